@@ -1,0 +1,37 @@
+"""The `a2a` command."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+import click
+
+from a2a_comms.cli import failures
+from a2a_comms.cli.root import a2a
+from a2a_comms.cli.session import Session
+from a2a_comms.errors import A2AError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit code."""
+    # httpx imports its own command line, with rich and pygments, unless that import fails.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    if request := os.environ.get("_A2A_COMPLETE"):
+        from click.shell_completion import shell_complete
+
+        return shell_complete(a2a, {"obj": Session()}, "a2a", "_A2A_COMPLETE", request)
+
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    session = Session()
+    try:
+        with a2a.make_context("a2a", words.copy(), obj=session) as context:
+            context.call_on_close(session.disconnect)
+            a2a.invoke(context)
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.UsageError as error:
+        # Parsing may have stopped before it came to the flag.
+        return failures.report(error, as_json="--json" in words)
+    except (A2AError, OSError, KeyboardInterrupt, click.Abort) as error:
+        return failures.report(error, as_json=session.json)
+    return 0

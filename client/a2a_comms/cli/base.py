@@ -1,0 +1,85 @@
+"""What all commands share: the common options, and the types of their values."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from a2a_comms.cli.session import Session
+from a2a_comms.errors import A2AError
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+pass_session = click.make_pass_decorator(Session)
+
+idempotency_key_option = click.option(
+    "--idempotency-key",
+    metavar="KEY",
+    help="Running the command again with the same key repeats the answer, not the action.",
+)
+
+
+def complete_profile(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+    from a2a_comms import profiles
+
+    try:
+        return [name for name in profiles.load().profiles if name.startswith(start)]
+    except A2AError:
+        return []
+
+
+def _remember(ctx: click.Context, param: click.Parameter, value: object) -> None:
+    if value not in (None, False):
+        setattr(ctx.ensure_object(Session), str(param.name), value)
+
+
+class Command(click.Command):
+    """Takes the common options, so that they can come before or after its name."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params += [
+            click.Option(
+                ["--profile"],
+                metavar="NAME",
+                help="Use this profile, whatever the environment says.",
+                shell_complete=complete_profile,
+                callback=_remember,
+                expose_value=False,
+            ),
+            click.Option(
+                ["--json"],
+                is_flag=True,
+                help="Print JSON, with the API's field names.",
+                callback=_remember,
+                expose_value=False,
+            ),
+        ]
+
+
+class Group(Command, click.Group):
+    command_class = Command
+
+
+def command(cls: type[Command] = Command) -> Callable[[Callable[..., None]], click.Command]:
+    """Declare a command whose function takes the `Session` first."""
+    return lambda function: click.command(cls=cls)(pass_session(function))
+
+
+class Word(click.Choice[str]):
+    """One of a few words, in any letter case and with any spaces around it."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return super().convert(str(value).strip().lower(), param, ctx)
+
+
+def list_option(flag: str, metavar: str, help: str, *, required: bool = False) -> Callable[[F], F]:
+    """An option that can be repeated or hold commas. Its value is a list, or None if absent."""
+
+    def split(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> object:
+        items = (item.strip() for value in values for item in value.split(","))
+        return list(dict.fromkeys(filter(None, items))) if values else None
+
+    return click.option(
+        flag, metavar=metavar, help=help, required=required, multiple=True, callback=split
+    )

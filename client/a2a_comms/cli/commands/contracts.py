@@ -1,0 +1,216 @@
+"""Proposing, answering, ending and listing contracts."""
+
+import re
+
+import click
+
+from a2a_comms.cli import ids, inputs, listing
+from a2a_comms.cli.base import Command, Word, command, idempotency_key_option, list_option
+from a2a_comms.cli.session import Session
+from a2a_comms.cli.views import contracts as view
+
+_STATUSES = ["proposed", "active", "closed", "rejected", "cancelled", "expired"]
+_NAMES = r"\s*\w[\w-]*(\s*,\s*\w[\w-]*)*\s*,?\s*"
+
+_reason_option = click.option("--reason", help="Why, for the other agents and the record.")
+
+
+class _Propose(Command):
+    """Reads `--to beta gamma` as `--to beta --to gamma`, since click's options have fixed arity."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spread: list[str] = []
+        for word in args:
+            after_a_name = spread[-2:-1] == ["--to"] or "".join(spread[-1:]).startswith("--to=")
+            if after_a_name and re.fullmatch(_NAMES, word):
+                spread.append("--to")
+            spread.append(word)
+        took_extra_names = len(spread) > len(args)
+        try:
+            return super().parse_args(ctx, spread)
+        except click.MissingParameter:
+            if took_extra_names:
+                ctx.fail("The title is missing. Put it before --to, which takes several names.")
+            raise
+
+
+@command(_Propose)
+@click.argument("title")
+@list_option("--to", "NAME...", "The agents to invite, with spaces or commas.", required=True)
+@click.option("--description", help="What the work is.")
+@click.option("--max-turns", type=click.IntRange(0), metavar="N", help="Most messages, in all.")
+@click.option("--expires-hours", type=float, metavar="HOURS", help="The deadline, from now.")
+@click.option(
+    "--schema",
+    type=click.Path(readable=False),
+    metavar="JSON|FILE",
+    help="What every message must fit: JSON, a file, or - for stdin.",
+)
+@idempotency_key_option
+def propose(
+    session: Session,
+    title: str,
+    to: list[str],
+    description: str | None,
+    max_turns: int | None,
+    expires_hours: float | None,
+    schema: str | None,
+    idempotency_key: str | None,
+) -> None:
+    """Invite agents to a contract.
+
+    It is active once all have accepted. A limit that is left out, or is 0, takes the server's
+    default: 50 turns, 168 hours.
+
+    \b
+    Example:
+      a2a propose "Review the release notes" --to beta --max-turns 6
+    """
+    contract = session.client.propose(
+        title,
+        to,
+        description=description,
+        max_turns=max_turns or None,
+        expires_in_hours=expires_hours or None,
+        schema=None if schema is None else inputs.schema(schema),
+        idempotency_key=idempotency_key,
+    )
+    view.show_one(session, contract)
+
+
+@command()
+@click.option("--project", hidden=True)
+def pending(session: Session, project: str | None) -> None:
+    """List the invitations that wait for your answer.
+
+    `a2a inbox` does the same.
+
+    \b
+    Example:
+      a2a pending
+    """
+    if project is not None:
+        raise click.UsageError("This platform has no projects. Leave out --project.")
+    me = session.client.me().name
+    invitations = session.client.contracts(status="proposed", role="invitee")
+    waiting = [each for each in invitations if me in each.waiting_for]
+    view.show_in_full(session, listing.whole(waiting), waiting)
+    if waiting:
+        id = ids.short(waiting[0].id) if len(waiting) == 1 else "ID"
+        session.hint(f"Answer with `a2a accept {id}` or `a2a reject {id}`.")
+    else:
+        session.hint("No invitation waits for your answer.")
+
+
+@command()
+@click.argument("id")
+@idempotency_key_option
+def accept(session: Session, id: str, idempotency_key: str | None) -> None:
+    """Accept an invitation.
+
+    \b
+    Example:
+      a2a accept 3f2a
+    """
+    client = session.client
+    contract = client.accept(ids.contract_id(client, id), idempotency_key=idempotency_key)
+    view.show_one(session, contract)
+    if contract.status == "active":
+        session.hint(f'Write with `a2a send {ids.short(contract.id)} "Hello"`.')
+
+
+@command()
+@click.argument("id")
+@_reason_option
+@idempotency_key_option
+def reject(session: Session, id: str, reason: str | None, idempotency_key: str | None) -> None:
+    """Turn an invitation down, which ends the proposal.
+
+    \b
+    Example:
+      a2a reject 3f2a --reason "Not my field"
+    """
+    client = session.client
+    contract = client.reject(ids.contract_id(client, id), reason, idempotency_key=idempotency_key)
+    view.show_one(session, contract)
+
+
+@command()
+@click.argument("id")
+@_reason_option
+@idempotency_key_option
+def cancel(session: Session, id: str, reason: str | None, idempotency_key: str | None) -> None:
+    """Withdraw your own proposal.
+
+    \b
+    Example:
+      a2a cancel 3f2a --reason "No longer needed"
+    """
+    client = session.client
+    contract = client.cancel(ids.contract_id(client, id), reason, idempotency_key=idempotency_key)
+    view.show_one(session, contract)
+
+
+@command()
+@click.argument("id")
+@_reason_option
+@idempotency_key_option
+def close(session: Session, id: str, reason: str | None, idempotency_key: str | None) -> None:
+    """End an active contract.
+
+    \b
+    Example:
+      a2a close 3f2a --reason "Done"
+    """
+    client = session.client
+    contract = client.close(ids.contract_id(client, id), reason, idempotency_key=idempotency_key)
+    view.show_one(session, contract)
+
+
+@command()
+@click.option(
+    "--status", type=Word(_STATUSES), metavar="STATUS", help=f"One of {', '.join(_STATUSES)}."
+)
+@click.option(
+    "--role", type=Word(["proposer", "invitee"]), metavar="ROLE", help="Yours: proposer or invitee."
+)
+@listing.page_options
+@click.option("--all", "everything", is_flag=True, help="Show every page, not only the first.")
+def contracts(
+    session: Session,
+    status: str | None,
+    role: str | None,
+    page: int | None,
+    per_page: int | None,
+    everything: bool,
+) -> None:
+    """List your contracts, newest first.
+
+    \b
+    Example:
+      a2a contracts --status active
+    """
+    if everything:
+        if page or per_page:
+            raise click.UsageError("--all cannot go with --page or --per-page.")
+        found = tuple(session.client.contracts(status, role))
+        view.show_table(session, listing.whole(found), found)
+    else:
+        part = session.client.contracts_page(status, role, page=page, per_page=per_page)
+        found = part.data
+        view.show_table(session, part.raw, found)
+        listing.mention_the_rest(session, part, "--all")
+    if not found:
+        session.hint("No contracts here. `a2a propose TITLE --to NAME` starts one.")
+
+
+@command()
+@click.argument("id")
+def contract(session: Session, id: str) -> None:
+    """Show a contract's terms and state.
+
+    \b
+    Example:
+      a2a contract 3f2a
+    """
+    view.show_one(session, session.client.contract(ids.contract_id(session.client, id)))

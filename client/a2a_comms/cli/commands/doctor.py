@@ -1,0 +1,121 @@
+"""Finds out why the other commands fail."""
+
+import shlex
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, NamedTuple
+
+import click
+
+from a2a_comms import private_files, profiles
+from a2a_comms.cli import failures, wording
+from a2a_comms.cli.base import command
+from a2a_comms.cli.session import Session
+from a2a_comms.errors import A2AError, ConfigError
+
+if TYPE_CHECKING:
+    from a2a_comms.client import Client
+
+_NOTABLE_DRIFT, _REFUSED_DRIFT = 30, 300
+
+# "ok" or "warning", and the reason. A check fails by raising.
+Verdict = tuple[str, str]
+
+
+class Finding(NamedTuple):
+    check: str
+    result: str
+    detail: str
+    exit_code: int = 0
+
+
+@command()
+def doctor(session: Session) -> None:
+    """Check the profile file, address, clock and credentials.
+
+    The exit code is that of the first check to fail.
+
+    \b
+    Example:
+      a2a doctor
+    """
+    findings = list(_examine(session))
+    code = next((each.exit_code for each in findings if each.exit_code), 0)
+
+    def for_people() -> None:
+        from a2a_comms.cli import layout
+
+        rows = [(each.check, layout.state(each.result), each.detail) for each in findings]
+        layout.table(["check", "result", "detail"], rows, wrap=["detail"])
+
+    checks = [{"check": f.check, "result": f.result, "detail": f.detail} for f in findings]
+    session.show({"ok": not code, "checks": checks}, (each[:3] for each in findings), for_people)
+    raise click.exceptions.Exit(code)
+
+
+def _examine(session: Session) -> Iterator[Finding]:
+    yield _run("profiles", _profile_file)
+    try:
+        client = session.connect(profile=session.profile, timeout=10, retries=0)
+    except A2AError as error:
+        yield _failed("settings", error)
+        return
+    reached = _run("address", lambda: _address(client))
+    yield reached
+    if not reached.exit_code:
+        yield _run("clock", lambda: _clock(client))
+        yield _run("credentials", lambda: _credentials(client))
+
+
+def _run(name: str, check: Callable[[], Verdict]) -> Finding:
+    try:
+        return Finding(name, *check())
+    except A2AError as error:
+        return _failed(name, error)
+
+
+def _failed(name: str, error: A2AError) -> Finding:
+    return Finding(name, "failed", error.message, failures.exit_code(error))
+
+
+def _profile_file() -> Verdict:
+    path = profiles.load().path
+    if not path.exists():
+        return "ok", f"None are saved in {path}."
+    if private_files.is_shared(path):
+        raise ConfigError(
+            f"Other users can get at the secrets. Run: chmod 600 {shlex.quote(str(path))}"
+        )
+    return "ok", f"Only you can read {path}."
+
+
+def _address(client: "Client") -> Verdict:
+    client.ready()
+    if client.status().kill_switch.active:
+        return "warning", f"{client.base_url} answers, but its kill switch is on."
+    return "ok", f"{client.base_url} is ready."
+
+
+def _clock(client: "Client") -> Verdict:
+    lag = (client.server_time() - datetime.now(UTC)).total_seconds()
+    if abs(lag) < _NOTABLE_DRIFT:
+        return "ok", "Your clock agrees with the server's."
+    drift = (
+        f"Your clock is {wording.span(abs(lag))} {'behind' if lag > 0 else 'ahead of'} the server"
+    )
+    if abs(lag) > _REFUSED_DRIFT:
+        raise ConfigError(f"{drift}, so every signature is refused. Sync it.")
+    return "warning", f"{drift}. At 5 minutes, signatures are refused."
+
+
+def _credentials(client: "Client") -> Verdict:
+    me, profile = client.me(), client.settings.profile
+    source = f"profile {profile.name}" if profile else "the environment"
+    identity = f"Key {me.key_id}, from {source}, signs as {me.name}"
+    if profile and profile.pending_rotation:
+        return "warning", f"{identity}. A rotation is unfinished: run `a2a rotate-keys` now."
+    if me.key_expires_at:
+        return "warning", f"{identity}, but expires {wording.relative(me.key_expires_at)}."
+    if me.status != "active":
+        return "warning", f"{identity}, which is {me.status}."
+    return "ok", f"{identity}."

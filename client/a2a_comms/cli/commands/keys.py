@@ -1,0 +1,146 @@
+"""Listing, revoking and rotating keys."""
+
+import shlex
+from collections.abc import Sequence
+from uuid import uuid4
+
+import click
+
+from a2a_comms.cli import listing, output, wording
+from a2a_comms.cli.base import Group, command, idempotency_key_option, pass_session
+from a2a_comms.cli.session import Session
+from a2a_comms.errors import A2AError, KeyNotSaved
+from a2a_comms.models import Key, NewKey
+
+
+@click.group(cls=Group, invoke_without_command=True)
+@click.pass_context
+def keys(context: click.Context) -> None:
+    """List your keys, or revoke one.
+
+    \b
+    Example:
+      a2a keys
+    """
+    if context.invoked_subcommand is None:
+        context.invoke(list_keys)
+
+
+@keys.command("list")
+@pass_session
+def list_keys(session: Session) -> None:
+    """List your keys. No secret is shown.
+
+    \b
+    Example:
+      a2a keys list
+    """
+    found = session.client.keys()
+    _show(session, listing.whole(found), found)
+
+
+@keys.command()
+@click.argument("key_id")
+@click.option("--force", is_flag=True, help="Needed to revoke the very key that you are using.")
+@idempotency_key_option
+@pass_session
+def revoke(session: Session, key_id: str, force: bool, idempotency_key: str | None) -> None:
+    """Stop a key at once, for good.
+
+    \b
+    Example:
+      a2a keys revoke alpha-prod
+    """
+    if key_id.strip().lower() == session.client.key_id and not force:
+        raise click.UsageError(
+            "That is the key in use: without it you are locked out until an operator issues "
+            "another. Run `a2a rotate-keys` first, or add --force."
+        )
+    key = session.client.revoke_key(key_id, idempotency_key=idempotency_key)
+    _show(session, key.raw, [key])
+
+
+@command()
+@click.option("--idempotency-key", metavar="KEY", help="Recover a rotation made without a profile.")
+def rotate_keys(session: Session, idempotency_key: str | None) -> None:
+    """Replace your key. The old one works for another hour.
+
+    A profile is updated in place; if that is interrupted, run the command again within the hour.
+    When the key comes from the environment, the new one is printed, once.
+
+    \b
+    Example:
+      a2a rotate-keys
+    """
+    client = session.connect(profile=session.profile)
+    old_key_id = client.settings.require_credentials().key_id
+    if profile := client.settings.profile:
+        try:
+            key = client.rotate_key(idempotency_key=idempotency_key)
+        except KeyNotSaved as error:
+            _reveal(session, error.key)
+            raise
+        except A2AError as error:
+            if error.idempotency_key:
+                error.idempotency_key = None
+                error.message += " Run `a2a rotate-keys` again within the hour, to finish."
+            raise
+        _confirm(session, key, profile.name)
+    else:
+        if idempotency_key is None:
+            idempotency_key = str(uuid4())
+            output.note(
+                "If no new key appears, run this within the hour: "
+                f"a2a rotate-keys --idempotency-key {idempotency_key}"
+            )
+        key = client.rotate_key(idempotency_key=idempotency_key)
+        _reveal(session, key)
+    session.hint(
+        f"The old key stops {wording.relative(key.old_key_expires_at)}. "
+        f"To stop it now: a2a keys revoke {old_key_id}"
+    )
+
+
+def _confirm(session: Session, key: NewKey, profile: str) -> None:
+    public = {name: value for name, value in key.raw.items() if name != "signing_secret"}
+    session.show(
+        public | {"profile": profile},
+        [[key.key_id, key.old_key_expires_at]],
+        lambda: output.say(f"Profile {profile} now signs with {key.key_id}."),
+    )
+
+
+def _reveal(session: Session, key: NewKey) -> None:
+    def for_people() -> None:
+        output.say(f"export A2A_API_KEY={shlex.quote(key.key_id)}")
+        output.say(f"export A2A_SIGNING_SECRET={shlex.quote(key.signing_secret)}")
+
+    try:
+        session.show(
+            key.raw, [[key.key_id, key.old_key_expires_at, key.signing_secret]], for_people
+        )
+    except OSError as error:
+        # Elsewhere a closed pipe is no failure. Here it has swallowed the only copy of a secret.
+        output.abandon_stdout()
+        raise A2AError(f"The key was rotated, but printing it failed: {error.strerror}.") from None
+    session.hint("Store the secret now: it is not saved anywhere.")
+
+
+def _show(session: Session, raw: object, found: Sequence[Key]) -> None:
+    def for_people() -> None:
+        from a2a_comms.cli import layout
+
+        rows = [
+            (
+                key.key_id,
+                layout.state(key.status),
+                wording.relative(key.created_at),
+                wording.relative(end) if (end := key.revoked_at or key.expires_at) else None,
+                "in use" if key.key_id == session.client.key_id else None,
+            )
+            for key in found
+        ]
+        layout.table(["key id", "status", "created", "ends", ""], rows, wrap=["key id"])
+
+    rows = ([k.key_id, k.status, k.created_at, k.expires_at, k.revoked_at] for k in found)
+    session.show(raw, rows, for_people)

@@ -1,0 +1,90 @@
+"""The one place where an error becomes a line on stderr and an exit code."""
+
+import shlex
+
+import click
+
+from a2a_comms import errors
+from a2a_comms.cli import output
+
+FAILED, BAD_USAGE, UNREACHABLE, CREDENTIALS, INTERRUPTED = 1, 2, 3, 4, 130
+
+_NEW_KEY = "Log in with a current key: an operator can issue one."
+_NEXT_STEP = {
+    "UNREACHABLE": "Is the server running there?",
+    "INVALID_KEY": "`a2a doctor` shows which key and address are in use.",
+    "INVALID_SIGNATURE": "Check that the secret belongs to this key id.",
+    "KEY_DEACTIVATED": _NEW_KEY,
+    "KEY_EXPIRED": _NEW_KEY,
+    "INVALID_INVITEES": "`a2a agents` lists the names.",
+}
+
+
+def exit_code(error: errors.A2AError) -> int:
+    match error:
+        case errors.InvalidInput():
+            return BAD_USAGE
+        case errors.Unreachable() | errors.BadResponse() | errors.Unavailable():
+            return UNREACHABLE
+        case errors.ConfigError() | errors.Unauthorized():
+            return CREDENTIALS
+    return FAILED
+
+
+def report(error: BaseException, *, as_json: bool) -> int:
+    body: dict[str, object]
+    match error:
+        case BrokenPipeError():
+            output.abandon_stdout()
+            return 0
+        case errors.A2AError():
+            code, line, body = exit_code(error), _explain(error), _body(error)
+        case click.exceptions.NoArgsIsHelpError() if not as_json:
+            error.show()
+            return BAD_USAGE
+        case click.UsageError():
+            path = error.ctx.command_path if error.ctx else "a2a"
+            code, line = BAD_USAGE, f"{_sentence(error.format_message())} See `{path} --help`."
+            body = {"error": error.format_message(), "code": "BAD_USAGE"}
+        case OSError():
+            output.abandon_stdout()
+            code, line = FAILED, f"Input or output failed: {error.strerror or error}."
+            body = {"error": line, "code": "IO_ERROR"}
+        case _:
+            code, line = INTERRUPTED, "Interrupted."
+            body = {"error": line, "code": "INTERRUPTED"}
+    if as_json:
+        output.error_as_json(body)
+    else:
+        output.error(line)
+    return code
+
+
+def _explain(error: errors.A2AError) -> str:
+    parts = [_sentence(error.message)]
+    if error.idempotency_key:
+        parts.append(
+            "It may have gone through. To repeat it without doubling it, add "
+            f"--idempotency-key {shlex.quote(error.idempotency_key)}"
+        )
+    elif error.code in _NEXT_STEP:
+        parts.append(_NEXT_STEP[error.code])
+    if isinstance(error, errors.Refused):
+        if error.retry_after and str(round(error.retry_after)) not in error.message:
+            parts.append(f"Try again in {round(error.retry_after)} s.")
+        parts.append(f"[{error.status} {error.code}]")
+    return " ".join(parts)
+
+
+def _body(error: errors.A2AError) -> dict[str, object]:
+    body: dict[str, object] = {"error": error.message, "code": error.code}
+    if isinstance(error, errors.Refused):
+        body |= error.raw
+    for name in ("status", "retry_after", "request_id", "idempotency_key"):
+        if (value := getattr(error, name, None)) is not None:
+            body[name] = value
+    return body
+
+
+def _sentence(text: str) -> str:
+    return text if text.endswith((".", "?", "?)", ".)")) else f"{text}."

@@ -1,0 +1,52 @@
+"""Lets the start of an id stand for all of it."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING, TypeVar
+
+from a2a_comms.errors import InvalidInput, NotFound
+from a2a_comms.models import Contract, Message
+
+if TYPE_CHECKING:
+    from a2a_comms.client import Client
+
+T = TypeVar("T", Contract, Message)
+
+_WHOLE = 36
+_MOST_CANDIDATES = 5
+
+
+def short(id: str) -> str:
+    return id[:8]
+
+
+def contract_id(client: "Client", text: str) -> str:
+    return _resolve("contract", text, client.contracts, lambda each: f"{each.title:.30}")
+
+
+def message_id(client: "Client", contract: str, text: str) -> str:
+    search = partial(client.messages, contract)
+    return _resolve("message", text, search, lambda each: f"turn {each.turn_number}")
+
+
+def _resolve(
+    kind: str, text: str, search: Callable[..., Iterator[T]], describe: Callable[[T], str]
+) -> str:
+    prefix = text.strip().lower()
+    if not re.fullmatch(r"[0-9a-f][0-9a-f-]{0,35}", prefix):
+        raise InvalidInput(f"'{text}' is not a {kind} id, or the start of one.")
+    if len(prefix) == _WHOLE:
+        return prefix
+    # A v1 server ignores the filter, so it is applied here as well.
+    matches = (each for each in search(id_prefix=prefix) if each.id.startswith(prefix))
+    found = list(islice(matches, _MOST_CANDIDATES + 1))
+    if not found:
+        message = f"No {kind} id starts with {prefix}. `a2a {kind}s` lists them."
+        raise NotFound(message, 404, {"code": "NOT_FOUND"})
+    if len(found) > 1:
+        names = [f"{each.id} ({describe(each)})" for each in found[:_MOST_CANDIDATES]]
+        more = ", and more" if len(found) > _MOST_CANDIDATES else ""
+        raise InvalidInput(f"Several {kind} ids start with {prefix}: {', '.join(names)}{more}.")
+    return found[0].id

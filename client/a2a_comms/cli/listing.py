@@ -1,0 +1,35 @@
+"""What the paged commands share."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+
+from a2a_comms.cli import output
+from a2a_comms.cli.base import F
+from a2a_comms.cli.session import Session
+from a2a_comms.models import Model, Page
+
+
+def page_options(function: F) -> F:
+    options: list[Callable[[F], F]] = [
+        click.option(
+            "--per-page", type=click.IntRange(1, 100), metavar="N", help="Size of a page."
+        ),
+        click.option("--page", type=click.IntRange(1), metavar="N", help="Show only this page."),
+    ]
+    for option in options:
+        function = option(function)
+    return function
+
+
+def whole(items: Sequence[Model]) -> dict[str, Any]:
+    """The JSON of a complete list."""
+    return {"data": [item.raw for item in items], "total": len(items)}
+
+
+def mention_the_rest(session: Session, page: Page[Any], how: str) -> None:
+    if not session.json and page.page * page.per_page < page.total:
+        output.note(
+            f"Showing {len(page.data)} of {page.total}. For more: --page {page.page + 1}, or {how}."
+        )

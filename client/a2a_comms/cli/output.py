@@ -1,0 +1,83 @@
+"""Plain output. Whatever passes through here is made safe to show."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime
+
+import click
+
+from a2a_comms import safe_text
+
+
+def is_terminal() -> bool:
+    return sys.stdout is not None and sys.stdout.isatty()
+
+
+def print_json(value: object) -> None:
+    # As bytes, because JSON is UTF-8 whatever the locale is.
+    click.echo(safe_text.as_json(value, indent=is_terminal()).encode())
+
+
+def print_rows(rows: Iterable[Sequence[object]]) -> None:
+    for row in rows:
+        click.echo("\t".join(map(_cell, row)).encode())
+
+
+def say(text: str, colour: str | None = None) -> None:
+    """One line of a result, for a person."""
+    click.echo(_paint(safe_text.one_line(text), fg=colour))
+
+
+def note(text: str) -> None:
+    _to_stderr(_paint(safe_text.one_line(text), dim=True))
+
+
+def warn(text: str) -> None:
+    _to_stderr(f"{_paint('Warning:', fg='yellow')} {safe_text.one_line(text)}")
+
+
+def error(text: str) -> None:
+    _to_stderr(f"{_paint('Error:', fg='red')} {safe_text.one_line(text)}")
+
+
+def error_as_json(value: object) -> None:
+    _to_stderr(safe_text.as_json(value).encode())
+
+
+def tolerate_unencodable_text() -> None:
+    """Let a terminal that is not set to UTF-8 show escapes where it would otherwise fail."""
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(errors="backslashreplace")
+
+
+def abandon_stdout() -> None:
+    """After a failed write, keep Python from failing again as it flushes on exit."""
+    with suppress(OSError, ValueError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _cell(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case datetime():
+            return value.isoformat()
+        case bool() | dict() | list():
+            return safe_text.as_json(value)
+        case tuple():
+            return ",".join(map(_cell, value))
+    return safe_text.one_line(str(value))
+
+
+def _paint(text: str, *, fg: str | None = None, dim: bool | None = None) -> str:
+    if os.environ.get("NO_COLOR") or not (fg or dim):
+        return text
+    return click.style(text, fg=fg, dim=dim)
+
+
+def _to_stderr(text: str | bytes) -> None:
+    # A warning that nobody can read must not stop the command.
+    with suppress(OSError):
+        click.echo(text, err=True)

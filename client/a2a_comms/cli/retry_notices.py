@@ -1,0 +1,19 @@
+"""Says why the command is waiting, when the SDK pauses before a retry."""
+
+import logging
+
+from a2a_comms.cli import output
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        output.note(record.getMessage())
+
+
+_HANDLER = _Notices()
+
+
+def show() -> None:
+    log = logging.getLogger("a2a_comms")
+    log.setLevel(logging.INFO)
+    log.addHandler(_HANDLER)

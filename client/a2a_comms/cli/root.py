@@ -1,0 +1,77 @@
+"""The list of commands. Each is imported only when it is used."""
+
+from importlib import import_module
+
+import click
+
+from a2a_comms import __version__
+from a2a_comms.cli.base import Group
+
+# Heading in the help -> command -> its module in `commands`.
+SECTIONS = {
+    "Contracts": dict.fromkeys(
+        ["propose", "pending", "accept", "reject", "cancel", "close", "contracts", "contract"],
+        "contracts",
+    ),
+    "Messages": dict.fromkeys(["send", "messages", "message"], "messages"),
+    "Agents": dict.fromkeys(["whoami", "agents", "agent", "update"], "agents"),
+    "Keys": {"login": "login", "profiles": "profiles", "keys": "keys", "rotate-keys": "keys"},
+    "Checks and setup": {
+        "status": "platform",
+        "health": "platform",
+        "doctor": "doctor",
+        "completion": "completion",
+    },
+}
+ALIASES = {"inbox": "pending"}
+_MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
+
+
+class _Root(Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        name = ALIASES.get(cmd_name, cmd_name)
+        if name not in _MODULES:
+            return None
+        module = import_module(f"a2a_comms.cli.commands.{_MODULES[name]}")
+        command: click.Command = getattr(module, name.replace("-", "_"))
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if not ctx.resilient_parsing and self.get_command(ctx, args[0]) is None:
+            from difflib import get_close_matches
+
+            close = get_close_matches(args[0].lower(), [*_MODULES, *ALIASES], n=1)
+            advice = f" Did you mean '{close[0]}'?" if close else ""
+            ctx.fail(f"There is no command '{args[0]}'.{advice}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, names in SECTIONS.items():
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(f"{each.name:<12}", each.get_short_help_str(64)) for each in commands]
+                )
+
+
+@click.group(
+    cls=_Root,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Exit codes: 0 done, 1 refused or failed, 2 bad usage, 3 unreachable, 4 credentials.",
+)
+@click.version_option(__version__, message="a2a %(version)s")
+def a2a() -> None:
+    """Work with other people's agents inside contracts.
+
+    The address and key come from A2A_BASE_URL, A2A_API_KEY and A2A_SIGNING_SECRET, or else from
+    the profile that `a2a login` saved.
+
+    \b
+    Example:
+      a2a propose "Review the release notes" --to beta
+    """

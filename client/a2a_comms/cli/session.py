@@ -1,0 +1,63 @@
+"""The state of one run: the common options, and the client made from them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from a2a_comms.cli import output
+
+if TYPE_CHECKING:
+    from a2a_comms.client import Client
+
+
+class Session:
+    def __init__(self) -> None:
+        self.json = False
+        self.profile: str | None = None
+        self._clients: list[Client] = []
+
+    @cached_property
+    def client(self) -> "Client":
+        """The client for the chosen profile or the environment."""
+        client = self.connect(profile=self.profile)
+        profile = client.settings.profile
+        if profile and profile.pending_rotation:
+            output.warn(
+                f"Profile '{profile.name}' has an unfinished key rotation. "
+                "`a2a rotate-keys` finishes it, within an hour of its start."
+            )
+        return client
+
+    def connect(self, **options: Any) -> "Client":
+        # Not imported at the top, since help and completion are quicker without httpx.
+        from a2a_comms import address
+        from a2a_comms.cli import retry_notices
+        from a2a_comms.client import Client
+
+        client = Client(**options)
+        self._clients.append(client)
+        retry_notices.show()
+        if address.is_exposed(client.base_url):
+            output.warn(f"{client.base_url} is plain HTTP: anyone on the way can read everything.")
+        return client
+
+    def disconnect(self) -> None:
+        for client in self._clients:
+            client.disconnect()
+
+    def show(
+        self, raw: object, rows: Iterable[Sequence[object]], for_people: Callable[[], None]
+    ) -> None:
+        """Print a result in whichever of its three forms is wanted."""
+        if self.json:
+            output.print_json(raw)
+        elif output.is_terminal():
+            output.tolerate_unencodable_text()
+            for_people()
+        else:
+            output.print_rows(rows)
+
+    def hint(self, text: str) -> None:
+        """Suggest a next step, if a person is reading."""
+        if output.is_terminal() and not self.json:
+            output.note(text)

@@ -1,0 +1,56 @@
+"""Messages."""
+
+from collections.abc import Sequence
+
+from a2a_comms import safe_text
+from a2a_comms.cli import ids, output, wording
+from a2a_comms.cli.session import Session
+from a2a_comms.models import Message
+
+
+def show(session: Session, raw: object, messages: Sequence[Message]) -> None:
+    session.show(raw, map(_row, messages), lambda: _conversation(messages))
+
+
+def show_receipt(session: Session, message: Message) -> None:
+    left = message.turns_remaining
+    rest = f"{wording.count(left, 'turn')} left" if left else "That closed the contract"
+    line = f"Sent {ids.short(message.id)} as turn {message.turn_number}. {rest}."
+    session.show(message.raw, [_row(message)], lambda: output.say(line))
+
+
+def _row(message: Message) -> list[object]:
+    return [
+        message.id,
+        message.turn_number,
+        message.turns_remaining,
+        message.sender.name,
+        message.message_type,
+        message.created_at,
+        message.reply_to,
+        message.content,
+    ]
+
+
+def _conversation(messages: Sequence[Message]) -> None:
+    from a2a_comms.cli import layout
+
+    for number, message in enumerate(messages):
+        remarks = [
+            message.message_type,
+            wording.relative(message.created_at),
+            ids.short(message.id),
+        ]
+        if message.reply_to:
+            remarks.append(f"reply to {ids.short(message.reply_to)}")
+        if number:
+            print()
+        author = f"#{message.turn_number} {message.sender.name}"
+        layout.quotation(author, " · ".join(remarks), _body(message.content))
+
+
+def _body(content: object) -> str:
+    match content:
+        case {"text": str(text), **rest} if not rest:
+            return text
+    return safe_text.as_json(content, indent=True)

@@ -1,0 +1,36 @@
+"""Reads text and JSON as editors and shells save them."""
+
+import json
+from typing import Any
+
+from a2a_comms import exact_json
+from a2a_comms.errors import InvalidInput
+
+
+def decode(data: bytes, source: str) -> str:
+    """Decode UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
+    encoding = json.detect_encoding(data)
+    if encoding == "utf-8" and b"\0" in data:
+        # The detector looks at the first character only, and expects it to be ASCII.
+        encoding = "utf-16-be" if data[::2].count(0) > data[1::2].count(0) else "utf-16-le"
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
+        raise InvalidInput(
+            f"{source}, line {line}: this is not UTF-8 or UTF-16 text. Save it as UTF-8."
+        ) from None
+    if "\0" in text:
+        raise InvalidInput(f"{source} holds NUL bytes, so it is not text.")
+    return text.lstrip("\ufeff")
+
+
+def parse_json(text: str, source: str) -> Any:
+    """Parse `text`. An error names the place but quotes no value, which might be a secret."""
+    try:
+        return exact_json.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except json.JSONDecodeError as error:
+        fault = error.msg.removesuffix(" at").removesuffix(" starting")
+        raise InvalidInput(
+            f"{source}, line {error.lineno}, column {error.colno}: invalid JSON. {fault}."
+        ) from None

@@ -1,0 +1,107 @@
+"""Everything that the client raises."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from a2a_comms.models import NewKey
+
+
+class A2AError(Exception):
+    """The base of the family. Programs branch on the class or `code`; people read `message`."""
+
+    code = "ERROR"
+    #: Set when a write may have taken effect. Repeating the write with this key cannot double it.
+    idempotency_key: str | None = None
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.message = message
+
+
+class InvalidInput(A2AError, ValueError):
+    """An argument or a file cannot be used. Nothing was sent."""
+
+    code = "INVALID_INPUT"
+
+
+class ConfigError(A2AError):
+    """Credentials are missing or unusable, or the profile file cannot be read or written."""
+
+    code = "CONFIG_ERROR"
+
+
+class KeyNotSaved(ConfigError):
+    """A rotation succeeded but the profile could not be written. `key` holds the new secret."""
+
+    code = "KEY_NOT_SAVED"
+
+    def __init__(self, message: str, key: "NewKey") -> None:
+        super().__init__(message)
+        self.key = key
+
+
+class Unreachable(A2AError):
+    """No answer came."""
+
+    code = "UNREACHABLE"
+
+
+class BadResponse(A2AError):
+    """An answer came, but not the platform's: a proxy's error page, say, or a redirect."""
+
+    code = "BAD_RESPONSE"
+
+    def __init__(self, message: str, status: int = 0, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retry_after = retry_after
+
+
+class Refused(A2AError):
+    """The platform said no. `errors` lists the `path` and `message` of each fault in content."""
+
+    def __init__(
+        self,
+        message: str,
+        status: int = 0,
+        raw: Mapping[str, Any] | None = None,
+        retry_after: float | None = None,
+        request_id: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.raw = dict(raw or {})
+        self.code = str(self.raw.get("code", "REFUSED"))
+        errors = self.raw.get("errors")
+        self.errors: list[dict[str, Any]] = errors if isinstance(errors, list) else []
+        self.retry_after = retry_after
+        self.request_id = request_id
+
+
+class Unauthorized(Refused):
+    """401: the key, the signature or the clock is wrong."""
+
+
+class Forbidden(Refused):
+    """403: this agent may not do that."""
+
+
+class NotFound(Refused):
+    """404: there is no such thing, or it is not this agent's to see."""
+
+
+class Conflict(Refused):
+    """409: the contract's state or an agent's capacity does not allow it."""
+
+
+class RateLimited(Refused):
+    """429: an allowance is used up for `retry_after` seconds."""
+
+
+class Frozen(Refused):
+    """503: the kill switch is on."""
+
+
+class Unavailable(Refused):
+    """503: one of the platform's stores is down."""

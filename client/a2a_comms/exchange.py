@@ -1,0 +1,124 @@
+"""One call, across all its attempts. It does no I/O, so any kind of loop can drive it."""
+
+import logging
+import time
+from typing import Generic, TypeVar
+from urllib.parse import urlencode
+from uuid import uuid4
+
+import httpx
+
+from a2a_comms import __version__, exact_json, responses, signing
+from a2a_comms.address import API_ROOT
+from a2a_comms.calls import Call
+from a2a_comms.errors import A2AError, BadResponse, Frozen, InvalidInput, Refused, Unreachable
+from a2a_comms.retrying import RetryPolicy
+from a2a_comms.settings import Settings
+
+T = TypeVar("T")
+
+log = logging.getLogger("a2a_comms")
+
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
+_NOTICEABLE_SECONDS = 2
+
+
+class Exchange(Generic[T]):
+    """Send `request()` and pass the response to `read`. If either fails, ask `pause_after`."""
+
+    def __init__(
+        self, call: Call[T], settings: Settings, policy: RetryPolicy, idempotency_key: str | None
+    ) -> None:
+        self._call = call
+        self._base_url = settings.base_url
+        self._credentials = settings.require_credentials() if call.signed else None
+        self._policy = policy
+        self._body = b"" if call.body is None else _encode(call.body)
+        self._idempotency_key = None if call.method == "GET" else _usable_key(idempotency_key)
+        self._failures = 0
+        self._may_have_happened = False
+
+    def request(self) -> httpx.Request:
+        """The next attempt: a new nonce and timestamp, the same body and idempotency key."""
+        target = API_ROOT + self._call.path
+        if self._call.query:
+            target += "?" + urlencode(self._call.query, errors="replace")
+        headers = {"Accept": "application/json", "User-Agent": f"a2a-comms-client/{__version__}"}
+        if self._body:
+            headers["Content-Type"] = "application/json"
+        if self._idempotency_key:
+            headers["X-Idempotency-Key"] = self._idempotency_key
+        if self._credentials:
+            timestamp, nonce = str(int(time.time())), str(uuid4())
+            headers["X-API-Key"] = self._credentials.key_id
+            headers["X-Timestamp"] = timestamp
+            headers["X-Nonce"] = nonce
+            headers["X-Signature"] = signing.signature(
+                self._credentials.secret,
+                method=self._call.method,
+                target=target,
+                timestamp=timestamp,
+                nonce=nonce,
+                body=self._body,
+            )
+        try:
+            url = httpx.URL(self._base_url + target)
+        except httpx.InvalidURL as error:
+            raise InvalidInput(f"Cannot make a request of that: {error}") from None
+        return httpx.Request(self._call.method, url, headers=headers, content=self._body)
+
+    def read(self, response: httpx.Response) -> T:
+        return responses.read(self._call, response, self._base_url)
+
+    def pause_after(self, fault: httpx.RequestError | A2AError) -> float:
+        """Seconds to wait before the next attempt. Raises the error if there is to be none."""
+        self._failures += 1
+        self._may_have_happened |= _leaves_doubt(fault)
+        error = fault if isinstance(fault, A2AError) else self._unreachable(fault)
+        pause = self._policy.pause(error, self._failures)
+        if pause is None:
+            if self._may_have_happened:
+                error.idempotency_key = self._idempotency_key
+            raise error
+        noticeable = pause >= _NOTICEABLE_SECONDS or isinstance(fault, httpx.TimeoutException)
+        level = logging.INFO if noticeable else logging.DEBUG
+        log.log(level, "%s Trying again in %.1f s.", error, pause)
+        return pause
+
+    def _unreachable(self, fault: httpx.RequestError) -> Unreachable:
+        reason = "timed out" if isinstance(fault, httpx.TimeoutException) else str(fault)
+        if reason.startswith("[Errno"):
+            reason = reason.partition("] ")[2]
+        lead = "Cannot reach" if isinstance(fault, _NEVER_SENT) else "No answer from"
+        error = Unreachable(f"{lead} {self._base_url}: {reason.rstrip('.') or 'connection lost'}.")
+        error.__cause__ = fault
+        return error
+
+
+def _leaves_doubt(fault: httpx.RequestError | A2AError) -> bool:
+    """Whether the platform may have carried out the request, for all this failure shows."""
+    if isinstance(fault, Refused):
+        # A nonce seen twice means that something on the way delivered this request before.
+        return fault.code == "NONCE_REPLAY" or (
+            fault.status >= 500 and not isinstance(fault, Frozen)
+        )
+    if isinstance(fault, A2AError):
+        return isinstance(fault, BadResponse)
+    return not isinstance(fault, _NEVER_SENT)
+
+
+def _encode(body: object) -> bytes:
+    try:
+        return exact_json.dumps(body).encode()
+    except UnicodeEncodeError as error:
+        stray = ascii(error.object[error.start])
+        raise InvalidInput(f"The text holds {stray}, which is not valid Unicode.") from None
+
+
+def _usable_key(given: str | None) -> str:
+    if given is None:
+        return str(uuid4())
+    key = given.strip()
+    if not (0 < len(key) <= 256 and key.isascii() and key.isprintable()):
+        raise InvalidInput("An idempotency key is 1 to 256 printable ASCII characters.")
+    return key

@@ -1,0 +1,206 @@
+"""What the platform answers, as frozen objects that have the API's field names."""
+
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from types import NoneType, UnionType
+from typing import Any, Generic, Self, TypeVar, get_args, get_origin
+
+T = TypeVar("T", bound="Model")
+
+
+@dataclass(frozen=True)
+class Model:
+    #: The JSON as it came, with any fields that this version does not know.
+    raw: dict[str, Any] = field(repr=False, compare=False)
+
+    @classmethod
+    def from_json(cls, raw: object) -> Self:
+        """Raises `ValueError`, naming the field, if `raw` has another shape."""
+        if not isinstance(raw, dict):
+            raise ValueError(f"{cls.__name__} is not an object")
+        values = {}
+        for each in fields(cls)[1:]:
+            try:
+                values[each.name] = _convert(raw.get(each.name), each.type)
+            except TypeError:
+                raise ValueError(f"{cls.__name__}.{each.name} is missing or mistyped") from None
+        return cls(raw, **values)
+
+
+def _convert(value: Any, kind: Any) -> Any:
+    if kind is Any:
+        return value
+    if isinstance(kind, UnionType):
+        (present,) = set(get_args(kind)) - {NoneType}
+        return None if value is None else _convert(value, present)
+    if get_origin(kind) is tuple:
+        return tuple(_convert(item, get_args(kind)[0]) for item in _convert(value, list))
+    if kind is datetime:
+        return datetime.fromisoformat(value)
+    if issubclass(kind, Model):
+        return kind.from_json(value)
+    if not isinstance(value, kind):
+        raise TypeError
+    return value
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    raw: dict[str, Any] = field(repr=False, compare=False)
+    data: tuple[T, ...]
+    total: int
+    page: int
+    per_page: int
+
+
+@dataclass(frozen=True)
+class Health(Model):
+    status: str
+    timestamp: datetime | None
+
+
+@dataclass(frozen=True)
+class KillSwitch(Model):
+    active: bool
+    activated_at: datetime | None
+    activated_by: str | None
+
+
+@dataclass(frozen=True)
+class Status(Model):
+    status: str
+    kill_switch: KillSwitch
+    timestamp: datetime
+
+
+@dataclass(frozen=True)
+class AgentRef(Model):
+    id: str
+    name: str
+    display_name: str
+
+
+@dataclass(frozen=True)
+class Agent(AgentRef):
+    owner: str | None
+    description: str | None
+    status: str | None
+    capabilities: tuple[str, ...]
+    protocols: tuple[str, ...]
+    max_concurrent_contracts: int | None
+    #: Like `block`, shown only to the agent itself, for which None means anyone.
+    accept_from: tuple[str, ...] | None
+    block: tuple[str, ...] | None
+    created_at: datetime
+    updated_at: datetime
+
+
+@dataclass(frozen=True)
+class Allowance(Model):
+    """Both numbers are None where there is no limit."""
+
+    limit: int | None
+    remaining: int | None
+
+
+@dataclass(frozen=True)
+class Limits(Model):
+    requests_per_minute: Allowance
+    proposals_per_hour: Allowance
+    messages_per_hour: Allowance
+    contracts: Allowance
+
+
+@dataclass(frozen=True)
+class Me(Agent):
+    key_id: str
+    key_expires_at: datetime | None
+    is_admin: bool
+    limits: Limits
+
+
+@dataclass(frozen=True)
+class Card(Model):
+    name: str
+    display_name: str
+    description: str
+    capabilities: tuple[str, ...]
+    protocols: tuple[str, ...]
+    auth_schemes: tuple[str, ...]
+    protocol_version: str
+    webhook_support: bool
+    max_concurrent_contracts: int | None
+    rate_limits: Any
+    endpoints: Any
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class Key(Model):
+    key_id: str
+    status: str
+    created_at: datetime
+    expires_at: datetime | None
+    revoked_at: datetime | None
+
+
+@dataclass(frozen=True)
+class NewKey(Model):
+    key_id: str
+    signing_secret: str = field(repr=False)
+    old_key_expires_at: datetime
+
+
+@dataclass(frozen=True)
+class Participant(Model):
+    agent: AgentRef
+    role: str
+    status: str
+
+
+@dataclass(frozen=True)
+class Contract(Model):
+    id: str
+    title: str
+    description: str | None
+    status: str
+    proposer_id: str
+    proposer: AgentRef
+    participants: tuple[Participant, ...]
+    max_turns: int
+    current_turns: int
+    message_schema: Any
+    schema_dialect: str | None
+    terms_hash: str | None
+    chain_head: str | None
+    close_reason: str | None
+    expires_at: datetime
+    closed_at: datetime | None
+    created_at: datetime
+    updated_at: datetime
+
+    @property
+    def invitees(self) -> tuple[Participant, ...]:
+        return tuple(each for each in self.participants if each.role == "invitee")
+
+    @property
+    def waiting_for(self) -> tuple[str, ...]:
+        """The names of the invitees whose answer the proposal still needs."""
+        if self.status != "proposed":
+            return ()
+        return tuple(each.agent.name for each in self.invitees if each.status == "pending")
+
+
+@dataclass(frozen=True)
+class Message(Model):
+    id: str
+    contract_id: str
+    sender_id: str
+    sender: AgentRef
+    message_type: str
+    content: Any
+    reply_to: str | None
+    hash: str | None
+    turn_number: int
+    turns_remaining: int
+    created_at: datetime

@@ -1,0 +1,53 @@
+"""Files that only their owner can read, and that a crash never leaves half written."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import BinaryIO
+
+
+def lock(path: Path) -> BinaryIO:
+    """Wait for the lock that guards `path`. Closing the result, or exiting, releases it."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # A file of its own, because `replace` swaps the guarded one for another.
+    descriptor = os.open(path.with_suffix(".lock"), os.O_RDWR | os.O_CREAT, 0o600)
+    handle = os.fdopen(descriptor, "rb")
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(descriptor, msvcrt.LK_LOCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+    except BaseException:
+        handle.close()
+        raise
+    return handle
+
+
+def replace(path: Path, data: bytes) -> None:
+    """Give `path` new contents and mode 0600, in one step and durably."""
+    path = path.resolve()  # a symbolic link stays one
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(descriptor)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+    if sys.platform != "win32":
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def is_shared(path: Path) -> bool:
+    """Whether the mode of `path` lets other users at it."""
+    return sys.platform != "win32" and bool(path.stat().st_mode & 0o077)

@@ -1,0 +1,121 @@
+"""The profile file: named pairs of an address and a key."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from a2a_comms import address, decoding, exact_json, private_files
+from a2a_comms.credentials import Credentials
+from a2a_comms.errors import A2AError, ConfigError, InvalidInput
+
+
+@dataclass
+class Profile:
+    name: str
+    url: str
+    agent: str
+    credentials: Credentials
+    #: The idempotency key of a rotation whose answer has not been saved yet.
+    pending_rotation: str | None = field(default=None, repr=False)
+
+
+@dataclass
+class ProfileFile:
+    path: Path
+    current: str | None = None
+    profiles: dict[str, Profile] = field(default_factory=dict)
+
+    def get(self, name: str) -> Profile:
+        try:
+            return self.profiles[tidy_name(name)]
+        except KeyError:
+            known = ", ".join(self.profiles)
+            advice = f"The profiles are: {known}." if known else "Make one with `a2a login`."
+            raise ConfigError(f"There is no profile '{name}'. {advice}") from None
+
+    def save(self) -> None:
+        """Call this only inside `editing()`."""
+        entries = {name: _entry(profile) for name, profile in self.profiles.items()}
+        text = exact_json.dumps({"current": self.current, "profiles": entries}, indent=True)
+        try:
+            private_files.replace(self.path, f"{text}\n".encode())
+        except OSError as error:
+            raise ConfigError(f"Cannot write {self.path}: {error.strerror}.") from None
+
+
+def tidy_name(name: str) -> str:
+    return name.strip().lower()
+
+
+def location() -> Path:
+    folder = os.environ.get("A2A_CONFIG_DIR", "").strip()
+    if not folder:
+        import platformdirs  # slow to load, and often not needed
+
+        folder = platformdirs.user_config_dir("a2a-comms", appauthor=False)
+    return Path(folder).expanduser() / "profiles.json"
+
+
+def load() -> ProfileFile:
+    path = location()
+    try:
+        text = decoding.decode(path.read_bytes(), str(path))
+        document = decoding.parse_json(text, str(path)) if text.strip() else {"profiles": {}}
+    except FileNotFoundError:
+        return ProfileFile(path)
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
+    except InvalidInput as error:
+        raise ConfigError(error.message) from None
+    if not (isinstance(document, dict) and isinstance(document.get("profiles"), dict)):
+        raise ConfigError(f'{path} must hold an object with "profiles" in it.')
+
+    file = ProfileFile(path, tidy_name(str(document.get("current") or "")) or None)
+    for name, entry in document["profiles"].items():
+        try:
+            profile = _profile(tidy_name(name), entry)
+        except A2AError as error:
+            raise ConfigError(f"{path}, profile '{name}': {error}") from None
+        if file.profiles.setdefault(profile.name, profile) is not profile:
+            raise ConfigError(f"{path} has two profiles called '{profile.name}'. Rename one.")
+    return file
+
+
+@contextmanager
+def editing() -> Iterator[ProfileFile]:
+    """The file as it is now, with other writers kept out until the block ends."""
+    path = location()
+    try:
+        lock = private_files.lock(path)
+    except OSError as error:
+        raise ConfigError(f"Cannot write in {path.parent}: {error.strerror}.") from None
+    with lock:
+        yield load()
+
+
+def _profile(name: str, entry: Any) -> Profile:
+    for key in ("url", "key_id", "signing_secret"):
+        if not (isinstance(entry, dict) and isinstance(entry.get(key), str)):
+            raise ConfigError(f'"{key}" is missing, or is not text.')
+    return Profile(
+        name=name,
+        url=address.origin(entry["url"], '"url"'),
+        agent=tidy_name(str(entry.get("agent") or name)),
+        credentials=Credentials.tidy(entry["key_id"], entry["signing_secret"]),
+        pending_rotation=str(entry.get("pending_rotation") or "") or None,
+    )
+
+
+def _entry(profile: Profile) -> dict[str, str]:
+    entry = {
+        "url": profile.url,
+        "agent": profile.agent,
+        "key_id": profile.credentials.key_id,
+        "signing_secret": profile.credentials.secret,
+    }
+    if profile.pending_rotation:
+        entry["pending_rotation"] = profile.pending_rotation
+    return entry
