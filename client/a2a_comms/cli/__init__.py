@@ -1,5 +1,7 @@
 """The `a2a` command."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -14,8 +16,8 @@ from a2a_comms.errors import A2AError
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
-    # httpx imports its own command line, with rich and pygments, unless that import fails.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    if arguments is None:
+        _shorten_start_and_exit()
     if request := os.environ.get("_A2A_COMPLETE"):
         from click.shell_completion import shell_complete
 
@@ -35,3 +37,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (A2AError, OSError, KeyboardInterrupt, click.Abort) as error:
         return failures.report(error, as_json=session.json)
     return 0
+
+
+def _shorten_start_and_exit() -> None:
+    """Savings that affect the whole process, so they are made only when it is ours."""
+    # httpx imports its own command line, with rich and pygments, unless that import fails.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    # Importing makes many objects and little garbage, and a process that is ending need not tidy.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)

@@ -15,7 +15,7 @@ pass_session = click.make_pass_decorator(Session)
 idempotency_key_option = click.option(
     "--idempotency-key",
     metavar="KEY",
-    help="Running the command again with the same key repeats the answer, not the action.",
+    help="A rerun with the same key repeats the answer, not the action.",
 )
 
 

@@ -63,7 +63,7 @@ def revoke(session: Session, key_id: str, force: bool, idempotency_key: str | No
 @command()
 @click.option("--idempotency-key", metavar="KEY", help="Recover a rotation made without a profile.")
 def rotate_keys(session: Session, idempotency_key: str | None) -> None:
-    """Replace your key. The old one works for another hour.
+    """Replace your key; the old one works for another hour.
 
     A profile is updated in place; if that is interrupted, run the command again within the hour.
     When the key comes from the environment, the new one is printed, once.
