@@ -10,9 +10,11 @@ from a2a_comms.errors import InvalidInput
 def decode(data: bytes, source: str) -> str:
     """Decode UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
     encoding = json.detect_encoding(data)
-    if encoding == "utf-8" and b"\0" in data:
-        # The detector looks at the first character only, and expects it to be ASCII.
-        encoding = "utf-16-be" if data[::2].count(0) > data[1::2].count(0) else "utf-16-le"
+    # The detector looks at the first character only, and expects it to be ASCII. Many NULs on one
+    # side also mean UTF-16; a stray one in UTF-8 does not.
+    even, odd = data[::2].count(0), data[1::2].count(0)
+    if encoding == "utf-8" and abs(even - odd) > max(len(data) / 8, 1):
+        encoding = "utf-16-be" if even > odd else "utf-16-le"
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:

@@ -85,6 +85,11 @@ def test_another_encoding_is_refused_rather_than_guessed():
         decoding.decode("one\ncafé!".encode("cp1252"), "file")
 
 
+def test_a_stray_nul_does_not_turn_utf_8_into_utf_16():
+    with pytest.raises(InvalidInput, match="NUL"):
+        decoding.decode(b"The notes are ready.\0\n", "file")
+
+
 def test_hidden_characters_become_visible_and_real_writing_stays():
     assert safe_text.one_line("\x1b[2J\t\n\x9b\u202e\u2028") == r"\x1b[2J\t\n\x9b\u202e\u2028"
     assert safe_text.one_line("é 日本 👩\u200d💻") == "é 日本 👩\u200d💻"
