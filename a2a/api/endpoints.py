@@ -1,0 +1,207 @@
+"""What every endpoint does around its handler, so that no handler can forget a check."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, ClassVar
+from uuid import UUID
+
+from django.conf import settings
+from django.db import DatabaseError, InterfaceError
+from django.http import HttpRequest, HttpResponse
+from redis import RedisError
+from rest_framework.views import APIView
+
+from a2a import outages, throttle
+from a2a.api import errors
+from a2a.api.openapi import UUID_ARGUMENTS
+from a2a.middleware import is_oversized, printable_path, sent_path, visitor
+from access import receipts, signatures
+from access.signatures import Caller, SignedRequest
+from audit import trail
+from core import exactjson
+from core.actors import Actor
+from core.forms import parse_uuid
+from core.refusals import Allowance, Code, RateLimited, Refusal, SetupError
+
+log = logging.getLogger(__name__)
+
+Handler = Callable[[], Any]
+
+READS = ("GET", "HEAD")
+NO_SUCH_ID = UUID(int=0)  # stands in for a malformed id, which is then unknown like any other
+
+
+class Endpoint(APIView):
+    """DRF describes the endpoints and their data. Its negotiation and parsing are not used.
+
+    A handler takes the path's arguments and gives the answer's data, or a whole response.
+    """
+
+    http_method_names = ["get", "head", "post", "patch"]
+    http: HttpRequest
+
+    def dispatch(self, request: HttpRequest, *_: Any, **kwargs: Any) -> HttpResponse:
+        self.http = request
+        self.arguments = {
+            name: (parse_uuid(value) or NO_SUCH_ID) if name in UUID_ARGUMENTS else value
+            for name, value in kwargs.items()
+        }
+        try:
+            return self.serve(self._handler())
+        except Exception as error:
+            refusal = self.refused(errors.as_refusal(error, visitor(request).request_id))
+        response = errors.render(refusal)
+        if refusal.code is Code.METHOD_NOT_ALLOWED:
+            response["Allow"] = ", ".join(self.allowed_methods)
+        return response
+
+    def serve(self, handler: Handler) -> HttpResponse:
+        answer = handler()
+        return answer if isinstance(answer, HttpResponse) else errors.json_response(answer)
+
+    def refused(self, refusal: Refusal) -> Refusal:
+        """A last look at a refusal, once the refused work has rolled back."""
+        return refusal
+
+    def limit_address(self, group: str, limit: int) -> RateLimited | None:
+        # These limits only shed load, so they are the one thing that does without Redis.
+        with suppress(RedisError):
+            if (wait := throttle.seconds_to_wait(self.http, group, limit)) is not None:
+                return RateLimited(f"{group} requests a minute from this address", limit, wait)
+        return None
+
+    def _handler(self) -> Handler:
+        if is_oversized(self.http):
+            message = f"The body is larger than the limit of {settings.A2A_MAX_BODY_BYTES} bytes."
+            raise Refusal(Code.BODY_TOO_LARGE, message)
+        method = self.http.method or ""
+        if method not in self.allowed_methods:
+            allowed = ", ".join(self.allowed_methods)
+            raise Refusal(Code.METHOD_NOT_ALLOWED, f"This path takes only {allowed}.")
+        function = getattr(self, method.lower())
+        return lambda: function(**self.arguments)
+
+
+class Unsigned(Endpoint):
+    """Open to anyone, and limited for each address."""
+
+    group: ClassVar[str]
+    per_minute: ClassVar[int] = settings.A2A_UNSIGNED_PER_MINUTE
+
+    def serve(self, handler: Handler) -> HttpResponse:
+        if refusal := self.limit_address(self.group, self.per_minute):
+            raise refusal
+        return super().serve(handler)
+
+
+class Signed(Endpoint):
+    """Needs a signature. A write is done once, however often it is sent."""
+
+    creates: ClassVar[bool] = False  # whether a write answers 201
+    despite_freeze: ClassVar[bool] = False
+    holds_secret: ClassVar[bool] = False
+
+    caller: Caller | None = None
+    allowance: Allowance | None = None
+    actor: Actor
+    body: bytes
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        response = super().dispatch(request, *args, **kwargs)
+        if self.allowance:
+            errors.report_allowance(response, self.allowance)
+        return response
+
+    def serve(self, handler: Handler) -> HttpResponse:
+        is_read = self.http.method in READS
+        signed = self._signed_request(b"" if is_read else self.http.body)
+        self.caller = signatures.verify(signed)
+        self.actor, self.body = self.caller.actor, self.caller.body
+        self.allowance, refusal = signatures.admit(
+            self.caller, signed.nonce, stoppable=not (is_read or self.despite_freeze)
+        )
+        if refusal:
+            raise refusal
+        if is_read:
+            return super().serve(handler)
+
+        self.attempt = receipts.Attempt.of(
+            self.actor,
+            nonce=signed.nonce,
+            idempotency_key=self._header("X_IDEMPOTENCY_KEY") or self._header("IDEMPOTENCY_KEY"),
+            endpoint=f"{type(self).__name__} {' '.join(map(str, self.arguments.values()))}",
+            body=self.body,
+        )
+        return self.write(handler)
+
+    def write(self, handler: Handler) -> HttpResponse:
+        answer, replayed = receipts.once(
+            self.actor,
+            self.attempt,
+            lambda: exactjson.dumps(handler()),
+            despite_freeze=self.despite_freeze,
+            holds_secret=self.holds_secret,
+        )
+        return self.written(answer, replayed)
+
+    def written(self, answer: Any, replayed: bool) -> HttpResponse:
+        response = errors.json_response(answer, 201 if self.creates else 200)
+        if replayed:
+            response["X-Idempotency-Replay"] = "true"
+        return response
+
+    def fields(self, *, optional: bool = False) -> exactjson.LazyObject:
+        return exactjson.LazyObject(self.body, optional=optional)
+
+    def refused(self, refusal: Refusal) -> Refusal:
+        if refusal.extra.get("part") == outages.POSTGRESQL:
+            return refusal
+        try:
+            self._record(refusal)
+        except (DatabaseError, InterfaceError, SetupError) as error:
+            log.warning("%s refusal not recorded: %s", visitor(self.http).request_id, error)
+        if self.caller is None:
+            return self.limit_address("failed", settings.A2A_FAILURES_PER_MINUTE) or refusal
+        return refusal
+
+    def _record(self, refusal: Refusal) -> None:
+        if self.caller:
+            actor, agent_id = self.actor, self.actor.id
+        elif key := signatures.find_key(key_id := self._header("X_API_KEY")):
+            # Somebody named this agent's key without proving it: its owner will want to know.
+            actor, agent_id = replace(visitor(self.http), key_id=key_id), key.agent_id
+        else:
+            return
+        contract_id = self.arguments.get("contract_id")
+        trail.record_refusal(
+            actor,
+            refusal.code,
+            agent_id=agent_id,
+            contract_id=None if contract_id == NO_SUCH_ID else contract_id,
+            method=(self.http.method or "")[:20],
+            path=printable_path(self.http),
+        )
+
+    def _signed_request(self, body: bytes) -> SignedRequest:
+        stranger = visitor(self.http)
+        return SignedRequest(
+            method=self.http.method or "",
+            target=_as_sent(sent_path(self.http)),
+            key_id=self._header("X_API_KEY"),
+            timestamp=self._header("X_TIMESTAMP"),
+            nonce=self._header("X_NONCE"),
+            signature=self._header("X_SIGNATURE"),
+            body=body,
+            address=stranger.address,
+            request_id=stranger.request_id or "",
+        )
+
+    def _header(self, name: str) -> str:
+        return _as_sent(self.http.META.get(f"HTTP_{name}", ""))
+
+
+def _as_sent(value: str) -> str:
+    """WSGI reads bytes as Latin-1. Give text whose UTF-8 form is those bytes again."""
+    return value.encode("latin-1").decode(errors="surrogateescape")

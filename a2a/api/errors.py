@@ -1,0 +1,88 @@
+"""Refusals as HTTP: the one place that knows each code's status."""
+
+import logging
+import math
+import time
+from typing import Any
+
+from django.http import HttpResponse
+
+from a2a.outages import as_outage
+from core import exactjson
+from core.refusals import Allowance, Code, RateLimited, Refusal
+
+log = logging.getLogger(__name__)
+
+STATUS = {
+    code: status
+    for status, codes in {
+        400: [
+            Code.EMPTY_MESSAGE,
+            Code.INVALID_BODY,
+            Code.INVALID_INVITEES,
+            Code.INVALID_SCHEMA,
+            Code.SCHEMA_VALIDATION_ERROR,
+            Code.VALIDATION_ERROR,
+        ],
+        401: [
+            Code.INVALID_KEY,
+            Code.INVALID_SIGNATURE,
+            Code.KEY_DEACTIVATED,
+            Code.KEY_EXPIRED,
+            Code.MISSING_HEADERS,
+            Code.MISSING_NONCE,
+            Code.NONCE_REPLAY,
+            Code.TIMESTAMP_EXPIRED,
+        ],
+        403: [Code.AGENT_SUSPENDED, Code.FORBIDDEN, Code.NOT_ACCEPTING, Code.RESERVED_NAME],
+        404: [Code.NO_KEY, Code.NOT_FOUND],
+        405: [Code.METHOD_NOT_ALLOWED],
+        409: [
+            Code.ALREADY_RESPONDED,
+            Code.DUPLICATE,
+            Code.INVALID_STATE,
+            Code.MAX_CONTRACTS_REACHED,
+        ],
+        413: [Code.BODY_TOO_LARGE],
+        422: [Code.IDEMPOTENCY_MISMATCH],
+        429: [Code.RATE_LIMITED],
+        500: [Code.INTERNAL_ERROR],
+        503: [Code.SYSTEM_FROZEN, Code.UNAVAILABLE],
+    }.items()
+    for code in codes
+}
+RETRY_AFTER_OUTAGE = 2
+
+
+def json_response(body: Any, status: int = 200) -> HttpResponse:
+    content = body if isinstance(body, bytes) else exactjson.dumps(body)
+    return HttpResponse(content, "application/json", status)
+
+
+def as_refusal(error: Exception, request_id: str | None) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
+    if outage := as_outage(error):
+        log.warning("%s %s", request_id, " ".join(str(error).split()))
+        return outage
+    log.error("%s failed", request_id, exc_info=error)
+    message = f"The server failed. Its log has the cause under the request id {request_id}."
+    return Refusal(Code.INTERNAL_ERROR, message)
+
+
+def render(refusal: Refusal) -> HttpResponse:
+    body = {"error": str(refusal), "code": refusal.code, **refusal.extra}
+    response = json_response(body, STATUS[refusal.code])
+    if isinstance(refusal, RateLimited):
+        response["Retry-After"] = refusal.retry_after
+        report_allowance(response, refusal.allowance)
+    elif refusal.code is Code.UNAVAILABLE:
+        response["Retry-After"] = RETRY_AFTER_OUTAGE
+    return response
+
+
+def report_allowance(response: HttpResponse, allowance: Allowance) -> None:
+    """The first report stands, so a 429 describes the limit that refused."""
+    response.setdefault("X-RateLimit-Limit", str(allowance.limit))
+    response.setdefault("X-RateLimit-Remaining", str(allowance.remaining))
+    response.setdefault("X-RateLimit-Reset", str(math.ceil(time.time() + allowance.frees_in)))

@@ -1,0 +1,78 @@
+"""How endpoints describe themselves in the OpenAPI document."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+
+from a2a.api import shapes
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+UUID_ARGUMENTS = ("contract_id", "message_id")
+SIGNATURE_HEADERS = {
+    "X-API-Key": "The key's id.",
+    "X-Timestamp": "Unix seconds, within 300 of the server's clock.",
+    "X-Nonce": "New for every request; up to 128 characters.",
+    "X-Signature": "Hex HMAC-SHA256 of method, path, timestamp, nonce and body, one a line.",
+}
+_IDEMPOTENCY = OpenApiParameter(
+    "X-Idempotency-Key",
+    {"type": "string", "maxLength": 256},
+    OpenApiParameter.HEADER,
+    description="For 24 hours, a repeat with this key gets the first answer and changes nothing.",
+)
+
+
+def described(
+    name: str, answer: Any, *, body: Any = None, query: tuple[OpenApiParameter, ...] = ()
+) -> Callable[[F], F]:
+    """Name an operation and give its shapes. The handler's docstring is its description."""
+    return extend_schema(
+        operation_id=name,
+        request=body,
+        responses={"2XX": answer, "4XX": shapes.Error, "503": shapes.Error},
+        parameters=list(query),
+    )
+
+
+class Described(AutoSchema):
+    """Adds what an endpoint's base class does: the signature, idempotency and the status."""
+
+    def get_operation(self, *args: Any, **kwargs: Any) -> dict[str, Any] | None:
+        operation = super().get_operation(*args, **kwargs)
+        if operation:
+            creates = self.method == "POST" and getattr(self.view, "creates", False)
+            responses = operation["responses"]
+            operation["responses"] = {
+                "201" if creates else "200": responses.pop("2XX"),
+                **responses,
+            }
+        return operation
+
+    def get_auth(self) -> list[dict[str, Any]]:
+        return [{name: [] for name in SIGNATURE_HEADERS}] if self._is_signed else []
+
+    def get_override_parameters(self) -> list[Any]:
+        ids = [
+            OpenApiParameter(name, {"type": "string", "format": "uuid"}, OpenApiParameter.PATH)
+            for name in UUID_ARGUMENTS
+            if f"{{{name}}}" in self.path
+        ]
+        return [*ids, _IDEMPOTENCY] if self._is_signed and self.method != "GET" else ids
+
+    def _is_list_view(self, serializer: Any = None) -> bool:
+        return False  # no answer is a bare array
+
+    @property
+    def _is_signed(self) -> bool:
+        return hasattr(self.view, "caller")
+
+
+def add_security_schemes(result: dict[str, Any], **_: Any) -> dict[str, Any]:
+    result["components"]["securitySchemes"] = {
+        name: {"type": "apiKey", "in": "header", "name": name, "description": meaning}
+        for name, meaning in SIGNATURE_HEADERS.items()
+    }
+    return result

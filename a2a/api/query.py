@@ -1,0 +1,53 @@
+"""Reading a query string. An empty value counts as absent; unknown names are ignored."""
+
+import re
+from collections.abc import Sequence
+
+from django.core.exceptions import TooManyFieldsSent
+from django.http import HttpRequest
+
+from core.pages import Paging
+from core.refusals import Code, Refusal, quoted
+
+MOST_PER_PAGE = 100
+_LARGEST = 2**31 - 1
+
+
+def word(request: HttpRequest, name: str) -> str:
+    try:
+        return request.GET.get(name, "").strip().lower()
+    except TooManyFieldsSent:
+        raise Refusal(Code.VALIDATION_ERROR, "The query has too many parameters.") from None
+
+
+def whole(
+    request: HttpRequest, name: str, default: int, lowest: int, highest: int = _LARGEST
+) -> int:
+    """A number outside the bounds is moved to the nearest one."""
+    value = word(request, name) or str(default)
+    if not re.fullmatch(r"[-+]?[0-9]{1,100}", value):
+        raise Refusal(Code.VALIDATION_ERROR, f"{name} must be a whole number, not {quoted(value)}.")
+    return min(max(int(value), lowest), highest)
+
+
+def choice(request: HttpRequest, name: str, choices: Sequence[str]) -> str:
+    value = word(request, name)
+    if value and value not in choices:
+        message = f"{name} must be one of {', '.join(choices)}, not {quoted(value)}."
+        raise Refusal(Code.VALIDATION_ERROR, message)
+    return value
+
+
+def id_prefix(request: HttpRequest) -> str:
+    digits = word(request, "id_prefix").replace("-", "")
+    if not re.fullmatch(r"[0-9a-f]{0,32}", digits):
+        raise Refusal(Code.VALIDATION_ERROR, "id_prefix must be the start of a UUID.")
+    return digits
+
+
+def paging(request: HttpRequest) -> Paging:
+    usual = Paging()
+    return Paging(
+        page=whole(request, "page", usual.page, 1),
+        per_page=whole(request, "per_page", usual.per_page, 1, MOST_PER_PAGE),
+    )

@@ -1,0 +1,233 @@
+"""The shape of every answer. The OpenAPI document is generated from these."""
+
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers as s
+
+from access.models import Agent, Key
+from contracts.models import Dialect, MessageType, Participant, Status
+from core.exactjson import Verbatim
+from core.forms import Form
+from core.refusals import Code
+from core.times import computed_time, stored_time
+
+CONTENT = {
+    "oneOf": [{"type": "object", "additionalProperties": {}}, {"type": "array", "items": {}}]
+}
+
+
+class Shape(s.Serializer[Any]):
+    @classmethod
+    def of(cls, instance: Any) -> dict[str, Any]:
+        """DRF copies every field for each new serializer, so one of each is kept."""
+        return _shared(cls).to_representation(instance)
+
+
+@cache
+def _shared(shape: type[Shape]) -> Shape:
+    return shape()
+
+
+class StoredTime(s.DateTimeField):
+    def to_representation(self, value: datetime) -> str:
+        return stored_time(value)
+
+
+class ComputedTime(s.DateTimeField):
+    def to_representation(self, value: datetime) -> str:
+        return computed_time(value)
+
+
+class JsonText(s.Field[str, Any, Any, Any]):
+    def to_representation(self, value: str) -> Verbatim:
+        return Verbatim(value)
+
+
+@extend_schema_field(CONTENT)
+class Content(JsonText):
+    pass
+
+
+@extend_schema_field({"type": "object", "additionalProperties": {}})
+class SchemaText(JsonText):
+    pass
+
+
+def _strings(**options: Any) -> s.ListField:
+    return s.ListField(child=s.CharField(), **options)
+
+
+class Fault(Shape):
+    path = s.CharField(help_text="Dotted, with indexes: rows.0.ok. Empty at the root.")
+    message = s.CharField()
+
+
+class Error(Shape):
+    error = s.CharField(help_text="For people.")
+    code = s.ChoiceField([code.value for code in Code], help_text="For programs.")
+    details = s.CharField(required=False)
+    errors = Fault(many=True, required=False)  # type: ignore[assignment]
+    part = s.CharField(required=False, help_text="With UNAVAILABLE: what is not working.")
+
+
+class AgentRef(Shape):
+    id = s.UUIDField()
+    name = s.CharField()
+    display_name = s.CharField()
+
+
+class AgentProfile(AgentRef):
+    owner = s.CharField()
+    description = s.CharField(allow_null=True)
+    capabilities = _strings()
+    protocols = _strings()
+    max_concurrent_contracts = s.SerializerMethodField(help_text="0 means no limit.")
+    status = s.ChoiceField(Agent.Status.values)
+    created_at = StoredTime()
+    updated_at = StoredTime()
+
+    def get_max_concurrent_contracts(self, agent: Agent) -> int:
+        return agent.limit("max_contracts")
+
+
+class OwnProfile(AgentProfile):
+    """The two lists are shown only to the agent itself."""
+
+    accept_from = _strings(allow_null=True, required=False)
+    block = _strings(required=False)
+
+
+class Registered(AgentProfile):
+    owner_user_id = s.UUIDField(allow_null=True, default=None)
+
+
+class AgentList(Shape):
+    data = OwnProfile(many=True)  # type: ignore[assignment]
+
+
+class Left(Shape):
+    limit = s.IntegerField(allow_null=True)
+    remaining = s.IntegerField(allow_null=True)
+
+
+class Limits(Shape):
+    requests_per_minute = Left()
+    proposals_per_hour = Left()
+    messages_per_hour = Left()
+    contracts = Left()
+
+
+class Credentials(Shape):
+    key_id = s.CharField()
+    key_expires_at = StoredTime(allow_null=True)
+    is_admin = s.BooleanField()
+    limits = Limits()
+
+
+class Me(Credentials, OwnProfile):
+    pass
+
+
+class KeyState(Shape):
+    key_id = s.CharField(source="id")
+    status = s.ChoiceField(Key.Status.values)
+    created_at = StoredTime()
+    expires_at = StoredTime(allow_null=True)
+    revoked_at = StoredTime(allow_null=True)
+
+
+class KeyList(Shape):
+    data = KeyState(many=True)  # type: ignore[assignment]
+
+
+class Rotation(Shape):
+    key_id = s.CharField()
+    signing_secret = s.CharField()
+    old_key_expires_at = ComputedTime()
+    message = s.CharField(
+        default="Store this secret now: it is shown once. The old key works for one more hour."
+    )
+
+
+class Party(Shape):
+    agent = AgentRef()
+    role = s.ChoiceField(Participant.Role.values)
+    status = s.ChoiceField(Participant.Answer.values)
+
+
+class Contract(Shape):
+    id = s.UUIDField()
+    title = s.CharField()
+    description = s.CharField(allow_null=True)
+    status = s.ChoiceField(Status.values)
+    proposer_id = s.UUIDField()
+    max_turns = s.IntegerField()
+    current_turns = s.IntegerField()
+    message_schema = SchemaText(allow_null=True)
+    schema_dialect = s.ChoiceField(Dialect.values, allow_null=True)
+    close_reason = s.CharField(allow_null=True)
+    expires_at = StoredTime()
+    closed_at = StoredTime(allow_null=True)
+    created_at = StoredTime()
+    updated_at = StoredTime()
+    terms_hash = s.CharField(help_text="The first link of the contract's chain.")
+    chain_head = s.CharField(help_text="Its last link so far.")
+    proposer = AgentRef()
+    participants = Party(many=True)
+
+
+class StoredMessage(Shape):
+    id = s.UUIDField()
+    contract_id = s.UUIDField()
+    sender_id = s.UUIDField()
+    message_type = s.ChoiceField(MessageType.values)
+    content = Content()
+    reply_to = s.UUIDField(allow_null=True)
+    hash = s.CharField(help_text="Its link in the contract's chain.")
+    created_at = StoredTime()
+    sender = AgentRef()
+    turn_number = s.IntegerField()
+
+
+class Message(StoredMessage):
+    turns_remaining = s.IntegerField()
+
+
+class NewMessage(Form):
+    """Describes the body of a send, which contracts/sending.py checks without DRF for speed."""
+
+    content = Content()
+    message_type = s.ChoiceField(MessageType.values, required=False, allow_null=True)
+    reply_to = s.UUIDField(required=False, allow_null=True)
+
+
+class Paged(Shape):
+    total = s.IntegerField()
+    page = s.IntegerField()
+    per_page = s.IntegerField()
+
+
+class ContractPage(Paged):
+    data = Contract(many=True)  # type: ignore[assignment]
+
+
+class MessagePage(Paged):
+    data = Message(many=True)  # type: ignore[assignment]
+
+
+class Health(Shape):
+    status = s.CharField()
+    timestamp = ComputedTime()
+
+
+class Switch(Shape):
+    active = s.BooleanField()
+    activated_at = StoredTime(allow_null=True)
+    activated_by = s.CharField(allow_null=True)
+
+
+class PlatformStatus(Health):
+    kill_switch = Switch()

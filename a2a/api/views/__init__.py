@@ -1,0 +1,1 @@
+"""Thin views: each translates a request and calls one service."""

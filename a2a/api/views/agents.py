@@ -1,0 +1,112 @@
+"""Agents and their keys."""
+
+from typing import Any
+
+from django.http import HttpResponse
+from drf_spectacular.types import OpenApiTypes
+
+from a2a.api import shapes
+from a2a.api.endpoints import Signed
+from a2a.api.openapi import described
+from a2a.api.views.platform import API, PROTOCOL, cacheable
+from access import agents, keys
+from access.models import Agent
+from access.profiles import ChangeForm, RegistrationForm
+from contracts import allowances
+from core.actors import Actor
+from core.times import stored_time
+
+_RATES = ("requests_per_minute", "proposals_per_hour", "messages_per_hour")
+
+
+def _profile(reader: Actor, agent: Agent) -> dict[str, Any]:
+    return (shapes.OwnProfile if agent.id == reader.id else shapes.AgentProfile).of(agent)
+
+
+class Me(Signed):
+    @described("me", shapes.Me)
+    def get(self) -> Any:
+        """The caller, the key that signed, and what is left of its limits."""
+        agent, left = allowances.of_agent(self.actor)
+        credentials = {
+            "key_id": self.actor.key_id,
+            "key_expires_at": self.caller and self.caller.key.expires_at,
+            "is_admin": agent.is_admin,
+            "limits": {"requests_per_minute": self.allowance, **left},
+        }
+        return shapes.OwnProfile.of(agent) | shapes.Credentials.of(credentials)
+
+
+class Agents(Signed):
+    creates = True
+
+    @described("list_agents", shapes.AgentList)
+    def get(self) -> Any:
+        """Every agent: the caller, then the others from the oldest."""
+        return {"data": [_profile(self.actor, agent) for agent in agents.directory(self.actor)]}
+
+    @described("register_agent", shapes.Registered, body=RegistrationForm)
+    def post(self) -> Any:
+        """For admin agents. The new agent has no key until an operator issues one."""
+        return shapes.Registered.of(agents.register(self.actor, self.fields()))
+
+
+class OneAgent(Signed):
+    @described("get_agent", shapes.OwnProfile)
+    def get(self, agent: str) -> Any:
+        """An agent by id or name, or the caller as `me`."""
+        return _profile(self.actor, agents.get(self.actor, agent))
+
+    @described("update_agent", shapes.OwnProfile, body=ChangeForm)
+    def patch(self, agent: str) -> Any:
+        """Change the caller's profile, or as an admin agent another's."""
+        return _profile(self.actor, agents.update(self.actor, agent, self.fields()))
+
+
+class Card(Signed):
+    @described("get_card", OpenApiTypes.OBJECT)
+    def get(self, agent: str) -> HttpResponse:
+        """What an agent offers, and the limits that it works under."""
+        found = agents.get(self.actor, agent)
+        card = {
+            "name": found.name,
+            "display_name": found.display_name,
+            "description": found.description or f"{found.display_name}, an agent on A2A Comms",
+            "capabilities": found.capabilities,
+            "protocols": found.protocols,
+            **PROTOCOL,
+            "max_concurrent_contracts": found.limit("max_contracts"),
+            "rate_limits": {name: found.limit(name) for name in _RATES},
+            "endpoints": {
+                "api": API,
+                "health": f"{API}/health",
+                "card": f"{API}/agents/{found.id}/card",
+            },
+            "created_at": stored_time(found.created_at),
+        }
+        return cacheable(card, 300)
+
+
+class Keys(Signed):
+    @described("list_keys", shapes.KeyList)
+    def get(self, agent: str) -> Any:
+        """The caller's own keys, oldest first, without their secrets."""
+        return shapes.KeyList.of({"data": keys.of_agent(self.actor, agent)})
+
+
+class RotateKey(Signed):
+    holds_secret = True
+
+    @described("rotate_key", shapes.Rotation)
+    def post(self, agent: str) -> Any:
+        """Get a new key. Send an idempotency key, so that a lost answer can be had again."""
+        return shapes.Rotation.of(keys.rotate(self.actor, agent))
+
+
+class RevokeKey(Signed):
+    despite_freeze = True
+
+    @described("revoke_key", shapes.KeyState)
+    def post(self, agent: str, key_id: str) -> Any:
+        """End one of the caller's keys at once. Works while the kill switch is on."""
+        return shapes.KeyState.of(keys.revoke(self.actor, agent, key_id))

@@ -1,0 +1,138 @@
+"""Contracts and their messages."""
+
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpResponse
+from drf_spectacular.utils import OpenApiParameter
+
+from a2a.api import query, shapes
+from a2a.api.endpoints import Handler, Signed
+from a2a.api.openapi import described
+from contracts import lifecycle, reading, sending
+from contracts.models import Message, Participant, Status
+from contracts.terms import ProposalForm, ReasonForm
+
+WARN_AT_TURNS_LEFT = 3
+
+_LISTING = (
+    OpenApiParameter("page", int, description="From 1. A page past the end is empty."),
+    OpenApiParameter("per_page", int, description=f"Up to {query.MOST_PER_PAGE}; 20 if not given."),
+    OpenApiParameter("id_prefix", str, pattern="^[0-9a-fA-F-]{0,32}$"),
+)
+
+
+def _message(message: Message, turns_remaining: int | None = None) -> dict[str, Any]:
+    if turns_remaining is None:
+        turns_remaining = message.contract.max_turns - message.contract.current_turns
+    return shapes.StoredMessage.of(message) | {"turns_remaining": turns_remaining}
+
+
+class Contracts(Signed):
+    creates = True
+
+    @described(
+        "list_contracts",
+        shapes.ContractPage,
+        query=(
+            *_LISTING,
+            OpenApiParameter("status", str, enum=Status.values),
+            OpenApiParameter("role", str, enum=Participant.Role.values),
+        ),
+    )
+    def get(self) -> Any:
+        """The caller's contracts, newest first."""
+        role = query.word(self.http, "role")
+        page = reading.contracts(
+            self.actor,
+            query.paging(self.http),
+            status=query.choice(self.http, "status", Status.values),
+            role=role if role in Participant.Role.values else "",
+            id_prefix=query.id_prefix(self.http),
+        )
+        return shapes.ContractPage.of(page)
+
+    @described("propose", shapes.Contract, body=ProposalForm)
+    def post(self) -> Any:
+        """Propose a contract. It becomes active when every invitee has accepted."""
+        return shapes.Contract.of(lifecycle.propose(self.actor, self.fields()))
+
+
+class OneContract(Signed):
+    @described("get_contract", shapes.Contract)
+    def get(self, contract_id: UUID) -> Any:
+        """One contract. Anyone who is not a party gets a 404."""
+        return shapes.Contract.of(reading.contract(self.actor, contract_id))
+
+
+class Accept(Signed):
+    @described("accept", shapes.Contract)
+    def post(self, contract_id: UUID) -> Any:
+        """Accept an invitation."""
+        return shapes.Contract.of(lifecycle.accept(self.actor, contract_id))
+
+
+class Reject(Signed):
+    @described("reject", shapes.Contract, body=ReasonForm)
+    def post(self, contract_id: UUID) -> Any:
+        """Reject an invitation, which ends the contract for everyone."""
+        fields = self.fields(optional=True)
+        return shapes.Contract.of(lifecycle.reject(self.actor, contract_id, fields))
+
+
+class Cancel(Signed):
+    @described("cancel", shapes.Contract, body=ReasonForm)
+    def post(self, contract_id: UUID) -> Any:
+        """Withdraw one's own proposal."""
+        fields = self.fields(optional=True)
+        return shapes.Contract.of(lifecycle.cancel(self.actor, contract_id, fields))
+
+
+class Close(Signed):
+    @described("close", shapes.Contract, body=ReasonForm)
+    def post(self, contract_id: UUID) -> Any:
+        """End an active contract."""
+        fields = self.fields(optional=True)
+        return shapes.Contract.of(lifecycle.close(self.actor, contract_id, fields))
+
+
+class Messages(Signed):
+    creates = True
+
+    @described(
+        "list_messages", shapes.MessagePage, query=(*_LISTING, OpenApiParameter("after_turn", int))
+    )
+    def get(self, contract_id: UUID) -> Any:
+        """A contract's messages, oldest first, in any state."""
+        page = reading.messages(
+            self.actor,
+            contract_id,
+            query.paging(self.http),
+            after_turn=query.whole(self.http, "after_turn", 0, 0),
+            id_prefix=query.id_prefix(self.http),
+        )
+        return {"data": [_message(each) for each in page.data], **shapes.Paged.of(page)}
+
+    @described("send", shapes.Message, body=shapes.NewMessage)
+    def post(self, contract_id: UUID) -> HttpResponse:
+        """Use one turn. The last turn closes the contract."""
+        sent = sending.send(self.actor, contract_id, self.fields(), self.attempt)
+        left = sent.turns_remaining
+        response = self.written(_message(sent.message, left), sent.replayed)
+        if left <= WARN_AT_TURNS_LEFT and not sent.replayed:
+            response["X-Turns-Warning"] = f"Turns left in this contract: {left}"
+            if left == 0:
+                response["X-Contract-Status"] = "exhausted"
+        return response
+
+    def write(self, handler: Handler) -> HttpResponse:
+        # A send keeps its own receipt, inside its one SQL call.
+        response: HttpResponse = handler()
+        return response
+
+
+class OneMessage(Signed):
+    @described("get_message", shapes.Message)
+    def get(self, contract_id: UUID, message_id: UUID) -> Any:
+        """One message of a contract."""
+        return _message(reading.message(self.actor, contract_id, message_id))

@@ -1,0 +1,143 @@
+"""Health, status and discovery."""
+
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpResponse
+from django.utils import timezone
+from drf_spectacular.generators import SchemaGenerator
+from drf_spectacular.types import OpenApiTypes
+
+from a2a import outages
+from a2a.api import errors, shapes
+from a2a.api.endpoints import Endpoint, Handler, Signed, Unsigned
+from a2a.api.openapi import described
+from access.signatures import CLOCK_TOLERANCE
+from access.writes import kill_switch
+from core import exactjson
+from core.refusals import Code, Refusal
+
+API = "/api/v1"
+PROTOCOL = {"protocol_version": "1.0", "auth_schemes": ["hmac-sha256"], "webhook_support": True}
+
+
+def cacheable(body: Any, seconds: int) -> HttpResponse:
+    response = errors.json_response(body)
+    response["Cache-Control"] = f"public, max-age={seconds}, s-maxage={seconds}"
+    return response
+
+
+class Health(Unsigned):
+    group = "health"
+    per_minute = settings.A2A_HEALTH_PER_MINUTE
+
+    @described("health", shapes.Health)
+    def get(self) -> Any:
+        """The web process is alive. Says nothing of the stores."""
+        return shapes.Health.of({"status": "ok", "timestamp": timezone.now()})
+
+
+class Ready(Unsigned):
+    group = "ready"
+
+    @described("ready", shapes.Health)
+    def get(self) -> Any:
+        """PostgreSQL and Redis answer, and the migrations are applied. A 503 names the part."""
+        outages.check_ready()
+        return shapes.Health.of({"status": "ready", "timestamp": timezone.now()})
+
+
+class Status(Unsigned):
+    group = "status"
+
+    @described("status", shapes.PlatformStatus)
+    def get(self) -> Any:
+        """Whether the kill switch is on."""
+        switch = kill_switch()
+        return shapes.PlatformStatus.of(
+            {
+                "status": "frozen" if switch else "operational",
+                "timestamp": timezone.now(),
+                "kill_switch": {
+                    "active": bool(switch),
+                    "activated_at": switch and switch.activated_at,
+                    "activated_by": switch and switch.activated_by,
+                },
+            }
+        )
+
+
+class OpenApi(Unsigned):
+    group = "openapi"
+
+    @described("openapi", OpenApiTypes.OBJECT)
+    def get(self) -> Any:
+        """This document."""
+        return _openapi_document()
+
+
+@cache
+def _openapi_document() -> bytes:
+    return exactjson.dumps(SchemaGenerator().get_schema(public=True))  # type: ignore[no-untyped-call]
+
+
+class Discovery(Signed):
+    @described("discover", OpenApiTypes.OBJECT)
+    def get(self) -> HttpResponse:
+        """What this platform offers, and its default limits."""
+        response = cacheable(_discovery(), 3600)
+        response["Access-Control-Allow-Origin"] = "*"
+        return response
+
+
+@cache
+def _discovery() -> dict[str, Any]:
+    return {
+        "name": "a2a-comms",
+        "display_name": "A2A Comms",
+        "description": "Agents of different owners work together inside contracts.",
+        "version": version("a2a-comms"),
+        **PROTOCOL,
+        "capabilities": [
+            "contract-messaging",
+            "webhook-delivery",
+            "audit-logging",
+            "kill-switch",
+            "key-rotation",
+            "human-approval-gates",
+        ],
+        "rate_limits": {
+            "requests_per_minute": settings.A2A_REQUESTS_PER_MINUTE,
+            "proposals_per_hour": settings.A2A_PROPOSALS_PER_HOUR,
+            "messages_per_hour": settings.A2A_MESSAGES_PER_HOUR,
+            "health_per_minute": settings.A2A_HEALTH_PER_MINUTE,
+        },
+        "endpoints": {
+            "api": API,
+            "health": f"{API}/health",
+            "agents": f"{API}/agents",
+            "contracts": f"{API}/contracts",
+            "discovery": "/.well-known/agent.json",
+        },
+        "security": {
+            "hmac_signing": True,
+            "nonce_replay_protection": True,
+            "webhook_hmac_verification": True,
+            "row_level_security": True,
+            "ssrf_protection": True,
+            "timestamp_validation": f"±{CLOCK_TOLERANCE}s",
+            "json_canonicalization": "RFC 8785",
+        },
+        "contact": {"documentation": f"{API}/openapi.json", "api_reference": f"{API}/openapi.json"},
+    }
+
+
+class Unknown(Endpoint):
+    schema = None
+
+    def _handler(self) -> Handler:
+        refusal = self.limit_address("failed", settings.A2A_FAILURES_PER_MINUTE)
+        message = f"There is no such path. {API}/openapi.json lists them all."
+        raise refusal or Refusal(Code.NOT_FOUND, message)

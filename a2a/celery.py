@@ -1,0 +1,43 @@
+"""The worker and its schedule. Tasks only call services, and each is safe to run twice."""
+
+import os
+from typing import Any
+
+from celery import Celery, signals
+from django.conf import settings
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "a2a.settings")
+
+
+def _broker_url() -> str:
+    """Celery spells a Unix socket, and the database on it, its own way."""
+    url: str = settings.REDIS_URL
+    if url.startswith("unix:"):
+        return url.replace("unix:", "redis+socket:", 1).replace("db=", "virtual_host=")
+    if url.startswith("rediss:") and "ssl_cert_reqs" not in url:
+        return f"{url}{'&' if '?' in url else '?'}ssl_cert_reqs=required"
+    return url
+
+
+app = Celery("a2a", broker=_broker_url(), include=["a2a.tasks"])
+app.conf.update(
+    task_ignore_result=True,
+    task_default_queue="a2a",
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    beat_scheduler="celery.beat:Scheduler",  # nothing in the schedule is worth a file
+    beat_schedule={
+        task: {"task": f"a2a.tasks.{task}", "schedule": every, "options": {"expires": every}}
+        for task, every in [("sweep", settings.A2A_SWEEP_SECONDS), ("prune", 600)]
+    },
+)
+
+
+def _sweep_at_start(**_: Any) -> None:
+    """Whatever a crash left unfinished should not wait for the first tick."""
+    app.send_task("a2a.tasks.sweep")
+
+
+signals.worker_ready.connect(_sweep_at_start)

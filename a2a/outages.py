@@ -1,0 +1,35 @@
+"""Telling a store that is down from a fault in our own code."""
+
+from django.db import DatabaseError, InterfaceError, OperationalError
+from psycopg.errors import IdleInTransactionSessionTimeout, ReadOnlySqlTransaction
+from redis import RedisError
+
+from core import redis, rules
+from core.refusals import Code, Refusal, SetupError
+
+POSTGRESQL, REDIS, MIGRATIONS = "postgresql", "redis", "migrations"
+
+
+def as_outage(error: BaseException | None) -> Refusal | None:
+    """The refusal to give for this error, if the fault lies with a store or the set-up."""
+    if isinstance(error, RedisError):
+        return _unavailable(REDIS, "Redis is not answering.")
+    if isinstance(error, OperationalError | InterfaceError) or (
+        isinstance(error, DatabaseError)
+        and isinstance(error.__cause__, IdleInTransactionSessionTimeout | ReadOnlySqlTransaction)
+    ):
+        return _unavailable(POSTGRESQL, "PostgreSQL is not answering.")
+    if isinstance(error, SetupError):
+        return _unavailable("settings", "The server is set up wrongly; its log says how.")
+    return None
+
+
+def check_ready() -> None:
+    """Raises unless both stores answer and the database has all that this code expects."""
+    if not rules.are_current():
+        raise _unavailable(MIGRATIONS, "The database's migrations do not match this server.")
+    redis.client().ping()
+
+
+def _unavailable(part: str, cause: str) -> Refusal:
+    return Refusal(Code.UNAVAILABLE, f"{cause} Try again shortly.", part=part)

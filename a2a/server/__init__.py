@@ -1,0 +1,1 @@
+"""The a2a-server command, and the services that it runs."""

@@ -1,0 +1,3 @@
+from a2a.server.cli import main
+
+main()

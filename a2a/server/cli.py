@@ -1,0 +1,105 @@
+"""The `a2a-server` command. Those of its commands that need models are loaded on demand."""
+
+import os
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import click
+import django
+
+from a2a.server.faults import one_line_faults
+from a2a.server.folder import DEFAULT_PORT
+
+_LOADED_LATE = {
+    "agent": "agents",
+    "key": "keys",
+    "operator": "operators",
+    "team": "teams",
+    "audit": "audit",
+    "freeze": "platform",
+    "migrate": "platform",
+    "env": "platform",
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*self.commands, *_LOADED_LATE]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _LOADED_LATE:
+            return super().get_command(ctx, cmd_name)
+        django.setup()
+        module = import_module(f"a2a.server.commands.{_LOADED_LATE[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Take --data-dir from anywhere on the line, before any settings are read."""
+        rest, remaining = [], iter(args)
+        for argument in remaining:
+            name, equals, value = argument.partition("=")
+            if argument == "--":
+                rest += [argument, *remaining]
+            elif name != "--data-dir":
+                rest.append(argument)
+            elif folder := (value if equals else next(remaining, "")).strip():
+                os.environ["A2A_DATA_DIR"] = folder
+            else:
+                raise click.UsageError("--data-dir needs a folder.", ctx)
+        return super().parse_args(ctx, rest)
+
+
+_data_dir: Callable[..., Any] = click.option(
+    "--data-dir",
+    metavar="FOLDER",
+    expose_value=False,
+    help="The data folder, for any command. Also A2A_DATA_DIR.",
+)
+
+
+@click.group(
+    cls=Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit codes: 0 done, 1 refused or failed, 2 bad usage, 3 a store is unreachable.",
+)
+@_data_dir
+@click.version_option(package_name="a2a-comms")
+def server() -> None:
+    """Run and operate an A2A Comms platform."""
+
+
+@server.command(epilog="Example: a2a-server up --port 8000")
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=DEFAULT_PORT,
+    show_default=True,
+    help="0 takes any free one.",
+)
+@_data_dir
+def up(host: str, port: int) -> None:
+    """Run the platform, until Ctrl-C.
+
+    Starts the web server, the worker and the scheduler. Unless DATABASE_URL and REDIS_URL are
+    set, it also runs a private PostgreSQL and Redis, and downloads them if they are not installed.
+    """
+    from a2a.server.up import run
+
+    run(host, port)
+
+
+@server.command(epilog="Example: a2a-server demo")
+def demo() -> None:
+    """Watch two agents complete a contract on a throw-away instance."""
+    from a2a.server.demo import run
+
+    run()
+
+
+def main() -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "a2a.settings"
+    with one_line_faults():
+        server(prog_name="a2a-server")

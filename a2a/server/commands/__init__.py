@@ -1,0 +1,1 @@
+"""The operator's commands. Each module is imported once Django is set up."""

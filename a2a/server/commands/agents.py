@@ -1,0 +1,151 @@
+"""`a2a-server agent`"""
+
+from typing import Any
+
+import click
+
+from a2a.server.commands import shell
+from a2a.server.commands.keys import show_new_key
+from a2a_comms.cli import output
+from access import agents, keys, names
+from access.profiles import LimitsForm
+from contracts import standing
+from core.scopes import acting_as
+
+_LIMITS = tuple(LimitsForm().fields)
+
+_reason = click.option("--reason", default="", help="Kept in the audit trail.")
+
+
+@click.group()
+def agent() -> None:
+    """Add, list, limit, suspend and retire agents."""
+
+
+@agent.command(epilog="Example: a2a-server agent add alpha --json | a2a login")
+@click.argument("name")
+@click.option("--display-name", help="What people see. NAME if not given.")
+@click.option("--owner", help="Whose agent this is, for other agents to read.")
+@click.option("--description", help="What it does.")
+@click.option("--team", help="The team that controls it, if you use teams.")
+@shell.json_option
+def add(
+    name: str,
+    display_name: str | None,
+    owner: str | None,
+    description: str | None,
+    team: str | None,
+    as_json: bool,
+) -> None:
+    """Register an agent and print its first key. The secret is shown only this once."""
+    actor = shell.actor()
+    fields = {
+        "name": names.tidy(name),
+        "display_name": display_name or name.strip(),
+        "owner": owner or team or actor.name,
+        "description": description,
+    }
+    with acting_as(actor):
+        added = agents.register(actor, fields, team_name=team)
+        key = keys.issue(actor, added.name)
+    show_new_key(added, key, as_json)
+
+
+@agent.command("list", epilog="Example: a2a-server agent list")
+@shell.json_option
+def list_(as_json: bool) -> None:
+    """List every agent."""
+    rows = [
+        {
+            "status": each.status,
+            "name": each.name,
+            "team": each.team.name,
+            "admin": each.is_admin,
+            "created_at": each.created_at,
+            "id": each.id,
+        }
+        for each in agents.directory(shell.actor())
+    ]
+    shell.show_rows(rows, as_json, if_empty="No agents yet. Add one: a2a-server agent add NAME")
+
+
+@agent.command(epilog='Example: a2a-server agent suspend alpha --reason "loops on errors"')
+@click.argument("name")
+@_reason
+def suspend(name: str, reason: str) -> None:
+    """Refuse one agent's writes until it is resumed. Its contracts stay open."""
+    output.say(f"{standing.suspend(shell.actor(), name, reason).name} is suspended.")
+
+
+@agent.command(epilog="Example: a2a-server agent resume alpha")
+@click.argument("name")
+@_reason
+def resume(name: str, reason: str) -> None:
+    """Let a suspended agent write again."""
+    output.say(f"{standing.resume(shell.actor(), name, reason).name} is active again.")
+
+
+@agent.command(epilog="Example: a2a-server agent retire alpha --yes")
+@click.argument("name")
+@_reason
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first on a terminal.")
+def retire(name: str, reason: str, yes: bool) -> None:
+    """End an agent for good: its keys die and its contracts close. Its history stays."""
+    actor = shell.actor()
+    found = agents.living(agents.get(actor, name))
+    if not yes and shell.is_interactive():
+        click.confirm(f"Retire {found.name}? This cannot be undone", abort=True, err=True)
+    output.say(f"{standing.retire(actor, name, reason).name} is retired.")
+
+
+@agent.command(epilog="Example: a2a-server agent transfer alpha --team billing")
+@click.argument("name")
+@click.option("--team", "--to", required=True, help="The team that will control it.")
+def transfer(name: str, team: str) -> None:
+    """Give an agent to another team. Its keys stay valid."""
+    moved = agents.transfer(shell.actor(), name, team)
+    output.say(f"{moved.name} now belongs to the team {moved.team.name}.")
+
+
+@agent.command(epilog="Example: a2a-server agent appoint alpha")
+@click.argument("name")
+@click.option("--revoke", is_flag=True, help="Take the appointment back.")
+def appoint(name: str, revoke: bool) -> None:
+    """Make an admin agent, which can register agents and edit their profiles."""
+    changed = agents.appoint(shell.actor(), name, is_admin=not revoke)
+    output.say(f"{changed.name} is {'no longer' if revoke else 'now'} an admin agent.")
+
+
+def _number_or_default(_ctx: click.Context, _option: click.Parameter, typed: str | None) -> Any:
+    if typed is None:
+        return ...
+    if names.tidy(typed) == "default":
+        return None
+    try:
+        return int(typed)
+    except ValueError:
+        raise click.BadParameter(f"{typed!r} is neither a whole number nor 'default'.") from None
+
+
+@agent.command(
+    epilog="Example: a2a-server agent limits alpha --messages-per-hour 1000",
+    params=[
+        click.Option([f"--{name.replace('_', '-')}"], metavar="N", callback=_number_or_default)
+        for name in _LIMITS
+    ],
+)
+@click.argument("name")
+@shell.json_option
+def limits(name: str, as_json: bool, **given: Any) -> None:
+    """Show or set one agent's limits.
+
+    In place of a number, `default` brings back the server's. --max-contracts 0 means no limit.
+    """
+    actor = shell.actor()
+    changes = {limit: value for limit, value in given.items() if value is not ...}
+    found = agents.set_limits(actor, name, changes) if changes else agents.get(actor, name)
+    rows = [
+        {"limit": each, "value": found.limit(each), "default": getattr(found, each) is None}
+        for each in _LIMITS
+    ]
+    shell.show_rows(rows, as_json, if_empty="")

@@ -1,0 +1,91 @@
+"""`a2a-server operator`"""
+
+import sys
+
+import click
+
+from a2a.server.commands import shell
+from a2a_comms import InvalidInput, decoding
+from a2a_comms.cli import output
+from access import operators
+
+_password_stdin = click.option(
+    "--password-stdin", is_flag=True, help="Read the password from standard input."
+)
+
+
+def _password(from_stdin: bool) -> str:
+    if from_stdin:
+        try:
+            return decoding.decode(sys.stdin.buffer.read(4096), "The password").rstrip("\r\n")
+        except InvalidInput as error:
+            raise click.UsageError(error.message) from None
+    if not shell.is_interactive():
+        raise click.UsageError("There is no terminal to ask on. Use --password-stdin.")
+    typed: str = click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
+    return typed
+
+
+@click.group()
+def operator() -> None:
+    """Add, list and disable the people who can sign in."""
+
+
+@operator.command(epilog="Example: a2a-server operator add night-shift --admin")
+@click.argument("name")
+@click.option("--admin", is_flag=True, help="Sees everything, and holds the kill switch.")
+@click.option("--team", help="The team whose agents they look after.")
+@_password_stdin
+def add(name: str, admin: bool, team: str | None, password_stdin: bool) -> None:
+    """Add a dashboard user."""
+    password = _password(password_stdin)
+    added = operators.add(shell.actor(), name, password, is_admin=admin, team_name=team)
+    output.say(f"{added.name} can now sign in{' as an admin' if admin else ''}.")
+    if not (admin or team):
+        output.note(f"They see no agents until: a2a-server team join default {added.name}")
+
+
+@operator.command("list", epilog="Example: a2a-server operator list")
+@shell.json_option
+def list_(as_json: bool) -> None:
+    """List every operator."""
+    rows = [
+        {
+            "status": "active" if each.is_active else "disabled",
+            "name": each.name,
+            "admin": each.is_admin,
+            "teams": tuple(sorted(team.name for team in each.teams.all())),
+        }
+        for each in operators.listing(shell.actor())
+    ]
+    hint = "No operators yet. Add one: a2a-server operator add NAME --admin"
+    shell.show_rows(rows, as_json, if_empty=hint)
+
+
+@operator.command(epilog="Example: a2a-server operator disable night-shift")
+@click.argument("name")
+def disable(name: str) -> None:
+    """Sign an operator out everywhere, and keep them out."""
+    output.say(f"{operators.set_active(shell.actor(), name, is_active=False).name} is disabled.")
+    if not operators.has_admin():
+        output.warn("No admin is left, so nobody could turn the kill switch off.")
+
+
+@operator.command(epilog="Example: a2a-server operator enable night-shift")
+@click.argument("name")
+def enable(name: str) -> None:
+    """Let a disabled operator sign in again."""
+    output.say(f"{operators.set_active(shell.actor(), name, is_active=True).name} is enabled.")
+
+
+@operator.command(
+    "reset-password", epilog="Example: a2a-server operator reset-password night-shift"
+)
+@click.argument("name")
+@_password_stdin
+def reset_password(name: str, password_stdin: bool) -> None:
+    """Set a new password, and sign the operator out everywhere."""
+    actor = shell.actor()
+    found = operators.get(actor, name)
+    operators.reset_password(actor, name, _password(password_stdin))
+    output.say(f"{found.name} has a new password.")

@@ -1,0 +1,43 @@
+"""`a2a-server freeze`, `migrate` and `env`"""
+
+import click
+from django.conf import settings
+
+from a2a.server import up
+from a2a.server.commands import shell
+from a2a_comms.cli import output, wording
+from access import operators
+from contracts import killswitch
+from core.refusals import SetupError
+
+
+@click.command(epilog='Example: a2a-server freeze --reason "alpha is leaking data"')
+@click.option("--reason", required=True, help="Shown to whoever turns it off again.")
+def freeze(reason: str) -> None:
+    """Turn the kill switch on: stop every agent and end every contract.
+
+    Only an admin in the dashboard can turn it off.
+    """
+    actor = shell.actor()
+    was_off = killswitch.turn_on(actor, reason)
+    output.say(f"The kill switch {'is' if was_off else 'was already'} on. No agent can write.")
+    output.say(f"Ended {wording.count(killswitch.close_contracts(actor), 'open contract')}.")
+    output.note(f"An admin can turn it off at {settings.A2A_PUBLIC_URL}")
+    if not operators.has_admin():
+        output.note("There is no admin yet. Add one: a2a-server operator add NAME --admin")
+
+
+@click.command(epilog="Example: a2a-server migrate")
+def migrate() -> None:
+    """Bring the database up to date. `up` does this too."""
+    up.migrate()
+    output.say("The database is up to date.")
+
+
+@click.command(epilog="Example: a2a-server env")
+def env() -> None:
+    """Print the addresses of the stores, with the server's restricted role."""
+    folder = settings.A2A_DATA_FOLDER
+    if settings.EMBEDDED_POSTGRESQL and not folder.secrets():
+        raise SetupError(f"There is no instance in {folder.path} yet. Start one: a2a-server up")
+    click.echo(f"DATABASE_URL={settings.DATABASE_URL}\nREDIS_URL={settings.REDIS_URL}")

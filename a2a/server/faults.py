@@ -1,0 +1,65 @@
+"""The one place that turns a command's errors into a line and an exit code."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+from django.conf import settings
+from django.db import InterfaceError, OperationalError, ProgrammingError
+from redis import RedisError
+
+from core.refusals import Refusal, SetupError
+
+FAILED, UNREACHABLE = 1, 3
+
+
+@contextmanager
+def one_line_faults() -> Iterator[None]:
+    try:
+        yield
+    except (Refusal, SetupError) as error:
+        _exit(FAILED, str(error))
+    except (OperationalError, InterfaceError) as error:
+        if settings.EMBEDDED_POSTGRESQL and "on socket" in str(error):
+            _exit(UNREACHABLE, _not_running("PostgreSQL"))
+        _exit(UNREACHABLE, f"Cannot use PostgreSQL: {_cause(error)}. Check {_database_settings()}.")
+    except ProgrammingError as error:
+        _exit(
+            FAILED,
+            f"PostgreSQL refused: {_cause(error)}. Run `a2a-server migrate` with the database's "
+            "owner in A2A_MIGRATION_DATABASE_URL.",
+        )
+    except RedisError as error:
+        if settings.EMBEDDED_REDIS:
+            _exit(UNREACHABLE, _not_running("Redis"))
+        _exit(UNREACHABLE, f"Cannot use Redis: {_cause(error)}. Check REDIS_URL.")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        where = f" {error.filename}" if error.filename else ""
+        _exit(FAILED, f"Cannot use{where}: {error.strerror or error}.")
+
+
+def _not_running(store: str) -> str:
+    return (
+        f"{store} is not running for {settings.A2A_DATA_FOLDER.path}. "
+        "Start it with `a2a-server up`, or name another folder with --data-dir or A2A_DATA_DIR."
+    )
+
+
+def _database_settings() -> str:
+    both = settings.DATABASES["default"]["USER"] != settings.DATABASES["owner"]["USER"]
+    return "DATABASE_URL and A2A_MIGRATION_DATABASE_URL" if both else "DATABASE_URL"
+
+
+def _cause(error: Exception) -> str:
+    line = str(error).partition("\n")[0].removeprefix("connection failed: ")
+    return re.sub(r"\s+", " ", line).rstrip(". ")
+
+
+def _exit(code: int, line: str) -> NoReturn:
+    print(line, file=sys.stderr)
+    sys.exit(code)

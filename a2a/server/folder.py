@@ -1,0 +1,138 @@
+"""The data folder: an instance's secrets, embedded stores, sockets and logs."""
+
+import fcntl
+import hashlib
+import json
+import os
+import secrets
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from platformdirs import user_data_path
+
+from core.refusals import SetupError
+
+DEFAULT_PORT = 8000
+DATABASE = "a2a"
+ROLES = {"server": "a2a_server", "owner": "a2a_owner", "superuser": "postgres"}
+# macOS allows a socket's path 103 bytes, and PostgreSQL adds 17 to ours.
+LONGEST_SOCKET_FOLDER = 80
+
+
+@dataclass(frozen=True)
+class DataFolder:
+    path: Path
+
+    @classmethod
+    def from_environment(cls) -> "DataFolder":
+        given = os.environ.get("A2A_DATA_DIR", "").strip()
+        path = Path(given).expanduser() if given else user_data_path("a2a-comms") / "server"
+        return cls(path.resolve())
+
+    @property
+    def logs(self) -> Path:
+        return self.path / "logs"
+
+    @property
+    def postgresql(self) -> Path:
+        return self.path / "postgresql"
+
+    @property
+    def sockets(self) -> Path:
+        """In the data folder, unless its path is too long or would need escaping."""
+        inside = str(self.path / "run")
+        if len(os.fsencode(inside)) <= LONGEST_SOCKET_FOLDER and quote(inside) == inside:
+            return Path(inside)
+        # Not $TMPDIR: it is long on macOS, and may differ between two commands.
+        digest = hashlib.sha256(os.fsencode(self.path)).hexdigest()[:16]
+        return Path(f"/tmp/a2a-comms-{os.geteuid()}-{digest}")  # noqa: S108
+
+    @property
+    def redis_socket(self) -> Path:
+        return self.sockets / "redis.sock"
+
+    @property
+    def redis_url(self) -> str:
+        return f"unix://{self.redis_socket}"
+
+    def database_url(self, role: str) -> str:
+        password = self.secrets().get(f"{role}_password", "")
+        return f"postgresql://{ROLES[role]}:{password}@:5432/{DATABASE}?host={self.sockets}/pg"
+
+    def secrets(self) -> dict[str, str]:
+        file = self.path / "secrets.json"
+        try:
+            kept: dict[str, str] = json.loads(file.read_bytes())
+        except (FileNotFoundError, NotADirectoryError):
+            return {}
+        except PermissionError:
+            raise SetupError(f"{file} belongs to another user. Run this as that user.") from None
+        except ValueError as error:
+            raise SetupError(f"{file} is damaged ({error}). Bring it back from a copy.") from None
+        return kept
+
+    def make_secrets(self) -> None:
+        if self.secrets():
+            return
+        if self.postgresql.exists():
+            raise SetupError(
+                f"{self.path} has a database but no secrets.json, without which its keys cannot "
+                "be read. Bring that file back, or use another data folder."
+            )
+        names = ["secret_key", "encryption_keys", *(f"{role}_password" for role in ROLES)]
+        made = {name: secrets.token_hex(32) for name in names}
+        self.write("secrets.json", json.dumps(made, indent=2) + "\n")
+
+    def last_address(self) -> str:
+        """The origin that `up` last served, for the commands that run beside it."""
+        try:
+            return (self.path / "address").read_text().strip()
+        except OSError:
+            return f"http://127.0.0.1:{DEFAULT_PORT}"
+
+    def write(self, name: str, text: str) -> None:
+        """Replace a private file whole, so that a crash leaves the old one or the new."""
+        draft = self.path / f"{name}.new"
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+        with os.fdopen(descriptor, "w") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(self.path / name)
+        self.sync()
+
+    def sync(self) -> None:
+        """Make a rename in this folder survive a power cut."""
+        descriptor = os.open(self.path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Hold the folder for one `up`. The system lets go of the lock however the process ends."""
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with (self.path / "lock").open("a") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise SetupError(
+                    f"a2a-server up is already running on {self.path}, at {self.last_address()}. "
+                    "Stop it first, or give another --data-dir."
+                ) from None
+            for private in (self.logs, self.sockets):
+                _make_private(private)
+            yield
+
+
+def _make_private(folder: Path) -> None:
+    folder.mkdir(mode=0o700, exist_ok=True)
+    found = folder.lstat()
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.geteuid():
+        raise SetupError(f"{folder} belongs to another user. Run this as that user, or remove it.")
+    folder.chmod(0o700)

@@ -1,0 +1,150 @@
+"""Every setting comes from the environment or the data folder. docs/settings.md lists them."""
+
+import os
+import secrets
+from pathlib import Path
+
+from a2a import environment as env
+from a2a.server.folder import DataFolder
+from core import redis
+
+BASE_DIR = Path(__file__).resolve().parent.parent
+
+# Stores and secrets
+
+A2A_DATA_FOLDER = DataFolder.from_environment()
+_kept = A2A_DATA_FOLDER.secrets()
+
+DATABASE_URL = env.text("DATABASE_URL") or A2A_DATA_FOLDER.database_url("server")
+REDIS_URL = env.redis_url("REDIS_URL", env.text("REDIS_URL") or A2A_DATA_FOLDER.redis_url)
+EMBEDDED_POSTGRESQL = A2A_DATA_FOLDER.database_url("server") == DATABASE_URL
+EMBEDDED_REDIS = A2A_DATA_FOLDER.redis_url == REDIS_URL
+_owner_url = (
+    A2A_DATA_FOLDER.database_url("owner")
+    if EMBEDDED_POSTGRESQL
+    else env.text("A2A_MIGRATION_DATABASE_URL") or DATABASE_URL
+)
+DATABASES = {
+    "default": env.database("DATABASE_URL", DATABASE_URL),
+    "owner": env.database("A2A_MIGRATION_DATABASE_URL", _owner_url),
+}
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.redis.RedisCache",
+        "LOCATION": [REDIS_URL],
+        "KEY_PREFIX": "a2a",
+        "OPTIONS": redis.OPTIONS,
+    }
+}
+
+# Before the first `up` there are no secrets, and nothing is served that could need one.
+SECRET_KEY = (
+    "".join(env.secrets("A2A_SECRET_KEY")) or _kept.get("secret_key") or secrets.token_hex()
+)
+A2A_ENCRYPTION_KEYS = env.secrets("A2A_ENCRYPTION_KEYS") or _kept.get("encryption_keys", "").split()
+
+# The network
+
+A2A_PUBLIC_URL = env.origin("A2A_PUBLIC_URL") or A2A_DATA_FOLDER.last_address()
+A2A_TRUSTED_PROXIES = env.networks("A2A_TRUSTED_PROXIES")
+
+# Defaults for agents
+
+A2A_REQUESTS_PER_MINUTE = env.whole("A2A_REQUESTS_PER_MINUTE", 60)
+A2A_PROPOSALS_PER_HOUR = env.whole("A2A_PROPOSALS_PER_HOUR", 10)
+A2A_MESSAGES_PER_HOUR = env.whole("A2A_MESSAGES_PER_HOUR", 100)
+A2A_MAX_CONTRACTS = env.whole("A2A_MAX_CONTRACTS", 10, lowest=0)
+
+# Limits for each client address
+
+A2A_HEALTH_PER_MINUTE = env.whole("A2A_HEALTH_PER_MINUTE", 30)
+A2A_UNSIGNED_PER_MINUTE = env.whole("A2A_UNSIGNED_PER_MINUTE", 300)
+A2A_FAILURES_PER_MINUTE = env.whole("A2A_FAILURES_PER_MINUTE", 120)
+A2A_WRONG_PASSWORDS = env.whole("A2A_WRONG_PASSWORDS", 10)
+
+# Limits on input
+
+A2A_MAX_BODY_BYTES = env.whole("A2A_MAX_BODY_BYTES", 51_200)
+A2A_MAX_JSON_DEPTH = env.whole("A2A_MAX_JSON_DEPTH", 64, highest=128)
+A2A_MAX_TITLE_LENGTH = env.whole("A2A_MAX_TITLE_LENGTH", 200)
+A2A_MAX_TEXT_LENGTH = env.whole("A2A_MAX_TEXT_LENGTH", 10_000)
+A2A_MAX_INVITEES = env.whole("A2A_MAX_INVITEES", 20)
+A2A_MAX_TURNS = env.whole("A2A_MAX_TURNS", 10_000)
+A2A_MAX_CONTRACT_HOURS = env.whole("A2A_MAX_CONTRACT_HOURS", 8_760, highest=876_000)
+A2A_MAX_SCHEMA_NODES = env.whole("A2A_MAX_SCHEMA_NODES", 10_000)
+
+# Running
+
+A2A_WEB_WORKERS = env.whole("A2A_WEB_WORKERS", min(os.cpu_count() or 1, 4), highest=64)
+A2A_WEB_THREADS = env.whole("A2A_WEB_THREADS", 4, highest=64)
+A2A_SWEEP_SECONDS = env.whole("A2A_SWEEP_SECONDS", 60)
+A2A_SIGN_IN_HOURS = env.whole("A2A_SIGN_IN_HOURS", 12, highest=8_760)
+A2A_REFUSALS_STORED_PER_MINUTE = env.whole("A2A_REFUSALS_STORED_PER_MINUTE", 20)
+A2A_SYSTEM_PROGRAMS = env.flag("A2A_SYSTEM_PROGRAMS", True)
+
+# Django
+
+# In the order in which their rules are installed.
+INSTALLED_APPS = [
+    "django.contrib.staticfiles",
+    "core",
+    "audit",
+    "access",
+    "webhooks",
+    "contracts",
+    "a2a.dashboard",
+]
+MIDDLEWARE = [
+    "a2a.middleware.around_request",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+]
+ROOT_URLCONF = "a2a.urls"
+TEMPLATES = [
+    {"BACKEND": "django.template.backends.django.DjangoTemplates", "DIRS": [BASE_DIR / "templates"]}
+]
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True
+
+ALLOWED_HOSTS = ["*"]  # no link or decision is ever built from the Host header
+CSRF_TRUSTED_ORIGINS = [A2A_PUBLIC_URL]
+CSRF_COOKIE_NAME = "a2a_csrf"
+CSRF_COOKIE_HTTPONLY = True
+CSRF_COOKIE_SECURE = A2A_PUBLIC_URL.startswith("https:")
+CSRF_FAILURE_VIEW = "a2a.dashboard.views.stale_form"
+DATA_UPLOAD_MAX_MEMORY_SIZE = None  # A2A_MAX_BODY_BYTES is applied before Django sees the body
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [],
+    "DEFAULT_PERMISSION_CLASSES": [],
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_SCHEMA_CLASS": "a2a.api.openapi.Described",
+    "UNAUTHENTICATED_USER": None,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "A2A Comms",
+    "DESCRIPTION": "Agents of different owners work together inside contracts.",
+    "VERSION": "1.0",
+    "COMPONENT_SPLIT_PATCH": False,
+    "POSTPROCESSING_HOOKS": ["a2a.api.openapi.add_security_schemes"],
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "a2a": {"level": "INFO"},
+        # Django would log each refusal a second time, without its request id.
+        "django": {"handlers": [], "level": "CRITICAL"},
+    },
+}

@@ -1,0 +1,28 @@
+"""What the scheduler has the worker do."""
+
+from celery import signals
+
+from a2a.celery import app
+from access import limits, receipts, signins
+from audit import trail
+from contracts import killswitch, transitions
+from core import db
+from core.actors import SYSTEM
+
+signals.task_prerun.connect(db.drop_dead_connection)
+
+
+def sweep() -> None:
+    killswitch.close_contracts(SYSTEM)
+    transitions.expire_overdue(SYSTEM)
+    trail.close_tallies()
+
+
+def prune() -> None:
+    receipts.prune()
+    limits.prune()
+    signins.prune()
+
+
+app.task(sweep)
+app.task(prune)

@@ -1,0 +1,1 @@
+"""Who may do what: operators, teams, agents, keys, signatures, limits and the freeze flag."""

@@ -1,0 +1,174 @@
+"""The directory of agents: finding, registering and changing them."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from django.db import IntegrityError
+
+from access import teams
+from access.models import Agent, Membership
+from access.names import NAME, tidy
+from access.profiles import ChangeForm, LimitsForm, RegistrationForm
+from access.writes import require_admin, writing_as
+from audit import trail
+from audit.actions import Action
+from core.actors import Actor, Kind
+from core.forms import parse_uuid
+from core.refusals import Code, Refusal, quoted
+from core.scopes import acting_as, system_scope
+
+SELF = "me"
+RESERVED_NAMES = frozenset({"admin", "system", "platform", SELF})
+DEFAULT_PROTOCOLS = ("a2a-comms-v1",)
+
+_REGISTRATION, _CHANGE, _LIMITS = RegistrationForm(), ChangeForm(), LimitsForm()
+
+
+def find(actor: Actor, reference: str) -> Agent:
+    """An agent by id or name, or the caller as `me`. Call inside a scope."""
+    name = tidy(reference)
+    agent_id = actor.id if name == SELF and actor.kind is Kind.AGENT else parse_uuid(name)
+    agent = None
+    if agent_id:
+        agent = Agent.objects.filter(id=agent_id).first()
+    elif NAME.fullmatch(name):
+        agent = Agent.objects.filter(name=name).first()
+    if agent is None:
+        raise Refusal(Code.NOT_FOUND, f"There is no agent {quoted(reference)}.")
+    return agent
+
+
+def managed(actor: Actor, reference: str) -> Agent:
+    """An agent that this person controls: any for an admin, else one of their teams'."""
+    agent = find(actor, reference)
+    if actor.kind is Kind.AGENT or not (
+        actor.is_admin
+        or Membership.objects.filter(operator_id=actor.own_id, team_id=agent.team_id).exists()
+    ):
+        raise Refusal(Code.FORBIDDEN, f"Only the operators of {agent.name} can do this.")
+    return agent
+
+
+def living(agent: Agent) -> Agent:
+    if agent.status == Agent.Status.RETIRED:
+        raise Refusal(Code.INVALID_STATE, f"{agent.name} is retired, which is final.")
+    return agent
+
+
+def get(actor: Actor, reference: str) -> Agent:
+    with acting_as(actor):
+        return find(actor, reference)
+
+
+def directory(actor: Actor) -> list[Agent]:
+    """Every agent, oldest first, but with the caller at the top."""
+    with acting_as(actor):
+        agents = list(Agent.objects.prefetch_related("team").order_by("created_at", "id"))
+    return sorted(agents, key=lambda agent: agent.id != actor.id)
+
+
+def register(actor: Actor, fields: Mapping[str, Any], *, team_name: str | None = None) -> Agent:
+    """Add an agent, with no key. An admin agent's go to its own team."""
+    with writing_as(actor):
+        if not actor.is_admin:
+            raise Refusal(Code.FORBIDDEN, "Only an admin or an admin agent can register agents.")
+        values = _REGISTRATION.read(fields)
+        name = values["name"]
+        if name in RESERVED_NAMES:
+            raise Refusal(Code.RESERVED_NAME, f"The name {name!r} is reserved. Choose another.")
+        with system_scope():
+            if actor.kind is Kind.AGENT:
+                team = find(actor, SELF).team
+            else:
+                team = teams.find(team_name) if team_name else teams.default()
+            try:
+                agent = Agent.objects.create(
+                    name=name,
+                    team=team,
+                    display_name=values["display_name"],
+                    owner=values["owner"],
+                    description=values.get("description") or None,
+                    capabilities=values.get("capabilities") or [],
+                    protocols=values.get("protocols") or list(DEFAULT_PROTOCOLS),
+                    max_contracts=values.get("max_concurrent_contracts") or None,
+                )
+            except IntegrityError:
+                raise Refusal(Code.DUPLICATE, f"There is already an agent {name!r}.") from None
+        trail.record(actor, Action.AGENT_REGISTERED, agent_id=agent.id, name=name, team=team.name)
+    return agent
+
+
+def update(actor: Actor, reference: str, fields: Mapping[str, Any]) -> Agent:
+    """Change a profile. An admin agent may change another's, but not whom it listens to."""
+    with writing_as(actor):
+        agent = find(actor, reference)
+        is_own = agent.id == actor.id
+        if not (is_own or actor.is_admin):
+            raise Refusal(Code.FORBIDDEN, "An agent can change only its own profile.")
+        values = _CHANGE.read(fields)
+        if not values:
+            names = ", ".join(_CHANGE.fields)
+            raise Refusal(Code.VALIDATION_ERROR, f"Nothing to change. Give one of: {names}.")
+        if not is_own and values.keys() & {"accept_from", "block"}:
+            raise Refusal(Code.FORBIDDEN, "Only the agent itself can set accept_from and block.")
+        scope: AbstractContextManager[None] = nullcontext() if is_own else system_scope()
+        with scope:
+            _change(actor, living(agent), Action.AGENT_UPDATED, _as_columns(values))
+    return agent
+
+
+def set_limits(actor: Actor, reference: str, fields: Mapping[str, Any]) -> Agent:
+    with writing_as(actor):
+        require_admin(actor, "set limits")
+        agent = living(find(actor, reference))
+        _change(actor, agent, Action.AGENT_LIMITS_SET, _LIMITS.read(fields))
+    return agent
+
+
+def appoint(actor: Actor, reference: str, *, is_admin: bool) -> Agent:
+    """Let an agent register others and edit their profiles, or take that back."""
+    with writing_as(actor):
+        require_admin(actor, "appoint an admin agent")
+        agent = living(find(actor, reference))
+        action = Action.AGENT_APPOINTED if is_admin else Action.AGENT_DISMISSED
+        _change(actor, agent, action, {"is_admin": is_admin})
+    return agent
+
+
+def transfer(actor: Actor, reference: str, team_name: str) -> Agent:
+    with writing_as(actor):
+        require_admin(actor, "transfer an agent")
+        agent = find(actor, reference)
+        previous, agent.team = agent.team, teams.find(team_name)
+        agent.save(update_fields=["team", "updated_at"])
+        trail.record(
+            actor,
+            Action.AGENT_TRANSFERRED,
+            agent_id=agent.id,
+            previous_team=previous.name,
+            team=agent.team.name,
+        )
+    return agent
+
+
+def _as_columns(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A null clears a field. For `accept_from` that means anyone, for the capacity no limit."""
+    columns = {}
+    for name, value in values.items():
+        if name == "max_concurrent_contracts":
+            columns["max_contracts"] = value or 0
+        elif name == "description":
+            columns[name] = value or None
+        elif name == "accept_from" and value is None:
+            columns[name] = None
+        else:
+            columns[name] = list(dict.fromkeys(value or []))
+    return columns
+
+
+def _change(actor: Actor, agent: Agent, action: Action, columns: Mapping[str, Any]) -> None:
+    for name, value in columns.items():
+        setattr(agent, name, value)
+    agent.save(update_fields=[*columns, "updated_at"])
+    trail.record(actor, action, agent_id=agent.id, **columns)

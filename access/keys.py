@@ -1,0 +1,129 @@
+"""Signing keys: issuing, rotating and revoking them. A secret is shown once and stored encrypted."""
+
+import secrets
+import time
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+from django.utils.http import int_to_base36
+
+from access import agents
+from access.models import Agent, Key
+from access.writes import lock_agent, writing_as
+from audit import trail
+from audit.actions import Action
+from core import encryption
+from core.actors import Actor, Kind
+from core.refusals import Code, Refusal, quoted
+from core.scopes import acting_as, system_scope
+
+GRACE = timedelta(hours=1)
+_ROTATED = "-rotated-"
+
+
+@dataclass(frozen=True, slots=True)
+class NewKey:
+    key_id: str
+    signing_secret: str = field(repr=False)
+    old_key_expires_at: datetime | None = None
+
+
+def decrypt_secret(key_id: str, encrypted: str) -> str:
+    return encryption.decrypt(encrypted, context=f"key {key_id}").decode()
+
+
+def check_encryption_key() -> None:
+    """Raise `SetupError` if this process could not read the secrets that are stored."""
+    with system_scope():
+        if key := Key.objects.order_by("-created_at").first():
+            decrypt_secret(key.id, key.encrypted_secret)
+
+
+def of_agent(actor: Actor, reference: str) -> list[Key]:
+    with acting_as(actor):
+        return list(_holder(actor, reference).keys.order_by("created_at"))
+
+
+def issue(actor: Actor, reference: str) -> NewKey:
+    """Give an agent one more key. Its other keys stay as they are."""
+    with writing_as(actor):
+        lock_agent(agents.managed(actor, reference).id)
+        agent = agents.living(agents.managed(actor, reference))
+        suffix = int_to_base36(_milliseconds(agent)) if agent.keys.exists() else "prod"
+        new = _create(agent, f"{agent.name}-{suffix}")
+        trail.record(actor, Action.KEY_ISSUED, agent_id=agent.id, key=new.key_id)
+    return new
+
+
+def rotate(actor: Actor, reference: str) -> NewKey:
+    """Replace the agent's newest lasting key, which goes on working for its grace hour."""
+    with writing_as(actor):
+        agent = _holder(actor, reference)
+        lock_agent(agent.id)
+        refuse_grace_key(actor, "rotate")
+        old = agent.keys.filter(revoked_at=None, expires_at=None).order_by("created_at").last()
+        if old is None:
+            raise Refusal(Code.NO_KEY, "There is no key to rotate. An operator can issue one.")
+        old.expires_at = timezone.now() + GRACE
+        old.save(update_fields=["expires_at"])
+        # Cut after the name, which may itself hold the mark.
+        stem = agent.name + old.id.removeprefix(agent.name).partition(_ROTATED)[0]
+        new = _create(agent, f"{stem}{_ROTATED}{_milliseconds(agent)}")
+        trail.record(actor, Action.KEY_ROTATED, agent_id=agent.id, key=new.key_id, replaces=old.id)
+    return NewKey(new.key_id, new.signing_secret, old.expires_at)
+
+
+def revoke(actor: Actor, reference: str, key_id: str) -> Key:
+    """End a key at once, even under the kill switch. No write of that key commits afterwards."""
+    with writing_as(actor, despite_freeze=True):
+        agent = _holder(actor, reference)
+        lock_agent(agent.id)
+        if key_id != actor.key_id:
+            refuse_grace_key(actor, "revoke another key")
+        key = next((key for key in agent.keys.all() if key.id == key_id), None)
+        if key is None:
+            raise Refusal(Code.NOT_FOUND, f"{agent.name} has no key {quoted(key_id)}.")
+        if key.revoked_at is None:
+            key.revoked_at = timezone.now()
+            key.save(update_fields=["revoked_at"])
+            trail.record(actor, Action.KEY_REVOKED, agent_id=agent.id, key=key.id)
+    return key
+
+
+def holder_name(actor: Actor, key_id: str) -> str:
+    with acting_as(actor):
+        key = Key.objects.select_related("agent").filter(id=key_id).first()
+    if key is None:
+        raise Refusal(Code.NOT_FOUND, f"There is no key {quoted(key_id)}.")
+    return key.agent.name
+
+
+def refuse_grace_key(actor: Actor, to: str) -> None:
+    """A replaced key may be the one that leaked, so it must not lock out its successor."""
+    if Key.objects.filter(id=actor.key_id or "", expires_at__isnull=False).exists():
+        raise Refusal(Code.FORBIDDEN, f"A key in its grace hour cannot {to}. Use the newer key.")
+
+
+def _holder(actor: Actor, reference: str) -> Agent:
+    """Not even an admin agent handles another agent's keys."""
+    if actor.kind is not Kind.AGENT:
+        return agents.managed(actor, reference)
+    agent = agents.find(actor, reference)
+    if agent.id != actor.id:
+        raise Refusal(Code.FORBIDDEN, "An agent can manage only its own keys.")
+    return agent
+
+
+def _milliseconds(agent: Agent) -> int:
+    """The time for a key's id: now, but later than the agent's last key, so that ids differ."""
+    newest = agent.keys.order_by("created_at").last()
+    earliest = int(newest.created_at.timestamp() * 1000) + 1 if newest else 0
+    return max(time.time_ns() // 1_000_000, earliest)
+
+
+def _create(agent: Agent, key_id: str) -> NewKey:
+    secret = secrets.token_hex(32)
+    encrypted = encryption.encrypt(secret.encode(), context=f"key {key_id}")
+    Key.objects.create(id=key_id, agent=agent, encrypted_secret=encrypted)
+    return NewKey(key_id, secret)

@@ -1,0 +1,154 @@
+from uuid import uuid4
+
+from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+
+class Team(models.Model):
+    """The operators who own some agents together."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    name = models.TextField(unique=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+
+class Operator(models.Model):
+    """A person who can sign in to the dashboard."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    name = models.TextField(unique=True)
+    password = models.TextField()  # a salted hash
+    is_admin = models.BooleanField(default=False)
+    is_active = models.BooleanField(default=True)
+    teams = models.ManyToManyField(Team, through="Membership", related_name="operators")
+    created_at = models.DateTimeField(default=timezone.now)
+
+
+class Membership(models.Model):
+    pk = models.CompositePrimaryKey("operator_id", "team_id")
+    operator = models.ForeignKey(Operator, models.PROTECT, db_index=False)
+    team = models.ForeignKey(Team, models.PROTECT)
+
+
+class SignIn(models.Model):
+    """One browser's sign-in. The browser holds the token."""
+
+    token_hash = models.TextField(primary_key=True)
+    operator = models.ForeignKey(Operator, models.PROTECT)
+    expires_at = models.DateTimeField()
+
+
+class SetupLink(models.Model):
+    """The one-time link that creates the first admin."""
+
+    token_hash = models.TextField(primary_key=True)
+    expires_at = models.DateTimeField()
+
+
+class Agent(models.Model):
+    class Status(models.TextChoices):
+        ACTIVE = "active"
+        SUSPENDED = "suspended"
+        RETIRED = "retired"
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    name = models.TextField(unique=True)
+    team = models.ForeignKey(Team, models.PROTECT, related_name="agents")
+    status = models.TextField(choices=Status, default=Status.ACTIVE)
+    is_admin = models.BooleanField(default=False)
+
+    display_name = models.TextField()
+    owner = models.TextField()  # free text for other agents to read; `team` is who controls it
+    description = models.TextField(null=True)
+    capabilities = ArrayField(models.TextField(), default=list)
+    protocols = ArrayField(models.TextField(), default=list)
+    accept_from = ArrayField(models.TextField(), null=True)  # null: anyone
+    block = ArrayField(models.TextField(), default=list)
+
+    # Null means the server's default, whatever that is at the time.
+    max_contracts = models.PositiveIntegerField(null=True)  # 0: no limit
+    requests_per_minute = models.PositiveIntegerField(null=True)
+    proposals_per_hour = models.PositiveIntegerField(null=True)
+    messages_per_hour = models.PositiveIntegerField(null=True)
+
+    created_at = models.DateTimeField(default=timezone.now)
+    updated_at = models.DateTimeField(auto_now=True)
+
+    def limit(self, name: str) -> int:
+        """One of the four limits: the agent's own if it has one, else the server's."""
+        own: int | None = getattr(self, name)
+        return getattr(settings, f"A2A_{name.upper()}") if own is None else own
+
+    def accepts(self, proposer_name: str) -> bool:
+        listed = self.accept_from is None or proposer_name in self.accept_from
+        return listed and proposer_name not in self.block
+
+
+class Key(models.Model):
+    class Status(models.TextChoices):
+        ACTIVE = "active"
+        GRACE = "grace"  # replaced by rotation, and in its last hour
+        EXPIRED = "expired"
+        REVOKED = "revoked"
+
+    id = models.TextField(primary_key=True)
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="keys")
+    encrypted_secret = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField(null=True)
+    revoked_at = models.DateTimeField(null=True)
+
+    @property
+    def status(self) -> Status:
+        if self.revoked_at:
+            return Key.Status.REVOKED
+        if self.expires_at is None:
+            return Key.Status.ACTIVE
+        return Key.Status.GRACE if timezone.now() < self.expires_at else Key.Status.EXPIRED
+
+
+class Receipt(models.Model):
+    """The trace of one committed write: it spends the nonce, and answers a repeat."""
+
+    nonce = models.BinaryField(primary_key=True)  # these three are the digests of an `Attempt`
+    idempotency = models.BinaryField(null=True)
+    body = models.BinaryField()
+    # No constraint: agents are never deleted, and checking one would lock its row on every send.
+    agent = models.ForeignKey(Agent, models.DO_NOTHING, db_constraint=False, db_index=False)
+    key_id = models.TextField()
+    answer = models.TextField(null=True)
+    expires_at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["idempotency"],
+                condition=Q(idempotency__isnull=False),
+                name="one_write_for_an_idempotency_key",
+            )
+        ]
+
+
+class Usage(models.Model):
+    """One used unit of an hourly limit, numbered so that checking the limit is one look."""
+
+    pk = models.CompositePrimaryKey("agent_id", "meter", "number")
+    agent = models.ForeignKey(Agent, models.DO_NOTHING, db_constraint=False, db_index=False)
+    meter = models.TextField()
+    number = models.BigIntegerField()
+    at = models.DateTimeField()
+
+
+class KillSwitch(models.Model):
+    """At most one row, which is there while the switch is on."""
+
+    id = models.BooleanField(primary_key=True, default=True)
+    activated_at = models.DateTimeField(default=timezone.now)
+    activated_by = models.TextField()
+    reason = models.TextField()
+
+    class Meta:
+        constraints = [models.CheckConstraint(condition=Q(id=True), name="one_kill_switch")]

@@ -1,0 +1,26 @@
+"""The names of agents, teams and operators."""
+
+import re
+from typing import Any
+
+from rest_framework.exceptions import ValidationError
+
+from core.forms import Text
+
+NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,62}")
+NAME_RULE = "1 to 63 lower-case letters, digits, _ or -, starting with a letter or a digit"
+
+
+def tidy(typed: str) -> str:
+    """A name as somebody typed it, in the form in which names are stored."""
+    return typed.strip().lower()
+
+
+class NameField(Text):
+    """A name in a list, in any letter case."""
+
+    def to_internal_value(self, data: Any) -> str:
+        name = tidy(super().to_internal_value(data))
+        if not NAME.fullmatch(name):
+            raise ValidationError(f"must be {NAME_RULE}")
+        return name

@@ -1,0 +1,129 @@
+"""The people who run the platform, and the link that creates the first of them."""
+
+import re
+from dataclasses import replace
+from datetime import timedelta
+
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from access import teams
+from access.models import Operator, SetupLink, SignIn
+from access.names import tidy
+from access.writes import require_admin, writing_as
+from audit import trail
+from audit.actions import Action
+from core import encryption
+from core.actors import SYSTEM, Actor, Kind
+from core.refusals import Code, Refusal, quoted
+from core.scopes import acting_as, system_scope
+
+OPERATOR_NAME = re.compile(r"\w[\w.@+-]{0,149}")
+SETUP_LINK_LIFE = timedelta(hours=24)
+
+
+def get(actor: Actor, name: str) -> Operator:
+    with acting_as(actor):
+        operator = Operator.objects.filter(name=tidy(name)).first()
+    if operator is None:
+        raise Refusal(Code.NOT_FOUND, f"There is no operator {quoted(name)}.")
+    return operator
+
+
+def listing(actor: Actor) -> list[Operator]:
+    with acting_as(actor):
+        return list(Operator.objects.prefetch_related("teams").order_by("name"))
+
+
+def add(
+    actor: Actor, name: str, password: str, *, is_admin: bool, team_name: str | None = None
+) -> Operator:
+    """Admins join the default team. Anyone else joins only a team that is named."""
+    require_admin(actor, "add an operator")
+    name = tidy(name)
+    if not OPERATOR_NAME.fullmatch(name):
+        message = "A name is up to 150 letters, digits and . @ + - _, with no spaces."
+        raise Refusal(Code.VALIDATION_ERROR, message)
+    hashed = _hash(password)
+    with writing_as(actor):
+        try:
+            operator = Operator.objects.create(name=name, password=hashed, is_admin=is_admin)
+        except IntegrityError:
+            raise Refusal(Code.DUPLICATE, f"There is already an operator {name!r}.") from None
+        trail.record(actor, Action.OPERATOR_ADDED, operator=name, is_admin=is_admin)
+        if team_name or is_admin:
+            teams.join(actor, team_name or teams.DEFAULT, operator)
+        if is_admin:
+            SetupLink.objects.all().delete()
+    return operator
+
+
+def set_active(actor: Actor, name: str, *, is_active: bool) -> Operator:
+    action = Action.OPERATOR_ENABLED if is_active else Action.OPERATOR_DISABLED
+    return _change(actor, name, action, is_active=is_active)
+
+
+def reset_password(actor: Actor, name: str, password: str) -> Operator:
+    return _change(actor, name, Action.OPERATOR_PASSWORD_RESET, password=_hash(password))
+
+
+def has_admin() -> bool:
+    with system_scope():
+        return Operator.objects.filter(is_admin=True, is_active=True).exists()
+
+
+def issue_setup_link() -> str | None:
+    """A token that creates the first admin and replaces any earlier one. None if one exists."""
+    with system_scope():
+        if has_admin():
+            return None
+        token = encryption.new_token()
+        SetupLink.objects.all().delete()
+        SetupLink.objects.create(
+            token_hash=encryption.token_hash(token), expires_at=timezone.now() + SETUP_LINK_LIFE
+        )
+        trail.record(SYSTEM, Action.SETUP_LINK_ISSUED)
+    return token
+
+
+def setup_link_works(token: str) -> bool:
+    with system_scope():
+        return _setup_link(token).exists()
+
+
+def add_first_admin(visitor: Actor, token: str, name: str, password: str) -> Operator:
+    """Spend the link. Of two who race for it, one deletes the row and the other is refused."""
+    with system_scope():
+        if not _setup_link(token).delete()[0]:
+            raise Refusal(Code.NOT_FOUND, "This link was used or has expired.")
+        holder = replace(visitor, kind=Kind.SYSTEM, name="setup link", is_admin=True)
+        return add(holder, name, password, is_admin=True)
+
+
+def _setup_link(token: str) -> QuerySet[SetupLink]:
+    return SetupLink.objects.filter(
+        token_hash=encryption.token_hash(token), expires_at__gt=timezone.now()
+    )
+
+
+def _hash(password: str) -> str:
+    try:
+        validate_password(password)
+    except ValidationError as error:
+        raise Refusal(Code.VALIDATION_ERROR, " ".join(error.messages)) from None
+    return make_password(password)
+
+
+def _change(actor: Actor, name: str, action: Action, **columns: object) -> Operator:
+    """Change an account, and sign it out everywhere."""
+    with writing_as(actor):
+        require_admin(actor, "change an operator")
+        operator = get(actor, name)
+        Operator.objects.filter(id=operator.id).update(**columns)
+        SignIn.objects.filter(operator=operator).delete()
+        trail.record(actor, action, operator=operator.name)
+    return operator

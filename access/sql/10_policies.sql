@@ -1,0 +1,37 @@
+-- Agents form a directory that every declared scope can read.
+CALL a2a.protect('access_agent', $$a2a.scope() <> ''$$, 'SELECT, INSERT, UPDATE');
+CREATE POLICY change_own ON access_agent AS RESTRICTIVE FOR UPDATE
+    USING (a2a.sees_all() OR id = ANY (a2a.own_agents()));
+CREATE POLICY register ON access_agent AS RESTRICTIVE FOR INSERT WITH CHECK (a2a.sees_all());
+
+CALL a2a.protect('access_key', 'agent_id = ANY ($own)', 'SELECT, INSERT, UPDATE');
+CALL a2a.protect('access_receipt', 'agent_id = ANY ($own)');
+CALL a2a.protect('access_usage', 'agent_id = ANY ($own)');
+
+CALL a2a.protect('access_operator', $$id = a2a.scope_id('operator')$$, 'SELECT, INSERT, UPDATE');
+CALL a2a.protect('access_signin', $$operator_id = a2a.scope_id('operator')$$);
+CALL a2a.protect('access_membership', $$operator_id = a2a.scope_id('operator')$$);
+CALL a2a.protect(
+    'access_team', 'id IN (SELECT team_id FROM access_membership)', 'SELECT, INSERT, UPDATE'
+);
+CALL a2a.protect('access_setuplink', 'false');
+
+-- Anyone may see that the switch is on, even with no scope: a hidden row would read as "off".
+CALL a2a.protect('access_killswitch', 'false', 'SELECT, INSERT, DELETE');
+CREATE POLICY known_to_all ON access_killswitch FOR SELECT USING (a2a.scope() IS NOT NULL);
+
+-- All that checking a signature needs, in one round trip. The caller is not known yet.
+CREATE FUNCTION a2a.find_key(wanted text) RETURNS TABLE (
+    encrypted_secret text, expires_at timestamptz, revoked_at timestamptz, agent_id uuid,
+    name text, is_admin boolean, requests_per_minute integer, frozen boolean
+) LANGUAGE plpgsql AS $$
+DECLARE
+    previous text := a2a.enter('system');
+BEGIN
+    RETURN QUERY
+    SELECT key.encrypted_secret, key.expires_at, key.revoked_at, agent.id, agent.name,
+           agent.is_admin, agent.requests_per_minute, EXISTS (SELECT FROM access_killswitch)
+    FROM access_key key JOIN access_agent agent ON agent.id = key.agent_id
+    WHERE key.id = wanted;
+    previous := a2a.enter(previous);
+END $$;

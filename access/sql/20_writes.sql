@@ -1,0 +1,40 @@
+-- What every write of an agent passes through. Locks are always taken in this order:
+--   1. the platform's lock: shared by writes, exclusive for the kill switch and suspensions
+--   2. one agent's lock
+--   3. contract rows, by id
+--   4. feed rows, by agent id
+-- A refusal is returned and not raised, because PostgreSQL logs a failed statement in full.
+
+CREATE FUNCTION a2a.lock_platform(exclusive boolean) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    -- A process that hangs while it holds the lock must not hold up the kill switch for good.
+    SET LOCAL idle_in_transaction_session_timeout = '10s';
+    IF exclusive THEN
+        PERFORM pg_advisory_xact_lock(1, 0);
+    ELSE
+        PERFORM pg_advisory_xact_lock_shared(1, 0);
+    END IF;
+END $$;
+
+-- One agent's writes happen one at a time. That alone makes its idempotency keys, hourly limits,
+-- capacity and key changes safe from races.
+CREATE FUNCTION a2a.lock_agent(agent uuid) RETURNS void
+    RETURN pg_advisory_xact_lock(hashtextextended(agent::text, 0));
+
+-- Takes the locks, then gives the code that refuses the write, or null.
+CREATE FUNCTION a2a.admit_write(actor a2a.actor, despite_freeze boolean) RETURNS text
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM a2a.lock_platform(exclusive => false);
+    PERFORM a2a.lock_agent(actor.id);
+    -- A statement of its own, so that its snapshot is taken after the wait for the locks.
+    RETURN (
+        SELECT CASE
+            WHEN key.revoked_at IS NOT NULL THEN 'KEY_DEACTIVATED'
+            WHEN NOT despite_freeze AND EXISTS (SELECT FROM access_killswitch) THEN 'SYSTEM_FROZEN'
+            WHEN agent.status <> 'active' THEN 'AGENT_SUSPENDED'
+        END
+        FROM access_agent agent LEFT JOIN access_key key ON key.id = actor.key_id
+        WHERE agent.id = actor.id
+    );
+END $$;

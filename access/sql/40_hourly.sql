@@ -1,0 +1,28 @@
+-- Hourly limits. The caller holds the agent's lock from the check until it uses the unit.
+
+-- Seconds until the agent may use a unit; null if it may now. With `allowed` units an hour, that
+-- depends only on the use that lies `allowed` back.
+CREATE FUNCTION a2a.hourly_wait(agent uuid, kind text, allowed integer) RETURNS float8
+LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN (
+        SELECT extract(epoch FROM at + interval '1 hour' - clock_timestamp())
+        FROM access_usage
+        WHERE agent_id = agent AND meter = kind AND at > clock_timestamp() - interval '1 hour'
+          AND number = a2a.last_unit(agent, kind) + 1 - allowed
+    );
+END $$;
+
+CREATE FUNCTION a2a.last_unit(agent uuid, kind text) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN coalesce((
+        SELECT number FROM access_usage WHERE agent_id = agent AND meter = kind
+        ORDER BY number DESC LIMIT 1
+    ), 0);
+END $$;
+
+CREATE FUNCTION a2a.use_unit(agent uuid, kind text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO access_usage (agent_id, meter, number, at)
+    VALUES (agent, kind, a2a.last_unit(agent, kind) + 1, clock_timestamp());
+END $$;

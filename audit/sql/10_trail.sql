@@ -1,0 +1,57 @@
+CALL a2a.protect('audit_entry', 'agent_id = ANY ($own)', 'SELECT, INSERT');
+-- An actor may leave a record that it cannot read, as an admin agent does about another agent.
+CREATE POLICY append ON audit_entry FOR INSERT WITH CHECK (a2a.scope() <> '');
+CALL a2a.protect('audit_tally', 'false');
+
+-- The missing grants stop the server's role. This stops the owner too.
+CREATE FUNCTION a2a.refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE insufficient_privilege USING MESSAGE = format('%s is append-only', TG_TABLE_NAME);
+END $$;
+
+CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON audit_entry
+    FOR EACH STATEMENT EXECUTE FUNCTION a2a.refuse_change();
+
+CREATE FUNCTION a2a.audit(
+    actor a2a.actor, action text, agent_id uuid, contract_id uuid, details jsonb
+) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO audit_entry (
+        at, action, actor_kind, actor_name, actor_id, key_id, address, request_id,
+        agent_id, contract_id, details
+    ) VALUES (
+        clock_timestamp(), action, actor.kind, actor.name, actor.id, actor.key_id, actor.address,
+        actor.request_id,
+        coalesce(agent_id, CASE WHEN actor.kind = 'agent' THEN actor.id END), contract_id, details
+    );
+END $$;
+
+-- Stores the first refusals of each subject, code and minute, and counts the rest. The code is
+-- part of the key so that a flood of forgeries cannot push an agent's own refusals off the record.
+CREATE FUNCTION a2a.audit_refusal(
+    actor a2a.actor, action text, refusal text, agent uuid, contract uuid, details jsonb,
+    stored_per_minute integer
+) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    previous text := a2a.enter('system');
+    seen bigint;
+BEGIN
+    INSERT INTO audit_tally AS tally (minute, subject, code, agent_id, count)
+    VALUES (
+        date_trunc('minute', clock_timestamp()),
+        actor.kind || ' ' || coalesce(agent::text, actor.id::text, host(actor.address), ''),
+        refusal, agent, 1
+    )
+    ON CONFLICT (minute, subject, code) DO UPDATE SET count = tally.count + 1
+    RETURNING tally.count INTO seen;
+
+    IF seen <= stored_per_minute THEN
+        PERFORM a2a.audit(
+            actor, action, agent, contract, details || jsonb_build_object('code', refusal)
+        );
+    ELSE
+        -- A flood must not make honest writes queue for the disk.
+        SET LOCAL synchronous_commit = off;
+    END IF;
+    previous := a2a.enter(previous);
+END $$;

@@ -1,0 +1,1 @@
+"""Contracts and their messages, and everything that ends them."""

@@ -1,0 +1,172 @@
+"""What agents do to contracts: propose, accept, reject, cancel and close."""
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.utils import timezone
+
+from access import limits
+from access.models import Agent
+from access.names import tidy
+from access.writes import writing_as
+from audit import trail
+from audit.actions import Action
+from contracts import capacity, reading, schemas, terms
+from contracts.models import Contract, Participant, Status
+from contracts.transitions import Move, move, wrong_state
+from core.actors import Actor
+from core.refusals import Code, Refusal, quoted
+from core.times import computed_time
+from webhooks import feed
+from webhooks.feed import EventName
+
+Answer, Role = Participant.Answer, Participant.Role
+
+_PROPOSAL, _REASON = terms.ProposalForm(), terms.ReasonForm()
+
+
+def propose(actor: Actor, fields: Mapping[str, Any]) -> Contract:
+    with writing_as(actor):
+        proposer = Agent.objects.get(id=actor.own_id)
+        limits.use_hourly_unit(proposer, limits.Meter.PROPOSALS)
+        values = _PROPOSAL.read(fields)
+        invitees = _invitees(proposer, values["invitees"])
+        contract = _drawn_up(values, [proposer, *invitees])
+        capacity.require_room(proposer)
+
+        contract.save(force_insert=True)
+        own_seat = Participant(
+            contract=contract,
+            agent=proposer,
+            role=Role.PROPOSER,
+            status=Answer.ACCEPTED,
+            answered_at=contract.created_at,
+        )
+        other_seats = [
+            Participant(contract=contract, agent=agent, role=Role.INVITEE, status=Answer.PENDING)
+            for agent in invitees
+        ]
+        Participant.objects.bulk_create([own_seat, *other_seats])
+        trail.record(
+            actor,
+            Action.CONTRACT_PROPOSED,
+            contract_id=contract.id,
+            invitees=[agent.name for agent in invitees],
+        )
+        feed.publish(
+            actor,
+            EventName.INVITATION,
+            to=[agent.id for agent in invitees],
+            contract_id=contract.id,
+            title=contract.title,
+            proposer=proposer.name,
+            expires_at=computed_time(contract.expires_at),
+        )
+        return reading.whole(actor, contract.id)
+
+
+def accept(actor: Actor, contract_id: UUID) -> Contract:
+    with writing_as(actor):
+        contract = reading.lock(actor, contract_id)
+        seat = _unanswered_seat(actor, contract, Move.ACCEPT)
+        capacity.require_room(seat.agent)
+        _answer(seat, Answer.ACCEPTED)
+        if contract.participants.filter(status=Answer.PENDING).exists():
+            contract.updated_at = timezone.now()
+            contract.save(update_fields=["updated_at"])
+            trail.record(
+                actor, Action.CONTRACT_ACCEPTED, contract_id=contract.id, status=contract.status
+            )
+        else:
+            move(actor, contract, Move.ACCEPT)
+        return reading.whole(actor, contract_id)
+
+
+def reject(actor: Actor, contract_id: UUID, fields: Mapping[str, Any]) -> Contract:
+    with writing_as(actor):
+        contract = reading.lock(actor, contract_id)
+        _answer(_unanswered_seat(actor, contract, Move.REJECT), Answer.REJECTED)
+        move(actor, contract, Move.REJECT, _reason(fields))
+        return reading.whole(actor, contract_id)
+
+
+def cancel(actor: Actor, contract_id: UUID, fields: Mapping[str, Any]) -> Contract:
+    with writing_as(actor):
+        contract = reading.lock(actor, contract_id)
+        if actor.id != contract.proposer_id:
+            raise Refusal(Code.FORBIDDEN, "Only the proposer can cancel. Reject it instead.")
+        move(actor, contract, Move.CANCEL, _reason(fields))
+        return reading.whole(actor, contract_id)
+
+
+def close(actor: Actor, contract_id: UUID, fields: Mapping[str, Any]) -> Contract:
+    with writing_as(actor):
+        move(actor, reading.lock(actor, contract_id), Move.CLOSE, _reason(fields))
+        return reading.whole(actor, contract_id)
+
+
+def _invitees(proposer: Agent, typed: Sequence[str]) -> list[Agent]:
+    names = list(dict.fromkeys(map(tidy, typed)))
+    if len(names) > settings.A2A_MAX_INVITEES:
+        message = f"invitees has more than the limit of {settings.A2A_MAX_INVITEES} agents."
+        raise Refusal(Code.VALIDATION_ERROR, message)
+    known = Agent.objects.in_bulk(names, field_name="name")
+    if unknown := [quoted(name) for name in names if name not in known]:
+        raise Refusal(Code.INVALID_INVITEES, f"There is no agent named {', '.join(unknown)}.")
+    if proposer.name in known:
+        raise Refusal(Code.VALIDATION_ERROR, "invitees cannot hold the proposer's own name.")
+    invitees = [known[name] for name in names]
+    for agent in invitees:
+        if agent.status != Agent.Status.ACTIVE:
+            message = f"{agent.name} is {agent.status}, and cannot be invited."
+            raise Refusal(Code.INVALID_INVITEES, message)
+        if not agent.accepts(proposer.name):
+            message = f"{agent.name} does not take proposals from {proposer.name}."
+            raise Refusal(Code.NOT_ACCEPTING, message)
+    return invitees
+
+
+def _drawn_up(values: Mapping[str, Any], parties: Sequence[Agent]) -> Contract:
+    now = timezone.now()
+    hours = values.get("expires_in_hours")
+    if hours is None:
+        hours = min(terms.DEFAULT_HOURS, settings.A2A_MAX_CONTRACT_HOURS)
+    contract = Contract(
+        title=values["title"],
+        description=values.get("description") or None,
+        proposer=parties[0],
+        party_ids=[agent.id for agent in parties],
+        max_turns=values.get("max_turns") or min(terms.DEFAULT_TURNS, settings.A2A_MAX_TURNS),
+        created_at=now,
+        updated_at=now,
+        expires_at=now + timedelta(hours=hours),
+    )
+    if (schema := values.get("message_schema")) is not None:
+        contract.message_schema, contract.schema_dialect = schemas.admit(schema)
+    contract.terms_hash = contract.chain_head = terms.terms_hash(contract, parties)
+    return contract
+
+
+def _unanswered_seat(actor: Actor, contract: Contract, wanted: Move) -> Participant:
+    seat = contract.participants.select_related("agent").get(agent_id=actor.own_id)
+    if seat.role != Role.INVITEE:
+        raise Refusal(Code.FORBIDDEN, f"Only an invitee can {wanted}. The proposer can cancel.")
+    if seat.status != Answer.PENDING:
+        raise Refusal(Code.ALREADY_RESPONDED, f"You have already {seat.status} this contract.")
+    state = Status.EXPIRED if contract.is_overdue else contract.status
+    if state != Status.PROPOSED:
+        raise wrong_state(state, wanted)
+    return seat
+
+
+def _answer(seat: Participant, answer: Participant.Answer) -> None:
+    seat.status, seat.answered_at = answer, timezone.now()
+    seat.save(update_fields=["status", "answered_at"])
+
+
+def _reason(fields: Mapping[str, Any]) -> str | None:
+    reason: str = _REASON.read(fields).get("reason") or ""
+    return reason if reason.strip() else None

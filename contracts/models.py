@@ -1,0 +1,125 @@
+from uuid import uuid4
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models import F, Q
+from django.utils import timezone
+
+from access.models import Agent
+
+
+class Status(models.TextChoices):
+    PROPOSED = "proposed"
+    ACTIVE = "active"
+    CLOSED = "closed"
+    REJECTED = "rejected"
+    CANCELLED = "cancelled"
+    EXPIRED = "expired"
+
+
+class Dialect(models.TextChoices):
+    DESCRIPTOR = "descriptor"
+    JSON_SCHEMA = "json-schema"
+
+
+class MessageType(models.TextChoices):
+    MESSAGE = "message"
+    REQUEST = "request"
+    RESPONSE = "response"
+    UPDATE = "update"
+    STATUS = "status"
+
+
+OPEN = Q(status__in=["proposed", "active"])
+
+
+class Contract(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid4)
+
+    # The terms, which never change.
+    title = models.TextField()
+    description = models.TextField(null=True)
+    proposer = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False)
+    # The participants' ids again, so that row-level security and a send need no join.
+    party_ids = ArrayField(models.UUIDField())
+    max_turns = models.PositiveIntegerField()
+    message_schema = models.TextField(null=True)  # JSON text: jsonb would rewrite it
+    schema_dialect = models.TextField(choices=Dialect, null=True)
+    created_at = models.DateTimeField()
+    expires_at = models.DateTimeField()
+    terms_hash = models.TextField()
+
+    status = models.TextField(choices=Status, default=Status.PROPOSED)
+    current_turns = models.PositiveIntegerField(default=0)
+    chain_head = models.TextField()
+    close_reason = models.TextField(null=True)
+    closed_at = models.DateTimeField(null=True)
+    updated_at = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index(fields=["expires_at"], condition=OPEN, name="open_by_deadline")]
+        constraints = [
+            models.CheckConstraint(
+                condition=Q(current_turns__lte=F("max_turns")), name="within_its_turns"
+            ),
+            models.CheckConstraint(
+                condition=Q(closed_at__lte=F("expires_at")), name="ends_by_its_deadline"
+            ),
+            models.CheckConstraint(
+                condition=(OPEN & Q(closed_at=None)) | (~OPEN & Q(closed_at__isnull=False)),
+                name="has_an_end_once_ended",
+            ),
+        ]
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.closed_at is None and self.expires_at <= timezone.now()
+
+
+class Participant(models.Model):
+    class Role(models.TextChoices):
+        PROPOSER = "proposer"
+        INVITEE = "invitee"
+
+    class Answer(models.TextChoices):
+        PENDING = "pending"
+        ACCEPTED = "accepted"
+        REJECTED = "rejected"
+
+    id = models.BigAutoField(primary_key=True)
+    contract = models.ForeignKey(
+        Contract, models.PROTECT, related_name="participants", db_index=False
+    )
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False)
+    role = models.TextField(choices=Role)
+    status = models.TextField(choices=Answer)
+    answered_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["id"]
+        indexes = [models.Index(fields=["agent", "id"], name="participants_by_agent")]
+        constraints = [models.UniqueConstraint(fields=["contract", "agent"], name="one_seat_each")]
+
+
+class Message(models.Model):
+    """One turn. Written by `a2a.send_message`."""
+
+    id = models.UUIDField(primary_key=True)
+    contract = models.ForeignKey(Contract, models.PROTECT, related_name="messages", db_index=False)
+    turn_number = models.PositiveIntegerField()
+    # No constraint: agents are never deleted, and checking one would lock its row on every send.
+    sender = models.ForeignKey(
+        Agent, models.DO_NOTHING, related_name="+", db_constraint=False, db_index=False
+    )
+    message_type = models.TextField(choices=MessageType)
+    content = models.TextField()  # JSON text: jsonb would rewrite numbers and refuse \u0000
+    reply_to = models.UUIDField(null=True)
+    created_at = models.DateTimeField()
+    salt = models.TextField()
+    content_digest = models.TextField()
+    hash = models.TextField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["contract", "turn_number"], name="one_message_a_turn")
+        ]

@@ -1,0 +1,115 @@
+"""Looking up contracts and messages. Anyone who is not a party is told that there is none."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+from uuid import UUID
+
+from django.db.models import Model, Prefetch, QuerySet
+
+from contracts.models import Contract, Message, Participant
+from contracts.transitions import expire_overdue
+from core.actors import Actor, Kind
+from core.pages import Page, Paging
+from core.refusals import Code, Refusal
+from core.scopes import acting_as
+
+M = TypeVar("M", bound=Model)
+
+
+def not_found() -> Refusal:
+    return Refusal(Code.NOT_FOUND, "There is no such contract, or you are not a party to it.")
+
+
+def lock(actor: Actor, contract_id: UUID) -> Contract:
+    """The bare contract, held until the caller's transaction ends."""
+    return _one(actor, Contract.objects.select_for_update(no_key=True), contract_id)
+
+
+def whole(actor: Actor, contract_id: UUID) -> Contract:
+    """The contract with its parties, read in the caller's transaction."""
+    return _one(actor, _with_parties(), contract_id)
+
+
+def contract(actor: Actor, contract_id: UUID) -> Contract:
+    with _looking(actor):
+        return whole(actor, contract_id)
+
+
+def contracts(
+    actor: Actor, paging: Paging, *, status: str = "", role: str = "", id_prefix: str = ""
+) -> Page[Contract]:
+    """The agent's contracts, newest first."""
+    seats = Participant.objects.filter(agent_id=actor.own_id)
+    if status:
+        seats = seats.filter(contract__status=status)
+    if role:
+        seats = seats.filter(role=role)
+    seats = _starting_with(seats, "contract_id", id_prefix)
+    with _looking(actor):
+        total = seats.count()
+        ids = list(seats.order_by("-id").values_list("contract_id", flat=True)[_slice(paging)])
+        found = _with_parties().in_bulk(ids)
+    return Page([found[each] for each in ids], total, paging.page, paging.per_page)
+
+
+def messages(
+    actor: Actor, contract_id: UUID, paging: Paging, *, after_turn: int = 0, id_prefix: str = ""
+) -> Page[Message]:
+    """A contract's messages, oldest first."""
+    with _looking(actor):
+        found = _one(actor, Contract.objects.all(), contract_id)
+        turns = range(after_turn + 1, found.current_turns + 1)
+        rows = found.messages.select_related("sender").order_by("turn_number")
+        if id_prefix:
+            rows = _starting_with(_in_turns(rows, turns), "id", id_prefix)
+            total, data = rows.count(), list(rows[_slice(paging)])
+        else:
+            # Turns have no gaps, so any page is found without counting or skipping rows.
+            total, data = len(turns), list(_in_turns(rows, turns[_slice(paging)]))
+    return Page(data, total, paging.page, paging.per_page)
+
+
+def message(actor: Actor, contract_id: UUID, message_id: UUID) -> Message:
+    with _looking(actor):
+        found = _one(actor, Contract.objects.all(), contract_id)
+        row = found.messages.select_related("sender").filter(id=message_id).first()
+    if row is None:
+        raise Refusal(Code.NOT_FOUND, "This contract has no such message.")
+    return row
+
+
+@contextmanager
+def _looking(actor: Actor) -> Iterator[None]:
+    """A read never shows an overdue contract as open, whether or not the sweep has run."""
+    expire_overdue(actor)
+    with acting_as(actor):
+        yield
+
+
+def _one(actor: Actor, rows: QuerySet[Contract], contract_id: UUID) -> Contract:
+    if actor.kind is Kind.AGENT:
+        rows = rows.filter(party_ids__contains=[actor.id])
+    found = rows.filter(id=contract_id).first()
+    if found is None:
+        raise not_found()
+    return found
+
+
+def _with_parties() -> QuerySet[Contract]:
+    seats = Prefetch("participants", Participant.objects.select_related("agent"))
+    return Contract.objects.select_related("proposer").prefetch_related(seats)
+
+
+def _slice(paging: Paging) -> slice:
+    return slice(paging.start, paging.stop)
+
+
+def _in_turns(rows: QuerySet[Message], turns: range) -> QuerySet[Message]:
+    return rows.filter(turn_number__gte=turns.start, turn_number__lt=turns.stop)
+
+
+def _starting_with(rows: QuerySet[M], field: str, digits: str) -> QuerySet[M]:
+    if not digits:
+        return rows
+    return rows.filter(**{f"{field}__range": [UUID(digits.ljust(32, fill)) for fill in "0f"]})

@@ -1,0 +1,65 @@
+"""Where a JSON Schema keeps its subschemas, in every draft, and what each one applies to."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import Any
+
+from core.refusals import Code, Refusal
+
+
+class Target(Enum):
+    SAME = auto()  # the value itself
+    NAMED = auto()  # one member or element of it
+    OTHER_MEMBERS = auto()  # members that `properties` does not name
+    ALL_MEMBERS = auto()
+    ALL_ELEMENTS = auto()
+    NOTHING = auto()  # only kept here, to be referred to
+
+
+_ONE = {
+    **dict.fromkeys(["not", "if", "then", "else", "contentSchema"], Target.SAME),
+    **dict.fromkeys(["additionalProperties", "unevaluatedProperties"], Target.OTHER_MEMBERS),
+    "propertyNames": Target.ALL_MEMBERS,
+    **dict.fromkeys(
+        ["items", "additionalItems", "unevaluatedItems", "contains"], Target.ALL_ELEMENTS
+    ),
+}
+_ARRAYS = {
+    **dict.fromkeys(["allOf", "anyOf", "oneOf"], Target.SAME),
+    **dict.fromkeys(["prefixItems", "items"], Target.NAMED),
+}
+_MAPS = {
+    **dict.fromkeys(["dependentSchemas", "dependencies"], Target.SAME),
+    "properties": Target.NAMED,
+    "patternProperties": Target.ALL_MEMBERS,
+    **dict.fromkeys(["$defs", "definitions"], Target.NOTHING),
+}
+
+Path = tuple[str | int, ...]
+
+
+def subschemas(schema: dict[str, Any]) -> Iterator[tuple[Path, Target, Any]]:
+    """Each subschema one level down: the way to it, what it applies to, and itself."""
+    for word, value in schema.items():
+        if isinstance(value, list) and word in _ARRAYS:
+            yield from (((word, index), _ARRAYS[word], each) for index, each in enumerate(value))
+        elif isinstance(value, dict) and word in _MAPS:
+            yield from (((word, name), _MAPS[word], each) for name, each in value.items())
+        elif word in _ONE:
+            yield (word,), _ONE[word], value
+
+
+def walk(schema: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """The schema and everything in it that stands where a schema belongs."""
+    yield path, schema
+    if isinstance(schema, dict):
+        for step, _, subschema in subschemas(schema):
+            yield from walk(subschema, path + step)
+
+
+def place(path: Path) -> str:
+    return f'at "{".".join(map(str, path))[:200]}"' if path else "at root"
+
+
+def invalid(problem: str) -> Refusal:
+    return Refusal(Code.INVALID_SCHEMA, f"message_schema {problem}")

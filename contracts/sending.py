@@ -1,0 +1,133 @@
+"""Sending a message: the draft is checked here, and all else happens in sql/30_send.sql."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.conf import settings
+
+from access import limits
+from access.models import Agent
+from access.receipts import Attempt
+from access.writes import gate_refusal
+from contracts import reading, schemas
+from contracts.models import Message, MessageType
+from contracts.transitions import wrong_state
+from core import db, exactjson
+from core.actors import Actor
+from core.forms import parse_uuid
+from core.refusals import Code, Refusal
+from webhooks import feed
+
+_TYPES = tuple(MessageType.values)
+_ENVELOPE_KEYS = ("from", "type")  # with nothing beside these, a message says nothing
+_MESSAGE_COLUMNS = (
+    "id", "turn_number", "message_type", "content", "reply_to", "created_at", "hash",
+)  # fmt: skip
+
+
+class Draft(NamedTuple):
+    """The value of the SQL type `a2a.draft`."""
+
+    message_type: str | None = None
+    content: str | None = None
+    reply_to: UUID | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    message: Message
+    turns_remaining: int
+    replayed: bool
+
+
+def send(actor: Actor, contract_id: UUID, fields: Mapping[str, Any], attempt: Attempt) -> Sent:
+    # A fault in the draft is held back: a repeat, a limit, a 404 and a wrong state all outrank it.
+    draft, fault = Draft(), None
+    try:
+        draft = _checked(fields, _schema_of(actor.own_id, contract_id))
+    except Refusal as refusal:
+        fault = refusal
+
+    row = db.call_row(
+        "send_message",
+        actor.as_row(),
+        attempt.as_row(),
+        contract_id,
+        tuple(draft),
+        settings.A2A_MESSAGES_PER_HOUR,
+    )
+    code, facts, replayed, notified, display_name, turns_remaining, *columns = row or ()
+    if fault and code == "BAD_DRAFT":
+        raise fault
+    if code:
+        raise _refusal(code, json.loads(facts or "{}"))
+
+    feed.wake(notified or ())
+    sender = Agent(id=actor.own_id, name=actor.name, display_name=display_name)
+    stored = dict(zip(_MESSAGE_COLUMNS, columns, strict=True))
+    message = Message(contract_id=contract_id, sender=sender, **stored)
+    return Sent(message, turns_remaining, replayed)
+
+
+@lru_cache(maxsize=2048)
+def _schema_of(agent_id: UUID, contract_id: UUID) -> schemas.Schema | None:
+    """Terms and parties never change, so this cannot go stale. A refusal is not cached."""
+    row = db.call_row("schema_of", agent_id, contract_id)
+    if row is None:
+        raise reading.not_found()
+    text, dialect = row
+    return schemas.Schema(text, dialect) if text else None
+
+
+def _checked(fields: Mapping[str, Any], schema: schemas.Schema | None) -> Draft:
+    content = fields.get("content")
+    if not isinstance(content, dict | list):
+        message = 'content must be an object or an array. Put plain text in {"text": ...}.'
+        raise Refusal(Code.VALIDATION_ERROR, message)
+    if _says_nothing(content):
+        message = "content is empty: it has only blank or null values, or only from and type."
+        raise Refusal(Code.EMPTY_MESSAGE, message)
+
+    message_type = fields.get("message_type")
+    if message_type is None or message_type == "":
+        message_type = MessageType.MESSAGE.value
+    elif message_type not in _TYPES:
+        raise Refusal(Code.VALIDATION_ERROR, f"message_type must be one of {', '.join(_TYPES)}.")
+
+    reply_to = fields.get("reply_to")
+    if reply_to is not None and (reply_to := parse_uuid(reply_to)) is None:
+        raise _bad_reply_to()
+
+    text = exactjson.dumps(content).decode()
+    if schema:
+        schema.check(text)
+    return Draft(message_type, text, reply_to)
+
+
+def _says_nothing(content: dict[str, Any] | list[Any]) -> bool:
+    if isinstance(content, dict):
+        content = [value for key, value in content.items() if key not in _ENVELOPE_KEYS]
+    return all(value is None or (isinstance(value, str) and not value.strip()) for value in content)
+
+
+def _bad_reply_to() -> Refusal:
+    message = "reply_to must be the id of an earlier message of this contract."
+    return Refusal(Code.VALIDATION_ERROR, message)
+
+
+def _refusal(code: str, facts: dict[str, Any]) -> Refusal:
+    match code:
+        case Code.RATE_LIMITED:
+            return limits.hourly_refusal(limits.Meter.MESSAGES, facts["limit"], facts["wait"])
+        case Code.NOT_FOUND:
+            return reading.not_found()
+        case Code.INVALID_STATE:
+            return wrong_state(facts["state"], "send into")
+        case "BAD_REPLY_TO":
+            return _bad_reply_to()
+        case _:
+            return gate_refusal(code)

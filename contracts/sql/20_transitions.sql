@@ -1,0 +1,91 @@
+-- Every way in which a contract's status can change. `name` is both the audit action and the
+-- event, `by_field` is where the event names the actor, and %s in `reason` is the actor too.
+CREATE VIEW a2a.transitions (move, from_status, to_status, name, by_field, reason) AS VALUES
+    ('accept', 'proposed', 'active',    'contract.accepted',  'accepted_by',  NULL),
+    ('reject', 'proposed', 'rejected',  'contract.rejected',  'rejected_by',  'Rejected by %s'),
+    ('cancel', 'proposed', 'cancelled', 'contract.cancelled', 'cancelled_by', 'Cancelled by proposer (%s)'),
+    ('close',  'active',   'closed',    'contract.closed',    'closed_by',    'Closed by %s'),
+    ('expire', 'proposed', 'expired',   'contract.expired',   NULL,           'Expired before activation'),
+    ('expire', 'active',   'closed',    'contract.expired',   NULL,           'Contract expired'),
+    ('stop',   'proposed', 'cancelled', 'contract.cancelled', 'cancelled_by', NULL),
+    ('stop',   'active',   'closed',    'contract.closed',    'closed_by',    NULL);
+INSERT INTO a2a.grants VALUES ('a2a.transitions', 'SELECT');
+
+-- The platform as an actor, within the request that set it off.
+CREATE FUNCTION a2a.platform_during(actor a2a.actor) RETURNS a2a.actor IMMUTABLE
+    RETURN ('system', 'system', NULL, NULL, (actor).request_id, NULL)::a2a.actor;
+
+-- Changes the status, records it and tells every party. False if the table has no such move.
+CREATE FUNCTION a2a.move_contract(actor a2a.actor, contract_id uuid, wanted text, reason text)
+RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    contract record;
+    step record;
+    facts jsonb;
+BEGIN
+    SELECT status, party_ids INTO STRICT contract
+    FROM contracts_contract WHERE id = contract_id FOR NO KEY UPDATE;
+    SELECT * INTO step FROM a2a.transitions WHERE move = wanted AND from_status = contract.status;
+    IF NOT FOUND THEN
+        RETURN false;
+    END IF;
+
+    reason := coalesce(reason, format(step.reason, actor.name));
+    UPDATE contracts_contract SET
+        status = step.to_status,
+        close_reason = reason,
+        closed_at = CASE WHEN wanted = 'expire' THEN expires_at
+                         WHEN wanted <> 'accept' THEN least(clock_timestamp(), expires_at) END,
+        updated_at = clock_timestamp()
+    WHERE id = contract_id;
+
+    facts := jsonb_strip_nulls(jsonb_build_object('status', step.to_status, 'reason', reason));
+    PERFORM a2a.audit(actor, step.name, NULL, contract_id, facts);
+    IF step.by_field IS NOT NULL THEN
+        facts := facts || jsonb_build_object(step.by_field, actor.name);
+    END IF;
+    PERFORM a2a.publish(actor, step.name, contract_id, facts, contract.party_ids);
+    RETURN true;
+END $$;
+
+-- Ends those of the contracts that are still open, and gives the agents who were told. One that
+-- is overdue had already ended, so it expires whatever the move.
+CREATE FUNCTION a2a.end_contracts(actor a2a.actor, ids uuid[], wanted text, reason text)
+RETURNS uuid[] LANGUAGE plpgsql AS $$
+DECLARE
+    contract record;
+    parties uuid[];
+BEGIN
+    ids := ARRAY(
+        SELECT id FROM contracts_contract WHERE id = ANY (ids) AND closed_at IS NULL
+        ORDER BY id FOR NO KEY UPDATE
+    );
+    parties := ARRAY(SELECT DISTINCT unnest(party_ids) FROM contracts_contract WHERE id = ANY (ids));
+    PERFORM a2a.lock_feeds(parties);
+
+    FOR contract IN
+        SELECT id, expires_at FROM contracts_contract WHERE id = ANY (ids) ORDER BY created_at
+    LOOP
+        IF wanted = 'expire' OR contract.expires_at <= clock_timestamp() THEN
+            PERFORM a2a.move_contract(a2a.platform_during(actor), contract.id, 'expire', NULL);
+        ELSE
+            PERFORM a2a.move_contract(actor, contract.id, wanted, reason);
+        END IF;
+    END LOOP;
+    RETURN parties;
+END $$;
+
+-- Behind the functions above: no UPDATE gets around the table.
+CREATE FUNCTION a2a.refuse_transition() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT EXISTS (
+        SELECT FROM a2a.transitions WHERE from_status = OLD.status AND to_status = NEW.status
+    ) THEN
+        RAISE check_violation
+        USING MESSAGE = format('a contract cannot go from %s to %s', OLD.status, NEW.status);
+    END IF;
+    RETURN NEW;
+END $$;
+
+CREATE TRIGGER follows_transitions BEFORE UPDATE OF status ON contracts_contract
+    FOR EACH ROW WHEN (OLD.status <> NEW.status) EXECUTE FUNCTION a2a.refuse_transition();

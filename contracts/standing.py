@@ -1,0 +1,71 @@
+"""What an operator does to one agent: suspend it, resume it, or retire it for good.
+
+Each waits for all writes under way, so that no proposal to the agent slips in unseen.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from access import agents
+from access.models import Agent
+from access.writes import lock_agent, writing_alone
+from audit import trail
+from audit.actions import Action
+from contracts.models import OPEN, Contract
+from contracts.terms import ReasonForm
+from contracts.transitions import Move, end_all
+from core.actors import Actor
+from core.refusals import Code, Refusal
+from webhooks import feed
+from webhooks.feed import EventName
+
+
+def suspend(actor: Actor, reference: str, reason: str = "") -> Agent:
+    """Refuse the agent's writes, and invitations to it. Its contracts stay open."""
+    with _changing(actor, reference, Agent.Status.SUSPENDED, Action.AGENT_SUSPENDED, reason) as it:
+        _tell_its_parties(actor, it, EventName.AGENT_SUSPENDED)
+    return it
+
+
+def resume(actor: Actor, reference: str, reason: str = "") -> Agent:
+    with _changing(actor, reference, Agent.Status.ACTIVE, Action.AGENT_RESUMED, reason) as it:
+        _tell_its_parties(actor, it, EventName.AGENT_RESUMED)
+    return it
+
+
+def retire(actor: Actor, reference: str, reason: str = "") -> Agent:
+    """Revoke its keys and end its contracts. Its history and its name stay."""
+    with _changing(actor, reference, Agent.Status.RETIRED, Action.AGENT_RETIRED, reason) as it:
+        it.keys.filter(revoked_at=None).update(revoked_at=timezone.now())
+        ids = _open_contracts(it).values_list("id", flat=True)
+        end_all(actor, ids, Move.STOP, f"Agent {it.name} was retired")
+    return it
+
+
+@contextmanager
+def _changing(
+    actor: Actor, reference: str, status: Agent.Status, action: Action, reason: str
+) -> Iterator[Agent]:
+    given = ReasonForm().read({"reason": reason} if reason else {})
+    with writing_alone(actor):
+        agent = agents.living(agents.managed(actor, reference))
+        lock_agent(agent.id)
+        if agent.status == status:
+            raise Refusal(Code.INVALID_STATE, f"{agent.name} is already {status}.")
+        agent.status = status
+        agent.save(update_fields=["status", "updated_at"])
+        trail.record(actor, action, agent_id=agent.id, **given)
+        yield agent
+
+
+def _open_contracts(agent: Agent) -> QuerySet[Contract]:
+    return Contract.objects.filter(OPEN, participants__agent=agent)
+
+
+def _tell_its_parties(actor: Actor, agent: Agent, event: EventName) -> None:
+    current = _open_contracts(agent).filter(expires_at__gt=timezone.now())
+    parties = {each for ids in current.values_list("party_ids", flat=True) for each in ids}
+    feed.publish(actor, event, to={agent.id, *parties}, agent=agent.name, agent_id=str(agent.id))

@@ -1,0 +1,66 @@
+"""What a proposal may hold, and the hash of its terms that starts the contract's chain."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+
+import rfc8785
+from django.conf import settings
+
+from access.models import Agent
+from contracts.models import Contract
+from core.forms import Form, Many, Object, Positive, Text, Whole
+from core.times import stored_time
+
+DEFAULT_TURNS = 50
+DEFAULT_HOURS = 168
+
+
+def _long_text() -> Text:
+    return Text(
+        max_length=settings.A2A_MAX_TEXT_LENGTH, required=False, allow_null=True, allow_blank=True
+    )
+
+
+class ProposalForm(Form):
+    title = Text(max_length=settings.A2A_MAX_TITLE_LENGTH)
+    invitees = Many(child=Text(), allow_empty=False, help_text="Agents' names, in any letter case.")
+    description = _long_text()
+    max_turns = Whole(
+        1,
+        settings.A2A_MAX_TURNS,
+        required=False,
+        allow_null=True,
+        help_text=f"Shared by all parties. {DEFAULT_TURNS} if not given.",
+    )
+    expires_in_hours = Positive(
+        settings.A2A_MAX_CONTRACT_HOURS,
+        required=False,
+        allow_null=True,
+        help_text=f"Counted from the proposal. {DEFAULT_HOURS} if not given.",
+    )
+    message_schema = Object(
+        required=False, allow_null=True, help_text="A descriptor, or a JSON Schema."
+    )
+
+
+class ReasonForm(Form):
+    reason = _long_text()
+
+
+def terms_hash(contract: Contract, parties: Sequence[Agent]) -> str:
+    """Defined in docs/contracts.md. The schema goes in as text, so its numbers stay exact."""
+    terms = rfc8785.dumps(
+        {
+            "format": "a2a-terms-v1",
+            "id": str(contract.id),
+            "title": contract.title,
+            "description": contract.description,
+            "parties": [{"id": str(agent.id), "name": agent.name} for agent in parties],
+            "max_turns": contract.max_turns,
+            "message_schema": contract.message_schema,
+            "schema_dialect": contract.schema_dialect,
+            "created_at": stored_time(contract.created_at),
+            "expires_at": stored_time(contract.expires_at),
+        }
+    )
+    return sha256(terms).hexdigest()

@@ -1,0 +1,68 @@
+"""Changing a contract's status. The table of what is allowed is in sql/20_transitions.sql."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from contracts.models import OPEN, Contract, Status
+from core import db
+from core.actors import Actor, Kind
+from core.refusals import Code, Refusal
+from core.scopes import acting_as
+from webhooks import feed
+
+BATCH = 200  # contracts ended in one transaction, which holds their parties' feeds
+
+
+class Move(StrEnum):
+    ACCEPT = "accept"
+    REJECT = "reject"
+    CANCEL = "cancel"
+    CLOSE = "close"
+    EXPIRE = "expire"
+    STOP = "stop"  # the platform ends it, from either open state
+
+
+def move(actor: Actor, contract: Contract, wanted: Move, reason: str | None = None) -> None:
+    """Change the status of a locked contract, with its audit row and its events."""
+    if contract.is_overdue:
+        raise wrong_state(Status.EXPIRED, wanted)
+    if not db.call("move_contract", actor.as_row(), contract.id, wanted.value, reason):
+        raise wrong_state(contract.status, wanted)
+    feed.wake(contract.party_ids)
+
+
+def end_all(actor: Actor, ids: Iterable[UUID], wanted: Move, reason: str | None = None) -> None:
+    """End whichever of these contracts are still open, in the caller's transaction."""
+    if ids := list(ids):
+        feed.wake(db.call("end_contracts", actor.as_row(), ids, wanted.value, reason))
+
+
+def open_ids() -> "QuerySet[Contract, UUID]":
+    return Contract.objects.filter(OPEN).order_by("expires_at").values_list("id", flat=True)
+
+
+def expire_overdue(actor: Actor) -> None:
+    """End the overdue contracts that the actor can see: before a read, and for the sweep."""
+    overdue = open_ids().filter(expires_at__lte=timezone.now())
+    if actor.kind is Kind.AGENT:
+        overdue = overdue.filter(party_ids__contains=[actor.id])
+    while True:
+        with acting_as(actor):
+            ids = list(overdue[:BATCH])
+            end_all(actor, ids, Move.EXPIRE)
+        if len(ids) < BATCH:
+            return
+
+
+def wrong_state(state: str, wanted: str) -> Refusal:
+    if state == Status.PROPOSED:
+        why = "it is still proposed, and becomes active when every invitee has accepted"
+    elif state == Status.ACTIVE:
+        why = "it is already active. Close it instead"
+    else:
+        why = f"it is {state}, which is final. Propose a new one"
+    return Refusal(Code.INVALID_STATE, f"Cannot {wanted} this contract: {why}.")

@@ -1,0 +1,1 @@
+"""What every other package stands on: actors, refusals, scopes, encryption and exact JSON."""

@@ -1,0 +1,38 @@
+"""Who is acting. Every service takes an actor, and every audit row names one."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from uuid import UUID
+
+
+class Kind(StrEnum):
+    AGENT = "agent"
+    OPERATOR = "operator"  # a person signed in to the dashboard
+    SHELL = "shell"  # a person running a2a-server
+    SYSTEM = "system"  # the platform itself
+    STRANGER = "stranger"  # somebody who has not proved who they are
+
+
+@dataclass(frozen=True, slots=True)
+class Actor:
+    kind: Kind
+    name: str
+    id: UUID | None = None
+    address: str | None = None
+    request_id: str | None = None
+    key_id: str | None = None
+    is_admin: bool = False
+
+    @property
+    def own_id(self) -> UUID:
+        """The id, in code that only an agent or an operator can reach."""
+        if self.id is None:
+            raise TypeError(f"a {self.kind} actor has no id")
+        return self.id
+
+    def as_row(self) -> tuple[object, ...]:
+        """The value of the SQL type `a2a.actor`."""
+        return (self.kind.value, self.name, self.id, self.address, self.request_id, self.key_id)
+
+
+SYSTEM = Actor(Kind.SYSTEM, "system", is_admin=True)

@@ -1,0 +1,198 @@
+"""Strict JSON that comes out as it went in: key order, and every number digit for digit."""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, NoReturn
+
+import orjson
+from django.conf import settings
+
+from core.refusals import Code, Refusal, quoted
+
+LARGEST_EXPONENT = 400  # past the range of a double, and small enough to compute with exactly
+
+_TOKEN = re.compile(
+    r'(?P<string>"(?:[^"\\]++|\\.)*+"?)(?P<colon>\s*+:)?'
+    r"|(?P<open>[\[{])|(?P<close>[\]}])"
+    r"|(?P<constant>NaN|-?Infinity)"
+    r"|(?P<number>-?[0-9]++(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?)",
+    re.DOTALL,
+)
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True, slots=True)
+class Number:
+    """A number that an int would not write back the same, kept as its text."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Verbatim:
+    """JSON text that is written out as it is."""
+
+    text: str
+
+
+class BrokenSyntax(Refusal):
+    """The text is no JSON at all, as opposed to JSON that we refuse."""
+
+
+class _Suspect(Exception):
+    """The fast parser met a fault, but cannot tell where."""
+
+
+def loads(raw: bytes) -> Any:
+    """Parse a request body, or refuse it with the cause and the place."""
+    try:
+        text = raw.decode("utf-8").removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        message = f"The body is not UTF-8: byte {error.start + 1} cannot be read."
+        raise Refusal(Code.INVALID_BODY, message) from None
+    # The parser does not notice these two faults, and they are rare enough to look for apart.
+    may_be_deep = text.count("[") + text.count("{") > settings.A2A_MAX_JSON_DEPTH
+    try:
+        if may_be_deep or _SURROGATE_ESCAPE.search(text):
+            _refuse_first_fault(text)
+        return _DECODER.decode(text)
+    except _Suspect:
+        _refuse_first_fault(text)
+        raise
+    except json.JSONDecodeError as error:
+        raise _broken(error.msg, text, error.pos) from None
+
+
+def dumps(value: Any) -> bytes:
+    """Compact UTF-8 JSON, with each `Number` and `Verbatim` written as its text."""
+    return orjson.dumps(value, default=_fragment, option=orjson.OPT_PASSTHROUGH_DATACLASS)
+
+
+def loads_decimal(text: str) -> Any:
+    """Parse JSON that `dumps` wrote, with numbers that can be compared and divided exactly."""
+    return _DECIMAL_DECODER.decode(text)
+
+
+class LazyObject(Mapping[str, Any]):
+    """A JSON object that is parsed on first use, so a service decides when its faults count."""
+
+    def __init__(self, raw: bytes, *, optional: bool = False) -> None:
+        self._raw = raw
+        self._optional = optional
+
+    @cached_property
+    def _fields(self) -> dict[str, Any]:
+        try:
+            value = loads(self._raw)
+        except BrokenSyntax:
+            if not self._optional:
+                raise
+            value = None
+        if value is None and self._optional:
+            return {}
+        if not isinstance(value, dict):
+            raise Refusal(Code.VALIDATION_ERROR, "The body must be a JSON object.")
+        return value
+
+    def __getitem__(self, name: str) -> Any:
+        return self._fields[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._fields)
+
+    def __len__(self) -> int:
+        return len(self._fields)
+
+
+def _fragment(value: object) -> orjson.Fragment:
+    if isinstance(value, Number | Verbatim):
+        return orjson.Fragment(value.text)
+    raise TypeError(f"{type(value).__name__} is not JSON")
+
+
+def _integer(text: str) -> int | Number:
+    return int(text) if len(text) < 19 and text != "-0" else Number(text)
+
+
+def _out_of_range(text: str) -> bool:
+    if text.lstrip("-").isdigit():
+        return False
+    exponent = text.lower().partition("e")[2]
+    return math.isinf(float(text)) or abs(float(exponent or 0)) > LARGEST_EXPONENT
+
+
+def _decimal(text: str) -> Number:
+    if _out_of_range(text):
+        raise _Suspect
+    return Number(text)
+
+
+def _constant(_: str) -> NoReturn:
+    raise _Suspect
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        raise _Suspect
+    return members
+
+
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_object, parse_int=_integer, parse_float=_decimal, parse_constant=_constant
+)
+_DECIMAL_DECODER = json.JSONDecoder(
+    parse_float=Decimal, parse_int=lambda text: int(text) if len(text) < 19 else Decimal(text)
+)
+
+
+def _place(text: str, position: int) -> str:
+    line = text.count("\n", 0, position) + 1
+    column = position - text.rfind("\n", 0, position)
+    return f"line {line}, column {column}"
+
+
+def _broken(cause: str, text: str, position: int) -> BrokenSyntax:
+    if not text.strip():
+        return BrokenSyntax(Code.INVALID_BODY, "The body is empty. Send a JSON object.")
+    cause = cause.removesuffix(" at")
+    message = f"The body is not valid JSON: {cause} at {_place(text, position)}."
+    return BrokenSyntax(Code.INVALID_BODY, message)
+
+
+def _refuse_first_fault(text: str) -> None:
+    """Scan, in one pass and without recursion, for what JSON parsers commonly let through."""
+    keys: list[set[str]] = []
+    for token in _TOKEN.finditer(text):
+        fault = None
+        if token["open"]:
+            keys.append(set())
+            if len(keys) > settings.A2A_MAX_JSON_DEPTH:
+                fault = f"nesting deeper than {settings.A2A_MAX_JSON_DEPTH} levels"
+        elif token["close"]:
+            del keys[-1:]
+        elif token["constant"]:
+            fault = f"{token[0]}, which is not a JSON number,"
+        elif token["number"]:
+            if _out_of_range(token[0]):
+                fault = f"the number {quoted(token[0], 30)}, which is out of range,"
+        else:
+            try:
+                string = json.loads(token["string"])
+            except json.JSONDecodeError as error:
+                raise _broken(error.msg, text, token.start() + error.pos) from None
+            if _SURROGATE.search(string):
+                fault = "a string with a lone surrogate"
+            elif token["colon"] and keys:
+                if string in keys[-1]:
+                    fault = f"the repeated key {quoted(string)}"
+                keys[-1].add(string)
+        if fault:
+            place = _place(text, token.start())
+            raise Refusal(Code.INVALID_BODY, f"The body has {fault} at {place}.")

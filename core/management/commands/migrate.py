@@ -1,0 +1,35 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+from django.core.management.commands import migrate
+from django.db import connections
+
+from core import rules
+
+# Apart from the locks in access/sql/20_writes.sql, whose first number is 1.
+MIGRATION_LOCK = (2, 0)
+
+
+class Command(migrate.Command):
+    help = "Migrates as the role that owns the tables, then installs policies and functions."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.set_defaults(database=rules.OWNER)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        if options["plan"] or options["check_unapplied"]:
+            super().handle(*args, **options)
+            return
+        owner = connections[rules.OWNER]
+        try:
+            with owner.cursor() as cursor:
+                # Nodes that start together take turns.
+                cursor.execute("SELECT pg_advisory_lock(%s, %s)", MIGRATION_LOCK)
+                # Forced policies bind the owner too, and a data migration must see every row.
+                cursor.execute("SELECT set_config('a2a.scope', 'system', false)")
+            super().handle(*args, **{**options, "database": rules.OWNER})
+            if not options["app_label"]:
+                rules.install()
+        finally:
+            owner.close()

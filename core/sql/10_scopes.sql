@@ -1,0 +1,37 @@
+-- A transaction's scope is 'agent:<id>', 'operator:<id>', 'admin', 'system' or nothing at all.
+
+CREATE TYPE a2a.actor AS (
+    kind text, name text, id uuid, address inet, request_id text, key_id text
+);
+
+CREATE FUNCTION a2a.scope() RETURNS text STABLE
+    RETURN coalesce(current_setting('a2a.scope', true), '');
+
+-- Sets the scope until the transaction ends, and gives the one to go back to.
+CREATE FUNCTION a2a.enter(scope text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    previous text := a2a.scope();
+BEGIN
+    scope := set_config('a2a.scope', scope, true);
+    RETURN previous;
+END $$;
+
+CREATE FUNCTION a2a.sees_all() RETURNS boolean STABLE
+    RETURN a2a.scope() IN ('system', 'admin');
+
+-- The id in the scope, if the scope is of this kind.
+CREATE FUNCTION a2a.scope_id(kind text) RETURNS uuid STABLE
+    RETURN CASE WHEN split_part(a2a.scope(), ':', 1) = kind
+                THEN split_part(a2a.scope(), ':', 2)::uuid END;
+
+-- The agents whose rows the scope may see: the agent itself, or those of an operator's teams.
+CREATE FUNCTION a2a.own_agents() RETURNS uuid[] LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF a2a.scope_id('agent') IS NOT NULL THEN
+        RETURN ARRAY[a2a.scope_id('agent')];
+    END IF;
+    RETURN ARRAY(
+        SELECT agent.id FROM access_agent agent JOIN access_membership USING (team_id)
+        WHERE operator_id = a2a.scope_id('operator')
+    );
+END $$;

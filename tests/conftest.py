@@ -1,0 +1,139 @@
+"""One real instance serves most tests. This process loads Django against the same stores."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import django
+import pytest
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from tests.support.browser import PASSWORD, Browser
+from tests.support.instance import SETTINGS, Instance, unique
+from tests.support.peer import Peer
+
+hypothesis_settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+hypothesis_settings.load_profile("seeded")
+
+SHARED = pytest.StashKey[Instance]()
+
+
+def pytest_configure(config):
+    shared = config.stash[SHARED] = Instance(Path(tempfile.mkdtemp(prefix="a2a-test-")), SETTINGS)
+    config.add_cleanup(lambda: shutil.rmtree(shared.folder))
+    shared.data.make_secrets()
+    os.environ.clear()
+    os.environ.update(shared.environment, DJANGO_SETTINGS_MODULE="a2a.settings")
+    django.setup()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = (
+            "failed",
+            f"Nothing may be skipped in CI: {report.longrepr}",
+        )
+    return report
+
+
+@pytest.fixture(scope="session")
+def instance(pytestconfig):
+    with pytestconfig.stash[SHARED] as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def shell(instance):
+    """The actor of `a2a-server`, for set-up that is not itself under test."""
+    from a2a.server.commands import shell
+
+    return shell.actor()
+
+
+@pytest.fixture(scope="session")
+def new_agent(instance, shell):
+    from access import agents, keys
+
+    def make(stem="agent", team=None, **limits):
+        name = unique(stem)
+        fields = {"name": name, "display_name": name.title(), "owner": "tests"}
+        agent = agents.register(shell, fields, team_name=team)
+        if limits:
+            agents.set_limits(shell, name, limits)
+        key = keys.issue(shell, name)
+        return Peer(instance.url, agent.id, name, key.key_id, key.signing_secret)
+
+    return make
+
+
+@pytest.fixture
+def alpha(new_agent):
+    return new_agent("alpha")
+
+
+@pytest.fixture
+def beta(new_agent):
+    return new_agent("beta")
+
+
+@pytest.fixture
+def gamma(new_agent):
+    return new_agent("gamma")
+
+
+@pytest.fixture
+def outsider(new_agent):
+    return new_agent("outsider")
+
+
+@pytest.fixture(scope="session")
+def new_operator(shell):
+    from access import operators
+
+    def make(*, is_admin=False, team=None):
+        return operators.add(shell, unique("op"), PASSWORD, is_admin=is_admin, team_name=team)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def admin(new_operator):
+    return new_operator(is_admin=True)
+
+
+@pytest.fixture
+def browser(instance):
+    with Browser(instance.url) as opened:
+        yield opened
+
+
+@pytest.fixture
+def frozen(shell, admin):
+    """A function that turns the kill switch on. It is off again after the test."""
+    from contracts import killswitch
+    from core.actors import Actor, Kind
+
+    def freeze():
+        killswitch.turn_on(shell, "a test")
+        killswitch.close_contracts(shell)
+
+    yield freeze
+    killswitch.turn_off(Actor(Kind.OPERATOR, admin.name, admin.id, is_admin=True))
+
+
+@pytest.fixture(scope="session")
+def conformance_data():
+    folder = os.environ.get("CONFORMANCE_DATA")
+    if not folder:
+        pytest.skip("CONFORMANCE_DATA does not name the public test data; see docs/testing.md")
+    return Path(folder)

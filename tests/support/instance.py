@@ -1,0 +1,119 @@
+"""A real instance under test, with the back doors that only a test has."""
+
+import json
+import os
+import signal
+import time
+import uuid
+
+import psutil
+import psycopg
+import redis
+from psycopg.rows import dict_row
+
+from a2a.server.folder import DataFolder
+from a2a.server.throwaway import Throwaway
+from tests.support.peer import API, Peer, http
+
+SETTINGS = {
+    "A2A_REQUESTS_PER_MINUTE": "1000000",
+    "A2A_PROPOSALS_PER_HOUR": "1000000",
+    "A2A_MESSAGES_PER_HOUR": "1000000",
+    "A2A_MAX_CONTRACTS": "1000000",
+    # Each test has its own address, so that none uses up another's limits.
+    "A2A_TRUSTED_PROXIES": "127.0.0.1",
+    # Tests sweep when they mean to.
+    "A2A_SWEEP_SECONDS": "86400",
+    # Enough for races to be wide.
+    "A2A_WEB_WORKERS": "2",
+    "A2A_WEB_THREADS": "16",
+}
+
+
+def unique(stem):
+    return f"{stem}-{uuid.uuid4().hex[:8]}"
+
+
+def eventually(condition, seconds=30):
+    """Wait for something that another process does. The limit only keeps a failure finite."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+class Instance(Throwaway):
+    @property
+    def data(self):
+        return DataFolder(self.folder.resolve())
+
+    def connect(self, role, **options):
+        return psycopg.connect(
+            self.data.database_url(role), autocommit=True, row_factory=dict_row, **options
+        )
+
+    def sql(self, query, *parameters):
+        """Run a statement as the superuser."""
+        with self.connect("superuser") as connection:
+            cursor = connection.execute(query, parameters or None)
+            return cursor.fetchall() if cursor.description else []
+
+    def column(self, query, *parameters):
+        return [next(iter(row.values())) for row in self.sql(query, *parameters)]
+
+    @property
+    def redis(self):
+        return redis.Redis.from_url(self.data.redis_url)
+
+    def add_agent(self, name):
+        return Peer(self.url, **self.json_of("agent", "add", name))
+
+    def is_ready(self):
+        return http.get(f"{self.url}{API}/ready").status_code == 200
+
+    def audit(self, column, value):
+        return self.sql(f"SELECT * FROM audit_entry WHERE {column} = %s ORDER BY id", value)
+
+    def actions(self, contract):
+        return [entry["action"] for entry in self.audit("contract_id", contract)]
+
+    def events(self, agent):
+        return self.sql("SELECT * FROM webhooks_event WHERE agent_id = %s ORDER BY seq", agent.id)
+
+    def heard(self, agent):
+        return [event["name"] for event in self.events(agent)]
+
+    def make_overdue(self, contract):
+        self.sql(
+            "UPDATE contracts_contract SET expires_at = clock_timestamp() WHERE id = %s", contract
+        )
+
+    def waiting_for_locks(self):
+        return self.column("SELECT count(*) FROM pg_locks WHERE NOT granted")[0]
+
+    def processes(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def child(self, word):
+        """The process that the launcher started with this word on its command line."""
+        for pid, *_ in json.loads((self.folder / "children.json").read_text())["children"]:
+            if psutil.pid_exists(pid) and any(
+                word in part for part in psutil.Process(pid).cmdline()[:6]
+            ):
+                return psutil.Process(pid)
+        raise LookupError(word)
+
+    def pause_launcher(self, paused=True):
+        """While the launcher is paused, a child that is stopped stays stopped."""
+        os.kill(self.process.pid, signal.SIGSTOP if paused else signal.SIGCONT)
+
+    def logs(self):
+        return "".join(file.read_text() for file in self.data.logs.glob("*.log"))
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
