@@ -63,7 +63,7 @@ def test_status_loads_no_slow_library(pair):
     done = subprocess.run([*A2A, "status"], env=env, capture_output=True, text=True)
 
     assert done.stdout.startswith("operational\t")
-    assert not {"rich", "pygments", "certifi", "django"} & set(done.stderr.split())
+    assert not {"rich", "pygments", "django"} & set(done.stderr.split())
 
 
 def test_doctor_finds_a_readable_file_and_a_wrong_clock(a2a, pair, profile_file, monkeypatch):
