@@ -118,7 +118,7 @@ def _serve(environ: dict[str, Any]) -> tuple[int, Headers, bytes]:
 
     response = _django(environ, start_response)
     try:
-        body = b"".join(response)  # type: ignore[call-overload]
+        body = b"".join(response)
     finally:
         response.close()
     return response.status_code, headers, body

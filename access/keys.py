@@ -1,4 +1,4 @@
-"""Signing keys: issuing, rotating and revoking them. A secret is shown once and stored encrypted."""
+"""Issuing, rotating and revoking signing keys. A secret is shown once and stored encrypted."""
 
 import secrets
 import time

@@ -45,7 +45,7 @@ def contracts(
         seats = seats.filter(contract__status=status)
     if role:
         seats = seats.filter(role=role)
-    seats = _starting_with(seats, "contract_id", id_prefix)
+    seats = _starting_with(seats, "contract__id", id_prefix)
     with _looking(actor):
         total = seats.count()
         ids = list(seats.order_by("-id").values_list("contract_id", flat=True)[_slice(paging)])

@@ -1,6 +1,6 @@
 """Signing in and out, and creating the first admin."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import timedelta
 from functools import wraps
@@ -61,7 +61,7 @@ def check_password(request: HttpRequest, name: str) -> Operator:
 
 
 def form_again(
-    request: HttpRequest, template: str, context: dict[str, object], refusal: Refusal | None
+    request: HttpRequest, template: str, context: Mapping[str, object], refusal: Refusal | None
 ) -> HttpResponse:
     """A page with its form, and with what was typed and what is wrong after a refusal."""
     context = {**context, "typed": request.POST, "problem": refusal}
@@ -79,7 +79,7 @@ def sign_in(request: HttpRequest) -> HttpResponse:
             return _enter(request, check_password(request, request.POST.get("username", "")))
         except Refusal as refusal:
             problem = refusal
-    context: dict[str, object] = {"has_admin": operators.has_admin()}
+    context = {"has_admin": operators.has_admin()}
     return form_again(request, "dashboard/sign_in.html", context, problem)
 
 

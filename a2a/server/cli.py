@@ -10,6 +10,7 @@ import django
 
 from a2a.server.faults import one_line_faults
 from a2a.server.folder import DEFAULT_PORT
+from core.refusals import SetupError
 
 _LOADED_LATE = {
     "agent": "agents",
@@ -40,6 +41,8 @@ class Commands(click.Group):
         rest, remaining = [], iter(args)
         for argument in remaining:
             name, equals, value = argument.partition("=")
+            if argument != argument.encode(errors="replace").decode():
+                raise SetupError(f"{argument!r} is not valid UTF-8.")
             if argument == "--":
                 rest += [argument, *remaining]
             elif name != "--data-dir":

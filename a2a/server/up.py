@@ -43,26 +43,30 @@ def stopped_by_signals() -> Iterator[None]:
 def run(host: str, port: int) -> None:
     folder = DataFolder.from_environment()
     os.environ["A2A_DATA_DIR"] = str(folder.path)
-    with suppress(KeyboardInterrupt), stopped_by_signals(), folder.claimed():
-        with Children(folder) as children:
-            host, port = _free_address(host, port)
-            local = _ANY_ADDRESS.get(host, host)
-            folder.make_secrets()
-            folder.write("address", f"http://{f'[{local}]' if ':' in local else local}:{port}\n")
-            django.setup()
+    with (
+        suppress(KeyboardInterrupt),
+        stopped_by_signals(),
+        folder.claimed(),
+        Children(folder) as children,
+    ):
+        host, port = _free_address(host, port)
+        local = _ANY_ADDRESS.get(host, host)
+        folder.make_secrets()
+        folder.write("address", f"http://{f'[{local}]' if ':' in local else local}:{port}\n")
+        django.setup()
 
-            if settings.EMBEDDED_POSTGRESQL:
-                stores.start_postgresql(folder, children)
-            if settings.EMBEDDED_REDIS:
-                stores.start_redis(folder, children)
-            setup_token = _prepare()
+        if settings.EMBEDDED_POSTGRESQL:
+            stores.start_postgresql(folder, children)
+        if settings.EMBEDDED_REDIS:
+            stores.start_redis(folder, children)
+        setup_token = _prepare()
 
-            web = _web_server(host, port)
-            for child in (web, *_celery()):
-                children.start(child)
-            children.wait_until(lambda: _is_ready(local, port), web)
-            _announce(folder, setup_token)
-            children.keep_running()
+        web = _web_server(host, port)
+        for child in (web, *_celery()):
+            children.start(child)
+        children.wait_until(lambda: _is_ready(local, port), web)
+        _announce(folder, setup_token)
+        children.keep_running()
 
 
 def migrate() -> None:

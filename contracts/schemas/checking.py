@@ -79,27 +79,23 @@ def _compile(text: str, dialect: str, most_nodes: int | None) -> _Compiled:
     if dialect == Dialect.DESCRIPTOR:
         schema = dialects.as_json_schema(schema)
     try:
-        jsonschema_rs.meta.validate(schema)
         shape = graph.build(schema)
         if most_nodes and graph.expanded_size(shape, most_nodes) > most_nodes:
             raise invalid(f"has more than the limit of {most_nodes} nodes, references expanded.")
         if sum(node.patterns for node in shape.nodes) > MOST_PATTERNS:
             raise invalid(f"has more than the limit of {MOST_PATTERNS} patterns.")
+        # This also checks the schema itself. `jsonschema_rs.meta` would fetch an unknown $schema.
         validator = jsonschema_rs.validator_for(schema, offline=True, pattern_options=_PATTERNS)
     except jsonschema_rs.ValidationError as error:
         problem = _shortened(error.message)
         if problem.endswith('is not a "regex"'):
             problem += " that runs in linear time (no look-around, back-reference or huge repeat)"
         raise invalid(f"is broken {place(tuple(error.instance_path))}: {problem}.") from None
-    except (
-        jsonschema_rs.ReferencingError,
-        NoSuchResource,
-        # What the libraries raise for a malformed address, or a pointer to what is no schema.
-        ValueError,
-        TypeError,
-        AttributeError,
-    ) as error:
+    except (jsonschema_rs.ReferencingError, ValueError) as error:
         raise invalid(f"cannot be read: {_shortened(str(error))}.") from None
+    except (NoSuchResource, TypeError, AttributeError):
+        # `referencing` expects a valid schema, and the graph must be judged before compiling one.
+        raise invalid("has an id, anchor, reference or subschema of the wrong type.") from None
     return _Compiled(validator, shape, cost.per_byte_bound(shape))
 
 
