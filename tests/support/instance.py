@@ -99,7 +99,7 @@ class Instance(Throwaway):
         """The process that the launcher started with this word on its command line."""
         for pid, *_ in json.loads((self.folder / "children.json").read_text())["children"]:
             if psutil.pid_exists(pid) and any(
-                word in part for part in psutil.Process(pid).cmdline()[:6]
+                word in part for part in psutil.Process(pid).cmdline()
             ):
                 return psutil.Process(pid)
         raise LookupError(word)

@@ -1,0 +1,99 @@
+"""The distributions, installed as a user installs them and run away from the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+import venv
+
+import psutil
+import pytest
+from django.conf import settings
+
+from tests.support.tools import path_with
+
+ROOT = settings.BASE_DIR
+LOCKED = ["--constraint", str(ROOT / "requirements/runtime.txt")]
+STORY = [
+    "is proposed",
+    "it is now active",
+    '"total":9575,"correct":false',
+    "400 SCHEMA_VALIDATION_ERROR",
+    "401 NONCE_REPLAY",
+    "404 NOT_FOUND",
+    "is closed: Max turns reached",
+    "request.refused",
+    "503 SYSTEM_FROZEN",
+]
+
+
+def run(*command, **options):
+    environment = os.environ | {"PATH": path_with("git")} | options.pop("env", {})
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def pip(environment, *arguments):
+    return run(sys.executable, "-m", "pip", "--python", environment / "bin/python", *arguments)
+
+
+def demo(environment, scratch):
+    """Run the demo with a real instance's settings around it, which it must not touch."""
+    scratch.mkdir()
+    decoys = {
+        "DATABASE_URL": "not an address",
+        "A2A_DATA_DIR": str(scratch),
+        "TMPDIR": str(scratch),
+    }
+    output = run(environment / "bin/a2a-server", "demo", cwd=scratch, env=decoys)
+
+    assert [line for line in STORY if line not in output] == []
+    assert list(scratch.iterdir()) == []
+    assert not [p for p in psutil.process_iter(["cwd"]) if str(scratch) in (p.info["cwd"] or "")]
+
+
+@pytest.fixture(scope="module")
+def from_wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder, cwd=ROOT)
+    venv.create(folder / "env", symlinks=True)
+    pip(folder / "env", "install", *LOCKED, *folder.glob("*.whl"))
+    return folder / "env"
+
+
+def test_the_demo_runs_from_the_wheel(from_wheel, tmp_path):
+    demo(from_wheel, tmp_path / "scratch")
+
+    (installed,) = from_wheel.glob("lib/*/site-packages")
+    for shipped in ("templates/dashboard/home.html", "a2a/dashboard/static/dashboard/style.css"):
+        assert (installed / shipped).exists()
+
+
+def test_the_demo_runs_from_a_git_url(from_wheel, tmp_path):
+    # A repository of today's files, so that this also holds before they are committed.
+    source = tmp_path / "source"
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__"))
+    run("git", "init", cwd=source)
+    run("git", "add", ".", cwd=source)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    run("git", *identity, "-c", "commit.gpgsign=false", "commit", "-m", "Today", cwd=source)
+
+    pip(from_wheel, "install", "--force-reinstall", "--no-deps", f"git+file://{source}")
+
+    demo(from_wheel, tmp_path / "scratch")
+
+
+def test_the_client_installs_alone(instance, alpha, tmp_path):
+    venv.create(tmp_path, symlinks=True)
+    pip(tmp_path, "install", "--no-compile", *LOCKED, ROOT / "client")
+    credentials = {
+        "A2A_BASE_URL": instance.url,
+        "A2A_API_KEY": alpha.key_id,
+        "A2A_SIGNING_SECRET": alpha.secret,
+    }
+
+    assert alpha.id in run(
+        tmp_path / "bin/a2a", "whoami", env=credentials | {"A2A_CONFIG_DIR": str(tmp_path)}
+    )
+    assert "django" not in pip(tmp_path, "list").lower()

@@ -1,0 +1,47 @@
+"""Loaded by schemathesis: signs what it sends, and steers some of it to things that exist."""
+
+import json
+import os
+import time
+import uuid
+
+import requests
+import schemathesis
+
+from tests.support.peer import sign
+
+WORLD = json.loads(os.environ["FUZZED_WORLD"])
+
+
+class Signature(requests.auth.AuthBase):
+    def __call__(self, request):
+        body = request.body.encode() if isinstance(request.body, str) else request.body or b""
+        if request.method in ("GET", "HEAD"):
+            body = b""
+        timestamp, nonce = str(int(time.time())), str(uuid.uuid4())
+        request.headers["X-API-Key"] = WORLD["signing_key"]
+        request.headers["X-Timestamp"] = timestamp
+        request.headers["X-Nonce"] = nonce
+        request.headers["X-Signature"] = sign(
+            WORLD["secret"], request.method, request.path_url, timestamp, nonce, body
+        )
+        request.headers["X-Forwarded-For"] = WORLD["address"]
+        return request
+
+
+@schemathesis.hook
+def before_call(context, case, kwargs):
+    kwargs["auth"] = Signature()
+    # Two requests in three, so that generated bodies get past the 404 and the 404 is tried too.
+    if len(repr((case.path_parameters, case.body, case.query))) % 3:
+        for name in case.path_parameters or {}:
+            case.path_parameters[name] = WORLD.get(name, case.path_parameters[name])
+        if isinstance(case.body, dict) and isinstance(case.body.get("invitees"), list):
+            case.body["invitees"] = [WORLD["invitee"]]
+        if isinstance(case.body, dict) and case.body.get("reply_to"):
+            case.body["reply_to"] = WORLD["message_id"]
+    # It must not end the contract that it sends into, or revoke the key that it signs with.
+    if (case.path_parameters or {}).get("key_id") == WORLD["signing_key"]:
+        case.path_parameters["key_id"] += "-not"
+    if "/contracts/" in case.path and case.path.endswith(("reject", "cancel", "close")):
+        case.path_parameters["contract_id"] = WORLD["spare_contract_id"]
