@@ -80,7 +80,7 @@ def _schema_of(agent_id: UUID, contract_id: UUID) -> schemas.Schema | None:
     if row is None:
         raise reading.not_found()
     text, dialect = row
-    return schemas.Schema(text, dialect) if text else None
+    return schemas.Schema.stored_as(text, dialect) if text else None
 
 
 def _checked(fields: Mapping[str, Any], schema: schemas.Schema | None) -> Draft:

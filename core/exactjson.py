@@ -5,7 +5,6 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -72,11 +71,6 @@ def loads(raw: bytes) -> Any:
 def dumps(value: Any) -> bytes:
     """Compact UTF-8 JSON, with each `Number` and `Verbatim` written as its text."""
     return orjson.dumps(value, default=_fragment, option=orjson.OPT_PASSTHROUGH_DATACLASS)
-
-
-def loads_decimal(text: str) -> Any:
-    """Parse JSON that `dumps` wrote, with numbers that can be compared and divided exactly."""
-    return _DECIMAL_DECODER.decode(text)
 
 
 class LazyObject(Mapping[str, Any]):
@@ -146,9 +140,6 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 _DECODER = json.JSONDecoder(
     object_pairs_hook=_object, parse_int=_integer, parse_float=_decimal, parse_constant=_constant
-)
-_DECIMAL_DECODER = json.JSONDecoder(
-    parse_float=Decimal, parse_int=lambda text: int(text) if len(text) < 19 else Decimal(text)
 )
 
 

@@ -7,6 +7,7 @@ from contracts.schemas.keywords import Path, invalid, place, walk
 from core.refusals import quoted
 
 _TYPES = ("string", "number", "boolean", "enum", "array", "object")
+_ONLY_FOR = {"values": "enum", "items": "array", "properties": "object"}
 _JSON_SCHEMA_TYPES = ("integer", "null")
 _WORDS = frozenset({"type", "values", "items", "properties", "optional", "description", "title"})
 
@@ -46,6 +47,9 @@ def as_json_schema(descriptor: Any, path: Path = ()) -> dict[str, Any]:
         raise invalid(f'has the type "{kind}" at root, but content is an object or an array.')
     if not isinstance(descriptor.get("optional", False), bool):
         raise invalid(f'needs true or false for "optional" {place(path)}.')
+    for word, its_type in _ONLY_FOR.items():
+        if descriptor.get(word) and kind != its_type:
+            raise invalid(f'has "{word}" {place(path)}, which only the type "{its_type}" applies.')
 
     if kind == "enum":
         values = descriptor.get("values")

@@ -1,6 +1,6 @@
 """Where a JSON Schema keeps its subschemas, in every draft, and what each one applies to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from typing import Any
 
@@ -9,29 +9,25 @@ from core.refusals import Code, Refusal
 
 class Target(Enum):
     SAME = auto()  # the value itself
-    NAMED = auto()  # one member or element of it
-    OTHER_MEMBERS = auto()  # members that `properties` does not name
-    ALL_MEMBERS = auto()
-    ALL_ELEMENTS = auto()
+    INNER = auto()  # its members or elements
     NOTHING = auto()  # only kept here, to be referred to
 
 
 _ONE = {
-    **dict.fromkeys(["not", "if", "then", "else", "contentSchema"], Target.SAME),
-    **dict.fromkeys(["additionalProperties", "unevaluatedProperties"], Target.OTHER_MEMBERS),
-    "propertyNames": Target.ALL_MEMBERS,
+    **dict.fromkeys(["not", "if", "then", "else"], Target.SAME),
     **dict.fromkeys(
-        ["items", "additionalItems", "unevaluatedItems", "contains"], Target.ALL_ELEMENTS
+        ["additionalProperties", "unevaluatedProperties", "propertyNames"], Target.INNER
     ),
+    **dict.fromkeys(["items", "additionalItems", "unevaluatedItems", "contains"], Target.INNER),
+    "contentSchema": Target.INNER,
 }
 _ARRAYS = {
     **dict.fromkeys(["allOf", "anyOf", "oneOf"], Target.SAME),
-    **dict.fromkeys(["prefixItems", "items"], Target.NAMED),
+    **dict.fromkeys(["prefixItems", "items"], Target.INNER),
 }
 _MAPS = {
     **dict.fromkeys(["dependentSchemas", "dependencies"], Target.SAME),
-    "properties": Target.NAMED,
-    "patternProperties": Target.ALL_MEMBERS,
+    **dict.fromkeys(["properties", "patternProperties"], Target.INNER),
     **dict.fromkeys(["$defs", "definitions"], Target.NOTHING),
 }
 
@@ -57,7 +53,7 @@ def walk(schema: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
             yield from walk(subschema, path + step)
 
 
-def place(path: Path) -> str:
+def place(path: Sequence[str | int]) -> str:
     return f'at "{".".join(map(str, path))[:200]}"' if path else "at root"
 
 

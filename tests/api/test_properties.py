@@ -40,7 +40,7 @@ schema_parts = json_values(keywords, st.sampled_from(WORDS.split()))
 def test_any_schema_is_refused_or_gives_any_content_a_verdict(schema, content):
     verdict = None
     try:
-        schemas.Schema(*schemas.admit(schema)).check(json.dumps(content))
+        schemas.Schema.stored_as(*schemas.admit(schema)).check(json.dumps(content))
     except Refusal as refusal:
         verdict = refusal.code
 

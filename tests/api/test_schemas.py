@@ -31,13 +31,6 @@ def ref(name):
     return {"$ref": f"#/$defs/{name}"}
 
 
-def nested(depth, wrap):
-    value = 1
-    for _ in range(depth):
-        value = wrap(value)
-    return value
-
-
 def test_a_descriptor_requires_what_it_lists_and_allows_the_rest(alpha, beta):
     contract = alpha.agree(beta, message_schema=REPORT)
 
@@ -122,7 +115,7 @@ BROKEN = {
     "dynamic loop": ({**DRAFT, "$dynamicAnchor": "a", "allOf": [{"$dynamicRef": "#a"}]}, ["loop"]),
     "long chain": (
         {**DRAFT, **ref(0), "$defs": {n: ref(n + 1) for n in range(1500)} | {1500: {}}},
-        ["chains more"],
+        ["nests more"],
     ),
     "deep chain": (
         {**DRAFT, **ref(0), "$defs": {n: {"items": ref(n + 1)} for n in range(900)} | {900: {}}},
@@ -138,10 +131,11 @@ BROKEN = {
     ),
     "look-ahead": ({**DRAFT, "items": {"pattern": "(?=a)"}}, ["linear time"]),
     "back-reference": ({**DRAFT, "patternProperties": {r"(a)\1": {}}}, ["linear time"]),
-    "many patterns": (
-        {**DRAFT, "prefixItems": [{"pattern": f"a{n}"} for n in range(101)]},
-        ["100 patterns"],
+    "costly patterns": (
+        {**DRAFT, "prefixItems": [{"pattern": rf"^\p{{L}}{{1,200}}x{n}$"} for n in range(500)]},
+        ["limit on time or memory"],
     ),
+    "values on a string": ({"type": "array", "items": {**STRING, "values": ["a"]}}, ['"values"']),
 }
 
 
@@ -194,21 +188,39 @@ def test_an_ordinary_recursive_schema_works_deep_and_wide(alpha, beta):
 @pytest.mark.parametrize(
     ("schema", "content"),
     [
-        ({"allOf": [{"items": {"$ref": "#"}}] * 2, "type": "array"}, nested(60, lambda v: [v])),
-        (
-            {"anyOf": [{"additionalProperties": {"$ref": "#"}}] * 2, "type": "object"},
-            nested(60, lambda v: {"a": v}),
-        ),
-        ({"items": {"allOf": [{"const": "x"}] * 2000}}, [0] * 15_000),
-        ({"items": {"pattern": "[ab]*a[ab]{5000}[cd]"}}, ["ab" * 20_000]),
+        ({"allOf": [{"items": {"$ref": "#"}}] * 2, "type": "array"}, "[" * 60 + "1" + "]" * 60),
+        ({"items": {"allOf": [{"const": "x"}] * 2000}}, json.dumps([0] * 15_000)),
+        ({"uniqueItems": True}, f"[{','.join(f'{n}e-399' for n in range(1, 2000))}]"),
     ],
-    ids=["doubling items", "doubling members", "wide by long", "many states"],
+    ids=["doubles at each level", "millions of faults", "numbers that look alike"],
 )
-def test_a_check_that_would_take_too_long_is_refused_instead(alpha, beta, schema, content):
-    response = alpha.send(alpha.agree(beta, message_schema={**DRAFT, **schema}), content)
+def test_a_check_that_takes_too_long_is_stopped_and_the_next_one_works(
+    alpha, beta, schema, content
+):
+    contract = alpha.agree(beta, message_schema={**DRAFT, **schema})
+
+    response = alpha.act("messages", contract, body=f'{{"content": {content}}}'.encode())
 
     assert code(response) == MISFIT
-    assert "limit on work" in response.json()["error"]
+    assert "limit on time or memory" in response.json()["error"]
+    assert alpha.send(alpha.agree(beta, message_schema=TREE)).status_code == 201
+
+
+@pytest.mark.parametrize(
+    ("pattern", "content"),
+    [
+        ("^.{1,5000}$", ["é" * 5000]),
+        (r"^[\p{L} ]{1,100}$", ["Zoë Müller"]),
+        (r"^([a-z0-9-]{1,63}\.){1,127}[a-z]{2,63}$", ["www.example.com"] * 300),
+        ("^[A-Za-z0-9+/]{0,10000}={0,2}$", ["QUJD" * 1500]),
+    ],
+    ids=["length", "name", "host names", "base64"],
+)
+def test_ordinary_patterns_work(alpha, beta, pattern, content):
+    contract = alpha.agree(beta, message_schema={**DRAFT, "items": {"pattern": pattern}})
+
+    assert alpha.send(contract, content).status_code == 201
+    assert code(alpha.send(contract, ["\n!"])) == MISFIT
 
 
 def test_a_pattern_that_would_backtrack_is_simply_checked(alpha, beta):

@@ -1,0 +1,89 @@
+"""The program that compiles schemas and checks content, for isolation.py. It imports none of ours.
+
+It reads two lines, a schema and a content (empty to only compile), and writes one line of JSON.
+Past its allowance of processor time the system ends it, even in the middle of native code.
+"""
+
+import json
+import resource
+import signal
+import sys
+from contextlib import suppress
+from decimal import Decimal
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+import jsonschema_rs
+
+SECONDS = 0.5  # of processor time, so a busy machine causes no refusal
+MOST_MEMORY = 512 * 2**20
+RESTART_ABOVE = 128 * 2**20
+MOST_FAULTS = 50
+LONGEST_FAULT = 300
+
+# This engine has no look-around and no back-references, and so never backtracks.
+_PATTERNS = jsonschema_rs.RegexOptions(size_limit=64 * 2**20)
+_EXACT = json.JSONDecoder(
+    parse_float=Decimal, parse_int=lambda text: int(text) if len(text) < 19 else Decimal(text)
+)
+
+
+@lru_cache(maxsize=256)
+def _compiled(schema: bytes) -> Any:
+    # This also checks the schema itself. `jsonschema_rs.meta` would fetch an unknown $schema.
+    parsed = _EXACT.decode(schema.decode())
+    return jsonschema_rs.validator_for(parsed, offline=True, pattern_options=_PATTERNS)
+
+
+def _fault(error: jsonschema_rs.ValidationError) -> list[Any]:
+    """A message quotes the value first and gives the rule last, so a long one loses its middle."""
+    message = error.message
+    if len(message) > LONGEST_FAULT:
+        message = f"{message[: LONGEST_FAULT // 3]} … {message[-LONGEST_FAULT // 2 :]}"
+    if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Required):
+        return [[*error.instance_path, error.kind.property], "is required"]
+    return [error.instance_path, message]
+
+
+def faults_of(schema: bytes, content: bytes) -> list[list[Any]]:
+    """Each fault's path and message: the content's, or with no content the schema's own."""
+    # A schema that was admitted gets time to spare, so that it never fails to compile later.
+    signal.setitimer(signal.ITIMER_PROF, SECONDS * 4 if content else SECONDS)
+    try:
+        validator = _compiled(schema)
+    except jsonschema_rs.ValidationError as error:
+        return [_fault(error)]
+    except (jsonschema_rs.ReferencingError, ValueError) as error:
+        return [[[], str(error)[:LONGEST_FAULT]]]
+    if not content:
+        return []
+
+    signal.setitimer(signal.ITIMER_PROF, SECONDS)
+    value = _EXACT.decode(content.decode())
+    if validator.is_valid(value):
+        return []
+    return [_fault(error) for error in islice(validator.iter_errors(value), MOST_FAULTS)]
+
+
+def _memory() -> int:
+    """Linux's `ru_maxrss` starts at the parent's size, so there the kernel is asked directly."""
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    with open("/proc/self/statm", "rb") as sizes:  # noqa: PTH123 - pathlib is slow to import
+        return int(sizes.read().split()[1]) * resource.getpagesize()
+
+
+def main() -> None:
+    sys.set_int_max_str_digits(0)  # a fault quotes its value, and the timer bounds the cost
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(ValueError, OSError):  # macOS does not enforce it
+        resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
+    while schema := sys.stdin.buffer.readline():
+        faults = faults_of(schema, sys.stdin.buffer.readline().strip())
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        print(json.dumps([faults, _memory() > RESTART_ABOVE]), flush=True)
+
+
+if __name__ == "__main__":
+    main()
