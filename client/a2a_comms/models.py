@@ -148,6 +148,7 @@ class Key(Model):
 class NewKey(Model):
     key_id: str
     signing_secret: str = field(repr=False)
+    old_key_id: str
     old_key_expires_at: datetime
 
 

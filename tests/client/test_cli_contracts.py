@@ -65,6 +65,12 @@ def test_broken_json_is_sent_only_when_called_text(a2a, active):
     assert (sent["content"], sent["turn_number"]) == ({"text": '{"a": 1,}'}, 1)
 
 
+def test_a_bare_json_value_is_sent_only_when_called_text(a2a, active):
+    assert "--text" in a2a("send", active, "--content", "42").err
+    assert a2a("send", active, "42", "--text", "--json").json["turn_number"] == 1
+    assert a2a("send", active, "42 apples", "--json").json["content"] == {"text": "42 apples"}
+
+
 def test_a_schema_comes_inline_from_a_file_or_from_stdin(a2a, beta, tmp_path):
     text, path = '{"type": "object"}', tmp_path / "schema.json"
     path.write_text(text, encoding="utf-16")

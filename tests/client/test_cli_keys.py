@@ -107,3 +107,13 @@ def test_a_key_from_the_environment_is_printed_and_recoverable(a2a, instance, al
     again = a2a("rotate-keys", "--json", "--idempotency-key", first.err.split()[-1])
 
     assert first.json["signing_secret"] == again.json["signing_secret"] != alpha.secret
+
+
+def test_rotating_says_so_when_the_key_in_use_is_not_the_one_replaced(a2a, login, instance, alpha):
+    login(alpha)
+    newer = instance.json_of("key", "issue", alpha.name)["key_id"]
+
+    warning = a2a("rotate-keys").err
+
+    assert f"replaced your newest key, {newer}" in warning
+    assert f"a2a keys revoke {alpha.key_id}" in warning

@@ -105,7 +105,12 @@ def test_an_id_cannot_name_another_endpoint(id):
 
 
 def test_no_repr_holds_a_secret():
-    new = {"key_id": "k2", "signing_secret": "s3cret2", "old_key_expires_at": KEY["created_at"]}
+    new = {
+        "key_id": "k2",
+        "signing_secret": "s3cret2",
+        "old_key_id": "k1",
+        "old_key_expires_at": KEY["created_at"],
+    }
     client, _ = scripted(httpx.Response(200, json=new))
 
     assert "s3cret" not in repr([client.rotate_key(), client, vars(client)])

@@ -1,5 +1,6 @@
 """Reads content and schemas from arguments, files and stdin."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,10 @@ from a2a_comms.errors import InvalidInput
 
 # Far more than any server takes in one request.
 _MOST_BYTES = 16 * 1024 * 1024
+# Valid JSON that is no content. Whether text was meant is not for us to guess.
+_JSON_SCALAR = re.compile(
+    r'-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?|true|false|null|"[^"\\]*"'
+)
 
 
 def source_name(path: str) -> str:
@@ -53,7 +58,7 @@ def schema(value: str) -> dict[str, Any]:
 
 def inline_content(text: str, *, verbatim: bool) -> Any:
     """An argument is never taken for a file name: `@alpha` or a path may be just what is meant."""
-    if verbatim or not looks_like_json(text):
+    if verbatim or not (looks_like_json(text) or _JSON_SCALAR.fullmatch(text.strip())):
         return {"text": text}
     return _json_content(text.lstrip("\ufeff"), "The content")
 

@@ -73,7 +73,7 @@ def rotate_keys(session: Session, idempotency_key: str | None) -> None:
       a2a rotate-keys
     """
     client = session.connect(profile=session.profile)
-    old_key_id = client.settings.require_credentials().key_id
+    signed_with = client.settings.require_credentials().key_id
     if profile := client.settings.profile:
         try:
             key = client.rotate_key(idempotency_key=idempotency_key)
@@ -97,8 +97,13 @@ def rotate_keys(session: Session, idempotency_key: str | None) -> None:
         _reveal(session, key)
     session.hint(
         f"The old key stops {wording.relative(key.old_key_expires_at)}. "
-        f"To stop it now: a2a keys revoke {old_key_id}"
+        f"To stop it now: a2a keys revoke {key.old_key_id}"
     )
+    if key.old_key_id != signed_with:
+        output.warn(
+            f"Rotation replaced your newest key, {key.old_key_id}. The one that you used stays "
+            f"valid until you run: a2a keys revoke {signed_with}"
+        )
 
 
 def _confirm(session: Session, key: NewKey, profile: str) -> None:

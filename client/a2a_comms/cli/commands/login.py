@@ -11,7 +11,7 @@ from a2a_comms.cli.base import command
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import profiles as view
 from a2a_comms.credentials import Credentials
-from a2a_comms.errors import ConfigError, InvalidInput
+from a2a_comms.errors import BadResponse, ConfigError, InvalidInput, Unauthorized, Unreachable
 from a2a_comms.settings import environment
 
 
@@ -39,7 +39,16 @@ def login(session: Session, url: str | None, key_id: str | None, force: bool) ->
     url = address.origin(url)
 
     credentials = _ask(key_id) if sys.stdin and sys.stdin.isatty() else _read_stdin(key_id)
-    me = session.connect(base_url=url, key_id=credentials.key_id, secret=credentials.secret).me()
+    try:
+        me = session.connect(
+            base_url=url, key_id=credentials.key_id, secret=credentials.secret
+        ).me()
+    except (Unreachable, BadResponse, Unauthorized) as error:
+        error.message += (
+            " Nothing was saved. If the platform is elsewhere, give --url. If the secret came "
+            "through a pipe, `a2a-server key issue NAME --json` makes another."
+        )
+        raise
 
     profile = profiles.Profile(name or me.name, url, me.name, credentials)
     with profiles.editing() as file:

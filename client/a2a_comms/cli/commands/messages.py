@@ -36,8 +36,8 @@ def send(
 ) -> None:
     """Send a message, which uses one turn.
 
-    Content that starts with { or [ must be JSON, and arrives digit for digit. Anything else is sent
-    as {"text": CONTENT}. Give - to read stdin.
+    Content that starts with { or [ must be JSON, and arrives digit for digit. Other text is sent
+    as {"text": CONTENT}, but a bare JSON value such as 42 needs --text. Give - to read stdin.
 
     \b
     Example:
