@@ -7,17 +7,20 @@ dashboard have threads of their own, so neither can starve the other.
 import asyncio
 import os
 import sys
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 from typing import Any
 from urllib.parse import unquote_to_bytes
+from uuid import uuid4
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.db import OperationalError, connection
 
-from a2a.middleware import is_api
+from a2a import outages
+from a2a.api import errors
+from a2a.middleware import REQUEST_ID, is_api
 from core.refusals import SetupError
 
 Message = Mapping[str, Any]
@@ -40,11 +43,23 @@ async def application(scope: Message, receive: Receive, send: Send) -> None:
     environ = _environ(scope)
     if not await _read_body(environ, receive):
         return
-    threads = _api_threads if is_api(environ["PATH_INFO"]) else _dashboard_threads
-    loop = asyncio.get_running_loop()
-    status, headers, body = await loop.run_in_executor(threads, _serve, environ)
+    status, headers, body = await _in_a_thread(environ)
     await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": body})
+
+
+async def _in_a_thread(environ: dict[str, Any]) -> tuple[int, Headers, bytes]:
+    loop = asyncio.get_running_loop()
+    if not is_api(environ["PATH_INFO"]):
+        return await loop.run_in_executor(_dashboard_threads, _serve, environ)
+    # A database that is connected but silent holds a thread for ever; the client need not wait.
+    try:
+        async with asyncio.timeout(settings.A2A_ANSWER_SECONDS):
+            return await loop.run_in_executor(_api_threads, _serve, environ)
+    except TimeoutError:
+        response = errors.render(outages.overdue())
+        response["X-Request-Id"] = environ[REQUEST_ID]
+        return response.status_code, _encoded(response.items()), response.content
 
 
 async def _lifespan(receive: Receive, send: Send) -> None:
@@ -80,6 +95,7 @@ def _environ(scope: Message) -> dict[str, Any]:
         "SERVER_PORT": str(scope["server"][1]),
         "wsgi.url_scheme": scope["scheme"],
         "wsgi.errors": sys.stderr,
+        REQUEST_ID: str(uuid4()),
     }
     for raw_name, raw_value in scope["headers"]:
         if b"_" in raw_name:
@@ -91,6 +107,8 @@ def _environ(scope: Message) -> dict[str, Any]:
         if name in environ:
             value = f"{environ[name]}{'; ' if name == 'HTTP_COOKIE' else ','}{value}"
         environ[name] = value
+    # Everything is UTF-8. Django would obey a `charset`, and fails on odd ones before any view.
+    environ["CONTENT_TYPE"] = environ.get("CONTENT_TYPE", "").partition(";")[0]
     return environ
 
 
@@ -110,11 +128,15 @@ async def _read_body(environ: dict[str, Any], receive: Receive) -> bool:
     return True
 
 
+def _encoded(pairs: Iterable[tuple[str, str]]) -> Headers:
+    return [(name.encode(), value.strip().encode("latin-1")) for name, value in pairs]
+
+
 def _serve(environ: dict[str, Any]) -> tuple[int, Headers, bytes]:
     headers: Headers = []
 
     def start_response(_status: str, pairs: list[tuple[str, str]], *_: Any) -> Any:
-        headers.extend((name.encode(), value.strip().encode("latin-1")) for name, value in pairs)
+        headers.extend(_encoded(pairs))
 
     response = _django(environ, start_response)
     try:

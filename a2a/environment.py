@@ -13,6 +13,13 @@ from core.refusals import SetupError
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
 SHORTEST_SECRET = 32
+# So that a thread gets free again when the database's machine has vanished.
+_TIMEOUTS = {
+    "connect_timeout": 3,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "tcp_user_timeout": 20_000,
+}
 
 
 def text(name: str) -> str:
@@ -85,7 +92,7 @@ def database(name: str, url: str) -> dict[str, Any]:
         "PASSWORD": options.pop("password", ""),
         "HOST": options.pop("host", ""),
         "PORT": options.pop("port", ""),
-        "OPTIONS": {"connect_timeout": 3, "application_name": "a2a-comms", **options},
+        "OPTIONS": {"application_name": "a2a-comms", **_TIMEOUTS, **options},
         # A process has a fixed, small number of threads, and each keeps one connection.
         "CONN_MAX_AGE": None,
         "DISABLE_SERVER_SIDE_CURSORS": True,  # they do not survive PgBouncer

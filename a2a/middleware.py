@@ -17,6 +17,8 @@ View = Callable[[HttpRequest], HttpResponseBase]
 
 log = logging.getLogger("a2a.request")
 
+REQUEST_ID = "a2a.request_id"  # where the ASGI front puts it
+
 _PAGE_HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "
@@ -54,7 +56,7 @@ def is_oversized(request: HttpRequest) -> bool:
 def around_request(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponseBase:
         started = time.perf_counter()
-        request_id = str(uuid4())
+        request_id = request.META.get(REQUEST_ID) or str(uuid4())
         address = _client_address(request)
         request.META["a2a.visitor"] = Actor(
             Kind.STRANGER, "stranger", address=address, request_id=request_id

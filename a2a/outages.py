@@ -24,6 +24,15 @@ def as_outage(error: BaseException | None) -> Refusal | None:
     return None
 
 
+def overdue() -> Refusal:
+    return Refusal(
+        Code.UNAVAILABLE,
+        "PostgreSQL is not answering, or the server is overloaded. A write may still take effect, "
+        "so repeat it with the same idempotency key.",
+        part=POSTGRESQL,
+    )
+
+
 def check_ready() -> None:
     """Raises unless both stores answer and the database has all that this code expects."""
     if not rules.are_current():

@@ -41,7 +41,9 @@ CACHES = {
 SECRET_KEY = (
     "".join(env.secrets("A2A_SECRET_KEY")) or _kept.get("secret_key") or secrets.token_hex()
 )
-A2A_ENCRYPTION_KEYS = env.secrets("A2A_ENCRYPTION_KEYS") or _kept.get("encryption_keys", "").split()
+A2A_ENCRYPTION_KEYS = (
+    env.secrets("A2A_ENCRYPTION_KEYS") or _kept.get("encryption_keys", "").replace(",", " ").split()
+)
 
 # The network
 
@@ -77,6 +79,7 @@ A2A_MAX_SCHEMA_NODES = env.whole("A2A_MAX_SCHEMA_NODES", 10_000)
 
 A2A_WEB_WORKERS = env.whole("A2A_WEB_WORKERS", min(os.cpu_count() or 1, 4), highest=64)
 A2A_WEB_THREADS = env.whole("A2A_WEB_THREADS", 4, highest=64)
+A2A_ANSWER_SECONDS = env.whole("A2A_ANSWER_SECONDS", 15)
 A2A_SWEEP_SECONDS = env.whole("A2A_SWEEP_SECONDS", 60)
 A2A_SIGN_IN_HOURS = env.whole("A2A_SIGN_IN_HOURS", 12, highest=8_760)
 A2A_REFUSALS_STORED_PER_MINUTE = env.whole("A2A_REFUSALS_STORED_PER_MINUTE", 20)

@@ -91,7 +91,7 @@ def register(actor: Actor, fields: Mapping[str, Any], *, team_name: str | None =
                     description=values.get("description") or None,
                     capabilities=values.get("capabilities") or [],
                     protocols=values.get("protocols") or list(DEFAULT_PROTOCOLS),
-                    max_contracts=values.get("max_concurrent_contracts") or None,
+                    chosen_max_contracts=values.get("max_concurrent_contracts") or None,
                 )
             except IntegrityError:
                 raise Refusal(Code.DUPLICATE, f"There is already an agent {name!r}.") from None
@@ -112,9 +112,13 @@ def update(actor: Actor, reference: str, fields: Mapping[str, Any]) -> Agent:
             raise Refusal(Code.VALIDATION_ERROR, f"Nothing to change. Give one of: {names}.")
         if not is_own and values.keys() & {"accept_from", "block"}:
             raise Refusal(Code.FORBIDDEN, "Only the agent itself can set accept_from and block.")
+        columns, ceiling = _as_columns(values), agent.max_contracts
+        if ceiling and not 0 < columns.get("chosen_max_contracts", ceiling) <= ceiling:
+            message = f"max_concurrent_contracts can be 1 to {ceiling}, the operator's limit."
+            raise Refusal(Code.FORBIDDEN, message)
         scope: AbstractContextManager[None] = nullcontext() if is_own else system_scope()
         with scope:
-            _change(actor, living(agent), Action.AGENT_UPDATED, _as_columns(values))
+            _change(actor, living(agent), Action.AGENT_UPDATED, columns)
     return agent
 
 
@@ -122,7 +126,10 @@ def set_limits(actor: Actor, reference: str, fields: Mapping[str, Any]) -> Agent
     with writing_as(actor):
         require_admin(actor, "set limits")
         agent = living(find(actor, reference))
-        _change(actor, agent, Action.AGENT_LIMITS_SET, _LIMITS.read(fields))
+        columns = _LIMITS.read(fields)
+        if "max_contracts" in columns:
+            columns["chosen_max_contracts"] = None
+        _change(actor, agent, Action.AGENT_LIMITS_SET, columns)
     return agent
 
 
@@ -157,7 +164,7 @@ def _as_columns(values: Mapping[str, Any]) -> dict[str, Any]:
     columns = {}
     for name, value in values.items():
         if name == "max_concurrent_contracts":
-            columns["max_contracts"] = value or 0
+            columns["chosen_max_contracts"] = value or 0
         elif name == "description":
             columns[name] = value or None
         elif name == "accept_from" and value is None:

@@ -8,15 +8,15 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 from django.utils.http import int_to_base36
 
-from access import agents
-from access.models import Agent, Key
+from access import agents, encryption_keys
+from access.models import Agent, Key, key_context
 from access.writes import lock_agent, writing_as
 from audit import trail
 from audit.actions import Action
 from core import encryption
 from core.actors import Actor, Kind
 from core.refusals import Code, Refusal, quoted
-from core.scopes import acting_as, system_scope
+from core.scopes import acting_as
 
 GRACE = timedelta(hours=1)
 _ROTATED = "-rotated-"
@@ -26,18 +26,12 @@ _ROTATED = "-rotated-"
 class NewKey:
     key_id: str
     signing_secret: str = field(repr=False)
+    old_key_id: str | None = None
     old_key_expires_at: datetime | None = None
 
 
 def decrypt_secret(key_id: str, encrypted: str) -> str:
-    return encryption.decrypt(encrypted, context=f"key {key_id}").decode()
-
-
-def check_encryption_key() -> None:
-    """Raise `SetupError` if this process could not read the secrets that are stored."""
-    with system_scope():
-        if key := Key.objects.order_by("-created_at").first():
-            decrypt_secret(key.id, key.encrypted_secret)
+    return encryption.decrypt(encrypted, context=key_context(key_id)).decode()
 
 
 def of_agent(actor: Actor, reference: str) -> list[Key]:
@@ -48,6 +42,7 @@ def of_agent(actor: Actor, reference: str) -> list[Key]:
 def issue(actor: Actor, reference: str) -> NewKey:
     """Give an agent one more key. Its other keys stay as they are."""
     with writing_as(actor):
+        encryption_keys.require_servers_key()
         lock_agent(agents.managed(actor, reference).id)
         agent = agents.living(agents.managed(actor, reference))
         suffix = int_to_base36(_milliseconds(agent)) if agent.keys.exists() else "prod"
@@ -71,7 +66,7 @@ def rotate(actor: Actor, reference: str) -> NewKey:
         stem = agent.name + old.id.removeprefix(agent.name).partition(_ROTATED)[0]
         new = _create(agent, f"{stem}{_ROTATED}{_milliseconds(agent)}")
         trail.record(actor, Action.KEY_ROTATED, agent_id=agent.id, key=new.key_id, replaces=old.id)
-    return NewKey(new.key_id, new.signing_secret, old.expires_at)
+    return NewKey(new.key_id, new.signing_secret, old.id, old.expires_at)
 
 
 def revoke(actor: Actor, reference: str, key_id: str) -> Key:
@@ -124,6 +119,6 @@ def _milliseconds(agent: Agent) -> int:
 
 def _create(agent: Agent, key_id: str) -> NewKey:
     secret = secrets.token_hex(32)
-    encrypted = encryption.encrypt(secret.encode(), context=f"key {key_id}")
+    encrypted = encryption.encrypt(secret.encode(), context=key_context(key_id))
     Key.objects.create(id=key_id, agent=agent, encrypted_secret=encrypted)
     return NewKey(key_id, secret)

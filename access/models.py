@@ -7,6 +7,14 @@ from django.db.models import Q
 from django.utils import timezone
 
 
+def key_context(key_id: str) -> str:
+    return f"key {key_id}"
+
+
+def answer_context(idempotency: bytes | memoryview | None) -> str:
+    return f"answer {(idempotency or b'').hex()}"
+
+
 class Team(models.Model):
     """The operators who own some agents together."""
 
@@ -68,11 +76,13 @@ class Agent(models.Model):
     accept_from = ArrayField(models.TextField(), null=True)  # null: anyone
     block = ArrayField(models.TextField(), default=list)
 
-    # Null means the server's default, whatever that is at the time.
+    # Set by an operator. Null means the server's default, whatever that is at the time.
     max_contracts = models.PositiveIntegerField(null=True)  # 0: no limit
     requests_per_minute = models.PositiveIntegerField(null=True)
     proposals_per_hour = models.PositiveIntegerField(null=True)
     messages_per_hour = models.PositiveIntegerField(null=True)
+    # What the agent set for itself. It outranks the server's default, but not `max_contracts`.
+    chosen_max_contracts = models.PositiveIntegerField(null=True)  # 0: no limit
 
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(auto_now=True)
@@ -80,6 +90,8 @@ class Agent(models.Model):
     def limit(self, name: str) -> int:
         """One of the four limits: the agent's own if it has one, else the server's."""
         own: int | None = getattr(self, name)
+        if name == "max_contracts" and self.chosen_max_contracts is not None:
+            return min(filter(None, [own, self.chosen_max_contracts]), default=0)
         return getattr(settings, f"A2A_{name.upper()}") if own is None else own
 
     def accepts(self, proposer_name: str) -> bool:
@@ -100,6 +112,10 @@ class Key(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True)
     revoked_at = models.DateTimeField(null=True)
+
+    @property
+    def encryption_context(self) -> str:
+        return key_context(self.id)
 
     @property
     def status(self) -> Status:
@@ -131,6 +147,10 @@ class Receipt(models.Model):
             )
         ]
 
+    @property
+    def encryption_context(self) -> str:
+        return answer_context(self.idempotency)
+
 
 class Usage(models.Model):
     """One used unit of an hourly limit, numbered so that checking the limit is one look."""
@@ -152,3 +172,10 @@ class KillSwitch(models.Model):
 
     class Meta:
         constraints = [models.CheckConstraint(condition=Q(id=True), name="one_kill_switch")]
+
+
+class EncryptionKey(models.Model):
+    """At most one row, which names the key that the server encrypts under."""
+
+    id = models.BooleanField(primary_key=True, default=True)
+    fingerprint = models.TextField()

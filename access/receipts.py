@@ -7,7 +7,7 @@ from hashlib import sha256
 from django.db.models.functions import Now
 
 from access import keys
-from access.models import Receipt
+from access.models import Receipt, answer_context
 from access.writes import gate_refusal, writing_as
 from core import db, encryption
 from core.actors import Actor
@@ -58,7 +58,7 @@ def once(
     holds_secret: bool = False,
 ) -> tuple[bytes, bool]:
     """Run `write`, or give its earlier answer. The second value tells whether this is a repeat."""
-    context = f"answer {(attempt.idempotency or b'').hex()}"
+    context = answer_context(attempt.idempotency)
     with writing_as(actor, despite_freeze=despite_freeze):
         refusal, stored, first_key_id = db.call_row(
             "find_receipt", actor.as_row(), attempt.as_row()

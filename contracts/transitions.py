@@ -63,6 +63,8 @@ def wrong_state(state: str, wanted: str) -> Refusal:
         why = "it is still proposed, and becomes active when every invitee has accepted"
     elif state == Status.ACTIVE:
         why = "it is already active. Close it instead"
+    elif state == Status.EXPIRED:
+        why = "it has expired. Propose a new one"
     else:
         why = f"it is {state}, which is final. Propose a new one"
     return Refusal(Code.INVALID_STATE, f"Cannot {wanted} this contract: {why}.")

@@ -77,6 +77,8 @@ class Endpoint(APIView):
             message = f"The body is larger than the limit of {settings.A2A_MAX_BODY_BYTES} bytes."
             raise Refusal(Code.BODY_TOO_LARGE, message)
         method = self.http.method or ""
+        if not self.allowed_methods:
+            raise Refusal(Code.NOT_FOUND, "There is no such path. /api/v1/openapi.json lists all.")
         if method not in self.allowed_methods:
             allowed = ", ".join(self.allowed_methods)
             raise Refusal(Code.METHOD_NOT_ALLOWED, f"This path takes only {allowed}.")
@@ -116,7 +118,7 @@ class Signed(Endpoint):
 
     def serve(self, handler: Handler) -> HttpResponse:
         is_read = self.http.method in READS
-        signed = self._signed_request(b"" if is_read else self.http.body)
+        signed = self._signed_request()
         self.caller = signatures.verify(signed)
         self.actor, self.body = self.caller.actor, self.caller.body
         self.allowance, refusal = signatures.admit(
@@ -162,13 +164,18 @@ class Signed(Endpoint):
             self._record(refusal)
         except (DatabaseError, InterfaceError, SetupError) as error:
             log.warning("%s refusal not recorded: %s", visitor(self.http).request_id, error)
-        if self.caller is None:
+        # An oversized body was not read, so its signature may well have been right.
+        if self.caller is None and refusal.code is not Code.BODY_TOO_LARGE:
             return self.limit_address("failed", settings.A2A_FAILURES_PER_MINUTE) or refusal
         return refusal
 
     def _record(self, refusal: Refusal) -> None:
+        if self.caller is None and refusal.code in (Code.NOT_FOUND, Code.METHOD_NOT_ALLOWED):
+            # A wrong path or method is refused whoever asks. Now see whether an agent did.
+            with suppress(Refusal):
+                self.caller = signatures.verify(self._signed_request())
         if self.caller:
-            actor, agent_id = self.actor, self.actor.id
+            actor, agent_id = self.caller.actor, self.caller.actor.id
         elif key := signatures.find_key(key_id := self._header("X_API_KEY")):
             # Somebody named this agent's key without proving it: its owner will want to know.
             actor, agent_id = replace(visitor(self.http), key_id=key_id), key.agent_id
@@ -184,7 +191,7 @@ class Signed(Endpoint):
             path=printable_path(self.http),
         )
 
-    def _signed_request(self, body: bytes) -> SignedRequest:
+    def _signed_request(self) -> SignedRequest:
         stranger = visitor(self.http)
         return SignedRequest(
             method=self.http.method or "",
@@ -193,7 +200,7 @@ class Signed(Endpoint):
             timestamp=self._header("X_TIMESTAMP"),
             nonce=self._header("X_NONCE"),
             signature=self._header("X_SIGNATURE"),
-            body=body,
+            body=b"" if self.http.method in READS else self.http.body,
             address=stranger.address,
             request_id=stranger.request_id or "",
         )

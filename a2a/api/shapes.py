@@ -146,6 +146,7 @@ class KeyList(Shape):
 class Rotation(Shape):
     key_id = s.CharField()
     signing_secret = s.CharField()
+    old_key_id = s.CharField(help_text="The newest lasting key, whichever one signed.")
     old_key_expires_at = ComputedTime()
     message = s.CharField(
         default="Store this secret now: it is shown once. The old key works for one more hour."

@@ -91,11 +91,11 @@ def _free_address(host: str, port: int) -> tuple[str, int]:
 
 def _prepare() -> str | None:
     """Fail here, with one line, on all that would make the children fail."""
-    from access import keys, operators  # models load only after Django is set up
+    from access import encryption_keys, operators  # models load only after Django is set up
 
     redis.client().ping()
     migrate()
-    keys.check_encryption_key()
+    encryption_keys.take_over()
     token = operators.issue_setup_link()
     connections.close_all()
     return token

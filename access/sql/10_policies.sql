@@ -15,6 +15,7 @@ CALL a2a.protect(
     'access_team', 'id IN (SELECT team_id FROM access_membership)', 'SELECT, INSERT, UPDATE'
 );
 CALL a2a.protect('access_setuplink', 'false');
+CALL a2a.protect('access_encryptionkey', 'false', 'SELECT, INSERT, UPDATE');
 
 -- Anyone may see that the switch is on, even with no scope: a hidden row would read as "off".
 CALL a2a.protect('access_killswitch', 'false', 'SELECT, INSERT, DELETE');

@@ -284,10 +284,21 @@ class TestCapacity:
         assert small.try_propose(alpha).status_code == 201
 
     @pytest.mark.parametrize("no_limit", [0, None])
-    def test_zero_or_null_means_no_limit(self, new_agent, alpha, no_limit):
-        small = new_agent(max_contracts=1)
-        small.propose(alpha)
+    def test_zero_or_null_means_no_limit(self, alpha, beta, no_limit):
+        ok(alpha.patch("/agents/me", {"max_concurrent_contracts": 1}))
+        alpha.propose(beta)
+        assert code(alpha.try_propose(beta)) == self.FULL
 
-        ok(small.patch("/agents/me", {"max_concurrent_contracts": no_limit}))
+        ok(alpha.patch("/agents/me", {"max_concurrent_contracts": no_limit}))
 
-        assert small.try_propose(alpha).status_code == 201
+        assert alpha.try_propose(beta).status_code == 201
+
+    def test_an_agent_cannot_lift_what_its_operator_set(self, new_agent):
+        small = new_agent(max_contracts=2)
+
+        answers = [
+            small.patch("/agents/me", {"max_concurrent_contracts": n}) for n in (3, 0, None, 1)
+        ]
+
+        assert [answer.status_code for answer in answers] == [403, 403, 403, 200]
+        assert ok(small.get("/me"))["max_concurrent_contracts"] == 1

@@ -120,3 +120,6 @@ class TestAddresses:
         eventually(lambda: code(alpha.get("/me", secret="guess")) == LIMITED)
 
         assert alpha.get("/me").status_code == 200
+        assert alpha.get("/projects").status_code == 404
+        assert alpha.request("PUT", "/me").status_code == 405
+        assert alpha.post("/contracts", body=b" " * 51_201).status_code == 413

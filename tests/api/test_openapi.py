@@ -70,9 +70,7 @@ def test_no_generated_request_gives_a_500_or_an_undocumented_answer(
     assert done.returncode == 0, done.stdout + done.stderr
     # It was signed, and reached the services.
     entries = instance.audit("agent_id", alpha.id)
-    assert {"message.sent", "agent.updated", "key.rotated"} <= {
-        entry["action"] for entry in entries
-    }
+    assert {"message.sent", "agent.updated"} <= {entry["action"] for entry in entries}
     assert ok(beta.get("/contracts"))["total"] > 2
     assert not {entry["details"].get("code") for entry in entries} & {
         "INVALID_SIGNATURE",

@@ -53,6 +53,13 @@ def test_an_unknown_method_gets_the_json_error_and_those_allowed(alpha, method):
     assert response.headers["Allow"] == "GET, HEAD, POST"
 
 
+@pytest.mark.parametrize("parameter", ["charset=hex", "x*=bogus''%ff", "charset*=utf-8''%00"])
+def test_the_content_type_is_not_looked_at(unsigned, parameter):
+    assert (
+        unsigned("/api/v1/health?a=b", **{"Content-Type": f"a/b; {parameter}"}).status_code == 200
+    )
+
+
 def test_a_request_id_is_ours_and_is_in_the_log(instance, unsigned):
     request_id = unsigned("/api/v1/health", **{"X-Request-Id": "theirs"}).headers["X-Request-Id"]
 

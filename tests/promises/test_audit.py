@@ -42,6 +42,13 @@ def test_an_entry_says_who_did_what_when_and_from_where(
     assert entry["at"] > before
 
 
+def test_an_agents_wrong_path_or_method_is_on_record_too(instance, alpha):
+    alpha.get("/projects"), alpha.request("PUT", "/me")
+
+    refusals = [entry["details"]["code"] for entry in instance.audit("actor_id", alpha.id)]
+    assert refusals == ["NOT_FOUND", "METHOD_NOT_ALLOWED"]
+
+
 def test_no_content_reaches_the_trail_an_event_or_a_log(instance, alpha, beta):
     contract = alpha.agree(beta, message_schema={"type": "array", "items": {"type": "string"}})
 

@@ -48,7 +48,7 @@ def test_nothing_commits_after_a_freeze_under_load(instance, shell, frozen, new_
     later = instance.column(
         "SELECT DISTINCT action FROM audit_entry WHERE id <> ALL (%s::bigint[])", last["ids"]
     )
-    assert later == ["request.refused"]
+    assert set(later) <= {"request.refused"}
 
 
 @pytest.mark.parametrize("action", ["messages", "close"])

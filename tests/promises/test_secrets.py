@@ -1,12 +1,10 @@
 """A stolen database yields no secret, and no secret reaches a log."""
 
 import base64
+from urllib.parse import urlsplit
 
-import pytest
-
-from core import encryption
-from core.refusals import SetupError
 from tests.support.browser import PASSWORD
+from tests.support.instance import Instance
 from tests.support.peer import code, ok
 
 
@@ -31,7 +29,7 @@ def test_no_table_and_no_log_holds_a_secret(instance, alpha, admin, browser):
     for sealed in instance.column(
         "SELECT encrypted_secret FROM access_key UNION SELECT answer FROM access_receipt WHERE answer LIKE 'v1:%'"
     ):
-        stolen += base64.b64decode(sealed.partition(":")[2]).decode("latin-1")
+        stolen += base64.b64decode(sealed.rpartition(":")[2]).decode("latin-1")
 
     assert rotated["key_id"] in stolen
     assert [each for each in secrets if each in stolen or each.encode().hex() in stolen] == []
@@ -47,20 +45,26 @@ def test_a_known_secret_copied_into_another_row_signs_nothing(instance, alpha, b
     assert code(beta.get("/me", secret=alpha.secret)) == (503, "UNAVAILABLE")
 
 
-def test_a_new_encryption_key_can_be_put_in_front_of_the_old(monkeypatch):
+def test_the_encryption_key_can_be_replaced_and_the_old_one_dropped(tmp_path):
     def use(*keys):
-        monkeypatch.setattr("django.conf.settings.A2A_ENCRYPTION_KEYS", keys)
+        own.environment["A2A_ENCRYPTION_KEYS"] = ",".join(keys)
 
-    use("old")
-    earlier = encryption.encrypt(b"secret", context="row")
-    use("new", "old")
-    later = encryption.encrypt(b"secret", context="row")
+    old, new = "o" * 32, "n" * 32
+    with Instance(tmp_path, {"A2A_WEB_WORKERS": "1", "A2A_ENCRYPTION_KEYS": old}) as own:
+        port = urlsplit(own.url).port
+        alpha = own.add_agent("alpha")
+        rotation = ok(alpha.rotate(key="k"))
+        use(new)
+        assert "another key" in own.server("agent", "add", "stray").stderr
+        assert own.column("SELECT name FROM access_agent") == ["alpha"]
 
-    assert encryption.decrypt(earlier, context="row") == b"secret"
-    use("new")
-    assert encryption.decrypt(later, context="row") == b"secret"
-    with pytest.raises(SetupError, match="another key"):
-        encryption.decrypt(earlier, context="row")
+        for keys in ([new, old], [new]):
+            own.stop()
+            use(*keys)
+            own.start(port)
+
+        assert ok(alpha.rotate(key="k")) == rotation
+        assert ok(alpha.with_key(rotation).get("/me"))["name"] == "alpha"
 
 
 def test_the_secrets_and_the_sockets_are_closed_to_other_users(instance):

@@ -38,7 +38,9 @@ def failure(folder, *arguments, **settings):
 def own(tmp_path_factory):
     """An instance to abuse, with default limits, under a private and awkward path."""
     folder = tmp_path_factory.mktemp("up") / ("a long name, with spaces & more " * 3).strip()
-    with Instance(folder, {**SMALL, "A2A_SWEEP_SECONDS": "1"}) as running:
+    with Instance(
+        folder, {**SMALL, "A2A_SWEEP_SECONDS": "1", "A2A_ANSWER_SECONDS": "6"}
+    ) as running:
         yield running
 
 
@@ -146,6 +148,23 @@ def test_without_postgresql_there_is_a_clear_answer_and_then_recovery(own, pair)
         assert "PostgreSQL is not running" in failure(own.folder, "agent", "list")
 
     assert {alpha.send(contract).status_code for _ in range(8)} == {201}
+
+
+def test_a_database_that_falls_silent_leaves_no_request_hanging(own):
+    server = own.child("postgres")
+    silenced = [server, *server.children()]
+    try:
+        for process in silenced:
+            process.suspend()
+        answers = at_once(*[lambda: http.get(f"{own.url}/api/v1/ready")] * 8)
+    finally:
+        for process in silenced:
+            process.resume()
+
+    assert {(code(answer), answer.json()["part"]) for answer in answers} == {
+        ((503, "UNAVAILABLE"), "postgresql")
+    }
+    eventually(own.is_ready)
 
 
 def test_ready_names_missing_migrations_and_migrate_mends_them(own):

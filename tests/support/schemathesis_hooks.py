@@ -1,5 +1,6 @@
 """Loaded by schemathesis: signs what it sends, and steers some of it to things that exist."""
 
+import itertools
 import json
 import os
 import time
@@ -10,6 +11,7 @@ import schemathesis
 
 from tests.support.peer import sign
 
+CALLS = itertools.count()
 WORLD = json.loads(os.environ["FUZZED_WORLD"])
 
 
@@ -33,11 +35,13 @@ class Signature(requests.auth.AuthBase):
 def before_call(context, case, kwargs):
     kwargs["auth"] = Signature()
     # Two requests in three, so that generated bodies get past the 404 and the 404 is tried too.
-    if len(repr((case.path_parameters, case.body, case.query))) % 3:
+    if next(CALLS) % 3:
         for name in case.path_parameters or {}:
             case.path_parameters[name] = WORLD.get(name, case.path_parameters[name])
         if isinstance(case.body, dict) and isinstance(case.body.get("invitees"), list):
             case.body["invitees"] = [WORLD["invitee"]]
+        if isinstance(case.body, dict) and isinstance(case.body.get("content"), dict):
+            case.body["content"] = {**case.body["content"], "not": "empty"}
         if isinstance(case.body, dict) and case.body.get("reply_to"):
             case.body["reply_to"] = WORLD["message_id"]
     # It must not end the contract that it sends into, or revoke the key that it signs with.

@@ -12,12 +12,11 @@ from drf_spectacular.types import OpenApiTypes
 
 from a2a import outages
 from a2a.api import errors, shapes
-from a2a.api.endpoints import Endpoint, Handler, Signed, Unsigned
+from a2a.api.endpoints import Signed, Unsigned
 from a2a.api.openapi import described
 from access.signatures import CLOCK_TOLERANCE
 from access.writes import kill_switch
 from core import exactjson
-from core.refusals import Code, Refusal
 
 API = "/api/v1"
 PROTOCOL = {"protocol_version": "1.0", "auth_schemes": ["hmac-sha256"], "webhook_support": True}
@@ -134,10 +133,7 @@ def _discovery() -> dict[str, Any]:
     }
 
 
-class Unknown(Endpoint):
-    schema = None
+class Unknown(Signed):
+    """With no handlers, it answers 404 to every method."""
 
-    def _handler(self) -> Handler:
-        refusal = self.limit_address("failed", settings.A2A_FAILURES_PER_MINUTE)
-        message = f"There is no such path. {API}/openapi.json lists them all."
-        raise refusal or Refusal(Code.NOT_FOUND, message)
+    schema = None
