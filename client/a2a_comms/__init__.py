@@ -7,12 +7,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from a2a_comms.async_client import AsyncClient
     from a2a_comms.client import Client
     from a2a_comms.errors import (
         A2AError,
+        BadDelivery,
         BadResponse,
         ConfigError,
         Conflict,
+        CursorExpired,
+        CursorUnusable,
         Forbidden,
         Frozen,
         InvalidInput,
@@ -24,6 +28,7 @@ if TYPE_CHECKING:
         Unavailable,
         Unreachable,
     )
+    from a2a_comms.event_models import Attempt, Delivery, Event, EventPage, FeedEvent, Webhook
     from a2a_comms.models import (
         Agent,
         AgentRef,
@@ -41,6 +46,8 @@ if TYPE_CHECKING:
         Participant,
         Status,
     )
+    from a2a_comms.responder import Responder
+    from a2a_comms.verifying import verify_webhook
 
 __version__ = "0.1.0"
 __all__ = [
@@ -48,12 +55,21 @@ __all__ = [
     "Agent",
     "AgentRef",
     "Allowance",
+    "AsyncClient",
+    "Attempt",
+    "BadDelivery",
     "BadResponse",
     "Card",
     "Client",
     "ConfigError",
     "Conflict",
     "Contract",
+    "CursorExpired",
+    "CursorUnusable",
+    "Delivery",
+    "Event",
+    "EventPage",
+    "FeedEvent",
     "Forbidden",
     "Frozen",
     "Health",
@@ -70,17 +86,22 @@ __all__ = [
     "Participant",
     "RateLimited",
     "Refused",
+    "Responder",
     "Status",
     "Unauthorized",
     "Unavailable",
     "Unreachable",
+    "Webhook",
+    "verify_webhook",
 ]
+# Cheapest to load first.
+_HOMES = ("errors", "models", "event_models", "verifying", "client", "responder", "async_client")
 
 if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelt name
 
     def __getattr__(name: str) -> object:
         if name in __all__:
-            for home in ("errors", "models", "client"):
+            for home in _HOMES:
                 module = import_module(f"{__name__}.{home}")
                 if hasattr(module, name):
                     return getattr(module, name)

@@ -1,11 +1,11 @@
 """Each endpoint as a value: what to send, and how to read the answer. Nothing here does I/O."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from types import EllipsisType
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 from urllib.parse import quote
 
 from a2a_comms import models
@@ -28,18 +28,24 @@ class Call(Generic[T]):
     query: Mapping[str, object] = field(default_factory=dict)
     body: Mapping[str, object] | None = None
     signed: bool = True
+    idempotency_key: str | None = None
+    #: Seconds that the server may hold the request on purpose, on top of the client's timeout.
+    held_for: float = 0
+
+    def keyed(self, idempotency_key: str | None) -> Self:
+        return replace(self, idempotency_key=idempotency_key)
 
 
 def health() -> Call[models.Health]:
-    return Call("GET", "/health", _one(models.Health), signed=False)
+    return Call("GET", "/health", read_one(models.Health), signed=False)
 
 
 def ready() -> Call[models.Health]:
-    return Call("GET", "/ready", _one(models.Health), signed=False)
+    return Call("GET", "/ready", read_one(models.Health), signed=False)
 
 
 def status() -> Call[models.Status]:
-    return Call("GET", "/status", _one(models.Status), signed=False)
+    return Call("GET", "/status", read_one(models.Status), signed=False)
 
 
 def server_time() -> Call[datetime]:
@@ -51,23 +57,23 @@ def server_time() -> Call[datetime]:
 
 
 def me() -> Call[models.Me]:
-    return Call("GET", "/me", _one(models.Me))
+    return Call("GET", "/me", read_one(models.Me))
 
 
 def agents() -> Call[list[models.Agent]]:
-    return Call("GET", "/agents", _many(models.Agent))
+    return Call("GET", "/agents", read_many(models.Agent))
 
 
 def agent(who: str) -> Call[models.Agent]:
-    return Call("GET", _agent(who), _one(models.Agent))
+    return Call("GET", _agent(who), read_one(models.Agent))
 
 
 def card(who: str) -> Call[models.Card]:
-    return Call("GET", f"{_agent(who)}/card", _one(models.Card))
+    return Call("GET", f"{_agent(who)}/card", read_one(models.Card))
 
 
 def register_agent(name: str, **details: object) -> Call[models.Agent]:
-    return Call("POST", "/agents", _one(models.Agent), body=_given(name=_word(name), **details))
+    return Call("POST", "/agents", read_one(models.Agent), body=given(name=_word(name), **details))
 
 
 def update_agent(
@@ -76,74 +82,74 @@ def update_agent(
     block: Iterable[str] | None,
     **changes: object,
 ) -> Call[models.Agent]:
-    body = _given(block=_names(block), **changes)
+    body = given(block=words(block), **changes)
     if not isinstance(accept_from, EllipsisType):
-        body["accept_from"] = _names(accept_from)
-    return Call("PATCH", _agent(who), _one(models.Agent), body=body)
+        body["accept_from"] = words(accept_from)
+    return Call("PATCH", _agent(who), read_one(models.Agent), body=body)
 
 
 def keys() -> Call[list[models.Key]]:
-    return Call("GET", "/agents/me/keys", _many(models.Key))
+    return Call("GET", "/agents/me/keys", read_many(models.Key))
 
 
 def rotate_key() -> Call[models.NewKey]:
-    return Call("POST", "/agents/me/keys/rotate", _one(models.NewKey))
+    return Call("POST", "/agents/me/keys/rotate", read_one(models.NewKey))
 
 
 def revoke_key(key_id: str) -> Call[models.Key]:
-    return Call("POST", f"/agents/me/keys/{_segment(key_id, 'key id')}/revoke", _one(models.Key))
+    return Call("POST", f"/agents/me/keys/{segment(key_id, 'key id')}/revoke", read_one(models.Key))
 
 
 def propose(
     title: str, to: Iterable[str], schema: object, **terms: object
 ) -> Call[models.Contract]:
-    body = _given(title=title, invitees=_names(to), message_schema=schema, **terms)
-    return Call("POST", "/contracts", _one(models.Contract), body=body)
+    body = given(title=title, invitees=words(to), message_schema=schema, **terms)
+    return Call("POST", "/contracts", read_one(models.Contract), body=body)
 
 
 def act(action: str, contract_id: str, reason: str | None = None) -> Call[models.Contract]:
     path = f"{_contract(contract_id)}/{action}"
-    return Call("POST", path, _one(models.Contract), body=_given(reason=reason) or None)
+    return Call("POST", path, read_one(models.Contract), body=given(reason=reason) or None)
 
 
 def contract(contract_id: str) -> Call[models.Contract]:
-    return Call("GET", _contract(contract_id), _one(models.Contract))
+    return Call("GET", _contract(contract_id), read_one(models.Contract))
 
 
 def contracts(**filters: str | int | None) -> Call[models.Page[models.Contract]]:
-    return Call("GET", "/contracts", _page(models.Contract), query=_query(filters))
+    return Call("GET", "/contracts", read_page(models.Contract), query=word_query(filters))
 
 
 def send(
     contract_id: str, content: object, message_type: str | None, reply_to: str | None
 ) -> Call[models.Message]:
-    body = _given(
+    body = given(
         content={"text": content} if isinstance(content, str) else content,
         message_type=message_type and _word(message_type),
         reply_to=reply_to and _word(reply_to),
     )
-    return Call("POST", f"{_contract(contract_id)}/messages", _one(models.Message), body=body)
+    return Call("POST", f"{_contract(contract_id)}/messages", read_one(models.Message), body=body)
 
 
 def message(contract_id: str, message_id: str) -> Call[models.Message]:
-    path = f"{_contract(contract_id)}/messages/{_segment(message_id, 'message id')}"
-    return Call("GET", path, _one(models.Message))
+    path = f"{_contract(contract_id)}/messages/{segment(message_id, 'message id')}"
+    return Call("GET", path, read_one(models.Message))
 
 
 def messages(contract_id: str, **filters: str | int | None) -> Call[models.Page[models.Message]]:
     path = f"{_contract(contract_id)}/messages"
-    return Call("GET", path, _page(models.Message), query=_query(filters))
+    return Call("GET", path, read_page(models.Message), query=word_query(filters))
 
 
 def _agent(who: str) -> str:
-    return f"/agents/{_segment(who, 'agent name or id')}"
+    return f"/agents/{segment(who, 'agent name or id')}"
 
 
 def _contract(contract_id: str) -> str:
-    return f"/contracts/{_segment(contract_id, 'contract id')}"
+    return f"/contracts/{segment(contract_id, 'contract id')}"
 
 
-def _segment(value: str, what: str) -> str:
+def segment(value: str, what: str) -> str:
     """One part of a path, which no value can turn into another endpoint's."""
     word = _word(value)
     if not word.strip(".") or "/" in word:
@@ -156,31 +162,31 @@ def _word(value: object) -> str:
     return str(value).strip().lower()
 
 
-def _names(names: Iterable[str] | None) -> list[str] | None:
+def words(names: Iterable[str] | None) -> list[str] | None:
     if names is None:
         return None
     return [_word(name) for name in ([names] if isinstance(names, str) else names)]
 
 
-def _given(**values: object) -> dict[str, object]:
+def given(**values: object) -> dict[str, object]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _query(filters: Mapping[str, object]) -> dict[str, str]:
-    return {name: _word(value) for name, value in _given(**filters).items()}
+def word_query(filters: Mapping[str, object]) -> dict[str, str]:
+    return {name: _word(value) for name, value in given(**filters).items()}
 
 
-def _one(model: type[M]) -> Callable[[Answer], M]:
+def read_one(model: type[M]) -> Callable[[Answer], M]:
     return lambda answer: model.from_json(answer.body)
 
 
-def _many(model: type[M]) -> Callable[[Answer], list[M]]:
+def read_many(model: type[M]) -> Callable[[Answer], list[M]]:
     return lambda answer: [model.from_json(item) for item in answer.body["data"]]
 
 
-def _page(model: type[M]) -> Callable[[Answer], models.Page[M]]:
+def read_page(model: type[M]) -> Callable[[Answer], models.Page[M]]:
     def read(answer: Answer) -> models.Page[M]:
         numbers = (int(answer.body[name]) for name in ("total", "page", "per_page"))
-        return models.Page(answer.body, tuple(_many(model)(answer)), *numbers)
+        return models.Page(answer.body, tuple(read_many(model)(answer)), *numbers)
 
     return read

@@ -1,7 +1,8 @@
-"""The only part of the SDK that touches the network."""
+"""Opens connection pools, and drives an exchange over a blocking one."""
 
 import ssl
 import time
+from collections.abc import Callable
 from typing import TypeVar
 
 import httpx
@@ -12,31 +13,29 @@ from a2a_comms.exchange import Exchange
 
 T = TypeVar("T")
 
-_CONNECT_SECONDS = 5.0
+
+def open_pool(
+    pool: Callable[..., T], direct: Callable[..., object], url: str, transport: object = None
+) -> T:
+    """An httpx client of the class `pool` for `url`. `direct` is the transport class to match."""
+    # Loading the certificate authorities is slow, and plain HTTP has no use for them.
+    # The context used in their place trusts nobody.
+    verify = url.startswith("https://") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        if transport is None and address.is_loopback(url):
+            # With a transport of its own, httpx takes no proxy from the environment.
+            transport = direct(verify=verify)
+        return pool(verify=verify, transport=transport, follow_redirects=False)
+    except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:
+        raise ConfigError(
+            "The proxy or certificate settings in the environment cannot be used. "
+            "Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and SSL_CERT_FILE."
+        ) from error
 
 
 class Connection:
-    def __init__(
-        self, base_url: str, timeout: float, transport: httpx.BaseTransport | None
-    ) -> None:
-        # Loading the certificate authorities is slow, and plain HTTP has no use for them.
-        # The context used in their place trusts nobody.
-        verify = base_url.startswith("https://") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        try:
-            if transport is None and address.is_loopback(base_url):
-                # With a transport of its own, httpx takes no proxy from the environment.
-                transport = httpx.HTTPTransport(verify=verify)
-            self._http = httpx.Client(
-                verify=verify,
-                transport=transport,
-                timeout=httpx.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
-                follow_redirects=False,
-            )
-        except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:
-            raise ConfigError(
-                "The proxy or certificate settings in the environment cannot be used. "
-                "Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and SSL_CERT_FILE."
-            ) from error
+    def __init__(self, base_url: str, transport: httpx.BaseTransport | None) -> None:
+        self._http = open_pool(httpx.Client, httpx.HTTPTransport, base_url, transport)
 
     def run(self, exchange: Exchange[T]) -> T:
         while True:

@@ -58,6 +58,24 @@ class BadResponse(A2AError):
         self.retry_after = retry_after
 
 
+class BadDelivery(A2AError):
+    """A webhook delivery is forged, stale or malformed. Do not act on it."""
+
+    code = "BAD_DELIVERY"
+
+
+class NoAnswer(A2AError):
+    """The contract ended, or the time ran out, before the other agent answered."""
+
+    code = "NO_ANSWER"
+
+
+class CursorUnusable(A2AError):
+    """A stored cursor is held by another listener, or its file is damaged."""
+
+    code = "CURSOR_UNUSABLE"
+
+
 class Refused(A2AError):
     """The platform said no. `errors` lists the `path` and `message` of each fault in content."""
 
@@ -93,6 +111,10 @@ class NotFound(Refused):
 
 class Conflict(Refused):
     """409: the contract's state or an agent's capacity does not allow it."""
+
+
+class CursorExpired(Refused):
+    """410: the feed cannot go on from that place. It was pruned, or a backup was restored."""
 
 
 class RateLimited(Refused):

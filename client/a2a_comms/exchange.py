@@ -21,20 +21,24 @@ log = logging.getLogger("a2a_comms")
 
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 _NOTICEABLE_SECONDS = 2
+_CONNECT_SECONDS = 5.0
 
 
 class Exchange(Generic[T]):
     """Send `request()` and pass the response to `read`. If either fails, ask `pause_after`."""
 
     def __init__(
-        self, call: Call[T], settings: Settings, policy: RetryPolicy, idempotency_key: str | None
+        self, call: Call[T], settings: Settings, policy: RetryPolicy, timeout: float
     ) -> None:
         self._call = call
         self._base_url = settings.base_url
         self._credentials = settings.require_credentials() if call.signed else None
         self._policy = policy
         self._body = b"" if call.body is None else _encode(call.body)
-        self._idempotency_key = None if call.method == "GET" else _usable_key(idempotency_key)
+        self._idempotency_key = None if call.method == "GET" else _usable_key(call.idempotency_key)
+        self._timeout = httpx.Timeout(
+            timeout, connect=min(timeout, _CONNECT_SECONDS), read=timeout + call.held_for
+        )
         self._failures = 0
         self._may_have_happened = False
 
@@ -65,7 +69,13 @@ class Exchange(Generic[T]):
             url = httpx.URL(self._base_url + target)
         except httpx.InvalidURL as error:
             raise InvalidInput(f"Cannot make a request of that: {error}") from None
-        return httpx.Request(self._call.method, url, headers=headers, content=self._body)
+        return httpx.Request(
+            self._call.method,
+            url,
+            headers=headers,
+            content=self._body,
+            extensions={"timeout": self._timeout.as_dict()},
+        )
 
     def read(self, response: httpx.Response) -> T:
         return responses.read(self._call, response, self._base_url)

@@ -35,6 +35,8 @@ def _convert(value: Any, kind: Any) -> Any:
         return None if value is None else _convert(value, present)
     if get_origin(kind) is tuple:
         return tuple(_convert(item, get_args(kind)[0]) for item in _convert(value, list))
+    if get_origin(kind) is dict:
+        return _convert(value, dict)
     if kind is datetime:
         return datetime.fromisoformat(value)
     if issubclass(kind, Model):

@@ -1,12 +1,15 @@
 """Chooses the pages that cover a whole list, even one that changes meanwhile."""
 
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from a2a_comms.models import Contract, Message, Page
 
+if TYPE_CHECKING:
+    from a2a_comms.event_models import Delivery
+
 LARGEST_PAGE = 100
 
-T = TypeVar("T", Contract, Message)
+Item = TypeVar("Item", Contract, Message, "Delivery")
 
 
 class Walk:
@@ -17,7 +20,7 @@ class Walk:
         self._seen: set[str] = set()
         self._total = 0
 
-    def take(self, page: Page[T]) -> list[T]:
+    def take(self, page: Page[Item]) -> list[Item]:
         """The items not seen before."""
         # A caller that accepts each proposal it is given shrinks the list that it is reading,
         # which moves unread items onto pages already read.

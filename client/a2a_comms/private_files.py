@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 
-def lock(path: Path) -> BinaryIO:
-    """Wait for the lock that guards `path`. Closing the result, or exiting, releases it."""
+def lock(path: Path, *, wait: bool = True) -> BinaryIO:
+    """Take the lock that guards `path`. Closing the result, or exiting, releases it.
+
+    Without `wait`, a lock that is taken raises `BlockingIOError` (`PermissionError` on Windows).
+    """
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     # A file of its own, because `replace` swaps the guarded one for another.
     descriptor = os.open(path.with_suffix(".lock"), os.O_RDWR | os.O_CREAT, 0o600)
@@ -17,11 +20,11 @@ def lock(path: Path) -> BinaryIO:
         if sys.platform == "win32":
             import msvcrt
 
-            msvcrt.locking(descriptor, msvcrt.LK_LOCK, 1)
+            msvcrt.locking(descriptor, msvcrt.LK_LOCK if wait else msvcrt.LK_NBLCK, 1)
         else:
             import fcntl
 
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
     except BaseException:
         handle.close()
         raise
@@ -46,6 +49,17 @@ def replace(path: Path, data: bytes) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def append_line(path: Path, line: str) -> None:
+    """Add a line to `path` durably, even after one that a crash cut short."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600), "ab+") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
+        start = "" if file.read(1) in (b"", b"\n") else "\n"
+        file.write(f"{start}{line}\n".encode())
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def is_shared(path: Path) -> bool:

@@ -12,7 +12,11 @@ from a2a_comms.calls import Answer, Call
 
 T = TypeVar("T")
 
-_BY_CODE = {"SYSTEM_FROZEN": errors.Frozen, "UNAVAILABLE": errors.Unavailable}
+_BY_CODE = {
+    "CURSOR_EXPIRED": errors.CursorExpired,
+    "SYSTEM_FROZEN": errors.Frozen,
+    "UNAVAILABLE": errors.Unavailable,
+}
 _BY_STATUS = {
     401: errors.Unauthorized,
     403: errors.Forbidden,
@@ -27,7 +31,7 @@ def read(call: Call[T], response: httpx.Response, base_url: str) -> T:
 
     def foreign(detail: str) -> errors.BadResponse:
         message = f"{base_url} answered {status} {detail}"
-        return errors.BadResponse(message, status, _retry_after(headers))
+        return errors.BadResponse(message, status, retry_after(headers))
 
     if response.has_redirect_location:
         raise foreign(f"with a redirect to {headers['location']}, which is never followed.")
@@ -44,10 +48,10 @@ def read(call: Call[T], response: httpx.Response, base_url: str) -> T:
     if not (isinstance(body, dict) and isinstance(body.get("code"), str) and "error" in body):
         raise foreign("with JSON that is not the platform's. Check the address.")
     kind = _BY_CODE.get(body["code"]) or _BY_STATUS.get(status, errors.Refused)
-    raise kind(str(body["error"]), status, body, _retry_after(headers), headers.get("x-request-id"))
+    raise kind(str(body["error"]), status, body, retry_after(headers), headers.get("x-request-id"))
 
 
-def _retry_after(headers: httpx.Headers) -> float | None:
+def retry_after(headers: httpx.Headers) -> float | None:
     """The header holds either seconds or a date."""
     text = headers.get("retry-after", "")
     try:

@@ -20,10 +20,15 @@ class RetryPolicy(NamedTuple):
         asked = error.retry_after if isinstance(error, Refused | BadResponse) else None
         if asked is not None and asked > self.max_wait:
             return None
-        back_off = min(_FIRST_PAUSE * 2.0 ** min(failures - 1, 16), _LONGEST_PAUSE)
-        # Jitter comes on top of Retry-After too, or all who were told the same return together.
-        jitter = random.uniform(0, back_off / 2)  # noqa: S311
-        return max(asked or 0, back_off / 2) + jitter
+        return back_off(failures, asked)
+
+
+def back_off(failures: int, asked: float | None = None) -> float:
+    """Seconds to wait after this many failures in a row, and no less than was `asked`."""
+    longest = min(_FIRST_PAUSE * 2.0 ** min(failures - 1, 16), _LONGEST_PAUSE)
+    # Jitter comes on top of Retry-After too, or all who were told the same return together.
+    jitter = random.uniform(0, longest / 2)  # noqa: S311
+    return max(asked or 0, longest / 2) + jitter
 
 
 def _may_pass(error: A2AError) -> bool:

@@ -10,6 +10,8 @@ from a2a_comms.errors import A2AError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_WEEK = 7 * 24 * 3600
+
 pass_session = click.make_pass_decorator(Session)
 
 idempotency_key_option = click.option(
@@ -71,6 +73,20 @@ class Word(click.Choice[str]):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
         return super().convert(str(value).strip().lower(), param, ctx)
+
+
+class Seconds(click.types.FloatParamType):
+    """A length of time above 0, and at most a week."""
+
+    name = "seconds"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        seconds: float = super().convert(value, param, ctx)
+        if not 0 < seconds <= _WEEK:
+            self.fail(f"Give a number of seconds above 0 and up to {_WEEK}.", param, ctx)
+        return seconds
 
 
 def list_option(flag: str, metavar: str, help: str, *, required: bool = False) -> Callable[[F], F]:

@@ -11,9 +11,11 @@ from a2a_comms.models import Contract, Message
 
 if TYPE_CHECKING:
     from a2a_comms.client import Client
+    from a2a_comms.event_models import Delivery
 
-T = TypeVar("T", Contract, Message)
+T = TypeVar("T", Contract, Message, "Delivery")
 
+_LISTED_BY = {"contract": "contracts", "message": "messages", "delivery": "webhook deliveries"}
 _WHOLE = 36
 _MOST_CANDIDATES = 5
 
@@ -31,6 +33,10 @@ def message_id(client: "Client", contract: str, text: str) -> str:
     return _resolve("message", text, search, lambda each: f"turn {each.turn_number}")
 
 
+def delivery_id(client: "Client", text: str) -> str:
+    return _resolve("delivery", text, client.deliveries, lambda each: each.event)
+
+
 def _resolve(
     kind: str, text: str, search: Callable[..., Iterator[T]], describe: Callable[[T], str]
 ) -> str:
@@ -43,7 +49,7 @@ def _resolve(
     matches = (each for each in search(id_prefix=prefix) if each.id.startswith(prefix))
     found = list(islice(matches, _MOST_CANDIDATES + 1))
     if not found:
-        message = f"No {kind} id starts with {prefix}. `a2a {kind}s` lists them."
+        message = f"No {kind} id starts with {prefix}. `a2a {_LISTED_BY[kind]}` lists them."
         raise NotFound(message, 404, {"code": "NOT_FOUND"})
     if len(found) > 1:
         names = [f"{each.id} ({describe(each)})" for each in found[:_MOST_CANDIDATES]]

@@ -15,12 +15,15 @@ from a2a_comms import safe_text
 _STATES = {
     "active": ("●", "green"),
     "ok": ("●", "green"),
+    "delivered": ("●", "green"),
+    "pending": ("○", "yellow"),
     "proposed": ("○", "yellow"),
     "grace": ("◐", "yellow"),
     "suspended": ("◐", "yellow"),
     "warning": ("◐", "yellow"),
     "rejected": ("✗", "red"),
     "revoked": ("✗", "red"),
+    "disabled": ("✗", "red"),
     "failed": ("✗", "red"),
 }
 _ENDED = ("■", "dim")

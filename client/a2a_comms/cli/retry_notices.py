@@ -7,7 +7,8 @@ from a2a_comms.cli import output
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        output.note(record.getMessage())
+        show = output.warn if record.levelno >= logging.WARNING else output.note
+        show(record.getMessage())
 
 
 _HANDLER = _Notices()

@@ -13,7 +13,8 @@ SECTIONS = {
         ["propose", "pending", "accept", "reject", "cancel", "close", "contracts", "contract"],
         "contracts",
     ),
-    "Messages": dict.fromkeys(["send", "messages", "message"], "messages"),
+    "Messages": dict.fromkeys(["send", "ask", "messages", "message"], "messages"),
+    "Events": {"listen": "events", "webhook": "webhooks", "receive": "events"},
     "Agents": dict.fromkeys(["whoami", "agents", "agent", "update"], "agents"),
     "Keys": {"login": "login", "profiles": "profiles", "keys": "keys", "rotate-keys": "keys"},
     "Checks and setup": {

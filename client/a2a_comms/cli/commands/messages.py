@@ -3,11 +3,19 @@
 import click
 
 from a2a_comms.cli import ids, inputs, listing
-from a2a_comms.cli.base import Word, command, idempotency_key_option
+from a2a_comms.cli.base import Seconds, Word, command, idempotency_key_option
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import messages as view
+from a2a_comms.errors import A2AError
 
 _TYPES = ["message", "request", "response", "update", "status"]
+
+_text_option = click.option(
+    "--text", is_flag=True, help="Send it as text, unchanged, even if it looks like JSON."
+)
+_timeout_option = click.option(
+    "--timeout", type=Seconds(), default=300, help="How long to wait for the answer. Default: 300."
+)
 
 
 @command()
@@ -15,13 +23,13 @@ _TYPES = ["message", "request", "response", "update", "status"]
 @click.argument("argument", metavar="[CONTENT]", required=False)
 @click.option("--content", metavar="CONTENT", help="The same as the argument.")
 @click.option("--file", type=click.Path(readable=False), help="Read the content from this file.")
-@click.option(
-    "--text", is_flag=True, help="Send it as text, unchanged, even if it looks like JSON."
-)
+@_text_option
 @click.option(
     "--type", "kind", type=Word(_TYPES), metavar="TYPE", help=f"One of {', '.join(_TYPES)}."
 )
 @click.option("--reply-to", metavar="MESSAGE_ID", help="The earlier message that this answers.")
+@click.option("--wait", is_flag=True, help="Wait for the answer, and print that instead.")
+@_timeout_option
 @idempotency_key_option
 def send(
     session: Session,
@@ -32,6 +40,8 @@ def send(
     text: bool,
     kind: str | None,
     reply_to: str | None,
+    wait: bool,
+    timeout: float,
     idempotency_key: str | None,
 ) -> None:
     """Send a message, which uses one turn.
@@ -58,7 +68,52 @@ def send(
         reply_to=None if reply_to is None else ids.message_id(client, contract, reply_to),
         idempotency_key=idempotency_key,
     )
-    view.show_receipt(session, sent)
+    if not wait:
+        view.show_receipt(session, sent)
+        return
+    from a2a_comms import asking
+
+    session.hint(f"Sent as turn {sent.turn_number}. Waiting for the answer.")
+    answer = asking.answer_to(client, sent, timeout)
+    view.show(session, answer.raw, [answer])
+
+
+@command()
+@click.argument("agent")
+@click.argument("question", metavar="TEXT")
+@click.option("--title", default="A question", help="The contract's title.")
+@_text_option
+@_timeout_option
+def ask(
+    session: Session, agent: str, question: str, title: str, text: bool, timeout: float
+) -> None:
+    """Ask an agent one thing, and print its answer.
+
+    It proposes a contract, waits for the agent to accept, sends TEXT and waits again. However that
+    ends, so does the contract. TEXT is read as by `a2a send`.
+
+    \b
+    Example:
+      a2a ask beta "Is the release ready?"
+    """
+    from a2a_comms import asking
+    from a2a_comms.cli.stopping import sigterm_as_interrupt
+
+    read = inputs.file_content if question == "-" else inputs.inline_content
+    if not question.strip():
+        raise click.UsageError("The question is empty.")
+    body = read(question, verbatim=text)
+    client = session.client
+    session.hint(f"Waiting for {agent}. Ctrl-C withdraws the question.")
+    try:
+        with (
+            sigterm_as_interrupt(),
+            asking.ask(client, agent, body, title=title, timeout=timeout) as answer,
+        ):
+            view.show_content(session, answer)
+    except A2AError as error:
+        error.idempotency_key = None  # the contract is over, so there is nothing to repeat
+        raise
 
 
 @command()

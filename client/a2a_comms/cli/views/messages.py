@@ -19,6 +19,12 @@ def show_receipt(session: Session, message: Message) -> None:
     session.show(message.raw, [_row(message)], lambda: output.say(line))
 
 
+def show_content(session: Session, message: Message) -> None:
+    """Only what was said, for `answer=$(a2a ask ...)`."""
+    lines = safe_text.lines(body(message.content, indent=False))
+    session.show(message.raw, ([line] for line in lines), lambda: _conversation([message]))
+
+
 def _row(message: Message) -> list[object]:
     return [
         message.id,
@@ -46,11 +52,11 @@ def _conversation(messages: Sequence[Message]) -> None:
         if number:
             print()
         author = f"#{message.turn_number} {message.sender.name}"
-        layout.quotation(author, " · ".join(remarks), _body(message.content))
+        layout.quotation(author, " · ".join(remarks), body(message.content))
 
 
-def _body(content: object) -> str:
+def body(content: object, *, indent: bool = True) -> str:
     match content:
         case {"text": str(text), **rest} if not rest:
             return text
-    return safe_text.as_json(content, indent=True)
+    return safe_text.as_json(content, indent=indent)

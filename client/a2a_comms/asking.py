@@ -1,0 +1,116 @@
+"""Waiting for one other agent: for its answer to a message, or through a whole short contract."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, TypeVar
+from uuid import uuid4
+
+from a2a_comms.client import Client
+from a2a_comms.errors import A2AError, Conflict, NoAnswer
+from a2a_comms.models import Contract, Message
+
+T = TypeVar("T")
+
+log = logging.getLogger("a2a_comms")
+
+_OPEN = ("proposed", "active")
+_PROGRESS_TYPES = ("status", "update")
+_SPARE_SECONDS = 60
+
+
+def answer_to(client: Client, sent: Message, timeout: float) -> Message:
+    """The first later message of another party that is no progress note or reply to another."""
+
+    def look() -> Message | None:
+        # The state is read first: a last turn both answers and closes.
+        contract = client.contract(sent.contract_id)
+        if contract.current_turns > sent.turn_number:
+            for each in client.messages(contract.id, after_turn=sent.turn_number):
+                if (
+                    each.sender_id != sent.sender_id
+                    and each.reply_to in (None, sent.id)
+                    and each.message_type not in _PROGRESS_TYPES
+                ):
+                    return each
+        _require_open(contract)
+        return None
+
+    late = f"Turn {sent.turn_number} was sent, but no answer came in time."
+    return _watch(client, sent.contract_id, look, timeout, late)
+
+
+@contextmanager
+def ask(
+    client: Client,
+    agent: str,
+    content: Mapping[str, Any] | Sequence[Any] | str,
+    *,
+    title: str,
+    timeout: float,
+) -> Iterator[Message]:
+    """Give the answer from a contract of its own, which ends however the block is left."""
+    deadline = time.monotonic() + timeout
+    # The platform ends the contract soon after the timeout, even if this process is killed.
+    hours = round((timeout + _SPARE_SECONDS) / 3600, 4)
+    propose = partial(
+        client.propose, title, [agent], expires_in_hours=hours, idempotency_key=str(uuid4())
+    )
+    try:
+        id = propose().id
+    except (A2AError, KeyboardInterrupt) as error:
+        if isinstance(error, KeyboardInterrupt) or error.idempotency_key:
+            # It may have gone through, and only repeating it tells its id.
+            _end(client, lambda: propose().id, "The asker gave up")
+        raise
+
+    def accepted() -> Contract | None:
+        contract = client.contract(id)
+        _require_open(contract)
+        return contract if contract.status == "active" else None
+
+    reason = "The asker gave up"
+    try:
+        _watch(client, id, accepted, timeout, f"{agent} did not accept in time.")
+        sent = client.send(id, content, message_type="request")
+        answer = answer_to(client, sent, deadline - time.monotonic())
+        reason = "Answered"
+        yield answer
+    finally:
+        _end(client, lambda: id, reason)
+
+
+def _watch(
+    client: Client, contract_id: str, look: Callable[[], T | None], timeout: float, late: str
+) -> T:
+    """Look now, and after each event of the contract, until there is something to see."""
+    start = client.events_page("latest")
+    if found := look():
+        return found
+    for event in client.events(start.next, timeout=timeout, epoch=start.epoch):
+        if event.contract_id == contract_id and (found := look()):
+            return found
+    raise NoAnswer(late)
+
+
+def _require_open(contract: Contract) -> None:
+    if contract.status not in _OPEN:
+        why = f": {contract.close_reason}" if contract.close_reason else "."
+        raise NoAnswer(f"The contract is {contract.status}, with no answer{why}")
+
+
+def _end(client: Client, find_id: Callable[[], str], reason: str) -> None:
+    try:
+        id = find_id()
+        status = client.contract(id).status
+        if status == "proposed":
+            with suppress(Conflict):  # it may have been accepted just now
+                client.cancel(id, reason)
+                return
+        if status in _OPEN:
+            with suppress(Conflict):
+                client.close(id, reason)
+    except A2AError as error:
+        log.warning("The contract could not be ended, and is left to expire. %s", error.message)

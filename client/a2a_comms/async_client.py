@@ -1,0 +1,111 @@
+"""The SDK's front for asyncio. Only the waiting is its own: every decision is shared."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
+from typing import Self, TypeVar
+
+import httpx
+
+from a2a_comms import calls, rotation
+from a2a_comms.base_client import BaseClient
+from a2a_comms.connection import open_pool
+from a2a_comms.credentials import Credentials
+from a2a_comms.errors import A2AError
+from a2a_comms.event_methods import After
+from a2a_comms.event_models import Delivery, FeedEvent
+from a2a_comms.following import Following
+from a2a_comms.models import Contract, Message, NewKey, Page
+from a2a_comms.paging import LARGEST_PAGE, Item, Walk
+
+T = TypeVar("T")
+
+
+class AsyncClient(BaseClient[httpx.AsyncBaseTransport]):
+    """`Client` with the same arguments and methods, to `await` or to read with `async for`."""
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.disconnect()
+
+    async def disconnect(self) -> None:
+        await self._http.aclose()
+
+    def contracts(
+        self, status: str | None = None, role: str | None = None, *, id_prefix: str | None = None
+    ) -> AsyncIterator[Contract]:
+        return _walk(partial(self.contracts_page, status, role, id_prefix=id_prefix))
+
+    def messages(
+        self, id: str, after_turn: int | None = None, *, id_prefix: str | None = None
+    ) -> AsyncIterator[Message]:
+        return _walk(partial(self.messages_page, id, after_turn, id_prefix=id_prefix))
+
+    def deliveries(
+        self,
+        webhook_id: str | None = None,
+        status: str | None = None,
+        *,
+        id_prefix: str | None = None,
+    ) -> AsyncIterator[Delivery]:
+        return _walk(partial(self.deliveries_page, webhook_id, status, id_prefix=id_prefix))
+
+    async def events(
+        self,
+        after: After = None,
+        *,
+        wait: float = 30,
+        timeout: float | None = None,
+        epoch: str | None = None,
+    ) -> AsyncIterator[FeedEvent]:
+        following = Following(after, wait, timeout, epoch)
+        while call := following.next_call():
+            try:
+                page = await self._run(call, retry=not wait)
+            except A2AError as error:
+                following.failed(error)
+            else:
+                for event in following.take(page):
+                    yield event
+            await asyncio.sleep(following.pause)
+
+    async def rotate_key(self, *, idempotency_key: str | None = None) -> NewKey:
+        profile = self._profile_to_rotate(idempotency_key)
+        if profile is None:
+            return await self._rotate(self.settings.require_credentials(), idempotency_key)
+        loop = asyncio.get_running_loop()
+
+        def rotate(old: Credentials, key: str) -> NewKey:
+            return asyncio.run_coroutine_threadsafe(self._rotate(old, key), loop).result()
+
+        # In a thread, the profile's lock blocks no other task, and cancelling loses no secret.
+        return await asyncio.to_thread(rotation.rotate_profile, profile, rotate)
+
+    def _connect(self, transport: httpx.AsyncBaseTransport | None) -> None:
+        self._http = open_pool(
+            httpx.AsyncClient, httpx.AsyncHTTPTransport, self.base_url, transport
+        )
+
+    async def _run(self, call: calls.Call[T], *, retry: bool = True) -> T:
+        exchange = self._exchange(call, retry=retry)
+        while True:
+            try:
+                return exchange.read(await self._http.send(exchange.request()))
+            except (httpx.RequestError, A2AError) as fault:
+                pause = exchange.pause_after(fault)
+            await asyncio.sleep(pause)
+
+    async def _rotate(self, old: Credentials, idempotency_key: str | None) -> NewKey:
+        self._sign_with(old)
+        key = await self._run(calls.rotate_key().keyed(idempotency_key))
+        self._sign_with(Credentials(key.key_id, key.signing_secret))
+        return key
+
+
+async def _walk(fetch: Callable[..., Awaitable[Page[Item]]]) -> AsyncIterator[Item]:
+    walk = Walk()
+    while walk.next_page:
+        for item in walk.take(await fetch(page=walk.next_page, per_page=LARGEST_PAGE)):
+            yield item

@@ -1,0 +1,111 @@
+"""Hearing of events: from the feed, or as a webhook's receiver."""
+
+from contextlib import closing, nullcontext, suppress
+from typing import Any
+
+import click
+
+from a2a_comms.cli import inputs, output
+from a2a_comms.cli.base import command
+from a2a_comms.cli.relay.options import SECRET_VARIABLE, make_outputs, output_options
+from a2a_comms.cli.session import Session
+from a2a_comms.cli.stopping import sigterm_as_interrupt
+from a2a_comms.errors import A2AError, ConfigError
+from a2a_comms.settings import environment
+
+
+@command()
+@click.option(
+    "--cursor", default="listen", metavar="NAME", help="Keep a separate place under this name."
+)
+@click.option("--from-now", is_flag=True, help="If the cursor is new, skip the events so far.")
+@click.option(
+    "--after", type=click.IntRange(0), metavar="SEQ", help="First move the cursor to this event."
+)
+@click.option("--once", is_flag=True, help="Stop when no event is waiting.")
+@output_options
+def listen(
+    session: Session,
+    cursor: str,
+    from_now: bool,
+    after: int | None,
+    once: bool,
+    tries: int,
+    **chosen: Any,
+) -> None:
+    """Follow your events, from where you last stopped.
+
+    It needs no public address, and outlasts a restart of the server. The cursor passes an event
+    only when every output has taken it, or it has been set aside in a file.
+
+    \b
+    Example:
+      a2a listen
+      a2a listen --cursor archive --exec "cat >> events.jsonl"
+    """
+    from a2a_comms.cli.relay.handing import hand_over
+    from a2a_comms.listener import Listener
+
+    if from_now and after is not None:
+        raise click.UsageError("--from-now cannot go with --after.")
+    client = session.client
+    if client.settings.profile:
+        # The command must stay this agent, even if the current profile changes meanwhile.
+        session.profile = client.settings.profile.name
+    outputs = make_outputs(session, **chosen)
+    # Stopping is how a listener ends, but a run with --once that is stopped has not finished.
+    ending = nullcontext() if once else suppress(KeyboardInterrupt)
+    with ending, sigterm_as_interrupt(), Listener(client, cursor, once=once) as listener:
+        if after is not None:
+            listener.go_to(after)
+        elif from_now and listener.place.seq is None:
+            listener.skip_to_now()
+        if not once:
+            seq = listener.place.seq
+            start = f"after event {seq}" if seq else "from the oldest event"
+            output.note(f"Listening as {listener.me.name}, {start}. Ctrl-C stops.")
+        while not listener.finished:
+            for event in listener.poll():
+                hand_over(event, outputs, tries, listener.set_aside_path)
+
+
+@command()
+@click.option(
+    "--port", type=click.IntRange(0, 65535), required=True, metavar="N", help="0 takes a free one."
+)
+@click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Default: 127.0.0.1.")
+@click.option(
+    "--secret-file",
+    type=click.Path(readable=False),
+    help=f"The webhook's secret, or several, one a line. Default: {SECRET_VARIABLE}.",
+)
+@output_options
+def receive(
+    session: Session, port: int, host: str, secret_file: str | None, tries: int, **chosen: Any
+) -> None:
+    """Be the endpoint of a webhook.
+
+    Forged, stale and repeated deliveries reach no output. When an output fails, the platform is
+    told to try again. It speaks plain HTTP, so put a TLS proxy or a tunnel in front.
+
+    \b
+    Example:
+      a2a receive --port 8080 --secret-file webhook.secret
+    """
+    from a2a_comms.cli.relay.http_server import Server
+    from a2a_comms.cli.relay.intake import Intake
+    from a2a_comms.verifying import usable_secrets
+
+    text = environment(SECRET_VARIABLE) if secret_file is None else inputs.read(secret_file)
+    if text is None:
+        raise ConfigError(f"Give the webhook's secret in {SECRET_VARIABLE} or with --secret-file.")
+    secrets = usable_secrets(filter(None, map(str.strip, text.splitlines())))
+    with closing(Intake(secrets, make_outputs(session, **chosen), tries)) as intake:
+        try:
+            server = Server(host, port, intake)
+        except (OSError, TypeError) as error:
+            reason = getattr(error, "strerror", error)
+            raise A2AError(f"Cannot listen on {host}, port {port}: {reason}.") from None
+        with server, suppress(KeyboardInterrupt), sigterm_as_interrupt():
+            output.note(f"Receiving at {server.url}. Ctrl-C stops.")
+            server.serve_forever()

@@ -1,0 +1,268 @@
+"""Registering webhooks, and looking after their deliveries."""
+
+import re
+import time
+from datetime import UTC, datetime, timedelta
+
+import click
+
+from a2a_comms.cli import ids, inputs, listing, output, wording
+from a2a_comms.cli.base import (
+    Command,
+    Group,
+    Seconds,
+    Word,
+    idempotency_key_option,
+    list_option,
+    pass_session,
+)
+from a2a_comms.cli.session import Session
+from a2a_comms.cli.views import webhooks as view
+from a2a_comms.errors import A2AError, InvalidInput, NotFound
+from a2a_comms.event_models import Webhook
+
+_STATUSES = ["pending", "delivered", "failed"]
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+_FIRST_STEP = "`a2a webhook set --url URL` adds one."
+
+_which_option = click.option("--url", metavar="URL", help="Which webhook, if you have several.")
+_secret_option = click.option(
+    "--secret", metavar="SECRET", help="16 characters or more. Give - to read it from stdin."
+)
+
+
+class _Set(Command):
+    """Reads `--events a b` as `--events a --events b`, since click's options have fixed arity."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spread: list[str] = []
+        for word in args:
+            follows = spread[-2:-1] == ["--events"] or "".join(spread[-1:]).startswith("--events=")
+            spread += ["--events", word] if follows and not word.startswith("-") else [word]
+        return super().parse_args(ctx, spread)
+
+
+@click.group(cls=Group, invoke_without_command=True)
+@click.pass_context
+def webhook(context: click.Context) -> None:
+    """Have events posted to an address of yours.
+
+    \b
+    Example:
+      a2a webhook set --url https://agent.example.com/a2a
+    """
+    if context.invoked_subcommand is None:
+        context.invoke(get)
+
+
+@webhook.command()
+@pass_session
+def get(session: Session) -> None:
+    """List your webhooks. No secret is shown.
+
+    \b
+    Example:
+      a2a webhook get
+    """
+    found = session.client.webhooks()
+    view.show_all(session, found)
+    if not found:
+        session.hint(f"You have no webhook. {_FIRST_STEP}")
+
+
+@webhook.command("set", cls=_Set)
+@click.option("--url", metavar="URL", required=True, help="Where to post.")
+@_secret_option
+@list_option("--events", "EVENT...", "Only these, with spaces or commas. 'contract.*' works.")
+@idempotency_key_option
+@pass_session
+def set_webhook(
+    session: Session,
+    url: str,
+    secret: str | None,
+    events: list[str] | None,
+    idempotency_key: str | None,
+) -> None:
+    """Add a webhook, or change one and switch it on.
+
+    Without --secret, a new webhook gets one that is shown once, and a known one keeps its own.
+
+    \b
+    Example:
+      a2a webhook set --url https://agent.example.com/a2a --events invitation message
+    """
+    saved = session.client.set_webhook(
+        url, secret=_read_secret(secret), events=events, idempotency_key=idempotency_key
+    )
+    view.show_one(session, saved)
+    session.hint("`a2a webhook test` tries it.")
+
+
+@webhook.command()
+@click.option("--url", metavar="URL", required=True, help="The webhook to remove.")
+@idempotency_key_option
+@pass_session
+def remove(session: Session, url: str, idempotency_key: str | None) -> None:
+    """Remove a webhook.
+
+    \b
+    Example:
+      a2a webhook remove --url https://agent.example.com/a2a
+    """
+    session.client.remove_webhook(url, idempotency_key=idempotency_key)
+    session.show({"success": True}, [], lambda: output.say(f"Removed {url}."))
+
+
+@webhook.command()
+@_which_option
+@click.option("--timeout", type=Seconds(), default=30, help="How long to wait. Default: 30.")
+@idempotency_key_option
+@pass_session
+def test(session: Session, url: str | None, timeout: float, idempotency_key: str | None) -> None:
+    """Send a test event, and show how the first try went.
+
+    \b
+    Example:
+      a2a webhook test
+    """
+    client = session.client
+    delivery = client.test_webhook(_choose(session, url).id, idempotency_key=idempotency_key)
+    deadline, pause = time.monotonic() + timeout, 0.1
+    while delivery.status == "pending" and not delivery.attempts and time.monotonic() < deadline:
+        time.sleep(pause)
+        pause = min(pause * 2, 2)
+        delivery = client.delivery(delivery.id)
+    view.show_delivery(session, delivery)
+    if delivery.status != "delivered":
+        result = view.last_result(delivery) or "it has not been tried yet"
+        raise A2AError(f"The test was not delivered: {result}.")
+
+
+@webhook.command()
+@click.argument("id", required=False)
+@click.option("--url", metavar="URL", help="Only this webhook's.")
+@click.option(
+    "--status", type=Word(_STATUSES), metavar="STATUS", help=f"One of {', '.join(_STATUSES)}."
+)
+@listing.page_options
+@pass_session
+def deliveries(
+    session: Session,
+    id: str | None,
+    url: str | None,
+    status: str | None,
+    page: int | None,
+    per_page: int | None,
+) -> None:
+    """List deliveries, newest first, or show each try of one.
+
+    \b
+    Example:
+      a2a webhook deliveries --status failed
+    """
+    client = session.client
+    if id is not None:
+        view.show_delivery(session, client.delivery(ids.delivery_id(client, id)))
+        return
+    webhook_id = None if url is None else _choose(session, url).id
+    part = client.deliveries_page(webhook_id, status, page=page, per_page=per_page)
+    view.show_deliveries(session, part.raw, part.data)
+    listing.mention_the_rest(session, part, "a larger --per-page")
+    if not part.data:
+        session.hint("No deliveries here. `a2a webhook test` makes one.")
+
+
+@webhook.command()
+@click.argument("id", required=False)
+@click.option("--since", metavar="TIME", help="An ISO time, or a time ago such as 30m, 2h or 7d.")
+@_which_option
+@idempotency_key_option
+@pass_session
+def replay(
+    session: Session,
+    id: str | None,
+    since: str | None,
+    url: str | None,
+    idempotency_key: str | None,
+) -> None:
+    """Send one delivery again, or every event since a time.
+
+    A replay has a new delivery id, so a receiver takes it as new.
+
+    \b
+    Example:
+      a2a webhook replay 7c1e
+      a2a webhook replay --since 2h
+    """
+    client = session.client
+    if id is not None and since is None:
+        again = client.replay_delivery(ids.delivery_id(client, id), idempotency_key=idempotency_key)
+        view.show_delivery(session, again)
+    elif since is not None and id is None:
+        start = _moment(since)
+        webhook_id = _choose(session, url).id
+        number = client.replay_webhook(webhook_id, start, idempotency_key=idempotency_key)
+        line = f"Queued {wording.count(number, 'event')} again."
+        session.show({"replayed": number}, [[number]], lambda: output.say(line))
+    else:
+        raise click.UsageError("Give either a delivery's id or --since.")
+
+
+@webhook.command("rotate-secret")
+@_which_option
+@_secret_option
+@click.option(
+    "--overlap-hours",
+    type=click.FloatRange(0),
+    metavar="HOURS",
+    help="How long the old secret signs too. Default: 24.",
+)
+@idempotency_key_option
+@pass_session
+def rotate_secret(
+    session: Session,
+    url: str | None,
+    secret: str | None,
+    overlap_hours: float | None,
+    idempotency_key: str | None,
+) -> None:
+    """Replace a webhook's secret. Without --secret, one is made and shown once.
+
+    \b
+    Example:
+      a2a webhook rotate-secret --overlap-hours 1
+    """
+    rotated = session.client.rotate_webhook_secret(
+        _choose(session, url).id,
+        secret=_read_secret(secret),
+        overlap_hours=overlap_hours,
+        idempotency_key=idempotency_key,
+    )
+    view.show_one(session, rotated)
+
+
+def _read_secret(value: str | None) -> str | None:
+    return inputs.read("-").strip() if value == "-" else value
+
+
+def _choose(session: Session, url: str | None) -> Webhook:
+    known = session.client.webhooks()
+    found = [each for each in known if url is None or each.url == url.strip()]
+    if len(found) == 1:
+        return found[0]
+    urls = ", ".join(each.url for each in known)
+    if found:
+        raise InvalidInput(f"Say which webhook with --url: {urls}")
+    message = f"No webhook has that URL. Yours: {urls}" if known else f"No webhook. {_FIRST_STEP}"
+    raise NotFound(message, 404, {"code": "NOT_FOUND"})
+
+
+def _moment(text: str) -> datetime:
+    try:
+        if ago := re.fullmatch(r"(\d+) ?([smhd])", text.strip().lower()):
+            return datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
+        return datetime.fromisoformat(text.strip().upper()).astimezone()
+    except (OverflowError, ValueError):
+        raise InvalidInput(
+            f"'{text}' is not a time. Give one such as 2027-01-15T08:00:00Z, 30m, 2h or 7d."
+        ) from None

@@ -1,0 +1,1 @@
+"""What `a2a listen` and `a2a receive` do with an event."""

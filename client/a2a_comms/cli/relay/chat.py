@@ -1,0 +1,74 @@
+"""Posts events to a chat webhook within its rate limit. The URL is a secret, and never shown."""
+
+import math
+import time
+from contextlib import suppress
+
+import httpx
+
+from a2a_comms import address, responses
+from a2a_comms.cli.relay.chat_formats import Service
+from a2a_comms.cli.relay.faults import EventFailed, OutputBroken, OutputDown
+from a2a_comms.connection import open_pool
+from a2a_comms.errors import InvalidInput
+from a2a_comms.event_models import Event
+
+_TIMEOUT = 10
+_LONGEST_SLEEP = 3
+_UNSTATED_LIMIT_SECONDS = 5
+
+
+class Chat:
+    def __init__(self, service: Service, url: str) -> None:
+        self._service = service
+        self._url = _checked(url, service.name).copy_merge_params(service.query)
+        self._http = open_pool(httpx.Client, httpx.HTTPTransport, str(self._url))
+        self._not_before = 0.0
+
+    def __call__(self, event: Event) -> None:
+        name = self._service.name
+        early = self._not_before - time.monotonic()
+        if early > _LONGEST_SLEEP:
+            raise OutputDown(f"{name}'s rate limit is used up.", early)
+        time.sleep(max(early, 0))
+        try:
+            response = self._http.post(self._url, json=self._service.post(event), timeout=_TIMEOUT)
+        except httpx.RequestError as error:
+            raise OutputDown(f"Cannot reach {name} ({type(error).__name__}).") from None
+
+        rest = max(self._service.seconds_between_posts, _rest_asked_for(response))
+        self._not_before = time.monotonic() + rest
+        status = response.status_code
+        if status == 429:
+            raise OutputDown(f"{name}'s rate limit is used up.", rest)
+        if status == 408 or status >= 500:
+            raise OutputDown(f"{name} answered {status}.", rest)
+        if status in (400, 413):
+            raise EventFailed(f"{name} refused the post with {status}.")
+        if not response.is_success:
+            raise OutputBroken(f"{name} answered {status}. Check that its webhook URL is current.")
+
+
+def _checked(text: str, name: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL, ValueError):
+        url = httpx.URL(text.strip())
+        if not address.is_exposed(address.origin(f"{url.scheme}://{url.netloc.decode()}")):
+            return url
+    raise InvalidInput(f"The {name} webhook URL must look like https://HOST/PATH.")
+
+
+def _rest_asked_for(response: httpx.Response) -> float:
+    if (asked := responses.retry_after(response.headers)) is not None:
+        return asked
+    with suppress(KeyError, TypeError, ValueError):
+        if response.status_code == 429:
+            return _finite(response.json()["retry_after"])
+        if response.headers["x-ratelimit-remaining"] == "0":
+            return _finite(response.headers["x-ratelimit-reset-after"])
+    return _UNSTATED_LIMIT_SECONDS if response.status_code == 429 else 0
+
+
+def _finite(value: str | float) -> float:
+    if not math.isfinite(seconds := float(value)):
+        raise ValueError(value)
+    return seconds

@@ -1,0 +1,38 @@
+"""Events, each on one line."""
+
+from a2a_comms import safe_text
+from a2a_comms.cli import ids, output
+from a2a_comms.cli.session import Session
+from a2a_comms.cli.views import messages
+from a2a_comms.event_models import Event, FeedEvent
+
+
+def show(session: Session, event: Event) -> None:
+    if session.json:
+        output.print_json(event.raw, one_line=True)
+        return
+    place = event.seq if isinstance(event, FeedEvent) else event.id
+    row = [place, event.timestamp, event.event, event.contract_id, summary(event)]
+    session.show(event.raw, [row], lambda: output.say(_line(event)))
+
+
+def summary(event: Event) -> str:
+    """What happened, in words. It holds a peer's text, not yet made safe."""
+    match event.event, event.data:
+        case "invitation", {"proposer": proposer, "title": title}:
+            return f"{proposer} invites you: {title}"
+        case "message", {"sender": sender, "turn": turn, "max_turns": most}:
+            message = event.message if isinstance(event, FeedEvent) else None
+            said = f": {messages.body(message.content, indent=False)}" if message else ""
+            return f"{sender}, turn {turn} of {most}{said}"
+    return ", ".join(
+        f"{name.replace('_', ' ')}: {value if isinstance(value, str) else safe_text.as_json(value)}"
+        for name, value in event.data.items()
+        # A contract's status only repeats the event's name.
+        if value is not None and not (name == "status" and event.contract_id)
+    )
+
+
+def _line(event: Event) -> str:
+    when = f"{event.timestamp.astimezone():%b %d %H:%M:%S}"
+    return f"{when}  {event.event:<18}  {ids.short(event.contract_id or ''):<8}  {summary(event)}"

@@ -1,0 +1,72 @@
+"""Events, webhooks and deliveries, as the platform reports them."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from a2a_comms.models import Message, Model
+
+
+@dataclass(frozen=True)
+class Event(Model):
+    #: The same each time that it arrives. From a webhook, it is the delivery's id.
+    id: str
+    event: str
+    contract_id: str | None
+    data: dict[str, Any]
+    timestamp: datetime
+
+
+@dataclass(frozen=True)
+class FeedEvent(Event):
+    seq: int
+    #: Set on a `message` event.
+    message: Message | None
+
+
+@dataclass(frozen=True)
+class EventPage(Model):
+    data: tuple[FeedEvent, ...]
+    #: The `after` for the next page.
+    next: int
+    #: Changes when a backup is restored, after which a `seq` may name another event.
+    epoch: str
+
+
+@dataclass(frozen=True)
+class Webhook(Model):
+    id: str
+    url: str
+    events: tuple[str, ...]
+    is_active: bool
+    disabled_reason: str | None
+    failure_count: int
+    last_delivery_at: datetime | None
+    previous_secret_expires_at: datetime | None
+    created_at: datetime
+    updated_at: datetime
+    #: Given once, by the call in which the platform made it.
+    secret: str | None = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Attempt(Model):
+    at: datetime
+    #: None if no answer came.
+    status_code: int | None
+    duration_ms: int | None
+    response: str | None
+    error: str | None
+
+
+@dataclass(frozen=True)
+class Delivery(Model):
+    id: str
+    webhook_id: str
+    url: str
+    event: str
+    event_seq: int | None
+    status: str
+    next_attempt_at: datetime | None
+    created_at: datetime
+    attempts: tuple[Attempt, ...]
