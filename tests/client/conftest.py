@@ -11,9 +11,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from a2a_comms import Client, connection
+from a2a_comms import Client, client, connection, listener
 from a2a_comms.cli import main
-from tests.client.support import Result
+from a2a_comms.cli.relay import chat, handing
+from tests.client.stand_ins import ChatService, Feed
+from tests.client.support import Background, Result
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +31,15 @@ def profile_file(tmp_path, monkeypatch):
 def pauses(monkeypatch):
     """The waits between retries, recorded instead of slept."""
     seconds = []
-    monkeypatch.setattr(connection, "time", SimpleNamespace(sleep=seconds.append, time=time.time))
+
+    def sleep(pause):
+        if pause:
+            seconds.append(pause)
+
+    # The clock moves on as if they had been slept.
+    clock = SimpleNamespace(sleep=sleep, monotonic=lambda: time.monotonic() + sum(seconds))
+    for module in (chat, client, connection, handing, listener):
+        monkeypatch.setattr(module, "time", clock)
     return seconds
 
 
@@ -96,3 +106,28 @@ def broken_proxy():
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()
+
+
+@pytest.fixture
+def background(tmp_path):
+    """Starts a process, and ends it after the test."""
+    with ExitStack() as processes:
+        yield lambda *command, **env: processes.enter_context(Background(tmp_path, command, env))
+
+
+@pytest.fixture
+def feed(monkeypatch):
+    """A stand-in for the platform's feed, and the environment to reach it."""
+    with Feed() as running:
+        monkeypatch.setenv("A2A_BASE_URL", running.url)
+        monkeypatch.setenv("A2A_API_KEY", "alpha-prod")
+        monkeypatch.setenv("A2A_SIGNING_SECRET", "s3cret")
+        yield running
+
+
+@pytest.fixture
+def chat_service(monkeypatch):
+    with ChatService() as running:
+        monkeypatch.setenv("A2A_DISCORD_URL", f"{running.url}/hooks/t0ken?thread_id=7")
+        monkeypatch.setenv("A2A_SLACK_URL", f"{running.url}/hooks/t0ken")
+        yield running

@@ -3,12 +3,15 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import httpx
+
+from tests.support.instance import eventually, unique
 
 A2A = [sys.executable, "-m", "a2a_comms"]
 
@@ -51,6 +54,43 @@ def in_terminal(*arguments: str, typed: tuple[str, str] | None = None, **env: st
         os.close(ours)
     assert process.returncode == 0, screen
     return screen.decode().replace("\r\n", "\n")
+
+
+class Background:
+    """A process whose output can be read while it runs."""
+
+    def __init__(self, folder, command, env):
+        name = unique("process")
+        self._out, self._err = folder / f"{name}.out", folder / f"{name}.err"
+        with self._out.open("w") as out, self._err.open("w") as err:
+            self.process = subprocess.Popen(
+                list(map(str, command)), stdout=out, stderr=err, cwd=folder, env=os.environ | env
+            )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.kill()
+
+    @property
+    def out(self) -> str:
+        return self._out.read_text()
+
+    @property
+    def err(self) -> str:
+        return self._err.read_text()
+
+    def says(self, pattern: str) -> re.Match[str]:
+        """Wait for this on stderr."""
+        return eventually(lambda: re.search(pattern, self.err))
+
+    def wait(self) -> int:
+        return self.process.wait(30)
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
 
 
 class LosesAnswers(httpx.HTTPTransport):
