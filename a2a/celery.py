@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from celery import Celery, signals
+from celery import Celery, bootsteps, signals
 from django.conf import settings
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "a2a.settings")
@@ -41,3 +41,19 @@ def _sweep_at_start(**_: Any) -> None:
 
 
 signals.worker_ready.connect(_sweep_at_start)
+
+
+class Deliveries(bootsteps.StartStopStep):  # type: ignore[misc]
+    """Each worker delivers webhooks, on an event loop beside its tasks.
+
+    A task for each delivery would cost as much as the send that caused it, and would hold one of
+    the worker's threads for as long as a receiver cared to hang.
+    """
+
+    def create(self, _worker: Any) -> Any:
+        from webhooks.courier import Courier  # models load only after Django is set up
+
+        return Courier()
+
+
+app.steps["worker"].add(Deliveries)

@@ -75,12 +75,12 @@ def around_request(get_response: View) -> View:
         response.setdefault("Cache-Control", "no-store")
         # No query string and no header: they can hold tokens and signatures.
         log.info(
-            "%s %s %s %s %d %.1fms",
+            "%s %s %s %s %s %.1fms",
             request_id,
             address or "-",
             request.method,
             printable_path(request),
-            response.status_code,
+            "waits" if hasattr(response, "waiter") else response.status_code,
             (time.perf_counter() - started) * 1000,
         )
         return response

@@ -8,6 +8,7 @@ from audit import trail
 from contracts import killswitch, transitions
 from core import db
 from core.actors import SYSTEM
+from webhooks import deliveries, feed
 
 signals.task_prerun.connect(db.drop_dead_connection)
 
@@ -22,6 +23,8 @@ def prune() -> None:
     receipts.prune()
     limits.prune()
     signins.prune()
+    feed.prune()
+    deliveries.prune()
 
 
 app.task(sweep)

@@ -50,6 +50,16 @@ def managed(actor: Actor, reference: str) -> Agent:
     return agent
 
 
+def own(actor: Actor, reference: str, things: str) -> Agent:
+    """The calling agent, or one that this person controls. An admin agent gets no more."""
+    if actor.kind is not Kind.AGENT:
+        return managed(actor, reference)
+    agent = find(actor, reference)
+    if agent.id != actor.id:
+        raise Refusal(Code.FORBIDDEN, f"An agent can manage only its own {things}.")
+    return agent
+
+
 def living(agent: Agent) -> Agent:
     if agent.status == Agent.Status.RETIRED:
         raise Refusal(Code.INVALID_STATE, f"{agent.name} is retired, which is final.")

@@ -14,7 +14,7 @@ from access.writes import lock_agent, writing_as
 from audit import trail
 from audit.actions import Action
 from core import encryption
-from core.actors import Actor, Kind
+from core.actors import Actor
 from core.refusals import Code, Refusal, quoted
 from core.scopes import acting_as
 
@@ -36,7 +36,7 @@ def decrypt_secret(key_id: str, encrypted: str) -> str:
 
 def of_agent(actor: Actor, reference: str) -> list[Key]:
     with acting_as(actor):
-        return list(_holder(actor, reference).keys.order_by("created_at"))
+        return list(agents.own(actor, reference, "keys").keys.order_by("created_at"))
 
 
 def issue(actor: Actor, reference: str) -> NewKey:
@@ -54,7 +54,7 @@ def issue(actor: Actor, reference: str) -> NewKey:
 def rotate(actor: Actor, reference: str) -> NewKey:
     """Replace the agent's newest lasting key, which goes on working for its grace hour."""
     with writing_as(actor):
-        agent = _holder(actor, reference)
+        agent = agents.own(actor, reference, "keys")
         lock_agent(agent.id)
         refuse_grace_key(actor, "rotate")
         old = agent.keys.filter(revoked_at=None, expires_at=None).order_by("created_at").last()
@@ -72,7 +72,7 @@ def rotate(actor: Actor, reference: str) -> NewKey:
 def revoke(actor: Actor, reference: str, key_id: str) -> Key:
     """End a key at once, even under the kill switch. No write of that key commits afterwards."""
     with writing_as(actor, despite_freeze=True):
-        agent = _holder(actor, reference)
+        agent = agents.own(actor, reference, "keys")
         lock_agent(agent.id)
         if key_id != actor.key_id:
             refuse_grace_key(actor, "revoke another key")
@@ -98,16 +98,6 @@ def refuse_grace_key(actor: Actor, to: str) -> None:
     """A replaced key may be the one that leaked, so it must not lock out its successor."""
     if Key.objects.filter(id=actor.key_id or "", expires_at__isnull=False).exists():
         raise Refusal(Code.FORBIDDEN, f"A key in its grace hour cannot {to}. Use the newer key.")
-
-
-def _holder(actor: Actor, reference: str) -> Agent:
-    """Not even an admin agent handles another agent's keys."""
-    if actor.kind is not Kind.AGENT:
-        return agents.managed(actor, reference)
-    agent = agents.find(actor, reference)
-    if agent.id != actor.id:
-        raise Refusal(Code.FORBIDDEN, "An agent can manage only its own keys.")
-    return agent
 
 
 def _milliseconds(agent: Agent) -> int:

@@ -52,12 +52,12 @@ class Meter(StrEnum):
 
 
 def admit_request(
-    agent_id: UUID, limit: int, *, key_id: str, nonce: str, nonce_seconds: int
+    agent_id: UUID, window: str, limit: int, *, key_id: str, nonce: str, nonce_seconds: int
 ) -> tuple[Verdict, Allowance]:
     """Spend the nonce and a unit of the minute's limit, in one round trip to Redis."""
     nonce_key = f"a2a:nonce:{key_id}:{nonce}".encode(errors="surrogateescape")
     answer = redis.client().eval(
-        _ADMIT, 2, nonce_key, f"a2a:minute:{agent_id}", nonce_seconds, limit
+        _ADMIT, 2, nonce_key, f"a2a:{window}:{agent_id}", nonce_seconds, limit
     )
     verdict, remaining, microseconds = cast(tuple[bytes, int, int], answer)
     return Verdict(verdict.decode()), Allowance(limit, remaining, microseconds / 1e6)

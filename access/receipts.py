@@ -68,7 +68,7 @@ def once(
         if stored:
             # A replaced key may have leaked. It gets its own answer again, but no later secret.
             if holds_secret and first_key_id != actor.key_id:
-                keys.refuse_grace_key(actor, "repeat another key's rotation")
+                keys.refuse_grace_key(actor, "repeat another key's request for a secret")
             return encryption.decrypt(stored, context=context), True
         answer = write()
         stored = encryption.encrypt(answer, context=context) if attempt.idempotency else None

@@ -23,6 +23,7 @@ from core.refusals import Allowance, Code, RateLimited, Refusal, quoted
 CLOCK_TOLERANCE = 300
 NODE_SKEW = 30  # how far the clocks of two web nodes may differ without reopening a nonce
 LONGEST_NONCE = 128
+FEED_MULTIPLE = 10  # reading the feed has an allowance of its own, this many times the other
 
 _LEADING_INTEGER = re.compile(r"\s*([-+]?[0-9]{1,30})")
 _KEY_ID = re.compile(r"[a-z0-9_-]{1,128}")
@@ -90,11 +91,16 @@ def verify(request: SignedRequest) -> Caller:
     return Caller(actor, key, body, valid_for)
 
 
-def admit(caller: Caller, nonce: str, *, stoppable: bool) -> tuple[Allowance, Refusal | None]:
+def admit(
+    caller: Caller, nonce: str, *, stoppable: bool, for_feed: bool = False
+) -> tuple[Allowance, Refusal | None]:
     """Spend the nonce and a unit of the minute. The allowance is reported even with a refusal."""
     limit = caller.key.requests_per_minute or settings.A2A_REQUESTS_PER_MINUTE
+    if for_feed:
+        limit *= FEED_MULTIPLE
     verdict, allowance = limits.admit_request(
         caller.key.agent_id,
+        "feed-minute" if for_feed else "minute",
         limit,
         key_id=caller.actor.key_id or "",
         nonce=nonce,
@@ -106,8 +112,17 @@ def admit(caller: Caller, nonce: str, *, stoppable: bool) -> tuple[Allowance, Re
     if stoppable and caller.key.frozen:
         return allowance, gate_refusal(Code.SYSTEM_FROZEN)
     if verdict is Verdict.LIMITED:
-        return allowance, RateLimited("requests a minute", limit, allowance.frees_in)
+        what = "feed requests a minute" if for_feed else "requests a minute"
+        return allowance, RateLimited(what, limit, allowance.frees_in)
     return allowance, None
+
+
+def refuse_dead_key(revoked_at: datetime | None, expires_at: datetime | None) -> None:
+    if revoked_at:
+        raise gate_refusal(Code.KEY_DEACTIVATED)
+    if expires_at and expires_at <= timezone.now():
+        message = "This key was replaced, and its grace hour is over. Use the newer key."
+        raise Refusal(Code.KEY_EXPIRED, message)
 
 
 def _require_headers(request: SignedRequest) -> None:
@@ -155,11 +170,7 @@ def _usable_key(key_id: str) -> KnownKey:
         # Not quoted back: a common slip is to put the secret in this header.
         message = "X-API-Key names no key. It takes the key's id, such as alpha-prod."
         raise Refusal(Code.INVALID_KEY, message)
-    if key.revoked_at:
-        raise gate_refusal(Code.KEY_DEACTIVATED)
-    if key.expires_at and key.expires_at <= timezone.now():
-        message = "This key was replaced, and its grace hour is over. Use the newer key."
-        raise Refusal(Code.KEY_EXPIRED, message)
+    refuse_dead_key(key.revoked_at, key.expires_at)
     return key
 
 

@@ -23,6 +23,12 @@ class Action(StrEnum):
     CONTRACT_CLOSED = "contract.closed"
     CONTRACT_EXPIRED = "contract.expired"
     MESSAGE_SENT = "message.sent"
+    WEBHOOK_SET = "webhook.set"
+    WEBHOOK_REMOVED = "webhook.removed"
+    WEBHOOK_SECRET_ROTATED = "webhook.secret_rotated"  # noqa: S105
+    WEBHOOK_TESTED = "webhook.tested"
+    WEBHOOK_REPLAYED = "webhook.replayed"
+    WEBHOOK_DISABLED = "webhook.disabled"
     OPERATOR_ADDED = "operator.added"
     OPERATOR_DISABLED = "operator.disabled"
     OPERATOR_ENABLED = "operator.enabled"

@@ -2,19 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 from uuid import UUID
 
-from django.db.models import Model, Prefetch, QuerySet
+from django.db.models import Prefetch, QuerySet
 
 from contracts.models import Contract, Message, Participant
 from contracts.transitions import expire_overdue
 from core.actors import Actor, Kind
-from core.pages import Page, Paging
+from core.pages import Page, Paging, starting_with
 from core.refusals import Code, Refusal
 from core.scopes import acting_as
-
-M = TypeVar("M", bound=Model)
 
 
 def not_found() -> Refusal:
@@ -45,10 +42,10 @@ def contracts(
         seats = seats.filter(contract__status=status)
     if role:
         seats = seats.filter(role=role)
-    seats = _starting_with(seats, "contract__id", id_prefix)
+    seats = starting_with(seats, "contract__id", id_prefix)
     with _looking(actor):
         total = seats.count()
-        ids = list(seats.order_by("-id").values_list("contract_id", flat=True)[_slice(paging)])
+        ids = list(seats.order_by("-id").values_list("contract_id", flat=True)[paging.span])
         found = _with_parties().in_bulk(ids)
     return Page([found[each] for each in ids], total, paging.page, paging.per_page)
 
@@ -62,11 +59,11 @@ def messages(
         turns = range(after_turn + 1, found.current_turns + 1)
         rows = found.messages.select_related("sender").order_by("turn_number")
         if id_prefix:
-            rows = _starting_with(_in_turns(rows, turns), "id", id_prefix)
-            total, data = rows.count(), list(rows[_slice(paging)])
+            rows = starting_with(_in_turns(rows, turns), "id", id_prefix)
+            total, data = rows.count(), list(rows[paging.span])
         else:
             # Turns have no gaps, so any page is found without counting or skipping rows.
-            total, data = len(turns), list(_in_turns(rows, turns[_slice(paging)]))
+            total, data = len(turns), list(_in_turns(rows, turns[paging.span]))
     return Page(data, total, paging.page, paging.per_page)
 
 
@@ -101,15 +98,5 @@ def _with_parties() -> QuerySet[Contract]:
     return Contract.objects.select_related("proposer").prefetch_related(seats)
 
 
-def _slice(paging: Paging) -> slice:
-    return slice(paging.start, paging.stop)
-
-
 def _in_turns(rows: QuerySet[Message], turns: range) -> QuerySet[Message]:
     return rows.filter(turn_number__gte=turns.start, turn_number__lt=turns.stop)
-
-
-def _starting_with(rows: QuerySet[M], field: str, digits: str) -> QuerySet[M]:
-    if not digits:
-        return rows
-    return rows.filter(**{f"{field}__range": [UUID(digits.ljust(32, fill)) for fill in "0f"]})

@@ -24,7 +24,7 @@ from webhooks import feed
 
 _TYPES = tuple(MessageType.values)
 _ENVELOPE_KEYS = ("from", "type")  # with nothing beside these, a message says nothing
-_MESSAGE_COLUMNS = (
+MESSAGE_COLUMNS = (
     "id", "turn_number", "message_type", "content", "reply_to", "created_at", "hash",
 )  # fmt: skip
 
@@ -68,7 +68,7 @@ def send(actor: Actor, contract_id: UUID, fields: Mapping[str, Any], attempt: At
 
     feed.wake(notified or ())
     sender = Agent(id=actor.own_id, name=actor.name, display_name=display_name)
-    stored = dict(zip(_MESSAGE_COLUMNS, columns, strict=True))
+    stored = dict(zip(MESSAGE_COLUMNS, columns, strict=True))
     message = Message(contract_id=contract_id, sender=sender, **stored)
     return Sent(message, turns_remaining, replayed)
 

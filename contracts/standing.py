@@ -19,7 +19,7 @@ from contracts.terms import ReasonForm
 from contracts.transitions import Move, end_all
 from core.actors import Actor
 from core.refusals import Code, Refusal
-from webhooks import feed
+from webhooks import endpoints, feed
 from webhooks.feed import EventName
 
 
@@ -42,6 +42,8 @@ def retire(actor: Actor, reference: str, reason: str = "") -> Agent:
         it.keys.filter(revoked_at=None).update(revoked_at=timezone.now())
         ids = _open_contracts(it).values_list("id", flat=True)
         end_all(actor, ids, Move.STOP, f"Agent {it.name} was retired")
+        for webhook in it.webhooks.filter(is_active=True):
+            endpoints.switch_off(actor, webhook, "Its agent was retired.")
     return it
 
 

@@ -1,28 +1,32 @@
 """Calling our SQL functions, and the health of a thread's connection."""
 
+import asyncio
 import selectors
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable
+from concurrent.futures import Executor
+from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from core.refusals import SetupError
 
+T = TypeVar("T")
+
 OLDEST_POSTGRESQL = 15
 
 
-def fetch_row(query: str, parameters: Sequence[Any] = ()) -> tuple[Any, ...] | None:
+def call_rows(function: str, *arguments: Any) -> list[tuple[Any, ...]]:
+    """Call `a2a.<function>`, in one round trip."""
+    placeholders = ", ".join(["%s"] * len(arguments))
     with connection.cursor() as cursor:
-        cursor.execute(query, parameters)
-        row: tuple[Any, ...] | None = cursor.fetchone()
-    return row
+        cursor.execute(f"SELECT * FROM a2a.{function}({placeholders})", arguments)  # noqa: S608
+        rows: list[tuple[Any, ...]] = cursor.fetchall()
+    return rows
 
 
 def call_row(function: str, *arguments: Any) -> tuple[Any, ...] | None:
-    """Call `a2a.<function>` in one round trip, and give the first row of its result."""
-    placeholders = ", ".join(["%s"] * len(arguments))
-    return fetch_row(f"SELECT * FROM a2a.{function}({placeholders})", arguments)  # noqa: S608
+    return next(iter(call_rows(function, *arguments)), None)
 
 
 def call(function: str, *arguments: Any) -> Any:
@@ -46,6 +50,16 @@ def drop_dead_connection(**_: Any) -> None:
             if not selector.select(timeout=0):
                 return
     wrapper.close()
+
+
+async def in_thread(threads: Executor, function: Callable[..., T], *arguments: Any) -> T:
+    """Use the database from an event loop."""
+
+    def run() -> T:
+        drop_dead_connection()
+        return function(*arguments)
+
+    return await asyncio.get_running_loop().run_in_executor(threads, run)
 
 
 def refuse_unsafe_connection(connection: BaseDatabaseWrapper, **_: Any) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
@@ -90,14 +91,15 @@ class Whole(serializers.IntegerField):
 class Positive(serializers.FloatField):
     default_error_messages = {**_ABSENCE}
 
-    def __init__(self, highest: int, **options: Any) -> None:
+    def __init__(self, highest: int, *, or_zero: bool = False, **options: Any) -> None:
         super().__init__(min_value=0, max_value=highest, **options)
-        self._highest = highest
+        self._highest, self._or_zero = highest, or_zero
 
     def to_internal_value(self, data: Any) -> float:
         number = _number(data)
-        if not 0 < number <= self._highest:
-            raise ValidationError(f"must be above 0 and at most {self._highest}")
+        if not 0 <= number <= self._highest or not (number or self._or_zero):
+            lowest = "at least" if self._or_zero else "above"
+            raise ValidationError(f"must be {lowest} 0 and at most {self._highest}")
         return float(number)
 
 
@@ -117,8 +119,14 @@ class Object(serializers.DictField):
         return data
 
 
-class Id(serializers.UUIDField):
-    def to_internal_value(self, data: Any) -> UUID:
-        if (parsed := parse_uuid(data)) is None:
-            raise ValidationError("must be a UUID")
-        return parsed
+class Moment(serializers.DateTimeField):
+    """An ISO 8601 date or time, in UTC unless it says otherwise."""
+
+    default_error_messages = {**_ABSENCE}
+
+    def to_internal_value(self, value: Any) -> datetime:
+        try:
+            moment = datetime.fromisoformat(value.strip().upper())
+            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        except (AttributeError, ValueError, OverflowError):
+            raise ValidationError("must be a time such as 2027-01-15T08:00:00Z") from None

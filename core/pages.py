@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass
 from typing import Generic, TypeVar
+from uuid import UUID
+
+from django.db.models import Model, QuerySet
 
 T = TypeVar("T")
+M = TypeVar("M", bound=Model)
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,12 +16,8 @@ class Paging:
     per_page: int = 20
 
     @property
-    def start(self) -> int:
-        return (self.page - 1) * self.per_page
-
-    @property
-    def stop(self) -> int:
-        return self.page * self.per_page
+    def span(self) -> slice:
+        return slice((self.page - 1) * self.per_page, self.page * self.per_page)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,3 +26,10 @@ class Page(Generic[T]):
     total: int
     page: int
     per_page: int
+
+
+def starting_with(rows: QuerySet[M], field: str, digits: str) -> QuerySet[M]:
+    """The rows whose UUID in `field` starts with these hex digits."""
+    if not digits:
+        return rows
+    return rows.filter(**{f"{field}__range": [UUID(digits.ljust(32, fill)) for fill in "0f"]})

@@ -2,18 +2,26 @@
 
 import logging
 from collections.abc import Collection
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from django.db import transaction
+from django.utils import timezone
 from psycopg.types.json import Jsonb
 from redis import RedisError
 
 from core import db, redis
 from core.actors import Actor
+from core.exactjson import Verbatim
+from core.scopes import system_scope
+from core.times import computed_time
 
 log = logging.getLogger(__name__)
+
+CHANNEL_PREFIX = "a2a:feed:"
 
 
 class EventName(StrEnum):
@@ -30,6 +38,13 @@ class EventName(StrEnum):
     AGENT_RESUMED = "agent.resumed"
     SYSTEM_FROZEN = "system.frozen"
     SYSTEM_RESUMED = "system.resumed"
+    WEBHOOK_DISABLED = "webhook.disabled"
+
+
+def payload(event: str, contract_id: UUID | None, data: str, at: datetime) -> dict[str, Any]:
+    """An event as a webhook gets it. `data` is JSON text."""
+    about = {"contract_id": contract_id} if contract_id else {}
+    return {"event": event, **about, "data": Verbatim(data), "timestamp": computed_time(at)}
 
 
 def publish(
@@ -46,21 +61,29 @@ def publish(
     wake(recipients)
 
 
-def channel(agent_id: UUID) -> str:
-    return f"a2a:feed:{agent_id}"
-
-
 def wake(agent_ids: Collection[UUID]) -> None:
-    """After commit, tell whoever waits on these feeds to look again."""
+    """After commit, tell whoever waits on these feeds, or delivers from them, to look again."""
+    hint([f"{CHANNEL_PREFIX}{agent_id}" for agent_id in agent_ids])
 
+
+def hint(channels: Collection[str]) -> None:
     def send() -> None:
         pipeline = redis.client().pipeline(transaction=False)
-        for agent_id in agent_ids:
-            pipeline.publish(channel(agent_id), b"")
+        for channel in channels:
+            pipeline.publish(channel, b"")
         try:
             pipeline.execute()
         except RedisError as error:
             log.warning("A wake-up was not sent: %s", error)
 
-    if agent_ids:
+    if channels:
         transaction.on_commit(send)
+
+
+def kept_since() -> datetime:
+    return timezone.now() - timedelta(days=settings.A2A_EVENT_DAYS)
+
+
+def prune() -> None:
+    with system_scope():
+        db.call("prune_events", kept_since())

@@ -1,4 +1,9 @@
+from uuid import uuid4
+
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.db.models import Q
+from django.utils import timezone
 
 from access.models import Agent
 
@@ -22,3 +27,82 @@ class Event(models.Model):
     data = models.JSONField()
     request_id = models.TextField(null=True)
     created_at = models.DateTimeField()
+
+
+class Epoch(models.Model):
+    """One row. A new value tells clients that their cursors belong to another history."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+
+
+class Webhook(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="webhooks", db_index=False)
+    url = models.TextField()
+    events = ArrayField(models.TextField())  # as given; `a2a.subscribes` reads them
+    encrypted_secret = models.TextField()
+    encrypted_previous_secret = models.TextField(null=True)
+    previous_secret_expires_at = models.DateTimeField(null=True)
+
+    is_active = models.BooleanField(default=True)
+    disabled_reason = models.TextField(null=True)
+    # These two start again with each success.
+    failure_count = models.PositiveIntegerField(default=0)  # deliveries that ran out of attempts
+    failing_since = models.DateTimeField(null=True)
+    last_delivery_at = models.DateTimeField(null=True)
+
+    created_at = models.DateTimeField(default=timezone.now)
+    updated_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "url"], name="one_webhook_a_url")]
+
+
+class Delivery(models.Model):
+    """One event on its way to one webhook. It is written with the event, so none is ever missed."""
+
+    class Status(models.TextChoices):
+        PENDING = "pending"
+        DELIVERED = "delivered"
+        FAILED = "failed"
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    # No constraints: removing a webhook must not fail a peer's send that is adding a delivery.
+    webhook = models.ForeignKey(Webhook, models.DO_NOTHING, db_constraint=False, db_index=False)
+    agent = models.ForeignKey(Agent, models.DO_NOTHING, db_constraint=False, db_index=False)
+
+    # A copy of the event, which may be pruned first. A test has no `event_seq`.
+    event = models.TextField()
+    event_seq = models.BigIntegerField(null=True)
+    contract_id = models.UUIDField(null=True)
+    data = models.JSONField()
+    occurred_at = models.DateTimeField()
+    despite_freeze = models.BooleanField(default=False)
+
+    status = models.TextField(choices=Status, default=Status.PENDING)
+    # While a worker has it, this is when another may take it over.
+    next_attempt_at = models.DateTimeField(null=True)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["webhook", "next_attempt_at"],
+                condition=Q(status="pending"),
+                name="pending_deliveries",
+            ),
+            models.Index(fields=["agent", "created_at"], name="deliveries_by_agent"),
+        ]
+
+
+class Attempt(models.Model):
+    id = models.BigAutoField(primary_key=True)
+    delivery = models.ForeignKey(Delivery, models.CASCADE, related_name="attempts")
+    at = models.DateTimeField()
+    duration_ms = models.PositiveIntegerField()
+    status_code = models.PositiveSmallIntegerField(null=True)
+    response = models.TextField()  # the start of the answer
+    error = models.TextField(null=True)  # why there was none
+
+    class Meta:
+        ordering = ["id"]

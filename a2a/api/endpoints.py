@@ -39,7 +39,7 @@ class Endpoint(APIView):
     A handler takes the path's arguments and gives the answer's data, or a whole response.
     """
 
-    http_method_names = ["get", "head", "post", "patch"]
+    http_method_names = ["get", "head", "post", "patch", "delete"]
     http: HttpRequest
 
     def dispatch(self, request: HttpRequest, *_: Any, **kwargs: Any) -> HttpResponse:
@@ -101,9 +101,10 @@ class Unsigned(Endpoint):
 class Signed(Endpoint):
     """Needs a signature. A write is done once, however often it is sent."""
 
-    creates: ClassVar[bool] = False  # whether a write answers 201
+    creates: ClassVar[bool] = False  # whether a POST answers 201
     despite_freeze: ClassVar[bool] = False
     holds_secret: ClassVar[bool] = False
+    is_feed: ClassVar[bool] = False
 
     caller: Caller | None = None
     allowance: Allowance | None = None
@@ -122,19 +123,25 @@ class Signed(Endpoint):
         self.caller = signatures.verify(signed)
         self.actor, self.body = self.caller.actor, self.caller.body
         self.allowance, refusal = signatures.admit(
-            self.caller, signed.nonce, stoppable=not (is_read or self.despite_freeze)
+            self.caller,
+            signed.nonce,
+            stoppable=not (is_read or self.despite_freeze),
+            for_feed=self.is_feed,
         )
         if refusal:
             raise refusal
         if is_read:
             return super().serve(handler)
 
+        path_arguments = " ".join(map(str, self.arguments.values()))
+        # A DELETE says in its query what other writes say in their body.
+        query = self.http.META["QUERY_STRING"].encode() if signed.method == "DELETE" else b""
         self.attempt = receipts.Attempt.of(
             self.actor,
             nonce=signed.nonce,
             idempotency_key=self._header("X_IDEMPOTENCY_KEY") or self._header("IDEMPOTENCY_KEY"),
-            endpoint=f"{type(self).__name__} {' '.join(map(str, self.arguments.values()))}",
-            body=self.body,
+            endpoint=f"{signed.method} {type(self).__name__} {path_arguments}",
+            body=self.body + query,
         )
         return self.write(handler)
 
@@ -149,7 +156,9 @@ class Signed(Endpoint):
         return self.written(answer, replayed)
 
     def written(self, answer: Any, replayed: bool) -> HttpResponse:
-        response = errors.json_response(answer, 201 if self.creates else 200)
+        response = errors.json_response(
+            answer, 201 if self.creates and self.http.method == "POST" else 200
+        )
         if replayed:
             response["X-Idempotency-Replay"] = "true"
         return response

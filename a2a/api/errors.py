@@ -43,6 +43,7 @@ STATUS = {
             Code.INVALID_STATE,
             Code.MAX_CONTRACTS_REACHED,
         ],
+        410: [Code.CURSOR_EXPIRED],
         413: [Code.BODY_TOO_LARGE],
         422: [Code.IDEMPOTENCY_MISMATCH],
         429: [Code.RATE_LIMITED],

@@ -6,17 +6,22 @@ from typing import Any, TypeVar
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 
-from a2a.api import shapes
+from a2a.api import query, shapes
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-UUID_ARGUMENTS = ("contract_id", "message_id")
+UUID_ARGUMENTS = ("contract_id", "message_id", "webhook_id", "delivery_id")
 SIGNATURE_HEADERS = {
     "X-API-Key": "The key's id.",
     "X-Timestamp": "Unix seconds, within 300 of the server's clock.",
     "X-Nonce": "New for every request; up to 128 characters.",
     "X-Signature": "Hex HMAC-SHA256 of method, path, timestamp, nonce and body, one a line.",
 }
+LISTING = (
+    OpenApiParameter("page", int, description="From 1. A page past the end is empty."),
+    OpenApiParameter("per_page", int, description=f"Up to {query.MOST_PER_PAGE}; 20 if not given."),
+    OpenApiParameter("id_prefix", str, pattern="^[0-9a-fA-F-]{0,32}$"),
+)
 _IDEMPOTENCY = OpenApiParameter(
     "X-Idempotency-Key",
     {"type": "string", "maxLength": 256},
@@ -26,14 +31,14 @@ _IDEMPOTENCY = OpenApiParameter(
 
 
 def described(
-    name: str, answer: Any, *, body: Any = None, query: tuple[OpenApiParameter, ...] = ()
+    name: str, answer: Any, *, body: Any = None, parameters: tuple[OpenApiParameter, ...] = ()
 ) -> Callable[[F], F]:
     """Name an operation and give its shapes. The handler's docstring is its description."""
     return extend_schema(
         operation_id=name,
         request=body,
         responses={"2XX": answer, "4XX": shapes.Error, "503": shapes.Error},
-        parameters=list(query),
+        parameters=list(parameters),
     )
 
 

@@ -14,8 +14,12 @@ _LARGEST = 2**31 - 1
 
 
 def word(request: HttpRequest, name: str) -> str:
+    return text(request, name).lower()
+
+
+def text(request: HttpRequest, name: str) -> str:
     try:
-        return request.GET.get(name, "").strip().lower()
+        return request.GET.get(name, "").strip()
     except TooManyFieldsSent:
         raise Refusal(Code.VALIDATION_ERROR, "The query has too many parameters.") from None
 
@@ -36,6 +40,15 @@ def choice(request: HttpRequest, name: str, choices: Sequence[str]) -> str:
         message = f"{name} must be one of {', '.join(choices)}, not {quoted(value)}."
         raise Refusal(Code.VALIDATION_ERROR, message)
     return value
+
+
+def bounded(request: HttpRequest, name: str, default: int, lowest: int, highest: int) -> int:
+    """A number outside the bounds is refused."""
+    value = word(request, name) or str(default)
+    if not (re.fullmatch(r"[0-9]{1,100}", value) and lowest <= int(value) <= highest):
+        message = f"{name} must be a whole number from {lowest} to {highest}, not {quoted(value)}."
+        raise Refusal(Code.VALIDATION_ERROR, message)
+    return int(value)
 
 
 def id_prefix(request: HttpRequest) -> str:

@@ -8,11 +8,13 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers as s
 
 from access.models import Agent, Key
+from contracts import models
 from contracts.models import Dialect, MessageType, Participant, Status
 from core.exactjson import Verbatim
 from core.forms import Form
 from core.refusals import Code
 from core.times import computed_time, stored_time
+from webhooks.models import Delivery as DeliveryRow
 
 CONTENT = {
     "oneOf": [{"type": "object", "additionalProperties": {}}, {"type": "array", "items": {}}]
@@ -71,6 +73,9 @@ class Error(Shape):
     details = s.CharField(required=False)
     errors = Fault(many=True, required=False)  # type: ignore[assignment]
     part = s.CharField(required=False, help_text="With UNAVAILABLE: what is not working.")
+    oldest = s.IntegerField(required=False, help_text="With CURSOR_EXPIRED, as are the next two.")
+    latest = s.IntegerField(required=False)
+    epoch = s.UUIDField(required=False)
 
 
 class AgentRef(Shape):
@@ -197,6 +202,13 @@ class Message(StoredMessage):
     turns_remaining = s.IntegerField()
 
 
+def message(stored: models.Message, turns_remaining: int | None = None) -> dict[str, Any]:
+    """A `Message`. Unless told, the turns remaining are its contract's now."""
+    if turns_remaining is None:
+        turns_remaining = stored.contract.max_turns - stored.contract.current_turns
+    return StoredMessage.of(stored) | {"turns_remaining": turns_remaining}
+
+
 class NewMessage(Form):
     """Describes the body of a send, which contracts/sending.py checks without DRF for speed."""
 
@@ -217,6 +229,76 @@ class ContractPage(Paged):
 
 class MessagePage(Paged):
     data = Message(many=True)  # type: ignore[assignment]
+
+
+class Event(Shape):
+    id = s.UUIDField()
+    seq = s.IntegerField()
+    event = s.CharField()
+    contract_id = s.UUIDField(required=False)
+    data = s.DictField()  # type: ignore[assignment]
+    timestamp = ComputedTime()
+    message = Message(required=False)
+
+
+class EventPage(Shape):
+    data = Event(many=True)  # type: ignore[assignment]
+    next = s.IntegerField(help_text="The `after` of the next request.")
+    epoch = s.UUIDField(help_text="If it changes, cursors from before mean nothing.")
+
+
+class Webhook(Shape):
+    id = s.UUIDField()
+    agent_id = s.UUIDField()
+    url = s.CharField()
+    events = _strings()
+    is_active = s.BooleanField()
+    disabled_reason = s.CharField(allow_null=True)
+    failure_count = s.IntegerField(help_text="Deliveries given up since the last success.")
+    last_delivery_at = StoredTime(allow_null=True)
+    previous_secret_expires_at = StoredTime(allow_null=True)
+    created_at = StoredTime()
+    updated_at = StoredTime()
+
+
+class WebhookWithSecret(Webhook):
+    secret = s.CharField(required=False, help_text="Only if the server made it, and only once.")
+
+
+class WebhookList(Shape):
+    data = Webhook(many=True)  # type: ignore[assignment]
+
+
+class Attempt(Shape):
+    at = StoredTime()
+    status_code = s.IntegerField(allow_null=True)
+    duration_ms = s.IntegerField()
+    response = s.CharField(help_text="The start of the answer's body.")
+    error = s.CharField(allow_null=True, help_text="Why there was no answer.")
+
+
+class Delivery(Shape):
+    id = s.UUIDField()
+    webhook_id = s.UUIDField()
+    url = s.CharField(source="webhook.url")
+    event = s.CharField()
+    event_seq = s.IntegerField(allow_null=True)
+    status = s.ChoiceField(DeliveryRow.Status.values)
+    next_attempt_at = StoredTime(allow_null=True)
+    created_at = StoredTime()
+    attempts = Attempt(many=True)
+
+
+class DeliveryPage(Paged):
+    data = Delivery(many=True)  # type: ignore[assignment]
+
+
+class Replayed(Shape):
+    replayed = s.IntegerField()
+
+
+class Success(Shape):
+    success = s.BooleanField()
 
 
 class Health(Shape):

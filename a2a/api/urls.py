@@ -1,10 +1,19 @@
-from django.urls import include, path, re_path
+from django.urls import URLPattern, URLResolver, include, path, re_path
 
-from a2a.api.views import agents, contracts, platform
+from a2a.api.views import agents, contracts, events, platform, webhooks
 
+_WEBHOOK = [
+    path("deliveries", webhooks.Deliveries.as_view()),
+    path("deliveries/<delivery_id>", webhooks.OneDelivery.as_view()),
+    path("deliveries/<delivery_id>/replay", webhooks.ReplayOne.as_view()),
+    path("<webhook_id>/test", webhooks.Test.as_view()),
+    path("<webhook_id>/replay", webhooks.ReplaySince.as_view()),
+    path("<webhook_id>/rotate-secret", webhooks.RotateSecret.as_view()),
+]
 # Django tries these in order, so the busiest comes first.
-_V1 = [
+_V1: list[URLPattern | URLResolver] = [
     path("contracts/<contract_id>/messages", contracts.Messages.as_view()),
+    path("events", events.Events.as_view()),
     path("contracts/<contract_id>/messages/<message_id>", contracts.OneMessage.as_view()),
     path("contracts", contracts.Contracts.as_view()),
     path("contracts/<contract_id>", contracts.OneContract.as_view()),
@@ -19,6 +28,8 @@ _V1 = [
     path("agents/<str:agent>/keys", agents.Keys.as_view()),
     path("agents/<str:agent>/keys/rotate", agents.RotateKey.as_view()),
     path("agents/<str:agent>/keys/<str:key_id>/revoke", agents.RevokeKey.as_view()),
+    path("agents/<str:agent>/webhook", webhooks.Webhooks.as_view()),
+    path("agents/<str:agent>/webhook/", include(_WEBHOOK)),
     path("health", platform.Health.as_view()),
     path("ready", platform.Ready.as_view()),
     path("status", platform.Status.as_view()),

@@ -3,6 +3,7 @@
 import errno
 import http.client
 import os
+import resource
 import signal
 import socket
 import sys
@@ -61,6 +62,7 @@ def run(host: str, port: int) -> None:
             stores.start_redis(folder, children)
         setup_token = _prepare()
 
+        _allow_many_connections()
         web = _web_server(host, port)
         for child in (web, *_celery()):
             children.start(child)
@@ -101,6 +103,15 @@ def _prepare() -> str | None:
     return token
 
 
+def _allow_many_connections() -> None:
+    """Every waiting agent and delivery holds a socket, and a shell may allow as few as 256."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in (65_536, 10_240, hard):
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(wanted, soft), hard))
+            return
+
+
 def _python(name: str, *arguments: str) -> Child:
     environment = {**os.environ, "PYTHONUNBUFFERED": "1", "C_FORCE_ROOT": "1"}
     # Only the launcher migrates, so only it needs the owner's password.
@@ -119,6 +130,7 @@ def _web_server(host: str, port: int) -> Child:
         f"--host={host}",
         f"--port={port}",
         f"--workers={settings.A2A_WEB_WORKERS}",
+        "--backpressure=16384",  # connections for each process; most of them only wait
         "--respawn-failed-workers",
         "--workers-kill-timeout=5",
         "a2a.asgi:application",

@@ -22,6 +22,7 @@ SETTINGS = {
     "A2A_MAX_CONTRACTS": "1000000",
     # Each test has its own address, so that none uses up another's limits.
     "A2A_TRUSTED_PROXIES": "127.0.0.1",
+    "A2A_WEBHOOK_ALLOW_NETS": "127.0.0.0/8",
     # Tests sweep when they mean to.
     "A2A_SWEEP_SECONDS": "86400",
     # Enough for races to be wide.

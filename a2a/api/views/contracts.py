@@ -8,24 +8,12 @@ from drf_spectacular.utils import OpenApiParameter
 
 from a2a.api import query, shapes
 from a2a.api.endpoints import Handler, Signed
-from a2a.api.openapi import described
+from a2a.api.openapi import LISTING, described
 from contracts import lifecycle, reading, sending
-from contracts.models import Message, Participant, Status
+from contracts.models import Participant, Status
 from contracts.terms import ProposalForm, ReasonForm
 
 WARN_AT_TURNS_LEFT = 3
-
-_LISTING = (
-    OpenApiParameter("page", int, description="From 1. A page past the end is empty."),
-    OpenApiParameter("per_page", int, description=f"Up to {query.MOST_PER_PAGE}; 20 if not given."),
-    OpenApiParameter("id_prefix", str, pattern="^[0-9a-fA-F-]{0,32}$"),
-)
-
-
-def _message(message: Message, turns_remaining: int | None = None) -> dict[str, Any]:
-    if turns_remaining is None:
-        turns_remaining = message.contract.max_turns - message.contract.current_turns
-    return shapes.StoredMessage.of(message) | {"turns_remaining": turns_remaining}
 
 
 class Contracts(Signed):
@@ -34,8 +22,8 @@ class Contracts(Signed):
     @described(
         "list_contracts",
         shapes.ContractPage,
-        query=(
-            *_LISTING,
+        parameters=(
+            *LISTING,
             OpenApiParameter("status", str, enum=Status.values),
             OpenApiParameter("role", str, enum=Participant.Role.values),
         ),
@@ -100,7 +88,9 @@ class Messages(Signed):
     creates = True
 
     @described(
-        "list_messages", shapes.MessagePage, query=(*_LISTING, OpenApiParameter("after_turn", int))
+        "list_messages",
+        shapes.MessagePage,
+        parameters=(*LISTING, OpenApiParameter("after_turn", int)),
     )
     def get(self, contract_id: UUID) -> Any:
         """A contract's messages, oldest first, in any state."""
@@ -111,14 +101,14 @@ class Messages(Signed):
             after_turn=query.whole(self.http, "after_turn", 0, 0),
             id_prefix=query.id_prefix(self.http),
         )
-        return {"data": [_message(each) for each in page.data], **shapes.Paged.of(page)}
+        return {"data": [shapes.message(each) for each in page.data], **shapes.Paged.of(page)}
 
     @described("send", shapes.Message, body=shapes.NewMessage)
     def post(self, contract_id: UUID) -> HttpResponse:
         """Use one turn. The last turn closes the contract."""
         sent = sending.send(self.actor, contract_id, self.fields(), self.attempt)
         left = sent.turns_remaining
-        response = self.written(_message(sent.message, left), sent.replayed)
+        response = self.written(shapes.message(sent.message, left), sent.replayed)
         if left <= WARN_AT_TURNS_LEFT and not sent.replayed:
             response["X-Turns-Warning"] = f"Turns left in this contract: {left}"
             if left == 0:
@@ -135,4 +125,4 @@ class OneMessage(Signed):
     @described("get_message", shapes.Message)
     def get(self, contract_id: UUID, message_id: UUID) -> Any:
         """One message of a contract."""
-        return _message(reading.message(self.actor, contract_id, message_id))
+        return shapes.message(reading.message(self.actor, contract_id, message_id))

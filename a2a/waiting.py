@@ -1,0 +1,127 @@
+"""Where requests wait for an agent's feed to grow: on the event loop, with no thread or database.
+
+A wake-up from Redis makes a waiter look at once. Behind that, one query a second finds every
+waiter whose wake-up was lost or whose key has stopped working.
+"""
+
+import asyncio
+import signal
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Executor
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any
+
+from django.db import Error as DatabaseError
+from django.http import HttpResponse
+
+from core import db, redis
+from core.actors import Actor
+from core.refusals import SetupError
+from webhooks.feed import CHANNEL_PREFIX
+
+CHECK_SECONDS = 1
+
+
+@dataclass(eq=False, slots=True)
+class Waiter:
+    """Set as a response's `waiter`, it makes the front hold that response back."""
+
+    actor: Actor
+    seen: int  # the last seq that the caller has
+    seconds: int
+    look: Callable[[], HttpResponse | None]  # None while there is nothing to say
+    leave: Callable[[], None]
+    has_news: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def channel(self) -> str:
+        return f"{CHANNEL_PREFIX}{self.actor.id}"
+
+
+class WaitingRoom:
+    def __init__(self, threads: Executor) -> None:
+        self._threads = threads
+        self._waiters: dict[str, set[Waiter]] = defaultdict(set)
+        self._is_closing = False
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[None]:
+        self._close_on_signals()
+        wake_ups = redis.listen(
+            lambda channels: channels.psubscribe(f"{CHANNEL_PREFIX}*"), self._wake
+        )
+        tasks = [asyncio.create_task(wake_ups), asyncio.create_task(self._keep_checking())]
+        yield
+        for task in tasks:
+            task.cancel()
+
+    async def wait(self, waiter: Waiter, gone: "asyncio.Future[Any]") -> HttpResponse | None:
+        """None if the time runs out, the client goes, or the server is stopping."""
+        gone.add_done_callback(lambda _: waiter.has_news.set())
+        # It joins first and looks afterwards, so no event can fall between the two.
+        self._waiters[waiter.channel].add(waiter)
+        deadline = asyncio.get_running_loop().time() + waiter.seconds
+        try:
+            while not (gone.done() or self._is_closing):
+                waiter.has_news.clear()
+                if answer := await db.in_thread(self._threads, waiter.look):
+                    return answer
+                try:
+                    async with asyncio.timeout_at(deadline):
+                        await waiter.has_news.wait()
+                except TimeoutError:
+                    break
+            return None
+        finally:
+            gone.cancel()
+            self._waiters[waiter.channel].remove(waiter)
+            if not self._waiters[waiter.channel]:
+                del self._waiters[waiter.channel]
+            self._threads.submit(waiter.leave)
+
+    def _wake(self, channel: str) -> None:
+        for waiter in self._waiters.get(channel, ()):
+            waiter.has_news.set()
+
+    async def _keep_checking(self) -> None:
+        while True:
+            await asyncio.sleep(CHECK_SECONDS)
+            waiters = [waiter for group in self._waiters.values() for waiter in group]
+            if not waiters:
+                continue
+            # If the database is down they go on waiting, and their next request is told so.
+            with suppress(DatabaseError, SetupError):
+                for waiter in await db.in_thread(self._threads, _with_news, waiters):
+                    waiter.has_news.set()
+
+    def _close_on_signals(self) -> None:
+        """The web server stops only after its requests end, and tells the application last."""
+        loop = asyncio.get_running_loop()
+
+        def close() -> None:
+            self._is_closing = True
+            for channel in self._waiters:
+                self._wake(channel)
+
+        for number in (signal.SIGTERM, signal.SIGINT):
+            theirs = signal.getsignal(number)
+
+            def handle(number: int, frame: FrameType | None, theirs: Any = theirs) -> None:
+                loop.call_soon_threadsafe(close)
+                theirs(number, frame)
+
+            if callable(theirs):
+                signal.signal(number, handle)
+
+
+def _with_news(waiters: list[Waiter]) -> list[Waiter]:
+    positions = db.call(
+        "waiters_with_news",
+        [waiter.actor.id for waiter in waiters],
+        [waiter.actor.key_id for waiter in waiters],
+        [waiter.seen for waiter in waiters],
+    )
+    return [waiters[position - 1] for position in positions]

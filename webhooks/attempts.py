@@ -1,0 +1,142 @@
+"""One attempt at a delivery: taking it, signing it, and what follows from the outcome."""
+
+import random
+import time
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from typing import NamedTuple
+from uuid import UUID
+
+from django.conf import settings
+from django.utils import timezone
+
+from a2a_comms.webhook_signing import standard_signature, v1_signature
+from core import db, exactjson
+from core.actors import SYSTEM
+from core.scopes import system_scope
+from webhooks import endpoints, feed
+from webhooks.deliveries import TEST_EVENT
+from webhooks.models import Attempt, Delivery, Webhook
+from webhooks.transport import Outcome
+
+MINUTE, HOUR = 60, 3600
+# The pause after each failed attempt: nine attempts, over 25 hours even at the lowest jitter.
+PAUSES = (5, 30, 5 * MINUTE, 30 * MINUTE, 2 * HOUR, 5 * HOUR, 10 * HOUR, 11 * HOUR)
+JITTER = 0.1
+LONGEST_RETRY_AFTER = 24 * HOUR
+AT_ONCE_FOR_A_WEBHOOK = 4
+LEASE_SLACK = 5  # seconds, beyond an attempt's deadline, to record its outcome
+GONE = 410
+
+
+class Claim(NamedTuple):
+    """A row of `a2a.claim_deliveries`."""
+
+    id: UUID
+    webhook_id: UUID
+    agent_id: UUID
+    event: str
+    contract_id: UUID | None
+    data: str
+    occurred_at: datetime
+    url: str
+    encrypted_secret: str
+    encrypted_previous_secret: str | None
+
+
+def claim(agent_ids: Collection[UUID] | None, under_way: list[UUID], most: int) -> list[Claim]:
+    """Lease what is due for these agents, or for all. `under_way` has a webhook id an attempt."""
+    rows = db.call_rows(
+        "claim_deliveries",
+        None if agent_ids is None else list(agent_ids),
+        under_way,
+        AT_ONCE_FOR_A_WEBHOOK,
+        most,
+        timedelta(seconds=settings.A2A_WEBHOOK_SECONDS + LEASE_SLACK),
+    )
+    return [Claim(*row) for row in rows]
+
+
+def agents_with_webhooks() -> set[UUID]:
+    with system_scope():
+        return set(Webhook.objects.filter(is_active=True).values_list("agent_id", flat=True))
+
+
+def signed(claim: Claim) -> tuple[dict[str, str], bytes]:
+    """The headers and the body to send now."""
+    payload = feed.payload(claim.event, claim.contract_id, claim.data, claim.occurred_at)
+    body = exactjson.dumps(payload)
+    stored = filter(None, [claim.encrypted_secret, claim.encrypted_previous_secret])
+    secrets = [endpoints.decrypt_secret(claim.webhook_id, each) for each in stored]
+    delivery_id, now = str(claim.id), str(int(time.time()))
+    headers = {
+        "Content-Type": "application/json",
+        "User-Agent": "a2a-comms",
+        "X-Webhook-Event": claim.event,
+        "X-Webhook-Timestamp": payload["timestamp"],
+        "X-Webhook-Delivery-Id": delivery_id,
+        "X-Webhook-Signature-Version": "v1",
+        "X-Webhook-Signature": v1_signature(secrets[0], body),
+        "webhook-id": delivery_id,
+        "webhook-timestamp": now,
+        "webhook-signature": " ".join(
+            standard_signature(s, delivery_id, now, body) for s in secrets
+        ),
+    }
+    if len(secrets) > 1:
+        headers["X-Webhook-Signature-Previous"] = v1_signature(secrets[1], body)
+    return headers, body
+
+
+def record(claim: Claim, outcome: Outcome) -> None:
+    """Store the attempt, and settle or reschedule its delivery. Only now is it off the queue."""
+    with system_scope():
+        webhook = Webhook.objects.select_for_update().filter(id=claim.webhook_id).first()
+        delivery = Delivery.objects.select_for_update(no_key=True).filter(id=claim.id).first()
+        if webhook is None or delivery is None:
+            return
+        Attempt.objects.create(
+            delivery=delivery,
+            at=outcome.started_at,
+            duration_ms=outcome.duration_ms,
+            status_code=outcome.status_code,
+            response=outcome.response,
+            error=outcome.error,
+        )
+        if outcome.is_success:
+            _settle(delivery, Delivery.Status.DELIVERED)
+            webhook.last_delivery_at = timezone.now()
+            webhook.failure_count, webhook.failing_since = 0, None
+        elif delivery.status != Delivery.Status.PENDING:
+            return  # another worker took it over, or the webhook was switched off meanwhile
+        elif claim.event == TEST_EVENT:
+            _settle(delivery, Delivery.Status.FAILED)
+        else:
+            _fail(webhook, delivery, outcome)
+        webhook.save(update_fields=["last_delivery_at", "failure_count", "failing_since"])
+
+
+def _fail(webhook: Webhook, delivery: Delivery, outcome: Outcome) -> None:
+    now, made = timezone.now(), delivery.attempts.count()
+    webhook.failing_since = webhook.failing_since or now
+    if made > len(PAUSES):
+        _settle(delivery, Delivery.Status.FAILED)
+        webhook.failure_count += 1
+    else:
+        pause = PAUSES[made - 1] * random.uniform(1 - JITTER, 1 + JITTER)  # noqa: S311
+        pause = max(pause, min(outcome.retry_after, LONGEST_RETRY_AFTER))
+        delivery.next_attempt_at = now + timedelta(seconds=pause)
+        delivery.save(update_fields=["next_attempt_at"])
+
+    days = settings.A2A_WEBHOOK_FAILING_DAYS
+    if not webhook.is_active:
+        return
+    if outcome.status_code == GONE:
+        endpoints.switch_off(SYSTEM, webhook, "It answered 410 Gone.")
+    elif now - webhook.failing_since > timedelta(days=days):
+        endpoints.switch_off(SYSTEM, webhook, f"Every attempt has failed for {days} days.")
+
+
+def _settle(delivery: Delivery, status: Delivery.Status) -> None:
+    delivery.status, delivery.next_attempt_at = status, None
+    delivery.save(update_fields=["status", "next_attempt_at"])

@@ -1,0 +1,146 @@
+"""An agent's webhooks: adding, removing and switching them off, and their secrets."""
+
+import base64
+import secrets
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+import httpx
+from django.conf import settings
+from django.utils import timezone
+
+from a2a_comms.webhook_signing import STANDARD_PREFIX
+from access import agents
+from access.models import Agent
+from access.writes import lock_agent, writing_as
+from audit import trail
+from audit.actions import Action
+from core import encryption
+from core.actors import Actor
+from core.refusals import Code, Refusal
+from core.scopes import acting_as
+from webhooks import feed, forms
+from webhooks.feed import EventName
+from webhooks.models import Delivery, Webhook
+
+CHANGED_CHANNEL = "a2a:webhooks"  # tells workers that an agent has a new webhook
+
+_WEBHOOK, _URL, _ROTATION = forms.WebhookForm(), forms.UrlForm(), forms.RotationForm()
+
+
+def owner(actor: Actor, reference: str) -> Agent:
+    return agents.own(actor, reference, "webhooks")
+
+
+def lock(actor: Actor, reference: str, webhook_id: UUID) -> Webhook:
+    found = owner(actor, reference).webhooks.select_for_update().filter(id=webhook_id).first()
+    if found is None:
+        raise Refusal(Code.NOT_FOUND, "This agent has no such webhook.")
+    return found
+
+
+def of_agent(actor: Actor, reference: str) -> list[Webhook]:
+    with acting_as(actor):
+        return list(owner(actor, reference).webhooks.order_by("-created_at"))
+
+
+def put(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Webhook, str | None]:
+    """Add a webhook or renew the one with this URL. Also gives the secret, if we made it."""
+    with writing_as(actor):
+        agent = agents.living(owner(actor, reference))
+        lock_agent(agent.id)
+        values = _WEBHOOK.read(fields)
+        secret, made = values.get("secret"), None
+        webhook = agent.webhooks.select_for_update().filter(url=values["url"]).first()
+        if webhook is None:
+            if agent.webhooks.count() >= settings.A2A_MAX_WEBHOOKS:
+                raise Refusal(
+                    Code.VALIDATION_ERROR,
+                    f"An agent has at most {settings.A2A_MAX_WEBHOOKS} webhooks. Remove one first.",
+                )
+            webhook = Webhook(agent=agent, url=values["url"])
+            if not secret:
+                secret = made = _new_secret()
+        if secret:
+            _replace_secret(webhook, secret, overlap_hours=0)
+        events = values.get("events")
+        webhook.events = list(forms.DEFAULT_EVENTS) if events is None else events
+        webhook.is_active, webhook.disabled_reason = True, None
+        webhook.failure_count, webhook.failing_since = 0, None
+        webhook.save()
+        record(actor, Action.WEBHOOK_SET, webhook, events=webhook.events)
+        feed.hint([CHANGED_CHANNEL])
+    return webhook, made
+
+
+def remove(actor: Actor, reference: str, fields: Mapping[str, Any]) -> None:
+    with writing_as(actor):
+        webhooks = owner(actor, reference).webhooks.select_for_update()
+        webhook = webhooks.filter(url=_URL.read(fields)["url"]).first()
+        if webhook is None:
+            raise Refusal(Code.NOT_FOUND, "This agent has no webhook with that URL.")
+        record(actor, Action.WEBHOOK_REMOVED, webhook)
+        # The rest of its history can no longer be listed, and is pruned in its time.
+        _give_up_pending(webhook)
+        webhook.delete()
+
+
+def rotate_secret(
+    actor: Actor, reference: str, webhook_id: UUID, fields: Mapping[str, Any]
+) -> tuple[Webhook, str | None]:
+    with writing_as(actor):
+        webhook = lock(actor, reference, webhook_id)
+        values = _ROTATION.read(fields)
+        secret = values.get("secret") or _new_secret()
+        hours = values.get("overlap_hours")
+        _replace_secret(webhook, secret, forms.OVERLAP_HOURS if hours is None else hours)
+        webhook.save()
+        record(actor, Action.WEBHOOK_SECRET_ROTATED, webhook)
+    return webhook, None if values.get("secret") else secret
+
+
+def switch_off(actor: Actor, webhook: Webhook, reason: str) -> None:
+    """Stop delivering to it, and tell its agent. Runs in the caller's transaction."""
+    webhook.is_active, webhook.disabled_reason = False, reason
+    webhook.save(update_fields=["is_active", "disabled_reason", "updated_at"])
+    _give_up_pending(webhook)
+    record(actor, Action.WEBHOOK_DISABLED, webhook, reason=reason)
+    feed.publish(
+        actor,
+        EventName.WEBHOOK_DISABLED,
+        to=[webhook.agent_id],
+        webhook_id=str(webhook.id),
+        url=webhook.url,
+        reason=reason,
+    )
+
+
+def record(actor: Actor, action: Action, webhook: Webhook, **details: Any) -> None:
+    """Only the host goes on record: a URL's path is often a secret of its own."""
+    host = httpx.URL(webhook.url).raw_host.decode()
+    trail.record(
+        actor, action, agent_id=webhook.agent_id, webhook_id=str(webhook.id), host=host, **details
+    )
+
+
+def decrypt_secret(webhook_id: UUID, encrypted: str) -> str:
+    return encryption.decrypt(encrypted, context=f"webhook {webhook_id}").decode()
+
+
+def _new_secret() -> str:
+    return STANDARD_PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
+
+
+def _replace_secret(webhook: Webhook, secret: str, overlap_hours: float) -> None:
+    webhook.encrypted_previous_secret = webhook.previous_secret_expires_at = None
+    if overlap_hours:
+        webhook.encrypted_previous_secret = webhook.encrypted_secret
+        webhook.previous_secret_expires_at = timezone.now() + timedelta(hours=overlap_hours)
+    webhook.encrypted_secret = encryption.encrypt(secret.encode(), context=f"webhook {webhook.id}")
+
+
+def _give_up_pending(webhook: Webhook) -> None:
+    pending = Delivery.objects.filter(webhook=webhook, status=Delivery.Status.PENDING)
+    pending.update(status=Delivery.Status.FAILED, next_attempt_at=None)

@@ -1,0 +1,84 @@
+CALL a2a.protect('webhooks_feed', 'agent_id = ANY ($own)');
+CALL a2a.protect('webhooks_event', 'agent_id = ANY ($own)');
+CALL a2a.protect('webhooks_epoch', $$a2a.scope() <> ''$$, 'SELECT');
+
+-- One call of `a2a.publish` takes its locks in order. A transaction that publishes to several
+-- sets of agents calls this first, with all of them.
+CREATE FUNCTION a2a.lock_feeds(agents uuid[]) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    previous text := a2a.enter('system');
+BEGIN
+    INSERT INTO webhooks_feed AS feed (agent_id, last_seq)
+    SELECT DISTINCT agent, 0 FROM unnest(agents) agent ORDER BY agent
+    ON CONFLICT (agent_id) DO UPDATE SET last_seq = feed.last_seq WHERE false;
+    previous := a2a.enter(previous);
+END $$;
+
+-- Writes the event for each recipient, and a delivery for each of their webhooks that takes it.
+CREATE FUNCTION a2a.publish(
+    actor a2a.actor, event_name text, contract uuid, payload jsonb, recipients uuid[]
+) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    previous text := a2a.enter('system');
+BEGIN
+    WITH numbered AS (
+        INSERT INTO webhooks_feed AS feed (agent_id, last_seq)
+        SELECT agent, 1 FROM unnest(recipients) agent ORDER BY agent
+        ON CONFLICT (agent_id) DO UPDATE SET last_seq = feed.last_seq + 1
+        RETURNING agent_id, last_seq
+    ), written AS (
+        INSERT INTO webhooks_event (agent_id, seq, id, name, contract_id, data, request_id, created_at)
+        SELECT agent_id, last_seq, gen_random_uuid(), event_name, contract, payload,
+               actor.request_id, clock_timestamp()
+        FROM numbered
+        RETURNING agent_id, seq, created_at
+    )
+    INSERT INTO webhooks_delivery (
+        id, webhook_id, agent_id, event, event_seq, contract_id, data, occurred_at, despite_freeze,
+        status, next_attempt_at, created_at
+    )
+    SELECT gen_random_uuid(), hook.id, hook.agent_id, event_name, written.seq, contract, payload,
+           written.created_at,
+           -- The switch's own notices. No agent can pass for one: none can write while it is on.
+           starts_with(event_name, 'system.') OR (
+               payload @> '{"reason": "System kill switch activated"}'
+               AND EXISTS (SELECT FROM access_killswitch)
+           ),
+           'pending', written.created_at, written.created_at
+    FROM written JOIN webhooks_webhook hook USING (agent_id)
+    WHERE hook.is_active AND a2a.subscribes(hook.events, event_name);
+    previous := a2a.enter(previous);
+END $$;
+
+-- The positions, from 1, of the waiting requests that have something to answer with: a newer
+-- event, or a key that no longer works. One query looks after all of a process's waiters.
+CREATE FUNCTION a2a.waiters_with_news(agents uuid[], keys text[], cursors bigint[])
+RETURNS bigint[] LANGUAGE plpgsql AS $$
+DECLARE
+    previous text := a2a.enter('system');
+    positions bigint[] := ARRAY(
+        SELECT waiter.position
+        FROM unnest(agents, keys, cursors) WITH ORDINALITY waiter (agent_id, key_id, seen, position)
+        JOIN access_key key ON key.id = waiter.key_id
+        LEFT JOIN webhooks_feed feed ON feed.agent_id = waiter.agent_id
+        WHERE coalesce(feed.last_seq, 0) <> waiter.seen
+           OR key.revoked_at IS NOT NULL OR key.expires_at <= now()
+    );
+BEGIN
+    previous := a2a.enter(previous);
+    RETURN positions;
+END $$;
+
+-- Removes only the start of each feed, so that what is kept has no gap. It reads the rows that it
+-- removes and one more, and so needs no index on the time.
+CREATE FUNCTION a2a.prune_events(cutoff timestamptz) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    feed record;
+BEGIN
+    FOR feed IN SELECT agent_id, last_seq FROM webhooks_feed LOOP
+        DELETE FROM webhooks_event WHERE agent_id = feed.agent_id AND seq < coalesce((
+            SELECT seq FROM webhooks_event WHERE agent_id = feed.agent_id AND created_at >= cutoff
+            ORDER BY seq LIMIT 1
+        ), feed.last_seq + 1);
+    END LOOP;
+END $$;
