@@ -5,6 +5,7 @@ import tempfile
 import textwrap
 from collections.abc import Callable
 from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import httpx
 
 from a2a.server.throwaway import Throwaway
 from a2a.server.up import stopped_by_signals
-from a2a_comms import A2AError, Client, Refused, safe_text
+from a2a_comms import A2AError, Client, Event, FeedEvent, Refused, safe_text, verify_webhook
 from core.refusals import SetupError
 
 SCHEMA = {
@@ -29,6 +30,8 @@ INVOICES = [
     {"invoice": "A-17", "cents": [1250, 499, 2100], "total": 3849},
     {"invoice": "A-18", "cents": [8000, 1575], "total": 9755},
 ]
+SETTINGS = {"A2A_WEB_WORKERS": "1", "A2A_WEBHOOK_ALLOW_NETS": "127.0.0.1"}
+PATIENCE = 60  # seconds
 WIDTH = 100
 
 
@@ -42,12 +45,43 @@ class Wiretap(httpx.HTTPTransport):
         return super().handle_request(request)
 
 
+class Doorbell(HTTPServer):
+    """The shop's webhook receiver, which takes one delivery each time that it is asked."""
+
+    timeout = PATIENCE
+
+    def __init__(self, shop: Client) -> None:
+        super().__init__(("127.0.0.1", 0), _Ring)
+        self.last: tuple[bytes, dict[str, str]] | None = None
+        url = f"http://127.0.0.1:{self.server_port}/"
+        self._secret = shop.set_webhook(url, events=["message"]).secret or ""
+
+    def next_event(self) -> Event:
+        self.last = None
+        self.handle_request()
+        if self.last is None:
+            raise SetupError("The demo failed: no webhook arrived.")
+        return verify_webhook(*self.last, self._secret)
+
+
+class _Ring(BaseHTTPRequestHandler):
+    server: Doorbell
+
+    def do_POST(self) -> None:
+        self.server.last = self.rfile.read(int(self.headers["Content-Length"])), dict(self.headers)
+        self.send_response(204)
+        self.end_headers()
+
+    def log_message(self, *_: Any) -> None:
+        pass
+
+
 def run() -> None:
     click.echo("Starting a throw-away instance...", err=True)
     with ExitStack() as stack:
         stack.enter_context(stopped_by_signals())
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="a2a-demo-")))
-        instance = stack.enter_context(Throwaway(folder, {"A2A_WEB_WORKERS": "1"}))
+        instance = stack.enter_context(Throwaway(folder, SETTINGS))
         try:
             Story(instance, stack).tell()
         except A2AError as error:
@@ -63,6 +97,8 @@ class Story:
         self.shop, self.accountant, self.outsider = (
             stack.enter_context(self._register(name)) for name in ("shop", "accountant", "outsider")
         )
+        self.feed = self.accountant.events(after=0, timeout=PATIENCE * 5)
+        self.doorbell = stack.enter_context(Doorbell(self.shop))
 
     def tell(self) -> None:
         contract = self._agree()
@@ -86,15 +122,17 @@ class Story:
         )
         terms = f"{contract.max_turns} turns, until {contract.expires_at:%H:%M} UTC"
         _line("shop", f'"{contract.title}" is {contract.status}: {terms}')
-        invitation = next(self.accountant.contracts(status="proposed", role="invitee"))
-        _line("accountant", f"it is now {self.accountant.accept(invitation.id).status}")
+        invitation = self._hear("invitation").contract_id or ""
+        _line("", f"accepts, and it is now {self.accountant.accept(invitation).status}")
         return contract.id
 
     def _check_invoices(self, contract: str) -> None:
-        _heading("They exchange messages")
+        _heading(
+            "They exchange messages: the accountant waits on its feed, and the shop has a webhook"
+        )
         self._send(self.shop, contract, INVOICES[0])
         captured = self.wiretap.last
-        self._send(self.accountant, contract, *self._answer(contract))
+        self._answer()
 
         _heading("A message that breaks the schema is refused, and uses no turn")
         _refused("shop", lambda: self.shop.send(contract, {**INVOICES[1], "total": "97.55 EUR"}))
@@ -111,16 +149,27 @@ class Story:
 
         _heading("The last turn closes the contract")
         self._send(self.shop, contract, INVOICES[1])
-        self._send(self.accountant, contract, *self._answer(contract))
+        self._answer()
         self._show_state(contract)
         _refused("shop", lambda: self.shop.send(contract, INVOICES[0]))
 
-    def _answer(self, contract: str) -> tuple[dict[str, Any], str]:
-        """The accountant's job: read the latest invoice and add it up."""
-        *_, asked = self.accountant.messages(contract)
+    def _hear(self, wanted: str) -> FeedEvent:
+        """The accountant waits for an event, and passes over those that it has no use for."""
+        event = next(event for event in self.feed if event.event == wanted)
+        _line("accountant", f"hears {event.event} (event {event.seq} of its feed)")
+        return event
+
+    def _answer(self) -> None:
+        """The accountant's job: add up the invoice that it hears of."""
+        asked = self._hear("message").message
+        if asked is None:
+            raise SetupError("The demo failed: a message event came without its message.")
         total = sum(asked.content["cents"])
         verdict = {"total": total, "correct": total == asked.content["total"]}
-        return {"invoice": asked.content["invoice"], **verdict}, asked.id
+        answer = {"invoice": asked.content["invoice"], **verdict}
+        self._send(self.accountant, asked.contract_id, answer, asked.id)
+        rung = self.doorbell.next_event()
+        _line("shop", f"webhook: {rung.event}, turn {rung.data['turn']}, signature verified")
 
     def _send(
         self, sender: Client, contract: str, content: Any, reply_to: str | None = None
@@ -147,6 +196,7 @@ class Story:
         _line("accountant", f'"{contract.title}" is {self.accountant.accept(contract.id).status}')
         said = self.instance.output_of("freeze", "--reason", "The shop's agent has gone wrong")
         _line("operator", " ".join(said.splitlines()))
+        self._hear("system.frozen")
         _refused("shop", lambda: self.shop.send(contract.id, {"text": "Pay A-17"}))
         self._show_state(contract.id)
 

@@ -16,7 +16,10 @@ ROOT = settings.BASE_DIR
 LOCKED = ["--constraint", str(ROOT / "requirements/runtime.txt")]
 STORY = [
     "is proposed",
+    "hears invitation",
     "it is now active",
+    "signature verified",
+    "hears system.frozen",
     '"total":9575,"correct":false',
     "400 SCHEMA_VALIDATION_ERROR",
     "401 NONCE_REPLAY",
