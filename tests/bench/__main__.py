@@ -7,10 +7,16 @@ import platform
 import tempfile
 from pathlib import Path
 
-from tests.bench import footprint, sending
+from a2a.server.up import allow_many_connections
+from tests.bench import events, footprint, sending
 from tests.support.instance import Instance
 
-RAISED = {"A2A_REQUESTS_PER_MINUTE": "1000000", "A2A_MESSAGES_PER_HOUR": "1000000"}
+SETTINGS = {
+    "A2A_REQUESTS_PER_MINUTE": "1000000",
+    "A2A_MESSAGES_PER_HOUR": "1000000",
+    "A2A_MAX_WAITERS": "1000000",
+    "A2A_WEBHOOK_ALLOW_NETS": "127.0.0.1",
+}
 
 
 def main():
@@ -18,12 +24,16 @@ def main():
     parser.add_argument("--json", action="store_true", help="print JSON and nothing else")
     as_json = parser.parse_args().json
 
-    with tempfile.TemporaryDirectory() as folder, Instance(Path(folder), RAISED) as instance:
+    allow_many_connections()
+    with tempfile.TemporaryDirectory() as folder, Instance(Path(folder), SETTINGS) as instance:
         figures = {
             **footprint.warm_start(instance),
             **footprint.idle_memory(instance),
             **footprint.status_command(instance),
             **sending.latency(instance),
+            **events.delays(instance),
+            **events.beside_hanging(instance),
+            **events.waiter_memory(instance),
         }
 
     if as_json:
