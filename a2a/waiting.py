@@ -63,17 +63,14 @@ class WaitingRoom:
         gone.add_done_callback(lambda _: waiter.has_news.set())
         # It joins first and looks afterwards, so no event can fall between the two.
         self._waiters[waiter.channel].add(waiter)
-        deadline = asyncio.get_running_loop().time() + waiter.seconds
         try:
-            while not (gone.done() or self._is_closing):
-                waiter.has_news.clear()
-                if answer := await db.in_thread(self._threads, waiter.look):
-                    return answer
-                try:
-                    async with asyncio.timeout_at(deadline):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(waiter.seconds):
+                    while not (gone.done() or self._is_closing):
+                        waiter.has_news.clear()
+                        if answer := await db.in_thread(self._threads, waiter.look):
+                            return answer
                         await waiter.has_news.wait()
-                except TimeoutError:
-                    break
             return None
         finally:
             gone.cancel()

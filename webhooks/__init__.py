@@ -1,1 +1,1 @@
-"""Each agent's event feed."""
+"""Each agent's event feed, and delivery from it."""

@@ -20,10 +20,10 @@ from audit.actions import Action
 from core import encryption
 from core.actors import Actor
 from core.refusals import Code, Refusal
-from core.scopes import acting_as
+from core.scopes import acting_as, system_scope
 from webhooks import feed, forms
 from webhooks.feed import EventName
-from webhooks.models import Delivery, Webhook
+from webhooks.models import Delivery, Webhook, webhook_context
 
 CHANGED_CHANNEL = "a2a:webhooks"  # tells workers that an agent has a new webhook
 
@@ -126,7 +126,14 @@ def record(actor: Actor, action: Action, webhook: Webhook, **details: Any) -> No
 
 
 def decrypt_secret(webhook_id: UUID, encrypted: str) -> str:
-    return encryption.decrypt(encrypted, context=f"webhook {webhook_id}").decode()
+    return encryption.decrypt(encrypted, context=webhook_context(webhook_id)).decode()
+
+
+def renew_secrets() -> None:
+    """As a node starts: encrypt them under its first key."""
+    with system_scope():
+        for field in ("encrypted_secret", "encrypted_previous_secret"):
+            encryption.renew(Webhook.objects.all(), field)
 
 
 def _new_secret() -> str:
@@ -138,7 +145,9 @@ def _replace_secret(webhook: Webhook, secret: str, overlap_hours: float) -> None
     if overlap_hours:
         webhook.encrypted_previous_secret = webhook.encrypted_secret
         webhook.previous_secret_expires_at = timezone.now() + timedelta(hours=overlap_hours)
-    webhook.encrypted_secret = encryption.encrypt(secret.encode(), context=f"webhook {webhook.id}")
+    webhook.encrypted_secret = encryption.encrypt(
+        secret.encode(), context=webhook.encryption_context
+    )
 
 
 def _give_up_pending(webhook: Webhook) -> None:

@@ -1,4 +1,4 @@
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
@@ -6,6 +6,10 @@ from django.db.models import Q
 from django.utils import timezone
 
 from access.models import Agent
+
+
+def webhook_context(webhook_id: UUID) -> str:
+    return f"webhook {webhook_id}"
 
 
 class Feed(models.Model):
@@ -56,6 +60,10 @@ class Webhook(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["agent", "url"], name="one_webhook_a_url")]
+
+    @property
+    def encryption_context(self) -> str:
+        return webhook_context(self.id)
 
 
 class Delivery(models.Model):

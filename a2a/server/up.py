@@ -62,7 +62,7 @@ def run(host: str, port: int) -> None:
             stores.start_redis(folder, children)
         setup_token = _prepare()
 
-        _allow_many_connections()
+        allow_many_connections()
         web = _web_server(host, port)
         for child in (web, *_celery()):
             children.start(child)
@@ -93,17 +93,20 @@ def _free_address(host: str, port: int) -> tuple[str, int]:
 
 def _prepare() -> str | None:
     """Fail here, with one line, on all that would make the children fail."""
-    from access import encryption_keys, operators  # models load only after Django is set up
+    # Models load only after Django is set up.
+    from access import encryption_keys, operators
+    from webhooks import endpoints
 
     redis.client().ping()
     migrate()
     encryption_keys.take_over()
+    endpoints.renew_secrets()
     token = operators.issue_setup_link()
     connections.close_all()
     return token
 
 
-def _allow_many_connections() -> None:
+def allow_many_connections() -> None:
     """Every waiting agent and delivery holds a socket, and a shell may allow as few as 256."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     for wanted in (65_536, 10_240, hard):

@@ -3,13 +3,22 @@ import os
 import subprocess
 import sys
 
+import pytest
 import schemathesis
 from django.conf import settings
 
 from access import agents
 from tests.support.peer import http, ok
+from tests.support.receiver import Receiver
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+
+
+@pytest.fixture
+def webhook(instance, alpha):
+    with Receiver() as receiver:
+        yield ok(alpha.post("/agents/me/webhook", {"url": receiver.url, "events": []}))
+        instance.sql("DELETE FROM webhooks_webhook WHERE agent_id = %s", alpha.id)
 
 
 def test_the_document_is_valid_and_marks_what_is_signed(instance):
@@ -25,7 +34,7 @@ def test_the_document_is_valid_and_marks_what_is_signed(instance):
 
 
 def test_no_generated_request_gives_a_500_or_an_undocumented_answer(
-    instance, shell, alpha, beta, tmp_path
+    instance, shell, alpha, beta, webhook, tmp_path
 ):
     agents.appoint(shell, alpha.name, is_admin=True)
     contract = alpha.agree(beta, max_turns=10_000, message_schema={"type": ["object", "array"]})
@@ -35,6 +44,9 @@ def test_no_generated_request_gives_a_500_or_an_undocumented_answer(
         "address": alpha.address,
         "agent": alpha.name,
         "invitee": beta.name,
+        "url": webhook["url"],
+        "webhook_id": webhook["id"],
+        "delivery_id": ok(alpha.post(f"/agents/me/webhook/{webhook['id']}/test"))["id"],
         "contract_id": contract,
         "spare_contract_id": alpha.agree(beta),
         "message_id": ok(beta.send(contract))["id"],

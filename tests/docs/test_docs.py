@@ -92,7 +92,7 @@ def test_every_code_action_and_event_is_explained():
         if not re.search(rf"\| {status} \|.*`{c}`", page("docs/api.md"))
     ] == []
     assert [each for each in Action if f"`{each}`" not in page("docs/audit.md")] == []
-    assert [each for each in EventName if f"`{each}`" not in page("docs/contracts.md")] == []
+    assert [each for each in EventName if f"`{each}`" not in page("docs/events.md")] == []
 
 
 def test_the_generated_references_are_current(instance):

@@ -8,14 +8,16 @@ from access import teams
 from contracts.models import Contract
 from core.actors import Actor, Kind
 from core.scopes import acting_as, system_scope
-from tests.support.instance import unique
+from tests.support.instance import eventually, unique
 from tests.support.peer import ok
+from tests.support.receiver import Receiver
 
 # A table that is not here must have forced row-level security and a policy.
 EXEMPT = {"django_migrations": "It lists the code's migrations, and holds nothing of anybody's."}
 # Readable beyond one agent on purpose.
 SHARED = {
     "access_agent": "Agents find each other in the directory.",
+    "webhooks_epoch": "Every feed has the same one.",
     "access_killswitch": "Whether the switch is on is public.",
 }
 
@@ -30,12 +32,20 @@ def tables(instance):
 
 
 @pytest.fixture
-def two_conversations(alpha, beta, gamma, outsider, admin, browser):
+def two_conversations(instance, alpha, beta, gamma, outsider, admin, browser):
     browser.sign_in(admin.name)
-    contracts = alpha.agree(beta), gamma.agree(outsider)
-    ok(alpha.send(contracts[0])), ok(beta.send(contracts[0])), ok(gamma.send(contracts[1]))
-    gamma.get("/contracts/none")
-    return contracts
+    with Receiver() as receiver:
+        hooks = [
+            ok(each.post("/agents/me/webhook", {"url": receiver.url}))["id"]
+            for each in (alpha, gamma)
+        ]
+        contracts = alpha.agree(beta), gamma.agree(outsider)
+        ok(alpha.send(contracts[0])), ok(beta.send(contracts[0])), ok(gamma.send(contracts[1]))
+        gamma.get("/contracts/none")
+        done = "SELECT count(last_delivery_at) FROM webhooks_webhook WHERE id = ANY (%s::uuid[])"
+        eventually(lambda: instance.column(done, hooks) == [2])
+        yield contracts
+        instance.sql("DELETE FROM webhooks_webhook WHERE id = ANY (%s::uuid[])", hooks)
 
 
 def everything(database, table):
@@ -58,10 +68,20 @@ def test_a_query_with_no_where_shows_an_agent_only_its_own_rows(
                 seen.add(table)
                 if table.startswith("contracts_"):
                     assert str(row.get("contract_id", row["id"])) == own
+                elif table == "webhooks_attempt":
+                    assert row["delivery_id"] in {
+                        d["id"] for d in everything(database, "webhooks_delivery")
+                    }
                 else:
                     assert str(row["agent_id"]) == alpha.id
 
-    assert {"contracts_message", "webhooks_event", "access_key", "audit_entry"} <= seen
+    assert {
+        "contracts_message",
+        "webhooks_event",
+        "webhooks_attempt",
+        "access_key",
+        "audit_entry",
+    } <= seen
 
 
 @pytest.mark.parametrize("role", ["server", "owner"])

@@ -3,9 +3,11 @@
 import base64
 from urllib.parse import urlsplit
 
+from a2a_comms import verify_webhook
 from tests.support.browser import PASSWORD
 from tests.support.instance import Instance
 from tests.support.peer import code, ok
+from tests.support.receiver import Receiver
 
 
 def test_no_table_and_no_log_holds_a_secret(instance, alpha, admin, browser):
@@ -50,10 +52,16 @@ def test_the_encryption_key_can_be_replaced_and_the_old_one_dropped(tmp_path):
         own.environment["A2A_ENCRYPTION_KEYS"] = ",".join(keys)
 
     old, new = "o" * 32, "n" * 32
-    with Instance(tmp_path, {"A2A_WEB_WORKERS": "1", "A2A_ENCRYPTION_KEYS": old}) as own:
+    settings = {
+        "A2A_WEB_WORKERS": "1",
+        "A2A_ENCRYPTION_KEYS": old,
+        "A2A_WEBHOOK_ALLOW_NETS": "127.0.0.1",
+    }
+    with Instance(tmp_path, settings) as own, Receiver() as receiver:
         port = urlsplit(own.url).port
         alpha = own.add_agent("alpha")
         rotation = ok(alpha.rotate(key="k"))
+        webhook = ok(alpha.post("/agents/me/webhook", {"url": receiver.url}))
         use(new)
         assert "another key" in own.server("agent", "add", "stray").stderr
         assert own.column("SELECT name FROM access_agent") == ["alpha"]
@@ -65,6 +73,9 @@ def test_the_encryption_key_can_be_replaced_and_the_old_one_dropped(tmp_path):
 
         assert ok(alpha.rotate(key="k")) == rotation
         assert ok(alpha.with_key(rotation).get("/me"))["name"] == "alpha"
+        ok(alpha.post(f"/agents/me/webhook/{webhook['id']}/test"))
+        received = receiver.next()
+        assert verify_webhook(received.body, received.headers, webhook["secret"]).event == "test"
 
 
 def test_the_secrets_and_the_sockets_are_closed_to_other_users(instance):

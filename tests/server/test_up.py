@@ -4,6 +4,7 @@ import re
 import signal
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
@@ -199,9 +200,14 @@ def test_up_recovers_after_kill_9_and_no_acknowledged_write_is_lost(own, pair, k
 
 def test_sigterm_stops_all_that_it_started(own):
     launcher, before = own.process, own.processes()
+    agent = own.add_agent(unique("waiting"))
 
-    own.stop()
+    with ThreadPoolExecutor() as threads:
+        waiting = threads.submit(agent.get, "/events?wait=60")
+        eventually(lambda: own.redis.exists(f"a2a:waiting:{agent.id}"))
+        own.stop()
 
+    assert ok(waiting.result())["data"] == []
     assert launcher.returncode == 0
     assert len(before) > 5
     assert [process for process in before if not has_ended(process)] == []

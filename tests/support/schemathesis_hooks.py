@@ -44,6 +44,15 @@ def before_call(context, case, kwargs):
             case.body["content"] = {**case.body["content"], "not": "empty"}
         if isinstance(case.body, dict) and case.body.get("reply_to"):
             case.body["reply_to"] = WORLD["message_id"]
+    # A generated URL could name any host, and the worker would post to it.
+    if (
+        case.path.endswith("/webhook")
+        and isinstance(case.body, dict)
+        and "://" in str(case.body.get("url"))
+    ):
+        case.body["url"] = WORLD["url"]
+    if case.path.endswith("/events") and "wait" in (case.query or {}):
+        case.query["after"] = "0"  # which has events, so that it does not wait
     # It must not end the contract that it sends into, or revoke the key that it signs with.
     if (case.path_parameters or {}).get("key_id") == WORLD["signing_key"]:
         case.path_parameters["key_id"] += "-not"
