@@ -101,6 +101,25 @@ def test_crossing_sends_never_deadlock_and_leave_no_gap_in_a_feed(instance, new_
         assert Counter(event["name"] for event in events)["message"] == 18
 
 
+@pytest.mark.parametrize("max_turns", [1, 2], ids=["the last turn", "an earlier one"])
+def test_feeds_are_locked_in_the_order_of_their_ids(instance, new_agent, max_turns):
+    low, middle, high = sorted((new_agent() for _ in range(3)), key=lambda agent: agent.id)
+    # On the last turn the sender's own feed is written too, after the others'.
+    sender, other = (low, middle) if max_turns == 1 else (middle, low)
+    contract = sender.agree(high, other, max_turns=max_turns)
+    lock = "SELECT FROM webhooks_feed WHERE agent_id = %s FOR UPDATE NOWAIT"
+
+    with ThreadPoolExecutor() as threads, instance.connect("superuser") as holder:
+        with holder.transaction():
+            holder.execute(lock, [high.id])
+            sending = threads.submit(sender.send, contract)
+            eventually(instance.waiting_for_locks)
+            with pytest.raises(psycopg.errors.LockNotAvailable):
+                instance.sql(lock, low.id)
+
+        assert sending.result().status_code == 201
+
+
 @pytest.mark.parametrize(
     "change",
     [

@@ -62,8 +62,8 @@ def _cell(name: str, value: Any) -> layout.Cell:
             return wording.relative(value)
         case UUID():
             return str(value)[:8]
-        case tuple():
+        case tuple() | list():
             return ", ".join(value)
         case dict():
-            return " ".join(f"{key}={each}" for key, each in value.items())
+            return " ".join(f"{key}={_cell('', each) or each}" for key, each in value.items())
     return str(value)
