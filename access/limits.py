@@ -63,17 +63,16 @@ def admit_request(
     return Verdict(verdict.decode()), Allowance(limit, remaining, microseconds / 1e6)
 
 
-def hourly_refusal(meter: Meter, limit: int, wait: float) -> RateLimited:
+def hourly_refusal(meter: str, limit: int, wait: float) -> RateLimited:
     return RateLimited(meter.replace("_per_", " an "), limit, wait)
 
 
-def use_hourly_unit(agent: Agent, meter: Meter) -> None:
-    """Call inside `writing_as`. If the write is refused later, the unit rolls back with it."""
-    limit = agent.limit(meter)
-    wait = db.call("hourly_wait", agent.id, meter.value, limit)
+def use_hourly_unit(agent_id: UUID, meter: str, limit: int) -> None:
+    """Call under the agent's lock. If the write is refused later, the unit rolls back with it."""
+    wait = db.call("hourly_wait", agent_id, str(meter), limit)
     if wait is not None:
         raise hourly_refusal(meter, limit, wait)
-    db.call("use_unit", agent.id, meter.value)
+    db.call("use_unit", agent_id, str(meter))
 
 
 def hourly_units_left(agent: Agent, meter: Meter) -> int:

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from access import limits
+from access.limits import Meter
 from access.models import Agent
 from access.names import tidy
 from access.writes import writing_as
@@ -31,7 +32,7 @@ _PROPOSAL, _REASON = terms.ProposalForm(), terms.ReasonForm()
 def propose(actor: Actor, fields: Mapping[str, Any]) -> Contract:
     with writing_as(actor):
         proposer = Agent.objects.get(id=actor.own_id)
-        limits.use_hourly_unit(proposer, limits.Meter.PROPOSALS)
+        limits.use_hourly_unit(proposer.id, Meter.PROPOSALS, proposer.limit(Meter.PROPOSALS))
         values = _PROPOSAL.read(fields)
         invitees = _invitees(proposer, values["invitees"])
         contract = _drawn_up(values, [proposer, *invitees])

@@ -103,6 +103,13 @@ class Positive(serializers.FloatField):
         return float(number)
 
 
+class Flag(serializers.BooleanField):
+    def to_internal_value(self, data: Any) -> bool:
+        if not isinstance(data, bool):
+            raise ValidationError("must be true or false")
+        return data
+
+
 class Many(serializers.ListField):
     default_error_messages = {
         **_ABSENCE,

@@ -25,6 +25,7 @@ PAUSES = (5, 30, 5 * MINUTE, 30 * MINUTE, 2 * HOUR, 5 * HOUR, 10 * HOUR, 11 * HO
 JITTER = 0.1
 LONGEST_RETRY_AFTER = 24 * HOUR
 AT_ONCE_FOR_A_WEBHOOK = 4
+REST_AFTER_FAILURE = 1  # seconds, so that a backlog for a dead receiver cannot keep a worker busy
 LEASE_SLACK = 5  # seconds, beyond an attempt's deadline, to record its outcome
 GONE = 410
 
@@ -103,6 +104,8 @@ def record(claim: Claim, outcome: Outcome) -> None:
             response=outcome.response,
             error=outcome.error,
         )
+        delivery.attempts_made += 1
+        delivery.save(update_fields=["attempts_made"])
         if outcome.is_success:
             _settle(delivery, Delivery.Status.DELIVERED)
             webhook.last_delivery_at = timezone.now()
@@ -113,19 +116,24 @@ def record(claim: Claim, outcome: Outcome) -> None:
             _settle(delivery, Delivery.Status.FAILED)
         else:
             _fail(webhook, delivery, outcome)
-        webhook.save(update_fields=["last_delivery_at", "failure_count", "failing_since"])
+        webhook.save(
+            update_fields=["last_delivery_at", "failure_count", "failing_since", "paused_until"]
+        )
 
 
 def _fail(webhook: Webhook, delivery: Delivery, outcome: Outcome) -> None:
-    now, made = timezone.now(), delivery.attempts.count()
+    now, made = timezone.now(), delivery.attempts_made
+    asked = min(outcome.retry_after, LONGEST_RETRY_AFTER)
+    rest = now + timedelta(seconds=max(asked, REST_AFTER_FAILURE))
+    webhook.paused_until = max(rest, webhook.paused_until or rest)
     webhook.failing_since = webhook.failing_since or now
-    if made > len(PAUSES):
+    is_exhausted = made > len(PAUSES)
+    if is_exhausted:
         _settle(delivery, Delivery.Status.FAILED)
         webhook.failure_count += 1
     else:
         pause = PAUSES[made - 1] * random.uniform(1 - JITTER, 1 + JITTER)  # noqa: S311
-        pause = max(pause, min(outcome.retry_after, LONGEST_RETRY_AFTER))
-        delivery.next_attempt_at = now + timedelta(seconds=pause)
+        delivery.next_attempt_at = now + timedelta(seconds=max(pause, asked))
         delivery.save(update_fields=["next_attempt_at"])
 
     days = settings.A2A_WEBHOOK_FAILING_DAYS
@@ -133,8 +141,9 @@ def _fail(webhook: Webhook, delivery: Delivery, outcome: Outcome) -> None:
         return
     if outcome.status_code == GONE:
         endpoints.switch_off(SYSTEM, webhook, "It answered 410 Gone.")
-    elif now - webhook.failing_since > timedelta(days=days):
-        endpoints.switch_off(SYSTEM, webhook, f"Every attempt has failed for {days} days.")
+    # Only at the end of a delivery's attempts, so that one slip after a quiet month is not enough.
+    elif is_exhausted and now - webhook.failing_since > timedelta(days=days):
+        endpoints.switch_off(SYSTEM, webhook, f"No attempt has succeeded for {days} days.")
 
 
 def _settle(delivery: Delivery, status: Delivery.Status) -> None:

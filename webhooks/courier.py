@@ -35,9 +35,10 @@ class Courier:
     def __init__(self) -> None:
         self._thread = Thread(target=lambda: asyncio.run(self._run()), name="courier", daemon=True)
         self._stopping = Event()
-        # Apart, so that a burst of outcomes to record never holds up a new delivery.
+        # Apart, so that a burst of failures to record holds up no healthy webhook.
         self._claiming = ThreadPoolExecutor(1, "claim")
-        self._recording = ThreadPoolExecutor(1, "record")
+        self._successes = ThreadPoolExecutor(1, "successes")
+        self._failures = ThreadPoolExecutor(1, "failures")
         self._under_way: dict[asyncio.Task[None], UUID] = {}  # each attempt, and its webhook
         self._woken: set[UUID] = set()
         self._has_news = asyncio.Event()
@@ -89,13 +90,15 @@ class Courier:
         try:
             headers, body = attempts.signed(claim)
             outcome = await transport.post(claim.url, headers, body, settings.A2A_WEBHOOK_SECONDS)
-            await db.in_thread(self._recording, attempts.record, claim, outcome)
+            thread = self._successes if outcome.is_success else self._failures
+            await db.in_thread(thread, attempts.record, claim, outcome)
+            if outcome.is_success:
+                self._wake(claim.agent_id)  # its webhook has room for another
         except Exception as error:
             _report(error)  # the lease brings it back
         finally:
             if task := asyncio.current_task():
                 del self._under_way[task]
-        self._wake(claim.agent_id)  # its webhook has room for another
 
     def _wake(self, agent_id: UUID) -> None:
         self._woken.add(agent_id)

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 from uuid import UUID
 
-from django.db.models import BooleanField, F, Func, QuerySet, Value
+from django.db.models import BooleanField, Exists, F, Func, OuterRef, QuerySet, Value
 from django.utils import timezone
 
-from access.writes import writing_as
+from access import limits
+from access.writes import lock_agent, writing_as
 from audit.actions import Action
 from core.actors import Actor
 from core.pages import Page, Paging, starting_with
@@ -19,6 +20,7 @@ from webhooks.models import Delivery, Event, Webhook
 
 TEST_EVENT = "test"
 MOST_REPLAYED = 10_000
+REPLAYS_PER_HOUR = 10  # of those since a time
 PRUNED_AT_ONCE = 5_000
 
 _SINCE = SinceForm()
@@ -82,16 +84,23 @@ def replay(actor: Actor, reference: str, delivery_id: UUID) -> Delivery:
 def replay_since(actor: Actor, reference: str, webhook_id: UUID, fields: Mapping[str, Any]) -> int:
     """Queue each event of the feed since a time, unless it is still on its way. Gives how many."""
     with writing_as(actor):
+        lock_agent(endpoints.owner(actor, reference).id)
         webhook = _active(endpoints.lock(actor, reference, webhook_id))
-        since = _SINCE.read(fields)["since"]
+        limits.use_hourly_unit(webhook.agent_id, "replays_per_hour", REPLAYS_PER_HOUR)
+        values = _SINCE.read(fields)
+        since = values["since"]
         subscribed = Func(
             Value(webhook.events), F("name"), function="a2a.subscribes", output_field=BooleanField()
         )
-        on_their_way = Delivery.objects.filter(
-            webhook=webhook, status=Delivery.Status.PENDING, event_seq__isnull=False
+        left_out = [Delivery.Status.PENDING]
+        if values.get("missed_only"):
+            left_out.append(Delivery.Status.DELIVERED)
+        covered = Delivery.objects.filter(
+            webhook=webhook, status__in=left_out, event_seq=OuterRef("seq")
         )
-        wanted = Event.objects.filter(subscribed, agent_id=webhook.agent_id, created_at__gte=since)
-        wanted = wanted.exclude(seq__in=on_their_way.values("event_seq")).order_by("seq")
+        wanted = Event.objects.filter(
+            subscribed, ~Exists(covered), agent_id=webhook.agent_id, created_at__gte=since
+        ).order_by("seq")
         events = list(wanted[: MOST_REPLAYED + 1])
         if len(events) > MOST_REPLAYED:
             raise Refusal(
@@ -145,5 +154,8 @@ def _queue(webhook: Webhook, events: list[Event]) -> list[Delivery]:
         )
         for event in events
     ]
+    # Its agent is asking, so the receiver is worth trying again now.
+    webhook.paused_until = None
+    webhook.save(update_fields=["paused_until"])
     feed.wake([webhook.agent_id])
     return Delivery.objects.bulk_create(deliveries, batch_size=1000)

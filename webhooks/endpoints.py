@@ -68,7 +68,7 @@ def put(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Webhoo
         events = values.get("events")
         webhook.events = list(forms.DEFAULT_EVENTS) if events is None else events
         webhook.is_active, webhook.disabled_reason = True, None
-        webhook.failure_count, webhook.failing_since = 0, None
+        webhook.failure_count, webhook.failing_since, webhook.paused_until = 0, None, None
         webhook.save()
         record(actor, Action.WEBHOOK_SET, webhook, events=webhook.events)
         feed.hint([CHANGED_CHANNEL])

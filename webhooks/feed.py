@@ -1,5 +1,6 @@
 """Publishing to agents' feeds. The rows are the truth; the wake-up after commit is a hint."""
 
+import json
 import logging
 from collections.abc import Collection
 from datetime import datetime, timedelta
@@ -15,7 +16,6 @@ from redis import RedisError
 
 from core import db, redis
 from core.actors import Actor
-from core.exactjson import Verbatim
 from core.scopes import system_scope
 from core.times import computed_time
 
@@ -44,7 +44,7 @@ class EventName(StrEnum):
 def payload(event: str, contract_id: UUID | None, data: str, at: datetime) -> dict[str, Any]:
     """An event as a webhook gets it. `data` is JSON text."""
     about = {"contract_id": contract_id} if contract_id else {}
-    return {"event": event, **about, "data": Verbatim(data), "timestamp": computed_time(at)}
+    return {"event": event, **about, "data": json.loads(data), "timestamp": computed_time(at)}
 
 
 def publish(

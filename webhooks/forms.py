@@ -3,7 +3,7 @@
 from rest_framework.exceptions import ValidationError
 
 from a2a_comms.webhook_signing import STANDARD_PREFIX, standard_key
-from core.forms import Form, Many, Moment, Positive, Text
+from core.forms import Flag, Form, Many, Moment, Positive, Text
 from core.refusals import quoted
 from webhooks import addresses
 from webhooks.feed import EventName
@@ -34,7 +34,7 @@ class Secret(Text):
 
     def to_internal_value(self, data: object) -> str:
         secret = super().to_internal_value(data)
-        if len(secret) < SHORTEST_SECRET:
+        if len(secret.rstrip("=")) < SHORTEST_SECRET:
             raise ValidationError(
                 f"must have at least {SHORTEST_SECRET} characters; leave it out to have one made"
             )
@@ -98,3 +98,4 @@ class RotationForm(Form):
 
 class SinceForm(Form):
     since = Moment()
+    missed_only = Flag(required=False, allow_null=True, help_text="Leave out what was delivered.")

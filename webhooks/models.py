@@ -50,6 +50,7 @@ class Webhook(models.Model):
 
     is_active = models.BooleanField(default=True)
     disabled_reason = models.TextField(null=True)
+    paused_until = models.DateTimeField(null=True)  # after a failure, no delivery is tried before
     # These two start again with each success.
     failure_count = models.PositiveIntegerField(default=0)  # deliveries that ran out of attempts
     failing_since = models.DateTimeField(null=True)
@@ -88,6 +89,7 @@ class Delivery(models.Model):
     despite_freeze = models.BooleanField(default=False)
 
     status = models.TextField(choices=Status, default=Status.PENDING)
+    attempts_made = models.PositiveIntegerField(default=0, db_default=0)
     # While a worker has it, this is when another may take it over.
     next_attempt_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
@@ -100,7 +102,13 @@ class Delivery(models.Model):
                 name="pending_deliveries",
             ),
             models.Index(fields=["agent", "created_at"], name="deliveries_by_agent"),
+            models.Index(fields=["webhook", "event_seq"], name="deliveries_by_event"),
         ]
+
+    @property
+    def attempts_so_far(self) -> list["Attempt"]:
+        """Those that its status reflects. They are read later than it, and there may be more."""
+        return list(self.attempts.all())[: self.attempts_made]
 
 
 class Attempt(models.Model):

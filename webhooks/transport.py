@@ -61,7 +61,7 @@ async def post(url: str, headers: Mapping[str, str], body: bytes, seconds: float
                         break
     except TimeoutError:
         outcome.error = f"No answer within {seconds:g} s."
-    except (httpcore.NetworkError, httpcore.ProtocolError, OSError) as error:
+    except Exception as error:  # whatever a receiver provokes must use up an attempt
         outcome.error = _text(str(error).encode(errors="replace")[:300]) or type(error).__name__
     if outcome.status_code is not None:
         outcome.error = None

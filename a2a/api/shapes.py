@@ -286,7 +286,7 @@ class Delivery(Shape):
     status = s.ChoiceField(DeliveryRow.Status.values)
     next_attempt_at = StoredTime(allow_null=True)
     created_at = StoredTime()
-    attempts = Attempt(many=True)
+    attempts = Attempt(many=True, source="attempts_so_far")
 
 
 class DeliveryPage(Paged):

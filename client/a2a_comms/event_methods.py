@@ -82,12 +82,17 @@ class EventMethods:
 
     @endpoint
     def replay_webhook(
-        self, id: str, since: datetime, *, idempotency_key: str | None = None
+        self,
+        id: str,
+        since: datetime,
+        *,
+        missed_only: bool = False,
+        idempotency_key: str | None = None,
     ) -> Call[int]:
         """Deliver the events since a time again, and tell how many they are."""
         from a2a_comms import event_calls
 
-        return event_calls.replay_since(id, since).keyed(idempotency_key)
+        return event_calls.replay_since(id, since, missed_only).keyed(idempotency_key)
 
     @endpoint
     def delivery(self, id: str) -> Call[Delivery]:

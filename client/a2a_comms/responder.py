@@ -105,7 +105,7 @@ class Responder:
         # The idempotency key settles a race, but lasts only a day. The contract never forgets.
         later = self._client.messages(contract.id, after_turn=message.turn_number)
         own = (each for each in later if each.sender_id == self._feed.me.id)
-        return all(each.reply_to != message.id for each in own)
+        return not any(_answers(each, message) for each in own)
 
     def _serves(self, contract: Contract) -> bool:
         try:
@@ -138,6 +138,13 @@ def _is_an_answer(message: Message) -> bool:
     if message.reply_to:
         return message.message_type != "request"
     return message.message_type == "response"
+
+
+def _answers(own: Message, message: Message) -> bool:
+    """One that names no message, as a person may have sent by hand, answers all before it."""
+    if own.reply_to:
+        return own.reply_to == message.id
+    return own.message_type in ("response", "message")
 
 
 def _is_final(error: A2AError) -> bool:

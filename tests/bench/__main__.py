@@ -32,7 +32,7 @@ def main():
             **footprint.status_command(instance),
             **sending.latency(instance),
             **events.delays(instance),
-            **events.beside_hanging(instance),
+            **events.beside_trouble(instance),
             **events.waiter_memory(instance),
         }
 

@@ -14,6 +14,13 @@ HANGING = 50
 WAITERS = 1000
 SETTLE = 0.03  # for a long-poll to reach the server, or a delivery to be recorded
 HOOK = "/agents/me/webhook"
+BACKLOG = """
+    INSERT INTO webhooks_delivery (
+        id, webhook_id, agent_id, event, data, occurred_at, despite_freeze, status, next_attempt_at, created_at
+    )
+    SELECT gen_random_uuid(), id, agent_id, 'message', '{}', now(), false, 'pending', now(), now()
+    FROM webhooks_webhook, generate_series(1, 1000) WHERE id = ANY (%s::uuid[])
+"""
 
 
 class Pair:
@@ -76,11 +83,26 @@ def hanging_receivers(sender, agents):
     time.sleep(1)
 
 
-def beside_hanging(instance):
-    """From the start of a send to a healthy webhook, with others hanging against with none."""
+@contextmanager
+def dead_receivers(instance, agent):
+    """Ten closed ports, each with a backlog of 1,000 deliveries."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        urls = [f"http://127.0.0.1:{closed.getsockname()[1]}/{n}" for n in range(10)]
+        hooks = [ok(agent.post(HOOK, {"url": url}))["id"] for url in urls]
+        instance.sql(BACKLOG, hooks)
+        time.sleep(1)
+        yield
+        for url in urls:
+            ok(agent.request("DELETE", HOOK, {"url": url}))
+    time.sleep(1)
+
+
+def beside_trouble(instance):
+    """From the start of a send to a healthy webhook, with others in trouble against with none."""
     pair = Pair(instance, "healthy")
     slow = [instance.add_agent(f"slow-{n}") for n in range(HANGING // 10)]
-    alone, beside = [], []
+    alone, hanging, dead = [], [], []
 
     def measure(samples):
         for _ in range(ROUNDS // 4):
@@ -92,8 +114,13 @@ def beside_hanging(instance):
         for _ in range(4):
             measure(alone)
             with hanging_receivers(pair.sender, slow):
-                measure(beside)
-    return {"webhook_beside_hanging": median(beside) / median(alone)}
+                measure(hanging)
+            with dead_receivers(instance, slow[0]):
+                measure(dead)
+    return {
+        "webhook_beside_hanging": median(hanging) / median(alone),
+        "webhook_beside_dead": median(dead) / median(alone),
+    }
 
 
 def waiter_memory(instance):

@@ -28,6 +28,7 @@ def test_a_webhook_is_set_with_v1s_flags_listed_and_removed(pair, a2a, chat_serv
     saved = a2a("webhook", "set", *events, "--url", url, "--secret", SECRET, "--json").json
 
     assert (saved["url"], saved["events"]) == (url, ["invitation", "contract.*", "message"])
+    assert a2a("webhook", "set", "--url", url, "--json").json["events"] == saved["events"]
     assert [row[1:3] for row in a2a("webhook", "get").rows] == [[url, "active"]]
     assert a2a("webhook", "remove", "--url", url).code == 0
     assert a2a("webhook").rows == []

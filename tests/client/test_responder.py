@@ -61,6 +61,17 @@ def test_it_accepts_and_answers_only_whom_it_was_told_to(serve, asker, connect, 
     assert said(stranger, unwanted) == ["hello"]
 
 
+def test_it_leaves_alone_what_was_answered_by_hand(serve, asker, connect, beta, active):
+    asker.send(active, "first")
+    connect(beta).send(active, "by hand")
+    asker.send(active, "second")
+    connect(beta).send(active, "working on it", message_type="status")
+
+    serve()
+
+    assert said(asker, active) == ["first", "by hand", "second", "working on it", "SECOND"]
+
+
 def test_it_never_answers_twice_though_its_cursor_is_lost_and_its_keys_have_expired(
     serve, asker, active, instance, profile_file
 ):

@@ -110,3 +110,12 @@ def test_links_and_paths_lead_somewhere(file):
     paths = [ROOT / path for path in re.findall(r"`(\w+/[\w/]+\.(?:py|sql|md|txt))`", text)]
 
     assert [path for path in links + paths if not path.exists()] == []
+
+
+def test_the_statement_for_an_older_database_renews_the_epoch(instance, alpha):
+    before = ok(alpha.get("/events"))["epoch"]
+
+    with instance.connect("owner") as database:
+        database.execute(blocks("docs/operating.md", "sql")[1])
+
+    assert ok(alpha.get("/events"))["epoch"] != before

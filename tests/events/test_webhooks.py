@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import hmac
+import json
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
@@ -65,6 +66,7 @@ def make_due(instance, agent):
         "UPDATE webhooks_delivery SET next_attempt_at = now() WHERE agent_id = %s AND status = 'pending'",
         agent.id,
     )
+    instance.sql("UPDATE webhooks_webhook SET paused_until = NULL WHERE agent_id = %s", agent.id)
     instance.redis.publish(f"a2a:feed:{agent.id}", "")
 
 
@@ -104,6 +106,7 @@ class TestManaging:
             ({"url": None}, "url is required"),
             ({"url": "not a url"}, "https://"),
             ({"secret": "short"}, "16 characters"),
+            ({"secret": "whsec_QQ========="}, "16 characters"),
             ({"secret": "whsec_not base64 at all"}, "base64"),
             ({"events": ["mesage"]}, "invitation, message"),
             ({"events": "message"}, "array"),
@@ -170,6 +173,7 @@ class TestDelivering:
             k: event[k] for k in ("event", "contract_id", "data", "timestamp")
         }
         assert b"confidential" not in received.body
+        assert received.body.decode() == json.dumps(received.json, separators=(",", ":"))
         assert received.headers == received.headers | {
             "Content-Type": "application/json",
             "X-Webhook-Signature": v1_signature(secret, received),
@@ -301,6 +305,9 @@ class TestFailing:
         alpha.propose(beta)
 
         assert given <= pause_of(after_attempt(beta)) < given + 60
+        alpha.propose(beta)
+        assert attempts.claim([beta.id], [], 10) == []
+        assert [len(each["attempts"]) for each in deliveries(beta)] == [0, 1]
 
     @pytest.mark.parametrize(("status", "reason"), [(410, "410 Gone"), (500, "3 days")])
     def test_it_is_switched_off_and_can_catch_up_later(
@@ -314,7 +321,10 @@ class TestFailing:
                 webhook,
             )
         alpha.propose(beta)
-        assert after_attempt(beta)["status"] == "failed"
+        for made in range(1, 9 if status == 500 else 1):
+            assert after_attempt(beta, made)["status"] == "pending"
+            make_due(instance, beta)
+        eventually(lambda: deliveries(beta, "status=failed"))
 
         told = ok(beta.get("/events"))["data"][-1]
         assert (told["event"], told["data"]["webhook_id"]) == ("webhook.disabled", webhook)
@@ -327,6 +337,21 @@ class TestFailing:
         receiver.behave = answer(204)
         assert subscribe(beta, receiver.url, events=["invitation"])["is_active"]
         assert ok(beta.post(f"{HOOK}/{webhook}/replay", {"since": since})) == {"replayed": 1}
+        assert after_attempt(beta)["status"] == "delivered"
+        assert receiver.received[-1].json["contract_id"] == missed
+
+    def test_replaying_can_leave_out_what_arrived_and_is_limited(
+        self, subscribe, receiver, alpha, beta
+    ):
+        missed = alpha.propose(beta)
+        path = f"{HOOK}/{subscribe(beta, receiver.url)['id']}/replay"
+        alpha.propose(beta)
+        after_attempt(beta)
+
+        answers = [beta.post(path, {"since": "2020-01-01", "missed_only": True}) for _ in range(11)]
+
+        assert [ok(each)["replayed"] for each in answers[:10]] == [1] + [0] * 9
+        assert code(answers[10]) == (429, "RATE_LIMITED")
         assert [receiver.next().json["contract_id"] for _ in range(2)][1] == missed
 
     def test_a_test_has_one_attempt_and_changes_nothing(self, subscribe, receiver, beta):

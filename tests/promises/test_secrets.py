@@ -25,13 +25,14 @@ def test_no_table_and_no_log_holds_a_secret(instance, alpha, admin, browser):
     ]
     browser.get(f"/setup?token={secrets[4]}")
 
-    stolen = instance.logs() + str(instance.redis.keys())
+    parts = [instance.logs(), str(instance.redis.keys())]
     for table in instance.column("SELECT tablename FROM pg_tables WHERE schemaname = 'public'"):
-        stolen += "".join(instance.column(f"SELECT row::text FROM {table} row"))
+        parts += instance.column(f"SELECT row::text FROM {table} row")
     for sealed in instance.column(
         "SELECT encrypted_secret FROM access_key UNION SELECT answer FROM access_receipt WHERE answer LIKE 'v1:%'"
     ):
-        stolen += base64.b64decode(sealed.rpartition(":")[2]).decode("latin-1")
+        parts.append(base64.b64decode(sealed.rpartition(":")[2]).decode("latin-1"))
+    stolen = "".join(parts)
 
     assert rotated["key_id"] in stolen
     assert [each for each in secrets if each in stolen or each.encode().hex() in stolen] == []

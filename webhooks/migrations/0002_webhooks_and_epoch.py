@@ -40,6 +40,7 @@ class Migration(migrations.Migration):
                         default="pending",
                     ),
                 ),
+                ("attempts_made", models.PositiveIntegerField(db_default=0, default=0)),
                 ("next_attempt_at", models.DateTimeField(null=True)),
                 (
                     "created_at",
@@ -94,6 +95,7 @@ class Migration(migrations.Migration):
                 ("previous_secret_expires_at", models.DateTimeField(null=True)),
                 ("is_active", models.BooleanField(default=True)),
                 ("disabled_reason", models.TextField(null=True)),
+                ("paused_until", models.DateTimeField(null=True)),
                 ("failure_count", models.PositiveIntegerField(default=0)),
                 ("failing_since", models.DateTimeField(null=True)),
                 ("last_delivery_at", models.DateTimeField(null=True)),
@@ -135,6 +137,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="delivery",
             index=models.Index(fields=["agent", "created_at"], name="deliveries_by_agent"),
+        ),
+        migrations.AddIndex(
+            model_name="delivery",
+            index=models.Index(fields=["webhook", "event_seq"], name="deliveries_by_event"),
         ),
         migrations.RunSQL(
             "INSERT INTO webhooks_epoch VALUES (gen_random_uuid())", migrations.RunSQL.noop

@@ -40,7 +40,8 @@ BEGIN
             LIMIT greatest(per_webhook - cardinality(array_positions(under_way, hook.id)), 0)
             FOR NO KEY UPDATE SKIP LOCKED
         ) next
-        WHERE hook.is_active AND (agents IS NULL OR hook.agent_id = ANY (agents))
+        WHERE hook.is_active AND (hook.paused_until IS NULL OR hook.paused_until <= now())
+          AND (agents IS NULL OR hook.agent_id = ANY (agents))
         ORDER BY hook.failing_since NULLS FIRST
         LIMIT most
     )

@@ -38,7 +38,7 @@ class Webhooks(Signed):
         parameters=(OpenApiParameter("url", str, description="Or `url` in a JSON body."),),
     )
     def delete(self, agent: str) -> Any:
-        """Remove the webhook with this URL, and its deliveries."""
+        """Remove the webhook with this URL, and drop what is still on its way to it."""
         url = query.text(self.http, "url")
         endpoints.remove(self.actor, agent, {"url": url} if url else self.fields(optional=True))
         return {"success": True}

@@ -56,6 +56,9 @@ def send(
     given = [each for each in (argument, content, file) if each is not None]
     if len(given) != 1:
         raise click.UsageError("Give the content once: as an argument, --content or --file.")
+    timeout_source = click.get_current_context().get_parameter_source("timeout")
+    if not wait and timeout_source is click.core.ParameterSource.COMMANDLINE:
+        raise click.UsageError("--timeout goes with --wait.")
     from_file = file is not None or given[0] == "-"
     body = (inputs.file_content if from_file else inputs.inline_content)(given[0], verbatim=text)
 

@@ -85,12 +85,16 @@ def set_webhook(
 ) -> None:
     """Add a webhook, or change one and switch it on.
 
-    Without --secret, a new webhook gets one that is shown once, and a known one keeps its own.
+    Without --secret, a new webhook gets one that is shown once. A known one keeps the secret and
+    the events that you do not give.
 
     \b
     Example:
       a2a webhook set --url https://agent.example.com/a2a --events invitation message
     """
+    if events is None:
+        known = (each for each in session.client.webhooks() if each.url == url.strip())
+        events = next((list(each.events) for each in known), None)
     saved = session.client.set_webhook(
         url, secret=_read_secret(secret), events=events, idempotency_key=idempotency_key
     )
@@ -175,6 +179,7 @@ def deliveries(
 @webhook.command()
 @click.argument("id", required=False)
 @click.option("--since", metavar="TIME", help="An ISO time, or a time ago such as 30m, 2h or 7d.")
+@click.option("--missed", is_flag=True, help="With --since, leave out what was delivered.")
 @_which_option
 @idempotency_key_option
 @pass_session
@@ -182,6 +187,7 @@ def replay(
     session: Session,
     id: str | None,
     since: str | None,
+    missed: bool,
     url: str | None,
     idempotency_key: str | None,
 ) -> None:
@@ -192,7 +198,7 @@ def replay(
     \b
     Example:
       a2a webhook replay 7c1e
-      a2a webhook replay --since 2h
+      a2a webhook replay --since 2h --missed
     """
     client = session.client
     if id is not None and since is None:
@@ -201,7 +207,9 @@ def replay(
     elif since is not None and id is None:
         start = _moment(since)
         webhook_id = _choose(session, url).id
-        number = client.replay_webhook(webhook_id, start, idempotency_key=idempotency_key)
+        number = client.replay_webhook(
+            webhook_id, start, missed_only=missed, idempotency_key=idempotency_key
+        )
         line = f"Queued {wording.count(number, 'event')} again."
         session.show({"replayed": number}, [[number]], lambda: output.say(line))
     else:
