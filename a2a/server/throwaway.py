@@ -3,12 +3,14 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any, Self
 
+from a2a.server.folder import DataFolder
 from core.refusals import SetupError
 
 # Where programs come from is the only setting that carries over: never a real instance's stores.
@@ -36,6 +38,8 @@ class Throwaway:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+        # Under a long path, as every temporary one is on macOS, these are outside the folder.
+        shutil.rmtree(DataFolder(self.folder.resolve()).sockets, ignore_errors=True)
 
     def start(self, port: int = 0, stderr: IO[Any] | None = None) -> None:
         """Return once the instance is ready. Its progress and faults go to stderr."""
