@@ -9,7 +9,7 @@ from django.conf import settings
 from access.models import Agent
 from access.signatures import refuse_dead_key
 from contracts.models import Message
-from contracts.sending import MESSAGE_COLUMNS
+from contracts.sending import message_from_row
 from core import db
 from core.actors import Actor
 from core.refusals import Code, Refusal
@@ -75,6 +75,5 @@ def _item(seq: int, event_id: UUID, *columns: Any) -> Item:
     message = None
     if sender_id:
         sender = Agent(id=sender_id, name=name, display_name=display_name)
-        fields = dict(zip(MESSAGE_COLUMNS, stored, strict=True))
-        message = Message(contract_id=contract_id, sender=sender, **fields)
+        message = message_from_row(contract_id, sender, stored)
     return Item(seq, event_id, feed.payload(event, contract_id, data, occurred_at), message, left)

@@ -1,7 +1,7 @@
 """Sending a message: the draft is checked here, and all else happens in sql/30_send.sql."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -24,7 +24,7 @@ from webhooks import feed
 
 _TYPES = tuple(MessageType.values)
 _ENVELOPE_KEYS = ("from", "type")  # with nothing beside these, a message says nothing
-MESSAGE_COLUMNS = (
+_MESSAGE_COLUMNS = (
     "id", "turn_number", "message_type", "content", "reply_to", "created_at", "hash",
 )  # fmt: skip
 
@@ -68,9 +68,13 @@ def send(actor: Actor, contract_id: UUID, fields: Mapping[str, Any], attempt: At
 
     feed.wake(notified or ())
     sender = Agent(id=actor.own_id, name=actor.name, display_name=display_name)
-    stored = dict(zip(MESSAGE_COLUMNS, columns, strict=True))
-    message = Message(contract_id=contract_id, sender=sender, **stored)
-    return Sent(message, turns_remaining, replayed)
+    return Sent(message_from_row(contract_id, sender, columns), turns_remaining, replayed)
+
+
+def message_from_row(contract_id: UUID, sender: Agent, columns: Sequence[Any]) -> Message:
+    """The message in the last columns of a row of `a2a.send_message` or `a2a.read_feed`."""
+    stored = dict(zip(_MESSAGE_COLUMNS, columns, strict=True))
+    return Message(contract_id=contract_id, sender=sender, **stored)
 
 
 @lru_cache(maxsize=2048)
