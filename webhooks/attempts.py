@@ -105,23 +105,28 @@ def record(claim: Claim, outcome: Outcome) -> None:
             error=outcome.error,
         )
         delivery.attempts_made += 1
-        delivery.save(update_fields=["attempts_made"])
+        reason_to_switch_off = None
         if outcome.is_success:
             _settle(delivery, Delivery.Status.DELIVERED)
             webhook.last_delivery_at = timezone.now()
             webhook.failure_count, webhook.failing_since = 0, None
         elif delivery.status != Delivery.Status.PENDING:
-            return  # another worker took it over, or the webhook was switched off meanwhile
+            pass  # another worker took it over, or the webhook was switched off meanwhile
         elif claim.event == TEST_EVENT:
             _settle(delivery, Delivery.Status.FAILED)
         else:
-            _fail(webhook, delivery, outcome)
+            reason_to_switch_off = _fail(webhook, delivery, outcome)
+        delivery.save(update_fields=["attempts_made", "status", "next_attempt_at"])
         webhook.save(
             update_fields=["last_delivery_at", "failure_count", "failing_since", "paused_until"]
         )
+        # After the saves, since it gives up all that is pending, this delivery included.
+        if reason_to_switch_off and webhook.is_active:
+            endpoints.switch_off(SYSTEM, webhook, reason_to_switch_off)
 
 
-def _fail(webhook: Webhook, delivery: Delivery, outcome: Outcome) -> None:
+def _fail(webhook: Webhook, delivery: Delivery, outcome: Outcome) -> str | None:
+    """Reschedule the delivery or give it up. Gives the reason if the webhook should go off."""
     now, made = timezone.now(), delivery.attempts_made
     asked = min(outcome.retry_after, LONGEST_RETRY_AFTER)
     rest = now + timedelta(seconds=max(asked, REST_AFTER_FAILURE))
@@ -134,18 +139,15 @@ def _fail(webhook: Webhook, delivery: Delivery, outcome: Outcome) -> None:
     else:
         pause = PAUSES[made - 1] * random.uniform(1 - JITTER, 1 + JITTER)  # noqa: S311
         delivery.next_attempt_at = now + timedelta(seconds=max(pause, asked))
-        delivery.save(update_fields=["next_attempt_at"])
 
     days = settings.A2A_WEBHOOK_FAILING_DAYS
-    if not webhook.is_active:
-        return
     if outcome.status_code == GONE:
-        endpoints.switch_off(SYSTEM, webhook, "It answered 410 Gone.")
+        return "It answered 410 Gone."
     # Only at the end of a delivery's attempts, so that one slip after a quiet month is not enough.
-    elif is_exhausted and now - webhook.failing_since > timedelta(days=days):
-        endpoints.switch_off(SYSTEM, webhook, f"No attempt has succeeded for {days} days.")
+    if is_exhausted and now - webhook.failing_since > timedelta(days=days):
+        return f"No attempt has succeeded for {days} days."
+    return None
 
 
 def _settle(delivery: Delivery, status: Delivery.Status) -> None:
     delivery.status, delivery.next_attempt_at = status, None
-    delivery.save(update_fields=["status", "next_attempt_at"])
