@@ -30,7 +30,11 @@ app.conf.update(
     beat_scheduler="celery.beat:Scheduler",  # nothing in the schedule is worth a file
     beat_schedule={
         task: {"task": f"a2a.tasks.{task}", "schedule": every, "options": {"expires": every}}
-        for task, every in [("sweep", settings.A2A_SWEEP_SECONDS), ("prune", 600)]
+        for task, every in [
+            ("sweep", settings.A2A_SWEEP_SECONDS),
+            ("alert", settings.A2A_ALERT_SECONDS),
+            ("prune", 600),
+        ]
     },
 )
 

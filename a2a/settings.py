@@ -66,6 +66,15 @@ A2A_REQUESTS_PER_MINUTE = env.whole("A2A_REQUESTS_PER_MINUTE", 60)
 A2A_PROPOSALS_PER_HOUR = env.whole("A2A_PROPOSALS_PER_HOUR", 10)
 A2A_MESSAGES_PER_HOUR = env.whole("A2A_MESSAGES_PER_HOUR", 100)
 A2A_MAX_CONTRACTS = env.whole("A2A_MAX_CONTRACTS", 10, lowest=0)
+A2A_APPROVALS_PER_HOUR = env.whole("A2A_APPROVALS_PER_HOUR", 10)
+A2A_APPROVAL_HOURS = env.whole("A2A_APPROVAL_HOURS", 24, highest=8_760)
+
+# People
+
+A2A_SIGN_IN_HOURS = env.whole("A2A_SIGN_IN_HOURS", 12, highest=8_760)
+A2A_REQUIRE_TOTP = env.flag("A2A_REQUIRE_TOTP", False)
+A2A_LINK_HOURS = env.whole("A2A_LINK_HOURS", 48, highest=8_760)
+A2A_ALERT_SECONDS = env.whole("A2A_ALERT_SECONDS", 15)
 
 # Limits for each client address
 
@@ -91,7 +100,9 @@ A2A_WEB_WORKERS = env.whole("A2A_WEB_WORKERS", min(os.cpu_count() or 1, 4), high
 A2A_WEB_THREADS = env.whole("A2A_WEB_THREADS", 4, highest=64)
 A2A_ANSWER_SECONDS = env.whole("A2A_ANSWER_SECONDS", 15)
 A2A_SWEEP_SECONDS = env.whole("A2A_SWEEP_SECONDS", 60)
-A2A_SIGN_IN_HOURS = env.whole("A2A_SIGN_IN_HOURS", 12, highest=8_760)
+A2A_SEAL_SECONDS = env.whole("A2A_SEAL_SECONDS", 15)
+A2A_LOG_MEGABYTES = env.whole("A2A_LOG_MEGABYTES", 20)
+A2A_LOW_DISK_MEGABYTES = env.whole("A2A_LOW_DISK_MEGABYTES", 1_000, lowest=0)
 A2A_REFUSALS_STORED_PER_MINUTE = env.whole("A2A_REFUSALS_STORED_PER_MINUTE", 20)
 A2A_SYSTEM_PROGRAMS = env.flag("A2A_SYSTEM_PROGRAMS", True)
 
@@ -105,6 +116,8 @@ INSTALLED_APPS = [
     "access",
     "webhooks",
     "contracts",
+    "oversight",
+    "django_htmx",  # for its copy of htmx
     "a2a.dashboard",
 ]
 MIDDLEWARE = [

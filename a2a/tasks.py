@@ -5,7 +5,7 @@ from celery import signals
 from a2a.celery import app
 from access import limits, receipts, signins
 from audit import trail
-from contracts import killswitch, transitions
+from contracts import approvals, killswitch, transitions
 from core import db
 from core.actors import SYSTEM
 from webhooks import deliveries, feed
@@ -16,6 +16,7 @@ signals.task_prerun.connect(db.drop_dead_connection)
 def sweep() -> None:
     killswitch.close_contracts(SYSTEM)
     transitions.expire_overdue(SYSTEM)
+    approvals.expire_overdue(SYSTEM)
     trail.close_tallies()
 
 
@@ -27,5 +28,10 @@ def prune() -> None:
     deliveries.prune()
 
 
+def alert() -> None:
+    pass
+
+
 app.task(sweep)
+app.task(alert)
 app.task(prune)

@@ -5,9 +5,10 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from django.db import IntegrityError
+from django.db.models import QuerySet
 
 from access import teams
-from access.models import Agent, Membership
+from access.models import Agent, JoinLink
 from access.names import NAME, tidy
 from access.profiles import ChangeForm, LimitsForm, RegistrationForm
 from access.writes import require_admin, writing_as
@@ -35,19 +36,27 @@ def find(actor: Actor, reference: str) -> Agent:
     elif NAME.fullmatch(name):
         agent = Agent.objects.filter(name=name).first()
     if agent is None:
-        raise Refusal(Code.NOT_FOUND, f"There is no agent {quoted(reference)}.")
+        raise _unknown(reference)
     return agent
 
 
 def managed(actor: Actor, reference: str) -> Agent:
     """An agent that this person controls: any for an admin, else one of their teams'."""
     agent = find(actor, reference)
-    if actor.kind is Kind.AGENT or not (
-        actor.is_admin
-        or Membership.objects.filter(operator_id=actor.own_id, team_id=agent.team_id).exists()
-    ):
+    if actor.kind is Kind.AGENT:
         raise Refusal(Code.FORBIDDEN, f"Only the operators of {agent.name} can do this.")
+    if not (actor.is_admin or of_own_teams(actor).filter(id=agent.id).exists()):
+        raise _unknown(reference)
     return agent
+
+
+def of_own_teams(actor: Actor) -> QuerySet[Agent]:
+    return Agent.objects.filter(team__membership__operator_id=actor.own_id)
+
+
+def in_view(actor: Actor) -> QuerySet[Agent]:
+    """The agents that this person controls."""
+    return Agent.objects.all() if actor.is_admin else of_own_teams(actor)
 
 
 def own(actor: Actor, reference: str, things: str) -> Agent:
@@ -79,10 +88,10 @@ def directory(actor: Actor) -> list[Agent]:
 
 
 def register(actor: Actor, fields: Mapping[str, Any], *, team_name: str | None = None) -> Agent:
-    """Add an agent, with no key. An admin agent's go to its own team."""
+    """Add an agent, with no key. It goes to one of the actor's teams, or for an admin to any."""
     with writing_as(actor):
-        if not actor.is_admin:
-            raise Refusal(Code.FORBIDDEN, "Only an admin or an admin agent can register agents.")
+        if actor.kind is Kind.AGENT and not actor.is_admin:
+            raise Refusal(Code.FORBIDDEN, "Only a person or an admin agent can register agents.")
         values = _REGISTRATION.read(fields)
         name = values["name"]
         if name in RESERVED_NAMES:
@@ -91,7 +100,7 @@ def register(actor: Actor, fields: Mapping[str, Any], *, team_name: str | None =
             if actor.kind is Kind.AGENT:
                 team = find(actor, SELF).team
             else:
-                team = teams.find(team_name) if team_name else teams.default()
+                team = teams.open_to(actor, team_name)
             try:
                 agent = Agent.objects.create(
                     name=name,
@@ -107,6 +116,29 @@ def register(actor: Actor, fields: Mapping[str, Any], *, team_name: str | None =
                 raise Refusal(Code.DUPLICATE, f"There is already an agent {name!r}.") from None
         trail.record(actor, Action.AGENT_REGISTERED, agent_id=agent.id, name=name, team=team.name)
     return agent
+
+
+def register_as_typed(
+    actor: Actor,
+    name: str,
+    *,
+    display_name: str | None = None,
+    owner: str | None = None,
+    description: str | None = None,
+    team: str | None = None,
+) -> Agent:
+    """For a person, who need give only a name."""
+    fields = {
+        "name": tidy(name),
+        "display_name": (display_name or "").strip() or name.strip() or "?",
+        "owner": (owner or "").strip() or team or actor.name,
+        "description": (description or "").strip(),
+    }
+    return register(actor, fields, team_name=team)
+
+
+def exists(name: str) -> bool:
+    return bool(NAME.fullmatch(tidy(name))) and Agent.objects.filter(name=tidy(name)).exists()
 
 
 def update(actor: Actor, reference: str, fields: Mapping[str, Any]) -> Agent:
@@ -159,6 +191,7 @@ def transfer(actor: Actor, reference: str, team_name: str) -> Agent:
         agent = find(actor, reference)
         previous, agent.team = agent.team, teams.find(team_name)
         agent.save(update_fields=["team", "updated_at"])
+        JoinLink.objects.filter(agent=agent).delete()
         trail.record(
             actor,
             Action.AGENT_TRANSFERRED,
@@ -167,6 +200,10 @@ def transfer(actor: Actor, reference: str, team_name: str) -> Agent:
             team=agent.team.name,
         )
     return agent
+
+
+def _unknown(reference: str) -> Refusal:
+    return Refusal(Code.NOT_FOUND, f"There is no agent {quoted(reference)}.")
 
 
 def _as_columns(values: Mapping[str, Any]) -> dict[str, Any]:

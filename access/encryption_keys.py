@@ -1,6 +1,6 @@
 """Keeping every process, and every stored secret, under the same encryption key."""
 
-from access.models import EncryptionKey, Key, Receipt
+from access.models import EncryptionKey, Key, Operator, Receipt
 from core import encryption
 from core.refusals import SetupError
 from core.scopes import system_scope
@@ -13,6 +13,7 @@ def take_over() -> None:
         encryption.require_key(in_use.fingerprint)
         encryption.renew(Key.objects.filter(revoked_at=None), "encrypted_secret")
         encryption.renew(Receipt.objects.all(), "answer")
+        encryption.renew(Operator.objects.all(), "encrypted_totp_secret")
         in_use.fingerprint = encryption.first_fingerprint()
         in_use.save()
 

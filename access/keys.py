@@ -86,6 +86,15 @@ def revoke(actor: Actor, reference: str, key_id: str) -> Key:
     return key
 
 
+def replace_all(actor: Actor, agent: Agent) -> NewKey:
+    """A new key in place of all others, as when a secret is lost."""
+    with writing_as(actor):
+        new = issue(actor, agent.name)
+        for old in agent.keys.filter(revoked_at=None).exclude(id=new.key_id):
+            revoke(actor, agent.name, old.id)
+    return new
+
+
 def holder_name(actor: Actor, key_id: str) -> str:
     with acting_as(actor):
         key = Key.objects.select_related("agent").filter(id=key_id).first()

@@ -34,6 +34,16 @@ class Operator(models.Model):
     teams = models.ManyToManyField(Team, through="Membership", related_name="operators")
     created_at = models.DateTimeField(default=timezone.now)
 
+    # The secret is there from the start of setting up. It counts once a code has confirmed it.
+    encrypted_totp_secret = models.TextField(null=True)
+    has_totp = models.BooleanField(default=False, db_default=False)
+    last_totp_step = models.BigIntegerField(default=0, db_default=0)  # a code works once
+    recovery_hashes = ArrayField(models.TextField(), default=list, db_default=[])
+
+    @property
+    def encryption_context(self) -> str:
+        return f"totp {self.id}"
+
 
 class Membership(models.Model):
     pk = models.CompositePrimaryKey("operator_id", "team_id")
@@ -44,8 +54,18 @@ class Membership(models.Model):
 class SignIn(models.Model):
     """One browser's sign-in. The browser holds the token."""
 
-    token_hash = models.TextField(primary_key=True)
+    class Stage(models.TextChoices):
+        LINK = "link"  # made in the shell, and not opened yet
+        AWAITS_CODE = "awaits_code"
+        COMPLETE = "complete"
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    token_hash = models.TextField(unique=True)
     operator = models.ForeignKey(Operator, models.PROTECT)
+    stage = models.TextField(choices=Stage)
+    address = models.GenericIPAddressField(null=True)
+    browser = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField()
 
 
@@ -53,6 +73,18 @@ class SetupLink(models.Model):
     """The one-time link that creates the first admin."""
 
     token_hash = models.TextField(primary_key=True)
+    expires_at = models.DateTimeField()
+
+
+class Invitation(models.Model):
+    """A one-time link with which somebody chooses a name and becomes an operator."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    token_hash = models.TextField(unique=True)
+    note = models.TextField()  # whom it is for
+    is_admin = models.BooleanField()
+    team = models.ForeignKey(Team, models.PROTECT, null=True)
+    issued_by = models.ForeignKey(Operator, models.PROTECT, null=True)  # null: the shell
     expires_at = models.DateTimeField()
 
 
@@ -112,6 +144,9 @@ class Key(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True)
     revoked_at = models.DateTimeField(null=True)
+    # As of the last sweep. `key_uses` has what came since.
+    last_used_at = models.DateTimeField(null=True)
+    last_address = models.GenericIPAddressField(null=True)
 
     @property
     def encryption_context(self) -> str:
@@ -124,6 +159,15 @@ class Key(models.Model):
         if self.expires_at is None:
             return Key.Status.ACTIVE
         return Key.Status.GRACE if timezone.now() < self.expires_at else Key.Status.EXPIRED
+
+
+class JoinLink(models.Model):
+    """A one-time link that gives its holder a key of the agent, and ends the agent's others."""
+
+    agent = models.OneToOneField(Agent, models.PROTECT, primary_key=True)
+    token_hash = models.TextField(unique=True)
+    issued_by = models.ForeignKey(Operator, models.PROTECT, null=True)  # null: the shell
+    expires_at = models.DateTimeField()
 
 
 class Receipt(models.Model):

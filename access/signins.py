@@ -69,6 +69,7 @@ def start(visitor: Actor, operator: Operator) -> str:
         SignIn.objects.create(
             token_hash=encryption.token_hash(token),
             operator=operator,
+            stage=SignIn.Stage.COMPLETE,
             expires_at=timezone.now() + timedelta(hours=settings.A2A_SIGN_IN_HOURS),
         )
         trail.record(actor, Action.OPERATOR_SIGNED_IN)

@@ -19,9 +19,21 @@ def default() -> Team:
 def find(name: str) -> Team:
     if tidy(name) == DEFAULT:
         return default()
-    team = Team.objects.filter(name=tidy(name)).first()
+    team = Team.objects.filter(name=tidy(name)).first() if NAME.fullmatch(tidy(name)) else None
     if team is None:
         raise Refusal(Code.NOT_FOUND, f"There is no team {quoted(name)}.")
+    return team
+
+
+def open_to(actor: Actor, name: str | None) -> Team:
+    """The team for a person's new agent: the one named, or else their usual one."""
+    if actor.is_admin:
+        return find(name or DEFAULT)
+    own = Team.objects.filter(membership__operator_id=actor.own_id).order_by("name")
+    team = next((each for each in own if not name or each.name == tidy(name)), None)
+    if team is None:
+        which = f"the team {quoted(name)}" if name else "any team"
+        raise Refusal(Code.FORBIDDEN, f"You are not in {which}. An admin can add you.")
     return team
 
 

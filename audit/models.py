@@ -1,6 +1,8 @@
 from django.db import models
 from django.db.models import Q
 
+NOT_A_SEND = ~Q(action="message.sent")
+
 
 class Entry(models.Model):
     """One action or refusal. Written by `a2a.audit`; nothing can change or remove it."""
@@ -21,11 +23,15 @@ class Entry(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["agent_id", "id"], name="audit_by_agent"),
-            models.Index(fields=["contract_id", "id"], name="audit_by_contract"),
-            models.Index(
-                fields=["at"], condition=Q(action="sign_in.refused"), name="audit_sign_in_refusals"
-            ),
+            models.Index(fields=["at"], name="audit_by_time"),
+            models.Index(fields=["agent_id", "at"], name="audit_by_agent"),
+            models.Index(fields=["contract_id", "at"], name="audit_by_contract"),
+            models.Index(fields=["actor_name", "at"], name="audit_by_actor"),
+            models.Index(fields=["address", "at"], name="audit_by_address"),
+            models.Index(fields=["request_id"], name="audit_by_request"),
+            # Most entries are sends. They are quickly found without these two, and so spared them.
+            models.Index(fields=["action", "at"], condition=NOT_A_SEND, name="audit_by_action"),
+            models.Index(fields=["contract_id", "id"], condition=NOT_A_SEND, name="audit_timeline"),
         ]
 
 

@@ -77,4 +77,4 @@ def close_tallies() -> None:
 def latest(actor: Actor, limit: int, **matching: Any) -> list[Entry]:
     """The newest entries that the actor may see, oldest first."""
     with acting_as(actor):
-        return list(Entry.objects.filter(**matching).order_by("-id")[:limit])[::-1]
+        return list(Entry.objects.filter(**matching).order_by("-at", "-id")[:limit])[::-1]

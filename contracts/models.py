@@ -57,7 +57,11 @@ class Contract(models.Model):
     updated_at = models.DateTimeField()
 
     class Meta:
-        indexes = [models.Index(fields=["expires_at"], condition=OPEN, name="open_by_deadline")]
+        indexes = [
+            models.Index(fields=["expires_at"], condition=OPEN, name="open_by_deadline"),
+            models.Index(fields=["created_at"], name="contracts_by_age"),
+            models.Index(fields=["status", "created_at"], name="contracts_by_status"),
+        ]
         constraints = [
             models.CheckConstraint(
                 condition=Q(current_turns__lte=F("max_turns")), name="within_its_turns"
@@ -122,4 +126,34 @@ class Message(models.Model):
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["contract", "turn_number"], name="one_message_a_turn")
+        ]
+
+
+class Approval(models.Model):
+    """An agent's question to a person. Approving runs nothing: the agent acts on the answer."""
+
+    class Status(models.TextChoices):
+        PENDING = "pending"
+        APPROVED = "approved"
+        DENIED = "denied"
+        EXPIRED = "expired"
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False)
+    action = models.TextField()
+    details = models.TextField()  # JSON text, so that the person sees what the agent signed
+    created_at = models.DateTimeField(db_index=True)
+    expires_at = models.DateTimeField()
+
+    status = models.TextField(choices=Status, default=Status.PENDING)
+    reviewed_by = models.TextField(null=True)
+    reviewed_at = models.DateTimeField(null=True)
+    comment = models.TextField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["agent", "created_at"], name="approvals_by_agent"),
+            models.Index(
+                fields=["expires_at"], condition=Q(status="pending"), name="pending_approvals"
+            ),
         ]

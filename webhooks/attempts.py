@@ -60,7 +60,8 @@ def claim(agent_ids: Collection[UUID] | None, under_way: list[UUID], most: int) 
 
 def agents_with_webhooks() -> set[UUID]:
     with system_scope():
-        return set(Webhook.objects.filter(is_active=True).values_list("agent_id", flat=True))
+        active = Webhook.objects.filter(is_active=True, agent__isnull=False)
+        return set(active.values_list("agent_id", flat=True))
 
 
 def signed(claim: Claim) -> tuple[dict[str, str], bytes]:
@@ -68,7 +69,7 @@ def signed(claim: Claim) -> tuple[dict[str, str], bytes]:
     payload = feed.payload(claim.event, claim.contract_id, claim.data, claim.occurred_at)
     body = exactjson.dumps(payload)
     stored = filter(None, [claim.encrypted_secret, claim.encrypted_previous_secret])
-    secrets = [endpoints.decrypt_secret(claim.webhook_id, each) for each in stored]
+    secrets = [endpoints.decrypt(claim.webhook_id, each) for each in stored]
     delivery_id, now = str(claim.id), str(int(time.time()))
     headers = {
         "Content-Type": "application/json",

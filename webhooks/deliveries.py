@@ -55,20 +55,22 @@ def get(actor: Actor, reference: str, delivery_id: UUID) -> Delivery:
 
 def test(actor: Actor, reference: str, webhook_id: UUID) -> Delivery:
     with writing_as(actor):
-        webhook = _active(endpoints.lock(actor, reference, webhook_id))
-        data = {"message": "This is a test delivery from A2A Comms."}
-        (delivery,) = _queue(
-            webhook, [Event(name=TEST_EVENT, data=data, created_at=timezone.now())]
-        )
-        endpoints.record(actor, Action.WEBHOOK_TESTED, webhook)
+        delivery = queue_test(actor, endpoints.lock(actor, reference, webhook_id))
         return get(actor, reference, delivery.id)
+
+
+def queue_test(actor: Actor, webhook: Webhook) -> Delivery:
+    data = {"message": "This is a test delivery from A2A Comms."}
+    event = Event(name=TEST_EVENT, data=data, created_at=timezone.now())
+    endpoints.record(actor, Action.WEBHOOK_TESTED, webhook)
+    return queue(_asked_for(webhook), [event])[0]
 
 
 def replay(actor: Actor, reference: str, delivery_id: UUID) -> Delivery:
     """A new delivery, with a new id: a receiver would drop the old id as a duplicate."""
     with writing_as(actor):
         old = get(actor, reference, delivery_id)
-        webhook = _active(endpoints.lock(actor, reference, old.webhook_id))
+        webhook = _asked_for(endpoints.lock(actor, reference, old.webhook_id))
         event = Event(
             name=old.event,
             seq=old.event_seq or 0,
@@ -76,7 +78,7 @@ def replay(actor: Actor, reference: str, delivery_id: UUID) -> Delivery:
             data=old.data,
             created_at=old.occurred_at,
         )
-        (delivery,) = _queue(webhook, [event])
+        (delivery,) = queue(webhook, [event])
         endpoints.record(actor, Action.WEBHOOK_REPLAYED, webhook, delivery_id=str(old.id))
         return get(actor, reference, delivery.id)
 
@@ -84,9 +86,10 @@ def replay(actor: Actor, reference: str, delivery_id: UUID) -> Delivery:
 def replay_since(actor: Actor, reference: str, webhook_id: UUID, fields: Mapping[str, Any]) -> int:
     """Queue each event of the feed since a time, unless it is still on its way. Gives how many."""
     with writing_as(actor):
-        lock_agent(endpoints.owner(actor, reference).id)
-        webhook = _active(endpoints.lock(actor, reference, webhook_id))
-        limits.use_hourly_unit(webhook.agent_id, "replays_per_hour", REPLAYS_PER_HOUR)
+        agent_id = endpoints.owner(actor, reference).id
+        lock_agent(agent_id)
+        webhook = _asked_for(endpoints.lock(actor, reference, webhook_id))
+        limits.use_hourly_unit(agent_id, "replays_per_hour", REPLAYS_PER_HOUR)
         values = _SINCE.read(fields)
         since = values["since"]
         subscribed = Func(
@@ -99,7 +102,7 @@ def replay_since(actor: Actor, reference: str, webhook_id: UUID, fields: Mapping
             webhook=webhook, status__in=left_out, event_seq=OuterRef("seq")
         )
         wanted = Event.objects.filter(
-            subscribed, ~Exists(covered), agent_id=webhook.agent_id, created_at__gte=since
+            subscribed, ~Exists(covered), agent_id=agent_id, created_at__gte=since
         ).order_by("seq")
         events = list(wanted[: MOST_REPLAYED + 1])
         if len(events) > MOST_REPLAYED:
@@ -108,7 +111,7 @@ def replay_since(actor: Actor, reference: str, webhook_id: UUID, fields: Mapping
                 f"since covers more than the limit of {MOST_REPLAYED} events. "
                 "Give a later time, or read the feed.",
             )
-        _queue(webhook, events)
+        queue(webhook, events)
         endpoints.record(
             actor, Action.WEBHOOK_REPLAYED, webhook, since=since.isoformat(), count=len(events)
         )
@@ -131,14 +134,17 @@ def _of_agent(actor: Actor, reference: str) -> QuerySet[Delivery]:
     return rows.select_related("webhook").prefetch_related("attempts")
 
 
-def _active(webhook: Webhook) -> Webhook:
+def _asked_for(webhook: Webhook) -> Webhook:
+    """Its owner wants something sent, so the receiver is worth trying again now."""
     if not webhook.is_active:
         message = f"This webhook is switched off: {webhook.disabled_reason} Set it again first."
         raise Refusal(Code.INVALID_STATE, message)
+    webhook.paused_until = None
+    webhook.save(update_fields=["paused_until"])
     return webhook
 
 
-def _queue(webhook: Webhook, events: list[Event]) -> list[Delivery]:
+def queue(webhook: Webhook, events: list[Event]) -> list[Delivery]:
     now = timezone.now()
     deliveries = [
         Delivery(
@@ -149,13 +155,12 @@ def _queue(webhook: Webhook, events: list[Event]) -> list[Delivery]:
             contract_id=event.contract_id,
             data=event.data,
             occurred_at=event.created_at,
+            despite_freeze=webhook.operator_id is not None,  # the switch silences no alert
             next_attempt_at=now,
             created_at=now,
         )
         for event in events
     ]
-    # Its agent is asking, so the receiver is worth trying again now.
-    webhook.paused_until = None
-    webhook.save(update_fields=["paused_until"])
-    feed.wake([webhook.agent_id])
+    if webhook.agent_id:
+        feed.wake([webhook.agent_id])
     return Delivery.objects.bulk_create(deliveries, batch_size=1000)

@@ -62,7 +62,7 @@ def put(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Webhoo
                 )
             webhook = Webhook(agent=agent, url=values["url"])
             if not secret:
-                secret = made = _new_secret()
+                secret = made = new_secret()
         if secret:
             _replace_secret(webhook, secret, overlap_hours=0)
         events = values.get("events")
@@ -81,10 +81,14 @@ def remove(actor: Actor, reference: str, fields: Mapping[str, Any]) -> None:
         webhook = webhooks.filter(url=_URL.read(fields)["url"]).first()
         if webhook is None:
             raise Refusal(Code.NOT_FOUND, "This agent has no webhook with that URL.")
-        record(actor, Action.WEBHOOK_REMOVED, webhook)
-        # The rest of its history can no longer be listed, and is pruned in its time.
-        _give_up_pending(webhook)
-        webhook.delete()
+        discard(actor, webhook)
+
+
+def discard(actor: Actor, webhook: Webhook) -> None:
+    """The rest of its history can no longer be listed, and is pruned in its time."""
+    record(actor, Action.WEBHOOK_REMOVED, webhook)
+    _give_up_pending(webhook)
+    webhook.delete()
 
 
 def rotate_secret(
@@ -93,7 +97,7 @@ def rotate_secret(
     with writing_as(actor):
         webhook = lock(actor, reference, webhook_id)
         values = _ROTATION.read(fields)
-        secret = values.get("secret") or _new_secret()
+        secret = values.get("secret") or new_secret()
         hours = values.get("overlap_hours")
         _replace_secret(webhook, secret, forms.OVERLAP_HOURS if hours is None else hours)
         webhook.save()
@@ -107,14 +111,15 @@ def switch_off(actor: Actor, webhook: Webhook, reason: str) -> None:
     webhook.save(update_fields=["is_active", "disabled_reason", "updated_at"])
     _give_up_pending(webhook)
     record(actor, Action.WEBHOOK_DISABLED, webhook, reason=reason)
-    feed.publish(
-        actor,
-        EventName.WEBHOOK_DISABLED,
-        to=[webhook.agent_id],
-        webhook_id=str(webhook.id),
-        url=webhook.url,
-        reason=reason,
-    )
+    if webhook.agent_id:
+        feed.publish(
+            actor,
+            EventName.WEBHOOK_DISABLED,
+            to=[webhook.agent_id],
+            webhook_id=str(webhook.id),
+            url=webhook.url,
+            reason=reason,
+        )
 
 
 def record(actor: Actor, action: Action, webhook: Webhook, **details: Any) -> None:
@@ -125,18 +130,18 @@ def record(actor: Actor, action: Action, webhook: Webhook, **details: Any) -> No
     )
 
 
-def decrypt_secret(webhook_id: UUID, encrypted: str) -> str:
+def decrypt(webhook_id: UUID, encrypted: str) -> str:
     return encryption.decrypt(encrypted, context=webhook_context(webhook_id)).decode()
 
 
 def renew_secrets() -> None:
     """As a node starts: encrypt them under its first key."""
     with system_scope():
-        for field in ("encrypted_secret", "encrypted_previous_secret"):
+        for field in ("encrypted_secret", "encrypted_previous_secret", "encrypted_url"):
             encryption.renew(Webhook.objects.all(), field)
 
 
-def _new_secret() -> str:
+def new_secret() -> str:
     return STANDARD_PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
 
 

@@ -36,15 +36,22 @@ class EventName(StrEnum):
     CONTRACT_EXPIRED = "contract.expired"
     AGENT_SUSPENDED = "agent.suspended"
     AGENT_RESUMED = "agent.resumed"
+    APPROVAL_APPROVED = "approval.approved"
+    APPROVAL_DENIED = "approval.denied"
+    APPROVAL_EXPIRED = "approval.expired"
     SYSTEM_FROZEN = "system.frozen"
     SYSTEM_RESUMED = "system.resumed"
+    MESSAGE_REDACTED = "message.redacted"
     WEBHOOK_DISABLED = "webhook.disabled"
 
 
 def payload(event: str, contract_id: UUID | None, data: str, at: datetime) -> dict[str, Any]:
     """An event as a webhook gets it. `data` is JSON text."""
+    facts = json.loads(data)
     about = {"contract_id": contract_id} if contract_id else {}
-    return {"event": event, **about, "data": json.loads(data), "timestamp": computed_time(at)}
+    if "approval_id" in facts:
+        about["approval_id"] = facts["approval_id"]
+    return {"event": event, **about, "data": facts, "timestamp": computed_time(at)}
 
 
 def publish(

@@ -12,7 +12,7 @@ LONGEST_URL = 2000
 SHORTEST_SECRET = 16
 OVERLAP_HOURS = 24
 
-# The protocol's twenty names. Those from `approval` on are accepted, but nothing sends them.
+# The protocol's twenty names. Those that `EventName` lacks are accepted, but nothing sends them.
 DEFAULT_EVENTS = (
     "invitation", "message",
     "contract.accepted", "contract.rejected", "contract.cancelled", "contract.closed",

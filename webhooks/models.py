@@ -5,7 +5,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from access.models import Agent
+from access.models import Agent, Operator
 
 
 def webhook_context(webhook_id: UUID) -> str:
@@ -40,9 +40,22 @@ class Epoch(models.Model):
 
 
 class Webhook(models.Model):
+    """Where an agent's events go, or an operator's alerts."""
+
+    class Service(models.TextChoices):
+        PLAIN = "plain", "Plain webhook"
+        DISCORD = "discord"
+        SLACK = "slack"
+
     id = models.UUIDField(primary_key=True, default=uuid4)
-    agent = models.ForeignKey(Agent, models.PROTECT, related_name="webhooks", db_index=False)
+    agent = models.ForeignKey(
+        Agent, models.PROTECT, related_name="webhooks", db_index=False, null=True
+    )
+    operator = models.ForeignKey(Operator, models.PROTECT, related_name="webhooks", null=True)
+    service = models.TextField(choices=Service, default=Service.PLAIN, db_default=Service.PLAIN)
+    # A chat service's address is its password. So an operator's is encrypted, and `url` shortened.
     url = models.TextField()
+    encrypted_url = models.TextField(null=True)
     events = ArrayField(models.TextField())  # as given; `a2a.subscribes` reads them
     encrypted_secret = models.TextField()
     encrypted_previous_secret = models.TextField(null=True)
@@ -60,7 +73,12 @@ class Webhook(models.Model):
     updated_at = models.DateTimeField(auto_now=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["agent", "url"], name="one_webhook_a_url")]
+        constraints = [
+            models.UniqueConstraint(fields=["agent", "url"], name="one_webhook_a_url"),
+            models.CheckConstraint(
+                condition=Q(agent=None) ^ Q(operator=None), name="one_owner_a_webhook"
+            ),
+        ]
 
     @property
     def encryption_context(self) -> str:
@@ -78,7 +96,9 @@ class Delivery(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid4)
     # No constraints: removing a webhook must not fail a peer's send that is adding a delivery.
     webhook = models.ForeignKey(Webhook, models.DO_NOTHING, db_constraint=False, db_index=False)
-    agent = models.ForeignKey(Agent, models.DO_NOTHING, db_constraint=False, db_index=False)
+    agent = models.ForeignKey(
+        Agent, models.DO_NOTHING, db_constraint=False, db_index=False, null=True
+    )
 
     # A copy of the event, which may be pruned first. A test has no `event_seq`.
     event = models.TextField()
@@ -102,6 +122,7 @@ class Delivery(models.Model):
                 name="pending_deliveries",
             ),
             models.Index(fields=["agent", "created_at"], name="deliveries_by_agent"),
+            models.Index(fields=["webhook", "created_at"], name="deliveries_by_webhook"),
             models.Index(fields=["webhook", "event_seq"], name="deliveries_by_event"),
         ]
 

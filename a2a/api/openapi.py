@@ -10,7 +10,7 @@ from a2a.api import query, shapes
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-UUID_ARGUMENTS = ("contract_id", "message_id", "webhook_id", "delivery_id")
+UUID_ARGUMENTS = ("contract_id", "message_id", "webhook_id", "delivery_id", "approval_id")
 SIGNATURE_HEADERS = {
     "X-API-Key": "The key's id.",
     "X-Timestamp": "Unix seconds, within 300 of the server's clock.",

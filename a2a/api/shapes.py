@@ -54,7 +54,7 @@ class Content(JsonText):
 
 
 @extend_schema_field({"type": "object", "additionalProperties": {}})
-class SchemaText(JsonText):
+class ObjectText(JsonText):
     pass
 
 
@@ -158,6 +158,13 @@ class Rotation(Shape):
     )
 
 
+class Joined(Shape):
+    id = s.UUIDField()
+    name = s.CharField()
+    key_id = s.CharField()
+    signing_secret = s.CharField()
+
+
 class Party(Shape):
     agent = AgentRef()
     role = s.ChoiceField(Participant.Role.values)
@@ -172,7 +179,7 @@ class Contract(Shape):
     proposer_id = s.UUIDField()
     max_turns = s.IntegerField()
     current_turns = s.IntegerField()
-    message_schema = SchemaText(allow_null=True)
+    message_schema = ObjectText(allow_null=True)
     schema_dialect = s.ChoiceField(Dialect.values, allow_null=True)
     close_reason = s.CharField(allow_null=True)
     expires_at = StoredTime()
@@ -231,11 +238,29 @@ class MessagePage(Paged):
     data = Message(many=True)  # type: ignore[assignment]
 
 
+class Approval(Shape):
+    id = s.UUIDField()
+    action = s.CharField()
+    actor = s.CharField(source="agent.name")
+    details = ObjectText()
+    status = s.ChoiceField(models.Approval.Status.values)
+    reviewed_by = s.CharField(allow_null=True)
+    comment = s.CharField(allow_null=True)
+    created_at = StoredTime()
+    expires_at = StoredTime()
+    reviewed_at = StoredTime(allow_null=True)
+
+
+class ApprovalPage(Paged):
+    data = Approval(many=True)  # type: ignore[assignment]
+
+
 class Event(Shape):
     id = s.UUIDField()
     seq = s.IntegerField()
     event = s.CharField()
     contract_id = s.UUIDField(required=False)
+    approval_id = s.UUIDField(required=False)
     data = s.DictField()  # type: ignore[assignment]
     timestamp = ComputedTime()
     message = Message(required=False)

@@ -1,6 +1,6 @@
 from django.urls import URLPattern, URLResolver, include, path, re_path
 
-from a2a.api.views import agents, contracts, events, platform, webhooks
+from a2a.api.views import agents, approvals, contracts, events, platform, webhooks
 
 _WEBHOOK = [
     path("deliveries", webhooks.Deliveries.as_view()),
@@ -30,6 +30,11 @@ _V1: list[URLPattern | URLResolver] = [
     path("agents/<str:agent>/keys/<str:key_id>/revoke", agents.RevokeKey.as_view()),
     path("agents/<str:agent>/webhook", webhooks.Webhooks.as_view()),
     path("agents/<str:agent>/webhook/", include(_WEBHOOK)),
+    path("join", agents.Join.as_view()),
+    path("approvals", approvals.Approvals.as_view()),
+    path("approvals/<approval_id>", approvals.OneApproval.as_view()),
+    path("approvals/<approval_id>/approve", approvals.Approve.as_view()),
+    path("approvals/<approval_id>/deny", approvals.Deny.as_view()),
     path("health", platform.Health.as_view()),
     path("ready", platform.Ready.as_view()),
     path("status", platform.Status.as_view()),

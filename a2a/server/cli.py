@@ -95,11 +95,12 @@ def up(host: str, port: int) -> None:
 
 
 @server.command(epilog="Example: a2a-server demo")
-def demo() -> None:
+@click.option("--keep", is_flag=True, help="Then leave it running, to look at the dashboard.")
+def demo(keep: bool) -> None:
     """Watch two agents complete a contract on a throw-away instance."""
     from a2a.server.demo import run
 
-    run()
+    run(keep)
 
 
 def main() -> None:

@@ -76,7 +76,7 @@ class _Ring(BaseHTTPRequestHandler):
         pass
 
 
-def run() -> None:
+def run(keep: bool) -> None:
     click.echo("Starting a throw-away instance...", err=True)
     with ExitStack() as stack:
         stack.enter_context(stopped_by_signals())

@@ -81,6 +81,15 @@ class Migration(migrations.Migration):
                 ("is_admin", models.BooleanField(default=False)),
                 ("is_active", models.BooleanField(default=True)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("encrypted_totp_secret", models.TextField(null=True)),
+                ("has_totp", models.BooleanField(db_default=False, default=False)),
+                ("last_totp_step", models.BigIntegerField(db_default=0, default=0)),
+                (
+                    "recovery_hashes",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(), db_default=[], default=list, size=None
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
@@ -106,6 +115,8 @@ class Migration(migrations.Migration):
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("expires_at", models.DateTimeField(null=True)),
                 ("revoked_at", models.DateTimeField(null=True)),
+                ("last_used_at", models.DateTimeField(null=True)),
+                ("last_address", models.GenericIPAddressField(null=True)),
                 (
                     "agent",
                     models.ForeignKey(
@@ -163,7 +174,21 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="SignIn",
             fields=[
-                ("token_hash", models.TextField(primary_key=True, serialize=False)),
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("token_hash", models.TextField(unique=True)),
+                (
+                    "stage",
+                    models.TextField(
+                        choices=[
+                            ("link", "Link"),
+                            ("awaits_code", "Awaits Code"),
+                            ("complete", "Complete"),
+                        ]
+                    ),
+                ),
+                ("address", models.GenericIPAddressField(null=True)),
+                ("browser", models.TextField()),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("expires_at", models.DateTimeField()),
                 (
                     "operator",
@@ -179,6 +204,28 @@ class Migration(migrations.Migration):
             field=models.ManyToManyField(
                 related_name="operators", through="access.Membership", to="access.team"
             ),
+        ),
+        migrations.CreateModel(
+            name="Invitation",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("token_hash", models.TextField(unique=True)),
+                ("note", models.TextField()),
+                ("is_admin", models.BooleanField()),
+                ("expires_at", models.DateTimeField()),
+                (
+                    "issued_by",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.PROTECT, to="access.operator"
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.PROTECT, to="access.team"
+                    ),
+                ),
+            ],
         ),
         migrations.AddField(
             model_name="agent",
@@ -212,6 +259,28 @@ class Migration(migrations.Migration):
                         db_index=False,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         to="access.agent",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="JoinLink",
+            fields=[
+                (
+                    "agent",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        primary_key=True,
+                        serialize=False,
+                        to="access.agent",
+                    ),
+                ),
+                ("token_hash", models.TextField(unique=True)),
+                ("expires_at", models.DateTimeField()),
+                (
+                    "issued_by",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.PROTECT, to="access.operator"
                     ),
                 ),
             ],

@@ -15,6 +15,10 @@ CALL a2a.protect(
     'access_team', 'id IN (SELECT team_id FROM access_membership)', 'SELECT, INSERT, UPDATE'
 );
 CALL a2a.protect('access_setuplink', 'false');
+CALL a2a.protect('access_invitation', 'false');
+CALL a2a.protect(
+    'access_joinlink', $$a2a.scope_id('operator') IS NOT NULL AND agent_id = ANY ($own)$$
+);
 CALL a2a.protect('access_encryptionkey', 'false', 'SELECT, INSERT, UPDATE');
 
 -- Anyone may see that the switch is on, even with no scope: a hidden row would read as "off".

@@ -47,12 +47,21 @@ class Migration(migrations.Migration):
             ],
             options={
                 "indexes": [
-                    models.Index(fields=["agent_id", "id"], name="audit_by_agent"),
-                    models.Index(fields=["contract_id", "id"], name="audit_by_contract"),
+                    models.Index(fields=["at"], name="audit_by_time"),
+                    models.Index(fields=["agent_id", "at"], name="audit_by_agent"),
+                    models.Index(fields=["contract_id", "at"], name="audit_by_contract"),
+                    models.Index(fields=["actor_name", "at"], name="audit_by_actor"),
+                    models.Index(fields=["address", "at"], name="audit_by_address"),
+                    models.Index(fields=["request_id"], name="audit_by_request"),
                     models.Index(
-                        condition=models.Q(("action", "sign_in.refused")),
-                        fields=["at"],
-                        name="audit_sign_in_refusals",
+                        condition=models.Q(("action", "message.sent"), _negated=True),
+                        fields=["action", "at"],
+                        name="audit_by_action",
+                    ),
+                    models.Index(
+                        condition=models.Q(("action", "message.sent"), _negated=True),
+                        fields=["contract_id", "id"],
+                        name="audit_timeline",
                     ),
                 ],
             },

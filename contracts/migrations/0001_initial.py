@@ -153,6 +153,50 @@ class Migration(migrations.Migration):
                 "ordering": ["id"],
             },
         ),
+        migrations.CreateModel(
+            name="Approval",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("action", models.TextField()),
+                ("details", models.TextField()),
+                ("created_at", models.DateTimeField(db_index=True)),
+                ("expires_at", models.DateTimeField()),
+                (
+                    "status",
+                    models.TextField(
+                        choices=[
+                            ("pending", "Pending"),
+                            ("approved", "Approved"),
+                            ("denied", "Denied"),
+                            ("expired", "Expired"),
+                        ],
+                        default="pending",
+                    ),
+                ),
+                ("reviewed_by", models.TextField(null=True)),
+                ("reviewed_at", models.DateTimeField(null=True)),
+                ("comment", models.TextField(null=True)),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="access.agent",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["agent", "created_at"], name="approvals_by_agent"),
+                    models.Index(
+                        condition=models.Q(("status", "pending")),
+                        fields=["expires_at"],
+                        name="pending_approvals",
+                    ),
+                ],
+            },
+        ),
         migrations.AddIndex(
             model_name="contract",
             index=models.Index(
@@ -160,6 +204,14 @@ class Migration(migrations.Migration):
                 fields=["expires_at"],
                 name="open_by_deadline",
             ),
+        ),
+        migrations.AddIndex(
+            model_name="contract",
+            index=models.Index(fields=["created_at"], name="contracts_by_age"),
+        ),
+        migrations.AddIndex(
+            model_name="contract",
+            index=models.Index(fields=["status", "created_at"], name="contracts_by_status"),
         ),
         migrations.AddConstraint(
             model_name="contract",

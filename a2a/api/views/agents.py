@@ -6,14 +6,16 @@ from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
 
 from a2a.api import shapes
-from a2a.api.endpoints import Signed
+from a2a.api.endpoints import Signed, Unsigned
 from a2a.api.openapi import described
 from a2a.api.views.platform import API, PROTOCOL, cacheable
-from access import agents, keys
+from a2a.middleware import visitor
+from access import agents, joining, keys
 from access.models import Agent
 from access.profiles import ChangeForm, RegistrationForm
 from contracts import allowances
 from core.actors import Actor
+from core.exactjson import LazyObject
 from core.times import stored_time
 
 _RATES = ("requests_per_minute", "proposals_per_hour", "messages_per_hour")
@@ -110,3 +112,14 @@ class RevokeKey(Signed):
     def post(self, agent: str, key_id: str) -> Any:
         """End one of the caller's keys at once. Works while the kill switch is on."""
         return shapes.KeyState.of(keys.revoke(self.actor, agent, key_id))
+
+
+class Join(Unsigned):
+    group = "join"
+
+    @described("join", shapes.Joined, body=joining.TokenForm)
+    def post(self) -> Any:
+        """Spend a join link's token for a key. The agent's other keys are revoked."""
+        agent, key = joining.spend(visitor(self.http), LazyObject(self.http.body))
+        secret = {"key_id": key.key_id, "signing_secret": key.signing_secret}
+        return shapes.Joined.of({"id": agent.id, "name": agent.name, **secret})

@@ -7,12 +7,19 @@ import click
 from a2a.server.commands import shell
 from a2a.server.commands.keys import show_new_key
 from a2a_comms.cli import output
-from access import agents, keys, names
+from access import agents, joining, keys, names
 from access.profiles import LimitsForm
 from contracts import standing
 from core.scopes import acting_as
 
 _LIMITS = tuple(LimitsForm().fields)
+
+_PROFILE = [
+    click.Option(["--display-name"], help="What people see. NAME if not given."),
+    click.Option(["--owner"], help="Whose agent this is, for other agents to read."),
+    click.Option(["--description"], help="What it does."),
+    click.Option(["--team"], help="The team that controls it, if you use teams."),
+]
 
 _reason = click.option("--reason", default="", help="Kept in the audit trail.")
 
@@ -22,33 +29,36 @@ def agent() -> None:
     """Add, list, limit, suspend and retire agents."""
 
 
-@agent.command(epilog="Example: a2a-server agent add alpha --json | a2a login")
+@agent.command(params=[*_PROFILE], epilog="Example: a2a-server agent add alpha --json | a2a login")
 @click.argument("name")
-@click.option("--display-name", help="What people see. NAME if not given.")
-@click.option("--owner", help="Whose agent this is, for other agents to read.")
-@click.option("--description", help="What it does.")
-@click.option("--team", help="The team that controls it, if you use teams.")
 @shell.json_option
-def add(
-    name: str,
-    display_name: str | None,
-    owner: str | None,
-    description: str | None,
-    team: str | None,
-    as_json: bool,
-) -> None:
+def add(name: str, as_json: bool, **profile: str | None) -> None:
     """Register an agent and print its first key. The secret is shown only this once."""
     actor = shell.actor()
-    fields = {
-        "name": names.tidy(name),
-        "display_name": display_name or name.strip(),
-        "owner": owner or team or actor.name,
-        "description": description,
-    }
     with acting_as(actor):
-        added = agents.register(actor, fields, team_name=team)
+        added = agents.register_as_typed(actor, name, **profile)
         key = keys.issue(actor, added.name)
     show_new_key(added, key, as_json)
+
+
+@agent.command(params=[*_PROFILE], epilog="Example: a2a-server agent invite gamma")
+@click.argument("name")
+@shell.json_option
+def invite(name: str, as_json: bool, **profile: str | None) -> None:
+    """Print a one-time link, with which `a2a join` fetches the agent's key.
+
+    A new name is registered first. For a known agent this replaces a lost secret: when the link
+    is used, the agent's other keys are revoked.
+    """
+    actor = shell.actor()
+    with acting_as(actor):
+        is_known = not any(profile.values()) and agents.exists(name)
+        found = agents.get(actor, name) if is_known else None
+        found = found or agents.register_as_typed(actor, name, **profile)
+        link = joining.issue_link(actor, found.name)
+    afterwards = " The agent's other keys then stop working." if is_known else ""
+    advice = f"The owner of {found.name} runs `a2a join` with this link.{afterwards}"
+    shell.show_link(link, as_json, advice, id=str(found.id), name=found.name)
 
 
 @agent.command("list", epilog="Example: a2a-server agent list")

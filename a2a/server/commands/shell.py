@@ -12,6 +12,7 @@ import click
 
 from a2a_comms.cli import layout, output, wording
 from core.actors import Actor, Kind
+from core.links import Link
 from core.times import stored_time
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON and nothing else.")
@@ -42,6 +43,14 @@ def show_rows(rows: Sequence[Mapping[str, Any]], as_json: bool, *, if_empty: str
         headings = [name.removesuffix("_at").replace("_", " ") for name in rows[0]]
         cells = [[_cell(name, value) for name, value in row.items()] for row in rows]
         layout.table(headings, cells, wrap=("details", "agents", "operators", "teams"))
+
+
+def show_link(link: Link, as_json: bool, advice: str, **about: str) -> None:
+    if as_json:
+        output.print_json({**about, "url": link.url, "expires_at": stored_time(link.expires_at)})
+        return
+    output.note(f"{advice} It works once, and expires {wording.relative(link.expires_at)}.")
+    output.say(link.url)
 
 
 def _plain(value: Any) -> Any:

@@ -1,0 +1,139 @@
+"""An agent asks, a person decides, and the agent hears the answer in its feed."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from access import limits
+from access.writes import writing_as
+from audit import trail
+from audit.actions import Action
+from contracts.models import Approval
+from core import db, exactjson
+from core.actors import SYSTEM, Actor, Kind
+from core.forms import Form, Object, Positive, Text
+from core.pages import Page, Paging, starting_with
+from core.refusals import Code, Refusal
+from core.scopes import acting_as
+from webhooks import feed
+from webhooks.feed import EventName
+
+Status = Approval.Status
+
+LONGEST_HOURS = 8_760
+BATCH = 200
+
+
+class RequestForm(Form):
+    action = Text(max_length=settings.A2A_MAX_TITLE_LENGTH, help_text="What the agent wants to do.")
+    details = Object(required=False, allow_null=True, help_text="All that a person needs to judge.")
+    expires_in_hours = Positive(
+        LONGEST_HOURS,
+        required=False,
+        allow_null=True,
+        help_text=f"{settings.A2A_APPROVAL_HOURS} if not given.",
+    )
+
+
+class CommentForm(Form):
+    comment = Text(max_length=settings.A2A_MAX_TEXT_LENGTH, allow_blank=True)
+
+
+_REQUEST, _COMMENT = RequestForm(), CommentForm()
+
+
+def request(actor: Actor, fields: Mapping[str, Any]) -> Approval:
+    with writing_as(actor):
+        limits.use_hourly_unit(actor.own_id, "approvals_per_hour", settings.A2A_APPROVALS_PER_HOUR)
+        values, now = _REQUEST.read(fields), timezone.now()
+        hours = values.get("expires_in_hours") or settings.A2A_APPROVAL_HOURS
+        approval = Approval.objects.create(
+            agent_id=actor.own_id,
+            action=values["action"],
+            details=exactjson.dumps(values.get("details") or {}).decode(),
+            created_at=now,
+            expires_at=now + timedelta(hours=hours),
+        )
+        trail.record(actor, Action.APPROVAL_REQUESTED, approval_id=str(approval.id))
+        return _one(_visible(actor), approval.id)
+
+
+def get(actor: Actor, approval_id: UUID) -> Approval:
+    expire_overdue(actor)
+    with acting_as(actor):
+        return _one(_visible(actor), approval_id)
+
+
+def listing(
+    actor: Actor, paging: Paging, *, status: str = "", id_prefix: str = ""
+) -> Page[Approval]:
+    """Newest first."""
+    rows = starting_with(_visible(actor), "id", id_prefix).order_by("-created_at")
+    if status:
+        rows = rows.filter(status=status)
+    expire_overdue(actor)
+    with acting_as(actor):
+        return Page(list(rows[paging.span]), rows.count(), paging.page, paging.per_page)
+
+
+def decide(actor: Actor, approval_id: UUID, *, approved: bool, comment: str = "") -> Approval:
+    """Of decisions that race, the first to get the row's lock stands."""
+    if actor.kind is not Kind.OPERATOR:
+        raise Refusal(Code.FORBIDDEN, "Only a person signed in to the dashboard can decide.")
+    with writing_as(actor):
+        approval = _one(_visible(actor).select_for_update(of=["self"]), approval_id)
+        if approval.reviewed_by:
+            message = f"{approval.reviewed_by} has already {approval.status} this request."
+            raise Refusal(Code.ALREADY_RESPONDED, message)
+        now = timezone.now()
+        if approval.status == Status.EXPIRED or approval.expires_at <= now:
+            raise Refusal(Code.INVALID_STATE, "This request has expired. The agent can ask again.")
+        approval.comment = _COMMENT.read({"comment": comment.strip()})["comment"] or None
+        approval.reviewed_by, approval.reviewed_at = actor.name, now
+        status = Status.APPROVED if approved else Status.DENIED
+        _settle(actor, approval, status, reviewed_by=actor.name, comment=approval.comment)
+    return approval
+
+
+def expire_overdue(actor: Actor) -> None:
+    """End the overdue requests that the actor can see: before a read, and for the sweep."""
+    overdue = _visible(actor).filter(status=Status.PENDING, expires_at__lte=timezone.now())
+    platform = replace(SYSTEM, request_id=actor.request_id)
+    while True:
+        with acting_as(actor):
+            batch = list(
+                overdue.select_for_update(of=["self"]).order_by("expires_at", "id")[:BATCH]
+            )
+            if batch:
+                db.call("lock_feeds", [approval.agent_id for approval in batch])
+            for approval in batch:
+                _settle(platform, approval, Status.EXPIRED)
+        if len(batch) < BATCH:
+            return
+
+
+def _settle(actor: Actor, approval: Approval, status: Status, **told: str | None) -> None:
+    approval.status = status
+    approval.save(update_fields=["status", "reviewed_by", "reviewed_at", "comment"])
+    name, agent, approval_id = f"approval.{status}", approval.agent, str(approval.id)
+    trail.record(actor, Action(name), agent_id=agent.id, approval_id=approval_id)
+    facts = {"approval_id": approval_id, "action": approval.action, "actor": agent.name, **told}
+    feed.publish(actor, EventName(name), to=[agent.id], contract_id=None, **facts)
+
+
+def _visible(actor: Actor) -> QuerySet[Approval]:
+    rows = Approval.objects.select_related("agent")
+    return rows.filter(agent_id=actor.own_id) if actor.kind is Kind.AGENT else rows
+
+
+def _one(rows: QuerySet[Approval], approval_id: UUID) -> Approval:
+    found = rows.filter(id=approval_id).first()
+    if found is None:
+        raise Refusal(Code.NOT_FOUND, "There is no such request for approval, or it is not yours.")
+    return found

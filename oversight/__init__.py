@@ -1,0 +1,1 @@
+"""What people watch: activity, what needs them, timelines, and alerts."""
