@@ -3,37 +3,39 @@
 import os
 from collections.abc import Callable
 from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 import click
 import django
 
+from a2a.server import commands
 from a2a.server.faults import one_line_faults
 from a2a.server.folder import DEFAULT_PORT
 from core.refusals import SetupError
 
-_LOADED_LATE = {
-    "agent": "agents",
-    "key": "keys",
-    "operator": "operators",
-    "team": "teams",
-    "audit": "audit",
-    "freeze": "platform",
-    "migrate": "platform",
-    "env": "platform",
-}
+_PLATFORM_COMMANDS = ("freeze", "migrate", "env")
+
+
+def _loaded_late() -> dict[str, str]:
+    """Each command's module. `signing_keys.py` holds `signing_key`, typed as `signing-key`."""
+    modules = sorted(
+        {each.name for each in iter_modules(commands.__path__)} - {"platform", "shell"}
+    )
+    named_after = {module.removesuffix("s").replace("_", "-"): module for module in modules}
+    return named_after | dict.fromkeys(_PLATFORM_COMMANDS, "platform")
 
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*self.commands, *_LOADED_LATE]
+        return [*self.commands, *_loaded_late()]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _LOADED_LATE:
+        if (name := _loaded_late().get(cmd_name)) is None:
             return super().get_command(ctx, cmd_name)
         django.setup()
-        module = import_module(f"a2a.server.commands.{_LOADED_LATE[cmd_name]}")
-        command: click.Command = getattr(module, cmd_name)
+        module = import_module(f"{commands.__name__}.{name}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
