@@ -1,5 +1,6 @@
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Now
 
 NOT_A_SEND = ~Q(action="message.sent")
 
@@ -44,3 +45,19 @@ class Tally(models.Model):
     code = models.TextField()
     agent_id = models.UUIDField(null=True)
     count = models.BigIntegerField()
+
+
+class SigningKey(models.Model):
+    """One of the platform's Ed25519 keys. The one with the highest number signs.
+
+    The public half is not stored. It is derived from the private one, so only somebody who holds
+    the encryption key can add a row that counts.
+    """
+
+    number = models.IntegerField(primary_key=True)
+    created_at = models.DateTimeField(db_default=Now())
+    encrypted_seed = models.TextField()
+
+    @property
+    def encryption_context(self) -> str:
+        return f"signing key {self.number}"

@@ -1,3 +1,4 @@
+import django.db.models.functions.datetime
 from django.db import migrations, models
 
 
@@ -7,6 +8,17 @@ class Migration(migrations.Migration):
     dependencies = []
 
     operations = [
+        migrations.CreateModel(
+            name="SigningKey",
+            fields=[
+                ("number", models.IntegerField(primary_key=True, serialize=False)),
+                (
+                    "created_at",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
+                ),
+                ("encrypted_seed", models.TextField()),
+            ],
+        ),
         migrations.CreateModel(
             name="Tally",
             fields=[

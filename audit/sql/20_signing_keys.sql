@@ -1,0 +1,1 @@
+CALL a2a.protect('audit_signingkey', 'false', 'SELECT, INSERT, UPDATE');
