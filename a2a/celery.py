@@ -60,4 +60,13 @@ class Deliveries(bootsteps.StartStopStep):  # type: ignore[misc]
         return Courier()
 
 
-app.steps["worker"].add(Deliveries)
+class Seals(bootsteps.StartStopStep):  # type: ignore[misc]
+    """Each worker seals the audit trail. A task would wait for Redis, and behind other tasks."""
+
+    def create(self, _worker: Any) -> Any:
+        from audit.keeper import Keeper
+
+        return Keeper()
+
+
+app.steps["worker"].update([Deliveries, Seals])

@@ -61,3 +61,14 @@ class SigningKey(models.Model):
     @property
     def encryption_context(self) -> str:
         return f"signing key {self.number}"
+
+
+class Seal(models.Model):
+    """A signed statement about some entries, chained to the one before. See `audit.statements`."""
+
+    number = models.BigIntegerField(primary_key=True)
+    statement = models.TextField()
+    kid = models.TextField()
+    signature = models.TextField()
+    # Each entry's id and digest, so that a fault can be traced to its row.
+    listing = models.BinaryField()

@@ -40,6 +40,11 @@ class Key:
         members = json.dumps(self.jwk, separators=(",", ":"))
         return base64url(hashlib.sha256(members.encode()).digest())
 
+    def signed(self, data: bytes, signature: str) -> bool:
+        """Whether this key made the signature, given in base64url. Ed25519 makes only one."""
+        expected = base64url(self.private.sign(data))
+        return secrets.compare_digest(expected.encode(), signature.encode(errors="replace"))
+
 
 def base64url(data: bytes) -> str:
     return base64.urlsafe_b64encode(data).rstrip(b"=").decode()

@@ -9,6 +9,16 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Seal",
+            fields=[
+                ("number", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("statement", models.TextField()),
+                ("kid", models.TextField()),
+                ("signature", models.TextField()),
+                ("listing", models.BinaryField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="SigningKey",
             fields=[
                 ("number", models.IntegerField(primary_key=True, serialize=False)),

@@ -84,7 +84,13 @@ def test_a_flood_is_counted_and_hides_no_other_refusal(instance, alpha):
 @pytest.mark.parametrize("role", ["server", "owner", "superuser"])
 @pytest.mark.parametrize(
     "change",
-    ["UPDATE audit_entry SET action = 'x'", "DELETE FROM audit_entry", "TRUNCATE audit_entry"],
+    [
+        "UPDATE audit_entry SET action = 'x'",
+        "DELETE FROM audit_entry",
+        "TRUNCATE audit_entry",
+        "UPDATE audit_seal SET kid = 'x'",
+        "DELETE FROM audit_seal",
+    ],
 )
 def test_the_trail_is_append_only(instance, role, change):
     refused_by = "permission denied" if role == "server" else "append-only"

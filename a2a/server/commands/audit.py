@@ -1,14 +1,27 @@
 """`a2a-server audit`"""
 
+import sys
+import time
+from dataclasses import asdict
 from typing import Any
 from uuid import UUID
 
 import click
 
 from a2a.server.commands import shell
-from a2a_comms.cli import output
-from access import agents
-from audit import trail
+from a2a_comms import decoding
+from a2a_comms.cli import inputs, output, wording
+from a2a_comms.errors import InvalidInput
+from access import agents, encryption_keys
+from audit import seals, trail, verifying, witness
+from audit.actions import Action
+from audit.checking import Report
+from audit.heads import SignedHead
+from core.refusals import Code, Refusal
+from core.scopes import system_scope
+
+FAULTS_SHOWN = 20
+PROGRESS_SECONDS = 2
 
 _FOR_A_PERSON = ("at", "action", "actor_name", "contract_id", "details")
 _ALL = (
@@ -19,7 +32,7 @@ _ALL = (
 
 @click.group()
 def audit() -> None:
-    """Read the audit trail."""
+    """Read and verify the audit trail."""
 
 
 @audit.command("list", epilog="Example: a2a-server audit list --agent alpha --limit 20")
@@ -42,3 +55,86 @@ def list_(
     columns = _FOR_A_PERSON if output.is_terminal() and not as_json else _ALL
     rows = [{name: getattr(entry, name) for name in columns} for entry in entries]
     shell.show_rows(rows, as_json, if_empty="No entry matches.")
+
+
+@audit.command(epilog="Example: a2a-server audit verify --head head.json")
+@click.option("--head", "path", metavar="FILE", help="What `audit head` printed; - for stdin.")
+@shell.json_option
+def verify(path: str | None, as_json: bool) -> None:
+    """Seal what is new, then hold every entry against its seal. Exits 1 on a fault."""
+    encryption_keys.require_servers_key()
+    kept = None if path is None else _read_head(path)
+    output.note("Verifying the audit trail...")
+    report = verifying.verify(shell.actor(), kept, _Progress().show)
+    if as_json:
+        output.print_json({"is_whole": report.is_whole, **asdict(report)})
+    else:
+        _show(report, kept)
+    if not report.is_whole:
+        sys.exit(1)
+
+
+@audit.command(epilog="Example: a2a-server audit head > head.json")
+@click.option("--json", is_flag=True, expose_value=False, help="It is JSON in any case.")
+def head() -> None:
+    """Seal what is new, and print a checkpoint to keep away from the database."""
+    encryption_keys.require_servers_key()
+    if (newest := seals.seal_new()) is None:
+        raise Refusal(Code.NOT_FOUND, "The trail is empty, so it has no head yet.")
+    output.print_json(SignedHead.of(newest).as_document())
+    output.note("Keep this elsewhere. Check against it with: a2a-server audit verify --head FILE")
+
+
+@audit.command(epilog="Example: a2a-server audit restored")
+def restored() -> None:
+    """Declare that you restored an older database, so that its missing seals are no fault.
+
+    Run it before any worker starts. Heads made after that backup still show what was lost.
+    """
+    witness.forget()
+    with system_scope():
+        trail.record(shell.actor(), Action.BACKUP_RESTORED)
+    output.say("The trail goes on from the newest seal in the database.")
+
+
+def _read_head(path: str) -> SignedHead:
+    if not path.strip():
+        raise click.UsageError("--head needs a file.")
+    source = inputs.source_name(path)
+    try:
+        document = decoding.parse_json(inputs.read(path), source)
+    except InvalidInput as error:
+        message = f"{error} --head takes what `a2a-server audit head` printed."
+        raise Refusal(Code.VALIDATION_ERROR, message) from None
+    return SignedHead.from_document(document, source)
+
+
+class _Progress:
+    def __init__(self) -> None:
+        self._shown_at = time.monotonic()
+
+    def show(self, checked: int, total: int) -> None:
+        if total and time.monotonic() - self._shown_at >= PROGRESS_SECONDS:
+            self._shown_at = time.monotonic()
+            output.note(f"{checked:,} of {total:,} entries ({checked / total:.0%})")
+
+
+def _show(report: Report, kept: SignedHead | None) -> None:
+    checked = f"{_entries(report.entries)} under {wording.count(report.seals, 'seal')}"
+    if report.is_whole:
+        reaches = f" It holds the head of {kept.head.at[:19]} UTC." if kept else ""
+        output.say(f"The trail is whole: {checked}.{reaches}", "green")
+    else:
+        output.say(f"The trail is not whole. Checked {checked}.", "red")
+    for fault in report.faults[:FAULTS_SHOWN]:
+        output.say(fault.message)
+    if len(report.faults) > FAULTS_SHOWN or report.has_more_faults:
+        output.say("There are more faults. --json lists the first 10,000.")
+    if report.unsealed:
+        output.note(f"Not sealed yet, and so not checked: {_entries(report.unsealed)}.")
+    if report.sealed_late:
+        output.note(f"Sealed late, as when no worker runs: {_entries(report.sealed_late)}.")
+
+
+def _entries(number: int) -> str:
+    return f"{number:,} {'entry' if number == 1 else 'entries'}"

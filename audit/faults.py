@@ -1,0 +1,101 @@
+"""What can be wrong with the trail, and how it is said."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+MOST_KEPT = 10_000  # of either sort, so that a wrecked trail is verified in constant memory too
+
+
+class Kind(StrEnum):
+    EDITED = "edited"
+    DELETED = "deleted"
+    INSERTED = "inserted"
+    BACKDATED = "backdated"
+    REORDERED = "reordered"
+    SEAL_EDITED = "seal_edited"
+    SEAL_REMOVED = "seal_removed"
+    HISTORY_LOST = "history_lost"
+    FOREIGN_HEAD = "foreign_head"
+
+
+_OF_ENTRIES = {
+    Kind.EDITED: "edited after being sealed.",
+    Kind.DELETED: "deleted after being sealed.",
+    Kind.INSERTED: "inserted, and not by the platform.",
+    Kind.BACKDATED: "added with a time that had already been sealed.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    kind: Kind
+    message: str
+    first_id: int | None = None  # the entries concerned
+    last_id: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """One id that does not hold what it should."""
+
+    kind: Kind
+    id: int
+    sealed: bytes | None = None
+    found: bytes | None = None
+
+
+def named(one: str, many: str, first: int, last: int) -> str:
+    return f"{one} {first}" if first == last else f"{many} {first} to {last}"
+
+
+def was(one: str, many: str, first: int, last: int) -> str:
+    return f"{named(one, many, first, last)} {'was' if first == last else 'were'}"
+
+
+class Findings:
+    def __init__(self) -> None:
+        self._faults: dict[Fault, None] = {}
+        self._differences: list[Difference] = []
+        self.is_cut_short = False
+
+    def add(self, kind: Kind, message: str, ids: tuple[int, int] | None = None) -> None:
+        """A fault in the seals, which leaves the entries `ids` with nothing to vouch for them."""
+        fault = Fault(kind, message)
+        if ids and ids[0] <= ids[1]:
+            doubt = f"{named('Entry', 'Entries', *ids)} cannot be trusted."
+            fault = replace(fault, message=f"{message} {doubt}", first_id=ids[0], last_id=ids[1])
+        if self._has_room(len(self._faults)):
+            self._faults[fault] = None
+
+    def differs(self, difference: Difference) -> None:
+        if self._has_room(len(self._differences)):
+            self._differences.append(difference)
+
+    def faults(self) -> tuple[Fault, ...]:
+        """In the trail's order."""
+        return tuple(sorted([*self._of_entries(), *self._faults], key=lambda f: f.first_id or 0))
+
+    def _has_room(self, kept: int) -> bool:
+        self.is_cut_short |= kept >= MOST_KEPT
+        return kept < MOST_KEPT
+
+    def _of_entries(self) -> list[Fault]:
+        """Content that turns up under another id was moved. Neighbours alike make one fault."""
+        sealed_as = {each.sealed: each.id for each in self._differences if each.sealed}
+        found = {each.found for each in self._differences if each.found}
+        moves: list[Fault] = []
+        runs: list[tuple[Kind, int, int]] = []
+        for each in sorted(self._differences, key=lambda each: each.id):
+            if each.found in sealed_as:
+                message = f"Entry {each.id} was moved: it was sealed as {sealed_as[each.found]}."
+                moves.append(Fault(Kind.REORDERED, message, each.id, each.id))
+            elif each.kind is Kind.DELETED and each.sealed in found:
+                continue
+            elif runs and runs[-1][0] is each.kind and each.id <= runs[-1][2] + 1:
+                runs[-1] = (each.kind, runs[-1][1], each.id)
+            else:
+                runs.append((each.kind, each.id, each.id))
+        return moves + [
+            Fault(kind, f"{was('Entry', 'Entries', first, last)} {_OF_ENTRIES[kind]}", first, last)
+            for kind, first, last in runs
+        ]
