@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         Frozen,
         InvalidInput,
         KeyNotSaved,
+        NoAnswer,
         NotFound,
         RateLimited,
         Refused,
@@ -29,10 +30,12 @@ if TYPE_CHECKING:
         Unreachable,
     )
     from a2a_comms.event_models import Attempt, Delivery, Event, EventPage, FeedEvent, Webhook
+    from a2a_comms.joining import join
     from a2a_comms.models import (
         Agent,
         AgentRef,
         Allowance,
+        Approval,
         Card,
         Contract,
         Health,
@@ -55,6 +58,7 @@ __all__ = [
     "Agent",
     "AgentRef",
     "Allowance",
+    "Approval",
     "AsyncClient",
     "Attempt",
     "BadDelivery",
@@ -81,6 +85,7 @@ __all__ = [
     "Me",
     "Message",
     "NewKey",
+    "NoAnswer",
     "NotFound",
     "Page",
     "Participant",
@@ -92,10 +97,20 @@ __all__ = [
     "Unavailable",
     "Unreachable",
     "Webhook",
+    "join",
     "verify_webhook",
 ]
 # Cheapest to load first.
-_HOMES = ("errors", "models", "event_models", "verifying", "client", "responder", "async_client")
+_HOMES = (
+    "errors",
+    "models",
+    "event_models",
+    "verifying",
+    "client",
+    "joining",
+    "responder",
+    "async_client",
+)
 
 if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelt name
 

@@ -7,7 +7,7 @@ from typing import Self, TypeVar
 
 import httpx
 
-from a2a_comms import calls, rotation
+from a2a_comms import calls, deciding, rotation
 from a2a_comms.base_client import BaseClient
 from a2a_comms.connection import open_pool
 from a2a_comms.credentials import Credentials
@@ -15,8 +15,9 @@ from a2a_comms.errors import A2AError
 from a2a_comms.event_methods import After
 from a2a_comms.event_models import Delivery, FeedEvent
 from a2a_comms.following import Following
-from a2a_comms.models import Contract, Message, NewKey, Page
+from a2a_comms.models import Approval, Contract, Message, NewKey, Page
 from a2a_comms.paging import LARGEST_PAGE, Item, Walk
+from a2a_comms.plans import Plan, Progress
 
 T = TypeVar("T")
 
@@ -42,6 +43,14 @@ class AsyncClient(BaseClient[httpx.AsyncBaseTransport]):
         self, id: str, after_turn: int | None = None, *, id_prefix: str | None = None
     ) -> AsyncIterator[Message]:
         return _walk(partial(self.messages_page, id, after_turn, id_prefix=id_prefix))
+
+    def approvals(
+        self, status: str | None = None, *, id_prefix: str | None = None
+    ) -> AsyncIterator[Approval]:
+        return _walk(partial(self.approvals_page, status, id_prefix=id_prefix))
+
+    async def wait_for_approval(self, id: str, *, timeout: float | None = None) -> Approval:
+        return await self._carry_out(deciding.decision(id, timeout), retry=False)
 
     def deliveries(
         self,
@@ -96,6 +105,23 @@ class AsyncClient(BaseClient[httpx.AsyncBaseTransport]):
             except (httpx.RequestError, A2AError) as fault:
                 pause = exchange.pause_after(fault)
             await asyncio.sleep(pause)
+
+    async def _carry_out(self, plan: Plan[T], *, retry: bool = True) -> T:
+        progress = Progress(plan)
+        while (step := progress.step) is not None:
+            outcome = None
+            try:
+                if isinstance(step, calls.Call):
+                    outcome = await self._run(step, retry=retry)
+                elif callable(step):
+                    outcome = await asyncio.to_thread(step)
+                else:
+                    await asyncio.sleep(step)
+            except BaseException as error:
+                progress.failed(error)
+            else:
+                progress.done(outcome)
+        return progress.result
 
     async def _rotate(self, old: Credentials, idempotency_key: str | None) -> NewKey:
         self._sign_with(old)

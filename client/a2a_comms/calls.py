@@ -31,6 +31,8 @@ class Call(Generic[T]):
     idempotency_key: str | None = None
     #: Seconds that the server may hold the request on purpose, on top of the client's timeout.
     held_for: float = 0
+    #: False for a write that the server cannot recognise as a repeat.
+    repeatable: bool = True
 
     def keyed(self, idempotency_key: str | None) -> Self:
         return replace(self, idempotency_key=idempotency_key)
@@ -100,6 +102,11 @@ def revoke_key(key_id: str) -> Call[models.Key]:
     return Call("POST", f"/agents/me/keys/{segment(key_id, 'key id')}/revoke", read_one(models.Key))
 
 
+def join(token: str) -> Call[models.Joined]:
+    read = read_one(models.Joined)
+    return Call("POST", "/join", read, body={"token": token}, signed=False, repeatable=False)
+
+
 def propose(
     title: str, to: Iterable[str], schema: object, **terms: object
 ) -> Call[models.Contract]:
@@ -139,6 +146,28 @@ def message(contract_id: str, message_id: str) -> Call[models.Message]:
 def messages(contract_id: str, **filters: str | int | None) -> Call[models.Page[models.Message]]:
     path = f"{_contract(contract_id)}/messages"
     return Call("GET", path, read_page(models.Message), query=word_query(filters))
+
+
+def request_approval(action: str, details: object, hours: float | None) -> Call[models.Approval]:
+    details = {"text": details} if isinstance(details, str) else details
+    body = given(action=action, details=details, expires_in_hours=hours)
+    return Call("POST", "/approvals", read_one(models.Approval), body=body)
+
+
+def approval(approval_id: str) -> Call[models.Approval]:
+    return Call("GET", _approval(approval_id), read_one(models.Approval))
+
+
+def approvals(**filters: str | int | None) -> Call[models.Page[models.Approval]]:
+    return Call("GET", "/approvals", read_page(models.Approval), query=word_query(filters))
+
+
+def decide(verdict: str, approval_id: str) -> Call[models.Approval]:
+    return Call("POST", f"{_approval(approval_id)}/{verdict}", read_one(models.Approval))
+
+
+def _approval(approval_id: str) -> str:
+    return f"/approvals/{segment(approval_id, 'approval id')}"
 
 
 def _agent(who: str) -> str:

@@ -13,8 +13,9 @@ from a2a_comms.connection import Connection
 from a2a_comms.credentials import Credentials
 from a2a_comms.errors import A2AError
 from a2a_comms.event_methods import After
-from a2a_comms.models import Contract, Message, NewKey, Page
+from a2a_comms.models import Approval, Contract, Message, NewKey, Page
 from a2a_comms.paging import LARGEST_PAGE, Item, Walk
+from a2a_comms.plans import Plan, Progress
 
 if TYPE_CHECKING:
     from a2a_comms.event_models import Delivery, FeedEvent
@@ -53,6 +54,21 @@ class Client(BaseClient[httpx.BaseTransport]):
     ) -> Iterator[Message]:
         """A contract's messages, oldest first, fetched as they are needed."""
         return _walk(partial(self.messages_page, id, after_turn, id_prefix=id_prefix))
+
+    def approvals(
+        self, status: str | None = None, *, id_prefix: str | None = None
+    ) -> Iterator[Approval]:
+        """This agent's requests, newest first: the pending ones, or of a `status`, or "all"."""
+        return _walk(partial(self.approvals_page, status, id_prefix=id_prefix))
+
+    def wait_for_approval(self, id: str, *, timeout: float | None = None) -> Approval:
+        """The request once it is approved, denied or expired, through any outage.
+
+        Raises `NoAnswer` if it is still pending after `timeout` seconds.
+        """
+        from a2a_comms import deciding
+
+        return self._carry_out(deciding.decision(id, timeout), retry=False)
 
     def deliveries(
         self,
@@ -103,6 +119,23 @@ class Client(BaseClient[httpx.BaseTransport]):
 
     def _run(self, call: calls.Call[T], *, retry: bool = True) -> T:
         return self._connection.run(self._exchange(call, retry=retry))
+
+    def _carry_out(self, plan: Plan[T], *, retry: bool = True) -> T:
+        progress = Progress(plan)
+        while (step := progress.step) is not None:
+            outcome = None
+            try:
+                if isinstance(step, calls.Call):
+                    outcome = self._run(step, retry=retry)
+                elif callable(step):
+                    outcome = step()
+                else:
+                    time.sleep(step)
+            except BaseException as error:
+                progress.failed(error)
+            else:
+                progress.done(outcome)
+        return progress.result
 
     def _rotate(self, old: Credentials, idempotency_key: str | None) -> NewKey:
         self._sign_with(old)

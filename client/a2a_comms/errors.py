@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from a2a_comms.models import NewKey
+    from a2a_comms.models import IssuedKey
 
 
 class A2AError(Exception):
@@ -32,11 +32,11 @@ class ConfigError(A2AError):
 
 
 class KeyNotSaved(ConfigError):
-    """A rotation succeeded but the profile could not be written. `key` holds the new secret."""
+    """A key was issued but the profile could not be written. `key` holds the new secret."""
 
     code = "KEY_NOT_SAVED"
 
-    def __init__(self, message: str, key: "NewKey") -> None:
+    def __init__(self, message: str, key: "IssuedKey") -> None:
         super().__init__(message)
         self.key = key
 
@@ -65,7 +65,7 @@ class BadDelivery(A2AError):
 
 
 class NoAnswer(A2AError):
-    """The contract ended, or the time ran out, before the other agent answered."""
+    """The contract ended, or the time ran out, before the other agent or a person answered."""
 
     code = "NO_ANSWER"
 

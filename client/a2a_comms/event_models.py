@@ -13,6 +13,7 @@ class Event(Model):
     id: str
     event: str
     contract_id: str | None
+    approval_id: str | None
     data: dict[str, Any]
     timestamp: datetime
 

@@ -86,7 +86,7 @@ class Exchange(Generic[T]):
         self._may_have_happened |= _leaves_doubt(fault)
         error = fault if isinstance(fault, A2AError) else self._unreachable(fault)
         pause = self._policy.pause(error, self._failures)
-        if pause is None:
+        if pause is None or (self._may_have_happened and not self._call.repeatable):
             if self._may_have_happened:
                 error.idempotency_key = self._idempotency_key
             raise error

@@ -8,7 +8,7 @@ from typing import Any
 from a2a_comms import calls
 from a2a_comms.calls import Call
 from a2a_comms.endpoints import endpoint
-from a2a_comms.models import Agent, Card, Contract, Health, Key, Me, Message, Page, Status
+from a2a_comms.models import Agent, Approval, Card, Contract, Health, Key, Me, Message, Page, Status
 
 
 class Methods:
@@ -112,6 +112,45 @@ class Methods:
         return calls.messages(
             id, after_turn=after_turn, id_prefix=id_prefix, page=page, per_page=per_page
         )
+
+    # Approvals
+
+    @endpoint
+    def request_approval(
+        self,
+        action: str,
+        details: Mapping[str, Any] | str | None = None,
+        *,
+        expires_in_hours: float | None = None,
+        idempotency_key: str | None = None,
+    ) -> Call[Approval]:
+        """Ask this agent's operators. A string of details is sent as `{"text": ...}`."""
+        return calls.request_approval(action, details, expires_in_hours).keyed(idempotency_key)
+
+    @endpoint
+    def approval(self, id: str) -> Call[Approval]:
+        return calls.approval(id)
+
+    @endpoint
+    def approvals_page(
+        self,
+        status: str | None = None,
+        *,
+        id_prefix: str | None = None,
+        page: int | None = None,
+        per_page: int | None = None,
+    ) -> Call[Page[Approval]]:
+        return calls.approvals(status=status, id_prefix=id_prefix, page=page, per_page=per_page)
+
+    @endpoint
+    def approve(self, id: str) -> Call[Approval]:
+        """Raises `Forbidden` on A2A Comms, where only a person decides."""
+        return calls.decide("approve", id)
+
+    @endpoint
+    def deny(self, id: str) -> Call[Approval]:
+        """Raises `Forbidden` on A2A Comms, where only a person decides."""
+        return calls.decide("deny", id)
 
     # Agents
 

@@ -147,9 +147,20 @@ class Key(Model):
 
 
 @dataclass(frozen=True)
-class NewKey(Model):
+class IssuedKey(Model):
     key_id: str
     signing_secret: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Joined(IssuedKey):
+    #: The agent's, as is the name.
+    id: str
+    name: str
+
+
+@dataclass(frozen=True)
+class NewKey(IssuedKey):
     old_key_id: str
     old_key_expires_at: datetime
 
@@ -207,3 +218,21 @@ class Message(Model):
     turn_number: int
     turns_remaining: int
     created_at: datetime
+
+
+@dataclass(frozen=True)
+class Approval(Model):
+    id: str
+    action: str
+    actor: str
+    details: dict[str, Any]
+    status: str
+    reviewed_by: str | None
+    comment: str | None
+    created_at: datetime
+    expires_at: datetime
+    reviewed_at: datetime | None
+
+    @property
+    def is_approved(self) -> bool:
+        return self.status == "approved"

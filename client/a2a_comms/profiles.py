@@ -1,6 +1,7 @@
 """The profile file: named pairs of an address and a key."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -48,6 +49,12 @@ class ProfileFile:
 
 def tidy_name(name: str) -> str:
     return name.strip().lower()
+
+
+def usable_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.@-]*", tidy := tidy_name(name)):
+        raise InvalidInput("A profile's name is made of letters, digits, '.', '@', '_' and '-'.")
+    return tidy
 
 
 def location() -> Path:

@@ -7,15 +7,20 @@ from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
 from a2a_comms.errors import InvalidInput, NotFound
-from a2a_comms.models import Contract, Message
+from a2a_comms.models import Approval, Contract, Message
 
 if TYPE_CHECKING:
     from a2a_comms.client import Client
     from a2a_comms.event_models import Delivery
 
-T = TypeVar("T", Contract, Message, "Delivery")
+T = TypeVar("T", Approval, Contract, Message, "Delivery")
 
-_LISTED_BY = {"contract": "contracts", "message": "messages", "delivery": "webhook deliveries"}
+_LISTED_BY = {
+    "approval": "approvals --status all",
+    "contract": "contracts",
+    "message": "messages",
+    "delivery": "webhook deliveries",
+}
 _WHOLE = 36
 _MOST_CANDIDATES = 5
 
@@ -37,12 +42,17 @@ def delivery_id(client: "Client", text: str) -> str:
     return _resolve("delivery", text, client.deliveries, lambda each: each.event)
 
 
+def approval_id(client: "Client", text: str) -> str:
+    search = partial(client.approvals, "all")
+    return _resolve("approval", text, search, lambda each: f"{each.action:.30}")
+
+
 def _resolve(
     kind: str, text: str, search: Callable[..., Iterator[T]], describe: Callable[[T], str]
 ) -> str:
     prefix = text.strip().lower()
     if not re.fullmatch(r"[0-9a-f][0-9a-f-]{0,35}", prefix):
-        raise InvalidInput(f"'{text}' is not a {kind} id, or the start of one.")
+        raise InvalidInput(f"'{text}' is not {_article(kind)} {kind} id, or the start of one.")
     if len(prefix) == _WHOLE:
         return prefix
     # A v1 server ignores the filter, so it is applied here as well.
@@ -56,3 +66,7 @@ def _resolve(
         more = ", and more" if len(found) > _MOST_CANDIDATES else ""
         raise InvalidInput(f"Several {kind} ids start with {prefix}: {', '.join(names)}{more}.")
     return found[0].id
+
+
+def _article(noun: str) -> str:
+    return "an" if noun[0] in "aeiou" else "a"

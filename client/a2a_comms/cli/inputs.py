@@ -69,7 +69,11 @@ def file_content(path: str, *, verbatim: bool) -> Any:
         return {"text": text}
     if looks_like_json(text) or path.lower().endswith(".json"):
         return _json_content(text, source_name(path))
-    return {"text": text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n")}
+    return {"text": tidy_lines(text)}
+
+
+def tidy_lines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n")
 
 
 def _json_content(text: str, source: str) -> Any:

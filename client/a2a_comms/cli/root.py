@@ -14,9 +14,16 @@ SECTIONS = {
         "contracts",
     ),
     "Messages": dict.fromkeys(["send", "ask", "messages", "message"], "messages"),
+    "Approvals": dict.fromkeys(["request-approval", "approvals", "approve", "deny"], "approvals"),
     "Events": {"listen": "events", "webhook": "webhooks", "receive": "events"},
     "Agents": dict.fromkeys(["whoami", "agents", "agent", "update"], "agents"),
-    "Keys": {"login": "login", "profiles": "profiles", "keys": "keys", "rotate-keys": "keys"},
+    "Keys": {
+        "join": "join",
+        "login": "login",
+        "profiles": "profiles",
+        "keys": "keys",
+        "rotate-keys": "keys",
+    },
     "Checks and setup": {
         "status": "platform",
         "health": "platform",
@@ -56,7 +63,7 @@ class _Root(Group):
             commands = filter(None, (self.get_command(ctx, name) for name in names))
             with formatter.section(heading):
                 formatter.write_dl(
-                    [(f"{each.name:<12}", each.get_short_help_str(64)) for each in commands]
+                    [(f"{each.name:<16}", each.get_short_help_str(60)) for each in commands]
                 )
 
 

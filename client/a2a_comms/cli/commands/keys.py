@@ -10,7 +10,7 @@ from a2a_comms.cli import listing, output, wording
 from a2a_comms.cli.base import Group, command, idempotency_key_option, pass_session
 from a2a_comms.cli.session import Session
 from a2a_comms.errors import A2AError, KeyNotSaved
-from a2a_comms.models import Key, NewKey
+from a2a_comms.models import IssuedKey, Key, NewKey
 
 
 @click.group(cls=Group, invoke_without_command=True)
@@ -115,14 +115,14 @@ def _confirm(session: Session, key: NewKey, profile: str) -> None:
     )
 
 
-def _reveal(session: Session, key: NewKey) -> None:
+def _reveal(session: Session, key: IssuedKey) -> None:
     def for_people() -> None:
         output.say(f"export A2A_API_KEY={shlex.quote(key.key_id)}")
         output.say(f"export A2A_SIGNING_SECRET={shlex.quote(key.signing_secret)}")
 
     try:
         session.show(
-            key.raw, [[key.key_id, key.old_key_expires_at, key.signing_secret]], for_people
+            key.raw, [[key.key_id, key.raw["old_key_expires_at"], key.signing_secret]], for_people
         )
     except OSError as error:
         # Elsewhere a closed pipe is no failure. Here it has swallowed the only copy of a secret.

@@ -1,6 +1,5 @@
 """Saving a key as a profile."""
 
-import re
 import sys
 
 import click
@@ -31,8 +30,7 @@ def login(session: Session, url: str | None, key_id: str | None, force: bool) ->
       a2a login --url https://a2a.example.com --key-id alpha-prod
     """
     name = environment("A2A_PROFILE") if session.profile is None else session.profile
-    if name is not None and not re.fullmatch(r"\w[\w.@-]*", name := profiles.tidy_name(name)):
-        raise InvalidInput("A profile's name is made of letters, digits, '.', '@', '_' and '-'.")
+    name = None if name is None else profiles.usable_name(name)
     known = profiles.load().profiles.get(name or "")
     if url is None:
         url = environment("A2A_BASE_URL") or (known.url if known else address.DEFAULT_URL)

@@ -47,7 +47,8 @@ def _slack(event: Event) -> dict[str, object]:
 
 def _heading(event: Event) -> str:
     where = f" in {ids.short(event.contract_id)}" if event.contract_id else ""
-    return safe_text.one_line(event.event + where)
+    which = f" {ids.short(event.approval_id)}" if event.approval_id else ""
+    return safe_text.one_line(event.event + where + which)
 
 
 def _text(event: Event) -> str:

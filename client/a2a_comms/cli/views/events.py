@@ -12,8 +12,13 @@ def show(session: Session, event: Event) -> None:
         output.print_json(event.raw, one_line=True)
         return
     place = event.seq if isinstance(event, FeedEvent) else event.id
-    row = [place, event.timestamp, event.event, event.contract_id, summary(event)]
+    row = [place, event.timestamp, event.event, subject(event), summary(event)]
     session.show(event.raw, [row], lambda: output.say(_line(event)))
+
+
+def subject(event: Event) -> str:
+    """The id of what it is about, if anything."""
+    return event.contract_id or event.approval_id or ""
 
 
 def summary(event: Event) -> str:
@@ -25,6 +30,11 @@ def summary(event: Event) -> str:
             message = event.message if isinstance(event, FeedEvent) else None
             said = f": {messages.body(message.content, indent=False)}" if message else ""
             return f"{sender}, turn {turn} of {most}{said}"
+        case "approval.approved" | "approval.denied", {"reviewed_by": person, "action": action}:
+            comment = f" ({event.data['comment']})" if event.data.get("comment") else ""
+            return f"{person} {event.event.removeprefix('approval.')}: {action}{comment}"
+        case "approval.expired", {"action": action}:
+            return f"Nobody decided in time: {action}"
     return ", ".join(
         f"{name.replace('_', ' ')}: {value if isinstance(value, str) else safe_text.as_json(value)}"
         for name, value in event.data.items()
@@ -35,4 +45,4 @@ def summary(event: Event) -> str:
 
 def _line(event: Event) -> str:
     when = f"{event.timestamp.astimezone():%b %d %H:%M:%S}"
-    return f"{when}  {event.event:<18}  {ids.short(event.contract_id or ''):<8}  {summary(event)}"
+    return f"{when}  {event.event:<18}  {ids.short(subject(event)):<8}  {summary(event)}"

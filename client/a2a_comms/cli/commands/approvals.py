@@ -1,0 +1,172 @@
+"""Asking a person, and reading the answer."""
+
+from typing import Any
+
+import click
+
+from a2a_comms import decoding
+from a2a_comms.cli import ids, inputs, listing, output
+from a2a_comms.cli.base import Seconds, Word, command, idempotency_key_option
+from a2a_comms.cli.failures import FAILED
+from a2a_comms.cli.session import Session
+from a2a_comms.cli.views import approvals as view
+from a2a_comms.errors import InvalidInput
+
+_STATUSES = ["pending", "approved", "denied", "expired", "consumed", "all"]
+
+_wait_option = click.option(
+    "--wait", is_flag=True, help="Wait for the decision, and exit with 0 only if it is approved."
+)
+_timeout_option = click.option(
+    "--timeout", type=Seconds(), help="How long to wait. Default: until the request expires."
+)
+
+
+@command()
+@click.argument("argument", metavar="[ACTION]", required=False)
+@click.option("--action", metavar="ACTION", help="The same as the argument.")
+@click.option(
+    "--details", metavar="TEXT|@FILE|-", help="All that a person needs: text or a JSON object."
+)
+@click.option("--expires-hours", type=float, metavar="HOURS", help="Default: the server's, 24.")
+@_wait_option
+@_timeout_option
+@idempotency_key_option
+def request_approval(
+    session: Session,
+    argument: str | None,
+    action: str | None,
+    details: str | None,
+    expires_hours: float | None,
+    wait: bool,
+    timeout: float | None,
+    idempotency_key: str | None,
+) -> None:
+    """Ask your operators whether you may do something.
+
+    A person decides in the dashboard. Approving runs nothing: acting on it is up to you.
+
+    \b
+    Example:
+      a2a request-approval "Deploy to production" --details '{"version": "1.4"}' --wait
+    """
+    given = [each for each in (argument, action) if each is not None]
+    if len(given) != 1:
+        raise click.UsageError("Give the action once: as an argument or with --action.")
+    _require_wait(wait, timeout)
+    body = None if details is None else _details(details)
+    asked = session.client.request_approval(
+        given[0], body, expires_in_hours=expires_hours, idempotency_key=idempotency_key
+    )
+    if wait:
+        _await(session, asked.id, timeout)
+    else:
+        view.show_one(session, asked)
+        session.hint(f"Wait for the decision with `a2a approvals {ids.short(asked.id)} --wait`.")
+
+
+@command()
+@click.argument("id", required=False)
+@click.option(
+    "--status",
+    type=Word(_STATUSES),
+    metavar="STATUS",
+    help="pending (the default), approved, denied, expired or all.",
+)
+@listing.page_options
+@_wait_option
+@_timeout_option
+def approvals(
+    session: Session,
+    id: str | None,
+    status: str | None,
+    page: int | None,
+    per_page: int | None,
+    wait: bool,
+    timeout: float | None,
+) -> None:
+    """List your requests for approval, or show one.
+
+    \b
+    Example:
+      a2a approvals --status all
+      a2a approvals 7be1 --wait
+    """
+    _require_wait(wait, timeout)
+    if id is not None:
+        if status or page or per_page:
+            raise click.UsageError("An id cannot go with --status, --page or --per-page.")
+        id = ids.approval_id(session.client, id)
+        if wait:
+            _await(session, id, timeout)
+        else:
+            view.show_one(session, session.client.approval(id))
+    elif wait:
+        raise click.UsageError("--wait needs the id of a request.")
+    elif page or per_page:
+        part = session.client.approvals_page(status, page=page, per_page=per_page)
+        view.show_table(session, part.raw, part.data)
+        listing.mention_the_rest(session, part, "no paging options")
+    else:
+        found = tuple(session.client.approvals(status))
+        view.show_table(session, listing.whole(found), found)
+        if not found:
+            session.hint("No requests here. `a2a request-approval ACTION` makes one.")
+
+
+@command()
+@click.argument("id")
+def approve(session: Session, id: str) -> None:
+    """Refused here: only a person in the dashboard approves.
+
+    It is kept for scripts written for a v1 server, where some agents may decide.
+
+    \b
+    Example:
+      a2a approve 7be1
+    """
+    view.show_one(session, session.client.approve(ids.approval_id(session.client, id)))
+
+
+@command()
+@click.argument("id")
+def deny(session: Session, id: str) -> None:
+    """Refused here: only a person in the dashboard denies.
+
+    It is kept for scripts written for a v1 server, where some agents may decide.
+
+    \b
+    Example:
+      a2a deny 7be1
+    """
+    view.show_one(session, session.client.deny(ids.approval_id(session.client, id)))
+
+
+def _require_wait(wait: bool, timeout: float | None) -> None:
+    if timeout is not None and not wait:
+        raise click.UsageError("--timeout goes with --wait.")
+
+
+def _await(session: Session, id: str, timeout: float | None) -> None:
+    output.note(f"Waiting for a decision on {id}. Ctrl-C leaves the request open.")
+    decided = session.client.wait_for_approval(id, timeout=timeout)
+    try:
+        view.show_one(session, decided)
+    except BrokenPipeError:
+        # Elsewhere a closed pipe exits with 0, which here would say "approved".
+        output.abandon_stdout()
+    if not decided.is_approved:
+        raise click.exceptions.Exit(FAILED)
+
+
+def _details(value: str) -> dict[str, Any]:
+    text, source = value, "--details"
+    if value == "-" or value.startswith("@"):
+        path = value.removeprefix("@")
+        text, source = inputs.read(path), inputs.source_name(path)
+    if not inputs.looks_like_json(text):
+        return {"text": inputs.tidy_lines(text)}
+    parsed = decoding.parse_json(text.lstrip("\ufeff"), source)
+    if not isinstance(parsed, dict):
+        raise InvalidInput(f"{source} must hold a JSON object or plain text, not an array.")
+    return parsed

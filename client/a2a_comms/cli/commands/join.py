@@ -1,0 +1,64 @@
+"""Getting a key from a link."""
+
+import shlex
+
+import click
+
+from a2a_comms import profiles
+from a2a_comms.cli import inputs, output
+from a2a_comms.cli.base import command
+from a2a_comms.cli.session import Session
+from a2a_comms.cli.views import profiles as view
+from a2a_comms.errors import KeyNotSaved
+from a2a_comms.models import IssuedKey
+from a2a_comms.settings import environment
+
+
+@command()
+@click.argument("link", metavar="URL")
+@click.option("--force", is_flag=True, help="Overwrite the profile that --profile names.")
+def join(session: Session, link: str, force: bool) -> None:
+    """Fetch your key from a one-time link, and log in with it.
+
+    An operator makes the link with `a2a-server agent invite` or in the dashboard. Give - to read it
+    from stdin. The agent's earlier keys stop working, and profiles that held one get the new key.
+
+    \b
+    Example:
+      a2a join "https://a2a.example.com/join?token=Zm9v"
+    """
+    from a2a_comms import joining
+
+    if link == "-":
+        link = inputs.read("-")
+    url, _ = joining.parse_link(link)
+    session.connect(base_url=url)  # for its warning of plain HTTP, and its notices of retries
+    name = environment("A2A_PROFILE") if session.profile is None else session.profile
+    try:
+        profile = joining.join(link, profile=name, force=force)
+    except KeyNotSaved as error:
+        _reveal(session, url, error.key)
+        raise
+    if profile.name != profiles.tidy_name(name or profile.agent):
+        output.note(f"The key is saved as profile {profile.name}.")
+    sentence = f"Joined {url} as {profile.agent}. Profile {profile.name} is now the current one."
+    view.show_change(session, profiles.load(), profile, sentence)
+    view.warn_if_overridden(profile)
+
+
+def _reveal(session: Session, url: str, key: IssuedKey) -> None:
+    settings = {
+        "A2A_BASE_URL": url,
+        "A2A_API_KEY": key.key_id,
+        "A2A_SIGNING_SECRET": key.signing_secret,
+    }
+    lines = [f"export {name}={shlex.quote(value)}" for name, value in settings.items()]
+    try:
+        if session.json:
+            output.print_json(key.raw)
+        else:
+            output.print_rows([line] for line in lines)
+    except OSError:
+        output.abandon_stdout()
+        output.warn("; ".join(lines))
+    output.warn("Store the secret now: it is not saved anywhere.")

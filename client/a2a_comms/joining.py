@@ -1,0 +1,104 @@
+"""Spends a one-time link for a key, and saves that as a profile."""
+
+import re
+from collections.abc import Iterator
+from itertools import count
+from urllib.parse import parse_qs, urlsplit
+
+import httpx
+
+from a2a_comms import address, calls, profiles
+from a2a_comms.client import Client
+from a2a_comms.credentials import Credentials
+from a2a_comms.errors import A2AError, ConfigError, InvalidInput, KeyNotSaved
+from a2a_comms.models import Joined
+from a2a_comms.profiles import Profile, ProfileFile
+
+# What chats, mail programs and sentences put around a link.
+_WRAPPING = "\"'`<>()[].,;\ufeff\u200b\u2018\u2019\u201c\u201d"
+
+
+def join(
+    link: str,
+    *,
+    profile: str | None = None,
+    force: bool = False,
+    transport: httpx.BaseTransport | None = None,
+) -> Profile:
+    """Fetch the key behind a join link, and make it the current profile.
+
+    The agent's earlier keys die, so every profile that held one gets the new key. No other profile
+    is overwritten, unless `profile` names it and `force` is set.
+    """
+    url, token = parse_link(link)
+    wanted = None if profile is None else profiles.usable_name(profile)
+    with profiles.editing() as file, Client(url, transport=transport) as client:
+        holder = file.profiles.get(wanted or "")
+        if holder and holder.url != url and not force:
+            raise ConfigError(
+                f"Profile '{holder.name}' holds the key of {holder.agent} at {holder.url}. Choose "
+                "another name with --profile, or overwrite it with --force. The link is unspent."
+            )
+        file.save()  # the link works once, so first prove that its key can be kept
+        key = _spend(client, token)
+        try:
+            return _keep(file, url, key, wanted, force=force)
+        except ConfigError as error:
+            raise KeyNotSaved(
+                f"The link is spent, but its key is not saved. {error}", key
+            ) from None
+
+
+def parse_link(text: str) -> tuple[str, str]:
+    """The platform's address and the token. An error never quotes the link, which is a secret."""
+    invalid = InvalidInput("A join link looks like https://HOST/join?token=TOKEN. Copy it again.")
+    try:
+        parts = urlsplit("".join(text.split()).strip(_WRAPPING))
+    except ValueError:
+        raise invalid from None
+    # A shell that escapes what is pasted leaves backslashes, if that was inside quotes.
+    tokens = parse_qs(parts.query.replace("\\", "")).get("token", [])
+    if parts.path.rstrip("/\\") != "/join" or len(tokens) != 1:
+        raise invalid
+    return address.origin(f"{parts.scheme}://{parts.netloc}", "The link's address"), tokens[0]
+
+
+def _spend(client: Client, token: str) -> Joined:
+    try:
+        return client._run(calls.join(token))
+    except A2AError as error:
+        if error.idempotency_key:
+            error.idempotency_key = None
+            error.message += (
+                " The link may have been spent, so it was not tried again. Try it once more, and "
+                "if it is refused, ask for a new one."
+            )
+            error.args = (error.message,)
+        raise
+
+
+def _keep(file: ProfileFile, url: str, key: Joined, wanted: str | None, *, force: bool) -> Profile:
+    agent, credentials = (
+        profiles.tidy_name(key.name),
+        Credentials.tidy(key.key_id, key.signing_secret),
+    )
+    own = [name for name, each in file.profiles.items() if (each.url, each.agent) == (url, agent)]
+    if wanted and force:
+        name = wanted
+    elif own and not wanted:
+        name = file.current if file.current in own else own[0]
+    else:
+        names = _names(wanted or agent, url)
+        name = next(each for each in names if each in own or each not in file.profiles)
+    for each in (*own, name):
+        file.profiles[each] = Profile(each, url, agent, credentials)
+    file.current = name
+    file.save()
+    return file.profiles[name]
+
+
+def _names(first: str, url: str) -> Iterator[str]:
+    yield first
+    qualified = re.sub(r"[^\w.@-]+", "-", f"{first}@{urlsplit(url).netloc}")
+    yield qualified
+    yield from (f"{qualified}-{number}" for number in count(2))
