@@ -70,7 +70,7 @@ def test_a_wait_ends_at_its_timeout_or_the_requests_expiry(connect, alpha, beta)
     lasting = client.request_approval("Deploy")
     brief = client.request_approval("Deploy", expires_in_hours=0.0002)
 
-    assert client.wait_for_approval(brief.id).status == "expired"
+    assert client.wait_for_approval(brief.id, timeout=30).status == "expired"
     with pytest.raises(NoAnswer, match="still pending"):
         client.wait_for_approval(lasting.id, timeout=0)
     with pytest.raises(NotFound):
