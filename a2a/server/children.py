@@ -66,10 +66,11 @@ class Children:
                 raise SetupError(f"{child.name} is still not ready. {self._last_words(child)}")
             time.sleep(0.05)
 
-    def keep_running(self) -> None:
+    def keep_running(self, meanwhile: Callable[[], None]) -> None:
         """Restart whatever dies, more slowly if it keeps dying. Ends only by a signal."""
         while True:
             time.sleep(0.25)
+            meanwhile()
             now = time.monotonic()
             for child in self._children:
                 if child.restart_at is not None:
@@ -81,10 +82,9 @@ class Children:
                     ran_long = now - child.started_at > 60
                     child.pause = 1 if ran_long else min(max(child.pause * 2, 1), 30)
                     child.restart_at = now + child.pause
-                    print(
+                    tell(
                         f"{child.name} stopped, and restarts in {child.pause:.0f} s. "
-                        f"Its log is {self._log(child)}",
-                        file=sys.stderr,
+                        f"Its log is {self._log(child)}"
                     )
 
     def _spawn(self, child: Child) -> None:
@@ -137,6 +137,12 @@ class Children:
         if _alive({pid for pid, _ in leftovers}):
             print("Stopping what the last run left behind...", file=sys.stderr)
             _stop(leftovers)
+
+
+def tell(line: str) -> None:
+    """Our own output may go to a full disk too, and that must not stop the platform."""
+    with suppress(OSError):
+        print(line, file=sys.stderr, flush=True)
 
 
 def _boot() -> str:

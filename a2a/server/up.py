@@ -19,6 +19,7 @@ from django.db import connections
 from a2a.server import stores
 from a2a.server.children import Child, Children
 from a2a.server.folder import DataFolder
+from a2a.server.upkeep import Upkeep
 from core import redis, rules
 from core.refusals import SetupError
 
@@ -68,7 +69,7 @@ def run(host: str, port: int) -> None:
             children.start(child)
         children.wait_until(lambda: _is_ready(local, port), web)
         _announce(folder, setup_token)
-        children.keep_running()
+        children.keep_running(Upkeep())
 
 
 def migrate() -> None:
