@@ -1,7 +1,7 @@
 """Telling a store that is down from a fault in our own code."""
 
 from django.db import DatabaseError, InterfaceError, OperationalError
-from psycopg.errors import IdleInTransactionSessionTimeout, ReadOnlySqlTransaction
+from psycopg.errors import DiskFull, IdleInTransactionSessionTimeout, ReadOnlySqlTransaction
 from redis import RedisError
 
 from core import redis, rules
@@ -14,6 +14,8 @@ def as_outage(error: BaseException | None) -> Refusal | None:
     """The refusal to give for this error, if the fault lies with a store or the set-up."""
     if isinstance(error, RedisError):
         return _unavailable(REDIS, "Redis is not answering.")
+    if isinstance(error, OperationalError) and isinstance(error.__cause__, DiskFull):
+        return _unavailable(POSTGRESQL, "PostgreSQL's disk is full.")
     if isinstance(error, OperationalError | InterfaceError) or (
         isinstance(error, DatabaseError)
         and isinstance(error.__cause__, IdleInTransactionSessionTimeout | ReadOnlySqlTransaction)

@@ -19,6 +19,8 @@ from core.refusals import SetupError
 
 START_SECONDS = 120  # PostgreSQL may have a long log to replay
 STOP_SECONDS = 8
+STEADY_SECONDS = 10  # a child that ran this long is restarted after the shortest pause
+LONGEST_PAUSE = 10
 RECORD = "children.json"
 
 
@@ -43,6 +45,7 @@ class Children:
     def __init__(self, folder: DataFolder) -> None:
         self._folder = folder
         self._children: list[Child] = []
+        self._is_recorded = True
 
     def __enter__(self) -> "Children":
         self._stop_leftovers()
@@ -55,6 +58,7 @@ class Children:
     def start(self, child: Child) -> None:
         self._children.append(child)
         self._spawn(child)
+        self._record()
 
     def wait_until(self, is_ready: Callable[[], bool], child: Child) -> None:
         deadline = time.monotonic() + START_SECONDS
@@ -71,21 +75,33 @@ class Children:
         while True:
             time.sleep(0.25)
             meanwhile()
-            now = time.monotonic()
             for child in self._children:
-                if child.restart_at is not None:
-                    if now >= child.restart_at:
-                        self._spawn(child)
-                elif child.process and child.process.poll() is not None:
-                    _signal_group(child.process.pid, signal.SIGKILL)
-                    child.process = None
-                    ran_long = now - child.started_at > 60
-                    child.pause = 1 if ran_long else min(max(child.pause * 2, 1), 30)
-                    child.restart_at = now + child.pause
-                    tell(
-                        f"{child.name} stopped, and restarts in {child.pause:.0f} s. "
-                        f"Its log is {self._log(child)}"
-                    )
+                self._revive(child)
+            if not self._is_recorded:
+                with suppress(OSError):  # on a full disk, until there is room again
+                    self._record()
+
+    def _revive(self, child: Child) -> None:
+        now = time.monotonic()
+        if child.process and child.process.poll() is not None:
+            _signal_group(child.process.pid, signal.SIGKILL)
+            child.process = None
+            if now - child.started_at > STEADY_SECONDS:
+                child.pause = 0
+            self._restart_later(child, "stopped")
+        elif child.restart_at is not None and now >= child.restart_at:
+            try:
+                self._spawn(child)
+            except OSError as error:
+                self._restart_later(child, f"could not start ({error.strerror})")
+
+    def _restart_later(self, child: Child, because: str) -> None:
+        child.pause = min(max(child.pause * 2, 1), LONGEST_PAUSE)
+        child.restart_at = time.monotonic() + child.pause
+        tell(
+            f"{child.name} {because}, and restarts in {child.pause:.0f} s. "
+            f"Its log is {self._log(child)}"
+        )
 
     def _spawn(self, child: Child) -> None:
         child.before_start()
@@ -99,7 +115,7 @@ class Children:
                 **child.options,
             )
         child.started_at, child.restart_at = time.monotonic(), None
-        self._record()
+        self._is_recorded = False
 
     def _log(self, child: Child) -> Path:
         return self._folder.logs / f"{child.name.split()[-1].lower()}.log"
@@ -117,6 +133,7 @@ class Children:
                     pid = child.process.pid
                     entries.append([pid, _birth(pid), child.stop_signal, child.is_store])
         self._folder.write(RECORD, json.dumps({"boot": _boot(), "children": entries}))
+        self._is_recorded = True
 
     def _stop_leftovers(self) -> None:
         """Stop what a launcher that was killed left running on this folder."""
