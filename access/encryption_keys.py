@@ -1,33 +1,48 @@
 """Keeping every process, and every stored secret, under the same encryption key."""
 
+from typing import Literal
+
 from access.models import EncryptionKey, Key, Operator, Receipt
+from audit import trail
+from audit.actions import Action
 from core import encryption
+from core.actors import Actor
 from core.refusals import SetupError
 from core.scopes import system_scope
 
 
-def take_over() -> None:
+def take_over(actor: Actor) -> None:
     """As a node starts: encrypt every secret under its first key, so that older ones can go."""
     with system_scope():
-        in_use = _in_use()
+        in_use = _in_use("UPDATE")
         encryption.require_key(in_use.fingerprint)
         encryption.renew(Key.objects.filter(revoked_at=None), "encrypted_secret")
         encryption.renew(Receipt.objects.all(), "answer")
         encryption.renew(Operator.objects.all(), "encrypted_totp_secret")
-        in_use.fingerprint = encryption.first_fingerprint()
-        in_use.save()
+        if in_use.fingerprint != (first := encryption.first_fingerprint()):
+            trail.record(actor, Action.ENCRYPTION_KEY_ROTATED, old=in_use.fingerprint, new=first)
+            in_use.fingerprint = first
+            in_use.save()
+
+
+def require_readable() -> None:
+    """Raises unless this process has the key that the stored secrets are under."""
+    with system_scope():
+        for in_use in EncryptionKey.objects.all():
+            encryption.require_key(in_use.fingerprint)
 
 
 def require_servers_key() -> None:
     """Before a command stores a secret: the server must be able to read it."""
     with system_scope():
-        if _in_use().fingerprint != encryption.first_fingerprint():
+        if _in_use("SHARE").fingerprint != encryption.first_fingerprint():
             raise SetupError(
                 "The server encrypts under another key than this command would. "
                 "Give both the same A2A_ENCRYPTION_KEYS."
             )
 
 
-def _in_use() -> EncryptionKey:
-    defaults = {"fingerprint": encryption.first_fingerprint()}
-    return EncryptionKey.objects.get_or_create(id=True, defaults=defaults)[0]
+def _in_use(lock: Literal["SHARE", "UPDATE"]) -> EncryptionKey:
+    """Locked, so that no command stores a secret under a key that is just being replaced."""
+    EncryptionKey.objects.get_or_create(defaults={"fingerprint": encryption.first_fingerprint()})
+    return EncryptionKey.objects.raw(f"SELECT * FROM access_encryptionkey FOR {lock}")[0]  # noqa: S608

@@ -5,17 +5,22 @@ or depends on it, so when one changes, that schema is dropped and rebuilt in one
 """
 
 import hashlib
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
 from django.apps import apps
 from django.db import ProgrammingError, connection, connections, transaction
 from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
 from psycopg import sql
 
 from core import db
+from core.refusals import SetupError
 
 OWNER = "owner"  # the database alias of the role that owns the tables
+# Apart from the locks in access/sql/20_writes.sql, whose first number is 1.
+MIGRATION_LOCK = (2, 0)
 
 
 @cache
@@ -33,6 +38,31 @@ def _version() -> str:
     return hashlib.sha256(f"{migrations}{_source()}".encode()).hexdigest()
 
 
+@cache
+def known_migrations() -> set[str]:
+    """This release's, each as `app.name`, with those that a squashed one replaces."""
+    on_disk = MigrationLoader(None).disk_migrations
+    replaced = [key for migration in on_disk.values() for key in migration.replaces]
+    return {".".join(key) for key in [*on_disk, *replaced]}
+
+
+def applied_migrations() -> set[str]:
+    return {".".join(key) for key in MigrationRecorder(connections[OWNER]).applied_migrations()}
+
+
+def unknown_migrations(names: Iterable[str]) -> list[str]:
+    return sorted(set(names) - known_migrations())
+
+
+def refuse_newer_schema() -> None:
+    """This release's rules and queries could damage tables that it does not know."""
+    if unknown := unknown_migrations(applied_migrations()):
+        raise SetupError(
+            f"A newer release has migrated this database (to {unknown[0]}). Run that release, or "
+            "restore a backup from before the upgrade."
+        )
+
+
 def are_current() -> bool:
     """Whether the server's role finds the migrations and rules that this code expects."""
     try:
@@ -43,15 +73,21 @@ def are_current() -> bool:
 
 def install() -> None:
     """Bring the rules up to date, after the migrations. Does nothing if they already are."""
-    if are_current():
-        return
+    if not are_current():
+        rebuild(server_role())
+
+
+def server_role() -> str:
     with connection.cursor() as cursor:
         cursor.execute("SELECT current_user")
-        (server_role,) = cursor.fetchone()
+        return str(cursor.fetchone()[0])
+
+
+def rebuild(role: str) -> None:
     ending = sql.SQL(
         "CREATE FUNCTION a2a.rules_version() RETURNS text RETURN {version};"
         "CALL a2a.grant_to({role});"
-    ).format(version=_version(), role=server_role)
+    ).format(version=_version(), role=role)
     with transaction.atomic(using=OWNER), connections[OWNER].cursor() as cursor:
         cursor.execute("DROP SCHEMA IF EXISTS a2a CASCADE; CREATE SCHEMA a2a;")
         cursor.execute(_source())

@@ -1,5 +1,6 @@
 """The one place that turns a command's errors into a line and an exit code."""
 
+import errno
 import os
 import re
 import sys
@@ -9,6 +10,7 @@ from typing import NoReturn
 
 from django.conf import settings
 from django.db import InterfaceError, OperationalError, ProgrammingError
+from psycopg.errors import DiskFull
 from redis import RedisError
 
 from core.refusals import Refusal, SetupError
@@ -23,22 +25,26 @@ def one_line_faults() -> Iterator[None]:
     except (Refusal, SetupError) as error:
         _exit(FAILED, str(error))
     except (OperationalError, InterfaceError) as error:
+        if isinstance(error.__cause__, DiskFull):
+            _exit(FAILED, "PostgreSQL's disk is full. Free some space, and try again.")
         if settings.EMBEDDED_POSTGRESQL and "on socket" in str(error):
             _exit(UNREACHABLE, _not_running("PostgreSQL"))
-        _exit(UNREACHABLE, f"Cannot use PostgreSQL: {_cause(error)}. Check {_database_settings()}.")
+        _exit(UNREACHABLE, f"Cannot use PostgreSQL: {cause(error)}. Check {_database_settings()}.")
     except ProgrammingError as error:
         _exit(
             FAILED,
-            f"PostgreSQL refused: {_cause(error)}. Run `a2a-server migrate` with the database's "
+            f"PostgreSQL refused: {cause(error)}. Run `a2a-server migrate` with the database's "
             "owner in A2A_MIGRATION_DATABASE_URL.",
         )
     except RedisError as error:
         if settings.EMBEDDED_REDIS:
             _exit(UNREACHABLE, _not_running("Redis"))
-        _exit(UNREACHABLE, f"Cannot use Redis: {_cause(error)}. Check REDIS_URL.")
+        _exit(UNREACHABLE, f"Cannot use Redis: {cause(error)}. Check REDIS_URL.")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
+        if error.errno == errno.ENOSPC:
+            _exit(FAILED, "The disk is full. Free some space, and try again.")
         where = f" {error.filename}" if error.filename else ""
         _exit(FAILED, f"Cannot use{where}: {error.strerror or error}.")
 
@@ -55,7 +61,7 @@ def _database_settings() -> str:
     return "DATABASE_URL and A2A_MIGRATION_DATABASE_URL" if both else "DATABASE_URL"
 
 
-def _cause(error: Exception) -> str:
+def cause(error: Exception) -> str:
     line = str(error).partition("\n")[0].removeprefix("connection failed: ")
     return re.sub(r"\s+", " ", line).rstrip(". ")
 

@@ -38,6 +38,10 @@ class DataFolder:
         return self.path / "logs"
 
     @property
+    def backups(self) -> Path:
+        return self.path / "backups"
+
+    @property
     def postgresql(self) -> Path:
         return self.path / "postgresql"
 
@@ -84,8 +88,14 @@ class DataFolder:
                 "be read. Bring that file back, or use another data folder."
             )
         names = ["secret_key", "encryption_keys", *(f"{role}_password" for role in ROLES)]
-        made = {name: secrets.token_hex(32) for name in names}
-        self.write("secrets.json", json.dumps(made, indent=2) + "\n")
+        self.keep_secrets(**{name: secrets.token_hex(32) for name in names})
+
+    def keep_secrets(self, **changed: str) -> None:
+        self.write("secrets.json", json.dumps(self.secrets() | changed, indent=2) + "\n")
+
+    def require_instance(self) -> None:
+        if not self.secrets():
+            raise SetupError(f"There is no instance in {self.path} yet. Start one: a2a-server up")
 
     def last_address(self) -> str:
         """The origin that `up` last served, for the commands that run beside it."""
@@ -103,31 +113,32 @@ class DataFolder:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(self.path / name)
-        self.sync()
-
-    def sync(self) -> None:
-        """Make a rename in this folder survive a power cut."""
-        descriptor = os.open(self.path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        sync_folder(self.path)
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Hold the folder for one `up`. The system lets go of the lock however the process ends."""
+        """Hold the folder alone. The system lets go of the lock however the process ends."""
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         with (self.path / "lock").open("a") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise SetupError(
-                    f"a2a-server up is already running on {self.path}, at {self.last_address()}. "
+                    f"a2a-server is already running on {self.path}, at {self.last_address()}. "
                     "Stop it first, or give another --data-dir."
                 ) from None
             for private in (self.logs, self.sockets):
                 _make_private(private)
             yield
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a rename in this folder survive a power cut."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _make_private(folder: Path) -> None:

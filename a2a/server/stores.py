@@ -17,7 +17,7 @@ from redis import Redis, RedisError
 
 from a2a.server import programs
 from a2a.server.children import Child, Children
-from a2a.server.folder import DATABASE, ROLES, DataFolder
+from a2a.server.folder import DATABASE, ROLES, DataFolder, sync_folder
 from core import redis
 from core.refusals import SetupError
 
@@ -162,7 +162,7 @@ def _create_cluster(folder: DataFolder, binaries: Path, account: _Account) -> No
     script = "\n".join(statements) + "\n"
     run("postgres", "--single", "-D", reachable, *quiet, "postgres", script=script)
     draft.rename(folder.postgresql)
-    folder.sync()
+    sync_folder(folder.path)
 
 
 def _clear_stale_locks(folder: DataFolder) -> None:

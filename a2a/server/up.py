@@ -17,10 +17,12 @@ from django.core.management import call_command
 from django.db import connections
 
 from a2a.server import stores
+from a2a.server.backups import automatic
 from a2a.server.children import Child, Children
 from a2a.server.folder import DataFolder
 from a2a.server.upkeep import Upkeep
 from core import redis, rules
+from core.actors import SYSTEM
 from core.refusals import SetupError
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -73,7 +75,9 @@ def run(host: str, port: int) -> None:
 
 
 def migrate() -> None:
+    rules.refuse_newer_schema()
     if not rules.are_current():
+        automatic.take_if_migrating()
         print("Migrating the database...", file=sys.stderr)
         call_command("migrate", verbosity=0, skip_checks=True)
 
@@ -95,13 +99,12 @@ def _free_address(host: str, port: int) -> tuple[str, int]:
 def _prepare() -> str | None:
     """Fail here, with one line, on all that would make the children fail."""
     # Models load only after Django is set up.
-    from access import encryption_keys, operators
-    from webhooks import endpoints
+    from a2a.server import stored_secrets
+    from access import operators
 
     redis.client().ping()
     migrate()
-    encryption_keys.take_over()
-    endpoints.renew_secrets()
+    stored_secrets.renew(SYSTEM)
     token = operators.issue_setup_link()
     connections.close_all()
     return token

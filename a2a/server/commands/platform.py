@@ -8,7 +8,6 @@ from a2a.server.commands import shell
 from a2a_comms.cli import output, wording
 from access import operators
 from contracts import killswitch
-from core.refusals import SetupError
 
 
 @click.command(epilog='Example: a2a-server freeze --reason "alpha is leaking data"')
@@ -37,7 +36,6 @@ def migrate() -> None:
 @click.command(epilog="Example: a2a-server env")
 def env() -> None:
     """Print the addresses of the stores, with the server's restricted role."""
-    folder = settings.A2A_DATA_FOLDER
-    if settings.EMBEDDED_POSTGRESQL and not folder.secrets():
-        raise SetupError(f"There is no instance in {folder.path} yet. Start one: a2a-server up")
+    if settings.EMBEDDED_POSTGRESQL:
+        settings.A2A_DATA_FOLDER.require_instance()
     click.echo(f"DATABASE_URL={settings.DATABASE_URL}\nREDIS_URL={settings.REDIS_URL}")

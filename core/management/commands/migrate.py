@@ -6,9 +6,6 @@ from django.db import connections
 
 from core import rules
 
-# Apart from the locks in access/sql/20_writes.sql, whose first number is 1.
-MIGRATION_LOCK = (2, 0)
-
 
 class Command(migrate.Command):
     help = "Migrates as the role that owns the tables, then installs policies and functions."
@@ -25,9 +22,10 @@ class Command(migrate.Command):
         try:
             with owner.cursor() as cursor:
                 # Nodes that start together take turns.
-                cursor.execute("SELECT pg_advisory_lock(%s, %s)", MIGRATION_LOCK)
+                cursor.execute("SELECT pg_advisory_lock(%s, %s)", rules.MIGRATION_LOCK)
                 # Forced policies bind the owner too, and a data migration must see every row.
                 cursor.execute("SELECT set_config('a2a.scope', 'system', false)")
+            rules.refuse_newer_schema()
             super().handle(*args, **{**options, "database": rules.OWNER})
             if not options["app_label"]:
                 rules.install()

@@ -1,0 +1,67 @@
+"""What the platform keeps in the database, found by asking it, and how its owner reaches it all."""
+
+from typing import Any
+
+from django.db import connections
+from psycopg import Connection, sql
+
+from core import rules
+from core.refusals import SetupError
+
+# Forced policies bind the owner too. The rest undoes whatever an operator has set for the role.
+_SESSION = {
+    "a2a.scope": "system",
+    "row_security": "on",
+    "statement_timeout": "0",
+    "lock_timeout": "0",
+    "idle_in_transaction_session_timeout": "0",
+    "DateStyle": "ISO",
+    "IntervalStyle": "postgres",
+    "extra_float_digits": "3",
+}
+
+
+def as_owner() -> Connection[Any]:
+    """The owner's connection, made to see every row until it is closed."""
+    owner = connections[rules.OWNER]
+    owner.ensure_connection()
+    database: Connection[Any] = owner.connection
+    for name, value in _SESSION.items():
+        database.execute("SELECT set_config(%s, %s, false)", [name, value])
+    return database
+
+
+def tables(database: Connection[Any]) -> dict[str, list[str]]:
+    """Each with its columns. Ours are named after an app that has migrated, of any release."""
+    prefixes = list({f"{name.partition('.')[0]}_" for name in rules.applied_migrations()})
+    found = database.execute(
+        """
+        SELECT relname, pg_has_role(relowner, 'USAGE'), ARRAY(
+            SELECT attname::text FROM pg_attribute
+            WHERE attrelid = class.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
+            ORDER BY attnum
+        )
+        FROM pg_class class
+        WHERE relnamespace = to_regnamespace(quote_ident(current_schema()))
+          AND relkind IN ('r', 'p') AND NOT relispartition AND relname::text ^@ ANY (%s::text[])
+        ORDER BY relname
+        """,
+        [prefixes],
+    ).fetchall()
+    if not all(is_owned for _, is_owned, _ in found):
+        raise SetupError("This needs the tables' owner. Put it in A2A_MIGRATION_DATABASE_URL.")
+    return {name: columns for name, _, columns in found}
+
+
+def sequences(database: Connection[Any], table: str, columns: list[str]) -> dict[str, int]:
+    """The last number that each of the table's counters gave out, used or not."""
+    found = database.execute(
+        "SELECT name, pg_sequence_last_value(pg_get_serial_sequence(quote_ident(%s), name))"
+        " FROM unnest(%s::text[]) name",
+        [table, columns],
+    )
+    return {column: last for column, last in found if last is not None}
+
+
+def listed(names: list[str]) -> sql.Composed:
+    return sql.SQL(", ").join(map(sql.Identifier, names))

@@ -1,0 +1,137 @@
+"""The outside of a backup: a stream of bytes under a passphrase, in blocks of one size.
+
+Each block is authenticated with its number, and the last one says that it is the last. So none can
+be changed, moved, dropped or added unnoticed, and a cut file is told from an altered one.
+"""
+
+import hmac
+import io
+import os
+import unicodedata
+import zlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, BinaryIO
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
+
+from core.refusals import SetupError
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer, WriteableBuffer
+
+MAGIC = b"a2a-comms backup\n"
+VERSION = 1
+_START = MAGIC + VERSION.to_bytes(2)
+_SALT_BYTES = _PROOF_BYTES = _TAG_BYTES = 16
+_HEADER_BYTES = len(_START) + _SALT_BYTES + _PROOF_BYTES + 4
+_ROOM = 65_536  # for data, in each block
+_BLOCK_BYTES = 4 + _ROOM + _TAG_BYTES
+
+
+class BadBackup(SetupError):
+    """The message goes on from the file's name."""
+
+
+def _derive(passphrase: str, salt: bytes) -> tuple[AESGCM, bytes]:
+    """The cipher, and a proof by which a wrong passphrase is told from a damaged file."""
+    typed = unicodedata.normalize("NFKC", passphrase).encode()
+    material = Scrypt(salt, length=32 + _PROOF_BYTES, n=2**17, r=8, p=1).derive(typed)
+    return AESGCM(material[:32]), material[32:]
+
+
+def _checksum(data: bytes) -> bytes:
+    return zlib.crc32(data).to_bytes(4)
+
+
+class Writer(io.RawIOBase):
+    """Until `finish` is called, the file reads as cut short."""
+
+    def __init__(self, file: BinaryIO, passphrase: str) -> None:
+        salt = os.urandom(_SALT_BYTES)
+        self._cipher, proof = _derive(passphrase, salt)
+        self._header = _START + salt + proof + _checksum(_START + salt + proof)
+        self._file, self._waiting, self._number = file, bytearray(), 0
+        file.write(self._header)
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: "ReadableBuffer") -> int:
+        self._waiting += memoryview(data)
+        while len(self._waiting) >= _ROOM:
+            self._write_block()
+        return memoryview(data).nbytes
+
+    def finish(self) -> None:
+        self._write_block()
+
+    def _write_block(self) -> None:
+        data = bytes(self._waiting[:_ROOM])
+        del self._waiting[:_ROOM]
+        plain = len(data).to_bytes(4) + data.ljust(_ROOM, b"\0")
+        self._file.write(self._cipher.encrypt(self._number.to_bytes(12), plain, self._header))
+        self._number += 1
+
+
+class Envelope:
+    """An existing file. Its header is checked at once, before anybody is asked for a passphrase."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._header = header = file.read(_HEADER_BYTES)
+        if not header:
+            raise BadBackup("is empty")
+        if not MAGIC.startswith(header[: len(MAGIC)]):
+            raise BadBackup("is not a backup of A2A Comms, or was converted as text on its way")
+        version = int.from_bytes(header[len(MAGIC) : len(_START)])
+        if version > VERSION:
+            raise BadBackup(
+                f"has format {version}, and this release reads format {VERSION}. "
+                "Restore it with a newer release"
+            )
+        if len(header) < _HEADER_BYTES:
+            raise BadBackup("is cut short, within its header")
+        if _checksum(header[:-4]) != header[-4:]:
+            raise BadBackup("was altered or damaged, in its header")
+
+    def unlock(self, passphrase: str) -> None:
+        salt_and_proof = self._header[len(_START) : -4]
+        self._cipher, proof = _derive(passphrase, salt_and_proof[:_SALT_BYTES])
+        if not hmac.compare_digest(proof, salt_and_proof[_SALT_BYTES:]):
+            raise BadBackup("does not open: the passphrase is wrong")
+
+    def contents(self) -> BinaryIO:
+        """From the start. Reading raises `BadBackup` at the first block that is wrong."""
+        return io.BufferedReader(_Joined(self._blocks()))
+
+    def _blocks(self) -> Iterator[bytes]:
+        self._file.seek(_HEADER_BYTES)
+        number, size = 0, _ROOM
+        while size == _ROOM:
+            offset, block = self._file.tell(), self._file.read(_BLOCK_BYTES)
+            if len(block) < _BLOCK_BYTES:
+                raise BadBackup(f"is cut short, at byte {offset + len(block):,}")
+            try:
+                plain = self._cipher.decrypt(number.to_bytes(12), block, self._header)
+            except InvalidTag:
+                raise BadBackup(f"was altered or damaged, after byte {offset:,}") from None
+            number, size = number + 1, int.from_bytes(plain[:4])
+            if size < _ROOM and self._file.read(1):
+                raise BadBackup("was altered: something follows its end")
+            yield plain[4 : 4 + size]
+
+
+class _Joined(io.RawIOBase):
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        self._pieces, self._rest = pieces, memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        self._rest = self._rest or memoryview(next(self._pieces, b""))
+        size = min(len(self._rest), memoryview(buffer).nbytes)
+        memoryview(buffer)[:size], self._rest = self._rest[:size], self._rest[size:]
+        return size

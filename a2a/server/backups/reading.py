@@ -1,0 +1,63 @@
+"""Opening a backup, and making sure of all of it."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from a2a.server.backups.envelope import BadBackup, Envelope
+from a2a.server.backups.manifest import END_OF_TABLE, Manifest
+from core import rules
+from core.refusals import SetupError
+
+
+class Backup:
+    """One that was read to its end, and that this release can restore."""
+
+    def __init__(self, envelope: Envelope) -> None:
+        self._envelope = envelope
+        try:
+            self.manifest = Manifest.from_line(self._contents().readline())
+            self.rows = sum(1 for _, rows in self.tables() for _ in rows)
+        except (gzip.BadGzipFile, zlib.error, EOFError, ValueError, KeyError, TypeError):
+            raise BadBackup("opens, but what it holds is not a backup") from None
+        if unknown := rules.unknown_migrations(self.manifest.migrations):
+            raise BadBackup(
+                f"comes from a newer release ({self.manifest.release}, with the migration "
+                f"{unknown[0]}). Restore it with that release or a later one"
+            )
+
+    def tables(self) -> Iterator[tuple[str, Iterator[bytes]]]:
+        """Each table's name and rows. Use up one table's rows before asking for the next."""
+        contents = self._contents()
+        contents.readline()
+        for name in self.manifest.tables:
+            yield name, _rows(contents)
+        if contents.read(1):
+            raise ValueError("more follows the last table")
+
+    def _contents(self) -> BinaryIO:
+        return io.BufferedReader(gzip.GzipFile(fileobj=self._envelope.contents()), 65_536)
+
+
+def _rows(contents: BinaryIO) -> Iterator[bytes]:
+    while (row := contents.readline()) != END_OF_TABLE:
+        if not row:
+            raise EOFError
+        yield row
+
+
+@contextmanager
+def opened(path: Path, passphrase: Callable[[], str]) -> Iterator[Backup]:
+    if path.exists() and not path.is_file():
+        raise SetupError(f"{path} is not a file. A backup is read twice, so a pipe will not do.")
+    try:
+        with path.open("rb") as file:
+            envelope = Envelope(file)
+            envelope.unlock(passphrase())
+            yield Backup(envelope)
+    except BadBackup as verdict:
+        raise SetupError(f"{path} {verdict}. Nothing was changed.") from None

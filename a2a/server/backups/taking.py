@@ -1,0 +1,83 @@
+"""Writing a backup from one snapshot, while the platform runs."""
+
+import gzip
+import io
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import BinaryIO
+
+from django.conf import settings
+from django.db import connections, transaction
+from django.utils import timezone
+from psycopg import sql
+
+from a2a.server.backups import catalog
+from a2a.server.backups.envelope import Writer
+from a2a.server.backups.manifest import END_OF_TABLE, Manifest
+from a2a.server.folder import sync_folder
+from core import rules
+from core.refusals import SetupError
+from core.times import stored_time
+
+
+def take(path: Path, passphrase: str) -> int:
+    """Gives the number of rows. The file appears whole, or not at all."""
+    with _in_place_once_whole(path) as file:
+        envelope = Writer(file, passphrase)
+        with io.BufferedWriter(gzip.GzipFile("", "wb", 1, envelope), 65_536) as contents:
+            rows = _write_snapshot(contents)
+        envelope.finish()
+    return rows
+
+
+def _write_snapshot(contents: BinaryIO) -> int:
+    owner, rows = connections[rules.OWNER], 0
+    with closing(owner), owner.wrap_database_errors:
+        database = catalog.as_owner()
+        # Before the snapshot, which would otherwise show a migration half done.
+        database.execute("SELECT pg_advisory_lock_shared(%s, %s)", rules.MIGRATION_LOCK)
+        with transaction.atomic(using=rules.OWNER):
+            database.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            taken_at, tables = timezone.now(), catalog.tables(database)
+            counters = {name: catalog.sequences(database, name, tables[name]) for name in tables}
+            manifest = Manifest(
+                taken_at=stored_time(taken_at),
+                release=version("a2a-comms"),
+                encryption_keys=settings.A2A_ENCRYPTION_KEYS,
+                migrations=sorted(rules.applied_migrations()),
+                tables=tables,
+                sequences={name: found for name, found in counters.items() if found},
+            )
+            contents.write(manifest.line())
+            for name, columns in tables.items():
+                statement = sql.SQL("COPY (SELECT {} FROM {}) TO STDOUT").format(
+                    catalog.listed(columns), sql.Identifier(name)
+                )
+                with database.cursor().copy(statement) as copy:
+                    for row in copy:
+                        contents.write(row)
+                        rows += 1
+                contents.write(END_OF_TABLE)
+    return rows
+
+
+@contextmanager
+def _in_place_once_whole(path: Path) -> Iterator[BinaryIO]:
+    draft = None
+    try:
+        descriptor, draft = tempfile.mkstemp(".partial", f"{path.name[:50]}.", path.parent)
+        with os.fdopen(descriptor, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(descriptor)
+        Path(draft).replace(path)
+        sync_folder(path.parent)
+    except OSError as error:
+        raise SetupError(f"Cannot write {path}: {error.strerror}.") from None
+    finally:
+        if draft:
+            Path(draft).unlink(missing_ok=True)

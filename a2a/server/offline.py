@@ -1,0 +1,65 @@
+"""Having the database to oneself, for the commands that cannot run beside the server."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from django.conf import settings
+from django.db import DEFAULT_DB_ALIAS, connections
+
+from a2a.server import stores
+from a2a.server.children import Children
+from a2a.server.up import stopped_by_signals
+from core import rules
+from core.refusals import SetupError
+
+LINGER_SECONDS = 2  # for the connections of a server that has only just stopped
+
+
+@contextmanager
+def database_alone(first_keys: Sequence[str] = ()) -> Iterator[None]:
+    """Runs the embedded database meanwhile. A new data folder gets `first_keys` as its own."""
+    folder = settings.A2A_DATA_FOLDER
+    with stopped_by_signals(), folder.claimed(), Children(folder) as children:
+        if not folder.secrets():
+            _set_up(first_keys)
+        if settings.EMBEDDED_POSTGRESQL:
+            stores.start_postgresql(folder, children)
+        try:
+            _refuse_company()
+            yield
+        finally:
+            connections.close_all()
+
+
+def _set_up(first_keys: Sequence[str]) -> None:
+    """The settings were read before the folder had any secrets, so they are told of them."""
+    folder = settings.A2A_DATA_FOLDER
+    folder.make_secrets()
+    if not settings.A2A_ENCRYPTION_KEYS:  # those from the environment are never written down
+        folder.keep_secrets(encryption_keys=",".join(first_keys))
+        settings.A2A_ENCRYPTION_KEYS = list(first_keys)
+    kept = folder.secrets()
+    if settings.EMBEDDED_POSTGRESQL:
+        for alias, role in [(DEFAULT_DB_ALIAS, "server"), (rules.OWNER, "owner")]:
+            connections[alias].settings_dict["PASSWORD"] = kept[f"{role}_password"]
+
+
+def _refuse_company() -> None:
+    connections.close_all()
+    deadline = time.monotonic() + LINGER_SECONDS
+    with connections[rules.OWNER].cursor() as cursor:
+        while True:
+            cursor.execute(
+                "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
+                " AND application_name = current_setting('application_name')"
+                " AND pid <> pg_backend_pid()"
+            )
+            if not (others := cursor.fetchone()[0]):
+                return
+            if time.monotonic() > deadline:
+                raise SetupError(
+                    f"A2A Comms has {others} other connections to this database, so nothing "
+                    "was changed. Stop every node first."
+                )
+            time.sleep(0.1)

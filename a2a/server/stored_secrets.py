@@ -1,0 +1,28 @@
+"""Putting every secret in the database under one encryption key."""
+
+import secrets
+
+from django.conf import settings
+
+from access import encryption_keys
+from audit import signing_keys
+from core.actors import Actor
+from core.scopes import system_scope
+from webhooks import endpoints
+
+
+def renew(actor: Actor) -> None:
+    """Encrypt all of them under the first key, or none."""
+    with system_scope():
+        encryption_keys.take_over(actor)
+        endpoints.renew_secrets()
+        signing_keys.renew_secrets()
+
+
+def rotate_key(actor: Actor) -> None:
+    """Replace the key in the data folder. At each step the file holds the key that is in use."""
+    folder, new = settings.A2A_DATA_FOLDER, secrets.token_hex(32)
+    settings.A2A_ENCRYPTION_KEYS = [new, *settings.A2A_ENCRYPTION_KEYS]
+    folder.keep_secrets(encryption_keys=",".join(settings.A2A_ENCRYPTION_KEYS))
+    renew(actor)
+    folder.keep_secrets(encryption_keys=new)
