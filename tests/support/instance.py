@@ -5,6 +5,7 @@ import os
 import signal
 import time
 import uuid
+from contextlib import suppress
 
 import psutil
 import psycopg
@@ -106,6 +107,14 @@ class Instance(Throwaway):
             ):
                 return psutil.Process(pid)
         raise LookupError(word)
+
+    def running_child(self, word):
+        """Like `child`, but None while it is down, and with no need of the launcher's record."""
+        for process in psutil.Process(self.process.pid).children():
+            with suppress(psutil.Error):
+                if any(word in part for part in process.cmdline()):
+                    return process
+        return None
 
     def pause_launcher(self, paused=True):
         """While the launcher is paused, a child that is stopped stays stopped."""

@@ -1,0 +1,103 @@
+"""One drill from start to verdict: load, faults, a time to catch up, and the check."""
+
+import time
+from collections import Counter
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+import psycopg
+
+from core.refusals import SetupError
+from tests.drill import checker
+from tests.drill.faults import Saboteur
+from tests.drill.load import Load
+from tests.drill.waiting import Stall, wait_for
+from tests.drill.wire import Wire
+from tests.support import instance as instances
+from tests.support.receiver import Receiver
+
+UNLIMITED = (
+    "A2A_REQUESTS_PER_MINUTE",
+    "A2A_PROPOSALS_PER_HOUR",
+    "A2A_MESSAGES_PER_HOUR",
+    "A2A_MAX_CONTRACTS",
+)
+SETTINGS = {name: instances.SETTINGS[name] for name in UNLIMITED} | {
+    "A2A_WEBHOOK_ALLOW_NETS": "127.0.0.1",
+    "A2A_WEB_WORKERS": "2",
+    "A2A_LOW_DISK_MEGABYTES": "10",
+    # These three only shorten the wait at the end.
+    "A2A_WEBHOOK_SECONDS": "5",
+    "A2A_SWEEP_SECONDS": "2",
+    "A2A_SEAL_SECONDS": "2",
+}
+_OUTSTANDING = """
+    SELECT (SELECT count(*) FROM webhooks_delivery WHERE status = 'pending') AS deliveries,
+           (SELECT count(*) FROM contracts_contract
+            WHERE closed_at IS NULL AND expires_at < now() + interval '1 minute') AS expiries,
+           (SELECT coalesce(sum(last_seq), 0) FROM webhooks_feed) AS events
+"""
+
+
+def exercise(instance, seed, writes, faults, disk=None, tell=lambda line: None):
+    """Gives the agents' history, and figures on what it went through."""
+    with Receiver() as receiver, Wire(urlsplit(instance.url).port) as wire:
+        load = Load(instance, wire.url, receiver, seed)
+        saboteur, struck = Saboteur(instance, wire, disk), Counter()
+        started = time.monotonic()
+
+        def note(what):
+            tell(f"{time.monotonic() - started:6.0f} s {load.acknowledged:8,} writes  {what}")
+
+        load.start()
+        try:
+            for fault in faults:
+                wait_for(
+                    instance, "writes", lambda goal=fault.after_writes: goal - load.acknowledged
+                )
+                note(fault.kind)
+                saboteur.strike(fault)
+                struck[fault.kind] += 1
+            goal = max(writes, load.acknowledged + 1)
+            wait_for(instance, "writes", lambda: goal - load.acknowledged)
+            wait_for(instance, "answers", lambda: not load.stop_writing())
+            note("catching up")
+            wait_for(
+                instance, "background steps", lambda: _backlog(instance, load.history), pause=0.5
+            )
+        except Stall as stall:
+            load.history.surprises.append(str(stall))
+        history = load.finish()
+
+    received = [each for got in history.received.values() for each in got]
+    return history, {
+        "seconds": round(time.monotonic() - started),
+        "writes": load.acknowledged,
+        "refused_writes": sum(write.refused for write in history.writes),
+        "contracts": sum(write.kind == "propose" for write in history.writes),
+        "events_read": sum(map(len, history.followed.values())),
+        "deliveries": len(set(received)),
+        "deliveries_repeated": len(received) - len(set(received)),
+        "connections_cut": wire.cut_so_far,
+        "writes_answered_twice": wire.repeats_answered,
+        "faults": struck.total(),
+        "faults_by_kind": dict(sorted(struck.items())),
+    }
+
+
+def judge(instance, history):
+    try:
+        with instance.connect("superuser") as database:
+            findings = checker.check(history, database)
+    except psycopg.OperationalError:
+        raise SetupError(f"The instance did not survive: {'; '.join(history.surprises)}.") from None
+    findings["audit_faults"] += checker.check_seals(instance)
+    return findings
+
+
+def _backlog(instance, history):
+    with suppress(psycopg.OperationalError):
+        (left,) = instance.sql(_OUTSTANDING)
+        unread = left.pop("events") - sum(map(len, history.followed.values()))
+        return sum(left.values()) + abs(unread)
+    return float("inf")

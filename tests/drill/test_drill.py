@@ -1,0 +1,141 @@
+"""A short drill, and the checker faced with faults that were planted for it."""
+
+import copy
+import json
+import subprocess
+import sys
+
+import pytest
+from django.conf import settings
+
+from tests.drill import checker, faults, running, small_disk
+from tests.support.instance import Instance
+
+A_SEND = "(SELECT id FROM contracts_message WHERE turn_number = 1 ORDER BY created_at LIMIT 1)"
+ITS_CONTRACT = f"(SELECT contract_id FROM contracts_message WHERE id = {A_SEND})"
+ITS_EVENT = f"data ->> 'message_id' = {A_SEND}::text"
+ITS_ENTRY = f"details ->> 'message_id' = {A_SEND}::text"
+SEND_AGAIN = f"""
+    INSERT INTO contracts_message (id, contract_id, turn_number, sender_id, message_type, content,
+                                   created_at, salt, content_digest, hash)
+    SELECT gen_random_uuid(), contract_id, 9999, sender_id, message_type, {{}},
+           created_at, salt, content_digest, hash FROM contracts_message WHERE id = {A_SEND}
+"""
+PLANTED = {
+    "a send vanishes": (f"DELETE FROM contracts_message WHERE id = {A_SEND}", {"lost", "gaps"}),
+    "a send is done twice": (SEND_AGAIN.format("content"), {"doubled"}),
+    "a send that nobody made": (SEND_AGAIN.format("'{}'"), {"phantom"}),
+    "content changes": (
+        f"UPDATE contracts_message SET content = replace(content, 'text', 'test') WHERE id = {A_SEND}",
+        {"lost", "broken_chains"},
+    ),
+    "a head changes": (
+        f"UPDATE contracts_contract SET chain_head = terms_hash WHERE id = {ITS_CONTRACT}",
+        {"broken_chains"},
+    ),
+    "an acceptance vanishes": (
+        f"UPDATE contracts_participant SET status = 'pending' WHERE contract_id = {ITS_CONTRACT}",
+        {"lost"},
+    ),
+    "a turn too many": (
+        "ALTER TABLE contracts_contract DROP CONSTRAINT within_its_turns;"
+        "UPDATE contracts_contract SET max_turns = current_turns - 1 WHERE current_turns > 1",
+        {"past_limit"},
+    ),
+    "a send after the deadline": (
+        f"UPDATE contracts_message SET created_at = now() + interval '2 days' WHERE id = {A_SEND}",
+        {"past_limit"},
+    ),
+    "an event vanishes": (f"DELETE FROM webhooks_event WHERE {ITS_EVENT}", {"undelivered", "gaps"}),
+    "an audit entry vanishes": (f"DELETE FROM audit_entry WHERE {ITS_ENTRY}", {"audit_faults"}),
+}
+
+
+def verdicts(findings):
+    return {verdict for verdict, lines in findings.items() if lines}
+
+
+def test_nothing_is_lost_under_one_fault_of_each_kind():
+    command = [sys.executable, "-m", "tests.drill", "--seed=1", "--writes=500", "--faults=7"]
+    done = subprocess.run(
+        [*command, "--json"], cwd=settings.BASE_DIR, capture_output=True, text=True
+    )
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    report = json.loads(done.stdout)
+    assert verdicts(report["findings"]) == set()
+    assert report["writes"] >= 500
+    assert report["events_read"] > report["deliveries"] > 0
+    assert report["connections_cut"] > 0
+    assert report["writes_answered_twice"] > 0
+    for child in ("web", "worker", "Redis", "PostgreSQL"):
+        assert f"{child} stopped, and restarts" in done.stderr
+    if report["skipped"]:
+        pytest.skip(f"All else held, but the disk was not filled: {report['skipped']}")
+    assert set(report["faults_by_kind"]) == set(faults.KINDS)
+    assert "MB are free on the disk" in done.stderr
+
+
+def test_a_seed_decides_the_faults():
+    first, again, other = (faults.plan(seed, 1000, 14, faults.KINDS) for seed in (1, 1, 2))
+
+    assert first == again != other
+    assert sorted(fault.kind for fault in first) == sorted(faults.KINDS * 2)
+
+
+def test_a_disk_that_is_not_the_drills_own_is_never_filled(tmp_path):
+    # The folder does not exist, so that nothing could be filled even if the guard were gone.
+    with pytest.raises(RuntimeError, match="not the drill's own"), small_disk.full(tmp_path / "no"):
+        pass
+
+
+@pytest.fixture(scope="module")
+def calm(tmp_path_factory):
+    """An instance and the history of a drill without faults, which the checker passes."""
+    folder = tmp_path_factory.mktemp("calm")
+    with Instance(folder, {**running.SETTINGS, "A2A_WEB_WORKERS": "1"}) as instance:
+        history, _ = running.exercise(instance, seed=1, writes=100, faults=[])
+        assert verdicts(running.judge(instance, history)) == set()
+        yield instance, history
+
+
+class TestTheChecker:
+    @pytest.mark.parametrize("name", PLANTED)
+    def test_it_catches_a_fault_in_the_database(self, calm, name):
+        (instance, history), (statement, expected) = calm, PLANTED[name]
+
+        with instance.connect("superuser") as database, database.transaction(force_rollback=True):
+            database.execute(f"SET LOCAL session_replication_role = replica; {statement}")
+            assert verdicts(checker.check(history, database)) >= expected
+
+    @pytest.mark.parametrize(
+        ("where", "change", "expected"),
+        [
+            ("followed", lambda seen: seen[1:], "undelivered"),
+            ("followed", lambda seen: seen + seen[:1], "doubled"),
+            ("received", lambda got: [each for each in got if each != got[0]], "undelivered"),
+            ("received", lambda got: [*got, (got[0][0], "another id")], "doubled"),
+        ],
+    )
+    def test_it_catches_a_fault_at_a_reader_or_receiver(self, calm, where, change, expected):
+        instance, history = calm[0], copy.deepcopy(calm[1])
+        lists = getattr(history, where)
+        busiest = max(lists, key=lambda agent_id: len(lists[agent_id]))
+        lists[busiest] = change(lists[busiest])
+
+        with instance.connect("superuser") as database:
+            assert verdicts(checker.check(history, database)) == {expected}
+
+    def test_it_catches_an_edit_under_a_seal(self, calm):
+        instance, history = calm
+        instance.sql(
+            "SET session_replication_role = replica;"
+            f"UPDATE audit_entry SET actor_name = 'somebody' WHERE {ITS_ENTRY}"
+        )
+        try:
+            assert verdicts(running.judge(instance, history)) == {"audit_faults"}
+        finally:
+            instance.sql(
+                "SET session_replication_role = replica; UPDATE audit_entry SET actor_name ="
+                f" (SELECT name FROM access_agent WHERE id = actor_id) WHERE {ITS_ENTRY}"
+            )
