@@ -105,6 +105,18 @@ def demo(keep: bool) -> None:
     run(keep)
 
 
+@server.command(epilog="Example: a2a-server doctor")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON and nothing else.")
+def doctor(as_json: bool) -> None:
+    """Check the instance, and say how to mend what is wrong.
+
+    The exit code is 1 if a check fails. A warning is not a failure.
+    """
+    from a2a.server.doctor import run
+
+    run(as_json)
+
+
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "a2a.settings"
     with one_line_faults():

@@ -1,0 +1,36 @@
+"""`a2a-server doctor`: what is wrong with an instance, and how to mend it. It changes nothing."""
+
+import sys
+from collections.abc import Iterator
+
+import django
+
+from a2a.server.doctor.findings import FAILED, OK, Finding
+from a2a_comms.cli import layout, output
+from core.refusals import SetupError
+
+
+def run(as_json: bool) -> None:
+    findings = list(_examine())
+    is_sound = all(each.result != FAILED for each in findings)
+    if as_json:
+        output.print_json({"ok": is_sound, "checks": [each._asdict() for each in findings]})
+    elif output.is_terminal():
+        rows = [(f.check, layout.state(f.result), f"{f.detail} {f.fix or ''}") for f in findings]
+        layout.table(["check", "result", "detail"], rows, wrap=["detail"])
+    else:
+        output.print_rows(findings)
+    sys.exit(0 if is_sound else 1)
+
+
+def _examine() -> Iterator[Finding]:
+    try:
+        django.setup()
+    except SetupError as error:
+        yield Finding("settings", FAILED, str(error), "Correct it, and run this again.")
+        return
+    yield Finding("settings", OK, "Every setting can be read.")
+    # Models load only after Django is set up.
+    from a2a.server.doctor import checks
+
+    yield from checks.run()

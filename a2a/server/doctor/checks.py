@@ -1,0 +1,52 @@
+"""The checks in their order, and which of them rest on which."""
+
+from collections.abc import Callable, Iterator
+
+from django.db import Error as DatabaseError
+
+from a2a.server import faults
+from a2a.server.doctor import machine, records, services
+from a2a.server.doctor.findings import FAILED, OK, SKIPPED, Fault, Finding
+
+# Each check's name, its function, and the one that must not have failed before it.
+_CHECKS: list[tuple[str, Callable[[], str], str | None]] = [
+    ("data folder", machine.data_folder, None),
+    ("disk", machine.free_space, "data folder"),
+    ("public address", machine.public_address, "data folder"),
+    ("postgresql", services.postgresql, "data folder"),
+    ("durability", services.durability, "postgresql"),
+    ("clock", services.clock, "postgresql"),
+    ("schema", services.schema, "postgresql"),
+    ("isolation", services.isolation, "schema"),
+    ("redis", services.redis_server, "data folder"),
+    ("web server", services.web_server, "postgresql"),
+    ("encryption key", records.encryption_key, "schema"),
+    ("worker", records.worker, "schema"),
+    ("audit trail", records.audit_trail, "schema"),
+    ("kill switch", records.kill_switch, "schema"),
+    ("admin", records.admin, "schema"),
+    ("backup", records.backup, "schema"),
+]
+
+
+def run() -> Iterator[Finding]:
+    blocked_by: dict[str | None, str] = {}
+    for name, check, rests_on in _CHECKS:
+        if blocker := blocked_by.get(rests_on):
+            blocked_by[name] = blocker
+            yield Finding(name, SKIPPED, f"Not checked, since {blocker!r} failed.")
+            continue
+        finding = _run_one(name, check)
+        if finding.result == FAILED:
+            blocked_by[name] = name
+        yield finding
+
+
+def _run_one(name: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(name, OK, check())
+    except Fault as fault:
+        return Finding(name, fault.result, str(fault), fault.fix)
+    except DatabaseError as error:
+        detail = f"PostgreSQL failed: {faults.cause(error)}."
+        return Finding(name, FAILED, detail, "Read PostgreSQL's log.")

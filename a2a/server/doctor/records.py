@@ -1,0 +1,99 @@
+"""Checks of what the database says about the platform."""
+
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.utils import timezone
+
+from a2a.server.doctor.findings import Concern, Fault
+from a2a_comms.cli import wording
+from access import encryption_keys, operators, writes
+from audit import seals, trail, verifying
+from audit.actions import Action
+from audit.models import Entry
+from audit.statements import START
+from contracts.models import OPEN, Contract
+from core.actors import SYSTEM
+from core.refusals import SetupError
+from core.scopes import system_scope
+
+GRACE = timedelta(minutes=2)  # beyond a task's own period, before its work counts as left undone
+OLDEST_BACKUP = timedelta(days=7)
+
+
+def encryption_key() -> str:
+    try:
+        encryption_keys.require_readable()
+    except SetupError:
+        raise Fault(
+            "The stored secrets are under a key that is not here.",
+            "Add it to A2A_ENCRYPTION_KEYS, or bring back secrets.json in the data folder.",
+        ) from None
+    if len(settings.A2A_ENCRYPTION_KEYS) > 1:
+        raise Concern(
+            "There is more than one, as in the middle of a rotation.",
+            "Once every node has started with the new key first, drop the others. If they are in "
+            "secrets.json, run: a2a-server encryption-key rotate",
+        )
+    return "It opens the stored secrets."
+
+
+def worker() -> str:
+    def before(period_seconds: int) -> datetime:
+        return timezone.now() - GRACE - timedelta(seconds=period_seconds)
+
+    unsealed_from = (seals.newest() or START.statement).first_unsealed_id
+    with system_scope():
+        waiting = {
+            "contracts to expire": Contract.objects.filter(
+                OPEN, expires_at__lt=before(settings.A2A_SWEEP_SECONDS)
+            ).count(),
+            "audit entries to seal": Entry.objects.filter(
+                id__gte=unsealed_from, at__lt=before(settings.A2A_SEAL_SECONDS)
+            ).count(),
+        }
+    if late := [f"{what} ({number:,})" for what, number in waiting.items() if number]:
+        raise Fault(
+            f"It is minutes behind, with {' and '.join(late)}.",
+            "Check that the worker and the scheduler run, and read their logs.",
+        )
+    return "Nothing waits too long for it."
+
+
+def audit_trail() -> str:
+    fix = "Run: a2a-server audit verify"
+    if (last := verifying.last_verification()) is None:
+        raise Concern("It was never verified.", fix)
+    if not last.is_whole:
+        raise Fault(f"It was found changed {wording.relative(last.at)}: {last.fault}", fix)
+    return f"It was found whole {wording.relative(last.at)}."
+
+
+def kill_switch() -> str:
+    with system_scope():
+        switch = writes.kill_switch()
+    if switch:
+        raise Concern(
+            f"{switch.activated_by} turned it on {wording.relative(switch.activated_at)}.",
+            f"An admin can turn it off at {settings.A2A_PUBLIC_URL}",
+        )
+    return "It is off."
+
+
+def admin() -> str:
+    if not operators.has_admin():
+        raise Concern(
+            "There is none, so nobody could turn the kill switch off.",
+            "Run: a2a-server operator add NAME --admin",
+        )
+    return "There is one."
+
+
+def backup() -> str:
+    fix = "Run: a2a-server backup FILE"
+    if not (latest := trail.latest(SYSTEM, 1, action=Action.BACKUP_TAKEN)):
+        raise Concern("None is on record.", fix)
+    detail = f"The last was taken {wording.relative(latest[0].at)}."
+    if timezone.now() - latest[0].at > OLDEST_BACKUP:
+        raise Concern(detail, fix)
+    return detail

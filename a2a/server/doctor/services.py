@@ -1,0 +1,105 @@
+"""Checks of PostgreSQL, Redis and the web server."""
+
+from typing import Any
+
+import httpx
+from django.conf import settings
+from django.db import OperationalError, connection
+from django.utils import timezone
+from redis import RedisError
+
+from a2a.server import faults
+from a2a.server.doctor.findings import Concern, Fault
+from a2a_comms import address
+from a2a_comms.cli import wording
+from core import redis, rules
+from core.refusals import SetupError
+
+NOTABLE_DRIFT_SECONDS = 5
+_START = "Start it with `a2a-server up`, or read its log in the data folder."
+
+
+def _column(query: str) -> list[Any]:
+    with connection.cursor() as cursor:
+        cursor.execute(query)
+        return [row[0] for row in cursor.fetchall()]
+
+
+def postgresql() -> str:
+    try:
+        (version,) = _column("SHOW server_version")
+    except OperationalError as error:
+        fix = _START if settings.EMBEDDED_POSTGRESQL else "Check DATABASE_URL."
+        raise Fault(f"It does not answer: {faults.cause(error)}.", fix) from None
+    except SetupError as error:
+        raise Fault(str(error), "The server will not start until that is done.") from None
+    return f"Version {version.split()[0]} answers, under a role that row-level security binds."
+
+
+def durability() -> str:
+    if off := _column(
+        "SELECT name FROM pg_settings"
+        " WHERE name IN ('fsync', 'synchronous_commit') AND setting = 'off'"
+    ):
+        raise Fault(
+            f"With {' and '.join(off)} off, a crash can lose acknowledged writes.",
+            "Turn that on in PostgreSQL's settings, also for the role and the database.",
+        )
+    return "A commit is on disk before it is acknowledged."
+
+
+def clock() -> str:
+    before = timezone.now()
+    (theirs,) = _column("SELECT clock_timestamp()")
+    drift = max(before - theirs, theirs - timezone.now()).total_seconds()
+    if drift > NOTABLE_DRIFT_SECONDS:
+        raise Concern(f"It differs from PostgreSQL's by {wording.span(drift)}.", "Sync both.")
+    return "It agrees with PostgreSQL's."
+
+
+def schema() -> str:
+    if unknown := rules.unknown_migrations(rules.applied_migrations()):
+        raise Fault(f"It has {unknown[0]}, from a newer release.", "Run that release.")
+    if not rules.are_current():
+        raise Fault("It is not up to date.", "Run: a2a-server migrate")
+    return "It is this release's."
+
+
+def isolation() -> str:
+    if exposed := _column(
+        "SELECT relname FROM pg_class JOIN pg_policy ON polrelid = pg_class.oid"
+        " WHERE polname = 'in_scope' AND NOT (relrowsecurity AND relforcerowsecurity) ORDER BY 1"
+    ):
+        raise Fault(
+            f"Row-level security is not forced on {', '.join(exposed)}.",
+            f"Run as its owner: ALTER TABLE {exposed[0]} "
+            "ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY",
+        )
+    return "Row-level security is forced on every protected table."
+
+
+def redis_server() -> str:
+    try:
+        memory: Any = redis.client().info("memory")
+    except RedisError as error:
+        fix = _START if settings.EMBEDDED_REDIS else "Check REDIS_URL."
+        raise Fault(f"It does not answer: {faults.cause(error)}.", fix) from None
+    if memory.get("maxmemory") and memory.get("maxmemory_policy") != "noeviction":
+        raise Fault(
+            "It evicts keys when it is full, and a read could then be replayed.",
+            "Set its maxmemory-policy to noeviction.",
+        )
+    return "It answers, and evicts no keys."
+
+
+def web_server() -> str:
+    url = settings.A2A_PUBLIC_URL
+    fix = "Check that `a2a-server up` runs, and that A2A_PUBLIC_URL leads to it."
+    try:
+        answer = httpx.get(f"{url}{address.API_ROOT}/ready", trust_env=not address.is_loopback(url))
+    except httpx.HTTPError as error:
+        raise Fault(f"{url} does not answer: {faults.cause(error)}.", fix) from None
+    if answer.status_code != httpx.codes.OK:
+        fix = f"Mend the other faults first. {fix}"
+        raise Fault(f"{url} is not ready: it answers {answer.status_code}.", fix)
+    return f"{url} is ready."
