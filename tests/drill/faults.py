@@ -47,7 +47,7 @@ class Saboteur:
     def strike(self, fault):
         dice = random.Random(fault.seed)
         if fault.kind in KILLS:
-            self._kill(KILLS[fault.kind], with_children=dice.random() < 0.5)
+            self._kill(self._once_running(KILLS[fault.kind]), with_children=dice.random() < 0.5)
         elif fault.kind == FILL_DISK:
             self._fill_disk(dice)
         elif fault.kind == "empty redis":
@@ -55,10 +55,13 @@ class Saboteur:
         else:
             self._relay.cut(dice.choices([wire.BEFORE_ANSWER, wire.AFTER_REQUEST], k=16))
 
-    def _kill(self, word, with_children):
+    def _once_running(self, word):
         """Only ever a process that this drill's launcher started."""
         while not (target := self._instance.running_child(word)):
             wait_for(self._instance, "restarts", lambda: not self._instance.running_child(word))
+        return target
+
+    def _kill(self, target, with_children):
         with suppress(psutil.NoSuchProcess):
             for process in [target, *(target.children(recursive=True) if with_children else ())]:
                 with suppress(psutil.NoSuchProcess):
@@ -69,7 +72,8 @@ class Saboteur:
         """A process dies meanwhile too, so the launcher must restart it with no space left."""
         with small_disk.full(self._disk):
             time.sleep(dice.uniform(0.5, 2))
-            self._kill(dice.choice(list(KILLS.values())), with_children=True)
+            if target := self._instance.running_child(dice.choice(list(KILLS.values()))):
+                self._kill(target, with_children=True)
             time.sleep(dice.uniform(1.5, 3))
 
     def _empty_redis(self):

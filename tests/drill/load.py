@@ -1,13 +1,14 @@
 """Agents at work through the SDK, and the history that they keep of it."""
 
 import json
+import math
 import random
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import count
 from threading import Event, Lock, Thread
 
-from a2a_comms import A2AError, Client, Conflict, verify_webhook
+from a2a_comms import A2AError, BadDelivery, Client, Conflict, verify_webhook
 
 AGENTS = 4
 AGENTS_WITH_WEBHOOK = 2  # all of them also follow their feed
@@ -85,12 +86,22 @@ class Load:
         self._stop_following.set()
         for thread in self._followers:
             thread.join(10)
-        for each in list(self._receiver.received):
-            agent_id = each.path.rpartition("/")[2]
-            event = verify_webhook(each.body, each.headers, self._secrets[agent_id], tolerance=1e9)
-            key = event_key(event.event, event.contract_id, event.data)
-            self.history.received[agent_id].append((key, event.id))
+        for request in list(self._receiver.received):
+            # A worker that is killed as it sends leaves half a request, which no receiver takes.
+            if len(request.body) == int(request.headers["Content-Length"]):
+                self._note_delivery(request)
         return self.history
+
+    def _note_delivery(self, request):
+        agent_id = request.path.rpartition("/")[2]
+        secret = self._secrets[agent_id]
+        try:
+            event = verify_webhook(request.body, request.headers, secret, tolerance=math.inf)
+        except BadDelivery as error:
+            self.history.surprises.append(f"a delivery to {agent_id}: {error}")
+            return
+        key = event_key(event.event, event.contract_id, event.data)
+        self.history.received[agent_id].append((key, event.id))
 
     def _enrol(self, instance, url, number):
         key = instance.json_of("agent", "add", f"drill-{number}")
