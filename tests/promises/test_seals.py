@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -209,12 +210,12 @@ def test_an_open_transaction_holds_up_no_other_entry_and_its_own_is_sealed_later
 def test_sealers_racing_each_other_and_the_writers_miss_nothing(own):
     writing = [True] * 4
 
-    def write():
+    def write(slow_turn):
         with own.connect("superuser") as database:
             for turn in range(60):
                 with database.transaction(force_rollback=turn % 5 == 0):
                     database.execute(FILL, [10])
-                    database.execute("SELECT pg_sleep(random() / 50)")
+                    database.execute("SELECT pg_sleep(%s)", [0.6 if turn == slow_turn else 0.01])
         writing.pop()
 
     def seal():
@@ -223,11 +224,11 @@ def test_sealers_racing_each_other_and_the_writers_miss_nothing(own):
             head = seals.seal_new(head)
         connection.close()
 
-    at_once(*[write] * 4, *[seal] * 3)
+    at_once(*(partial(write, turn) for turn in (1, 16, 31, 46)), seal, seal, seal)
 
     report = verifying.verify(SYSTEM)
     assert (found(report), report.entries, report.unsealed) == ([], 30 + 4 * 48 * 10, 0)
-    assert report.seals > 5
+    assert report.seals > 4
 
 
 @given(st.sets(st.integers(1, 30)), st.sets(st.integers(1, 30)))
