@@ -1,7 +1,9 @@
 """Holding every entry against the seals, a page at a time. It writes nothing."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from django.conf import settings
 
@@ -12,7 +14,7 @@ from audit.heads import SignedHead
 from audit.statements import START, Sealed
 from core.scopes import system_scope
 
-SEALS_A_PAGE = 20
+SEALS_A_PAGE = 25
 # How far the database's clock may step back, as at a failover, without raising an alarm.
 CLOCK_SLACK_SECONDS = 60
 PROMISED_SECONDS = 60
@@ -39,8 +41,7 @@ def check(kept: SignedHead | None = None, progress: Progress | None = None) -> R
     walk, newest = _Walk(), seals.newest()
     for page in statements.oldest_first(SEALS_A_PAGE):
         with system_scope():
-            for number, sealed in page:
-                walk.take(number, sealed)
+            walk.take(page)
         if progress:
             progress(walk.entries, max(walk.entries, newest.entries if newest else 0))
     with system_scope():
@@ -54,6 +55,14 @@ def check(kept: SignedHead | None = None, progress: Progress | None = None) -> R
     return Report(*counts, findings.faults(), findings.is_cut_short)
 
 
+class _Times(NamedTuple):
+    backdated_before: float
+    late_before: float
+
+
+_Expected = tuple[bytes, _Times]
+
+
 class _Walk:
     def __init__(self) -> None:
         self.findings = Findings()
@@ -63,29 +72,37 @@ class _Walk:
         # Since the previous good seal: the first and last number of each sort of bad one.
         self._bad: dict[Kind, tuple[int, int]] = {}
 
-    def take(self, number: int, sealed: Sealed | None) -> None:
-        if number > self._last_number + 1:
-            self._note_bad(Kind.SEAL_REMOVED, self._last_number + 1, number - 1)
-        self._last_number = max(number, 0)
-        if sealed is None:
-            self._note_bad(Kind.SEAL_EDITED, number, number)
-            return
-        self._check_link(sealed)
-        self._check_entries(sealed)
-        self._previous = sealed
-        self.seals += 1
+    def take(self, page: list[tuple[int, Sealed | None]]) -> None:
+        """A quiet platform's seals hold a few entries each, so a page's are read together."""
+        covers: spans.Spans = []
+        listed: dict[int, _Expected] = {}
+        for number, sealed in page:
+            if number > self._last_number + 1:
+                self._note_bad(Kind.SEAL_REMOVED, self._last_number + 1, number - 1)
+            self._last_number = max(number, 0)
+            if sealed is None:
+                self._note_bad(Kind.SEAL_EDITED, number, number)
+                continue
+            self._check_link(sealed)
+            times = self._times(sealed.statement.time)
+            covers += sealed.statement.covers
+            listed |= {each: (digest, times) for each, digest in digests.unpack(sealed.listing)}
+            self._previous = sealed
+            self.seals += 1
+        self._check_entries(spans.joined(covers), listed)
 
     def finish(self) -> None:
         """What no seal covers can only be checked for an id or a time that the platform gave."""
         self._report_bad(None)
         now, last_id = seals.clock_and_last_id()
+        times = self._times(now)
         for entry in digests.every([(spans.LOWEST_ID, 0), *self._previous.statement.unsealed]):
             if entry.id > last_id:
                 last_id = seals.clock_and_last_id()[1]
             if not 0 < entry.id <= last_id:
                 self.findings.differs(Difference(Kind.INSERTED, entry.id, found=entry.digest))
             else:
-                self._check_time(entry, now)
+                self._check_time(entry, times)
                 self.unsealed += 1
 
     def _note_bad(self, kind: Kind, first: int, last: int) -> None:
@@ -110,25 +127,30 @@ class _Walk:
         for ids in statement.lost:
             _history_lost(self.findings, ids)
 
-    def _check_entries(self, sealed: Sealed) -> None:
-        statement, listed = sealed.statement, digests.unpack(sealed.listing)
-        due = statement.time - max(PROMISED_SECONDS, 2 * settings.A2A_SEAL_SECONDS)
+    def _check_entries(self, covers: spans.Spans, listed: dict[int, _Expected]) -> None:
         self.entries += len(listed)
-        for entry in digests.every(statement.covers):
-            digest = listed.pop(entry.id, None)
-            if digest == entry.digest:
-                self._check_time(entry, statement.time)
-                self.sealed_late += entry.at < due
+        for entry in digests.every(covers):
+            digest, times = listed.pop(entry.id, (None, None))
+            if times and digest == entry.digest:
+                self._check_time(entry, times)
+                self.sealed_late += entry.at < times.late_before
             else:
                 kind = Kind.EDITED if digest else Kind.INSERTED
                 self.findings.differs(Difference(kind, entry.id, digest, entry.digest))
-        for entry_id, digest in listed.items():
+        for entry_id, (digest, _) in listed.items():
             self.findings.differs(Difference(Kind.DELETED, entry_id, sealed=digest))
 
-    def _check_time(self, entry: Digested, seen_at: float) -> None:
+    def _times(self, seen_at: float) -> _Times:
+        """For entries that came after the previous seal, and were first seen at that time."""
         complete_until = self._previous.statement.complete_until
         clock_went_back = seen_at < complete_until
-        if entry.at < complete_until - CLOCK_SLACK_SECONDS and not clock_went_back:
+        return _Times(
+            backdated_before=-math.inf if clock_went_back else complete_until - CLOCK_SLACK_SECONDS,
+            late_before=seen_at - max(PROMISED_SECONDS, 2 * settings.A2A_SEAL_SECONDS),
+        )
+
+    def _check_time(self, entry: Digested, times: _Times) -> None:
+        if entry.at < times.backdated_before:
             self.findings.differs(Difference(Kind.BACKDATED, entry.id, found=entry.digest))
 
 

@@ -60,5 +60,5 @@ def pack(entries: Iterable[Digested]) -> bytes:
     return b"".join(_LISTED.pack(entry.id, entry.digest) for entry in entries)
 
 
-def unpack(listing: bytes) -> dict[int, bytes]:
-    return dict(_LISTED.iter_unpack(listing))
+def unpack(listing: bytes) -> Iterator[tuple[int, bytes]]:
+    return _LISTED.iter_unpack(listing)

@@ -7,13 +7,17 @@ Spans = list[tuple[int, int]]
 LOWEST_ID, HIGHEST_ID = -(2**63), 2**63 - 1
 
 
-def of(ascending_ids: Iterable[int]) -> Spans:
+def of(ids: Iterable[int]) -> Spans:
+    return joined((each, each) for each in ids)
+
+
+def joined(pairs: Iterable[tuple[int, int]]) -> Spans:
     spans: Spans = []
-    for each in ascending_ids:
-        if spans and each <= spans[-1][1] + 1:
-            spans[-1] = (spans[-1][0], each)
+    for first, last in sorted(pairs):
+        if spans and first <= spans[-1][1] + 1:
+            spans[-1] = (spans[-1][0], max(spans[-1][1], last))
         else:
-            spans.append((each, each))
+            spans.append((first, last))
     return spans
 
 

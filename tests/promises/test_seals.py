@@ -183,6 +183,30 @@ def test_a_second_entry_with_one_id_is_found_at_the_end_of_a_page(own):
         tamper(own, "TRUNCATE audit_entry; ALTER TABLE audit_entry ADD PRIMARY KEY (id)")
 
 
+def test_a_fault_is_named_across_pages_of_seals(own):
+    for _ in range(checking.SEALS_A_PAGE):
+        own.sql(FILL, 1), seals.seal_new()
+    last_of_page = 31 + checking.SEALS_A_PAGE - 3
+
+    tamper(own, f"DELETE FROM audit_seal WHERE number = {checking.SEALS_A_PAGE + 1};" + edit(56))
+    tamper(own, f"DELETE FROM audit_entry WHERE id = {last_of_page}")
+
+    assert verdict() == [
+        ("deleted", last_of_page, last_of_page),
+        ("seal_removed", last_of_page + 1, last_of_page + 1),
+        ("edited", 56, 56),
+    ]
+
+
+def test_entries_that_waited_for_their_seal_are_counted(own):
+    tamper(own, "TRUNCATE audit_entry, audit_seal;" + insert("DEFAULT", "now() - interval '3 min'"))
+    own.redis.flushall(), own.sql(FILL, 1)
+
+    report = verifying.verify(SYSTEM)
+
+    assert (found(report), report.entries, report.sealed_late) == ([], 2, 1)
+
+
 def test_a_wrecked_trail_gives_a_bounded_report(own):
     own.sql(FILL, faults.MOST_KEPT)
     seals.seal_new()
@@ -236,9 +260,10 @@ def test_spans_behave_as_sets(ids, others):
     def ids_in(pairs):
         return [each for first, last in pairs for each in range(first, last + 1)]
 
-    whole, part = spans.of(sorted(ids)), spans.of(sorted(ids & others))
+    whole, part = spans.of(ids), spans.of(ids & others)
 
     assert ids_in(spans.without(whole, part)) == sorted(ids - others)
+    assert ids_in(spans.joined(whole + spans.of(others))) == sorted(ids | others)
     assert ids_in(spans.up_to(whole, 15)) == sorted(ids & set(range(16)))
 
 
