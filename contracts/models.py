@@ -30,6 +30,7 @@ class MessageType(models.TextChoices):
     STATUS = "status"
 
 
+ERASED = "{}"  # a redacted message's content, which no agent can send
 OPEN = Q(status__in=["proposed", "active"])
 
 
@@ -123,9 +124,17 @@ class Message(models.Model):
     content_digest = models.TextField()
     hash = models.TextField()
 
+    redacted_at = models.DateTimeField(null=True)
+    redacted_by = models.TextField(null=True)
+    redaction_reason = models.TextField(null=True)
+
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["contract", "turn_number"], name="one_message_a_turn")
+            models.UniqueConstraint(fields=["contract", "turn_number"], name="one_message_a_turn"),
+            models.CheckConstraint(
+                condition=Q(redacted_at=None) | Q(content=ERASED, salt=""),
+                name="erased_once_redacted",
+            ),
         ]
 
 

@@ -26,6 +26,7 @@ _TYPES = tuple(MessageType.values)
 _ENVELOPE_KEYS = ("from", "type")  # with nothing beside these, a message says nothing
 _MESSAGE_COLUMNS = (
     "id", "turn_number", "message_type", "content", "reply_to", "created_at", "hash",
+    "redacted_at", "redacted_by", "redaction_reason",
 )  # fmt: skip
 
 

@@ -1,11 +1,10 @@
 """What a proposal may hold, and the hash of its terms that starts the contract's chain."""
 
 from collections.abc import Sequence
-from hashlib import sha256
 
-import rfc8785
 from django.conf import settings
 
+from a2a_comms.transcripts import format
 from access.models import Agent
 from contracts.models import Contract
 from core.forms import Form, Many, Object, Positive, Text, Whole
@@ -48,19 +47,20 @@ class ReasonForm(Form):
 
 
 def terms_hash(contract: Contract, parties: Sequence[Agent]) -> str:
+    return format.terms_hash(record(contract, parties))
+
+
+def record(contract: Contract, parties: Sequence[Agent]) -> format.Record:
     """Defined in docs/contracts.md. The schema goes in as text, so its numbers stay exact."""
-    terms = rfc8785.dumps(
-        {
-            "format": "a2a-terms-v1",
-            "id": str(contract.id),
-            "title": contract.title,
-            "description": contract.description,
-            "parties": [{"id": str(agent.id), "name": agent.name} for agent in parties],
-            "max_turns": contract.max_turns,
-            "message_schema": contract.message_schema,
-            "schema_dialect": contract.schema_dialect,
-            "created_at": stored_time(contract.created_at),
-            "expires_at": stored_time(contract.expires_at),
-        }
-    )
-    return sha256(terms).hexdigest()
+    return {
+        "format": format.TERMS_FORMAT,
+        "id": str(contract.id),
+        "title": contract.title,
+        "description": contract.description,
+        "parties": [{"id": str(agent.id), "name": agent.name} for agent in parties],
+        "max_turns": contract.max_turns,
+        "message_schema": contract.message_schema,
+        "schema_dialect": contract.schema_dialect,
+        "created_at": stored_time(contract.created_at),
+        "expires_at": stored_time(contract.expires_at),
+    }

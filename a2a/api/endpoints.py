@@ -9,7 +9,7 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import DatabaseError, InterfaceError
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from redis import RedisError
 from rest_framework.views import APIView
 
@@ -42,7 +42,7 @@ class Endpoint(APIView):
     http_method_names = ["get", "head", "post", "patch", "delete"]
     http: HttpRequest
 
-    def dispatch(self, request: HttpRequest, *_: Any, **kwargs: Any) -> HttpResponse:
+    def dispatch(self, request: HttpRequest, *_: Any, **kwargs: Any) -> HttpResponseBase:
         self.http = request
         self.arguments = {
             name: (parse_uuid(value) or NO_SUCH_ID) if name in UUID_ARGUMENTS else value
@@ -57,9 +57,9 @@ class Endpoint(APIView):
             response["Allow"] = ", ".join(self.allowed_methods)
         return response
 
-    def serve(self, handler: Handler) -> HttpResponse:
+    def serve(self, handler: Handler) -> HttpResponseBase:
         answer = handler()
-        return answer if isinstance(answer, HttpResponse) else errors.json_response(answer)
+        return answer if isinstance(answer, HttpResponseBase) else errors.json_response(answer)
 
     def refused(self, refusal: Refusal) -> Refusal:
         """A last look at a refusal, once the refused work has rolled back."""
@@ -92,7 +92,7 @@ class Unsigned(Endpoint):
     group: ClassVar[str]
     per_minute: ClassVar[int] = settings.A2A_UNSIGNED_PER_MINUTE
 
-    def serve(self, handler: Handler) -> HttpResponse:
+    def serve(self, handler: Handler) -> HttpResponseBase:
         if refusal := self.limit_address(self.group, self.per_minute):
             raise refusal
         return super().serve(handler)
@@ -111,13 +111,13 @@ class Signed(Endpoint):
     actor: Actor
     body: bytes
 
-    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         response = super().dispatch(request, *args, **kwargs)
         if self.allowance:
             errors.report_allowance(response, self.allowance)
         return response
 
-    def serve(self, handler: Handler) -> HttpResponse:
+    def serve(self, handler: Handler) -> HttpResponseBase:
         is_read = self.http.method in READS
         signed = self._signed_request()
         self.caller = signatures.verify(signed)

@@ -5,7 +5,7 @@ import math
 import time
 from typing import Any
 
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseBase
 
 from a2a.outages import as_outage
 from core import exactjson
@@ -82,7 +82,7 @@ def render(refusal: Refusal) -> HttpResponse:
     return response
 
 
-def report_allowance(response: HttpResponse, allowance: Allowance) -> None:
+def report_allowance(response: HttpResponseBase, allowance: Allowance) -> None:
     """The first report stands, so a 429 describes the limit that refused."""
     response.setdefault("X-RateLimit-Limit", str(allowance.limit))
     response.setdefault("X-RateLimit-Remaining", str(allowance.remaining))

@@ -203,6 +203,9 @@ class StoredMessage(Shape):
     created_at = StoredTime()
     sender = AgentRef()
     turn_number = s.IntegerField()
+    redacted_at = StoredTime(allow_null=True, help_text="If set, the content is erased to `{}`.")
+    redacted_by = s.CharField(allow_null=True)
+    redaction_reason = s.CharField(allow_null=True)
 
 
 class Message(StoredMessage):

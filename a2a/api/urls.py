@@ -21,6 +21,7 @@ _V1: list[URLPattern | URLResolver] = [
     path("contracts/<contract_id>/reject", contracts.Reject.as_view()),
     path("contracts/<contract_id>/cancel", contracts.Cancel.as_view()),
     path("contracts/<contract_id>/close", contracts.Close.as_view()),
+    path("contracts/<contract_id>/transcript", contracts.Transcript.as_view()),
     path("me", agents.Me.as_view()),
     path("agents", agents.Agents.as_view()),
     path("agents/<str:agent>", agents.OneAgent.as_view()),
@@ -44,5 +45,6 @@ _V1: list[URLPattern | URLResolver] = [
 urlpatterns = [
     path("api/v1/", include(_V1)),
     path(".well-known/agent.json", platform.Discovery.as_view()),
+    path(".well-known/jwks.json", platform.SigningKeys.as_view()),
     re_path(r"^(?:api|\.well-known)(?:/|$)", platform.Unknown.as_view()),
 ]

@@ -13,12 +13,14 @@ if TYPE_CHECKING:
         A2AError,
         BadDelivery,
         BadResponse,
+        BadTranscript,
         ConfigError,
         Conflict,
         CursorExpired,
         CursorUnusable,
         Forbidden,
         Frozen,
+        HistoryChanged,
         InvalidInput,
         KeyNotSaved,
         NoAnswer,
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
         Unauthorized,
         Unavailable,
         Unreachable,
+        UntrustedKey,
     )
     from a2a_comms.event_models import Attempt, Delivery, Event, EventPage, FeedEvent, Webhook
     from a2a_comms.joining import join
@@ -50,6 +53,8 @@ if TYPE_CHECKING:
         Status,
     )
     from a2a_comms.responder import Responder
+    from a2a_comms.transcripts.checking import Verified
+    from a2a_comms.transcripts.verifying import verify_transcript
     from a2a_comms.verifying import verify_webhook
 
 __version__ = "0.1.0"
@@ -63,6 +68,7 @@ __all__ = [
     "Attempt",
     "BadDelivery",
     "BadResponse",
+    "BadTranscript",
     "Card",
     "Client",
     "ConfigError",
@@ -77,6 +83,7 @@ __all__ = [
     "Forbidden",
     "Frozen",
     "Health",
+    "HistoryChanged",
     "InvalidInput",
     "Key",
     "KeyNotSaved",
@@ -96,8 +103,11 @@ __all__ = [
     "Unauthorized",
     "Unavailable",
     "Unreachable",
+    "UntrustedKey",
+    "Verified",
     "Webhook",
     "join",
+    "verify_transcript",
     "verify_webhook",
 ]
 # Cheapest to load first.
@@ -109,6 +119,7 @@ _HOMES = (
     "client",
     "joining",
     "responder",
+    "transcripts.verifying",
     "async_client",
 )
 

@@ -33,6 +33,7 @@ def answer_to(client: Client, sent: Message, timeout: float) -> Message:
                     each.sender_id != sent.sender_id
                     and each.reply_to in (None, sent.id)
                     and each.message_type not in _PROGRESS_TYPES
+                    and not each.redacted_at
                 ):
                     return each
         _require_open(contract)

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing
 from functools import partial
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import httpx
 
@@ -18,6 +19,9 @@ from a2a_comms.following import Following
 from a2a_comms.models import Approval, Contract, Message, NewKey, Page
 from a2a_comms.paging import LARGEST_PAGE, Item, Walk
 from a2a_comms.plans import Plan, Progress
+from a2a_comms.transcripts import fetching
+from a2a_comms.transcripts.checking import Verified
+from a2a_comms.transcripts.verifying import File, Keys
 
 T = TypeVar("T")
 
@@ -80,6 +84,22 @@ class AsyncClient(BaseClient[httpx.AsyncBaseTransport]):
                     yield event
             await asyncio.sleep(following.pause)
 
+    async def save_transcript(
+        self,
+        id: str,
+        path: File,
+        *,
+        keys: Keys | None = None,
+        remember: bool = True,
+        accept_history: bool = False,
+    ) -> Verified:
+        return await self._carry_out(
+            fetching.save(self.base_url, id, path, keys, remember, accept_history)
+        )
+
+    async def pin_platform_keys(self, *, replace: bool = False) -> dict[str, Any]:
+        return await self._carry_out(fetching.pin(self.base_url, replace=replace))
+
     async def rotate_key(self, *, idempotency_key: str | None = None) -> NewKey:
         profile = self._profile_to_rotate(idempotency_key)
         if profile is None:
@@ -101,7 +121,15 @@ class AsyncClient(BaseClient[httpx.AsyncBaseTransport]):
         exchange = self._exchange(call, retry=retry)
         while True:
             try:
-                return exchange.read(await self._http.send(exchange.request()))
+                async with aclosing(
+                    await self._http.send(exchange.request(), stream=True)
+                ) as response:
+                    if sink := exchange.sink_for(response):
+                        async for chunk in response.aiter_bytes():
+                            sink.write(chunk)
+                    else:
+                        await response.aread()
+                return exchange.read(response)
             except (httpx.RequestError, A2AError) as fault:
                 pause = exchange.pause_after(fault)
             await asyncio.sleep(pause)

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from types import EllipsisType
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import IO, Any, Generic, NamedTuple, Self, TypeVar
 from urllib.parse import quote
 
 from a2a_comms import models
+from a2a_comms.address import API_ROOT
 from a2a_comms.errors import InvalidInput
 
 T = TypeVar("T")
@@ -33,6 +34,9 @@ class Call(Generic[T]):
     held_for: float = 0
     #: False for a write that the server cannot recognise as a repeat.
     repeatable: bool = True
+    #: Takes the body of a success, as it arrives and unparsed.
+    sink: IO[bytes] | None = None
+    root: str = API_ROOT
 
     def keyed(self, idempotency_key: str | None) -> Self:
         return replace(self, idempotency_key=idempotency_key)
@@ -56,6 +60,13 @@ def server_time() -> Call[datetime]:
         return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
     return Call("GET", "/status", read, signed=False)
+
+
+def platform_keys() -> Call[dict[str, Any]]:
+    def read(answer: Answer) -> dict[str, Any]:
+        return {"keys": list(answer.body["keys"])}
+
+    return Call("GET", "/jwks.json", read, signed=False, root="/.well-known")
 
 
 def me() -> Call[models.Me]:
@@ -146,6 +157,10 @@ def message(contract_id: str, message_id: str) -> Call[models.Message]:
 def messages(contract_id: str, **filters: str | int | None) -> Call[models.Page[models.Message]]:
     path = f"{_contract(contract_id)}/messages"
     return Call("GET", path, read_page(models.Message), query=word_query(filters))
+
+
+def transcript(contract_id: str, sink: IO[bytes]) -> Call[None]:
+    return Call("GET", f"{_contract(contract_id)}/transcript", lambda answer: None, sink=sink)
 
 
 def request_approval(action: str, details: object, hours: float | None) -> Call[models.Approval]:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import httpx
 
@@ -19,6 +19,8 @@ from a2a_comms.plans import Plan, Progress
 
 if TYPE_CHECKING:
     from a2a_comms.event_models import Delivery, FeedEvent
+    from a2a_comms.transcripts.checking import Verified
+    from a2a_comms.transcripts.verifying import File, Keys
 
 T = TypeVar("T")
 
@@ -104,6 +106,35 @@ class Client(BaseClient[httpx.BaseTransport]):
             else:
                 yield from following.take(page)
             time.sleep(following.pause)
+
+    def save_transcript(
+        self,
+        id: str,
+        path: "File",
+        *,
+        keys: "Keys | None" = None,
+        remember: bool = True,
+        accept_history: bool = False,
+    ) -> "Verified":
+        """Download a contract's transcript, and write it to `path` if it verifies.
+
+        It trusts `keys`, or else the pinned ones, which it pins if there are none. With `remember`
+        it raises `HistoryChanged` if an earlier head is contradicted, unless `accept_history`.
+        """
+        from a2a_comms.transcripts import fetching
+
+        return self._carry_out(
+            fetching.save(self.base_url, id, path, keys, remember, accept_history)
+        )
+
+    def pin_platform_keys(self, *, replace: bool = False) -> dict[str, Any]:
+        """Pin the signing keys that the pinned ones vouch for, and give all the pins as a JWKS.
+
+        The first time, or with `replace`, it pins whatever the platform serves.
+        """
+        from a2a_comms.transcripts import fetching
+
+        return self._carry_out(fetching.pin(self.base_url, replace=replace))
 
     def rotate_key(self, *, idempotency_key: str | None = None) -> NewKey:
         """Get a new key and sign with it from now on. The old one works for another hour.

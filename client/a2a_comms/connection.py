@@ -3,6 +3,7 @@
 import ssl
 import time
 from collections.abc import Callable
+from contextlib import closing
 from typing import TypeVar
 
 import httpx
@@ -40,7 +41,12 @@ class Connection:
     def run(self, exchange: Exchange[T]) -> T:
         while True:
             try:
-                return exchange.read(self._http.send(exchange.request()))
+                with closing(self._http.send(exchange.request(), stream=True)) as response:
+                    if sink := exchange.sink_for(response):
+                        sink.writelines(response.iter_bytes())
+                    else:
+                        response.read()
+                return exchange.read(response)
             except (httpx.RequestError, A2AError) as fault:
                 pause = exchange.pause_after(fault)
             time.sleep(pause)

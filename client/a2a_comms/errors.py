@@ -64,6 +64,24 @@ class BadDelivery(A2AError):
     code = "BAD_DELIVERY"
 
 
+class BadTranscript(A2AError):
+    """A file is not a transcript as the platform signed it. The message names the first fault."""
+
+    code = "BAD_TRANSCRIPT"
+
+
+class UntrustedKey(BadTranscript):
+    """The key that signed it is not trusted, nor vouched for by one that is."""
+
+    code = "UNTRUSTED_KEY"
+
+
+class HistoryChanged(BadTranscript):
+    """The platform did sign it, but has also signed a head that contradicts it."""
+
+    code = "HISTORY_CHANGED"
+
+
 class NoAnswer(A2AError):
     """The contract ended, or the time ran out, before the other agent or a person answered."""
 

@@ -2,15 +2,14 @@
 
 import logging
 import time
-from typing import Generic, TypeVar
+from typing import IO, Generic, TypeVar
 from urllib.parse import urlencode
 from uuid import uuid4
 
 import httpx
 
 from a2a_comms import __version__, exact_json, responses, signing
-from a2a_comms.address import API_ROOT
-from a2a_comms.calls import Call
+from a2a_comms.calls import Answer, Call
 from a2a_comms.errors import A2AError, BadResponse, Frozen, InvalidInput, Refused, Unreachable
 from a2a_comms.retrying import RetryPolicy
 from a2a_comms.settings import Settings
@@ -44,7 +43,7 @@ class Exchange(Generic[T]):
 
     def request(self) -> httpx.Request:
         """The next attempt: a new nonce and timestamp, the same body and idempotency key."""
-        target = API_ROOT + self._call.path
+        target = self._call.root + self._call.path
         if self._call.query:
             target += "?" + urlencode(self._call.query, errors="replace")
         headers = {"Accept": "application/json", "User-Agent": f"a2a-comms-client/{__version__}"}
@@ -77,7 +76,17 @@ class Exchange(Generic[T]):
             extensions={"timeout": self._timeout.as_dict()},
         )
 
+    def sink_for(self, response: httpx.Response) -> IO[bytes] | None:
+        """Where the body goes, emptied of any earlier attempt. With None, read it into memory."""
+        sink = self._call.sink if response.is_success else None
+        if sink:
+            sink.seek(0)
+            sink.truncate()
+        return sink
+
     def read(self, response: httpx.Response) -> T:
+        if self._call.sink and response.is_success:
+            return self._call.read(Answer(None, response.headers))
         return responses.read(self._call, response, self._base_url)
 
     def pause_after(self, fault: httpx.RequestError | A2AError) -> float:

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import httpx
 
-from a2a_comms import address, calls, profiles
+from a2a_comms import address, calls, pinning, profiles
 from a2a_comms.client import Client
 from a2a_comms.credentials import Credentials
 from a2a_comms.errors import A2AError, ConfigError, InvalidInput, KeyNotSaved
@@ -42,11 +42,13 @@ def join(
         file.save()  # the link works once, so first prove that its key can be kept
         key = _spend(client, token)
         try:
-            return _keep(file, url, key, wanted, force=force)
+            saved = _keep(file, url, key, wanted, force=force)
         except ConfigError as error:
             raise KeyNotSaved(
                 f"The link is spent, but its key is not saved. {error}", key
             ) from None
+        pinning.pin_or_warn(client)
+    return saved
 
 
 def parse_link(text: str) -> tuple[str, str]:

@@ -248,6 +248,11 @@ class Methods:
         return calls.status()
 
     @endpoint
+    def platform_keys(self) -> Call[dict[str, Any]]:
+        """The JWKS of the keys that sign transcripts, as the platform serves it now."""
+        return calls.platform_keys()
+
+    @endpoint
     def server_time(self) -> Call[datetime]:
         """The server's clock, to the second."""
         return calls.server_time()

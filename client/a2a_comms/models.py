@@ -218,6 +218,10 @@ class Message(Model):
     turn_number: int
     turns_remaining: int
     created_at: datetime
+    #: If set, the content has been erased and is `{}`.
+    redacted_at: datetime | None
+    redacted_by: str | None
+    redaction_reason: str | None
 
 
 @dataclass(frozen=True)

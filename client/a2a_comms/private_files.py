@@ -3,6 +3,8 @@
 import os
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -32,12 +34,18 @@ def lock(path: Path, *, wait: bool = True) -> BinaryIO:
 
 
 def replace(path: Path, data: bytes) -> None:
-    """Give `path` new contents and mode 0600, in one step and durably."""
+    with replacing(path) as file:
+        file.write(data)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Give `path` new contents and mode 0600, in one step and durably, unless the block raises."""
     path = path.resolve()  # a symbolic link stays one
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
+        with os.fdopen(descriptor, "w+b") as file:
+            yield file
             file.flush()
             os.fsync(descriptor)
         Path(draft).replace(path)

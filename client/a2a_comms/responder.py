@@ -48,7 +48,7 @@ class Responder:
                 names = set()
                 for event in feed.poll():
                     names.add(event.event)
-                    if event.message and not _is_an_answer(event.message):
+                    if event.message and _asks_for_an_answer(event.message):
                         self._handle(event, event.message)
                 may_have_room = not names or any(each.startswith("contract.") for each in names)
                 if "invitation" in names or (is_full and may_have_room):
@@ -133,11 +133,13 @@ def _proposed_by(names: Iterable[str]) -> Callable[[Contract], bool]:
     return lambda contract: contract.proposer.name in trusted
 
 
-def _is_an_answer(message: Message) -> bool:
-    """Answering one would keep two responders talking until the turns ran out."""
+def _asks_for_an_answer(message: Message) -> bool:
+    """Answering an answer would keep two responders talking until the turns ran out."""
+    if message.redacted_at:
+        return False
     if message.reply_to:
-        return message.message_type != "request"
-    return message.message_type == "response"
+        return message.message_type == "request"
+    return message.message_type != "response"
 
 
 def _answers(own: Message, message: Message) -> bool:

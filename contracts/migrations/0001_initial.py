@@ -90,6 +90,9 @@ class Migration(migrations.Migration):
                 ("salt", models.TextField()),
                 ("content_digest", models.TextField()),
                 ("hash", models.TextField()),
+                ("redacted_at", models.DateTimeField(null=True)),
+                ("redacted_by", models.TextField(null=True)),
+                ("redaction_reason", models.TextField(null=True)),
                 (
                     "contract",
                     models.ForeignKey(
@@ -245,6 +248,17 @@ class Migration(migrations.Migration):
             model_name="message",
             constraint=models.UniqueConstraint(
                 fields=("contract", "turn_number"), name="one_message_a_turn"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="message",
+            constraint=models.CheckConstraint(
+                condition=models.Q(
+                    ("redacted_at", None),
+                    models.Q(("content", "{}"), ("salt", "")),
+                    _connector="OR",
+                ),
+                name="erased_once_redacted",
             ),
         ),
         migrations.AddIndex(

@@ -19,7 +19,8 @@ CREATE TYPE a2a.draft AS (message_type text, content text, reply_to uuid);
 CREATE TYPE a2a.sent AS (
     refusal text, facts jsonb, replayed boolean, notified uuid[], sender_display_name text,
     turns_remaining integer, id uuid, turn_number integer, message_type text, content text,
-    reply_to uuid, created_at timestamptz, hash text
+    reply_to uuid, created_at timestamptz, hash text,
+    redacted_at timestamptz, redacted_by text, redaction_reason text
 );
 
 CREATE FUNCTION a2a.send_message(
@@ -53,15 +54,20 @@ BEGIN
 
     -- A repeat gets the first answer. Its receipt holds only the id, so content is stored once.
     earlier := a2a.find_receipt(actor, attempt);
+    IF earlier.refusal = 'IDEMPOTENCY_MISMATCH' THEN
+        -- Redaction empties the digest of the body, and then the key alone tells a repeat.
+        earlier := a2a.find_receipt(actor, (attempt.nonce, attempt.idempotency, '')::a2a.attempt);
+    END IF;
     sent.refusal := earlier.refusal;
     sent.replayed := earlier.answer IS NOT NULL;
     IF sent.refusal IS NOT NULL THEN
         RETURN sent;
     ELSIF sent.replayed THEN
         SELECT m.id, m.turn_number, c.max_turns - m.turn_number, m.message_type, m.content,
-               m.reply_to, m.created_at, m.hash
+               m.reply_to, m.created_at, m.hash, m.redacted_at, m.redacted_by, m.redaction_reason
         INTO STRICT sent.id, sent.turn_number, sent.turns_remaining, sent.message_type,
-                    sent.content, sent.reply_to, sent.created_at, sent.hash
+                    sent.content, sent.reply_to, sent.created_at, sent.hash,
+                    sent.redacted_at, sent.redacted_by, sent.redaction_reason
         FROM contracts_message m JOIN contracts_contract c ON c.id = m.contract_id
         WHERE m.id = earlier.answer::uuid;
         RETURN sent;

@@ -3,13 +3,14 @@
 from typing import Any
 from uuid import UUID
 
-from django.http import HttpResponse
+from django.http import HttpResponse, StreamingHttpResponse
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter
 
 from a2a.api import query, shapes
 from a2a.api.endpoints import Handler, Signed
 from a2a.api.openapi import LISTING, described
-from contracts import lifecycle, reading, sending
+from contracts import lifecycle, reading, sending, transcripts
 from contracts.models import Participant, Status
 from contracts.terms import ProposalForm, ReasonForm
 
@@ -126,3 +127,11 @@ class OneMessage(Signed):
     def get(self, contract_id: UUID, message_id: UUID) -> Any:
         """One message of a contract."""
         return shapes.message(reading.message(self.actor, contract_id, message_id))
+
+
+class Transcript(Signed):
+    @described("get_transcript", OpenApiTypes.OBJECT)
+    def get(self, contract_id: UUID) -> StreamingHttpResponse:
+        """The signed record of the contract so far, in any state, to check offline."""
+        chunks = transcripts.export(self.actor, contract_id)
+        return StreamingHttpResponse(chunks, content_type="application/json")

@@ -16,6 +16,7 @@ from a2a.api.endpoints import Signed, Unsigned
 from a2a.api.openapi import described
 from access.signatures import CLOCK_TOLERANCE
 from access.writes import kill_switch
+from audit import signing_keys
 from core import exactjson
 
 API = "/api/v1"
@@ -80,6 +81,15 @@ class OpenApi(Unsigned):
 @cache
 def _openapi_document() -> bytes:
     return exactjson.dumps(SchemaGenerator().get_schema(public=True))  # type: ignore[no-untyped-call]
+
+
+class SigningKeys(Unsigned):
+    group = "jwks"
+
+    @described("get_signing_keys", OpenApiTypes.OBJECT)
+    def get(self) -> Any:
+        """The public keys that sign transcripts, as a JWKS: the newest first, old ones included."""
+        return signing_keys.jwks()
 
 
 class Discovery(Signed):

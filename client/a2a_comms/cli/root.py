@@ -14,6 +14,7 @@ SECTIONS = {
         "contracts",
     ),
     "Messages": dict.fromkeys(["send", "ask", "messages", "message"], "messages"),
+    "Transcripts": dict.fromkeys(["transcript", "verify", "platform-keys"], "transcripts"),
     "Approvals": dict.fromkeys(["request-approval", "approvals", "approve", "deny"], "approvals"),
     "Events": {"listen": "events", "webhook": "webhooks", "receive": "events"},
     "Agents": dict.fromkeys(["whoami", "agents", "agent", "update"], "agents"),

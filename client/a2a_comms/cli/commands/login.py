@@ -22,13 +22,16 @@ def login(session: Session, url: str | None, key_id: str | None, force: bool) ->
     """Check a key, and save it as the current profile.
 
     The secret is asked for, or read from stdin: alone, or in JSON with "key_id" and
-    "signing_secret". The profile is named after the agent, unless --profile names it.
+    "signing_secret". The profile is named after the agent, unless --profile names it. The keys
+    that sign the platform's transcripts are pinned too.
 
     \b
     Example:
       a2a-server agent add alpha --json | a2a login
       a2a login --url https://a2a.example.com --key-id alpha-prod
     """
+    from a2a_comms import pinning
+
     name = environment("A2A_PROFILE") if session.profile is None else session.profile
     name = None if name is None else profiles.usable_name(name)
     known = profiles.load().profiles.get(name or "")
@@ -37,10 +40,9 @@ def login(session: Session, url: str | None, key_id: str | None, force: bool) ->
     url = address.origin(url)
 
     credentials = _ask(key_id) if sys.stdin and sys.stdin.isatty() else _read_stdin(key_id)
+    client = session.connect(base_url=url, key_id=credentials.key_id, secret=credentials.secret)
     try:
-        me = session.connect(
-            base_url=url, key_id=credentials.key_id, secret=credentials.secret
-        ).me()
+        me = client.me()
     except (Unreachable, BadResponse, Unauthorized) as error:
         error.message += (
             " Nothing was saved. If the platform is elsewhere, give --url. If the secret came "
@@ -58,6 +60,7 @@ def login(session: Session, url: str | None, key_id: str | None, force: bool) ->
         file.profiles[profile.name] = profile
         file.current = profile.name
         file.save()
+    pinning.pin_or_warn(client)
     sentence = f"Logged in to {url} as {me.name}. Profile {profile.name} is now the current one."
     view.show_change(session, file, profile, sentence)
     view.warn_if_overridden(profile)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from a2a_comms import contents
 from a2a_comms.cli import ids, wording
 from a2a_comms.cli.session import Session
-from a2a_comms.cli.views import messages
 from a2a_comms.models import Approval
 
 
@@ -57,7 +57,7 @@ def _details(approval: Approval) -> None:
         "Status": layout.state(approval.status),
         "Comment": approval.comment,
         "Asked": wording.exact(approval.created_at),
-        "Details": messages.body(approval.details) if approval.details else None,
+        "Details": contents.readable(approval.details) if approval.details else None,
     }
     layout.details(approval.action, _summary(approval), facts)
 

@@ -28,8 +28,10 @@ def summary(event: Event) -> str:
             return f"{proposer} invites you: {title}"
         case "message", {"sender": sender, "turn": turn, "max_turns": most}:
             message = event.message if isinstance(event, FeedEvent) else None
-            said = f": {messages.body(message.content, indent=False)}" if message else ""
+            said = f": {messages.body(message, indent=False)}" if message else ""
             return f"{sender}, turn {turn} of {most}{said}"
+        case "message.redacted", {"redacted_by": person, "turn": turn}:
+            return f"{person} erased turn {turn}. Delete any copy that you hold."
         case "approval.approved" | "approval.denied", {"reviewed_by": person, "action": action}:
             comment = f" ({event.data['comment']})" if event.data.get("comment") else ""
             return f"{person} {event.event.removeprefix('approval.')}: {action}{comment}"

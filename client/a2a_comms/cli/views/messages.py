@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from a2a_comms import safe_text
+from a2a_comms import contents, safe_text
 from a2a_comms.cli import ids, output, wording
 from a2a_comms.cli.session import Session
 from a2a_comms.models import Message
@@ -21,7 +21,7 @@ def show_receipt(session: Session, message: Message) -> None:
 
 def show_content(session: Session, message: Message) -> None:
     """Only what was said, for `answer=$(a2a ask ...)`."""
-    lines = safe_text.lines(body(message.content, indent=False))
+    lines = safe_text.lines(body(message, indent=False))
     session.show(message.raw, ([line] for line in lines), lambda: _conversation([message]))
 
 
@@ -49,14 +49,15 @@ def _conversation(messages: Sequence[Message]) -> None:
         ]
         if message.reply_to:
             remarks.append(f"reply to {ids.short(message.reply_to)}")
+        if message.redacted_at:
+            remarks.append(f"redacted {wording.relative(message.redacted_at)}")
         if number:
             print()
         author = f"#{message.turn_number} {message.sender.name}"
-        layout.quotation(author, " · ".join(remarks), body(message.content))
+        layout.quotation(author, " · ".join(remarks), body(message))
 
 
-def body(content: object, *, indent: bool = True) -> str:
-    match content:
-        case {"text": str(text), **rest} if not rest:
-            return text
-    return safe_text.as_json(content, indent=indent)
+def body(message: Message, *, indent: bool = True) -> str:
+    if message.redacted_at:
+        return f"[Redacted by {message.redacted_by}: {message.redaction_reason}]"
+    return contents.readable(message.content, indent=indent)

@@ -1,0 +1,109 @@
+"""Saving and verifying transcripts, and the keys that they are checked against."""
+
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from a2a_comms import private_files
+from a2a_comms.cli import ids, output, retry_notices
+from a2a_comms.cli.base import Word, command
+from a2a_comms.cli.session import Session
+from a2a_comms.cli.views import transcripts as view
+from a2a_comms.errors import HistoryChanged, InvalidInput
+
+_FILE = click.Path(readable=False)
+
+
+@command()
+@click.argument("id")
+@click.option("-o", "--output", "path", type=_FILE, help="Write it to this file, not to stdout.")
+@click.option(
+    "--format",
+    "form",
+    type=Word(["json", "markdown"]),
+    metavar="FORMAT",
+    help="json, or markdown for reading. Default: json, unless the file ends in .md.",
+)
+@click.option(
+    "--accept-history", is_flag=True, help="Remember this head even if it contradicts the last."
+)
+def transcript(
+    session: Session, id: str, path: str | None, form: str | None, accept_history: bool
+) -> None:
+    """Fetch a contract's signed record.
+
+    It is verified before it is written, and held against the last one seen of that contract.
+
+    \b
+    Example:
+      a2a transcript 3f2a -o review.json
+      a2a transcript 3f2a --format markdown
+    """
+    from a2a_comms.transcripts import rendering
+
+    target = None if path in (None, "-") else Path(path)
+    is_markdown = form == "markdown" if form else bool(target and target.suffix.lower() == ".md")
+    if is_markdown and session.json and not target:
+        raise click.UsageError("--json cannot go with Markdown on stdout.")
+    if target and target.exists() and not target.is_file():
+        raise InvalidInput(f"{target} is not a regular file.")
+    client = session.client
+    id = ids.contract_id(client, id)
+    with TemporaryDirectory() as folder:
+        download = Path(folder) / "transcript.json"
+        try:
+            verified = client.save_transcript(id, download, accept_history=accept_history)
+        except HistoryChanged as error:
+            error.message += " If a backup was restored, --accept-history goes on from here."
+            raise
+        with download.open("rb") as file:
+            chunks = (rendering.as_markdown if is_markdown else rendering.as_json)(file, verified)
+            if target is None:
+                for chunk in chunks:
+                    click.echo(chunk, nl=False)
+                return
+            try:
+                with private_files.replacing(target) as draft:
+                    draft.writelines(chunks)
+            except OSError as error:
+                raise InvalidInput(f"Cannot write {target}: {error.strerror}.") from None
+    view.show_verdict(session, verified, f"Saved as {target}.")
+
+
+@command()
+@click.argument("file", type=_FILE)
+@click.option("--keys", type=_FILE, metavar="JWKS", help="Trust these keys, not the pinned ones.")
+@click.option("--alone", is_flag=True, help="Neither consult nor update the remembered heads.")
+def verify(session: Session, file: str, keys: str | None, alone: bool) -> None:
+    """Check a transcript offline.
+
+    The exit code is 0 if it is whole, and 1, with the first thing that is wrong, if it is not.
+    Without --keys it trusts the keys pinned when you logged in. Give - to read stdin.
+
+    \b
+    Example:
+      a2a verify review.json
+      a2a verify review.json --keys jwks.json
+    """
+    from a2a_comms.transcripts.verifying import verify_transcript
+
+    retry_notices.show()
+    source = sys.stdin.buffer if file == "-" and sys.stdin else file
+    verified = verify_transcript(source, keys, profile=session.profile, remember=not alone)
+    view.show_verdict(session, verified, "The transcript is whole.")
+
+
+@command()
+@click.option("--repin", is_flag=True, help="Trust the keys that it has now, and no others.")
+def platform_keys(session: Session, repin: bool) -> None:
+    """Print the platform's pinned signing keys, as a JWKS.
+
+    First it pins those that the pinned ones vouch for, or all of them if none is pinned yet.
+
+    \b
+    Example:
+      a2a platform-keys > jwks.json
+    """
+    output.print_json(session.client.pin_platform_keys(replace=repin))

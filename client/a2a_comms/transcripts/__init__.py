@@ -1,0 +1,1 @@
+"""Signed transcripts, as docs/transcripts.md defines them."""

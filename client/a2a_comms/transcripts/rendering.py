@@ -1,0 +1,87 @@
+"""Writes a verified transcript out again, as JSON or as Markdown in which peers' text is code."""
+
+import re
+from collections.abc import Iterator
+from typing import IO
+
+from a2a_comms import contents, exact_json, safe_text
+from a2a_comms.transcripts import format, reading
+from a2a_comms.transcripts.checking import Verified
+from a2a_comms.transcripts.format import Record
+
+
+def as_json(file: IO[bytes], verified: Verified) -> Iterator[bytes]:
+    """The same transcript in the platform's usual layout, which is safe to print."""
+    conclusion = verified.head, verified.signature
+    return format.document(verified.terms, _messages(file), lambda: conclusion)
+
+
+def as_markdown(file: IO[bytes], verified: Verified) -> Iterator[bytes]:
+    return (f"{paragraph}\n\n".encode() for paragraph in _paragraphs(file, verified))
+
+
+def _messages(file: IO[bytes]) -> Iterator[Record]:
+    for name, value in reading.members(file):
+        if name == "messages":
+            yield from value
+
+
+def _paragraphs(file: IO[bytes], verified: Verified) -> Iterator[str]:
+    terms, head = verified.terms, verified.head
+    names = {party["id"]: _inline(party["name"]) for party in terms["parties"]}
+
+    def name(id: str) -> str:
+        return names.get(id, id)
+
+    yield f"# Contract {_inline(terms['title'])}"
+    yield f"As of {_inline(head['as_of'])}. For reading: only the JSON form can be verified."
+    yield "\n".join(
+        [
+            f"- Id: `{terms['id']}`",
+            f"- Proposed: {_inline(terms['created_at'])}",
+            f"- Deadline: {_inline(terms['expires_at'])}",
+            f"- Turns: {head['turns']} of {terms['max_turns']}",
+            *(
+                f"- {name(each['id'])}: {each['status']}{_at(each['answered_at'])}"
+                for each in head["answers"]
+            ),
+        ]
+    )
+    if terms["description"]:
+        yield from ("## Description", _block(terms["description"]))
+    if terms["message_schema"]:
+        yield from ("## Schema", _block(_readable(terms["message_schema"])))
+    for message in _messages(file):
+        yield f"## Turn {message['turn_number']}: {name(message['sender_id'])}"
+        reply = f", in reply to `{message['reply_to']}`" if message["reply_to"] else ""
+        yield f"{message['message_type']} `{message['id']}`{_at(message['created_at'])}{reply}"
+        if redaction := message["redaction"]:
+            yield f"Redacted by {_inline(redaction['by'])}{_at(redaction['at'])}, with this reason:"
+        yield _block(redaction["reason"] if redaction else _readable(message["content"]))
+    yield f"## Status: {head['status']}{_at(head['closed_at'])}"
+    if head["close_reason"]:
+        yield _block(head["close_reason"])
+    yield f"The head is `{head['chain_head']}`, signed with the key `{verified.signature['kid']}`."
+
+
+def _at(moment: str | None) -> str:
+    return f" at {_inline(moment)}" if moment else ""
+
+
+def _inline(text: str) -> str:
+    """A code span, between more backticks than the text has in a row."""
+    text = safe_text.one_line(text)
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence} {text} {fence}" if "`" in text or not text else f"`{text}`"
+
+
+def _block(text: str) -> str:
+    """Indented code. Unlike a fenced block, nothing in it can pass for a heading when read raw."""
+    return "\n".join(f"    {line}" for line in safe_text.lines(text))
+
+
+def _readable(content: str) -> str:
+    try:
+        return contents.readable(exact_json.loads(content))
+    except ValueError:
+        return content

@@ -1,0 +1,142 @@
+"""What a transcript of the largest size costs to verify and to serve."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+from uuid import uuid4
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from a2a_comms import verify_transcript
+from a2a_comms.transcripts import format
+from tests.bench.timing import interleaved
+from tests.support import verifier
+from tests.support.instance import unique
+from tests.support.peer import http
+
+FEW, MANY, SIZE = 1_000, 10_000, 50_000
+MOMENT = "2027-01-15T08:00:00.000000+00:00"
+MEGABYTE = 1024 * 1024
+# A child's `ru_maxrss` starts at its parent's size, so a small process stands in between.
+PEAK_OF_CHILD = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+
+
+def write_transcript(path, turns, size, **claims):
+    """Play a platform with a new key, and give its JWKS. `claims` go into the key."""
+    key, agent = Ed25519PrivateKey.generate(), str(uuid4())
+    public = verifier.encoded(key.public_key().public_bytes_raw())
+    jwk = {"kty": "OKP", "crv": "Ed25519", "x": public, **claims}
+    terms = {
+        "format": format.TERMS_FORMAT,
+        "id": str(uuid4()),
+        "title": "A long talk",
+        "parties": [{"id": agent, "name": "alpha"}],
+        "max_turns": turns,
+        **dict.fromkeys(["description", "message_schema", "schema_dialect"]),
+        **dict.fromkeys(["created_at", "expires_at"], MOMENT),
+    }
+    head = {
+        "as_of": MOMENT,
+        "answers": [{"id": agent, "status": "accepted", "answered_at": MOMENT}],
+        "status": "active",
+        "turns": turns,
+        "redacted_turns": [],
+        "redactions_hash": format.Redactions().hash,
+        "keys": [jwk],
+        **dict.fromkeys(["close_reason", "closed_at"]),
+        **dict.fromkeys(["terms_hash", "chain_head"], format.terms_hash(terms)),
+    }
+
+    def messages():
+        content = json.dumps({"text": "word " * (size // 5)})
+        for turn in range(1, turns + 1):
+            salt = uuid4().hex
+            message = {
+                "turn_number": turn,
+                "id": str(uuid4()),
+                "sender_id": agent,
+                "message_type": "message",
+                "created_at": MOMENT,
+                "content": content,
+                "salt": salt,
+                "content_digest": format.content_digest(salt, content),
+                **dict.fromkeys(["reply_to", "redaction"]),
+            }
+            head["chain_head"] = message["hash"] = format.link(head["chain_head"], message)
+            yield message
+
+    def conclude():
+        value = verifier.encoded(key.sign(format.signed_bytes(head)))
+        return head, {"kid": verifier.thumbprint(jwk), "value": value}
+
+    with path.open("wb") as file:
+        file.writelines(format.document(terms, messages(), conclude))
+    return {"keys": [jwk]}
+
+
+def verifying():
+    with tempfile.TemporaryDirectory() as name:
+        few, many = files = [Path(name) / f"{turns}.json" for turns in (FEW, MANY)]
+        for path, turns in zip(files, (FEW, MANY), strict=True):
+            path.with_suffix(".jwks").write_text(json.dumps(write_transcript(path, turns, SIZE)))
+        checks = [
+            partial(verify_transcript, path, path.with_suffix(".jwks"), remember=False)
+            for path in files
+        ]
+        short, long = interleaved(5, *checks)
+        return {
+            "verify_10000_turns_s": long,
+            "verify_10x_turns_ratio": long / short,
+            "verify_1000_turns_peak_mb": _peak_megabytes(few),
+            "verify_10000_turns_peak_mb": _peak_megabytes(many),
+        }
+
+
+def _peak_megabytes(path):
+    command = [
+        sys.executable,
+        "-m",
+        "a2a_comms",
+        "verify",
+        path,
+        "--keys",
+        path.with_suffix(".jwks"),
+    ]
+    printed = subprocess.check_output(
+        [sys.executable, "-c", PEAK_OF_CHILD, *command],
+        env=os.environ | {"A2A_CONFIG_DIR": str(path.parent)},
+    )
+    return int(printed.split()[-1]) * (1 if sys.platform == "darwin" else 1024) / MEGABYTE
+
+
+def serving(instance):
+    """How much the web processes grow while they send one. Its links need not hold for that."""
+    alpha, beta = (instance.add_agent(unique("agent")) for _ in range(2))
+    contract = alpha.agree(beta, max_turns=MANY)
+    instance.sql(
+        """INSERT INTO contracts_message (
+            id, contract_id, turn_number, sender_id, message_type, content, created_at,
+            salt, content_digest, hash
+        ) SELECT gen_random_uuid(), %s, turn, %s, 'message', %s, now(), '', '', ''
+          FROM generate_series(1, %s::integer) turn""",
+        *(contract, alpha.id, json.dumps(["word " * (SIZE // 5)]), MANY),
+    )
+    instance.sql("UPDATE contracts_contract SET current_turns = %s WHERE id = %s", MANY, contract)
+    workers = instance.child("granian").children()
+
+    def resident():
+        return sum(each.memory_info().rss for each in workers)
+
+    before = peak = resident()
+    response = http.send(alpha.build("GET", f"/contracts/{contract}/transcript"), stream=True)
+    for _ in response.iter_bytes(8 * MEGABYTE):
+        peak = max(peak, resident())
+    assert response.num_bytes_downloaded > MANY * SIZE
+    return {"serve_10000_turns_growth_mb": (peak - before) / MEGABYTE}
