@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import httpx
 
@@ -19,9 +19,10 @@ from a2a_comms.following import Following
 from a2a_comms.models import Approval, Contract, Message, NewKey, Page
 from a2a_comms.paging import LARGEST_PAGE, Item, Walk
 from a2a_comms.plans import Plan, Progress
-from a2a_comms.transcripts import fetching
-from a2a_comms.transcripts.checking import Verified
-from a2a_comms.transcripts.verifying import File, Keys
+
+if TYPE_CHECKING:
+    from a2a_comms.transcripts.checking import Verified
+    from a2a_comms.transcripts.verifying import File, Keys
 
 T = TypeVar("T")
 
@@ -87,17 +88,21 @@ class AsyncClient(BaseClient[httpx.AsyncBaseTransport]):
     async def save_transcript(
         self,
         id: str,
-        path: File,
+        path: "File",
         *,
-        keys: Keys | None = None,
+        keys: "Keys | None" = None,
         remember: bool = True,
         accept_history: bool = False,
-    ) -> Verified:
+    ) -> "Verified":
+        from a2a_comms.transcripts import fetching
+
         return await self._carry_out(
             fetching.save(self.base_url, id, path, keys, remember, accept_history)
         )
 
     async def pin_platform_keys(self, *, replace: bool = False) -> dict[str, Any]:
+        from a2a_comms.transcripts import fetching
+
         return await self._carry_out(fetching.pin(self.base_url, replace=replace))
 
     async def rotate_key(self, *, idempotency_key: str | None = None) -> NewKey:
