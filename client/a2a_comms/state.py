@@ -1,4 +1,4 @@
-"""What listeners keep on disk: their place in a feed, and the events that they gave up on."""
+"""Where the client keeps state, and a listener's: its place, and the events that it gave up on."""
 
 import hashlib
 import json
@@ -15,6 +15,16 @@ from a2a_comms.models import AgentRef
 
 def folder() -> Path:
     return profiles.location().parent / "state"
+
+
+def platform_label(url: str) -> str:
+    """A file's name for the platform at `url`."""
+    readable = re.sub(r"[^a-z0-9]+", "-", url.partition("://")[2])[:60]
+    return f"{readable}-{hashlib.sha256(url.encode()).hexdigest()[:16]}"
+
+
+def head_file(platform: str, contract_id: str) -> Path:
+    return folder() / "heads" / platform / f"{contract_id}.head"
 
 
 def set_aside(path: Path, event: Event, reason: str) -> None:

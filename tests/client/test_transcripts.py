@@ -130,6 +130,30 @@ def test_a_history_cut_short_or_rewritten_is_reported_and_both_versions_kept(
     assert "turn 2 differs" in a2a("verify", path).err
 
 
+@pytest.mark.parametrize("command", ["send", "messages"])
+def test_a_first_transcript_must_agree_with_what_the_command_showed(
+    command, login, a2a, superuser, alpha, beta
+):
+    login(alpha)
+    contract = alpha.agree(beta)
+    ok(beta.send(contract))
+    earlier = beta.get(f"/contracts/{contract}/transcript").content
+    if command == "send":
+        a2a("send", contract, "I will pay")
+    else:
+        ok(beta.send(contract))
+        a2a("messages", contract)
+    assert a2a("verify", "-", stdin=earlier).code == 0
+
+    superuser(CUT, contract)
+    assert "cut short: it had shown this client turn 2" in a2a("transcript", contract).err
+    ok(beta.send(contract))
+    assert "rewritten: up to turn 2" in a2a("transcript", contract).err
+
+    assert a2a("transcript", contract, "--accept-history").code == 0
+    assert a2a("transcript", contract).code == 0
+
+
 @pytest.mark.parametrize(
     ("statement", "verdict"),
     [

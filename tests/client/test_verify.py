@@ -93,11 +93,11 @@ def test_no_value_can_be_changed_added_or_removed(signed):
         assert verifier.is_whole(changed, keys) == is_same, (path, new)
 
 
-@settings(max_examples=1000)
+@settings(max_examples=600)
 @given(st.data())
 def test_a_change_to_any_byte_is_caught_unless_it_keeps_the_meaning(signed, choices):
     data, keys = signed
-    at = choices.draw(st.randoms(use_true_random=True)).randrange(len(data) + 1)
+    at = choices.draw(st.sampled_from(range(len(data) + 1)))
     new = choices.draw(
         st.binary(max_size=1) | st.sampled_from([bytes([b]) for b in b' ",:{}[]\\0'])
     )

@@ -50,7 +50,7 @@ def save(
             verified = verifying.examine(
                 file,
                 trusted,
-                pins.label(url),
+                state.platform_label(url),
                 remember=remember,
                 asked_at=asked_at,
                 accept_history=accept_history,

@@ -10,16 +10,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO, NoReturn
 
-from a2a_comms import private_files, state
+from a2a_comms import private_files
 from a2a_comms.errors import BadTranscript, ConfigError, HistoryChanged
-from a2a_comms.transcripts import shapes
+from a2a_comms.transcripts import shapes, sightings
 from a2a_comms.transcripts.format import Record
 
 _ENDING = ("status", "close_reason", "closed_at", "turns")
-
-
-def location(platform: str, contract_id: str) -> Path:
-    return state.folder() / "heads" / platform / f"{contract_id}.head"
 
 
 def reconcile(
@@ -31,6 +27,9 @@ def reconcile(
     the platform put on it.
     """
     with private_files.lock(path):
+        if replace:
+            sightings.forget(path)
+        sightings.require_agreement(path, links, asked_at)
         if path.exists() and not replace:
             with path.open("rb") as file:
                 known, seen_at = _first_line(path, file)

@@ -1,9 +1,7 @@
 """Each platform's keys as they were first seen, and the later ones that those vouch for."""
 
 import json
-import re
 from collections.abc import Iterator
-from hashlib import sha256
 from pathlib import Path
 
 from a2a_comms import decoding, private_files, state
@@ -12,12 +10,6 @@ from a2a_comms.transcripts import keys
 from a2a_comms.transcripts.keys import KeySet
 
 REPIN = "If its operator confirms that it has new keys, run `a2a platform-keys --repin`."
-
-
-def label(url: str) -> str:
-    """A file's name for the platform at `url`."""
-    readable = re.sub(r"[^a-z0-9]+", "-", url.partition("://")[2])[:60]
-    return f"{readable}-{sha256(url.encode()).hexdigest()[:16]}"
 
 
 def load(url: str) -> KeySet:
@@ -54,7 +46,7 @@ def _folder() -> Path:
 
 
 def _path(url: str) -> Path:
-    return _folder() / f"{label(url)}.json"
+    return _folder() / f"{state.platform_label(url)}.json"
 
 
 def _read(path: Path) -> KeySet:

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
-from a2a_comms import decoding, settings
+from a2a_comms import decoding, settings, state
 from a2a_comms.errors import ConfigError, InvalidInput, UntrustedKey
 from a2a_comms.transcripts import checking, heads, pins
 from a2a_comms.transcripts import keys as key_sets
@@ -39,7 +39,7 @@ def verify_transcript(
     """
     if keys is None:
         url = settings.resolve(None, None, None, profile).base_url
-        trusted, platform = pins.load(url), pins.label(url)
+        trusted, platform = pins.load(url), state.platform_label(url)
         advice = f"The keys pinned for {url} were used: for another platform, give --keys."
         if not trusted:
             raise InvalidInput(
@@ -89,7 +89,7 @@ def examine(
     with SpooledTemporaryFile(_LINKS_IN_MEMORY) as links:
         verified = checking.check(file, trusted, lambda link: links.write(f"{link}\n".encode()))
         try:
-            path = heads.location(platform or _signer(verified, trusted), verified.terms["id"])
+            path = state.head_file(platform or _signer(verified, trusted), verified.terms["id"])
             later = heads.reconcile(
                 path, verified.head, links, asked_at=asked_at, replace=accept_history
             )

@@ -9,10 +9,12 @@ from a2a_comms.models import Message
 
 
 def show(session: Session, raw: object, messages: Sequence[Message]) -> None:
+    _note(session, messages)
     session.show(raw, map(_row, messages), lambda: _conversation(messages))
 
 
 def show_receipt(session: Session, message: Message) -> None:
+    _note(session, [message])
     left = message.turns_remaining
     rest = f"{wording.count(left, 'turn')} left" if left else "That closed the contract"
     line = f"Sent {ids.short(message.id)} as turn {message.turn_number}. {rest}."
@@ -21,8 +23,16 @@ def show_receipt(session: Session, message: Message) -> None:
 
 def show_content(session: Session, message: Message) -> None:
     """Only what was said, for `answer=$(a2a ask ...)`."""
+    _note(session, [message])
     lines = safe_text.lines(body(message, indent=False))
     session.show(message.raw, ([line] for line in lines), lambda: _conversation([message]))
+
+
+def _note(session: Session, shown: Sequence[Message]) -> None:
+    from a2a_comms.transcripts import sightings
+
+    if shown:
+        sightings.note(session.client.base_url, shown[-1])
 
 
 def _row(message: Message) -> list[object]:
