@@ -54,8 +54,17 @@ def unknown_migrations(names: Iterable[str]) -> list[str]:
     return sorted(set(names) - known_migrations())
 
 
+def refuse_foreign_database() -> None:
+    if (applied := applied_migrations()) and applied.isdisjoint(known_migrations()):
+        raise SetupError(
+            f"This database belongs to another Django project: it has {min(applied)}. "
+            "Give A2A Comms one of its own."
+        )
+
+
 def refuse_newer_schema() -> None:
     """This release's rules and queries could damage tables that it does not know."""
+    refuse_foreign_database()
     if unknown := unknown_migrations(applied_migrations()):
         raise SetupError(
             f"A newer release has migrated this database (to {unknown[0]}). Run that release, or "

@@ -276,6 +276,20 @@ class TestOutsideStores:
         succeeds(with_passphrase(node, "restore", again, "--replace"))
         assert saved.rows | {("neighbour", '{"kept": 1}')} <= every_row(outside.superuser)
 
+    def test_another_projects_database_is_never_replaced(self, saved, outside, tmp_path):
+        node = Instance(tmp_path / "data", {**outside.settings, "DATABASE_URL": outside.owner})
+        with psycopg.connect(outside.owner) as database:
+            database.execute(
+                "CREATE TABLE shop_order AS SELECT 1 AS kept; CREATE TABLE django_migrations AS"
+                " SELECT 1 AS id, 'shop' AS app, '0001_initial' AS name, now() AS applied"
+            )
+        before = every_row(outside.superuser)
+
+        refused = with_passphrase(node, "restore", saved.file, "--replace")
+
+        assert "another Django project" in refused.stderr
+        assert every_row(outside.superuser) == before
+
     def test_a_later_release_restores_it_under_two_roles_and_another_key(
         self, saved, outside, tmp_path
     ):

@@ -27,6 +27,7 @@ def restore(actor: Actor, backup: Backup, *, replace: bool) -> None:
     server_role, manifest = rules.server_role(), backup.manifest
     settings.A2A_ENCRYPTION_KEYS = [*settings.A2A_ENCRYPTION_KEYS, *manifest.encryption_keys]
     with _owners_transaction() as database:
+        rules.refuse_foreign_database()
         if old_tables := list(catalog.tables(database)):
             if not replace:
                 raise SetupError(

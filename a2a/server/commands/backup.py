@@ -22,6 +22,8 @@ from core.scopes import acting_as
 @click.option("--replace", is_flag=True, help="Replace FILE, once the new backup is whole.")
 def backup(file: Path, passphrase_stdin: bool, replace: bool) -> None:
     """Write the database and its keys to one encrypted file, while the server runs."""
+    if str(file) == "-":
+        raise click.UsageError("A backup goes to a file, not to standard output.")
     if file.exists() and not (replace and file.is_file()):
         raise SetupError(f"{file} exists. Choose another name, or add --replace if it is a file.")
     rules.refuse_newer_schema()
