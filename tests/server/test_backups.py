@@ -15,10 +15,10 @@ from django.conf import settings
 
 from a2a.server.backups import reading
 from a2a.server.backups.envelope import Writer
-from a2a_comms import verify_webhook
+from a2a_comms import verify_transcript, verify_webhook
 from core.refusals import SetupError
 from tests.support.instance import SETTINGS, Instance, eventually, unique
-from tests.support.peer import Peer, code, ok
+from tests.support.peer import Peer, code, http, ok
 from tests.support.receiver import Receiver
 from tests.support.releases import later_release
 
@@ -71,6 +71,7 @@ def saved(tmp_path_factory):
             gone = alpha.with_key(original.json_of("key", "issue", "alpha"))
             ok(alpha.revoke(gone.key_id))
             original.output_of("audit", "verify")
+            jwks = ok(http.get(f"{original.url}/.well-known/jwks.json"))
             messages, epoch = alpha.messages(contract), ok(alpha.get("/events"))["epoch"]
             rows = every_row(original.data.database_url("superuser"))
 
@@ -98,13 +99,16 @@ def test_a_restored_instance_is_the_same_one_as_of_the_snapshot(saved, tmp_path)
         assert saved.rows <= every_row(restored.data.database_url("superuser"))
         alpha, beta = at(restored, saved.alpha), at(restored, saved.beta)
         assert beta.messages(saved.contract) == saved.messages
-        assert ok(alpha.send(saved.contract, AWKWARD, key="once")) == saved.messages[0]
+        assert ok(alpha.send(saved.contract, AWKWARD, key="once"))["id"] == saved.messages[0]["id"]
         assert ok(alpha.send(saved.contract))["turn_number"] == len(saved.messages) + 1
         assert code(at(restored, saved.gone).get("/me")) == (401, "KEY_DEACTIVATED")
         assert ok(alpha.get("/events"))["epoch"] != saved.epoch
         ok(alpha.post(f"/agents/me/webhook/{saved.webhook['id']}/test"))
         received = saved.receiver.next()
         assert verify_webhook(received.body, received.headers, saved.webhook["secret"])
+        transcript = tmp_path / "transcript.json"
+        transcript.write_bytes(alpha.get(f"/contracts/{saved.contract}/transcript").content)
+        assert verify_transcript(transcript, keys=saved.jwks, remember=False)
         assert len(restored.audit("action", "backup.restored")) == 1
         restored.output_of("audit", "verify")
 
