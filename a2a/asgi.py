@@ -6,7 +6,8 @@ API and the dashboard have threads of their own, so neither can starve the other
 
 import asyncio
 import os
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
@@ -21,6 +22,7 @@ from a2a.api import errors
 from a2a.gateway import Answer, Message, Receive, Send
 from a2a.middleware import REQUEST_ID, is_api
 from a2a.waiting import WaitingRoom
+from core import db
 from core.refusals import SetupError
 
 DASHBOARD_THREADS = 2
@@ -42,7 +44,28 @@ async def application(scope: Message, receive: Receive, send: Send) -> None:
         later = await _waiting_room.wait(answer.waiter, gone=asyncio.ensure_future(receive()))
         answer = Answer.of(later, answer.headers) if later else answer
     await send({"type": "http.response.start", "status": answer.status, "headers": answer.headers})
-    await send({"type": "http.response.body", "body": answer.body})
+    if answer.rest:
+        threads = _api_threads if is_api(scope["path"]) else _dashboard_threads
+        await _stream(answer.rest, threads, receive, send)
+    else:
+        await send({"type": "http.response.body", "body": answer.body})
+
+
+async def _stream(pieces: Iterator[bytes], threads: Executor, receive: Receive, send: Send) -> None:
+    """A thread is held only while a piece is made, so a slow reader holds none.
+
+    If making one fails, the body is left without its end, and the client can tell.
+    """
+    gone = asyncio.ensure_future(receive())
+    try:
+        while not gone.done():
+            piece = await db.in_thread(threads, next, pieces, None)
+            more = piece is not None
+            await send({"type": "http.response.body", "body": piece or b"", "more_body": more})
+            if not more:
+                return
+    finally:
+        gone.cancel()
 
 
 async def _first_answer(scope: Message, receive: Receive) -> Answer | None:

@@ -1,7 +1,7 @@
 """From an ASGI request to Django's WSGI handler, and back."""
 
 import sys
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from io import BytesIO
 from typing import Any, NamedTuple
 from urllib.parse import unquote_to_bytes
@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
-from django.http import HttpResponse
+from django.http import HttpResponse, StreamingHttpResponse
 
 from a2a.middleware import REQUEST_ID
 from a2a.waiting import Waiter
@@ -25,6 +25,7 @@ class Answer(NamedTuple):
     headers: Headers
     body: bytes
     waiter: Waiter | None = None
+    rest: Iterator[bytes] | None = None  # of a streamed body; each piece may use the database
 
     @classmethod
     def of(cls, response: HttpResponse, earlier: Headers) -> "Answer":
@@ -85,8 +86,10 @@ def serve(django: WSGIHandler, environ: dict[str, Any]) -> Answer:
         headers.extend(_encoded(pairs))
 
     response = django(environ, start_response)
+    if type(response) is StreamingHttpResponse and environ["REQUEST_METHOD"] != "HEAD":
+        return Answer(response.status_code, headers, b"", rest=iter(response))
     try:
-        body = b"".join(response)
+        body = b"" if type(response) is StreamingHttpResponse else b"".join(response)
     finally:
         response.close()
     return Answer(response.status_code, headers, body, getattr(response, "waiter", None))

@@ -127,7 +127,11 @@ MIDDLEWARE = [
 ]
 ROOT_URLCONF = "a2a.urls"
 TEMPLATES = [
-    {"BACKEND": "django.template.backends.django.DjangoTemplates", "DIRS": [BASE_DIR / "templates"]}
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [BASE_DIR / "templates"],
+        "OPTIONS": {"builtins": ["a2a.dashboard.tags", "django.templatetags.static"]},
+    }
 ]
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
@@ -137,7 +141,7 @@ CSRF_TRUSTED_ORIGINS = [A2A_PUBLIC_URL]
 CSRF_COOKIE_NAME = "a2a_csrf"
 CSRF_COOKIE_HTTPONLY = True
 CSRF_COOKIE_SECURE = A2A_PUBLIC_URL.startswith("https:")
-CSRF_FAILURE_VIEW = "a2a.dashboard.views.stale_form"
+CSRF_FAILURE_VIEW = "a2a.dashboard.views.problems.stale_form"
 DATA_UPLOAD_MAX_MEMORY_SIZE = None  # A2A_MAX_BODY_BYTES is applied before Django sees the body
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},

@@ -3,11 +3,12 @@
 from celery import signals
 
 from a2a.celery import app
-from access import limits, receipts, signins
+from access import invitations, key_uses, limits, receipts, signins
 from audit import trail
 from contracts import approvals, killswitch, transitions
 from core import db
 from core.actors import SYSTEM
+from oversight import activity, alerts
 from webhooks import deliveries, feed
 
 signals.task_prerun.connect(db.drop_dead_connection)
@@ -18,18 +19,21 @@ def sweep() -> None:
     transitions.expire_overdue(SYSTEM)
     approvals.expire_overdue(SYSTEM)
     trail.close_tallies()
+    activity.roll_up()
+    key_uses.save()
 
 
 def prune() -> None:
     receipts.prune()
     limits.prune()
     signins.prune()
+    invitations.prune()
     feed.prune()
     deliveries.prune()
 
 
 def alert() -> None:
-    pass
+    alerts.send_news()
 
 
 app.task(sweep)

@@ -5,6 +5,6 @@ urlpatterns = [
     path("", include("a2a.dashboard.urls")),
 ]
 
-handler400 = "a2a.dashboard.views.bad_request"
-handler404 = "a2a.dashboard.views.not_found"
-handler500 = "a2a.dashboard.views.failed"
+handler400 = "a2a.dashboard.views.problems.bad_request"
+handler404 = "a2a.dashboard.views.problems.not_found"
+handler500 = "a2a.dashboard.views.problems.failed"

@@ -80,6 +80,11 @@ def get(actor: Actor, reference: str) -> Agent:
         return find(actor, reference)
 
 
+def get_managed(actor: Actor, reference: str) -> Agent:
+    with acting_as(actor):
+        return managed(actor, reference)
+
+
 def directory(actor: Actor) -> list[Agent]:
     """Every agent, oldest first, but with the caller at the top."""
     with acting_as(actor):

@@ -39,6 +39,13 @@ def of_agent(actor: Actor, reference: str) -> list[Key]:
         return list(agents.own(actor, reference, "keys").keys.order_by("created_at"))
 
 
+def find(actor: Actor, reference: str, key_id: str) -> Key:
+    key = next((key for key in of_agent(actor, reference) if key.id == key_id), None)
+    if key is None:
+        raise Refusal(Code.NOT_FOUND, f"This agent has no key {quoted(key_id)}.")
+    return key
+
+
 def issue(actor: Actor, reference: str) -> NewKey:
     """Give an agent one more key. Its other keys stay as they are."""
     with writing_as(actor):
@@ -76,9 +83,7 @@ def revoke(actor: Actor, reference: str, key_id: str) -> Key:
         lock_agent(agent.id)
         if key_id != actor.key_id:
             refuse_grace_key(actor, "revoke another key")
-        key = next((key for key in agent.keys.all() if key.id == key_id), None)
-        if key is None:
-            raise Refusal(Code.NOT_FOUND, f"{agent.name} has no key {quoted(key_id)}.")
+        key = find(actor, reference, key_id)
         if key.revoked_at is None:
             key.revoked_at = timezone.now()
             key.save(update_fields=["revoked_at"])

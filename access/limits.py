@@ -1,14 +1,19 @@
 """An agent's rate limits. All slide: no span of a window's length admits more than the limit."""
 
+import time
 from datetime import timedelta
 from enum import StrEnum
 from typing import cast
 from uuid import UUID
 
+from django.db.models import Max, Min
 from django.db.models.functions import Now
+from redis import RedisError
 
+from access import key_uses
 from access.models import Agent, Usage
 from core import db, redis
+from core.actors import Actor
 from core.refusals import Allowance, RateLimited
 from core.scopes import system_scope
 
@@ -17,12 +22,15 @@ HOUR = timedelta(hours=1)
 # The nonce is spent even if the limit refuses, or an eavesdropper could send the request later.
 # Redis's clock is used, so that every web node measures the same minute.
 _ADMIT = """
-local nonce, window = KEYS[1], KEYS[2]
-local nonce_seconds, limit = ARGV[1], tonumber(ARGV[2])
+local nonce, window, key_uses = KEYS[1], KEYS[2], KEYS[3]
+local nonce_seconds, limit, key_id, address = ARGV[1], tonumber(ARGV[2]), ARGV[3], ARGV[4]
 local fresh = redis.call('SET', nonce, '', 'NX', 'EX', nonce_seconds)
 local time = redis.call('TIME')
 local now = time[1] * 1000000 + time[2]
 local minute = 60000000
+if fresh then
+    redis.call('HSET', key_uses, key_id, time[1] .. ' ' .. address)
+end
 
 redis.call('ZREMRANGEBYSCORE', window, '-inf', now - minute)
 local used = redis.call('ZCARD', window)
@@ -52,13 +60,13 @@ class Meter(StrEnum):
 
 
 def admit_request(
-    agent_id: UUID, window: str, limit: int, *, key_id: str, nonce: str, nonce_seconds: int
+    actor: Actor, window: str, limit: int, *, nonce: str, nonce_seconds: int
 ) -> tuple[Verdict, Allowance]:
     """Spend the nonce and a unit of the minute's limit, in one round trip to Redis."""
-    nonce_key = f"a2a:nonce:{key_id}:{nonce}".encode(errors="surrogateescape")
-    answer = redis.client().eval(
-        _ADMIT, 2, nonce_key, f"a2a:{window}:{agent_id}", nonce_seconds, limit
-    )
+    nonce_key = f"a2a:nonce:{actor.key_id}:{nonce}".encode(errors="surrogateescape")
+    keys = nonce_key, f"a2a:{window}:{actor.id}", key_uses.HASH
+    arguments = nonce_seconds, limit, actor.key_id or "", actor.address or ""
+    answer = redis.client().eval(_ADMIT, len(keys), *keys, *arguments)
     verdict, remaining, microseconds = cast(tuple[bytes, int, int], answer)
     return Verdict(verdict.decode()), Allowance(limit, remaining, microseconds / 1e6)
 
@@ -76,8 +84,23 @@ def use_hourly_unit(agent_id: UUID, meter: str, limit: int) -> None:
 
 
 def hourly_units_left(agent: Agent, meter: Meter) -> int:
-    used = Usage.objects.filter(agent=agent, meter=meter, at__gt=Now() - HOUR).count()
-    return max(agent.limit(meter) - used, 0)
+    return max(agent.limit(meter) - used_this_hour(agent.id, meter), 0)
+
+
+def used_this_hour(agent_id: UUID, meter: Meter) -> int:
+    """Units are numbered, so the hour's first and last tell how many lie between."""
+    units = Usage.objects.filter(agent_id=agent_id, meter=meter, at__gt=Now() - HOUR)
+    numbers = units.aggregate(first=Min("number"), last=Max("number"))
+    return numbers["last"] - numbers["first"] + 1 if numbers["last"] else 0
+
+
+def used_this_minute(agent_id: UUID) -> int | None:
+    """None while Redis is down."""
+    since = (time.time() - 60) * 1e6
+    try:
+        return redis.client().zcount(f"a2a:minute:{agent_id}", since, "+inf")
+    except RedisError:
+        return None
 
 
 def prune() -> None:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from datetime import timedelta
+from uuid import UUID
 
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.password_validation import validate_password
@@ -27,8 +28,10 @@ SETUP_LINK_LIFE = timedelta(hours=24)
 
 
 def get(actor: Actor, name: str) -> Operator:
-    with acting_as(actor):
-        operator = Operator.objects.filter(name=tidy(name)).first()
+    operator = None
+    if OPERATOR_NAME.fullmatch(tidy(name)):
+        with acting_as(actor):
+            operator = Operator.objects.filter(name=tidy(name)).first()
     if operator is None:
         raise Refusal(Code.NOT_FOUND, f"There is no operator {quoted(name)}.")
     return operator
@@ -63,12 +66,34 @@ def add(
 
 
 def set_active(actor: Actor, name: str, *, is_active: bool) -> Operator:
+    if actor.kind is Kind.OPERATOR and tidy(name) == actor.name:
+        raise Refusal(Code.FORBIDDEN, "You cannot disable yourself. Ask another admin.")
     action = Action.OPERATOR_ENABLED if is_active else Action.OPERATOR_DISABLED
-    return _change(actor, name, action, is_active=is_active)
+    return change(actor, name, action, is_active=is_active)
 
 
 def reset_password(actor: Actor, name: str, password: str) -> Operator:
-    return _change(actor, name, Action.OPERATOR_PASSWORD_RESET, password=_hash(password))
+    return change(actor, name, Action.OPERATOR_PASSWORD_RESET, password=_hash(password))
+
+
+def change_own_password(actor: Actor, password: str, *, keeping: UUID) -> None:
+    """Call once the old one was given. Every sign-in ends but the one that it keeps."""
+    hashed = _hash(password)
+    with writing_as(actor):
+        Operator.objects.filter(id=actor.own_id).update(password=hashed)
+        SignIn.objects.filter(operator_id=actor.own_id).exclude(id=keeping).delete()
+        trail.record(actor, Action.OPERATOR_PASSWORD_CHANGED)
+
+
+def change(actor: Actor, name: str, action: Action, **columns: object) -> Operator:
+    """Change an account, and sign it out everywhere."""
+    with writing_as(actor):
+        require_admin(actor, "change an operator")
+        operator = get(actor, name)
+        Operator.objects.filter(id=operator.id).update(**columns)
+        SignIn.objects.filter(operator=operator).delete()
+        trail.record(actor, action, operator=operator.name)
+    return operator
 
 
 def has_admin() -> bool:
@@ -116,14 +141,3 @@ def _hash(password: str) -> str:
     except ValidationError as error:
         raise Refusal(Code.VALIDATION_ERROR, " ".join(error.messages)) from None
     return make_password(password)
-
-
-def _change(actor: Actor, name: str, action: Action, **columns: object) -> Operator:
-    """Change an account, and sign it out everywhere."""
-    with writing_as(actor):
-        require_admin(actor, "change an operator")
-        operator = get(actor, name)
-        Operator.objects.filter(id=operator.id).update(**columns)
-        SignIn.objects.filter(operator=operator).delete()
-        trail.record(actor, action, operator=operator.name)
-    return operator

@@ -99,10 +99,9 @@ def admit(
     if for_feed:
         limit *= FEED_MULTIPLE
     verdict, allowance = limits.admit_request(
-        caller.key.agent_id,
+        caller.actor,
         "feed-minute" if for_feed else "minute",
         limit,
-        key_id=caller.actor.key_id or "",
         nonce=nonce,
         nonce_seconds=caller.valid_for + NODE_SKEW,
     )

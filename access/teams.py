@@ -29,12 +29,16 @@ def open_to(actor: Actor, name: str | None) -> Team:
     """The team for a person's new agent: the one named, or else their usual one."""
     if actor.is_admin:
         return find(name or DEFAULT)
-    own = Team.objects.filter(membership__operator_id=actor.own_id).order_by("name")
-    team = next((each for each in own if not name or each.name == tidy(name)), None)
+    team = next((each for each in own(actor) if not name or each.name == tidy(name)), None)
     if team is None:
         which = f"the team {quoted(name)}" if name else "any team"
         raise Refusal(Code.FORBIDDEN, f"You are not in {which}. An admin can add you.")
     return team
+
+
+def own(actor: Actor) -> list[Team]:
+    with acting_as(actor):
+        return list(Team.objects.filter(membership__operator_id=actor.own_id).order_by("name"))
 
 
 def listing(actor: Actor) -> list[Team]:

@@ -1,4 +1,4 @@
-"""What agents do to contracts: propose, accept, reject, cancel and close."""
+"""Proposing, accepting, rejecting, cancelling and closing contracts."""
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
@@ -107,6 +107,18 @@ def close(actor: Actor, contract_id: UUID, fields: Mapping[str, Any]) -> Contrac
     with writing_as(actor):
         move(actor, reading.lock(actor, contract_id), Move.CLOSE, _reason(fields))
         return reading.whole(actor, contract_id)
+
+
+def stop(actor: Actor, contract_id: UUID, reason: str) -> None:
+    """An operator of any party ends the contract, in either open state."""
+    given = _reason({"reason": reason.strip()})
+    if not given:
+        raise Refusal(Code.VALIDATION_ERROR, "Give a reason. Every party is told it.")
+    with writing_as(actor):
+        contract = reading.lock(actor, contract_id)
+        if contract.closed_at or contract.is_overdue:
+            raise Refusal(Code.INVALID_STATE, "This contract has already ended.")
+        move(actor, contract, Move.STOP, given)
 
 
 def _invitees(proposer: Agent, typed: Sequence[str]) -> list[Agent]:

@@ -3,7 +3,7 @@
 Each waits for all writes under way, so that no proposal to the agent slips in unseen.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from django.db.models import QuerySet
@@ -17,8 +17,10 @@ from audit.actions import Action
 from contracts.models import OPEN, Contract
 from contracts.terms import ReasonForm
 from contracts.transitions import Move, end_all
+from core import db
 from core.actors import Actor
 from core.refusals import Code, Refusal
+from core.scopes import acting_as
 from webhooks import endpoints, feed
 from webhooks.feed import EventName
 
@@ -34,6 +36,20 @@ def resume(actor: Actor, reference: str, reason: str = "") -> Agent:
     with _changing(actor, reference, Agent.Status.ACTIVE, Action.AGENT_RESUMED, reason) as it:
         _tell_its_parties(actor, it, EventName.AGENT_RESUMED)
     return it
+
+
+def suspend_own(actor: Actor, reason: str = "") -> list[Agent]:
+    """Suspend every active agent of the operator's teams, all or none."""
+    return _for_own(actor, Agent.Status.ACTIVE, suspend, reason)
+
+
+def resume_own(actor: Actor, reason: str = "") -> list[Agent]:
+    return _for_own(actor, Agent.Status.SUSPENDED, resume, reason)
+
+
+def own_with(actor: Actor, status: Agent.Status) -> list[Agent]:
+    with acting_as(actor):
+        return list(agents.of_own_teams(actor).filter(status=status).order_by("name"))
 
 
 def retire(actor: Actor, reference: str, reason: str = "") -> Agent:
@@ -61,6 +77,20 @@ def _changing(
         agent.save(update_fields=["status", "updated_at"])
         trail.record(actor, action, agent_id=agent.id, **given)
         yield agent
+
+
+def _for_own(
+    actor: Actor, status: Agent.Status, change: Callable[[Actor, str, str], Agent], reason: str
+) -> list[Agent]:
+    with writing_alone(actor):
+        found = own_with(actor, status)
+        # Each change publishes to other feeds, whose locks must be taken in one order.
+        for agent in found:
+            lock_agent(agent.id)
+        current = Contract.objects.filter(OPEN, participants__agent__in=found)
+        parties = {each for ids in current.values_list("party_ids", flat=True) for each in ids}
+        db.call("lock_feeds", [*parties, *(agent.id for agent in found)])
+        return [change(actor, agent.name, reason) for agent in found]
 
 
 def _open_contracts(agent: Agent) -> QuerySet[Contract]:

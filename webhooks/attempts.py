@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 from uuid import UUID
 
+import httpx
 from django.conf import settings
 from django.utils import timezone
 
@@ -14,7 +15,7 @@ from a2a_comms.webhook_signing import standard_signature, v1_signature
 from core import db, exactjson
 from core.actors import SYSTEM
 from core.scopes import system_scope
-from webhooks import endpoints, feed
+from webhooks import chat, endpoints, feed
 from webhooks.deliveries import TEST_EVENT
 from webhooks.models import Attempt, Delivery, Webhook
 from webhooks.transport import Outcome
@@ -29,13 +30,15 @@ REST_AFTER_FAILURE = 1  # seconds, so that a backlog for a dead receiver cannot 
 LEASE_SLACK = 5  # seconds, beyond an attempt's deadline, to record its outcome
 GONE = 410
 
+_CHAT_POSTS = {Webhook.Service.DISCORD.value: chat.discord, Webhook.Service.SLACK.value: chat.slack}
+
 
 class Claim(NamedTuple):
     """A row of `a2a.claim_deliveries`."""
 
     id: UUID
     webhook_id: UUID
-    agent_id: UUID
+    agent_id: UUID | None
     event: str
     contract_id: UUID | None
     data: str
@@ -43,6 +46,17 @@ class Claim(NamedTuple):
     url: str
     encrypted_secret: str
     encrypted_previous_secret: str | None
+    service: str
+    encrypted_url: str | None
+
+    @property
+    def address(self) -> str:
+        if self.encrypted_url is None:
+            return self.url
+        url = endpoints.decrypt(self.webhook_id, self.encrypted_url)
+        # Without `wait`, Discord reports success even for a post that it then drops.
+        is_discord = self.service == Webhook.Service.DISCORD
+        return str(httpx.URL(url).copy_set_param("wait", "true")) if is_discord else url
 
 
 def claim(agent_ids: Collection[UUID] | None, under_way: list[UUID], most: int) -> list[Claim]:
@@ -67,7 +81,8 @@ def agents_with_webhooks() -> set[UUID]:
 def signed(claim: Claim) -> tuple[dict[str, str], bytes]:
     """The headers and the body to send now."""
     payload = feed.payload(claim.event, claim.contract_id, claim.data, claim.occurred_at)
-    body = exactjson.dumps(payload)
+    post = _CHAT_POSTS.get(claim.service)
+    body = exactjson.dumps(post(payload["data"]) if post else payload)
     stored = filter(None, [claim.encrypted_secret, claim.encrypted_previous_secret])
     secrets = [endpoints.decrypt(claim.webhook_id, each) for each in stored]
     delivery_id, now = str(claim.id), str(int(time.time()))

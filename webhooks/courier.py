@@ -89,10 +89,11 @@ class Courier:
     async def _attempt(self, claim: Claim) -> None:
         try:
             headers, body = attempts.signed(claim)
-            outcome = await transport.post(claim.url, headers, body, settings.A2A_WEBHOOK_SECONDS)
+            seconds = settings.A2A_WEBHOOK_SECONDS
+            outcome = await transport.post(claim.address, headers, body, seconds)
             thread = self._successes if outcome.is_success else self._failures
             await db.in_thread(thread, attempts.record, claim, outcome)
-            if outcome.is_success:
+            if outcome.is_success and claim.agent_id:
                 self._wake(claim.agent_id)  # its webhook has room for another
         except Exception as error:
             _report(error)  # the lease brings it back

@@ -11,6 +11,7 @@ from access import limits
 from access.writes import lock_agent, writing_as
 from audit.actions import Action
 from core.actors import Actor
+from core.keyset import Cursor, Run, newest_first
 from core.pages import Page, Paging, starting_with
 from core.refusals import Code, Refusal
 from core.scopes import acting_as, system_scope
@@ -43,6 +44,15 @@ def listing(
             rows = rows.filter(status=status)
         newest = rows.order_by("-created_at", "-event_seq")
         return Page(list(newest[paging.span]), rows.count(), paging.page, paging.per_page)
+
+
+def of_webhook(
+    actor: Actor, reference: str, webhook_id: UUID, before: Cursor | None, most: int
+) -> tuple[Webhook, Run[Delivery]]:
+    with acting_as(actor):
+        webhook = endpoints.find(actor, reference, webhook_id)
+        rows = Delivery.objects.filter(webhook=webhook).prefetch_related("attempts")
+        return webhook, newest_first(rows, "created_at", before, most)
 
 
 def get(actor: Actor, reference: str, delivery_id: UUID) -> Delivery:

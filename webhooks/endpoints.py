@@ -34,11 +34,17 @@ def owner(actor: Actor, reference: str) -> Agent:
     return agents.own(actor, reference, "webhooks")
 
 
-def lock(actor: Actor, reference: str, webhook_id: UUID) -> Webhook:
-    found = owner(actor, reference).webhooks.select_for_update().filter(id=webhook_id).first()
+def find(actor: Actor, reference: str, webhook_id: UUID, *, locked: bool = False) -> Webhook:
+    with acting_as(actor):
+        rows = owner(actor, reference).webhooks.filter(id=webhook_id)
+        found = (rows.select_for_update() if locked else rows).first()
     if found is None:
         raise Refusal(Code.NOT_FOUND, "This agent has no such webhook.")
     return found
+
+
+def lock(actor: Actor, reference: str, webhook_id: UUID) -> Webhook:
+    return find(actor, reference, webhook_id, locked=True)
 
 
 def of_agent(actor: Actor, reference: str) -> list[Webhook]:

@@ -57,6 +57,7 @@ def payload(event: str, contract_id: UUID | None, data: str, at: datetime) -> di
 def publish(
     actor: Actor,
     event: EventName,
+    /,
     *,
     to: Collection[UUID],
     contract_id: UUID | None = None,

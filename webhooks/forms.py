@@ -7,6 +7,7 @@ from core.forms import Flag, Form, Many, Moment, Positive, Text
 from core.refusals import quoted
 from webhooks import addresses
 from webhooks.feed import EventName
+from webhooks.models import Webhook
 
 LONGEST_URL = 2000
 SHORTEST_SECRET = 16
@@ -54,16 +55,7 @@ class UrlForm(Form):
         return url.strip()
 
 
-class WebhookForm(UrlForm):
-    secret = Secret()
-    events = Many(
-        child=Text(),
-        max_length=100,
-        required=False,
-        allow_null=True,
-        help_text="Names, groups such as `contract.*`, or `*`.",
-    )
-
+class PublicUrlForm(UrlForm):
     def validate_url(self, url: str) -> str:
         url = super().validate_url(url)
         # The unique index on a URL takes about 2,700 bytes.
@@ -72,6 +64,17 @@ class WebhookForm(UrlForm):
         if fault := addresses.url_objection(url):
             raise ValidationError(fault)
         return url
+
+
+class WebhookForm(PublicUrlForm):
+    secret = Secret()
+    events = Many(
+        child=Text(),
+        max_length=100,
+        required=False,
+        allow_null=True,
+        help_text="Names, groups such as `contract.*`, or `*`.",
+    )
 
     def validate_events(self, events: list[str] | None) -> list[str] | None:
         if events is None:
@@ -99,3 +102,12 @@ class RotationForm(Form):
 class SinceForm(Form):
     since = Moment()
     missed_only = Flag(required=False, allow_null=True, help_text="Leave out what was delivered.")
+
+
+class AlertAddressForm(PublicUrlForm):
+    service = Text(required=False, allow_blank=True)
+
+    def validate_service(self, service: str) -> str:
+        if service and service not in Webhook.Service.values:
+            raise ValidationError(f"must be one of {', '.join(Webhook.Service.values)}")
+        return service

@@ -1,3 +1,9 @@
+import base64
+import hmac
+import html
+import re
+import time
+
 import httpx
 
 from tests.support.peer import new_address
@@ -20,6 +26,28 @@ class Browser(httpx.Client):
     def sign_in(self, name, password=PASSWORD):
         return self.submit("/sign-in", username=name, password=password)
 
+    def poll(self, path):
+        return self.get(path, headers={"HX-Request": "true"})
+
+    def words(self, path):
+        """What a person reads on a page."""
+        page = self.get(path)
+        assert page.status_code == 200, page.text
+        return " ".join(html.unescape(re.sub("<[^>]*>", "", page.text)).split())
+
     @property
     def is_signed_in(self):
         return self.get("/").status_code == 200
+
+
+def link_in(response):
+    """The one-time link that a page shows, as a path."""
+    return re.search(r"/(?:join|invitation)\?token=[\w-]+", response.text)[0]
+
+
+def totp_code(secret, steps_ahead=0):
+    """RFC 6238, as an authenticator app computes it."""
+    counter = (int(time.time()) // 30 + steps_ahead).to_bytes(8)
+    digest = hmac.digest(base64.b32decode(secret), counter, "sha1")
+    start = digest[-1] & 15
+    return f"{(int.from_bytes(digest[start : start + 4]) & 0x7FFFFFFF) % 10**6:06}"

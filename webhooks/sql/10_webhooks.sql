@@ -1,5 +1,9 @@
-CALL a2a.protect('webhooks_webhook', 'agent_id = ANY ($own)');
-CALL a2a.protect('webhooks_delivery', 'agent_id = ANY ($own)');
+CALL a2a.protect(
+    'webhooks_webhook', $$agent_id = ANY ($own) OR operator_id = a2a.scope_id('operator')$$
+);
+CALL a2a.protect('webhooks_delivery', $$agent_id = ANY ($own) OR (
+    agent_id IS NULL AND EXISTS (SELECT FROM webhooks_webhook hook WHERE hook.id = webhook_id)
+)$$);
 CALL a2a.protect(
     'webhooks_attempt',
     'EXISTS (SELECT FROM webhooks_delivery delivery WHERE delivery.id = delivery_id)'
@@ -19,7 +23,8 @@ CREATE FUNCTION a2a.claim_deliveries(
     agents uuid[], under_way uuid[], per_webhook integer, most integer, lease interval
 ) RETURNS TABLE (
     id uuid, webhook_id uuid, agent_id uuid, event text, contract_id uuid, data jsonb,
-    occurred_at timestamptz, url text, encrypted_secret text, encrypted_previous_secret text
+    occurred_at timestamptz, url text, encrypted_secret text, encrypted_previous_secret text,
+    service text, encrypted_url text
 ) LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
     previous text := a2a.enter('system');
@@ -29,7 +34,7 @@ BEGIN
     SET LOCAL synchronous_commit = off;
     RETURN QUERY
     WITH due AS MATERIALIZED (
-        SELECT next.id, hook.url, hook.encrypted_secret,
+        SELECT next.id, hook.url, hook.service, hook.encrypted_url, hook.encrypted_secret,
                CASE WHEN hook.previous_secret_expires_at > now()
                     THEN hook.encrypted_previous_secret END AS previous_secret
         FROM webhooks_webhook hook, LATERAL (
@@ -49,6 +54,6 @@ BEGIN
     FROM due WHERE delivery.id = due.id
     RETURNING delivery.id, delivery.webhook_id, delivery.agent_id, delivery.event,
               delivery.contract_id, delivery.data, delivery.occurred_at, due.url,
-              due.encrypted_secret, due.previous_secret;
+              due.encrypted_secret, due.previous_secret, due.service, due.encrypted_url;
     previous := a2a.enter(previous);
 END $$;

@@ -7,7 +7,7 @@ import click
 from a2a.server.commands import shell
 from a2a_comms import InvalidInput, decoding
 from a2a_comms.cli import output
-from access import operators
+from access import invitations, operators, signins, totp
 
 _password_stdin = click.option(
     "--password-stdin", is_flag=True, help="Read the password from standard input."
@@ -45,6 +45,24 @@ def add(name: str, admin: bool, team: str | None, password_stdin: bool) -> None:
         output.note(f"They see no agents until: a2a-server team join default {added.name}")
 
 
+@operator.command(epilog="Example: a2a-server operator invite --team billing")
+@click.option("--admin", is_flag=True, help="Sees everything, and holds the kill switch.")
+@click.option("--team", help="The team whose agents they look after. `default` if not given.")
+@shell.json_option
+def invite(admin: bool, team: str | None, as_json: bool) -> None:
+    """Print a one-time link, with which a person chooses a name and a password."""
+    link = invitations.issue(shell.actor(), is_admin=admin, team_name=team)
+    shell.show_link(link, as_json, "Send this link to the person.")
+
+
+@operator.command(epilog="Example: a2a-server operator link night-shift")
+@click.argument("name")
+@shell.json_option
+def link(name: str, as_json: bool) -> None:
+    """Print a one-time link that signs an operator in, with no password or code."""
+    shell.show_link(signins.issue_link(shell.actor(), name), as_json, "This link signs them in.")
+
+
 @operator.command("list", epilog="Example: a2a-server operator list")
 @shell.json_option
 def list_(as_json: bool) -> None:
@@ -54,6 +72,7 @@ def list_(as_json: bool) -> None:
             "status": "active" if each.is_active else "disabled",
             "name": each.name,
             "admin": each.is_admin,
+            "totp": each.has_totp,
             "teams": tuple(sorted(team.name for team in each.teams.all())),
         }
         for each in operators.listing(shell.actor())
@@ -89,3 +108,10 @@ def reset_password(name: str, password_stdin: bool) -> None:
     found = operators.get(actor, name)
     operators.reset_password(actor, name, _password(password_stdin))
     output.say(f"{found.name} has a new password.")
+
+
+@operator.command("reset-totp", epilog="Example: a2a-server operator reset-totp night-shift")
+@click.argument("name")
+def reset_totp(name: str) -> None:
+    """Remove a lost authenticator app and its recovery codes, and sign the operator out."""
+    output.say(f"{totp.reset(shell.actor(), name).name} can sign in with their password alone.")

@@ -1,0 +1,57 @@
+"""Audit entries as CSV and as JSON lines, a batch at a time."""
+
+import csv
+import io
+import json
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from a2a_comms import safe_text
+from audit.models import Entry
+from core.times import stored_time
+
+Batches = Iterable[list[Entry]]
+
+COLUMNS = (
+    "id", "at", "action", "actor_kind", "actor_name", "actor_id", "key_id", "address",
+    "request_id", "agent_id", "contract_id", "details",
+)  # fmt: skip
+
+
+def as_csv(batches: Batches) -> Iterator[bytes]:
+    # Without the byte-order mark, Excel does not read it as UTF-8.
+    yield _csv_lines([COLUMNS]).encode("utf-8-sig")
+    for batch in batches:
+        yield _csv_lines(map(_cell, _fields(entry).values()) for entry in batch).encode()
+
+
+def as_json_lines(batches: Batches) -> Iterator[bytes]:
+    for batch in batches:
+        yield "".join(f"{json.dumps(_fields(entry), default=str)}\n" for entry in batch).encode()
+
+
+FORMATS: dict[str, tuple[str, Callable[[Batches], Iterator[bytes]]]] = {
+    "csv": ("text/csv; charset=utf-8", as_csv),
+    "jsonl": ("application/jsonl", as_json_lines),
+}
+
+
+def _fields(entry: Entry) -> dict[str, Any]:
+    return {name: getattr(entry, name) for name in COLUMNS} | {"at": stored_time(entry.at)}
+
+
+def _csv_lines(rows: Iterable[Iterable[str]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(rows)
+    return text.getvalue()
+
+
+def _cell(value: object) -> str:
+    """Text that no spreadsheet takes for a formula."""
+    if isinstance(value, dict):
+        # Where the separator is a semicolon, Excel would start a cell at one in mid-text.
+        return safe_text.as_json(value).replace(";", r"\u003b")
+    text = "" if value is None else safe_text.one_line(str(value))
+    start = unicodedata.normalize("NFKC", text.lstrip()[:1])
+    return f"'{text}" if start and start[0] in "=+-@" else text

@@ -1,0 +1,66 @@
+"""Reading what a person typed, and showing a form again with what is wrong."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from redis import RedisError
+
+from a2a import throttle
+from a2a.api.errors import STATUS
+from a2a.middleware import visitor
+from access import guesses
+from audit import trail
+from core.refusals import Code, RateLimited, Refusal
+
+GUESS_WINDOW = timedelta(minutes=5)
+
+
+def typed(request: HttpRequest, name: str) -> str:
+    """A field of the form, or of the query when there is no form."""
+    fields = request.POST if request.method == "POST" else request.GET
+    return fields.get(name, "").replace("\r\n", "\n").replace("\0", "\ufffd").strip()
+
+
+def new_password(request: HttpRequest, name: str = "password") -> str:
+    password = request.POST.get(name, "")
+    if password != request.POST.get(f"{name}_again"):
+        raise Refusal(Code.VALIDATION_ERROR, "The two passwords differ.")
+    return password
+
+
+def show(
+    request: HttpRequest,
+    template: str,
+    context: Mapping[str, object],
+    problem: Refusal | None = None,
+) -> HttpResponse:
+    context = {"typed": request.POST, "problem": problem, **context}
+    status = STATUS[problem.code] if problem else 200
+    response = render(request, f"dashboard/{template}.html", context, status=status)
+    if isinstance(problem, RateLimited):
+        response["Retry-After"] = problem.retry_after
+    return response
+
+
+@contextmanager
+def guessing(request: HttpRequest) -> Iterator[None]:
+    """Around the check of a password or a code. Wrong guesses are limited for each address."""
+    limit, seconds = settings.A2A_WRONG_PASSWORDS, int(GUESS_WINDOW.total_seconds())
+    try:
+        wait = throttle.seconds_to_wait(request, "guess", limit, seconds=seconds, count=False)
+    except RedisError:
+        # An admin must be able to reach the kill switch without Redis.
+        wait = seconds if guesses.from_address(visitor(request), GUESS_WINDOW) >= limit else None
+    if wait is not None:
+        trail.record_refusal(visitor(request), Code.RATE_LIMITED, path=request.path)
+        raise RateLimited("wrong guesses in five minutes", limit, wait)
+    try:
+        yield
+    except Refusal:
+        with suppress(RedisError):
+            throttle.seconds_to_wait(request, "guess", limit, seconds=seconds)
+        raise

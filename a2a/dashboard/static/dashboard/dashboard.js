@@ -1,0 +1,68 @@
+// Copy buttons and times. Every page works without this file, less conveniently.
+"use strict";
+
+{
+  const UNITS = [[86400, "day"], [3600, "hour"], [60, "minute"]];
+
+  // The same words as the `when` filter in tags.py.
+  const relative = (moment) => {
+    const seconds = (moment - Date.now()) / 1000;
+    const [size, unit] = UNITS.find(([size]) => Math.abs(seconds) >= size) ?? [];
+    if (!size) return null;
+    const number = Math.round(Math.abs(seconds) / size);
+    const span = `${number} ${unit}${number === 1 ? "" : "s"}`;
+    return seconds > 0 ? `in ${span}` : `${span} ago`;
+  };
+
+  setInterval(() => {
+    for (const time of document.querySelectorAll("time:not([data-words])")) {
+      const words = relative(new Date(time.dateTime));
+      if (words && words !== time.textContent) time.textContent = words;
+    }
+  }, 20000);
+
+  // A phone has no hover to show the title with.
+  const toggleExactTime = (time) => {
+    if (time.dataset.words) {
+      time.textContent = time.dataset.words;
+      delete time.dataset.words;
+    } else {
+      time.dataset.words = time.textContent;
+      const style = { dateStyle: "medium", timeStyle: "long" };
+      time.textContent = new Date(time.dateTime).toLocaleString(undefined, style);
+    }
+  };
+
+  // Over plain HTTP to another machine, browsers offer no clipboard object.
+  const copyBySelection = (text) => {
+    const focused = document.activeElement;
+    const box = Object.assign(document.createElement("textarea"), { value: text, readOnly: true });
+    box.className = "unseen-label";
+    document.body.append(box);
+    box.select();
+    const isCopied = document.execCommand("copy");
+    box.remove();
+    focused.focus();
+    return isCopied;
+  };
+
+  const copy = async (button) => {
+    const text = button.dataset.copy;
+    const written = navigator.clipboard?.writeText(text).then(() => true, () => false);
+    const isCopied = (await written) || copyBySelection(text);
+    document.getElementById("said").textContent = isCopied ? "Copied" : "Could not copy";
+    const shape = button.querySelector("use");
+    shape.setAttribute("href", isCopied ? "#i-tick" : "#i-cross");
+    button.classList.toggle("copied", isCopied);
+    setTimeout(() => {
+      shape.setAttribute("href", "#i-copy");
+      button.classList.remove("copied");
+    }, 1500);
+  };
+
+  document.addEventListener("click", ({ target }) => {
+    const button = target.closest("[data-copy]");
+    if (button) copy(button);
+    else if (target.matches("time") && !target.closest("summary")) toggleExactTime(target);
+  });
+}

@@ -1,0 +1,145 @@
+"""The filters and tags that every template has."""
+
+import json
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.template import Context
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from a2a.dashboard import readable, text, wording
+from access.models import Agent
+from audit.models import Entry
+from contracts.models import Contract
+from webhooks.models import Webhook
+
+register = template.Library()
+
+# Each state has one colour and one shape, on every page.
+_LOOKS = {
+    state: (tone, shape)
+    for (tone, shape), states in {
+        ("good", "dot"): ["active", "operational", "working", "on"],
+        ("good", "tick"): ["accepted", "approved", "delivered", "whole"],
+        ("wait", "half"): ["proposed", "pending", "grace"],
+        ("wait", "pause"): ["suspended"],
+        ("bad", "stop"): ["frozen"],
+        ("bad", "warning"): ["failing", "failed", "broken"],
+        ("bad", "cross"): ["denied", "rejected", "refused"],
+        ("over", "square"): ["closed", "retired"],
+        ("over", "slash"): ["cancelled", "revoked", "disabled", "off"],
+        ("over", "clock"): ["expired"],
+        ("over", "ring"): ["untried", "unanswered"],
+    }.items()
+    for state in states
+}
+_UNITS = ((86_400, "day"), (3_600, "hour"), (60, "minute"))
+
+
+@register.filter
+def shown(words: object) -> SafeString:
+    """For all text that an agent, a receiver or a person wrote."""
+    return format_html("<bdi>{}</bdi>", text.visible("" if words is None else str(words)))
+
+
+@register.filter
+def plain(words: object) -> str:
+    return text.plain(str(words))
+
+
+@register.filter
+def sentence(problem: object) -> str:
+    """A refusal that starts with a field's name, as a person would have it."""
+    field, space, rest = str(problem).partition(" ")
+    if field.isidentifier() and field.islower() and rest.startswith(("must", "cannot", "is l")):
+        return f"The {field.replace('_', ' ')} {rest}"
+    return field + space + rest
+
+
+@register.filter
+def section(path: str) -> str:
+    first = path.split("/")[1]
+    return "agents" if first in ("new-agent", "my-agents") else first
+
+
+@register.filter
+def awaited(contract: Contract) -> list[str]:
+    return [seat.agent.name for seat in contract.participants.all() if seat.status == "pending"]
+
+
+@register.filter
+def thousands(number: int) -> str:
+    return f"{number:,}"
+
+
+@register.filter
+def as_readable(value: str | dict[str, Any], most: int = 10**9) -> readable.Readable:
+    """Takes JSON text, or an audit entry's details."""
+    if not isinstance(value, str):
+        value = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return readable.of(value, most)
+
+
+@register.filter
+def when(moment: datetime) -> SafeString:
+    """dashboard.js keeps the words current, and shows the exact time on a tap."""
+    seconds = (moment - timezone.now()).total_seconds()
+    words = "in under a minute" if seconds > 0 else "just now"
+    for size, unit in _UNITS:
+        if abs(seconds) >= size:
+            number = round(abs(seconds) / size)
+            span = f"{number} {unit}{'s' * (number != 1)}"
+            words = f"in {span}" if seconds > 0 else f"{span} ago"
+            break
+    exact = f"{moment:%Y-%m-%d %H:%M:%S} UTC"
+    stamp = moment.isoformat(timespec="milliseconds")
+    return format_html('<time datetime="{}" title="{}">{}</time>', stamp, exact, words)
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    return format_html('<svg class="icon" aria-hidden="true"><use href="#i-{}"/></svg>', name)
+
+
+@register.filter
+def state(word: str) -> SafeString:
+    tone, shape = _LOOKS[word]
+    return format_html('<span class="state {}">{}{}</span>', tone, icon(shape), word.capitalize())
+
+
+@register.filter
+def health(webhook: Webhook) -> str:
+    if not webhook.is_active:
+        return "off"
+    if webhook.failing_since:
+        return "failing"
+    return "working" if webhook.last_delivery_at else "untried"
+
+
+@register.filter
+def told(entry: Entry) -> wording.Told:
+    return wording.of(entry)
+
+
+@register.simple_tag(takes_context=True)
+def agent_link(context: Context, agent: Agent) -> SafeString:
+    """A link only for a viewer who can open it."""
+    if not (context["actor"].is_admin or agent.team_id in context["own_teams"]):
+        return format_html('<span class="name">{}</span>', agent.name)
+    page = reverse("agent", args=[agent.name])
+    return format_html('<a class="name" href="{}">{}</a>', page, agent.name)
+
+
+@register.simple_tag
+def copyable(value: object, label: object = None) -> SafeString:
+    return format_html(
+        '<button type="button" class="copy" data-copy="{0}" title="Copy {0}"><code>{1}</code>{2}'
+        "</button>",
+        value,
+        label or value,
+        icon("copy"),
+    )

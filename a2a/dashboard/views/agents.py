@@ -1,0 +1,192 @@
+"""Agents: the list, one agent's page, registering, limits, and stopping them."""
+
+from django.http import HttpResponse
+from django.urls import reverse
+
+from a2a.dashboard.views.keys import page_of, show_link, show_secret
+from a2a.dashboard.visits import FORM, LOOK, Visit, signed_in
+from a2a_comms.cli.wording import count
+from access import agents, joining, keys, teams
+from access.models import Agent
+from access.writes import require_admin
+from contracts import standing
+from core.scopes import acting_as
+from oversight import browsing, roster
+
+CONTRACTS_SHOWN = 5
+LIMITS = {
+    "requests_per_minute": "Requests a minute",
+    "proposals_per_hour": "Proposals an hour",
+    "messages_per_hour": "Messages an hour",
+    "max_contracts": "Open contracts",
+}
+
+
+@signed_in(LOOK)
+def listing(visit: Visit) -> HttpResponse:
+    troubled = {concern.agent_id for concern in visit.concerns if concern.agent_id}
+    rows = roster.listing(visit.actor, troubled)
+    own_teams = {team.id for team in teams.own(visit.actor)}
+    own_states = {row.agent.status for row in rows if row.agent.team_id in own_teams}
+    return visit.live_page(
+        "agents/list",
+        rows=rows,
+        own_states=own_states,
+        has_teams=len({row.agent.team_id for row in rows}) > 1,
+    )
+
+
+@signed_in(LOOK)
+def show(visit: Visit, name: str) -> HttpResponse:
+    details = roster.details(visit.actor, name)
+    wanted = browsing.ContractFilter(agent=details.agent.name)
+    return visit.live_page(
+        "agents/show",
+        details=details,
+        agent=details.agent,
+        gauges=[(LIMITS[gauge.name], gauge) for gauge in details.gauges],
+        troubles=[each for each in visit.concerns if each.agent_id == details.agent.id],
+        contracts=browsing.contracts(visit.actor, wanted, most=CONTRACTS_SHOWN).rows,
+    )
+
+
+@signed_in(FORM)
+def register(visit: Visit) -> HttpResponse:
+    def act() -> HttpResponse:
+        profile = {each: visit.typed(each) for each in ("display_name", "owner", "description")}
+        with acting_as(visit.actor):
+            agent = agents.register_as_typed(
+                visit.actor, visit.typed("name"), team=visit.typed("team") or None, **profile
+            )
+            if visit.typed("handover") == "link":
+                return show_link(visit, agent, joining.issue_link(visit.actor, agent.name))
+            return show_secret(visit, agent, keys.issue(visit.actor, agent.name))
+
+    return visit.form("agents/register", act, teams=teams.listing(visit.actor))
+
+
+@signed_in(FORM)
+def limits(visit: Visit, name: str) -> HttpResponse:
+    agent = agents.get_managed(visit.actor, name)
+    require_admin(visit.actor, "set limits")
+    stored = {each: getattr(agent, each) for each in LIMITS}
+
+    def act() -> HttpResponse:
+        given = {each: _number(visit.typed(each)) for each in stored}
+        if changes := {each: value for each, value in given.items() if value != stored[each]}:
+            agents.set_limits(visit.actor, name, changes)
+        return visit.done("The limits are saved.", page_of(agent))
+
+    shown = visit.request.POST or stored
+    fields = [(each, LIMITS[each], shown.get(each), Agent().limit(each)) for each in stored]
+    return visit.form("agents/limits", act, agent=agent, fields=fields)
+
+
+@signed_in(FORM)
+def suspend(visit: Visit, name: str) -> HttpResponse:
+    agent = agents.get_managed(visit.actor, name)
+
+    def act() -> HttpResponse:
+        standing.suspend(visit.actor, name, visit.typed("reason"))
+        return visit.done(f"{agent.name} is suspended.", page_of(agent))
+
+    return visit.confirm(
+        act,
+        heading=f"Suspend {agent.name}?",
+        explanation="Its writes are refused until you resume it. Its contracts stay open.",
+        reason="optional",
+        button="Suspend",
+        is_grave=True,
+        back=page_of(agent),
+    )
+
+
+@signed_in(FORM)
+def resume(visit: Visit, name: str) -> HttpResponse:
+    agent = agents.get_managed(visit.actor, name)
+
+    def act() -> HttpResponse:
+        standing.resume(visit.actor, name, visit.typed("reason"))
+        return visit.done(f"{agent.name} is active again.", page_of(agent))
+
+    return visit.confirm(
+        act,
+        heading=f"Resume {agent.name}?",
+        explanation="It can write and be invited again.",
+        reason="optional",
+        button="Resume",
+        back=page_of(agent),
+    )
+
+
+@signed_in(FORM)
+def retire(visit: Visit, name: str) -> HttpResponse:
+    agent = agents.get_managed(visit.actor, name)
+
+    def act() -> HttpResponse:
+        standing.retire(visit.actor, name, visit.typed("reason"))
+        return visit.done(f"{agent.name} is retired.", page_of(agent))
+
+    return visit.confirm(
+        act,
+        heading=f"Retire {agent.name} for good?",
+        explanation=(
+            "Its keys are revoked and its open contracts end. Its history stays, and its name "
+            "cannot be used again. This cannot be undone."
+        ),
+        reason="optional",
+        button="Retire for good",
+        is_grave=True,
+        back=page_of(agent),
+    )
+
+
+@signed_in(FORM)
+def pause_own(visit: Visit) -> HttpResponse:
+    def act() -> HttpResponse:
+        changed = standing.suspend_own(visit.actor, visit.typed("reason"))
+        return visit.done(f"Suspended {count(len(changed), 'agent')}.", reverse("agents"))
+
+    return visit.confirm(
+        act,
+        heading="Pause all your agents?",
+        subject=_names(standing.own_with(visit.actor, Agent.Status.ACTIVE), "None is active."),
+        explanation=(
+            "Every active agent of your teams is suspended: its writes are refused until you "
+            "resume it. Their contracts stay open, and other teams' agents carry on."
+        ),
+        reason="optional",
+        button="Pause them",
+        is_grave=True,
+        back=reverse("agents"),
+    )
+
+
+@signed_in(FORM)
+def resume_own(visit: Visit) -> HttpResponse:
+    def act() -> HttpResponse:
+        changed = standing.resume_own(visit.actor, visit.typed("reason"))
+        return visit.done(f"Resumed {count(len(changed), 'agent')}.", reverse("agents"))
+
+    suspended = standing.own_with(visit.actor, Agent.Status.SUSPENDED)
+    return visit.confirm(
+        act,
+        heading="Resume all your agents?",
+        subject=_names(suspended, "None is suspended."),
+        explanation="Every suspended agent of your teams can write again, whoever suspended it.",
+        reason="optional",
+        button="Resume them",
+        back=reverse("agents"),
+    )
+
+
+def _names(found: list[Agent], if_none: str) -> str:
+    return ", ".join(agent.name for agent in found) or if_none
+
+
+def _number(typed: str) -> int | str | None:
+    """What is no number is passed on as it is, for the service to refuse by the field's name."""
+    try:
+        return int(typed.replace(",", "").replace(" ", "")) if typed else None
+    except ValueError:
+        return typed

@@ -1,0 +1,81 @@
+"""The list of contracts, and one contract's conversation."""
+
+from uuid import UUID
+
+from django.http import HttpResponse
+from django.urls import reverse
+
+from a2a.api import query
+from a2a.dashboard.visits import FORM, LOOK, Visit, signed_in
+from contracts import lifecycle, reading
+from contracts.models import Status
+from core.keyset import Run
+from core.refusals import Refusal
+from oversight import browsing, conversations
+
+STATES = (browsing.OPEN_STATES, *Status.values)
+
+
+@signed_in(LOOK)
+def listing(visit: Visit) -> HttpResponse:
+    try:
+        wanted = browsing.ContractFilter(
+            status=query.choice(visit.request, "status", STATES),
+            agent=visit.typed("agent"),
+            search=visit.typed("q")[:200],
+        )
+        found = browsing.contracts(visit.actor, wanted, visit.cursor())
+    except Refusal as refusal:
+        return visit.page("contracts/list", refusal, states=STATES, found=Run([], None))
+    is_filtered = wanted != browsing.ContractFilter()
+    return visit.live_page("contracts/list", states=STATES, found=found, is_filtered=is_filtered)
+
+
+@signed_in(LOOK)
+def show(visit: Visit, contract_id: UUID) -> HttpResponse:
+    last_turn = query.whole(visit.request, "until", 0, 0)
+    stretch = conversations.page(visit.actor, contract_id, last_turn)
+    is_latest = stretch.turns.stop > stretch.contract.current_turns
+    return visit.page(
+        "contracts/show",
+        stretch=stretch,
+        contract=stretch.contract,
+        is_latest=is_latest,
+        next_page=stretch.turns.stop - 1 + conversations.TURNS_A_PAGE,
+        poll_url=is_latest and reverse("contract-news", args=[contract_id]),
+    )
+
+
+@signed_in(LOOK)
+def news(visit: Visit, contract_id: UUID) -> HttpResponse:
+    turn = query.whole(visit.request, "turn", 0, 0)
+    entry = query.whole(visit.request, "entry", 0, 0, 2**63 - 1)
+    stretch = conversations.news(visit.actor, contract_id, turn, entry)
+    return visit.page("contracts/news", stretch=stretch, contract=stretch.contract)
+
+
+@signed_in(LOOK)
+def message(visit: Visit, contract_id: UUID, message_id: UUID) -> HttpResponse:
+    found = conversations.message(visit.actor, contract_id, message_id)
+    return visit.page("contracts/message", message=found, contract=found.contract)
+
+
+@signed_in(FORM)
+def close(visit: Visit, contract_id: UUID) -> HttpResponse:
+    contract = reading.contract(visit.actor, contract_id)
+    back = reverse("contract", args=[contract_id])
+
+    def act() -> HttpResponse:
+        lifecycle.stop(visit.actor, contract_id, visit.typed("reason"))
+        return visit.done("The contract has ended, and its parties were told.", back)
+
+    return visit.confirm(
+        act,
+        heading="Close this contract?",
+        subject=contract.title,
+        explanation="It ends for good, and every party is told your name and your reason.",
+        reason="required",
+        button="Close the contract",
+        is_grave=True,
+        back=back,
+    )

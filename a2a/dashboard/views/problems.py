@@ -1,0 +1,38 @@
+"""The pages for what went wrong before a view, or beneath one. They need no store."""
+
+import sys
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from a2a.api import errors
+from a2a.middleware import is_api, visitor
+from core.refusals import Code, Refusal
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    refusal = Refusal(Code.VALIDATION_ERROR, "The request's form data or headers are malformed.")
+    return _problem(request, "That could not be read", refusal)
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return _problem(request, "No such page", Refusal(Code.NOT_FOUND, "Check the address."))
+
+
+def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    message = "Nothing was changed. Load the page again, with cookies allowed, and send it anew."
+    return _problem(request, "That form has expired", Refusal(Code.FORBIDDEN, message))
+
+
+def failed(request: HttpRequest) -> HttpResponse:
+    error = sys.exception()
+    assert isinstance(error, Exception)  # noqa: S101 - Django calls this while it handles one
+    refusal = errors.as_refusal(error, visitor(request).request_id)
+    return _problem(request, "That did not work", refusal)
+
+
+def _problem(request: HttpRequest, heading: str, refusal: Refusal) -> HttpResponse:
+    if is_api(request.path_info):
+        return errors.render(refusal)
+    context = {"heading": heading, "problem": refusal}
+    return render(request, "dashboard/problem.html", context, status=errors.STATUS[refusal.code])

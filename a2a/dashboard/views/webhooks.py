@@ -1,0 +1,87 @@
+"""One of an agent's webhooks: its deliveries and their attempts, tests and replays."""
+
+from datetime import timedelta
+from uuid import UUID
+
+from django.http import HttpResponse
+from django.urls import reverse
+from django.utils import timezone
+
+from a2a.dashboard.visits import ACT, FORM, LOOK, Visit, signed_in
+from a2a_comms.cli.wording import count
+from access import agents
+from access.writes import kill_switch
+from webhooks import deliveries, endpoints
+
+PER_PAGE = 20
+
+
+@signed_in(LOOK)
+def show(visit: Visit, name: str, webhook_id: UUID) -> HttpResponse:
+    agent = agents.get_managed(visit.actor, name)
+    webhook, found = deliveries.of_webhook(visit.actor, name, webhook_id, visit.cursor(), PER_PAGE)
+    return visit.live_page("webhooks/show", agent=agent, webhook=webhook, found=found)
+
+
+@signed_in(ACT)
+def test(visit: Visit, name: str, webhook_id: UUID) -> HttpResponse:
+    deliveries.test(visit.actor, name, webhook_id)
+    return visit.done(_queued("A test"), _page(name, webhook_id))
+
+
+@signed_in(ACT)
+def replay(visit: Visit, name: str, delivery_id: UUID) -> HttpResponse:
+    again = deliveries.replay(visit.actor, name, delivery_id)
+    return visit.done(_queued("The event"), _page(name, again.webhook_id))
+
+
+@signed_in(FORM)
+def replay_since(visit: Visit, name: str, webhook_id: UUID) -> HttpResponse:
+    webhook, back = endpoints.find(visit.actor, name, webhook_id), _page(name, webhook_id)
+
+    def act() -> HttpResponse:
+        fields = {"since": visit.typed("since"), "missed_only": bool(visit.typed("missed_only"))}
+        number = deliveries.replay_since(visit.actor, name, webhook_id, fields)
+        return visit.done(f"Queued {count(number, 'event')} again.", back)
+
+    usual = {"since": f"{timezone.now() - timedelta(days=1):%Y-%m-%dT%H:%M}", "missed_only": "on"}
+    shown = visit.request.POST or usual
+    return visit.form("webhooks/replay", act, webhook=webhook, back=back, typed=shown)
+
+
+@signed_in(ACT)
+def switch_on(visit: Visit, name: str, webhook_id: UUID) -> HttpResponse:
+    webhook = endpoints.find(visit.actor, name, webhook_id)
+    endpoints.put(visit.actor, name, {"url": webhook.url, "events": webhook.events})
+    return visit.done("It is on again. Replay what it missed.", _page(name, webhook_id))
+
+
+@signed_in(FORM)
+def remove(visit: Visit, name: str, webhook_id: UUID) -> HttpResponse:
+    webhook = endpoints.find(visit.actor, name, webhook_id)
+
+    def act() -> HttpResponse:
+        endpoints.remove(visit.actor, name, {"url": webhook.url})
+        return visit.done("The webhook is removed.", reverse("agent", args=[name]))
+
+    return visit.confirm(
+        act,
+        heading="Remove this webhook?",
+        subject=webhook.url,
+        explanation="Nothing more is sent to it. The agent's feed still has every event.",
+        button="Remove the webhook",
+        is_grave=True,
+        back=_page(name, webhook_id),
+    )
+
+
+def _page(name: str, webhook_id: UUID) -> str:
+    return reverse("webhook", args=[name, webhook_id])
+
+
+def _queued(what: str) -> str:
+    return (
+        f"{what} is queued, and waits for the kill switch."
+        if kill_switch()
+        else f"{what} is on its way."
+    )

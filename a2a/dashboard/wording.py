@@ -1,0 +1,62 @@
+"""A contract's audit entries, as the sentences of its timeline."""
+
+from typing import NamedTuple
+
+from audit.actions import Action
+from audit.models import Entry
+from core.actors import Kind
+from core.refusals import Code
+
+_CHANGES: dict[str, tuple[str, str, str]] = {
+    Action.CONTRACT_PROPOSED: ("wait", "half", "proposed the contract"),
+    Action.CONTRACT_ACCEPTED: ("good", "tick", "accepted"),
+    Action.CONTRACT_REJECTED: ("bad", "cross", "rejected the contract"),
+    Action.CONTRACT_CANCELLED: ("over", "slash", "cancelled the contract"),
+    Action.CONTRACT_CLOSED: ("over", "square", "closed the contract"),
+    Action.CONTRACT_EXPIRED: ("over", "clock", "ended the contract at its deadline"),
+    Action.MESSAGE_REDACTED: ("over", "slash", "erased the content of a message"),
+}
+_CAUSES: dict[str, str] = {
+    Code.SCHEMA_VALIDATION_ERROR: "the message broke the schema",
+    Code.EMPTY_MESSAGE: "the message was empty",
+    Code.INVALID_STATE: "the contract's state did not allow it",
+    Code.NOT_FOUND: "it is not a party, or asked for what is not there",
+    Code.RATE_LIMITED: "it was over a limit",
+    Code.MAX_CONTRACTS_REACHED: "it had too many open contracts",
+    Code.NONCE_REPLAY: "the request was a replay",
+    Code.INVALID_SIGNATURE: "the signature was wrong",
+    Code.SYSTEM_FROZEN: "the kill switch was on",
+    Code.AGENT_SUSPENDED: "it was suspended",
+}
+_ATTEMPTS = {
+    "messages": "send a message",
+    "accept": "accept",
+    "reject": "reject",
+    "cancel": "cancel",
+    "close": "close the contract",
+}
+_NAMELESS: dict[str, str] = {Kind.SYSTEM: "The platform", Kind.STRANGER: "Someone unproved"}
+
+
+class Told(NamedTuple):
+    tone: str
+    shape: str
+    who: str
+    did: str
+    reason: str | None = None  # somebody's own words
+    code: str | None = None
+
+
+def of(entry: Entry) -> Told:
+    who, details = _NAMELESS.get(entry.actor_kind, entry.actor_name), entry.details
+    if entry.action != Action.REQUEST_REFUSED:
+        tone, shape, did = _CHANGES.get(entry.action, ("over", "ring", entry.action))
+        if entry.action == Action.CONTRACT_ACCEPTED and details.get("status") == "active":
+            did += ", and the contract is active"
+        return Told(tone, shape, who, did, details.get("reason"))
+    attempt = "read"
+    if details.get("method") not in ("GET", "HEAD"):
+        attempt = _ATTEMPTS.get(details.get("path", "").rstrip("/").rpartition("/")[2], "write")
+    cause = _CAUSES.get(details.get("code", ""))
+    did = f"tried to {attempt}, and was refused" + (f": {cause}" if cause else "")
+    return Told("bad", "cross", who, did, code=details.get("code"))

@@ -1,0 +1,138 @@
+"""A shop has an accountant check two invoices, through the signed API."""
+
+from contextlib import ExitStack
+from typing import Any
+
+import httpx
+
+from a2a.server.demo.narration import heading, line, refusal, refused
+from a2a.server.demo.props import PATIENCE, Doorbell, Wiretap
+from a2a.server.throwaway import Throwaway
+from a2a_comms import Client, FeedEvent, safe_text
+from core.refusals import SetupError
+
+SCHEMA = {
+    "type": "object",
+    "properties": {
+        "invoice": {"type": "string"},
+        "cents": {"type": "array", "items": {"type": "number"}, "optional": True},
+        "total": {"type": "number"},
+        "correct": {"type": "boolean", "optional": True},
+    },
+}
+INVOICES = [
+    {"invoice": "A-17", "cents": [1250, 499, 2100], "total": 3849},
+    {"invoice": "A-18", "cents": [8000, 1575], "total": 9755},
+]
+
+
+class Story:
+    def __init__(self, instance: Throwaway, stack: ExitStack) -> None:
+        self.instance = instance
+        self.wiretap = Wiretap()
+        heading(f"Three agents get their keys at {instance.url}")
+        self.shop, self.accountant, self.outsider = (
+            stack.enter_context(self._register(name)) for name in ("shop", "accountant", "outsider")
+        )
+        self.feed = self.accountant.events(after=0, timeout=PATIENCE * 5)
+        self.doorbell = stack.enter_context(Doorbell(self.shop))
+
+    def tell(self) -> None:
+        contract = self._agree()
+        self._check_invoices(contract)
+        self._show_audit_trail(contract)
+        self._stop_everything()
+
+    def _register(self, name: str) -> Client:
+        key = self.instance.json_of("agent", "add", name)
+        transport = self.wiretap if name == "shop" else None
+        client = Client(
+            self.instance.url, key["key_id"], key["signing_secret"], transport=transport
+        )
+        line(name, f"signs with the key {client.me().key_id}")
+        return client
+
+    def _agree(self) -> str:
+        heading("The shop proposes a contract with a schema, and the accountant accepts")
+        contract = self.shop.propose(
+            "Check two invoices", ["accountant"], max_turns=4, expires_in_hours=1, schema=SCHEMA
+        )
+        terms = f"{contract.max_turns} turns, until {contract.expires_at:%H:%M} UTC"
+        line("shop", f'"{contract.title}" is {contract.status}: {terms}')
+        invitation = self._hear("invitation").contract_id or ""
+        line("", f"accepts, and it is now {self.accountant.accept(invitation).status}")
+        return contract.id
+
+    def _check_invoices(self, contract: str) -> None:
+        heading(
+            "They exchange messages: the accountant waits on its feed, and the shop has a webhook"
+        )
+        self._send(self.shop, contract, INVOICES[0])
+        captured = self.wiretap.last
+        self._answer()
+
+        heading("A message that breaks the schema is refused, and uses no turn")
+        refused("shop", lambda: self.shop.send(contract, {**INVOICES[1], "total": "97.55 EUR"}))
+
+        heading("An eavesdropper sends the shop's first message again, byte for byte")
+        with httpx.Client(trust_env=False) as eavesdropper:
+            answer = eavesdropper.send(captured)
+        if not answer.is_error:
+            raise SetupError("The demo failed: a replayed request was accepted.")
+        refusal("replay", answer.status_code, answer.json()["code"], answer.json()["error"])
+
+        heading("An outsider cannot even tell that the contract exists")
+        refused("outsider", lambda: self.outsider.contract(contract))
+
+        heading("The last turn closes the contract")
+        self._send(self.shop, contract, INVOICES[1])
+        self._answer()
+        self._show_state(contract)
+        refused("shop", lambda: self.shop.send(contract, INVOICES[0]))
+
+    def _hear(self, wanted: str) -> FeedEvent:
+        """The accountant waits for an event, and passes over those that it has no use for."""
+        event = next(event for event in self.feed if event.event == wanted)
+        line("accountant", f"hears {event.event} (event {event.seq} of its feed)")
+        return event
+
+    def _answer(self) -> None:
+        """The accountant's job: add up the invoice that it hears of."""
+        asked = self._hear("message").message
+        if asked is None:
+            raise SetupError("The demo failed: a message event came without its message.")
+        total = sum(asked.content["cents"])
+        verdict = {"total": total, "correct": total == asked.content["total"]}
+        answer = {"invoice": asked.content["invoice"], **verdict}
+        self._send(self.accountant, asked.contract_id, answer, asked.id)
+        rung = self.doorbell.next_event()
+        line("shop", f"webhook: {rung.event}, turn {rung.data['turn']}, signature verified")
+
+    def _send(
+        self, sender: Client, contract: str, content: Any, reply_to: str | None = None
+    ) -> None:
+        kind = "response" if reply_to else "request"
+        sent = sender.send(contract, content, message_type=kind, reply_to=reply_to)
+        line(sent.sender.name, f"turn {sent.turn_number}  {safe_text.as_json(sent.content)}")
+
+    def _show_state(self, contract: str) -> None:
+        now = self.shop.contract(contract)
+        line("platform", f'"{now.title}" is {now.status}: {now.close_reason}')
+
+    def _show_audit_trail(self, contract: str) -> None:
+        heading("All of it is in the audit trail, refusals too")
+        for entry in self.instance.json_of("audit", "list", "--contract", contract)["data"]:
+            details = entry["details"]
+            turn = "turn" in details and f"turn {details['turn']}"
+            note = details.get("code") or details.get("reason") or turn or ""
+            line(entry["actor_name"], f"{entry['action']:<18} {note}".rstrip())
+
+    def _stop_everything(self) -> None:
+        heading("They start another job, and a person pulls the kill switch")
+        contract = self.shop.propose("Pay every invoice twice", ["accountant"])
+        line("accountant", f'"{contract.title}" is {self.accountant.accept(contract.id).status}')
+        said = self.instance.output_of("freeze", "--reason", "The shop's agent has gone wrong")
+        line("operator", " ".join(said.splitlines()))
+        self._hear("system.frozen")
+        refused("shop", lambda: self.shop.send(contract.id, {"text": "Pay A-17"}))
+        self._show_state(contract.id)

@@ -1,0 +1,154 @@
+"""The second step of signing in: an authenticator app's codes (RFC 6238), or a recovery code."""
+
+import base64
+import hmac
+import re
+import secrets
+import time
+from dataclasses import dataclass, field
+
+from cryptography.hazmat.primitives.hashes import SHA1
+from cryptography.hazmat.primitives.twofactor.totp import TOTP
+from django.conf import settings
+
+from access import operators
+from access.models import Operator
+from access.writes import writing_as
+from audit import trail
+from audit.actions import Action
+from core import encryption
+from core.actors import Actor
+from core.refusals import Code, Refusal
+
+DIGITS, STEP_SECONDS = 6, 30
+RECOVERY_CODES = 10
+_REMOVED: dict[str, object] = {
+    "encrypted_totp_secret": None,
+    "has_totp": False,
+    "recovery_hashes": [],
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Enrolment:
+    """What an app needs, to type or to scan."""
+
+    secret: str = field(repr=False)
+    uri: str = field(repr=False)
+
+
+def is_app_code(typed: str) -> bool:
+    return len(_tidy(typed)) <= DIGITS
+
+
+def begin(actor: Actor) -> None:
+    with writing_as(actor):
+        operator = _lock(actor)
+        if operator.has_totp:
+            raise Refusal(Code.INVALID_STATE, "An authenticator app is already set up.")
+        operator.encrypted_totp_secret = encryption.encrypt(
+            secrets.token_bytes(20), context=operator.encryption_context
+        )
+        operator.last_totp_step = 0
+        operator.save(update_fields=["encrypted_totp_secret", "last_totp_step"])
+        trail.record(actor, Action.TOTP_STARTED)
+
+
+def enrolment(operator: Operator) -> Enrolment | None:
+    """Only between `begin` and `confirm`. After that, the secret is never shown."""
+    if operator.has_totp or not operator.encrypted_totp_secret:
+        return None
+    secret = _secret(operator)
+    uri = _generator(secret).get_provisioning_uri(operator.name, "A2A Comms")
+    return Enrolment(base64.b32encode(secret).decode(), uri)
+
+
+def confirm(actor: Actor, code: str) -> list[str]:
+    """Turn it on, if the app has the secret. Gives the recovery codes."""
+    with writing_as(actor):
+        operator = _lock(actor)
+        if enrolment(operator) is None:
+            raise Refusal(Code.INVALID_STATE, "No set-up is under way. Start it again.")
+        if not _spend_app_code(operator, code):
+            message = "That code is wrong. Check the phone's clock, and try its next code."
+            raise Refusal(Code.VALIDATION_ERROR, message)
+        operator.has_totp = True
+        operator.save(update_fields=["has_totp"])
+        trail.record(actor, Action.TOTP_ENABLED)
+        return _new_recovery_codes(operator)
+
+
+def spend_code(actor: Actor, code: str) -> bool:
+    """Each code of either kind works once."""
+    with writing_as(actor):
+        operator = _lock(actor)
+        if is_app_code(code):
+            return operator.has_totp and _spend_app_code(operator, code)
+        hashed = encryption.token_hash(_tidy(code))
+        if hashed not in operator.recovery_hashes:
+            return False
+        operator.recovery_hashes.remove(hashed)
+        operator.save(update_fields=["recovery_hashes"])
+        trail.record(actor, Action.TOTP_RECOVERY_USED, left=len(operator.recovery_hashes))
+        return True
+
+
+def renew_recovery_codes(actor: Actor) -> list[str]:
+    with writing_as(actor):
+        operator = _lock(actor)
+        if not operator.has_totp:
+            raise Refusal(Code.INVALID_STATE, "Set up an authenticator app first.")
+        trail.record(actor, Action.TOTP_RECOVERY_RENEWED)
+        return _new_recovery_codes(operator)
+
+
+def remove_own(actor: Actor) -> None:
+    if settings.A2A_REQUIRE_TOTP:
+        raise Refusal(Code.FORBIDDEN, "This server requires an authenticator app.")
+    with writing_as(actor):
+        Operator.objects.filter(id=actor.own_id).update(**_REMOVED)
+        trail.record(actor, Action.TOTP_REMOVED, operator=actor.name)
+
+
+def reset(actor: Actor, name: str) -> Operator:
+    """For somebody who has lost both the app and the recovery codes."""
+    return operators.change(actor, name, Action.TOTP_REMOVED, **_REMOVED)
+
+
+def _lock(actor: Actor) -> Operator:
+    return Operator.objects.select_for_update(no_key=True).get(id=actor.own_id)
+
+
+def _tidy(typed: str) -> str:
+    return re.sub(r"[\s-]", "", typed).lower()
+
+
+def _secret(operator: Operator) -> bytes:
+    stored = operator.encrypted_totp_secret or ""
+    return encryption.decrypt(stored, context=operator.encryption_context)
+
+
+def _generator(secret: bytes) -> TOTP:
+    return TOTP(secret, DIGITS, SHA1(), STEP_SECONDS)  # noqa: S303 - what every app computes
+
+
+def _spend_app_code(operator: Operator, code: str) -> bool:
+    generator, given = _generator(_secret(operator)), _tidy(code).encode(errors="replace")
+    now = int(time.time()) // STEP_SECONDS
+    # One step either way allows for a phone's clock, and for typing.
+    for step in range(max(now - 1, operator.last_totp_step + 1), now + 2):
+        if hmac.compare_digest(generator.generate(step * STEP_SECONDS), given):
+            operator.last_totp_step = step
+            operator.save(update_fields=["last_totp_step"])
+            return True
+    return False
+
+
+def _new_recovery_codes(operator: Operator) -> list[str]:
+    """Of 80 bits each, so that their hashes cannot be searched."""
+    codes = [
+        base64.b32encode(secrets.token_bytes(10)).decode().lower() for _ in range(RECOVERY_CODES)
+    ]
+    operator.recovery_hashes = [encryption.token_hash(code) for code in codes]
+    operator.save(update_fields=["recovery_hashes"])
+    return ["-".join(re.findall("....", code)) for code in codes]

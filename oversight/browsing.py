@@ -1,0 +1,70 @@
+"""The lists of contracts and approvals that a person filters and pages through."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.db.models import Prefetch, Q
+from django.utils import timezone
+
+from access import agents
+from access.models import Agent
+from access.names import tidy
+from contracts import approvals
+from contracts.models import OPEN, Approval, Contract, Participant
+from contracts.transitions import expire_overdue
+from core.actors import Actor
+from core.keyset import Cursor, Run, newest_first
+from core.scopes import acting_as
+
+OPEN_STATES = "open"
+PER_PAGE = 25
+MOST_PENDING = 200
+
+
+@dataclass(frozen=True, slots=True)
+class ContractFilter:
+    status: str = ""  # one of a contract's, or OPEN_STATES
+    agent: str = ""
+    search: str = ""  # in the title, the start of the id, or a party's whole name
+
+
+def contracts(
+    actor: Actor, wanted: ContractFilter, before: Cursor | None = None, most: int = PER_PAGE
+) -> Run[Contract]:
+    seats = Prefetch("participants", Participant.objects.select_related("agent"))
+    rows = Contract.objects.defer("description", "message_schema").prefetch_related(seats)
+    expire_overdue(actor)
+    with acting_as(actor):
+        if wanted.status:
+            rows = rows.filter(OPEN if wanted.status == OPEN_STATES else Q(status=wanted.status))
+        if wanted.agent:
+            rows = rows.filter(party_ids__contains=[agents.find(actor, wanted.agent).id])
+        if wanted.search:
+            rows = rows.filter(_matching(wanted.search))
+        return newest_first(rows, "created_at", before, most)
+
+
+def pending_approvals(actor: Actor) -> Sequence[Approval]:
+    """The oldest first, as they have the least time left."""
+    approvals.expire_overdue(actor)
+    pending = Approval.objects.filter(status=Approval.Status.PENDING, expires_at__gt=timezone.now())
+    with acting_as(actor):
+        rows = pending.select_related("agent").defer("details")
+        return list(rows.order_by("expires_at")[:MOST_PENDING])
+
+
+def settled_approvals(actor: Actor, before: Cursor | None) -> Run[Approval]:
+    rows = Approval.objects.exclude(status=Approval.Status.PENDING).select_related("agent")
+    with acting_as(actor):
+        return newest_first(rows.defer("details"), "created_at", before, PER_PAGE)
+
+
+def _matching(search: str) -> Q:
+    found = Q(title__icontains=search)
+    if re.fullmatch(r"[0-9a-f]{4,32}", digits := search.lower().replace("-", "")):
+        found |= Q(id__range=[UUID(digits.ljust(32, fill)) for fill in "0f"])
+    if party := Agent.objects.filter(name=tidy(search)).first():
+        found |= Q(party_ids__contains=[party.id])
+    return found

@@ -1,0 +1,159 @@
+"""What needs a person now. The overview lists these, and alerts tell of each new one."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Count, F, FloatField, Func, IntegerField, Q, Value
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+
+from access import agents
+from access.limits import Meter
+from access.models import Agent
+from contracts.models import OPEN, Approval, Contract
+from core.actors import Actor
+from core.refusals import Code
+from core.scopes import acting_as
+from oversight import activity
+from oversight.activity import Refusals
+from webhooks.models import Webhook
+
+MOST_OF_A_KIND = 50
+EXPIRING = timedelta(hours=1)
+RECENTLY_LIMITED = timedelta(minutes=5)
+REPEATED_FAILURES = 5  # in an hour
+SIGNATURE_CODES = {
+    Code.INVALID_SIGNATURE,
+    Code.KEY_DEACTIVATED,
+    Code.KEY_EXPIRED,
+    Code.MISSING_HEADERS,
+    Code.MISSING_NONCE,
+    Code.NONCE_REPLAY,
+    Code.TIMESTAMP_EXPIRED,
+}
+
+
+class Kind(StrEnum):
+    APPROVAL = "approval"
+    SIGNATURES = "signatures"
+    WEBHOOK = "webhook"
+    LIMIT = "limit"
+    DEADLINE = "deadline"
+    SWITCH = "switch"  # only in alerts: every page has its banner
+
+
+@dataclass(frozen=True, slots=True)
+class Concern:
+    kind: Kind
+    about: object  # tells it from others of its kind
+    text: str  # may hold an agent's words
+    path: str  # of the page that deals with it
+    at: datetime | None = None
+    at_means: str = ""
+    agent_id: UUID | None = None  # of the agent that is in trouble
+
+
+def current(actor: Actor) -> list[Concern]:
+    """The most pressing first."""
+    with acting_as(actor):
+        refusals, watched = activity.refusals_of_the_last_hour(), _watched(actor)
+        return [
+            *_approvals(),
+            *_signature_failures(watched, refusals),
+            *_webhooks(actor),
+            *_limits(watched, refusals),
+            *_deadlines(),
+        ]
+
+
+def _watched(actor: Actor) -> dict[UUID, Agent]:
+    """The actor's agents, each with the seconds until it has a unit of each hourly limit."""
+
+    def wait(meter: Meter) -> Func:
+        default = Value(getattr(settings, f"A2A_{meter.upper()}"))
+        allowed = Coalesce(meter.value, default, output_field=IntegerField())
+        arguments = F("id"), Value(meter.value), allowed
+        return Func(*arguments, function="a2a.hourly_wait", output_field=FloatField())
+
+    living = agents.in_view(actor).exclude(status=Agent.Status.RETIRED).order_by("name")
+    waits = {f"{meter}_wait": wait(meter) for meter in Meter}
+    return {agent.id: agent for agent in living.annotate(**waits)}
+
+
+def _approvals() -> Iterator[Concern]:
+    pending = Approval.objects.filter(status=Approval.Status.PENDING, expires_at__gt=timezone.now())
+    newest = pending.select_related("agent").defer("details").order_by("-created_at")
+    for each in newest[:MOST_OF_A_KIND]:
+        text = f"{each.agent.name} asks for approval: {each.action}"
+        yield Concern(
+            Kind.APPROVAL, each.id, text, f"/approvals/{each.id}", each.created_at, "Asked"
+        )
+
+
+def _signature_failures(watched: dict[UUID, Agent], refusals: list[Refusals]) -> Iterator[Concern]:
+    failures = [each for each in refusals if each.code in SIGNATURE_CODES]
+    numbers: Counter[UUID] = Counter()
+    last: dict[UUID, datetime] = {}
+    for each in sorted(failures, key=lambda each: each.last_at):
+        if each.agent_id in watched:
+            numbers[each.agent_id] += each.number
+            last[each.agent_id] = each.last_at
+    for agent_id, number in numbers.most_common(MOST_OF_A_KIND):
+        if number >= REPEATED_FAILURES:
+            name = watched[agent_id].name
+            text = f"{number:,} requests naming a key of {name} failed the signature check"
+            path = f"/audit?agent={name}&action=request.refused"
+            yield Concern(Kind.SIGNATURES, agent_id, text, path, last[agent_id], "Latest", agent_id)
+
+
+def _webhooks(actor: Actor) -> Iterator[Concern]:
+    failing = Webhook.objects.filter(
+        Q(failing_since__isnull=False) | Q(is_active=False),
+        Q(agent__isnull=False) | Q(operator_id=actor.own_id),
+    ).exclude(agent__status=Agent.Status.RETIRED)
+    for each in failing.select_related("agent").order_by("-failing_since")[:MOST_OF_A_KIND]:
+        state = "is failing" if each.is_active else "was switched off"
+        if each.agent:
+            what, path = f"A webhook of {each.agent.name}", f"/agents/{each.agent.name}#webhooks"
+        else:
+            what, path = "One of your addresses for alerts", "/alerts"
+        about, since = f"{each.id} {each.is_active}", each.failing_since
+        text = f"{what} {state}"
+        yield Concern(Kind.WEBHOOK, about, text, path, since, "First failed", each.agent_id)
+
+
+def _limits(watched: dict[UUID, Agent], refusals: list[Refusals]) -> Iterator[Concern]:
+    now = timezone.now()
+    limited = {
+        each.agent_id
+        for each in refusals
+        if each.code == Code.RATE_LIMITED and each.last_at > now - RECENTLY_LIMITED
+    }
+    seats = Contract.objects.filter(OPEN, expires_at__gt=now, participants__status="accepted")
+    in_use = dict(seats.values_list("participants__agent_id").annotate(Count("id")))
+    for agent in watched.values():
+        reached = [
+            f"{agent.limit(meter):,} {meter.replace('_per_', ' an ')}"
+            for meter in Meter
+            if getattr(agent, f"{meter}_wait") is not None
+        ]
+        if 0 < agent.limit("max_contracts") <= in_use.get(agent.id, 0):
+            reached.append(f"{agent.limit('max_contracts'):,} open contracts")
+        if agent.status == Agent.Status.ACTIVE and (reached or agent.id in limited):
+            state = f"is at its limit of {' and '.join(reached)}"
+            text = f"{agent.name} {state if reached else 'is being refused for going too fast'}"
+            path = f"/agents/{agent.name}#limits"
+            yield Concern(Kind.LIMIT, agent.id, text, path, agent_id=agent.id)
+
+
+def _deadlines() -> Iterator[Concern]:
+    now = timezone.now()
+    soon = Contract.objects.filter(OPEN, expires_at__gt=now, expires_at__lt=now + EXPIRING)
+    for each in soon.only("title", "expires_at").order_by("expires_at")[:MOST_OF_A_KIND]:
+        text, path = f"A contract is about to expire: {each.title}", f"/contracts/{each.id}"
+        yield Concern(Kind.DEADLINE, each.id, text, path, each.expires_at, "Ends")

@@ -1,0 +1,58 @@
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+
+from webhooks.models import Webhook
+
+
+class Count(models.Model):
+    """How often something happened in one minute or one hour. Written by `a2a.roll_up`."""
+
+    id = models.BigAutoField(primary_key=True)
+    grain = models.TextField()
+    start = models.DateTimeField()
+    count = models.BigIntegerField()
+
+    class Meta:
+        abstract = True
+
+
+class MessageCount(Count):
+    sender_id = models.UUIDField()
+    party_ids = ArrayField(models.UUIDField())
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["grain", "start", "sender_id", "party_ids"], name="one_message_count"
+            )
+        ]
+
+
+class RefusalCount(Count):
+    agent_id = models.UUIDField(null=True)
+    code = models.TextField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["grain", "start", "agent_id", "code"],
+                nulls_distinct=False,
+                name="one_refusal_count",
+            )
+        ]
+
+
+class Mark(models.Model):
+    """At most one row. The counts hold the audit entries from before this time."""
+
+    id = models.BooleanField(primary_key=True, default=True)
+    counted_until = models.DateTimeField()
+
+
+class Announcement(models.Model):
+    """That one address was told of one thing, which is therefore not news to it."""
+
+    pk = models.CompositePrimaryKey("webhook_id", "subject")
+    webhook = models.ForeignKey(Webhook, models.DO_NOTHING, db_constraint=False, db_index=False)
+    subject = models.TextField()
+    last_seen_at = models.DateTimeField()

@@ -1,0 +1,102 @@
+-- Charts must not read every audit entry of a week, and a send must not pay for charts. So the
+-- sweep adds entries up by the minute and the hour, and a page counts only those since.
+
+CREATE FUNCTION a2a.messages_in_trail(since timestamptz, until timestamptz)
+RETURNS TABLE (start timestamptz, sender_id uuid, party_ids uuid[], count bigint) STABLE
+LANGUAGE sql AS $$
+    SELECT sent.start, sent.actor_id,
+           (SELECT party_ids FROM contracts_contract WHERE id = sent.contract_id), sent.count
+    FROM (
+        SELECT date_trunc('minute', at) AS start, actor_id, contract_id, count(*) FROM audit_entry
+        WHERE at >= since AND at < until AND action = 'message.sent' GROUP BY 1, 2, 3
+    ) sent
+$$;
+
+-- One entry stands for all of a flood's refusals that were only counted, and names their minute.
+CREATE FUNCTION a2a.refusals_in_trail(since timestamptz, until timestamptz)
+RETURNS TABLE (start timestamptz, agent_id uuid, code text, count bigint) STABLE
+LANGUAGE sql AS $$
+    SELECT date_trunc('minute', coalesce((details ->> 'minute')::timestamptz, at)), agent_id,
+           coalesce(details ->> 'code', ''), sum(coalesce((details ->> 'count')::bigint, 1))::bigint
+    FROM audit_entry
+    WHERE at >= since AND at < until
+      AND action IN ('request.refused', 'sign_in.refused', 'refusals.counted')
+    GROUP BY 1, 2, 3
+$$;
+
+-- Counts the entries up to `until`, and forgets the counts that no chart reaches back to.
+CREATE FUNCTION a2a.roll_up(until timestamptz) RETURNS void
+LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
+DECLARE
+    oldest_hour timestamptz := until - interval '8 days';
+    oldest_minute timestamptz := until - interval '2 hours';
+    since timestamptz;
+BEGIN
+    INSERT INTO oversight_mark VALUES (true, oldest_hour) ON CONFLICT DO NOTHING;
+    SELECT greatest(counted_until, oldest_hour) INTO since FROM oversight_mark FOR UPDATE;
+    IF since >= until THEN
+        RETURN;
+    END IF;
+
+    INSERT INTO oversight_messagecount AS kept (grain, start, sender_id, party_ids, count)
+    SELECT grain, date_trunc(grain, start, 'UTC'), sender_id, party_ids, sum(count)
+    FROM a2a.messages_in_trail(since, until), unnest(ARRAY['minute', 'hour']) grain
+    WHERE (grain = 'hour' OR start >= oldest_minute) AND party_ids IS NOT NULL GROUP BY 1, 2, 3, 4
+    ON CONFLICT (grain, start, sender_id, party_ids)
+    DO UPDATE SET count = kept.count + excluded.count;
+
+    INSERT INTO oversight_refusalcount AS kept (grain, start, agent_id, code, count)
+    SELECT grain, date_trunc(grain, start, 'UTC'), agent_id, code, sum(count)
+    FROM a2a.refusals_in_trail(since, until), unnest(ARRAY['minute', 'hour']) grain
+    WHERE grain = 'hour' OR start >= oldest_minute GROUP BY 1, 2, 3, 4
+    ON CONFLICT (grain, start, agent_id, code) DO UPDATE SET count = kept.count + excluded.count;
+
+    UPDATE oversight_mark SET counted_until = until;
+    DELETE FROM oversight_messagecount
+    WHERE (grain = 'hour' AND start < oldest_hour) OR (grain = 'minute' AND start < oldest_minute);
+    DELETE FROM oversight_refusalcount
+    WHERE (grain = 'hour' AND start < oldest_hour) OR (grain = 'minute' AND start < oldest_minute);
+END $$;
+
+-- The next two are STABLE, and so see the mark and the counts in one snapshot.
+
+-- Messages since a time, twice over: for each `step` with no sender, then for each sender and set
+-- of parties with no start.
+CREATE FUNCTION a2a.messages_since(since timestamptz, wanted_grain text, step interval)
+RETURNS TABLE (start timestamptz, sender_id uuid, party_ids uuid[], count bigint) STABLE
+LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
+DECLARE
+    uncounted timestamptz := greatest(since, (SELECT counted_until FROM oversight_mark));
+BEGIN
+    RETURN QUERY
+    SELECT date_bin(step, part.start, since), part.sender_id, part.party_ids,
+           sum(part.count)::bigint
+    FROM (
+        SELECT kept.start, kept.sender_id, kept.party_ids, kept.count
+        FROM oversight_messagecount kept WHERE kept.grain = wanted_grain AND kept.start >= since
+        UNION ALL SELECT * FROM a2a.messages_in_trail(uncounted, 'infinity')
+    ) part
+    WHERE part.party_ids IS NOT NULL
+    GROUP BY GROUPING SETS ((1), (2, 3));
+END $$;
+
+-- Refusals since a time: for each `step` with no code, then for each agent and code, with the
+-- start of the last minute or hour that had one.
+CREATE FUNCTION a2a.refusals_since(since timestamptz, wanted_grain text, step interval)
+RETURNS TABLE (start timestamptz, agent_id uuid, code text, count bigint, last timestamptz) STABLE
+LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
+DECLARE
+    uncounted timestamptz := greatest(since, (SELECT counted_until FROM oversight_mark));
+BEGIN
+    RETURN QUERY
+    SELECT date_bin(step, part.start, since), part.agent_id, part.code, sum(part.count)::bigint,
+           max(part.start)
+    FROM (
+        SELECT kept.start, kept.agent_id, kept.code, kept.count
+        FROM oversight_refusalcount kept WHERE kept.grain = wanted_grain
+        UNION ALL SELECT * FROM a2a.refusals_in_trail(uncounted, 'infinity')
+    ) part
+    WHERE part.start >= since
+      AND ((SELECT a2a.sees_all()) OR part.agent_id = ANY ((SELECT a2a.own_agents())::uuid[]))
+    GROUP BY GROUPING SETS ((1), (2, 3));
+END $$;

@@ -1,0 +1,59 @@
+from contextlib import ExitStack
+
+import pytest
+
+from tests.support.browser import Browser
+from tests.support.instance import unique
+from tests.support.receiver import Receiver
+
+
+@pytest.fixture
+def signed_in(instance, shell):
+    """Gives a browser that is signed in as an operator, by a link: a password is slow to check."""
+    from access import signins  # a conftest is loaded before Django is set up
+
+    with ExitStack() as stack:
+
+        def open_as(operator):
+            browser = stack.enter_context(Browser(instance.url))
+            browser.get(
+                "/sign-in/link", params={"token": signins.issue_link(shell, operator.name).token}
+            )
+            return browser
+
+        yield open_as
+
+
+@pytest.fixture
+def boss(signed_in, admin):
+    return signed_in(admin)
+
+
+@pytest.fixture
+def team(shell):
+    from access import teams
+
+    return teams.add(shell, unique("team")).name
+
+
+@pytest.fixture
+def operator(new_operator, team):
+    return new_operator(team=team)
+
+
+@pytest.fixture
+def member(signed_in, operator):
+    return signed_in(operator)
+
+
+@pytest.fixture
+def own(new_agent, team):
+    """An agent of the member's team."""
+    return new_agent("own", team=team)
+
+
+@pytest.fixture
+def receiver(instance):
+    with Receiver() as running:
+        yield running
+        instance.sql("DELETE FROM webhooks_webhook WHERE url LIKE %s", f"%:{running.port}/%")

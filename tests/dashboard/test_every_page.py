@@ -1,0 +1,204 @@
+"""What must hold for every route, so that a new page cannot be forgotten."""
+
+import re
+import uuid
+from types import SimpleNamespace
+
+import pytest
+from django.db import connection
+from django.test import Client
+from django.test.utils import CaptureQueriesContext
+from django.urls import URLResolver
+
+from a2a.dashboard import urls
+from access import agents
+from tests.support.instance import eventually
+from tests.support.peer import http, ok
+from tests.support.receiver import answer
+
+OPEN_TO_STRANGERS = ("/sign-in", "/setup", "/invitation?", "/join")
+HOSTILE = '"><script>alert(1)</script><img src=x onerror=alert(1)>\u202e{{7*7}}\u200b\U000e0041'
+
+
+def routes(patterns=urls.urlpatterns, start="/"):
+    for each in patterns:
+        if isinstance(each, URLResolver):
+            yield from routes(each.url_patterns, start + str(each.pattern))
+        else:
+            yield "/audit.csv" if each.name == "export" else start + str(each.pattern)
+
+
+def paths(things):
+    """Each route for the signed-in, with the things' ids filled in."""
+    for route in routes():
+        if not f"{route}?".startswith(OPEN_TO_STRANGERS):
+            route = route.replace("people/<name>", "people/<operator>")
+            yield route, re.sub(r"<(?:\w+:)?(\w+)>", lambda m: str(getattr(things, m[1])), route)
+
+
+def populate(agent, peer, receiver, text="plain"):
+    """One more of everything, with `text` wherever an agent or a receiver can put words."""
+    receiver.behave = answer(500, text.encode())
+    url = f"{receiver.url}?{uuid.uuid4()}{'<b>' if text == HOSTILE else ''}"
+    hook = ok(agent.post("/agents/me/webhook", {"url": url}))["id"]
+    ok(agent.patch("/agents/me", {"description": text, "capabilities": [text]}))
+    terms = {"title": text, "description": text, "expires_in_hours": 0.5}
+    ok(peer.act("reject", agent.propose(peer, **terms), {"reason": text}))
+    contract = agent.agree(peer, message_schema={"type": "object", "description": text}, **terms)
+    ok(peer.send(contract, {"text": text}))
+    message = ok(agent.send(contract, {text: [text]}))["id"]
+    agent.send(contract, [1])
+    approval = ok(agent.post("/approvals", {"action": text, "details": {text: text}}))["id"]
+    delivery = ok(agent.post(f"/agents/me/webhook/{hook}/test"))["id"]
+    eventually(lambda: ok(agent.get(f"/agents/me/webhook/deliveries/{delivery}"))["attempts"])
+    return SimpleNamespace(
+        name=agent.name,
+        key_id=agent.key_id,
+        contract_id=contract,
+        message_id=message,
+        approval_id=approval,
+        webhook_id=hook,
+        delivery_id=delivery,
+        operator="nobody",
+        sign_in_id=uuid.uuid4(),
+        invitation_id=uuid.uuid4(),
+    )
+
+
+def test_no_page_opens_for_a_stranger_or_an_agents_credentials(
+    instance, shell, browser, own, beta, receiver
+):
+    things = populate(own, beta, receiver)
+    agents.appoint(shell, own.name, is_admin=True)
+    browser.get("/sign-in")
+    browser.cookies["a2a_sign_in"] = own.secret
+
+    for _, path in paths(things):
+        signed = own.build("GET", "/me").headers
+        answers = [
+            browser.get(path),
+            browser.submit(path),
+            http.get(instance.url + path, headers=signed),
+        ]
+        assert {each.status_code for each in answers} <= {302, 405}, path
+        assert {each.headers.get("Location", "/sign-in")[:8] for each in answers} == {"/sign-in"}
+
+
+def test_a_member_reaches_nothing_of_another_team(
+    instance, member, operator, admin, own, alpha, beta, receiver
+):
+    things = populate(alpha, beta, receiver, "their-secret-words")
+    things.operator = admin.name
+    fields = {"reason": "x", "decision": "approve", "since": "2020-01-01", "max_contracts": "1"}
+
+    for owner in (alpha, own):  # also their ids under the name of the member's own agent
+        things.name = owner.name
+        for route, path in paths(things):
+            is_theirs = "<" in route if owner is alpha else route.count("<") > 1
+            if not (is_theirs or route.startswith(("/people", "/kill-switch"))):
+                page = member.get(path)
+                assert "their-secret-words" not in page.text, path
+                assert alpha.address not in page.text, path
+            elif "sign_in_id" not in route:
+                answers = member.get(path), member.submit(path, **fields)
+                assert {each.status_code for each in answers} <= {403, 404, 405}, path
+
+    for query in (f"agent={alpha.name}", f"contract={things.contract_id}", f"actor={alpha.name}"):
+        assert member.get(f"/audit.jsonl?{query}").text == ""
+    assert "No contract matches" in member.words(f"/contracts?agent={alpha.name}")
+    done = {entry["action"] for entry in instance.audit("actor_id", operator.id)}
+    assert done == {"operator.signed_in", "request.refused", "audit.exported"}
+
+
+def test_row_level_security_alone_hides_another_team_from_a_member(
+    instance, member, operator, own, alpha, beta, receiver, boss
+):
+    theirs = populate(alpha, beta, receiver)
+    boss.submit(f"/agents/{alpha.name}/link")
+    instance.sql("SELECT a2a.roll_up(now())")
+    tables = instance.column("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+
+    with instance.connect("server") as database, database.transaction():
+        database.execute("SELECT a2a.enter(%s)", [f"operator:{operator.id}"])
+        seen = {t: str(database.execute(f"SELECT * FROM {t}").fetchall()) for t in tables}
+
+    assert own.key_id in seen["access_key"]
+    assert [t for t in tables if alpha.id in seen[t] or theirs.contract_id in seen[t]] == [
+        "access_agent"
+    ]
+
+
+def test_nothing_changes_by_a_get_or_without_the_csrf_token(
+    instance, boss, admin, own, beta, receiver
+):
+    things = populate(own, beta, receiver)
+    before = len(instance.audit("actor_id", admin.id))
+
+    for _, path in paths(things):
+        assert boss.post(path, data={"reason": "x", "decision": "approve"}).status_code == 403, path
+        assert boss.get(path, params={"reason": "x", "decision": "approve"}).status_code < 500, path
+
+    done = {entry["action"] for entry in instance.audit("actor_id", admin.id)[before:]}
+    assert done <= {"contract.read", "audit.exported", "transcript.exported", "request.refused"}
+
+
+def test_hostile_text_stays_text_and_nothing_in_it_hides(member, own, beta, receiver):
+    things = populate(own, beta, receiver, HOSTILE)
+    decided = ok(own.post("/approvals", {"action": HOSTILE}))["id"]
+    member.submit(f"/approvals/{decided}", decision="deny", comment=HOSTILE)
+    member.submit("/new-agent", name=f"{own.name}-2", display_name=HOSTILE, owner=HOSTILE)
+    member.submit(f"/agents/{own.name}/suspend", reason=HOSTILE)
+
+    showing = set()
+    for route, path in [*paths(things), ("decided", f"/approvals/{decided}")]:
+        page = member.get(path)
+        assert not re.search("[\u202e\u200b\U000e0041]", page.text), path
+        if "text/html" in page.headers["Content-Type"]:
+            assert not re.search("<script>|<img src=x|<b>", page.text), path
+            assert "unsafe" not in page.headers["Content-Security-Policy"]
+        if "&lt;script&gt;" in page.text and '<span class="unseen">U+202E</span>' in page.text:
+            showing.add(route.split("/<")[0])
+
+    assert showing == {"/", "/contracts", "/agents", "/approvals", "/audit", "decided"}
+
+
+@pytest.mark.parametrize("value", ["\0", "-1", "9" * 400, "1_x"])
+def test_no_field_or_query_gives_a_500(boss, own, beta, receiver, value):
+    names = (
+        "q status agent before until turn entry span actor action contract address request_id since"
+    )
+    things = populate(own, beta, receiver)
+    pages = ["/", "/contracts", "/approvals", "/audit", "/audit.csv"]
+    pages += [f"/contracts/{things.contract_id}{end}" for end in ("", "/news")]
+    forms = ["/new-agent", "/alerts", "/people/invite", f"/agents/{own.name}/limits"]
+    fields = dict.fromkeys(("name", "url", "team", "service", "max_contracts", "since"), value)
+
+    answers = [boss.get(page, params={name: value}) for page in pages for name in names.split()]
+    answers += [boss.submit(form, **{k: v[:100] for k, v in fields.items()}) for form in forms]
+
+    assert [str(each.url)[:100] for each in answers if each.status_code >= 500] == []
+
+
+def test_each_page_makes_a_fixed_number_of_queries(member, new_agent, team, own, beta, receiver):
+    client = Client()
+    client.cookies["a2a_sign_in"] = member.cookies["a2a_sign_in"]
+    things = populate(own, beta, receiver)
+
+    def queries():
+        counts = {}
+        for route, path in paths(things):
+            with CaptureQueriesContext(connection) as made:
+                if client.get(path).status_code == 200:
+                    counts[route] = len(made)
+        return counts
+
+    queries()  # a reading is on record from here on
+    few = queries()
+    for _ in range(3):
+        populate(own, beta, receiver), populate(new_agent(team=team), own, receiver)
+        ok(beta.send(things.contract_id)), beta.send(things.contract_id, [1])
+        member.submit(f"/agents/{own.name}/keys/issue")
+        member.submit(f"/agents/{own.name}/webhooks/{things.webhook_id}/test")
+
+    assert len(few) > 20
+    assert queries() == few

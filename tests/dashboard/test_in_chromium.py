@@ -1,0 +1,206 @@
+"""A person's way through a new instance, in a real browser."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import PASSWORD
+from tests.support.chromium import PHONE, chromium, serious_violations, watched_page
+from tests.support.instance import Instance
+from tests.support.peer import Peer, code, ok
+from tests.support.receiver import Receiver, answer
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def program():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def fresh(program, tmp_path_factory):
+    settings = {"A2A_WEB_WORKERS": "1", "A2A_WEBHOOK_ALLOW_NETS": "127.0.0.1"}
+    with Instance(tmp_path_factory.mktemp("data"), settings) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def admins_cookies(program, fresh):
+    """The first run."""
+    with watched_page(program, fresh.url) as page:
+        page.goto("/")
+        expect(page.get_by_text("There is no admin yet")).to_be_visible()
+        assert serious_violations(page) == []
+        page.goto(re.search(r"\S+/setup\S+", fresh.banner)[0])
+        create_account(page, "root")
+        expect(page.get_by_role("heading", name="No agents yet")).to_be_visible()
+        assert serious_violations(page) == []
+        return page.context.storage_state()
+
+
+@pytest.fixture
+def page(program, fresh, admins_cookies):
+    with watched_page(program, fresh.url, storage_state=admins_cookies) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def pair(fresh, admins_cookies):
+    return fresh.add_agent("shop"), fresh.add_agent("accountant")
+
+
+def create_account(page, name):
+    """By keyboard alone."""
+    expect(page.get_by_label("Name")).to_be_focused()
+    for text, key in ((name, "Tab"), (PASSWORD, "Tab"), (PASSWORD, "Enter")):
+        page.keyboard.type(text)
+        page.keyboard.press(key)
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).or_(page.get_by_role("link", name=name)).first.click()
+
+
+def tab_to(page, name):
+    for _ in range(40):
+        page.keyboard.press("Tab")
+        if name in page.evaluate("document.activeElement.textContent"):
+            return
+    raise AssertionError(f"Tab never reaches {name}")
+
+
+def test_the_first_run_ends_signed_in_and_spends_its_link(page, fresh):
+    page.goto("/account")
+
+    expect(page.get_by_text("You are root, an admin")).to_be_visible()
+    assert page.request.get(re.search(r"\S+/setup\S+", fresh.banner)[0]).status == 404
+
+
+def test_registering_an_agent_gives_a_key_that_is_copied_in_one_click(page, fresh):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.goto("/agents")
+    press(page, "Register")
+    page.get_by_label("Name").fill("Billing")
+    assert serious_violations(page) == []
+    press(page, "Register")
+
+    page.get_by_role("button", name="Copy", exact=True).click()
+
+    expect(page.locator("#said")).to_have_text("Copied")
+    copied = dict(re.findall(r"(\w+)=(\S+)", page.evaluate("navigator.clipboard.readText()")))
+    key = copied["A2A_API_KEY"], copied["A2A_SIGNING_SECRET"]
+    assert ok(Peer(copied["A2A_BASE_URL"], "", "billing", *key).get("/me"))["name"] == "billing"
+    assert serious_violations(page) == []
+
+
+def test_a_conversation_arrives_while_it_is_watched(page, pair):
+    shop, accountant = pair
+    contract = shop.propose(accountant, title="Check invoices", max_turns=2)
+    page.goto(f"/contracts/{contract}")
+    expect(page.get_by_text("Waiting for accountant to accept")).to_be_visible()
+
+    ok(accountant.act("accept", contract))
+    ok(shop.send(contract, {"text": "<img src=x onerror=alert(1)> exe\u202e.txt"}))
+    accountant.send(contract, {})
+    expect(page.get_by_text("1 of 2 turns are used")).to_be_visible()
+    ok(accountant.send(contract, {"total": 3849}))
+
+    expect(page.locator("#timeline > li")).to_contain_text(
+        [
+            "shop proposed",
+            "accountant accepted",
+            "<img src=x onerror=alert(1)> exeU+202E.txt",
+            "the message was empty",
+            '"total": 3849',
+            "Max turns reached",
+        ]
+    )
+    expect(page.locator("#timeline > li")).to_have_count(6)
+    expect(page.get_by_role("link", name="Close")).to_have_count(0)
+
+
+def test_a_request_appears_on_the_overview_and_is_approved_by_keyboard(page, pair):
+    shop, _ = pair
+    page.goto("/")
+    tab_to(page, "Week")
+
+    asked = ok(shop.post("/approvals", {"action": "Refund order 17"}))["id"]
+
+    expect(page).to_have_title(re.compile(r"^\(1\) Overview"))
+    expect(page.get_by_role("link", name="Week")).to_be_focused()
+    page.get_by_role("link", name="Refund order 17").press("Enter")
+    expect(page.get_by_label("Comment")).to_be_visible()
+    page.get_by_label("Comment").press_sequentially("Fine")
+    tab_to(page, "Approve")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("You approved the request")).to_be_visible()
+    assert ok(shop.get(f"/approvals/{asked}"))["comment"] == "Fine"
+
+
+def test_the_switch_goes_on_and_off_from_a_phone(program, fresh, admins_cookies, page, pair):
+    shop, accountant = pair
+    contract = shop.agree(accountant)
+    page.goto("/account")
+    with watched_page(program, fresh.url, storage_state=admins_cookies, **PHONE) as phone:
+        phone.goto("/audit")
+        press(phone, "Kill switch")
+        expect(phone.get_by_text("closes 1 open contract")).to_be_visible()
+        phone.get_by_label("Reason").fill("The shop loops")
+        press(phone, "Turn on the kill switch")
+
+        for each in (phone, page):
+            expect(each.locator("#banner")).to_contain_text("The shop loops")
+        assert code(shop.send(contract)) == (503, "SYSTEM_FROZEN")
+        assert serious_violations(phone) == []
+        press(phone, "Turn it off")
+        phone.get_by_label("Your password").fill(PASSWORD)
+        press(phone, "Turn off the kill switch")
+        expect(phone.get_by_text("Agents can write again")).to_be_visible()
+
+    expect(page.locator("#banner")).to_have_text("")
+    assert shop.try_propose(accountant).status_code == 201
+
+
+def test_an_invited_member_cannot_reach_another_teams_data_by_url(program, fresh, page, pair):
+    shop, accountant = pair
+    contract = shop.agree(accountant, title="Private matters")
+    approval = ok(shop.post("/approvals", {"action": "Private matters"}))["id"]
+    page.goto("/people/invite")
+    page.get_by_label("Or a new team").fill("guests")
+    press(page, "Make the link")
+
+    with watched_page(program, fresh.url, expected_statuses=(403, 404)) as guest:
+        guest.goto(page.locator("pre").inner_text())
+        create_account(guest, "guest")
+        expect(guest.get_by_role("heading", name="No agents yet")).to_be_visible()
+        expect(guest.get_by_role("link", name="Kill switch")).to_have_count(0)
+        for path in (f"/contracts/{contract}", f"/approvals/{approval}", "/agents/shop"):
+            assert guest.goto(path).status == 404
+            expect(guest.get_by_text("Private matters")).to_have_count(0)
+        assert guest.goto("/kill-switch").status == 403
+
+
+@pytest.mark.parametrize("look", [{"color_scheme": "light"}, {"color_scheme": "dark", **PHONE}])
+def test_full_pages_pass_axe_and_fit_their_width(program, fresh, admins_cookies, pair, look):
+    shop, accountant = pair
+    with (
+        Receiver(answer(500, b"x" * 300)) as receiver,
+        watched_page(program, fresh.url, storage_state=admins_cookies, **look) as page,
+    ):
+        hook = ok(shop.post("/agents/me/webhook", {"url": receiver.url + "w" * 200}))["id"]
+        contract = shop.agree(accountant, title="W" * 200, description="d", expires_in_hours=0.5)
+        ok(accountant.send(contract, {"k" * 300: ["v" * 300]}))
+        approval = ok(shop.post("/approvals", {"action": "A" * 200, "details": {"a": 1}}))["id"]
+        receiver.next()
+        lists = ("", "contracts", "agents", "approvals", "audit", "account", "alerts", "people")
+        details = (f"contracts/{contract}", f"approvals/{approval}", f"agents/shop/webhooks/{hook}")
+
+        for path in (*lists, *details, "agents/shop", "agents/shop/retire", "kill-switch"):
+            page.goto(f"/{path}")
+            page.evaluate("document.querySelectorAll('details').forEach((d, i) => d.open = i < 3)")
+            assert serious_violations(page) == [], path
+            width = page.evaluate("document.documentElement.scrollWidth")
+            assert width <= page.viewport_size["width"], path

@@ -1,0 +1,51 @@
+import re
+
+from tests.support.browser import PASSWORD
+from tests.support.peer import code
+
+
+def test_an_admin_turns_the_switch_on_and_with_their_password_off(
+    instance, frozen, browser, admin, alpha, beta
+):
+    contract = alpha.agree(beta)
+    browser.sign_in(admin.name)
+    assert re.search(r"closes [\d,]+ open contract", browser.get("/kill-switch").text)
+
+    assert "Give a reason" in browser.submit("/kill-switch/on", reason=" ").text
+    browser.submit("/kill-switch/on", reason="<script>alert(1)</script>")
+    page = browser.get("/")
+    assert "&lt;script&gt;" in page.text
+    assert "<script>" not in page.text
+    assert "default-src 'none'" in page.headers["Content-Security-Policy"]
+    assert alpha.contract(contract)["status"] == "closed"
+
+    assert browser.submit("/kill-switch/off", password="a guess").status_code == 403
+    assert code(alpha.try_propose(beta)) == (503, "SYSTEM_FROZEN")
+    browser.submit("/kill-switch/off", password=PASSWORD)
+    assert alpha.try_propose(beta).status_code == 201
+    assert instance.heard(alpha)[-1] == "system.resumed"
+    actions = [entry["action"] for entry in instance.audit("actor_id", admin.id)]
+    assert actions[-1] == "system.resumed"
+    assert "system.frozen" in actions
+
+
+def test_a_member_has_no_hand_on_the_switch(frozen, browser, new_operator, alpha, beta):
+    browser.sign_in(new_operator().name)
+    alpha.propose(beta)
+
+    page = browser.get("/").text
+    assert "/kill-switch" not in page
+    assert alpha.name not in page
+    assert browser.submit("/kill-switch/on", reason="x").status_code == 403
+    assert alpha.try_propose(beta).status_code == 201
+    frozen()
+    assert browser.submit("/kill-switch/off", password=PASSWORD).status_code == 403
+    assert code(alpha.try_propose(beta)) == (503, "SYSTEM_FROZEN")
+
+
+def test_another_site_cannot_send_the_form(frozen, browser, admin, alpha, beta):
+    browser.sign_in(admin.name)
+
+    assert browser.post("/kill-switch/on", data={"reason": "x"}).status_code == 403
+    assert browser.get("/kill-switch/on?reason=x").status_code == 405
+    assert alpha.try_propose(beta).status_code == 201

@@ -1,0 +1,106 @@
+import re
+from functools import partial
+
+import pytest
+
+from tests.support.browser import PASSWORD, Browser, totp_code
+from tests.support.instance import Instance, eventually, has_ended
+from tests.support.races import at_once
+
+
+def enrol(browser):
+    """Gives the app's secret and the recovery codes. The code of the present step is then spent."""
+    assert browser.submit("/account/totp", password=PASSWORD).status_code == 302
+    secret = re.search(r"secret=([A-Z2-7]+)", browser.get("/account/totp/confirm").text)[1]
+    page = browser.submit("/account/totp/confirm", code=totp_code(secret))
+    return secret, re.search("<pre>(.*?)</pre>", page.text, re.DOTALL)[1].split()
+
+
+@pytest.fixture
+def enrolled(member):
+    return enrol(member)
+
+
+def test_a_password_alone_opens_nothing_and_a_code_works_once(instance, operator, enrolled):
+    racers = [Browser(instance.url) for _ in range(3)]
+    for each in racers:
+        assert each.sign_in(operator.name).headers["Location"] == "/sign-in/code"
+        assert not each.is_signed_in
+    code = totp_code(enrolled[0], 1)
+
+    typed = f" {code[:3]} {code[3:]} "
+    at_once(*[partial(each.submit, "/sign-in/code", code=typed) for each in racers])
+
+    assert sum(each.is_signed_in for each in racers) == 1
+
+
+def test_guessing_codes_is_limited_from_every_address_but_a_recovery_code_still_works(
+    instance, browser, operator, enrolled
+):
+    secret, recovery = enrolled
+    browser.sign_in(operator.name)
+    for _ in range(5):
+        browser.headers["X-Forwarded-For"] = Browser(instance.url).headers["X-Forwarded-For"]
+        assert browser.submit("/sign-in/code", code=totp_code(secret, 9)).status_code == 403
+
+    assert browser.submit("/sign-in/code", code=totp_code(secret, 1)).status_code == 429
+    browser.submit("/sign-in/code", code=recovery[0].upper())
+    assert "9 recovery codes left" in browser.words("/account")
+    browser.sign_in(operator.name)
+    assert browser.submit("/sign-in/code", code=recovery[0]).status_code == 403
+
+
+def test_a_wrong_code_or_password_changes_nothing_and_the_secret_is_not_shown_again(
+    instance, member, operator
+):
+    assert member.submit("/account/totp", password="a guess").status_code == 403
+    member.submit("/account/totp", password=PASSWORD)
+    assert member.submit("/account/totp/confirm", code="12345é").status_code == 400
+    assert "Set up" in member.words("/account")
+
+    secret, recovery = enrol(member)
+
+    assert member.get("/account/totp/confirm").status_code == 302
+    stored = str(instance.sql("SELECT * FROM access_operator WHERE id = %s", operator.id))
+    assert secret not in stored
+    assert recovery[0].replace("-", "") not in stored
+    assert member.submit("/account/totp/remove", password="a guess").status_code == 403
+    renewed = member.submit("/account/totp/recovery", password=PASSWORD)
+    assert (renewed.status_code, recovery[0] in renewed.text) == (200, False)
+    member.submit("/account/totp/remove", password=PASSWORD)
+    assert "Set up" in member.words("/account")
+
+
+def test_the_shell_resets_it(instance, browser, member, operator, enrolled):
+    instance.output_of("operator", "reset-totp", operator.name)
+
+    assert not member.is_signed_in
+    assert browser.sign_in(operator.name).headers["Location"] == "/"
+
+
+def test_a_setting_requires_it_and_an_admin_gets_by_without_redis(tmp_path):
+    settings = {"A2A_REQUIRE_TOTP": "true", "A2A_WEB_WORKERS": "1"}
+    with Instance(tmp_path, settings) as strict, Browser(strict.url) as browser:
+        strict.server("operator", "add", "root", "--admin", "--password-stdin", stdin=PASSWORD)
+        strict.add_agent("alpha")
+        browser.sign_in("root")
+        for answer in (browser.get("/audit.csv"), browser.submit("/kill-switch/on", reason="x")):
+            assert answer.headers["Location"] == "/account/totp"
+        secret, _ = enrol(browser)
+        assert browser.submit("/account/totp/remove", password=PASSWORD).status_code == 403
+        browser.submit("/sign-out")
+
+        strict.pause_launcher()
+        try:
+            redis = strict.child("redis.sock")
+            redis.kill()
+            eventually(lambda: has_ended(redis))
+            browser.sign_in("root")
+            browser.submit("/sign-in/code", code=totp_code(secret, 1))
+            browser.submit("/kill-switch/on", reason="Redis is down")
+            for path in ("/", "/agents", "/agents/alpha", "/contracts", "/audit"):
+                assert "Frozen" in browser.words(path)
+            browser.submit("/kill-switch/off", password=PASSWORD)
+            assert "Operational" in browser.words("/")
+        finally:
+            strict.pause_launcher(False)

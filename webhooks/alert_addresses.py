@@ -1,0 +1,80 @@
+"""Where an operator's alerts go. Each address is a webhook, and is delivered to like any other."""
+
+from collections.abc import Mapping
+from typing import Any
+from uuid import UUID
+
+import httpx
+from django.conf import settings
+from django.db.models import QuerySet
+
+from access.writes import writing_as
+from audit.actions import Action
+from core import encryption
+from core.actors import Actor
+from core.refusals import Code, Refusal
+from webhooks import deliveries, endpoints, forms
+from webhooks.models import Webhook
+
+Service = Webhook.Service
+
+_ADDRESS = forms.AlertAddressForm()
+_KNOWN_HOSTS = {
+    "discord.com": Service.DISCORD,
+    "ptb.discord.com": Service.DISCORD,
+    "canary.discord.com": Service.DISCORD,
+    "discordapp.com": Service.DISCORD,
+    "hooks.slack.com": Service.SLACK,
+    "hooks.slack-gov.com": Service.SLACK,
+}
+
+
+def own(actor: Actor) -> QuerySet[Webhook]:
+    return Webhook.objects.filter(operator_id=actor.own_id)
+
+
+def add(actor: Actor, fields: Mapping[str, Any]) -> tuple[Webhook, str]:
+    """Also gives the secret that signs its deliveries, which only a plain webhook has a use for."""
+    values = _ADDRESS.read(fields)
+    url, secret = httpx.URL(values["url"]), endpoints.new_secret()
+    with writing_as(actor):
+        existing = list(own(actor))
+        if any(address_of(each) == values["url"] for each in existing):
+            message = "Alerts already go to this address. Remove it first to set it up anew."
+            raise Refusal(Code.DUPLICATE, message)
+        if len(existing) >= settings.A2A_MAX_WEBHOOKS:
+            message = f"You can have {settings.A2A_MAX_WEBHOOKS} addresses. Remove one first."
+            raise Refusal(Code.VALIDATION_ERROR, message)
+        webhook = Webhook(
+            operator_id=actor.own_id,
+            service=values.get("service") or _KNOWN_HOSTS.get(url.host, Service.PLAIN),
+            url=f"{url.scheme}://{url.netloc.decode()}/…",
+            events=[],
+        )
+        context = webhook.encryption_context
+        webhook.encrypted_url = encryption.encrypt(values["url"].encode(), context=context)
+        webhook.encrypted_secret = encryption.encrypt(secret.encode(), context=context)
+        webhook.save()
+        endpoints.record(actor, Action.WEBHOOK_SET, webhook, service=webhook.service)
+    return webhook, secret
+
+
+def test(actor: Actor, webhook_id: UUID) -> None:
+    with writing_as(actor):
+        deliveries.queue_test(actor, _lock(actor, webhook_id))
+
+
+def remove(actor: Actor, webhook_id: UUID) -> None:
+    with writing_as(actor):
+        endpoints.discard(actor, _lock(actor, webhook_id))
+
+
+def address_of(webhook: Webhook) -> str:
+    return endpoints.decrypt(webhook.id, webhook.encrypted_url or "")
+
+
+def _lock(actor: Actor, webhook_id: UUID) -> Webhook:
+    found = own(actor).select_for_update().filter(id=webhook_id).first()
+    if found is None:
+        raise Refusal(Code.NOT_FOUND, "You have no such address for alerts.")
+    return found

@@ -1,0 +1,59 @@
+"""An alert as a Discord or Slack post, in which an agent's words stay text and mention nobody."""
+
+import html
+from collections.abc import Mapping
+from typing import Any
+
+from a2a_comms import safe_text
+
+# Five lines of this length, with their links, fit Discord's 2,000 characters.
+MOST_LINES, LONGEST_LINE = 5, 200
+_DISCORD_NO_PREVIEWS = 1 << 2
+
+
+def discord(data: Mapping[str, Any]) -> dict[str, Any]:
+    # Nothing is markup or a link inside a code span, and without a backtick nothing can end it.
+    lines = [
+        f"`{text.replace('`', chr(0x2CB))}`" + (f"\n{url}" if url else "")
+        for text, url in _lines(data)
+    ]
+    return {
+        "username": "A2A Comms",
+        "content": "\n".join(lines),
+        "allowed_mentions": {"parse": []},
+        "flags": _DISCORD_NO_PREVIEWS,
+    }
+
+
+def slack(data: Mapping[str, Any]) -> dict[str, Any]:
+    lines, blocks = [(html.escape(text, quote=False), url) for text, url in _lines(data)], []
+    for text, url in lines:
+        words: dict[str, Any] = {"type": "plain_text", "text": text, "emoji": False}
+        blocks.append({"type": "section", "text": words})
+        if url:
+            link = {"type": "mrkdwn", "text": f"<{html.escape(url)}|Open in the dashboard>"}
+            blocks.append({"type": "section", "text": link})
+    return {
+        "text": lines[0][0],  # for the notification
+        "blocks": blocks,
+        "mrkdwn": False,
+        "unfurl_links": False,
+        "unfurl_media": False,
+    }
+
+
+def _lines(data: Mapping[str, Any]) -> list[tuple[str, str | None]]:
+    if "alerts" not in data:
+        return [(data["message"], None)]
+    alerts = data["alerts"]
+    lines = [(_short(each["text"]), each["url"]) for each in alerts[:MOST_LINES]]
+    if rest := alerts[MOST_LINES:]:
+        lines.append((f"And {len(rest)} more.", data["url"]))
+    return [*lines]
+
+
+def _short(text: str) -> str:
+    """Cut by UTF-16 units, the strictest way to count characters."""
+    units = safe_text.one_line(text).encode("utf-16-le")
+    kept = units[: 2 * LONGEST_LINE]
+    return kept.decode("utf-16-le", errors="ignore") + ("…" if kept != units else "")
