@@ -15,7 +15,9 @@ from django.utils import timezone
 from access import agents
 from access.limits import Meter
 from access.models import Agent
+from audit import verifying
 from contracts.models import OPEN, Approval, Contract
+from core import disk
 from core.actors import Actor
 from core.refusals import Code
 from core.scopes import acting_as
@@ -39,6 +41,8 @@ SIGNATURE_CODES = {
 
 
 class Kind(StrEnum):
+    TRAIL = "trail"
+    DISK = "disk"
     APPROVAL = "approval"
     SIGNATURES = "signatures"
     WEBHOOK = "webhook"
@@ -63,6 +67,7 @@ def current(actor: Actor) -> list[Concern]:
     with acting_as(actor):
         refusals, watched = activity.refusals_of_the_last_hour(), _watched(actor)
         return [
+            *(_instance() if actor.is_admin else ()),
             *_approvals(),
             *_signature_failures(watched, refusals),
             *_webhooks(actor),
@@ -83,6 +88,14 @@ def _watched(actor: Actor) -> dict[UUID, Agent]:
     living = agents.in_view(actor).exclude(status=Agent.Status.RETIRED).order_by("name")
     waits = {f"{meter}_wait": wait(meter) for meter in Meter}
     return {agent.id: agent for agent in living.annotate(**waits)}
+
+
+def _instance() -> Iterator[Concern]:
+    if (last := verifying.last_verification()) and not last.is_whole:
+        text = f"The audit trail failed its verification: {last.fault}"
+        yield Concern(Kind.TRAIL, last.fault, text, "/audit", last.at, "Found")
+    if (free := disk.free_megabytes_if_low()) is not None:
+        yield Concern(Kind.DISK, "low", disk.describe(free), "/")
 
 
 def _approvals() -> Iterator[Concern]:

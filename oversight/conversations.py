@@ -33,6 +33,11 @@ class Stretch:
     last_entry_id: int
     has_more_refusals: bool = False
 
+    @property
+    def has_redaction(self) -> bool:
+        entries = [item for item in self.items if isinstance(item, Entry)]
+        return any(entry.action == Action.MESSAGE_REDACTED for entry in entries)
+
 
 def page(actor: Actor, contract_id: UUID, last_turn: int | None = None) -> Stretch:
     """The latest turns, or those up to `last_turn`, with all else that happened meanwhile."""

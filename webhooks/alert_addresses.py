@@ -13,6 +13,7 @@ from audit.actions import Action
 from core import encryption
 from core.actors import Actor
 from core.refusals import Code, Refusal
+from core.scopes import acting_as
 from webhooks import deliveries, endpoints, forms
 from webhooks.models import Webhook
 
@@ -61,20 +62,22 @@ def add(actor: Actor, fields: Mapping[str, Any]) -> tuple[Webhook, str]:
 
 def test(actor: Actor, webhook_id: UUID) -> None:
     with writing_as(actor):
-        deliveries.queue_test(actor, _lock(actor, webhook_id))
+        deliveries.queue_test(actor, find(actor, webhook_id))
 
 
 def remove(actor: Actor, webhook_id: UUID) -> None:
     with writing_as(actor):
-        endpoints.discard(actor, _lock(actor, webhook_id))
+        endpoints.discard(actor, find(actor, webhook_id))
 
 
 def address_of(webhook: Webhook) -> str:
     return endpoints.decrypt(webhook.id, webhook.encrypted_url or "")
 
 
-def _lock(actor: Actor, webhook_id: UUID) -> Webhook:
-    found = own(actor).select_for_update().filter(id=webhook_id).first()
+def find(actor: Actor, webhook_id: UUID) -> Webhook:
+    """Within a write, it stays locked."""
+    with acting_as(actor):
+        found = own(actor).select_for_update().filter(id=webhook_id).first()
     if found is None:
         raise Refusal(Code.NOT_FOUND, "You have no such address for alerts.")
     return found

@@ -1,4 +1,4 @@
-"""Audit entries as CSV and as JSON lines, a batch at a time."""
+"""Downloads, and audit entries as CSV and as JSON lines, a batch at a time."""
 
 import csv
 import io
@@ -6,6 +6,8 @@ import json
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
+
+from django.http import StreamingHttpResponse
 
 from a2a_comms import safe_text
 from audit.models import Entry
@@ -35,6 +37,11 @@ FORMATS: dict[str, tuple[str, Callable[[Batches], Iterator[bytes]]]] = {
     "csv": ("text/csv; charset=utf-8", as_csv),
     "jsonl": ("application/jsonl", as_json_lines),
 }
+
+
+def download(pieces: Iterator[bytes], media_type: str, name: str) -> StreamingHttpResponse:
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return StreamingHttpResponse(pieces, content_type=media_type, headers=headers)
 
 
 def _fields(entry: Entry) -> dict[str, Any]:

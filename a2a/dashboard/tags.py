@@ -33,7 +33,7 @@ _LOOKS = {
         ("over", "square"): ["closed", "retired"],
         ("over", "slash"): ["cancelled", "revoked", "disabled", "off"],
         ("over", "clock"): ["expired"],
-        ("over", "ring"): ["untried", "unanswered"],
+        ("over", "ring"): ["untried", "unanswered", "unverified"],
     }.items()
     for state in states
 }
@@ -126,9 +126,14 @@ def told(entry: Entry) -> wording.Told:
 
 
 @register.simple_tag(takes_context=True)
+def controls(context: Context, agent: Agent) -> bool:
+    return context["actor"].is_admin or agent.team_id in context["own_teams"]
+
+
+@register.simple_tag(takes_context=True)
 def agent_link(context: Context, agent: Agent) -> SafeString:
     """A link only for a viewer who can open it."""
-    if not (context["actor"].is_admin or agent.team_id in context["own_teams"]):
+    if not controls(context, agent):
         return format_html('<span class="name">{}</span>', agent.name)
     page = reverse("agent", args=[agent.name])
     return format_html('<a class="name" href="{}">{}</a>', page, agent.name)

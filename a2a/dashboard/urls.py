@@ -19,6 +19,8 @@ _CONTRACT = [
     path("news", contracts.news, name="contract-news"),
     path("close", contracts.close, name="close-contract"),
     path("messages/<uuid:message_id>", contracts.message, name="message"),
+    path("messages/<uuid:message_id>/redact", contracts.redact, name="redact"),
+    path("transcript", contracts.transcript, name="transcript"),
 ]
 _AGENT = [
     path("limits", agents.limits, name="limits"),

@@ -14,7 +14,7 @@ _CHANGES: dict[str, tuple[str, str, str]] = {
     Action.CONTRACT_CANCELLED: ("over", "slash", "cancelled the contract"),
     Action.CONTRACT_CLOSED: ("over", "square", "closed the contract"),
     Action.CONTRACT_EXPIRED: ("over", "clock", "ended the contract at its deadline"),
-    Action.MESSAGE_REDACTED: ("over", "slash", "erased the content of a message"),
+    Action.MESSAGE_REDACTED: ("over", "slash", "redacted turn"),
 }
 _CAUSES: dict[str, str] = {
     Code.SCHEMA_VALIDATION_ERROR: "the message broke the schema",
@@ -53,6 +53,8 @@ def of(entry: Entry) -> Told:
         tone, shape, did = _CHANGES.get(entry.action, ("over", "ring", entry.action))
         if entry.action == Action.CONTRACT_ACCEPTED and details.get("status") == "active":
             did += ", and the contract is active"
+        elif entry.action == Action.MESSAGE_REDACTED:
+            did += f" {details.get('turn')}"
         return Told(tone, shape, who, did, details.get("reason"))
     attempt = "read"
     if details.get("method") not in ("GET", "HEAD"):

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from a2a.dashboard import readable, text
+from a2a_comms import verify_transcript
 from tests.support.peer import ok
 
 
@@ -142,3 +143,28 @@ def test_emoji_and_other_scripts_are_left_as_they_are(words):
 )
 def test_what_hides_is_spelt_out(words, seen):
     assert text.plain(words) == seen
+
+
+def test_a_senders_operator_redacts_and_the_downloaded_transcript_still_verifies(
+    tmp_path, member, operator, own, beta
+):
+    contract = own.agree(beta)
+    path = f"/contracts/{contract}"
+    mine, theirs = (ok(each.send(contract, {"text": "hunter2"}))["id"] for each in (own, beta))
+    page = member.get(path)
+    assert re.findall(r"messages/([\w-]+)/redact", page.text) == [mine]
+
+    assert member.submit(f"{path}/messages/{theirs}/redact", reason="x").status_code == 403
+    member.submit(f"{path}/messages/{mine}/redact", reason="A password")
+
+    assert member.poll(f"{path}/news?{cursor_in(page)}").headers["HX-Refresh"] == "true"
+    assert member.words(path).count("hunter2") == 1
+    assert f"Redacted by {operator.name} just now: A password" in member.words(path)
+    assert "hunter2" not in member.words(f"{path}/messages/{mine}")
+    download = member.get(f"{path}/transcript")
+    assert download.headers["Content-Disposition"].startswith("attachment")
+    assert download.text.count("hunter2") == 1
+    (tmp_path / "transcript.json").write_bytes(download.content)
+    keys = member.get("/.well-known/jwks.json").json()
+    verified = verify_transcript(tmp_path / "transcript.json", keys=keys, remember=False)
+    assert verified.head["redacted_turns"] == [1]

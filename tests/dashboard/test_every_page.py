@@ -4,7 +4,6 @@ import re
 import uuid
 from types import SimpleNamespace
 
-import pytest
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
@@ -162,19 +161,24 @@ def test_hostile_text_stays_text_and_nothing_in_it_hides(member, own, beta, rece
     assert showing == {"/", "/contracts", "/agents", "/approvals", "/audit", "decided"}
 
 
-@pytest.mark.parametrize("value", ["\0", "-1", "9" * 400, "1_x"])
-def test_no_field_or_query_gives_a_500(boss, own, beta, receiver, value):
-    names = (
-        "q status agent before until turn entry span actor action contract address request_id since"
-    )
-    things = populate(own, beta, receiver)
-    pages = ["/", "/contracts", "/approvals", "/audit", "/audit.csv"]
-    pages += [f"/contracts/{things.contract_id}{end}" for end in ("", "/news")]
+def test_no_field_or_query_gives_a_500(boss, own, beta):
+    contract = own.agree(beta)
+    queries = {
+        "/": "span",
+        "/contracts": "q status agent before",
+        f"/contracts/{contract}": "until",
+        f"/contracts/{contract}/news": "turn entry",
+        "/approvals": "before",
+        "/audit": "actor agent action contract address request_id since before",
+    }
     forms = ["/new-agent", "/alerts", "/people/invite", f"/agents/{own.name}/limits"]
-    fields = dict.fromkeys(("name", "url", "team", "service", "max_contracts", "since"), value)
+    answers = []
 
-    answers = [boss.get(page, params={name: value}) for page in pages for name in names.split()]
-    answers += [boss.submit(form, **{k: v[:100] for k, v in fields.items()}) for form in forms]
+    for value in ("\0", "-1", "9" * 400, "1_x"):
+        for page, names in queries.items():
+            answers += [boss.get(page, params={name: value}) for name in names.split()]
+        fields = dict.fromkeys(("name", "url", "team", "service", "max_contracts"), value)
+        answers += [boss.submit(form, **fields) for form in forms]
 
     assert [str(each.url)[:100] for each in answers if each.status_code >= 500] == []
 

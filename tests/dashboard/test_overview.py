@@ -70,6 +70,6 @@ def test_the_sweep_adds_up_activity_and_saves_when_keys_were_used(instance, own)
 
     app.send_task("a2a.tasks.sweep")
 
-    eventually(lambda: instance.sql("SELECT FROM oversight_mark") != [])
+    eventually(lambda: instance.sql("SELECT * FROM oversight_mark"))
     used = "SELECT host(last_address) FROM access_key WHERE id = %s"
     eventually(lambda: instance.column(used, own.key_id) == [own.address])

@@ -44,6 +44,7 @@ def remove(visit: Visit, webhook_id: UUID) -> HttpResponse:
     return visit.confirm(
         act,
         heading="Stop sending alerts there?",
+        subject=alert_addresses.find(visit.actor, webhook_id).url,
         explanation="The address is forgotten. You can add it again.",
         button="Remove the address",
         is_grave=True,

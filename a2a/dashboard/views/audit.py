@@ -1,11 +1,12 @@
 """The audit trail: filtering it, and taking it away."""
 
-from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.http import HttpResponse, HttpResponseBase
 from django.utils import timezone
 
 from a2a.dashboard import exports
 from a2a.dashboard.visits import LOOK, Visit, signed_in
 from access.models import Agent
+from audit import seals, verifying
 from audit.actions import Action
 from core.keyset import Run
 from core.refusals import Refusal
@@ -30,6 +31,8 @@ def listing(visit: Visit) -> HttpResponse:
         wanted=wanted,
         is_filtered=any(wanted.values()),
         actions=sorted(Action),
+        verification=verifying.last_verification(),
+        seal=seals.newest(),
     )
 
 
@@ -37,10 +40,8 @@ def listing(visit: Visit) -> HttpResponse:
 def export(visit: Visit, ending: str) -> HttpResponseBase:
     media_type, write = exports.FORMATS[ending]
     batches = audit_search.export(visit.actor, _wanted(visit), ending)
-    response = StreamingHttpResponse(write(batches), content_type=media_type)
     name = f"audit-{timezone.now():%Y%m%d-%H%M%S}.{ending}"
-    response["Content-Disposition"] = f'attachment; filename="{name}"'
-    return response
+    return exports.download(write(batches), media_type, name)
 
 
 def _wanted(visit: Visit) -> dict[str, str]:

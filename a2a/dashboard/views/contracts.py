@@ -2,12 +2,13 @@
 
 from uuid import UUID
 
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseBase
 from django.urls import reverse
 
 from a2a.api import query
+from a2a.dashboard import exports
 from a2a.dashboard.visits import FORM, LOOK, Visit, signed_in
-from contracts import lifecycle, reading
+from contracts import lifecycle, reading, redaction, transcripts
 from contracts.models import Status
 from core.keyset import Run
 from core.refusals import Refusal
@@ -51,6 +52,8 @@ def news(visit: Visit, contract_id: UUID) -> HttpResponse:
     turn = query.whole(visit.request, "turn", 0, 0)
     entry = query.whole(visit.request, "entry", 0, 0, 2**63 - 1)
     stretch = conversations.news(visit.actor, contract_id, turn, entry)
+    if stretch.has_redaction and visit.is_poll:
+        return HttpResponse(status=204, headers={"HX-Refresh": "true"})  # it may be on the screen
     return visit.page("contracts/news", stretch=stretch, contract=stretch.contract)
 
 
@@ -58,6 +61,36 @@ def news(visit: Visit, contract_id: UUID) -> HttpResponse:
 def message(visit: Visit, contract_id: UUID, message_id: UUID) -> HttpResponse:
     found = conversations.message(visit.actor, contract_id, message_id)
     return visit.page("contracts/message", message=found, contract=found.contract)
+
+
+@signed_in(["GET"])
+def transcript(visit: Visit, contract_id: UUID) -> HttpResponseBase:
+    pieces = transcripts.export(visit.actor, contract_id)
+    return exports.download(pieces, "application/json", f"transcript-{contract_id}.json")
+
+
+@signed_in(FORM)
+def redact(visit: Visit, contract_id: UUID, message_id: UUID) -> HttpResponse:
+    found = reading.message(visit.actor, contract_id, message_id)
+    back = reverse("message", args=[contract_id, message_id])
+
+    def act() -> HttpResponse:
+        redaction.redact(visit.actor, contract_id, message_id, visit.typed("reason"))
+        return visit.done("The content is erased, and every party was told.", back)
+
+    return visit.confirm(
+        act,
+        heading=f"Redact turn {found.turn_number}, by {found.sender.name}?",
+        explanation=(
+            "Its content is erased for good. Your name and reason stay in its place, for every "
+            "party to read, so do not repeat the secret. The other parties may have read it "
+            "already, and backups still hold it: replace the secret too."
+        ),
+        reason="required",
+        button="Erase the content",
+        is_grave=True,
+        back=back,
+    )
 
 
 @signed_in(FORM)

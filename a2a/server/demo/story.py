@@ -8,7 +8,7 @@ import httpx
 from a2a.server.demo.narration import heading, line, refusal, refused
 from a2a.server.demo.props import PATIENCE, Doorbell, Wiretap
 from a2a.server.throwaway import Throwaway
-from a2a_comms import Client, FeedEvent, safe_text
+from a2a_comms import BadTranscript, Client, FeedEvent, safe_text, verify_transcript
 from core.refusals import SetupError
 
 SCHEMA = {
@@ -20,7 +20,7 @@ SCHEMA = {
         "correct": {"type": "boolean", "optional": True},
     },
 }
-INVOICES = [
+INVOICES: list[dict[str, Any]] = [
     {"invoice": "A-17", "cents": [1250, 499, 2100], "total": 3849},
     {"invoice": "A-18", "cents": [8000, 1575], "total": 9755},
 ]
@@ -42,6 +42,7 @@ class Story:
         self._check_invoices(contract)
         self._show_audit_trail(contract)
         self._stop_everything()
+        self._prove(contract)
 
     def _register(self, name: str) -> Client:
         key = self.instance.json_of("agent", "add", name)
@@ -136,3 +137,22 @@ class Story:
         self._hear("system.frozen")
         refused("shop", lambda: self.shop.send(contract.id, {"text": "Pay A-17"}))
         self._show_state(contract.id)
+
+    def _prove(self, contract: str) -> None:
+        heading("Later the owners disagree about a total, and settle it from a signed transcript")
+        keys = self.accountant.platform_keys()
+        file = self.instance.folder / "transcript.json"
+        self.accountant.save_transcript(contract, file, keys=keys, remember=False)
+        head = verify_transcript(file, keys=keys, remember=False).head
+        ending = f"{head['turns']} turns, {head['status']}, chain ends {head['chain_head'][:12]}"
+        line("accountant", f"its copy verifies offline: {ending}", "green")
+
+        claimed = INVOICES[1]["total"]
+        file.write_text(file.read_text().replace(f":{claimed}", f":{claimed + 1000}"))
+        line("shop", f"changes {claimed} to {claimed + 1000} in its copy")
+        try:
+            verify_transcript(file, keys=keys, remember=False)
+        except BadTranscript as fault:
+            line("", f"that copy fails: {fault}", "red")
+        else:
+            raise SetupError("The demo failed: a changed transcript still verified.")
