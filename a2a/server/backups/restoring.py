@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
+from itertools import islice
 from typing import Any
 from uuid import uuid4
 
@@ -20,6 +21,8 @@ from core import rules
 from core.actors import Actor
 from core.refusals import SetupError
 from webhooks.models import Epoch
+
+ROWS_AT_ONCE = 100
 
 
 def restore(actor: Actor, backup: Backup, *, replace: bool) -> None:
@@ -91,8 +94,8 @@ def _load(database: Connection[Any], backup: Backup) -> None:
             sql.Identifier(name), catalog.listed(saved[name])
         )
         with database.cursor().copy(statement) as copy:
-            for row in rows:
-                copy.write(row)
+            while batch := b"".join(islice(rows, ROWS_AT_ONCE)):
+                copy.write(batch)
     for name, counters in backup.manifest.sequences.items():
         for column, last in counters.items():
             database.execute(
