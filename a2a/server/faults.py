@@ -1,6 +1,7 @@
 """The one place that turns a command's errors into a line and an exit code."""
 
 import errno
+import logging
 import os
 import re
 import sys
@@ -20,6 +21,7 @@ FAILED, UNREACHABLE = 1, 3
 
 @contextmanager
 def one_line_faults() -> Iterator[None]:
+    logging.getLogger("psycopg").setLevel(logging.ERROR)  # it warns of the error that it raises
     try:
         yield
     except (Refusal, SetupError) as error:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from django.conf import settings
-from django.db import DEFAULT_DB_ALIAS, connections
+from django.db import DEFAULT_DB_ALIAS, InterfaceError, OperationalError, connections
 
-from a2a.server import stores
+from a2a.server import disk, faults, stores
 from a2a.server.children import Children
 from a2a.server.up import stopped_by_signals
 from core import rules
@@ -28,6 +28,12 @@ def database_alone(first_keys: Sequence[str] = ()) -> Iterator[None]:
         try:
             _refuse_company()
             yield
+        except (OperationalError, InterfaceError) as error:
+            if not settings.EMBEDDED_POSTGRESQL:
+                raise
+            free = disk.free_megabytes_if_low()
+            hint = f"See {folder.logs}/postgresql.log" if free is None else disk.describe(free)
+            raise SetupError(f"PostgreSQL failed: {faults.cause(error)}. {hint}") from None
         finally:
             connections.close_all()
 
