@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS, InterfaceError, OperationalError, connections
 
-from a2a.server import disk, faults, stores
+from a2a.server import faults, stores
 from a2a.server.children import Children
 from a2a.server.up import stopped_by_signals
-from core import rules
+from core import disk, rules
 from core.refusals import SetupError
 
 LINGER_SECONDS = 2  # for the connections of a server that has only just stopped

@@ -4,8 +4,9 @@ import time
 
 from django.conf import settings
 
-from a2a.server import disk, logs
+from a2a.server import logs
 from a2a.server.children import tell
+from core import disk
 
 WARN_AGAIN_SECONDS = 3600
 

@@ -7,7 +7,8 @@ from urllib.parse import urlsplit
 import pytest
 from django.test import override_settings
 
-from a2a.server import disk, logs
+from a2a.server import logs
+from core import disk
 from tests.support.instance import Instance, eventually
 from tests.support.peer import http, ok
 from tests.support.receiver import Receiver

@@ -5,9 +5,9 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 
-from a2a.server import disk
 from a2a.server.doctor.findings import Concern, Fault
 from a2a_comms import address
+from core import disk
 
 FULL_MEGABYTES = 32  # two files of PostgreSQL's write-ahead log
 
