@@ -30,6 +30,9 @@ def issue(actor: Actor, *, is_admin: bool, team_name: str | None, note: str = ""
     link = Link.new("/invitation", timedelta(hours=settings.A2A_LINK_HOURS))
     with writing_as(actor):
         require_admin(actor, "invite a person")
+        if not (team_name or is_admin):
+            message = "Name a team for a member. They will control all of its agents."
+            raise Refusal(Code.VALIDATION_ERROR, message)
         team = teams.find(team_name or teams.DEFAULT)
         invitation = Invitation.objects.create(
             token_hash=link.hash,
@@ -86,6 +89,5 @@ def prune() -> None:
 
 
 def _working() -> QuerySet[Invitation]:
-    """Disabling an admin also ends the invitations that they gave out."""
     from_an_admin = Q(issued_by=None) | Q(issued_by__is_active=True, issued_by__is_admin=True)
     return Invitation.objects.filter(from_an_admin, expires_at__gt=timezone.now())

@@ -37,6 +37,8 @@ class Operator(models.Model):
     # The secret is there from the start of setting up. It counts once a code has confirmed it.
     encrypted_totp_secret = models.TextField(null=True)
     has_totp = models.BooleanField(default=False, db_default=False)
+    totp_sign_in_id = models.UUIDField(null=True)  # the one that began to set it up
+    wrong_codes_at = ArrayField(models.DateTimeField(), default=list, db_default=[])
     last_totp_step = models.BigIntegerField(default=0, db_default=0)  # a code works once
     recovery_hashes = ArrayField(models.TextField(), default=list, db_default=[])
 
@@ -99,6 +101,10 @@ class Agent(models.Model):
     team = models.ForeignKey(Team, models.PROTECT, related_name="agents")
     status = models.TextField(choices=Status, default=Status.ACTIVE)
     is_admin = models.BooleanField(default=False)
+    # Of its suspension, while there is one. What an admin suspended, only an admin resumes.
+    suspended_by = models.TextField(null=True)
+    suspension_reason = models.TextField(null=True)
+    is_held_by_admin = models.BooleanField(default=False, db_default=False)
 
     display_name = models.TextField()
     owner = models.TextField()  # free text for other agents to read; `team` is who controls it

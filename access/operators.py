@@ -13,7 +13,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from access import teams
-from access.models import Operator, SetupLink, SignIn
+from access.models import Invitation, JoinLink, Operator, SetupLink, SignIn
 from access.names import tidy
 from access.writes import require_admin, writing_as
 from audit import trail
@@ -69,7 +69,11 @@ def set_active(actor: Actor, name: str, *, is_active: bool) -> Operator:
     if actor.kind is Kind.OPERATOR and tidy(name) == actor.name:
         raise Refusal(Code.FORBIDDEN, "You cannot disable yourself. Ask another admin.")
     action = Action.OPERATOR_ENABLED if is_active else Action.OPERATOR_DISABLED
-    return change(actor, name, action, is_active=is_active)
+    with writing_as(actor):
+        operator = change(actor, name, action, is_active=is_active)
+        for links in (Invitation, JoinLink):
+            links.objects.filter(issued_by=operator, issued_by__is_active=False).delete()
+    return operator
 
 
 def reset_password(actor: Actor, name: str, password: str) -> Operator:

@@ -47,9 +47,9 @@ def start(visitor: Actor, operator: Operator, browser: str) -> str:
         return _advance(visitor, sign_in, Stage.AWAITS_CODE if current.has_totp else Stage.COMPLETE)
 
 
-def awaiting_code(token: str) -> Operator | None:
+def holder(stage: Stage, token: str) -> Operator | None:
     with system_scope():
-        sign_in = _at(Stage.AWAITS_CODE, token).first()
+        sign_in = _at(stage, token).first()
     return sign_in.operator if sign_in else None
 
 
@@ -142,9 +142,9 @@ def _at(stage: Stage, token: str) -> QuerySet[SignIn]:
 
 def _taken(stage: Stage, token: str, if_gone: str) -> SignIn:
     """The sign-in, locked after its operator as a password reset would lock the two."""
-    holder = Operator.objects.filter(id__in=_at(stage, token).values("operator_id"))
+    whose = Operator.objects.filter(id__in=_at(stage, token).values("operator_id"))
     locked = _at(stage, token).select_for_update(of=["self"])
-    sign_in = locked.first() if holder.select_for_update(no_key=True) else None
+    sign_in = locked.first() if whose.select_for_update(no_key=True) else None
     if sign_in is None:
         raise Refusal(Code.NOT_FOUND, if_gone)
     return sign_in

@@ -6,10 +6,13 @@ import re
 import secrets
 import time
 from dataclasses import dataclass, field
+from datetime import timedelta
+from uuid import UUID
 
 from cryptography.hazmat.primitives.hashes import SHA1
 from cryptography.hazmat.primitives.twofactor.totp import TOTP
 from django.conf import settings
+from django.utils import timezone
 
 from access import operators
 from access.models import Operator
@@ -18,14 +21,17 @@ from audit import trail
 from audit.actions import Action
 from core import encryption
 from core.actors import Actor
-from core.refusals import Code, Refusal
+from core.refusals import Code, RateLimited, Refusal
 
 DIGITS, STEP_SECONDS = 6, 30
 RECOVERY_CODES = 10
+# A code has only six digits, so guesses are limited for the operator, from whatever address.
+WRONG_CODES, GUESS_WINDOW = 5, timedelta(minutes=15)
 _REMOVED: dict[str, object] = {
     "encrypted_totp_secret": None,
     "has_totp": False,
     "recovery_hashes": [],
+    "wrong_codes_at": [],
 }
 
 
@@ -37,11 +43,7 @@ class Enrolment:
     uri: str = field(repr=False)
 
 
-def is_app_code(typed: str) -> bool:
-    return len(_tidy(typed)) <= DIGITS
-
-
-def begin(actor: Actor) -> None:
+def begin(actor: Actor, sign_in_id: UUID) -> None:
     with writing_as(actor):
         operator = _lock(actor)
         if operator.has_totp:
@@ -49,25 +51,26 @@ def begin(actor: Actor) -> None:
         operator.encrypted_totp_secret = encryption.encrypt(
             secrets.token_bytes(20), context=operator.encryption_context
         )
-        operator.last_totp_step = 0
-        operator.save(update_fields=["encrypted_totp_secret", "last_totp_step"])
+        operator.last_totp_step, operator.totp_sign_in_id = 0, sign_in_id
+        operator.save(update_fields=["encrypted_totp_secret", "last_totp_step", "totp_sign_in_id"])
         trail.record(actor, Action.TOTP_STARTED)
 
 
-def enrolment(operator: Operator) -> Enrolment | None:
-    """Only between `begin` and `confirm`. After that, the secret is never shown."""
-    if operator.has_totp or not operator.encrypted_totp_secret:
+def enrolment(operator: Operator, sign_in_id: UUID) -> Enrolment | None:
+    """Only between `begin` and `confirm`, and only for the sign-in that gave the password."""
+    is_under_way = operator.encrypted_totp_secret and not operator.has_totp
+    if not is_under_way or operator.totp_sign_in_id != sign_in_id:
         return None
     secret = _secret(operator)
     uri = _generator(secret).get_provisioning_uri(operator.name, "A2A Comms")
     return Enrolment(base64.b32encode(secret).decode(), uri)
 
 
-def confirm(actor: Actor, code: str) -> list[str]:
+def confirm(actor: Actor, sign_in_id: UUID, code: str) -> list[str]:
     """Turn it on, if the app has the secret. Gives the recovery codes."""
     with writing_as(actor):
         operator = _lock(actor)
-        if enrolment(operator) is None:
+        if enrolment(operator, sign_in_id) is None:
             raise Refusal(Code.INVALID_STATE, "No set-up is under way. Start it again.")
         if not _spend_app_code(operator, code):
             message = "That code is wrong. Check the phone's clock, and try its next code."
@@ -82,8 +85,8 @@ def spend_code(actor: Actor, code: str) -> bool:
     """Each code of either kind works once."""
     with writing_as(actor):
         operator = _lock(actor)
-        if is_app_code(code):
-            return operator.has_totp and _spend_app_code(operator, code)
+        if len(_tidy(code)) <= DIGITS:
+            return operator.has_totp and _guess_app_code(operator, code)
         hashed = encryption.token_hash(_tidy(code))
         if hashed not in operator.recovery_hashes:
             return False
@@ -130,6 +133,18 @@ def _secret(operator: Operator) -> bytes:
 
 def _generator(secret: bytes) -> TOTP:
     return TOTP(secret, DIGITS, SHA1(), STEP_SECONDS)  # noqa: S303 - what every app computes
+
+
+def _guess_app_code(operator: Operator, code: str) -> bool:
+    now = timezone.now()
+    recent = [at for at in operator.wrong_codes_at if at > now - GUESS_WINDOW]
+    if len(recent) >= WRONG_CODES:
+        wait = (recent[0] + GUESS_WINDOW - now).total_seconds()
+        raise RateLimited("wrong codes in 15 minutes", WRONG_CODES, wait)
+    is_right = _spend_app_code(operator, code)
+    operator.wrong_codes_at = [] if is_right else [*recent, now]
+    operator.save(update_fields=["wrong_codes_at"])
+    return is_right
 
 
 def _spend_app_code(operator: Operator, code: str) -> bool:

@@ -1,5 +1,8 @@
 """How many open contracts an agent may be in. Only its own proposals and acceptances add one."""
 
+from uuid import UUID
+
+from django.db.models import Count
 from django.utils import timezone
 
 from access.models import Agent
@@ -14,6 +17,14 @@ def in_use(agent: Agent) -> int:
         participants__agent=agent,
         participants__status=Participant.Answer.ACCEPTED,
     ).count()
+
+
+def in_use_by_agent() -> dict[UUID, int]:
+    """For every agent whose contracts the scope can see."""
+    counted = Contract.objects.filter(
+        OPEN, expires_at__gt=timezone.now(), participants__status=Participant.Answer.ACCEPTED
+    )
+    return dict(counted.values_list("participants__agent_id").annotate(Count("id")))
 
 
 def require_room(agent: Agent) -> None:

@@ -48,8 +48,10 @@ def resume_own(actor: Actor, reason: str = "") -> list[Agent]:
 
 
 def own_with(actor: Actor, status: Agent.Status) -> list[Agent]:
+    """Those whose status the operator may change."""
+    found = agents.of_own_teams(actor).filter(status=status).order_by("name")
     with acting_as(actor):
-        return list(agents.of_own_teams(actor).filter(status=status).order_by("name"))
+        return list(found if actor.is_admin else found.filter(is_held_by_admin=False))
 
 
 def retire(actor: Actor, reference: str, reason: str = "") -> Agent:
@@ -73,8 +75,19 @@ def _changing(
         lock_agent(agent.id)
         if agent.status == status:
             raise Refusal(Code.INVALID_STATE, f"{agent.name} is already {status}.")
-        agent.status = status
-        agent.save(update_fields=["status", "updated_at"])
+        if status == Agent.Status.ACTIVE and agent.is_held_by_admin and not actor.is_admin:
+            message = f"An admin suspended {agent.name}, so only an admin can resume it."
+            raise Refusal(Code.FORBIDDEN, message)
+        is_suspended = status == Agent.Status.SUSPENDED
+        columns = {
+            "status": status,
+            "suspended_by": actor.name if is_suspended else None,
+            "suspension_reason": given.get("reason") if is_suspended else None,
+            "is_held_by_admin": is_suspended and actor.is_admin,
+        }
+        for name, value in columns.items():
+            setattr(agent, name, value)
+        agent.save(update_fields=[*columns, "updated_at"])
         trail.record(actor, action, agent_id=agent.id, **given)
         yield agent
 

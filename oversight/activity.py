@@ -50,7 +50,7 @@ class Pair:
 
 
 class Refusals(NamedTuple):
-    agent_id: UUID | None
+    agent_id: UUID
     code: str
     number: int
     last_at: datetime

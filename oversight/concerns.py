@@ -8,16 +8,18 @@ from enum import StrEnum
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Count, F, FloatField, Func, IntegerField, Q, Value
+from django.db.models import F, FloatField, Func, IntegerField, Q, Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
+from redis import RedisError
 
 from access import agents
 from access.limits import Meter
 from access.models import Agent
 from audit import verifying
+from contracts import capacity
 from contracts.models import OPEN, Approval, Contract
-from core import disk
+from core import disk, redis
 from core.actors import Actor
 from core.refusals import Code
 from core.scopes import acting_as
@@ -41,6 +43,7 @@ SIGNATURE_CODES = {
 
 
 class Kind(StrEnum):
+    OUTAGE = "outage"
     TRAIL = "trail"
     DISK = "disk"
     APPROVAL = "approval"
@@ -67,6 +70,7 @@ def current(actor: Actor) -> list[Concern]:
     with acting_as(actor):
         refusals, watched = activity.refusals_of_the_last_hour(), _watched(actor)
         return [
+            *_outage(),
             *(_instance() if actor.is_admin else ()),
             *_approvals(),
             *_signature_failures(watched, refusals),
@@ -88,6 +92,14 @@ def _watched(actor: Actor) -> dict[UUID, Agent]:
     living = agents.in_view(actor).exclude(status=Agent.Status.RETIRED).order_by("name")
     waits = {f"{meter}_wait": wait(meter) for meter in Meter}
     return {agent.id: agent for agent in living.annotate(**waits)}
+
+
+def _outage() -> Iterator[Concern]:
+    try:
+        redis.client().ping()
+    except RedisError:
+        text = "Redis is not answering. Agents' requests are refused, and alerts wait."
+        yield Concern(Kind.OUTAGE, "redis", text, "/")
 
 
 def _instance() -> Iterator[Concern]:
@@ -147,8 +159,7 @@ def _limits(watched: dict[UUID, Agent], refusals: list[Refusals]) -> Iterator[Co
         for each in refusals
         if each.code == Code.RATE_LIMITED and each.last_at > now - RECENTLY_LIMITED
     }
-    seats = Contract.objects.filter(OPEN, expires_at__gt=now, participants__status="accepted")
-    in_use = dict(seats.values_list("participants__agent_id").annotate(Count("id")))
+    in_use = capacity.in_use_by_agent()
     for agent in watched.values():
         reached = [
             f"{agent.limit(meter):,} {meter.replace('_per_', ' an ')}"

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import NamedTuple
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Max, QuerySet
 from django.utils import timezone
 
 from audit import trail
@@ -23,6 +24,17 @@ ONE_READING = timedelta(minutes=15)
 _NOT_ITS_STORY = (Action.CONTRACT_READ, Action.TRANSCRIPT_EXPORTED)
 
 
+class Place(NamedTuple):
+    """The last turn, and the ids of the last change and refusal, that a page has no need of.
+
+    Changes commit in order under the contract's lock. A refusal takes none, and could pass one.
+    """
+
+    turn: int
+    change: int
+    refusal: int
+
+
 @dataclass(frozen=True, slots=True)
 class Stretch:
     """Part of a timeline, and where the next one starts."""
@@ -30,7 +42,7 @@ class Stretch:
     contract: Contract
     items: list[Message | Entry]
     turns: range
-    last_entry_id: int
+    end: Place
     has_more_refusals: bool = False
 
     @property
@@ -47,36 +59,42 @@ def page(actor: Actor, contract_id: UUID, last_turn: int | None = None) -> Stret
     with acting_as(actor):
         # With the turn before them, whose time is where this page starts.
         messages = _messages(contract, range(turns.start - 1, turns.stop))
-        entries = _entries(contract)
+        both = _entries(contract)
+        end = Place(last, *(each.aggregate(last=Max("id"))["last"] or 0 for each in both))
+        meanwhile = {}
         if turns.start > 1:
-            entries = entries.filter(at__gt=messages.pop(0).created_at)
+            meanwhile["at__gt"] = messages.pop(0).created_at
         if last < contract.current_turns:
-            entries = entries.filter(at__lte=messages[-1].created_at)
-        # Apart, so that no flood of refusals pushes a change of state off the page.
-        changes = list(entries.exclude(action=Action.REQUEST_REFUSED).order_by("id"))
-        refused = entries.filter(action=Action.REQUEST_REFUSED).order_by("-id")
-        refusals = list(refused[: MOST_ENTRIES + 1])
+            meanwhile["at__lte"] = messages[-1].created_at
+        changes, refusals = (
+            list(entries.filter(id__lte=newest, **meanwhile).order_by("-id")[: MOST_ENTRIES + 1])
+            for entries, newest in zip(both, end[1:], strict=True)
+        )
         trail.record(actor, Action.CONTRACT_READ, contract_id=contract.id)
-    shown = [*changes, *refusals[:MOST_ENTRIES]]
-    newest = max((entry.id for entry in shown), default=0)
-    return Stretch(contract, _merged(messages, shown), turns, newest, len(refusals) > MOST_ENTRIES)
+    items = _merged(messages, [*changes, *refusals[:MOST_ENTRIES]])
+    return Stretch(contract, items, turns, end, len(refusals) > MOST_ENTRIES)
 
 
-def news(actor: Actor, contract_id: UUID, after_turn: int, after_entry_id: int) -> Stretch:
-    """What a page that has shown everything up to these two still lacks."""
+def news(actor: Actor, contract_id: UUID, after: Place) -> Stretch:
     contract = reading.contract(actor, contract_id)
-    turns = range(after_turn + 1, min(after_turn + TURNS_A_PAGE, contract.current_turns) + 1)
+    last = max(min(after.turn + TURNS_A_PAGE, contract.current_turns), after.turn)
+    turns = range(after.turn + 1, last + 1)
     with acting_as(actor):
         messages = _messages(contract, turns)
-        entries = _entries(contract).filter(id__gt=after_entry_id)
         # Nothing is shown ahead of a message that the next look will bring.
-        if turns.stop <= contract.current_turns:
-            entries = entries.filter(at__lte=messages[-1].created_at)
-        found = list(entries.order_by("id")[:MOST_ENTRIES])
+        so_far = {"at__lte": messages[-1].created_at} if last < contract.current_turns else {}
+        changes, refusals = (
+            list(entries.filter(id__gt=seen, **so_far).order_by("id")[:MOST_ENTRIES])
+            for entries, seen in zip(_entries(contract), after[1:], strict=True)
+        )
         if messages and not _was_just_read(actor, contract):
             trail.record(actor, Action.CONTRACT_READ, contract_id=contract.id)
-    newest = max((entry.id for entry in found), default=after_entry_id)
-    return Stretch(contract, _merged(messages, found), turns, newest)
+    end = Place(
+        last,
+        changes[-1].id if changes else after.change,
+        refusals[-1].id if refusals else after.refusal,
+    )
+    return Stretch(contract, _merged(messages, [*changes, *refusals]), turns, end)
 
 
 def message(actor: Actor, contract_id: UUID, message_id: UUID) -> Message:
@@ -91,9 +109,11 @@ def _messages(contract: Contract, turns: range) -> list[Message]:
     return list(rows.select_related("sender").order_by("turn_number"))
 
 
-def _entries(contract: Contract) -> QuerySet[Entry]:
+def _entries(contract: Contract) -> tuple[QuerySet[Entry], QuerySet[Entry]]:
+    """Changes and refusals, apart, so that no flood of refusals pushes a change off the page."""
     entries = Entry.objects.filter(NOT_A_SEND, contract_id=contract.id)
-    return entries.exclude(action__in=_NOT_ITS_STORY)
+    changes = entries.exclude(action__in=[Action.REQUEST_REFUSED, *_NOT_ITS_STORY])
+    return changes, entries.filter(action=Action.REQUEST_REFUSED)
 
 
 def _was_just_read(actor: Actor, contract: Contract) -> bool:

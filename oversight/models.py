@@ -29,15 +29,13 @@ class MessageCount(Count):
 
 
 class RefusalCount(Count):
-    agent_id = models.UUIDField(null=True)
+    agent_id = models.UUIDField()
     code = models.TextField()
 
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["grain", "start", "agent_id", "code"],
-                nulls_distinct=False,
-                name="one_refusal_count",
+                fields=["grain", "start", "agent_id", "code"], name="one_refusal_count"
             )
         ]
 

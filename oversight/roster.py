@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import Count, OuterRef, Prefetch, QuerySet, Subquery
+from django.db.models import OuterRef, Prefetch, QuerySet, Subquery
 from django.utils import timezone
 
 from access import agents, key_uses, limits
 from access.models import Agent, JoinLink, Key
 from contracts import capacity
-from contracts.models import OPEN, Contract
 from core.actors import Actor
 from core.scopes import acting_as
 from webhooks import alert_addresses
@@ -66,8 +65,7 @@ def listing(actor: Actor, troubled: set[UUID]) -> list[Row]:
     keys = Prefetch("keys", Key.objects.defer("encrypted_secret"))
     with acting_as(actor):
         found = list(agents.in_view(actor).select_related("team").prefetch_related(keys))
-        current = Contract.objects.filter(OPEN, expires_at__gt=timezone.now())
-        counts = dict(current.values_list("participants__agent_id").annotate(Count("id")))
+        counts = capacity.in_use_by_agent()
     key_uses.freshen(key for agent in found for key in agent.keys.all())
     found.sort(key=lambda a: (a.id not in troubled, _TROUBLE_FIRST.index(a.status), a.name))
     return [

@@ -38,7 +38,7 @@ def show(
     context: Mapping[str, object],
     problem: Refusal | None = None,
 ) -> HttpResponse:
-    context = {"typed": request.POST, "problem": problem, **context}
+    context = {"request": request, "typed": request.POST, "problem": problem, **context}
     status = STATUS[problem.code] if problem else 200
     response = render(request, f"dashboard/{template}.html", context, status=status)
     if isinstance(problem, RateLimited):

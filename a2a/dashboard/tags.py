@@ -28,7 +28,7 @@ _LOOKS = {
         ("wait", "half"): ["proposed", "pending", "grace"],
         ("wait", "pause"): ["suspended"],
         ("bad", "stop"): ["frozen"],
-        ("bad", "warning"): ["failing", "failed", "broken"],
+        ("bad", "warning"): ["failing", "failed", "broken", "degraded"],
         ("bad", "cross"): ["denied", "rejected", "refused"],
         ("over", "square"): ["closed", "retired"],
         ("over", "slash"): ["cancelled", "revoked", "disabled", "off"],
@@ -36,6 +36,16 @@ _LOOKS = {
         ("over", "ring"): ["untried", "unanswered", "unverified"],
     }.items()
     for state in states
+}
+_LABELS = {
+    "url": "address",
+    "since": "start",
+    "until": "end",
+    "display_name": "shown name",
+    "max_contracts": "limit of open contracts",
+    "requests_per_minute": "limit of requests",
+    "proposals_per_hour": "limit of proposals",
+    "messages_per_hour": "limit of messages",
 }
 _UNITS = ((86_400, "day"), (3_600, "hour"), (60, "minute"))
 
@@ -56,7 +66,7 @@ def sentence(problem: object) -> str:
     """A refusal that starts with a field's name, as a person would have it."""
     field, space, rest = str(problem).partition(" ")
     if field.isidentifier() and field.islower() and rest.startswith(("must", "cannot", "is l")):
-        return f"The {field.replace('_', ' ')} {rest}"
+        return f"The {_LABELS.get(field) or field.replace('_', ' ')} {rest}"
     return field + space + rest
 
 

@@ -22,11 +22,13 @@ _TOKEN = re.compile(
     "|(?<=[0-9#*])\ufe0f(?=\u20e3)|(?<=[©®])\ufe0f)"
     f"|(?P<hidden>[{_HIDDEN}])(?P=hidden)*"
 )
+_GAP = re.compile(r"\n(?:[^\S\n]*+\n){3,}+")  # which would push what follows out of sight
 
 
 def visible(text: str) -> SafeString:
     """Escaped, with each hidden character spelt out as a small badge."""
-    return SafeString(_TOKEN.sub(_badge, escape(text.replace("\r\n", "\n"))))
+    marked = _TOKEN.sub(_badge, escape(text.replace("\r\n", "\n")))
+    return SafeString(_GAP.sub(_gap_badge, marked))
 
 
 def plain(text: str) -> str:
@@ -36,6 +38,11 @@ def plain(text: str) -> str:
 
 def _badge(found: re.Match[str]) -> str:
     return found["needed"] or f'<span class="unseen">{_name(found[0])}</span>'
+
+
+def _gap_badge(found: re.Match[str]) -> str:
+    lines = found[0].count("\n") - 1
+    return f'\n<span class="unseen">{lines} blank lines</span>\n'
 
 
 def _name(run: str) -> str:

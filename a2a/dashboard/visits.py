@@ -57,12 +57,12 @@ class Visit:
         notice = self.request.get_signed_cookie(NOTICE_COOKIE, None, max_age=60)
         around: dict[str, Any] = {
             "frame": "dashboard/poll.html" if self.is_poll else "dashboard/frame.html",
-            "request": self.request,
             "actor": self.actor,
             "own_teams": {team.id: team for team in teams.own(self.actor)},
             "switch": kill_switch(),
             "notice": notice,
-            "longest_text": settings.A2A_MAX_TEXT_LENGTH,
+            # In a form's body, a character can take nine bytes.
+            "longest_text": min(settings.A2A_MAX_TEXT_LENGTH, settings.A2A_MAX_BODY_BYTES // 11),
             "requires_totp": settings.A2A_REQUIRE_TOTP,
         }
         if "concerns" not in context:
@@ -107,7 +107,16 @@ class Visit:
 
     def record(self, refusal: Refusal) -> None:
         path = printable_path(self.request)
-        trail.record_refusal(self.actor, refusal.code, method=self.request.method, path=path)
+        # An attempt on a contract belongs in its record. A slip in one of its forms does not.
+        is_attempt = refusal.code in (Code.NOT_FOUND, Code.FORBIDDEN)
+        route = self.request.resolver_match
+        trail.record_refusal(
+            self.actor,
+            refusal.code,
+            contract_id=route.kwargs.get("contract_id") if route and is_attempt else None,
+            method=self.request.method,
+            path=path,
+        )
 
 
 View = Callable[Concatenate[Visit, ...], HttpResponseBase]
@@ -148,14 +157,18 @@ def _is_poll(request: HttpRequest) -> bool:
 
 
 def _sign_in_and_back(request: HttpRequest) -> str:
-    if request.method == "POST" or request.path == "/":
-        return reverse("sign-in")
-    return f"{reverse('sign-in')}?{urlencode({'next': request.get_full_path()})}"
+    if request.method == "POST":
+        form_page = "/" + request.headers.get("Referer", "").partition("//")[2].partition("/")[2]
+        query = {"unsent": "1", "next": form_page}
+    else:
+        query = {} if request.path == "/" else {"next": request.get_full_path()}
+    return reverse("sign-in") + (f"?{urlencode(query)}" if query else "")
 
 
 def _away(request: HttpRequest, to: str) -> HttpResponse:
     if not _is_poll(request):
         return HttpResponseRedirect(to)
     # A page that only follows the pulse may hold a half-typed form or a secret, and so stays.
-    reloads = request.path != reverse("pulse")
-    return HttpResponse(status=204, headers={"HX-Refresh": "true"} if reloads else {})
+    if request.path == reverse("pulse"):
+        return forms.show(request, "parts/signed_out", {"asks_for_totp": to == reverse("totp")})
+    return HttpResponse(status=204, headers={"HX-Refresh": "true"})

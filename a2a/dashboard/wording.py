@@ -20,7 +20,7 @@ _CAUSES: dict[str, str] = {
     Code.SCHEMA_VALIDATION_ERROR: "the message broke the schema",
     Code.EMPTY_MESSAGE: "the message was empty",
     Code.INVALID_STATE: "the contract's state did not allow it",
-    Code.NOT_FOUND: "it is not a party, or asked for what is not there",
+    Code.NOT_FOUND: "not a party, or no such message",
     Code.RATE_LIMITED: "it was over a limit",
     Code.MAX_CONTRACTS_REACHED: "it had too many open contracts",
     Code.NONCE_REPLAY: "the request was a replay",

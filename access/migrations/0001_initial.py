@@ -29,6 +29,9 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("is_admin", models.BooleanField(default=False)),
+                ("suspended_by", models.TextField(null=True)),
+                ("suspension_reason", models.TextField(null=True)),
+                ("is_held_by_admin", models.BooleanField(db_default=False, default=False)),
                 ("display_name", models.TextField()),
                 ("owner", models.TextField()),
                 ("description", models.TextField(null=True)),
@@ -83,6 +86,13 @@ class Migration(migrations.Migration):
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("encrypted_totp_secret", models.TextField(null=True)),
                 ("has_totp", models.BooleanField(db_default=False, default=False)),
+                ("totp_sign_in_id", models.UUIDField(null=True)),
+                (
+                    "wrong_codes_at",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.DateTimeField(), db_default=[], default=list, size=None
+                    ),
+                ),
                 ("last_totp_step", models.BigIntegerField(db_default=0, default=0)),
                 (
                     "recovery_hashes",

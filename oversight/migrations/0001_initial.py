@@ -76,15 +76,13 @@ class Migration(migrations.Migration):
                 ("grain", models.TextField()),
                 ("start", models.DateTimeField()),
                 ("count", models.BigIntegerField()),
-                ("agent_id", models.UUIDField(null=True)),
+                ("agent_id", models.UUIDField()),
                 ("code", models.TextField()),
             ],
             options={
                 "constraints": [
                     models.UniqueConstraint(
-                        fields=("grain", "start", "agent_id", "code"),
-                        name="one_refusal_count",
-                        nulls_distinct=False,
+                        fields=("grain", "start", "agent_id", "code"), name="one_refusal_count"
                     )
                 ],
             },

@@ -12,7 +12,8 @@ LANGUAGE sql AS $$
     ) sent
 $$;
 
--- One entry stands for all of a flood's refusals that were only counted, and names their minute.
+-- Those of agents' requests, not of people's. One entry stands for all of a flood's refusals that
+-- were only counted, and names their minute.
 CREATE FUNCTION a2a.refusals_in_trail(since timestamptz, until timestamptz)
 RETURNS TABLE (start timestamptz, agent_id uuid, code text, count bigint) STABLE
 LANGUAGE sql AS $$
@@ -20,7 +21,7 @@ LANGUAGE sql AS $$
            coalesce(details ->> 'code', ''), sum(coalesce((details ->> 'count')::bigint, 1))::bigint
     FROM audit_entry
     WHERE at >= since AND at < until
-      AND action IN ('request.refused', 'sign_in.refused', 'refusals.counted')
+      AND action IN ('request.refused', 'refusals.counted') AND agent_id IS NOT NULL
     GROUP BY 1, 2, 3
 $$;
 

@@ -30,7 +30,7 @@ def test_the_document_is_valid_and_marks_what_is_signed(instance):
         for path, operations in document["paths"].items()
         if not all(operation.get("security") for operation in operations.values())
     }
-    assert unsigned == {"health", "ready", "status", "openapi.json"}
+    assert unsigned == {"health", "ready", "status", "openapi.json", "jwks.json", "join"}
 
 
 def test_no_generated_request_gives_a_500_or_an_undocumented_answer(

@@ -1,4 +1,4 @@
-"""`./run bench`: what an instance costs to start, to keep, and to talk to."""
+"""`./run bench`: what an instance costs to start, to keep, to talk to, and to look at."""
 
 import argparse
 import json
@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from a2a.server.up import allow_many_connections
-from tests.bench import events, footprint, sending
+from tests.bench import events, footprint, pages, seals, sending, transcripts
 from tests.support.instance import Instance
 
 SETTINGS = {
@@ -19,29 +19,46 @@ SETTINGS = {
 }
 
 
+def on_an_instance(*measures):
+    with tempfile.TemporaryDirectory() as folder, Instance(Path(folder), SETTINGS) as instance:
+        return {name: value for each in measures for name, value in each(instance).items()}
+
+
+PARTS = {
+    "requests": lambda: on_an_instance(
+        footprint.warm_start,
+        footprint.idle_memory,
+        footprint.status_command,
+        sending.latency,
+        events.delays,
+        events.beside_trouble,
+        events.waiter_memory,
+    ),
+    "pages": pages.ratios,
+    "transcripts": lambda: transcripts.verifying() | on_an_instance(transcripts.serving),
+    "seals": lambda: on_an_instance(seals.cost_to_senders, seals.verifying),
+}
+
+
 def main():
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all if not given")
     parser.add_argument("--json", action="store_true", help="print JSON and nothing else")
-    as_json = parser.parse_args().json
+    given = parser.parse_args()
+    if unknown := set(given.parts) - set(PARTS):
+        parser.error(f"there is no part {min(unknown)}; there are {', '.join(PARTS)}")
 
     allow_many_connections()
-    with tempfile.TemporaryDirectory() as folder, Instance(Path(folder), SETTINGS) as instance:
-        figures = {
-            **footprint.warm_start(instance),
-            **footprint.idle_memory(instance),
-            **footprint.status_command(instance),
-            **sending.latency(instance),
-            **events.delays(instance),
-            **events.beside_trouble(instance),
-            **events.waiter_memory(instance),
-        }
+    figures = {
+        name: value for part in given.parts or PARTS for name, value in PARTS[part]().items()
+    }
 
-    if as_json:
+    if given.json:
         print(json.dumps(figures))
         return
     print(f"{os.cpu_count()} cores, {platform.system()}, Python {platform.python_version()}")
     for name, value in figures.items():
-        print(f"  {name:<28}{'not measurable here' if value is None else f'{value:8.2f}'}")
+        print(f"  {name:<36}{'not measurable here' if value is None else f'{value:10.2f}'}")
 
 
 main()

@@ -122,7 +122,7 @@ def _paths(instance):
         "/contracts?q=no+such+title",
         f"/contracts?before={ticks}_{contract}",
         f"/contracts/{contract}",
-        f"/contracts/{contract}/news?turn=50&entry={2**62}",
+        f"/contracts/{contract}/news?turn=50&change={2**62}&refusal={2**62}",
         "/agents",
         "/agents/agent-1",
         "/approvals",

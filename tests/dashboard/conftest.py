@@ -16,9 +16,7 @@ def signed_in(instance, shell):
 
         def open_as(operator):
             browser = stack.enter_context(Browser(instance.url))
-            browser.get(
-                "/sign-in/link", params={"token": signins.issue_link(shell, operator.name).token}
-            )
+            browser.submit(f"/sign-in/link?token={signins.issue_link(shell, operator.name).token}")
             return browser
 
         yield open_as

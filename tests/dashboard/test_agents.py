@@ -142,6 +142,19 @@ def test_suspend_resume_and_retire(member, own, beta):
     assert member.submit(f"{page}/resume").status_code == 409
 
 
+def test_only_an_admin_lifts_an_admins_suspension(boss, admin, member, own, beta):
+    page = f"/agents/{own.name}"
+    boss.submit(f"{page}/suspend", reason="Spam")
+
+    assert f"{admin.name} suspended it: Spam" in member.words(page)
+    assert f"{page}/resume" not in member.get(page).text
+    assert member.submit(f"{page}/resume").status_code == 403
+    member.submit("/my-agents/resume")
+    assert own.try_propose(beta).status_code == 403
+    boss.submit(f"{page}/resume")
+    assert own.try_propose(beta).status_code == 201
+
+
 def test_pausing_stops_all_of_ones_own_agents_and_no_others(member, new_agent, team, own, beta):
     second = new_agent(team=team)
     contract = own.agree(second, beta)

@@ -16,7 +16,7 @@ def turns_in(page):
 
 
 def cursor_in(page):
-    return "turn={}&entry={}".format(*re.findall(r'name="(?:turn|entry)" value="(\d+)"', page.text))
+    return "&".join(map("=".join, re.findall(r'name="(\w+)" value="(\d+)"', page.text)))
 
 
 def test_contracts_are_filtered_searched_and_paged(member, own, beta, gamma):
@@ -69,6 +69,9 @@ def test_a_long_conversation_is_paged_and_followed_with_each_turn_once(member, o
     cursor, followed = cursor_in(member.get(path)), []
     for _ in range(60):
         ok(own.send(contract))
+    assert "<li" not in member.poll(f"{path}/news?{cursor_in(member.get(path))}").text.replace(
+        "<li>", ""
+    )
     ok(beta.act("close", contract))
 
     for _ in range(3):
@@ -168,3 +171,12 @@ def test_a_senders_operator_redacts_and_the_downloaded_transcript_still_verifies
     keys = member.get("/.well-known/jwks.json").json()
     verified = verify_transcript(tmp_path / "transcript.json", keys=keys, remember=False)
     assert verified.head["redacted_turns"] == [1]
+
+
+def test_blank_lines_cannot_push_words_out_of_sight():
+    shown = text.visible("Restart\n\nstaging" + " \n" * 200 + "and drop production")
+
+    assert (
+        shown
+        == 'Restart\n\nstaging \n<span class="unseen">199 blank lines</span>\nand drop production'
+    )

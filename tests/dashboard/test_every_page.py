@@ -167,7 +167,7 @@ def test_no_field_or_query_gives_a_500(boss, own, beta):
         "/": "span",
         "/contracts": "q status agent before",
         f"/contracts/{contract}": "until",
-        f"/contracts/{contract}/news": "turn entry",
+        f"/contracts/{contract}/news": "turn change refusal",
         "/approvals": "before",
         "/audit": "actor agent action contract address request_id since before",
     }

@@ -85,7 +85,7 @@ def test_registering_an_agent_gives_a_key_that_is_copied_in_one_click(page, fres
     press(page, "Register")
     page.get_by_label("Name").fill("Billing")
     assert serious_violations(page) == []
-    press(page, "Register")
+    page.get_by_role("button", name="Register").dblclick()
 
     page.get_by_role("button", name="Copy", exact=True).click()
 
@@ -94,6 +94,14 @@ def test_registering_an_agent_gives_a_key_that_is_copied_in_one_click(page, fres
     key = copied["A2A_API_KEY"], copied["A2A_SIGNING_SECRET"]
     assert ok(Peer(copied["A2A_BASE_URL"], "", "billing", *key).get("/me"))["name"] == "billing"
     assert serious_violations(page) == []
+    assert page.reload().request.method == "GET"
+
+
+def test_a_link_from_the_shell_signs_in(program, fresh, admins_cookies):
+    with watched_page(program, fresh.url) as page:
+        page.goto(fresh.json_of("operator", "link", "root")["url"])
+
+        expect(page.get_by_role("heading", name="Overview")).to_be_visible()
 
 
 def test_a_conversation_arrives_while_it_is_watched(page, pair):
@@ -169,7 +177,7 @@ def test_an_invited_member_cannot_reach_another_teams_data_by_url(program, fresh
     contract = shop.agree(accountant, title="Private matters")
     approval = ok(shop.post("/approvals", {"action": "Private matters"}))["id"]
     page.goto("/people/invite")
-    page.get_by_label("Or a new team").fill("guests")
+    page.get_by_label("new team").fill("guests")
     press(page, "Make the link")
 
     with watched_page(program, fresh.url, expected_statuses=(403, 404)) as guest:

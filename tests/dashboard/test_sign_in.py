@@ -19,7 +19,10 @@ def test_a_stranger_and_an_agent_are_sent_to_sign_in(instance, browser, alpha):
         http.get(instance.url, headers=signed),
         browser.submit("/kill-switch/on", reason="x"),
     ):
-        assert (answer.status_code, answer.headers["Location"]) == (302, "/sign-in")
+        assert (answer.status_code, answer.headers["Location"].partition("?")[0]) == (
+            302,
+            "/sign-in",
+        )
 
 
 def test_signing_in_and_out(instance, browser, admin):
@@ -120,6 +123,7 @@ def choose(browser, link, name):
 
 def test_an_invitation_makes_one_member_of_its_team(instance, boss, browser, admin):
     team = unique("team")
+    assert boss.submit("/people/invite", role="member").status_code == 400
     link = link_in(boss.submit("/people/invite", role="member", new_team=team, note="Night shift"))
     assert "Night shift" in boss.words("/people")
 
@@ -148,7 +152,7 @@ def test_an_invitation_ends_when_withdrawn_overdue_or_its_admin_is_disabled(
     (first,) = instance.column("SELECT id FROM access_invitation WHERE note = %s", notes[0])
     boss.submit(f"/invitations/{first}/withdraw")
     instance.sql("UPDATE access_invitation SET expires_at = now() WHERE note = %s", notes[1])
-    boss.submit(f"/people/{leaver.name}/disable")
+    boss.submit(f"/people/{leaver.name}/disable"), boss.submit(f"/people/{leaver.name}/enable")
 
     assert [choose(browser, link, unique("op")).status_code for link in links] == [404] * 3
 
@@ -175,7 +179,8 @@ def test_the_shell_makes_links_that_work_once(instance, browser, new_operator):
     with Browser(instance.url) as holder:
         holder.cookies["a2a_sign_in"] = sign_in.partition("token=")[2]
         assert not holder.is_signed_in
-    assert [browser.get(sign_in).status_code for _ in range(2)] == [302, 404]
+    assert (browser.get(sign_in).status_code, browser.is_signed_in) == (200, False)
+    assert [browser.submit(sign_in).status_code for _ in range(2)] == [302, 404]
     assert browser.is_signed_in
     choose(browser, invitation, unique("op"))
     assert "an admin" in browser.words("/account")

@@ -47,5 +47,20 @@ def test_another_site_cannot_send_the_form(frozen, browser, admin, alpha, beta):
     browser.sign_in(admin.name)
 
     assert browser.post("/kill-switch/on", data={"reason": "x"}).status_code == 403
-    assert browser.get("/kill-switch/on?reason=x").status_code == 405
+    assert "Stop every agent?" in browser.words("/kill-switch/on?reason=x")
+    assert alpha.try_propose(beta).status_code == 201
+
+
+def test_a_form_sent_after_its_sign_in_ended_says_that_nothing_was_changed(
+    instance, boss, admin, alpha, beta
+):
+    boss.headers["Referer"] = f"{instance.url}/kill-switch"
+    instance.sql("UPDATE access_signin SET expires_at = now() WHERE operator_id = %s", admin.id)
+    assert "You are signed out" in boss.poll("/pulse").text
+
+    sign_in = boss.submit("/kill-switch/on", reason="Too late").headers["Location"]
+
+    assert "nothing was changed" in boss.words(sign_in)
+    back = boss.submit(sign_in, username=admin.name, password=PASSWORD)
+    assert back.headers["Location"] == "/kill-switch"
     assert alpha.try_propose(beta).status_code == 201

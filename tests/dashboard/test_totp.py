@@ -39,10 +39,14 @@ def test_guessing_codes_is_limited_from_every_address_but_a_recovery_code_still_
 ):
     secret, recovery = enrolled
     browser.sign_in(operator.name)
-    for _ in range(5):
-        browser.headers["X-Forwarded-For"] = Browser(instance.url).headers["X-Forwarded-For"]
-        assert browser.submit("/sign-in/code", code=totp_code(secret, 9)).status_code == 403
+    guessers = [Browser(instance.url) for _ in range(12)]
+    for each in guessers:
+        each.cookies = browser.cookies
 
+    wrong = totp_code(secret, 9)
+    answers = at_once(*[partial(each.submit, "/sign-in/code", code=wrong) for each in guessers])
+
+    assert sorted(each.status_code for each in answers) == [403] * 5 + [429] * 7
     assert browser.submit("/sign-in/code", code=totp_code(secret, 1)).status_code == 429
     browser.submit("/sign-in/code", code=recovery[0].upper())
     assert "9 recovery codes left" in browser.words("/account")
@@ -51,12 +55,13 @@ def test_guessing_codes_is_limited_from_every_address_but_a_recovery_code_still_
 
 
 def test_a_wrong_code_or_password_changes_nothing_and_the_secret_is_not_shown_again(
-    instance, member, operator
+    instance, member, operator, signed_in
 ):
     assert member.submit("/account/totp", password="a guess").status_code == 403
     member.submit("/account/totp", password=PASSWORD)
     assert member.submit("/account/totp/confirm", code="12345é").status_code == 400
     assert "Set up" in member.words("/account")
+    assert signed_in(operator).get("/account/totp/confirm").status_code == 302
 
     secret, recovery = enrol(member)
 
@@ -101,6 +106,6 @@ def test_a_setting_requires_it_and_an_admin_gets_by_without_redis(tmp_path):
             for path in ("/", "/agents", "/agents/alpha", "/contracts", "/audit"):
                 assert "Frozen" in browser.words(path)
             browser.submit("/kill-switch/off", password=PASSWORD)
-            assert "Operational" in browser.words("/")
+            assert "Overview Degraded" in browser.words("/")
         finally:
             strict.pause_launcher(False)

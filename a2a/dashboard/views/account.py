@@ -58,7 +58,7 @@ def password(visit: Visit) -> HttpResponse:
 def begin_totp(visit: Visit) -> HttpResponse:
     def act() -> HttpResponse:
         visit.check_password()
-        totp.begin(visit.actor)
+        totp.begin(visit.actor, visit.person.sign_in_id)
         return HttpResponseRedirect(reverse("confirm-totp"))
 
     if visit.person.has_totp:
@@ -68,12 +68,13 @@ def begin_totp(visit: Visit) -> HttpResponse:
 
 @signed_in(FORM, without_totp=True)
 def confirm_totp(visit: Visit) -> HttpResponse:
-    enrolment = totp.enrolment(operators.get(visit.actor, visit.actor.name))
+    sign_in_id = visit.person.sign_in_id
+    enrolment = totp.enrolment(operators.get(visit.actor, visit.actor.name), sign_in_id)
     if enrolment is None:
         return HttpResponseRedirect(reverse("totp"))
 
     def act() -> HttpResponse:
-        codes = totp.confirm(visit.actor, visit.typed("code"))
+        codes = totp.confirm(visit.actor, sign_in_id, visit.typed("code"))
         signins.end_others(visit.person)
         return _recovery_codes(visit, codes)
 

@@ -1,5 +1,7 @@
 """Agents: the list, one agent's page, registering, limits, and stopping them."""
 
+import re
+
 from django.http import HttpResponse
 from django.urls import reverse
 
@@ -27,7 +29,8 @@ def listing(visit: Visit) -> HttpResponse:
     troubled = {concern.agent_id for concern in visit.concerns if concern.agent_id}
     rows = roster.listing(visit.actor, troubled)
     own_teams = {team.id for team in teams.own(visit.actor)}
-    own_states = {row.agent.status for row in rows if row.agent.team_id in own_teams}
+    own = [row.agent for row in rows if row.agent.team_id in own_teams]
+    own_states = {each.status for each in own if visit.actor.is_admin or not each.is_held_by_admin}
     return visit.live_page(
         "agents/list",
         rows=rows,
@@ -173,7 +176,7 @@ def resume_own(visit: Visit) -> HttpResponse:
         act,
         heading="Resume all your agents?",
         subject=_names(suspended, "None is suspended."),
-        explanation="Every suspended agent of your teams can write again, whoever suspended it.",
+        explanation="Every suspended agent of your teams that you may resume can write again.",
         reason="optional",
         button="Resume them",
         back=reverse("agents"),
@@ -186,7 +189,6 @@ def _names(found: list[Agent], if_none: str) -> str:
 
 def _number(typed: str) -> int | str | None:
     """What is no number is passed on as it is, for the service to refuse by the field's name."""
-    try:
-        return int(typed.replace(",", "").replace(" ", "")) if typed else None
-    except ValueError:
-        return typed
+    if re.fullmatch(r"[0-9]{1,12}|[0-9]{1,3}([, ][0-9]{3}){1,3}", typed):
+        return int(re.sub("[, ]", "", typed))
+    return typed or None

@@ -30,7 +30,7 @@ def show(visit: Visit, approval_id: UUID) -> HttpResponse:
             visit.record(refusal)
             # Read again: somebody else's decision may be why.
             approval, problem = approvals.get(visit.actor, approval_id), refusal
-    return visit.page("approvals/show", problem, approval=approval)
+    return visit.page("approvals/show", problem, approval=approval, poll_url=visit.request.path)
 
 
 def _decide(visit: Visit, approval_id: UUID) -> HttpResponse:

@@ -13,6 +13,7 @@ from contracts.models import Status
 from core.keyset import Run
 from core.refusals import Refusal
 from oversight import browsing, conversations
+from oversight.conversations import Place
 
 STATES = (browsing.OPEN_STATES, *Status.values)
 
@@ -49,9 +50,8 @@ def show(visit: Visit, contract_id: UUID) -> HttpResponse:
 
 @signed_in(LOOK)
 def news(visit: Visit, contract_id: UUID) -> HttpResponse:
-    turn = query.whole(visit.request, "turn", 0, 0)
-    entry = query.whole(visit.request, "entry", 0, 0, 2**63 - 1)
-    stretch = conversations.news(visit.actor, contract_id, turn, entry)
+    after = Place(*(query.whole(visit.request, name, 0, 0, 2**62) for name in Place._fields))
+    stretch = conversations.news(visit.actor, contract_id, after)
     if stretch.has_redaction and visit.is_poll:
         return HttpResponse(status=204, headers={"HX-Refresh": "true"})  # it may be on the screen
     return visit.page("contracts/news", stretch=stretch, contract=stretch.contract)

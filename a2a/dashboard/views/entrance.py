@@ -9,13 +9,13 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.middleware.csrf import rotate_token
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
-from django.views.decorators.http import require_GET, require_http_methods, require_safe
+from django.views.decorators.http import require_http_methods, require_safe
 
 from a2a.dashboard import forms
 from a2a.dashboard.browsers import describe
 from a2a.dashboard.visits import COOKIE, FORM
 from a2a.middleware import visitor
-from access import guesses, invitations, joining, operators, signins, totp
+from access import guesses, invitations, joining, operators, signins
 from access.models import Operator
 from core.refusals import Code, Refusal
 
@@ -36,16 +36,13 @@ def sign_in(request: HttpRequest) -> HttpResponse:
 @_form_page
 def code(request: HttpRequest) -> HttpResponse:
     token = request.COOKIES.get(COOKIE, "")
-    operator = signins.awaiting_code(token)
+    operator = signins.holder(signins.Stage.AWAITS_CODE, token)
     if operator is None:
         return HttpResponseRedirect(_keeping_next(request, "sign-in"))
 
     def finish() -> HttpResponse:
-        given = forms.typed(request, "code")
-        if totp.is_app_code(given):
-            guesses.limit_codes(operator)
         with forms.guessing(request):
-            complete = signins.finish(visitor(request), token, given)
+            complete = signins.finish(visitor(request), token, forms.typed(request, "code"))
             if complete is None:
                 raise guesses.wrong_code(visitor(request), operator)
         return _holding(request, complete, _next(request))
@@ -53,13 +50,18 @@ def code(request: HttpRequest) -> HttpResponse:
     return _form(request, "code", finish)
 
 
-@require_GET
+@_form_page
 def sign_in_link(request: HttpRequest) -> HttpResponse:
-    try:
+    """A form spends it, so that a chat's preview of the link does not."""
+
+    def enter() -> HttpResponse:
         token = signins.open_link(visitor(request), _token(request), describe(request))
-    except Refusal:
+        return _holding(request, token, _next(request))
+
+    operator = signins.holder(signins.Stage.LINK, _token(request))
+    if operator is None:
         return _spent(request, "Make another in the server's shell, or sign in with a password.")
-    return _holding(request, token, _next(request))
+    return _form(request, "link", enter, name=operator.name)
 
 
 @_form_page

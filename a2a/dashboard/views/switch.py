@@ -5,7 +5,7 @@ from typing import Any
 from django.http import HttpResponse
 from django.urls import reverse
 
-from a2a.dashboard.visits import ACT, LOOK, Visit, signed_in
+from a2a.dashboard.visits import FORM, LOOK, Visit, signed_in
 from a2a_comms.cli.wording import count
 from access.writes import require_admin
 from contracts import killswitch
@@ -17,7 +17,7 @@ def show(visit: Visit) -> HttpResponse:
     return visit.page("switch", **_context(visit))
 
 
-@signed_in(ACT)
+@signed_in(FORM)
 def turn_on(visit: Visit) -> HttpResponse:
     def act() -> HttpResponse:
         was_off = killswitch.turn_on(visit.actor, visit.typed("reason"))
@@ -29,7 +29,7 @@ def turn_on(visit: Visit) -> HttpResponse:
     return visit.form("switch", act, **_context(visit))
 
 
-@signed_in(ACT)
+@signed_in(FORM)
 def turn_off(visit: Visit) -> HttpResponse:
     def act() -> HttpResponse:
         visit.check_password()

@@ -47,7 +47,7 @@ def add(name: str, admin: bool, team: str | None, password_stdin: bool) -> None:
 
 @operator.command(epilog="Example: a2a-server operator invite --team billing")
 @click.option("--admin", is_flag=True, help="Sees everything, and holds the kill switch.")
-@click.option("--team", help="The team whose agents they look after. `default` if not given.")
+@click.option("--team", help="The team whose agents they look after. A member needs one.")
 @shell.json_option
 def invite(admin: bool, team: str | None, as_json: bool) -> None:
     """Print a one-time link, with which a person chooses a name and a password."""

@@ -1,4 +1,4 @@
-// Copy buttons and times. Every page works without this file, less conveniently.
+// Copy buttons, times, and forms that are sent once. Every page works without this file, less conveniently.
 "use strict";
 
 {
@@ -59,6 +59,21 @@
       button.classList.remove("copied");
     }, 1500);
   };
+
+  // A second tap would get "already exists" in place of the secret that the first one earned.
+  const RESEND_AFTER_MS = 10000;
+  let sentAt = 0;
+  document.addEventListener("submit", (event) => {
+    if (event.target.method !== "post") return;
+    if (Date.now() - sentAt < RESEND_AFTER_MS) event.preventDefault();
+    else sentAt = Date.now();
+  });
+  addEventListener("pageshow", () => { sentAt = 0; });
+
+  // And reloading a page that answered a form must not send the form again.
+  history.replaceState(null, "", location.href);
+
+  document.querySelector("form[data-sends-itself]")?.submit();
 
   document.addEventListener("click", ({ target }) => {
     const button = target.closest("[data-copy]");
