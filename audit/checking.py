@@ -17,6 +17,7 @@ from core.scopes import system_scope
 SEALS_A_PAGE = 25
 # How far the database's clock may step back, as at a failover, without raising an alarm.
 CLOCK_SLACK_SECONDS = 60
+FUTURE_SLACK_SECONDS = 86_400  # a clock that was ahead may have been put right before the seal
 PROMISED_SECONDS = 60
 
 Progress = Callable[[int, int], None]  # entries checked, and about how many there are
@@ -58,6 +59,7 @@ def check(kept: SignedHead | None = None, progress: Progress | None = None) -> R
 class _Times(NamedTuple):
     backdated_before: float
     late_before: float
+    postdated_after: float
 
 
 _Expected = tuple[bytes, _Times]
@@ -147,11 +149,14 @@ class _Walk:
         return _Times(
             backdated_before=-math.inf if clock_went_back else complete_until - CLOCK_SLACK_SECONDS,
             late_before=seen_at - max(PROMISED_SECONDS, 2 * settings.A2A_SEAL_SECONDS),
+            postdated_after=seen_at + FUTURE_SLACK_SECONDS,
         )
 
     def _check_time(self, entry: Digested, times: _Times) -> None:
         if entry.at < times.backdated_before:
             self.findings.differs(Difference(Kind.BACKDATED, entry.id, found=entry.digest))
+        elif entry.at > times.postdated_after:
+            self.findings.differs(Difference(Kind.POSTDATED, entry.id, found=entry.digest))
 
 
 def _history_lost(findings: Findings, ids: tuple[int, int]) -> None:

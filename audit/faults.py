@@ -11,6 +11,7 @@ class Kind(StrEnum):
     DELETED = "deleted"
     INSERTED = "inserted"
     BACKDATED = "backdated"
+    POSTDATED = "postdated"
     REORDERED = "reordered"
     SEAL_EDITED = "seal_edited"
     SEAL_REMOVED = "seal_removed"
@@ -22,6 +23,7 @@ _OF_ENTRIES = {
     Kind.EDITED: "edited after being sealed.",
     Kind.DELETED: "deleted after being sealed.",
     Kind.INSERTED: "inserted, and not by the platform.",
+    Kind.POSTDATED: "dated in the future.",
     Kind.BACKDATED: "added with a time that had already been sealed.",
 }
 

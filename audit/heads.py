@@ -69,7 +69,9 @@ class SignedHead:
                 raise _unusable(f"{source} is damaged: {name!r} is missing or of the wrong type.")
         head = Head(**{name: document[name] for name in kinds})
         signed = cls(head, document["kid"], document["signature"])
-        if (key := signed.key()) and not key.signed(_signed_bytes(head), signed.signature):
+        keys = signing_keys.readable()
+        signer = next((k for k in keys if k.signed(_signed_bytes(head), signed.signature)), None)
+        if (signer and signer.kid) != (signed.key() and signed.kid):
             raise _unusable(f"{source} was changed after it was made: its signature is wrong.")
         return signed
 

@@ -56,6 +56,7 @@ def propose(actor: Actor, fields: Mapping[str, Any]) -> Contract:
             Action.CONTRACT_PROPOSED,
             contract_id=contract.id,
             invitees=[agent.name for agent in invitees],
+            terms_hash=contract.terms_hash,
         )
         feed.publish(
             actor,

@@ -1,5 +1,6 @@
 """A contract's signed record, produced a few messages at a time."""
 
+import logging
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -11,12 +12,15 @@ from a2a_comms.transcripts import format
 from a2a_comms.transcripts.format import Record
 from audit import signing_keys, trail
 from audit.actions import Action
-from contracts import reading, terms
+from contracts import corroboration, reading, terms
 from contracts.models import Contract, Message
 from contracts.transitions import expire_overdue
 from core.actors import Actor, Kind
+from core.refusals import Code, Refusal
 from core.scopes import acting_as
 from core.times import stored_time
+
+log = logging.getLogger(__name__)
 
 BATCH = 50
 CHUNK_BYTES = 256 * 1024
@@ -29,6 +33,13 @@ def export(actor: Actor, contract_id: UUID) -> Iterator[bytes]:
         # Under the lock the answers agree with the status, and a later `as_of` never has less.
         reading.lock(actor, contract_id)
         contract = reading.whole(actor, contract_id)
+        if part := corroboration.first_difference(contract):
+            log.error("Contract %s differs from the audit trail in its %s", contract_id, part)
+            raise Refusal(
+                Code.INVALID_STATE,
+                f"This contract differs from the audit trail in its {part}, so it was changed "
+                "in the database, and the platform will not sign it. Tell its operator.",
+            )
         as_of = Contract.objects.values_list(Now(), flat=True).get(id=contract_id)
         if actor.kind is not Kind.AGENT:
             trail.record(

@@ -46,26 +46,26 @@ def known_migrations() -> set[str]:
     return {".".join(key) for key in [*on_disk, *replaced]}
 
 
-def applied_migrations() -> set[str]:
-    return {".".join(key) for key in MigrationRecorder(connections[OWNER]).applied_migrations()}
+def applied_migrations(alias: str = OWNER) -> set[str]:
+    return {".".join(key) for key in MigrationRecorder(connections[alias]).applied_migrations()}
 
 
 def unknown_migrations(names: Iterable[str]) -> list[str]:
     return sorted(set(names) - known_migrations())
 
 
-def refuse_foreign_database() -> None:
-    if (applied := applied_migrations()) and applied.isdisjoint(known_migrations()):
+def refuse_foreign_database(alias: str = OWNER) -> None:
+    if (applied := applied_migrations(alias)) and applied.isdisjoint(known_migrations()):
         raise SetupError(
             f"This database belongs to another Django project: it has {min(applied)}. "
             "Give A2A Comms one of its own."
         )
 
 
-def refuse_newer_schema() -> None:
+def refuse_newer_schema(alias: str = OWNER) -> None:
     """This release's rules and queries could damage tables that it does not know."""
-    refuse_foreign_database()
-    if unknown := unknown_migrations(applied_migrations()):
+    refuse_foreign_database(alias)
+    if unknown := unknown_migrations(applied_migrations(alias)):
         raise SetupError(
             f"A newer release has migrated this database (to {unknown[0]}). Run that release, or "
             "restore a backup from before the upgrade."

@@ -27,7 +27,7 @@ class Listener:
         self._client, self._name, self._once = client, state.cursor_name(name), once
         #: Where the cursor stood before the feed had to be read again.
         self._handled = Place()
-        self.finished = False
+        self._has_looked = self.finished = False
 
     def __enter__(self) -> Self:
         self.me = self.persist(self._client.me)
@@ -84,7 +84,9 @@ class Listener:
                 return result
 
     def _next_page(self) -> EventPage:
-        wait = 0 if self._once else _WAIT_SECONDS
+        # The first look does not wait, so that a stored cursor of another epoch shows at once.
+        wait = _WAIT_SECONDS if self._has_looked and not self._once else 0
+        self._has_looked = True
         while True:
             asked_at = time.monotonic()
             try:

@@ -138,7 +138,7 @@ BEGIN
     PERFORM a2a.use_unit(actor.id, 'messages_per_hour');
     PERFORM a2a.keep_receipt(actor, attempt, sent.id::text);
     PERFORM a2a.audit(actor, 'message.sent', NULL, target, jsonb_build_object(
-        'message_id', sent.id, 'turn', sent.turn_number
+        'message_id', sent.id, 'turn', sent.turn_number, 'hash', sent.hash
     ));
     sent.notified := array_remove(contract.party_ids, actor.id);
     IF sent.turns_remaining = 0 THEN

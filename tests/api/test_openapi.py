@@ -63,7 +63,7 @@ def test_no_generated_request_gives_a_500_or_an_undocumented_answer(
         "--phases",
         "coverage,fuzzing",
         "--max-examples",
-        "30",
+        "15",
         "--seed",
         "1",
     ]

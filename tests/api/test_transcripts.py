@@ -114,9 +114,7 @@ def test_an_export_waits_for_a_change_under_way(instance, alpha, beta, fetch):
     contract = alpha.agree(beta)
     with ThreadPoolExecutor() as threads, instance.connect("superuser") as database:
         with database.transaction():
-            change = (
-                "UPDATE contracts_contract SET status = 'closed', closed_at = now() WHERE id = %s"
-            )
+            change = "SELECT a2a.move_contract(a2a.platform_during(NULL), %s, 'close', 'Done')"
             database.execute(change, [contract])
             export = threads.submit(fetch, alpha, contract)
             eventually(lambda: export.done() or instance.waiting_for_locks())
@@ -147,3 +145,35 @@ def test_a_long_transcript_streams_across_threads_while_the_contract_changes(
     assert verifier.is_whole(path.read_bytes(), jwks())
     assert (head["turns"], head["redacted_turns"]) == (100, [100])
     assert peak < path.stat().st_size / 2
+
+
+@pytest.mark.parametrize(
+    ("part", "statement"),
+    [
+        ("terms", "UPDATE contracts_contract SET terms_hash = md5('') WHERE id = %s"),
+        ("answers", "UPDATE contracts_participant SET status = 'pending' WHERE contract_id = %s"),
+        ("messages", "UPDATE contracts_contract SET chain_head = md5('') WHERE id = %s"),
+        ("messages", "UPDATE contracts_contract SET current_turns = 1 WHERE id = %s"),
+        (
+            "redactions",
+            "UPDATE contracts_message SET content = '{}', salt = '', redacted_at = now(),"
+            " redacted_by = 'root', redaction_reason = 'x' WHERE contract_id = %s",
+        ),
+        (
+            "ending",
+            "UPDATE contracts_contract SET status = 'closed', closed_at = now(),"
+            " close_reason = 'They agreed to pay' WHERE id = %s",
+        ),
+    ],
+)
+def test_a_history_that_was_changed_in_the_database_is_not_signed(
+    instance, alpha, beta, part, statement
+):
+    contract = alpha.agree(beta)
+    ok(alpha.send(contract)), ok(beta.send(contract))
+    assert alpha.get(f"/contracts/{contract}/transcript").status_code == 200
+
+    instance.sql(statement, contract)
+
+    refused = alpha.get(f"/contracts/{contract}/transcript")
+    assert (refused.status_code, f"in its {part}" in refused.json()["error"]) == (409, True)

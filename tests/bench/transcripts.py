@@ -128,6 +128,13 @@ def serving(instance):
           FROM generate_series(1, %s::integer) turn""",
         *(contract, alpha.id, json.dumps(["word " * (SIZE // 5)]), MANY),
     )
+    instance.sql(
+        """INSERT INTO audit_entry (at, action, actor_kind, actor_name, contract_id, details)
+        SELECT now(), 'message.sent', 'agent', '', id,
+               jsonb_build_object('turn', turn, 'hash', chain_head)
+        FROM contracts_contract, generate_series(1, %s::integer) turn WHERE id = %s""",
+        *(MANY, contract),
+    )
     instance.sql("UPDATE contracts_contract SET current_turns = %s WHERE id = %s", MANY, contract)
     workers = instance.child("granian").children()
 

@@ -49,7 +49,9 @@ def superuser(instance):
     return run
 
 
-CUT = """WITH gone AS (DELETE FROM contracts_message WHERE contract_id = %(id)s AND turn_number = 2)
+# As a dishonest platform would, which makes its audit trail agree.
+CUT = """WITH gone AS (DELETE FROM contracts_message WHERE contract_id = %(id)s AND turn_number = 2),
+    unsaid AS (DELETE FROM audit_entry WHERE contract_id = %(id)s AND details ->> 'turn' = '2')
     UPDATE contracts_contract SET current_turns = 1, chain_head = (
         SELECT hash FROM contracts_message WHERE contract_id = %(id)s AND turn_number = 1
     ) WHERE id = %(id)s"""

@@ -1,5 +1,6 @@
 """What must hold for every route, so that a new page cannot be forgotten."""
 
+import json
 import re
 import uuid
 from types import SimpleNamespace
@@ -103,7 +104,8 @@ def test_a_member_reaches_nothing_of_another_team(
                 assert {each.status_code for each in answers} <= {403, 404, 405}, path
 
     for query in (f"agent={alpha.name}", f"contract={things.contract_id}", f"actor={alpha.name}"):
-        assert member.get(f"/audit.jsonl?{query}").text == ""
+        entries = map(json.loads, member.get(f"/audit.jsonl?{query}").iter_lines())
+        assert {entry["actor_name"] for entry in entries} <= {operator.name}
     assert "No contract matches" in member.words(f"/contracts?agent={alpha.name}")
     done = {entry["action"] for entry in instance.audit("actor_id", operator.id)}
     assert done == {"operator.signed_in", "request.refused", "audit.exported"}

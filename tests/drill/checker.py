@@ -31,7 +31,7 @@ def check(history, database):
     """For each verdict, one line for each thing that is wrong. `database` sees every row."""
     stored = _Stored(database)
     findings = {verdict: [] for verdict in VERDICTS}
-    for examine in (_writes, _traces, _contracts, _feeds, _webhooks):
+    for examine in (_writes, _traces, _endings, _contracts, _feeds, _webhooks):
         for verdict, line in examine(history, stored):
             findings[verdict].append(line)
     findings["surprises"] += history.surprises
@@ -66,6 +66,11 @@ class _Stored:
         self.entries = rows(
             "SELECT action, actor_id::text, contract_id::text, details ->> 'message_id' AS message"
             " FROM audit_entry WHERE actor_kind = 'agent'"
+        )
+        self.endings = grouped(
+            "contract_id",
+            "SELECT contract_id FROM audit_entry"
+            " WHERE action IN ('contract.closed', 'contract.expired')",
         )
 
     def writes(self):
@@ -136,6 +141,23 @@ def _traces(history, stored):
                 yield "doubled" if times else verdict, line
 
 
+def _endings(_history, stored):
+    """Also those that nobody asked for: by the last turn, and by the deadline."""
+    told = Counter(
+        (agent_id, str(event["contract_id"]))
+        for agent_id, feed in stored.events.items()
+        for event in feed
+        if event["name"] in ("contract.closed", "contract.expired")
+    )
+    for contract_id, contract in stored.contracts.items():
+        owed = int(contract["closed_at"] is not None)
+        counts = [("undelivered", told[str(each), contract_id]) for each in contract["party_ids"]]
+        for verdict, times in [("audit_faults", len(stored.endings[contract_id])), *counts]:
+            if times != owed:
+                line = f"the end of contract {contract_id} left {times} of a trace, not {owed}"
+                yield "doubled" if times else verdict, line
+
+
 def _contracts(_history, stored):
     for contract_id, contract in stored.contracts.items():
         messages = stored.messages[contract_id]
@@ -152,6 +174,12 @@ def _contracts(_history, stored):
             )
         if any(message["created_at"] >= contract["expires_at"] for message in messages):
             yield "past_limit", f"contract {contract_id} has a message after its deadline"
+        if (
+            messages
+            and contract["closed_at"]
+            and messages[-1]["created_at"] > contract["closed_at"]
+        ):
+            yield "past_limit", f"contract {contract_id} has a message after its end"
         links = [contract["terms_hash"], *(message["hash"] for message in messages)]
         if links[-1] != contract["chain_head"] or links[1:] != list(map(_link, links, messages)):
             yield "broken_chains", f"contract {contract_id}"

@@ -46,6 +46,16 @@ PLANTED = {
         f"UPDATE contracts_message SET created_at = now() + interval '2 days' WHERE id = {A_SEND}",
         {"past_limit"},
     ),
+    "an ending that nobody hears of": (
+        "UPDATE contracts_contract SET status = 'closed', closed_at = created_at"
+        " WHERE status = 'active'; DELETE FROM webhooks_event WHERE name = 'contract.closed'",
+        {"undelivered"},
+    ),
+    "a send after the end": (
+        "UPDATE contracts_contract SET status = 'closed', closed_at = created_at"
+        f" WHERE id = {ITS_CONTRACT}",
+        {"past_limit"},
+    ),
     "an event vanishes": (f"DELETE FROM webhooks_event WHERE {ITS_EVENT}", {"undelivered", "gaps"}),
     "an audit entry vanishes": (f"DELETE FROM audit_entry WHERE {ITS_ENTRY}", {"audit_faults"}),
 }

@@ -353,6 +353,31 @@ def test_any_operator_can_see_the_last_verification_and_the_newest_seal(own):
     assert seal.at > last.at
 
 
+def test_a_forged_result_does_not_pass_for_the_last_verification(own):
+    forge = """INSERT INTO audit_entry (at, action, actor_kind, actor_name, details)
+        VALUES ({}, 'audit.verified', 'system', 'system', '{{"is_whole": true}}')""".format
+    own.sql(forge("'2099-01-01'"))
+
+    assert [kind for kind, *_ in verdict()] == ["postdated"]
+    assert "dated" in verifying.last_verification().fault
+    own.sql(forge("now()"))
+    assert "not the platform's own" in verifying.last_verification().fault
+
+
+def test_a_loss_that_only_a_head_shows_stays_until_a_head_passes(own):
+    kept = SignedHead.of(seals.seal_new())
+    tamper(own, "DELETE FROM audit_seal WHERE number = 3; DELETE FROM audit_entry WHERE id > 21")
+    with pytest.raises(Refusal, match="was changed"):
+        SignedHead.from_document(kept.as_document() | {"kid": "damaged"}, "The file")
+    assert own.server("audit", "head").returncode == 1
+    own.redis.flushall()
+
+    assert verdict(kept) != []
+    assert (verdict(), verifying.last_verification().is_whole) == ([], False)
+    verdict(SignedHead.of(seals.seal_new()))
+    assert verifying.last_verification().is_whole
+
+
 def test_one_worker_takes_the_turn_to_verify_and_logs_a_fault(own, caplog):
     tamper(own, edit(7))
 

@@ -218,6 +218,7 @@ def test_an_upgrade_can_be_taken_back(saved, tmp_path, capfd):
 
     with later:
         succeeds(with_passphrase(later, "backup", tmp_path / "newer"))
+        assert "A newer release has migrated" in this.server("agent", "add", "late").stderr
 
     with pytest.raises(SetupError), this:
         pass

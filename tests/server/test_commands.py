@@ -114,18 +114,18 @@ def test_a_transfer_changes_who_sees_an_agent(instance, browser, new_operator, a
     browser.sign_in(member.name)
     instance.output_of("team", "add", team)
     instance.output_of("team", "join", team, member.name)
-    assert alpha.name not in browser.get("/").text
+    assert alpha.name not in browser.get("/agents").text
 
     instance.output_of("agent", "transfer", alpha.name, "--team", team)
 
-    assert alpha.name in browser.get("/").text
+    assert alpha.name in browser.get("/agents").text
     assert listed(instance, "team", team) == {
         "name": team,
         "operators": [member.name],
         "agents": [alpha.name],
     }
     instance.output_of("team", "leave", team, member.name)
-    assert alpha.name not in browser.get("/").text
+    assert alpha.name not in browser.get("/agents").text
 
 
 def test_disabling_and_resetting_sign_an_operator_out(instance, browser):

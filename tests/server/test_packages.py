@@ -69,7 +69,7 @@ def test_the_demo_runs_from_the_wheel(from_wheel, tmp_path):
     demo(from_wheel, tmp_path / "scratch")
 
     (installed,) = from_wheel.glob("lib/*/site-packages")
-    for shipped in ("templates/dashboard/home.html", "a2a/dashboard/static/dashboard/style.css"):
+    for shipped in ("templates/dashboard/overview.html", "a2a/dashboard/static/dashboard/base.css"):
         assert (installed / shipped).exists()
 
 

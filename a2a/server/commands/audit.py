@@ -79,6 +79,9 @@ def verify(path: str | None, as_json: bool) -> None:
 def head() -> None:
     """Seal what is new, and print a checkpoint to keep away from the database."""
     encryption_keys.require_servers_key()
+    if (noted := witness.recall()) and noted.lost_ids():
+        message = "Seals have vanished, so keep your earlier head. Run: a2a-server audit verify"
+        raise Refusal(Code.INVALID_STATE, message)
     if (newest := seals.seal_new()) is None:
         raise Refusal(Code.NOT_FOUND, "The trail is empty, so it has no head yet.")
     output.print_json(SignedHead.of(newest).as_document())

@@ -32,10 +32,11 @@ def restore(file: Path, passphrase_stdin: bool, check: bool, replace: bool) -> N
             output.say(f"{file} is whole: {backup.rows:,} rows, taken {taken}.")
             return
         with offline.database_alone(backup.manifest.encryption_keys):
-            restoring.restore(shell.actor(), backup, replace=replace)
+            restoring.restore(shell.person(), backup, replace=replace)
     output.say(f"Restored {backup.rows:,} rows, taken {taken}. Start it: a2a-server up")
     output.warn(
         "Keys revoked since then are valid again, so revoke them again. Suspensions, disabled "
-        "operators, passwords, redactions and the kill switch are also as they were then."
+        "operators, passwords, redactions and the kill switch are also as they were then. "
+        "So are the platform's signing and encryption keys: if you had rotated one, do it again."
     )
     output.note("The feed has a new epoch, which tells agents that their cursors are void.")

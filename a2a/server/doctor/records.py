@@ -91,9 +91,11 @@ def admin() -> str:
 
 def backup() -> str:
     fix = "Run: a2a-server backup FILE"
-    if not (latest := trail.latest(SYSTEM, 1, action=Action.BACKUP_TAKEN)):
+    if not (
+        latest := trail.latest(SYSTEM, 1, action__in=[Action.BACKUP_TAKEN, Action.BACKUP_RESTORED])
+    ):
         raise Concern("None is on record.", fix)
-    detail = f"The last was taken {wording.relative(latest[0].at)}."
+    detail = f"The last was taken or restored {wording.relative(latest[0].at)}."
     if timezone.now() - latest[0].at > OLDEST_BACKUP:
         raise Concern(detail, fix)
     return detail

@@ -120,6 +120,8 @@ class _Chain:
     def _follow(self, message: Any) -> None:
         shapes.require(message, shapes.MESSAGE, f".messages[{self._turns}]")
         turn = self._turns + 1
+        if 0 < message["turn_number"] < turn:
+            raise BadTranscript(f"Turn {message['turn_number']} is repeated.")
         if message["turn_number"] != turn:
             raise BadTranscript(f"Turn {turn} is missing: turn {message['turn_number']} is there.")
         _require_content(message)
