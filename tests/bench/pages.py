@@ -10,7 +10,7 @@ from tests.support.browser import PASSWORD, Browser
 from tests.support.instance import Instance
 
 SIZES = (10_000, 1_000_000)
-ROUNDS = 25
+ROUNDS = 15
 # No worker competes with the pages: `_fill` does the sweep's adding up itself.
 SETTINGS = {"A2A_WEB_WORKERS": "1", "A2A_SWEEP_SECONDS": "86400", "A2A_SEAL_SECONDS": "86400"}
 

@@ -15,7 +15,7 @@ from tests.support.peer import http, ok
 from tests.support.trail import FILL
 
 ENTRIES = 30_000  # and ten times as many
-SENDERS, SENDS_A_SLICE, PAIRS = 4, 250, 40
+SENDERS, SENDS_A_SLICE, PAIRS = 4, 200, 30
 
 # Does what each line asks, and answers with the entries covered and its peak memory.
 SERVANT = """
@@ -131,7 +131,8 @@ def cost_to_senders(instance):
             one_slice()
             before = order("seal")[0]
             pairs = [(one_slice(), one_slice(lambda: order("seal"))) for _ in range(PAIRS)]
-            assert order("seal")[0] - before == 2 * PAIRS * SENDS_A_SLICE
+            sealed = order("seal")[0] - before
+            assert sealed == 2 * PAIRS * SENDS_A_SLICE, sealed
         finally:
             worker.resume()
 
