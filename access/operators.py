@@ -20,6 +20,7 @@ from audit import trail
 from audit.actions import Action
 from core import encryption
 from core.actors import SYSTEM, Actor, Kind
+from core.links import Link
 from core.refusals import Code, Refusal, quoted
 from core.scopes import acting_as, system_scope
 
@@ -105,18 +106,16 @@ def has_admin() -> bool:
         return Operator.objects.filter(is_admin=True, is_active=True).exists()
 
 
-def issue_setup_link() -> str | None:
-    """A token that creates the first admin and replaces any earlier one. None if one exists."""
+def issue_setup_link() -> Link | None:
+    """A link that creates the first admin and replaces any earlier one. None if one exists."""
     with system_scope():
         if has_admin():
             return None
-        token = encryption.new_token()
+        link = Link.new("/setup", SETUP_LINK_LIFE)
         SetupLink.objects.all().delete()
-        SetupLink.objects.create(
-            token_hash=encryption.token_hash(token), expires_at=timezone.now() + SETUP_LINK_LIFE
-        )
+        SetupLink.objects.create(token_hash=link.hash, expires_at=link.expires_at)
         trail.record(SYSTEM, Action.SETUP_LINK_ISSUED)
-    return token
+    return link
 
 
 def setup_link_works(token: str) -> bool:

@@ -6,6 +6,7 @@ from datetime import datetime
 from itertools import chain
 from typing import Any, Self
 
+from a2a_comms.transcripts.format import base64url
 from audit import signing_keys, statements
 from audit.statements import Sealed
 from core.refusals import Code, Refusal
@@ -57,7 +58,7 @@ class SignedHead:
     @classmethod
     def of(cls, head: Head) -> Self:
         kid, signature = signing_keys.sign(_signed_bytes(head))
-        return cls(head, kid, signing_keys.base64url(signature))
+        return cls(head, kid, base64url(signature))
 
     @classmethod
     def from_document(cls, document: Any, source: str) -> Self:

@@ -2,6 +2,11 @@ from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
 
+# An entry's fields, in the order in which they are listed and exported.
+COLUMNS = (
+    "id", "at", "action", "actor_kind", "actor_name", "actor_id", "key_id", "address",
+    "request_id", "agent_id", "contract_id", "details",
+)  # fmt: skip
 NOT_A_SEND = ~Q(action="message.sent")
 
 

@@ -1,6 +1,5 @@
 """The platform's Ed25519 keys, which sign transcripts and the trail's seals."""
 
-import base64
 import hashlib
 import json
 import secrets
@@ -11,6 +10,7 @@ from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from a2a_comms.transcripts.format import base64url, endorsed_bytes
 from audit import trail
 from audit.actions import Action
 from audit.models import SigningKey
@@ -19,7 +19,6 @@ from core.actors import Actor
 from core.refusals import Code, Refusal, SetupError
 from core.scopes import system_scope
 
-ENDORSEMENT_PREFIX = b"a2a-key-v1\n"
 SEED_BYTES = 32
 
 
@@ -46,10 +45,6 @@ class Key:
         return secrets.compare_digest(expected.encode(), signature.encode(errors="replace"))
 
 
-def base64url(data: bytes) -> str:
-    return base64.urlsafe_b64encode(data).rstrip(b"=").decode()
-
-
 def sign(data: bytes) -> tuple[str, bytes]:
     """The newest key's id and its signature. Start `data` with a prefix that names its purpose."""
     newest = in_use()[0]
@@ -62,7 +57,7 @@ def jwks() -> dict[str, Any]:
     for key, previous in zip(keys, [*keys[1:], None], strict=True):
         jwk: dict[str, Any] = {**key.jwk, "kid": key.kid, "use": "sig", "alg": "EdDSA"}
         if previous:
-            signature = previous.private.sign(ENDORSEMENT_PREFIX + key.kid.encode())
+            signature = previous.private.sign(endorsed_bytes(key.kid))
             jwk["a2a_endorsed_by"] = {"kid": previous.kid, "signature": base64url(signature)}
         published.append(jwk)
     return {"keys": published}

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple, Self
 
+from a2a_comms.transcripts.format import base64url
 from audit import signing_keys
 from audit.models import Seal
 from audit.spans import HIGHEST_ID, LOWEST_ID, Spans
@@ -72,7 +73,7 @@ def store(statement: Statement, listing: bytes) -> Sealed:
         number=statement.number,
         statement=text,
         kid=kid,
-        signature=signing_keys.base64url(signature),
+        signature=base64url(signature),
         listing=listing,
     )
     return Sealed(statement, digest_of(text.encode()), listing)

@@ -12,6 +12,7 @@ from django.db import DatabaseError
 from django.db.models.functions import Now
 from django.utils import timezone
 
+from a2a_comms.transcripts.format import base64url
 from audit import checking, seals, signing_keys, trail
 from audit.actions import Action
 from audit.checking import Progress, Report
@@ -76,7 +77,7 @@ def _record(actor: Actor, report: Report, *, with_head: bool) -> None:
         fault, needed_a_head = fault or last.fault, True
     result = Verification(timezone.now(), not fault, report.entries, fault, needed_a_head)
     said: dict[str, Any] = asdict(result) | {"at": stored_time(result.at)}
-    signature = signing_keys.base64url(signing_keys.sign(_signed_bytes(said))[1])
+    signature = base64url(signing_keys.sign(_signed_bytes(said))[1])
     with system_scope():
         trail.record(actor, Action.AUDIT_VERIFIED, **said, signature=signature)
 

@@ -82,6 +82,12 @@ def listing(
         return Page(list(rows[paging.span]), rows.count(), paging.page, paging.per_page)
 
 
+def pending() -> QuerySet[Approval]:
+    """Those that can still be decided, without their details. Read it inside a scope."""
+    rows = Approval.objects.filter(status=Status.PENDING, expires_at__gt=timezone.now())
+    return rows.select_related("agent").defer("details")
+
+
 def decide(actor: Actor, approval_id: UUID, *, approved: bool, comment: str = "") -> Approval:
     """Of decisions that race, the first to get the row's lock stands."""
     if actor.kind is not Kind.OPERATOR:

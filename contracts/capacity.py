@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from django.db.models import Count
+from django.db.models import Count, QuerySet
 from django.utils import timezone
 
 from access.models import Agent
@@ -11,20 +11,12 @@ from core.refusals import Code, Refusal
 
 
 def in_use(agent: Agent) -> int:
-    return Contract.objects.filter(
-        OPEN,
-        expires_at__gt=timezone.now(),
-        participants__agent=agent,
-        participants__status=Participant.Answer.ACCEPTED,
-    ).count()
+    return _counted(participants__agent=agent).count()
 
 
 def in_use_by_agent() -> dict[UUID, int]:
     """For every agent whose contracts the scope can see."""
-    counted = Contract.objects.filter(
-        OPEN, expires_at__gt=timezone.now(), participants__status=Participant.Answer.ACCEPTED
-    )
-    return dict(counted.values_list("participants__agent_id").annotate(Count("id")))
+    return dict(_counted().values_list("participants__agent_id").annotate(Count("id")))
 
 
 def require_room(agent: Agent) -> None:
@@ -35,3 +27,12 @@ def require_room(agent: Agent) -> None:
             Code.MAX_CONTRACTS_REACHED,
             f"{agent.name} is at its limit of {limit} open contracts. Close or cancel one first.",
         )
+
+
+def _counted(**of_the_same_seat: Agent) -> QuerySet[Contract]:
+    return Contract.objects.filter(
+        OPEN,
+        expires_at__gt=timezone.now(),
+        participants__status=Participant.Answer.ACCEPTED,
+        **of_the_same_seat,
+    )

@@ -30,6 +30,9 @@ class Page(Generic[T]):
 
 def starting_with(rows: QuerySet[M], field: str, digits: str) -> QuerySet[M]:
     """The rows whose UUID in `field` starts with these hex digits."""
-    if not digits:
-        return rows
-    return rows.filter(**{f"{field}__range": [UUID(digits.ljust(32, fill)) for fill in "0f"]})
+    return rows.filter(**{f"{field}__range": id_range(digits)}) if digits else rows
+
+
+def id_range(digits: str) -> list[UUID]:
+    """The lowest and the highest UUID that start with these hex digits."""
+    return [UUID(digits.ljust(32, fill)) for fill in "0f"]

@@ -3,10 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from uuid import UUID
 
 from django.db.models import Prefetch, Q
-from django.utils import timezone
 
 from access import agents
 from access.models import Agent
@@ -16,6 +14,7 @@ from contracts.models import OPEN, Approval, Contract, Participant
 from contracts.transitions import expire_overdue
 from core.actors import Actor
 from core.keyset import Cursor, Run, newest_first
+from core.pages import id_range
 from core.scopes import acting_as
 
 OPEN_STATES = "open"
@@ -49,10 +48,8 @@ def contracts(
 def pending_approvals(actor: Actor) -> Sequence[Approval]:
     """The oldest first, as they have the least time left."""
     approvals.expire_overdue(actor)
-    pending = Approval.objects.filter(status=Approval.Status.PENDING, expires_at__gt=timezone.now())
     with acting_as(actor):
-        rows = pending.select_related("agent").defer("details")
-        return list(rows.order_by("expires_at")[:MOST_PENDING])
+        return list(approvals.pending().order_by("expires_at")[:MOST_PENDING])
 
 
 def settled_approvals(actor: Actor, before: Cursor | None) -> Run[Approval]:
@@ -64,7 +61,7 @@ def settled_approvals(actor: Actor, before: Cursor | None) -> Run[Approval]:
 def _matching(search: str) -> Q:
     found = Q(title__icontains=search)
     if re.fullmatch(r"[0-9a-f]{4,32}", digits := search.lower().replace("-", "")):
-        found |= Q(id__range=[UUID(digits.ljust(32, fill)) for fill in "0f"])
+        found |= Q(id__range=id_range(digits))
     if party := Agent.objects.filter(name=tidy(search)).first():
         found |= Q(party_ids__contains=[party.id])
     return found

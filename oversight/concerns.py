@@ -17,8 +17,8 @@ from access import agents
 from access.limits import Meter
 from access.models import Agent
 from audit import verifying
-from contracts import capacity
-from contracts.models import OPEN, Approval, Contract
+from contracts import approvals, capacity
+from contracts.models import OPEN, Contract
 from core import disk, redis
 from core.actors import Actor
 from core.refusals import Code
@@ -111,9 +111,7 @@ def _instance() -> Iterator[Concern]:
 
 
 def _approvals() -> Iterator[Concern]:
-    pending = Approval.objects.filter(status=Approval.Status.PENDING, expires_at__gt=timezone.now())
-    newest = pending.select_related("agent").defer("details").order_by("-created_at")
-    for each in newest[:MOST_OF_A_KIND]:
+    for each in approvals.pending().order_by("-created_at")[:MOST_OF_A_KIND]:
         text = f"{each.agent.name} asks for approval: {each.action}"
         yield Concern(
             Kind.APPROVAL, each.id, text, f"/approvals/{each.id}", each.created_at, "Asked"

@@ -10,15 +10,10 @@ from typing import Any
 from django.http import StreamingHttpResponse
 
 from a2a_comms import safe_text
-from audit.models import Entry
+from audit.models import COLUMNS, Entry
 from core.times import stored_time
 
 Batches = Iterable[list[Entry]]
-
-COLUMNS = (
-    "id", "at", "action", "actor_kind", "actor_name", "actor_id", "key_id", "address",
-    "request_id", "agent_id", "contract_id", "details",
-)  # fmt: skip
 
 
 def as_csv(batches: Batches) -> Iterator[bytes]:

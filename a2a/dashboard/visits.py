@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, wraps
 from typing import Any, Concatenate
 from urllib.parse import urlencode
+from uuid import UUID
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
@@ -14,6 +15,7 @@ from django.views.decorators.http import require_http_methods
 from a2a.dashboard import forms
 from a2a.middleware import printable_path, visitor
 from access import guesses, signins, teams
+from access.models import Team
 from access.signins import Person
 from access.writes import kill_switch
 from audit import trail
@@ -46,6 +48,10 @@ class Visit:
     def concerns(self) -> list[concerns.Concern]:
         return concerns.current(self.actor)
 
+    @cached_property
+    def own_teams(self) -> dict[UUID, Team]:
+        return {team.id: team for team in teams.own(self.actor)}
+
     def typed(self, name: str) -> str:
         return forms.typed(self.request, name)
 
@@ -58,7 +64,7 @@ class Visit:
         around: dict[str, Any] = {
             "frame": "dashboard/poll.html" if self.is_poll else "dashboard/frame.html",
             "actor": self.actor,
-            "own_teams": {team.id: team for team in teams.own(self.actor)},
+            "own_teams": self.own_teams,
             "switch": kill_switch(),
             "notice": notice,
             # In a form's body, a character can take nine bytes.
@@ -101,9 +107,9 @@ class Visit:
         )
         return response
 
-    def check_password(self, field: str = "password") -> None:
+    def check_password(self) -> None:
         with forms.guessing(self.request):
-            guesses.authenticate(self.actor, self.actor.name, self.request.POST.get(field, ""))
+            guesses.authenticate(self.actor, self.actor.name, self.request.POST.get("password", ""))
 
     def record(self, refusal: Refusal) -> None:
         path = printable_path(self.request)

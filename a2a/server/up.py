@@ -23,6 +23,7 @@ from a2a.server.folder import DataFolder
 from a2a.server.upkeep import Upkeep
 from core import redis, rules
 from core.actors import SYSTEM
+from core.links import Link
 from core.refusals import SetupError
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -63,14 +64,14 @@ def run(host: str, port: int) -> None:
             stores.start_postgresql(folder, children)
         if settings.EMBEDDED_REDIS:
             stores.start_redis(folder, children)
-        setup_token = _prepare()
+        setup_link = _prepare()
 
         allow_many_connections()
         web = _web_server(host, port)
         for child in (web, *_celery()):
             children.start(child)
         children.wait_until(lambda: _is_ready(local, port), web)
-        _announce(folder, setup_token)
+        _announce(folder, setup_link)
         children.keep_running(Upkeep())
 
 
@@ -96,7 +97,7 @@ def _free_address(host: str, port: int) -> tuple[str, int]:
         raise SetupError(f"Cannot listen on {host}:{port}: {cause}.") from None
 
 
-def _prepare() -> str | None:
+def _prepare() -> Link | None:
     """Fail here, with one line, on all that would make the children fail."""
     # Models load only after Django is set up.
     from a2a.server import stored_secrets
@@ -105,9 +106,9 @@ def _prepare() -> str | None:
     redis.client().ping()
     migrate()
     stored_secrets.renew(SYSTEM)
-    token = operators.issue_setup_link()
+    link = operators.issue_setup_link()
     connections.close_all()
-    return token
+    return link
 
 
 def allow_many_connections() -> None:
@@ -163,11 +164,11 @@ def _is_ready(host: str, port: int) -> bool:
     return False
 
 
-def _announce(folder: DataFolder, setup_token: str | None) -> None:
+def _announce(folder: DataFolder, setup_link: Link | None) -> None:
     url = settings.A2A_PUBLIC_URL
     command = os.environ.get("A2A_SERVER_COMMAND", "a2a-server")
     lines = [f"A2A Comms is ready at {url}", "", f"  Data and logs   {folder.path}"]
-    if setup_token:
-        lines.append(f"  First admin     {url}/setup?token={setup_token}")
+    if setup_link:
+        lines.append(f"  First admin     {setup_link.url}")
     lines += [f"  Add an agent    {command} agent add NAME", "", "Press Ctrl-C to stop."]
     print("\n".join(lines), flush=True)

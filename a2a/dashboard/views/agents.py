@@ -28,8 +28,7 @@ LIMITS = {
 def listing(visit: Visit) -> HttpResponse:
     troubled = {concern.agent_id for concern in visit.concerns if concern.agent_id}
     rows = roster.listing(visit.actor, troubled)
-    own_teams = {team.id for team in teams.own(visit.actor)}
-    own = [row.agent for row in rows if row.agent.team_id in own_teams]
+    own = [row.agent for row in rows if row.agent.team_id in visit.own_teams]
     own_states = {each.status for each in own if visit.actor.is_admin or not each.is_held_by_admin}
     return visit.live_page(
         "agents/list",

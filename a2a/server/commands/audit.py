@@ -17,6 +17,7 @@ from audit import seals, trail, verifying, witness
 from audit.actions import Action
 from audit.checking import Report
 from audit.heads import SignedHead
+from audit.models import COLUMNS
 from core.refusals import Code, Refusal
 from core.scopes import system_scope
 
@@ -24,10 +25,6 @@ FAULTS_SHOWN = 20
 PROGRESS_SECONDS = 2
 
 _FOR_A_PERSON = ("at", "action", "actor_name", "contract_id", "details")
-_ALL = (
-    "id", "at", "action", "actor_kind", "actor_name", "actor_id", "key_id", "address",
-    "request_id", "agent_id", "contract_id", "details",
-)  # fmt: skip
 
 
 @click.group()
@@ -52,7 +49,7 @@ def list_(
         "request_id": request_id and request_id.strip().lower(),
     }
     entries = trail.latest(actor, limit, **{name: each for name, each in wanted.items() if each})
-    columns = _FOR_A_PERSON if output.is_terminal() and not as_json else _ALL
+    columns = _FOR_A_PERSON if output.is_terminal() and not as_json else COLUMNS
     rows = [{name: getattr(entry, name) for name in columns} for entry in entries]
     shell.show_rows(rows, as_json, if_empty="No entry matches.")
 

@@ -62,6 +62,11 @@ def signed_bytes(head: Record) -> bytes:
     return f"{FORMAT}\n".encode() + canonical(head)
 
 
+def endorsed_bytes(kid: str) -> bytes:
+    """What a key signs to vouch for the next."""
+    return f"a2a-key-v1\n{kid}".encode()
+
+
 def base64url(data: bytes) -> str:
     return base64.urlsafe_b64encode(data).rstrip(b"=").decode()
 

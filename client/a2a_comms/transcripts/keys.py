@@ -8,12 +8,16 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from a2a_comms.errors import InvalidInput
-from a2a_comms.transcripts.format import Record, base64url, canonical, from_base64url
+from a2a_comms.transcripts.format import (
+    Record,
+    base64url,
+    canonical,
+    endorsed_bytes,
+    from_base64url,
+)
 
 #: JWKs by their thumbprints.
 KeySet = dict[str, Record]
-
-_ENDORSEMENT_PREFIX = b"a2a-key-v1\n"
 
 
 def from_jwks(jwks: object, source: str) -> KeySet:
@@ -64,7 +68,7 @@ def lineage(kid: str, known: KeySet) -> Iterator[str]:
         passed.add(kid)
         match known[kid].get("a2a_endorsed_by"):
             case {"kid": str(elder), "signature": str(signature)} if elder in known:
-                if has_signed(known[elder], _ENDORSEMENT_PREFIX + kid.encode(), signature):
+                if has_signed(known[elder], endorsed_bytes(kid), signature):
                     kid = elder
 
 
