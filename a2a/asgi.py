@@ -6,8 +6,9 @@ API and the dashboard have threads of their own, so neither can starve the other
 
 import asyncio
 import os
-from collections.abc import Iterator
+from collections.abc import AsyncGenerator, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import aclosing, suppress
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
@@ -44,26 +45,35 @@ async def application(scope: Message, receive: Receive, send: Send) -> None:
         later = await _waiting_room.wait(answer.waiter, gone=asyncio.ensure_future(receive()))
         answer = Answer.of(later, answer.headers) if later else answer
     await send({"type": "http.response.start", "status": answer.status, "headers": answer.headers})
-    if answer.rest:
+    if answer.live:
+        await _stream(answer.live(_waiting_room), receive, send)
+    elif answer.rest:
         threads = _api_threads if is_api(scope["path"]) else _dashboard_threads
-        await _stream(answer.rest, threads, receive, send)
+        await _stream(_made_in(threads, answer.rest), receive, send)
     else:
         await send({"type": "http.response.body", "body": answer.body})
 
 
-async def _stream(pieces: Iterator[bytes], threads: Executor, receive: Receive, send: Send) -> None:
-    """A thread is held only while a piece is made, so a slow reader holds none.
+async def _made_in(threads: Executor, pieces: Iterator[bytes]) -> AsyncGenerator[bytes, None]:
+    """A thread is held only while a piece is made, so a slow reader holds none."""
+    while (piece := await db.in_thread(threads, next, pieces, None)) is not None:
+        yield piece
 
-    If making one fails, the body is left without its end, and the client can tell.
-    """
-    gone = asyncio.ensure_future(receive())
+
+async def _stream(pieces: AsyncGenerator[bytes, None], receive: Receive, send: Send) -> None:
+    """If making a piece fails, the body is left without its end, and the client can tell."""
+
+    async def write() -> None:
+        async with aclosing(pieces):
+            async for piece in pieces:
+                await send({"type": "http.response.body", "body": piece, "more_body": True})
+        await send({"type": "http.response.body", "body": b""})
+
+    writing, gone = asyncio.create_task(write()), asyncio.ensure_future(receive())
+    gone.add_done_callback(lambda _: writing.cancel())
     try:
-        while not gone.done():
-            piece = await db.in_thread(threads, next, pieces, None)
-            more = piece is not None
-            await send({"type": "http.response.body", "body": piece or b"", "more_body": more})
-            if not more:
-                return
+        with suppress(asyncio.CancelledError):
+            await writing
     finally:
         gone.cancel()
 

@@ -1,7 +1,7 @@
 """From an ASGI request to Django's WSGI handler, and back."""
 
 import sys
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator, Mapping
 from io import BytesIO
 from typing import Any, NamedTuple
 from urllib.parse import unquote_to_bytes
@@ -12,12 +12,14 @@ from django.core.handlers.wsgi import WSGIHandler
 from django.http import HttpResponse, StreamingHttpResponse
 
 from a2a.middleware import REQUEST_ID
-from a2a.waiting import Waiter
+from a2a.waiting import Waiter, WaitingRoom
 
 Message = Mapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 Headers = list[tuple[bytes, bytes]]
+# Set as a response's `live`, it makes the body on the event loop, and is closed if the client goes.
+LiveBody = Callable[[WaitingRoom], AsyncGenerator[bytes, None]]
 
 
 class Answer(NamedTuple):
@@ -26,6 +28,7 @@ class Answer(NamedTuple):
     body: bytes
     waiter: Waiter | None = None
     rest: Iterator[bytes] | None = None  # of a streamed body; each piece may use the database
+    live: LiveBody | None = None
 
     @classmethod
     def of(cls, response: HttpResponse, earlier: Headers) -> "Answer":
@@ -92,7 +95,8 @@ def serve(django: WSGIHandler, environ: dict[str, Any]) -> Answer:
         body = b"" if type(response) is StreamingHttpResponse else b"".join(response)
     finally:
         response.close()
-    return Answer(response.status_code, headers, body, getattr(response, "waiter", None))
+    waiter, live = getattr(response, "waiter", None), getattr(response, "live", None)
+    return Answer(response.status_code, headers, body, waiter, live=live)
 
 
 def _encoded(pairs: Iterable[tuple[str, str]]) -> Headers:

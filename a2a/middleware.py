@@ -30,7 +30,7 @@ _PAGE_HEADERS = {
 
 
 def is_api(path: str) -> bool:
-    return path.startswith(("/api/", "/.well-known/")) or path == "/api"
+    return path.startswith(("/api/", "/a2a/", "/.well-known/")) or path == "/api"
 
 
 def visitor(request: HttpRequest) -> Actor:
