@@ -18,6 +18,8 @@ class Action(StrEnum):
     KEY_ISSUED = "key.issued"
     KEY_ROTATED = "key.rotated"
     KEY_REVOKED = "key.revoked"
+    TOKEN_CREATED = "token.created"  # noqa: S105
+    TOKEN_REVOKED = "token.revoked"  # noqa: S105
     CONTRACT_PROPOSED = "contract.proposed"
     CONTRACT_ACCEPTED = "contract.accepted"
     CONTRACT_REJECTED = "contract.rejected"
