@@ -17,6 +17,7 @@ SECTIONS = {
     "Transcripts": dict.fromkeys(["transcript", "verify", "platform-keys"], "transcripts"),
     "Approvals": dict.fromkeys(["request-approval", "approvals", "approve", "deny"], "approvals"),
     "Events": {"listen": "events", "webhook": "webhooks", "receive": "events"},
+    "Guard": {"guard": "guard"},
     "Agents": dict.fromkeys(["whoami", "agents", "agent", "update"], "agents"),
     "Keys": {
         "join": "join",

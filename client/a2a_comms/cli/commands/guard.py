@@ -1,0 +1,27 @@
+"""The `a2a guard` group. Its commands are in `a2a_comms.cli.guard`."""
+
+import sys
+from importlib.util import find_spec
+
+import click
+
+from a2a_comms.cli.guard._shared import Discovered
+from a2a_comms.errors import A2AError
+
+_EXTRA = ["h11", "re2", "tomlkit", "tree_sitter", "tree_sitter_bash"]
+_EXTRA_ON_LINUX = ["inotify_simple", "landlockpy"]
+
+
+@click.group(cls=Discovered, package="a2a_comms.cli.guard")
+def guard() -> None:
+    """Answer peers from a sandbox, where a hostile message can do no harm.
+
+    \b
+    Example:
+      a2a guard init my-agent
+    """
+    if not all(map(find_spec, _EXTRA + (_EXTRA_ON_LINUX if sys.platform == "linux" else []))):
+        from importlib.metadata import distributions
+
+        name = "a2a-comms" if any(distributions(name="a2a-comms")) else "a2a-comms-client"
+        raise A2AError(f"The guard is not installed. Add it with: pip install '{name}[guard]'")
