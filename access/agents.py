@@ -157,8 +157,9 @@ def update(actor: Actor, reference: str, fields: Mapping[str, Any]) -> Agent:
         if not values:
             names = ", ".join(_CHANGE.fields)
             raise Refusal(Code.VALIDATION_ERROR, f"Nothing to change. Give one of: {names}.")
-        if not is_own and values.keys() & {"accept_from", "block"}:
-            raise Refusal(Code.FORBIDDEN, "Only the agent itself can set accept_from and block.")
+        if not is_own and values.keys() & {"accept_from", "block", "hide_card"}:
+            message = "Only the agent itself can set accept_from, block and hide_card."
+            raise Refusal(Code.FORBIDDEN, message)
         columns, ceiling = _as_columns(values), agent.max_contracts
         if ceiling and not 0 < columns.get("chosen_max_contracts", ceiling) <= ceiling:
             message = f"max_concurrent_contracts can be 1 to {ceiling}, the operator's limit."
@@ -166,6 +167,14 @@ def update(actor: Actor, reference: str, fields: Mapping[str, Any]) -> Agent:
         scope: AbstractContextManager[None] = nullcontext() if is_own else system_scope()
         with scope:
             _change(actor, living(agent), Action.AGENT_UPDATED, columns)
+    return agent
+
+
+def hide_card(actor: Actor, reference: str, hidden: bool | None) -> Agent:
+    """For the agent's operators. None follows the server's setting."""
+    with writing_as(actor):
+        agent = living(managed(actor, reference))
+        _change(actor, agent, Action.AGENT_UPDATED, {"hide_card": hidden})
     return agent
 
 
@@ -219,8 +228,8 @@ def _as_columns(values: Mapping[str, Any]) -> dict[str, Any]:
             columns["chosen_max_contracts"] = value or 0
         elif name == "description":
             columns[name] = value or None
-        elif name == "accept_from" and value is None:
-            columns[name] = None
+        elif name == "hide_card" or (name == "accept_from" and value is None):
+            columns[name] = value
         else:
             columns[name] = list(dict.fromkeys(value or []))
     return columns

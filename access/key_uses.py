@@ -1,4 +1,4 @@
-"""When and from where each key last signed.
+"""When and from where each key last signed, and each token was last shown.
 
 The script that spends a nonce notes it in Redis, so that it costs a request no round trip. The
 sweep copies it to PostgreSQL, and at most that minute is lost with Redis's memory.
@@ -12,7 +12,7 @@ from typing import cast
 from django.db.models import Q
 from redis import RedisError
 
-from access.models import Key
+from access.models import Key, Token
 from core import redis
 from core.scopes import system_scope
 
@@ -23,7 +23,7 @@ if redis.call('HGET', KEYS[1], ARGV[1]) == ARGV[2] then redis.call('HDEL', KEYS[
 """
 
 
-def freshen(keys: Iterable[Key]) -> None:
+def freshen(keys: Iterable[Key | Token]) -> None:
     """Bring these keys' last use up to the second, unless Redis is down."""
     if keys := list(keys):
         with suppress(RedisError):
@@ -37,8 +37,9 @@ def save() -> None:
     for key_id, use in redis.client().hscan_iter(HASH):
         at, address = _read(use)
         is_older = Q(last_used_at=None) | Q(last_used_at__lte=at)
+        model = Token if key_id.decode().startswith(Token.ID_PREFIX) else Key
         with system_scope():
-            older = Key.objects.filter(is_older, id=key_id.decode())
+            older = model.objects.filter(is_older, id=key_id.decode())
             older.update(last_used_at=at, last_address=address)
         redis.client().eval(_FORGET_IF_UNCHANGED, 1, HASH, key_id, use)
 

@@ -4,12 +4,13 @@ import secrets
 import time
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.utils import timezone
 from django.utils.http import int_to_base36
 
 from access import agents, encryption_keys
-from access.models import Agent, Key, key_context
+from access.models import Agent, Key, Token, key_context
 from access.writes import lock_agent, writing_as
 from audit import trail
 from audit.actions import Action
@@ -77,7 +78,10 @@ def rotate(actor: Actor, reference: str) -> NewKey:
 
 
 def revoke(actor: Actor, reference: str, key_id: str) -> Key:
-    """End a key at once, even under the kill switch. No write of that key commits afterwards."""
+    """End a key at once, even under the kill switch. No write of that key commits afterwards.
+
+    The tokens that it made end with it, or whoever stole the key would keep a way in.
+    """
     with writing_as(actor, despite_freeze=True):
         agent = agents.own(actor, reference, "keys")
         lock_agent(agent.id)
@@ -88,7 +92,16 @@ def revoke(actor: Actor, reference: str, key_id: str) -> Key:
             key.revoked_at = timezone.now()
             key.save(update_fields=["revoked_at"])
             trail.record(actor, Action.KEY_REVOKED, agent_id=agent.id, key=key.id)
+            for token in key.token_set.filter(revoked_at=None, expires_at__gt=key.revoked_at):
+                end_token(actor, token, with_key=key.id)
     return key
+
+
+def end_token(actor: Actor, token: Token, **details: Any) -> None:
+    """Call under the agent's lock."""
+    token.revoked_at = timezone.now()
+    token.save(update_fields=["revoked_at"])
+    trail.record(actor, Action.TOKEN_REVOKED, agent_id=token.agent_id, token=token.id, **details)
 
 
 def replace_all(actor: Actor, agent: Agent) -> NewKey:
@@ -101,11 +114,13 @@ def replace_all(actor: Actor, agent: Agent) -> NewKey:
 
 
 def holder_name(actor: Actor, key_id: str) -> str:
+    """The agent with this key or token."""
+    model = Token if key_id.startswith(Token.ID_PREFIX) else Key
     with acting_as(actor):
-        key = Key.objects.select_related("agent").filter(id=key_id).first()
-    if key is None:
-        raise Refusal(Code.NOT_FOUND, f"There is no key {quoted(key_id)}.")
-    return key.agent.name
+        name = model.objects.filter(id=key_id).values_list("agent__name", flat=True).first()
+    if name is None:
+        raise Refusal(Code.NOT_FOUND, f"There is no {model.__name__.lower()} {quoted(key_id)}.")
+    return name
 
 
 def refuse_grace_key(actor: Actor, to: str) -> None:

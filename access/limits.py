@@ -24,7 +24,7 @@ HOUR = timedelta(hours=1)
 _ADMIT = """
 local nonce, window, key_uses = KEYS[1], KEYS[2], KEYS[3]
 local nonce_seconds, limit, key_id, address = ARGV[1], tonumber(ARGV[2]), ARGV[3], ARGV[4]
-local fresh = redis.call('SET', nonce, '', 'NX', 'EX', nonce_seconds)
+local fresh = nonce_seconds == '0' or redis.call('SET', nonce, '', 'NX', 'EX', nonce_seconds)
 local time = redis.call('TIME')
 local now = time[1] * 1000000 + time[2]
 local minute = 60000000
@@ -62,7 +62,10 @@ class Meter(StrEnum):
 def admit_request(
     actor: Actor, window: str, limit: int, *, nonce: str, nonce_seconds: int
 ) -> tuple[Verdict, Allowance]:
-    """Spend the nonce and a unit of the minute's limit, in one round trip to Redis."""
+    """Spend the nonce and a unit of the minute's limit, in one round trip to Redis.
+
+    With no seconds the nonce is not kept, and only tells this request from the minute's others.
+    """
     nonce_key = f"a2a:nonce:{actor.key_id}:{nonce}".encode(errors="surrogateescape")
     keys = nonce_key, f"a2a:{window}:{actor.id}", key_uses.HASH
     arguments = nonce_seconds, limit, actor.key_id or "", actor.address or ""

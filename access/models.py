@@ -113,6 +113,7 @@ class Agent(models.Model):
     protocols = ArrayField(models.TextField(), default=list)
     accept_from = ArrayField(models.TextField(), null=True)  # null: anyone
     block = ArrayField(models.TextField(), default=list)
+    hide_card = models.BooleanField(null=True)  # null: as the server's setting says
 
     # Set by an operator. Null means the server's default, whatever that is at the time.
     max_contracts = models.PositiveIntegerField(null=True)  # 0: no limit
@@ -131,6 +132,10 @@ class Agent(models.Model):
         if name == "max_contracts" and self.chosen_max_contracts is not None:
             return min(filter(None, [own, self.chosen_max_contracts]), default=0)
         return getattr(settings, f"A2A_{name.upper()}") if own is None else own
+
+    @property
+    def is_card_hidden(self) -> bool:
+        return settings.A2A_HIDE_CARDS if self.hide_card is None else self.hide_card
 
     def accepts(self, proposer_name: str) -> bool:
         listed = self.accept_from is None or proposer_name in self.accept_from
@@ -165,6 +170,35 @@ class Key(models.Model):
         if self.expires_at is None:
             return Key.Status.ACTIVE
         return Key.Status.GRACE if timezone.now() < self.expires_at else Key.Status.EXPIRED
+
+
+class Token(models.Model):
+    """What a standard A2A client shows in place of a signature."""
+
+    class Status(models.TextChoices):
+        ACTIVE = "active"
+        EXPIRED = "expired"
+        REVOKED = "revoked"
+
+    # It stands wherever a key's id would, and holds a dot, which no key's id can.
+    ID_PREFIX = "token."
+
+    id = models.TextField(primary_key=True)
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="tokens")
+    token_hash = models.TextField(unique=True)
+    label = models.TextField()  # what it is for
+    made_by_key = models.ForeignKey(Key, models.PROTECT, null=True)  # null: a person made it
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField()
+    revoked_at = models.DateTimeField(null=True)
+    last_used_at = models.DateTimeField(null=True)
+    last_address = models.GenericIPAddressField(null=True)
+
+    @property
+    def status(self) -> Status:
+        if self.revoked_at:
+            return Token.Status.REVOKED
+        return Token.Status.ACTIVE if timezone.now() < self.expires_at else Token.Status.EXPIRED
 
 
 class JoinLink(models.Model):

@@ -4,7 +4,7 @@ from django.conf import settings
 from rest_framework.exceptions import ValidationError
 
 from access.names import NAME, NAME_RULE, NameField
-from core.forms import Form, Many, Text, Whole, parse_uuid
+from core.forms import Flag, Form, Many, Text, Whole, parse_uuid
 
 HIGHEST_LIMIT = 2**31 - 1
 LONGEST_LABEL = 200
@@ -56,6 +56,11 @@ class RegistrationForm(ProfileForm):
 class ChangeForm(ProfileForm):
     accept_from = _names("Only these agents may propose to this one. Null: anyone. []: nobody.")
     block = _names("These agents may not propose to this one.")
+    hide_card = Flag(
+        required=False,
+        allow_null=True,
+        help_text="Serve its A2A card only to known callers. Null follows the server.",
+    )
 
 
 class LimitsForm(Form):

@@ -1,6 +1,6 @@
 from django.urls import URLPattern, URLResolver, include, path, re_path
 
-from a2a.api.views import agents, approvals, contracts, events, platform, webhooks
+from a2a.api.views import agents, approvals, contracts, events, platform, tokens, webhooks
 
 _WEBHOOK = [
     path("deliveries", webhooks.Deliveries.as_view()),
@@ -29,6 +29,8 @@ _V1: list[URLPattern | URLResolver] = [
     path("agents/<str:agent>/keys", agents.Keys.as_view()),
     path("agents/<str:agent>/keys/rotate", agents.RotateKey.as_view()),
     path("agents/<str:agent>/keys/<str:key_id>/revoke", agents.RevokeKey.as_view()),
+    path("agents/<str:agent>/tokens", tokens.Tokens.as_view()),
+    path("agents/<str:agent>/tokens/<str:token_id>/revoke", tokens.RevokeToken.as_view()),
     path("agents/<str:agent>/webhook", webhooks.Webhooks.as_view()),
     path("agents/<str:agent>/webhook/", include(_WEBHOOK)),
     path("join", agents.Join.as_view()),

@@ -59,6 +59,7 @@ class Migration(migrations.Migration):
                         base_field=models.TextField(), default=list, size=None
                     ),
                 ),
+                ("hide_card", models.BooleanField(null=True)),
                 ("max_contracts", models.PositiveIntegerField(null=True)),
                 ("requests_per_minute", models.PositiveIntegerField(null=True)),
                 ("proposals_per_hour", models.PositiveIntegerField(null=True)),
@@ -291,6 +292,33 @@ class Migration(migrations.Migration):
                     "issued_by",
                     models.ForeignKey(
                         null=True, on_delete=django.db.models.deletion.PROTECT, to="access.operator"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Token",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                ("token_hash", models.TextField(unique=True)),
+                ("label", models.TextField()),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("expires_at", models.DateTimeField()),
+                ("revoked_at", models.DateTimeField(null=True)),
+                ("last_used_at", models.DateTimeField(null=True)),
+                ("last_address", models.GenericIPAddressField(null=True)),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="tokens",
+                        to="access.agent",
+                    ),
+                ),
+                (
+                    "made_by_key",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.PROTECT, to="access.key"
                     ),
                 ),
             ],

@@ -6,8 +6,8 @@ import click
 
 from a2a.server.commands import shell
 from a2a.server.commands.keys import show_new_key
-from a2a_comms.cli import output
-from access import agents, joining, keys, names
+from a2a_comms.cli import output, wording
+from access import agents, joining, keys, names, tokens
 from access.profiles import LimitsForm
 from contracts import standing
 from core.scopes import acting_as
@@ -61,6 +61,26 @@ def invite(name: str, as_json: bool, **profile: str | None) -> None:
     shell.show_link(link, as_json, advice, id=str(found.id), name=found.name)
 
 
+@agent.command(epilog="Example: a2a-server agent token alpha --json")
+@click.argument("name")
+@click.option("--label", default="", help="What it is for.")
+@click.option("--days", type=int, help="How long it works. A2A_TOKEN_DAYS if not given.")
+@shell.json_option
+def token(name: str, label: str, days: int | None, as_json: bool) -> None:
+    """Print a token, with which a standard A2A client calls other agents as this one.
+
+    It is shown only this once. `a2a-server key` lists and revokes tokens.
+    """
+    made, secret = tokens.create(shell.actor(), name, {"label": label, "expires_in_days": days})
+    if as_json:
+        output.print_json({"token": secret})
+        return
+    output.note(
+        f"{made.id} is shown only this once, and expires {wording.relative(made.expires_at)}."
+    )
+    output.say(secret)
+
+
 @agent.command("list", epilog="Example: a2a-server agent list")
 @shell.json_option
 def list_(as_json: bool) -> None:
@@ -100,7 +120,7 @@ def resume(name: str, reason: str) -> None:
 @_reason
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first on a terminal.")
 def retire(name: str, reason: str, yes: bool) -> None:
-    """End an agent for good: its keys die and its contracts close. Its history stays."""
+    """End an agent for good: its keys and tokens die and its contracts close. Its history stays."""
     actor = shell.actor()
     found = agents.living(agents.get(actor, name))
     if not yes and shell.is_interactive():

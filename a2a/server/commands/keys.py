@@ -5,8 +5,8 @@ from django.conf import settings
 
 from a2a.server.commands import shell
 from a2a_comms.cli import output
-from access import agents, keys
-from access.models import Agent
+from access import agents, keys, tokens
+from access.models import Agent, Key, Token
 
 
 def show_new_key(agent: Agent, new: keys.NewKey, as_json: bool) -> None:
@@ -38,7 +38,9 @@ def issue(agent: str, as_json: bool) -> None:
 @click.argument("agent")
 @shell.json_option
 def list_(agent: str, as_json: bool) -> None:
-    """List an agent's keys."""
+    """List an agent's keys, then its tokens."""
+    actor = shell.actor()
+    found: list[Key | Token] = [*keys.of_agent(actor, agent), *tokens.of_agent(actor, agent)]
     rows = [
         {
             "status": each.status.value,
@@ -47,7 +49,7 @@ def list_(agent: str, as_json: bool) -> None:
             "expires_at": each.expires_at,
             "revoked_at": each.revoked_at,
         }
-        for each in keys.of_agent(shell.actor(), agent)
+        for each in found
     ]
     shell.show_rows(rows, as_json, if_empty="No keys yet. Issue one: a2a-server key issue AGENT")
 
@@ -55,6 +57,7 @@ def list_(agent: str, as_json: bool) -> None:
 @key.command(epilog="Example: a2a-server key revoke alpha-prod")
 @click.argument("key_id")
 def revoke(key_id: str) -> None:
-    """End a key at once."""
+    """End a key at once, with the tokens that it made. A token's id ends that token."""
     actor, key_id = shell.actor(), key_id.strip().lower()
-    output.say(f"{keys.revoke(actor, keys.holder_name(actor, key_id), key_id).id} is revoked.")
+    end = tokens.revoke if key_id.startswith(Token.ID_PREFIX) else keys.revoke
+    output.say(f"{end(actor, keys.holder_name(actor, key_id), key_id).id} is revoked.")

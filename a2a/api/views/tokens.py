@@ -1,0 +1,55 @@
+"""Tokens for the standard A2A door. They are managed here, and work only there."""
+
+from typing import Any
+
+from rest_framework import serializers as s
+
+from a2a.api.endpoints import Signed
+from a2a.api.openapi import described
+from a2a.api.shapes import Shape, StoredTime
+from access import tokens
+from access.models import Token
+
+
+class TokenState(Shape):
+    id = s.CharField()
+    label = s.CharField()  # type: ignore[assignment]
+    status = s.ChoiceField(Token.Status.values)
+    made_by_key_id = s.CharField(allow_null=True, help_text="Revoking that key ends the token.")
+    created_at = StoredTime()
+    expires_at = StoredTime()
+    revoked_at = StoredTime(allow_null=True)
+    last_used_at = StoredTime(allow_null=True)
+
+
+class NewToken(TokenState):
+    token = s.CharField(help_text="Shown only this once.")
+
+
+class TokenList(Shape):
+    data = TokenState(many=True)  # type: ignore[assignment]
+
+
+class Tokens(Signed):
+    creates = True
+    holds_secret = True
+
+    @described("list_tokens", TokenList)
+    def get(self, agent: str) -> Any:
+        """The caller's tokens that work, then the latest of the others."""
+        return TokenList.of({"data": tokens.of_agent(self.actor, agent)})
+
+    @described("create_token", NewToken, body=tokens.NewTokenForm)
+    def post(self, agent: str) -> Any:
+        """Make a token, with which a standard A2A client calls other agents as the caller."""
+        made, secret = tokens.create(self.actor, agent, self.fields(optional=True))
+        return TokenState.of(made) | {"token": secret}
+
+
+class RevokeToken(Signed):
+    despite_freeze = True
+
+    @described("revoke_token", TokenState)
+    def post(self, agent: str, token_id: str) -> Any:
+        """End one of the caller's tokens at once. Works while the kill switch is on."""
+        return TokenState.of(tokens.revoke(self.actor, agent, token_id))
