@@ -1,0 +1,98 @@
+"""An instance as it ships, with limits raised, and 40 agents in 200 contracts with a schema."""
+
+import itertools
+import json
+import random
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.bench import history
+from tests.bench.load import wrk
+from tests.support.instance import Instance
+from tests.support.peer import API, Peer, sign
+
+CONTRACTS = 200
+TEXT = "word " * 85
+BODY = json.dumps({"content": {"text": TEXT}}).encode()
+SCHEMA = {
+    "type": "object",
+    "properties": {"text": {"type": "string", "maxLength": 2000}},
+    "required": ["text"],
+}
+LIMIT = 100_000_000
+SETTINGS = dict.fromkeys(
+    ["A2A_REQUESTS_PER_MINUTE", "A2A_MESSAGES_PER_HOUR", "A2A_PROPOSALS_PER_HOUR", "A2A_MAX_CONTRACTS"],
+    str(LIMIT),
+)
+
+_ISSUE_KEYS = """
+import django, json
+django.setup()
+from a2a.server.commands.shell import actor
+from access import keys
+from access.models import Agent
+from core.scopes import system_scope
+with system_scope():
+    agents = list(Agent.objects.order_by("name").values_list("id", "name"))
+issued = [(id, name, keys.issue(actor(), name)) for id, name in agents]
+print(json.dumps([[str(id), name, key.key_id, key.signing_secret] for id, name, key in issued]))
+"""
+
+
+def signed(agent, method, path, body=b"", **headers):
+    timestamp, nonce = int(time.time()), str(uuid.uuid4())
+    headers |= {
+        "X-API-Key": agent.key_id,
+        "X-Timestamp": timestamp,
+        "X-Nonce": nonce,
+        "X-Signature": sign(agent.secret, method, API + path, timestamp, nonce, body),
+    }
+    return wrk.raw(method, API + path, headers, body)
+
+
+class Fleet:
+    def __init__(self, instance):
+        self.instance, self.url = instance, instance.url
+        environment = instance.environment | {"DJANGO_SETTINGS_MODULE": "a2a.settings"}
+        keys = subprocess.check_output([sys.executable, "-c", _ISSUE_KEYS], env=environment)
+        self.agents = [Peer(self.url, *each) for each in json.loads(keys)]
+        self.seats = []  # (agent, contract, the other party)
+        for number in range(CONTRACTS):
+            lap, place = divmod(number, len(self.agents))
+            one, other = self.agents[place], self.agents[(place + lap + 1) % len(self.agents)]
+            contract = one.agree(other, max_turns=10_000, message_schema=SCHEMA)
+            self.seats += [(one, contract, other), (other, contract, one)]
+        random.Random(0).shuffle(self.seats)
+
+    def sends(self, seats=None):
+        for agent, contract, _ in itertools.cycle(seats or self.seats):
+            path = f"/contracts/{contract}/messages"
+            yield signed(agent, "POST", path, BODY, **{"X-Idempotency-Key": uuid.uuid4()})
+
+    def send_for(self, seconds, **options):
+        return wrk.replay(self.url, self.sends(), seconds, **options)
+
+    def stored(self):
+        return self.instance.column("SELECT count(*) FROM contracts_message")[0]
+
+    def web(self):
+        server = self.instance.child("granian")
+        return [server, *server.children(recursive=True)]
+
+    def warm_up(self):
+        self.send_for(5)
+        self.instance.sql("ANALYZE")  # as autovacuum would within its first minute
+
+
+@contextmanager
+def running(messages=0):
+    with tempfile.TemporaryDirectory() as folder, Instance(Path(folder), SETTINGS) as instance:
+        history.add_agents(instance)
+        if messages:
+            history.add_messages(instance, messages, with_traces=True)
+        yield Fleet(instance)

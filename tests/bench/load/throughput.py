@@ -1,0 +1,79 @@
+"""Sends at 16 connections: ours, the official server's and the floor's, side by side."""
+
+import psutil
+
+from tests.bench.load import fleet, rivals, wrk
+
+ROUNDS = 12
+SECONDS = 2
+
+
+def memory(processes):
+    """PSS where the system has it, in megabytes."""
+    facts = [process.memory_full_info() for process in processes]
+    return sum(getattr(each, "pss", each.rss) for each in facts) / 1e6
+
+
+def _cpu_seconds(processes):
+    """With that of ended children, such as PostgreSQL's for closed connections."""
+    return sum(sum(process.cpu_times()[:4]) for process in processes)
+
+
+class _Runner:
+    def __init__(self, door, stores):
+        self.door, self._stores = door, stores
+        self.slices, self.web_seconds, self.store_seconds = [], 0, 0
+
+    def run(self):
+        rows, web, stores = self.door.stored(), self.door.web(), self._stores
+        before = _cpu_seconds(web), _cpu_seconds(stores())
+        self.slices.append(self.door.send_for(SECONDS))
+        self.web_seconds += _cpu_seconds(web) - before[0]
+        self.store_seconds += _cpu_seconds(stores()) - before[1]
+        assert self.door.stored() - rows == self.slices[-1].done, "stored rows and answers differ"
+
+    def figures(self, name):
+        count = sum(each.done for each in self.slices)
+        figures = {
+            "per_second": wrk.middle(self.slices),
+            "p50_ms": wrk.middle(self.slices, "p50") * 1000,
+            "p99_ms": wrk.middle(self.slices, "p99") * 1000,
+            "store_cpu_ms": self.store_seconds / count * 1000,
+            "stored_and_answered": count,
+        }
+        if web := self.door.web():
+            figures |= {"web_cpu_ms": self.web_seconds / count * 1000, "web_megabytes": memory(web)}
+        return {f"{name}_{figure}": value for figure, value in figures.items()}
+
+
+def side_by_side():
+    with fleet.running() as ours, rivals.official(ours.instance, workers_of(ours)) as peer:
+        instance = ours.instance
+        assert instance.column("SHOW synchronous_commit") == instance.column("SHOW fsync") == ["on"]
+
+        def stores():
+            postgresql = instance.child("postgres")
+            return [postgresql, *postgresql.children(), instance.child("unixsocket")]
+
+        doors = {"send": ours, "peer": peer, "floor": rivals.Floor(ours)}
+        ours.warm_up()
+        peer.send_for(3)
+        runners = {name: _Runner(door, stores) for name, door in doors.items()}
+        for _ in range(ROUNDS):
+            for runner in runners.values():
+                runner.run()
+
+        send, peer, floor = (runner.slices for runner in runners.values())
+        figures = {
+            "send_vs_peer": wrk.paired(send, peer),
+            "p99_vs_peer": wrk.paired(send, peer, "p99"),
+            "send_vs_floor": wrk.paired(send, floor),
+        }
+        for name, runner in runners.items():
+            figures |= runner.figures(name)
+        return figures
+
+
+def workers_of(ours):
+    children = ours.web()[0].children()
+    return sum("resource_tracker" not in " ".join(each.cmdline()) for each in children)
