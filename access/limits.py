@@ -93,6 +93,8 @@ def hourly_units_left(agent: Agent, meter: Meter) -> int:
 def used_this_hour(agent_id: UUID, meter: Meter) -> int:
     """Units are numbered, so the hour's first and last tell how many lie between."""
     units = Usage.objects.filter(agent_id=agent_id, meter=meter, at__gt=Now() - HOUR)
+    if meter is Meter.PROPOSALS:  # one can be given back, which leaves a gap
+        return units.count()
     numbers = units.aggregate(first=Min("number"), last=Max("number"))
     return numbers["last"] - numbers["first"] + 1 if numbers["last"] else 0
 

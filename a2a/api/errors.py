@@ -42,6 +42,7 @@ STATUS = {
             Code.DUPLICATE,
             Code.INVALID_STATE,
             Code.MAX_CONTRACTS_REACHED,
+            Code.MAX_TURNS,
         ],
         410: [Code.CURSOR_EXPIRED],
         413: [Code.BODY_TOO_LARGE],

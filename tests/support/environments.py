@@ -23,6 +23,8 @@ def python_with(name):
         if not (folder / "complete").exists():
             venv.create(folder, clear=True, symlinks=True)
             pip = [sys.executable, "-m", "pip", "--python", python, "--quiet"]
-            subprocess.run([*pip, "install", "--no-deps", "--no-compile", "-r", lock_file], check=True)
+            subprocess.run(
+                [*pip, "install", "--no-deps", "--no-compile", "-r", lock_file], check=True
+            )
             (folder / "complete").touch()
     return [str(python), "-I"]

@@ -27,7 +27,9 @@ card = AgentCard(
     name="peer",
     description="Completes every task.",
     version="1",
-    supported_interfaces=[{"url": "/rpc", "protocol_binding": "JSONRPC", "protocol_version": "1.0"}],
+    supported_interfaces=[
+        {"url": "/rpc", "protocol_binding": "JSONRPC", "protocol_version": "1.0"}
+    ],
     capabilities={"streaming": False},
     default_input_modes=["text/plain"],
     default_output_modes=["text/plain"],

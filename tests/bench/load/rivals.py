@@ -40,7 +40,9 @@ def send_message(configuration=None, **message):
     """The body of an A2A `SendMessage`."""
     message |= {"messageId": str(uuid.uuid4()), "role": "ROLE_USER", "parts": [{"text": TEXT}]}
     params = {"message": message, "configuration": configuration or {}}
-    return json.dumps({"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": params}).encode()
+    return json.dumps(
+        {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": params}
+    ).encode()
 
 
 class Official:
@@ -115,7 +117,9 @@ class Floor:
         ends = sorted(int(row[4]) + int(row[5]) / 1e6 for row in rows)
         warm = ends[len(ends) // 4 :]
         taken = quantiles([int(row[2]) / 1e6 for row in rows[len(rows) // 4 :]], n=100)
-        return wrk.Slice(len(rows) * (warm[-1] - warm[0]) / len(warm), len(rows), taken[49], taken[98])
+        return wrk.Slice(
+            len(rows) * (warm[-1] - warm[0]) / len(warm), len(rows), taken[49], taken[98]
+        )
 
     def web(self):
         return []
