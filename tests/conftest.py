@@ -29,6 +29,7 @@ SHARED = pytest.StashKey[Instance]()
 def pytest_configure(config):
     # The tests start hundreds of processes, and each would compile the project anew.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    Instance.takes_shortcuts = True
     shared = config.stash[SHARED] = Instance(Path(tempfile.mkdtemp(prefix="a2a-test-")), SETTINGS)
     config.add_cleanup(lambda: shutil.rmtree(shared.folder))
     shared.data.make_secrets()

@@ -14,6 +14,7 @@ from psycopg.rows import dict_row
 
 from a2a.server.folder import DataFolder
 from a2a.server.throwaway import Throwaway
+from tests.support import warm
 from tests.support.peer import API, Peer, http
 
 SETTINGS = {
@@ -48,6 +49,13 @@ def eventually(condition, seconds=30):
 
 
 class Instance(Throwaway):
+    takes_shortcuts = False  # the tests do; a benchmark pays what a user pays
+
+    def server(self, *arguments, stdin=""):
+        if self.takes_shortcuts and warm.can_run(self.environment):
+            return warm.run(arguments, self.environment, stdin)
+        return super().server(*arguments, stdin=stdin)
+
     @property
     def data(self):
         return DataFolder(self.folder.resolve())
