@@ -4,9 +4,11 @@ import os
 import shutil
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import django
 import pytest
+from django.contrib.auth.hashers import PBKDF2PasswordHasher
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
@@ -24,18 +26,34 @@ hypothesis_settings.register_profile(
 hypothesis_settings.load_profile("seeded")
 
 SHARED = pytest.StashKey[Instance]()
+# The other files follow these, so that no process is left alone with a long one at the end.
+LONG_FILES = [
+    "drill/test_drill.py",
+    "dashboard/test_in_chromium.py",
+    "server/test_up.py",
+    "server/test_backups.py",
+    "server/test_packages.py",
+    "dashboard/test_every_page.py",
+    "api/test_openapi.py",
+]
 
 
 def pytest_configure(config):
     # The tests start hundreds of processes, and each would compile the project anew.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     Instance.takes_shortcuts = True
+    config.option.loadscopereorder = False
     shared = config.stash[SHARED] = Instance(Path(tempfile.mkdtemp(prefix="a2a-test-")), SETTINGS)
     config.add_cleanup(lambda: shutil.rmtree(shared.folder))
     shared.data.make_secrets()
     os.environ.clear()
     os.environ.update(shared.environment, DJANGO_SETTINGS_MODULE="a2a.settings")
     django.setup()
+
+
+def pytest_collection_modifyitems(items):
+    places = {f"tests/{name}": place for place, name in enumerate(LONG_FILES)}
+    items.sort(key=lambda item: places.get(item.nodeid.partition("::")[0], len(places)))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -103,8 +121,12 @@ def outsider(new_agent):
 def new_operator(shell):
     from access import operators
 
+    # A hash names its own number of rounds, so the server checks this one quickly too.
+    hashed = PBKDF2PasswordHasher().encode(PASSWORD, "a salt for the tests alone", iterations=1)
+
     def make(*, is_admin=False, team=None):
-        return operators.add(shell, unique("op"), PASSWORD, is_admin=is_admin, team_name=team)
+        with patch.object(operators, "make_password", return_value=hashed):
+            return operators.add(shell, unique("op"), PASSWORD, is_admin=is_admin, team_name=team)
 
     return make
 

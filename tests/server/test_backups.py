@@ -6,15 +6,16 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import psycopg
 import pytest
 from django.conf import settings
 
-from a2a.server.backups import reading
-from a2a.server.backups.envelope import Writer
+from a2a.server.backups import envelope, reading
 from a2a_comms import verify_transcript, verify_webhook
 from core.refusals import SetupError
 from tests.support.instance import SETTINGS, Instance, eventually, unique
@@ -144,6 +145,14 @@ def swapped(data):
     return data[:HEADER] + second + first + data[HEADER + 2 * BLOCK :]
 
 
+@pytest.fixture(scope="module")
+def derived_once():
+    """Deriving a key is slow on purpose, and the same passphrase and salt give the same one."""
+    with patch.object(envelope, "_derive", cache(envelope._derive)):
+        yield
+
+
+@pytest.mark.usefixtures("derived_once")
 @pytest.mark.parametrize(
     ("spoil", "verdict"),
     [
@@ -168,11 +177,12 @@ def test_a_spoilt_file_gets_its_verdict(saved, tmp_path, spoil, verdict):
         pass
 
 
+@pytest.mark.usefixtures("derived_once")
 def test_other_contents_under_the_right_passphrase_are_no_backup(tmp_path):
     with (tmp_path / "other").open("wb") as file:
-        envelope = Writer(file, PASSPHRASE)
-        envelope.write(b"x" * 65_536)
-        envelope.finish()
+        writer = envelope.Writer(file, PASSPHRASE)
+        writer.write(b"x" * 65_536)
+        writer.finish()
 
     with (
         pytest.raises(SetupError, match="what it holds is not a backup"),

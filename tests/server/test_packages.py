@@ -61,7 +61,7 @@ def from_wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
     run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder, cwd=ROOT)
     venv.create(folder / "env", symlinks=True)
-    pip(folder / "env", "install", *LOCKED, *folder.glob("*.whl"))
+    pip(folder / "env", "install", "--no-compile", *LOCKED, *folder.glob("*.whl"))
     return folder / "env"
 
 

@@ -3,7 +3,6 @@
 import re
 import signal
 import socket
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from urllib.parse import urlsplit
@@ -24,11 +23,7 @@ def port_of(instance):
 
 def failure(folder, *arguments, **settings):
     """Run a command that must fail, and give the one line that it says besides its progress."""
-    instance = Instance(folder, settings)
-    command = instance.command(*(arguments or ("up", "--port", "0")))
-    done = subprocess.run(
-        command, env=instance.environment, capture_output=True, text=True, timeout=120
-    )
+    done = Instance(folder, settings).server(*(arguments or ("up", "--port", "0")))
     (line,) = [line for line in done.stderr.splitlines() if not line.endswith("...")]
     assert done.returncode in (1, 3)
     assert not done.stdout

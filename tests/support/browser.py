@@ -6,7 +6,7 @@ import time
 
 import httpx
 
-from tests.support.peer import new_address
+from tests.support.peer import TLS, new_address
 
 PASSWORD = "correct horse battery staple"
 
@@ -16,7 +16,7 @@ class Browser(httpx.Client):
 
     def __init__(self, url):
         headers = {"X-Forwarded-For": new_address()}
-        super().__init__(base_url=url, headers=headers, timeout=60, trust_env=False)
+        super().__init__(base_url=url, headers=headers, timeout=120, trust_env=False, verify=TLS)
 
     def submit(self, path, **fields):
         if "a2a_csrf" not in self.cookies:

@@ -39,17 +39,27 @@ def unique(stem):
     return f"{stem}-{uuid.uuid4().hex[:8]}"
 
 
-def eventually(condition, seconds=30):
+def eventually(condition, seconds=90):
     """Wait for something that another process does. The limit only keeps a failure finite."""
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.01
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        time.sleep(pause)
+        pause = min(pause * 1.5, 0.1)
     return result
 
 
 class Instance(Throwaway):
     takes_shortcuts = False  # the tests do; a benchmark pays what a user pays
+
+    def __init__(self, folder, settings=None):
+        super().__init__(folder, settings)
+        self._idle_connections = []
+
+    def stop(self):
+        while self._idle_connections:
+            self._idle_connections.pop().close()
+        super().stop()
 
     def server(self, *arguments, stdin=""):
         if self.takes_shortcuts and warm.can_run(self.environment):
@@ -67,9 +77,26 @@ class Instance(Throwaway):
 
     def sql(self, query, *parameters):
         """Run a statement as the superuser."""
-        with self.connect("superuser") as connection:
+        connection = self._as_new_connection()
+        try:
             cursor = connection.execute(query, parameters or None)
-            return cursor.fetchall() if cursor.description else []
+            rows = cursor.fetchall() if cursor.description else []
+        except BaseException:
+            connection.close()
+            raise
+        self._idle_connections.append(connection)
+        return rows
+
+    def _as_new_connection(self):
+        """Connecting costs many times what a test's statement does."""
+        with suppress(IndexError):
+            connection = self._idle_connections.pop()
+            try:
+                connection.execute("DISCARD ALL")
+                return connection
+            except psycopg.Error:  # the database was restarted
+                connection.close()
+        return self.connect("superuser", prepare_threshold=None)
 
     def column(self, query, *parameters):
         return [next(iter(row.values())) for row in self.sql(query, *parameters)]

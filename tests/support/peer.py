@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import itertools
 import json as jsonlib
+import threading
 import time
 import uuid
 
@@ -11,8 +12,20 @@ import httpx
 
 API = "/api/v1"
 _addresses = itertools.count(1)
-# One pool for all agents, large enough that every racing thread has its own connection.
-http = httpx.Client(timeout=60, trust_env=False, limits=httpx.Limits(max_connections=None))
+TLS = httpx.create_ssl_context(trust_env=False)  # slow to make
+
+
+class _PoolForEachThread(threading.local, httpx.BaseTransport):
+    """A shared pool can take an answer to another thread for a hang-up, and close its socket."""
+
+    def __init__(self):
+        self._pool = httpx.HTTPTransport(verify=TLS, limits=httpx.Limits(max_connections=None))
+
+    def handle_request(self, request):
+        return self._pool.handle_request(request)
+
+
+http = httpx.Client(timeout=120, trust_env=False, transport=_PoolForEachThread())
 
 
 def new_address():
