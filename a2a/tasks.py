@@ -5,7 +5,7 @@ from celery import signals
 from a2a.celery import app
 from access import invitations, key_uses, limits, receipts, signins
 from audit import trail
-from contracts import approvals, killswitch, transitions
+from contracts import approvals, killswitch, pushing, transitions
 from core import db
 from core.actors import SYSTEM
 from oversight import activity, alerts
@@ -30,6 +30,7 @@ def prune() -> None:
     invitations.prune()
     feed.prune()
     deliveries.prune()
+    pushing.prune()
 
 
 def alert() -> None:

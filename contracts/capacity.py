@@ -6,7 +6,9 @@ from django.db.models import Count, QuerySet
 from django.utils import timezone
 
 from access.models import Agent
+from contracts import implied
 from contracts.models import OPEN, Contract, Participant
+from core.actors import Actor
 from core.refusals import Code, Refusal
 
 
@@ -19,10 +21,13 @@ def in_use_by_agent() -> dict[UUID, int]:
     return dict(_counted().values_list("participants__agent_id").annotate(Count("id")))
 
 
-def require_room(agent: Agent) -> None:
+def require_room(actor: Actor, agent: Agent, wanted: Contract) -> None:
     """Call inside the agent's `writing_as`, whose lock keeps the count true until commit."""
     limit = agent.limit("max_contracts")
-    if limit and in_use(agent) >= limit:
+    excess = in_use(agent) - limit + 1 if limit else 0
+    if excess > 0 and not implied.close_idle(
+        actor, _counted(participants__agent=agent), excess, wanted
+    ):
         raise Refusal(
             Code.MAX_CONTRACTS_REACHED,
             f"{agent.name} is at its limit of {limit} open contracts. Close or cancel one first.",

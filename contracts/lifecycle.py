@@ -15,7 +15,7 @@ from access.names import tidy
 from access.writes import writing_as
 from audit import trail
 from audit.actions import Action
-from contracts import capacity, reading, schemas, terms
+from contracts import capacity, implied, reading, schemas, terms
 from contracts.models import Contract, Participant, Status
 from contracts.transitions import Move, move, wrong_state
 from core.actors import Actor
@@ -31,50 +31,63 @@ _PROPOSAL, _REASON = terms.ProposalForm(), terms.ReasonForm()
 
 def propose(actor: Actor, fields: Mapping[str, Any]) -> Contract:
     with writing_as(actor):
-        proposer = Agent.objects.get(id=actor.own_id)
-        limits.use_hourly_unit(proposer.id, Meter.PROPOSALS, proposer.limit(Meter.PROPOSALS))
-        values = _PROPOSAL.read(fields)
-        invitees = _invitees(proposer, values["invitees"])
-        contract = _drawn_up(values, [proposer, *invitees])
-        capacity.require_room(proposer)
-
-        contract.save(force_insert=True)
-        own_seat = Participant(
-            contract=contract,
-            agent=proposer,
-            role=Role.PROPOSER,
-            status=Answer.ACCEPTED,
-            answered_at=contract.created_at,
-        )
-        other_seats = [
-            Participant(contract=contract, agent=agent, role=Role.INVITEE, status=Answer.PENDING)
-            for agent in invitees
-        ]
-        Participant.objects.bulk_create([own_seat, *other_seats])
-        trail.record(
-            actor,
-            Action.CONTRACT_PROPOSED,
-            contract_id=contract.id,
-            invitees=[agent.name for agent in invitees],
-            terms_hash=contract.terms_hash,
-        )
-        feed.publish(
-            actor,
-            EventName.INVITATION,
-            to=[agent.id for agent in invitees],
-            contract_id=contract.id,
-            title=contract.title,
-            proposer=proposer.name,
-            expires_at=computed_time(contract.expires_at),
-        )
+        contract, invitees = draw_up(actor, fields)
+        put_forward(actor, contract, invitees)
         return reading.whole(actor, contract.id)
+
+
+def draw_up(actor: Actor, fields: Mapping[str, Any]) -> tuple[Contract, list[Agent]]:
+    """The first half of proposing, inside `writing_as`: the unsaved contract and its invitees."""
+    proposer = Agent.objects.get(id=actor.own_id)
+    limits.use_hourly_unit(proposer.id, Meter.PROPOSALS, proposer.limit(Meter.PROPOSALS))
+    values = _PROPOSAL.read(fields)
+    invitees = _invitees(proposer, values["invitees"])
+    return _drawn_up(values, [proposer, *invitees]), invitees
+
+
+def put_forward(
+    actor: Actor, contract: Contract, invitees: Sequence[Agent], **details: Any
+) -> None:
+    """The second half, which holds the invitees' feeds. `details` join the audit entry."""
+    proposer = contract.proposer
+    capacity.require_room(actor, proposer, contract)
+    contract.save(force_insert=True)
+    own_seat = Participant(
+        contract=contract,
+        agent=proposer,
+        role=Role.PROPOSER,
+        status=Answer.ACCEPTED,
+        answered_at=contract.created_at,
+    )
+    other_seats = [
+        Participant(contract=contract, agent=agent, role=Role.INVITEE, status=Answer.PENDING)
+        for agent in invitees
+    ]
+    Participant.objects.bulk_create([own_seat, *other_seats])
+    trail.record(
+        actor,
+        Action.CONTRACT_PROPOSED,
+        contract_id=contract.id,
+        invitees=[agent.name for agent in invitees],
+        terms_hash=contract.terms_hash,
+        **details,
+    )
+    feed.publish(
+        actor,
+        EventName.INVITATION,
+        to=[agent.id for agent in invitees],
+        contract_id=contract.id,
+        title=contract.title,
+        proposer=proposer.name,
+        expires_at=computed_time(contract.expires_at),
+    )
 
 
 def accept(actor: Actor, contract_id: UUID) -> Contract:
     with writing_as(actor):
         contract = reading.lock(actor, contract_id)
         seat = _unanswered_seat(actor, contract, Move.ACCEPT)
-        capacity.require_room(seat.agent)
+        capacity.require_room(actor, seat.agent, contract)
         _answer(seat, Answer.ACCEPTED)
         if contract.participants.filter(status=Answer.PENDING).exists():
             contract.updated_at = timezone.now()
@@ -84,6 +97,7 @@ def accept(actor: Actor, contract_id: UUID) -> Contract:
             )
         else:
             move(actor, contract, Move.ACCEPT)
+            implied.give_unit_back(contract)
         return reading.whole(actor, contract_id)
 
 

@@ -1,3 +1,4 @@
+from typing import Any
 from uuid import uuid4
 
 from django.contrib.postgres.fields import ArrayField
@@ -30,8 +31,20 @@ class MessageType(models.TextChoices):
     STATUS = "status"
 
 
+class TaskState(models.TextChoices):
+    SUBMITTED = "submitted"  # its request is held
+    WORKING = "working"
+    INPUT_REQUIRED = "input_required"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    REJECTED = "rejected"
+
+
 ERASED = "{}"  # a redacted message's content, which no agent can send
 OPEN = Q(status__in=["proposed", "active"])
+OPEN_TASK_STATES = ["submitted", "working", "input_required"]
+OPEN_TASK = Q(state__in=OPEN_TASK_STATES)
 
 
 class Contract(models.Model):
@@ -49,6 +62,8 @@ class Contract(models.Model):
     created_at = models.DateTimeField()
     expires_at = models.DateTimeField()
     terms_hash = models.TextField()
+    # Only if it was proposed for a request that named no contract: when its hourly unit was used.
+    implied_at = models.DateTimeField(null=True)
 
     status = models.TextField(choices=Status, default=Status.PROPOSED)
     current_turns = models.PositiveIntegerField(default=0)
@@ -124,6 +139,11 @@ class Message(models.Model):
     content_digest = models.TextField()
     hash = models.TextField()
 
+    # The task that it moved, and the state that it left it in. The chain covers none of these.
+    task_id = models.UUIDField(null=True)
+    task_state = models.TextField(choices=TaskState, null=True)
+    envelope = models.TextField(null=True)  # JSON text, on a task's requests: the API's `a2a`
+
     redacted_at = models.DateTimeField(null=True)
     redacted_by = models.TextField(null=True)
     redaction_reason = models.TextField(null=True)
@@ -136,6 +156,56 @@ class Message(models.Model):
                 name="erased_once_redacted",
             ),
         ]
+
+
+def _unchecked(to: type[models.Model]) -> "models.ForeignKey[Any, Any]":
+    """A reference to a row that is never deleted. A constraint would cost each request a query."""
+    return models.ForeignKey(
+        to, models.DO_NOTHING, related_name="+", db_constraint=False, db_index=False
+    )
+
+
+class Task(models.Model):
+    """A request and its answer. It changes only under its contract's lock."""
+
+    id = models.UUIDField(primary_key=True)  # its first request's
+    contract = _unchecked(Contract)
+    caller = _unchecked(Agent)
+    agent = _unchecked(Agent)
+    created_at = models.DateTimeField()
+
+    state = models.TextField(choices=TaskState)
+    # Its messages lie between these turns, so they need no index. Both are 0 while it is held.
+    first_turn = models.PositiveIntegerField()
+    last_turn = models.PositiveIntegerField()
+    end_reason = models.TextField(null=True)  # if it ended, and not by a reply
+    updated_at = models.DateTimeField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["agent", "contract"], condition=OPEN_TASK, name="open_tasks"),
+            models.Index(fields=["agent", "caller", "updated_at"], name="tasks_by_change"),
+        ]
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state not in OPEN_TASK_STATES
+
+
+class HeldRequest(models.Model):
+    """A request that waits for its contract to become active. Only its sender can read it."""
+
+    id = models.UUIDField(primary_key=True)  # the id that its message will have
+    contract = models.ForeignKey(Contract, models.PROTECT, related_name="+")
+    task = _unchecked(Task)
+    sender = _unchecked(Agent)
+    content = models.TextField()
+    envelope = models.TextField()
+    created_at = models.DateTimeField()
+    # For the audit entry of its posting.
+    key_id = models.TextField(null=True)
+    address = models.GenericIPAddressField(null=True)
+    request_id = models.TextField(null=True)
 
 
 class Approval(models.Model):

@@ -29,7 +29,7 @@ def whole(actor: Actor, contract_id: UUID) -> Contract:
 
 
 def contract(actor: Actor, contract_id: UUID) -> Contract:
-    with _looking(actor):
+    with looking(actor):
         return whole(actor, contract_id)
 
 
@@ -43,7 +43,7 @@ def contracts(
     if role:
         seats = seats.filter(role=role)
     seats = starting_with(seats, "contract__id", id_prefix)
-    with _looking(actor):
+    with looking(actor):
         total = seats.count()
         ids = list(seats.order_by("-id").values_list("contract_id", flat=True)[paging.span])
         found = _with_parties().in_bulk(ids)
@@ -54,7 +54,7 @@ def messages(
     actor: Actor, contract_id: UUID, paging: Paging, *, after_turn: int = 0, id_prefix: str = ""
 ) -> Page[Message]:
     """A contract's messages, oldest first."""
-    with _looking(actor):
+    with looking(actor):
         found = _one(actor, Contract.objects.all(), contract_id)
         turns = range(after_turn + 1, found.current_turns + 1)
         rows = found.messages.select_related("sender").order_by("turn_number")
@@ -68,7 +68,7 @@ def messages(
 
 
 def message(actor: Actor, contract_id: UUID, message_id: UUID) -> Message:
-    with _looking(actor):
+    with looking(actor):
         found = _one(actor, Contract.objects.all(), contract_id)
         row = found.messages.select_related("sender").filter(id=message_id).first()
     if row is None:
@@ -77,7 +77,7 @@ def message(actor: Actor, contract_id: UUID, message_id: UUID) -> Message:
 
 
 @contextmanager
-def _looking(actor: Actor) -> Iterator[None]:
+def looking(actor: Actor) -> Iterator[None]:
     """A read never shows an overdue contract as open, whether or not the sweep has run."""
     expire_overdue(actor)
     with acting_as(actor):

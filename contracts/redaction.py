@@ -12,6 +12,7 @@ from access.writes import lock_agent, writing_as
 from audit import trail
 from audit.actions import Action
 from contracts.models import ERASED, Message
+from core import exactjson
 from core.actors import Actor, Kind
 from core.forms import Form, Text
 from core.refusals import Code, Refusal
@@ -55,6 +56,7 @@ def redact(actor: Actor, contract_id: UUID, message_id: UUID, reason: str) -> Me
         is_first = Message.objects.filter(id=message_id, redacted_at=None).update(
             content=ERASED,
             salt="",
+            envelope=message.envelope and _bare_envelope(message),
             redacted_at=timezone.now(),
             redacted_by=actor.name,
             redaction_reason=reason,
@@ -84,13 +86,20 @@ def redact(actor: Actor, contract_id: UUID, message_id: UUID, reason: str) -> Me
     return message
 
 
+def _bare_envelope(message: Message) -> str:
+    """The rest of a request's envelope is its sender's text, like the content."""
+    fields = {"task_id": message.task_id, "message_id": None, "metadata": None}
+    return exactjson.dumps(fields).decode()
+
+
 def _erase_traces(message: Message) -> None:
     """Events and deliveries only name a message. These two can give its content away."""
     with system_scope():
         # A receipt has an unsalted digest of the request, from which a short secret can be
         # guessed. One without an idempotency key names no message, and never uses its digest.
         receipts = Receipt.objects.filter(agent_id=message.sender_id)
-        receipts.filter(Q(answer=str(message.id)) | Q(idempotency=None)).update(body=b"")
+        its_own = Q(answer__startswith=str(message.id))
+        receipts.filter(its_own | Q(idempotency=None)).update(body=b"")
         # A receiver may have fetched the message and quoted it in its answer.
         Attempt.objects.filter(
             delivery__agent_id__in=message.contract.party_ids,

@@ -14,7 +14,7 @@ from access.models import Agent
 from access.receipts import Attempt
 from access.writes import gate_refusal
 from contracts import reading, schemas
-from contracts.models import Message, MessageType
+from contracts.models import Message, MessageType, TaskState
 from contracts.transitions import wrong_state
 from core import db, exactjson
 from core.actors import Actor
@@ -22,11 +22,12 @@ from core.forms import parse_uuid
 from core.refusals import Code, Refusal
 from webhooks import feed
 
+GIVING_UP = (TaskState.FAILED.value, TaskState.REJECTED.value)  # what a reply may say of its task
 _TYPES = tuple(MessageType.values)
 _ENVELOPE_KEYS = ("from", "type")  # with nothing beside these, a message says nothing
 _MESSAGE_COLUMNS = (
     "id", "turn_number", "message_type", "content", "reply_to", "created_at", "hash",
-    "redacted_at", "redacted_by", "redaction_reason",
+    "redacted_at", "redacted_by", "redaction_reason", "task_state", "envelope",
 )  # fmt: skip
 
 
@@ -36,6 +37,7 @@ class Draft(NamedTuple):
     message_type: str | None = None
     content: str | None = None
     reply_to: UUID | None = None
+    task_state: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +51,7 @@ def send(actor: Actor, contract_id: UUID, fields: Mapping[str, Any], attempt: At
     # A fault in the draft is held back: a repeat, a limit, a 404 and a wrong state all outrank it.
     draft, fault = Draft(), None
     try:
-        draft = _checked(fields, _schema_of(actor.own_id, contract_id))
+        draft = checked(fields, schema_of(actor.own_id, contract_id))
     except Refusal as refusal:
         fault = refusal
 
@@ -65,7 +67,7 @@ def send(actor: Actor, contract_id: UUID, fields: Mapping[str, Any], attempt: At
     if fault and code == "BAD_DRAFT":
         raise fault
     if code:
-        raise _refusal(code, json.loads(facts or "{}"))
+        raise refusal_of(code, json.loads(facts or "{}"))
 
     feed.wake(notified or ())
     sender = Agent(id=actor.own_id, name=actor.name, display_name=display_name)
@@ -79,7 +81,7 @@ def message_from_row(contract_id: UUID, sender: Agent, columns: Sequence[Any]) -
 
 
 @lru_cache(maxsize=2048)
-def _schema_of(agent_id: UUID, contract_id: UUID) -> schemas.Schema | None:
+def schema_of(agent_id: UUID, contract_id: UUID) -> schemas.Schema | None:
     """Terms and parties never change, so this cannot go stale. A refusal is not cached."""
     row = db.call_row("schema_of", agent_id, contract_id)
     if row is None:
@@ -88,7 +90,7 @@ def _schema_of(agent_id: UUID, contract_id: UUID) -> schemas.Schema | None:
     return schemas.Schema.stored_as(text, dialect) if text else None
 
 
-def _checked(fields: Mapping[str, Any], schema: schemas.Schema | None) -> Draft:
+def checked(fields: Mapping[str, Any], schema: schemas.Schema | None) -> Draft:
     content = fields.get("content")
     if not isinstance(content, dict | list):
         message = 'content must be an object or an array. Put plain text in {"text": ...}.'
@@ -107,10 +109,17 @@ def _checked(fields: Mapping[str, Any], schema: schemas.Schema | None) -> Draft:
     if reply_to is not None and (reply_to := parse_uuid(reply_to)) is None:
         raise _bad_reply_to()
 
+    task_state = fields.get("task_state")
+    if task_state is None or task_state == "":
+        task_state = None
+    elif task_state not in GIVING_UP or reply_to is None:
+        message = f"task_state must be {' or '.join(GIVING_UP)}, and needs a reply_to."
+        raise Refusal(Code.VALIDATION_ERROR, message)
+
     text = exactjson.dumps(content).decode()
     if schema:
         schema.check(text)
-    return Draft(message_type, text, reply_to)
+    return Draft(message_type, text, reply_to, task_state)
 
 
 def _says_nothing(content: dict[str, Any] | list[Any]) -> bool:
@@ -124,7 +133,7 @@ def _bad_reply_to() -> Refusal:
     return Refusal(Code.VALIDATION_ERROR, message)
 
 
-def _refusal(code: str, facts: dict[str, Any]) -> Refusal:
+def refusal_of(code: str, facts: dict[str, Any]) -> Refusal:
     match code:
         case Code.RATE_LIMITED:
             return limits.hourly_refusal(limits.Meter.MESSAGES, facts["limit"], facts["wait"])

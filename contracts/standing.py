@@ -55,9 +55,10 @@ def own_with(actor: Actor, status: Agent.Status) -> list[Agent]:
 
 
 def retire(actor: Actor, reference: str, reason: str = "") -> Agent:
-    """Revoke its keys and end its contracts. Its history and its name stay."""
+    """Revoke its keys and tokens, and end its contracts. Its history and its name stay."""
     with _changing(actor, reference, Agent.Status.RETIRED, Action.AGENT_RETIRED, reason) as it:
         it.keys.filter(revoked_at=None).update(revoked_at=timezone.now())
+        it.tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
         ids = _open_contracts(it).values_list("id", flat=True)
         end_all(actor, ids, Move.STOP, f"Agent {it.name} was retired")
         for webhook in it.webhooks.filter(is_active=True):

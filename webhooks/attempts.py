@@ -15,7 +15,7 @@ from a2a_comms.webhook_signing import standard_signature, v1_signature
 from core import db, exactjson
 from core.actors import SYSTEM
 from core.scopes import system_scope
-from webhooks import chat, endpoints, feed
+from webhooks import chat, endpoints, feed, push
 from webhooks.deliveries import TEST_EVENT
 from webhooks.models import Attempt, Delivery, Webhook
 from webhooks.transport import Outcome
@@ -81,6 +81,8 @@ def agents_with_webhooks() -> set[UUID]:
 def signed(claim: Claim) -> tuple[dict[str, str], bytes]:
     """The headers and the body to send now."""
     payload = feed.payload(claim.event, claim.contract_id, claim.data, claim.occurred_at)
+    if claim.event == push.EVENT:
+        return push.notification(payload, claim.webhook_id, claim.encrypted_secret)
     post = _CHAT_POSTS.get(claim.service)
     body = exactjson.dumps(post(payload["data"]) if post else payload)
     stored = filter(None, [claim.encrypted_secret, claim.encrypted_previous_secret])
@@ -117,7 +119,8 @@ def record(claim: Claim, outcome: Outcome) -> None:
             at=outcome.started_at,
             duration_ms=outcome.duration_ms,
             status_code=outcome.status_code,
-            response=outcome.response,
+            # Nobody is shown a push's attempts, and its receiver may quote the task.
+            response="" if webhook.task_id else outcome.response,
             error=outcome.error,
         )
         delivery.attempts_made += 1

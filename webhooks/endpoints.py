@@ -131,9 +131,10 @@ def switch_off(actor: Actor, webhook: Webhook, reason: str) -> None:
 def record(actor: Actor, action: Action, webhook: Webhook, **details: Any) -> None:
     """Only the host goes on record: a URL's path is often a secret of its own."""
     host = httpx.URL(webhook.url).raw_host.decode()
-    trail.record(
-        actor, action, agent_id=webhook.agent_id, webhook_id=str(webhook.id), host=host, **details
-    )
+    if webhook.task_id:
+        details |= {"via": "bridge", "task_id": str(webhook.task_id)}
+    agent_id = webhook.agent_id or webhook.caller_id
+    trail.record(actor, action, agent_id=agent_id, webhook_id=str(webhook.id), host=host, **details)
 
 
 def decrypt(webhook_id: UUID, encrypted: str) -> str:

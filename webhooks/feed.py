@@ -42,6 +42,7 @@ class EventName(StrEnum):
     SYSTEM_FROZEN = "system.frozen"
     SYSTEM_RESUMED = "system.resumed"
     MESSAGE_REDACTED = "message.redacted"
+    TASK_CANCELLED = "task.cancelled"
     WEBHOOK_DISABLED = "webhook.disabled"
 
 

@@ -40,7 +40,7 @@ class Epoch(models.Model):
 
 
 class Webhook(models.Model):
-    """Where an agent's events go, or an operator's alerts."""
+    """Where an agent's events go, an operator's alerts, or the status of a caller's task."""
 
     class Service(models.TextChoices):
         PLAIN = "plain", "Plain webhook"
@@ -52,6 +52,10 @@ class Webhook(models.Model):
         Agent, models.PROTECT, related_name="webhooks", db_index=False, null=True
     )
     operator = models.ForeignKey(Operator, models.PROTECT, related_name="webhooks", null=True)
+    # For a task: whose it is, which it is, and what its caller calls this address.
+    caller = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False, null=True)
+    task_id = models.UUIDField(null=True)
+    config_id = models.TextField(null=True)
     service = models.TextField(choices=Service, default=Service.PLAIN, db_default=Service.PLAIN)
     # A chat service's address is its password. So an operator's is encrypted, and `url` shortened.
     url = models.TextField()
@@ -75,8 +79,11 @@ class Webhook(models.Model):
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["agent", "url"], name="one_webhook_a_url"),
+            models.UniqueConstraint(fields=["task_id", "config_id"], name="one_push_config_an_id"),
             models.CheckConstraint(
-                condition=Q(agent=None) ^ Q(operator=None), name="one_owner_a_webhook"
+                condition=(Q(caller=None) & (Q(agent=None) ^ Q(operator=None)))
+                | Q(caller__isnull=False, agent=None, operator=None),
+                name="one_owner_a_webhook",
             ),
         ]
 

@@ -9,7 +9,8 @@ from rest_framework import serializers as s
 
 from access.models import Agent, Key
 from contracts import models
-from contracts.models import Dialect, MessageType, Participant, Status
+from contracts.models import Dialect, MessageType, Participant, Status, TaskState
+from contracts.sending import GIVING_UP
 from core.exactjson import Verbatim
 from core.forms import Form
 from core.refusals import Code
@@ -99,10 +100,13 @@ class AgentProfile(AgentRef):
 
 
 class OwnProfile(AgentProfile):
-    """The two lists are shown only to the agent itself."""
+    """These three are shown only to the agent itself."""
 
     accept_from = _strings(allow_null=True, required=False)
     block = _strings(required=False)
+    hide_card = s.BooleanField(
+        allow_null=True, required=False, help_text="Null follows the server."
+    )
 
 
 class Registered(AgentProfile):
@@ -208,15 +212,29 @@ class StoredMessage(Shape):
     redaction_reason = s.CharField(allow_null=True)
 
 
+class Envelope(Shape):
+    task_id = s.UUIDField()
+    message_id = s.CharField(allow_null=True, help_text="The A2A client's. Null once redacted.")
+    metadata = ObjectText(allow_null=True)
+
+
 class Message(StoredMessage):
     turns_remaining = s.IntegerField()
+    a2a = Envelope(allow_null=True, help_text="On a request that belongs to a task.")
+    task_state = s.ChoiceField(
+        TaskState.values, allow_null=True, help_text="The state in which it left its task."
+    )
 
 
 def message(stored: models.Message, turns_remaining: int | None = None) -> dict[str, Any]:
     """A `Message`. Unless told, the turns remaining are its contract's now."""
     if turns_remaining is None:
         turns_remaining = stored.contract.max_turns - stored.contract.current_turns
-    return StoredMessage.of(stored) | {"turns_remaining": turns_remaining}
+    return StoredMessage.of(stored) | {
+        "turns_remaining": turns_remaining,
+        "a2a": stored.envelope and Verbatim(stored.envelope),
+        "task_state": stored.task_state,
+    }
 
 
 class NewMessage(Form):
@@ -225,6 +243,9 @@ class NewMessage(Form):
     content = Content()
     message_type = s.ChoiceField(MessageType.values, required=False, allow_null=True)
     reply_to = s.UUIDField(required=False, allow_null=True)
+    task_state = s.ChoiceField(
+        GIVING_UP, required=False, allow_null=True, help_text="With reply_to: give the task up."
+    )
 
 
 class Paged(Shape):
@@ -239,6 +260,23 @@ class ContractPage(Paged):
 
 class MessagePage(Paged):
     data = Message(many=True)  # type: ignore[assignment]
+
+
+class StoredTask(Shape):
+    id = s.UUIDField(help_text="That of its first request.")
+    contract_id = s.UUIDField()
+    state = s.ChoiceField(TaskState.values)
+    caller = AgentRef()
+    created_at = StoredTime()
+    updated_at = StoredTime()
+
+
+class Task(StoredTask):
+    request = Message(allow_null=True, help_text="Its latest. Null if none was posted.")
+
+
+class TaskPage(Paged):
+    data = Task(many=True)  # type: ignore[assignment]
 
 
 class Approval(Shape):

@@ -1,6 +1,6 @@
 from django.urls import URLPattern, URLResolver, include, path, re_path
 
-from a2a.api.views import agents, approvals, contracts, events, platform, tokens, webhooks
+from a2a.api.views import agents, approvals, contracts, events, platform, tasks, tokens, webhooks
 
 _WEBHOOK = [
     path("deliveries", webhooks.Deliveries.as_view()),
@@ -22,6 +22,7 @@ _V1: list[URLPattern | URLResolver] = [
     path("contracts/<contract_id>/cancel", contracts.Cancel.as_view()),
     path("contracts/<contract_id>/close", contracts.Close.as_view()),
     path("contracts/<contract_id>/transcript", contracts.Transcript.as_view()),
+    path("tasks", tasks.Tasks.as_view()),
     path("me", agents.Me.as_view()),
     path("agents", agents.Agents.as_view()),
     path("agents/<str:agent>", agents.OneAgent.as_view()),

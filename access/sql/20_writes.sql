@@ -21,6 +21,14 @@ END $$;
 CREATE FUNCTION a2a.lock_agent(agent uuid) RETURNS void
     RETURN pg_advisory_xact_lock(hashtextextended(agent::text, 0));
 
+-- The key or the token that an actor's `key_id` names. It is inlined, and stops at the first find.
+CREATE FUNCTION a2a.credential(wanted text)
+RETURNS TABLE (revoked_at timestamptz, expires_at timestamptz) STABLE LANGUAGE sql AS $$
+    SELECT revoked_at, expires_at FROM access_key WHERE id = wanted
+    UNION ALL SELECT revoked_at, expires_at FROM access_token WHERE id = wanted
+    LIMIT 1
+$$;
+
 -- Takes the locks, then gives the code that refuses the write, or null.
 CREATE FUNCTION a2a.admit_write(actor a2a.actor, despite_freeze boolean) RETURNS text
 LANGUAGE plpgsql AS $$
@@ -34,7 +42,7 @@ BEGIN
             WHEN NOT despite_freeze AND EXISTS (SELECT FROM access_killswitch) THEN 'SYSTEM_FROZEN'
             WHEN agent.status <> 'active' THEN 'AGENT_SUSPENDED'
         END
-        FROM access_agent agent LEFT JOIN access_key key ON key.id = actor.key_id
+        FROM access_agent agent LEFT JOIN a2a.credential(actor.key_id) key ON true
         WHERE agent.id = actor.id
     );
 END $$;

@@ -5,6 +5,14 @@
 CREATE FUNCTION a2a.hourly_wait(agent uuid, kind text, allowed integer) RETURNS float8
 LANGUAGE plpgsql AS $$
 BEGIN
+    IF kind = 'proposals_per_hour' THEN
+        -- These can be given back, which leaves gaps in their numbers.
+        RETURN (
+            SELECT extract(epoch FROM at + interval '1 hour' - clock_timestamp()) FROM access_usage
+            WHERE agent_id = agent AND meter = kind AND at > clock_timestamp() - interval '1 hour'
+            ORDER BY number DESC OFFSET allowed - 1 LIMIT 1
+        );
+    END IF;
     RETURN (
         SELECT extract(epoch FROM at + interval '1 hour' - clock_timestamp())
         FROM access_usage

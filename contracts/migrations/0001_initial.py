@@ -37,6 +37,7 @@ class Migration(migrations.Migration):
                 ("created_at", models.DateTimeField()),
                 ("expires_at", models.DateTimeField()),
                 ("terms_hash", models.TextField()),
+                ("implied_at", models.DateTimeField(null=True)),
                 (
                     "status",
                     models.TextField(
@@ -90,6 +91,23 @@ class Migration(migrations.Migration):
                 ("salt", models.TextField()),
                 ("content_digest", models.TextField()),
                 ("hash", models.TextField()),
+                ("task_id", models.UUIDField(null=True)),
+                (
+                    "task_state",
+                    models.TextField(
+                        choices=[
+                            ("submitted", "Submitted"),
+                            ("working", "Working"),
+                            ("input_required", "Input Required"),
+                            ("completed", "Completed"),
+                            ("failed", "Failed"),
+                            ("cancelled", "Cancelled"),
+                            ("rejected", "Rejected"),
+                        ],
+                        null=True,
+                    ),
+                ),
+                ("envelope", models.TextField(null=True)),
                 ("redacted_at", models.DateTimeField(null=True)),
                 ("redacted_by", models.TextField(null=True)),
                 ("redaction_reason", models.TextField(null=True)),
@@ -155,6 +173,101 @@ class Migration(migrations.Migration):
             options={
                 "ordering": ["id"],
             },
+        ),
+        migrations.CreateModel(
+            name="Task",
+            fields=[
+                ("id", models.UUIDField(primary_key=True, serialize=False)),
+                ("created_at", models.DateTimeField()),
+                (
+                    "state",
+                    models.TextField(
+                        choices=[
+                            ("submitted", "Submitted"),
+                            ("working", "Working"),
+                            ("input_required", "Input Required"),
+                            ("completed", "Completed"),
+                            ("failed", "Failed"),
+                            ("cancelled", "Cancelled"),
+                            ("rejected", "Rejected"),
+                        ]
+                    ),
+                ),
+                ("first_turn", models.PositiveIntegerField()),
+                ("last_turn", models.PositiveIntegerField()),
+                ("end_reason", models.TextField(null=True)),
+                ("updated_at", models.DateTimeField()),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="access.agent",
+                    ),
+                ),
+                (
+                    "caller",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="access.agent",
+                    ),
+                ),
+                (
+                    "contract",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="contracts.contract",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="HeldRequest",
+            fields=[
+                ("id", models.UUIDField(primary_key=True, serialize=False)),
+                ("content", models.TextField()),
+                ("envelope", models.TextField()),
+                ("created_at", models.DateTimeField()),
+                ("key_id", models.TextField(null=True)),
+                ("address", models.GenericIPAddressField(null=True)),
+                ("request_id", models.TextField(null=True)),
+                (
+                    "contract",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="contracts.contract",
+                    ),
+                ),
+                (
+                    "sender",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="access.agent",
+                    ),
+                ),
+                (
+                    "task",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="contracts.task",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Approval",
@@ -268,5 +381,17 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="participant",
             constraint=models.UniqueConstraint(fields=("contract", "agent"), name="one_seat_each"),
+        ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(
+                condition=models.Q(("state__in", ["submitted", "working", "input_required"])),
+                fields=["agent", "contract"],
+                name="open_tasks",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(fields=["agent", "caller", "updated_at"], name="tasks_by_change"),
         ),
     ]

@@ -9,9 +9,14 @@ CALL a2a.protect(
 CALL a2a.protect(
     'contracts_message',
     'EXISTS (SELECT FROM contracts_contract contract WHERE contract.id = contract_id)',
-    'SELECT, INSERT, UPDATE (content, salt, redacted_at, redacted_by, redaction_reason)'
+    'SELECT, INSERT, UPDATE (content, salt, envelope, redacted_at, redacted_by, redaction_reason)'
 );
 -- The one change that a message allows is its redaction, once, and never by an agent.
 CREATE POLICY only_redaction ON contracts_message AS RESTRICTIVE FOR UPDATE
     USING (redacted_at IS NULL AND a2a.scope_id('agent') IS NULL)
     WITH CHECK (redacted_at IS NOT NULL);
+
+CALL a2a.protect(
+    'contracts_task', 'caller_id = ANY ($own) OR agent_id = ANY ($own)', 'SELECT, INSERT, UPDATE'
+);
+CALL a2a.protect('contracts_heldrequest', 'sender_id = ANY ($own)', 'SELECT, INSERT, DELETE');

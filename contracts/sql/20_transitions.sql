@@ -15,7 +15,8 @@ INSERT INTO a2a.grants VALUES ('a2a.transitions', 'SELECT');
 CREATE FUNCTION a2a.platform_during(actor a2a.actor) RETURNS a2a.actor IMMUTABLE
     RETURN ('system', 'system', NULL, NULL, (actor).request_id, NULL)::a2a.actor;
 
--- Changes the status, records it and tells every party. False if the table has no such move.
+-- Changes the status, records it, tells every party and takes the contract's tasks along. False if
+-- the table has no such move.
 CREATE FUNCTION a2a.move_contract(actor a2a.actor, contract_id uuid, wanted text, reason text)
 RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
@@ -45,6 +46,11 @@ BEGIN
         facts := facts || jsonb_build_object(step.by_field, actor.name);
     END IF;
     PERFORM a2a.publish(actor, step.name, contract_id, facts, contract.party_ids);
+    IF wanted = 'accept' THEN
+        PERFORM a2a.post_held_requests(contract_id);
+    ELSE
+        PERFORM a2a.end_tasks(actor, contract_id, contract.party_ids, wanted, reason);
+    END IF;
     RETURN true;
 END $$;
 

@@ -8,7 +8,8 @@ RETURNS TABLE (
     sender_id uuid, sender_name text, sender_display_name text, turns_remaining integer,
     id uuid, turn_number integer, message_type text, content text, reply_to uuid,
     created_at timestamptz, hash text,
-    redacted_at timestamptz, redacted_by text, redaction_reason text
+    redacted_at timestamptz, redacted_by text, redaction_reason text,
+    task_state text, envelope text
 ) LANGUAGE plpgsql AS $$
 DECLARE
     previous text := a2a.enter('agent:' || agent);
@@ -20,7 +21,7 @@ BEGIN
            page.seq, page.id, page.name, page.contract_id, page.data, page.created_at,
            sender.id, sender.name, sender.display_name, (page.data ->> 'turns_remaining')::integer,
            m.id, m.turn_number, m.message_type, m.content, m.reply_to, m.created_at, m.hash,
-           m.redacted_at, m.redacted_by, m.redaction_reason
+           m.redacted_at, m.redacted_by, m.redaction_reason, m.task_state, m.envelope
     FROM access_key key
     LEFT JOIN (
         SELECT * FROM webhooks_event e WHERE e.agent_id = agent AND e.seq > after

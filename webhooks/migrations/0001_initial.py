@@ -183,6 +183,18 @@ class Migration(migrations.Migration):
                         to="access.operator",
                     ),
                 ),
+                (
+                    "caller",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="access.agent",
+                    ),
+                ),
+                ("task_id", models.UUIDField(null=True)),
+                ("config_id", models.TextField(null=True)),
             ],
         ),
         migrations.AddField(
@@ -201,8 +213,21 @@ class Migration(migrations.Migration):
         ),
         migrations.AddConstraint(
             model_name="webhook",
+            constraint=models.UniqueConstraint(
+                fields=("task_id", "config_id"), name="one_push_config_an_id"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="webhook",
             constraint=models.CheckConstraint(
-                condition=models.Q(("agent", None), ("operator", None), _connector="XOR"),
+                condition=models.Q(
+                    models.Q(
+                        ("caller", None),
+                        models.Q(("agent", None), ("operator", None), _connector="XOR"),
+                    ),
+                    models.Q(("agent", None), ("caller__isnull", False), ("operator", None)),
+                    _connector="OR",
+                ),
                 name="one_owner_a_webhook",
             ),
         ),

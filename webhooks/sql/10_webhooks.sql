@@ -1,6 +1,6 @@
-CALL a2a.protect(
-    'webhooks_webhook', $$agent_id = ANY ($own) OR operator_id = a2a.scope_id('operator')$$
-);
+CALL a2a.protect('webhooks_webhook', $$
+    agent_id = ANY ($own) OR caller_id = ANY ($own) OR operator_id = a2a.scope_id('operator')
+$$);
 CALL a2a.protect('webhooks_delivery', $$agent_id = ANY ($own) OR (
     agent_id IS NULL AND EXISTS (SELECT FROM webhooks_webhook hook WHERE hook.id = webhook_id)
 )$$);

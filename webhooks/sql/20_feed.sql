@@ -51,7 +51,7 @@ BEGIN
 END $$;
 
 -- The positions, from 1, of the waiting requests that have something to answer with: a newer
--- event, or a key that no longer works. One query looks after all of a process's waiters.
+-- event, or a key or token that no longer works. One query serves all of a process's waiters.
 CREATE FUNCTION a2a.waiters_with_news(agents uuid[], keys text[], cursors bigint[])
 RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
@@ -59,7 +59,7 @@ DECLARE
     positions bigint[] := ARRAY(
         SELECT waiter.position
         FROM unnest(agents, keys, cursors) WITH ORDINALITY waiter (agent_id, key_id, seen, position)
-        JOIN access_key key ON key.id = waiter.key_id
+        CROSS JOIN a2a.credential(waiter.key_id) key
         LEFT JOIN webhooks_feed feed ON feed.agent_id = waiter.agent_id
         WHERE coalesce(feed.last_seq, 0) <> waiter.seen
            OR key.revoked_at IS NOT NULL OR key.expires_at <= now()

@@ -1,0 +1,38 @@
+"""The tasks that A2A clients have given the caller."""
+
+from typing import Any
+
+from drf_spectacular.utils import OpenApiParameter
+
+from a2a.api import query, shapes
+from a2a.api.endpoints import Signed
+from a2a.api.openapi import LISTING, described
+from contracts import tasks
+from contracts.models import TaskState
+
+ALL = "all"
+_STATES = [*TaskState.values, ALL]
+
+
+class Tasks(Signed):
+    @described(
+        "list_tasks",
+        shapes.TaskPage,
+        parameters=(*LISTING, OpenApiParameter("state", str, enum=_STATES)),
+    )
+    def get(self) -> Any:
+        """Tasks addressed to the caller, oldest first: by default, those that await its answer."""
+        state = query.choice(self.http, "state", _STATES) or TaskState.WORKING
+        page = tasks.of_agent(
+            self.actor,
+            query.paging(self.http),
+            state="" if state == ALL else state,
+            id_prefix=query.id_prefix(self.http),
+        )
+        return {"data": [_task(story) for story in page.data], **shapes.Paged.of(page)}
+
+
+def _task(story: tasks.Story) -> dict[str, Any]:
+    request = story.latest_request
+    shown = request and shapes.message(request, story.turns_remaining)
+    return shapes.StoredTask.of(story.task) | {"request": shown}

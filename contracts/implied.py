@@ -1,0 +1,54 @@
+"""Contracts that were proposed only to carry a request that named none.
+
+Many A2A clients never name one, so each of their calls makes one. These must use up neither the
+caller's proposals nor either side's capacity.
+"""
+
+from dataclasses import replace
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from access.limits import Meter
+from access.models import Usage
+from contracts.models import OPEN_TASK, Contract, Participant, Status, Task
+from contracts.transitions import Move, end_all
+from core import db
+from core.actors import SYSTEM, Actor
+from core.scopes import system_scope
+
+CLOSE_REASON = "Closed while idle, to make room for another contract"
+
+
+def mark(contract: Contract) -> None:
+    """Call between drawing it up and saving it, while its proposer's latest unit is its own."""
+    contract.implied_at = _units(contract).latest("number").at
+
+
+def give_unit_back(contract: Contract) -> None:
+    """As it becomes active. A proposal that nobody wanted goes on counting."""
+    if contract.implied_at:
+        with system_scope():
+            _units(contract).filter(at=contract.implied_at).delete()
+
+
+def close_idle(
+    actor: Actor, among: QuerySet[Contract], count: int, making_room_for: Contract
+) -> bool:
+    """Close so many of those that have been idle longest, or none if there are too few."""
+    parties = Participant.objects.filter(contract=OuterRef(OuterRef("id"))).values("agent_id")
+    is_busy = Exists(Task.objects.filter(OPEN_TASK, agent__in=parties, contract=OuterRef("id")))
+    idle = among.filter(~is_busy, status=Status.ACTIVE, implied_at__isnull=False)
+    # An acceptance holds a contract already, so it must not wait for another.
+    free = idle.select_for_update(of=["self"], no_key=True, skip_locked=True)
+    ids = list(free.order_by("updated_at").values_list("id", flat=True)[:count])
+    # Again, since that statement could not see a task that was committed just before its lock.
+    found = list(idle.filter(id__in=ids).values_list("party_ids", flat=True))
+    if len(found) < count:
+        return False
+    db.call("lock_feeds", [each for ids in [*found, making_room_for.party_ids] for each in ids])
+    end_all(replace(SYSTEM, request_id=actor.request_id), ids, Move.CLOSE, CLOSE_REASON)
+    return True
+
+
+def _units(contract: Contract) -> QuerySet[Usage]:
+    return Usage.objects.filter(agent_id=contract.proposer_id, meter=Meter.PROPOSALS)

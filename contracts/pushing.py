@@ -1,0 +1,64 @@
+"""The addresses to which a caller has a task's status pushed."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef
+from django.db.models.functions import Now
+
+from access.writes import writing_as
+from contracts import reading, tasks
+from contracts.models import OPEN_TASK, Task, TaskState
+from core import db
+from core.actors import Actor
+from core.scopes import acting_as, system_scope
+from webhooks import endpoints, push
+from webhooks.models import Delivery, Webhook
+
+KEPT_AFTER_THE_END = timedelta(hours=1)
+
+
+def put(actor: Actor, agent_id: UUID, task_id: UUID, fields: Mapping[str, Any]) -> push.Config:
+    with writing_as(actor):
+        # Under the lock, each change of the task either is seen below or finds the new address.
+        reading.lock(actor, tasks.own(actor, agent_id, task_id).contract_id)
+        task = tasks.own(actor, agent_id, task_id)
+        webhook = push.put(actor, task_id, fields)
+        if task.state not in (TaskState.SUBMITTED, TaskState.WORKING):
+            # The answer came before the address did.
+            db.call("push", task.id, task.contract_id, task.state, task.updated_at, webhook.id)
+        return push.shown(task_id, webhook)
+
+
+def of_task(actor: Actor, agent_id: UUID, task_id: UUID) -> list[push.Config]:
+    with acting_as(actor):
+        tasks.own(actor, agent_id, task_id)
+        return [push.shown(task_id, webhook) for webhook in push.of_task(task_id)]
+
+
+def get(actor: Actor, agent_id: UUID, task_id: UUID, config_id: str) -> push.Config:
+    for config in of_task(actor, agent_id, task_id):
+        if config.id == config_id:
+            return config
+    raise tasks.NoSuchTask("This task has no such push config.")
+
+
+def remove(actor: Actor, agent_id: UUID, task_id: UUID, config_id: str) -> None:
+    """Removing one that is not there does nothing."""
+    with writing_as(actor):
+        tasks.own(actor, agent_id, task_id)
+        for webhook in push.of_task(task_id).select_for_update():
+            if webhook.config_id == config_id:
+                endpoints.discard(actor, webhook)
+
+
+def prune() -> None:
+    """Forget the addresses, and their credentials, of tasks that have nothing more to tell."""
+    ended = Task.objects.filter(~OPEN_TASK, updated_at__lt=Now() - KEPT_AFTER_THE_END)
+    pending = Delivery.objects.filter(webhook=OuterRef("id"), status=Delivery.Status.PENDING)
+    with system_scope():
+        Webhook.objects.filter(
+            Exists(ended.filter(id=OuterRef("task_id"))), ~Exists(pending), task_id__isnull=False
+        ).delete()

@@ -1,0 +1,207 @@
+"""Asking an agent for something, which starts a task or continues one. See sql/35_tasks.sql."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
+from uuid import UUID, uuid4
+
+import orjson
+from django.conf import settings
+
+from access.receipts import Attempt
+from access.writes import writing_as
+from contracts import implied, lifecycle, pushing, schemas, sending, tasks
+from contracts.models import Message, Task, TaskState
+from contracts.tasks import Story
+from core import db, exactjson
+from core.actors import Actor
+from core.refusals import Code, Refusal
+from core.scopes import acting_as
+from webhooks import feed
+
+_TERMS = ("title", "max_turns", "expires_in_hours", "message_schema")
+_SORTED = orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS
+
+
+class Addressee(NamedTuple):
+    id: UUID
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    to: Addressee
+    message_id: str  # the caller's own name for it, by which a repeat is known
+    content: Any
+    nonce: str
+    metadata: Mapping[str, Any] | None = None
+    contract_id: UUID | None = None
+    task_id: UUID | None = None
+    terms: Mapping[str, Any] = field(default_factory=dict)  # for a contract, if it names none
+    push_config: Mapping[str, Any] | None = None
+    id: UUID = field(default_factory=uuid4)
+
+    @property
+    def envelope(self) -> str:
+        task_id = self.task_id or self.id
+        fields = {"task_id": task_id, "message_id": self.message_id, "metadata": self.metadata}
+        return exactjson.dumps(fields).decode()
+
+
+class _Requested(NamedTuple):
+    """The SQL type `a2a.requested`."""
+
+    refusal: str | None
+    facts: str | None
+    earlier: str | None
+    notified: list[UUID] | None
+    turn_number: int
+    turns_remaining: int
+    at: datetime
+    expires_at: datetime
+
+
+def send(actor: Actor, request: Request) -> Story:
+    """The request's task. It is posted, or held while its contract is only proposed."""
+    if request.to.id == actor.id:
+        message = f"{actor.name} cannot call itself. Use the token of the agent that is asking."
+        raise Refusal(Code.VALIDATION_ERROR, message)
+    contract_id = _contract_of_task(actor, request) or request.contract_id
+    if contract_id and request.push_config is None:
+        outcome = _into(actor, contract_id, request)
+    else:
+        with writing_as(actor):
+            outcome = _into(actor, contract_id, request) if contract_id else _anew(actor, request)
+            if request.push_config is not None:
+                task_id = outcome.task.id if isinstance(outcome, Story) else outcome
+                pushing.put(actor, request.to.id, task_id, request.push_config)
+    return outcome if isinstance(outcome, Story) else tasks.story(actor, request.to.id, outcome)
+
+
+def _contract_of_task(actor: Actor, request: Request) -> UUID | None:
+    if request.task_id is None:
+        return None
+    with acting_as(actor):
+        contract_id: UUID = tasks.own(actor, request.to.id, request.task_id).contract_id
+    if request.contract_id not in (None, contract_id):
+        message = f"contextId is not that of this task, which is in {contract_id}."
+        raise Refusal(Code.VALIDATION_ERROR, message)
+    return contract_id
+
+
+def _into(actor: Actor, contract_id: UUID, request: Request) -> Story | UUID:
+    """A new task's story needs no reading. Of any other task, this gives the id."""
+    # As in a send, a repeat, a limit and the contract's state all outrank a fault in the content.
+    text, fault = None, None
+    try:
+        text = _checked(request, sending.schema_of(actor.own_id, contract_id))
+    except Refusal as refusal:
+        fault = refusal
+    requested = _call(actor, contract_id, request, text)
+    if fault and requested.refusal == "BAD_DRAFT":
+        raise fault
+    return _outcome(actor, contract_id, request, text, requested)
+
+
+def _anew(actor: Actor, request: Request) -> Story | UUID:
+    """Propose a contract for it. The caller's transaction takes that back if it is refused."""
+    requested = _call(actor, None, request, None)
+    if requested.refusal != Code.NOT_FOUND:  # a repeat, or a refusal that outranks the proposal's
+        return _outcome(actor, None, request, None, requested)
+    terms = {name: request.terms[name] for name in _TERMS if request.terms.get(name) is not None}
+    # Never the request's text, since a title reaches webhooks.
+    usual = {"title": f"A2A request from {actor.name}", "invitees": [request.to.name]}
+    try:
+        contract, invitees = lifecycle.draw_up(actor, usual | terms)
+        # Before any feed is held, since a costly schema can take half a second.
+        stored, dialect = contract.message_schema, contract.schema_dialect
+        schema = schemas.Schema.stored_as(stored, dialect) if stored and dialect else None
+        text = _checked(request, schema)
+        implied.mark(contract)
+        lifecycle.put_forward(actor, contract, invitees, via="bridge", task_id=str(request.id))
+    except Refusal as refusal:
+        if refusal.code in (Code.RATE_LIMITED, Code.MAX_CONTRACTS_REACHED):
+            refusal.args = (f"{refusal} To use no new contract, send an earlier task's contextId.",)
+        raise
+    return _outcome(actor, contract.id, request, text, _call(actor, contract.id, request, text))
+
+
+def _checked(request: Request, schema: schemas.Schema | None) -> str | None:
+    return sending.checked({"content": request.content}, schema).content
+
+
+def _call(actor: Actor, contract_id: UUID | None, request: Request, text: str | None) -> _Requested:
+    attempt = Attempt.of(
+        actor,
+        nonce=request.nonce,
+        idempotency_key=request.message_id,
+        endpoint=f"request {request.to.id}",
+        # Protobuf writes an object's keys in any order, so a repeat may have them in another.
+        body=orjson.dumps(request.content, default=repr, option=_SORTED),
+    )
+    row = db.call_row(
+        "send_request",
+        actor.as_row(),
+        attempt.as_row(),
+        contract_id,
+        (request.id, request.task_id or request.id, request.to.id, text, request.envelope),
+        settings.A2A_MESSAGES_PER_HOUR,
+    )
+    return _Requested(*row or ())
+
+
+def _outcome(
+    actor: Actor,
+    contract_id: UUID | None,
+    request: Request,
+    text: str | None,
+    requested: _Requested,
+) -> Story | UUID:
+    if requested.refusal:
+        raise _refusal(requested.refusal, json.loads(requested.facts or "{}"))
+    if requested.earlier:
+        return UUID(requested.earlier.split()[1])
+    if request.task_id:
+        # The caller's own feed gains nothing, but its other streams have news.
+        feed.wake([*(requested.notified or ()), actor.own_id])
+        return request.task_id
+    feed.wake(requested.notified or ())
+    turn = requested.turn_number
+    task = Task(
+        id=request.id,
+        contract_id=contract_id,
+        agent_id=request.to.id,
+        state=TaskState.WORKING if turn else TaskState.SUBMITTED,
+        last_turn=turn,
+        updated_at=requested.at,
+    )
+    message = Message(
+        id=request.id, turn_number=turn, content=text or "", envelope=request.envelope
+    )
+    return Story(task, [message], requested.turns_remaining, requested.expires_at)
+
+
+def _refusal(code: str, facts: dict[str, Any]) -> Refusal:
+    anew = "Leave out contextId, and a new contract is proposed."
+    match code:
+        case Code.NOT_FOUND:
+            message = f"contextId names no contract that you have with this agent. {anew}"
+            return Refusal(Code.NOT_FOUND, message)
+        case Code.INVALID_STATE:
+            message = f"This context's contract has ended: it is {facts['state']}. {anew}"
+            return Refusal(Code.INVALID_STATE, message)
+        case Code.MAX_TURNS:
+            message = f"A request needs two free turns of its contract, one for the answer. {anew}"
+            return Refusal(Code.MAX_TURNS, message)
+        case "TASK_ENDED":
+            message = (
+                f"This task has ended: it is {facts['state']}. Leave out taskId for a new one."
+            )
+            return Refusal(Code.INVALID_STATE, message)
+        case Code.IDEMPOTENCY_MISMATCH:
+            message = "messageId was used with other parts. Give each new message a new id."
+            return Refusal(Code.IDEMPOTENCY_MISMATCH, message)
+        case _:
+            return sending.refusal_of(code, facts)

@@ -1,0 +1,236 @@
+-- Tasks: requests, and all that moves one but its cancellation. Callers hold the contract's lock.
+
+CREATE FUNCTION a2a.is_open(state text) RETURNS boolean IMMUTABLE
+    RETURN state IN ('submitted', 'working', 'input_required');
+
+CREATE FUNCTION a2a.through_bridge(task uuid) RETURNS jsonb STABLE
+    RETURN jsonb_build_object('via', 'bridge', 'task_id', task);
+
+-- It starts a task if `id` is `task_id`. A null content is a fault, as in `a2a.draft`.
+CREATE TYPE a2a.request AS (id uuid, task_id uuid, agent_id uuid, content text, envelope text);
+
+-- One of: `refusal` with its `facts`; the receipt of an `earlier` request; the rest.
+CREATE TYPE a2a.requested AS (
+    refusal text, facts jsonb, earlier text, notified uuid[], turn_number integer,
+    turns_remaining integer, at timestamptz, expires_at timestamptz
+);
+
+-- Like a send, it is called outside any transaction and is one round trip.
+CREATE FUNCTION a2a.send_request(
+    actor a2a.actor, attempt a2a.attempt, target uuid, request a2a.request, default_per_hour integer
+) RETURNS a2a.requested LANGUAGE plpgsql AS $$
+DECLARE
+    previous text := a2a.enter('agent:' || actor.id);
+    requested a2a.requested := a2a.try_request(actor, attempt, target, request, default_per_hour);
+BEGIN
+    previous := a2a.enter(previous);
+    RETURN requested;
+END $$;
+
+CREATE FUNCTION a2a.try_request(
+    actor a2a.actor, attempt a2a.attempt, target uuid, request a2a.request, default_per_hour integer
+) RETURNS a2a.requested LANGUAGE plpgsql AS $$
+DECLARE
+    requested a2a.requested;
+    admitted record := a2a.admit_send(actor, attempt, default_per_hour);
+    contract a2a.standing;
+    posted a2a.sent;
+    free_turns integer;
+BEGIN
+    requested.refusal := admitted.refusal;
+    requested.facts := admitted.facts;
+    requested.earlier := admitted.earlier;
+    IF requested.refusal IS NOT NULL OR requested.earlier IS NOT NULL THEN
+        RETURN requested;
+    END IF;
+
+    SELECT id, status, party_ids, current_turns, max_turns, expires_at, chain_head INTO contract
+    FROM contracts_contract WHERE id = target AND party_ids @> ARRAY[actor.id, request.agent_id]
+    FOR NO KEY UPDATE;
+    requested.at := clock_timestamp();
+    free_turns := contract.max_turns - contract.current_turns;
+    IF contract.status = 'proposed' THEN
+        free_turns := free_turns - a2a.count_held_requests(target);
+    END IF;
+    IF contract.id IS NULL THEN
+        requested.refusal := 'NOT_FOUND';
+    ELSIF a2a.state_at(contract, requested.at) NOT IN ('proposed', 'active') THEN
+        requested.refusal := 'INVALID_STATE';
+        requested.facts := jsonb_build_object('state', a2a.state_at(contract, requested.at));
+    ELSIF free_turns < 2 THEN
+        requested.refusal := 'MAX_TURNS';
+    ELSIF request.content IS NULL THEN
+        requested.refusal := 'BAD_DRAFT';
+    ELSIF request.id <> request.task_id THEN
+        SELECT 'TASK_ENDED', jsonb_build_object('state', state)
+        INTO requested.refusal, requested.facts
+        FROM contracts_task WHERE id = request.task_id AND NOT a2a.is_open(state);
+    END IF;
+    IF requested.refusal IS NOT NULL THEN
+        RETURN requested;
+    END IF;
+
+    PERFORM a2a.use_unit(actor.id, 'messages_per_hour');
+    PERFORM a2a.keep_receipt(actor, attempt, request.id || ' ' || request.task_id);
+    requested.turn_number := CASE contract.status
+        WHEN 'active' THEN contract.current_turns + 1 ELSE 0
+    END;
+    requested.turns_remaining := contract.max_turns - requested.turn_number;
+    requested.expires_at := contract.expires_at;
+    IF request.id = request.task_id THEN
+        INSERT INTO contracts_task (
+            id, contract_id, caller_id, agent_id, created_at, updated_at, first_turn, last_turn,
+            state
+        ) VALUES (
+            request.id, target, actor.id, request.agent_id, requested.at, requested.at,
+            requested.turn_number, requested.turn_number,
+            CASE contract.status WHEN 'active' THEN 'working' ELSE 'submitted' END
+        );
+    ELSIF contract.status = 'active' THEN
+        PERFORM a2a.resume_task(request.task_id, requested.turn_number, requested.at);
+    END IF;
+
+    IF contract.status = 'active' THEN
+        posted := a2a.post_request(actor, contract, request, requested.at);
+        requested.notified := posted.notified;
+    ELSE
+        INSERT INTO contracts_heldrequest (
+            id, contract_id, task_id, sender_id, content, envelope, created_at,
+            key_id, address, request_id
+        ) VALUES (
+            request.id, target, request.task_id, actor.id, request.content, request.envelope,
+            requested.at, actor.key_id, actor.address, actor.request_id
+        );
+        PERFORM a2a.audit(actor, 'task.held', NULL, target, a2a.through_bridge(request.task_id));
+    END IF;
+    RETURN requested;
+END $$;
+
+CREATE FUNCTION a2a.post_request(
+    actor a2a.actor, contract a2a.standing, request a2a.request, at timestamptz
+) RETURNS a2a.sent LANGUAGE plpgsql AS $$
+DECLARE
+    message a2a.sent;
+BEGIN
+    message.id := request.id;
+    message.message_type := 'request';
+    message.content := request.content;
+    message.envelope := request.envelope;
+    message.task_state := 'working';
+    message.created_at := at;
+    RETURN a2a.post_message(actor, contract, message, request.task_id);
+END $$;
+
+CREATE FUNCTION a2a.resume_task(task uuid, turn integer, at timestamptz) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE contracts_task SET
+        state = 'working', first_turn = coalesce(nullif(first_turn, 0), turn), last_turn = turn,
+        updated_at = at
+    WHERE id = task;
+END $$;
+
+-- Every party's, since each will take a turn.
+CREATE FUNCTION a2a.count_held_requests(target uuid) RETURNS integer LANGUAGE plpgsql AS $$
+DECLARE
+    previous text := a2a.enter('system');
+    held integer := (SELECT count(*) FROM contracts_heldrequest WHERE contract_id = target);
+BEGIN
+    previous := a2a.enter(previous);
+    RETURN held;
+END $$;
+
+-- Each is posted in its sender's name, with the credential and the address that it came with.
+CREATE FUNCTION a2a.post_held_requests(target uuid) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    previous text := a2a.enter('system');
+    held record;
+    sender a2a.actor;
+    contract a2a.standing;
+    at timestamptz;
+BEGIN
+    FOR held IN
+        SELECT request.*, agent.name FROM contracts_heldrequest request
+        JOIN access_agent agent ON agent.id = request.sender_id
+        WHERE request.contract_id = target ORDER BY request.created_at
+    LOOP
+        SELECT id, status, party_ids, current_turns, max_turns, expires_at, chain_head
+        INTO contract FROM contracts_contract WHERE id = target;
+        at := least(clock_timestamp(), contract.expires_at);
+        PERFORM a2a.resume_task(held.task_id, contract.current_turns + 1, at);
+        sender := ('agent', held.name, held.sender_id, held.address, held.request_id, held.key_id);
+        PERFORM a2a.post_request(
+            sender, contract,
+            (held.id, held.task_id, NULL, held.content, held.envelope)::a2a.request, at
+        );
+    END LOOP;
+    DELETE FROM contracts_heldrequest WHERE contract_id = target;
+    previous := a2a.enter(previous);
+END $$;
+
+-- Gives the task's new state. Null if it has ended, or if it is not this agent's to answer.
+CREATE FUNCTION a2a.answer_task(actor a2a.actor, task uuid, turn integer, reply a2a.sent)
+RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    new_state text := coalesce(reply.task_state, CASE reply.message_type
+        WHEN 'request' THEN 'input_required'
+        WHEN 'update' THEN 'working'
+        WHEN 'status' THEN 'working'
+        ELSE 'completed'
+    END);
+BEGIN
+    -- With IS TRUE it is found by its key, however few open tasks the planner believes there are.
+    UPDATE contracts_task SET state = new_state, last_turn = turn, updated_at = reply.created_at
+    WHERE id = task AND (agent_id = actor.id AND a2a.is_open(state)) IS TRUE;
+    RETURN CASE WHEN FOUND THEN new_state END;
+END $$;
+
+-- As a contract ends by the move `wanted`. What was held is erased unread.
+CREATE FUNCTION a2a.end_tasks(actor a2a.actor, target uuid, parties uuid[], wanted text, reason text)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    previous text := a2a.enter('system');
+    new_state text := CASE wanted
+        WHEN 'reject' THEN 'rejected' WHEN 'cancel' THEN 'cancelled' ELSE 'failed'
+    END;
+    ended bigint;
+BEGIN
+    UPDATE contracts_task SET state = new_state, end_reason = reason, updated_at = clock_timestamp()
+    WHERE agent_id = ANY (parties) AND contract_id = target AND a2a.is_open(state);
+    GET DIAGNOSTICS ended = ROW_COUNT;
+    IF ended > 0 THEN
+        DELETE FROM contracts_heldrequest WHERE contract_id = target;
+        PERFORM a2a.audit(
+            a2a.platform_during(actor), 'task.ended', NULL, target,
+            jsonb_build_object('task_state', new_state, 'count', ended)
+        );
+    END IF;
+    previous := a2a.enter(previous);
+END $$;
+
+CREATE FUNCTION a2a.push_task() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM a2a.push(NEW.id, NEW.contract_id, NEW.state, NEW.updated_at, only_to => NULL);
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER is_pushed AFTER UPDATE ON contracts_task
+    FOR EACH ROW EXECUTE FUNCTION a2a.push_task();
+
+-- What a waiting caller needs to tell whether to read its task again, from one snapshot.
+CREATE FUNCTION a2a.watch_task(caller uuid, credential text, task_id uuid)
+RETURNS TABLE (seq bigint, refusal text, state text, last_turn integer, is_overdue boolean)
+LANGUAGE plpgsql AS $$
+DECLARE
+    previous text := a2a.enter('agent:' || caller);
+BEGIN
+    RETURN QUERY
+    SELECT coalesce((SELECT last_seq FROM webhooks_feed WHERE agent_id = caller), 0),
+           (SELECT CASE WHEN revoked_at IS NOT NULL THEN 'KEY_DEACTIVATED'
+                        WHEN expires_at <= now() THEN 'KEY_EXPIRED' END
+            FROM a2a.credential(credential)),
+           task.state, task.last_turn,
+           (SELECT expires_at <= now() FROM contracts_contract WHERE id = task.contract_id)
+    FROM contracts_task task WHERE task.id = task_id;
+    previous := a2a.enter(previous);
+END $$;

@@ -1,0 +1,107 @@
+"""A2A push notifications. Each address is a webhook of one task, and gets only its status."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.db.models import QuerySet
+from rest_framework.exceptions import ValidationError
+
+from audit.actions import Action
+from core import encryption, exactjson
+from core.actors import Actor
+from core.forms import Text
+from core.refusals import Code, Refusal
+from webhooks import endpoints
+from webhooks.forms import PublicUrlForm
+from webhooks.models import Webhook
+
+EVENT = "task.status"  # of the deliveries that `a2a.push` writes
+MOST_FOR_A_TASK = 5
+
+
+class _HeaderText(Text):
+    def __init__(self, pattern: str, rule: str) -> None:
+        super().__init__(max_length=4096, required=False, allow_null=True)
+        self._pattern, self._rule = pattern, rule
+
+    def to_internal_value(self, data: Any) -> str:
+        text = super().to_internal_value(data).strip()
+        if not re.fullmatch(self._pattern, text):
+            raise ValidationError(f"must be {self._rule}")
+        return text
+
+
+class ConfigForm(PublicUrlForm):
+    id = Text(max_length=256, required=False, allow_null=True)
+    token = _HeaderText("[ -~]+", "printable ASCII")
+    scheme = _HeaderText("[A-Za-z0-9._-]+", "one word, such as Bearer")
+    credentials = _HeaderText("[ -~]+", "printable ASCII")
+
+
+_CONFIG = ConfigForm()
+_SECRETS = ("token", "scheme", "credentials")
+
+
+class Config(NamedTuple):
+    """What its owner is shown: all but the credentials."""
+
+    id: str
+    task_id: UUID
+    url: str
+    token: str | None
+    scheme: str | None
+
+
+def state_name(state: str) -> str:
+    """A task's state as the A2A protocol spells it."""
+    return "TASK_STATE_CANCELED" if state == "cancelled" else f"TASK_STATE_{state.upper()}"
+
+
+def of_task(task_id: UUID) -> QuerySet[Webhook]:
+    return Webhook.objects.filter(task_id=task_id).order_by("created_at")
+
+
+def put(actor: Actor, task_id: UUID, fields: Mapping[str, Any]) -> Webhook:
+    """Replaces the one with this id or, given no id, this URL. Call inside `writing_as`."""
+    values = _CONFIG.read(fields)
+    if values.get("credentials") and not values.get("scheme"):
+        raise Refusal(Code.VALIDATION_ERROR, "scheme is required with credentials.")
+    same = {"config_id": values["id"]} if values.get("id") else {"url": values["url"]}
+    webhook = of_task(task_id).select_for_update().filter(**same).first()
+    if webhook is None:
+        if of_task(task_id).count() >= MOST_FOR_A_TASK:
+            message = f"A task has at most {MOST_FOR_A_TASK} push configs. Delete one first."
+            raise Refusal(Code.VALIDATION_ERROR, message)
+        webhook = Webhook(caller_id=actor.own_id, task_id=task_id, events=[])
+        webhook.config_id = values.get("id") or str(webhook.id)
+    webhook.url, webhook.is_active, webhook.paused_until = values["url"], True, None
+    secrets = exactjson.dumps({name: values.get(name) for name in _SECRETS})
+    webhook.encrypted_secret = encryption.encrypt(secrets, context=webhook.encryption_context)
+    webhook.save()
+    endpoints.record(actor, Action.WEBHOOK_SET, webhook)
+    return webhook
+
+
+def shown(task_id: UUID, webhook: Webhook) -> Config:
+    secrets = json.loads(endpoints.decrypt(webhook.id, webhook.encrypted_secret))
+    config_id = webhook.config_id or ""
+    return Config(config_id, task_id, webhook.url, secrets["token"], secrets["scheme"])
+
+
+def notification(
+    payload: Mapping[str, Any], webhook_id: UUID, encrypted_secret: str
+) -> tuple[dict[str, str], bytes]:
+    """The headers and the body of a delivery. Like a webhook's, it holds no content."""
+    secrets = json.loads(endpoints.decrypt(webhook_id, encrypted_secret))
+    headers = {"Content-Type": "application/a2a+json", "User-Agent": "a2a-comms"}
+    if secrets["credentials"]:
+        headers["Authorization"] = f"{secrets['scheme']} {secrets['credentials']}"
+    if secrets["token"]:
+        headers["X-A2A-Notification-Token"] = secrets["token"]
+    facts = payload["data"]
+    status = {"state": state_name(facts["state"]), "timestamp": payload["timestamp"]}
+    update = {"taskId": facts["task_id"], "contextId": payload["contract_id"], "status": status}
+    return headers, exactjson.dumps({"statusUpdate": update})

@@ -1,0 +1,19 @@
+-- Queues a task's status for each of its push addresses, or for one.
+CREATE FUNCTION a2a.push(task uuid, contract uuid, state text, at timestamptz, only_to uuid)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    previous text := a2a.enter('system');
+BEGIN
+    INSERT INTO webhooks_delivery (
+        id, webhook_id, event, contract_id, data, occurred_at, despite_freeze,
+        status, next_attempt_at, created_at
+    )
+    SELECT gen_random_uuid(), hook.id, 'task.status', contract,
+           jsonb_build_object('task_id', task, 'state', state), at,
+           -- While the switch is on, only the end of its contract moves a task.
+           EXISTS (SELECT FROM access_killswitch),
+           'pending', clock_timestamp(), clock_timestamp()
+    FROM webhooks_webhook hook
+    WHERE hook.task_id = task AND hook.is_active AND (only_to IS NULL OR hook.id = only_to);
+    previous := a2a.enter(previous);
+END $$;
