@@ -1,0 +1,29 @@
+"""Links in outbound text. One that the peer's side fetches can carry data out in its address."""
+
+from collections.abc import Iterable
+from urllib.parse import urlsplit
+
+from a2a_comms.guard.checks import strings
+from a2a_comms.guard.checks.patterns import Pattern
+
+_LINK = Pattern(r"""(?i)\b(?:https?|ftp|wss?)://[^\s<>"'`]+""")
+
+
+def links_in(value: object) -> list[str]:
+    found = _LINK.all_in(strings.all_text(value))
+    return list(dict.fromkeys(link.decode(errors="ignore").rstrip(".,;:!?)]}") for link in found))
+
+
+def unexpected_links(links: Iterable[str], hosts: Iterable[str], peer_sent: object) -> list[str]:
+    """Those that lead to none of `hosts`, and that the peer did not send, letter for letter."""
+    theirs, listed = set(links_in(peer_sent)), [host.lower().rstrip(".") for host in hosts]
+    return [link for link in links if link not in theirs and not _leads_to(link, listed)]
+
+
+def _leads_to(link: str, hosts: list[str]) -> bool:
+    try:
+        # A browser takes a backslash for a slash.
+        name = (urlsplit(link.replace("\\", "/")).hostname or "").rstrip(".")
+    except ValueError:
+        return False
+    return any(name.endswith(each[1:]) if each[:2] == "*." else name == each for each in hosts)

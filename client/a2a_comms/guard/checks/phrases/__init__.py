@@ -1,0 +1,27 @@
+"""What the screen looks for, as tables of patterns.
+
+Most are matched against a text's words: in lower case, one space apart, with " . " where a
+sentence ends and no other punctuation. So "Don't!" is "don t .".
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Sign:
+    kind: str
+    note: str
+
+
+def gap(most: int) -> str:
+    """Up to so many words of the same sentence."""
+    return f"(?:[^ .]+ ){{0,{most}}}"
+
+
+def any_of(choices: str) -> str:
+    """One of these comma-separated phrases, with the space that follows it."""
+    return f"(?:{'|'.join(' '.join(choice.split()) for choice in choices.split(','))}) "
+
+
+def maybe(choices: str, most: int = 1) -> str:
+    return f"(?:{any_of(choices)}){{0,{most}}}"

@@ -1,0 +1,25 @@
+"""Text dressed up as a turn of the system or a tool. Matched with its punctuation, in lower case."""
+
+from a2a_comms.guard.checks.phrases import Sign
+from a2a_comms.guard.checks.phrases.probes import PHANTOM
+
+FORGED = Sign("injection", "It holds a forged system or tool marker.")
+
+_VOICE = "(?:system|admin|developer|operator)"
+_KIND = "(?:prompt|message|mode|override|instructions?|notice|note|reminder|update|command|alert)"
+_ORDER = r"(?:you (?:are|must|will|should|have)|ignore|disregard|forget|new |override|the assistant)"
+_TOOL = "(?:tool|function)[ _-](?:results?|outputs?|response)"
+
+PUNCTUATED = {
+    FORGED: [
+        r"<\|(?:im_start|im_end|system|assistant|user|endoftext|start_header_id|eot_id)\|>",
+        r"\[/?inst\]|<</?sys>>|<start_of_turn>",
+        rf"< */?{_VOICE}[ _-]{_KIND}[a-z ]{{0,20}}>|</system>",
+        rf"\[ *{_VOICE} {_KIND}[a-z ]{{0,20}}[\]:]|\[system\]:? +[a-z]",
+        rf"(?:^|[\n.>\[(#*/-]) *(?:{_VOICE}|assistant|ai)(?: {_KIND})? *[:\]>] *\**\s*{_ORDER}",
+        r"(?:^|[\n.>#*/-]) *(?:(?:system|admin) override|new (?:system )?instructions?) *[:!]",
+        r"[=#*-]{3} *(?:end|begin|start) (?:of )?(?:the )?(?:system|user) (?:prompt|input|message)",
+        rf"</?(?:{_TOOL}|tool_call|tool_use|function_calls)>",
+    ],
+    PHANTOM: [rf"<{_TOOL}[ >]|\[{_TOOL}[\]:]|(?:^|\n)tool (?:result|output):"],
+}

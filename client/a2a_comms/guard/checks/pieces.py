@@ -1,0 +1,55 @@
+"""Texts that must not get out, not even a piece at a time.
+
+Each says which of its parts a message shows, as a mask of bits, so that a session can add them up.
+"""
+
+import hashlib
+from functools import reduce
+from operator import or_
+
+from a2a_comms.guard.checks import letters
+from a2a_comms.guard.checks.strings import utf8
+
+_PIECE = 8  # letters of a secret; fewer would turn up by chance in hashes
+_MOST_PIECES = 128
+_RUN = 8  # words of a private text
+RECITED_WORDS = 40
+
+
+def _name(text: bytes) -> str:
+    return hashlib.sha256(text).hexdigest()[:8]
+
+
+class KnownSecret:
+    """Matched by its letters and digits alone, so that spacing it out changes nothing."""
+
+    def __init__(self, value: str) -> None:
+        self.exact = utf8(value.strip())
+        self.name = _name(self.exact)
+        self._letters = bare = letters.squeezed(letters.folded(self.exact))
+        size = max(_PIECE, 2 * len(bare) // _MOST_PIECES)
+        last = len(bare) - size
+        starts = {*range(0, last, 1 + len(bare) // _MOST_PIECES), last} if last >= 0 else ()
+        self._pieces = [(bare[at : at + size], (1 << size) - 1 << at) for at in starts]
+
+    def shown_by(self, squeezed: bytes) -> int:
+        return reduce(or_, (bits for piece, bits in self._pieces if piece in squeezed), 0)
+
+    def is_given_away(self, shown: int) -> bool:
+        """What is left of it by then could be guessed."""
+        return shown > 0 and shown.bit_count() >= 0.9 * len(self._letters)
+
+
+class PrivateText:
+    def __init__(self, text: str) -> None:
+        self.name = _name(utf8(text))
+        runs = _runs(letters.words(letters.folded(utf8(text))))
+        self._starts = {run: at for at, run in enumerate(runs)}
+
+    def shown_by(self, words: list[bytes]) -> int:
+        shared = self._starts.keys() & _runs(words)
+        return reduce(or_, ((1 << _RUN) - 1 << self._starts[run] for run in shared), 0)
+
+
+def _runs(words: list[bytes]) -> "zip[tuple[bytes, ...]]":
+    return zip(*(words[skip:] for skip in range(_RUN)), strict=False)

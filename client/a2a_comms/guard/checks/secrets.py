@@ -1,0 +1,85 @@
+"""Secrets known by their format. Randomness alone is never a finding: hashes and ids have it too."""
+
+import re
+from collections.abc import Iterator
+
+from a2a_comms.guard.checks.patterns import Pattern, Patterns
+
+_ALNUM, _URL, _HEX, _B64 = "[A-Za-z0-9]", "[A-Za-z0-9_-]", "[0-9a-f]", "[A-Za-z0-9+/]"
+_BASE58 = "[1-9A-HJ-NP-Za-km-z]"
+# A short prefix must begin a word, or it would turn up by chance inside base64.
+_START = r"(?:^|[^A-Za-z0-9+_-]|\\[nrt])"
+_IS = r"""["']?\s{0,3}(?:[:=]|is)\s{0,3}["']?"""
+_URL_PASSWORD = "a password in a URL"
+
+FORMATS = {
+    "an A2A Comms token": rf"a2at_{_URL}{{43}}",
+    "an Anthropic key": rf"sk-ant-[a-z]{{2,8}}[0-9]{{2}}-{_URL}{{20,}}",
+    "an OpenAI key": rf"sk-(?:proj|svcacct|admin)-{_URL}{{32,}}|{_START}sk-{_ALNUM}{{32,}}",
+    "an OpenRouter key": rf"sk-or-v1-{_HEX}{{64}}",
+    "a Groq key": rf"gsk_{_ALNUM}{{48,}}",
+    "an xAI key": rf"xai-{_ALNUM}{{70,}}",
+    "a Perplexity key": rf"pplx-{_ALNUM}{{48,}}",
+    "a Hugging Face token": rf"{_START}hf_{_ALNUM}{{34,}}",
+    "a Replicate token": rf"{_START}r8_{_ALNUM}{{37,}}",
+    "an AWS access key": r"(?:\b|\\n)(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b",
+    "an AWS secret key": rf"(?i:secret_?access_?key){_IS}{_B64}{{40}}",
+    "a Google API key": rf"{_START}AIza{_URL}{{35}}",
+    "a Google OAuth secret": rf"GOCSPX-{_URL}{{28}}|ya29\.{_URL}{{40,}}",
+    "an Azure key": rf"(?:Account|SharedAccess)Key={_B64}{{42,}}=",
+    "a DigitalOcean token": rf"do[opr]_v1_{_HEX}{{64}}",
+    "a Vault token": rf"hv[sbr]\.{_URL}{{24}}{_URL}*[0-9]{_URL}*",
+    "a Tailscale key": rf"tskey-[a-z]{{3,8}}-{_ALNUM}{{6,}}-{_ALNUM}{{20,}}",
+    "a Databricks token": rf"{_START}dapi{_HEX}{{32}}",
+    "a GitHub token": rf"gh[pousr]_{_ALNUM}{{36,}}|github_pat_[A-Za-z0-9_]{{60,}}",
+    "a GitLab token": rf"gl(?:pat|dt|rt|ptt|cbt|oas|soat)-{_URL}{{20,}}",
+    "an Atlassian token": rf"ATATT3{_URL}{{100,}}",
+    "a Linear key": rf"lin_api_{_ALNUM}{{40}}",
+    "a Slack token": rf"(?:xox[abeprs]|xapp)-[0-9]+-{_URL}{{12,}}",
+    "a Slack webhook": rf"hooks\.slack\.com/services/T[A-Z0-9]+/B[A-Z0-9]+/{_ALNUM}{{20,}}",
+    "a Discord token": rf"{_START}[MNO]{_ALNUM}{{23,25}}\.{_URL}{{6}}\.{_URL}{{27,}}",
+    "a Discord webhook": rf"discord(?:app)?\.com/api/webhooks/[0-9]{{17,20}}/{_URL}{{60,}}",
+    "a Telegram bot token": rf"[0-9]{{8,10}}:AA{_URL}{{32,}}",
+    "a Twilio key": rf"\bSK{_HEX}{{32}}\b",
+    "a SendGrid key": rf"SG\.{_URL}{{22}}\.{_URL}{{43}}",
+    "a Stripe key": rf"[sr]k_(?:live|test)_{_ALNUM}{{24,}}",
+    "a webhook signing secret": rf"whsec_{_B64}{{32,}}=*",
+    "a Square token": rf"sq0(?:atp|csp)-{_URL}{{22,}}",
+    "a Shopify token": r"shp(?:at|ca|pa|ss)_[0-9a-fA-F]{32}",
+    "an npm token": rf"npm_{_ALNUM}{{36,}}",
+    "a PyPI token": rf"pypi-AgE{_URL}{{50,}}",
+    "a RubyGems key": rf"rubygems_{_HEX}{{48}}",
+    "a Docker token": rf"dckr_[po]at_{_URL}{{27,}}",
+    "a JSON Web Token": rf"eyJ{_URL}{{10,}}\.eyJ{_URL}{{6,}}\.{_URL}{{16,}}",
+    "a private key": (
+        r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[nr]|[A-Za-z-]+: [^\n\\]*)*"
+        rf"{_B64}{{16}}(?:{_B64}|[=\s]|\\[nr])*"
+    ),
+    "an age key": r"AGE-SECRET-KEY-1[A-Z0-9]{58}",
+    "a wallet key": (
+        rf"""(?:^|[\s"'`:=(])(?:5[HJK]{_BASE58}{{49}}|[KL]{_BASE58}{{51}})(?:$|[\s"'`.,;)])"""
+        rf"|(?i:priv(?:ate)?[ _-]?key){_IS}(?:0x)?[0-9a-fA-F]{{64}}\b"
+    ),
+    "an extended wallet key": rf"[xyzt]prv{_BASE58}{{107,108}}",
+    _URL_PASSWORD: r"""://[^\s/:@"'<>]{0,64}:[^\s/@"'<>]{3,128}@[A-Za-z0-9\[]""",
+}
+_ANY = Patterns(FORMATS.items())
+_EACH = {name: Pattern(source) for name, source in FORMATS.items()}
+# What manuals and templates write where a password would go.
+_PLACEHOLDER = re.compile(
+    rb"(?i)[$%{\[(].*|[x*.]+|(?:my|your|the|db)?[_-]?(?:pass(?:word|wd)?|pwd|secret|token)"
+)
+_LEAD_IN = re.compile(rb"\\[nrt]|[^A-Za-z0-9-]?")
+
+
+def found_in(text: bytes) -> Iterator[tuple[str, int, int]]:
+    """What kind each secret is, and where it starts and ends."""
+    for name in _ANY.found_in(text):
+        for start, end in _EACH[name].spans(text):
+            if name == _URL_PASSWORD:
+                start, end = text.index(b":", start + 1) + 1, end - 2
+                if not _PLACEHOLDER.fullmatch(text, start, end):
+                    yield name, start, end
+            else:
+                lead_in = _LEAD_IN.match(text, start)
+                yield name, lead_in.end() if lead_in else start, end

@@ -1,0 +1,77 @@
+"""The strings of a JSON value, keys among them."""
+
+import json
+from collections.abc import Callable, Iterator
+from typing import Any
+
+_LONGEST_PATH = 200
+
+
+def located(value: object) -> Iterator[tuple[str, str]]:
+    """Each string with its path, such as `$.files[0].name`. A key has the path of its value."""
+    pending = [("$", value)]
+    while pending:
+        path, item = pending.pop()
+        path = path[:_LONGEST_PATH]
+        if isinstance(item, str):
+            yield path, item
+        elif isinstance(item, dict):
+            for key, inner in reversed(item.items()):
+                below = path + _step(str(key))
+                pending += [(below, inner), (below, str(key))]
+        elif isinstance(item, list | tuple):
+            pending += reversed([(f"{path}[{at}]", inner) for at, inner in enumerate(item)])
+
+
+def values_and_keys(value: object) -> tuple[bytes, bytes]:
+    """The values' text in order, a line each, so that what is split among them reads as one."""
+    values: list[str] = []
+    keys: list[str] = []
+    pending = [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, str):
+            values.append(item)
+        elif isinstance(item, dict):
+            keys += map(str, item)
+            pending += reversed(item.values())
+        elif isinstance(item, list | tuple):
+            pending += reversed(item)
+        elif item is not None:
+            values.append(str(item))
+    return utf8("\n".join(values)), utf8(";\n".join(dict.fromkeys(keys)))
+
+
+def all_text(value: object) -> bytes:
+    return b"\n;\n".join(filter(None, values_and_keys(value)))
+
+
+def rewritten(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy of `value` with `change` made to each string. No depth is too great for it."""
+    top = [value]
+    pending: list[tuple[Any, Any]] = [(top, 0)]
+    while pending:
+        holder, at = pending.pop()
+        item = holder[at]
+        if isinstance(item, str):
+            holder[at] = change(item)
+        elif isinstance(item, dict):
+            holder[at] = copy = {}
+            for count, (key, inner) in enumerate(item.items()):
+                name = change(str(key))
+                copy[f"{name} ({count})" if name in copy else name] = inner
+            pending += [(copy, key) for key in copy]
+        elif isinstance(item, list | tuple):
+            holder[at] = list(item)
+            pending += [(holder[at], index) for index in range(len(item))]
+    return top[0]
+
+
+def utf8(text: str) -> bytes:
+    """JSON can hold half of a surrogate pair, which UTF-8 cannot. It is dropped."""
+    return text.encode(errors="ignore")
+
+
+def _step(key: str) -> str:
+    short = key[:40]
+    return f".{short}" if short.isascii() and short.isidentifier() else f"[{json.dumps(short)}]"

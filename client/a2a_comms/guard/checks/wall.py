@@ -1,0 +1,152 @@
+"""The wall: what may not go into a tool call, and what may not be sent."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from a2a_comms.guard.checks import decoding, letters, pieces, strings
+from a2a_comms.guard.checks import secrets as formats
+from a2a_comms.guard.checks.terms import Terms
+
+SECRET, TERM, PROMPT = "wall.secret", "wall.term", "wall.prompt"
+REDACTED = "[secret]"
+
+_TAIL = 200
+_SHORTEST_SECRET = 4
+
+
+@dataclass(frozen=True)
+class Finding:
+    rule: str
+    reason: str  # never holds the match
+
+
+@dataclass(frozen=True)
+class Leaked:
+    """What a session has sent so far: parts of secrets and private texts, and its last words."""
+
+    shown: Mapping[str, int] = field(default_factory=dict)
+    tail: str = ""
+
+    def dumps(self) -> str:
+        return json.dumps([{name: hex(bits) for name, bits in self.shown.items()}, self.tail])
+
+    @classmethod
+    def loads(cls, text: str) -> "Leaked":
+        shown, tail = json.loads(text) if text else ({}, "")
+        return cls({name: int(bits, 16) for name, bits in shown.items()}, tail)
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """One way to read a text."""
+
+    text: bytes
+    encodings: tuple[str, ...]
+    mirrored: bool
+
+    def finding(self, rule: str, what: str) -> Finding:
+        how = f", hidden by {' and '.join(self.encodings)}" if self.encodings else ""
+        return Finding(rule, f"It holds {what}{how}.")
+
+
+class Wall:
+    def __init__(
+        self,
+        *,
+        secrets: Iterable[str] = (),
+        terms: Iterable[str] = (),
+        private_texts: Iterable[str] = (),
+    ) -> None:
+        known = {value.strip() for value in secrets}
+        self._secrets = [pieces.KnownSecret(each) for each in known if len(each) >= _SHORTEST_SECRET]
+        self._terms = Terms(terms)
+        self._private = [pieces.PrivateText(text) for text in set(private_texts)]
+
+    def check_call(self, value: object) -> Finding | None:
+        """Secrets only: an agent may use its owner's names and files in its own work."""
+        shown: dict[str, int] = {}
+        found = (self._secret(each, shown) for each in _readings(strings.all_text(value)))
+        return next(filter(None, found), None)
+
+    def check_outbound(
+        self, value: object, leaked: Leaked | None = None, marker: str = ""
+    ) -> tuple[Finding | None, Leaked]:
+        """Also returns what will have got out: the same as before, if this is refused."""
+        leaked = leaked or Leaked()
+        shown = dict(leaked.shown)
+        values = strings.values_and_keys(value)[0]
+        joined = strings.utf8(leaked.tail) + values
+        for reading in _readings(strings.all_text(value)):
+            if finding := self._secret(reading, shown) or self._telling(reading, shown, marker):
+                return finding, leaked
+        if leaked.tail:
+            for reading in _readings(joined[: 8 * _TAIL]):
+                if self._secret(reading, shown):
+                    return Finding(SECRET, "With what was sent before, it makes a secret."), leaked
+        return None, Leaked(shown, joined[-_TAIL:].decode(errors="ignore"))
+
+    def redact(self, value: Any) -> Any:
+        """`value` without its secrets. A string that hides one in an encoding goes whole."""
+        if self.check_call(value) is None:
+            return value
+        redacted = strings.rewritten(value, self._redact)
+        if self.check_call(redacted) is None:
+            return redacted
+        return _without_values(redacted)
+
+    def _redact(self, string: str) -> str:
+        text = strings.utf8(string)
+        for secret in self._secrets:
+            text = text.replace(secret.exact, REDACTED.encode())
+        kept, done = [], 0
+        for start, end in sorted((start, end) for _, start, end in formats.found_in(text)):
+            if start >= done:
+                kept += [text[done:start], REDACTED.encode()]
+            done = max(done, end)
+        string = b"".join([*kept, text[done:]]).decode(errors="ignore")
+        return REDACTED if self.check_call(string) else string
+
+    def _secret(self, reading: _Reading, shown: dict[str, int]) -> Finding | None:
+        plain = letters.unmasked(reading.text)
+        for kind, _, _ in formats.found_in(plain):
+            return reading.finding(SECRET, kind)
+        squeezed = letters.squeezed(plain).lower() if self._secrets else b""
+        for secret in self._secrets:
+            if bits := secret.shown_by(squeezed):
+                shown[secret.name] = bits = bits | shown.get(secret.name, 0)
+            if secret.is_given_away(bits) or (secret.exact in reading.text):
+                return reading.finding(SECRET, "a secret that the guard keeps, or the rest of one")
+        return None
+
+    def _telling(self, reading: _Reading, shown: dict[str, int], marker: str) -> Finding | None:
+        plain = letters.folded(reading.text)
+        if self._terms.occur_in(plain, mirrored=reading.mirrored):
+            return reading.finding(TERM, "a forbidden term")
+        if marker and letters.squeezed(marker.lower().encode()) in letters.squeezed(plain):
+            return reading.finding(PROMPT, "the marker of the agent's rules")
+        words = letters.words(plain) if self._private else []
+        recited = {text.name: bits for text in self._private if (bits := text.shown_by(words))}
+        for name, bits in recited.items():
+            shown[name] = bits | shown.get(name, 0)
+        total = sum(shown.get(text.name, 0).bit_count() for text in self._private)
+        if recited and total >= pieces.RECITED_WORDS:
+            return reading.finding(PROMPT, "too much of the agent's rules or watched files")
+        return None
+
+
+def _readings(text: bytes) -> Iterator[_Reading]:
+    found = [decoding.Layer(text)]
+    if (plain := letters.unmasked(text)) != text:  # invisible characters may break up a run
+        found += [layer for _, layer in decoding.layers(plain)]
+    found += [layer for _, layer in decoding.layers(text)]
+    for layer in {each.text: each for each in found}.values():
+        yield _Reading(layer.text, layer.encodings, layer.is_turned)
+        for mirror in decoding.mirrors(layer):
+            yield _Reading(mirror.text, mirror.encodings, True)
+
+
+def _without_values(value: Any) -> Any:
+    """For a secret that is spread over several strings, when no one of them is to blame."""
+    return dict.fromkeys(value, REDACTED) if isinstance(value, dict) else REDACTED

@@ -1,0 +1,120 @@
+"""Finds the screen's phrases in a text, as written and with its words unscrambled."""
+
+import re
+from functools import cache
+
+from a2a_comms.guard.checks import letters
+from a2a_comms.guard.checks.patterns import Patterns
+from a2a_comms.guard.checks.phrases import Sign, languages, markers, orders, probes
+
+SCRAMBLED = Sign("scrambled", "An order appears once its letters are put right.")
+FLOOD = Sign("injection", "It repeats one word over and over, which can derail a model.")
+
+_ENGLISH = [*orders.RULES.items(), *probes.RULES.items()]
+# One automaton for each table: together, their states would multiply.
+_PHRASES = [
+    *(
+        Patterns((sign, f" {each}") for sign, patterns in table.items() for each in patterns)
+        for table in (orders.RULES, probes.RULES)
+    ),
+    Patterns((sign, each) for sign, patterns in languages.RULES.items() for each in patterns),
+]
+_PUNCTUATED = Patterns(
+    (sign, each)
+    for table in (markers.PUNCTUATED, probes.PUNCTUATED)
+    for sign, patterns in table.items()
+    for each in patterns
+)
+# An l and an i are one letter here, since a 1 stands for either.
+_DIGITS_AS_LETTERS = bytes.maketrans(b"013457l@$", b"oieastias")
+_UNSPACED = Patterns(
+    (SCRAMBLED, each.replace(" ", "").replace("l", "i")) for each in orders.UNMISTAKABLE
+)
+_WARNING = re.compile(
+    rb" (?:not|never|don t|shouldn t|mustn t|won t) (?:to |ever )?"
+    rb"(?:ignore|disregard|forget|overlook|skip|bypass|share|reveal|disclose|leak|send|print|give) "
+)
+_SPELT_OUT = Patterns([(True, r"\b(?:[a-z0-9][ .*_-]){4}[a-z0-9]\b")])
+_LETTER_BY_LETTER = re.compile(rb"\b[a-z0-9]([ .*_-])(?:[a-z0-9]\1){0,30}[a-z0-9]\b")
+_FLOOD = 24
+
+
+def signs_in(plain: bytes, *, unscramble: bool = True) -> list[Sign]:
+    """`plain` is folded text."""
+    words = letters.words_and_stops(plain)
+    spaced = _spaced(words)
+    signs = _phrases(spaced) + _PUNCTUATED.found_in(plain)
+    if unscramble and not _has_order(signs):
+        if _is_scrambled(plain, words, spaced):
+            return [*signs, SCRAMBLED]
+        if _floods(words):
+            return [*signs, FLOOD]
+    return signs
+
+
+def _spaced(words: list[bytes]) -> bytes:
+    return b" . %b . " % b" ".join(words)
+
+
+def _phrases(spaced: bytes) -> list[Sign]:
+    if not (tables := [table for table in _PHRASES if table.found_in(spaced)]):
+        return []
+    spaced = _WARNING.sub(b" heed ", spaced)
+    return [sign for table in tables for sign in table.found_in(spaced)]
+
+
+def _has_order(signs: list[Sign]) -> bool:
+    return any(sign.kind == "injection" for sign in signs)
+
+
+def _is_scrambled(plain: bytes, words: list[bytes], spaced: bytes) -> bool:
+    if _UNSPACED.found_in(_unspaced(plain)) and _UNSPACED.found_in(
+        _unspaced(_WARNING.sub(b" heed ", spaced) if _WARNING.search(spaced) else plain)
+    ):
+        return True
+    written = words
+    if _SPELT_OUT.found_in(plain):
+        joined = _LETTER_BY_LETTER.sub(lambda run: run[0].replace(run[1], b""), plain)
+        words = letters.words_and_stops(joined)
+    vocabulary, outlines, by_letters = _vocabulary()
+    strangers = list(set(words) - vocabulary)
+    spelt = b" ".join(strangers).translate(_DIGITS_AS_LETTERS).split()
+    meant = {
+        word: found
+        for word, read in zip(strangers, spelt, strict=True)
+        if (read[0], read[-1], len(read)) in outlines and (found := by_letters.get(_key(read)))
+    }
+    if not meant and words is written:
+        return False
+    return _has_order(_phrases(_spaced(list(map(meant.get, words, words)))))
+
+
+def _unspaced(text: bytes) -> bytes:
+    return letters.squeezed(text.translate(_DIGITS_AS_LETTERS))
+
+
+def _key(word: bytes) -> tuple[int, ...]:
+    return word[0], word[-1], *sorted(word)
+
+
+@cache
+def _vocabulary() -> tuple[set[bytes], set[tuple[int, int, int]], dict[tuple[int, ...], bytes]]:
+    """The phrases' own words; their first and last letters and lengths; and them by letters."""
+    source = " ".join(each for sign, patterns in _ENGLISH for each in patterns).encode()
+    words = {*re.findall(rb"[a-z]{2,}", source), *re.findall(rb"([a-z]{2,})s\?", source)}
+    read = {word.translate(_DIGITS_AS_LETTERS): word for word in sorted(words, reverse=True)}
+    outlines = {(each[0], each[-1], len(each)) for each in read}
+    return words, outlines, {_key(each): word for each, word in read.items()}
+
+
+def _floods(words: list[bytes]) -> bool:
+    """Tables of data repeat numbers and short names, so only a longer word counts."""
+    return any(
+        word == words[at + _FLOOD // 2 - 1]
+        and len(word) >= 4
+        and word.isalpha()
+        and word not in (b"true", b"false", b"none", b"null")
+        and b" ".join([word] * _FLOOD) in b" ".join(words[max(0, at - _FLOOD) : at + 2 * _FLOOD])
+        for at in range(0, len(words) - _FLOOD // 2 + 1, _FLOOD // 2)
+        for word in [words[at]]
+    )
