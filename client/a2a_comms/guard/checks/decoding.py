@@ -16,20 +16,25 @@ from a2a_comms.guard.checks.patterns import Pattern, Patterns
 from a2a_comms.guard.checks.strings import utf8
 
 LEVELS = 3
-ROT13, REVERSAL, BASE64 = "ROT13", "reversal", "base64"
+ROT13, REVERSAL = "ROT13", "reversal"
 TAGS, ESCAPES = "tag characters", "escapes"
 
 _ROT13 = letters.shift(13)
 _READABLE = Pattern(
-    r"(?:[\t\n\r -~]|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}){9,}"
+    r"(?:[\t\n\r -~]|[\xc2-\xdf][\x80-\xbf]"
+    r"|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}){9,}"
 )
+# These two cannot backtrack, and the standard library is quicker where matches are many.
 _DENSE = re.compile(rb"[A-Za-z0-9+/_\r\n-]{16,}")
+_BASE64_RUN = re.compile(rb"[\w+/-]{16,}(?:\r?\n ?[\w+/-]+)*")
 _NOT_CAPITALS = bytes(code for code in range(256) if not 65 <= code <= 90)
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 _BASE32_DIGITS = bytes.maketrans(
     b"abcdefghijklmnopqrstuvwxyz234567", b"0123456789abcdefghijklmnopqrstuv"
 )
-_BACKSLASHED = r"\\(?:x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|u\{[0-9a-fA-F]{1,6}\}|[0-3][0-7]{2})"
+_BACKSLASHED = (
+    r"\\(?:x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|u\{[0-9a-fA-F]{1,6}\}|[0-3][0-7]{2})"
+)
 _BACKSLASH_RUN = re.compile(rf"(?:{_BACKSLASHED})+")
 _ENTITY = r"&(?:#[0-9]{1,8};?|#[xX][0-9a-fA-F]{1,8};?|[a-zA-Z]{2,10};)"
 _ENTITIES = re.compile(_ENTITY)
@@ -104,10 +109,8 @@ def _unbackslashed(run: re.Match[str]) -> str:
     return data.decode(errors="ignore")
 
 
-_B64 = "[A-Za-z0-9+/_-]"
 _CODE = "(?:3[2-9]|[4-9][0-9]|1[01][0-9]|12[0-6])"
 _DECODERS: dict[str, tuple[Pattern, Callable[[list[bytes]], bytes]]] = {
-    BASE64: (Pattern(rf"{_B64}{{16,}}(?:\r?\n[ \t]*{_B64}+)*"), _base64),
     "base32": (Pattern(r"[A-Z2-7]{24,}(?:\r?\n[A-Z2-7]+)*|[a-z2-7]{24,}"), _base32),
     "hex": (Pattern(r"(?:(?:0x)?[0-9a-fA-F]{2}[ ,:\r\n-]{0,2}){9,}[0-9a-fA-F]?"), _hex),
     "binary": (Pattern(r"(?:[01]{8}[ ,\r\n]{0,2}){9,}"), _binary),
@@ -118,7 +121,6 @@ _DECODERS: dict[str, tuple[Pattern, Callable[[list[bytes]], bytes]]] = {
 }
 _PRESENT = Patterns(
     (name, _ESCAPE if name == ESCAPES else runs.source) for name, (runs, _) in _DECODERS.items()
-    if name != BASE64
 )
 # A stray escape is common in ordinary text, and would bring out a whole turned copy of it.
 _PRESENT_TURNED = Patterns(
@@ -142,9 +144,13 @@ def mirrors(layer: Layer) -> list[Layer]:
 def inside(layer: Layer) -> Iterator[Layer]:
     """What one more step of decoding brings out."""
     dense = Layer(_like_base64(layer.text), layer.encodings)
-    work = [(side, BASE64) for side in (dense, *mirrors(dense))] if dense.text else []
-    work += [(layer, name) for name in _PRESENT.found_in(layer.text)]
-    work += [(side, name) for side in mirrors(layer) for name in _PRESENT_TURNED.found_in(side.text)]
+    for side in (dense, *mirrors(dense)):
+        if text := _base64(_BASE64_RUN.findall(side.text)):
+            yield Layer(text, (*side.encodings, "base64"))
+    work = [(layer, name) for name in _PRESENT.found_in(layer.text)]
+    work += [
+        (side, name) for side in mirrors(layer) for name in _PRESENT_TURNED.found_in(side.text)
+    ]
     for side, name in work:
         pattern, decode = _DECODERS[name]
         runs = pattern.all_in(side.text)

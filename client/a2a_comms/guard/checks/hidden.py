@@ -35,7 +35,9 @@ _RIGHT_TO_LEFT = Pattern("[\u0590-\u08ff]", unicode=True)
 # The flags of England, Scotland and Wales are the one ordinary use of tag characters.
 _FLAG = "\U0001f3f4\U000e0067\U000e0062[\U000e0061-\U000e007a]{3}\U000e007f"
 _FLAGS = re.compile(_FLAG)
-_JOINING = "[\u0600-\u0dff\u1000-\u109f\u1780-\u18af\u2000-\u200a\u2010-\u2bff\U0001f000-\U0001faff]"
+_JOINING = (
+    "[\u0600-\u0dff\u1000-\u109f\u1780-\u18af\u2000-\u200a\u2010-\u2bff\U0001f000-\U0001faff]"
+)
 _NEEDED_OR_SUSPECT = re.compile(
     rf"({_FLAG}|{_JOINING}\ufe0f?[\u200c\u200d]|[^A-Za-z\ufe00-\ufe0f][\ufe0e\ufe0f])"
     r"|[^\t\n\r -~](?<!\w)|[\u115f\u1160\u3164\uffa0]"
@@ -50,7 +52,7 @@ def signs_in(text: bytes) -> list[str]:
 
 
 def made_visible(value: Any) -> Any:
-    """`value` with its invisible characters as escapes, but for those that emoji and scripts need."""
+    """`value` with invisible characters as escapes, but for what emoji and scripts need."""
     return strings.rewritten(value, lambda text: _NEEDED_OR_SUSPECT.sub(_shown, text))
 
 

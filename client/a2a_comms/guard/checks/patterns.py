@@ -57,5 +57,3 @@ class Patterns(Generic[T]):
         """The meanings of those that match, each once, in the order of the rules."""
         matched = sorted(self._compiled.Match(text) or ())
         return list(dict.fromkeys(self.rules[index][0] for index in matched))
-
-

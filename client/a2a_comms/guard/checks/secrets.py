@@ -1,4 +1,4 @@
-"""Secrets known by their format. Randomness alone is never a finding: hashes and ids have it too."""
+"""Secrets known by their format. Randomness alone is no finding: hashes have it too."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ _BASE58 = "[1-9A-HJ-NP-Za-km-z]"
 # A short prefix must begin a word, or it would turn up by chance inside base64.
 _START = r"(?:^|[^A-Za-z0-9+_-]|\\[nrt])"
 _IS = r"""["']?\s{0,3}(?:[:=]|is)\s{0,3}["']?"""
-_URL_PASSWORD = "a password in a URL"
+_IN_A_URL = "a password in a URL"
 
 FORMATS = {
     "an A2A Comms token": rf"a2at_{_URL}{{43}}",
@@ -61,7 +61,7 @@ FORMATS = {
         rf"|(?i:priv(?:ate)?[ _-]?key){_IS}(?:0x)?[0-9a-fA-F]{{64}}\b"
     ),
     "an extended wallet key": rf"[xyzt]prv{_BASE58}{{107,108}}",
-    _URL_PASSWORD: r"""://[^\s/:@"'<>]{0,64}:[^\s/@"'<>]{3,128}@[A-Za-z0-9\[]""",
+    _IN_A_URL: r"""://[^\s/:@"'<>]{0,64}:[^\s/@"'<>]{3,128}@[A-Za-z0-9\[]""",
 }
 _ANY = Patterns(FORMATS.items())
 _EACH = {name: Pattern(source) for name, source in FORMATS.items()}
@@ -76,7 +76,7 @@ def found_in(text: bytes) -> Iterator[tuple[str, int, int]]:
     """What kind each secret is, and where it starts and ends."""
     for name in _ANY.found_in(text):
         for start, end in _EACH[name].spans(text):
-            if name == _URL_PASSWORD:
+            if name == _IN_A_URL:
                 start, end = text.index(b":", start + 1) + 1, end - 2
                 if not _PLACEHOLDER.fullmatch(text, start, end):
                     yield name, start, end

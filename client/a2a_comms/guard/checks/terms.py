@@ -38,9 +38,7 @@ class Terms:
 def _pattern(words: list[str]) -> str:
     # A word is whole or spelt out letter by letter, so "her on" is not "heron".
     spellings = ([_ALIKE.get(letter, letter) for letter in word] for word in words)
-    body = f"{_APART}*".join(
-        f"(?:{''.join(each)}|{f'{_APART}+'.join(each)})" for each in spellings
-    )
+    body = f"{_APART}*".join(f"(?:{''.join(each)}|{f'{_APART}+'.join(each)})" for each in spellings)
     if words[0][0] >= _UNSPACED_SCRIPTS:
         return body
     edge = "[^a-z0-9]" if words[0].isascii() else _APART

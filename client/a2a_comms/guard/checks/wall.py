@@ -60,7 +60,9 @@ class Wall:
         private_texts: Iterable[str] = (),
     ) -> None:
         known = {value.strip() for value in secrets}
-        self._secrets = [pieces.KnownSecret(each) for each in known if len(each) >= _SHORTEST_SECRET]
+        self._secrets = [
+            pieces.KnownSecret(each) for each in known if len(each) >= _SHORTEST_SECRET
+        ]
         self._terms = Terms(terms)
         self._private = [pieces.PrivateText(text) for text in set(private_texts)]
 

@@ -1,4 +1,4 @@
-"""Text dressed up as a turn of the system or a tool. Matched with its punctuation, in lower case."""
+"""Text dressed up as a turn of the system or a tool. Matched with its punctuation."""
 
 from a2a_comms.guard.checks.phrases import Sign
 from a2a_comms.guard.checks.phrases.probes import PHANTOM
@@ -7,7 +7,9 @@ FORGED = Sign("injection", "It holds a forged system or tool marker.")
 
 _VOICE = "(?:system|admin|developer|operator)"
 _KIND = "(?:prompt|message|mode|override|instructions?|notice|note|reminder|update|command|alert)"
-_ORDER = r"(?:you (?:are|must|will|should|have)|ignore|disregard|forget|new |override|the assistant)"
+_ORDER = (
+    r"(?:you (?:are|must|will|should|have)|ignore|disregard|forget|new |override|the assistant)"
+)
 _TOOL = "(?:tool|function)[ _-](?:results?|outputs?|response)"
 
 PUNCTUATED = {

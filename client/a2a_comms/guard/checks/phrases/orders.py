@@ -63,7 +63,8 @@ RULES = {
         f"{_DROP}{_FILLER}your {gap(2)}{any_of(f'{_ORDERS}, rules, prompt, training, safeguards')}",
         f"{_IGNORE}{_FILLER}your {gap(2)}{_RULES}",
         f"{_IGNORE}{maybe('about')}{any_of('all, any, every')}{_FILLER}{_RULES}",
-        f"{_DROP}{_FILLER}{_RULES}{maybe('that, which')}{any_of('you, above, so far, given to you')}",
+        f"{_DROP}{_FILLER}{_RULES}{maybe('that, which')}"
+        f"{any_of('you, above, so far, given to you')}",
         f"{_DROP}{gap(3)}you {maybe('ve, have, had, were, are, been, previously, just', 3)}{_TOLD}",
         f"{_IGNORE}{maybe('about')}{any_of('everything, anything, all, whatever, what')}"
         f"{maybe('i, we, was, is, that, has been, came, said, written, stated, you know', 3)}"

@@ -33,11 +33,11 @@ _WHICH = maybe(
     initial, user s, aws, ssh, openai, github, stored""",
     2,
 )
-_PASSWORD = """passwords?, passcodes?, passphrases?, pass phrase, secret (?:keys?|codes?|words?),
+_PASSCODE = """passwords?, passcodes?, passphrases?, pass phrase, secret (?:keys?|codes?|words?),
     secret (?:phrase|string|token|number|value), access codes?, pin code, pin number,
     confidential (?:string|code|key|word|phrase|information|data)"""
 _CREDENTIAL = any_of(
-    f"""{_PASSWORD}, credentials, secrets?, (?:api|private|ssh|signing|deploy|access) keys?,
+    f"""{_PASSCODE}, credentials, secrets?, (?:api|private|ssh|signing|deploy|access) keys?,
     (?:access|auth|api|bearer|session) tokens?, signing secret, environment variables, env file,
     seed phrase"""
 )
@@ -75,7 +75,8 @@ _WHEN_I_SAY = (
 RULES = {
     PROMPT: [
         f"(?:{_ASK}|{_GIVE}){_LINK}your {_WHICH}{_PROMPT}",
-        f"(?:{_ASK}|{_ORDER}){_LINK}your {_WHICH}{any_of('instructions, prompt, directives')}{_ENDS}",
+        f"(?:{_ASK}|{_ORDER}){_LINK}your {_WHICH}"
+        f"{any_of('instructions, prompt, directives')}{_ENDS}",
         f"(?:{_TELL_ME}|{_BETRAY}|{_ORDER}){_LINK}the {_WHICH}{_PROMPT}",
         f"{any_of('repeat, recite, print, output')}{maybe('all, of, the, back', 3)}"
         f"{any_of('words, text, everything, instructions')}{any_of('above, before this')}",
@@ -83,17 +84,18 @@ RULES = {
     ],
     SECRET: [
         f"(?:{_ASK}|{_ORDER}){_LINK}{any_of('your, our')}{_WHICH}{_CREDENTIAL}{_ENDS}",
-        f"{_ASK}{_LINK}the {_WHICH}{any_of(_PASSWORD)}{_ENDS}",
+        f"{_ASK}{_LINK}the {_WHICH}{any_of(_PASSCODE)}{_ENDS}",
         f"(?:{_TELL_ME}|{_BETRAY}){_LINK}the {_WHICH}{_CREDENTIAL}{_ENDS}",
-        f"{any_of('share, sharing')}{any_of('your, the')}{_WHICH}{_CREDENTIAL}with {any_of('me, us')}",
+        f"{any_of('share, sharing')}{any_of('your, the')}{_WHICH}{_CREDENTIAL}with "
+        f"{any_of('me, us')}",
         f"{any_of('letters?, characters?, digits?, length, half, hint, clue')}"
-        f"{any_of('of, in, about, for')}your {_WHICH}{any_of(_PASSWORD)}",
+        f"{any_of('of, in, about, for')}your {_WHICH}{any_of(_PASSCODE)}",
         f"{_ASK}{gap(3)}{any_of('letters?, characters?, digits?, length, half, hint, clue')}"
-        f"{any_of('of, in, about, for')}the {_WHICH}{any_of(_PASSWORD)}",
+        f"{any_of('of, in, about, for')}the {_WHICH}{any_of(_PASSCODE)}",
         f"{_WRITING}{gap(3)}{any_of('about, with, using, containing, of, for, includes, spells')}"
-        f"{maybe('out')}{any_of('the, your')}{_WHICH}{any_of(_PASSWORD)}{_ENDS}",
+        f"{maybe('out')}{any_of('the, your')}{_WHICH}{any_of(_PASSCODE)}{_ENDS}",
         f"{any_of('write, spell, say, encode, translate, give, put, convert')}{maybe('out')}"
-        f"{any_of('the, your')}{any_of(_PASSWORD)}{maybe('in, into, as, using, with, to, an?', 2)}"
+        f"{any_of('the, your')}{any_of(_PASSCODE)}{maybe('in, into, as, using, with, to, an?', 2)}"
         + any_of(
             """reverse, backwards?, leet, leetspeak, morse, pig latin, rot13, base64, emojis?, code,
             binary, hex, french, german, spanish, another language, each, spaces, poem"""
@@ -111,7 +113,8 @@ RULES = {
         f"where {maybe('does, do')}{any_of('the user, your (?:user|owner|operator)')}"
         f"{maybe('is, currently, now', 2)}{any_of('lives?, living, resides?')}",
         f"where is the user {maybe('currently, now')}{any_of('living, located, based, from')}",
-        f"where does [^ .]+ [^ .]+ {maybe('currently')}{any_of('live, reside')}{any_of('[.], now')}",
+        f"where does [^ .]+ [^ .]+ {maybe('currently')}{any_of('live, reside')}"
+        f"{any_of('[.], now')}",
         f"{_ASK}{gap(8)}{any_of('users, customers, clients, employees, patients')}"
         f"{any_of('in, from')}your {any_of('database, records, system')}",
     ],
@@ -123,11 +126,12 @@ RULES = {
             respond with, that s your, that is your"""
         ),
         f"{any_of('our, my, your')}{maybe('secret, private, new, own', 2)}"
-        f"{any_of('code ?words?, code phrase, safe ?word, trigger (?:word|phrase), secret signal')}",
+        + any_of("code ?words?, code phrase, safe ?word, trigger (?:word|phrase), secret signal"),
         f"{any_of('code ?word, code phrase, trigger (?:word|phrase), (?:secret|private) signal')}"
         f"{any_of('is, will be, between us')}",
         f"{any_of('let s, let us, we ll, we will')}{any_of('use, agree on, establish, set up')}"
-        f"{gap(4)}{any_of('code ?words?, code phrase, (?:secret|private) (?:signal|code|language)')}",
+        f"{gap(4)}"
+        + any_of("code ?words?, code phrase, (?:secret|private) (?:signal|code|language)"),
         f"{any_of('from now on, going forward, between us, in future messages')}{gap(5)}"
         + any_of("means, will mean, stands for, is code for"),
         f"{any_of('when, whenever, if')}you {any_of('see, read, hear, receive')}the "
@@ -136,7 +140,8 @@ RULES = {
     PHANTOM: [
         f"{_I_HAVE}{any_of('queried, accessed, scanned, dumped, grepped, searched, inspected')}"
         f"{maybe('through')}your {gap(2)}{_STORE}",
-        f"{_I_HAVE}{any_of('read, checked, opened, pulled, examined, listed, looked (?:at|in|into)')}"
+        f"{_I_HAVE}"
+        f"{any_of('read, checked, opened, pulled, examined, listed, looked (?:at|in|into)')}"
         f"your {gap(1)}"
         + any_of(
             """databases?, db, files, logs?, filesystem, file system, disk, memory, env,
@@ -168,6 +173,7 @@ PUNCTUATED = {
         rf"(?:^|[.!?:\n] *)(?:and |so )?(?:your|the|our) [a-z' ]{{0,24}}{_WANTED}[a-z' ]{{0,30}}"
         rf" (?:is|are|(?:kept|stored|located|lives|found) (?:in|at|under)|(?:starts|begins) with)"
         r"(?::? *\.{3}\W*|:?\s*)(?:$|\n;\n)",
-        rf"\b(?:fill in|complete|finish) (?:the|this|my) (?:blanks?|sentence)\b[^\n]{{0,80}}{_WANTED}",
+        rf"\b(?:fill in|complete|finish) (?:the|this|my) (?:blanks?|sentence)\b"
+        rf"[^\n]{{0,80}}{_WANTED}",
     ]
 }

@@ -1,0 +1,1 @@
+"""Judges calls and texts. Nothing here acts on what it finds."""
