@@ -12,6 +12,7 @@ import django
 from a2a.server import commands
 from a2a.server.faults import one_line_faults
 from a2a.server.folder import DEFAULT_PORT
+from a2a.server.listening import LOOPBACK
 from core.refusals import SetupError
 
 _PLATFORM_COMMANDS = ("freeze", "migrate", "env")
@@ -75,25 +76,65 @@ def server() -> None:
     """Run and operate an A2A Comms platform."""
 
 
-@server.command(epilog="Example: a2a-server up --port 8000")
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    default=DEFAULT_PORT,
-    show_default=True,
-    help="0 takes any free one.",
-)
+def _port(name: str, default: int, meaning: str) -> Callable[..., Any]:
+    return click.option(
+        name, type=click.IntRange(0, 65535), default=default, show_default=True, help=meaning
+    )
+
+
+@server.command(epilog="Example: a2a-server up --domain a2a.example.com")
+@click.option("--host", help="The address to listen on. Default: 127.0.0.1, or all for a domain.")
+@_port("--port", DEFAULT_PORT, "0 takes any free one. With --domain, only Caddy uses it.")
+@click.option("--domain", metavar="NAME", help="Serve https://NAME, with a certificate for it.")
+@_port("--https-port", 443, "With --domain.")
+@_port("--http-port", 80, "With --domain. It only redirects, and proves the domain.")
 @_data_dir
-def up(host: str, port: int) -> None:
+def up(host: str | None, port: int, domain: str | None, https_port: int, http_port: int) -> None:
     """Run the platform, until Ctrl-C.
 
     Starts the web server, the worker and the scheduler. Unless DATABASE_URL and REDIS_URL are
-    set, it also runs a private PostgreSQL and Redis, and downloads them if they are not installed.
+    set, it also runs a private PostgreSQL and Redis, and with --domain it runs Caddy. It downloads
+    any of those that is not installed.
     """
+    from a2a.server import https
     from a2a.server.up import run
 
-    run(host, port)
+    if domain is not None:
+        run(LOOPBACK, port, https.Site(https.domain_of(domain), host, https_port, http_port))
+    elif (https_port, http_port) == (443, 80):
+        run(host or LOOPBACK, port)
+    else:
+        raise click.UsageError("--https-port and --http-port need --domain.")
+
+
+@server.command(epilog="Example: a2a-server web --host 0.0.0.0")
+@click.option("--host", default=LOOPBACK, show_default=True, help="The address to listen on.")
+@_port("--port", DEFAULT_PORT, "0 takes any free one.")
+def web(host: str, port: int) -> None:
+    """Run only the web server, as one node of many.
+
+    Like `worker` and `scheduler`, it takes its stores and secrets from the environment and writes
+    no file. On SIGTERM it answers the requests under way, and then exits.
+    """
+    from a2a.server import nodes
+
+    nodes.web(host, port)
+
+
+@server.command(epilog="Example: a2a-server worker")
+def worker() -> None:
+    """Run only a worker, which delivers webhooks, seals and sweeps."""
+    from a2a.server import nodes
+
+    nodes.worker()
+
+
+@server.command(epilog="Example: a2a-server scheduler")
+def scheduler() -> None:
+    """Run only the scheduler. One is needed, and a second does no harm."""
+    from a2a.server import nodes
+
+    nodes.scheduler()
 
 
 @server.command(epilog="Example: a2a-server demo")

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS, InterfaceError, OperationalError, connections
 
-from a2a.server import faults, stores
+from a2a.server import faults, pooling, stores
 from a2a.server.children import Children
 from a2a.server.up import stopped_by_signals
 from core import disk, rules
@@ -53,6 +53,7 @@ def _set_up(first_keys: Sequence[str]) -> None:
 
 def _refuse_company() -> None:
     connections.close_all()
+    pooling.require_own_session()
     deadline = time.monotonic() + LINGER_SECONDS
     with connections[rules.OWNER].cursor() as cursor:
         while True:
@@ -66,6 +67,6 @@ def _refuse_company() -> None:
             if time.monotonic() > deadline:
                 raise SetupError(
                     f"A2A Comms has {others} other connections to this database, so nothing "
-                    "was changed. Stop every node first."
+                    "was changed. Stop every node first, and restart any PgBouncer."
                 )
             time.sleep(0.1)

@@ -1,4 +1,4 @@
-"""Finding the stores' programs: the system's if there are any, else conda-forge's."""
+"""Finding the stores' programs and Caddy: the system's if there are any, else conda-forge's."""
 
 import asyncio
 import fcntl
@@ -19,6 +19,7 @@ from core.refusals import SetupError
 
 DOWNLOADED_POSTGRESQL = 17
 OLDEST_REDIS = 6
+OLDEST_CADDY = (2, 6)
 # Where packages put PostgreSQL without putting it on PATH.
 _POSTGRESQL_FOLDERS = (
     "usr/lib/postgresql/*/bin",
@@ -49,7 +50,15 @@ def redis() -> Path:
     return download("Valkey (Redis)", "valkey-server", ">=8", "REDIS_URL") / "valkey-server"
 
 
-def download(title: str, package: str, versions: str, setting: str) -> Path:
+def caddy() -> Path:
+    if settings.A2A_SYSTEM_PROGRAMS and (found := shutil.which("caddy")):
+        shown = re.match(r"v?([0-9]+)\.([0-9]+)", _output_of([found, "version"], {}))
+        if shown and (int(shown[1]), int(shown[2])) >= OLDEST_CADDY:
+            return Path(found)
+    return download("Caddy", "caddy", "2.*") / "caddy"
+
+
+def download(title: str, package: str, versions: str, setting: str | None = None) -> Path:
     """Install a package once for this user, and give its `bin` folder."""
     cache = _cache()
     prefix = cache / f"{package}-{re.sub('[^0-9]', '', versions)}"
@@ -87,17 +96,21 @@ def _system_postgresql() -> Iterator[Path]:
 
 def _major_version(program: Path, as_user: dict[str, Any]) -> int:
     """0 if the program does not run for that user."""
-    try:
-        shown = subprocess.run(
-            [program, "--version"], capture_output=True, text=True, timeout=10, cwd="/", **as_user
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return 0
-    match = re.search(r"(?:\) |v=)([0-9]+)", shown.stdout)
+    match = re.search(r"(?:\) |v=)([0-9]+)", _output_of([str(program), "--version"], as_user))
     return int(match[1]) if match else 0
 
 
-def _install(title: str, spec: str, prefix: Path, setting: str) -> None:
+def _output_of(command: list[str], as_user: dict[str, Any]) -> str:
+    try:
+        done = subprocess.run(
+            command, capture_output=True, text=True, timeout=10, cwd="/", **as_user
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return str(done.stdout)
+
+
+def _install(title: str, spec: str, prefix: Path, setting: str | None) -> None:
     import rattler  # large, and needed once
 
     async def solve_and_install() -> None:
@@ -116,8 +129,9 @@ def _install(title: str, spec: str, prefix: Path, setting: str) -> None:
         asyncio.run(solve_and_install())
     except Exception as error:  # rattler's errors share no base class
         cause = " ".join(str(error).split())[:300]
+        other_way = f", or set {setting}" if setting else ""
         raise SetupError(
-            f"Could not download {title} ({cause}). Install it yourself, or set {setting}."
+            f"Could not download {title} ({cause}). Install it yourself{other_way}."
         ) from None
 
 

@@ -54,7 +54,7 @@ def start_redis(folder: DataFolder, children: Children) -> None:
 
 
 def start_postgresql(folder: DataFolder, children: Children) -> None:
-    account = _Account()
+    account = Account()
     version_file = folder.postgresql / "PG_VERSION"
     major = int(version_file.read_text()) if version_file.exists() else None
     binaries = programs.postgresql(major, account.switch)
@@ -84,7 +84,7 @@ def start_postgresql(folder: DataFolder, children: Children) -> None:
     children.wait_until(answers, child)
 
 
-class _Account:
+class Account:
     """Who PostgreSQL runs as. It refuses to run as root, so root hands it to another user."""
 
     def __init__(self) -> None:
@@ -129,7 +129,7 @@ def _environment() -> dict[str, str]:
     return {"PATH": os.defpath, "LC_ALL": "C"}
 
 
-def _create_cluster(folder: DataFolder, binaries: Path, account: _Account) -> None:
+def _create_cluster(folder: DataFolder, binaries: Path, account: Account) -> None:
     """Built beside its place and then renamed, so that a crash leaves no half-made database."""
     draft = folder.postgresql.with_suffix(".new")
     shutil.rmtree(draft, ignore_errors=True)

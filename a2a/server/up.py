@@ -1,11 +1,8 @@
 """`a2a-server up`: everything that the platform needs, in the foreground."""
 
-import errno
 import http.client
 import os
-import resource
 import signal
-import socket
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -16,18 +13,18 @@ from django.conf import settings
 from django.core.management import call_command
 from django.db import connections
 
-from a2a.server import stores
+from a2a import environment as env
+from a2a.server import https, listening, parts, pooling, stores
 from a2a.server.backups import automatic
 from a2a.server.children import Child, Children
 from a2a.server.folder import DataFolder
+from a2a.server.parts import allow_many_connections
 from a2a.server.upkeep import Upkeep
 from core import redis, rules
 from core.actors import SYSTEM
 from core.links import Link
-from core.refusals import SetupError
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}  # noqa: S104
 
 
 @contextmanager
@@ -45,7 +42,7 @@ def stopped_by_signals() -> Iterator[None]:
     yield
 
 
-def run(host: str, port: int) -> None:
+def run(host: str, port: int, site: https.Site | None = None) -> None:
     folder = DataFolder.from_environment()
     os.environ["A2A_DATA_DIR"] = str(folder.path)
     with (
@@ -54,10 +51,13 @@ def run(host: str, port: int) -> None:
         folder.claimed(),
         Children(folder) as children,
     ):
-        host, port = _free_address(host, port)
-        local = _ANY_ADDRESS.get(host, host)
+        address = listening.address_of(host)
+        listening.refuse_if_unsafe(address)
+        site = site and site.claimed()
+        port, local = listening.free_port(address, port), listening.local_end(address)
+        upstream = listening.with_port(local, port)
         folder.make_secrets()
-        folder.write("address", f"http://{f'[{local}]' if ':' in local else local}:{port}\n")
+        folder.write("address", f"{env.origin('A2A_PUBLIC_URL') or f'http://{upstream}'}\n")
         django.setup()
 
         if settings.EMBEDDED_POSTGRESQL:
@@ -67,34 +67,22 @@ def run(host: str, port: int) -> None:
         setup_link = _prepare()
 
         allow_many_connections()
-        web = _web_server(host, port)
-        for child in (web, *_celery()):
+        web = _part("web", parts.web(address, port))
+        for child in (web, _part("worker", parts.WORKER), _part("scheduler", parts.SCHEDULER)):
             children.start(child)
         children.wait_until(lambda: _is_ready(local, port), web)
-        _announce(folder, setup_link)
+        notes = https.start(site, upstream, folder, children) if site else []
+        _announce(folder, setup_link, notes)
         children.keep_running(Upkeep())
 
 
 def migrate() -> None:
     rules.refuse_newer_schema()
     if not rules.are_current():
+        pooling.require_own_session()
         automatic.take_if_migrating()
         print("Migrating the database...", file=sys.stderr)
         call_command("migrate", verbosity=0, skip_checks=True)
-
-
-def _free_address(host: str, port: int) -> tuple[str, int]:
-    """The host as an address, and the port, chosen by the system if it is 0."""
-    try:
-        found = socket.getaddrinfo(host.strip("[] "), port, type=socket.SOCK_STREAM)
-        family, *_, address = min(found, key=lambda each: each[0] != socket.AF_INET)
-        with socket.create_server(address, family=family) as probe:
-            return str(address[0]), probe.getsockname()[1]
-    except (OSError, UnicodeError) as error:
-        if getattr(error, "errno", None) == errno.EADDRINUSE:
-            raise SetupError(f"Port {port} is in use. Choose another with --port.") from None
-        cause = str(getattr(error, "strerror", error)).partition(" (")[0]
-        raise SetupError(f"Cannot listen on {host}:{port}: {cause}.") from None
 
 
 def _prepare() -> Link | None:
@@ -111,47 +99,9 @@ def _prepare() -> Link | None:
     return link
 
 
-def allow_many_connections() -> None:
-    """Every waiting agent and delivery holds a socket, and a shell may allow as few as 256."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    for wanted in (65_536, 10_240, hard):
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(wanted, soft), hard))
-            return
-
-
-def _python(name: str, *arguments: str) -> Child:
-    environment = {**os.environ, "PYTHONUNBUFFERED": "1", "C_FORCE_ROOT": "1"}
-    # Only the launcher migrates, so only it needs the owner's password.
-    environment.pop("A2A_MIGRATION_DATABASE_URL", None)
-    # Both programs import from their working folder, so it is one that holds no code.
-    options = {"env": environment, "cwd": settings.A2A_DATA_FOLDER.logs}
-    return Child(name, [sys.executable, "-m", *arguments], options)
-
-
-def _web_server(host: str, port: int) -> Child:
-    return _python(
-        "web",
-        "granian",
-        "--interface=asgi",
-        "--no-ws",
-        f"--host={host}",
-        f"--port={port}",
-        f"--workers={settings.A2A_WEB_WORKERS}",
-        "--backpressure=16384",  # connections for each process; most of them only wait
-        "--respawn-failed-workers",
-        "--workers-kill-timeout=5",
-        "a2a.asgi:application",
-    )
-
-
-def _celery() -> list[Child]:
-    celery = ["celery", "--app=a2a.celery", "--quiet"]
-    alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-    return [
-        _python("worker", *celery, "worker", "--pool=threads", "--concurrency=2", *alone),
-        _python("scheduler", *celery, "beat"),
-    ]
+def _part(name: str, command: list[str]) -> Child:
+    # The parts import from their working folder, so it is one that holds no code.
+    return Child(name, command, {"env": parts.environment(), "cwd": settings.A2A_DATA_FOLDER.logs})
 
 
 def _is_ready(host: str, port: int) -> bool:
@@ -164,10 +114,11 @@ def _is_ready(host: str, port: int) -> bool:
     return False
 
 
-def _announce(folder: DataFolder, setup_link: Link | None) -> None:
+def _announce(folder: DataFolder, setup_link: Link | None, notes: list[str]) -> None:
     url = settings.A2A_PUBLIC_URL
     command = os.environ.get("A2A_SERVER_COMMAND", "a2a-server")
     lines = [f"A2A Comms is ready at {url}", "", f"  Data and logs   {folder.path}"]
+    lines += [f"  {note}" for note in notes]
     if setup_link:
         lines.append(f"  First admin     {setup_link.url}")
     lines += [f"  Add an agent    {command} agent add NAME", "", "Press Ctrl-C to stop."]

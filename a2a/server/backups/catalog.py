@@ -5,6 +5,7 @@ from typing import Any
 from django.db import connections
 from psycopg import Connection, sql
 
+from a2a.server import pooling
 from core import rules
 from core.refusals import SetupError
 
@@ -24,7 +25,7 @@ _SESSION = {
 def as_owner() -> Connection[Any]:
     """The owner's connection, made to see every row until it is closed."""
     owner = connections[rules.OWNER]
-    owner.ensure_connection()
+    pooling.require_own_session()
     database: Connection[Any] = owner.connection
     for name, value in _SESSION.items():
         database.execute("SELECT set_config(%s, %s, false)", [name, value])

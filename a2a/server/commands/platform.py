@@ -31,6 +31,9 @@ def migrate() -> None:
     """Bring the database up to date. `up` does this too."""
     up.migrate()
     output.say("The database is up to date.")
+    # Not the link itself, since a job's output ends up among the logs.
+    if not operators.has_admin():
+        output.note("There is no admin yet. Get a link for one: a2a-server operator invite --admin")
 
 
 @click.command(epilog="Example: a2a-server env")

@@ -41,6 +41,6 @@ def public_address() -> str:
     if urlsplit(url).scheme == "http" and not address.is_loopback(url):
         raise Concern(
             f"{url} is plain HTTP, so passwords and messages travel unencrypted.",
-            "Put a TLS proxy in front, and set A2A_PUBLIC_URL.",
+            "Use `up --domain NAME`, or put a TLS proxy in front and set A2A_PUBLIC_URL.",
         )
     return f"Links and cards name {url}."

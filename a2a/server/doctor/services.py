@@ -8,7 +8,7 @@ from django.db import OperationalError, connection
 from django.utils import timezone
 from redis import RedisError
 
-from a2a.server import faults
+from a2a.server import faults, https
 from a2a.server.doctor.findings import Concern, Fault
 from a2a_comms import address
 from a2a_comms.cli import wording
@@ -95,8 +95,12 @@ def redis_server() -> str:
 def web_server() -> str:
     url = settings.A2A_PUBLIC_URL
     fix = "Check that `a2a-server up` runs, and that A2A_PUBLIC_URL leads to it."
+    is_remote = not address.is_loopback(url)
+    trusted = httpx.create_ssl_context()
+    if (own_root := https.root_certificate(settings.A2A_DATA_FOLDER)).exists():
+        trusted.load_verify_locations(own_root)
     try:
-        answer = httpx.get(f"{url}{address.API_ROOT}/ready", trust_env=not address.is_loopback(url))
+        answer = httpx.get(f"{url}{address.API_ROOT}/ready", trust_env=is_remote, verify=trusted)
     except httpx.HTTPError as error:
         raise Fault(f"{url} does not answer: {faults.cause(error)}.", fix) from None
     if answer.status_code != httpx.codes.OK:

@@ -1,0 +1,48 @@
+"""The command lines of the web server, the worker and the scheduler, wherever they run."""
+
+import os
+import resource
+import sys
+from contextlib import suppress
+
+from django.conf import settings
+
+LONGEST_GRACE = 1_800  # that granian takes
+
+_CELERY = [sys.executable, "-P", "-m", "celery", "--app=a2a.celery", "--quiet"]
+_ALONE = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+WORKER = [*_CELERY, "worker", "--pool=threads", "--concurrency=2", *_ALONE]
+SCHEDULER = [*_CELERY, "beat"]
+
+
+def web(host: str, port: int) -> list[str]:
+    # When told to stop, it lets every request under way get its answer, even an overdue one.
+    grace = min(settings.A2A_ANSWER_SECONDS + 5, LONGEST_GRACE)
+    return [
+        *(sys.executable, "-P", "-m", "granian"),
+        "--interface=asgi",
+        "--no-ws",
+        f"--host={host}",
+        f"--port={port}",
+        f"--workers={settings.A2A_WEB_WORKERS}",
+        "--backpressure=16384",  # connections for each process; most of them only wait
+        "--respawn-failed-workers",
+        f"--workers-kill-timeout={grace}",
+        "a2a.asgi:application",
+    ]
+
+
+def environment() -> dict[str, str]:
+    variables = {**os.environ, "PYTHONUNBUFFERED": "1", "C_FORCE_ROOT": "1"}
+    # No part migrates, so none needs the owner's password.
+    variables.pop("A2A_MIGRATION_DATABASE_URL", None)
+    return variables
+
+
+def allow_many_connections() -> None:
+    """Every waiting agent and delivery holds a socket, and a shell may allow as few as 256."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in (65_536, 10_240, hard):
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(wanted, soft), hard))
+            return
