@@ -7,6 +7,7 @@ from celery import Celery, bootsteps, signals
 from django.conf import settings
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "a2a.settings")
+os.environ.setdefault("CELERY_SKIP_CHECKS", "1")  # Django's checks would load every view
 
 
 def _broker_url() -> str:
@@ -19,16 +20,16 @@ def _broker_url() -> str:
     return url
 
 
-app = Celery("a2a", broker=_broker_url(), include=["a2a.tasks"])
-app.conf.update(
-    task_ignore_result=True,
-    task_default_queue="a2a",
-    broker_connection_retry_on_startup=True,
-    broker_connection_max_retries=None,
-    worker_enable_remote_control=False,
-    worker_hijack_root_logger=False,
-    beat_scheduler="celery.beat:Scheduler",  # nothing in the schedule is worth a file
-    beat_schedule={
+_CONFIGURATION = {
+    "broker_url": _broker_url(),
+    "task_ignore_result": True,
+    "task_default_queue": "a2a",
+    "broker_connection_retry_on_startup": True,
+    "broker_connection_max_retries": None,
+    "worker_enable_remote_control": False,
+    "worker_hijack_root_logger": False,
+    "beat_scheduler": "celery.beat:Scheduler",  # nothing in the schedule is worth a file
+    "beat_schedule": {
         task: {"task": f"a2a.tasks.{task}", "schedule": every, "options": {"expires": every}}
         for task, every in [
             ("sweep", settings.A2A_SWEEP_SECONDS),
@@ -36,7 +37,10 @@ app.conf.update(
             ("prune", 600),
         ]
     },
-)
+}
+# The scheduler only sends names, so it loads neither Django nor the tasks.
+scheduler = Celery("a2a", config_source=_CONFIGURATION, fixups=[], set_as_current=False)
+app = Celery("a2a", config_source=_CONFIGURATION, include=["a2a.tasks"])
 
 
 def _sweep_at_start(**_: Any) -> None:

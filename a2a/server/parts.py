@@ -9,10 +9,10 @@ from django.conf import settings
 
 LONGEST_GRACE = 1_800  # that granian takes
 
-_CELERY = [sys.executable, "-P", "-m", "celery", "--app=a2a.celery", "--quiet"]
+_CELERY = [sys.executable, "-P", "-m", "celery", "--quiet"]
 _ALONE = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-WORKER = [*_CELERY, "worker", "--pool=threads", "--concurrency=2", *_ALONE]
-SCHEDULER = [*_CELERY, "beat"]
+WORKER = [*_CELERY, "--app=a2a.celery", "worker", "--pool=threads", "--concurrency=2", *_ALONE]
+SCHEDULER = [*_CELERY, "--app=a2a.celery:scheduler", "beat"]
 
 
 def web(host: str, port: int) -> list[str]:
