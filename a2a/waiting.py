@@ -7,9 +7,9 @@ waiter whose wake-up was lost or whose key has stopped working.
 import asyncio
 import signal
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from concurrent.futures import Executor
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
@@ -32,7 +32,7 @@ class Waiter:
     actor: Actor
     seen: int  # the last seq that the caller has
     seconds: int
-    look: Callable[[], HttpResponse | None]  # None while there is nothing to say
+    look: Callable[[], Any]  # gives the response, or None while there is nothing to say
     leave: Callable[[], None]
     has_news: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -60,24 +60,53 @@ class WaitingRoom:
 
     async def wait(self, waiter: Waiter, gone: "asyncio.Future[Any]") -> HttpResponse | None:
         """None if the time runs out, the client goes, or the server is stopping."""
-        gone.add_done_callback(lambda _: waiter.has_news.set())
-        # It joins first and looks afterwards, so no event can fall between the two.
+        with self.seating(waiter):
+            finding = asyncio.create_task(self._find(waiter))
+            try:
+                either = [finding, gone]
+                await asyncio.wait(either, timeout=waiter.seconds, return_when="FIRST_COMPLETED")
+                return finding.result() if finding.done() else None
+            finally:
+                finding.cancel()
+                gone.cancel()
+
+    @contextmanager
+    def seating(self, waiter: Waiter) -> Iterator[None]:
+        """A waiter joins first and looks afterwards, so no event can fall between the two."""
         self._waiters[waiter.channel].add(waiter)
         try:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(waiter.seconds):
-                    while not (gone.done() or self._is_closing):
-                        waiter.has_news.clear()
-                        if answer := await db.in_thread(self._threads, waiter.look):
-                            return answer
-                        await waiter.has_news.wait()
-            return None
+            yield
         finally:
-            gone.cancel()
             self._waiters[waiter.channel].remove(waiter)
             if not self._waiters[waiter.channel]:
                 del self._waiters[waiter.channel]
             self._threads.submit(waiter.leave)
+
+    async def findings(self, waiter: Waiter, pause: float) -> AsyncGenerator[Any, None]:
+        """All that a seated waiter finds in its time, and None after each pause without any."""
+        clock = asyncio.get_running_loop().time
+        ends_at = clock() + waiter.seconds
+        finding = asyncio.create_task(self._find(waiter))
+        try:
+            while (left := ends_at - clock()) > 0:
+                await asyncio.wait([finding], timeout=min(pause, left))
+                if not finding.done():
+                    yield None
+                elif found := finding.result():
+                    yield found
+                    finding = asyncio.create_task(self._find(waiter))
+                else:
+                    return
+        finally:
+            finding.cancel()
+
+    async def _find(self, waiter: Waiter) -> Any:
+        while not self._is_closing:
+            waiter.has_news.clear()
+            if found := await db.in_thread(self._threads, waiter.look):
+                return found
+            await waiter.has_news.wait()
+        return None
 
     def _wake(self, channel: str) -> None:
         for waiter in self._waiters.get(channel, ()):
