@@ -1,36 +1,33 @@
-"""What the web server runs: a thin ASGI front, with Django's WSGI handler behind it.
+"""What the web server runs: a thin ASGI front, with Django behind it.
 
-Reading a body and waiting for an event both happen on the event loop, so they hold no thread. The
-API and the dashboard have threads of their own, so neither can starve the other.
+Reading a body and waiting for an event both happen on the event loop, so they hold no thread.
 """
 
 import asyncio
 import os
+import time
 from collections.abc import AsyncGenerator, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from contextlib import aclosing, suppress
 
+import django
 from django.conf import settings
-from django.core.wsgi import get_wsgi_application
 from django.db import OperationalError, connection
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "a2a.settings")
-_django = get_wsgi_application()
+django.setup(set_prefix=False)
 
 # These load models, and so come after Django is set up.
-from a2a import gateway, outages
-from a2a.api import errors
+from a2a import admission, gateway
+from a2a.admission import api_threads, dashboard_threads
 from a2a.gateway import Answer, Message, Receive, Send
-from a2a.middleware import REQUEST_ID, is_api
+from a2a.middleware import identify, is_api
+from a2a.monitoring import logs, requests
 from a2a.waiting import WaitingRoom
 from core import db
 from core.refusals import SetupError
 
-DASHBOARD_THREADS = 2
-
-_api_threads = ThreadPoolExecutor(settings.A2A_WEB_THREADS, "api")
-_dashboard_threads = ThreadPoolExecutor(DASHBOARD_THREADS, "dashboard")
-_waiting_room = WaitingRoom(_api_threads)
+_waiting_room = WaitingRoom(api_threads)
 
 
 async def application(scope: Message, receive: Receive, send: Send) -> None:
@@ -43,15 +40,28 @@ async def application(scope: Message, receive: Receive, send: Send) -> None:
     if answer.waiter:
         # The body has been read, so all that can still be received is that the client has gone.
         later = await _waiting_room.wait(answer.waiter, gone=asyncio.ensure_future(receive()))
-        answer = Answer.of(later, answer.headers) if later else answer
+        answer = Answer.of(later).replacing(answer) if later else answer
     await send({"type": "http.response.start", "status": answer.status, "headers": answer.headers})
     if answer.live:
         await _stream(answer.live(_waiting_room), receive, send)
     elif answer.rest:
-        threads = _api_threads if is_api(scope["path"]) else _dashboard_threads
+        threads = api_threads if is_api(scope["path"]) else dashboard_threads
         await _stream(_made_in(threads, answer.rest), receive, send)
     else:
         await send({"type": "http.response.body", "body": answer.body})
+
+
+async def _first_answer(scope: Message, receive: Receive) -> Answer | None:
+    started, environ = time.perf_counter(), gateway.environ_of(scope)
+    request_id = identify(environ).request_id or ""
+    logs.request_id.set(request_id)
+    if answer := await admission.answer(environ, receive):
+        answer.headers.append((b"X-Request-Id", request_id.encode()))
+        answer.headers.append((b"X-Content-Type-Options", b"nosniff"))
+        if gateway.WHOLLY_READ not in environ:
+            answer.headers.append((b"Connection", b"close"))
+        requests.record(environ, answer, time.perf_counter() - started)
+    return answer
 
 
 async def _made_in(threads: Executor, pieces: Iterator[bytes]) -> AsyncGenerator[bytes, None]:
@@ -78,31 +88,20 @@ async def _stream(pieces: AsyncGenerator[bytes, None], receive: Receive, send: S
         gone.cancel()
 
 
-async def _first_answer(scope: Message, receive: Receive) -> Answer | None:
-    environ, loop = gateway.environ_of(scope), asyncio.get_running_loop()
-    if not await gateway.read_body(environ, receive):
-        return None
-    if not is_api(environ["PATH_INFO"]):
-        return await loop.run_in_executor(_dashboard_threads, gateway.serve, _django, environ)
-    # A database that is connected but silent holds a thread for ever; the client need not wait.
-    try:
-        async with asyncio.timeout(settings.A2A_ANSWER_SECONDS):
-            return await loop.run_in_executor(_api_threads, gateway.serve, _django, environ)
-    except TimeoutError:
-        request_id = [(b"X-Request-Id", environ[REQUEST_ID].encode())]
-        return Answer.of(errors.render(outages.overdue()), request_id)
-
-
 async def _lifespan(receive: Receive, send: Send) -> None:
     await receive()
+    asyncio.get_running_loop().set_default_executor(api_threads)
     try:
-        await asyncio.get_running_loop().run_in_executor(_api_threads, _warm_up)
+        await asyncio.to_thread(_warm_up)
     except SetupError as error:
         await send({"type": "lifespan.startup.failed", "message": str(error)})
         return
+    saving = asyncio.create_task(requests.keep_saving())
     async with _waiting_room.open():
         await send({"type": "lifespan.startup.complete"})
         await receive()
+    saving.cancel()
+    await requests.save()
     await send({"type": "lifespan.shutdown.complete"})
 
 

@@ -1,40 +1,54 @@
-"""From an ASGI request to Django's WSGI handler, and back."""
+"""From an ASGI request to what Django expects, and from Django's response back."""
 
 import sys
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator, Mapping
 from io import BytesIO
 from typing import Any, NamedTuple
 from urllib.parse import unquote_to_bytes
-from uuid import uuid4
 
 from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
-from django.http import HttpResponse, StreamingHttpResponse
+from django.http import HttpResponseBase, StreamingHttpResponse
 
-from a2a.middleware import REQUEST_ID
 from a2a.waiting import Waiter, WaitingRoom
 
 Message = Mapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
-Headers = list[tuple[bytes, bytes]]
 # Set as a response's `live`, it makes the body on the event loop, and is closed if the client goes.
 LiveBody = Callable[[WaitingRoom], AsyncGenerator[bytes, None]]
+
+# A body that is too large is still read this far, or its sender might meet a reset and no answer.
+MOST_DISCARDED = 1_000_000
+WHOLLY_READ = "a2a.wholly_read"
 
 
 class Answer(NamedTuple):
     status: int
-    headers: Headers
+    headers: list[tuple[bytes, bytes]]
     body: bytes
+    refusal: str | None = None
     waiter: Waiter | None = None
     rest: Iterator[bytes] | None = None  # of a streamed body; each piece may use the database
     live: LiveBody | None = None
 
     @classmethod
-    def of(cls, response: HttpResponse, earlier: Headers) -> "Answer":
-        """A response made outside Django's handler, on top of the headers that it already owes."""
-        headers = dict([*earlier, *_encoded(response.items())])
-        return cls(response.status_code, list(headers.items()), response.content)
+    def of(cls, response: HttpResponseBase, method: str = "") -> "Answer":
+        headers = _encoded(response.items())
+        for cookie in response.cookies.values():
+            headers += _encoded([("Set-Cookie", cookie.output(header=""))])
+        if not response.has_header("Cache-Control"):
+            headers.append((b"Cache-Control", b"no-store"))
+        if type(response) is StreamingHttpResponse:
+            rest = None if method == "HEAD" else iter(response)
+            return cls(response.status_code, headers, b"", rest=rest)
+        body, marks = b"".join(response), vars(response)  # type: ignore[arg-type]
+        refusal, waiter, live = marks.get("refusal"), marks.get("waiter"), marks.get("live")
+        return cls(response.status_code, headers, body, refusal, waiter, live=live)
+
+    def replacing(self, earlier: "Answer") -> "Answer":
+        """On top of the headers that an answer which was held back already owed."""
+        return self._replace(headers=list(dict([*earlier.headers, *self.headers]).items()))
 
 
 def environ_of(scope: Message) -> dict[str, Any]:
@@ -49,7 +63,6 @@ def environ_of(scope: Message) -> dict[str, Any]:
         "SERVER_PORT": str(scope["server"][1]),
         "wsgi.url_scheme": scope["scheme"],
         "wsgi.errors": sys.stderr,
-        REQUEST_ID: str(uuid4()),
     }
     for raw_name, raw_value in scope["headers"]:
         if b"_" in raw_name:
@@ -67,37 +80,30 @@ def environ_of(scope: Message) -> dict[str, Any]:
 
 
 async def read_body(environ: dict[str, Any], receive: Receive) -> bool:
-    """Stop reading once past the limit: the length then tells Django to refuse. False if gone."""
-    declared = int(environ.get("CONTENT_LENGTH") or 0)
-    body = bytearray()
-    while max(declared, len(body)) <= settings.A2A_MAX_BODY_BYTES:
+    """Keep nothing past the limit: the length then tells the view to refuse. False if gone."""
+    declared, length, pieces = int(environ.get("CONTENT_LENGTH") or 0), 0, []
+    while max(declared, length) <= settings.A2A_MAX_BODY_BYTES + MOST_DISCARDED:
         message = await receive()
         if message["type"] == "http.disconnect":
             return False
-        body += message.get("body", b"")
+        length += len(piece := message.get("body", b""))
+        if length <= settings.A2A_MAX_BODY_BYTES:
+            pieces.append(piece)
         if not message.get("more_body"):
+            environ[WHOLLY_READ] = True
             break
-    environ["CONTENT_LENGTH"] = str(max(declared, len(body)))
-    environ["wsgi.input"] = BytesIO(body)
+    environ["CONTENT_LENGTH"] = str(max(declared, length))
+    environ["wsgi.input"] = BytesIO(b"".join(pieces))
     return True
 
 
-def serve(django: WSGIHandler, environ: dict[str, Any]) -> Answer:
-    headers: Headers = []
-
-    def start_response(_status: str, pairs: list[tuple[str, str]], *_: Any) -> Any:
-        headers.extend(_encoded(pairs))
-
-    response = django(environ, start_response)
-    if type(response) is StreamingHttpResponse and environ["REQUEST_METHOD"] != "HEAD":
-        return Answer(response.status_code, headers, b"", rest=iter(response))
-    try:
-        body = b"" if type(response) is StreamingHttpResponse else b"".join(response)
-    finally:
+def serve_page(django: WSGIHandler, environ: dict[str, Any]) -> Answer:
+    response = django(environ, lambda *_: None)  # type: ignore[arg-type]
+    answer = Answer.of(response, environ["REQUEST_METHOD"])
+    if not answer.rest:
         response.close()
-    waiter, live = getattr(response, "waiter", None), getattr(response, "live", None)
-    return Answer(response.status_code, headers, body, waiter, live=live)
+    return answer
 
 
-def _encoded(pairs: Iterable[tuple[str, str]]) -> Headers:
+def _encoded(pairs: Iterable[tuple[str, str]]) -> list[tuple[bytes, bytes]]:
     return [(name.encode(), value.strip().encode("latin-1")) for name, value in pairs]

@@ -1,10 +1,9 @@
-"""What happens around every request: its id, its client's address, safe headers and a log line."""
+"""What is known of every request before its view runs, and the headers of every page."""
 
 import ipaddress
-import logging
-import time
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 from urllib.parse import quote
 from uuid import uuid4
 
@@ -15,9 +14,9 @@ from core.actors import Actor, Kind
 
 View = Callable[[HttpRequest], HttpResponseBase]
 
-log = logging.getLogger("a2a.request")
-
-REQUEST_ID = "a2a.request_id"  # where the ASGI front puts it
+# Keys of a request's environ
+VISITOR = "a2a.visitor"
+ENDPOINT = "a2a.endpoint"  # its name in the metrics
 
 _PAGE_HEADERS = {
     "Content-Security-Policy": (
@@ -35,7 +34,7 @@ def is_api(path: str) -> bool:
 
 def visitor(request: HttpRequest) -> Actor:
     """Whoever sent the request, before any proof of who they are."""
-    actor: Actor = request.META["a2a.visitor"]
+    actor: Actor = request.META[VISITOR]
     return actor
 
 
@@ -46,53 +45,44 @@ def sent_path(request: HttpRequest) -> str:
 
 def printable_path(request: HttpRequest) -> str:
     """The path for a log line or an audit row."""
-    return quote(sent_path(request)[:300], safe="/%:@", encoding="latin-1")
+    return printable(sent_path(request))
+
+
+def printable(path: str) -> str:
+    return quote(path[:300], safe="/%:@", encoding="latin-1")
 
 
 def is_oversized(request: HttpRequest) -> bool:
     return int(request.META.get("CONTENT_LENGTH") or 0) > settings.A2A_MAX_BODY_BYTES
 
 
-def around_request(get_response: View) -> View:
-    def middleware(request: HttpRequest) -> HttpResponseBase:
-        started = time.perf_counter()
-        request_id = request.META.get(REQUEST_ID) or str(uuid4())
-        address = _client_address(request)
-        request.META["a2a.visitor"] = Actor(
-            Kind.STRANGER, "stranger", address=address, request_id=request_id
-        )
-        if is_api(request.path_info):
-            request.path_info = request.path_info.removesuffix("/")
-            response = get_response(request)
-        else:
-            too_large = HttpResponse("That form is too large.", "text/plain", status=413)
-            response = too_large if is_oversized(request) else get_response(request)
-            for name, value in _PAGE_HEADERS.items():
-                response[name] = value
+def identify(environ: dict[str, Any]) -> Actor:
+    """Give the request its id, and find its client's address."""
+    if VISITOR not in environ:
+        address, request_id = _client_address(environ), str(uuid4())
+        environ[VISITOR] = Actor(Kind.STRANGER, "stranger", None, address, request_id)
+    actor: Actor = environ[VISITOR]
+    return actor
 
-        response["X-Request-Id"] = request_id
-        response["X-Content-Type-Options"] = "nosniff"
-        response.setdefault("Cache-Control", "no-store")
-        # No query string and no header: they can hold tokens and signatures.
-        log.info(
-            "%s %s %s %s %s %.1fms",
-            request_id,
-            address or "-",
-            request.method,
-            printable_path(request),
-            "waits" if hasattr(response, "waiter") else response.status_code,
-            (time.perf_counter() - started) * 1000,
-        )
+
+def around_page(get_response: View) -> View:
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        identify(request.META)
+        request.META[ENDPOINT] = "dashboard"
+        too_large = HttpResponse("That form is too large.", "text/plain", status=413)
+        response = too_large if is_oversized(request) else get_response(request)
+        for name, value in _PAGE_HEADERS.items():
+            response[name] = value
         return response
 
     return middleware
 
 
-def _client_address(request: HttpRequest) -> str | None:
+def _client_address(environ: dict[str, Any]) -> str | None:
     """The nearest address that is not a trusted proxy. Entries beyond it are the client's word."""
-    address, is_proxy = _judge(request.META.get("REMOTE_ADDR", ""))
+    address, is_proxy = _judge(environ.get("REMOTE_ADDR", ""))
     if is_proxy:
-        for entry in reversed(request.META.get("HTTP_X_FORWARDED_FOR", "").split(",")):
+        for entry in reversed(environ.get("HTTP_X_FORWARDED_FOR", "").split(",")):
             forwarded, is_proxy = _judge(entry.strip()[:64])
             address = forwarded or address
             if not is_proxy:

@@ -7,6 +7,7 @@ from pathlib import Path
 from a2a import environment as env
 from a2a.server.folder import DataFolder
 from core import redis
+from core.refusals import SetupError
 
 BASE_DIR = Path(__file__).resolve().parent.parent
 
@@ -104,6 +105,7 @@ A2A_MAX_SCHEMA_NODES = env.whole("A2A_MAX_SCHEMA_NODES", 10_000)
 
 A2A_WEB_WORKERS = env.whole("A2A_WEB_WORKERS", min(os.cpu_count() or 1, 4), highest=64)
 A2A_WEB_THREADS = env.whole("A2A_WEB_THREADS", 4, highest=64)
+A2A_MAX_QUEUE = env.whole("A2A_MAX_QUEUE", 128)
 A2A_ANSWER_SECONDS = env.whole("A2A_ANSWER_SECONDS", 15)
 A2A_SWEEP_SECONDS = env.whole("A2A_SWEEP_SECONDS", 60)
 A2A_SEAL_SECONDS = env.whole("A2A_SEAL_SECONDS", 15)
@@ -111,6 +113,13 @@ A2A_LOG_MEGABYTES = env.whole("A2A_LOG_MEGABYTES", 20)
 A2A_LOW_DISK_MEGABYTES = env.whole("A2A_LOW_DISK_MEGABYTES", 1_000, lowest=0)
 A2A_REFUSALS_STORED_PER_MINUTE = env.whole("A2A_REFUSALS_STORED_PER_MINUTE", 20)
 A2A_SYSTEM_PROGRAMS = env.flag("A2A_SYSTEM_PROGRAMS", True)
+
+# Monitoring
+
+A2A_METRICS_TOKEN = "".join(env.secrets("A2A_METRICS_TOKEN"))
+A2A_LOG_FORMAT = env.text("A2A_LOG_FORMAT").lower() or "text"
+if A2A_LOG_FORMAT not in ("text", "json"):
+    raise SetupError(f"A2A_LOG_FORMAT must be text or json, not {A2A_LOG_FORMAT!r}.")
 
 # Django
 
@@ -127,7 +136,7 @@ INSTALLED_APPS = [
     "a2a.dashboard",
 ]
 MIDDLEWARE = [
-    "a2a.middleware.around_request",
+    "a2a.middleware.around_page",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
 ]
@@ -175,7 +184,7 @@ SPECTACULAR_SETTINGS = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
+    "formatters": {"line": {"()": f"a2a.monitoring.logs.{A2A_LOG_FORMAT.title()}"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {

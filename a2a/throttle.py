@@ -1,6 +1,7 @@
 """Limits for each client address, on what needs no signature."""
 
 import ipaddress
+from functools import lru_cache
 
 from django.http import HttpRequest
 from django_ratelimit.core import get_usage
@@ -18,6 +19,10 @@ def seconds_to_wait(
 
 
 def _client(_group: str, request: HttpRequest) -> str:
-    address = visitor(request).address or ""
-    # One IPv6 customer commonly holds a whole /64.
+    return customer_of(visitor(request).address or "")
+
+
+@lru_cache(maxsize=4096)
+def customer_of(address: str) -> str:
+    """One IPv6 customer commonly holds a whole /64."""
     return str(ipaddress.ip_network(f"{address}/64", strict=False)) if ":" in address else address

@@ -3,7 +3,6 @@
 import time
 from datetime import timedelta
 from enum import StrEnum
-from typing import cast
 from uuid import UUID
 
 from django.db.models import Max, Min
@@ -12,7 +11,7 @@ from redis import RedisError
 
 from access import key_uses
 from access.models import Agent, Usage
-from core import db, redis
+from core import async_redis, db, redis
 from core.actors import Actor
 from core.refusals import Allowance, RateLimited
 from core.scopes import system_scope
@@ -59,7 +58,7 @@ class Meter(StrEnum):
     MESSAGES = "messages_per_hour"
 
 
-def admit_request(
+async def admit_request(
     actor: Actor, window: str, limit: int, *, nonce: str, nonce_seconds: int
 ) -> tuple[Verdict, Allowance]:
     """Spend the nonce and a unit of the minute's limit, in one round trip to Redis.
@@ -69,8 +68,8 @@ def admit_request(
     nonce_key = f"a2a:nonce:{actor.key_id}:{nonce}".encode(errors="surrogateescape")
     keys = nonce_key, f"a2a:{window}:{actor.id}", key_uses.HASH
     arguments = nonce_seconds, limit, actor.key_id or "", actor.address or ""
-    answer = redis.client().eval(_ADMIT, len(keys), *keys, *arguments)
-    verdict, remaining, microseconds = cast(tuple[bytes, int, int], answer)
+    answer = async_redis.ask("EVAL", _ADMIT, len(keys), *keys, *arguments)
+    verdict, remaining, microseconds = await answer
     return Verdict(verdict.decode()), Allowance(limit, remaining, microseconds / 1e6)
 
 

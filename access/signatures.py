@@ -16,7 +16,7 @@ from access import keys, limits
 from access.canonical import canonical_form
 from access.limits import Verdict
 from access.writes import gate_refusal
-from core import db, exactjson
+from core import async_db, exactjson
 from core.actors import Actor, Kind
 from core.refusals import Allowance, Code, RateLimited, Refusal, quoted
 
@@ -67,17 +67,17 @@ class Caller:
     valid_for: int  # seconds until the timestamp stops passing
 
 
-def find_key(key_id: str) -> KnownKey | None:
-    row = db.call_row("find_key", key_id) if _KEY_ID.fullmatch(key_id) else None
+async def find_key(key_id: str) -> KnownKey | None:
+    row = await async_db.call_row("find_key", key_id) if _KEY_ID.fullmatch(key_id) else None
     return KnownKey(*row) if row else None
 
 
-def verify(request: SignedRequest) -> Caller:
+async def verify(request: SignedRequest) -> Caller:
     """Find out who signed. Nothing is spent yet, so a forgery costs the agent nothing."""
     _require_headers(request)
     valid_for = _check_timestamp(request.timestamp)
     _check_nonce(request.nonce)
-    key = _usable_key(request.key_id)
+    key = await _usable_key(request.key_id)
     body = _signed_body(request, keys.decrypt_secret(request.key_id, key.encrypted_secret))
     actor = Actor(
         Kind.AGENT,
@@ -91,14 +91,14 @@ def verify(request: SignedRequest) -> Caller:
     return Caller(actor, key, body, valid_for)
 
 
-def admit(
+async def admit(
     caller: Caller, nonce: str, *, stoppable: bool, for_feed: bool = False
 ) -> tuple[Allowance, Refusal | None]:
     """Spend the nonce and a unit of the minute. The allowance is reported even with a refusal."""
     limit = caller.key.requests_per_minute or settings.A2A_REQUESTS_PER_MINUTE
     if for_feed:
         limit *= FEED_MULTIPLE
-    verdict, allowance = limits.admit_request(
+    verdict, allowance = await limits.admit_request(
         caller.actor,
         "feed-minute" if for_feed else "minute",
         limit,
@@ -163,8 +163,8 @@ def _check_nonce(nonce: str) -> None:
         raise Refusal(Code.VALIDATION_ERROR, message)
 
 
-def _usable_key(key_id: str) -> KnownKey:
-    key = find_key(key_id)
+async def _usable_key(key_id: str) -> KnownKey:
+    key = await find_key(key_id)
     if key is None:
         # Not quoted back: a common slip is to put the secret in this header.
         message = "X-API-Key names no key. It takes the key's id, such as alpha-prod."

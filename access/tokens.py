@@ -21,7 +21,7 @@ from access.signatures import Caller, KnownKey
 from access.writes import gate_refusal, lock_agent, writing_as
 from audit import trail
 from audit.actions import Action
-from core import db, encryption
+from core import async_db, encryption
 from core.actors import Actor, Kind
 from core.forms import Form, Text, Whole
 from core.refusals import Allowance, Code, RateLimited, Refusal, quoted
@@ -112,19 +112,21 @@ def revoke(actor: Actor, reference: str, token_id: str) -> Token:
     return token
 
 
-def look_up(token: str) -> tuple[str, KnownKey] | None:
+async def look_up(token: str) -> tuple[str, KnownKey] | None:
     """A token's id and standing, whether it still works or not. It is never an admin's."""
     token = token.strip()
-    row = _TOKEN.fullmatch(token) and db.call_row("find_token", encryption.token_hash(token))
+    if not _TOKEN.fullmatch(token):
+        return None
+    row = await async_db.call_row("find_token", encryption.token_hash(token))
     if not row:
         return None
     token_id, expires_at, revoked_at, agent_id, name, per_minute, frozen = row
     return token_id, KnownKey("", expires_at, revoked_at, agent_id, name, False, per_minute, frozen)
 
 
-def verify(token: str, *, address: str | None, request_id: str) -> Caller:
+async def verify(token: str, *, address: str | None, request_id: str) -> Caller:
     """Find out whose token this is. It is read for every request, so a revocation holds at once."""
-    found = look_up(token)
+    found = await look_up(token)
     if found is None:
         message = f"This is no token of this server. `a2a token create` makes one: {PREFIX}…"
         raise Refusal(Code.INVALID_KEY, message)
@@ -137,10 +139,10 @@ def verify(token: str, *, address: str | None, request_id: str) -> Caller:
     return Caller(actor, key, body=b"", valid_for=0)
 
 
-def admit(caller: Caller, *, stoppable: bool) -> tuple[Allowance, Refusal | None]:
+async def admit(caller: Caller, *, stoppable: bool) -> tuple[Allowance, Refusal | None]:
     """Spend a unit of the agent's minute, which its tokens share with each other and its keys."""
     limit = caller.key.requests_per_minute or settings.A2A_REQUESTS_PER_MINUTE
-    verdict, allowance = limits.admit_request(
+    verdict, allowance = await limits.admit_request(
         caller.actor, "minute", limit, nonce=secrets.token_hex(8), nonce_seconds=0
     )
     if stoppable and caller.key.frozen:

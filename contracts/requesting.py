@@ -15,7 +15,7 @@ from access.writes import writing_as
 from contracts import implied, lifecycle, pushing, schemas, sending, tasks
 from contracts.models import Message, Task, TaskState
 from contracts.tasks import Story
-from core import db, exactjson
+from core import async_db, db, exactjson
 from core.actors import Actor
 from core.refusals import Code, Refusal
 from core.scopes import acting_as
@@ -63,53 +63,63 @@ class _Requested(NamedTuple):
     expires_at: datetime
 
 
-def send(actor: Actor, request: Request) -> Story:
+async def send(actor: Actor, request: Request) -> Story:
     """The request's task. It is posted, or held while its contract is only proposed."""
     if request.to.id == actor.id:
         message = f"{actor.name} cannot call itself. Use the token of the agent that is asking."
         raise Refusal(Code.VALIDATION_ERROR, message)
-    contract_id = _contract_of_task(actor, request) or request.contract_id
+    contract_id, text, fault = request.contract_id, None, None
+    if request.task_id:
+        contract_id = await db.in_thread(None, _contract_of_task, actor, request, request.task_id)
+    if contract_id:
+        draft, fault = await sending.judged(actor, contract_id, {"content": request.content})
+        text = draft.content
+
     if contract_id and request.push_config is None:
-        outcome = _into(actor, contract_id, request)
+        row = await async_db.call_row(*_call(actor, contract_id, request, text))
+        requested = _Requested(*row or ())
+        outcome = _outcome(contract_id, request, text, requested, fault)
+        feed.wake_from_loop(_with_news(actor, request, requested))
     else:
-        with writing_as(actor):
-            outcome = _into(actor, contract_id, request) if contract_id else _anew(actor, request)
-            if request.push_config is not None:
-                task_id = outcome.task.id if isinstance(outcome, Story) else outcome
-                pushing.put(actor, request.to.id, task_id, request.push_config)
-    return outcome if isinstance(outcome, Story) else tasks.story(actor, request.to.id, outcome)
+        outcome = await db.in_thread(None, _in_steps, actor, contract_id, request, text, fault)
+    if isinstance(outcome, Story):
+        return outcome
+    return await db.in_thread(None, tasks.story, actor, request.to.id, outcome)
 
 
-def _contract_of_task(actor: Actor, request: Request) -> UUID | None:
-    if request.task_id is None:
-        return None
+def _contract_of_task(actor: Actor, request: Request, task_id: UUID) -> UUID:
     with acting_as(actor):
-        contract_id: UUID = tasks.own(actor, request.to.id, request.task_id).contract_id
+        contract_id: UUID = tasks.own(actor, request.to.id, task_id).contract_id
     if request.contract_id not in (None, contract_id):
         message = f"contextId is not that of this task, which is in {contract_id}."
         raise Refusal(Code.VALIDATION_ERROR, message)
     return contract_id
 
 
-def _into(actor: Actor, contract_id: UUID, request: Request) -> Story | UUID:
-    """A new task's story needs no reading. Of any other task, this gives the id."""
-    # As in a send, a repeat, a limit and the contract's state all outrank a fault in the content.
-    text, fault = None, None
-    try:
-        text = _checked(request, sending.schema_of(actor.own_id, contract_id))
-    except Refusal as refusal:
-        fault = refusal
-    requested = _call(actor, contract_id, request, text)
-    if fault and requested.refusal == "BAD_DRAFT":
-        raise fault
-    return _outcome(actor, contract_id, request, text, requested)
+def _in_steps(
+    actor: Actor,
+    contract_id: UUID | None,
+    request: Request,
+    text: str | None,
+    fault: Refusal | None,
+) -> Story | UUID:
+    """A request that needs a new contract or a push address, all in one transaction."""
+    with writing_as(actor):
+        requested = _Requested(*db.call_row(*_call(actor, contract_id, request, text)) or ())
+        # A repeat, and any other refusal, outranks the proposal.
+        if contract_id is None and requested.refusal == Code.NOT_FOUND:
+            contract_id, text = _propose(actor, request)
+            requested = _Requested(*db.call_row(*_call(actor, contract_id, request, text)) or ())
+        outcome = _outcome(contract_id, request, text, requested, fault)
+        feed.wake(_with_news(actor, request, requested))
+        if request.push_config is not None:
+            task_id = outcome.task.id if isinstance(outcome, Story) else outcome
+            pushing.put(actor, request.to.id, task_id, request.push_config)
+    return outcome
 
 
-def _anew(actor: Actor, request: Request) -> Story | UUID:
-    """Propose a contract for it. The caller's transaction takes that back if it is refused."""
-    requested = _call(actor, None, request, None)
-    if requested.refusal != Code.NOT_FOUND:  # a repeat, or a refusal that outranks the proposal's
-        return _outcome(actor, None, request, None, requested)
+def _propose(actor: Actor, request: Request) -> tuple[UUID, str | None]:
+    """A contract for the request, and the request's checked text."""
     terms = {name: request.terms[name] for name in _TERMS if request.terms.get(name) is not None}
     # Never the request's text, since a title reaches webhooks.
     usual = {"title": f"A2A request from {actor.name}", "invitees": [request.to.name]}
@@ -117,22 +127,22 @@ def _anew(actor: Actor, request: Request) -> Story | UUID:
         contract, invitees = lifecycle.draw_up(actor, usual | terms)
         # Before any feed is held, since a costly schema can take half a second.
         stored, dialect = contract.message_schema, contract.schema_dialect
-        schema = schemas.Schema.stored_as(stored, dialect) if stored and dialect else None
-        text = _checked(request, schema)
+        text = sending.drafted({"content": request.content}).content
+        if stored and dialect and text:
+            schemas.Schema.stored_as(stored, dialect).check(text)
         implied.mark(contract)
         lifecycle.put_forward(actor, contract, invitees, via="bridge", task_id=str(request.id))
     except Refusal as refusal:
         if refusal.code in (Code.RATE_LIMITED, Code.MAX_CONTRACTS_REACHED):
             refusal.args = (f"{refusal} To use no new contract, send an earlier task's contextId.",)
         raise
-    return _outcome(actor, contract.id, request, text, _call(actor, contract.id, request, text))
+    return contract.id, text
 
 
-def _checked(request: Request, schema: schemas.Schema | None) -> str | None:
-    return sending.checked({"content": request.content}, schema).content
-
-
-def _call(actor: Actor, contract_id: UUID | None, request: Request, text: str | None) -> _Requested:
+def _call(
+    actor: Actor, contract_id: UUID | None, request: Request, text: str | None
+) -> tuple[str, *tuple[Any, ...]]:
+    """The SQL function, and its arguments."""
     attempt = Attempt.of(
         actor,
         nonce=request.nonce,
@@ -141,7 +151,7 @@ def _call(actor: Actor, contract_id: UUID | None, request: Request, text: str | 
         # Protobuf writes an object's keys in any order, so a repeat may have them in another.
         body=orjson.dumps(request.content, default=repr, option=_SORTED),
     )
-    row = db.call_row(
+    return (
         "send_request",
         actor.as_row(),
         attempt.as_row(),
@@ -149,25 +159,29 @@ def _call(actor: Actor, contract_id: UUID | None, request: Request, text: str | 
         (request.id, request.task_id or request.id, request.to.id, text, request.envelope),
         settings.A2A_MESSAGES_PER_HOUR,
     )
-    return _Requested(*row or ())
+
+
+def _with_news(actor: Actor, request: Request, requested: _Requested) -> list[UUID]:
+    """When a task goes on, the caller's own feed gains nothing, but its other streams have news."""
+    return [*(requested.notified or ()), *([actor.own_id] if request.task_id else ())]
 
 
 def _outcome(
-    actor: Actor,
     contract_id: UUID | None,
     request: Request,
     text: str | None,
     requested: _Requested,
+    fault: Refusal | None,
 ) -> Story | UUID:
+    """A new task's story needs no reading. Of any other task, this gives the id."""
+    if fault and requested.refusal == "BAD_DRAFT":
+        raise fault
     if requested.refusal:
         raise _refusal(requested.refusal, json.loads(requested.facts or "{}"))
     if requested.earlier:
         return UUID(requested.earlier.split()[1])
     if request.task_id:
-        # The caller's own feed gains nothing, but its other streams have news.
-        feed.wake([*(requested.notified or ()), actor.own_id])
         return request.task_id
-    feed.wake(requested.notified or ())
     turn = requested.turn_number
     task = Task(
         id=request.id,

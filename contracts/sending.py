@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -16,13 +15,16 @@ from access.writes import gate_refusal
 from contracts import reading, schemas
 from contracts.models import Message, MessageType, TaskState
 from contracts.transitions import wrong_state
-from core import db, exactjson
+from core import async_db, exactjson
 from core.actors import Actor
 from core.forms import parse_uuid
 from core.refusals import Code, Refusal
 from webhooks import feed
 
 GIVING_UP = (TaskState.FAILED.value, TaskState.REJECTED.value)  # what a reply may say of its task
+REMEMBERED_SCHEMAS = 2048
+
+_schemas: dict[tuple[UUID, UUID], schemas.Schema | None] = {}
 _TYPES = tuple(MessageType.values)
 _ENVELOPE_KEYS = ("from", "type")  # with nothing beside these, a message says nothing
 _MESSAGE_COLUMNS = (
@@ -47,15 +49,11 @@ class Sent:
     replayed: bool
 
 
-def send(actor: Actor, contract_id: UUID, fields: Mapping[str, Any], attempt: Attempt) -> Sent:
-    # A fault in the draft is held back: a repeat, a limit, a 404 and a wrong state all outrank it.
-    draft, fault = Draft(), None
-    try:
-        draft = checked(fields, schema_of(actor.own_id, contract_id))
-    except Refusal as refusal:
-        fault = refusal
-
-    row = db.call_row(
+async def send(
+    actor: Actor, contract_id: UUID, fields: Mapping[str, Any], attempt: Attempt
+) -> Sent:
+    draft, fault = await judged(actor, contract_id, fields)
+    row = await async_db.call_row(
         "send_message",
         actor.as_row(),
         attempt.as_row(),
@@ -69,7 +67,7 @@ def send(actor: Actor, contract_id: UUID, fields: Mapping[str, Any], attempt: At
     if code:
         raise refusal_of(code, json.loads(facts or "{}"))
 
-    feed.wake(notified or ())
+    feed.wake_from_loop(notified or ())
     sender = Agent(id=actor.own_id, name=actor.name, display_name=display_name)
     return Sent(message_from_row(contract_id, sender, columns), turns_remaining, replayed)
 
@@ -80,17 +78,34 @@ def message_from_row(contract_id: UUID, sender: Agent, columns: Sequence[Any]) -
     return Message(contract_id=contract_id, sender=sender, **stored)
 
 
-@lru_cache(maxsize=2048)
-def schema_of(agent_id: UUID, contract_id: UUID) -> schemas.Schema | None:
+async def judged(
+    actor: Actor, contract_id: UUID, fields: Mapping[str, Any]
+) -> tuple[Draft, Refusal | None]:
+    """A fault is held back, since a repeat, a limit, a 404 and a wrong state all outrank it."""
+    try:
+        schema = await _schema_of(actor.own_id, contract_id)
+        draft = drafted(fields)
+        if schema and draft.content:
+            await schema.check_from_loop(draft.content)
+    except Refusal as refusal:
+        return Draft(), refusal
+    return draft, None
+
+
+async def _schema_of(agent_id: UUID, contract_id: UUID) -> schemas.Schema | None:
     """Terms and parties never change, so this cannot go stale. A refusal is not cached."""
-    row = db.call_row("schema_of", agent_id, contract_id)
-    if row is None:
-        raise reading.not_found()
-    text, dialect = row
-    return schemas.Schema.stored_as(text, dialect) if text else None
+    seat = agent_id, contract_id
+    if seat not in _schemas:
+        row = await async_db.call_row("schema_of", *seat)
+        if row is None:
+            raise reading.not_found()
+        if len(_schemas) >= REMEMBERED_SCHEMAS:
+            del _schemas[next(iter(_schemas))]
+        _schemas[seat] = schemas.Schema.stored_as(*row) if row[0] else None
+    return _schemas[seat]
 
 
-def checked(fields: Mapping[str, Any], schema: schemas.Schema | None) -> Draft:
+def drafted(fields: Mapping[str, Any]) -> Draft:
     content = fields.get("content")
     if not isinstance(content, dict | list):
         message = 'content must be an object or an array. Put plain text in {"text": ...}.'
@@ -116,10 +131,7 @@ def checked(fields: Mapping[str, Any], schema: schemas.Schema | None) -> Draft:
         message = f"task_state must be {' or '.join(GIVING_UP)}, and needs a reply_to."
         raise Refusal(Code.VALIDATION_ERROR, message)
 
-    text = exactjson.dumps(content).decode()
-    if schema:
-        schema.check(text)
-    return Draft(message_type, text, reply_to, task_state)
+    return Draft(message_type, exactjson.dumps(content).decode(), reply_to, task_state)
 
 
 def _says_nothing(content: dict[str, Any] | list[Any]) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 import selectors
 from collections.abc import Callable
 from concurrent.futures import Executor
+from contextvars import copy_context
 from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections
@@ -52,14 +53,14 @@ def drop_dead_connection(**_: Any) -> None:
     wrapper.close()
 
 
-async def in_thread(threads: Executor, function: Callable[..., T], *arguments: Any) -> T:
-    """Use the database from an event loop."""
+async def in_thread(threads: Executor | None, function: Callable[..., T], *arguments: Any) -> T:
+    """Use the database from an event loop. With no threads given, the loop's own are used."""
 
     def run() -> T:
         drop_dead_connection()
         return function(*arguments)
 
-    return await asyncio.get_running_loop().run_in_executor(threads, run)
+    return await asyncio.get_running_loop().run_in_executor(threads, copy_context().run, run)
 
 
 def refuse_unsafe_connection(connection: BaseDatabaseWrapper, **_: Any) -> None:

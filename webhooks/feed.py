@@ -14,7 +14,7 @@ from django.utils import timezone
 from psycopg.types.json import Jsonb
 from redis import RedisError
 
-from core import db, redis
+from core import async_redis, db, redis
 from core.actors import Actor
 from core.scopes import system_scope
 from core.times import computed_time
@@ -73,6 +73,12 @@ def publish(
 def wake(agent_ids: Collection[UUID]) -> None:
     """After commit, tell whoever waits on these feeds, or delivers from them, to look again."""
     hint([f"{CHANNEL_PREFIX}{agent_id}" for agent_id in agent_ids])
+
+
+def wake_from_loop(agent_ids: Collection[UUID]) -> None:
+    """The same, for a change that has been committed."""
+    for agent_id in agent_ids:
+        async_redis.tell("PUBLISH", f"{CHANNEL_PREFIX}{agent_id}", b"")
 
 
 def hint(channels: Collection[str]) -> None:

@@ -1,9 +1,11 @@
 """What every endpoint does around its handler, so that no handler can forget a check."""
 
+import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 from uuid import UUID
 
@@ -20,7 +22,7 @@ from a2a.middleware import is_oversized, printable_path, sent_path, visitor
 from access import receipts, signatures
 from access.signatures import Caller, SignedRequest
 from audit import trail
-from core import exactjson
+from core import db, exactjson
 from core.actors import Actor
 from core.forms import parse_uuid
 from core.refusals import Allowance, Code, RateLimited, Refusal, SetupError
@@ -34,34 +36,53 @@ NO_SUCH_ID = UUID(int=0)  # stands in for a malformed id, which is then unknown 
 
 
 class Endpoint(APIView):
-    """DRF describes the endpoints and their data. Its negotiation and parsing are not used.
+    """DRF describes the endpoints and their data. Its dispatch and parsing are not used.
 
-    A handler takes the path's arguments and gives the answer's data, or a whole response.
+    The checks run on the event loop. A handler takes the path's arguments and gives the answer's
+    data, or a whole response. It runs in a thread, unless it is `async`.
     """
 
     http_method_names = ["get", "head", "post", "patch", "delete"]
+    methods: ClassVar[dict[str, Callable[..., Any]]]
     http: HttpRequest
 
-    def dispatch(self, request: HttpRequest, *_: Any, **kwargs: Any) -> HttpResponseBase:
+    def __init_subclass__(cls) -> None:
+        found = {name: getattr(cls, name, None) for name in cls.http_method_names}
+        found["head"] = found["get"]
+        cls.methods = {name.upper(): handler for name, handler in found.items() if handler}
+
+    @classmethod
+    def as_view(cls, **_: Any) -> Any:
+        async def view(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+            return await cls().respond(request, arguments)
+
+        view.__name__ = cls.__name__
+        view.__dict__.update(cls=cls, initkwargs={})  # where DRF looks to describe it
+        return view
+
+    async def respond(self, request: HttpRequest, arguments: dict[str, Any]) -> HttpResponseBase:
         self.http = request
         self.arguments = {
             name: (parse_uuid(value) or NO_SUCH_ID) if name in UUID_ARGUMENTS else value
-            for name, value in kwargs.items()
+            for name, value in arguments.items()
         }
         try:
-            return self.serve(self._handler())
+            return await self.serve(self._handler())
         except Exception as error:
-            refusal = self.refused(errors.as_refusal(error, visitor(request).request_id))
+            refusal = await self.refused(errors.as_refusal(error, visitor(request).request_id))
         response = errors.render(refusal)
         if refusal.code is Code.METHOD_NOT_ALLOWED:
-            response["Allow"] = ", ".join(self.allowed_methods)
+            response["Allow"] = ", ".join(self.methods)
         return response
 
-    def serve(self, handler: Handler) -> HttpResponseBase:
+    async def serve(self, handler: Handler) -> HttpResponseBase:
+        return await db.in_thread(None, self.answer, handler)
+
+    def answer(self, handler: Handler) -> HttpResponseBase:
         answer = handler()
         return answer if isinstance(answer, HttpResponseBase) else errors.json_response(answer)
 
-    def refused(self, refusal: Refusal) -> Refusal:
+    async def refused(self, refusal: Refusal) -> Refusal:
         """A last look at a refusal, once the refused work has rolled back."""
         return refusal
 
@@ -77,13 +98,12 @@ class Endpoint(APIView):
             message = f"The body is larger than the limit of {settings.A2A_MAX_BODY_BYTES} bytes."
             raise Refusal(Code.BODY_TOO_LARGE, message)
         method = self.http.method or ""
-        if not self.allowed_methods:
+        if not self.methods:
             raise Refusal(Code.NOT_FOUND, "There is no such path. /api/v1/openapi.json lists all.")
-        if method not in self.allowed_methods:
-            allowed = ", ".join(self.allowed_methods)
+        if method not in self.methods:
+            allowed = ", ".join(self.methods)
             raise Refusal(Code.METHOD_NOT_ALLOWED, f"This path takes only {allowed}.")
-        function = getattr(self, method.lower())
-        return lambda: function(**self.arguments)
+        return partial(self.methods[method], self, **self.arguments)
 
 
 class Unsigned(Endpoint):
@@ -92,10 +112,10 @@ class Unsigned(Endpoint):
     group: ClassVar[str]
     per_minute: ClassVar[int] = settings.A2A_UNSIGNED_PER_MINUTE
 
-    def serve(self, handler: Handler) -> HttpResponseBase:
+    def answer(self, handler: Handler) -> HttpResponseBase:
         if refusal := self.limit_address(self.group, self.per_minute):
             raise refusal
-        return super().serve(handler)
+        return super().answer(handler)
 
 
 class Signed(Endpoint):
@@ -111,18 +131,18 @@ class Signed(Endpoint):
     actor: Actor
     body: bytes
 
-    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
-        response = super().dispatch(request, *args, **kwargs)
+    async def respond(self, request: HttpRequest, arguments: dict[str, Any]) -> HttpResponseBase:
+        response = await super().respond(request, arguments)
         if self.allowance:
             errors.report_allowance(response, self.allowance)
         return response
 
-    def serve(self, handler: Handler) -> HttpResponseBase:
+    async def serve(self, handler: Handler) -> HttpResponseBase:
         is_read = self.http.method in READS
         signed = self._signed_request()
-        self.caller = signatures.verify(signed)
+        self.caller = await signatures.verify(signed)
         self.actor, self.body = self.caller.actor, self.caller.body
-        self.allowance, refusal = signatures.admit(
+        self.allowance, refusal = await signatures.admit(
             self.caller,
             signed.nonce,
             stoppable=not (is_read or self.despite_freeze),
@@ -131,7 +151,7 @@ class Signed(Endpoint):
         if refusal:
             raise refusal
         if is_read:
-            return super().serve(handler)
+            return await super().serve(handler)
 
         path_arguments = " ".join(map(str, self.arguments.values()))
         # A DELETE says in its query what other writes say in their body.
@@ -143,17 +163,18 @@ class Signed(Endpoint):
             endpoint=f"{signed.method} {type(self).__name__} {path_arguments}",
             body=self.body + query,
         )
-        return self.write(handler)
+        return await self.write(handler)
 
-    def write(self, handler: Handler) -> HttpResponse:
-        answer, replayed = receipts.once(
+    async def write(self, handler: Handler) -> HttpResponse:
+        once = partial(
+            receipts.once,
             self.actor,
             self.attempt,
             lambda: exactjson.dumps(handler()),
             despite_freeze=self.despite_freeze,
             holds_secret=self.holds_secret,
         )
-        return self.written(answer, replayed)
+        return self.written(*await db.in_thread(None, once))
 
     def written(self, answer: Any, replayed: bool) -> HttpResponse:
         response = errors.json_response(
@@ -166,32 +187,34 @@ class Signed(Endpoint):
     def fields(self, *, optional: bool = False) -> exactjson.LazyObject:
         return exactjson.LazyObject(self.body, optional=optional)
 
-    def refused(self, refusal: Refusal) -> Refusal:
+    async def refused(self, refusal: Refusal) -> Refusal:
         if refusal.extra.get("part") == outages.POSTGRESQL:
             return refusal
         try:
-            self._record(refusal)
+            await self._record(refusal)
         except (DatabaseError, InterfaceError, SetupError) as error:
-            log.warning("%s refusal not recorded: %s", visitor(self.http).request_id, error)
+            log.warning("A refusal was not recorded: %s", error)
         # An oversized body was not read, so its signature may well have been right.
         if self.caller is None and refusal.code is not Code.BODY_TOO_LARGE:
-            return self.limit_address("failed", settings.A2A_FAILURES_PER_MINUTE) or refusal
+            limit = settings.A2A_FAILURES_PER_MINUTE
+            return await asyncio.to_thread(self.limit_address, "failed", limit) or refusal
         return refusal
 
-    def _record(self, refusal: Refusal) -> None:
+    async def _record(self, refusal: Refusal) -> None:
         if self.caller is None and refusal.code in (Code.NOT_FOUND, Code.METHOD_NOT_ALLOWED):
             # A wrong path or method is refused whoever asks. Now see whether an agent did.
             with suppress(Refusal):
-                self.caller = signatures.verify(self._signed_request())
+                self.caller = await signatures.verify(self._signed_request())
         if self.caller:
             actor, agent_id = self.caller.actor, self.caller.actor.id
-        elif key := signatures.find_key(key_id := self._header("X_API_KEY")):
+        elif key := await signatures.find_key(key_id := self._header("X_API_KEY")):
             # Somebody named this agent's key without proving it: its owner will want to know.
             actor, agent_id = replace(visitor(self.http), key_id=key_id), key.agent_id
         else:
             return
         contract_id = self.arguments.get("contract_id")
-        trail.record_refusal(
+        record = partial(
+            trail.record_refusal,
             actor,
             refusal.code,
             agent_id=agent_id,
@@ -199,6 +222,7 @@ class Signed(Endpoint):
             method=(self.http.method or "")[:20],
             path=printable_path(self.http),
         )
+        await db.in_thread(None, record)
 
     def _signed_request(self) -> SignedRequest:
         stranger = visitor(self.http)

@@ -65,9 +65,9 @@ def as_refusal(error: Exception, request_id: str | None) -> Refusal:
     if isinstance(error, Refusal):
         return error
     if outage := as_outage(error):
-        log.warning("%s %s", request_id, " ".join(str(error).split()))
+        log.warning("%s", " ".join(str(error).split()))
         return outage
-    log.error("%s failed", request_id, exc_info=error)
+    log.error("The request failed", exc_info=error)
     message = f"The server failed. Its log has the cause under the request id {request_id}."
     return Refusal(Code.INTERNAL_ERROR, message)
 
@@ -75,6 +75,12 @@ def as_refusal(error: Exception, request_id: str | None) -> Refusal:
 def render(refusal: Refusal) -> HttpResponse:
     body = {"error": str(refusal), "code": refusal.code, **refusal.extra}
     response = json_response(body, STATUS[refusal.code])
+    return as_refused(response, refusal)
+
+
+def as_refused(response: HttpResponse, refusal: Refusal) -> HttpResponse:
+    """Add when to try again, and the code for the log and the metrics."""
+    response.refusal = refusal.code  # type: ignore[attr-defined]
     if isinstance(refusal, RateLimited):
         response["Retry-After"] = refusal.retry_after
         report_allowance(response, refusal.allowance)

@@ -1,5 +1,6 @@
 """Admitting a schema when it is proposed, and checking a message against it."""
 
+import asyncio
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any
 from django.conf import settings
 
 from contracts.models import Dialect
-from contracts.schemas import dialects, graph, isolation
+from contracts.schemas import dialects, graph, isolation, plain
 from contracts.schemas.keywords import invalid, place
 from core import exactjson
 from core.refusals import Code, Refusal
@@ -26,6 +27,10 @@ class Schema:
             return cls(text)
         # A descriptor applies no numbers, so none need be read.
         return cls(json.dumps(dialects.as_json_schema(json.loads(text, parse_int=str))))
+
+    async def check_from_loop(self, content: str) -> None:
+        if not plain.surely_fits(self.text, content):
+            await asyncio.to_thread(self.check, content)
 
     def check(self, content: str) -> None:
         """Refuse the JSON text `content` unless it fits."""

@@ -36,6 +36,11 @@ def _compiled(schema: bytes) -> Any:
     return jsonschema_rs.validator_for(parsed, offline=True, pattern_options=_PATTERNS)
 
 
+def fits(schema: bytes, content: str) -> bool:
+    """With no limit on its cost."""
+    return bool(_compiled(schema).is_valid(_EXACT.decode(content)))
+
+
 def _fault(error: jsonschema_rs.ValidationError) -> list[Any]:
     """A message quotes the value first and gives the rule last, so a long one loses its middle."""
     message = error.message
@@ -60,10 +65,10 @@ def faults_of(schema: bytes, content: bytes) -> list[list[Any]]:
         return []
 
     signal.setitimer(signal.ITIMER_PROF, SECONDS)
-    value = _EXACT.decode(content.decode())
-    if validator.is_valid(value):
+    if fits(schema, content.decode()):
         return []
-    return [_fault(error) for error in islice(validator.iter_errors(value), MOST_FAULTS)]
+    errors = validator.iter_errors(_EXACT.decode(content.decode()))
+    return [_fault(error) for error in islice(errors, MOST_FAULTS)]
 
 
 def _memory() -> int:

@@ -1,54 +1,68 @@
 """What requests cost, counted and not timed. They are served in this process, to be watched."""
 
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
 import pytest
-from django.db import connection
-from django.test import Client
-from django.test.utils import CaptureQueriesContext
-from redis.connection import AbstractConnection
+from django.db.backends.utils import CursorWrapper
+from redis.asyncio.connection import AbstractConnection
 
 from tests.support.peer import ok
 
 
-def served_here(request):
-    """The response, and the queries that it took. BEGIN and COMMIT count too."""
-    with CaptureQueriesContext(connection) as queries:
-        response = Client().generic(
-            request.method, request.url.raw_path.decode(), request.content, headers=request.headers
+@pytest.fixture
+def served_here(monkeypatch):
+    """A function that gives a request's response, and its round trips to PostgreSQL and Redis."""
+    from a2a.asgi import application
+    from core import async_db
+
+    trips = []
+
+    def count(store, owner, name):
+        original = getattr(owner, name)
+        monkeypatch.setattr(
+            owner, name, lambda *a, **k: (trips.append(store), original(*a, **k))[1]
         )
-    assert response.status_code in (200, 201), response.content
-    return response, len(queries)
+
+    count("postgresql", CursorWrapper, "_execute")
+    count("postgresql", async_db, "call_row")
+    count("redis", AbstractConnection, "send_packed_command")
+
+    async def serve(request):
+        trips.clear()
+        response = await httpx.ASGITransport(application).handle_async_request(request)
+        await response.aread()
+        assert response.status_code in (200, 201), response.text
+        await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
+        return response, (trips.count("postgresql"), trips.count("redis"))
+
+    with asyncio.Runner() as runner:
+        runner.get_loop().set_default_executor(ThreadPoolExecutor(1))
+        yield lambda request: runner.run(serve(request))
 
 
 def test_a_send_takes_two_redis_and_at_most_three_postgresql_round_trips(
-    monkeypatch, alpha, beta, gamma
+    served_here, alpha, beta, gamma
 ):
     contract = alpha.agree(beta, gamma, max_turns=3, message_schema={"type": "array"})
     served_here(alpha.build("GET", "/me"))  # opens the connections
-    writes = []
-    send = AbstractConnection.send_packed_command
-    monkeypatch.setattr(
-        AbstractConnection,
-        "send_packed_command",
-        lambda *arguments, **options: (writes.append(1), send(*arguments, **options)),
-    )
 
-    trips = []
-    for turn in range(3):
-        writes.clear()
-        request = alpha.build(
-            "POST", f"/contracts/{contract}/messages", {"content": [1]}, key=f"k{turn}"
-        )
-        trips.append((served_here(request)[1], len(writes)))
+    path, fields = f"/contracts/{contract}/messages", {"content": [1]}
+    trips = [served_here(alpha.build("POST", path, fields, key=f"k{n}"))[1] for n in range(3)]
 
     # Only a process's first send into a contract fetches its schema.
     assert trips == [(3, 2), (2, 2), (2, 2)]
 
 
 @pytest.mark.parametrize("listing", ["contracts", "messages", "agents"])
-def test_a_list_takes_the_same_queries_whatever_its_size(new_agent, alpha, beta, listing):
+def test_a_list_takes_the_same_queries_whatever_its_size(
+    served_here, new_agent, alpha, beta, listing
+):
     contract = alpha.agree(beta)
     ok(alpha.send(contract))
     path = f"/contracts/{contract}/messages" if listing == "messages" else f"/{listing}"
+    served_here(alpha.build("GET", "/me"))
 
     small, few = served_here(alpha.build("GET", f"{path}?per_page=100"))
     for _ in range(12):

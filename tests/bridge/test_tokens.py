@@ -1,5 +1,6 @@
 """Tokens: who makes and ends them, and what they are worth."""
 
+import asyncio
 from datetime import datetime, timedelta
 
 import pytest
@@ -22,7 +23,7 @@ def revoke(agent, token):
 
 
 def shown(token):
-    return tokens.verify(token["token"], address="192.0.2.7", request_id="a-request")
+    return asyncio.run(tokens.verify(token["token"], address="192.0.2.7", request_id="a-request"))
 
 
 def refusal_of(token):
@@ -113,8 +114,8 @@ def test_under_the_kill_switch_a_token_reads_and_can_be_revoked(alpha, frozen):
     token = make(alpha)
     frozen()
 
-    assert tokens.admit(shown(token), stoppable=True)[1].code is Code.SYSTEM_FROZEN
-    assert tokens.admit(shown(token), stoppable=False)[1] is None
+    assert asyncio.run(tokens.admit(shown(token), stoppable=True))[1].code is Code.SYSTEM_FROZEN
+    assert asyncio.run(tokens.admit(shown(token), stoppable=False))[1] is None
     assert code(alpha.post(TOKENS)) == (503, "SYSTEM_FROZEN")
     assert ok(revoke(alpha, token))["status"] == "revoked"
 
@@ -129,14 +130,14 @@ def test_more_tokens_give_no_more_requests(shell, new_agent):
     agent = new_agent(requests_per_minute=3)
     callers = [shown({"token": tokens.create(shell, agent.name, {})[1]}) for _ in range(4)]
 
-    refusals = [tokens.admit(caller, stoppable=True)[1] for caller in callers]
+    refusals = [asyncio.run(tokens.admit(caller, stoppable=True))[1] for caller in callers]
     assert [each and each.code for each in refusals] == [None, None, None, Code.RATE_LIMITED]
     assert code(agent.get("/me")) == (429, "RATE_LIMITED")
 
 
 def test_a_tokens_last_use_is_known_at_once_and_kept(instance, alpha):
     token = make(alpha)
-    tokens.admit(shown(token), stoppable=False)
+    asyncio.run(tokens.admit(shown(token), stoppable=False))
 
     assert ok(alpha.get(TOKENS))["data"][0]["last_used_at"]
     key_uses.save()

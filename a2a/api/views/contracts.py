@@ -105,9 +105,9 @@ class Messages(Signed):
         return {"data": [shapes.message(each) for each in page.data], **shapes.Paged.of(page)}
 
     @described("send", shapes.Message, body=shapes.NewMessage)
-    def post(self, contract_id: UUID) -> HttpResponse:
+    async def post(self, contract_id: UUID) -> HttpResponse:
         """Use one turn. The last turn closes the contract."""
-        sent = sending.send(self.actor, contract_id, self.fields(), self.attempt)
+        sent = await sending.send(self.actor, contract_id, self.fields(), self.attempt)
         left = sent.turns_remaining
         response = self.written(shapes.message(sent.message, left), sent.replayed)
         if left <= WARN_AT_TURNS_LEFT and not sent.replayed:
@@ -116,9 +116,9 @@ class Messages(Signed):
                 response["X-Contract-Status"] = "exhausted"
         return response
 
-    def write(self, handler: Handler) -> HttpResponse:
+    async def write(self, handler: Handler) -> HttpResponse:
         # A send keeps its own receipt, inside its one SQL call.
-        response: HttpResponse = handler()
+        response: HttpResponse = await handler()
         return response
 
 

@@ -1,6 +1,5 @@
 """Sends at 16 connections: ours, the official server's and the floor's, side by side."""
 
-
 from tests.bench.load import fleet, rivals, wrk
 
 ROUNDS = 12

@@ -63,7 +63,7 @@ def prepared(url, requests, seconds, *, connections=CONNECTIONS, most=None, paus
             statuses = said["statuses"]
             done = statuses.pop("200", 0) + statuses.pop("201", 0)
             refused = statuses.pop(str(expected), 0)
-            assert not (statuses or said["broken"]), said
+            assert (statuses, said["broken"]) == ({}, 0), said
             return Slice(said["seconds"], done, said["p50"], said["p99"], refused)
 
         yield run

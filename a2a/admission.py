@@ -1,0 +1,65 @@
+"""From a request's first byte to its answer: the deadline, the queue, and the view or a refusal."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from django.conf import settings
+from django.core.handlers.wsgi import WSGIHandler, WSGIRequest
+from django.http import HttpResponse
+
+from a2a import gateway, outages
+from a2a.api import errors, handler
+from a2a.gateway import Answer, Receive
+from a2a.middleware import identify, is_api
+from a2a.queueing import FairQueue, Sender
+from a2a.throttle import customer_of
+from core import db
+from core.refusals import Code, Refusal
+
+DASHBOARD_THREADS = 2
+
+# The API and the dashboard have queues and threads of their own, so neither can starve the other.
+api_threads = ThreadPoolExecutor(settings.A2A_WEB_THREADS, "api")
+dashboard_threads = ThreadPoolExecutor(DASHBOARD_THREADS, "dashboard")
+_api_queue = FairQueue(settings.A2A_WEB_THREADS, settings.A2A_MAX_QUEUE)
+_dashboard_queue = FairQueue(DASHBOARD_THREADS, settings.A2A_MAX_QUEUE)
+_pages = WSGIHandler()
+
+
+async def answer(environ: dict[str, Any], receive: Receive) -> Answer | None:
+    """None if the client has gone. A body is read before the queue, so a slow one holds no turn."""
+    for_api = is_api(environ["PATH_INFO"])
+    queue, sender = _api_queue if for_api else _dashboard_queue, _sender(environ)
+    try:
+        async with asyncio.timeout(settings.A2A_ANSWER_SECONDS) as deadline:
+            if not await gateway.read_body(environ, receive):
+                return None
+            await queue.enter(sender)
+            try:
+                if for_api:
+                    response = await handler.respond(WSGIRequest(environ))
+                    return Answer.of(response, environ["REQUEST_METHOD"])
+                deadline.reschedule(None)  # a person can wait, as for many contracts to close
+                return await db.in_thread(dashboard_threads, gateway.serve_page, _pages, environ)
+            finally:
+                queue.leave(sender)
+    except TimeoutError:
+        refusal = outages.overdue() if "wsgi.input" in environ else _too_slow()
+    except Exception as error:
+        refusal = errors.as_refusal(error, identify(environ).request_id)
+    if for_api:
+        return Answer.of(errors.render(refusal))
+    page = HttpResponse(str(refusal), "text/plain", errors.STATUS[refusal.code])
+    return Answer.of(errors.as_refused(page, refusal))
+
+
+def _sender(environ: dict[str, Any]) -> Sender:
+    credential = environ.get("HTTP_X_API_KEY") or environ.get("HTTP_AUTHORIZATION")
+    address = customer_of(identify(environ).address or "")
+    return address, credential or environ.get("HTTP_COOKIE", "")
+
+
+def _too_slow() -> Refusal:
+    message = f"The body did not arrive within {settings.A2A_ANSWER_SECONDS} seconds."
+    return Refusal(Code.INVALID_BODY, message)

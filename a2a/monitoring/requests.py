@@ -1,0 +1,66 @@
+"""Each request's log line, and its share of the metrics.
+
+A web process counts in memory and adds its counts to Redis every few seconds, so that any node can
+give the totals of all. If Redis loses them they start from zero, which Prometheus allows for.
+"""
+
+import asyncio
+import logging
+from bisect import bisect_left
+from collections import defaultdict
+from typing import Any
+
+from redis import RedisError
+
+from a2a.gateway import Answer
+from a2a.middleware import ENDPOINT, identify, printable
+from a2a.monitoring.logs import REQUESTS
+from core import async_redis
+
+log = logging.getLogger(REQUESTS)
+
+TOTALS = "a2a:metrics"  # a hash; a field is a kind of count and its labels, parted by spaces
+BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
+SAVE_SECONDS = 5
+
+_METHODS = ("GET", "HEAD", "POST", "PATCH", "DELETE")
+_ADD = "for i = 1, #ARGV, 2 do redis.call('HINCRBYFLOAT', KEYS[1], ARGV[i], ARGV[i + 1]) end"
+_unsaved: defaultdict[tuple[object, ...], float] = defaultdict(float)
+
+
+def record(environ: dict[str, Any], answer: Answer, seconds: float) -> None:
+    """The time is that until the first answer, and leaves out any wait for events."""
+    method, endpoint = environ["REQUEST_METHOD"], environ.get(ENDPOINT, "none")
+    _unsaved["requests", endpoint, method if method in _METHODS else "other", answer.status] += 1
+    _unsaved["bucket", endpoint, bisect_left(BUCKETS, seconds)] += 1
+    _unsaved["seconds", endpoint] += seconds
+    if answer.refusal:
+        _unsaved["refusals", answer.refusal] += 1
+    # No query string and no header: they can hold tokens and signatures.
+    facts = {
+        "address": identify(environ).address,
+        "method": method[:20],
+        "path": printable(environ["RAW_URI"]),
+        "status": answer.status,
+        "outcome": answer.refusal or ("waits" if answer.waiter or answer.live else "served"),
+        "ms": round(seconds * 1000, 1),
+    }
+    log.info("%(address)s %(method)s %(path)s %(status)s %(outcome)s %(ms)sms", facts)
+
+
+async def save() -> None:
+    counts = dict(_unsaved)
+    _unsaved.clear()
+    words = [word for key, count in counts.items() for word in (" ".join(map(str, key)), count)]
+    try:
+        if words:
+            await async_redis.ask("EVAL", _ADD, 1, TOTALS, *words)  # type: ignore[arg-type]
+    except RedisError:
+        for key, count in counts.items():
+            _unsaved[key] += count
+
+
+async def keep_saving() -> None:
+    while True:
+        await asyncio.sleep(SAVE_SECONDS)
+        await save()
