@@ -18,19 +18,23 @@ from core import db
 from core.refusals import Code, Refusal
 
 DASHBOARD_THREADS = 2
+PROBES = ("/api/v1/health", "/api/v1/ready")
 
 # The API and the dashboard have queues and threads of their own, so neither can starve the other.
 api_threads = ThreadPoolExecutor(settings.A2A_WEB_THREADS, "api")
 dashboard_threads = ThreadPoolExecutor(DASHBOARD_THREADS, "dashboard")
 _api_queue = FairQueue(settings.A2A_WEB_THREADS, settings.A2A_MAX_QUEUE)
 _dashboard_queue = FairQueue(DASHBOARD_THREADS, settings.A2A_MAX_QUEUE)
+# Or overload would make every node look dead at once.
+_probe_queue = FairQueue(2, settings.A2A_MAX_QUEUE)
 _pages = WSGIHandler()
 
 
 async def answer(environ: dict[str, Any], receive: Receive) -> Answer | None:
     """None if the client has gone. A body is read before the queue, so a slow one holds no turn."""
-    for_api = is_api(environ["PATH_INFO"])
-    queue, sender = _api_queue if for_api else _dashboard_queue, _sender(environ)
+    path, sender = environ["PATH_INFO"], _sender(environ)
+    for_api = is_api(path)
+    queue = _probe_queue if path in PROBES else _api_queue if for_api else _dashboard_queue
     try:
         async with asyncio.timeout(settings.A2A_ANSWER_SECONDS) as deadline:
             if not await gateway.read_body(environ, receive):

@@ -42,7 +42,7 @@ class Answer(NamedTuple):
         if type(response) is StreamingHttpResponse:
             rest = None if method == "HEAD" else iter(response)
             return cls(response.status_code, headers, b"", rest=rest)
-        body, marks = b"".join(response), vars(response)  # type: ignore[arg-type]
+        body, marks = b"".join(response), vars(response)
         refusal, waiter, live = marks.get("refusal"), marks.get("waiter"), marks.get("live")
         return cls(response.status_code, headers, body, refusal, waiter, live=live)
 

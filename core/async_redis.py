@@ -38,7 +38,7 @@ class _Pipe:
         self._sending: asyncio.Task[None] | None = None
 
     def add(self, command: tuple[Word, ...], answer: "asyncio.Future[Any] | None") -> None:
-        self._commands.append(pack_command(command))
+        self._commands.append(pack_command(command))  # type: ignore[arg-type]
         self._answers.append(answer)
         self._sending = self._sending or asyncio.create_task(self._send_all())
 

@@ -1,6 +1,5 @@
 """Takes an API request to its view. Django's handler would add only what pages need."""
 
-from asyncio import iscoroutinefunction
 from functools import lru_cache
 
 from django.core.handlers.wsgi import WSGIRequest
@@ -8,19 +7,14 @@ from django.http import HttpResponseBase
 from django.urls import ResolverMatch, resolve
 
 from a2a.middleware import ENDPOINT
-from core import db
 
 
 async def respond(request: WSGIRequest) -> HttpResponseBase:
-    """Every API path has a view, and every view turns its own faults into an answer."""
+    """Every API path has a view, which is `async` and turns its own faults into an answer."""
     request.path_info = request.path_info.removesuffix("/")
     match = request.resolver_match = _resolve(request.path_info)
     request.META[ENDPOINT] = match.func.__name__
-    response: HttpResponseBase
-    if iscoroutinefunction(match.func):
-        response = await match.func(request, **match.kwargs)
-    else:
-        response = await db.in_thread(None, lambda: match.func(request, **match.kwargs))
+    response: HttpResponseBase = await match.func(request, **match.kwargs)
     return response
 
 

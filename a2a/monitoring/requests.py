@@ -54,7 +54,7 @@ async def save() -> None:
     words = [word for key, count in counts.items() for word in (" ".join(map(str, key)), count)]
     try:
         if words:
-            await async_redis.ask("EVAL", _ADD, 1, TOTALS, *words)  # type: ignore[arg-type]
+            await async_redis.ask("EVAL", _ADD, 1, TOTALS, *words)
     except RedisError:
         for key, count in counts.items():
             _unsaved[key] += count
