@@ -18,7 +18,7 @@ Send = Callable[[Message], Awaitable[None]]
 # Set as a response's `live`, it makes the body on the event loop, and is closed if the client goes.
 LiveBody = Callable[[WaitingRoom], AsyncGenerator[bytes, None]]
 
-# A body that is too large is still read this far, or its sender might meet a reset and no answer.
+# A body said to be too large is still read this far, or its sender may meet a reset and no answer.
 MOST_DISCARDED = 1_000_000
 WHOLLY_READ = "a2a.wholly_read"
 
@@ -82,7 +82,8 @@ def environ_of(scope: Message) -> dict[str, Any]:
 async def read_body(environ: dict[str, Any], receive: Receive) -> bool:
     """Keep nothing past the limit: the length then tells the view to refuse. False if gone."""
     declared, length, pieces = int(environ.get("CONTENT_LENGTH") or 0), 0, []
-    while max(declared, length) <= settings.A2A_MAX_BODY_BYTES + MOST_DISCARDED:
+    most = MOST_DISCARDED if declared else 0
+    while max(declared, length) <= settings.A2A_MAX_BODY_BYTES + most:
         message = await receive()
         if message["type"] == "http.disconnect":
             return False
