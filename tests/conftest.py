@@ -12,6 +12,7 @@ from django.contrib.auth.hashers import PBKDF2PasswordHasher
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
+from tests.support import prepared
 from tests.support.browser import PASSWORD, Browser
 from tests.support.instance import SETTINGS, Instance, unique
 from tests.support.peer import Peer
@@ -43,6 +44,9 @@ def pytest_configure(config):
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     Instance.takes_shortcuts = True
     config.option.loadscopereorder = False
+    if not hasattr(config, "workerinput"):
+        folder = os.environ[prepared.FOLDER] = tempfile.mkdtemp(prefix="a2a-test-")
+        config.add_cleanup(lambda: shutil.rmtree(folder))
     shared = config.stash[SHARED] = Instance(Path(tempfile.mkdtemp(prefix="a2a-test-")), SETTINGS)
     config.add_cleanup(lambda: shutil.rmtree(shared.folder))
     shared.data.make_secrets()

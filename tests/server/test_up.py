@@ -34,9 +34,8 @@ def failure(folder, *arguments, **settings):
 def own(tmp_path_factory):
     """An instance to abuse, with default limits, under a private and awkward path."""
     folder = tmp_path_factory.mktemp("up") / ("a long name, with spaces & more " * 3).strip()
-    with Instance(
-        folder, {**SMALL, "A2A_SWEEP_SECONDS": "1", "A2A_ANSWER_SECONDS": "6"}
-    ) as running:
+    settings = {**SMALL, "A2A_SWEEP_SECONDS": "1", "A2A_ANSWER_SECONDS": "6"}
+    with Instance(folder, settings, from_nothing=True) as running:
         yield running
 
 

@@ -9,7 +9,9 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
 
 PHONE = {"viewport": {"width": 375, "height": 740}, "is_mobile": True, "has_touch": True}
+_FLAGS = ["--disable-quic", "--disable-gpu"]
 _NAMES = (
+    "chromium-headless-shell",  # the same engine without a browser around it, at half the cost
     "chromium",
     "chromium-browser",
     "google-chrome",
@@ -28,7 +30,7 @@ def chromium():
             "google-chrome`), or put its path in CHROMIUM."
         )
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=found, args=["--disable-quic"])
+        browser = playwright.chromium.launch(executable_path=found, args=_FLAGS)
         yield browser
         browser.close()
 
@@ -53,9 +55,12 @@ def watched_page(browser, url, expected_statuses=(), **options):
 
 def serious_violations(page):
     # Left to itself, axe fetches the style sheets anew, which the pages' policy may refuse.
-    found = Axe().run(page, options={"resultTypes": ["violations"], "preload": False})
+    options = {"resultTypes": ["violations"], "preload": False}
+    page.evaluate(Axe().axe_script)
+    # `Axe.run` would also carry all that passed out of the browser, which is slow.
+    found = page.evaluate("async options => (await axe.run(options)).violations", options)
     return [
         (violation["id"], [node["html"][:150] for node in violation["nodes"][:3]])
-        for violation in found.response["violations"]
+        for violation in found
         if violation["impact"] in ("serious", "critical")
     ]

@@ -14,7 +14,7 @@ from psycopg.rows import dict_row
 
 from a2a.server.folder import DataFolder
 from a2a.server.throwaway import Throwaway
-from tests.support import warm
+from tests.support import prepared, warm
 from tests.support.peer import API, Peer, http
 
 SETTINGS = {
@@ -33,6 +33,7 @@ SETTINGS = {
     "A2A_WEB_WORKERS": "2",
     "A2A_WEB_THREADS": "16",
 }
+_SHAPE_A_DATABASE = {"DATABASE_URL", "A2A_SYSTEM_PROGRAMS", "A2A_CACHE_DIR", "PYTHONPATH"}
 
 
 def unique(stem):
@@ -52,9 +53,16 @@ def eventually(condition, seconds=90):
 class Instance(Throwaway):
     takes_shortcuts = False  # the tests do; a benchmark pays what a user pays
 
-    def __init__(self, folder, settings=None):
+    def __init__(self, folder, settings=None, *, from_nothing=False):
+        """`from_nothing` has the first start create and migrate the database, as a user's does."""
         super().__init__(folder, settings)
+        self._from_nothing = from_nothing or not _SHAPE_A_DATABASE.isdisjoint(settings or ())
         self._idle_connections = []
+
+    def start(self, *arguments, **options):
+        if self.takes_shortcuts and not self._from_nothing and not self.data.secrets():
+            prepared.copy_to(self.data)
+        super().start(*arguments, **options)
 
     def stop(self):
         while self._idle_connections:
