@@ -1,5 +1,6 @@
 """Reading what a person typed, and showing a form again with what is wrong."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -23,6 +24,13 @@ def typed(request: HttpRequest, name: str) -> str:
     """A field of the form, or of the query when there is no form."""
     fields = request.POST if request.method == "POST" else request.GET
     return fields.get(name, "").replace("\r\n", "\n").replace("\0", "\ufffd").strip()
+
+
+def number(text: str) -> int | str | None:
+    """What is no number is passed on as it is, for the service to refuse by the field's name."""
+    if re.fullmatch(r"[0-9]{1,12}|[0-9]{1,3}([, ][0-9]{3}){1,3}", text):
+        return int(re.sub("[, ]", "", text))
+    return text or None
 
 
 def new_password(request: HttpRequest, name: str = "password") -> str:

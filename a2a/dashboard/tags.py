@@ -43,6 +43,7 @@ _LABELS = {
     "until": "end",
     "display_name": "shown name",
     "max_contracts": "limit of open contracts",
+    "expires_in_days": "number of days",
     "requests_per_minute": "limit of requests",
     "proposals_per_hour": "limit of proposals",
     "messages_per_hour": "limit of messages",

@@ -12,6 +12,7 @@ from a2a.dashboard.views import (
     overview,
     people,
     switch,
+    tokens,
     webhooks,
 )
 
@@ -30,6 +31,10 @@ _AGENT = [
     path("keys/issue", keys.issue, name="issue-key"),
     path("keys/rotate", keys.rotate, name="rotate-key"),
     path("keys/<slug:key_id>/revoke", keys.revoke, name="revoke-key"),
+    path("tokens/new", tokens.create, name="new-token"),
+    path("tokens/<token_id>/revoke", tokens.revoke, name="revoke-token"),
+    path("card/hide", tokens.set_card, {"hidden": True}, name="hide-card"),
+    path("card/show", tokens.set_card, {"hidden": False}, name="show-card"),
     path("link", keys.link, name="join-link"),
     path("link/withdraw", keys.withdraw_link, name="withdraw-join-link"),
     path("webhooks/<uuid:webhook_id>", webhooks.show, name="webhook"),

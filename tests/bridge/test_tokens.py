@@ -152,3 +152,11 @@ def test_the_operator_makes_and_revokes_a_token_in_the_shell(instance, alpha):
     token_id = shown(printed).actor.key_id
     assert instance.output_of("key", "revoke", token_id) == f"{token_id} is revoked.\n"
     assert refusal_of(printed) is Code.KEY_DEACTIVATED
+
+
+def test_tokens_end_with_their_agent(shell, alpha):
+    token = {"token": tokens.create(shell, alpha.name, {})[1]}
+
+    standing.retire(shell, alpha.name)
+
+    assert refusal_of(token) is Code.KEY_DEACTIVATED

@@ -54,6 +54,7 @@ def populate(agent, peer, receiver, text="plain"):
     return SimpleNamespace(
         name=agent.name,
         key_id=agent.key_id,
+        token_id=ok(agent.post("/agents/me/tokens", {"label": text}))["id"],
         contract_id=contract,
         message_id=message,
         approval_id=approval,
@@ -173,13 +174,14 @@ def test_no_field_or_query_gives_a_500(boss, own, beta):
         "/approvals": "before",
         "/audit": "actor agent action contract address request_id since before",
     }
-    forms = ["/new-agent", "/alerts", "/people/invite", f"/agents/{own.name}/limits"]
+    forms = ["/new-agent", "/alerts", "/people/invite"]
+    forms += [f"/agents/{own.name}/limits", f"/agents/{own.name}/tokens/new"]
     answers = []
 
     for value in ("\0", "-1", "9" * 400, "1_x"):
         for page, names in queries.items():
             answers += [boss.get(page, params={name: value}) for name in names.split()]
-        fields = dict.fromkeys(("name", "url", "team", "service", "max_contracts"), value)
+        fields = dict.fromkeys(("name", "url", "team", "service", "max_contracts", "days"), value)
         answers += [boss.submit(form, **fields) for form in forms]
 
     assert [str(each.url)[:100] for each in answers if each.status_code >= 500] == []

@@ -1,14 +1,14 @@
 """Agents: the list, one agent's page, registering, limits, and stopping them."""
 
-import re
-
 from django.http import HttpResponse
 from django.urls import reverse
 
+from a2a.dashboard import forms
 from a2a.dashboard.views.keys import page_of, show_link, show_secret
+from a2a.dashboard.views.tokens import sample_call
 from a2a.dashboard.visits import FORM, LOOK, Visit, signed_in
 from a2a_comms.cli.wording import count
-from access import agents, joining, keys, teams
+from access import agents, joining, keys, teams, tokens
 from access.models import Agent
 from access.writes import require_admin
 from contracts import standing
@@ -49,6 +49,9 @@ def show(visit: Visit, name: str) -> HttpResponse:
         gauges=[(LIMITS[gauge.name], gauge) for gauge in details.gauges],
         troubles=[each for each in visit.concerns if each.agent_id == details.agent.id],
         contracts=browsing.contracts(visit.actor, wanted, most=CONTRACTS_SHOWN).rows,
+        tokens=tokens.of_agent(visit.actor, name),
+        base_url=tokens.base_url(details.agent.name),
+        sample_call=sample_call(details.agent.name),
     )
 
 
@@ -74,7 +77,7 @@ def limits(visit: Visit, name: str) -> HttpResponse:
     stored = {each: getattr(agent, each) for each in LIMITS}
 
     def act() -> HttpResponse:
-        given = {each: _number(visit.typed(each)) for each in stored}
+        given = {each: forms.number(visit.typed(each)) for each in stored}
         if changes := {each: value for each, value in given.items() if value != stored[each]}:
             agents.set_limits(visit.actor, name, changes)
         return visit.done("The limits are saved.", page_of(agent))
@@ -133,8 +136,8 @@ def retire(visit: Visit, name: str) -> HttpResponse:
         act,
         heading=f"Retire {agent.name} for good?",
         explanation=(
-            "Its keys are revoked and its open contracts end. Its history stays, and its name "
-            "cannot be used again. This cannot be undone."
+            "Its keys and tokens are revoked and its open contracts end. Its history stays, and "
+            "its name cannot be used again. This cannot be undone."
         ),
         reason="optional",
         button="Retire for good",
@@ -184,10 +187,3 @@ def resume_own(visit: Visit) -> HttpResponse:
 
 def _names(found: list[Agent], if_none: str) -> str:
     return ", ".join(agent.name for agent in found) or if_none
-
-
-def _number(typed: str) -> int | str | None:
-    """What is no number is passed on as it is, for the service to refuse by the field's name."""
-    if re.fullmatch(r"[0-9]{1,12}|[0-9]{1,3}([, ][0-9]{3}){1,3}", typed):
-        return int(re.sub("[, ]", "", typed))
-    return typed or None

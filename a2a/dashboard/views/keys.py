@@ -68,7 +68,7 @@ def revoke(visit: Visit, name: str, key_id: str) -> HttpResponse:
         act,
         heading="Revoke this key?",
         subject=keys.find(visit.actor, name, key_id).id,
-        explanation="It stops working at once, and for good.",
+        explanation="It stops working at once, and for good. So do the tokens that it made.",
         button="Revoke the key",
         is_grave=True,
         back=page_of(agent),
