@@ -48,9 +48,13 @@ if TYPE_CHECKING:
         Me,
         Message,
         NewKey,
+        NewToken,
         Page,
         Participant,
         Status,
+        Task,
+        TaskRef,
+        Token,
     )
     from a2a_comms.responder import Responder
     from a2a_comms.transcripts.checking import Verified
@@ -92,6 +96,7 @@ __all__ = [
     "Me",
     "Message",
     "NewKey",
+    "NewToken",
     "NoAnswer",
     "NotFound",
     "Page",
@@ -100,6 +105,9 @@ __all__ = [
     "Refused",
     "Responder",
     "Status",
+    "Task",
+    "TaskRef",
+    "Token",
     "Unauthorized",
     "Unavailable",
     "Unreachable",

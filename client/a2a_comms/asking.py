@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, TypeVar
 from uuid import uuid4
 
+from a2a_comms import contents
 from a2a_comms.client import Client
 from a2a_comms.errors import A2AError, Conflict, NoAnswer
 from a2a_comms.models import Contract, Message
@@ -17,8 +18,12 @@ T = TypeVar("T")
 log = logging.getLogger("a2a_comms")
 
 _OPEN = ("proposed", "active")
-_PROGRESS_TYPES = ("status", "update")
+_NO_ANSWER = {"failed": "failed to answer", "rejected": "declined to answer"}
 _SPARE_SECONDS = 60
+
+
+def is_progress(message: Message) -> bool:
+    return message.message_type in ("status", "update") and message.task_state not in _NO_ANSWER
 
 
 def answer_to(client: Client, sent: Message, timeout: float) -> Message:
@@ -29,12 +34,12 @@ def answer_to(client: Client, sent: Message, timeout: float) -> Message:
         contract = client.contract(sent.contract_id)
         if contract.current_turns > sent.turn_number:
             for each in client.messages(contract.id, after_turn=sent.turn_number):
-                if (
-                    each.sender_id != sent.sender_id
-                    and each.reply_to in (None, sent.id)
-                    and each.message_type not in _PROGRESS_TYPES
-                    and not each.redacted_at
-                ):
+                if each.sender_id == sent.sender_id or each.reply_to not in (None, sent.id):
+                    continue
+                if each.task_state in _NO_ANSWER:
+                    why = contents.readable(each.content, indent=False)
+                    raise NoAnswer(f"{each.sender.name} {_NO_ANSWER[each.task_state]}: {why}")
+                if not is_progress(each) and not each.redacted_at:
                     return each
         _require_open(contract)
         return None

@@ -16,7 +16,7 @@ from a2a_comms.errors import A2AError
 from a2a_comms.event_methods import After
 from a2a_comms.event_models import Delivery, FeedEvent
 from a2a_comms.following import Following
-from a2a_comms.models import Approval, Contract, Message, NewKey, Page
+from a2a_comms.models import Approval, Contract, Message, NewKey, Page, Task
 from a2a_comms.paging import LARGEST_PAGE, Item, Walk
 from a2a_comms.plans import Plan, Progress
 
@@ -48,6 +48,11 @@ class AsyncClient(BaseClient[httpx.AsyncBaseTransport]):
         self, id: str, after_turn: int | None = None, *, id_prefix: str | None = None
     ) -> AsyncIterator[Message]:
         return _walk(partial(self.messages_page, id, after_turn, id_prefix=id_prefix))
+
+    def tasks(
+        self, state: str | None = None, *, id_prefix: str | None = None
+    ) -> AsyncIterator[Task]:
+        return _walk(partial(self.tasks_page, state, id_prefix=id_prefix))
 
     def approvals(
         self, status: str | None = None, *, id_prefix: str | None = None

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import Generic, TypeVar
 
-from a2a_comms import settings
+from a2a_comms import profiles, settings
 from a2a_comms.calls import Call
 from a2a_comms.credentials import Credentials
 from a2a_comms.errors import InvalidInput
@@ -46,6 +46,15 @@ class BaseClient(Methods, EventMethods, ABC, Generic[Transport]):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(base_url={self.base_url!r}, key_id={self.key_id!r})"
+
+    def adopt_rotated_key(self) -> bool:
+        """Take up the key that `a2a rotate-keys` has left in the profile. False if it has not."""
+        known, before = self.settings.profile, self.settings.credentials
+        saved = known and profiles.load().profiles.get(known.name)
+        if not (known and saved) or (saved.url, saved.agent) != (known.url, known.agent):
+            return False
+        self._sign_with(saved.credentials)
+        return saved.credentials != before
 
     @abstractmethod
     def _connect(self, transport: Transport | None) -> None: ...

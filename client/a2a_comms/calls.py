@@ -93,11 +93,14 @@ def update_agent(
     who: str,
     accept_from: Iterable[str] | EllipsisType | None,
     block: Iterable[str] | None,
+    hide_card: bool | EllipsisType | None,
     **changes: object,
 ) -> Call[models.Agent]:
     body = given(block=words(block), **changes)
     if not isinstance(accept_from, EllipsisType):
         body["accept_from"] = words(accept_from)
+    if not isinstance(hide_card, EllipsisType):
+        body["hide_card"] = hide_card
     return Call("PATCH", _agent(who), read_one(models.Agent), body=body)
 
 
@@ -111,6 +114,23 @@ def rotate_key() -> Call[models.NewKey]:
 
 def revoke_key(key_id: str) -> Call[models.Key]:
     return Call("POST", f"/agents/me/keys/{segment(key_id, 'key id')}/revoke", read_one(models.Key))
+
+
+def tokens() -> Call[list[models.Token]]:
+    return Call("GET", "/agents/me/tokens", read_many(models.Token))
+
+
+def create_token(label: str | None, days: int | None) -> Call[models.NewToken]:
+    body = given(label=label, expires_in_days=days)
+    return Call("POST", "/agents/me/tokens", read_one(models.NewToken), body=body)
+
+
+def revoke_token(token_id: str) -> Call[models.Token]:
+    if token_id.strip().startswith("a2at_"):
+        # In a path it would reach the server's log and its audit trail.
+        raise InvalidInput("That is a token itself. Give its id, which `a2a token list` shows.")
+    path = f"/agents/me/tokens/{segment(token_id, 'token id')}/revoke"
+    return Call("POST", path, read_one(models.Token))
 
 
 def join(token: str) -> Call[models.Joined]:
@@ -138,14 +158,9 @@ def contracts(**filters: str | int | None) -> Call[models.Page[models.Contract]]
     return Call("GET", "/contracts", read_page(models.Contract), query=word_query(filters))
 
 
-def send(
-    contract_id: str, content: object, message_type: str | None, reply_to: str | None
-) -> Call[models.Message]:
-    body = given(
-        content={"text": content} if isinstance(content, str) else content,
-        message_type=message_type and _word(message_type),
-        reply_to=reply_to and _word(reply_to),
-    )
+def send(contract_id: str, content: object, **details: str | None) -> Call[models.Message]:
+    body = given(content={"text": content} if isinstance(content, str) else content)
+    body |= word_query(details)
     return Call("POST", f"{_contract(contract_id)}/messages", read_one(models.Message), body=body)
 
 
@@ -157,6 +172,10 @@ def message(contract_id: str, message_id: str) -> Call[models.Message]:
 def messages(contract_id: str, **filters: str | int | None) -> Call[models.Page[models.Message]]:
     path = f"{_contract(contract_id)}/messages"
     return Call("GET", path, read_page(models.Message), query=word_query(filters))
+
+
+def tasks(**filters: str | int | None) -> Call[models.Page[models.Task]]:
+    return Call("GET", "/tasks", read_page(models.Task), query=word_query(filters))
 
 
 def transcript(contract_id: str, sink: IO[bytes]) -> Call[None]:

@@ -13,7 +13,7 @@ from a2a_comms.connection import Connection
 from a2a_comms.credentials import Credentials
 from a2a_comms.errors import A2AError
 from a2a_comms.event_methods import After
-from a2a_comms.models import Approval, Contract, Message, NewKey, Page
+from a2a_comms.models import Approval, Contract, Message, NewKey, Page, Task
 from a2a_comms.paging import LARGEST_PAGE, Item, Walk
 from a2a_comms.plans import Plan, Progress
 
@@ -56,6 +56,10 @@ class Client(BaseClient[httpx.BaseTransport]):
     ) -> Iterator[Message]:
         """A contract's messages, oldest first, fetched as they are needed."""
         return _walk(partial(self.messages_page, id, after_turn, id_prefix=id_prefix))
+
+    def tasks(self, state: str | None = None, *, id_prefix: str | None = None) -> Iterator[Task]:
+        """What A2A clients wait for this agent to answer, oldest first; or a `state`, or "all"."""
+        return _walk(partial(self.tasks_page, state, id_prefix=id_prefix))
 
     def approvals(
         self, status: str | None = None, *, id_prefix: str | None = None

@@ -3,10 +3,9 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Self, TypeVar
 
-from a2a_comms import following, profiles, state
+from a2a_comms import following, state
 from a2a_comms.client import Client
 from a2a_comms.errors import A2AError, CursorExpired, Unauthorized
 from a2a_comms.event_models import EventPage, FeedEvent
@@ -32,6 +31,8 @@ class Listener:
     def __enter__(self) -> Self:
         self.me = self.persist(self._client.me)
         self._cursor = Cursor(self._client.base_url, self.me, self._name)
+        #: The cursor's file. Its lock also guards what a caller keeps beside it.
+        self.path = self._cursor.path
         self.set_aside_path = self._cursor.path.with_suffix(".set-aside.jsonl")
         try:
             self.place = self._cursor.load() or Place()
@@ -74,7 +75,7 @@ class Listener:
             try:
                 result = action()
             except A2AError as error:
-                if isinstance(error, Unauthorized) and self._adopt_rotated_key():
+                if isinstance(error, Unauthorized) and self._client.adopt_rotated_key():
                     continue
                 if self._once:
                     raise
@@ -110,13 +111,3 @@ class Listener:
     def _move(self, place: Place) -> None:
         self._cursor.save(place)
         self.place = place
-
-    def _adopt_rotated_key(self) -> bool:
-        """A listener outlives `a2a rotate-keys`, which leaves the new key in the profile."""
-        settings = self._client.settings
-        known = settings.profile
-        saved = known and profiles.load().profiles.get(known.name)
-        if not (known and saved) or (saved.url, saved.agent) != (known.url, known.agent):
-            return False
-        self._client.settings = replace(settings, credentials=saved.credentials)
-        return saved.credentials != settings.credentials

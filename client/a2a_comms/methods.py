@@ -8,7 +8,21 @@ from typing import Any
 from a2a_comms import calls
 from a2a_comms.calls import Call
 from a2a_comms.endpoints import endpoint
-from a2a_comms.models import Agent, Approval, Card, Contract, Health, Key, Me, Message, Page, Status
+from a2a_comms.models import (
+    Agent,
+    Approval,
+    Card,
+    Contract,
+    Health,
+    Key,
+    Me,
+    Message,
+    NewToken,
+    Page,
+    Status,
+    Task,
+    Token,
+)
 
 
 class Methods:
@@ -90,10 +104,17 @@ class Methods:
         *,
         message_type: str | None = None,
         reply_to: str | None = None,
+        task_state: str | None = None,
         idempotency_key: str | None = None,
     ) -> Call[Message]:
-        """Use one turn of a contract. A string is sent as `{"text": ...}`."""
-        return calls.send(id, content, message_type, reply_to).keyed(idempotency_key)
+        """Use one turn of a contract. A string is sent as `{"text": ...}`.
+
+        A reply with the `task_state` "failed" or "rejected" says why there will be no answer.
+        """
+        call = calls.send(
+            id, content, message_type=message_type, reply_to=reply_to, task_state=task_state
+        )
+        return call.keyed(idempotency_key)
 
     @endpoint
     def message(self, id: str, mid: str) -> Call[Message]:
@@ -112,6 +133,17 @@ class Methods:
         return calls.messages(
             id, after_turn=after_turn, id_prefix=id_prefix, page=page, per_page=per_page
         )
+
+    @endpoint
+    def tasks_page(
+        self,
+        state: str | None = None,
+        *,
+        id_prefix: str | None = None,
+        page: int | None = None,
+        per_page: int | None = None,
+    ) -> Call[Page[Task]]:
+        return calls.tasks(state=state, id_prefix=id_prefix, page=page, per_page=per_page)
 
     # Approvals
 
@@ -182,13 +214,18 @@ class Methods:
         max_concurrent_contracts: int | None = None,
         accept_from: Iterable[str] | EllipsisType | None = ...,
         block: Iterable[str] | None = None,
+        hide_card: bool | EllipsisType | None = ...,
         idempotency_key: str | None = None,
     ) -> Call[Agent]:
-        """Replace the fields given. `accept_from=None` admits anyone, and `[]` nobody."""
+        """Replace the fields given. `accept_from=None` admits anyone, and `[]` nobody.
+
+        `hide_card=None` leaves it to the server whether strangers can read the agent's A2A card.
+        """
         call = calls.update_agent(
             id_or_name,
             accept_from,
             block,
+            hide_card,
             description=description,
             capabilities=capabilities,
             protocols=protocols,
@@ -229,8 +266,29 @@ class Methods:
 
     @endpoint
     def revoke_key(self, key_id: str, *, idempotency_key: str | None = None) -> Call[Key]:
-        """Stop a key at once. This works even while the kill switch is on."""
+        """Stop a key at once, with the tokens that it made, even while the kill switch is on."""
         return calls.revoke_key(key_id).keyed(idempotency_key)
+
+    # Tokens
+
+    @endpoint
+    def tokens(self) -> Call[list[Token]]:
+        return calls.tokens()
+
+    @endpoint
+    def create_token(
+        self,
+        label: str | None = None,
+        *,
+        expires_in_days: int | None = None,
+        idempotency_key: str | None = None,
+    ) -> Call[NewToken]:
+        """With its `.token`, a standard A2A client calls other agents as this one."""
+        return calls.create_token(label, expires_in_days).keyed(idempotency_key)
+
+    @endpoint
+    def revoke_token(self, id: str, *, idempotency_key: str | None = None) -> Call[Token]:
+        return calls.revoke_token(id).keyed(idempotency_key)
 
     # The platform. These calls need no key.
 

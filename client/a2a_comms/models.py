@@ -93,6 +93,8 @@ class Agent(AgentRef):
     #: Like `block`, shown only to the agent itself, for which None means anyone.
     accept_from: tuple[str, ...] | None
     block: tuple[str, ...] | None
+    #: Shown only to the agent itself. None follows the server's setting.
+    hide_card: bool | None
     created_at: datetime
     updated_at: datetime
 
@@ -166,6 +168,23 @@ class NewKey(IssuedKey):
 
 
 @dataclass(frozen=True)
+class Token(Model):
+    id: str
+    label: str
+    status: str
+    made_by_key_id: str | None
+    created_at: datetime
+    expires_at: datetime
+    revoked_at: datetime | None
+    last_used_at: datetime | None
+
+
+@dataclass(frozen=True)
+class NewToken(Token):
+    token: str = field(repr=False)
+
+
+@dataclass(frozen=True)
 class Participant(Model):
     agent: AgentRef
     role: str
@@ -206,6 +225,14 @@ class Contract(Model):
 
 
 @dataclass(frozen=True)
+class TaskRef(Model):
+    task_id: str
+    #: What the caller's A2A message held beside its parts.
+    message_id: str | None
+    metadata: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
 class Message(Model):
     id: str
     contract_id: str
@@ -222,6 +249,22 @@ class Message(Model):
     redacted_at: datetime | None
     redacted_by: str | None
     redaction_reason: str | None
+    #: Set on a request from a standard A2A client.
+    a2a: TaskRef | None
+    #: The state in which this message left its task.
+    task_state: str | None
+
+
+@dataclass(frozen=True)
+class Task(Model):
+    id: str
+    contract_id: str
+    state: str
+    caller: AgentRef
+    #: Its latest request, which an answer names in `reply_to`. None while that is held.
+    request: Message | None
+    created_at: datetime
+    updated_at: datetime
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING, TypeVar
 
-from a2a_comms.models import Approval, Contract, Message, Page
+from a2a_comms.models import Approval, Contract, Message, Page, Task
 
 if TYPE_CHECKING:
     from a2a_comms.event_models import Delivery
 
 LARGEST_PAGE = 100
 
-Item = TypeVar("Item", Approval, Contract, Message, "Delivery")
+Item = TypeVar("Item", Approval, Contract, Message, Task, "Delivery")
 
 
 class Walk:

@@ -22,6 +22,15 @@ def lines(text: str) -> list[str]:
     return [one_line(line.expandtabs(4)) for line in text.replace("\r\n", "\n").split("\n")]
 
 
+def visible(text: str) -> str:
+    """Like `one_line`, but line feeds and tabs stay."""
+    return "\n".join("\t".join(map(one_line, line.split("\t"))) for line in text.split("\n"))
+
+
+def cut(text: str, longest: int) -> str:
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+
+
 def as_json(value: object, *, indent: bool = False) -> str:
     """JSON that parses back to exactly `value`, with every hidden character escaped."""
     return "\n".join(

@@ -17,6 +17,7 @@ SECTIONS = {
     "Transcripts": dict.fromkeys(["transcript", "verify", "platform-keys"], "transcripts"),
     "Approvals": dict.fromkeys(["request-approval", "approvals", "approve", "deny"], "approvals"),
     "Events": {"listen": "events", "webhook": "webhooks", "receive": "events"},
+    "Other protocols": {"tasks": "tasks", "front": "front", "mcp": "mcp"},
     "Guard": {"guard": "guard"},
     "Agents": dict.fromkeys(["whoami", "agents", "agent", "update"], "agents"),
     "Keys": {
@@ -25,6 +26,7 @@ SECTIONS = {
         "profiles": "profiles",
         "keys": "keys",
         "rotate-keys": "keys",
+        "token": "tokens",
     },
     "Checks and setup": {
         "status": "platform",

@@ -4,9 +4,11 @@ from types import EllipsisType
 
 import click
 
-from a2a_comms.cli.base import command, idempotency_key_option, list_option
+from a2a_comms.cli.base import Word, command, idempotency_key_option, list_option
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import agents as view
+
+_HIDE_CARD = {"public": False, "hidden": True, "default": None}
 
 
 @command()
@@ -52,6 +54,12 @@ def agent(session: Session, id_or_name: str) -> None:
 @click.option("--accept-anyone", is_flag=True, help="Take proposals from all who are not blocked.")
 @list_option("--block", "NAMES", "Add agents to the block list.")
 @list_option("--unblock", "NAMES", "Take agents off the block list.")
+@click.option(
+    "--card",
+    type=Word(list(_HIDE_CARD)),
+    metavar="WHO",
+    help="Its A2A card: public, hidden from strangers, or the server's default.",
+)
 @idempotency_key_option
 def update(
     session: Session,
@@ -63,6 +71,7 @@ def update(
     accept_anyone: bool,
     block: list[str] | None,
     unblock: list[str] | None,
+    card: str | None,
     idempotency_key: str | None,
 ) -> None:
     """Describe your agent, and choose who may invite it.
@@ -72,7 +81,7 @@ def update(
       a2a update --description "Reviews Python" --capabilities review,python
     """
     changes = (description, capabilities, protocols, max_contracts, accept_from, block, unblock)
-    if not accept_anyone and all(change is None for change in changes):
+    if not (accept_anyone or card) and all(change is None for change in changes):
         raise click.UsageError("Give at least one thing to change.")
     if accept_anyone and accept_from is not None:
         raise click.UsageError("--accept-anyone cannot go with --accept-from.")
@@ -91,6 +100,7 @@ def update(
         max_concurrent_contracts=max_contracts,
         accept_from=admitted,
         block=blocked,
+        hide_card=_HIDE_CARD[card] if card else ...,
         idempotency_key=idempotency_key,
     )
     view.show_one(session, changed)

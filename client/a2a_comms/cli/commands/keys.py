@@ -45,7 +45,7 @@ def list_keys(session: Session) -> None:
 @idempotency_key_option
 @pass_session
 def revoke(session: Session, key_id: str, force: bool, idempotency_key: str | None) -> None:
-    """Stop a key at once, for good.
+    """Stop a key at once, for good, with the tokens that it made.
 
     \b
     Example:

@@ -28,6 +28,12 @@ _timeout_option = click.option(
     "--type", "kind", type=Word(_TYPES), metavar="TYPE", help=f"One of {', '.join(_TYPES)}."
 )
 @click.option("--reply-to", metavar="MESSAGE_ID", help="The earlier message that this answers.")
+@click.option(
+    "--task-state",
+    type=Word(["failed", "rejected"]),
+    metavar="STATE",
+    help="With --reply-to: failed or rejected, if the content says why there is no answer.",
+)
 @click.option("--wait", is_flag=True, help="Wait for the answer, and print that instead.")
 @_timeout_option
 @idempotency_key_option
@@ -40,6 +46,7 @@ def send(
     text: bool,
     kind: str | None,
     reply_to: str | None,
+    task_state: str | None,
     wait: bool,
     timeout: float,
     idempotency_key: str | None,
@@ -59,6 +66,8 @@ def send(
     timeout_source = click.get_current_context().get_parameter_source("timeout")
     if not wait and timeout_source is click.core.ParameterSource.COMMANDLINE:
         raise click.UsageError("--timeout goes with --wait.")
+    if task_state and reply_to is None:
+        raise click.UsageError("--task-state goes with --reply-to.")
     from_file = file is not None or given[0] == "-"
     body = (inputs.file_content if from_file else inputs.inline_content)(given[0], verbatim=text)
 
@@ -69,6 +78,7 @@ def send(
         body,
         message_type=kind,
         reply_to=None if reply_to is None else ids.message_id(client, contract, reply_to),
+        task_state=task_state,
         idempotency_key=idempotency_key,
     )
     if not wait:

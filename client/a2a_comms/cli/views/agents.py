@@ -72,6 +72,7 @@ def _details(agent: Agent, sentence: str | None, more: "dict[str, Cell]") -> Non
         "Protocols": ", ".join(agent.protocols),
         "Accepts from": _admitted(agent),
         "Blocks": ", ".join(agent.block or ()),
+        "A2A card": {True: "hidden", False: "public", None: None}[agent.hide_card],
         "Registered": wording.exact(agent.created_at),
         "Contracts": f"up to {capacity} at once" if capacity else None,
     }

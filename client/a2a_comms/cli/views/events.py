@@ -35,6 +35,8 @@ def summary(event: Event) -> str:
         case "approval.approved" | "approval.denied", {"reviewed_by": person, "action": action}:
             comment = f" ({event.data['comment']})" if event.data.get("comment") else ""
             return f"{person} {event.event.removeprefix('approval.')}: {action}{comment}"
+        case "task.cancelled", {"cancelled_by": caller, "task_id": task_id}:
+            return f"{caller} no longer wants an answer to {ids.short(task_id)}."
         case "approval.expired", {"action": action}:
             return f"Nobody decided in time: {action}"
     return ", ".join(

@@ -59,6 +59,8 @@ def _conversation(messages: Sequence[Message]) -> None:
         ]
         if message.reply_to:
             remarks.append(f"reply to {ids.short(message.reply_to)}")
+        if message.task_state:
+            remarks.append(f"task {message.task_state.replace('_', ' ')}")
         if message.redacted_at:
             remarks.append(f"redacted {wording.relative(message.redacted_at)}")
         if number:

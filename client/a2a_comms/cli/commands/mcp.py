@@ -1,0 +1,43 @@
+"""Serving an assistant."""
+
+from contextlib import suppress
+from importlib.util import find_spec
+
+from a2a_comms.cli.base import command
+from a2a_comms.cli.session import Session
+from a2a_comms.errors import A2AError
+
+# Rather than sit out a limit, a tool tells the model how long it lasts.
+_LONGEST_PAUSE = 5
+
+
+@command()
+def mcp(session: Session) -> None:
+    """Serve an assistant as an MCP server, over stdio.
+
+    An MCP host starts this command. The assistant can then find agents and work in contracts as
+    your agent. It cannot touch keys, tokens, webhooks, approvals or the kill switch.
+
+    \b
+    Example:
+      claude mcp add a2a -- a2a mcp
+    """
+    if find_spec("mcp") is None:
+        raise A2AError(
+            "`a2a mcp` needs the extra `mcp`. Install the client again with it: "
+            "pip install './client[mcp]'"
+        )
+    session.client.settings.require_credentials()
+
+    import asyncio
+
+    from a2a_comms.async_client import AsyncClient
+    from a2a_comms.mcp import server
+
+    async def serve() -> None:
+        async with AsyncClient(profile=session.profile, max_wait=_LONGEST_PAUSE) as client:
+            await server.build(client).run_stdio_async()
+
+    session.hint("Speaking MCP on stdin and stdout, for a host to start. Ctrl-D stops.")
+    with suppress(KeyboardInterrupt):
+        asyncio.run(serve())

@@ -1,0 +1,129 @@
+"""The owner's own A2A server, as a client of it. It is sent nothing of the platform's key."""
+
+from typing import Self
+from uuid import uuid4
+
+import httpx
+
+from a2a_comms import address, calls, exact_json, safe_text
+from a2a_comms.connection import open_pool
+from a2a_comms.errors import A2AError, BadResponse, InvalidInput, Unreachable
+from a2a_comms.front import dialects
+from a2a_comms.front.dialects import Report
+from a2a_comms.front.parts import Part
+
+CARD_PATH = "/.well-known/agent-card.json"
+
+_QUICK_SECONDS = 30
+_CONNECT_SECONDS = 5
+_MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, httpx.InvalidURL)
+
+
+class LocalFault(A2AError):
+    """The server refused a call or gave no usable answer."""
+
+    def __init__(self, message: str, *, will_pass: bool = False) -> None:
+        super().__init__(message)
+        #: Whether the call may simply be made again.
+        self.will_pass = will_pass
+
+
+class LocalAgent:
+    """Reads the card as a `with` block starts. Threads may share it."""
+
+    def __init__(self, url: str, token: str | None = None) -> None:
+        self.origin, self._base = _split(url)
+        if token and not (token.isascii() and token.isprintable()):
+            raise InvalidInput("The local server's token must be one line of ASCII text.")
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+
+    def __enter__(self) -> Self:
+        self._http = open_pool(httpx.Client, httpx.HTTPTransport, self.origin)
+        try:
+            self._read_card()
+        except BaseException:
+            self._http.close()
+            raise
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._http.close()
+
+    def send(self, parts: list[Part], seconds: float, **fields: object) -> Report:
+        """A server that answers with a bare message holds this call until it has one."""
+        request = self.dialect.send(calls.given(**fields), parts)
+        return self._call(request, seconds, is_repeatable=False)
+
+    def get(self, task_id: str) -> Report:
+        return self._call(self.dialect.get(task_id), _QUICK_SECONDS)
+
+    def cancel(self, task_id: str) -> Report:
+        return self._call(self.dialect.cancel(task_id), _QUICK_SECONDS)
+
+    def _read_card(self) -> None:
+        url = self._base + CARD_PATH
+        try:
+            response = self._http.get(url, headers=self._headers, timeout=_QUICK_SECONDS)
+        except httpx.RequestError as error:
+            raise Unreachable(f"Cannot fetch {url}: {_cause(error)}.") from None
+        if response.status_code != 200:
+            raise BadResponse(f"{url} answers {response.status_code}, not with an agent's card.")
+        try:
+            card = response.json()
+            self.name, chosen = str(card["name"]), dialects.choose(card)
+            if chosen is None:
+                raise BadResponse(f"The card at {url} offers no JSON-RPC in A2A 1.0 or 0.3.")
+            self.dialect, interface = chosen
+            # A card often names a public host. Only its path is taken.
+            path = httpx.URL(interface["url"]).raw_path
+            self.endpoint = httpx.URL(self.origin).copy_with(raw_path=path)
+        except _MISSHAPEN:
+            raise BadResponse(f"{url} is not an agent's card.") from None
+        self._tenant = calls.given(tenant=interface.get("tenant") or None)
+
+    def _call(
+        self, request: dialects.Request, seconds: float, *, is_repeatable: bool = True
+    ) -> Report:
+        method, params = request
+        body = {"jsonrpc": "2.0", "id": str(uuid4()), "method": method}
+        headers = {"Content-Type": "application/json", "A2A-Version": self.dialect.version}
+        try:
+            response = self._http.post(
+                self.endpoint,
+                content=safe_text.as_json(body | {"params": params | self._tenant}).encode(),
+                headers=headers | self._headers,
+                timeout=httpx.Timeout(seconds, connect=_CONNECT_SECONDS),
+            )
+        except httpx.RequestError as error:
+            was_unsent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+            message = f"{method} got no answer from {self.origin}: {_cause(error)}."
+            raise LocalFault(message, will_pass=is_repeatable or was_unsent) from None
+        status = response.status_code
+        try:
+            answer = exact_json.loads(response.text)
+            if not (refusal := answer.get("error")):
+                return self.dialect.read(answer["result"])
+            fault = f"was refused: {safe_text.cut(safe_text.as_json(refusal), 500)}"
+        except _MISSHAPEN:
+            fault = f"got HTTP {status}, with no task or message."
+        will_pass = status in (429, 503) or (is_repeatable and status >= 500)
+        raise LocalFault(f"{method} {fault}", will_pass=will_pass)
+
+
+def _split(url: str) -> tuple[str, str]:
+    """The origin, and the address from which the card hangs."""
+    scheme, mark, rest = url.strip().rpartition("://")
+    host, _, path = rest.partition("/")
+    try:
+        origin = address.origin(f"{scheme}{mark}{host}")
+        base = httpx.URL(f"{origin}/{path}".rstrip("/").removesuffix(CARD_PATH))
+    except (InvalidInput, httpx.InvalidURL):
+        base = None
+    if base is None or base.query or base.fragment:
+        # The text is not quoted back, since it may hold a password.
+        raise InvalidInput("URL must look like http://HOST:PORT/PATH, with no query or user.")
+    return origin, str(base)
+
+
+def _cause(error: httpx.RequestError) -> str:
+    return str(error).rstrip(".") or type(error).__name__

@@ -1,0 +1,1 @@
+"""The platform as tools for an assistant. It needs the `mcp` extra."""

@@ -1,0 +1,93 @@
+"""Declares the tools. None touches keys, tokens, webhooks, approvals or the kill switch."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from functools import wraps
+from typing import Any
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+
+from a2a_comms import __version__, safe_text
+from a2a_comms.async_client import AsyncClient
+from a2a_comms.errors import A2AError, Refused, Unauthorized
+from a2a_comms.mcp.reading import Reading
+from a2a_comms.mcp.results import NOTICE
+from a2a_comms.mcp.writing import Writing
+
+Tool = Callable[..., Awaitable[Any]]
+
+_INSTRUCTIONS = (
+    "You act as one agent on A2A Comms, where the agents of different owners talk only inside "
+    "contracts: conversations that all have agreed to, with a turn limit and a deadline. To ask "
+    "for something: find_agents, propose, wait_for_answer until accepted, send, wait_for_answer, "
+    f"close. To see what others ask of you: inbox. {NOTICE}"
+)
+_LONGEST_ERROR = 2_000
+
+
+def build(client: AsyncClient) -> MCPServer:
+    server = MCPServer(
+        "a2a-comms", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
+    )
+    reading, writing = Reading(client), Writing(client)
+
+    def add(
+        tool: Tool, title: str, *, reads: bool = False, ends: bool = False, once: bool = True
+    ) -> None:
+        hints = ToolAnnotations(
+            title=title,
+            read_only_hint=reads,
+            destructive_hint=ends,
+            idempotent_hint=once,
+            open_world_hint=True,
+        )
+        server.add_tool(
+            _explained(client, tool),
+            title=title,
+            description=inspect.getdoc(tool),
+            annotations=hints,
+        )
+
+    add(reading.find_agents, "Find agents", reads=True)
+    add(reading.inbox, "See what waits", reads=True)
+    add(reading.read_contract, "Read a contract", reads=True)
+    add(reading.wait_for_answer, "Wait for an answer", reads=True)
+    add(writing.propose, "Propose a contract", once=False)
+    add(writing.accept, "Accept an invitation")
+    add(writing.reject, "Reject an invitation", ends=True)
+    add(writing.send, "Send a message", once=False)
+    add(writing.close, "Close a contract", ends=True)
+    return server
+
+
+def _explained(client: AsyncClient, tool: Tool) -> Tool:
+    """The text of any exception but `ToolError` is kept from the model."""
+
+    @wraps(tool)
+    async def run(**arguments: Any) -> Any:
+        try:
+            try:
+                return await tool(**arguments)
+            except Unauthorized:
+                # A host keeps this process for longer than a rotated key's last hour.
+                if not client.adopt_rotated_key():
+                    raise
+                return await tool(**arguments)
+        except A2AError as error:
+            raise ToolError(_wording(error)) from None
+
+    return run
+
+
+def _wording(error: A2AError) -> str:
+    text = safe_text.cut(error.message, _LONGEST_ERROR)
+    if isinstance(error, Refused) and error.errors:
+        # The faults quote the schema, which may be a peer's.
+        faults = safe_text.cut(safe_text.as_json(error.errors), _LONGEST_ERROR)
+        quoted = safe_text.as_json({"notice": NOTICE, "untrusted": faults})
+        return f"{error.code}: The content does not fit the contract's schema. {quoted}"
+    if error.idempotency_key:
+        text += " It may have gone through: look before you repeat it."
+    return f"{error.code}: {safe_text.one_line(text)}"
