@@ -74,6 +74,7 @@ def pytest_runtest_makereport():
 @pytest.fixture(scope="session")
 def instance(pytestconfig):
     with pytestconfig.stash[SHARED] as running:
+        running.wait_for_first_sweep()
         yield running
 
 

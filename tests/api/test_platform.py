@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from tests.support.instance import eventually
 from tests.support.peer import code, http, new_address, ok
 
 
@@ -64,4 +65,6 @@ def test_a_request_id_is_ours_and_is_in_the_log(instance, unsigned):
     request_id = unsigned("/api/v1/health", **{"X-Request-Id": "theirs"}).headers["X-Request-Id"]
 
     assert request_id != "theirs"
-    assert re.search(rf"{request_id} \S+ GET /api/v1/health 200", instance.logs())
+    assert eventually(
+        lambda: re.search(rf"{request_id} \S+ GET /api/v1/health 200", instance.logs())
+    )

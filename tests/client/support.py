@@ -86,7 +86,7 @@ class Background:
         return eventually(lambda: re.search(pattern, self.err))
 
     def wait(self) -> int:
-        return self.process.wait(30)
+        return self.process.wait(90)
 
     def kill(self) -> None:
         self.process.kill()

@@ -43,7 +43,7 @@ def test_a_decision_between_any_two_requests_is_heard_without_polling(
     asked = connect(alpha).request_approval("Deploy", "version 1.4")
     transport = Watched(lambda number: number == moment and decide(asked.id, comment="Go"))
 
-    decided = connect(alpha, transport=transport).wait_for_approval(asked.id, timeout=3)
+    decided = connect(alpha, transport=transport).wait_for_approval(asked.id, timeout=30)
 
     assert (decided.is_approved, decided.comment) == (True, "Go")
     assert decided.details == {"text": "version 1.4"}

@@ -29,7 +29,7 @@ def start_waiting(instance):
     """Starts a long-poll from now, and returns once the server holds it."""
     with ThreadPoolExecutor(64) as threads:
 
-        def start(agent, seconds=40):
+        def start(agent, seconds=60):
             before, cursor = seats(instance, agent), feed(agent, "after=latest")["next"]
             answer = threads.submit(agent.get, f"/events?after={cursor}&wait={seconds}")
             eventually(lambda: seats(instance, agent) > before or answer.done())

@@ -421,7 +421,7 @@ def test_killing_the_worker_in_mid_delivery_and_emptying_redis_loses_nothing(tmp
         own.redis.flushall()
         receiver.behave, before = answer(200), len(receiver.received)
 
-        eventually(lambda: len(deliveries(beta, "status=delivered")) == 10, seconds=60)
+        eventually(lambda: len(deliveries(beta, "status=delivered")) == 10)
         later = receiver.received[before:]
         assert {each.json["contract_id"] for each in later} == contracts
         assert cut_off.headers["webhook-id"] in {each.headers["webhook-id"] for each in later}

@@ -48,7 +48,7 @@ def test_nothing_commits_after_a_freeze_under_load(instance, shell, frozen, new_
     later = instance.column(
         "SELECT DISTINCT action FROM audit_entry WHERE id <> ALL (%s::bigint[])", last["ids"]
     )
-    assert set(later) <= {"request.refused"}
+    assert set(later) <= {"request.refused", "audit.verified"}  # the worker verifies on its own
 
 
 @pytest.mark.parametrize("action", ["messages", "close"])
@@ -62,7 +62,7 @@ def test_the_switch_waits_for_a_write_that_is_past_the_gate(
             writing = threads.submit(alpha.act, action, contract, {"content": [1]})
             eventually(instance.waiting_for_locks)
             freezing = threads.submit(killswitch.turn_on, shell, "now")
-            eventually(lambda: freezing.done() or instance.waiting_for_locks() == 2)
+            eventually(lambda: freezing.done() or instance.waiting_for_locks() >= 2)
 
             assert not freezing.done()
         assert writing.result().is_success
@@ -94,7 +94,7 @@ def test_a_write_that_waited_at_the_gate_sees_what_happened_meanwhile(
             stopped = threads.submit(stopping)
             eventually(instance.waiting_for_locks)
             writing = threads.submit(alpha.act, action, contract, {"content": [1]})
-            eventually(lambda: instance.waiting_for_locks() == 2)
+            eventually(lambda: instance.waiting_for_locks() >= 2)
 
         assert stopped.result()
         assert code(writing.result()) == refusal

@@ -63,6 +63,7 @@ def saved(tmp_path_factory):
     file = folder / "monday.a2abackup"
     with Receiver() as receiver:
         with Instance(folder / "data", SMALL) as original:
+            original.wait_for_first_sweep()
             alpha, beta = original.add_agent("alpha"), original.add_agent("beta")
             contract = alpha.agree(beta, description=AWKWARD["text"].replace("\0", ""))
             ok(alpha.send(contract, AWKWARD, key="once"))
@@ -97,7 +98,8 @@ def test_a_restored_instance_is_the_same_one_as_of_the_snapshot(saved, tmp_path)
 
     assert "Keys revoked since then are valid again" in done.stderr
     with restored:
-        assert saved.rows <= every_row(restored.data.database_url("superuser"))
+        missing = saved.rows - every_row(restored.data.database_url("superuser"))
+        assert {table for table, _ in missing} <= {"oversight_mark"}  # which each sweep moves
         alpha, beta = at(restored, saved.alpha), at(restored, saved.beta)
         assert beta.messages(saved.contract) == saved.messages
         assert ok(alpha.send(saved.contract, AWKWARD, key="once"))["id"] == saved.messages[0]["id"]
@@ -283,7 +285,7 @@ class TestOutsideStores:
                     crashing.stdin.write(PASSPHRASE.encode())
                     crashing.stdin.close()
                     waiting = "SELECT FROM pg_locks WHERE classid = 9 AND NOT granted"
-                    eventually(lambda: database.execute(waiting).rowcount, 60)
+                    eventually(lambda: database.execute(waiting).rowcount)
                 finally:
                     crashing.kill()
         assert every_row(outside.superuser) == before

@@ -25,6 +25,7 @@ SETTINGS = {
 @pytest.fixture(scope="module")
 def own(tmp_path_factory):
     with Instance(tmp_path_factory.mktemp("upkeep"), SETTINGS) as running:
+        running.wait_for_first_sweep()
         yield running
 
 

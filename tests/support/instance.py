@@ -3,8 +3,11 @@
 import json
 import os
 import signal
+import socket
+import sys
 import time
 import uuid
+import weakref
 from contextlib import suppress
 
 import psutil
@@ -59,10 +62,23 @@ class Instance(Throwaway):
         self._from_nothing = from_nothing or not _SHAPE_A_DATABASE.isdisjoint(settings or ())
         self._idle_connections = []
 
-    def start(self, *arguments, **options):
+    def start(self, port=0, *arguments, **options):
         if self.takes_shortcuts and not self._from_nothing and not self.data.secrets():
             prepared.copy_to(self.data)
-        super().start(*arguments, **options)
+        super().start(port or self._reserve_port(), *arguments, **options)
+
+    def _reserve_port(self):
+        """Until the web server listens, and while it restarts, another test could get its port.
+
+        Linux gives nobody a port that is bound, yet lets a server that names it listen there.
+        """
+        if sys.platform != "linux":
+            return 0
+        reserved = socket.socket()
+        weakref.finalize(self, reserved.close)
+        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reserved.bind(("127.0.0.1", 0))
+        return reserved.getsockname()[1]
 
     def stop(self):
         while self._idle_connections:
@@ -118,6 +134,10 @@ class Instance(Throwaway):
 
     def is_ready(self):
         return http.get(f"{self.url}{API}/ready").status_code == 200
+
+    def wait_for_first_sweep(self):
+        """A worker sweeps as it starts, which can be after the instance says that it is ready."""
+        eventually(lambda: self.sql("SELECT 1 FROM oversight_mark"))
 
     def audit(self, column, value):
         return self.sql(f"SELECT * FROM audit_entry WHERE {column} = %s ORDER BY id", value)

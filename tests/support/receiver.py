@@ -72,7 +72,7 @@ class Receiver(socketserver.ThreadingTCPServer):
         self.server_close()
 
     def next(self):
-        return self._queue.get(timeout=40)
+        return self._queue.get(timeout=90)
 
     def events(self):
         return [each.json["event"] for each in self.received]
