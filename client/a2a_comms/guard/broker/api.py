@@ -1,0 +1,101 @@
+"""JSON over HTTP, at a run's A2A_GUARD_URL and on the control socket."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from a2a_comms import exact_json
+from a2a_comms.guard.broker import judging
+from a2a_comms.guard.broker.callers import Caller
+from a2a_comms.guard.broker.http import Exchange, Refuse
+from a2a_comms.guard.checks.calls import Call, Kind, Outcome, Verdict
+from a2a_comms.guard.state import allowances
+
+Body = dict[str, Any]
+# Every body may state these. Only the control socket believes them.
+_IDENTITY = {"profile": str, "session": str}
+
+
+class Endpoint(NamedTuple):
+    handle: Callable[[Caller, Body], Any]
+    #: The type of each field. A name that ends in "?" may be left out.
+    fields: Mapping[str, type] = {}
+
+
+def serve(
+    endpoints: Mapping[str, Endpoint], identify: Callable[[Body], Caller], exchange: Exchange
+) -> None:
+    if not (endpoint := endpoints.get(f"{exchange.method} {exchange.path}")):
+        raise Refuse(404, "api.unknown", f"The API has only: {', '.join(endpoints)}.")
+    try:
+        body = exact_json.loads(exchange.read().decode("utf-8-sig") or "{}")
+        check_fields(body, {f"{name}?": kind for name, kind in _IDENTITY.items()} | {**endpoint.fields})
+    except ValueError as error:
+        raise Refuse(400, "call.malformed", f"The body is not usable: {error}") from None
+    caller = identify(body)
+    own = {name: value for name, value in body.items() if name not in _IDENTITY}
+    exchange.answer(200, endpoint.handle(caller, own))
+
+
+def check_fields(value: Any, fields: Mapping[str, Any]) -> None:
+    """Raises `ValueError`. An optional field that is null is removed."""
+    if not isinstance(value, dict):
+        raise ValueError("a JSON object is expected")
+    kinds = {name.removesuffix("?"): kind for name, kind in fields.items()}
+    for name in list(value):
+        if name not in kinds:
+            raise ValueError(f"'{name[:40]}' is not one of its fields: {', '.join(kinds)}")
+        if value[name] is None and name not in fields:
+            del value[name]
+        elif not isinstance(value[name], kinds[name]):
+            raise ValueError(f"'{name}' has the wrong type")
+    if missing := [name for name in fields if name in kinds and name not in value]:
+        raise ValueError(f"'{missing[0]}' is missing")
+
+
+def require(verdict: Verdict) -> None:
+    if not verdict.permits:
+        raise Refuse.by(verdict)
+
+
+def spend(caller: Caller, allowance: str) -> None:
+    """Use one of the profile's `per_hour`, or refuse with a 429."""
+    limit = getattr(caller.profile.per_hour, allowance)
+    if wait := allowances.spend(caller.broker.database, caller.session.profile, allowance, limit):
+        caller.record("limit", {"allowance": allowance, "limit": limit}, redact=False)
+        caller.count(allowance, refused=True)
+        message = f"The limit of {limit} an hour for {allowance} is reached."
+        raise Refuse(429, f"limit.{allowance}", message, retry_after=wait)
+
+
+def shown(verdict: Verdict) -> Body:
+    body = {"verdict": verdict.outcome, "rule": verdict.rule, "reason": verdict.reason}
+    if verdict.request:
+        body["request"] = verdict.request
+    if verdict.grant and verdict.outcome == Outcome.ASK:
+        body["grant"] = str(verdict.grant.path)
+    return body
+
+
+def _decide(caller: Caller, body: Body) -> Body:
+    lists = {name: tuple(body.get(name, ())) for name in ("paths", "patterns")}
+    if body["kind"] not in set(Kind) or any(
+        not isinstance(each, str) for items in lists.values() for each in items
+    ):
+        kinds = ", ".join(Kind)
+        raise Refuse(400, "call.malformed", f"Paths are text, and 'kind' is one of: {kinds}.")
+    return shown(judging.judge(caller, Call(**body | lists | {"kind": Kind(body["kind"])})))
+
+
+def _access(caller: Caller, body: Body) -> Body:
+    if (mode := body.get("mode", "read")) not in ("read", "write"):
+        raise Refuse(400, "call.malformed", "'mode' is read or write.")
+    call = Call(Kind(mode), paths=(body["path"],))
+    return shown(judging.judge(caller, call, why=body.get("why", "")[:500]))
+
+
+DECIDE = Endpoint(
+    _decide,
+    {"kind": str, "paths?": list, "patterns?": list, "input?": object}
+    | dict.fromkeys(["tool?", "command?", "url?", "cwd?"], str),
+)
+ACCESS = Endpoint(_access, {"path": str, "mode?": str, "why?": str})

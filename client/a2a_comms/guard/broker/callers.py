@@ -1,0 +1,65 @@
+"""Who is asking. The broker knows it from the socket, never from the request."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from a2a_comms.guard.broker.core import Broker
+from a2a_comms.guard.checks.calls import Standing
+from a2a_comms.guard.policy.model import Profile
+from a2a_comms.guard.state.sessions import Session
+
+_SAME_REFUSALS = 5
+_MOST_REFUSALS = 200
+
+
+@dataclass(eq=False)
+class Caller:
+    broker: Broker
+    session_id: str
+    correlation_id: str = ""
+    #: The other agents in the contract, for a handler.
+    peers: tuple[str, ...] = ()
+    # The rest is set while a run is going.
+    home: Path | None = None
+    reach: dict[Path, str] = field(default_factory=dict)
+    #: Why the run has to end, as the end of a sentence.
+    objection: str | None = None
+    #: The requests for paths that it is waiting for.
+    asked: list[str] = field(default_factory=list)
+    _refused: list[str] = field(default_factory=list)
+    _refusals: int = 0
+
+    @property
+    def session(self) -> Session:
+        return self.broker.sessions.get(self.session_id)
+
+    @property
+    def profile(self) -> Profile:
+        return self.broker.profile(self.session.profile)
+
+    def standing(self) -> Standing:
+        broker, session = self.broker, self.session
+        return Standing(
+            profile=session.profile,
+            playground=broker.sessions.playground(session),
+            home=self.home or broker.policy.places.home,
+            reach=self.reach,
+            grants=broker.grants.of(session.profile, session.id),
+            legs=session.legs,
+            escalated=bool(session.escalated),
+            dev=broker.dev,
+            wall=broker.wall,
+        )
+
+    def record(self, kind: str, body: dict[str, Any], *, redact: bool = True) -> None:
+        self.broker.log.append(kind, body, self.session_id, self.correlation_id, redact=redact)
+
+    def count(self, digest: str, *, refused: bool) -> None:
+        """End a run that is stuck on one call, or is only filling the log."""
+        self._refused = [*self._refused[1 - _SAME_REFUSALS :], digest] if refused else []
+        self._refusals += refused
+        if self._refused == [digest] * _SAME_REFUSALS:
+            self.objection = f"it made the same refused call {_SAME_REFUSALS} times in a row"
+        elif self._refusals >= _MOST_REFUSALS:
+            self.objection = f"{_MOST_REFUSALS} of its calls were refused"

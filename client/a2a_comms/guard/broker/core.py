@@ -1,0 +1,104 @@
+"""What every part of the broker shares."""
+
+import os
+import threading
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from a2a_comms import profiles
+from a2a_comms.errors import A2AError
+from a2a_comms.guard.broker.notices import Notices
+from a2a_comms.guard.errors import GuardError
+from a2a_comms.guard.policy import bootstrap, loading, readers
+from a2a_comms.guard.policy.model import Policy, Profile
+from a2a_comms.guard.policy.places import real
+from a2a_comms.guard.state.database import Database
+from a2a_comms.guard.state.grants import Grants
+from a2a_comms.guard.state.log import Log
+from a2a_comms.guard.state.messages import Messages
+from a2a_comms.guard.state.requests import Requests
+from a2a_comms.guard.state.sessions import Sessions
+
+if TYPE_CHECKING:
+    from a2a_comms.guard.broker.proxy import Proxy
+    from a2a_comms.guard.broker.upstreams import Upstreams
+    from a2a_comms.guard.checks.wall import Wall
+
+
+class Broker:
+    """Each command makes its own. They meet in the database, so none needs another to run."""
+
+    def __init__(self, policy: Policy, *, dev: bool = False) -> None:
+        self.dev = dev
+        self.database = Database(policy.places.state)
+        self.log = Log(self.database, lambda body: self.wall.redact(body))
+        self.messages = Messages(self.database)
+        self.notices = Notices(lambda: self.policy)
+        self.stopping = threading.Event()
+        #: The sessions that have a run going in this process.
+        self.busy: set[str] = set()
+        self.adopt(policy)
+
+    @classmethod
+    def open(cls, policy_file: Path, *, dev: bool = False) -> Self:
+        return cls(loading.load(policy_file), dev=dev)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stopping.set()
+        self.notices.close()
+        if "upstreams" in vars(self):
+            self.upstreams.close()
+        self.database.close()
+
+    def adopt(self, policy: Policy) -> None:
+        """Runs that are under way keep the paths that they have."""
+        self.policy = policy
+        self.sessions = Sessions(self.database, self.log, policy)
+        self.grants = Grants(self.database, self.log, policy.places)
+        self.requests = Requests(self.database, self.log, self.sessions, self.grants)
+        vars(self).pop("wall", None)
+
+    def profile(self, name: str) -> Profile:
+        if name not in self.policy.profiles:
+            advice = readers.suggestion(name, self.policy.profiles)
+            raise GuardError(f"{self.policy.places.file} has no profile '{name}'. {advice}")
+        return self.policy.profiles[name]
+
+    # These are slow to load, and many commands need none of them.
+
+    @cached_property
+    def wall(self) -> "Wall":
+        from a2a_comms.guard.checks.wall import Wall
+
+        policy, texts = self.policy, [bootstrap.RULES.replace(bootstrap.REFUSAL, "")]
+        for file in policy.watch.files:
+            if not policy.persona or real(file) != real(policy.persona):
+                with suppress(OSError):
+                    texts.append(file.read_text("utf-8-sig", "replace"))
+        return Wall(secrets=self._secrets(), terms=policy.wall.forbidden_terms, private_texts=texts)
+
+    @cached_property
+    def proxy(self) -> "Proxy":
+        from a2a_comms.guard.broker.proxy import Proxy
+
+        return Proxy()
+
+    @cached_property
+    def upstreams(self) -> "Upstreams":
+        from a2a_comms.guard.broker.upstreams import Upstreams
+
+        return Upstreams()
+
+    def _secrets(self) -> list[str]:
+        known = [os.environ.get("A2A_SIGNING_SECRET", "").strip()]
+        with suppress(A2AError):
+            known += [each.credentials.secret for each in profiles.load().profiles.values()]
+        for secret in self.policy.secrets:
+            with suppress(GuardError):  # `serve` and `doctor` name one that is missing
+                known.append(secret.reveal())
+        return list(filter(None, known))

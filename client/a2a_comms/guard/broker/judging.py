@@ -1,0 +1,148 @@
+"""Carries a verdict out: records it, asks a person where it says so, and tells the owner."""
+
+import hashlib
+from typing import Any
+
+from a2a_comms import public_addresses, safe_text
+from a2a_comms.guard.broker.callers import Caller
+from a2a_comms.guard.checks.calls import Call, Outcome, Verdict, deny
+from a2a_comms.guard.checks.decision import decide
+from a2a_comms.guard.checks.escalation import DENY_WEIGHT
+from a2a_comms.guard.checks.network import AddressCheck
+from a2a_comms.guard.checks.resolving import resolved
+from a2a_comms.guard.checks.wall import Leaked
+from a2a_comms.guard.errors import BadPolicy, GuardError
+from a2a_comms.guard.state.requests import MOST_OPEN, Request, Status
+
+_LONGEST_SUMMARY = 60_000  # above any reply, so that a person sees all that they approve
+_LONGEST_LOGGED = 2000
+
+
+def judge(caller: Caller, call: Call, *, host_asks: bool = False, why: str = "") -> Verdict:
+    """With `host_asks`, the host prompts for an `ask` itself, and no request is stored."""
+    try:
+        standing = caller.standing()
+    except (GuardError, BadPolicy) as error:
+        return deny("guard.failed", error.message)
+    call = resolved(call, standing)
+    verdict = decide(call, caller.broker.policy, standing)
+    target = call.command or call.url or " ".join([*call.paths, *call.patterns])
+    if not target and call.input is not None:
+        target = safe_text.as_json(call.input)
+    summary = f"{call.tool or call.kind} {target}".strip() + (f" (it says: {why})" if why else "")
+    exact = [*call[:8], sorted(map(str, call.real.values()))]
+    return enact(caller, verdict, summary, exact, host_asks=host_asks)
+
+
+def preview(
+    caller: Caller, call: Call, is_public: AddressCheck = public_addresses.is_public
+) -> Verdict:
+    """The verdict on a call without paths, with nothing done about it."""
+    return decide(call, caller.broker.policy, caller.standing(), is_public)
+
+
+def enact(
+    caller: Caller, verdict: Verdict, summary: str, exact: Any = None, *, host_asks: bool = False
+) -> Verdict:
+    """The final verdict. An approval is bound to `exact`, which is JSON, or else to `summary`."""
+    broker = caller.broker
+    digest = hashlib.sha256(safe_text.as_json([verdict.rule, exact or summary]).encode()).hexdigest()
+    summary, reason = broker.wall.redact([summary, verdict.reason])
+    verdict = verdict._replace(reason=reason[:_LONGEST_LOGGED])
+    is_offence = verdict.outcome == Outcome.DENY
+    try:
+        with broker.database.transaction():
+            if verdict.outcome == Outcome.ASK and not host_asks:
+                verdict = _ask(caller, verdict, _clipped(summary, _LONGEST_SUMMARY), digest)
+            summary = _clipped(summary, _LONGEST_LOGGED)
+            body = {"verdict": verdict.outcome, "rule": verdict.rule, "reason": verdict.reason}
+            caller.record("verdict", body | {"call": summary}, redact=False)
+            # The host's own prompt may be answered yes, and the guard would not hear of it.
+            if verdict.legs and (verdict.permits or (host_asks and not is_offence)):
+                broker.sessions.add_legs(caller.session_id, verdict.legs)
+            if is_offence:
+                _hold_against(caller, verdict, summary)
+    except GuardError as error:
+        return deny("log.failed", error.message)
+    caller.count(digest, refused=verdict.outcome == Outcome.DENY)
+    if verdict.outcome == Outcome.NOTIFY:
+        broker.notices.tell(f"Allowed: {summary}", routine=verdict.rule == "tier.notify")
+    return verdict
+
+
+def at_the_wall(caller: Caller, value: Any, *, sending: bool = True) -> Verdict | None:
+    """A denial, still to be enacted, if `value` may not leave. Else it counts as sent."""
+    broker = caller.broker
+    while True:
+        session = caller.session
+        before = Leaked.loads(session.leaked)
+        finding, leaked = broker.wall.check_outbound(value, before, session.marker)
+        if finding:
+            return deny(finding.rule, finding.reason)
+        with broker.database.transaction():
+            # Two halves sent side by side must not each be judged without the other.
+            if caller.session.leaked == session.leaked:
+                if sending:
+                    broker.sessions.change(session.id, leaked=leaked.dumps())
+                return None
+
+
+def set_score(caller: Caller, score: int) -> None:
+    broker, session = caller.broker, caller.session
+    is_escalating = score >= broker.policy.screen.escalate_at and not session.escalated
+    if is_escalating:
+        caller.record("session.escalated", {"score": score}, redact=False)
+        broker.notices.tell(f"Session {session.id} looks attacked, and now needs your approval.")
+    broker.sessions.change(session.id, score=score, escalated=session.escalated or is_escalating)
+
+
+def outcome_of(caller: Caller, request: Request) -> str:
+    """For the agent that asked."""
+    match request.status:
+        case Status.OPEN:
+            return "The owner has not answered yet."
+        case Status.APPROVED | Status.USED:
+            return "The owner allowed it."
+        case Status.PLAYGROUND:
+            playground = caller.broker.sessions.playground(caller.session)
+            return f"The owner said no, and to work in the playground: {playground}"
+        case Status.EXPIRED:
+            return "Nobody answered in time, which is a no."
+    return "The owner said no."
+
+
+def _ask(caller: Caller, verdict: Verdict, summary: str, digest: str) -> Verdict:
+    broker, session = caller.broker, caller.session
+    request = broker.requests.standing_for(session.id, digest)
+    if request is None:
+        if sum(each.session == session.id for each in broker.requests.open()) >= MOST_OPEN:
+            return deny("ask.too_many", f"This session already has {MOST_OPEN} open requests.")
+        minutes = broker.policy.ask.expires_minutes
+        request = broker.requests.add(
+            session, caller.correlation_id, digest, verdict, summary, minutes
+        )
+        broker.notices.tell(
+            f"Request {request.id} waits for you ({verdict.rule}): {summary}", at_once=True
+        )
+    verdict = verdict._replace(request=request.id)
+    if request.status == Status.OPEN:
+        if request.grant:
+            caller.asked.append(request.id)
+        return verdict
+    if request.status == Status.APPROVED:
+        broker.requests.use(request)
+    outcome = Outcome.ALLOW if request.status == Status.APPROVED else Outcome.DENY
+    return verdict._replace(outcome=outcome, reason=outcome_of(caller, request), grant=None)
+
+
+def _hold_against(caller: Caller, verdict: Verdict, summary: str) -> None:
+    broker = caller.broker
+    session = broker.sessions.change(caller.session_id, denials=caller.session.denials + 1, calm=0)
+    broker.notices.tell(f"Refused ({verdict.rule}): {summary}", at_once=session.denials == 1)
+    set_score(caller, session.score + DENY_WEIGHT)
+
+
+def _clipped(text: str, most: int) -> str:
+    # SQLite cannot store half of a surrogate pair.
+    text = text.encode(errors="backslashreplace").decode()
+    return text if len(text) <= most else f"{text[:most]}… and {len(text) - most} more characters"

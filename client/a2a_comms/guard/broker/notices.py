@@ -1,0 +1,81 @@
+"""Tells the owner, through the policy's `notify` command, without flooding them."""
+
+import logging
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+
+from a2a_comms import safe_text
+from a2a_comms.guard.policy.model import Policy
+
+log = logging.getLogger("a2a_comms")
+
+_BATCH_SECONDS = 60
+_COMMAND_SECONDS = 10
+_LONGEST = 400
+
+
+class Notices:
+    def __init__(self, policy: Callable[[], Policy]) -> None:
+        self._policy = policy
+        self._changed = threading.Condition()
+        self._urgent: list[str] = []
+        #: The batch: the line that will stand for it, and how many it has.
+        self._line, self._count, self._is_routine = "", 0, True
+        self._batch_at = 0.0
+        self._sender: threading.Thread | None = None
+        self._is_closed = False
+
+    def tell(self, text: str, *, at_once: bool = False, routine: bool = False) -> None:
+        """`text` starts with our own words. What is `routine` is not printed."""
+        line = safe_text.one_line(text[:_LONGEST])
+        log.log(logging.DEBUG if routine else logging.WARNING, "%s", line)
+        if not self._policy().notify:
+            return
+        with self._changed:
+            if at_once:
+                self._urgent.append(line)
+            else:
+                if not self._count or (self._is_routine and not routine):
+                    self._line, self._is_routine = line, routine
+                self._count += 1
+            if not self._sender:
+                self._sender = threading.Thread(target=self._send_all, daemon=True)
+                self._sender.start()
+            self._changed.notify()
+
+    def close(self) -> None:
+        with self._changed:
+            self._is_closed = True
+            self._changed.notify()
+        if self._sender:
+            self._sender.join(_COMMAND_SECONDS)
+
+    def _send_all(self) -> None:
+        while line := self._next():
+            policy = self._policy()
+            try:
+                subprocess.run(
+                    [*policy.notify, line] if policy.notify else ["true"],
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    cwd=policy.places.folder,
+                    timeout=_COMMAND_SECONDS,
+                    check=True,
+                )
+            except (OSError, ValueError, subprocess.SubprocessError) as error:
+                log.warning("The notify command failed: %s", safe_text.one_line(str(error)))
+
+    def _next(self) -> str | None:
+        with self._changed:
+            while not self._urgent:
+                wait = 0 if self._is_closed else self._batch_at - time.monotonic()
+                if self._count and wait <= 0:
+                    more, self._count = self._count - 1, 0
+                    self._batch_at = time.monotonic() + _BATCH_SECONDS
+                    return self._line + (f" (and {more} more: `a2a guard log`)" if more else "")
+                if self._is_closed:
+                    return None
+                self._changed.wait(wait if self._count else None)
+            return self._urgent.pop(0)

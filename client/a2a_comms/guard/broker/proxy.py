@@ -1,0 +1,120 @@
+"""The way to listed hosts: CONNECT to port 443, and plain HTTP to port 80."""
+
+import socket
+import ssl
+import threading
+from collections.abc import Callable
+from contextlib import closing, suppress
+from urllib.parse import urlsplit
+
+import httpx
+
+from a2a_comms import public_addresses
+from a2a_comms.guard.broker import api, judging, upstreams
+from a2a_comms.guard.broker.callers import Caller
+from a2a_comms.guard.broker.http import IDLE_SECONDS, Exchange, Refuse
+from a2a_comms.guard.checks import network
+from a2a_comms.guard.checks.calls import Call, Kind, Outcome
+
+#: From a host and a port to the places to connect to.
+Resolver = Callable[[str, int], list[tuple[str, int]]]
+_CONNECT_SECONDS = 15
+
+
+def look_up(host: str, port: int) -> list[tuple[str, int]]:
+    # With the final dot, no search domain is tried.
+    name = host if public_addresses.as_address(host) else f"{host}."
+    return [(str(each[4][0]), port) for each in socket.getaddrinfo(name, port, type=socket.SOCK_STREAM)]
+
+
+class Proxy:
+    def __init__(
+        self,
+        resolve: Resolver = look_up,
+        is_public: network.AddressCheck = public_addresses.is_public,
+    ) -> None:
+        self._resolve, self._is_public = resolve, is_public
+
+    def serve(self, caller: Caller, exchange: Exchange) -> None:
+        body = exchange.read()
+        if exchange.method == "CONNECT":
+            places = self._admit(caller, f"https://{exchange.target}", 443, exchange, None)
+            _tunnel(exchange, _connect(places))
+        elif exchange.target.lower().startswith("http://"):
+            headers = [f"{k.decode()}: {v.decode('latin-1')}" for k, v in exchange.headers]
+            sent = [exchange.target, *headers, body.decode(errors="replace")]
+            _fetch(exchange, self._admit(caller, exchange.target, 80, exchange, sent), body)
+        else:
+            raise Refuse(400, "net.port", "This proxy takes CONNECT, or a whole http:// URL.")
+
+    def _admit(
+        self, caller: Caller, url: str, port: int, exchange: Exchange, sent: list[str] | None
+    ) -> list[tuple[str, int]]:
+        """The addresses that were judged, which are the only ones to connect to."""
+        call, summary = Call(Kind.CONNECT, url=url), f"{exchange.method} {exchange.target}"
+        verdict = judging.preview(caller, call, self._is_public)
+        if verdict.outcome != Outcome.DENY:
+            verdict = judging.at_the_wall(caller, sent or url) or verdict
+        # A lookup tells the name's owner something, so it waits for a person's yes too.
+        shown = f"{summary} {sent[-1]}".strip() if sent else summary
+        api.require(judging.enact(caller, verdict, shown, sent))
+        host = str(network.host_of(url))
+        try:
+            places = self._resolve(host, port)
+        except OSError:
+            raise Refuse(502, "upstream.failed", f"{host} cannot be looked up.") from None
+        call = call._replace(addresses=tuple(address for address, _ in places))
+        if (verdict := judging.preview(caller, call, self._is_public)).outcome == Outcome.DENY:
+            raise Refuse.by(judging.enact(caller, verdict, summary))
+        caller.record("connection", {"host": host, "port": port, "addresses": call.addresses})
+        return places
+
+
+def _connect(places: list[tuple[str, int]]) -> socket.socket:
+    for place in places:
+        with suppress(OSError):
+            return socket.create_connection(place, _CONNECT_SECONDS)
+    raise Refuse(502, "upstream.failed", "The host did not take the connection.")
+
+
+def _tunnel(exchange: Exchange, outside: socket.socket) -> None:
+    def pump(source: socket.socket, sink: socket.socket) -> None:
+        with suppress(OSError):
+            while data := source.recv(65536):
+                sink.sendall(data)
+        # TLS has its own goodbye, so either end's closing ends both directions.
+        for each in (source, sink):
+            with suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
+
+    with outside:
+        outside.settimeout(IDLE_SECONDS)
+        outside.sendall(exchange.become_a_tunnel())
+        back = threading.Thread(target=pump, args=(outside, exchange.connection), daemon=True)
+        back.start()
+        pump(exchange.connection, outside)
+        back.join()
+
+
+def _fetch(exchange: Exchange, places: list[tuple[str, int]], body: bytes) -> None:
+    parts = urlsplit(exchange.target)
+    # The caller's own Host could name another site at the same address.
+    headers = [(b"host", str(network.host_of(exchange.target)).encode())]
+    headers += upstreams.passed_on(exchange.headers)
+    path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+    with upstreams.explained(), _direct() as transport:
+        for place in places:
+            url = httpx.URL(scheme="http", host=place[0], port=place[1], raw_path=path.encode())
+            request = httpx.Request(exchange.method, url, headers=headers, content=body)
+            request.extensions["timeout"] = upstreams.TIMEOUT
+            with (
+                suppress(httpx.ConnectError, httpx.ConnectTimeout),
+                closing(transport.handle_request(request)) as response,
+            ):
+                return upstreams.relay(response, exchange)
+    raise Refuse(502, "upstream.failed", "The host did not take the connection.")
+
+
+def _direct() -> httpx.HTTPTransport:
+    # Plain HTTP has no use for the certificate authorities, which are slow to load.
+    return httpx.HTTPTransport(verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))

@@ -1,0 +1,75 @@
+"""Passes a run's requests to one upstream, adding a key that the run never sees."""
+
+import base64
+import re
+from urllib.parse import unquote
+
+import httpx
+
+from a2a_comms.guard.broker import api, judging, upstreams
+from a2a_comms.guard.broker.callers import Caller
+from a2a_comms.guard.broker.http import Exchange, Headers, Refuse
+from a2a_comms.guard.checks import providers
+from a2a_comms.guard.checks.calls import deny
+from a2a_comms.guard.errors import GuardError
+from a2a_comms.guard.policy.model import Route
+
+_MOST_BODY = 32 * 2**20
+_CREDENTIALS = [b"authorization", b"x-api-key", b"api-key", b"cookie"]
+# With these, some servers would do other than what the method and the path say.
+_OVERRIDES = [b"x-http-method-override", b"x-http-method", b"x-method-override"]
+_OVERRIDES += [b"x-original-url", b"x-rewrite-url", b"x-forwarded-host"]
+
+
+def serve(caller: Caller, name: str, route: Route, exchange: Exchange) -> None:
+    summary = f"route {name}: {exchange.method} {exchange.path}"
+    if not _is_allowed(route, exchange.method, exchange.path):
+        verdict = deny("route.unlisted", f"The route '{name}' does not allow this request.")
+        raise Refuse.by(judging.enact(caller, verdict, summary))
+    body = exchange.read(_MOST_BODY)
+    if objection := providers.objection(route, body):
+        raise Refuse.by(judging.enact(caller, deny("route.provider", objection), summary))
+    try:
+        credential, secrets = credential_for(route)
+    except GuardError as error:
+        caller.broker.notices.tell(f"The route '{name}' has no key. {error.message}")
+        raise Refuse(502, "route.no_key", f"The broker has no key for '{name}'.") from None
+    api.spend(caller, "route_calls")
+    caller.record("route", {"route": name, "method": exchange.method, "path": exchange.path[:500]})
+    caller.count(summary, refused=False)
+
+    dropped = [*_CREDENTIALS, *_OVERRIDES, *(each for each, _ in credential), b"accept-encoding"]
+    headers = [*upstreams.passed_on(exchange.headers, *dropped), *credential]
+    with upstreams.explained():
+        url = route.origin + exchange.target
+        request = httpx.Request(exchange.method, url, headers=headers, content=body)
+    with caller.broker.upstreams.ask(request) as response:
+        upstreams.relay(response, exchange, secrets)
+
+
+def credential_for(route: Route) -> tuple[Headers, list[str]]:
+    """The header that carries the key, and each spelling of the key in it."""
+    if not route.key:
+        return [], []
+    value = key = route.key.reveal()
+    secrets = [key]
+    header = (route.header or ("x-api-key" if route.kind == "anthropic" else "authorization")).lower()
+    if route.user:
+        secrets.append(base64.b64encode(f"{route.user}:{key}".encode()).decode())
+        value = f"Basic {secrets[-1]}"
+    elif header == "authorization" and " " not in key:
+        value = f"Bearer {key}"
+    return [(header.encode(), value.encode())], secrets
+
+
+def _is_allowed(route: Route, method: str, raw_path: str) -> bool:
+    path, base = unquote(raw_path), route.base_path
+    # Servers differ in how they tidy these, so the path that was matched might not be the one served.
+    if not raw_path.startswith(f"{base}/") or re.search(r"/\.\.?(/|$)|//|[\\%;#\x00-\x1f]", path):
+        return False
+    return any(
+        spelling.startswith(pattern[:-1]) if pattern.endswith("*") else spelling == pattern
+        for allowed, pattern in route.allow
+        if allowed == method
+        for spelling in (path, path.removeprefix(base))
+    )

@@ -1,0 +1,83 @@
+"""The broker's own requests: to providers, and to hosts that the proxy has let through."""
+
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+
+import httpx
+
+from a2a_comms.connection import open_pool
+from a2a_comms.guard.broker.http import Exchange, Headers, Refuse
+
+TIMEOUT = httpx.Timeout(600, connect=15).as_dict()
+# These describe one connection or one framing of the body, and are not passed on.
+_OF_THE_HOP = {b"connection", b"keep-alive", b"te", b"trailer", b"transfer-encoding", b"upgrade"}
+_OF_THE_HOP |= {b"proxy-authorization", b"proxy-connection", b"expect", b"host", b"content-length"}
+
+
+class Upstreams:
+    def __init__(self) -> None:
+        self._pools: dict[str, httpx.Client] = {}
+        self._lock = threading.Lock()
+
+    def close(self) -> None:
+        for pool in self._pools.values():
+            pool.close()
+
+    @contextmanager
+    def ask(self, request: httpx.Request) -> Iterator[httpx.Response]:
+        """No redirect is followed, and no cookie is sent."""
+        origin = str(request.url.copy_with(raw_path=b"/"))
+        with self._lock:
+            if origin not in self._pools:
+                self._pools[origin] = open_pool(httpx.Client, httpx.HTTPTransport, origin)
+        request.extensions["timeout"] = TIMEOUT
+        with explained(), closing(self._pools[origin].send(request, stream=True)) as response:
+            yield response
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        # Only its kind, since its words may quote a header.
+        message = f"The other end did not answer ({type(error).__name__})."
+        raise Refuse(502, "upstream.failed", message) from None
+
+
+def passed_on(headers: Headers, *also_dropped: bytes) -> Headers:
+    dropped = _OF_THE_HOP.union(also_dropped)
+    return [(name, value) for name, value in headers if name.lower() not in dropped]
+
+
+def read(response: httpx.Response, most: int) -> bytes:
+    body = bytearray()
+    for chunk in response.iter_bytes():
+        body += chunk
+        if len(body) > most:
+            raise Refuse(502, "upstream.failed", f"The answer has more than {most:,} bytes.")
+    return bytes(body)
+
+
+def relay(response: httpx.Response, exchange: Exchange, secrets: Iterable[str] = ()) -> None:
+    """Each piece goes on as it comes, but for `secrets`, which an upstream may echo."""
+    headers, chunks = passed_on(response.headers.raw), response.iter_raw()
+    if secrets := list(secrets):
+        headers, chunks = passed_on(headers, b"content-encoding"), response.iter_bytes()
+    for secret in map(str.encode, secrets):
+        headers = [(name, value) for name, value in headers if secret not in value]
+        chunks = _without(secret, chunks)
+    exchange.stream(response.status_code, headers, chunks)
+
+
+def _without(secret: bytes, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    held = b""
+    for chunk in chunks:
+        data = (held + chunk).replace(secret, b"*" * len(secret))
+        # Only an end that could be the start of the secret waits for the next piece.
+        starts = range(max(len(data) - len(secret) + 1, 0), len(data))
+        cut = next((at for at in starts if secret.startswith(data[at:])), len(data))
+        held = data[cut:]
+        yield data[:cut]
+    yield held

@@ -1,0 +1,66 @@
+"""What the broker is made of: its endpoints, its duties, and the steps on a handler's output.
+
+Each list imports its members when it is asked for, so that a short run loads none of them.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from a2a_comms.guard.broker.callers import Caller
+from a2a_comms.guard.broker.core import Broker
+from a2a_comms.guard.checks.calls import Verdict
+from a2a_comms.guard.policy.model import Route
+
+if TYPE_CHECKING:
+    from a2a_comms.guard.broker.api import Endpoint
+    from a2a_comms.guard.broker.http import Exchange
+
+#: Sees a handler's whole output once. Its verdict joins those on the reply.
+OutputStep = Callable[[Caller, dict[str, Any]], Verdict | None]
+
+
+class Duty(NamedTuple):
+    """What `serve` does in a thread of its own, every so many seconds."""
+
+    perform: Callable[[Broker], None]
+    seconds: float
+
+
+@cache
+def endpoints() -> "dict[str, Endpoint]":
+    from a2a_comms.guard.broker import api, media
+
+    return {
+        "POST /v1/decide": api.DECIDE,
+        "POST /v1/access": api.ACCESS,
+        "POST /v1/image": media.IMAGE,
+        "POST /v1/speech": media.SPEECH,
+    }
+
+
+def duties() -> list[Duty]:
+    from a2a_comms.guard.broker import upkeep
+
+    return [Duty(upkeep.sweep, 60), Duty(upkeep.announce_head, 86400)]
+
+
+def output_steps() -> list[OutputStep]:
+    return []
+
+
+def reason_to_start_nothing(broker: Broker) -> str | None:
+    """Asked before every run and every handler. Messages wait while there is one."""
+    return None
+
+
+def serve_api(caller: Caller, exchange: "Exchange") -> None:
+    from a2a_comms.guard.broker import api
+
+    api.serve(endpoints(), lambda stated: caller, exchange)
+
+
+def serve_route(caller: Caller, name: str, route: Route, exchange: "Exchange") -> None:
+    from a2a_comms.guard.broker import routes
+
+    routes.serve(caller, name, route, exchange)

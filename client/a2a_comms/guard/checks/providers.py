@@ -1,0 +1,67 @@
+"""A model's provider can fetch a URL or run a tool for its caller, which would be a way out."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from a2a_comms import exact_json
+from a2a_comms.guard.policy.model import Route
+
+# Tools that the provider only describes to the model, and the caller runs.
+_RUN_BY_THE_CALLER = {
+    "anthropic": r"custom|(bash|text_editor|computer|memory)_\d{8}",
+    "openai": r"function|custom|namespace|local_shell|apply_patch",
+}
+_FETCHING_KEYS = {"mcp_servers", "web_search_options", "container", "server_url"}
+# What lies under these is the caller's own data, in which any word may be a key.
+_SCHEMAS = {"input_schema", "input_examples", "parameters", "schema", "metadata"}
+
+
+def objection(route: Route, body: bytes) -> str | None:
+    if route.kind == "http" or not body:
+        return None
+    try:
+        # It refuses a repeated key, of which the provider might read the other one.
+        value = exact_json.loads(body.decode())
+    except ValueError:
+        return "The body must be plain JSON, so that it can be checked."
+    for key, item in _members(value):
+        if key in _FETCHING_KEYS and item not in (None, []) and key not in route.provider_tools:
+            return f"'{key}' would have the provider act for the handler."
+        if _is_remote(key, item):
+            return "A URL as a source would have the provider fetch it. Send the data itself."
+        for kind in _tool_kinds(key, item):
+            names = {kind, re.sub(r"_\d{8}$", "", kind)}
+            is_listed = names.intersection(route.provider_tools)
+            if not (is_listed or re.fullmatch(_RUN_BY_THE_CALLER[route.kind], kind)):
+                return f"The provider runs the tool '{kind[:60]}', and provider_tools lacks it."
+    return None
+
+
+def _members(value: Any) -> Iterator[tuple[str, Any]]:
+    waiting = [value]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, list):
+            waiting += node
+        elif isinstance(node, dict):
+            for key, item in node.items():
+                if key not in _SCHEMAS and (key, node.get("type")) != ("input", "tool_use"):
+                    yield key, item
+                    waiting.append(item)
+
+
+def _is_remote(key: str, item: Any) -> bool:
+    if key == "source":
+        return isinstance(item, dict) and ("url" in item or item.get("type") == "url")
+    if key.endswith("_url") and item is not None:
+        url = item.get("url") if isinstance(item, dict) else item
+        return not str(url).startswith("data:")
+    return False
+
+
+def _tool_kinds(key: str, item: Any) -> list[str]:
+    if key not in ("tools", "definition"):
+        return []
+    tools = item if isinstance(item, list) else [item]
+    return [str(each.get("type") or "custom") for each in tools if isinstance(each, dict)]

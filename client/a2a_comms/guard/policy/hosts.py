@@ -1,0 +1,34 @@
+"""Host names in one spelling, and the lists that name them."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from a2a_comms.guard.policy import readers
+
+
+def normal(host: str) -> str | None:
+    """Lower case, IDNA-encoded and without a final dot. None if it is no name or address."""
+    if ":" in host:
+        return host.lower() if re.fullmatch(r"[0-9a-fA-F:.]{2,45}", host) else None
+    try:
+        name = host if host.isascii() else host[:1000].encode("idna").decode()
+    except UnicodeError:
+        return None
+    name = name.lower().removesuffix(".")
+    is_name = len(name) <= 253 and re.fullmatch(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*", name)
+    return name if is_name else None
+
+
+def is_listed(host: str, patterns: Iterable[str]) -> bool:
+    return any(host.endswith(each[1:]) if each[0] == "*" else host == each for each in patterns)
+
+
+def pattern(value: Any, spot: readers.Spot) -> str:
+    given = readers.text(value, spot)
+    star = "*." if given.startswith("*.") else ""
+    if not (name := normal(given.removeprefix(star))):
+        raise spot.fault(
+            'takes hosts such as "docs.example" or "*.docs.example", with no scheme, port or path.'
+        )
+    return star + name

@@ -1,0 +1,108 @@
+"""Reads a policy, and says where in the file a fault is."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from a2a_comms import decoding, profiles
+from a2a_comms.guard.errors import BadPolicy
+from a2a_comms.guard.policy import places, readers, soundness
+from a2a_comms.guard.policy.model import Policy, Profile
+
+_MOST_BYTES = 1024 * 1024
+_TTL_VARIABLE = "A2A_GUARD_SESSION_TTL_HOURS"
+
+
+def locate(given: Path) -> Path:
+    """The policy's file, given it or its folder."""
+    file = given.expanduser()
+    file = file / "guard.toml" if file.is_dir() else file
+    return places.real(file.parent) / file.name
+
+
+def load(given: Path) -> Policy:
+    file = locate(given)
+    if not file.exists():
+        raise BadPolicy(f"There is no {file}. Make one with `a2a guard init`, or give --policy.")
+    return parse(read_text(file), file)
+
+
+def read_text(file: Path) -> str:
+    try:
+        with file.open("rb") as stream:
+            data = stream.read(_MOST_BYTES + 1)
+    except OSError as error:
+        raise BadPolicy(f"Cannot read {file}: {error.strerror}.") from None
+    if len(data) > _MOST_BYTES:
+        raise BadPolicy(f"{file} is larger than the limit of 1 MiB.")
+    return decoding.decode(data, str(file)).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def parse(text: str, file: Path) -> Policy:
+    """The policy that `text` would be, if it stood in `file`."""
+    with document(text, file) as values:
+        policy = _complete(readers.table(Policy)(values, readers.Spot(file.parent)), file)
+        soundness.check(policy)
+    return policy
+
+
+@contextmanager
+def document(text: str, file: Path) -> Iterator[dict[str, Any]]:
+    """The values in `text`. A `Fault` in the block is raised again with its line."""
+    try:
+        yield tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise BadPolicy(f"{file} is not valid TOML: {error}.") from None
+    except readers.Fault as fault:
+        line = _line_of(fault.keys, text)
+        raise BadPolicy(f"{file}{f', line {line}' if line else ''}: {fault}") from None
+
+
+def _complete(policy: Policy, file: Path) -> Policy:
+    secrets = [profiles.location().parent, *(each.file for each in policy.secrets if each.file)]
+    if inside_config := places.inside(file, [places.real(secrets[0])]):
+        secrets[0:1] = [profiles.location(), inside_config / "state"]
+    watched = [*policy.watch.files, *filter(None, [policy.persona])]
+    return policy._replace(
+        places=places.survey(file, policy.sensitive, secrets, watched),
+        profiles={name: _filled(each) for name, each in policy.profiles.items()},
+        session=policy.session._replace(ttl_hours=_ttl_override() or policy.session.ttl_hours),
+    )
+
+
+def _filled(profile: Profile) -> Profile:
+    listed = [(profile.read, "read"), (profile.write, "write")]
+    return profile._replace(
+        tools=profile.tools or ("contained" if profile.is_sandboxed else "write_local"),
+        listed=tuple(places.Grant(places.real(p), mode) for paths, mode in listed for p in paths),
+    )
+
+
+def _ttl_override() -> float | None:
+    if not (given := os.environ.get(_TTL_VARIABLE, "").strip()):
+        return None
+    try:
+        return readers.positive(float(given), readers.Spot(Path()))
+    except (ValueError, readers.Fault):
+        raise BadPolicy(f"{_TTL_VARIABLE} must be a number of hours above 0.") from None
+
+
+def _line_of(keys: tuple[str, ...], text: str) -> int | None:
+    """The parser keeps no positions, so rename each look-alike until the right key changes."""
+    if not keys:
+        return None
+    marker = "the-key-in-question"
+    pattern = rf"""(?<![\w-]){re.escape(keys[-1])}(?=["']?[ \t]*[=.\]])"""
+    for found in islice(re.finditer(pattern, text), 50):
+        with suppress(tomllib.TOMLDecodeError, KeyError):
+            values = tomllib.loads(text[: found.start()] + marker + text[found.end() :])
+            for key in keys[:-1]:
+                values = values[key]
+            if marker in (values[0] if isinstance(values, list) else values):
+                return text.count("\n", 0, found.start()) + 1
+    return None

@@ -1,0 +1,94 @@
+"""The guard's own folders, and the paths that no policy or person can open to an agent."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+_KEYS = [".ssh", ".aws", ".gnupg", ".config/gh", ".netrc", ".git-credentials"]
+_SHADOWS = ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-"]
+_SYSTEM = ["/bin", "/boot", "/etc", "/lib", "/lib64", "/proc", "/sbin", "/sys", "/usr"]
+_KERNEL = ["/dev", "/proc", "/sys"]
+# Every program of the user keeps files and sockets in these.
+_SHARED = ["/run", "/tmp", "/var/tmp"]  # noqa: S108
+#: The files in which a host is told to run the hooks, under the home or any project.
+HOOK_SETTINGS = [".claude/settings.json", ".claude/settings.local.json", ".openclaw/openclaw.json"]
+
+
+def real(path: str | Path) -> Path:
+    """With links followed in every component that exists."""
+    return Path(os.path.realpath(path))
+
+
+def inside(path: Path, folders: Iterable[Path]) -> Path | None:
+    """The first of `folders` that is `path` or holds it."""
+    parts = path.parts
+    return next((each for each in folders if parts[: len(each.parts)] == each.parts), None)
+
+
+def overlap(path: Path, others: Iterable[Path]) -> Path | None:
+    """The first of `others` that is `path`, holds it, or lies in it."""
+    return next((each for each in others if inside(path, [each]) or inside(each, [path])), None)
+
+
+class Grant(NamedTuple):
+    path: Path
+    #: "read" or "write".
+    mode: str
+
+
+class Places(NamedTuple):
+    """Every path here has had its links followed."""
+
+    file: Path
+    home: Path
+    #: Closed to every profile.
+    secret: tuple[Path, ...] = ()
+    sensitive: tuple[Path, ...] = ()
+    #: Closed to sandboxes, but for each one's own playground. It includes the two above.
+    hidden: tuple[Path, ...] = ()
+    unwritable: tuple[Path, ...] = ()
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent
+
+    @property
+    def state(self) -> Path:
+        return self.folder / ".guard"
+
+    @property
+    def control_socket(self) -> Path:
+        return self.state / "control.sock"
+
+    @property
+    def grants(self) -> Path:
+        return self.folder / "grants.toml"
+
+    @property
+    def playgrounds(self) -> Path:
+        return self.folder / "playgrounds"
+
+
+def is_grantable(grant: Grant, places: Places) -> bool:
+    closed = [*places.hidden, *map(Path, _KERNEL)]
+    closed += places.unwritable if grant.mode == "write" else ()
+    is_vast = any(inside(Path(each), [grant.path]) for each in (places.home, *_SHARED))
+    return not (is_vast or overlap(grant.path, closed))
+
+
+def survey(
+    file: Path, sensitive: Iterable[Path], secrets: Iterable[Path], watched: Iterable[Path]
+) -> Places:
+    home = real(Path.home())
+    own = Places(file, home)
+    secret = _real([own.state, *secrets, *(home / each for each in _KEYS), *_SHADOWS])
+    private = _real(sensitive)
+    hidden = _real([own.playgrounds, home / ".gitconfig", "/etc/passwd"])
+    settings = (home / each for each in HOOK_SETTINGS)
+    unwritable = _real([file, own.grants, *watched, *settings, *_SYSTEM])
+    return Places(file, home, secret, private, (*secret, *private, *hidden), unwritable)
+
+
+def _real(paths: Iterable[str | Path]) -> tuple[Path, ...]:
+    return tuple(dict.fromkeys(map(real, paths)))

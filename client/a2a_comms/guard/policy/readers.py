@@ -1,0 +1,146 @@
+"""Turns TOML values into checked ones. A reader takes a value and where it stands in the file."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+
+class Fault(Exception):
+    def __init__(self, keys: tuple[str, ...], message: str) -> None:
+        super().__init__(message)
+        self.keys = keys
+
+
+class Spot(NamedTuple):
+    #: Where relative paths start.
+    folder: Path
+    keys: tuple[str, ...] = ()
+
+    def at(self, *keys: str) -> "Spot":
+        return Spot(self.folder, (*self.keys, *keys))
+
+    def fault(self, complaint: str) -> Fault:
+        return Fault(self.keys, f"{'.'.join(self.keys)} {complaint}")
+
+
+Reader = Callable[[Any, Spot], T]
+
+
+def suggestion(given: str, valid: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    names = list(valid)
+    if close := get_close_matches(given.strip().lower(), names, n=1):
+        return f"Did you mean '{close[0]}'?"
+    return f"The choices are: {', '.join(names)}." if names else "None is defined."
+
+
+def table(shape: type[T]) -> Reader[T]:
+    """A named tuple, whose fields are annotated with their readers."""
+    readers = {
+        name: kind.__metadata__[0]
+        for name, kind in shape.__annotations__.items()
+        if hasattr(kind, "__metadata__")
+    }
+
+    def read(value: Any, spot: Spot) -> T:
+        for key in _mapping(value, spot):
+            if key not in readers:
+                raise spot.at(key).fault(f"is not a setting. {suggestion(key, readers)}")
+        for key in readers:
+            if key not in value and key not in shape._field_defaults:  # type: ignore[attr-defined]
+                raise spot.fault(f"needs '{key}'.")
+        return shape(**{key: readers[key](item, spot.at(key)) for key, item in value.items()})
+
+    return read
+
+
+def named(reader: Reader[T], names: str = r"[A-Za-z0-9][\w-]{0,62}") -> Reader[Mapping[str, T]]:
+    def read(value: Any, spot: Spot) -> Mapping[str, T]:
+        for key in _mapping(value, spot):
+            if not re.fullmatch(names, key, re.ASCII):
+                raise spot.at(key).fault("is not a usable name. Keep to letters, digits and '_'.")
+        return {key: reader(item, spot.at(key)) for key, item in value.items()}
+
+    return read
+
+
+def each(reader: Reader[T]) -> Reader[tuple[T, ...]]:
+    def read(value: Any, spot: Spot) -> tuple[T, ...]:
+        if not isinstance(value, list):
+            raise spot.fault('must be a list, such as ["one", "two"].')
+        return tuple(reader(item, spot) for item in value)
+
+    return read
+
+
+def one_of(*words: str) -> Reader[str]:
+    def read(value: Any, spot: Spot) -> str:
+        if (word := text(value, spot).lower()) not in words:
+            raise spot.fault(f"cannot be '{word}'. {suggestion(word, words)}")
+        return word
+
+    return read
+
+
+def whole(least: int, most: int = 10**9) -> Reader[int]:
+    def read(value: Any, spot: Spot) -> int:
+        if type(value) is not int or not least <= value <= most:
+            raise spot.fault(f"must be a whole number from {least} to {most:,}.")
+        return value
+
+    return read
+
+
+def matching(pattern: str, example: str) -> Reader[str]:
+    def read(value: Any, spot: Spot) -> str:
+        if not re.fullmatch(pattern, given := text(value, spot), re.ASCII):
+            # Not quoted, since it may be a secret in the wrong place.
+            raise spot.fault(f"must look like {example}.")
+        return given
+
+    return read
+
+
+def positive(value: Any, spot: Spot) -> float:
+    if type(value) not in (int, float) or not 0 < value <= 10**6:
+        raise spot.fault("must be a number above 0, and at most 1,000,000.")
+    return float(value)
+
+
+def flag(value: Any, spot: Spot) -> bool:
+    if not isinstance(value, bool):
+        raise spot.fault("must be true or false, without quotes.")
+    return value
+
+
+def verbatim(value: Any, spot: Spot) -> str:
+    if not isinstance(value, str) or "\0" in value:
+        raise spot.fault("must be text in quotes.")
+    return value
+
+
+def text(value: Any, spot: Spot) -> str:
+    if not (tidy := verbatim(value, spot).strip()):
+        raise spot.fault("cannot be empty.")
+    return tidy
+
+
+def lower_case(value: Any, spot: Spot) -> str:
+    return text(value, spot).lower()
+
+
+def path(value: Any, spot: Spot) -> Path:
+    """Absolute, with its links left as they are."""
+    given = os.path.expanduser(text(value, spot))  # noqa: PTH111 (it leaves an unknown user alone)
+    return Path(os.path.normpath(spot.folder / given))
+
+
+def _mapping(value: Any, spot: Spot) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise spot.fault("must be a table, such as { key = value }.")
+    return value

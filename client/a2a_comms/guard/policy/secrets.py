@@ -1,0 +1,40 @@
+"""The policy names secrets and never holds them."""
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from a2a_comms import decoding
+from a2a_comms.errors import InvalidInput
+from a2a_comms.guard.errors import GuardError
+from a2a_comms.guard.policy import readers
+
+
+class Secret(NamedTuple):
+    variable: str | None = None
+    file: Path | None = None
+
+    def __str__(self) -> str:
+        return f"env:{self.variable}" if self.variable else f"file:{self.file}"
+
+    def reveal(self) -> str:
+        try:
+            if self.file:
+                value = decoding.decode(self.file.read_bytes(), str(self.file))
+            else:
+                value = os.environ.get(self.variable or "", "")
+        except (OSError, InvalidInput) as error:
+            reason = getattr(error, "strerror", None) or "it is not text"
+            raise GuardError(f"Cannot read the secret {self}: {reason}.") from None
+        if not value.strip():
+            raise GuardError(f"The secret {self} is empty or not set.")
+        return value.strip()
+
+
+def reference(value: Any, spot: readers.Spot) -> Secret:
+    kind, _, name = (part.strip() for part in readers.text(value, spot).partition(":"))
+    if kind.lower() == "env" and name.isidentifier():
+        return Secret(variable=name)
+    if kind.lower() == "file" and name:
+        return Secret(file=readers.path(name, spot))
+    raise spot.fault('must be "env:NAME" or "file:PATH", never the secret itself.')

@@ -1,0 +1,75 @@
+"""What must hold between the keys of a policy."""
+
+from a2a_comms.guard.policy.model import HANDLER, Policy, Profile
+from a2a_comms.guard.policy.places import inside, overlap, real
+from a2a_comms.guard.policy.readers import Spot, suggestion
+
+_SCOPES_ABI = 6
+
+
+def check(policy: Policy) -> None:
+    for name, profile in policy.profiles.items():
+        spot = Spot(policy.places.folder, ("profiles", name))
+        _check_handler(policy, profile, spot)
+        _check_routes(policy, profile, spot)
+        _check_sandbox(profile, spot)
+        if profile.is_sandboxed:
+            _check_paths(policy, profile, spot)
+
+
+def _check_handler(policy: Policy, profile: Profile, spot: Spot) -> None:
+    if not profile.is_handler:
+        return
+    if profile.command and profile.model:
+        raise spot.at("model").fault("cannot go with 'command'. Keep one of them.")
+    causes = [
+        f"'{path}' overlaps `sensitive`"
+        for path in (*profile.read, *profile.write)
+        if overlap(real(path), policy.places.sensitive)
+    ]
+    if profile.memory == "private":
+        causes.append('memory is "private"')
+    if profile.command and not profile.is_sandboxed:
+        causes.append('sandbox is "off"')
+    if causes and not profile.supervised:
+        raise spot.fault(
+            "breaks the Rule of Two (two.legs). A, untrusted input: it reads peers' messages. "
+            f"B, sensitive data: {', and '.join(causes)}. C, sending: it replies. "
+            "Remove B, or set supervised = true to approve each reply yourself."
+        )
+    if spot.keys[-1] != HANDLER and HANDLER not in policy.profiles:
+        raise spot.fault(f"would never get a message: those go to the profile '{HANDLER}'.")
+
+
+def _check_routes(policy: Policy, profile: Profile, spot: Spot) -> None:
+    wanted = [("routes", name) for name in profile.routes]
+    for key, name in [*wanted, *([("model", profile.model.route)] if profile.model else [])]:
+        if not (route := policy.routes.get(name)):
+            advice = suggestion(name, policy.routes)
+            raise spot.at(key).fault(f"names '{name}', which is not a route. {advice}")
+        if key == "model" and route.kind == "http":
+            raise spot.at(key).fault('needs a route whose kind is "anthropic" or "openai".')
+        if key == "routes" and not route.url_env:
+            raise Spot(spot.folder, ("routes", name)).fault("needs 'url_env'.")
+
+
+def _check_sandbox(profile: Profile, spot: Spot) -> None:
+    if profile.tools == "contained" and not profile.is_sandboxed and not profile.is_handler:
+        raise spot.at("tools").fault('cannot be "contained" while sandbox is "off".')
+    if profile.min_landlock_abi < _SCOPES_ABI and profile.sandbox == "landlock":
+        raise spot.at("min_landlock_abi").fault(f"can be below {_SCOPES_ABI} only with bubblewrap.")
+
+
+def _check_paths(policy: Policy, profile: Profile, spot: Spot) -> None:
+    writable = [each for path in profile.write for each in (path, real(path))]
+    for key, paths in (("read", profile.read), ("write", profile.write)):
+        closed = policy.places.hidden + (policy.places.unwritable if key == "write" else ())
+        for path in paths:
+            if found := overlap(real(path), closed):
+                raise spot.at(key).fault(
+                    f"lists '{path}', which overlaps '{found}' (path.protected). "
+                    "List a narrower folder."
+                )
+            # The sandbox could swap such a path for a link, and so choose what the next run sees.
+            if outer := inside(path.parent, writable):
+                raise spot.at(key).fault(f"lists '{path}', which lies in the writable '{outer}'.")

@@ -1,0 +1,105 @@
+"""The first program in a sandbox. It locks itself in, and becomes the command.
+
+It hands the broker its view of the file system, and listening sockets on its private loopback.
+So the broker accepts a run's connections itself, and nothing of the guard stays inside.
+
+Every reply waits for it, so it imports next to nothing. Arguments: the channel's descriptor, and
+how many ports to open.
+"""
+
+import _socket
+import ctypes
+import marshal
+import os
+import resource
+import sys
+
+_LANDLOCK_RESTRICT_SELF = 446
+_PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, _PR_SET_NO_NEW_PRIVS = 22, 2, 38
+_CAPABILITY_VERSION_3 = 0x20080522
+_SIGKILL, _SIGPIPE, _SIGXFSZ = 9, 13, 25
+
+
+class _Filter(ctypes.Structure):
+    _fields_ = (("length", ctypes.c_ushort), ("instructions", ctypes.c_char_p))
+
+
+def _offer(channel: _socket.socket, ports: int) -> None:
+    listeners = [_socket.socket() for _ in range(ports)]
+    for listener in listeners:
+        listener.bind(("127.0.0.1", 0))
+        listener.listen(128)
+    descriptors = [os.open("/", os.O_PATH), *(each.fileno() for each in listeners)]
+    packed = b"".join(each.to_bytes(4, sys.byteorder) for each in descriptors)
+    channel.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, packed)])
+
+
+def _receive(channel: _socket.socket) -> tuple[bytes, list[int]]:
+    size, extras, _, _ = channel.recvmsg(4, _socket.CMSG_SPACE(16), _socket.MSG_CMSG_CLOEXEC)
+    if not extras:
+        os._exit(1)
+    orders = channel.recv(int.from_bytes(size), _socket.MSG_WAITALL)
+    return orders, list(memoryview(extras[0][2]).cast("i"))
+
+
+def _leave_a_keeper(channel: _socket.socket) -> None:
+    """Without a PID namespace, this process ends the group if the broker dies."""
+    if child := os.fork():
+        os.waitpid(child, 0)
+        return
+    if not os.fork():
+        os.closerange(0, channel.fileno())
+        os.closerange(channel.fileno() + 1, 1024)
+        try:
+            channel.recv(1)
+        finally:
+            os.killpg(os.getpgrp(), _SIGKILL)
+    os._exit(0)
+
+
+def _lock_in(libc: ctypes.CDLL, rulesets: list[int], seccomp: bytes) -> None:
+    def require(result: int) -> None:
+        if result:
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+    word = ctypes.c_ulong
+    require(libc.prctl(_PR_SET_NO_NEW_PRIVS, word(1), word(0), word(0), word(0)))
+    header, nothing = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)()
+    require(libc.capset(header, nothing))
+    for ruleset in rulesets:
+        require(libc.syscall(word(_LANDLOCK_RESTRICT_SELF), word(ruleset), word(0)))
+    if seccomp:
+        program = ctypes.byref(_Filter(len(seccomp) // 8, seccomp))
+        require(libc.prctl(_PR_SET_SECCOMP, word(_SECCOMP_MODE_FILTER), program))
+
+
+def main() -> None:
+    channel = _socket.socket(fileno=int(sys.argv[1]))
+    os.set_inheritable(channel.fileno(), False)
+    _offer(channel, int(sys.argv[2]))
+    packed, descriptors = _receive(channel)
+    orders = marshal.loads(packed)  # noqa: S302 (it comes from the broker)
+    if orders["keeper"]:
+        _leave_a_keeper(channel)
+    for number in range(3):
+        os.dup2(descriptors[number], number)
+    libc = ctypes.CDLL(None, use_errno=True)
+    for ignored_by_python in (_SIGPIPE, _SIGXFSZ):
+        libc.signal(ignored_by_python, None)
+    command = orders["command"]
+    try:
+        os.chdir(orders["folder"])
+        for kind, most in orders["limits"].items():
+            _, hard = resource.getrlimit(kind)
+            most = most if hard == resource.RLIM_INFINITY else min(most, hard)
+            resource.setrlimit(kind, (most, most))
+        if orders["locked"]:
+            _lock_in(libc, descriptors[3:], orders["seccomp"])
+        os.execve(command[0], command, orders["environment"])  # noqa: S606
+    except OSError as error:
+        os.write(2, os.fsencode(f"Cannot start {command[0]}: {error.strerror}.\n"))
+        os._exit(127 if isinstance(error, FileNotFoundError) else 126)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,107 @@
+"""Measures a run from outside, so that its limits hold without a cgroup too."""
+
+import os
+import stat
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from a2a_comms.guard.policy.model import Resources
+
+_MB = 2**20
+_LEAST_PER_FILE = 4096  # or empty files would be free
+# Positions in /proc/PID/stat, counted from after the program's name.
+_THREADS, _RESIDENT = 17, 21
+
+
+class Census:
+    def __init__(
+        self,
+        resources: Resources,
+        proc: Path,
+        group: int | None,
+        lasting: Sequence[Path],
+        temporary: Sequence[Path],
+    ) -> None:
+        """The run's processes are those of `group` in `proc`, or all that are there."""
+        self._resources, self._proc, self._group = resources, proc, group
+        self._lasting, self._temporary = lasting, temporary
+        self._next_walk = 0.0
+
+    def excess(self) -> str | None:
+        """Which limit is passed, as the end of a sentence."""
+        limits, members, tasks, pages = self._resources, [], 0, 0
+        for folder, fields in self._processes():
+            members.append(folder)
+            tasks, pages = tasks + int(fields[_THREADS]), pages + int(fields[_RESIDENT])
+            if tasks > limits.processes + 1:  # one is the sandbox's own
+                return f"it had more than {limits.processes} processes and threads"
+        most = limits.memory_mb * _MB
+        # Resident sizes count shared pages many times, but cost little to read.
+        if pages * os.sysconf("SC_PAGE_SIZE") > most and sum(map(_share, members)) > most:
+            return f"it used more than {limits.memory_mb} MB of memory"
+        if (started := time.monotonic()) < self._next_walk:
+            return None
+        found = self.excess_on_disk(members)
+        self._next_walk = time.monotonic() + 5 * (time.monotonic() - started)
+        return found
+
+    def excess_on_disk(self, members: Sequence[Path] = ()) -> str | None:
+        limits = self._resources
+        if is_larger(self._lasting, limits.playground_mb):
+            return f"its playground held more than {limits.playground_mb} MB, or a locked folder"
+        if any(is_larger([each], limits.tmp_mb) for each in self._temporary):
+            return f"its temporary files took more than {limits.tmp_mb} MB"
+        nameless = {inode: size for each in members for inode, size in _deleted_files(each)}
+        if sum(nameless.values()) > (limits.playground_mb + limits.tmp_mb) * _MB:
+            return "it held deleted files open that were larger than its folders may be"
+        return None
+
+    def _processes(self) -> Iterator[tuple[Path, list[bytes]]]:
+        for name in filter(str.isdigit, os.listdir(self._proc)):  # noqa: PTH208
+            with suppress(OSError, IndexError):
+                if self._group is None or os.getpgid(int(name)) == self._group:
+                    folder = self._proc / name
+                    fields = (folder / "stat").read_bytes().rpartition(b")")[2].split()
+                    if len(fields) > _RESIDENT:
+                        yield folder, fields
+
+
+def is_larger(folders: Sequence[Path], megabytes: int) -> bool:
+    """What cannot be measured counts as too large."""
+
+    def give_up(error: OSError) -> None:
+        if isinstance(error, PermissionError):
+            raise error
+
+    left = megabytes * _MB
+    try:
+        for folder in folders:
+            for _, inner, files, descriptor in os.fwalk(folder, onerror=give_up):
+                for name in (*inner, *files):
+                    with suppress(FileNotFoundError):
+                        blocks = os.lstat(name, dir_fd=descriptor).st_blocks
+                        left -= max(blocks * 512, _LEAST_PER_FILE)
+                    if left < 0:
+                        return True
+    except (OSError, RecursionError):
+        return True
+    return False
+
+
+def _share(process: Path) -> int:
+    with suppress(OSError, IndexError):
+        return int((process / "smaps_rollup").read_text().split("\nPss:")[1].split()[0]) * 1024
+    with suppress(OSError, IndexError):
+        return int((process / "statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    return 0
+
+
+def _deleted_files(process: Path) -> Iterator[tuple[int, int]]:
+    with suppress(OSError):
+        for descriptor in (process / "fd").iterdir():
+            with suppress(OSError):
+                status = descriptor.stat()
+                if stat.S_ISREG(status.st_mode) and not status.st_nlink:
+                    yield status.st_ino, status.st_blocks * 512

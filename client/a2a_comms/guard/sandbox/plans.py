@@ -1,0 +1,100 @@
+"""Works out all that one run will see."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from a2a_comms.guard.errors import GuardError
+from a2a_comms.guard.policy.model import Profile
+from a2a_comms.guard.policy.places import Grant, Places, inside, overlap, real
+from a2a_comms.guard.sandbox import installations
+
+# /etc holds secrets too, so only what programs need of it is listed.
+_SYSTEM = """
+/usr /bin /sbin /lib /lib32 /lib64 /nix/store /etc/alternatives /etc/ld.so.cache /etc/localtime
+/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates/extracted
+/etc/pki/tls/certs /etc/pki/tls/cert.pem /etc/pki/ca-trust/extracted /etc/crypto-policies
+""".split()  # noqa: SIM905
+
+
+class Plan(NamedTuple):
+    profile: Profile
+    command: tuple[str, ...]
+    search_path: str
+    playground: Path
+    #: The home, if it is to outlive the run.
+    kept_home: Path | None
+    read: tuple[Path, ...]
+    write: tuple[Path, ...]
+    #: The links by which those paths are known.
+    links: dict[Path, str]
+
+
+def plan(
+    places: Places,
+    profile: Profile,
+    command: Sequence[str],
+    playground: Path,
+    *,
+    grants: Iterable[Grant] = (),
+    files: Iterable[Path] = (),
+    kept_home: Path | None = None,
+) -> Plan:
+    """`files` are more to read, such as the script that an interpreter is given."""
+    listed = [each for each in (*profile.listed, *grants) if each.path.exists()]
+    write = _outermost([playground, *(each.path for each in listed if each.mode == "write")])
+
+    def is_trusted(path: Path) -> bool:
+        return not inside(path, [*write, places.playgrounds])
+
+    program = _program(command[0], playground)
+    needed = [
+        *filter(Path.exists, map(Path, _SYSTEM)),
+        *installations.of_the_launcher(),
+        *(installations.needed_by(program, is_trusted) if program.is_file() else ()),
+        *(each for each in files if all(map(is_trusted, installations.links_to(each)))),
+    ]
+    for path in needed if profile.is_sandboxed else ():
+        if found := overlap(real(path), places.hidden):
+            raise GuardError(
+                f"The sandbox needs {path}, which overlaps the protected {found} "
+                "(path.protected). Move one of them."
+            )
+    needed += [p for p in installations.of_the_guard() if not overlap(real(p), places.hidden)]
+    shown = [*map(real, needed), *(each.path for each in listed)]
+    read = tuple(each for each in _outermost(shown) if not inside(each, write))
+    known_as = dict.fromkeys([*needed, *profile.read, *profile.write])
+    links = {
+        link: target
+        for path in known_as
+        for link, target in installations.links_to(path).items()
+        if not inside(link, [*read, *write])
+    }
+    folders = [each.parent for each in needed if each.parent.name == "bin" and each.is_file()]
+    search_path = _search_path([Path(sys.executable).parent, *folders], first=program.parent)
+    command = (str(program), *command[1:])
+    return Plan(profile, command, search_path, playground, kept_home, read, write, links)
+
+
+def _program(name: str, playground: Path) -> Path:
+    if "/" not in name:
+        # If there is none, the run ends as it would in a shell.
+        return installations.find(name) or Path("/usr/bin", name)
+    own = playground / name
+    return Path(os.path.normpath(own if os.path.lexists(own) else Path(name).absolute()))
+
+
+def _search_path(folders: list[Path], first: Path) -> str:
+    ordered = map(str, [first, *folders] if first in folders else folders)
+    own = [each for each in ordered if each not in installations.SYSTEM_PATH]
+    return os.pathsep.join(dict.fromkeys([*own, *installations.SYSTEM_PATH]))
+
+
+def _outermost(paths: Iterable[Path]) -> tuple[Path, ...]:
+    kept: list[Path] = []
+    for path in sorted(set(paths), key=lambda each: each.parts):
+        if not inside(path, kept[-1:]):
+            kept.append(path)
+    return tuple(kept)

@@ -1,0 +1,103 @@
+"""Stays with a run until it ends, feeding it, reading it and holding it to its limits."""
+
+import os
+import selectors
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from typing import IO, NamedTuple
+
+from a2a_comms.guard.sandbox.cell import Cell
+
+MOST_OUTPUT = 2**20
+_LOOK_SECONDS = 0.05
+
+
+class Ending(NamedTuple):
+    code: int
+    #: Why the guard ended it, as the end of a sentence.
+    stopped: str | None = None
+    stdout: bytes = b""
+    stderr: bytes = b""
+
+
+def supervise(
+    cell: Cell,
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    stdin: bytes | None,
+    objection: Callable[[], str | None],
+) -> Ending:
+    """Without `stdin`, the command gets this process's own three streams."""
+    with ExitStack() as stack:
+        streams = _Streams(stack)
+        exit_signal = os.pidfd_open(cell.process.pid)
+        stack.callback(os.close, exit_signal)
+        streams.selector.register(exit_signal, selectors.EVENT_READ)
+        with ExitStack() as theirs:
+            stdio = [0, 1, 2] if stdin is None else streams.open(stdin, theirs)
+            cell.release(command, environment, stdio)
+
+        census, seconds = cell.census(), cell.plan.profile.resources.seconds
+        deadline, next_look = (time.monotonic() + each for each in (seconds, _LOOK_SECONDS))
+        stopped = None
+        while not stopped and exit_signal not in streams.move(next_look - time.monotonic()):
+            stopped = streams.flood()
+            if not stopped and time.monotonic() >= next_look:
+                is_late = time.monotonic() > deadline
+                stopped = f"it ran for more than {seconds:g} s" if is_late else None
+                stopped = stopped or census.excess() or objection()
+                next_look = time.monotonic() + _LOOK_SECONDS
+        code = cell.kill()
+        streams.selector.unregister(exit_signal)
+        while not streams.flood() and streams.move(0):
+            pass
+        stopped = stopped or streams.flood() or census.excess_on_disk()
+        return Ending(code, stopped, bytes(streams.stdout), bytes(streams.stderr))
+
+
+class _Streams:
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack = stack
+        self.selector = stack.enter_context(selectors.PollSelector())
+        self.stdout, self.stderr = bytearray(), bytearray()
+        self._unsent = memoryview(b"")
+
+    def open(self, stdin: bytes, theirs: ExitStack) -> list[int]:
+        """The command's ends of three pipes."""
+        self._unsent = memoryview(stdin)
+        ends = []
+        for sink in (None, self.stdout, self.stderr):
+            reading, writing = os.pipe()
+            own, other = (writing, reading) if sink is None else (reading, writing)
+            theirs.callback(os.close, other)
+            os.set_blocking(own, False)
+            file = self._stack.enter_context(os.fdopen(own, "wb" if sink is None else "rb", 0))
+            event = selectors.EVENT_WRITE if sink is None else selectors.EVENT_READ
+            self.selector.register(own, event, (file, sink))
+            ends.append(other)
+        return ends
+
+    def move(self, seconds: float) -> list[int]:
+        """Move what data can be moved, and return the descriptors that were ready."""
+        ready = [key for key, _ in self.selector.select(max(seconds, 0))]
+        for key in ready:
+            if key.data and not self._move(*key.data):
+                self.selector.unregister(key.fd)
+                key.data[0].close()
+        return [key.fd for key in ready]
+
+    def flood(self) -> str | None:
+        is_flooded = max(len(self.stdout), len(self.stderr)) > MOST_OUTPUT
+        return "it printed more than 1 MiB" if is_flooded else None
+
+    def _move(self, file: IO[bytes], sink: bytearray | None) -> bool:
+        """False once the pipe is done with."""
+        if sink is not None:
+            sink += (chunk := file.read(65536)) or b""
+            return chunk != b""
+        try:
+            self._unsent = self._unsent[file.write(self._unsent[:65536]) or 0 :]
+        except BrokenPipeError:
+            return False
+        return bool(self._unsent)

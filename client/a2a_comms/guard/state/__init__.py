@@ -1,0 +1,1 @@
+"""What the guard remembers. Any number of its processes share it, through SQLite."""

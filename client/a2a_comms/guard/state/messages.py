@@ -1,0 +1,107 @@
+"""Each contract's transcript as this machine saw it, and how far each answer has come."""
+
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from a2a_comms import exact_json, safe_text
+from a2a_comms.guard.state.database import Database
+
+
+class Stage(StrEnum):
+    WAITING = "waiting"
+    #: The handler asked for a path and said nothing. It starts again when a person has answered.
+    PARKED = "parked"
+    COMPOSED = "composed"
+    #: The output waits for a person.
+    HELD = "held"
+    #: The output is final, and may have gone out already.
+    SENDING = "sending"
+    DONE = "done"
+    #: The strict screen keeps it from every handler.
+    REFUSED = "refused"
+
+
+class Stored(NamedTuple):
+    id: str
+    contract_id: str
+    turn: int
+    sender: str
+    is_own: bool
+    message_type: str
+    content: Any
+    correlation_id: str
+    stage: str
+    #: None until it has been screened.
+    labels: list[dict[str, str]] | None = None
+    notes: list[str] | None = None
+    output: dict[str, Any] | None = None
+    request: str | None = None
+    #: The platform's copy differs, and the owner has been told.
+    disputed: bool = False
+
+
+_JSON = ("content", "labels", "notes", "output")
+_DUE = """
+    SELECT messages.* FROM messages LEFT JOIN requests ON requests.id = request
+    WHERE stage IN ('waiting', 'parked', 'composed', 'held', 'sending') AND status IS NOT 'open'
+"""
+
+
+class Messages:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def has(self, id: str) -> bool:
+        return bool(self._database.row("SELECT 1 FROM messages WHERE id = ?", id))
+
+    def add(self, message: Stored) -> None:
+        places = ", ".join("?" * len(message))
+        values = _encoded(message._asdict()).values()
+        self._database.rows(f"INSERT OR IGNORE INTO messages VALUES ({places})", *values)  # noqa: S608
+
+    def change(self, message: Stored, **fields: Any) -> Stored:
+        columns = ", ".join(f"{name} = ?" for name in fields)
+        values = _encoded(fields).values()
+        self._database.rows(f"UPDATE messages SET {columns} WHERE id = ?", *values, message.id)  # noqa: S608
+        return message._replace(**fields)
+
+    def turns(self, contract_id: str) -> set[int]:
+        rows = self._database.rows("SELECT turn FROM messages WHERE contract_id = ?", contract_id)
+        return {row["turn"] for row in rows}
+
+    def between(self, contract_id: str, first: int, last: int) -> list[Stored]:
+        return self._of(contract_id, "turn BETWEEN ? AND ? ORDER BY turn, rowid", first, last)
+
+    def own(self, contract_id: str) -> list[Stored]:
+        return self._of(contract_id, "is_own ORDER BY turn")
+
+    def last_of_peers(self, before: Stored, count: int) -> list[Stored]:
+        condition = "NOT is_own AND stage != 'refused' AND turn < ? ORDER BY turn DESC LIMIT ?"
+        return self._of(before.contract_id, condition, before.turn, count)[::-1]
+
+    def contracts_due(self) -> list[str]:
+        statement = f"SELECT DISTINCT contract_id FROM ({_DUE})"  # noqa: S608
+        return [row[0] for row in self._database.rows(statement)]
+
+    def next_due(self, contract_id: str) -> Stored | None:
+        row = self._database.row(f"{_DUE} AND contract_id = ? ORDER BY turn LIMIT 1", contract_id)
+        return _decoded(row) if row else None
+
+    def forget_finished(self, contract_id: str) -> None:
+        """Of a contract that has ended. The log keeps the record."""
+        self._database.rows(
+            "DELETE FROM messages WHERE contract_id = ? AND stage IN ('done', 'refused')",
+            contract_id,
+        )
+
+    def _of(self, contract_id: str, condition: str, *values: object) -> list[Stored]:
+        statement = f"SELECT * FROM messages WHERE contract_id = ? AND {condition}"  # noqa: S608
+        return [_decoded(row) for row in self._database.rows(statement, contract_id, *values)]
+
+
+def _encoded(fields: dict[str, Any]) -> dict[str, Any]:
+    return {k: safe_text.as_json(v) if k in _JSON else v for k, v in fields.items()}
+
+
+def _decoded(row: Any) -> Stored:
+    return Stored(**{k: exact_json.loads(v) if k in _JSON else v for k, v in dict(row).items()})

@@ -1,0 +1,40 @@
+"""Folders that a sandbox has written. No link in them is ever followed."""
+
+import os
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+_SET_ASIDE = ".set-aside"
+_KEPT_SECONDS = 7 * 86400
+
+
+def prepare(folder: Path) -> Path:
+    folder.parent.mkdir(mode=0o700, exist_ok=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder
+
+
+def set_aside(folder: Path) -> None:
+    if folder.exists():
+        shelf = prepare(folder.parent / _SET_ASIDE)
+        folder.chmod(0o700)  # moving a folder needs the right to write it
+        folder.rename(shelf / f"{int(time.time())}-{folder.name}")
+
+
+def sweep(playgrounds: Path) -> None:
+    for folder in (playgrounds / _SET_ASIDE).glob("[0-9]*-*"):
+        if time.time() - int(folder.name.partition("-")[0]) > _KEPT_SECONDS:
+            remove(folder)
+
+
+def remove(folder: Path) -> None:
+    import shutil
+
+    with suppress(RecursionError):
+        shutil.rmtree(folder, ignore_errors=True)
+    if os.path.lexists(folder):
+        # It was locked, or nested deeper than Python can follow.
+        for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
+            subprocess.run([*command, "--", folder], capture_output=True)

@@ -1,0 +1,157 @@
+"""Questions for a person. Each is about one exact call, and a yes is good once."""
+
+import os
+import time
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from a2a_comms.guard.checks.calls import Verdict
+from a2a_comms.guard.errors import GuardError
+from a2a_comms.guard.policy.places import Grant
+from a2a_comms.guard.state.database import Database
+from a2a_comms.guard.state.grants import Grants
+from a2a_comms.guard.state.log import Log
+from a2a_comms.guard.state.sessions import Session, Sessions
+
+MOST_OPEN = 5
+ESCALATED = "screen.escalated"
+PLATFORM = "platform"
+
+
+class Status(StrEnum):
+    OPEN = "open"
+    APPROVED = "approved"
+    USED = "used"
+    DENIED = "denied"
+    #: Denied, with the advice to work in the playground.
+    PLAYGROUND = "playground"
+    EXPIRED = "expired"
+
+
+class Request(NamedTuple):
+    id: str
+    session: str
+    profile: str
+    correlation_id: str
+    digest: str
+    rule: str
+    reason: str
+    #: What would be done, with secrets redacted.
+    summary: str
+    path: str | None
+    mode: str | None
+    created_at: float
+    expires_at: float
+    status: str
+    answered_by: str | None
+    #: Its copy on the platform; empty if it stays local.
+    approval_id: str | None
+
+    @property
+    def grant(self) -> Grant | None:
+        return Grant(Path(self.path), self.mode) if self.path and self.mode else None
+
+    @property
+    def is_local_only(self) -> bool:
+        """The platform may lie, so its answer opens no path and changes no trust."""
+        return bool(self.path) or self.rule.startswith(("memory.", "watch."))
+
+
+class Requests:
+    def __init__(self, database: Database, log: Log, sessions: Sessions, grants: Grants) -> None:
+        self._database, self._log, self._sessions, self._grants = database, log, sessions, grants
+
+    def add(
+        self,
+        session: Session,
+        correlation_id: str,
+        digest: str,
+        verdict: Verdict,
+        summary: str,
+        minutes: float,
+    ) -> Request:
+        id, now = os.urandom(4).hex(), time.time()
+        path, mode = (str(verdict.grant.path), verdict.grant.mode) if verdict.grant else (None, None)
+        body = {"id": id, "rule": verdict.rule, "summary": summary, "grant": path}
+        with self._database.transaction():
+            self._log.append("request.opened", body, session.id, correlation_id)
+            self._database.rows(
+                "INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)",
+                *(id, session.id, session.profile, correlation_id, digest, verdict.rule),
+                *(verdict.reason, summary, path, mode, now, now + minutes * 60, Status.OPEN),
+            )
+        return self.get(id)
+
+    def get(self, id: str) -> Request:
+        """`id` may be the start of one."""
+        start = id.strip().lower()
+        found = self._where("id >= ? AND id < ?", start, f"{start}g") if start else []
+        if len(found) != 1:
+            how = "More than one request starts with" if found else "There is no request"
+            raise GuardError(f"{how} '{id}'. `a2a guard requests` lists them.")
+        return found[0]
+
+    def all(self) -> list[Request]:
+        return self._where("TRUE")
+
+    def open(self) -> list[Request]:
+        return self._where("status = 'open'")
+
+    def of(self, session: str) -> list[Request]:
+        return self._where("session = ?", session)
+
+    def standing_for(self, session: str, digest: str) -> Request | None:
+        """The request that still speaks for this call: open, approved or denied."""
+        condition = "session = ? AND digest = ? AND status != 'used' AND expires_at > ?"
+        return next(reversed(self._where(condition, session, digest, time.time())), None)
+
+    def answer(self, id: str, status: Status, by: str, *, always: bool = False) -> Request:
+        self.expire()
+        with self._database.transaction(durable=True):
+            request = self.get(id)
+            if request.status != Status.OPEN:
+                state = "denied" if request.status == Status.PLAYGROUND else request.status
+                raise GuardError(f"Request {request.id} is already {state}.")
+            if always and not request.grant:
+                raise GuardError("Only a path can be granted for always. Leave out --always.")
+            if status == Status.APPROVED and by == PLATFORM and request.is_local_only:
+                raise GuardError(f"Only `a2a guard approve {request.id}` can allow this.")
+            answered = self._move(request, status, answered_by=by)
+            if status == Status.APPROVED and request.grant:
+                self._grants.add(request.grant, request.profile, request.session, always=always)
+                self.use(answered)
+            if status == Status.APPROVED and request.rule == ESCALATED:
+                self._sessions.change(request.session, score=0, escalated=False)
+        return answered
+
+    def use(self, request: Request) -> None:
+        self._move(request, Status.USED)
+
+    def expire(self) -> None:
+        query = "SELECT * FROM requests WHERE status IN ('open', 'approved') AND expires_at <= ?"
+        if self._database.row(query, time.time()):
+            with self._database.transaction():
+                for row in self._database.rows(query, time.time()):
+                    self._move(Request(*row), Status.EXPIRED)
+
+    def note_approval(self, id: str, approval_id: str) -> None:
+        self._database.rows("UPDATE requests SET approval_id = ? WHERE id = ?", approval_id, id)
+
+    def _move(self, request: Request, status: Status, answered_by: str | None = None) -> Request:
+        body = {"id": request.id, "rule": request.rule, "by": answered_by}
+        with self._database.transaction():
+            self._log.append(
+                f"request.{status}", body, request.session, request.correlation_id, redact=False
+            )
+            row = self._database.row(
+                "UPDATE requests SET status = ?, answered_by = coalesce(?, answered_by) "
+                "WHERE id = ? RETURNING *",
+                *(status, answered_by, request.id),
+            )
+        return Request(*row)
+
+    def _where(self, condition: str, *values: Any) -> list[Request]:
+        self.expire()
+        statement = f"SELECT * FROM requests WHERE {condition} ORDER BY rowid"  # noqa: S608
+        return [Request(*row) for row in self._database.rows(statement, *values)]

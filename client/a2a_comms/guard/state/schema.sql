@@ -1,0 +1,97 @@
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+BEGIN;
+
+CREATE TABLE IF NOT EXISTS log (
+    seq INTEGER PRIMARY KEY,
+    at TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    session TEXT NOT NULL,
+    correlation_id TEXT NOT NULL,
+    body TEXT NOT NULL,
+    body_sha256 TEXT NOT NULL,
+    prev TEXT NOT NULL,
+    hash TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS log_by_correlation ON log (correlation_id);
+
+CREATE TABLE IF NOT EXISTS sessions (
+    id TEXT PRIMARY KEY,
+    profile TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    marker TEXT NOT NULL,
+    created_at REAL NOT NULL,
+    active_at REAL NOT NULL,
+    ended_at REAL,
+    legs TEXT NOT NULL DEFAULT '',
+    score INTEGER NOT NULL DEFAULT 0,
+    escalated INTEGER NOT NULL DEFAULT 0,
+    calm INTEGER NOT NULL DEFAULT 0,
+    denials INTEGER NOT NULL DEFAULT 0,
+    leaked TEXT NOT NULL DEFAULT ''
+);
+CREATE INDEX IF NOT EXISTS sessions_by_subject ON sessions (profile, kind, subject);
+
+CREATE TABLE IF NOT EXISTS requests (
+    id TEXT PRIMARY KEY,
+    session TEXT NOT NULL,
+    profile TEXT NOT NULL,
+    correlation_id TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    rule TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    summary TEXT NOT NULL,
+    path TEXT,
+    mode TEXT,
+    created_at REAL NOT NULL,
+    expires_at REAL NOT NULL,
+    status TEXT NOT NULL DEFAULT 'open',
+    answered_by TEXT,
+    approval_id TEXT
+);
+CREATE INDEX IF NOT EXISTS requests_by_session ON requests (session, digest);
+CREATE INDEX IF NOT EXISTS requests_by_status ON requests (status);
+
+CREATE TABLE IF NOT EXISTS grants (
+    session TEXT NOT NULL,
+    path TEXT NOT NULL,
+    mode TEXT NOT NULL,
+    at TEXT NOT NULL,
+    PRIMARY KEY (session, path, mode)
+);
+
+CREATE TABLE IF NOT EXISTS uses (profile TEXT NOT NULL, allowance TEXT NOT NULL, at REAL NOT NULL);
+CREATE INDEX IF NOT EXISTS uses_by_time ON uses (profile, allowance, at);
+
+CREATE TABLE IF NOT EXISTS messages (
+    id TEXT PRIMARY KEY,
+    contract_id TEXT NOT NULL,
+    turn INTEGER NOT NULL,
+    sender TEXT NOT NULL,
+    is_own INTEGER NOT NULL,
+    message_type TEXT NOT NULL,
+    content TEXT NOT NULL,
+    correlation_id TEXT NOT NULL,
+    stage TEXT NOT NULL,
+    labels TEXT,
+    notes TEXT,
+    output TEXT,
+    request TEXT,
+    disputed INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX IF NOT EXISTS messages_by_turn ON messages (contract_id, turn);
+CREATE INDEX IF NOT EXISTS messages_by_stage ON messages (stage);
+
+CREATE TABLE IF NOT EXISTS invitations (contract_id TEXT PRIMARY KEY, request TEXT NOT NULL);
+
+CREATE TABLE IF NOT EXISTS media (
+    id TEXT PRIMARY KEY,
+    session TEXT NOT NULL,
+    mime TEXT NOT NULL,
+    data BLOB NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS duties (name TEXT PRIMARY KEY, done_at REAL NOT NULL);
+
+COMMIT;

@@ -1,0 +1,127 @@
+"""A session is what one profile has been through in one contract, host session or `run`."""
+
+import os
+import time
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from a2a_comms.guard.policy.model import Policy
+from a2a_comms.guard.state import playgrounds
+from a2a_comms.guard.state.database import Database
+from a2a_comms.guard.state.log import Log
+
+CONTRACT, HOST, RUN = "contract", "host", "run"
+_KEPT_SECONDS = 90 * 86400
+
+
+class Session(NamedTuple):
+    id: str
+    profile: str
+    kind: str
+    #: The contract's id, or the host's name for its session.
+    subject: str
+    #: Stands in the rules, so that the wall knows them when they are recited.
+    marker: str
+    created_at: float
+    active_at: float
+    ended_at: float | None
+    legs: str
+    score: int
+    escalated: bool
+    #: Allowed calls since the score last changed.
+    calm: int
+    denials: int
+    #: The wall's memory of the pieces that have been sent.
+    leaked: str
+
+
+class Sessions:
+    def __init__(self, database: Database, log: Log, policy: Policy) -> None:
+        self._database, self._log, self._policy = database, log, policy
+
+    def open(self, profile: str, kind: str, subject: str = "") -> Session:
+        """The current session, which is a new one if the last has had its time."""
+        now = time.time()
+        with self._database.transaction():
+            last = self._latest(profile, kind, subject)
+            if last and not last.ended_at and not self._is_over(last, now):
+                return self.change(last.id, active_at=now)
+            if last:
+                self.end(last, "its time was up")
+            id = os.urandom(8).hex()
+            self._log.append(
+                "session.started", {"profile": profile, "kind": kind}, id, redact=False
+            )
+            self._database.rows(
+                "INSERT INTO sessions (id, profile, kind, subject, marker, created_at, active_at) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?)",
+                *(id, profile, kind, subject, os.urandom(12).hex(), now, now),
+            )
+            # The host's model still has in its context whatever it has read.
+            return self.change(id, legs=last.legs if last and kind == HOST else "")
+
+    def get(self, id: str) -> Session:
+        return Session(*self._database.row("SELECT * FROM sessions WHERE id = ?", id))
+
+    def change(self, id: str, **fields: Any) -> Session:
+        columns = ", ".join(f"{name} = ?" for name in fields)
+        statement = f"UPDATE sessions SET {columns} WHERE id = ? RETURNING *"  # noqa: S608
+        return Session(*self._database.row(statement, *fields.values(), id))
+
+    def add_legs(self, id: str, legs: str) -> Session:
+        with self._database.transaction():
+            return self.change(id, legs="".join(sorted({*self.get(id).legs, *legs})))
+
+    def end(self, session: Session, why: str) -> None:
+        with self._database.transaction():
+            if self.get(session.id).ended_at:
+                return
+            self._log.append("session.ended", {"why": why}, session.id, redact=False)
+            self.change(session.id, ended_at=time.time())
+            self._database.rows("DELETE FROM grants WHERE session = ?", session.id)
+            self._database.rows("DELETE FROM media WHERE session = ?", session.id)
+            self._database.rows("UPDATE requests SET expires_at = 0 WHERE session = ?", session.id)
+        playgrounds.set_aside(self.home(session))
+        if session.kind == CONTRACT:
+            playgrounds.set_aside(self.playground(session))
+
+    def current(self) -> list[Session]:
+        rows = self._database.rows("SELECT * FROM sessions WHERE ended_at IS NULL")
+        return [Session(*row) for row in rows]
+
+    def sweep(self, busy: set[str]) -> None:
+        now = time.time()
+        for session in self.current():
+            if session.id not in busy and self._has_outlived_ttl(session, now):
+                self.end(session, "its time was up")
+        for table, column in (("sessions", "ended_at"), ("requests", "created_at")):
+            self._database.rows(f"DELETE FROM {table} WHERE {column} < ?", now - _KEPT_SECONDS)  # noqa: S608
+
+    def playground(self, session: Session) -> Path:
+        """A contract's lasts for the session. Each profile has one more, which stays."""
+        suffix = f".{session.id}" if session.kind == CONTRACT else ""
+        return self._policy.places.playgrounds / f"{session.profile}{suffix}"
+
+    def home(self, session: Session) -> Path:
+        """Where `keep_home` keeps it."""
+        return self._policy.places.playgrounds / f"{session.profile}.{session.id}.home"
+
+    def _latest(self, profile: str, kind: str, subject: str) -> Session | None:
+        row = self._database.row(
+            "SELECT * FROM sessions WHERE (profile, kind, subject) = (?, ?, ?) "
+            "ORDER BY rowid DESC LIMIT 1",
+            *(profile, kind, subject),
+        )
+        return Session(*row) if row else None
+
+    def _has_outlived_ttl(self, session: Session, now: float) -> bool:
+        return now - session.created_at >= self._policy.session.ttl_hours * 3600
+
+    def _is_over(self, session: Session, now: float) -> bool:
+        if (hour := self._policy.session.daily_reset_hour) is not None:
+            local = datetime.fromtimestamp(now)  # noqa: DTZ006 (the hour is on the owner's clock)
+            reset = local.replace(hour=hour, minute=0, second=0, microsecond=0)
+            if session.created_at < (reset - timedelta(days=reset > local)).timestamp():
+                return True
+        return self._has_outlived_ttl(session, now)
