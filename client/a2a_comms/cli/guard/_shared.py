@@ -3,11 +3,16 @@
 import os
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from a2a_comms.cli.base import Group
+from a2a_comms.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from a2a_comms.guard.broker.core import Broker
+    from a2a_comms.guard.state.log import Log
 
 policy_option = click.option(
     "--policy",
@@ -18,6 +23,8 @@ policy_option = click.option(
     type=click.Path(path_type=Path),
     help="Default: A2A_GUARD_POLICY, or guard.toml in the current folder.",
 )
+
+dev_option = click.option("--dev", is_flag=True, help="Also allow the hosts in network.dev_only.")
 
 
 class Discovered(Group):
@@ -37,3 +44,25 @@ class Discovered(Group):
             return None
         command: click.Command = getattr(import_module(f"{self._package}.{cmd_name}"), cmd_name)
         return command
+
+
+def open_broker(policy_file: Path, *, dev: bool = False) -> "Broker":
+    from a2a_comms.cli import retry_notices
+    from a2a_comms.guard.broker.core import Broker
+
+    retry_notices.show()
+    return Broker.open(policy_file, dev=dev)
+
+
+def open_log(policy_file: Path) -> "Log":
+    """It works under a policy that no longer loads, which is when a log is wanted most."""
+    from a2a_comms.guard.policy import loading, places
+    from a2a_comms.guard.state.database import Database
+    from a2a_comms.guard.state.log import Log
+
+    state = places.Places(loading.locate(policy_file), Path()).state
+    if not state.is_dir():
+        raise InvalidInput(f"There is no guard's log in {state.parent}. Give its --policy.")
+    database = Database(state)
+    click.get_current_context().call_on_close(database.close)
+    return Log(database)

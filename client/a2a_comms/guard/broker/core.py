@@ -37,6 +37,8 @@ class Broker:
         self.messages = Messages(self.database)
         self.notices = Notices(lambda: self.policy)
         self.stopping = threading.Event()
+        #: Set when there may be a message to answer.
+        self.stirred = threading.Event()
         #: The sessions that have a run going in this process.
         self.busy: set[str] = set()
         self.adopt(policy)

@@ -54,7 +54,7 @@ class Proxy:
         call, summary = Call(Kind.CONNECT, url=url), f"{exchange.method} {exchange.target}"
         verdict = judging.preview(caller, call, self._is_public)
         if verdict.outcome != Outcome.DENY:
-            verdict = judging.at_the_wall(caller, sent or url) or verdict
+            verdict = judging.at_the_wall(caller, sent or url, sending=bool(sent)) or verdict
         # A lookup tells the name's owner something, so it waits for a person's yes too.
         shown = f"{summary} {sent[-1]}".strip() if sent else summary
         api.require(judging.enact(caller, verdict, shown, sent))

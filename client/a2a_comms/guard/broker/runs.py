@@ -21,7 +21,8 @@ from a2a_comms.guard.policy.places import Grant
 from a2a_comms.guard.sandbox import limits, plans
 from a2a_comms.guard.sandbox.cell import Cell
 from a2a_comms.guard.sandbox.modes import Mode
-from a2a_comms.guard.sandbox.supervising import Ending, supervise
+from a2a_comms.guard.sandbox.supervising import supervise
+from a2a_comms.guard.sandbox.endings import Ending
 from a2a_comms.guard.state import playgrounds
 
 log = logging.getLogger("a2a_comms")
@@ -90,9 +91,8 @@ class Run:
             cleanup.callback(broker.busy.discard, caller.session_id)
             cell = Cell(plan, self._scratch(cleanup), 2 + len(plan.profile.routes), cleanup)
             caller.reach, caller.home = cell.reach(), cell.home
-            if cell.mode == Mode.OFF or cell.mode != plan.profile.sandbox:
-                if warning := _WARNINGS.get(cell.mode):
-                    log.warning("%s", warning)
+            if cell.mode in _WARNINGS and plan.profile.sandbox != Mode.LANDLOCK:
+                log.warning("%s", _WARNINGS[cell.mode])
             environment = self._environment(cell) | self._open_doors(cell, cleanup)
             command = [self._with_hooks(cell, word) for word in plan.command]
             caller.record("run.started", {"program": command[0], "mode": cell.mode}, redact=False)

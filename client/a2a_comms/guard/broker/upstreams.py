@@ -9,7 +9,8 @@ import httpx
 from a2a_comms.connection import open_pool
 from a2a_comms.guard.broker.http import Exchange, Headers, Refuse
 
-TIMEOUT = httpx.Timeout(600, connect=15).as_dict()
+_CONNECT_SECONDS, _SILENT_SECONDS = 15, 600
+TIMEOUT = httpx.Timeout(_SILENT_SECONDS, connect=_CONNECT_SECONDS).as_dict()
 # These describe one connection or one framing of the body, and are not passed on.
 _OF_THE_HOP = {b"connection", b"keep-alive", b"te", b"trailer", b"transfer-encoding", b"upgrade"}
 _OF_THE_HOP |= {b"proxy-authorization", b"proxy-connection", b"expect", b"host", b"content-length"}
@@ -25,13 +26,13 @@ class Upstreams:
             pool.close()
 
     @contextmanager
-    def ask(self, request: httpx.Request) -> Iterator[httpx.Response]:
+    def ask(self, request: httpx.Request, seconds: float = _SILENT_SECONDS) -> Iterator[httpx.Response]:
         """No redirect is followed, and no cookie is sent."""
         origin = str(request.url.copy_with(raw_path=b"/"))
         with self._lock:
             if origin not in self._pools:
                 self._pools[origin] = open_pool(httpx.Client, httpx.HTTPTransport, origin)
-        request.extensions["timeout"] = TIMEOUT
+        request.extensions["timeout"] = TIMEOUT | {"read": seconds}
         with explained(), closing(self._pools[origin].send(request, stream=True)) as response:
             yield response
 

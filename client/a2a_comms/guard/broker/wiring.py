@@ -21,7 +21,10 @@ OutputStep = Callable[[Caller, dict[str, Any]], Verdict | None]
 
 
 class Duty(NamedTuple):
-    """What `serve` does in a thread of its own, every so many seconds."""
+    """What `serve` does in a thread of its own, every so many seconds.
+
+    One that has its own loop leaves it when `broker.stopping` is set.
+    """
 
     perform: Callable[[Broker], None]
     seconds: float

@@ -5,20 +5,12 @@ import selectors
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from typing import IO, NamedTuple
+from typing import IO
 
 from a2a_comms.guard.sandbox.cell import Cell
+from a2a_comms.guard.sandbox.endings import MOST_OUTPUT, Ending
 
-MOST_OUTPUT = 2**20
 _LOOK_SECONDS = 0.05
-
-
-class Ending(NamedTuple):
-    code: int
-    #: Why the guard ended it, as the end of a sentence.
-    stopped: str | None = None
-    stdout: bytes = b""
-    stderr: bytes = b""
 
 
 def supervise(

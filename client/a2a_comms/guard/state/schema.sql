@@ -83,7 +83,12 @@ CREATE TABLE IF NOT EXISTS messages (
 CREATE INDEX IF NOT EXISTS messages_by_turn ON messages (contract_id, turn);
 CREATE INDEX IF NOT EXISTS messages_by_stage ON messages (stage);
 
-CREATE TABLE IF NOT EXISTS invitations (contract_id TEXT PRIMARY KEY, request TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS invitations (
+    contract_id TEXT PRIMARY KEY,
+    accept INTEGER NOT NULL,
+    request TEXT,
+    is_settled INTEGER NOT NULL DEFAULT 0
+);
 
 CREATE TABLE IF NOT EXISTS media (
     id TEXT PRIMARY KEY,

@@ -1,0 +1,59 @@
+"""Shows the guard's record."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import click
+
+from a2a_comms import safe_text
+from a2a_comms.cli import output
+from a2a_comms.cli.base import command
+from a2a_comms.cli.guard._shared import open_log, policy_option
+from a2a_comms.cli.session import Session
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def _since(ctx: click.Context, param: click.Parameter, value: str | None) -> datetime | None:
+    if value is None:
+        return None
+    try:
+        if ago := re.fullmatch(r"(\d+) ?([smhd])", value.strip().lower()):
+            return datetime.now(UTC) - timedelta(seconds=int(ago[1]) * _UNITS[ago[2]])
+        return datetime.fromisoformat(value.strip().upper()).astimezone()
+    except (ValueError, OverflowError):
+        raise click.BadParameter("Give a time such as 2027-01-15T08:00, or 30m, 2h or 7d.") from None
+
+
+@command()
+@click.option("--correlation", metavar="ID", help="All that followed from one message.")
+@click.option("--kind", metavar="KIND", help="Such as verdict, run, request or message.in.")
+@click.option("--since", metavar="TIME", callback=_since, help="A time, or 30m, 2h or 7d ago.")
+@policy_option
+def log(
+    session: Session,
+    correlation: str | None,
+    kind: str | None,
+    since: datetime | None,
+    policy_file: Path,
+) -> None:
+    """Show what the guard has seen and decided, oldest first.
+
+    \b
+    Example:
+      a2a guard log --kind verdict --since 2h
+    """
+    correlation, kind = ((each or "").strip().lower() for each in (correlation, kind))
+    entries = open_log(policy_file).entries(correlation, kind, since)
+    if session.json:
+        output.print_json({"data": (found := list(entries)), "total": len(found)})
+    elif output.is_terminal():
+        output.tolerate_unencodable_text()
+        for each in entries:
+            at = f"{datetime.fromisoformat(each['at']).astimezone():%b %d %H:%M:%S}"
+            body = safe_text.as_json(each["body"])
+            output.say(f"{at}  {each['correlation_id'][:8]:<8}  {each['kind']:<17} {body}")
+    else:
+        columns = ("seq", "at", "kind", "session", "correlation_id", "body")
+        output.print_rows([each[name] for name in columns] for each in entries)

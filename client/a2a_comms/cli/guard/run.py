@@ -1,0 +1,111 @@
+"""Runs any command in the sandbox."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from a2a_comms.cli import output
+from a2a_comms.cli.guard._shared import dev_option, open_broker, policy_option
+from a2a_comms.cli.stopping import sigterm_as_interrupt
+
+if TYPE_CHECKING:
+    from a2a_comms.guard.broker.callers import Caller
+    from a2a_comms.guard.sandbox.plans import Plan
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("words", metavar="-- COMMAND...", nargs=-1)
+@click.option("--profile", default="peer", metavar="NAME", help="From the policy. Default: peer.")
+@click.option("--explain", is_flag=True, help="First print what the command can reach.")
+@policy_option
+@dev_option
+def run(words: tuple[str, ...], profile: str, explain: bool, policy_file: Path, dev: bool) -> None:
+    """Run a command in the sandbox, and exit with its code.
+
+    It works in the profile's playground, which is kept from one run to the next.
+
+    \b
+    Example:
+      a2a guard run -- sh -c 'echo hello > note.txt; ls'
+    """
+    from uuid import uuid4
+
+    from a2a_comms.guard.broker.callers import Caller
+    from a2a_comms.guard.broker.runs import GRANTED, Run
+    from a2a_comms.guard.state.sessions import RUN
+
+    if not (words or explain):
+        raise click.UsageError("Give a command after --.")
+    with open_broker(policy_file, dev=dev) as broker, sigterm_as_interrupt():
+        broker.profile(profile := profile.strip())
+        caller = Caller(broker, broker.sessions.open(profile, RUN).id, str(uuid4()))
+        job = Run(caller, words or ["true"])
+        if explain:
+            _explain(job.plan(), dev, to_stderr=bool(words))
+        if not words:
+            return
+        while (ending := job.carry_out()).stopped == GRANTED or _is_granted_now(caller):
+            output.note("The path is granted, so the command starts again.")
+        if ending.stopped:
+            output.error(f"The command was stopped: {ending.stopped}.")
+        elif ending.code:
+            _say_how_to_grant(caller, words[1:])
+    raise click.exceptions.Exit(ending.code or int(bool(ending.stopped)))
+
+
+def _is_granted_now(caller: "Caller") -> bool:
+    """The terminal is the command's until it has ended, so only then is its owner asked."""
+    if not caller.asked:
+        return False
+    from a2a_comms.guard.broker import asking
+
+    requests = caller.broker.requests
+    for id in dict.fromkeys(caller.asked):
+        for way in (asking.in_terminal, asking.in_menu):
+            if (request := requests.get(id)).status == "open":
+                way(caller.broker, request)
+    return any(requests.get(id).status == "used" for id in caller.asked)
+
+
+def _explain(plan: "Plan", dev: bool, *, to_stderr: bool) -> None:
+    from a2a_comms import safe_text
+
+    profile, network = plan.profile, plan.profile.network
+    rows: list[tuple[str, object]] = [("sandbox", profile.sandbox), ("folder", plan.playground)]
+    if profile.is_sandboxed:
+        rows += [("read", each) for each in plan.read] + [("write", each) for each in plan.write]
+        rows += [("host", each) for each in network.allow + (network.dev_only if dev else ())]
+        rows += [("not host", each) for each in network.deny]
+    rows += [("route", each) for each in profile.routes]
+    rows += [("limit", f"{k} = {v:g}") for k, v in profile.resources._asdict().items()]
+    for kind, what in rows:
+        click.echo(f"{kind:<9}{safe_text.one_line(str(what))}", err=to_stderr)
+
+
+def _say_how_to_grant(caller: "Caller", arguments: tuple[str, ...]) -> None:
+    """A guess, from the paths in the arguments: the kernel does not say what it refused."""
+    import re
+
+    from a2a_comms.guard.policy.places import inside, real
+
+    places, name = caller.broker.policy.places, caller.session.profile
+    if not caller.profile.is_sandboxed:
+        return
+    playground = caller.broker.sessions.playground(caller.session)
+    shown = [each for each, mode in caller.reach.items() if mode != "none" and each != Path("/tmp")]  # noqa: S108
+    for word in re.findall(r"""[^\s'"<>=;|&(),]+""", " ".join(arguments))[:200]:
+        if os.path.lexists(playground / word) and not word.startswith(("/", "..")):
+            continue
+        path = real(os.path.expanduser(word))  # noqa: PTH111
+        if not os.path.lexists(path) or inside(path, [*shown, Path("/dev"), Path("/proc")]):
+            continue
+        if inside(path, places.hidden):
+            output.note(f"{path} is protected, so no sandbox can see it.")
+        else:
+            output.note(
+                f"{path} is outside the sandbox. Copy it to {playground}, or add it to `read` or "
+                f"`write` under [profiles.{name}] in {places.file}."
+            )
+        return

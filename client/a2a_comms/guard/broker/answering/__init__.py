@@ -1,0 +1,1 @@
+"""From the feed to a handler, and back to the platform."""

@@ -1,0 +1,53 @@
+"""The handler that runs no code: the broker asks the model once, and offers it no tools."""
+
+import json
+
+import httpx
+
+from a2a_comms.guard.broker import api, routes, upstreams
+from a2a_comms.guard.broker.callers import Caller
+from a2a_comms.guard.broker.http import Refuse
+from a2a_comms.guard.policy import bootstrap
+from a2a_comms.guard.policy.model import Model
+from a2a_comms.guard.sandbox.endings import MOST_OUTPUT, Ending
+
+_TASK = "\nThe user's turn is JSON from the guard. Answer its `message`. "
+_FORMS = {
+    "text": "All that you write is sent to the peer as your reply.",
+    "json": 'Write only a JSON object: {"reply": {"content": ...}}, which is sent to the peer. '
+    'Add "close": "a reason" to end the contract.',
+}
+
+
+def ask(caller: Caller, model: Model, briefing: bytes) -> Ending:
+    broker, profile = caller.broker, caller.profile
+    route = broker.policy.routes[model.route]
+    rules = bootstrap.rules(broker.policy, caller.session.marker) + _TASK + _FORMS[profile.output]
+    messages = [{"role": "user", "content": briefing.decode()}]
+    headers = [*routes.credential_for(route)[0], (b"content-type", b"application/json")]
+    if route.kind == "anthropic":
+        path = "/v1/messages"
+        body = {"system": rules, "messages": messages, "max_tokens": model.max_tokens}
+        headers.append((b"anthropic-version", b"2023-06-01"))
+    else:
+        path = "/chat/completions"
+        messages.insert(0, {"role": "system", "content": rules})
+        body = {"messages": messages, "max_completion_tokens": model.max_tokens}
+    url, content = route.origin + route.base_path + path, json.dumps(body | {"model": model.name})
+    try:
+        api.spend(caller, "route_calls")
+        caller.record("run.started", {"model": model.name, "mode": "no tools"}, redact=False)
+        request = httpx.Request("POST", url, headers=headers, content=content)
+        with broker.upstreams.ask(request, profile.resources.seconds) as response:
+            if not response.is_success:
+                return Ending(1, f"the model's provider answered {response.status_code}")
+            answer = json.loads(upstreams.read(response, MOST_OUTPUT))
+        if route.kind == "anthropic":
+            text = "".join(each["text"] for each in answer["content"] if each["type"] == "text")
+        else:
+            text = answer["choices"][0]["message"]["content"] or ""
+        return Ending(0, stdout=text.encode())
+    except Refuse as refusal:
+        return Ending(1, f"the model could not be asked. {str(refusal).rstrip('.')}")
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return Ending(1, "the provider's answer was not in its documented form")
