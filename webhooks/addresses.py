@@ -40,5 +40,3 @@ def url_objection(text: str) -> str | None:
     if f".{host}".endswith(_LOCAL_NAMES):
         return "names a local host; it must be reachable at a public address"
     return None if url.scheme == "https" else "must start with https://"
-
-

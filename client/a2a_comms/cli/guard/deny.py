@@ -26,4 +26,6 @@ def deny(session: Session, id: str, playground: bool, policy_file: Path) -> None
     with open_broker(policy_file) as broker:
         status = Status.PLAYGROUND if playground else Status.DENIED
         request = broker.requests.answer(id, status, "command")
-    show_answer(session, request, "Denied." + " The agent is pointed to its playground." * playground)
+    show_answer(
+        session, request, "Denied." + " The agent is pointed to its playground." * playground
+    )

@@ -23,7 +23,9 @@ def _since(ctx: click.Context, param: click.Parameter, value: str | None) -> dat
             return datetime.now(UTC) - timedelta(seconds=int(ago[1]) * _UNITS[ago[2]])
         return datetime.fromisoformat(value.strip().upper()).astimezone()
     except (ValueError, OverflowError):
-        raise click.BadParameter("Give a time such as 2027-01-15T08:00, or 30m, 2h or 7d.") from None
+        raise click.BadParameter(
+            "Give a time such as 2027-01-15T08:00, or 30m, 2h or 7d."
+        ) from None
 
 
 @command()

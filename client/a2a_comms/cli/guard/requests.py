@@ -39,7 +39,9 @@ def requests(session: Session, grants: bool, answered_too: bool, policy_file: Pa
 
         for each in found:
             is_open = each.status == "open"
-            state = f"expires {wording.relative(_moment(each.expires_at))}" if is_open else each.status
+            state = (
+                f"expires {wording.relative(_moment(each.expires_at))}" if is_open else each.status
+            )
             grant = f" A yes gives {each.mode} access to {each.path}." if each.path else ""
             layout.quotation(each.id, f"{each.rule}, {state}. {each.reason}{grant}", each.summary)
 
@@ -50,7 +52,9 @@ def requests(session: Session, grants: bool, answered_too: bool, policy_file: Pa
 
 
 def as_json(request: "Request") -> dict[str, Any]:
-    times = {name: _moment(getattr(request, name)).isoformat() for name in ("created_at", "expires_at")}
+    times = {
+        name: _moment(getattr(request, name)).isoformat() for name in ("created_at", "expires_at")
+    }
     return request._asdict() | times
 
 

@@ -95,11 +95,12 @@ def _say_how_to_grant(caller: "Caller", arguments: tuple[str, ...]) -> None:
         return
     playground = caller.broker.sessions.playground(caller.session)
     shown = [each for each, mode in caller.reach.items() if mode != "none" and each != Path("/tmp")]  # noqa: S108
+    shown += [Path("/dev"), Path("/proc")]
     for word in re.findall(r"""[^\s'"<>=;|&(),]+""", " ".join(arguments))[:200]:
         if os.path.lexists(playground / word) and not word.startswith(("/", "..")):
             continue
         path = real(os.path.expanduser(word))  # noqa: PTH111
-        if not os.path.lexists(path) or inside(path, [*shown, Path("/dev"), Path("/proc")]):
+        if not os.path.lexists(path) or len(path.parts) < 2 or inside(path, shown):
             continue
         if inside(path, places.hidden):
             output.note(f"{path} is protected, so no sandbox can see it.")

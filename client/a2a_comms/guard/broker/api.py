@@ -28,7 +28,9 @@ def serve(
         raise Refuse(404, "api.unknown", f"The API has only: {', '.join(endpoints)}.")
     try:
         body = exact_json.loads(exchange.read().decode("utf-8-sig") or "{}")
-        check_fields(body, {f"{name}?": kind for name, kind in _IDENTITY.items()} | {**endpoint.fields})
+        check_fields(
+            body, {f"{name}?": kind for name, kind in _IDENTITY.items()} | {**endpoint.fields}
+        )
     except ValueError as error:
         raise Refuse(400, "call.malformed", f"The body is not usable: {error}") from None
     caller = identify(body)
@@ -83,7 +85,8 @@ def _decide(caller: Caller, body: Body) -> Body:
     ):
         kinds = ", ".join(Kind)
         raise Refuse(400, "call.malformed", f"Paths are text, and 'kind' is one of: {kinds}.")
-    return shown(judging.judge(caller, Call(**body | lists | {"kind": Kind(body["kind"])})))
+    body |= {**lists, "kind": Kind(body["kind"])}
+    return shown(judging.judge(caller, Call(**body)))
 
 
 def _access(caller: Caller, body: Body) -> Body:

@@ -55,7 +55,9 @@ class Doors:
                     if self._is_closed:
                         return
                     self._connections.add(connection := door.accept()[0])
-                    threading.Thread(target=self._serve, args=(door, connection), daemon=True).start()
+                    threading.Thread(
+                        target=self._serve, args=(door, connection), daemon=True
+                    ).start()
 
     def _serve(self, door: Door, connection: socket.socket) -> None:
         from a2a_comms.guard.broker import http  # most short runs never knock

@@ -46,7 +46,9 @@ def enact(
 ) -> Verdict:
     """The final verdict. An approval is bound to `exact`, which is JSON, or else to `summary`."""
     broker = caller.broker
-    digest = hashlib.sha256(safe_text.as_json([verdict.rule, exact or summary]).encode()).hexdigest()
+    digest = hashlib.sha256(
+        safe_text.as_json([verdict.rule, exact or summary]).encode()
+    ).hexdigest()
     summary, reason = broker.wall.redact([summary, verdict.reason])
     verdict = verdict._replace(reason=reason[:_LONGEST_LOGGED])
     is_offence = verdict.outcome == Outcome.DENY

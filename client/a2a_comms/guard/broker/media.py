@@ -72,7 +72,10 @@ def _ask(caller: Caller, provider: Provider, path: str, order: Body) -> bytes:
     request = httpx.Request(
         "POST",
         provider.upstream + ("" if has_path else "/v1") + path,
-        headers={"authorization": f"Bearer {provider.key.reveal()}", "content-type": "application/json"},
+        headers={
+            "authorization": f"Bearer {provider.key.reveal()}",
+            "content-type": "application/json",
+        },
         content=json.dumps(order | {"model": provider.model}),
     )
     with caller.broker.upstreams.ask(request) as response:

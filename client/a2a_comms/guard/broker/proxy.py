@@ -24,7 +24,9 @@ _CONNECT_SECONDS = 15
 def look_up(host: str, port: int) -> list[tuple[str, int]]:
     # With the final dot, no search domain is tried.
     name = host if public_addresses.as_address(host) else f"{host}."
-    return [(str(each[4][0]), port) for each in socket.getaddrinfo(name, port, type=socket.SOCK_STREAM)]
+    return [
+        (str(each[4][0]), port) for each in socket.getaddrinfo(name, port, type=socket.SOCK_STREAM)
+    ]
 
 
 class Proxy:

@@ -2,7 +2,6 @@
 
 import os
 
-
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.broker.runs import Run

@@ -53,7 +53,9 @@ def credential_for(route: Route) -> tuple[Headers, list[str]]:
         return [], []
     value = key = route.key.reveal()
     secrets = [key]
-    header = (route.header or ("x-api-key" if route.kind == "anthropic" else "authorization")).lower()
+    header = (
+        route.header or ("x-api-key" if route.kind == "anthropic" else "authorization")
+    ).lower()
     if route.user:
         secrets.append(base64.b64encode(f"{route.user}:{key}".encode()).decode())
         value = f"Basic {secrets[-1]}"
@@ -64,7 +66,7 @@ def credential_for(route: Route) -> tuple[Headers, list[str]]:
 
 def _is_allowed(route: Route, method: str, raw_path: str) -> bool:
     path, base = unquote(raw_path), route.base_path
-    # Servers differ in how they tidy these, so the path that was matched might not be the one served.
+    # Servers differ in how they tidy these, so the path served might not be the one matched.
     if not raw_path.startswith(f"{base}/") or re.search(r"/\.\.?(/|$)|//|[\\%;#\x00-\x1f]", path):
         return False
     return any(

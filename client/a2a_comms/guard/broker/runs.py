@@ -20,9 +20,9 @@ from a2a_comms.guard.policy.model import Route
 from a2a_comms.guard.policy.places import Grant
 from a2a_comms.guard.sandbox import limits, plans
 from a2a_comms.guard.sandbox.cell import Cell
+from a2a_comms.guard.sandbox.endings import Ending
 from a2a_comms.guard.sandbox.modes import Mode
 from a2a_comms.guard.sandbox.supervising import supervise
-from a2a_comms.guard.sandbox.endings import Ending
 from a2a_comms.guard.state import playgrounds
 
 log = logging.getLogger("a2a_comms")
@@ -149,7 +149,9 @@ class Run:
         # Without a sandbox the ports are on the machine's loopback, where anyone could find them.
         password = f"/{os.urandom(16).hex()}" if cell.mode == Mode.OFF else ""
         api, proxy, *ports = cell.listeners
-        url = {each: f"http://127.0.0.1:{each.getsockname()[1]}{password}" for each in cell.listeners}
+        url = {
+            each: f"http://127.0.0.1:{each.getsockname()[1]}{password}" for each in cell.listeners
+        }
         doors: dict[Door, Callable[..., None]] = {api: partial(wiring.serve_api, self._caller)}
         variables = {"A2A_GUARD_URL": url[api]}
         if cell.mode != Mode.OFF:

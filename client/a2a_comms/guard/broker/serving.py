@@ -118,7 +118,9 @@ class Server:
 
 def _host_caller(broker: Broker, stated: api.Body) -> Caller:
     """Only the owner's own programs can open the control socket, so their word is taken."""
-    profile, subject = (safe_text.one_line(stated.get(key, ""))[:200] for key in ("profile", "session"))
+    profile, subject = (
+        safe_text.one_line(stated.get(key, ""))[:200] for key in ("profile", "session")
+    )
     session = broker.sessions.open(profile or OPERATOR, HOST, subject)
     return Caller(broker, session.id, str(uuid4()))
 

@@ -26,7 +26,9 @@ class Upstreams:
             pool.close()
 
     @contextmanager
-    def ask(self, request: httpx.Request, seconds: float = _SILENT_SECONDS) -> Iterator[httpx.Response]:
+    def ask(
+        self, request: httpx.Request, seconds: float = _SILENT_SECONDS
+    ) -> Iterator[httpx.Response]:
         """No redirect is followed, and no cookie is sent."""
         origin = str(request.url.copy_with(raw_path=b"/"))
         with self._lock:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from itertools import pairwise
 
 from a2a_comms.guard.checks import shell
 from a2a_comms.guard.checks.calls import Call, Kind, Outcome, Verdict, ask, deny, strictest
@@ -54,7 +55,7 @@ def a2a_command(words: Words) -> Words:
     start = next((at for at, name in enumerate(names) if name in ("a2a", "a2a_comms")), len(words))
     return tuple(
         word
-        for before, word in zip(words[start:], words[start + 1 :], strict=False)
+        for before, word in pairwise(words[start:])
         if not word.startswith("-") and before not in ("--profile", "--policy")
     )
 
@@ -119,7 +120,7 @@ def _is_destructive(words: Words) -> bool:
 
 def _git_verb(words: Words) -> str | None:
     valued = ("-C", "-c", "--git-dir", "--work-tree")
-    pairs = zip(words, words[1:], strict=False)
+    pairs = pairwise(words)
     return next((word for before, word in pairs if word[:1] != "-" and before not in valued), None)
 
 

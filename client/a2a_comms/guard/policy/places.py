@@ -73,7 +73,7 @@ class Places(NamedTuple):
 def is_grantable(grant: Grant, places: Places) -> bool:
     closed = [*places.hidden, *map(Path, _KERNEL)]
     closed += places.unwritable if grant.mode == "write" else ()
-    is_vast = any(inside(Path(each), [grant.path]) for each in (places.home, *_SHARED))
+    is_vast = any(inside(Path(each), [grant.path]) for each in (str(places.home), *_SHARED))
     return not (is_vast or overlap(grant.path, closed))
 
 

@@ -50,7 +50,9 @@ class Log:
             )
 
     def head(self) -> Head:
-        return Head(*self._database.row("SELECT seq, hash FROM log ORDER BY seq DESC LIMIT 1") or ())
+        return Head(
+            *self._database.row("SELECT seq, hash FROM log ORDER BY seq DESC LIMIT 1") or ()
+        )
 
     def entries(
         self, correlation: str | None = None, kind: str | None = None, since: datetime | None = None

@@ -72,7 +72,9 @@ class Requests:
         minutes: float,
     ) -> Request:
         id, now = os.urandom(4).hex(), time.time()
-        path, mode = (str(verdict.grant.path), verdict.grant.mode) if verdict.grant else (None, None)
+        path, mode = (
+            (str(verdict.grant.path), verdict.grant.mode) if verdict.grant else (None, None)
+        )
         body = {"id": id, "rule": verdict.rule, "summary": summary, "grant": path}
         with self._database.transaction():
             self._log.append("request.opened", body, session.id, correlation_id)

@@ -81,7 +81,10 @@ class Sessions:
             self.change(session.id, ended_at=time.time())
             self._database.rows("DELETE FROM grants WHERE session = ?", session.id)
             self._database.rows("DELETE FROM media WHERE session = ?", session.id)
-            self._database.rows("UPDATE requests SET expires_at = 0 WHERE session = ?", session.id)
+            self._database.rows(
+                "UPDATE requests SET expires_at = min(expires_at, ?) WHERE session = ?",
+                *(time.time(), session.id),
+            )
         playgrounds.set_aside(self.home(session))
         if session.kind == CONTRACT:
             playgrounds.set_aside(self.playground(session))

@@ -37,7 +37,7 @@ def compose(platform: Platform, caller: Caller, contract: Contract, message: Sto
     except ValueError as error:
         return drop(caller, message, f"the handler's output is not usable: {error}")
     verdicts = [verdict[:3] for step in wiring.output_steps() if (verdict := step(caller, output))]
-    kept = {name: output[name] for name in ("reply", "close") if name in output}
+    kept = {name: value for name, value in output.items() if name in ("reply", "close")}
     if not kept:
         return broker.messages.change(message, stage=Stage.DONE)
     kept["verdicts"] = verdicts

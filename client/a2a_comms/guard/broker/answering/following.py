@@ -6,7 +6,6 @@ import time
 from dataclasses import asdict
 from functools import partial
 
-from a2a_comms import safe_text
 from a2a_comms.errors import A2AError, NotFound
 from a2a_comms.event_models import FeedEvent
 from a2a_comms.guard.broker.answering import approvals, inbox, invitations
@@ -80,7 +79,9 @@ class Follower:
         elif name in _ENDINGS:
             reason = event.data.get("reason")
             labels = [asdict(each) for each in screen({"reason": reason}).labels]
-            self._broker.log.append(name, {"id": event.contract_id, "reason": reason, "labels": labels})
+            self._broker.log.append(
+                name, {"id": event.contract_id, "reason": reason, "labels": labels}
+            )
             self._end(event.contract_id)
 
     def _halt(self, why: str, is_on: bool) -> None:

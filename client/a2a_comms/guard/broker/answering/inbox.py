@@ -58,7 +58,10 @@ def reconcile(platform: Platform, message: Stored, turns: int) -> None:
     for copy in takewhile(lambda each: each.turn_number < message.turn, copies):
         if not (local := ours.get(copy.turn_number)):
             take(platform, copy, to_answer=False)
-        elif (local.sender, local.content) != (copy.sender.name, copy.content) and not local.disputed:
+        elif (local.sender, local.content) != (
+            copy.sender.name,
+            copy.content,
+        ) and not local.disputed:
             body = {"contract": contract_id, "turn": local.turn, "redacted": bool(copy.redacted_at)}
             broker.log.append("transcript.differs", body, "", message.correlation_id)
             broker.messages.change(local, disputed=True)

@@ -43,7 +43,11 @@ def consider(platform: Platform, contract: Contract) -> None:
     verdict = judging.enact(caller, verdict, summary, contract.id)
     broker.database.rows(
         "INSERT INTO invitations (contract_id, accept, request) VALUES (?, ?, ?)",
-        *(contract.id, verdict.permits, verdict.request if verdict.outcome == Outcome.ASK else None),
+        *(
+            contract.id,
+            verdict.permits,
+            verdict.request if verdict.outcome == Outcome.ASK else None,
+        ),
     )
 
 

@@ -23,7 +23,7 @@ log = logging.getLogger("a2a_comms")
 
 
 def clear(caller: Caller, message: Stored) -> Stored:
-    """From composed or held to sending, held or done. It stays put while the hour's limit is met."""
+    """From composed or held to sending, held or done. At the hour's limit it stays put."""
     broker, output = caller.broker, message.output or {}
     request = broker.requests.get(message.request) if message.request else None
     if request and request.status != Status.APPROVED:
@@ -98,7 +98,9 @@ def _attach(caller: Caller, reply: dict[str, Any], verdicts: list[Verdict]) -> d
     if too_large and caller.broker.policy.media.publish:
         verdicts.append(ask("media.publish", "Its media are too large to send, and get published."))
     elif too_large:
-        verdicts.append(deny("media.too_large", "Its media do not fit, and media.publish is unset."))
+        verdicts.append(
+            deny("media.too_large", "Its media do not fit, and media.publish is unset.")
+        )
     return too_large
 
 
@@ -127,7 +129,9 @@ def _joined(verdicts: list[Verdict]) -> Verdict:
 def _summary(message: Stored, output: dict[str, Any]) -> str:
     parts = []
     if reply := output.get("reply"):
-        parts.append(f"reply to {message.sender}: {contents.readable(reply['content'], indent=False)}")
+        parts.append(
+            f"reply to {message.sender}: {contents.readable(reply['content'], indent=False)}"
+        )
     if "close" in output:
         parts.append(f"close the contract: {output['close']}")
     return "; then ".join(parts)
