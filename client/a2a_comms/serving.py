@@ -77,7 +77,7 @@ class Desk:
                 )
             )
         except A2AError as error:
-            if not _is_final(error):
+            if not is_final(error):
                 raise
             # Another answer has gone out under the same key, or the contract has just ended.
             return None if error.code in ("IDEMPOTENCY_MISMATCH", "INVALID_STATE") else error
@@ -104,7 +104,7 @@ class Desk:
                 self._just_accepted[contract.id] = self._client.accept(contract.id)
                 log.info("Accepted %s from %s.", contract.id, contract.proposer.name)
             except Refused as refusal:
-                if not _is_final(refusal):
+                if not is_final(refusal):
                     raise
                 log.warning("Did not accept %s. %s", contract.id, safe_text.one_line(str(refusal)))
                 if refusal.code == "MAX_CONTRACTS_REACHED":
@@ -114,30 +114,38 @@ class Desk:
     def _awaits_answer(self, message: Message, rule: Rule | None) -> bool:
         id = message.contract_id
         if message.a2a:
-            # Only the platform knows of a cancellation, and whom of the parties a task is for.
-            waiting = self._client.tasks_page(id_prefix=message.a2a.task_id).data
-            if not any(task.request and task.request.id == message.id for task in waiting):
+            if not task_awaits(self._client, message.a2a.task_id, message.id):
                 return False
             return not rule or rule(self._just_accepted.get(id) or self._client.contract(id))
         contract = self._client.contract(id)
         if contract.status != "active" or (rule and not rule(contract)):
             return False
-        if contract.current_turns == message.turn_number:
-            return True
-        # The idempotency key settles a race, but lasts only a day. The contract never forgets.
-        later = self._client.messages(id, after_turn=message.turn_number)
-        own = (each for each in later if each.sender_id == self._feed.me.id)
-        return not any(_answers(each, message) for each in own)
+        own_id = self._feed.me.id
+        return not is_answered(self._client, own_id, contract, message.id, message.turn_number)
 
 
-def _answers(own: Message, message: Message) -> bool:
+def task_awaits(client: Client, task_id: str, message_id: str) -> bool:
+    """Only the platform knows of a cancellation, and whom of the parties a task is for."""
+    waiting = client.tasks_page(id_prefix=task_id).data
+    return any(task.request and task.request.id == message_id for task in waiting)
+
+
+def is_answered(
+    client: Client, own_id: str, contract: Contract, message_id: str, turn: int
+) -> bool:
+    """The idempotency key settles a race, but lasts only a day. The contract never forgets."""
+    later = client.messages(contract.id, after_turn=turn) if contract.current_turns > turn else ()
+    return any(each.sender_id == own_id and answers(each, message_id) for each in later)
+
+
+def answers(own: Message, message_id: str) -> bool:
     """One that names no message, as a person may have sent by hand, answers all before it."""
     if own.reply_to:
-        return own.reply_to == message.id
+        return own.reply_to == message_id
     return own.message_type in ("response", "message")
 
 
-def _is_final(error: A2AError) -> bool:
+def is_final(error: A2AError) -> bool:
     """Whether it concerns this one request, and no wait or new key would change it."""
     if isinstance(error, Refused):
         return not (will_pass(error) or isinstance(error, Unauthorized))

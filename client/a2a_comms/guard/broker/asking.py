@@ -25,7 +25,7 @@ def duties() -> list[Duty]:
 
 def in_terminal(broker: Broker, request: Request) -> None:
     if broker.policy.ask.via != "terminal" or not _has_terminal():
-        return None
+        return
     import termios
 
     choices = {each[0]: each for each in _choices(request)}
@@ -37,7 +37,7 @@ def in_terminal(broker: Broker, request: Request) -> None:
     while _is_open(broker, request):
         if select.select([0], [], [], _LOOK_SECONDS)[0]:
             if not (typed := os.read(0, 1024).decode(errors="replace").strip().lower()):
-                return None
+                return
             if choice := choices.get({"yes": "y", "no": "n", "always": "a"}.get(typed, typed)):
                 _answer(broker, request, choice, "terminal")
                 return

@@ -31,6 +31,8 @@ class Stored(NamedTuple):
     content: Any
     correlation_id: str
     stage: str
+    #: Set on a request from a standard A2A client.
+    task_id: str | None = None
     #: None until it has been screened.
     labels: list[dict[str, str]] | None = None
     notes: list[str] | None = None

@@ -74,6 +74,7 @@ CREATE TABLE IF NOT EXISTS messages (
     content TEXT NOT NULL,
     correlation_id TEXT NOT NULL,
     stage TEXT NOT NULL,
+    task_id TEXT,
     labels TEXT,
     notes TEXT,
     output TEXT,

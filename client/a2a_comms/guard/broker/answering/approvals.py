@@ -6,7 +6,7 @@ from a2a_comms.errors import A2AError, NotFound
 from a2a_comms.guard.broker.answering.platform import Platform
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.state.requests import PLATFORM, Request, Status
-from a2a_comms.responder import is_final
+from a2a_comms.serving import is_final
 
 _LONGEST_SUMMARY = 4000
 _ANSWERS = {"approved": Status.APPROVED, "denied": Status.DENIED}

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 
-from a2a_comms import safe_text
+from a2a_comms import safe_text, serving
 from a2a_comms.errors import A2AError, NotFound, RateLimited
 from a2a_comms.guard.broker import wiring
 from a2a_comms.guard.broker.answering import composing, replying
@@ -14,7 +14,6 @@ from a2a_comms.guard.state import allowances
 from a2a_comms.guard.state.messages import Stage, Stored
 from a2a_comms.guard.state.sessions import CONTRACT
 from a2a_comms.models import Contract
-from a2a_comms.responder import answers
 from a2a_comms.retrying import back_off
 
 log = logging.getLogger("a2a_comms")
@@ -109,12 +108,10 @@ class Dispatcher:
             replying.send(platform, caller, message, is_answered=is_answered)
 
     def _is_answered(self, contract: Contract, message: Stored) -> bool:
-        """The idempotency key settles a race, but lasts only a day. The contract never forgets."""
-        if contract.current_turns == message.turn:
-            return False
-        later = self._platform.client.messages(contract.id, after_turn=message.turn)
-        own = (each for each in later if each.sender_id == self._platform.me.id)
-        return any(answers(each, message.id) for each in own)
+        client, own_id = self._platform.client, self._platform.me.id
+        if message.task_id:
+            return not serving.task_awaits(client, message.task_id, message.id)
+        return serving.is_answered(client, own_id, contract, message.id, message.turn)
 
     def _require_allowance(self) -> None:
         limit = self._broker.profile(HANDLER).per_hour.replies

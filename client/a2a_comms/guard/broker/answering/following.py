@@ -15,7 +15,7 @@ from a2a_comms.guard.checks.screen import screen
 from a2a_comms.guard.state.sessions import CONTRACT
 from a2a_comms.listener import Listener
 from a2a_comms.outages import Outage, will_pass
-from a2a_comms.responder import answers
+from a2a_comms.serving import answers
 
 log = logging.getLogger("a2a_comms")
 

@@ -43,6 +43,7 @@ def as_stored(message: Message, is_own: bool, correlation_id: str, stage: Stage)
         content=message.content,
         correlation_id=correlation_id,
         stage=stage,
+        task_id=message.a2a.task_id if message.a2a else None,
     )
 
 

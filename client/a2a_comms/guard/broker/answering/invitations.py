@@ -11,7 +11,7 @@ from a2a_comms.guard.broker.answering.platform import Platform
 from a2a_comms.guard.checks.calls import Outcome, Verdict, ask, deny
 from a2a_comms.guard.state.requests import Status
 from a2a_comms.models import Contract
-from a2a_comms.responder import is_final
+from a2a_comms.serving import is_final
 
 log = logging.getLogger("a2a_comms")
 

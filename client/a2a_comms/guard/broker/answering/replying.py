@@ -17,7 +17,7 @@ from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.state import allowances
 from a2a_comms.guard.state.messages import Stage, Stored
 from a2a_comms.guard.state.requests import ESCALATED, Status
-from a2a_comms.responder import is_final
+from a2a_comms.serving import is_final
 
 log = logging.getLogger("a2a_comms")
 
