@@ -10,6 +10,7 @@ from django.http import HttpResponse
 
 from a2a import gateway, outages
 from a2a.api import errors, handler
+from a2a.bridge.errors import render_unread
 from a2a.gateway import Answer, Receive
 from a2a.middleware import identify, is_api
 from a2a.queueing import FairQueue, Sender
@@ -52,6 +53,8 @@ async def answer(environ: dict[str, Any], receive: Receive) -> Answer | None:
         refusal = outages.overdue() if "wsgi.input" in environ else _too_slow()
     except Exception as error:
         refusal = errors.as_refusal(error, identify(environ).request_id)
+    if path.startswith("/a2a/"):
+        return Answer.of(render_unread(path, refusal))
     if for_api:
         return Answer.of(errors.render(refusal))
     page = HttpResponse(str(refusal), "text/plain", errors.STATUS[refusal.code])

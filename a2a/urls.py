@@ -1,7 +1,10 @@
-from django.urls import include, path
+from django.urls import include, path, re_path
+
+from a2a.bridge.door import Door
 
 urlpatterns = [
     path("", include("a2a.api.urls")),
+    re_path(r"^a2a(?:/|$)", Door.as_view()),
     path("", include("a2a.dashboard.urls")),
 ]
 

@@ -24,8 +24,8 @@ _LOOKS = {
     state: (tone, shape)
     for (tone, shape), states in {
         ("good", "dot"): ["active", "operational", "working", "on"],
-        ("good", "tick"): ["accepted", "approved", "delivered", "whole"],
-        ("wait", "half"): ["proposed", "pending", "grace"],
+        ("good", "tick"): ["accepted", "approved", "delivered", "whole", "completed"],
+        ("wait", "half"): ["proposed", "pending", "grace", "input required"],
         ("wait", "pause"): ["suspended"],
         ("bad", "stop"): ["frozen"],
         ("bad", "warning"): ["failing", "failed", "broken", "degraded"],

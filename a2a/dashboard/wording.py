@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from django.template.defaultfilters import pluralize
+
 from audit.actions import Action
 from audit.models import Entry
 from core.actors import Kind
@@ -15,6 +17,9 @@ _CHANGES: dict[str, tuple[str, str, str]] = {
     Action.CONTRACT_CLOSED: ("over", "square", "closed the contract"),
     Action.CONTRACT_EXPIRED: ("over", "clock", "ended the contract at its deadline"),
     Action.MESSAGE_REDACTED: ("over", "slash", "redacted turn"),
+    Action.TASK_HELD: ("wait", "pause", "sent a request, held until the contract is active, for"),
+    Action.TASK_CANCELLED: ("over", "slash", "cancelled"),
+    Action.TASK_ENDED: ("over", "square", "ended"),
 }
 _CAUSES: dict[str, str] = {
     Code.SCHEMA_VALIDATION_ERROR: "the message broke the schema",
@@ -23,6 +28,7 @@ _CAUSES: dict[str, str] = {
     Code.NOT_FOUND: "not a party, or no such message",
     Code.RATE_LIMITED: "it was over a limit",
     Code.MAX_CONTRACTS_REACHED: "it had too many open contracts",
+    Code.MAX_TURNS: "no turn was left for an answer",
     Code.NONCE_REPLAY: "the request was a replay",
     Code.INVALID_SIGNATURE: "the signature was wrong",
     Code.SYSTEM_FROZEN: "the kill switch was on",
@@ -35,6 +41,7 @@ _ATTEMPTS = {
     "cancel": "cancel",
     "close": "close the contract",
 }
+_OPERATIONS = dict.fromkeys(["SendMessage", "SendStreamingMessage"], "send a request")
 _NAMELESS: dict[str, str] = {Kind.SYSTEM: "The platform", Kind.STRANGER: "Someone unproved"}
 
 
@@ -55,9 +62,16 @@ def of(entry: Entry) -> Told:
             did += ", and the contract is active"
         elif entry.action == Action.MESSAGE_REDACTED:
             did += f" {details.get('turn')}"
+        elif entry.action == Action.TASK_ENDED:
+            count = details.get("count")
+            did += f" {count} unanswered task{pluralize(count)} as {details.get('task_state')}"
+        elif entry.action in (Action.TASK_HELD, Action.TASK_CANCELLED):
+            did += f" task {details.get('task_id', '')[:8]}"
         return Told(tone, shape, who, did, details.get("reason"))
     attempt = "read"
-    if details.get("method") not in ("GET", "HEAD"):
+    if operation := details.get("operation"):
+        attempt = _OPERATIONS.get(operation, "read")
+    elif details.get("method") not in ("GET", "HEAD"):
         attempt = _ATTEMPTS.get(details.get("path", "").rstrip("/").rpartition("/")[2], "write")
     cause = _CAUSES.get(details.get("code", ""))
     did = f"tried to {attempt}, and was refused" + (f": {cause}" if cause else "")

@@ -1,0 +1,158 @@
+"""JSON-RPC and REST: which operation a request asks for, and how its answer is written."""
+
+import re
+from abc import ABC, abstractmethod
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+
+from a2a.api import query
+from a2a.bridge import errors, legacy
+from a2a.bridge.errors import Fault, Kind
+from a2a.bridge.objects import Object
+from a2a.bridge.params import Params
+from core import exactjson
+from core.refusals import Code, Refusal, quoted
+
+EVENT_STREAM = "text/event-stream; charset=utf-8"
+CURRENT, LEGACY = "1.0", "0.3"
+
+_CONFIGS = "tasks/(?P<taskId>[^/]+)/pushNotificationConfigs"
+_ROUTES = [
+    (methods.split(), re.compile(pattern), operation)
+    for methods, pattern, operation in (
+        ("POST", "message:send", "SendMessage"),
+        ("POST", "message:stream", "SendStreamingMessage"),
+        ("GET POST", "tasks/(?P<id>[^/]+):subscribe", "SubscribeToTask"),
+        ("POST", "tasks/(?P<id>[^/]+):cancel", "CancelTask"),
+        ("GET", "tasks/(?P<id>[^/:]+)", "GetTask"),
+        ("GET", "tasks", "ListTasks"),
+        ("POST", _CONFIGS, "CreateTaskPushNotificationConfig"),
+        ("GET", _CONFIGS, "ListTaskPushNotificationConfigs"),
+        ("GET", f"{_CONFIGS}/(?P<id>.+)", "GetTaskPushNotificationConfig"),
+        ("DELETE", f"{_CONFIGS}/(?P<id>.+)", "DeleteTaskPushNotificationConfig"),
+        ("GET", "extendedAgentCard", "GetExtendedAgentCard"),
+    )
+]
+_METHODS = {operation for _, _, operation in _ROUTES}
+_STREAMS = ("SendStreamingMessage", "SubscribeToTask")
+# JSON may hold these as they are, but some readers of a stream take them for the end of a line.
+_LINE_ENDS = re.compile("[\x85\u2028\u2029]")
+
+
+def version(request: HttpRequest) -> str:
+    """The major and minor of the version that is asked for, or nothing."""
+    given: str = request.META.get("HTTP_A2A_VERSION", "").strip()
+    if not given and request.META.get("QUERY_STRING"):
+        given = query.text(request, "A2A-Version") or query.text(request, "a2a-version")
+    return ".".join(f"{given}.0".split(".")[:2]) if given else ""
+
+
+class Binding(ABC):
+    """It outlives its request while a stream is open, and so keeps none of it."""
+
+    operation = ""  # by its name in 1.0, once it is known
+    is_legacy = False
+
+    @abstractmethod
+    def read(self, request: HttpRequest, body: bytes) -> Params: ...
+
+    @abstractmethod
+    def body(self, result: Object, *, is_final: bool = False) -> bytes: ...
+
+    @abstractmethod
+    def error_frame(self, refusal: Refusal) -> bytes: ...
+
+    @abstractmethod
+    def refuse(self, refusal: Refusal) -> HttpResponse: ...
+
+    def frame(self, event: Object, *, is_final: bool = False) -> bytes:
+        return _frame(self.body(event, is_final=is_final))
+
+
+class Rest(Binding):
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def read(self, request: HttpRequest, body: bytes) -> Params:
+        _served_version(request, CURRENT)
+        for methods, pattern, operation in _ROUTES:
+            if request.method in methods and (match := pattern.fullmatch(self._path)):
+                self.operation = operation
+                if request.method == "POST":
+                    given = Params(exactjson.loads(body) if body.strip() else {}).fields
+                else:
+                    query.text(request, "")  # which refuses a query that is too long
+                    given = request.GET.dict()
+                return Params(given | match.groupdict())
+        raise Fault(
+            Kind.METHOD,
+            f"There is no operation {request.method} {quoted('/' + self._path)}. An agent's card "
+            "is at /a2a/NAME/.well-known/agent-card.json, and JSON-RPC at /a2a/NAME/rpc.",
+            code=Code.NOT_FOUND,
+        )
+
+    def body(self, result: Object, *, is_final: bool = False) -> bytes:
+        return exactjson.dumps(result)
+
+    def error_frame(self, refusal: Refusal) -> bytes:
+        return b"event: error\n" + _frame(exactjson.dumps(errors.rest_body(refusal)))
+
+    def refuse(self, refusal: Refusal) -> HttpResponse:
+        return errors.as_rest(refusal)
+
+
+class JsonRpc(Binding):
+    _id: Any = None
+
+    def read(self, request: HttpRequest, body: bytes) -> Params:
+        if request.method != "POST":
+            raise Fault(Kind.REQUEST, "JSON-RPC takes only POST.", code=Code.METHOD_NOT_ALLOWED)
+        call = exactjson.loads(body)
+        if not isinstance(call, dict):
+            raise Fault(Kind.REQUEST, "The body must be one JSON-RPC request; no batch is taken.")
+        if isinstance(call.get("id"), dict | list | bool):
+            raise Fault(Kind.REQUEST, "id must be a string or a number.")
+        self._id, method = call.get("id"), call.get("method")
+        if call.get("jsonrpc") != "2.0" or not isinstance(method, str):
+            raise Fault(Kind.REQUEST, 'A request needs "jsonrpc": "2.0" and a method.')
+
+        # The two versions share no method's name, so the name tells which one was left unsaid.
+        asked = _served_version(request, CURRENT, LEGACY)
+        if method in _METHODS and asked != LEGACY:
+            self.operation = method
+        elif method in legacy.METHODS and asked != CURRENT:
+            self.operation, self.is_legacy = legacy.METHODS[method], True
+        else:
+            message = f"A2A {asked or CURRENT} has no method {quoted(method)}."
+            raise Fault(Kind.METHOD, message, code=Code.NOT_FOUND)
+        params = Params({} if call.get("params") is None else call["params"])
+        return legacy.params(self.operation, params) if self.is_legacy else params
+
+    def body(self, result: Object, *, is_final: bool = False) -> bytes:
+        if self.is_legacy:
+            result = legacy.result(result, is_final=is_final)
+        return exactjson.dumps({"jsonrpc": "2.0", "id": self._id, "result": result})
+
+    def error_frame(self, refusal: Refusal) -> bytes:
+        return _frame(exactjson.dumps(errors.rpc_body(refusal, self._id)))
+
+    def refuse(self, refusal: Refusal) -> HttpResponse:
+        response = errors.as_rpc(refusal, self._id)
+        if self.is_legacy and self.operation in _STREAMS:
+            # Given plain JSON, a 0.3 client reports only that the content type is wrong.
+            response.content, response["Content-Type"] = self.error_frame(refusal), EVENT_STREAM
+        return response
+
+
+def _served_version(request: HttpRequest, *served: str) -> str:
+    asked = version(request)
+    if asked and asked not in served:
+        message = f"This address speaks A2A {' and '.join(served)}, not {quoted(asked)}."
+        raise Fault(Kind.VERSION, message)
+    return asked
+
+
+def _frame(data: bytes) -> bytes:
+    line = _LINE_ENDS.sub(lambda end: f"\\u{ord(end[0]):04x}", data.decode())
+    return f"data: {line}\n\n".encode()

@@ -1,0 +1,68 @@
+"""An agent's card. Clients fetch it without credentials, so it names no owner and no id."""
+
+from hashlib import sha256
+
+from django.http import HttpRequest, HttpResponse
+
+from a2a.api.errors import json_response
+from a2a.bridge import bindings
+from a2a.bridge.bindings import CURRENT, LEGACY
+from a2a.bridge.objects import Object
+from access.models import Agent
+from access.tokens import base_url
+from core import exactjson
+
+PATH = ".well-known/agent-card.json"
+SECONDS = 300
+
+_MODES = ["text/plain", "application/json"]
+_CREDENTIALS = "The calling agent's token. A request with its HMAC signature is taken as well."
+
+
+def response(request: HttpRequest, agent: Agent) -> HttpResponse:
+    body = exactjson.dumps(_card(agent, for_legacy_too=bindings.version(request) != CURRENT))
+    tag = f'"{sha256(body).hexdigest()[:32]}"'
+    is_known = tag in request.META.get("HTTP_IF_NONE_MATCH", "")
+    answer = HttpResponse(status=304) if is_known else json_response(body)
+    answer["Cache-Control"] = f"{'private, ' * agent.is_card_hidden}max-age={SECONDS}"
+    answer["ETag"], answer["Vary"] = tag, "A2A-Version"
+    return answer
+
+
+def _card(agent: Agent, *, for_legacy_too: bool) -> Object:
+    base = base_url(agent.name)
+    rpc = f"{base}/rpc"
+    description = (agent.description or "").strip() or f"The agent {agent.name}, on A2A Comms"
+    interfaces = [(rpc, "JSONRPC", CURRENT), (base, "HTTP+JSON", CURRENT)]
+    scheme: Object = {"httpAuthSecurityScheme": {"scheme": "Bearer", "description": _CREDENTIALS}}
+    # 0.3 rejects a card without these, and a strict reader of 1.0 one with them.
+    legacy: Object = {}
+    if for_legacy_too:
+        interfaces.append((rpc, "JSONRPC", LEGACY))
+        scheme |= {"type": "http", "scheme": "bearer"}
+        legacy = {
+            "url": rpc,
+            "preferredTransport": "JSONRPC",
+            "protocolVersion": "0.3.0",
+            "security": [{"bearer": []}],
+        }
+    skills = {name: name for name in agent.capabilities} or {"general": description}
+    return {
+        "name": agent.display_name,
+        "description": description,
+        "version": "1",
+        "supportedInterfaces": [
+            {"url": url, "protocolBinding": binding, "protocolVersion": version}
+            for url, binding, version in interfaces
+        ],
+        "capabilities": {"streaming": True, "pushNotifications": True, "extendedAgentCard": False},
+        "defaultInputModes": _MODES,
+        "defaultOutputModes": _MODES,
+        "skills": [
+            {"id": name, "name": name, "description": words, "tags": [name]}
+            for name, words in skills.items()
+        ],
+        "securitySchemes": {"bearer": scheme},
+        "securityRequirements": [{"schemes": {"bearer": {"list": []}}}],
+        **legacy,
+    }

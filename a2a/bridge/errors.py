@@ -1,0 +1,128 @@
+"""Refusals in the A2A protocol's terms."""
+
+from enum import Enum
+from typing import Any, NamedTuple
+
+from django.http import HttpResponse
+
+from a2a.api.errors import STATUS, as_refused, json_response
+from contracts.cancelling import NotCancellable
+from contracts.tasks import NoSuchTask
+from core.refusals import Code, RateLimited, Refusal
+
+OURS = -32000  # the JSON-RPC code of what the protocol has no word for
+_DETAIL = "type.googleapis.com/google.rpc"
+_STATUS_NAMES = {
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    429: "RESOURCE_EXHAUSTED",
+    503: "UNAVAILABLE",
+}
+
+
+class Terms(NamedTuple):
+    reason: str
+    rpc_code: int
+    http_status: int = 400
+    status_name: str = "FAILED_PRECONDITION"
+
+
+class Kind(Enum):
+    TASK_NOT_FOUND = Terms("TASK_NOT_FOUND", -32001, 404, "NOT_FOUND")
+    NOT_CANCELLABLE = Terms("TASK_NOT_CANCELABLE", -32002)
+    NO_PUSH = Terms("PUSH_NOTIFICATION_NOT_SUPPORTED", -32003)
+    UNSUPPORTED = Terms("UNSUPPORTED_OPERATION", -32004)
+    CONTENT_TYPE = Terms("CONTENT_TYPE_NOT_SUPPORTED", -32005, 400, "INVALID_ARGUMENT")
+    VERSION = Terms("VERSION_NOT_SUPPORTED", -32009)
+    NOT_JSON = Terms("INVALID_REQUEST", -32700, 400, "INVALID_ARGUMENT")
+    REQUEST = Terms("INVALID_REQUEST", -32600, 400, "INVALID_ARGUMENT")
+    METHOD = Terms("METHOD_NOT_FOUND", -32601, 404, "NOT_FOUND")
+    PARAMS = Terms("INVALID_PARAMS", -32602, 400, "INVALID_ARGUMENT")
+    INTERNAL = Terms("INTERNAL_ERROR", -32603, 500, "INTERNAL")
+
+
+_KINDS = {
+    Code.INVALID_STATE: Kind.UNSUPPORTED,
+    Code.MAX_TURNS: Kind.UNSUPPORTED,
+    Code.INVALID_BODY: Kind.NOT_JSON,
+    Code.INTERNAL_ERROR: Kind.INTERNAL,
+}
+
+
+class Fault(Refusal):
+    """A refusal that only this protocol has, or one about a field of its own."""
+
+    def __init__(
+        self, kind: Kind, message: str, *, code: Code = Code.VALIDATION_ERROR, field: str = ""
+    ) -> None:
+        super().__init__(code, message)
+        self.kind, self.field = kind, field
+
+
+def terms_of(refusal: Refusal) -> Terms:
+    if isinstance(refusal, Fault):
+        return refusal.kind.value
+    if isinstance(refusal, NoSuchTask):
+        return Kind.TASK_NOT_FOUND.value
+    if isinstance(refusal, NotCancellable):
+        return Kind.NOT_CANCELLABLE.value
+    status = 429 if refusal.code is Code.MAX_CONTRACTS_REACHED else STATUS[refusal.code]
+    if status in _STATUS_NAMES:
+        return Terms(refusal.code, OURS, status, _STATUS_NAMES[status])
+    return _KINDS.get(refusal.code, Kind.PARAMS).value
+
+
+def rpc_body(refusal: Refusal, request_id: Any) -> dict[str, Any]:
+    terms = terms_of(refusal)
+    error = {"code": terms.rpc_code, "message": _words(refusal), "data": _details(refusal, terms)}
+    return {"jsonrpc": "2.0", "id": request_id, "error": error}
+
+
+def rest_body(refusal: Refusal) -> dict[str, Any]:
+    terms = terms_of(refusal)
+    status = {"code": terms.http_status, "status": terms.status_name, "message": _words(refusal)}
+    return {"error": status | {"details": _details(refusal, terms)}}
+
+
+def as_rpc(refusal: Refusal, request_id: Any) -> HttpResponse:
+    status = 401 if terms_of(refusal).http_status == 401 else 200
+    return _with_headers(json_response(rpc_body(refusal, request_id), status), refusal)
+
+
+def as_rest(refusal: Refusal) -> HttpResponse:
+    return _with_headers(json_response(rest_body(refusal), terms_of(refusal).http_status), refusal)
+
+
+def render_unread(path: str, refusal: Refusal) -> HttpResponse:
+    """For a request under /a2a/ whose body has not been parsed, so that its id is unknown."""
+    is_rpc = path.removesuffix("/").split("/")[3:] == ["rpc"]
+    return as_rpc(refusal, None) if is_rpc else as_rest(refusal)
+
+
+def _words(refusal: Refusal) -> str:
+    """The code comes first, because the official SDK drops the details of a code it lacks."""
+    return f"{refusal.code}: {refusal}"
+
+
+def _details(refusal: Refusal, terms: Terms) -> list[dict[str, Any]]:
+    metadata = {"code": refusal.code.value}
+    if isinstance(refusal, RateLimited):
+        metadata["retryAfterSeconds"] = str(refusal.retry_after)
+    domain = "a2a-comms" if terms.rpc_code == OURS else "a2a-protocol.org"
+    info = {"reason": terms.reason, "domain": domain, "metadata": metadata}
+    violations = [
+        {"field": f"content.{each['path']}".removesuffix("."), "description": each["message"]}
+        for each in refusal.extra.get("errors", ())
+    ]
+    if isinstance(refusal, Fault) and refusal.field:
+        violations.append({"field": refusal.field, "description": str(refusal)})
+    details: list[dict[str, Any]] = [{"@type": f"{_DETAIL}.ErrorInfo", **info}]
+    if violations:
+        details.append({"@type": f"{_DETAIL}.BadRequest", "fieldViolations": violations})
+    return details
+
+
+def _with_headers(response: HttpResponse, refusal: Refusal) -> HttpResponse:
+    if response.status_code == 401:
+        response["WWW-Authenticate"] = "Bearer"
+    return as_refused(response, refusal)

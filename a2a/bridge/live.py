@@ -1,0 +1,141 @@
+"""Streams and blocking sends. They wait on the caller's feed, which hears of every change."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import replace
+from functools import partial
+
+from django.conf import settings
+from django.http import HttpResponse
+from django.utils import timezone
+
+from a2a.api.errors import as_refusal
+from a2a.bridge import objects
+from a2a.bridge.bindings import EVENT_STREAM, Binding
+from a2a.waiting import Waiter, WaitingRoom
+from contracts import tasks
+from contracts.models import OPEN_TASK_STATES, TaskState
+from contracts.tasks import Story
+from core.actors import Actor
+from core.refusals import Code, Refusal
+from webhooks import seats
+
+KEEP_ALIVE_SECONDS = 2  # the official SDK gives up after five of silence
+IN_PROGRESS = (TaskState.SUBMITTED.value, TaskState.WORKING.value)
+
+
+class Wait:
+    """A blocking send: line feeds, and then the task once it needs its caller or has ended."""
+
+    content_type = "application/json"
+    keep_alive = b"\n"
+    goes_on_in: tuple[str, ...] = IN_PROGRESS
+
+    def __init__(self, actor: Actor, binding: Binding, history: int | None = None) -> None:
+        self.binding, self.history = binding, history
+        seconds, leave = settings.A2A_BRIDGE_WAIT_SECONDS, partial(seats.give_back, actor)
+        self._waiter = Waiter(actor, seen=-1, seconds=seconds, look=self._look, leave=leave)
+
+    async def respond(self, begin: Callable[[], Awaitable[Story]]) -> HttpResponse:
+        """The seat is taken before `begin` runs, so that no refusal follows a write."""
+        await asyncio.to_thread(seats.take, self._waiter.actor, self._waiter.seconds)
+        response = HttpResponse(content_type=self.content_type, headers={"X-Accel-Buffering": "no"})
+        self.is_over = True
+        try:
+            self.story = await begin()
+            self.is_over = self.story.task.state not in self.goes_on_in
+        finally:
+            if self.is_over:
+                await asyncio.to_thread(self._waiter.leave)
+        if self.is_over:
+            response.content = self.opening() + self.closing()
+        else:
+            response.live = self._body  # type: ignore[attr-defined]
+        return response
+
+    def opening(self) -> bytes:
+        return self.keep_alive  # the headers leave only with the first byte of the body
+
+    def tell(self, news: Story) -> bytes:
+        posted = [each for each in self.story.messages if each.turn_number]
+        self.story = replace(news, messages=posted + news.messages)
+        self.is_over = news.task.state not in self.goes_on_in
+        return self.keep_alive
+
+    def break_off(self, refusal: Refusal) -> bytes:
+        """The status has gone out, so the task as it last stood is all that can follow."""
+        return self.keep_alive
+
+    def closing(self) -> bytes:
+        return self.binding.body({"task": objects.task(self.story, self.history)})
+
+    async def _body(self, room: WaitingRoom) -> AsyncGenerator[bytes, None]:
+        with room.seating(self._waiter):
+            yield self.opening()
+            async with aclosing(room.findings(self._waiter, KEEP_ALIVE_SECONDS)) as findings:
+                async for found in findings:
+                    piece, is_last = found or (self.keep_alive, False)
+                    yield piece
+                    if is_last:
+                        break
+                    if self.story.expires_at <= timezone.now():
+                        self._waiter.has_news.set()  # nothing else need happen at a deadline
+        if closing := self.closing():
+            yield closing
+
+    def _look(self) -> tuple[bytes, bool] | None:
+        """In a thread. Gives what to write, and whether that is all."""
+        actor, known = self._waiter.actor, self.story.task
+        try:
+            now = tasks.glance(actor, known.id)
+            news = None
+            if now.is_overdue or (now.state, now.last_turn) != (known.state, known.last_turn):
+                news = tasks.story(actor, known.agent_id, known.id, after_turn=known.last_turn)
+        except Exception as error:
+            refusal = as_refusal(error, actor.request_id)
+            if refusal.code is Code.UNAVAILABLE:
+                self._waiter.seen = -1  # so that it looks again once the database is back
+                return None
+            return self.break_off(refusal), True
+        self._waiter.seen = now.seq
+        piece = self.tell(news) if news else b""
+        return (piece, self.is_over) if piece else None
+
+
+class Stream(Wait):
+    """The task as it stands, and then each update, until it needs its caller or has ended."""
+
+    content_type = EVENT_STREAM
+    keep_alive = b": keep-alive\n\n"
+    _needs_final = True
+
+    def opening(self) -> bytes:
+        frame = self.binding.frame({"task": objects.task(self.story, self.history)})
+        self.story = replace(self.story, messages=self.story.messages[-1:])
+        return frame
+
+    def tell(self, news: Story) -> bytes:
+        frames = []
+        for state, event in objects.updates(news):
+            self.is_over = state not in self.goes_on_in
+            frames.append(self.binding.frame(event, is_final=self.is_over))
+            if self.is_over:
+                self._needs_final = False
+                break
+        self.story = replace(news, messages=news.messages[-1:])
+        return b"".join(frames)
+
+    def break_off(self, refusal: Refusal) -> bytes:
+        self._needs_final = False
+        return self.binding.error_frame(refusal)
+
+    def closing(self) -> bytes:
+        """0.3 marks a stream's last frame, and only a status can bear the mark."""
+        if self.binding.is_legacy and self._needs_final:
+            return self.binding.frame(objects.status_update(self.story), is_final=True)
+        return b""
+
+
+class Subscription(Stream):
+    goes_on_in = tuple(OPEN_TASK_STATES)

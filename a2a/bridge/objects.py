@@ -1,0 +1,105 @@
+"""Tasks, their updates and their push configs, as A2A 1.0 writes them."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from a2a.bridge import parts
+from contracts.models import Message, Task, TaskState
+from contracts.tasks import Story
+from core import exactjson
+from core.times import computed_time
+from webhooks.push import Config, state_name
+
+Object = dict[str, Any]
+
+
+def task(story: Story, history_length: int | None = None, *, with_artifacts: bool = True) -> Object:
+    found, messages = story.task, story.messages
+    shown = {
+        "id": found.id,
+        "contextId": found.contract_id,
+        "status": _present_status(story),
+        "metadata": {"turnsRemaining": story.turns_remaining},
+    }
+    if with_artifacts and found.state == TaskState.COMPLETED:
+        shown["artifacts"] = [_artifact(messages[-1])]
+    if messages and history_length != 0:
+        shown["history"] = [_message(found, each) for each in messages[-(history_length or 0) :]]
+    return shown
+
+
+def updates(story: Story) -> Iterator[tuple[str, Object]]:
+    """The events for a story's messages and its end, each with the state that the client then has.
+
+    They come from what is stored, so every stream has them all and in one order.
+    """
+    found = story.task
+    for message in story.messages:
+        if (state := message.task_state) is None:
+            continue  # it is held
+        if state == TaskState.COMPLETED:
+            artifact = {"artifact": _artifact(message), "lastChunk": True}
+            yield TaskState.WORKING, {"artifactUpdate": _about(found) | artifact}
+        status = _status(state, message.created_at, _remark(found, message))
+        yield state, {"statusUpdate": _about(found) | {"status": status}}
+    if found.end_reason:
+        yield found.state, status_update(story)
+
+
+def status_update(story: Story) -> Object:
+    return {"statusUpdate": _about(story.task) | {"status": _present_status(story)}}
+
+
+def push_config(config: Config) -> Object:
+    shown: Object = {"id": config.id, "taskId": config.task_id, "url": config.url}
+    if config.token:
+        shown["token"] = config.token
+    if config.scheme:
+        shown["authentication"] = {"scheme": config.scheme}
+    return shown
+
+
+def _about(found: Task) -> Object:
+    return {"taskId": found.id, "contextId": found.contract_id}
+
+
+def _present_status(story: Story) -> Object:
+    found, remark = story.task, None
+    if found.end_reason:
+        said = {"role": "ROLE_AGENT", "parts": [{"text": found.end_reason}]}
+        remark = {"messageId": f"{found.id}-end", **_about(found), **said}
+    elif story.messages:
+        remark = _remark(found, story.messages[-1])
+    return _status(found.state, found.updated_at, remark)
+
+
+def _status(state: str, at: datetime, remark: Object | None) -> Object:
+    status: Object = {"state": state_name(state), "timestamp": computed_time(at)}
+    return status | {"message": remark} if remark else status
+
+
+def _remark(found: Task, message: Message) -> Object | None:
+    """What the agent said with a status. Its answer is an artifact instead."""
+    is_remark = not message.envelope and message.task_state != TaskState.COMPLETED
+    return _message(found, message) if is_remark else None
+
+
+def _message(found: Task, message: Message) -> Object:
+    envelope = exactjson.loads(message.envelope.encode()) if message.envelope else {}
+    shown = {
+        "messageId": envelope.get("message_id") or message.id,
+        **_about(found),
+        "role": "ROLE_USER" if envelope else "ROLE_AGENT",
+        **_said(message),
+    }
+    return shown | {"metadata": envelope["metadata"]} if envelope.get("metadata") else shown
+
+
+def _artifact(message: Message) -> Object:
+    return {"artifactId": message.id, **_said(message)}
+
+
+def _said(message: Message) -> Object:
+    said: Object = {"parts": parts.of(message.content)}
+    return said | {"metadata": {"redacted": True}} if message.redacted_at else said

@@ -1,0 +1,202 @@
+"""Each operation of A2A 1.0, as a call of a service."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpResponse
+
+from a2a.api.errors import json_response
+from a2a.bridge import objects, parts
+from a2a.bridge.bindings import Binding
+from a2a.bridge.errors import Fault, Kind
+from a2a.bridge.live import Stream, Subscription, Wait
+from a2a.bridge.objects import Object
+from a2a.bridge.params import Params
+from access.receipts import LONGEST_IDEMPOTENCY_KEY
+from contracts import cancelling, pushing, requesting, tasks
+from contracts.models import TaskState
+from contracts.requesting import Addressee
+from core import db
+from core.actors import Actor
+from core.forms import parse_uuid
+from core.keyset import Cursor
+from core.refusals import Code, Refusal
+from webhooks.push import state_name
+
+USUAL_PAGE, LARGEST_PAGE = 50, 100
+# Every JSON-RPC call is a POST, so the kill switch goes by these names.
+WRITES = (
+    "SendMessage", "SendStreamingMessage", "CancelTask",
+    "CreateTaskPushNotificationConfig", "DeleteTaskPushNotificationConfig",
+)  # fmt: skip
+
+_USER = ("ROLE_USER", "USER", "1")  # as 1.0 and 0.3 name it, and its number in protobuf
+_STATES: dict[str, str | None] = {
+    **{state_name(state): state for state in TaskState.values},
+    "TASK_STATE_AUTH_REQUIRED": "auth_required",  # which no task here is ever in
+    "TASK_STATE_UNSPECIFIED": None,
+}
+
+
+@dataclass(slots=True)
+class Call:
+    actor: Actor
+    agent: Addressee
+    binding: Binding
+    params: Params
+    nonce: str
+    # What it turned out to be about, for the record of a refusal.
+    contract_id: UUID | None = None
+    task_id: UUID | None = None
+
+    def task(self, name: str = "id") -> tuple[Actor, UUID, UUID]:
+        """The three arguments with which a service finds the task that a param names."""
+        self.task_id = self.params.required_id(name)
+        return self.actor, self.agent.id, self.task_id
+
+
+async def perform(call: Call) -> HttpResponse:
+    if on_the_loop := _ON_THE_LOOP.get(call.binding.operation):
+        return await on_the_loop(call)
+    result = await db.in_thread(None, _IN_A_THREAD[call.binding.operation], call)
+    return json_response(call.binding.body(result))
+
+
+async def send_message(call: Call) -> HttpResponse:
+    configuration = call.params.inner("configuration")
+    history = configuration.whole("historyLength", 0)
+    send = partial(requesting.send, call.actor, _request(call, configuration))
+    if call.binding.operation == "SendStreamingMessage":
+        return await Stream(call.actor, call.binding, history).respond(send)
+    if not configuration.flag("returnImmediately"):
+        return await Wait(call.actor, call.binding, history).respond(send)
+    return json_response(call.binding.body({"task": objects.task(await send(), history)}))
+
+
+async def subscribe_to_task(call: Call) -> HttpResponse:
+    async def begin() -> tasks.Story:
+        story = await db.in_thread(None, tasks.story, *call.task())
+        if story.task.has_ended:
+            message = f"This task has ended: it is {story.task.state}. Get it instead."
+            raise Refusal(Code.INVALID_STATE, message)
+        return story
+
+    return await Subscription(call.actor, call.binding).respond(begin)
+
+
+def get_task(call: Call) -> Object:
+    history = call.params.whole("historyLength", 0)
+    return objects.task(tasks.story(*call.task(), after_turn=None if history == 0 else 0), history)
+
+
+def list_tasks(call: Call) -> Object:
+    params = call.params
+    size = params.whole("pageSize", 1, LARGEST_PAGE) or USUAL_PAGE
+    history, with_artifacts = params.whole("historyLength", 0), params.flag("includeArtifacts")
+    state = (params.text("status") or "TASK_STATE_UNSPECIFIED").strip().upper()
+    if state not in _STATES:
+        raise params.fault("status", f"must be one of {', '.join(_STATES)}")
+    wanted = tasks.Wanted(
+        params.id("contextId"), _STATES[state], params.time("statusTimestampAfter")
+    )
+    found = tasks.of_caller(
+        call.actor, call.agent.id, wanted, _cursor(params), size, whole=history != 0
+    )
+    return {
+        "tasks": [objects.task(s, history, with_artifacts=with_artifacts) for s in found.stories],
+        "nextPageToken": str(found.older or ""),
+        "pageSize": size,
+        "totalSize": found.total,
+    }
+
+
+def cancel_task(call: Call) -> Object:
+    return objects.task(cancelling.cancel(*call.task()))
+
+
+def create_push_config(call: Call) -> Object:
+    return objects.push_config(pushing.put(*call.task("taskId"), _push_config(call.params)))
+
+
+def get_push_config(call: Call) -> Object:
+    return objects.push_config(pushing.get(*call.task("taskId"), call.params.required_text("id")))
+
+
+def list_push_configs(call: Call) -> Object:
+    start = call.params.whole("pageToken", 0) or 0
+    end = start + (call.params.whole("pageSize", 0) or USUAL_PAGE)
+    configs = pushing.of_task(*call.task("taskId"))
+    page: Object = {"configs": [objects.push_config(each) for each in configs[start:end]]}
+    return page | {"nextPageToken": str(end)} if end < len(configs) else page
+
+
+def delete_push_config(call: Call) -> Object:
+    pushing.remove(*call.task("taskId"), call.params.required_text("id"))
+    return {}
+
+
+def get_extended_agent_card(call: Call) -> Object:
+    raise Fault(Kind.UNSUPPORTED, "There is no extended card: the public one is all.")
+
+
+_ON_THE_LOOP = {
+    "SendMessage": send_message,
+    "SendStreamingMessage": send_message,
+    "SubscribeToTask": subscribe_to_task,
+}
+_IN_A_THREAD = {
+    "GetTask": get_task,
+    "ListTasks": list_tasks,
+    "CancelTask": cancel_task,
+    "CreateTaskPushNotificationConfig": create_push_config,
+    "GetTaskPushNotificationConfig": get_push_config,
+    "ListTaskPushNotificationConfigs": list_push_configs,
+    "DeleteTaskPushNotificationConfig": delete_push_config,
+    "GetExtendedAgentCard": get_extended_agent_card,
+}
+
+
+def _request(call: Call, configuration: Params) -> requesting.Request:
+    if call.params.get("message") is None:
+        raise call.params.fault("message", "is required")
+    message = call.params.inner("message")
+    call.contract_id, call.task_id = message.id("contextId"), message.id("taskId")
+    message_id = message.required_text("messageId")
+    if len(message_id) > LONGEST_IDEMPOTENCY_KEY:
+        problem = f"is longer than the limit of {LONGEST_IDEMPOTENCY_KEY} characters"
+        raise message.fault("messageId", problem)
+    if str(message.get("role")).strip().upper() not in _USER:
+        raise message.fault("role", f"must be {'user' if call.binding.is_legacy else 'ROLE_USER'}")
+    push = configuration.inner("taskPushNotificationConfig")
+    return requesting.Request(
+        to=call.agent,
+        message_id=message_id,
+        content=parts.content_of(message),
+        nonce=call.nonce,
+        metadata=message.inner("metadata").fields or None,
+        contract_id=call.contract_id,
+        task_id=call.task_id,
+        terms=call.params.inner("metadata").inner("contract").fields,
+        push_config=_push_config(push) if push.fields else None,
+    )
+
+
+def _push_config(config: Params) -> dict[str, Any]:
+    authentication = config.inner("authentication")
+    return {
+        **{name: config.get(name) for name in ("url", "id", "token")},
+        **{name: authentication.get(name) for name in ("scheme", "credentials")},
+    }
+
+
+def _cursor(params: Params) -> Cursor | None:
+    damaged = params.fault("pageToken", "must be the nextPageToken of an earlier page")
+    try:
+        cursor = Cursor.parse(params.text("pageToken") or "")
+    except Refusal:
+        raise damaged from None
+    if cursor and not parse_uuid(cursor.key):
+        raise damaged
+    return cursor
