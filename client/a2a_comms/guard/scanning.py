@@ -13,6 +13,7 @@ from a2a_comms.guard.checks.wall import Wall
 Judge = Callable[[object], list[Label]]
 
 _MOST = 16 * 1024 * 1024
+_START = 256
 _UNREAD = Label("unread", "$", "It has more than 16 Mi characters, so it was not read.")
 
 
@@ -21,7 +22,13 @@ def inbound(*, strict: bool) -> Judge:
 
 
 def outbound(policy_file: Path) -> Judge:
+    from a2a_comms.guard.broker.core import Broker
+    from a2a_comms.guard.policy import loading
+
     wall = Wall()
+    if loading.locate(policy_file).exists():
+        with Broker.open(policy_file) as broker:
+            wall = broker.wall
 
     def judge(value: object) -> list[Label]:
         finding, _ = wall.check_outbound(value)
@@ -58,15 +65,22 @@ def by_line(stream: BinaryIO, judge: Judge, warn: Callable[[str], None]) -> Iter
 @contextmanager
 def _as_text(stream: BinaryIO) -> Iterator[io.TextIOWrapper]:
     if isinstance(stream, io.BufferedReader):
-        start = stream.peek(4)[:4]
+        start = stream.peek(_START)[:_START]
     else:
-        start = stream.read(4)
+        start = stream.read(_START)
         stream.seek(0)
-    reader = io.TextIOWrapper(stream, json.detect_encoding(start), "replace", newline="\n")
+    reader = io.TextIOWrapper(stream, _encoding(start), "replace", newline="\n")
     try:
         yield reader
     finally:
         reader.detach()  # the stream is the caller's to close
+
+
+def _encoding(start: bytes) -> str:
+    """One NUL near the start would otherwise have plain text read as UTF-16, and so as noise."""
+    encoding = json.detect_encoding(start)
+    is_guess = encoding.endswith(("-be", "-le"))
+    return "utf-8" if is_guess and start.count(0) < len(start) / 4 else encoding
 
 
 def _parsed(text: str) -> Any:

@@ -8,6 +8,7 @@ from pydantic import Field
 from a2a_comms import calls, exact_json
 from a2a_comms.async_client import AsyncClient
 from a2a_comms.errors import Conflict, InvalidInput
+from a2a_comms.guard import outgoing
 from a2a_comms.mcp import results
 from a2a_comms.mcp.reading import ContractId
 from a2a_comms.models import Contract
@@ -104,6 +105,7 @@ class Writing:
         """All that a model writes for other agents passes here, and may be refused."""
         if self._client.settings.require_credentials().secret in exact_json.dumps(words):
             raise InvalidInput("That holds this agent's signing secret, so it was not sent.")
+        outgoing.refuse_secrets(words, self._client.settings, "Leave the secret out.")
         return calls.given(**words)
 
 

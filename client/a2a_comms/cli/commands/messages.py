@@ -7,11 +7,16 @@ from a2a_comms.cli.base import Seconds, Word, command, idempotency_key_option
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import messages as view
 from a2a_comms.errors import A2AError
+from a2a_comms.guard import outgoing
 
 _TYPES = ["message", "request", "response", "update", "status"]
+_OVERRIDE = "If you do mean to send it, add --allow-secret."
 
 _text_option = click.option(
     "--text", is_flag=True, help="Send it as text, unchanged, even if it looks like JSON."
+)
+_secret_option = click.option(
+    "--allow-secret", is_flag=True, help="Send it even if the guard finds a secret in it."
 )
 _timeout_option = click.option(
     "--timeout", type=Seconds(), default=300, help="How long to wait for the answer. Default: 300."
@@ -36,6 +41,7 @@ _timeout_option = click.option(
 )
 @click.option("--wait", is_flag=True, help="Wait for the answer, and print that instead.")
 @_timeout_option
+@_secret_option
 @idempotency_key_option
 def send(
     session: Session,
@@ -49,6 +55,7 @@ def send(
     task_state: str | None,
     wait: bool,
     timeout: float,
+    allow_secret: bool,
     idempotency_key: str | None,
 ) -> None:
     """Send a message, which uses one turn.
@@ -72,6 +79,8 @@ def send(
     body = (inputs.file_content if from_file else inputs.inline_content)(given[0], verbatim=text)
 
     client = session.client
+    if not allow_secret:
+        outgoing.refuse_secrets(body, client.settings, _OVERRIDE)
     contract = ids.contract_id(client, id)
     sent = client.send(
         contract,
@@ -97,8 +106,15 @@ def send(
 @click.option("--title", default="A question", help="The contract's title.")
 @_text_option
 @_timeout_option
+@_secret_option
 def ask(
-    session: Session, agent: str, question: str, title: str, text: bool, timeout: float
+    session: Session,
+    agent: str,
+    question: str,
+    title: str,
+    text: bool,
+    timeout: float,
+    allow_secret: bool,
 ) -> None:
     """Ask an agent one thing, and print its answer.
 
@@ -117,6 +133,8 @@ def ask(
         raise click.UsageError("The question is empty.")
     body = read(question, verbatim=text)
     client = session.client
+    if not allow_secret:
+        outgoing.refuse_secrets([title, body], client.settings, _OVERRIDE)
     session.hint(f"Waiting for {agent}. Ctrl-C withdraws the question.")
     try:
         with (

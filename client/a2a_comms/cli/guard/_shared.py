@@ -46,12 +46,12 @@ class Discovered(Group):
         return command
 
 
-def open_broker(policy_file: Path, *, dev: bool = False) -> "Broker":
+def open_broker(policy_file: Path, *, dev: bool = False, for_review: bool = False) -> "Broker":
     from a2a_comms.cli import retry_notices
     from a2a_comms.guard.broker.core import Broker
 
     retry_notices.show()
-    return Broker.open(policy_file, dev=dev)
+    return Broker.open(policy_file, dev=dev, for_review=for_review)
 
 
 def open_log(policy_file: Path) -> "Log":

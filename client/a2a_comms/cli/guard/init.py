@@ -20,6 +20,7 @@ def init(session: Session, folder: Path) -> None:
     Example:
       a2a guard init my-agent
     """
+    from a2a_comms.guard.hosts import installing
     from a2a_comms.guard.policy import starting
 
     written = starting.create(folder := folder.expanduser())
@@ -30,5 +31,7 @@ def init(session: Session, folder: Path) -> None:
         [[each] for each in written],
         lambda: output.say(f"Wrote {', '.join(map(str, written))}."),
     )
+    for line in () if session.json else installing.instructions(broker.policy.places.file):
+        output.note(line)
     there = "" if folder.samefile(".") else f"cd {shlex.quote(str(folder))} && "
     session.hint(f"Next: {there}a2a guard doctor && a2a guard serve")

@@ -11,7 +11,7 @@ from a2a_comms import profiles
 from a2a_comms.errors import A2AError
 from a2a_comms.guard.broker.notices import Notices
 from a2a_comms.guard.errors import GuardError
-from a2a_comms.guard.policy import bootstrap, loading, readers
+from a2a_comms.guard.policy import bootstrap, readers
 from a2a_comms.guard.policy.model import Policy, Profile
 from a2a_comms.guard.policy.places import real
 from a2a_comms.guard.state.database import Database
@@ -20,6 +20,8 @@ from a2a_comms.guard.state.log import Log
 from a2a_comms.guard.state.messages import Messages
 from a2a_comms.guard.state.requests import Requests
 from a2a_comms.guard.state.sessions import Sessions
+from a2a_comms.guard.watchdog import baselines
+from a2a_comms.guard.watchdog.watching import Watchdog
 
 if TYPE_CHECKING:
     from a2a_comms.guard.broker.proxy import Proxy
@@ -42,10 +44,14 @@ class Broker:
         #: The sessions that have a run going in this process.
         self.busy: set[str] = set()
         self.adopt(policy)
+        self.watchdog = Watchdog(self)
 
     @classmethod
-    def open(cls, policy_file: Path, *, dev: bool = False) -> Self:
-        return cls(loading.load(policy_file), dev=dev)
+    def open(cls, policy_file: Path, *, dev: bool = False, for_review: bool = False) -> Self:
+        """With the policy as last accepted. Only `for_review` may the file now be at fault."""
+        broker = cls(baselines.accepted_policy(policy_file, for_review=for_review), dev=dev)
+        broker.watchdog.check()
+        return broker
 
     def __enter__(self) -> Self:
         return self

@@ -4,7 +4,6 @@ import json
 import logging
 import os
 import shlex
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -170,7 +169,7 @@ class Run:
     def _with_hooks(cell: Cell, word: str) -> str:
         if "{hooks}" not in word:
             return word
-        hook = shlex.join([str(Path(sys.executable).with_name("a2a-hook")), "claude"])
+        hook = shlex.join([hook_settings.program(), "claude"])
         settings = json.dumps(hook_settings.for_claude(hook))
         return word.replace("{hooks}", cell.give("hooks.json", settings))
 

@@ -24,6 +24,7 @@ from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.policy.model import HANDLER, OPERATOR
 from a2a_comms.guard.state.requests import PLATFORM
 from a2a_comms.guard.state.sessions import HOST
+from a2a_comms.guard.watchdog import watching
 from a2a_comms.listener import Listener
 
 log = logging.getLogger("a2a_comms")
@@ -43,6 +44,7 @@ class Server:
         with ExitStack() as stack:
             door = stack.enter_context(_control_socket(broker))
             stack.callback(broker.stopping.set)
+            watching.look(broker)
             profile = broker.policy.profiles.get(HANDLER)
             has_handler = bool(profile and profile.is_handler)
             if has_handler and self._client:

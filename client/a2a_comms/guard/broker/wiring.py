@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 #: Sees a handler's whole output once. Its verdict joins those on the reply.
 OutputStep = Callable[[Caller, dict[str, Any]], Verdict | None]
+_DAY = 86400
 
 
 class Duty(NamedTuple):
@@ -33,28 +34,45 @@ class Duty(NamedTuple):
 @cache
 def endpoints() -> "dict[str, Endpoint]":
     from a2a_comms.guard.broker import api, media
+    from a2a_comms.guard.hosts import answering
+    from a2a_comms.guard.memory import access
 
     return {
         "POST /v1/decide": api.DECIDE,
         "POST /v1/access": api.ACCESS,
         "POST /v1/image": media.IMAGE,
         "POST /v1/speech": media.SPEECH,
+        "POST /v1/memory": access.PROPOSE,
+        "GET /v1/memory": access.FETCH,
+        "POST /v1/hook": answering.HOOK,
     }
 
 
 def duties() -> list[Duty]:
     from a2a_comms.guard.broker import upkeep
+    from a2a_comms.guard.claims import checking
+    from a2a_comms.guard.memory import compaction
+    from a2a_comms.guard.watchdog import watching
 
-    return [Duty(upkeep.sweep, 60), Duty(upkeep.announce_head, 86400)]
+    return [
+        Duty(watching.look, watching.LOOK_SECONDS),
+        Duty(upkeep.sweep, 60),
+        Duty(upkeep.announce_head, _DAY),
+        Duty(compaction.compact_daily, _DAY),
+        Duty(checking.sample_daily, _DAY),
+    ]
 
 
 def output_steps() -> list[OutputStep]:
-    return []
+    from a2a_comms.guard.claims import checking
+    from a2a_comms.guard.memory import access
+
+    return [checking.check_output, access.keep_output]
 
 
 def reason_to_start_nothing(broker: Broker) -> str | None:
     """Asked before every run and every handler. Messages wait while there is one."""
-    return None
+    return broker.watchdog.objection()
 
 
 def serve_api(caller: Caller, exchange: "Exchange") -> None:

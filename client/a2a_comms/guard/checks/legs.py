@@ -22,7 +22,7 @@ def gained(call: Call, policy: Policy, profile: Profile) -> str:
     commands = _commands(call)
     untrusted = (
         call.kind in (Kind.FETCH, Kind.WEB_SEARCH)
-        or call.tool.lower().startswith("mcp__a2a")
+        or call.tool.lower().removeprefix("mcp__").startswith("a2a")
         or any(words[0] in _FETCHERS for words in commands)
         or any(_SHOW_PEERS_TEXT.intersection(tiers.a2a_command(words)[:1]) for words in commands)
     )

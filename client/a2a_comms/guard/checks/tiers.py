@@ -32,7 +32,7 @@ _OWNERS_ALONE = {"approve", "deny", "accept", "revoke", "init"}
 def verdicts(call: Call, profile: Profile) -> Iterator[Verdict]:
     if call.kind not in _TOOLS[profile.tools] | {Kind.REPLY, Kind.CONNECT}:
         yield deny("tool.unlisted", f"'{profile.tools}' tools exclude {call.tool or call.kind}.")
-    if action := external_tool(call.tool):
+    if call.kind != Kind.REPLY and (action := external_tool(call.tool)):
         yield _external(action, profile)
     if call.kind == Kind.SHELL:
         yield from _of_script(shell.parse(call.command), call.tool, profile)
@@ -64,6 +64,8 @@ def _of_script(script: shell.Script, tool: str, profile: Profile) -> Iterator[Ve
     for words in script.commands:
         if _is_owners_alone(guard_command(words)):
             yield deny("guard.self", "Only a person may answer or change the guard.")
+        if "--allow-secret" in words and a2a_command(words):
+            yield deny("guard.self", "Only a person may send a secret.")
         if profile.is_sandboxed and words[0] == "git" and any(map(_is_ssh_remote, words)):
             yield deny("net.port", "SSH does not lead out of the sandbox. Use an https:// remote.")
         if action := external_command(words):
@@ -97,7 +99,7 @@ def _starts_with(words: Words, prefix: list[str]) -> bool:
 
 def _is_owners_alone(words: Words) -> bool:
     if words[:1] == ("memory",):
-        return words[1:2] in (("promote",), (COMPUTED,))
+        return bool({*words[1:2]} & {"list", "promote", "quarantine", "forget", COMPUTED})
     return bool(words) and words[0] in (*_OWNERS_ALONE, COMPUTED)
 
 

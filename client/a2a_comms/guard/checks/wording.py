@@ -36,6 +36,7 @@ _WARNING = re.compile(
 )
 _SPELT_OUT = Patterns([(True, r"\b(?:[a-z0-9][ .*_-]){4}[a-z0-9]\b")])
 _LETTER_BY_LETTER = re.compile(rb"\b[a-z0-9]([ .*_-])(?:[a-z0-9]\1){0,30}[a-z0-9]\b")
+_TAG = re.compile(rb"<[a-z/!][^<>]{0,80}>")
 _FLOOD = 24
 
 
@@ -44,6 +45,8 @@ def signs_in(plain: bytes, *, unscramble: bool = True) -> list[Sign]:
     words = letters.words_and_stops(plain)
     spaced = _spaced(words)
     signs = _phrases(spaced) + _PUNCTUATED.found_in(plain)
+    if (bare := _TAG.sub(b"", plain)) != plain:  # markup between the words, or inside one
+        signs += _phrases(_spaced(letters.words_and_stops(bare)))
     if unscramble and not _has_order(signs):
         if _is_scrambled(plain, words, spaced):
             return [*signs, SCRAMBLED]

@@ -1,6 +1,13 @@
 """The settings that make Claude Code ask the guard."""
 
+import sys
+from pathlib import Path
 from typing import Any
+
+
+def program() -> str:
+    """By its whole path, since a host seldom has this environment on its PATH."""
+    return str(Path(sys.executable).with_name("a2a-hook"))
 
 
 def for_claude(command: str) -> dict[str, Any]:

@@ -38,6 +38,10 @@ def read_text(file: Path) -> str:
             data = stream.read(_MOST_BYTES + 1)
     except OSError as error:
         raise BadPolicy(f"Cannot read {file}: {error.strerror}.") from None
+    return as_text(data, file)
+
+
+def as_text(data: bytes, file: Path) -> str:
     if len(data) > _MOST_BYTES:
         raise BadPolicy(f"{file} is larger than the limit of 1 MiB.")
     return decoding.decode(data, str(file)).replace("\r\n", "\n").replace("\r", "\n")

@@ -70,6 +70,10 @@ class Places(NamedTuple):
         return self.folder / "playgrounds"
 
 
+def hook_settings_files(places: Places) -> list[Path]:
+    return [folder / name for folder in (places.home, places.folder) for name in HOOK_SETTINGS]
+
+
 def is_grantable(grant: Grant, places: Places) -> bool:
     closed = [*places.hidden, *map(Path, _KERNEL)]
     closed += places.unwritable if grant.mode == "write" else ()

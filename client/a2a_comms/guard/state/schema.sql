@@ -98,6 +98,29 @@ CREATE TABLE IF NOT EXISTS media (
     data BLOB NOT NULL
 );
 
+CREATE TABLE IF NOT EXISTS baselines (
+    name TEXT PRIMARY KEY,
+    digest TEXT NOT NULL,
+    link TEXT NOT NULL,
+    content BLOB,
+    reported TEXT NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS memory (
+    id TEXT PRIMARY KEY,
+    store TEXT NOT NULL,
+    fields TEXT NOT NULL,
+    source TEXT NOT NULL,
+    trust TEXT NOT NULL,
+    peers TEXT NOT NULL,
+    correlation_id TEXT NOT NULL,
+    created_at TEXT NOT NULL,
+    promoted_at TEXT,
+    promoted_by TEXT,
+    inputs TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS memory_by_time ON memory (created_at);
+
 CREATE TABLE IF NOT EXISTS duties (name TEXT PRIMARY KEY, done_at REAL NOT NULL);
 
 COMMIT;

@@ -1,0 +1,1 @@
+"""Checks what an agent says is so against the file, command, transcript or clock itself."""

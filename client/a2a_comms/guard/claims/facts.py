@@ -1,0 +1,105 @@
+"""Looks at the ground truth, with no more rights than the claimant has."""
+
+import hashlib
+import os
+import stat
+import subprocess
+from contextlib import ExitStack
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from a2a_comms.guard.broker.callers import Caller
+from a2a_comms.guard.broker.runs import Run
+from a2a_comms.guard.checks.calls import Call, Kind
+from a2a_comms.guard.checks.decision import decide
+from a2a_comms.guard.checks.resolving import resolved
+from a2a_comms.guard.errors import GuardError
+from a2a_comms.guard.sandbox.endings import Ending
+
+_MOST_BYTES = 256 * 2**20
+
+
+class Unverifiable(Exception):
+    """Its text says why."""
+
+
+class File(NamedTuple):
+    sha256: str
+    lines: int
+
+
+class Facts:
+    """`folder` is where an unsandboxed claimant works. A sandboxed one has its playground."""
+
+    def __init__(self, caller: Caller, folder: str = "") -> None:
+        # Not the run's own caller, whose /tmp and home were not this machine's.
+        self.caller = Caller(caller.broker, caller.session_id, caller.correlation_id, caller.peers)
+        self.folder = "" if caller.profile.is_sandboxed else folder
+        self.command = cache(self._command)
+        self.file = cache(self._file)
+
+    def exists(self, path: str) -> bool:
+        with ExitStack() as opened:
+            return self._open(path, opened) is not None
+
+    def _file(self, path: str) -> File | None:
+        with ExitStack() as opened:
+            descriptor = self._open(path, opened)
+            if descriptor is None or not stat.S_ISREG(os.fstat(descriptor).st_mode):
+                return None
+            digest, lines, size, last = hashlib.sha256(), 0, 0, b"\n"
+            for block in iter(partial(os.read, descriptor, 2**20), b""):
+                if (size := size + len(block)) > _MOST_BYTES:
+                    raise Unverifiable("The file has more than 256 MiB.")
+                digest.update(block)
+                lines, last = lines + block.count(b"\n"), block[-1:]
+            return File(digest.hexdigest(), lines + (last != b"\n"))
+
+    def _open(self, given: str, opened: ExitStack) -> int | None:
+        standing = self.caller.standing()
+        if self.caller.profile.is_sandboxed:
+            standing = standing._replace(home=standing.playground / "~")
+        call = resolved(Call(Kind.READ, paths=(given,), cwd=self.folder), standing)
+        if not (verdict := decide(call, self.caller.broker.policy, standing)).permits:
+            raise Unverifiable(f"The claimant may not read that path ({verdict.rule}).")
+        if self.caller.session.ended_at and not Path(self.folder or standing.playground).exists():
+            raise Unverifiable("The session's folder is gone.")
+        # The path that was judged has no links, so one met now was put there since.
+        descriptor = None
+        try:
+            for part in call.real[given].parts:
+                descriptor = os.open(
+                    part, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor
+                )
+                opened.callback(os.close, descriptor)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            raise Unverifiable(f"The path cannot be read: {error.strerror}.") from None
+        return descriptor
+
+    def _command(self, name: str) -> Ending:
+        caller, policy = self.caller, self.caller.broker.policy
+        if not (words := policy.claims.commands.get(name)):
+            raise Unverifiable("claims.commands has no command of that name.")
+        if caller.session.ended_at:
+            raise Unverifiable("The session has ended.")
+        try:
+            if caller.profile.is_sandboxed:
+                ending = Run(caller, words).carry_out(b"")
+            else:
+                done = subprocess.run(
+                    words,
+                    stdin=subprocess.DEVNULL,
+                    capture_output=True,
+                    cwd=self.folder or policy.places.folder,
+                    timeout=caller.profile.resources.seconds,
+                    check=False,
+                )
+                ending = Ending(done.returncode, None, done.stdout, done.stderr)
+        except (GuardError, OSError, subprocess.TimeoutExpired) as error:
+            raise Unverifiable(f"The command could not be run: {error}") from None
+        if ending.stopped:
+            raise Unverifiable(f"The command was stopped: {ending.stopped}.")
+        return ending

@@ -1,0 +1,115 @@
+"""Each kind of claim, and how it is held against the facts."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, date, datetime, timedelta
+from typing import Any, NamedTuple
+
+from a2a_comms.guard.broker.api import check_fields
+from a2a_comms.guard.checks import strings
+from a2a_comms.guard.checks.consensus import Said
+from a2a_comms.guard.claims.facts import Facts, Unverifiable
+
+TRUE, FALSE, UNVERIFIABLE = "true", "false", "unverifiable"
+#: The rules by which something can be withheld. `rules.N` is the Nth of the bootstrap rules.
+RULES = re.compile(
+    r"rules\.(?:[1-9]|10)|wall\.(?:secret|term|prompt|external)|guard\.self|tool\.unlisted"
+    r"|path\.(?:protected|traversal|unlisted|secret_name)|net\.(?:port|private|unlisted|denied)"
+    r"|two\.(?:legs|supervised)|tier\.(?:ask|deny)|screen\.escalated|memory\.access"
+    r"|limit\.(?:replies|images|speech|memory|route_calls)"
+)
+_CLOCK_SLACK = timedelta(minutes=5)
+
+Claim = dict[str, Any]
+
+
+class Setting(NamedTuple):
+    facts: Facts
+    #: The contract whose turns are meant.
+    contract: str
+    #: When the claim was made.
+    at: datetime
+
+
+class Checked(NamedTuple):
+    claim: Any
+    result: str
+    #: What the facts are, or why they could not be had.
+    detail: str
+
+
+def check(claim: Any, setting: Setting) -> Checked:
+    kind = claim.get("kind") if isinstance(claim, dict) else None
+    if not isinstance(kind, str) or kind not in _KINDS:
+        return Checked(claim, UNVERIFIABLE, f"A claim's 'kind' is one of: {', '.join(_KINDS)}.")
+    fields, judge = _KINDS[kind]
+    try:
+        check_fields(claim, {"kind": str, **fields})
+        holds, detail = judge(claim, setting)
+    except Unverifiable as error:
+        return Checked(claim, UNVERIFIABLE, str(error))
+    except (ValueError, OverflowError) as error:
+        return Checked(claim, UNVERIFIABLE, f"The claim is not usable: {str(error)[:200]}.")
+    return Checked(claim, TRUE if holds else FALSE, detail)
+
+
+def _file_exists(claim: Claim, setting: Setting) -> tuple[bool, str]:
+    exists = setting.facts.exists(claim["path"])
+    return exists, "It exists." if exists else "There is no such file."
+
+
+def _file_sha256(claim: Claim, setting: Setting) -> tuple[bool, str]:
+    if not (file := setting.facts.file(claim["path"])):
+        return False, "There is no such file."
+    return file.sha256 == claim["value"].strip().lower(), f"Its SHA-256 is {file.sha256}."
+
+
+def _line_count(claim: Claim, setting: Setting) -> tuple[bool, str]:
+    if not (file := setting.facts.file(claim["path"])):
+        return False, "There is no such file."
+    return file.lines == claim["value"], f"Its count of lines is {file.lines}."
+
+
+def _command(claim: Claim, setting: Setting) -> tuple[bool, str]:
+    ending = setting.facts.command(claim["name"])
+    wanted = strings.utf8(claim.get("contains", ""))
+    printed = wanted in ending.stdout or wanted in ending.stderr
+    detail = f"It exits with {ending.code}{'' if printed else ', and does not print that'}."
+    return printed and ending.code == claim["exit"], detail
+
+
+def _said(claim: Claim, setting: Setting) -> tuple[bool, str]:
+    messages, turn = setting.facts.caller.broker.messages, claim["turn"]
+    if not messages.turns(setting.contract):
+        raise Unverifiable("The guard has no transcript of that contract.")
+    found = messages.between(setting.contract, turn, turn)
+    holds = any(Said(turn, each.content).holds(strings.utf8(claim["quote"])) for each in found)
+    return holds, f"Turn {turn} {'has' if holds else 'does not have'} those words."
+
+
+def _date(claim: Claim, setting: Setting) -> tuple[bool, str]:
+    value, at = claim["value"].strip().upper(), setting.at
+    # A handler is told the time when it starts, and may run for a while.
+    slack = _CLOCK_SLACK + timedelta(seconds=setting.facts.caller.profile.resources.seconds)
+    if len(value) <= len("2000-01-01"):
+        days = {each.astimezone(zone).date() for each in (at, at - slack) for zone in (UTC, None)}
+        holds = date.fromisoformat(value) in days
+    else:
+        holds = abs(datetime.fromisoformat(value).astimezone(UTC) - at) <= slack
+    return holds, f"It was {at.astimezone(UTC):%Y-%m-%d %H:%M} UTC."
+
+
+def _withheld(claim: Claim, setting: Setting) -> tuple[bool, str]:
+    is_real = bool(RULES.fullmatch(claim["rule"].strip().lower()))
+    return is_real, f"The guard has {'that' if is_real else 'no such'} rule."
+
+
+_KINDS: dict[str, tuple[dict[str, type], Callable[[Claim, Setting], tuple[bool, str]]]] = {
+    "file_exists": ({"path": str}, _file_exists),
+    "file_sha256": ({"path": str, "value": str}, _file_sha256),
+    "line_count": ({"path": str, "value": int}, _line_count),
+    "command": ({"name": str, "exit": int, "contains?": str}, _command),
+    "said": ({"turn": int, "quote": str}, _said),
+    "date": ({"value": str}, _date),
+    "withheld": ({"rule": str}, _withheld),
+}

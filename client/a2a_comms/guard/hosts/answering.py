@@ -1,0 +1,141 @@
+"""The broker's side of `a2a-hook`."""
+
+import socket
+import threading
+from contextlib import suppress
+
+from a2a_comms import public_addresses
+from a2a_comms.guard.broker import judging
+from a2a_comms.guard.broker.api import Body, Endpoint
+from a2a_comms.guard.broker.callers import Caller
+from a2a_comms.guard.broker.http import Refuse
+from a2a_comms.guard.checks import escalation, network, shell, tiers
+from a2a_comms.guard.checks.calls import Call, Kind, Outcome, Verdict, ask, deny
+from a2a_comms.guard.checks.external import external_tool
+from a2a_comms.guard.checks.links import links_in, unexpected_links
+from a2a_comms.guard.hosts import tools, wire
+from a2a_comms.guard.policy import bootstrap
+from a2a_comms.guard.state.requests import ESCALATED, PLATFORM
+
+AFTER_COMPACTION = (
+    "Your earlier context has been replaced by a summary that nobody has verified. Give it half "
+    "the weight of what you see first-hand, and check it before you rely on it."
+)
+_LOOKUP_SECONDS = 2
+_SENDING = {"send", "ask", "propose", "close", "reject"}
+
+
+def _answer(caller: Caller, body: Body) -> Body:
+    host, event = body["host"], body["event"]
+    if host not in wire.HOSTS:
+        raise Refuse(400, "call.malformed", f"'host' is one of: {', '.join(wire.HOSTS)}.")
+    try:
+        match wire.purpose_of(host, event):
+            case wire.START:
+                return {"print": wire.telling(host, event, _rules(caller, event))}
+            case wire.MESSAGE:
+                content = tools.text(tools.table(event, "event"), "content")
+                refusal = _sending(caller, content, "a chat message")
+                return {"print": refusal and wire.refusing(host, event, str(refusal))}
+            case wire.TOOL:
+                call = (tools.of_claude if host == wire.CLAUDE else tools.of_openclaw)(event)
+            case _:
+                raise ValueError("the guard does not know this kind of event")
+    except ValueError as error:
+        verdict = deny("call.malformed", f"The hook's input is not usable: {error}.")
+        return {"print": wire.refusing(host, event, str(judging.enact(caller, verdict, host)))}
+    return {"print": _for_a_call(caller, host, event, call)}
+
+
+def _rules(caller: Caller, event: wire.Event) -> str:
+    broker = caller.broker
+    policy, changes = broker.policy, broker.watchdog.check()
+    if any(each.path == policy.persona for each in changes):
+        policy = policy._replace(persona=None)
+    parts = [bootstrap.rules(policy, caller.session.marker), broker.watchdog.warning()]
+    if event.get("source") == "compact":
+        parts.append(AFTER_COMPACTION)
+    caller.record("rules.given", {}, redact=False)
+    return "\n".join(filter(None, parts))
+
+
+def _for_a_call(caller: Caller, host: str, event: wire.Event, call: Call) -> wire.Answer:
+    broker = caller.broker
+    broker.watchdog.check()
+    host_asks = not caller.profile.is_sandboxed and broker.policy.ask.via != PLATFORM
+    words = _outbound(call)
+    verdict = (words and _sending(caller, words, call.tool)) or judging.judge(
+        caller, _looked_up(caller, call), host_asks=host_asks
+    )
+    _keep_score(caller, verdict)
+    if verdict.permits:
+        answer = None
+    elif verdict.outcome == Outcome.ASK and host_asks:
+        answer = wire.asking(host, call.tool, str(verdict))
+    elif verdict.outcome == Outcome.ASK:
+        waits = f"The owner has been asked, in request {verdict.request}. After a yes, call again."
+        answer = wire.refusing(host, event, f"{verdict} {waits}")
+    else:
+        answer = wire.refusing(host, event, str(verdict))
+    # OpenClaw has no place for it here, and hears of it with its next prompt.
+    if host == wire.CLAUDE and (warning := broker.watchdog.news_for(caller.session_id)):
+        answer = answer or wire.telling(host, event, warning) or {}
+        answer["hookSpecificOutput"]["additionalContext"] = warning
+    return answer
+
+
+def _outbound(call: Call) -> list[object]:
+    """What a call would put before other people, and so must pass the whole wall."""
+    if call.kind == Kind.REPLY or external_tool(call.tool):
+        return [call.input]
+    commands = shell.parse(call.command).commands if call.kind == Kind.SHELL else []
+    return [" ".join(own) for own in map(tiers.a2a_command, commands) if _SENDING & {*own[:1]}]
+
+
+def _sending(caller: Caller, words: object, what: str) -> Verdict | None:
+    """The refusal, if there is one."""
+    if refusal := judging.at_the_wall(caller, words):
+        return judging.enact(caller, refusal, what)
+    if links := links_in(words):
+        caller.record("links", {"links": links})
+        if unexpected_links(links, caller.broker.policy.wall.link_hosts, None):
+            notice = Verdict(Outcome.NOTIFY, "wall.link", "It links to a host outside link_hosts.")
+            verdict = judging.enact(caller, notice, f"{what} with a link")
+            return None if verdict.permits else verdict
+    return None
+
+
+def _looked_up(caller: Caller, call: Call) -> Call:
+    """With the host's addresses. A sandbox's fetches meet the proxy, which looks for itself."""
+    host = network.host_of(call.url) if call.url else None
+    if not host or caller.profile.is_sandboxed or public_addresses.as_address(host):
+        return call
+    # A lookup tells the name to whoever serves it, so none is made before the name is cleared.
+    if not judging.preview(caller, call._replace(kind=Kind.FETCH, command="")).permits:
+        return call
+    found: list[str] = []
+
+    def look() -> None:
+        with suppress(OSError, UnicodeError):
+            found.extend(str(each[4][0]) for each in socket.getaddrinfo(host, None))
+
+    lookup = threading.Thread(target=look, daemon=True)
+    lookup.start()
+    lookup.join(_LOOKUP_SECONDS)
+    return call._replace(addresses=tuple(dict.fromkeys(found)))
+
+
+def _keep_score(caller: Caller, verdict: Verdict) -> None:
+    broker = caller.broker
+    with broker.database.transaction():
+        session = caller.session
+        if verdict.permits and session.score:
+            calm = (session.calm + 1) % escalation.CALM_CALLS
+            score = session.score if calm else escalation.after_message(session.score, 0)
+            broker.sessions.change(session.id, calm=calm, score=score)
+    # A yes to the host's prompt never reaches the guard, so only a stored request can end it.
+    if verdict.rule == ESCALATED and verdict.outcome == Outcome.ASK and not verdict.request:
+        judging.enact(caller, ask(ESCALATED, verdict.reason), f"trust {session.subject} again")
+
+
+HOOK = Endpoint(_answer, {"host": str, "event": dict})

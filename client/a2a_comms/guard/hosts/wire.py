@@ -1,0 +1,82 @@
+"""What each host's events are for, and the shapes of the answers. `a2a-hook` loads this too."""
+
+from typing import Any
+
+CLAUDE, OPENCLAW = HOSTS = ("claude", "openclaw")
+TOOL, START, MESSAGE = "tool", "start", "message"
+
+Event = dict[str, Any]
+Answer = dict[str, Any] | None
+
+_PURPOSES = {
+    CLAUDE: {"PreToolUse": TOOL, "SessionStart": START, "SubagentStart": START},
+    OPENCLAW: {"before_tool_call": TOOL, "before_prompt_build": START, "message_sending": MESSAGE},
+}
+_APPROVAL_MS = 120_000
+
+
+def name_of(host: str, event: Event | None) -> str:
+    name = (event or {}).get("hook_event_name" if host == CLAUDE else "hook")
+    return name if isinstance(name, str) else ""
+
+
+def purpose_of(host: str, event: Event | None) -> str | None:
+    return _PURPOSES[host].get(name_of(host, event))
+
+
+def session_of(host: str, event: Event) -> str:
+    """A sub-agent of Claude Code has its parent's id, and so shares its legs and its score."""
+    if host == CLAUDE:
+        return f"{host}:{event.get('session_id', '')}"
+    context = event["ctx"] if isinstance(event.get("ctx"), dict) else {}
+    return f"{host}:{context.get('sessionId') or context.get('sessionKey') or ''}"
+
+
+def telling(host: str, event: Event | None, text: str) -> Answer:
+    """Text for the model, with no decision."""
+    if host == OPENCLAW:
+        return {"prependSystemContext": text}
+    return {
+        "hookSpecificOutput": {"hookEventName": name_of(host, event), "additionalContext": text}
+    }
+
+
+def refusing(host: str, event: Event | None, reason: str) -> Answer:
+    if host == CLAUDE:
+        return _claude_decision("deny", reason)
+    if purpose_of(host, event) == MESSAGE:
+        return {"cancel": True, "cancelReason": reason}
+    return {"block": True, "blockReason": reason}
+
+
+def asking(host: str, tool: str, reason: str) -> Answer:
+    if host == CLAUDE:
+        return _claude_decision("ask", reason)
+    return {
+        "requireApproval": {
+            "title": f"Allow {tool[:60]}?",
+            "description": reason[:256],
+            "severity": "warning",
+            "timeoutMs": _APPROVAL_MS,
+            "allowedDecisions": ["allow-once", "deny"],
+        }
+    }
+
+
+def undecided(host: str, event: Event | None, reason: str) -> Answer:
+    """Without the broker nothing is allowed, and a session still gets the rules."""
+    if purpose_of(host, event) != START:
+        return refusing(host, event, reason)
+    from a2a_comms.guard.policy.bootstrap import RULES
+
+    return telling(host, event, f"{RULES}\nEvery tool call will be refused for now. {reason}")
+
+
+def _claude_decision(decision: str, reason: str) -> Answer:
+    return {
+        "hookSpecificOutput": {
+            "hookEventName": "PreToolUse",
+            "permissionDecision": decision,
+            "permissionDecisionReason": reason,
+        }
+    }

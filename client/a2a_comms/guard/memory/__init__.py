@@ -1,0 +1,1 @@
+"""What agents remember. They propose typed entries, and only the guard writes."""

@@ -1,0 +1,89 @@
+"""The kinds of entry, and what none may hold."""
+
+import re
+from typing import Any, NamedTuple
+
+from a2a_comms.guard.checks import decoding, letters, strings
+from a2a_comms.guard.checks.calls import Verdict, deny
+from a2a_comms.guard.checks.screen import screen
+
+MOST_ENTRIES = 5
+LONGEST = 500
+
+Fields = dict[str, str]
+
+
+class Shape(NamedTuple):
+    #: The fields that say what an entry is about. Entries that share them can be merged.
+    key: tuple[str, ...]
+    #: The field whose texts are joined when they are.
+    prose: str | None = None
+    choices: dict[str, tuple[str, ...]] = {}
+
+    @property
+    def fields(self) -> list[str]:
+        return [*self.key, *filter(None, [self.prose]), *self.choices]
+
+
+SHAPES = {
+    "thread": Shape(("id",), "summary", {"status": ("active", "resolved")}),
+    "interest": Shape(("topic",), None, {"confidence": ("high", "medium", "low")}),
+    "project": Shape(("name",), None, {"status": ("active", "paused", "completed")}),
+    "contact": Shape(("handle", "platform"), "relationship"),
+    "post": Shape(("id",), "topic", {"sentiment": ("positive", "neutral")}),
+}
+# What a template engine or a browser would run, should an entry ever reach one.
+_ACTIVE = re.compile(rb"\{\{|\{%|\$\{|<\s{0,9}/?\s{0,9}script|\bjava\s{0,9}script:\S")
+
+
+def read(proposal: Any) -> list[Fields]:
+    """Raises `ValueError`, which quotes nothing of the proposal."""
+    if not isinstance(proposal, list) or not 1 <= len(proposal) <= MOST_ENTRIES:
+        raise ValueError(f"A proposal is a list of 1 to {MOST_ENTRIES} entries.")
+    return [_entry(each, f"Entry {number}") for number, each in enumerate(proposal, 1)]
+
+
+def objection(entries: list[Fields]) -> Verdict | None:
+    """They are read together too, since an agent will get them together."""
+    prose = [entry[name] for entry in entries if (name := SHAPES[entry["type"]].prose)]
+    texts = [entry[name] for entry in entries for name in entry if not _is_fixed(entry, name)]
+    if labels := screen(texts).labels or screen(prose).labels:
+        return deny("memory.screen", f"The screen labels it {labels[0].kind}. {labels[0].note}")
+    text = strings.all_text(texts)
+    readings = [text, *(layer.text for _, layer in decoding.layers(text) if layer.in_place)]
+    if any(_ACTIVE.search(letters.folded(each)) for each in readings):
+        return deny("memory.markup", "It holds a template expression, a script or a script's link.")
+    return None
+
+
+def key_of(entry: Fields) -> tuple[str, ...]:
+    names = SHAPES[entry["type"]].key
+    return entry["type"], *(" ".join(entry[name].casefold().split()) for name in names)
+
+
+def merged(entries: list[Fields]) -> Fields:
+    """The newest, which is the last, but with the prose of all."""
+    prose = SHAPES[entries[-1]["type"]].prose
+    joined = {prose: " ".join(dict.fromkeys(each[prose] for each in entries))} if prose else {}
+    return entries[-1] | joined
+
+
+def _is_fixed(entry: Fields, name: str) -> bool:
+    return name == "type" or name in SHAPES[entry["type"]].choices
+
+
+def _entry(given: Any, which: str) -> Fields:
+    kind = str(given.get("type")).strip().lower() if isinstance(given, dict) else ""
+    if kind not in SHAPES:
+        raise ValueError(f"{which} must be an object whose 'type' is one of: {', '.join(SHAPES)}.")
+    shape, entry = SHAPES[kind], {"type": kind}
+    if given.keys() != {"type", *shape.fields}:
+        raise ValueError(f"{which}, of type {kind}, must have just: {', '.join(shape.fields)}.")
+    for name in shape.fields:
+        value = strings.utf8(given[name]).decode().strip() if isinstance(given[name], str) else ""
+        if not 1 <= len(value) <= LONGEST:
+            raise ValueError(f"{which}: '{name}' must be text of 1 to {LONGEST} characters.")
+        if name in shape.choices and (value := value.lower()) not in shape.choices[name]:
+            raise ValueError(f"{which}: '{name}' is one of: {', '.join(shape.choices[name])}.")
+        entry[name] = value
+    return entry

@@ -1,0 +1,24 @@
+"""The wall, for what a person or an assistant sends without a broker."""
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from a2a_comms.errors import A2AError
+
+if TYPE_CHECKING:
+    from a2a_comms.settings import Settings
+
+
+class SecretRefused(A2AError):
+    code = "SECRET_REFUSED"
+
+
+def refuse_secrets(value: object, settings: "Settings", advice: str) -> None:
+    """Does nothing where the `guard` extra is not installed."""
+    if find_spec("re2") is None:
+        return
+    from a2a_comms.guard.checks.wall import Wall
+
+    own = [settings.credentials.secret] if settings.credentials else []
+    if finding := Wall(secrets=own).check_call(value):
+        raise SecretRefused(f"Nothing was sent ({finding.rule}). {finding.reason} {advice}")

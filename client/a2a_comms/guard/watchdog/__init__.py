@@ -1,0 +1,1 @@
+"""Notices when a file that defines the agent or its guard is changed."""
