@@ -11,7 +11,7 @@ from access.models import Receipt
 from access.writes import lock_agent, writing_as
 from audit import trail
 from audit.actions import Action
-from contracts.models import ERASED, Message
+from contracts.models import ERASED, HeldRequest, Message
 from core import exactjson
 from core.actors import Actor, Kind
 from core.forms import Form, Text
@@ -32,6 +32,12 @@ _REASON = ReasonForm()
 def contract_of(actor: Actor, message_id: UUID) -> UUID:
     with acting_as(actor):
         found = Message.objects.filter(id=message_id).values_list("contract_id", flat=True).first()
+        held = (
+            HeldRequest.objects.filter(id=message_id).values_list("contract_id", flat=True).first()
+        )
+    if held:
+        message = f"This request is held, and unread. Close the contract {held}, which erases it."
+        raise Refusal(Code.INVALID_STATE, message)
     if found is None:
         raise _not_found()
     return found

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from functools import partial
 
 from django.conf import settings
+from django.db import Error as DatabaseError
 from django.http import HttpResponse
 from django.utils import timezone
 
@@ -14,6 +15,7 @@ from a2a.api.errors import as_refusal
 from a2a.bridge import objects
 from a2a.bridge.bindings import EVENT_STREAM, Binding
 from a2a.waiting import Waiter, WaitingRoom
+from audit import trail
 from contracts import tasks
 from contracts.models import OPEN_TASK_STATES, TaskState
 from contracts.tasks import Story
@@ -97,6 +99,8 @@ class Wait:
             if refusal.code is Code.UNAVAILABLE:
                 self._waiter.seen = -1  # so that it looks again once the database is back
                 return None
+            with suppress(DatabaseError):
+                trail.record_refusal(actor, refusal.code, via="bridge", task_id=str(known.id))
             return self.break_off(refusal), True
         self._waiter.seen = now.seq
         piece = self.tell(news) if news else b""

@@ -106,12 +106,13 @@ def test_cancelling_ends_the_callers_other_waits(caller):
         assert state(json.loads(blocked.read())["result"]) == "CANCELED"
 
 
-def test_a_stream_ends_when_its_token_is_revoked(caller, task, alpha):
+def test_a_stream_ends_when_its_token_is_revoked(instance, caller, task, alpha):
     with caller.stream("SubscribeToTask", id=task["id"]) as events:
         next(events)
         ok(alpha.post(f"/agents/me/tokens/{caller.token['id']}/revoke"))
 
         assert [each["error"]["message"].split(":")[0] for each in events] == ["KEY_DEACTIVATED"]
+    assert instance.audit("agent_id", alpha.id)[-1]["details"]["code"] == "KEY_DEACTIVATED"
 
 
 def test_a_dropped_stream_frees_its_seat_and_leaves_its_task(instance, caller, task, alpha):

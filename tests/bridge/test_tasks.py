@@ -6,6 +6,7 @@ import psycopg
 import pytest
 
 from contracts import redaction, standing
+from core.refusals import Refusal
 from tests.bridge.support import Caller, fault, remark, reply, state
 from tests.support.instance import eventually
 from tests.support.peer import code, http, ok
@@ -306,6 +307,8 @@ def test_redacting_a_request_erases_all_that_came_with_it(instance, shell, calle
     digests = "SELECT body FROM access_receipt WHERE answer LIKE %s"
     assert instance.column(digests, f"{task['id']}%") == [b""]
     assert caller.ask("hunter2", **fields)["id"] == task["id"]
+    with pytest.raises(Refusal, match="Close the contract"):
+        redaction.contract_of(shell, caller.ask("hunter2")["id"])
 
 
 def test_a_third_party_can_neither_see_nor_forge_a_task(instance, caller, alpha, beta, gamma):

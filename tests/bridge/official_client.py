@@ -1,0 +1,134 @@
+"""Calls an agent with the official SDK, 1.x or 0.3, as it comes. It runs in an environment of its
+own, and prints what each scenario saw. The agent does what a request's first word says.
+"""
+
+import asyncio
+import json
+import sys
+import uuid
+from importlib.metadata import version
+
+from a2a.client import AuthInterceptor, ClientConfig, ClientFactory, CredentialService
+
+from a2a import types
+
+BASE, TOKEN, UNWELCOME_TOKEN, LIMITED_BASE, LIMITED_TOKEN = sys.argv[1:]
+
+
+class Token(CredentialService):
+    def __init__(self, token):
+        self.token = token
+
+    async def get_credentials(self, security_scheme_name, context):
+        return self.token
+
+
+class Current:
+    ways = [("JSONRPC", True), ("JSONRPC", False), ("HTTP+JSON", True), ("HTTP+JSON", False)]
+
+    async def connect(self, binding, streaming, base=BASE, token=TOKEN):
+        from a2a.client import create_client
+
+        config = ClientConfig(streaming=streaming, supported_protocol_bindings=[binding])
+        self.client = await create_client(base, config, [AuthInterceptor(Token(token))])
+        return self
+
+    async def send(self, text, task_id=None):
+        """The task's id after each event."""
+        parts, role = [types.Part(text=text)], types.Role.ROLE_USER
+        said = types.Message(message_id=str(uuid.uuid4()), role=role, parts=parts, task_id=task_id)
+        async for event in self.client.send_message(types.SendMessageRequest(message=said)):
+            if event.HasField("task"):
+                task_id = event.task.id
+                self.note(event.task.status, event.task.artifacts)
+            elif event.HasField("status_update"):
+                self.note(event.status_update.status)
+            else:
+                self.said = event.artifact_update.artifact.parts[0].text
+            yield task_id
+
+    async def cancel(self, task_id):
+        await self.client.cancel_task(types.CancelTaskRequest(id=task_id))
+
+    def note(self, status, artifacts=()):
+        self.state = types.TaskState.Name(status.state).removeprefix("TASK_STATE_").lower()
+        for holder in [status.message, *artifacts]:
+            self.said = holder.parts[0].text if holder.parts else getattr(self, "said", None)
+
+
+class Legacy:
+    ways = [("JSONRPC", True), ("JSONRPC", False)]
+
+    async def connect(self, binding, streaming, base=BASE, token=TOKEN):
+        self.client = await ClientFactory.connect(
+            base, ClientConfig(streaming=streaming), interceptors=[AuthInterceptor(Token(token))]
+        )
+        return self
+
+    async def send(self, text, task_id=None):
+        parts = [types.Part(types.TextPart(text=text))]
+        said = types.Message(
+            message_id=str(uuid.uuid4()), role="user", parts=parts, task_id=task_id
+        )
+        async for task, _ in self.client.send_message(said):
+            self.state = task.status.state.name
+            for holder in filter(None, [task.status.message, *(task.artifacts or ())]):
+                self.said = holder.parts[0].root.text
+            yield task.id
+
+    async def cancel(self, task_id):
+        await self.client.cancel_task(types.TaskIdParams(id=task_id))
+
+
+Sdk = Legacy if version("a2a-sdk").startswith("0.") else Current
+
+
+async def ask(sdk, text, task_id=None):
+    return [each async for each in sdk.send(text, task_id)][-1]
+
+
+async def continued(sdk):
+    task_id = await ask(sdk, "question")
+    assert (sdk.state, sdk.said) == ("input_required", "Which one?")
+    assert await ask(sdk, "echo that one", task_id) == task_id
+
+
+async def cancelled(sdk):
+    async for task_id in sdk.send("ignore"):
+        if sdk.state == "working":
+            await sdk.cancel(task_id)
+
+
+async def twelve():
+    sdk, answers = await Sdk().connect("JSONRPC", False, LIMITED_BASE, LIMITED_TOKEN), []
+    for number in range(12):
+        await ask(sdk, f"echo {number}")
+        answers.append(sdk.said)
+    return answers
+
+
+async def each_way(scenario, ways=Sdk.ways, token=TOKEN):
+    async def run(way):
+        sdk = await Sdk().connect(*way, token=token)
+        await (ask(sdk, scenario) if isinstance(scenario, str) else scenario(sdk))
+        return sdk.state, sdk.said
+
+    return await asyncio.gather(*map(run, ways))
+
+
+async def main():
+    streaming = [way for way in Sdk.ways if way[1]]
+    scenarios = {
+        "answer": each_way("echo hello"),
+        "slow": each_way("slowly"),
+        "continued": each_way(continued),
+        "cancelled": each_way(cancelled, streaming),
+        "rejected": each_way("echo please", token=UNWELCOME_TOKEN),
+        "twelve": twelve(),
+    }
+    seen = dict(zip(scenarios, await asyncio.gather(*scenarios.values()), strict=True))
+    seen["frozen"] = await each_way("freeze")
+    print(json.dumps(seen))
+
+
+asyncio.run(main())
