@@ -11,7 +11,7 @@ import httpx
 from a2a_comms import __version__, exact_json, responses, signing
 from a2a_comms.calls import Answer, Call
 from a2a_comms.errors import A2AError, BadResponse, Frozen, InvalidInput, Refused, Unreachable
-from a2a_comms.retrying import RetryPolicy
+from a2a_comms.retrying import RetryPolicy, was_doubled
 from a2a_comms.settings import Settings
 
 T = TypeVar("T")
@@ -117,10 +117,7 @@ class Exchange(Generic[T]):
 def _leaves_doubt(fault: httpx.RequestError | A2AError) -> bool:
     """Whether the platform may have carried out the request, for all this failure shows."""
     if isinstance(fault, Refused):
-        # A nonce seen twice means that something on the way delivered this request before.
-        return fault.code == "NONCE_REPLAY" or (
-            fault.status >= 500 and not isinstance(fault, Frozen)
-        )
+        return was_doubled(fault) or (fault.status >= 500 and not isinstance(fault, Frozen))
     if isinstance(fault, A2AError):
         return isinstance(fault, BadResponse)
     return not isinstance(fault, _NEVER_SENT)

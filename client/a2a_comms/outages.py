@@ -4,7 +4,7 @@ import logging
 
 from a2a_comms import safe_text
 from a2a_comms.errors import A2AError, BadResponse, Refused, Unreachable
-from a2a_comms.retrying import back_off
+from a2a_comms.retrying import back_off, was_doubled
 
 log = logging.getLogger("a2a_comms")
 
@@ -33,6 +33,8 @@ class Outage:
 
 
 def will_pass(error: A2AError) -> bool:
+    if was_doubled(error):
+        return True
     if isinstance(error, Refused | BadResponse):
         return error.status == 429 or error.status >= 500 or error.code == "AGENT_SUSPENDED"
     return isinstance(error, Unreachable)

@@ -31,6 +31,11 @@ def back_off(failures: int, asked: float | None = None) -> float:
     return max(asked or 0, longest / 2) + jitter
 
 
+def was_doubled(error: A2AError) -> bool:
+    """Every attempt is signed afresh, so a replay is a proxy's, whose first try may have worked."""
+    return error.code == "NONCE_REPLAY"
+
+
 def _may_pass(error: A2AError) -> bool:
     match error:
         case Frozen():
@@ -40,5 +45,5 @@ def _may_pass(error: A2AError) -> bool:
         case BadResponse():
             return error.status in (429, 502, 503, 504)
         case Refused():
-            return error.status in (429, 502, 504)
+            return error.status in (429, 502, 504) or was_doubled(error)
     return False

@@ -37,6 +37,7 @@ def scripted(*answers, **options):
         httpx.Response(504),
         refusal(503, "UNAVAILABLE"),
         refusal(429, "RATE_LIMITED"),
+        refusal(401, "NONCE_REPLAY"),
     ],
 )
 def test_a_retry_has_a_new_nonce_and_the_same_idempotency_key(failure, pauses):
