@@ -4,6 +4,7 @@ Reading a body and waiting for an event both happen on the event loop, so they h
 """
 
 import asyncio
+import gc
 import os
 import time
 from collections.abc import AsyncGenerator, Iterator
@@ -108,6 +109,7 @@ async def _lifespan(receive: Receive, send: Send) -> None:
 def _warm_up() -> None:
     """Load the views, and refuse to start under an unsafe role. A store may still be down."""
     __import__(settings.ROOT_URLCONF)
+    gc.freeze()
     try:
         connection.ensure_connection()
     except OperationalError:

@@ -45,15 +45,13 @@ class WaitingRoom:
     def __init__(self, threads: Executor) -> None:
         self._threads = threads
         self._waiters: dict[str, set[Waiter]] = defaultdict(set)
+        self._wake_ups = redis.Subscriptions(self._wake, always=CHANNEL_PREFIX)
         self._is_closing = False
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
         self._close_on_signals()
-        wake_ups = redis.listen(
-            lambda channels: channels.psubscribe(f"{CHANNEL_PREFIX}*"), self._wake
-        )
-        tasks = [asyncio.create_task(wake_ups), asyncio.create_task(self._keep_checking())]
+        tasks = [*map(asyncio.create_task, [self._wake_ups.listen(), self._keep_checking()])]
         yield
         for task in tasks:
             task.cancel()
@@ -74,6 +72,7 @@ class WaitingRoom:
     def seating(self, waiter: Waiter) -> Iterator[None]:
         """A waiter joins first and looks afterwards, so no event can fall between the two."""
         self._waiters[waiter.channel].add(waiter)
+        self._wake_ups.add(waiter.channel)
         try:
             yield
         finally:
@@ -115,6 +114,7 @@ class WaitingRoom:
     async def _keep_checking(self) -> None:
         while True:
             await asyncio.sleep(CHECK_SECONDS)
+            self._wake_ups.keep_only(self._waiters)  # not sooner: most come straight back
             waiters = [waiter for group in self._waiters.values() for waiter in group]
             if not waiters:
                 continue

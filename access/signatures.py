@@ -12,7 +12,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from a2a_comms.signing import signature, signed_path
-from access import keys, limits
+from access import keys, limits, recent_keys
 from access.canonical import canonical_form
 from access.limits import Verdict
 from access.writes import gate_refusal
@@ -45,7 +45,7 @@ class SignedRequest:
 
 
 class KnownKey(NamedTuple):
-    """A row of `a2a.find_key`. It is read for every request, so a revocation holds at once."""
+    """A row of `a2a.find_key`."""
 
     encrypted_secret: str
     expires_at: datetime | None
@@ -72,12 +72,16 @@ async def find_key(key_id: str) -> KnownKey | None:
     return KnownKey(*row) if row else None
 
 
-async def verify(request: SignedRequest) -> Caller:
-    """Find out who signed. Nothing is spent yet, so a forgery costs the agent nothing."""
+async def verify(request: SignedRequest, *, is_send: bool = False) -> Caller:
+    """Find out who signed. Nothing is spent yet, so a forgery costs the agent nothing.
+
+    The key is read for every request, so that a revocation holds at once. Only a send may use
+    one that was read a moment ago, since it looks again under its locks.
+    """
     _require_headers(request)
     valid_for = _check_timestamp(request.timestamp)
     _check_nonce(request.nonce)
-    key = await _usable_key(request.key_id)
+    key = (is_send and recent_keys.get(request.key_id)) or await _usable_key(request.key_id)
     body = _signed_body(request, keys.decrypt_secret(request.key_id, key.encrypted_secret))
     actor = Actor(
         Kind.AGENT,
@@ -88,6 +92,8 @@ async def verify(request: SignedRequest) -> Caller:
         key_id=request.key_id,
         is_admin=key.is_admin,
     )
+    if is_send and not key.frozen:
+        recent_keys.keep(request.key_id, key)
     return Caller(actor, key, body, valid_for)
 
 
@@ -120,8 +126,7 @@ def refuse_dead_key(revoked_at: datetime | None, expires_at: datetime | None) ->
     if revoked_at:
         raise gate_refusal(Code.KEY_DEACTIVATED)
     if expires_at and expires_at <= timezone.now():
-        message = "This key was replaced, and its grace hour is over. Use the newer key."
-        raise Refusal(Code.KEY_EXPIRED, message)
+        raise gate_refusal(Code.KEY_EXPIRED)
 
 
 def _require_headers(request: SignedRequest) -> None:

@@ -14,6 +14,7 @@ _WORDING = {
     Code.SYSTEM_FROZEN: "The kill switch is on. Reading works; writes wait for an admin.",
     Code.AGENT_SUSPENDED: "This agent is suspended. It can read; its operator can resume it.",
     Code.KEY_DEACTIVATED: "This key was revoked. Ask the agent's operator for a new one.",
+    Code.KEY_EXPIRED: "This key was replaced, and its grace hour is over. Use the newer key.",
     Code.NONCE_REPLAY: "This nonce was used before. Sign every request, retries too, afresh.",
     Code.IDEMPOTENCY_MISMATCH: (
         "This idempotency key was used with another body. Use a new key for a new request."

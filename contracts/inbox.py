@@ -6,10 +6,8 @@ from uuid import UUID
 
 from django.conf import settings
 
-from access.models import Agent
 from access.signatures import refuse_dead_key
-from contracts.models import Message
-from contracts.sending import message_from_row
+from contracts.sending import Posted, Sender
 from core import db
 from core.actors import Actor
 from core.refusals import Code, Refusal
@@ -23,7 +21,7 @@ class Item:
     seq: int
     id: UUID
     payload: dict[str, Any]
-    message: Message | None
+    message: Posted | None
     turns_remaining: int  # just after that message
 
 
@@ -74,6 +72,5 @@ def _item(seq: int, event_id: UUID, *columns: Any) -> Item:
     event, contract_id, data, occurred_at, sender_id, name, display_name, left, *stored = columns
     message = None
     if sender_id:
-        sender = Agent(id=sender_id, name=name, display_name=display_name)
-        message = message_from_row(contract_id, sender, stored)
+        message = Posted(contract_id, Sender(sender_id, name, display_name), *stored)
     return Item(seq, event_id, feed.payload(event, contract_id, data, occurred_at), message, left)

@@ -125,9 +125,11 @@ class Message(models.Model):
     """One turn. Written by `a2a.send_message`."""
 
     id = models.UUIDField(primary_key=True)
-    contract = models.ForeignKey(Contract, models.PROTECT, related_name="messages", db_index=False)
+    # No constraints: neither contracts nor agents are deleted, and each would cost a send a query.
+    contract = models.ForeignKey(
+        Contract, models.DO_NOTHING, related_name="messages", db_constraint=False, db_index=False
+    )
     turn_number = models.PositiveIntegerField()
-    # No constraint: agents are never deleted, and checking one would lock its row on every send.
     sender = models.ForeignKey(
         Agent, models.DO_NOTHING, related_name="+", db_constraint=False, db_index=False
     )

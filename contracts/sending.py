@@ -1,19 +1,18 @@
 """Sending a message: the draft is checked here, and all else happens in sql/30_send.sql."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.conf import settings
 
 from access import limits
-from access.models import Agent
 from access.receipts import Attempt
 from access.writes import gate_refusal
 from contracts import reading, schemas
-from contracts.models import Message, MessageType, TaskState
+from contracts.models import MessageType, TaskState
 from contracts.transitions import wrong_state
 from core import async_db, exactjson
 from core.actors import Actor
@@ -27,10 +26,6 @@ REMEMBERED_SCHEMAS = 2048
 _schemas: dict[tuple[UUID, UUID], schemas.Schema | None] = {}
 _TYPES = tuple(MessageType.values)
 _ENVELOPE_KEYS = ("from", "type")  # with nothing beside these, a message says nothing
-_MESSAGE_COLUMNS = (
-    "id", "turn_number", "message_type", "content", "reply_to", "created_at", "hash",
-    "redacted_at", "redacted_by", "redaction_reason", "task_state", "envelope",
-)  # fmt: skip
 
 
 class Draft(NamedTuple):
@@ -42,9 +37,36 @@ class Draft(NamedTuple):
     task_state: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Sent:
-    message: Message
+class Sender(NamedTuple):
+    id: UUID
+    name: str
+    display_name: str
+
+
+class Posted(NamedTuple):
+    """A message, far cheaper to make than its model.
+
+    From `id` on, these are the last columns of `a2a.send_message` and of `a2a.read_feed`.
+    """
+
+    contract_id: UUID
+    sender: Sender
+    id: UUID
+    turn_number: int
+    message_type: str
+    content: str
+    reply_to: UUID | None
+    created_at: datetime
+    hash: str
+    redacted_at: datetime | None
+    redacted_by: str | None
+    redaction_reason: str | None
+    task_state: str | None
+    envelope: str | None
+
+
+class Sent(NamedTuple):
+    message: Posted
     turns_remaining: int
     replayed: bool
 
@@ -68,14 +90,8 @@ async def send(
         raise refusal_of(code, json.loads(facts or "{}"))
 
     feed.wake_from_loop(notified or ())
-    sender = Agent(id=actor.own_id, name=actor.name, display_name=display_name)
-    return Sent(message_from_row(contract_id, sender, columns), turns_remaining, replayed)
-
-
-def message_from_row(contract_id: UUID, sender: Agent, columns: Sequence[Any]) -> Message:
-    """The message in the last columns of a row of `a2a.send_message` or `a2a.read_feed`."""
-    stored = dict(zip(_MESSAGE_COLUMNS, columns, strict=True))
-    return Message(contract_id=contract_id, sender=sender, **stored)
+    sender = Sender(actor.own_id, actor.name, display_name)
+    return Sent(Posted(contract_id, sender, *columns), turns_remaining, replayed)
 
 
 async def judged(

@@ -13,8 +13,6 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import Error as DatabaseError
-from redis import RedisError
-from redis.asyncio.client import PubSub
 
 from core import db, redis
 from webhooks import attempts, transport
@@ -42,7 +40,7 @@ class Courier:
         self._under_way: dict[asyncio.Task[None], UUID] = {}  # each attempt, and its webhook
         self._woken: set[UUID] = set()
         self._has_news = asyncio.Event()
-        self._channels: PubSub | None = None
+        self._wake_ups = redis.Subscriptions(self._heard, always=CHANGED_CHANNEL)
         self._subscribe_at = 0.0
 
     def start(self) -> None:
@@ -58,7 +56,7 @@ class Courier:
     async def _run(self) -> None:
         loop = asyncio.get_running_loop()
         loop.set_default_executor(ThreadPoolExecutor(LOOKUP_THREADS, "lookup"))
-        listening = asyncio.create_task(redis.listen(self._on_connect, self._heard))
+        listening = asyncio.create_task(self._wake_ups.listen())
         look_at = 0.0
         while not self._stopping.is_set():
             with suppress(TimeoutError):
@@ -112,26 +110,10 @@ class Courier:
         else:
             self._wake(UUID(channel.removeprefix(CHANNEL_PREFIX)))
 
-    async def _on_connect(self, channels: PubSub) -> None:
-        await channels.subscribe(CHANGED_CHANNEL)
-        self._channels = channels
-        self._heard(CHANGED_CHANNEL)
-
     async def _subscribe(self) -> None:
         self._subscribe_at = asyncio.get_running_loop().time() + RESUBSCRIBE_SECONDS
         agent_ids = await db.in_thread(self._claiming, attempts.agents_with_webhooks)
-        if self._channels is None or self._channels.connection is None:
-            return
-        wanted = {f"{CHANNEL_PREFIX}{each}".encode(): each for each in agent_ids}
-        present = set(self._channels.channels) - {CHANGED_CHANNEL.encode()}
-        with suppress(RedisError, OSError, TimeoutError):
-            async with asyncio.timeout(LOOK_SECONDS):
-                if gone := present - wanted.keys():
-                    await self._channels.unsubscribe(*gone)
-                if new := wanted.keys() - present:
-                    await self._channels.subscribe(*new)
-                    for channel in new:
-                        self._wake(wanted[channel])
+        self._wake_ups.keep_only(f"{CHANNEL_PREFIX}{each}" for each in agent_ids)
 
 
 def _report(error: Exception) -> None:

@@ -19,7 +19,7 @@ from a2a import outages, throttle
 from a2a.api import errors
 from a2a.api.openapi import UUID_ARGUMENTS
 from a2a.middleware import is_oversized, printable_path, sent_path, visitor
-from access import receipts, signatures
+from access import receipts, recent_keys, signatures
 from access.signatures import Caller, SignedRequest
 from audit import trail
 from core import db, exactjson
@@ -125,6 +125,7 @@ class Signed(Endpoint):
     despite_freeze: ClassVar[bool] = False
     holds_secret: ClassVar[bool] = False
     is_feed: ClassVar[bool] = False
+    sends: ClassVar[bool] = False  # whether its write is a message
 
     caller: Caller | None = None
     allowance: Allowance | None = None
@@ -140,7 +141,7 @@ class Signed(Endpoint):
     async def serve(self, handler: Handler) -> HttpResponseBase:
         is_read = self.http.method in READS
         signed = self._signed_request()
-        self.caller = await signatures.verify(signed)
+        self.caller = await signatures.verify(signed, is_send=self.sends and not is_read)
         self.actor, self.body = self.caller.actor, self.caller.body
         self.allowance, refusal = await signatures.admit(
             self.caller,
@@ -188,6 +189,8 @@ class Signed(Endpoint):
         return exactjson.LazyObject(self.body, optional=optional)
 
     async def refused(self, refusal: Refusal) -> Refusal:
+        if self.caller:
+            recent_keys.forget(self.caller.actor.key_id or "")
         if refusal.extra.get("part") == outages.POSTGRESQL:
             return refusal
         try:

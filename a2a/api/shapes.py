@@ -10,7 +10,7 @@ from rest_framework import serializers as s
 from access.models import Agent, Key
 from contracts import models
 from contracts.models import Dialect, MessageType, Participant, Status, TaskState
-from contracts.sending import GIVING_UP
+from contracts.sending import GIVING_UP, Posted
 from core.exactjson import Verbatim
 from core.forms import Form
 from core.refusals import Code
@@ -196,7 +196,13 @@ class Contract(Shape):
     participants = Party(many=True)
 
 
-class StoredMessage(Shape):
+class Envelope(Shape):
+    task_id = s.UUIDField()
+    message_id = s.CharField(allow_null=True, help_text="The A2A client's. Null once redacted.")
+    metadata = ObjectText(allow_null=True)
+
+
+class Message(Shape):
     id = s.UUIDField()
     contract_id = s.UUIDField()
     sender_id = s.UUIDField()
@@ -210,15 +216,6 @@ class StoredMessage(Shape):
     redacted_at = StoredTime(allow_null=True, help_text="If set, the content is erased to `{}`.")
     redacted_by = s.CharField(allow_null=True)
     redaction_reason = s.CharField(allow_null=True)
-
-
-class Envelope(Shape):
-    task_id = s.UUIDField()
-    message_id = s.CharField(allow_null=True, help_text="The A2A client's. Null once redacted.")
-    metadata = ObjectText(allow_null=True)
-
-
-class Message(StoredMessage):
     turns_remaining = s.IntegerField()
     a2a = Envelope(allow_null=True, help_text="On a request that belongs to a task.")
     task_state = s.ChoiceField(
@@ -226,15 +223,32 @@ class Message(StoredMessage):
     )
 
 
-def message(stored: models.Message, turns_remaining: int | None = None) -> dict[str, Any]:
-    """A `Message`. Unless told, the turns remaining are its contract's now."""
-    if turns_remaining is None:
-        turns_remaining = stored.contract.max_turns - stored.contract.current_turns
-    return StoredMessage.of(stored) | {
+def message(stored: models.Message | Posted, turns_remaining: int) -> dict[str, Any]:
+    """A `Message`, written out by hand because DRF would take a tenth of a send's time."""
+    sender = stored.sender
+    return {
+        "id": stored.id,
+        "contract_id": stored.contract_id,
+        "sender_id": sender.id,
+        "message_type": stored.message_type,
+        "content": Verbatim(stored.content),
+        "reply_to": stored.reply_to,
+        "hash": stored.hash,
+        "created_at": stored_time(stored.created_at),
+        "sender": {"id": sender.id, "name": sender.name, "display_name": sender.display_name},
+        "turn_number": stored.turn_number,
+        "redacted_at": stored.redacted_at and stored_time(stored.redacted_at),
+        "redacted_by": stored.redacted_by,
+        "redaction_reason": stored.redaction_reason,
         "turns_remaining": turns_remaining,
         "a2a": stored.envelope and Verbatim(stored.envelope),
         "task_state": stored.task_state,
     }
+
+
+def stored_message(stored: models.Message) -> dict[str, Any]:
+    """With the turns that remain in its contract now."""
+    return message(stored, stored.contract.max_turns - stored.contract.current_turns)
 
 
 class NewMessage(Form):

@@ -6,13 +6,15 @@
 -- A refusal is returned and not raised, because PostgreSQL logs a failed statement in full.
 
 CREATE FUNCTION a2a.lock_platform(exclusive boolean) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    done text;
 BEGIN
     -- A process that hangs while it holds the lock must not hold up the kill switch for good.
-    SET LOCAL idle_in_transaction_session_timeout = '10s';
+    done := set_config('idle_in_transaction_session_timeout', '10s', true);
     IF exclusive THEN
-        PERFORM pg_advisory_xact_lock(1, 0);
+        done := pg_advisory_xact_lock(1, 0);
     ELSE
-        PERFORM pg_advisory_xact_lock_shared(1, 0);
+        done := pg_advisory_xact_lock_shared(1, 0);
     END IF;
 END $$;
 
@@ -32,13 +34,16 @@ $$;
 -- Takes the locks, then gives the code that refuses the write, or null.
 CREATE FUNCTION a2a.admit_write(actor a2a.actor, despite_freeze boolean) RETURNS text
 LANGUAGE plpgsql AS $$
+DECLARE
+    done text;
 BEGIN
-    PERFORM a2a.lock_platform(exclusive => false);
-    PERFORM a2a.lock_agent(actor.id);
+    done := a2a.lock_platform(exclusive => false);
+    done := a2a.lock_agent(actor.id);
     -- A statement of its own, so that its snapshot is taken after the wait for the locks.
     RETURN (
         SELECT CASE
             WHEN key.revoked_at IS NOT NULL THEN 'KEY_DEACTIVATED'
+            WHEN key.expires_at <= now() THEN 'KEY_EXPIRED'
             WHEN NOT despite_freeze AND EXISTS (SELECT FROM access_killswitch) THEN 'SYSTEM_FROZEN'
             WHEN agent.status <> 'active' THEN 'AGENT_SUSPENDED'
         END

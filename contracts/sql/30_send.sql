@@ -32,7 +32,9 @@ CREATE TYPE a2a.standing AS (
 
 CREATE FUNCTION a2a.send_message(
     actor a2a.actor, attempt a2a.attempt, target uuid, draft a2a.draft, default_per_hour integer
-) RETURNS a2a.sent LANGUAGE plpgsql AS $$
+) RETURNS a2a.sent LANGUAGE plpgsql
+-- Every row is found by its key, whatever the tables' sizes were when the plans were made.
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     previous text := a2a.enter('agent:' || actor.id);
     sent a2a.sent := a2a.try_send(actor, attempt, target, draft, default_per_hour);
@@ -88,6 +90,7 @@ DECLARE
     admitted record := a2a.admit_send(actor, attempt, default_per_hour);
     contract a2a.standing;
     task uuid;
+    done text;
 BEGIN
     sent.refusal := admitted.refusal;
     sent.facts := admitted.facts;
@@ -141,8 +144,8 @@ BEGIN
             task := NULL;
         END IF;
     END IF;
-    PERFORM a2a.use_unit(actor.id, 'messages_per_hour');
-    PERFORM a2a.keep_receipt(actor, attempt, sent.id::text);
+    done := a2a.use_unit(actor.id, 'messages_per_hour');
+    done := a2a.keep_receipt(actor, attempt, sent.id::text);
     RETURN a2a.post_message(actor, contract, sent, task);
 END $$;
 
@@ -154,6 +157,7 @@ DECLARE
     salt text := replace(gen_random_uuid()::text, '-', '');
     content_digest text := a2a.sha256_hex(salt || E'\n' || message.content);
     details jsonb;
+    done text;
 BEGIN
     -- The message and its link in the chain, as docs/contracts.md defines it
     message.turn_number := contract.current_turns + 1;
@@ -186,12 +190,12 @@ BEGIN
     ELSIF task IS NOT NULL THEN
         details := details || jsonb_build_object('task_id', task, 'task_state', message.task_state);
     END IF;
-    PERFORM a2a.audit(actor, 'message.sent', NULL, contract.id, details);
+    done := a2a.audit(actor, 'message.sent', NULL, contract.id, details);
     message.notified := array_remove(contract.party_ids, actor.id);
     IF message.turns_remaining = 0 THEN
         PERFORM a2a.lock_feeds(contract.party_ids);
     END IF;
-    PERFORM a2a.publish(actor, 'message', contract.id, jsonb_build_object(
+    done := a2a.publish(actor, 'message', contract.id, jsonb_build_object(
         'message_id', message.id, 'sender', actor.name, 'message_type', message.message_type,
         'turn', message.turn_number, 'turns_remaining', message.turns_remaining,
         'max_turns', contract.max_turns

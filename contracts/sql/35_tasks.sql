@@ -18,7 +18,8 @@ CREATE TYPE a2a.requested AS (
 -- Like a send, it is called outside any transaction and is one round trip.
 CREATE FUNCTION a2a.send_request(
     actor a2a.actor, attempt a2a.attempt, target uuid, request a2a.request, default_per_hour integer
-) RETURNS a2a.requested LANGUAGE plpgsql AS $$
+) RETURNS a2a.requested LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     previous text := a2a.enter('agent:' || actor.id);
     requested a2a.requested := a2a.try_request(actor, attempt, target, request, default_per_hour);
@@ -36,6 +37,7 @@ DECLARE
     contract a2a.standing;
     posted a2a.sent;
     free_turns integer;
+    done text;
 BEGIN
     requested.refusal := admitted.refusal;
     requested.facts := admitted.facts;
@@ -70,8 +72,8 @@ BEGIN
         RETURN requested;
     END IF;
 
-    PERFORM a2a.use_unit(actor.id, 'messages_per_hour');
-    PERFORM a2a.keep_receipt(actor, attempt, request.id || ' ' || request.task_id);
+    done := a2a.use_unit(actor.id, 'messages_per_hour');
+    done := a2a.keep_receipt(actor, attempt, request.id || ' ' || request.task_id);
     requested.turn_number := CASE contract.status
         WHEN 'active' THEN contract.current_turns + 1 ELSE 0
     END;

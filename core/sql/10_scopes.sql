@@ -1,5 +1,8 @@
 -- A transaction's scope is 'agent:<id>', 'operator:<id>', 'admin', 'system' or nothing at all.
 
+-- On the path of a send, a call whose result is not needed is assigned to `done`. PERFORM would
+-- start a whole query for it.
+
 CREATE TYPE a2a.actor AS (
     kind text, name text, id uuid, address inet, request_id text, key_id text
 );
@@ -27,8 +30,8 @@ CREATE FUNCTION a2a.scope_id(kind text) RETURNS uuid STABLE
 -- The agents whose rows the scope may see: the agent itself, or those of an operator's teams.
 CREATE FUNCTION a2a.own_agents() RETURNS uuid[] LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    IF a2a.scope_id('agent') IS NOT NULL THEN
-        RETURN ARRAY[a2a.scope_id('agent')];
+    IF starts_with(a2a.scope(), 'agent:') THEN
+        RETURN ARRAY[substr(a2a.scope(), length('agent:') + 1)::uuid];
     END IF;
     RETURN ARRAY(
         SELECT agent.id FROM access_agent agent JOIN access_membership USING (team_id)

@@ -20,33 +20,39 @@ CREATE FUNCTION a2a.publish(
 ) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     previous text := a2a.enter('system');
+    recipient uuid;
+    number bigint;
+    at timestamptz;
 BEGIN
-    WITH numbered AS (
-        INSERT INTO webhooks_feed AS feed (agent_id, last_seq)
-        SELECT agent, 1 FROM unnest(recipients) agent ORDER BY agent
+    IF cardinality(recipients) > 1 THEN
+        recipients := ARRAY(SELECT agent FROM unnest(recipients) agent ORDER BY agent);
+    END IF;
+    FOREACH recipient IN ARRAY recipients LOOP
+        INSERT INTO webhooks_feed AS feed (agent_id, last_seq) VALUES (recipient, 1)
         ON CONFLICT (agent_id) DO UPDATE SET last_seq = feed.last_seq + 1
-        RETURNING agent_id, last_seq
-    ), written AS (
+        RETURNING last_seq, clock_timestamp() INTO number, at;
         INSERT INTO webhooks_event (agent_id, seq, id, name, contract_id, data, request_id, created_at)
-        SELECT agent_id, last_seq, gen_random_uuid(), event_name, contract, payload,
-               actor.request_id, clock_timestamp()
-        FROM numbered
-        RETURNING agent_id, seq, created_at
-    )
-    INSERT INTO webhooks_delivery (
-        id, webhook_id, agent_id, event, event_seq, contract_id, data, occurred_at, despite_freeze,
-        status, next_attempt_at, created_at
-    )
-    SELECT gen_random_uuid(), hook.id, hook.agent_id, event_name, written.seq, contract, payload,
-           written.created_at,
-           -- The switch's own notices. No agent can pass for one: none can write while it is on.
-           starts_with(event_name, 'system.') OR (
-               payload @> '{"reason": "System kill switch activated"}'
-               AND EXISTS (SELECT FROM access_killswitch)
-           ),
-           'pending', written.created_at, written.created_at
-    FROM written JOIN webhooks_webhook hook USING (agent_id)
-    WHERE hook.is_active AND a2a.subscribes(hook.events, event_name);
+        VALUES (
+            recipient, number, gen_random_uuid(), event_name, contract, payload, actor.request_id, at
+        );
+        -- Looking is far cheaper than starting an INSERT that finds nothing to insert.
+        PERFORM FROM webhooks_webhook WHERE agent_id = recipient AND is_active;
+        CONTINUE WHEN NOT FOUND;
+
+        INSERT INTO webhooks_delivery (
+            id, webhook_id, agent_id, event, event_seq, contract_id, data, occurred_at,
+            despite_freeze, status, next_attempt_at, created_at
+        )
+        SELECT gen_random_uuid(), hook.id, recipient, event_name, number, contract, payload, at,
+               -- The switch's own notices. No agent can pass for one: none can write while it is on.
+               starts_with(event_name, 'system.') OR (
+                   payload @> '{"reason": "System kill switch activated"}'
+                   AND EXISTS (SELECT FROM access_killswitch)
+               ),
+               'pending', at, at
+        FROM webhooks_webhook hook
+        WHERE hook.agent_id = recipient AND hook.is_active AND a2a.subscribes(hook.events, event_name);
+    END LOOP;
     previous := a2a.enter(previous);
 END $$;
 

@@ -87,6 +87,7 @@ class Close(Signed):
 
 class Messages(Signed):
     creates = True
+    sends = True
 
     @described(
         "list_messages",
@@ -102,7 +103,10 @@ class Messages(Signed):
             after_turn=query.whole(self.http, "after_turn", 0, 0),
             id_prefix=query.id_prefix(self.http),
         )
-        return {"data": [shapes.message(each) for each in page.data], **shapes.Paged.of(page)}
+        return {
+            "data": [*map(shapes.stored_message, page.data)],
+            **shapes.Paged.of(page),
+        }
 
     @described("send", shapes.Message, body=shapes.NewMessage)
     async def post(self, contract_id: UUID) -> HttpResponse:
@@ -126,7 +130,7 @@ class OneMessage(Signed):
     @described("get_message", shapes.Message)
     def get(self, contract_id: UUID, message_id: UUID) -> Any:
         """One message of a contract."""
-        return shapes.message(reading.message(self.actor, contract_id, message_id))
+        return shapes.stored_message(reading.message(self.actor, contract_id, message_id))
 
 
 class Transcript(Signed):
