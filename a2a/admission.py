@@ -18,7 +18,7 @@ from a2a.throttle import customer_of
 from core import db
 from core.refusals import Code, Refusal
 
-DASHBOARD_THREADS = 2
+DASHBOARD_THREADS = 3  # one person can use two, so a slow page leaves them the kill switch
 PROBES = ("/api/v1/health", "/api/v1/ready")
 
 # The API and the dashboard have queues and threads of their own, so neither can starve the other.
@@ -69,4 +69,4 @@ def _sender(environ: dict[str, Any]) -> Sender:
 
 def _too_slow() -> Refusal:
     message = f"The body did not arrive within {settings.A2A_ANSWER_SECONDS} seconds."
-    return Refusal(Code.INVALID_BODY, message)
+    return Refusal(Code.BODY_TOO_SLOW, message)

@@ -2,7 +2,10 @@ from django.urls import include, path, re_path
 
 from a2a.bridge.door import Door
 
+from a2a.monitoring import metrics
+
 urlpatterns = [
+    path("metrics", metrics.view),
     path("", include("a2a.api.urls")),
     re_path(r"^a2a(?:/|$)", Door.as_view()),
     path("", include("a2a.dashboard.urls")),

@@ -8,6 +8,7 @@ from typing import Any
 class Code(StrEnum):
     # The signature
     BODY_TOO_LARGE = "BODY_TOO_LARGE"
+    BODY_TOO_SLOW = "BODY_TOO_SLOW"
     MISSING_HEADERS = "MISSING_HEADERS"
     TIMESTAMP_EXPIRED = "TIMESTAMP_EXPIRED"
     MISSING_NONCE = "MISSING_NONCE"

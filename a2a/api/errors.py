@@ -37,6 +37,7 @@ STATUS = {
         403: [Code.AGENT_SUSPENDED, Code.FORBIDDEN, Code.NOT_ACCEPTING, Code.RESERVED_NAME],
         404: [Code.NO_KEY, Code.NOT_FOUND],
         405: [Code.METHOD_NOT_ALLOWED],
+        408: [Code.BODY_TOO_SLOW],
         409: [
             Code.ALREADY_RESPONDED,
             Code.DUPLICATE,

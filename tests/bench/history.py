@@ -3,15 +3,15 @@
 AGENTS = 40
 SIZES = (10_000, 1_000_000)
 
-# The first four are in the team `small`, if there is one.
-_AGENTS = f"""
+# The first four are in the team `small`.
+_AGENTS = """
 INSERT INTO access_agent (
     id, name, team_id, status, is_admin, display_name, owner, capabilities, protocols, block,
     created_at, updated_at
 ) SELECT md5('agent' || n)::uuid, 'agent-' || n,
          (SELECT id FROM access_team ORDER BY (name = 'small') = (n < 4) DESC LIMIT 1),
          'active', false, 'Agent', 'Owner', '{{}}', '{{}}', '{{}}', now(), now()
-FROM generate_series(0, {AGENTS - 1}) n
+FROM generate_series(0, {count} - 1) n
 """
 
 # They talk in 80 pairs, in contracts of 50 turns, spread evenly over the last day. The latest 40
@@ -62,6 +62,21 @@ TRUNCATE oversight_mark;
 SELECT a2a.roll_up(now() - interval '60 seconds');
 """
 
+_OPEN_CONTRACTS = """
+WITH added AS (
+    INSERT INTO contracts_contract (
+        id, title, proposer_id, party_ids, max_turns, created_at, expires_at, terms_hash, status,
+        current_turns, chain_head, updated_at
+    ) SELECT gen_random_uuid(), 'Job number ' || n, md5('agent' || n % 40)::uuid,
+             ARRAY[md5('agent' || n % 40)::uuid, md5('agent' || (n + 1) % 40)::uuid], 50, now(),
+             now() + interval '7 days' + n * interval '1 second', '', 'active', 0, '', now()
+    FROM generate_series(1, {count}) n RETURNING id, proposer_id, party_ids
+)
+INSERT INTO contracts_participant (contract_id, agent_id, role, status)
+SELECT id, party, CASE party WHEN proposer_id THEN 'proposer' ELSE 'invitee' END, 'accepted'
+FROM added, unnest(party_ids) party
+"""
+
 # What else a send leaves behind, and is still kept of it within that day.
 _TRACES = """
 INSERT INTO webhooks_event (agent_id, seq, id, name, contract_id, data, created_at)
@@ -85,9 +100,14 @@ FROM contracts_message WHERE created_at > now() - interval '1 hour';
 """
 
 
-def add_agents(instance):
+def add_agents(instance, count=AGENTS):
     instance.output_of("team", "add", "small")
-    instance.sql(_AGENTS)
+    instance.sql(_AGENTS.format(count=count))
+
+
+def add_open_contracts(instance, count):
+    instance.sql(_OPEN_CONTRACTS.format(count=count))
+    instance.sql("VACUUM ANALYZE")
 
 
 def add_messages(instance, count, *, with_traces=False):

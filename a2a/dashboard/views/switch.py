@@ -1,7 +1,10 @@
 """The kill switch. Its page leaves out all that it can, so as to answer under any load."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import Any
 
+from django.db import connection
 from django.http import HttpResponse
 from django.urls import reverse
 
@@ -9,6 +12,11 @@ from a2a.dashboard.visits import FORM, LOOK, Visit, signed_in
 from a2a_comms.cli.wording import count
 from access.writes import require_admin
 from contracts import killswitch
+from core.actors import Actor
+
+CLOSING_SECONDS = 5  # after which the person is answered, and the closing goes on without them
+
+_closer = ThreadPoolExecutor(1, "closer")
 
 
 @signed_in(LOOK)
@@ -21,8 +29,12 @@ def show(visit: Visit) -> HttpResponse:
 def turn_on(visit: Visit) -> HttpResponse:
     def act() -> HttpResponse:
         was_off = killswitch.turn_on(visit.actor, visit.typed("reason"))
-        ended = count(killswitch.close_contracts(visit.actor), "open contract")
-        notice = f"The kill switch is on. It ended {ended}." if was_off else "It was already on."
+        ending = _closer.submit(_close_contracts, visit.actor)
+        try:
+            outcome = f"It ended {count(ending.result(CLOSING_SECONDS), 'open contract')}."
+        except TimeoutError:
+            outcome = "No agent can write, and the open contracts are being ended."
+        notice = f"The kill switch is on. {outcome}" if was_off else "It was already on."
         return visit.done(notice, reverse("home"))
 
     require_admin(visit.actor, "turn on the kill switch")
@@ -38,6 +50,11 @@ def turn_off(visit: Visit) -> HttpResponse:
 
     require_admin(visit.actor, "turn off the kill switch")
     return visit.form("switch", act, **_context(visit))
+
+
+def _close_contracts(actor: Actor) -> int:
+    with closing(connection):
+        return killswitch.close_contracts(actor)
 
 
 def _context(visit: Visit) -> dict[str, Any]:

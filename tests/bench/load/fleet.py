@@ -43,7 +43,7 @@ from access import keys
 from access.models import Agent
 from core.scopes import system_scope
 with system_scope():
-    agents = list(Agent.objects.order_by("name").values_list("id", "name"))
+    agents = list(Agent.objects.values_list("id", "name"))
 issued = [(id, name, keys.issue(actor(), name)) for id, name in agents]
 print(json.dumps([[str(id), name, key.key_id, key.signing_secret] for id, name, key in issued]))
 """
@@ -65,7 +65,9 @@ class Fleet:
         self.instance, self.url = instance, instance.url
         environment = instance.environment | {"DJANGO_SETTINGS_MODULE": "a2a.settings"}
         keys = subprocess.check_output([sys.executable, "-c", _ISSUE_KEYS], env=environment)
-        self.agents = [Peer(self.url, *each) for each in json.loads(keys)]
+        everyone = [Peer(self.url, *each) for each in json.loads(keys)]
+        everyone.sort(key=lambda agent: int(agent.name.removeprefix("agent-")))
+        self.agents, self.idle = everyone[: history.AGENTS], everyone[history.AGENTS :]
         self.seats = []  # (agent, contract, the other party)
         for number in range(CONTRACTS):
             lap, place = divmod(number, len(self.agents))
@@ -95,9 +97,9 @@ class Fleet:
 
 
 @contextmanager
-def running(messages=0):
+def running(*, messages=0, idle_agents=0):
     with tempfile.TemporaryDirectory() as folder, Instance(Path(folder), SETTINGS) as instance:
-        history.add_agents(instance)
+        history.add_agents(instance, history.AGENTS + idle_agents)
         if messages:
             history.add_messages(instance, messages, with_traces=True)
         yield Fleet(instance)
