@@ -1,6 +1,7 @@
 """What requests cost, counted and not timed. They are served in this process, to be watched."""
 
 import asyncio
+import math
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -15,8 +16,11 @@ from tests.support.peer import ok
 def served_here(monkeypatch):
     """A function that gives a request's response, and its round trips to PostgreSQL and Redis."""
     from a2a.asgi import application
+    from access import recent_keys
     from core import async_db
 
+    # However slow the machine, a key stays remembered until the test ends.
+    monkeypatch.setattr(recent_keys, "_until", math.inf)
     trips = []
 
     def count(store, owner, name):
@@ -29,17 +33,17 @@ def served_here(monkeypatch):
     count("postgresql", async_db, "call_row")
     count("redis", AbstractConnection, "send_packed_command")
 
-    async def serve(request):
+    async def serve(request, statuses):
         trips.clear()
         response = await httpx.ASGITransport(application).handle_async_request(request)
         await response.aread()
-        assert response.status_code in (200, 201), response.text
+        assert response.status_code in statuses, response.text
         await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
         return response, (trips.count("postgresql"), trips.count("redis"))
 
     with asyncio.Runner() as runner:
         runner.get_loop().set_default_executor(ThreadPoolExecutor(1))
-        yield lambda request: runner.run(serve(request))
+        yield lambda request, statuses=(200, 201): runner.run(serve(request, statuses))
 
 
 def test_a_send_takes_two_redis_and_at_most_three_postgresql_round_trips(
@@ -51,8 +55,23 @@ def test_a_send_takes_two_redis_and_at_most_three_postgresql_round_trips(
     path, fields = f"/contracts/{contract}/messages", {"content": [1]}
     trips = [served_here(alpha.build("POST", path, fields, key=f"k{n}"))[1] for n in range(3)]
 
-    # Only a process's first send into a contract fetches its schema.
-    assert trips == [(3, 2), (2, 2), (2, 2)]
+    # Only a process's first send into a contract fetches its schema, and a busy key is remembered.
+    assert trips == [(3, 2), (1, 2), (1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("column", "refusal"), [("revoked_at", "KEY_DEACTIVATED"), ("expires_at", "KEY_EXPIRED")]
+)
+def test_a_remembered_key_does_nothing_once_it_has_ended(
+    served_here, instance, alpha, beta, column, refusal
+):
+    path = f"/contracts/{alpha.agree(beta)}/messages"
+    served_here(alpha.build("POST", path, {"content": [1]}))
+
+    instance.sql(f"UPDATE access_key SET {column} = now() WHERE id = %s", alpha.key_id)
+
+    for request in alpha.build("GET", path), alpha.build("POST", path, {"content": [2]}):
+        assert served_here(request, [401])[0].json()["code"] == refusal
 
 
 @pytest.mark.parametrize("listing", ["contracts", "messages", "agents"])

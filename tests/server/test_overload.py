@@ -34,17 +34,18 @@ def small(tmp_path_factory):
 @contextmanager
 def flooding(instance, *pairs):
     """Each sender's sends are stuck behind its contract's lock. Gives the shed and the others."""
-    with ThreadPoolExecutor(FLOOD) as threads, instance.connect("superuser") as holder:
-        with holder.transaction():
-            for _, contract in pairs:
-                holder.execute(
-                    "SELECT FROM contracts_contract WHERE id = %s FOR UPDATE", [contract]
-                )
-            sends = [threads.submit(agent.send, to) for agent, to in pairs * (FLOOD // len(pairs))]
-            running = AT_ONCE - (len(pairs) == 1)
-            shed = list(islice(as_completed(sends, 60), FLOOD - running - QUEUE))
-            eventually(lambda: instance.waiting_for_locks() == running)
-            yield [each.result() for each in shed], [each for each in sends if each not in shed]
+    with (
+        ThreadPoolExecutor(FLOOD) as threads,
+        instance.connect("superuser") as holder,
+        holder.transaction(),
+    ):
+        for _, contract in pairs:
+            holder.execute("SELECT FROM contracts_contract WHERE id = %s FOR UPDATE", [contract])
+        sends = [threads.submit(agent.send, to) for agent, to in pairs * (FLOOD // len(pairs))]
+        running = AT_ONCE - (len(pairs) == 1)
+        shed = list(islice(as_completed(sends, 60), FLOOD - running - QUEUE))
+        eventually(lambda: instance.waiting_for_locks() == running)
+        yield [each.result() for each in shed], [each for each in sends if each not in shed]
 
 
 def test_a_flood_is_shed_and_leaves_the_others_served(small):
