@@ -17,6 +17,7 @@ from platformdirs import user_data_path
 from core.refusals import SetupError
 
 DEFAULT_PORT = 8000
+NOWHERE = "/dev/null/no-data-folder"  # holds nothing, and not even root can make it
 DATABASE = "a2a"
 ROLES = {"server": "a2a_server", "owner": "a2a_owner", "superuser": "postgres"}
 # macOS allows a socket's path 103 bytes, and PostgreSQL adds 17 to ours.
@@ -30,7 +31,10 @@ class DataFolder:
     @classmethod
     def from_environment(cls) -> "DataFolder":
         given = os.environ.get("A2A_DATA_DIR", "").strip()
-        path = Path(given).expanduser() if given else user_data_path("a2a-comms") / "server"
+        try:
+            path = Path(given).expanduser() if given else user_data_path("a2a-comms") / "server"
+        except RuntimeError:  # a user without a home, as in a container
+            path = Path(NOWHERE)
         return cls(path.resolve())
 
     @property
@@ -118,6 +122,8 @@ class DataFolder:
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Hold the folder alone. The system lets go of the lock however the process ends."""
+        if self.path == Path(NOWHERE):
+            raise SetupError("This user has no home for a data folder. Name one with --data-dir.")
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         with (self.path / "lock").open("a") as lock:
             try:

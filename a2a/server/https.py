@@ -103,10 +103,10 @@ def start(site: Site, upstream: str, folder: DataFolder, children: Children) -> 
     child, deadline = Child("Caddy", command, options), time.monotonic() + CERTIFICATE_SECONDS
     children.start(child)
     # An authority may take long, or wait for DNS. Caddy keeps asking, so that stops nothing.
-    children.wait_until(lambda: _has_certificate(site) or time.monotonic() > deadline, child)
+    children.wait_until(lambda: has_certificate(site) or time.monotonic() > deadline, child)
     if site.is_private:
         return [f"Certificate     Caddy's own. Clients must trust {root_certificate(folder)}"]
-    if _has_certificate(site):
+    if has_certificate(site):
         return []
     return [
         f"Certificate     None yet. {site.domain} must lead to ports 80 and 443 of this machine.",
@@ -114,7 +114,7 @@ def start(site: Site, upstream: str, folder: DataFolder, children: Children) -> 
     ]
 
 
-def _has_certificate(site: Site) -> bool:
+def has_certificate(site: Site) -> bool:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE  # nothing is sent
     with (

@@ -3,21 +3,23 @@
 Each checks what would make the part fail, and then becomes it, so that signals reach the part.
 """
 
+import logging
 import os
 import time
 from contextlib import suppress
 
 import django
-from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS, ProgrammingError, connections
 
 from a2a import environment as env
 from a2a.server import listening, parts
-from a2a.server.children import tell
+from a2a.server.folder import NOWHERE
 from a2a.server.up import stopped_by_signals
 from core import redis, rules
 from core.actors import SYSTEM
 from core.refusals import SetupError
+
+log = logging.getLogger(__name__)
 
 _RANDOM = "the same on every node; make it with `openssl rand -hex 32`"
 # What `up` would have kept in the data folder.
@@ -32,22 +34,24 @@ _NEEDED = {
 
 def web(host: str, port: int) -> None:
     address = listening.address_of(host)
-    _require(*_NEEDED)
+    _settle_on(*_NEEDED)
     listening.refuse_if_unsafe(address)
     _become(parts.web(address, listening.free_port(address, port)), uses_database=True)
 
 
 def worker() -> None:
-    _require("DATABASE_URL", "REDIS_URL", "A2A_ENCRYPTION_KEYS", "A2A_PUBLIC_URL")
+    _settle_on("DATABASE_URL", "REDIS_URL", "A2A_ENCRYPTION_KEYS", "A2A_PUBLIC_URL")
     _become(parts.WORKER, uses_database=True)
 
 
 def scheduler() -> None:
-    _require("REDIS_URL")
+    _settle_on("REDIS_URL")
     _become(parts.SCHEDULER, uses_database=False)
 
 
-def _require(*names: str) -> None:
+def _settle_on(*names: str) -> None:
+    """Before the settings are read: these come from the environment, and none from a folder."""
+    os.environ["A2A_DATA_DIR"] = NOWHERE
     missing = [f"{name}: {_NEEDED[name]}" for name in names if not env.text(name)]
     if missing:
         lead = "A part that runs alone takes these from the environment, and they are not set."
@@ -61,7 +65,6 @@ def _become(command: list[str], *, uses_database: bool) -> None:
         else:
             redis.client().ping()
         parts.allow_many_connections()
-        os.environ["A2A_DATA_DIR"] = str(settings.A2A_DATA_FOLDER.path)
         os.chdir("/")  # the parts import from their working folder
         os.execve(command[0], command, parts.environment())  # noqa: S606
 
@@ -74,7 +77,7 @@ def _join_the_database() -> None:
     if not rules.are_current():
         with suppress(ProgrammingError):  # a first migration has not granted anything yet
             rules.refuse_newer_schema(DEFAULT_DB_ALIAS)
-        tell("Waiting for this release's `a2a-server migrate`...")
+        log.warning("Waiting for this release's `a2a-server migrate`.")
         while not rules.are_current():
             time.sleep(0.5)
     stored_secrets.renew(SYSTEM)

@@ -2,15 +2,16 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS, InterfaceError, OperationalError, connections
 
-from a2a.server import faults, pooling, stores
+from a2a import environment
+from a2a.server import faults, stores
 from a2a.server.children import Children
 from a2a.server.up import stopped_by_signals
-from core import disk, rules
+from core import disk, pooling, rules
 from core.refusals import SetupError
 
 LINGER_SECONDS = 2  # for the connections of a server that has only just stopped
@@ -20,11 +21,15 @@ LINGER_SECONDS = 2  # for the connections of a server that has only just stopped
 def database_alone(first_keys: Sequence[str] = ()) -> Iterator[None]:
     """Runs the embedded database meanwhile. A new data folder gets `first_keys` as its own."""
     folder = settings.A2A_DATA_FOLDER
-    with stopped_by_signals(), folder.claimed(), Children(folder) as children:
-        if not folder.secrets():
-            _set_up(first_keys)
-        if settings.EMBEDDED_POSTGRESQL:
-            stores.start_postgresql(folder, children)
+    with stopped_by_signals(), ExitStack() as stack:
+        # With its database and keys in the environment, a node may have no place to write.
+        if settings.EMBEDDED_POSTGRESQL or not environment.text("A2A_ENCRYPTION_KEYS"):
+            stack.enter_context(folder.claimed())
+            children = stack.enter_context(Children(folder))
+            if not folder.secrets():
+                _set_up(first_keys)
+            if settings.EMBEDDED_POSTGRESQL:
+                stores.start_postgresql(folder, children)
         try:
             _refuse_company()
             yield

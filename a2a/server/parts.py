@@ -4,11 +4,13 @@ import os
 import resource
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 from django.conf import settings
 
 LONGEST_GRACE = 1_800  # that granian takes
 
+_JSON_LOGS = f"--log-config={Path(__file__).with_name('granian_logs.json')}"
 _CELERY = [sys.executable, "-P", "-m", "celery", "--quiet"]
 _ALONE = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
 WORKER = [*_CELERY, "--app=a2a.celery", "worker", "--pool=threads", "--concurrency=2", *_ALONE]
@@ -26,8 +28,10 @@ def web(host: str, port: int) -> list[str]:
         f"--port={port}",
         f"--workers={settings.A2A_WEB_WORKERS}",
         "--backpressure=16384",  # connections for each process; most of them only wait
+        "--http1-header-read-timeout=15000",  # also how long an idle connection is kept
         "--respawn-failed-workers",
         f"--workers-kill-timeout={grace}",
+        *([_JSON_LOGS] if settings.A2A_LOG_FORMAT == "json" else []),
         "a2a.asgi:application",
     ]
 

@@ -47,7 +47,11 @@ def redis() -> Path:
     for name in ("valkey-server", "redis-server") if settings.A2A_SYSTEM_PROGRAMS else ():
         if (found := shutil.which(name)) and _major_version(Path(found), {}) >= OLDEST_REDIS:
             return Path(found)
-    return download("Valkey (Redis)", "valkey-server", ">=8", "REDIS_URL") / "valkey-server"
+    return valkey() / "valkey-server"
+
+
+def valkey() -> Path:
+    return download("Valkey (Redis)", "valkey-server", ">=8", "REDIS_URL")
 
 
 def caddy() -> Path:

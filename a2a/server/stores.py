@@ -21,9 +21,10 @@ from a2a.server.folder import DATABASE, ROLES, DataFolder, sync_folder
 from core import redis
 from core.refusals import SetupError
 
-_POSTGRESQL_SETTINGS = {
+POSTGRESQL_SETTINGS = {
     "listen_addresses": "",
     "port": "5432",
+    "max_connections": "200",
     "timezone": "UTC",
     "log_timezone": "UTC",
     "jit": "off",  # every query here is short, and compiling one costs more than running it
@@ -64,7 +65,7 @@ def start_postgresql(folder: DataFolder, children: Children) -> None:
 
     sockets = folder.sockets / "pg"
     sockets.mkdir(mode=0o700, exist_ok=True)
-    chosen = {**_POSTGRESQL_SETTINGS, "unix_socket_directories": account.share(sockets)}
+    chosen = {**POSTGRESQL_SETTINGS, "unix_socket_directories": account.share(sockets)}
     arguments = [f"--{name}={value}" for name, value in chosen.items()]
     child = Child(
         "PostgreSQL",

@@ -14,7 +14,7 @@ from django.core.management import call_command
 from django.db import connections
 
 from a2a import environment as env
-from a2a.server import https, listening, parts, pooling, stores
+from a2a.server import https, listening, parts, stores
 from a2a.server.backups import automatic
 from a2a.server.children import Child, Children
 from a2a.server.folder import DataFolder
@@ -79,7 +79,6 @@ def run(host: str, port: int, site: https.Site | None = None) -> None:
 def migrate() -> None:
     rules.refuse_newer_schema()
     if not rules.are_current():
-        pooling.require_own_session()
         automatic.take_if_migrating()
         print("Migrating the database...", file=sys.stderr)
         call_command("migrate", verbosity=0, skip_checks=True)

@@ -116,6 +116,6 @@ def test_the_statement_for_an_older_database_renews_the_epoch(instance, alpha):
     before = ok(alpha.get("/events"))["epoch"]
 
     with instance.connect("owner") as database:
-        database.execute(blocks("docs/operating.md", "sql")[1])
+        database.execute(blocks("docs/operating.md", "sql")[-1])
 
     assert ok(alpha.get("/events"))["epoch"] != before

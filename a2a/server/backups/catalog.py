@@ -5,8 +5,7 @@ from typing import Any
 from django.db import connections
 from psycopg import Connection, sql
 
-from a2a.server import pooling
-from core import rules
+from core import pooling, rules
 from core.refusals import SetupError
 
 # Forced policies bind the owner too. The rest undoes whatever an operator has set for the role.

@@ -4,6 +4,7 @@ from datetime import datetime
 from pathlib import Path
 
 import click
+from django.conf import settings
 
 from a2a.server import offline
 from a2a.server.backups import automatic, passphrases, reading, restoring
@@ -33,7 +34,8 @@ def restore(file: Path, passphrase_stdin: bool, check: bool, replace: bool) -> N
             return
         with offline.database_alone(backup.manifest.encryption_keys):
             restoring.restore(shell.person(), backup, replace=replace)
-    output.say(f"Restored {backup.rows:,} rows, taken {taken}. Start it: a2a-server up")
+    how = "Start it: a2a-server up" if settings.EMBEDDED_POSTGRESQL else "Start the nodes again."
+    output.say(f"Restored {backup.rows:,} rows, taken {taken}. {how}")
     output.warn(
         "Keys revoked since then are valid again, so revoke them again. Suspensions, disabled "
         "operators, passwords, redactions and the kill switch are also as they were then. "

@@ -4,7 +4,7 @@ from django.core.management.base import CommandParser
 from django.core.management.commands import migrate
 from django.db import connections
 
-from core import rules
+from core import pooling, rules
 
 
 class Command(migrate.Command):
@@ -20,6 +20,7 @@ class Command(migrate.Command):
             return
         owner = connections[rules.OWNER]
         try:
+            pooling.require_own_session()
             with owner.cursor() as cursor:
                 # Nodes that start together take turns.
                 cursor.execute("SELECT pg_advisory_lock(%s, %s)", rules.MIGRATION_LOCK)

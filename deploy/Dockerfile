@@ -1,0 +1,27 @@
+# From the root of the checkout: docker build -f deploy/Dockerfile -t a2a-comms .
+
+# Caddy for Compose. Its own image runs as root, and marks the program with a capability without
+# which it does not start. A copy has no such mark.
+FROM caddy:2.11-alpine AS caddy
+RUN cp /usr/bin/caddy /usr/local/bin/caddy && chown -R 10001:10001 /data
+COPY --chmod=644 a2a/server/Caddyfile /etc/caddy/Caddyfile
+ENV XDG_CONFIG_HOME=/data
+USER 10001:10001
+CMD ["/usr/local/bin/caddy", "run", "--adapter=caddyfile", "--config=/etc/caddy/Caddyfile"]
+
+FROM python:3.11-slim AS build
+RUN python -m venv /opt/a2a-comms
+COPY requirements/runtime.txt /source/requirements/
+RUN /opt/a2a-comms/bin/python -m pip install --no-cache-dir --no-deps -r /source/requirements/runtime.txt
+COPY . /source
+RUN /opt/a2a-comms/bin/python -m pip install --no-cache-dir --no-deps --no-build-isolation /source
+
+# `a2a-server` and `a2a`. The two folders give a volume that is mounted on them its owner.
+FROM python:3.11-slim AS server
+RUN useradd --uid 10001 --user-group --no-log-init --home-dir /state a2a \
+    && install -d -o a2a -g a2a -m 700 /backups /state
+COPY --from=build /opt/a2a-comms /opt/a2a-comms
+ENV PATH=/opt/a2a-comms/bin:$PATH A2A_LOG_FORMAT=json
+USER 10001:10001
+EXPOSE 8000
+CMD ["a2a-server", "web", "--host", "0.0.0.0", "--port", "8000"]
