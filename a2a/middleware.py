@@ -29,7 +29,7 @@ _PAGE_HEADERS = {
 
 
 def is_api(path: str) -> bool:
-    return path.startswith(("/api/", "/a2a/", "/.well-known/")) or path == "/api"
+    return path.startswith(("/api/", "/a2a/", "/.well-known/")) or path in ("/api", "/a2a")
 
 
 def visitor(request: HttpRequest) -> Actor:

@@ -1,14 +1,17 @@
-"""`./run bench`: what an instance costs to start, to keep, to talk to, and to look at."""
+"""`./run bench`: how fast an instance is, and what it costs to start, to keep and to look at."""
 
 import argparse
 import json
 import os
 import platform
+import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from a2a.server.up import allow_many_connections
+from a2a.server.parts import allow_many_connections
 from tests.bench import events, footprint, pages, seals, sending, transcripts
+from tests.bench.load import freezing, growth, overload, soak, throughput, waiters
 from tests.support.instance import Instance
 
 SETTINGS = {
@@ -25,6 +28,11 @@ def on_an_instance(*measures):
 
 
 PARTS = {
+    "throughput": throughput.side_by_side,
+    "waiters": waiters.with_and_without,
+    "growth": growth.large_and_small,
+    "overload": overload.crowd_and_flood,
+    "switch": freezing.under_load,
     "requests": lambda: on_an_instance(
         footprint.warm_start,
         footprint.idle_memory,
@@ -37,28 +45,57 @@ PARTS = {
     "pages": pages.ratios,
     "transcripts": lambda: transcripts.verifying() | on_an_instance(transcripts.serving),
     "seals": lambda: on_an_instance(seals.cost_to_senders, seals.verifying),
+    "soak": soak.ten_minutes,
 }
+AT_LEAST = {
+    "send_vs_peer": 4,
+    "send_vs_floor": 0.2,
+    "bridge_vs_send": 0.7,
+    "with_waiters_vs_without": 0.85,
+    "large_vs_small": 0.8,
+    "crowd_vs_peak": 0.8,
+}
+AT_MOST = {
+    "p99_vs_peer": 0.25,
+    "flooded_p99_vs_quiet": 5,
+    "switch_refuses_seconds": 1,
+    "soak_memory_vs_first_minute": 1.1,
+}
+
+
+def row(name, value):
+    if value is None:
+        return f"  {name:<40}not measurable here"
+    shown = f"  {name:<40}{value:>12,.{0 if isinstance(value, int) else 2}f}"
+    if name in AT_LEAST:
+        return (
+            f"{shown}   {'met' if value >= AT_LEAST[name] else 'MISSED'}: at least {AT_LEAST[name]}"
+        )
+    if name in AT_MOST:
+        return f"{shown}   {'met' if value <= AT_MOST[name] else 'MISSED'}: at most {AT_MOST[name]}"
+    return shown
 
 
 def main():
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all if not given")
-    parser.add_argument("--json", action="store_true", help="print JSON and nothing else")
+    parser.add_argument("--json", action="store_true", help="print only JSON to stdout")
     given = parser.parse_args()
     if unknown := set(given.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)}; there are {', '.join(PARTS)}")
 
     allow_many_connections()
-    figures = {
-        name: value for part in given.parts or PARTS for name, value in PARTS[part]().items()
-    }
-
+    # With --json the table is still shown, as progress.
+    say = partial(print, file=sys.stderr if given.json else sys.stdout, flush=True)
+    say(f"{os.cpu_count()} cores, {platform.system()}, Python {platform.python_version()}")
+    figures = {}
+    for part in given.parts or PARTS:
+        say(f"\n{part}")
+        for name, value in PARTS[part]().items():
+            figures[name] = value
+            say(row(name, value))
     if given.json:
         print(json.dumps(figures))
-        return
-    print(f"{os.cpu_count()} cores, {platform.system()}, Python {platform.python_version()}")
-    for name, value in figures.items():
-        print(f"  {name:<36}{'not measurable here' if value is None else f'{value:10.2f}'}")
 
 
 main()

@@ -1,5 +1,6 @@
-"""What a send is set against: the official SDK's server, and PostgreSQL alone."""
+"""What a signed send is set against: the bridge, the official SDK's server, PostgreSQL alone."""
 
+import itertools
 import json
 import os
 import socket
@@ -19,7 +20,7 @@ from tests.bench.load import wrk
 from tests.bench.load.fleet import LIMIT, TEXT
 from tests.support.environments import python_with
 from tests.support.instance import eventually
-from tests.support.peer import http
+from tests.support.peer import http, ok
 
 VERSION = {"A2A-Version": "1.0"}
 
@@ -43,6 +44,25 @@ def send_message(configuration=None, **message):
     return json.dumps(
         {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": params}
     ).encode()
+
+
+class Bridge:
+    """Our own other door: a non-blocking `SendMessage` with a token, into the same contracts."""
+
+    def __init__(self, fleet):
+        self._fleet, self.stored, self.web = fleet, fleet.stored, fleet.web
+        self._tokens = {
+            each: ok(each.post("/agents/me/tokens", {}))["token"] for each in fleet.agents
+        }
+
+    def _sends(self):
+        for agent, contract, other in itertools.cycle(self._fleet.seats):
+            headers = VERSION | {"Authorization": f"Bearer {self._tokens[agent]}"}
+            body = send_message({"returnImmediately": True}, contextId=contract)
+            yield wrk.raw("POST", f"/a2a/{other.name}/rpc", headers, body)
+
+    def send_for(self, seconds):
+        return wrk.replay(self._fleet.url, self._sends(), seconds)
 
 
 class Official:

@@ -1,4 +1,4 @@
-"""Sends at 16 connections: ours, the official server's and the floor's, side by side."""
+"""Sends at 16 connections: through both our doors, the official server and the floor, side by side."""
 
 from tests.bench.load import fleet, rivals, wrk
 
@@ -53,19 +53,26 @@ def side_by_side():
             postgresql = instance.child("postgres")
             return [postgresql, *postgresql.children(), instance.child("unixsocket")]
 
-        doors = {"send": ours, "peer": peer, "floor": rivals.Floor(ours)}
+        doors = {
+            "bridge": rivals.Bridge(ours),
+            "send": ours,
+            "peer": peer,
+            "floor": rivals.Floor(ours),
+        }
         ours.warm_up()
         peer.send_for(3)
+        doors["bridge"].send_for(2)
         runners = {name: _Runner(door, stores) for name, door in doors.items()}
         for _ in range(ROUNDS):
             for runner in runners.values():
                 runner.run()
 
-        send, peer, floor = (runner.slices for runner in runners.values())
+        bridge, send, peer, floor = (runner.slices for runner in runners.values())
         figures = {
             "send_vs_peer": wrk.paired(send, peer),
             "p99_vs_peer": wrk.paired(send, peer, "p99"),
             "send_vs_floor": wrk.paired(send, floor),
+            "bridge_vs_send": wrk.paired(bridge, send),
         }
         for name, runner in runners.items():
             figures |= runner.figures(name)
