@@ -79,13 +79,15 @@ def test_the_guides_server_answers_as_the_guide_shows(pair, alpha, beta, a2a, ba
     command = blocks("front.md", "sh")[0].replace("9999", port).replace("alpha", alpha.name)
     typed, shown = blocks("front.md", "console")[0].split("\n", 1)
 
-    background(*python_with("a2a-sdk-1"), "-c", program).says("Uvicorn running")
+    server = background(*python_with("a2a-sdk-1"), "-c", program)
+    server.says("Uvicorn running")
     adapter = background(*A2A, *shlex.split(command)[1:])
 
     words = [beta.name if word == "beta" else word for word in shlex.split(typed)[2:]]
     assert a2a(*words, "--timeout", 60) == (0, shown, "")
     adapter.process.terminate()
     assert adapter.wait() == 0
+    assert "not spec-compliant" not in server.err
 
 
 def test_an_sdk_client_reaches_sdk_servers_of_both_versions(servers, start, alpha, beta, gamma):

@@ -88,7 +88,9 @@ class Scripted(AgentExecutor):
         if said == "raise":
             raise ValueError("the password is swordfish")
         if context.current_task:
-            await asyncio.sleep(0.2)  # meanwhile the task still shows its question
+            # An event lets the call return, while the task still shows its question.
+            await task.add_artifact([], artifact_id="draft")
+            await asyncio.sleep(0.2)
         else:
             await event_queue.enqueue_event(new_task(context.message))
         if said == "ask":

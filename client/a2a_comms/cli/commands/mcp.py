@@ -1,6 +1,6 @@
 """Serving an assistant."""
 
-from contextlib import suppress
+import signal
 from importlib.util import find_spec
 
 from a2a_comms.cli.base import command
@@ -38,6 +38,7 @@ def mcp(session: Session) -> None:
         async with AsyncClient(profile=session.profile, max_wait=_LONGEST_PAUSE) as client:
             await server.build(client).run_stdio_async()
 
-    session.hint("Speaking MCP on stdin and stdout, for a host to start. Ctrl-D stops.")
-    with suppress(KeyboardInterrupt):
-        asyncio.run(serve())
+    session.hint("Speaking MCP on stdin and stdout, for a host to start. Ctrl-C stops.")
+    # There is nothing to tidy, and an orderly end would wait for the thread that reads stdin.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    asyncio.run(serve())
