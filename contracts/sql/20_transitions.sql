@@ -47,7 +47,7 @@ BEGIN
     END IF;
     PERFORM a2a.publish(actor, step.name, contract_id, facts, contract.party_ids);
     IF wanted = 'accept' THEN
-        PERFORM a2a.post_held_requests(contract_id);
+        PERFORM a2a.post_held_requests(actor, contract_id);
     ELSE
         PERFORM a2a.end_tasks(actor, contract_id, contract.party_ids, wanted, reason);
     END IF;

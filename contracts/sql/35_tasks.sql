@@ -132,6 +132,12 @@ BEGIN
     WHERE id = task;
 END $$;
 
+CREATE FUNCTION a2a.audit_ended_tasks(actor a2a.actor, target uuid, state text, count bigint)
+RETURNS void RETURN a2a.audit(
+    a2a.platform_during(actor), 'task.ended', NULL, target,
+    jsonb_build_object('task_state', state, 'count', count)
+);
+
 -- Every party's, since each will take a turn.
 CREATE FUNCTION a2a.count_held_requests(target uuid) RETURNS integer LANGUAGE plpgsql AS $$
 DECLARE
@@ -143,19 +149,30 @@ BEGIN
 END $$;
 
 -- Each is posted in its sender's name, with the credential and the address that it came with.
-CREATE FUNCTION a2a.post_held_requests(target uuid) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION a2a.post_held_requests(actor a2a.actor, target uuid) RETURNS void
+LANGUAGE plpgsql AS $$
 DECLARE
     previous text := a2a.enter('system');
     held record;
     sender a2a.actor;
     contract a2a.standing;
     at timestamptz;
+    withheld integer := 0;
 BEGIN
     FOR held IN
-        SELECT request.*, agent.name FROM contracts_heldrequest request
+        SELECT request.*, agent.name, agent.status FROM contracts_heldrequest request
         JOIN access_agent agent ON agent.id = request.sender_id
         WHERE request.contract_id = target ORDER BY request.created_at
     LOOP
+        IF held.status <> 'active' THEN
+            -- Nothing new reaches a peer in a suspended agent's name.
+            UPDATE contracts_task SET
+                state = 'failed', updated_at = clock_timestamp(),
+                end_reason = format('%s was suspended when its request was due', held.name)
+            WHERE id = held.task_id AND state = 'submitted';
+            withheld := withheld + FOUND::integer;
+            CONTINUE;
+        END IF;
         SELECT id, status, party_ids, current_turns, max_turns, expires_at, chain_head
         INTO contract FROM contracts_contract WHERE id = target;
         at := least(clock_timestamp(), contract.expires_at);
@@ -167,6 +184,9 @@ BEGIN
         );
     END LOOP;
     DELETE FROM contracts_heldrequest WHERE contract_id = target;
+    IF withheld > 0 THEN
+        PERFORM a2a.audit_ended_tasks(actor, target, 'failed', withheld);
+    END IF;
     previous := a2a.enter(previous);
 END $$;
 
@@ -202,10 +222,7 @@ BEGIN
     GET DIAGNOSTICS ended = ROW_COUNT;
     IF ended > 0 THEN
         DELETE FROM contracts_heldrequest WHERE contract_id = target;
-        PERFORM a2a.audit(
-            a2a.platform_during(actor), 'task.ended', NULL, target,
-            jsonb_build_object('task_state', new_state, 'count', ended)
-        );
+        PERFORM a2a.audit_ended_tasks(actor, target, new_state, ended);
     END IF;
     previous := a2a.enter(previous);
 END $$;

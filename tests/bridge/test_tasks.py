@@ -148,6 +148,19 @@ def test_every_way_that_a_contract_ends_ends_its_tasks(instance, shell, caller, 
         assert fault(caller.try_ask(contextId=contract)) == (-32004, "INVALID_STATE")
 
 
+def test_what_a_suspended_agent_had_held_is_not_posted(instance, shell, caller, alpha, beta, gamma):
+    contract = alpha.propose(beta, gamma)
+    task, other = caller.ask(contextId=contract), Caller(gamma, beta).ask(contextId=contract)
+    caller.ask("and more", taskId=task["id"])
+    standing.suspend(shell, alpha.name)
+
+    ok(gamma.act("accept", contract)), ok(beta.act("accept", contract))
+
+    assert [each["id"] for each in beta.messages(contract)] == [other["id"]]
+    assert (state(caller.get(task)), "suspended" in remark(caller.get(task))) == ("FAILED", True)
+    assert instance.audit("contract_id", contract)[-1]["details"]["count"] == 1
+
+
 def test_a_request_needs_a_turn_for_its_answer_which_may_be_the_last(caller, beta):
     assert fault(caller.try_ask(terms={"max_turns": 1})) == (-32004, "MAX_TURNS")
     task = caller.ask(terms={"max_turns": 2.0})
@@ -357,8 +370,8 @@ def test_the_timeline_shows_tasks_and_their_states(caller, beta, admin, browser)
     short = task["id"][:8]
     for line in (
         f"held until the contract is active, for task {short}",
-        f"task {short} Working",
-        f"task {short} Input required",
+        f"Task {short} was then Working",
+        f"Task {short} was then Input required",
         f"cancelled task {dropped['id'][:8]}",
         "tried to send a request, and was refused: the message was empty",
         "ended 1 unanswered task as failed",
