@@ -8,7 +8,14 @@ import sys
 import uuid
 from importlib.metadata import version
 
-from a2a.client import AuthInterceptor, ClientConfig, ClientFactory, CredentialService
+import httpx
+from a2a.client import (
+    A2ACardResolver,
+    AuthInterceptor,
+    ClientConfig,
+    ClientFactory,
+    CredentialService,
+)
 
 from a2a import types
 
@@ -26,11 +33,11 @@ class Token(CredentialService):
 class Current:
     ways = [("JSONRPC", True), ("JSONRPC", False), ("HTTP+JSON", True), ("HTTP+JSON", False)]
 
-    async def connect(self, binding, streaming, base=BASE, token=TOKEN):
+    async def connect(self, binding, streaming, agent, token):
         from a2a.client import create_client
 
         config = ClientConfig(streaming=streaming, supported_protocol_bindings=[binding])
-        self.client = await create_client(base, config, [AuthInterceptor(Token(token))])
+        self.client = await create_client(agent, config, [AuthInterceptor(Token(token))])
         return self
 
     async def send(self, text, task_id=None):
@@ -59,9 +66,9 @@ class Current:
 class Legacy:
     ways = [("JSONRPC", True), ("JSONRPC", False)]
 
-    async def connect(self, binding, streaming, base=BASE, token=TOKEN):
+    async def connect(self, binding, streaming, agent, token):
         self.client = await ClientFactory.connect(
-            base, ClientConfig(streaming=streaming), interceptors=[AuthInterceptor(Token(token))]
+            agent, ClientConfig(streaming=streaming), interceptors=[AuthInterceptor(Token(token))]
         )
         return self
 
@@ -107,16 +114,19 @@ async def twelve():
     return answers
 
 
-async def each_way(scenario, ways=Sdk.ways, token=TOKEN):
-    async def run(way):
-        sdk = await Sdk().connect(*way, token=token)
-        await (ask(sdk, scenario) if isinstance(scenario, str) else scenario(sdk))
-        return sdk.state, sdk.said
-
-    return await asyncio.gather(*map(run, ways))
-
-
 async def main():
+    async with httpx.AsyncClient() as http:
+        # Once, since a card is limited for each address.
+        card = await A2ACardResolver(http, BASE).get_agent_card()
+
+    async def each_way(scenario, ways=Sdk.ways, token=TOKEN):
+        async def run(way):
+            sdk = await Sdk().connect(*way, card, token)
+            await (ask(sdk, scenario) if isinstance(scenario, str) else scenario(sdk))
+            return sdk.state, sdk.said
+
+        return await asyncio.gather(*map(run, ways))
+
     streaming = [way for way in Sdk.ways if way[1]]
     scenarios = {
         "answer": each_way("echo hello"),

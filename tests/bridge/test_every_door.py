@@ -123,6 +123,7 @@ def kill_switch(scene):
 
 RULES = {
     "requests a minute": (lambda s: s.within(s.both, requests_per_minute=1), "RATE_LIMITED"),
+    "within every rule": (Scene.both, None),
     "messages an hour": (lambda s: s.within(s.send, messages_per_hour=1), "RATE_LIMITED"),
     "proposals an hour": (lambda s: s.within(s.propose, proposals_per_hour=2), "RATE_LIMITED"),
     "capacity": (lambda s: s.within(s.propose, max_contracts=2), "MAX_CONTRACTS_REACHED"),
@@ -139,13 +140,14 @@ RULES = {
 @pytest.mark.parametrize("door", DOORS)
 def test_every_rule_holds_at_every_door(instance, shell, new_agent, frozen, door):
     scene = Scene(door, shell, new_agent, frozen)
-    assert scene.both() == {None}
+
+    def trail(action):
+        return [
+            each for each in instance.audit("agent_id", scene.own.id) if each["action"] == action
+        ]
 
     for rule, (attempt, expected) in RULES.items():
         assert attempt(scene) == {expected}, rule
+        assert not expected or trail("request.refused")[-1]["details"]["code"] == expected, rule
 
-        trail = instance.audit("agent_id", scene.own.id)
-        done = [entry["action"] for entry in trail]
-        assert (done.count("message.sent"), done.count("contract.proposed")) == (1, 2), rule
-        refusals = [e["details"]["code"] for e in trail if e["action"] == "request.refused"]
-        assert refusals[-1] == expected, rule
+    assert (len(trail("message.sent")), len(trail("contract.proposed"))) == (1, 2)

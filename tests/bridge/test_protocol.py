@@ -152,6 +152,7 @@ def test_every_fault_has_the_protocols_code_and_shape(instance, caller, alpha, g
         (f"{caller.base}/message:send", 404, "METHOD_NOT_FOUND"),
         (f"{instance.url}/a2a/%00%ff/tasks", 404, "METHOD_NOT_FOUND"),
         (f"{instance.url}/a2a/", 404, "METHOD_NOT_FOUND"),
+        (f"{instance.url}/a2a", 404, "METHOD_NOT_FOUND"),
     ]:
         response = http.get(path, headers=caller.headers)
         error = response.json()["error"]

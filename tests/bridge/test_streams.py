@@ -17,7 +17,7 @@ from tests.bridge.support import AT_ONCE, Caller, fault, message, remark, reply,
 from tests.support.instance import eventually
 from tests.support.peer import ok
 from tests.support.races import at_once
-from tests.support.receiver import Receiver, answer
+from tests.support.receiver import Receiver
 
 
 @pytest.fixture
@@ -146,8 +146,8 @@ def test_a_wait_that_runs_out_gives_the_task_as_it_stands(caller, task, alpha, b
         assert json.loads(asyncio.run(whole_body(WaitingRoom(threads)))) == {"task": task}
 
 
-def test_a_status_is_pushed_with_its_credentials_and_without_content(instance, caller, alpha, beta):
-    with Receiver(answer(200, b"a quote")) as receiver:
+def test_a_status_is_pushed_with_its_credentials_and_without_content(caller, alpha, beta):
+    with Receiver() as receiver:
         authentication = {"scheme": "Bearer", "credentials": "s3cret-credential"}
         config = {"url": receiver.url, "token": "s3cret-token", "authentication": authentication}
         task = caller.result(
@@ -170,14 +170,23 @@ def test_a_status_is_pushed_with_its_credentials_and_without_content(instance, c
     assert "credential" not in caller.call("ListTaskPushNotificationConfigs", **about).text
     assert ok(alpha.get("/agents/me/webhook"))["data"] == []
 
+
+def test_push_addresses_are_encrypted_and_forgotten_after_the_end(instance, caller, task, beta):
     def stored():
+        pushing.prune()
         return instance.sql("SELECT * FROM webhooks_webhook WHERE task_id = %s", task["id"])
 
-    eventually(lambda: all(each["last_delivery_at"] for each in stored()))
-    pushing.prune()
-    assert (len(stored()), "s3cret" in str(stored())) == (2, False)
-    instance.sql("UPDATE contracts_task SET updated_at = '2020-01-01' WHERE id = %s", task["id"])
-    eventually(lambda: pushing.prune() or not stored())
+    with Receiver() as receiver:
+        config = {"taskId": task["id"], "url": receiver.url, "token": "s3cret"}
+        caller.result("CreateTaskPushNotificationConfig", **config)
+        reply(beta, task)
+        eventually(lambda: stored()[0]["last_delivery_at"])
+        assert "s3cret" not in str(stored())
+
+        instance.sql(
+            "UPDATE contracts_task SET updated_at = '2020-01-01' WHERE id = %s", task["id"]
+        )
+        eventually(lambda: not stored())
 
 
 @pytest.mark.parametrize("binding", ["rpc", "rest"])
