@@ -41,14 +41,17 @@ async def answer(environ: dict[str, Any], receive: Receive) -> Answer | None:
             if not await gateway.read_body(environ, receive):
                 return None
             await queue.enter(sender)
+            refused = None
             try:
                 if for_api:
                     response = await handler.respond(WSGIRequest(environ))
-                    return Answer.of(response, environ["REQUEST_METHOD"])
-                deadline.reschedule(None)  # a person can wait, as for many contracts to close
+                    given = Answer.of(response, environ["REQUEST_METHOD"])
+                    refused = given.refusal
+                    return given
+                deadline.reschedule(None)  # a person can wait
                 return await db.in_thread(dashboard_threads, gateway.serve_page, _pages, environ)
             finally:
-                queue.leave(sender)
+                queue.leave(sender, over_limit=refused == Code.RATE_LIMITED)
     except TimeoutError:
         refusal = outages.overdue() if "wsgi.input" in environ else _too_slow()
     except Exception as error:

@@ -10,6 +10,10 @@ from collections import Counter, deque
 
 from core.refusals import Code, Refusal
 
+# A flood waits for its answers, so these pauses slow it at no cost to anybody else.
+REST_SECONDS = 0.05
+SHED_SECONDS = 0.1
+
 Sender = tuple[str, str]  # an address and a credential
 Lane = deque[asyncio.Future[bool]]  # each is told whether it may go
 
@@ -42,14 +46,26 @@ class FairQueue:
                 self.leave(sender)
             raise
         if not may_go:
+            await asyncio.sleep(SHED_SECONDS)
             message = "The server is overloaded, and did nothing with this request. Try again."
             raise Refusal(Code.UNAVAILABLE, message, part="capacity")
 
-    def leave(self, sender: Sender) -> None:
+    def leave(self, sender: Sender, *, over_limit: bool = False) -> None:
+        """The place is free at once, but a sender past its limit gets its share back later."""
         self._free += 1
+        if over_limit:
+            asyncio.get_running_loop().call_later(REST_SECONDS, self._give_back, sender)
+            self._call_next()
+        else:
+            self._give_back(sender)
+
+    def _give_back(self, sender: Sender) -> None:
         self._served[sender] -= 1
         if not self._served[sender]:
             del self._served[sender]
+        self._call_next()
+
+    def _call_next(self) -> None:
         while self._free and (chosen := self._next()):
             address, credential = chosen
             lanes = self._waiting[address] = self._waiting.pop(address)

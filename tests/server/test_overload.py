@@ -158,3 +158,21 @@ class TestTurns:
     @pytest.mark.parametrize(("number", "left"), [(0, "B1 C1"), (1, "A1 C1")])
     def test_a_request_that_gives_up_passes_its_turn_on(self, number, left):
         assert self.served(["A1", "B1", "C1"], giving_up=[number]) == [left, ""]
+
+    def test_a_sender_past_its_limit_rests_while_others_go_on(self):
+        async def scene():
+            queue, order = FairQueue(1, 10), []
+
+            async def request(sender):
+                await queue.enter(sender)
+                order.append(sender)
+                queue.leave(sender)
+
+            await queue.enter(("A", "1"))
+            requests = [asyncio.create_task(request(tuple(each))) for each in ("A1", "B1")]
+            await asyncio.sleep(0)
+            queue.leave(("A", "1"), over_limit=True)
+            await asyncio.wait(requests, timeout=30)
+            return order
+
+        assert asyncio.run(scene()) == [("B", "1"), ("A", "1")]
