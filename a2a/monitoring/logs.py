@@ -8,6 +8,10 @@ import orjson
 
 REQUESTS = "a2a.request"  # the logger with one line for each request
 
+# No line shows these, and finding them out costs every request. See the logging HOWTO.
+logging._srcfile = None
+logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
+
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 

@@ -54,9 +54,9 @@ class _Platform(Collector):
 
 def _of_requests() -> Iterator[Metric]:
     totals: dict[str, dict[tuple[str, ...], float]] = defaultdict(dict)
-    for field, total in cast(dict[bytes, bytes], redis.client().hgetall(TOTALS)).items():
+    for field, text in cast(dict[bytes, bytes], redis.client().hgetall(TOTALS)).items():
         kind, *labels = field.decode().split()
-        totals[kind][tuple(labels)] = float(total)
+        totals[kind][tuple(labels)] = float(text)
 
     requests = Counter("a2a_requests", "Answers given.", labels=["endpoint", "method", "status"])
     for names, total in sorted(totals["requests"].items()):
