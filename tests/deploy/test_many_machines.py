@@ -108,6 +108,17 @@ def test_the_probes_pass(cluster):
     cluster.run(*[word.replace("8000", str(port)) for word in check], check=True)
 
 
+def test_a_node_has_metrics_if_it_is_given_a_token(cluster):
+    token = cluster.environment("web-a")["A2A_METRICS_TOKEN"]
+
+    answers = [
+        http.get(f"{node}/metrics", headers={"Authorization": f"Bearer {token}"})
+        for node in cluster.nodes
+    ]
+
+    assert [each.status_code for each in answers] == [200, 404]
+
+
 def test_a_node_logs_only_json(cluster):
     for name in ("web-a", "web-b"):
         *whole_lines, _ = cluster.log(name).split("\n")
@@ -301,8 +312,10 @@ def test_restarting_nodes_under_load_loses_no_request_of_a_retrying_client(
         cluster.stop("web-a")
         waiting = long_poll(cluster, threads, new_agent("idle"))  # so it is at the other node
         let_it_work()
+        logged = len(cluster.log("a2a-comms"))
         cluster.start_part("web-a")
-        cluster.wait_until_ready("web-a")
+        serves_again = f" 201 127.0.0.1:{cluster.ports['web-a']} "
+        cluster.wait_for("web-a", lambda: serves_again in cluster.log("a2a-comms")[logged:])
         # So that it dies with requests that it has read: their nonces are spent.
         with cluster.connect("superuser") as database, database.transaction():
             database.execute("LOCK contracts_contract")
