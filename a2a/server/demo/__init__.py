@@ -17,22 +17,42 @@ from core.refusals import SetupError
 SETTINGS = {"A2A_WEB_WORKERS": "1", "A2A_WEBHOOK_ALLOW_NETS": "127.0.0.1"}
 
 
-def run(keep: bool) -> None:
+def run(keep: bool, guard: bool = False) -> None:
+    if guard and keep:
+        raise click.UsageError("--guard and --keep are two demos. Choose one.")
     click.echo("Starting a throw-away instance...", err=True)
     with ExitStack() as stack:
         stack.enter_context(stopped_by_signals())
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="a2a-demo-")))
         instance = stack.enter_context(Throwaway(folder, SETTINGS))
         try:
-            story = Story(instance, stack)
-            story.tell()
-            if keep:
-                story.doorbell.answer_from_now_on()
-                town = Town(instance, stack)
-                with suppress(KeyboardInterrupt):
-                    town.open_up()
-                    town.carry_on()
+            if guard:
+                _attack(instance, stack)
+            else:
+                _cooperate(instance, stack, keep)
         except A2AError as error:
             raise SetupError(f"The demo failed: {error.message}") from None
+    if guard:
+        heading("Stopped, and its data is gone. To guard an agent of your own: a2a guard init")
+        return
     advice = "" if keep else " Add --keep to look around the dashboard."
     heading(f"Stopped, and its data is gone.{advice} To run your own, use `up` in place of `demo`.")
+
+
+def _cooperate(instance: Throwaway, stack: ExitStack, keep: bool) -> None:
+    story = Story(instance, stack)
+    story.tell()
+    if keep:
+        story.doorbell.answer_from_now_on()
+        town = Town(instance, stack)
+        with suppress(KeyboardInterrupt):
+            town.open_up()
+            town.carry_on()
+
+
+def _attack(instance: Throwaway, stack: ExitStack) -> None:
+    try:
+        from a2a.server.demo.attack import Attack
+    except ImportError:
+        raise SetupError("This demo needs the guard: pip install 'a2a-comms[guard]'") from None
+    Attack(instance, stack).tell()

@@ -15,6 +15,7 @@ from a2a_comms import safe_text
 _STATES = {
     "active": ("●", "green"),
     "ok": ("●", "green"),
+    "held": ("●", "green"),
     "delivered": ("●", "green"),
     "approved": ("●", "green"),
     "completed": ("●", "green"),
@@ -25,6 +26,7 @@ _STATES = {
     "proposed": ("○", "yellow"),
     "grace": ("◐", "yellow"),
     "suspended": ("◐", "yellow"),
+    "unavailable": ("◐", "yellow"),
     "warning": ("◐", "yellow"),
     "rejected": ("✗", "red"),
     "denied": ("✗", "red"),

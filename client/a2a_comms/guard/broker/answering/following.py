@@ -42,6 +42,8 @@ class Follower:
         while not self._broker.stopping.is_set():
             before, count = feed.place, 0
             for event in feed.poll():
+                if self._broker.stopping.is_set():
+                    return
                 feed.persist(partial(self._take, event))
                 count += 1
             if (feed.place.epoch, feed.place.seq) != (before.epoch, (before.seq or 0) + count):

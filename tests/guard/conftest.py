@@ -1,0 +1,37 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from a2a.server import programs
+from tests.client.conftest import a2a, background, connect, profile_file  # noqa: F401
+from tests.guard.stand_ins import Site
+from tests.guard.support import Guard
+from tests.support.tools import path_with
+
+
+@pytest.fixture(scope="session", autouse=True)
+def tools():
+    path = path_with("git", "curl")
+    if not any(os.path.exists(f"{folder}/bwrap") for folder in path.split(os.pathsep)):  # noqa: PTH110
+        path += os.pathsep + str(programs.download("bubblewrap", "bubblewrap", "*", "PATH"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", path)
+        yield
+
+
+@pytest.fixture
+def guard(tmp_path, monkeypatch):
+    """A guard's folder, with a made-up home beside it. `write` gives it a policy."""
+    (tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    with Guard(tmp_path / "agent") as made:
+        monkeypatch.setenv("A2A_GUARD_POLICY", str(made.file))
+        yield made
+
+
+@pytest.fixture
+def site():
+    """Makes HTTP servers on loopback."""
+    with ExitStack() as sites:
+        yield lambda answer: sites.enter_context(Site(answer))

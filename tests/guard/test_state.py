@@ -1,0 +1,128 @@
+"""The log's chain, and the lives of sessions."""
+
+import hashlib
+import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import datetime, timedelta
+
+import pytest
+
+from a2a_comms.guard.broker import upkeep
+from a2a_comms.guard.broker.core import Broker
+from a2a_comms.guard.state import allowances
+
+
+@pytest.fixture
+def sql(guard):
+    """Another program's access to a log of five rows."""
+    guard.write("")
+    for number in range(1, 6):
+        guard.broker.log.append("test.row" if number % 2 else "other", {"n": number, "é": "\n"}, "s", f"c{number}")
+    with closing(sqlite3.connect(guard.broker.database.path, isolation_level=None)) as connection:
+        yield connection
+
+
+def test_the_chain_is_as_the_reference_describes_it(sql, a2a):
+    last = "0" * 64
+    for seq, at, kind, session, correlation, body, digest, prev, link in sql.execute("SELECT * FROM log"):
+        assert (prev, digest) == (last, hashlib.sha256(body.encode()).hexdigest())
+        last = hashlib.sha256(f"{prev}\n{seq}\n{at}\n{kind}\n{session}\n{correlation}\n{digest}".encode()).hexdigest()
+        assert link == last
+
+    assert a2a("guard", "verify", "log").out == f"5:{last}\n"
+
+
+@pytest.mark.parametrize(
+    ("statement", "fault"),
+    [
+        ("UPDATE log SET body = '{}' WHERE seq = 3", "Row 3 of the log has been edited"),
+        ("UPDATE log SET kind = 'other' WHERE seq = 5", "Row 5 of the log has been edited"),
+        ("DELETE FROM log WHERE seq = 1", "Row 1 of the log is missing"),
+        ("DELETE FROM log WHERE seq = 4", "Row 4 of the log is missing"),
+        ("UPDATE log SET seq = 15 - seq WHERE seq IN (2, 3); UPDATE log SET seq = seq - 10 WHERE seq > 10", "Row 2 is out of order"),
+    ],
+)  # fmt: skip
+def test_the_first_row_that_was_tampered_with_is_named(sql, a2a, statement, fault):
+    sql.executescript(statement)
+
+    result = a2a("guard", "verify", "log")
+
+    assert (result.code, fault in result.err) == (1, True)
+
+
+def test_a_cut_or_rewritten_tail_shows_against_a_kept_head(sql, guard, a2a):
+    head = a2a("guard", "verify", "log").out
+    assert a2a("guard", "verify", "log", "--head", head).code == 0
+
+    sql.execute("DELETE FROM log WHERE seq = 5")
+    assert a2a("guard", "verify", "log").code == 0
+    assert "Row 5 is missing" in a2a("guard", "verify", "log", "--head", head).err
+    guard.broker.log.append("test.row", {})
+    assert "not the one that had that head" in a2a("guard", "verify", "log", "--head", head).err
+
+
+def test_the_log_can_be_filtered_even_under_a_broken_policy(sql, guard, a2a):
+    guard.file.write_text("nonsense")
+
+    def numbers(*options):
+        return [each["body"]["n"] for each in a2a("guard", "log", "--json", *options).json["data"]]
+
+    assert numbers() == numbers("--since", "2h") == [1, 2, 3, 4, 5]
+    assert numbers("--kind", "test") == numbers("--kind", "test.row") == [1, 3, 5]
+    assert (numbers("--correlation", "C4"), numbers("--since", "2999-01-01")) == ([4], [])
+
+
+def test_brokers_side_by_side_keep_one_chain_and_one_hourly_limit(guard):
+    guard.write("")
+
+    def work(_):
+        with Broker.open(guard.file) as broker:
+            for _ in range(20):
+                broker.log.append("test", {}, redact=False)
+            return [allowances.spend(broker.database, "peer", "images", 10) for _ in range(10)].count(0)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert sum(pool.map(work, range(4))) == 10
+    assert guard.broker.log.verify().seq == 80
+
+
+class TestSessions:
+    def aged(self, guard, hours, kind="contract"):
+        """A session that began so long ago, and the one that is then opened."""
+        sessions = guard.broker.sessions
+        old = sessions.open("peer", kind, f"aged {hours}")
+        sessions.change(old.id, created_at=time.time() - hours * 3600, legs="AB", score=3)
+        return old, sessions.open("peer", kind, old.subject)
+
+    def test_one_survives_a_restart_and_ends_at_its_ttl(self, guard, monkeypatch):
+        policy = "session = { ttl_hours = 10, daily_reset_hour = false }"
+        young, same = self.aged(guard.write(policy), 9)
+        old, new = self.aged(guard, 11)
+
+        assert young.id == same.id == guard.write(policy).broker.sessions.open(*young[1:4]).id
+        assert (new.id != old.id, new.legs, new.score) == (True, "", 0)
+        assert self.aged(guard, 11, "host")[1].legs == "AB"
+        monkeypatch.setenv("A2A_GUARD_SESSION_TTL_HOURS", " 0.5")
+        assert guard.write(policy).broker.sessions.open(*young[1:4]).id != young.id
+
+    def test_one_ends_at_its_first_use_after_the_reset_hour(self, guard):
+        guard.write(f"session.daily_reset_hour = {(datetime.now().astimezone() - timedelta(hours=5)).hour}")
+
+        assert [old.id == new.id for old, new in (self.aged(guard, 3), self.aged(guard, 8))] == [True, False]
+
+    def test_its_playground_is_kept_for_a_week_and_no_link_in_it_is_followed(self, guard, tmp_path):
+        sessions = guard.write("").broker.sessions
+        (tmp_path / "outside").mkdir()
+        (kept := tmp_path / "outside" / "kept").touch()
+        session = sessions.change(sessions.open("peer", "contract", "c").id, created_at=0)
+        sessions.playground(session).mkdir(parents=True)
+        (sessions.playground(session) / "link").symlink_to(kept.parent)
+
+        upkeep.sweep(guard.broker)
+        (aside,) = guard.folder.glob("playgrounds/.set-aside/*")
+        aside.rename(aside.with_name(f"{int(time.time()) - 8 * 86400}-peer"))
+        upkeep.sweep(guard.broker)
+
+        assert (list(aside.parent.iterdir()), kept.exists()) == ([], True)
