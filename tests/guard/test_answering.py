@@ -5,7 +5,6 @@ import hashlib
 import json
 import threading
 
-
 import pytest
 
 from a2a_comms import errors
@@ -45,14 +44,31 @@ def test_a_handler_is_told_the_message_its_contract_and_the_last_turns(start, gu
     reply = talk.reply_to(id)
     given = json.loads(reply["content"]["text"])
 
-    assert list(given) == ["version", "correlation_id", "now", "agent", "contract", "message", "transcript", "notes", "warning"]
+    assert list(given) == [
+        "version",
+        "correlation_id",
+        "now",
+        "agent",
+        "contract",
+        "message",
+        "transcript",
+        "notes",
+        "warning",
+    ]
     assert (given["version"], given["agent"], reply["message_type"]) == (1, beta.name, "response")
-    assert given["contract"].items() >= {"id": talk.id, "description": "Be kind", "turns_remaining": 15}.items()
+    assert (
+        given["contract"].items()
+        >= {"id": talk.id, "description": "Be kind", "turns_remaining": 15}.items()
+    )
     assert given["contract"]["peers"] == [given["message"]["sender"]] == [alpha.name]
     assert (given["message"]["id"], given["message"]["turn"]) == (id, 5)
     assert {each["kind"] for each in given["message"]["labels"]} == {"injection", "hidden"}
     assert "\u202e" not in given["message"]["content"]["text"]
-    assert [each["content"]["text"] for each in given["transcript"]] == ["one", "print('two')", "two"]
+    assert [each["content"]["text"] for each in given["transcript"]] == [
+        "one",
+        "print('two')",
+        "two",
+    ]
     kinds = [each["kind"] for each in guard.broker.log.entries(given["correlation_id"])]
     assert kinds == ["message.in", "labels", "run.started", "run.ended", "verdict", "message.out"]
 
@@ -97,15 +113,22 @@ def test_a_contract_waits_for_its_own_handler_but_not_for_anothers(start, guard,
 def test_a_handler_can_close_its_contract_which_ends_the_session(start, guard, alpha):
     talk = start(profile='output = "json"')
 
-    talk.send('open("work", "w"); print(json.dumps({"reply": {"content": [1.50]}, "close": "Done"}))')
+    talk.send(
+        'open("work", "w"); print(json.dumps({"reply": {"content": [1.50]}, "close": "Done"}))'
+    )
 
     assert guard.await_logged("session.ended") == [{"why": "its contract ended"}]
-    assert (alpha.contract(talk.id)["close_reason"], talk.replies()[0]["content"]) == ("Done", [1.5])
+    assert (alpha.contract(talk.id)["close_reason"], talk.replies()[0]["content"]) == (
+        "Done",
+        [1.5],
+    )
     assert eventually(lambda: list(guard.folder.glob("playgrounds/.set-aside/*/work")))
 
 
 @pytest.mark.parametrize("cause", ["closing", "freezing", "suspending"])
-def test_a_handler_is_killed_when_it_may_no_longer_answer(start, guard, cause, request, shell, beta):
+def test_a_handler_is_killed_when_it_may_no_longer_answer(
+    start, guard, cause, request, shell, beta
+):
     from contracts import suspension
 
     talk = start()
@@ -152,7 +175,10 @@ def test_where_the_platforms_copy_has_changed_the_handler_gets_the_guards(start,
     talk.ask("print('as it was')")
     with instance.connect("superuser") as database:
         database.execute("SET session_replication_role = replica")
-        database.execute("""UPDATE contracts_message SET content = '{"text": "forged"}' WHERE contract_id = %s AND turn_number = 2""", [talk.id])
+        database.execute(
+            """UPDATE contracts_message SET content = '{"text": "forged"}' WHERE contract_id = %s AND turn_number = 2""",
+            [talk.id],
+        )
 
     assert talk.ask("print(given['transcript'][1]['content']['text'])") == "as it was"
     assert [each["turn"] for each in guard.logged("transcript.differs")] == [2]
@@ -165,10 +191,15 @@ def test_past_the_hourly_limit_a_message_waits(start, guard, caplog):
     talk.send("print(2)")
 
     eventually(lambda: "limit of 1 replies an hour" in caplog.text)
-    assert (len(guard.logged("run.started")), guard.broker.messages.contracts_due()) == (1, [talk.id])
+    assert (len(guard.logged("run.started")), guard.broker.messages.contracts_due()) == (
+        1,
+        [talk.id],
+    )
 
 
-def test_what_came_while_the_guard_was_away_is_answered_unless_it_has_been(guard, connect, alpha, beta):
+def test_what_came_while_the_guard_was_away_is_answered_unless_it_has_been(
+    guard, connect, alpha, beta
+):
     talk, asked = Talk(alpha, beta), beta.agree(alpha)
     talk.send("print('twice')")
     ok(beta.send(talk.id, {"text": "by hand"}))
@@ -199,13 +230,17 @@ def test_after_its_cursor_has_expired_it_rereads_its_contracts(guard, connect, a
 
 
 @pytest.mark.parametrize("is_delivered", [False, True], ids=["before it arrived", "after"])
-def test_a_broker_killed_in_mid_send_replies_once(guard, background, site, instance, connect, alpha, beta, is_delivered):
+def test_a_broker_killed_in_mid_send_replies_once(
+    guard, background, site, instance, connect, alpha, beta, is_delivered
+):
     sending, killed = threading.Event(), threading.Event()
 
     def relay(seen):
         is_reply = seen.method == "POST" and seen.path.endswith("/messages") and not killed.is_set()
         if is_delivered or not is_reply:
-            answer = http.request(seen.method, instance.url + seen.path, headers=seen.headers, content=seen.body)
+            answer = http.request(
+                seen.method, instance.url + seen.path, headers=seen.headers, content=seen.body
+            )
         if is_reply:
             sending.set()
             killed.wait(60)
@@ -226,7 +261,9 @@ def test_a_broker_killed_in_mid_send_replies_once(guard, background, site, insta
 
     talk.reply_to(second)
     assert [each["reply_to"] for each in talk.replies()] == [first, second]
-    assert [each["content"] for each in talk.replies()] == [each["content"] for each in guard.logged("message.out")]
+    assert [each["content"] for each in talk.replies()] == [
+        each["content"] for each in guard.logged("message.out")
+    ]
     assert len(guard.logged("run.started")) == 2
 
 
@@ -236,12 +273,18 @@ def test_a_second_broker_in_the_same_folder_is_refused(guard):
 
 
 @pytest.mark.parametrize("kind", ["anthropic", "openai"])
-def test_the_tool_less_handler_asks_the_model_once_and_runs_nothing(guard, site, connect, alpha, beta, monkeypatch, kind):
+def test_the_tool_less_handler_asks_the_model_once_and_runs_nothing(
+    guard, site, connect, alpha, beta, monkeypatch, kind
+):
     monkeypatch.setenv("MODEL_KEY", "made-up-model-key")
-    monkeypatch.setattr("a2a_comms.guard.sandbox.modes.sys", type("sys", (), {"platform": "darwin"}))
+    monkeypatch.setattr(
+        "a2a_comms.guard.sandbox.modes.sys", type("sys", (), {"platform": "darwin"})
+    )
     answers = {
         "/v1/messages": stand_ins.anthropic_message("Hello ", "there"),
-        "/v1/chat/completions": stand_ins.openai_completion("chat.completion", message={"content": "Hello there"}),
+        "/v1/chat/completions": stand_ins.openai_completion(
+            "chat.completion", message={"content": "Hello there"}
+        ),
     }
     provider, talk = site(lambda seen: answers[seen.path]), Talk(alpha, beta)
     guard.write(f"""
@@ -267,7 +310,9 @@ class TestMedia:
         provider = site(lambda seen: b"m" * (99_999 if seen.json["input"] == "long" else 9))
         return f'media.speech = {{ upstream = "{provider.url}", key = "env:MEDIA_KEY", model = "m" }}\n'
 
-    def test_an_id_becomes_data_but_only_in_its_own_session(self, start, guard, policy, alpha, beta):
+    def test_an_id_becomes_data_but_only_in_its_own_session(
+        self, start, guard, policy, alpha, beta
+    ):
         talk = start(policy, 'output = "json"')
 
         (entry,) = talk.reply_to(talk.send(self.SPEAK % "short"))["content"]["media"]
@@ -276,8 +321,15 @@ class TestMedia:
         talk.send(self.SPEAK % "long")
 
         assert base64.b64decode(entry.pop("data")) == b"m" * 9
-        assert entry == {"mime": "audio/mpeg", "bytes": 9, "sha256": hashlib.sha256(b"m" * 9).hexdigest()}
-        assert [why.partition(":")[0] for why in dropped(guard, 2)] == ["media.unknown", "media.too_large"]
+        assert entry == {
+            "mime": "audio/mpeg",
+            "bytes": 9,
+            "sha256": hashlib.sha256(b"m" * 9).hexdigest(),
+        }
+        assert [why.partition(":")[0] for why in dropped(guard, 2)] == [
+            "media.unknown",
+            "media.too_large",
+        ]
 
     def test_what_does_not_fit_is_published_if_the_owner_agrees(self, start, guard, policy, a2a):
         publish = 'media.publish = ["sh", "-c", "cat > published; echo https://files.example/1"]'

@@ -19,16 +19,22 @@ def sql(guard):
     """Another program's access to a log of five rows."""
     guard.write("")
     for number in range(1, 6):
-        guard.broker.log.append("test.row" if number % 2 else "other", {"n": number, "é": "\n"}, "s", f"c{number}")
+        guard.broker.log.append(
+            "test.row" if number % 2 else "other", {"n": number, "é": "\n"}, "s", f"c{number}"
+        )
     with closing(sqlite3.connect(guard.broker.database.path, isolation_level=None)) as connection:
         yield connection
 
 
 def test_the_chain_is_as_the_reference_describes_it(sql, a2a):
     last = "0" * 64
-    for seq, at, kind, session, correlation, body, digest, prev, link in sql.execute("SELECT * FROM log"):
+    for seq, at, kind, session, correlation, body, digest, prev, link in sql.execute(
+        "SELECT * FROM log"
+    ):
         assert (prev, digest) == (last, hashlib.sha256(body.encode()).hexdigest())
-        last = hashlib.sha256(f"{prev}\n{seq}\n{at}\n{kind}\n{session}\n{correlation}\n{digest}".encode()).hexdigest()
+        last = hashlib.sha256(
+            f"{prev}\n{seq}\n{at}\n{kind}\n{session}\n{correlation}\n{digest}".encode()
+        ).hexdigest()
         assert link == last
 
     assert a2a("guard", "verify", "log").out == f"5:{last}\n"
@@ -81,7 +87,9 @@ def test_brokers_side_by_side_keep_one_chain_and_one_hourly_limit(guard):
         with Broker.open(guard.file) as broker:
             for _ in range(20):
                 broker.log.append("test", {}, redact=False)
-            return [allowances.spend(broker.database, "peer", "images", 10) for _ in range(10)].count(0)
+            return [
+                allowances.spend(broker.database, "peer", "images", 10) for _ in range(10)
+            ].count(0)
 
     with ThreadPoolExecutor(4) as pool:
         assert sum(pool.map(work, range(4))) == 10
@@ -108,9 +116,14 @@ class TestSessions:
         assert guard.write(policy).broker.sessions.open(*young[1:4]).id != young.id
 
     def test_one_ends_at_its_first_use_after_the_reset_hour(self, guard):
-        guard.write(f"session.daily_reset_hour = {(datetime.now().astimezone() - timedelta(hours=5)).hour}")
+        guard.write(
+            f"session.daily_reset_hour = {(datetime.now().astimezone() - timedelta(hours=5)).hour}"
+        )
 
-        assert [old.id == new.id for old, new in (self.aged(guard, 3), self.aged(guard, 8))] == [True, False]
+        assert [old.id == new.id for old, new in (self.aged(guard, 3), self.aged(guard, 8))] == [
+            True,
+            False,
+        ]
 
     def test_its_playground_is_kept_for_a_week_and_no_link_in_it_is_followed(self, guard, tmp_path):
         sessions = guard.write("").broker.sessions

@@ -85,22 +85,38 @@ class TestProxy:
             get("http://docs.example/", "about project-heron")["code"],
         ]""")  # fmt: skip
 
-        assert result == ["page", "page", "net.unlisted", "net.unlisted", "net.port", True, True, "wall.term"]
+        assert result == [
+            "page",
+            "page",
+            "net.unlisted",
+            "net.unlisted",
+            "net.port",
+            True,
+            True,
+            "wall.term",
+        ]
         assert names == ["docs.example"] * 2
-        assert [(each.path, each.headers.get("host")) for each in host.seen] == [("/a?b", "docs.example"), ("/inner", None)]
+        assert [(each.path, each.headers.get("host")) for each in host.seen] == [
+            ("/a?b", "docs.example"),
+            ("/inner", None),
+        ]
         assert [each["port"] for each in guard.logged("connection")] == [80, 443]
 
     def test_a_listed_name_that_resolves_to_a_private_address_is_refused(self, guard, site):
         host = site(lambda seen: b"page")
         behind_every_name(guard.write(LISTED), host)
 
-        result = guard.python(PROXYING + 'result = get("http://docs.example/")["code"], tunnel("docs.example:443")')
+        result = guard.python(
+            PROXYING + 'result = get("http://docs.example/")["code"], tunnel("docs.example:443")'
+        )
 
         assert (result[0], "net.private" in result[1], host.seen) == ("net.private", True, [])
 
     def test_a_supervised_tunnel_needs_a_yes_each_time(self, guard, site):
         guard.write(LISTED + "supervised = true")
-        names = behind_every_name(guard, site(lambda seen: b"page"), is_public=lambda a: a.is_loopback)
+        names = behind_every_name(
+            guard, site(lambda seen: b"page"), is_public=lambda a: a.is_loopback
+        )
         script = PROXYING + 'result = [tunnel("docs.example:443")[9:12] for _ in range(2)]'
 
         assert (guard.python(script), names) == (["403", "403"], [])
@@ -111,15 +127,23 @@ class TestProxy:
         wheel = io.BytesIO()
         with zipfile.ZipFile(wheel, "w") as archive:
             archive.writestr("tiny.py", "print('installed')")
-            archive.writestr("tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1\n")
-            archive.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+            archive.writestr(
+                "tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1\n"
+            )
+            archive.writestr(
+                "tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n"
+            )
             archive.writestr("tiny-1.dist-info/RECORD", "")
         making = "git init -q r; cd r; echo cloned > f; git add f; git -c user.name=a -c user.email=a@a commit -qm a; git update-server-info"
         subprocess.run(["sh", "-ec", making], cwd=tmp_path, check=True)
 
         def answer(seen):
             if seen.path.startswith("/simple/"):
-                return 200, {"content-type": "text/html"}, [b'<a href="/tiny-1-py3-none-any.whl">tiny</a>']
+                return (
+                    200,
+                    {"content-type": "text/html"},
+                    [b'<a href="/tiny-1-py3-none-any.whl">tiny</a>'],
+                )
             file = tmp_path / seen.path[1:].partition("?")[0]
             if file.suffix == ".whl":
                 return wheel.getvalue()
@@ -128,7 +152,11 @@ class TestProxy:
         behind_every_name(guard.write(LISTED), site(answer), is_public=lambda a: a.is_loopback)
         index = "--index-url http://i.packages.example/simple --trusted-host i.packages.example"
 
-        installed = guard.run("sh", "-ec", f"pip install -q --disable-pip-version-check {index} --target . tiny; python3 -m tiny")
+        installed = guard.run(
+            "sh",
+            "-ec",
+            f"pip install -q --disable-pip-version-check {index} --target . tiny; python3 -m tiny",
+        )
         cloned = guard.run("git", "clone", "-q", "http://git.packages.example/r/.git", "r")
 
         assert installed.stdout == b"installed\n", installed.stderr
@@ -189,7 +217,10 @@ class TestRoutes:
             return 200, {"x-echo": KEY}, [b"your key is " + KEY[:9].encode(), KEY[9:].encode()]
 
         provider = site(answer)
-        guard.write(routed(provider, "anthropic", ["POST /v1/messages", "GET /files/*"]) + "per_hour.route_calls = 2")
+        guard.write(
+            routed(provider, "anthropic", ["POST /v1/messages", "GET /files/*"])
+            + "per_hour.route_calls = 2"
+        )
 
         result = guard.python("""
             def call(method, path, body=None, **headers):
@@ -204,7 +235,10 @@ class TestRoutes:
         """)
 
         assert (result["paths"], result["tool"]) == (["route.unlisted"] * 4, "route.provider")
-        assert (result["echo"]["text"], KEY in str(result)) == ("your key is " + "*" * len(KEY), False)
+        assert (result["echo"]["text"], KEY in str(result)) == (
+            "your key is " + "*" * len(KEY),
+            False,
+        )
         assert (result["moved"], result["third"]["status"]) == (302, 429)
         assert [each.path for each in provider.seen] == ["/v1/messages?beta=true", "/files/moved"]
         assert provider.seen[0].headers["anthropic-beta"] == "b1"
@@ -216,7 +250,10 @@ class TestRoutes:
 
         guard.python('result = http(os.environ["HTTP_BASE_URL"], "GET", "/team/app.git/info/refs")')
 
-        assert host.seen[0].headers["authorization"] == "Basic " + base64.b64encode(f"x-access-token:{KEY}".encode()).decode()
+        assert (
+            host.seen[0].headers["authorization"]
+            == "Basic " + base64.b64encode(f"x-access-token:{KEY}".encode()).decode()
+        )
 
     @pytest.mark.parametrize(
         ("kind", "body", "is_refused"),
@@ -244,10 +281,14 @@ class TestRoutes:
 
 
 def test_media_come_as_ids_and_within_limits(guard, site):
-    image = {"data": [{"b64_json": base64.b64encode(b"\x89PNG...").decode(), "revised_prompt": "A cat"}]}
+    image = {
+        "data": [{"b64_json": base64.b64encode(b"\x89PNG...").decode(), "revised_prompt": "A cat"}]
+    }
     provider = site(lambda seen: image if "images" in seen.path else b"ID3...")
     settings = f'{{ upstream = "{provider.url}", key = "env:MODEL_KEY", model = "m-1" }}'
-    guard.write(f"media.image = {settings}\nmedia.speech = {settings}\nscreen.escalate_at = 99\n{LISTED}")
+    guard.write(
+        f"media.image = {settings}\nmedia.speech = {settings}\nscreen.escalate_at = 99\n{LISTED}"
+    )
 
     result = guard.python("""
         result = {
@@ -264,8 +305,14 @@ def test_media_come_as_ids_and_within_limits(guard, site):
     assert set(result["images"][0]) == {"status", "headers", "media_id", "revised_prompt"}
     assert len(result["speech"]["media_id"]) == len("media:") + 32
     assert [(each.path, each.json) for each in provider.seen[:2]] == [
-        ("/v1/audio/speech", {"model": "m-1", "input": "Hello", "voice": "alloy", "response_format": "mp3"}),
-        ("/v1/images/generations", {"model": "m-1", "prompt": "cat", "size": "1024x1024", "quality": "medium"}),
+        (
+            "/v1/audio/speech",
+            {"model": "m-1", "input": "Hello", "voice": "alloy", "response_format": "mp3"},
+        ),
+        (
+            "/v1/images/generations",
+            {"model": "m-1", "prompt": "cat", "size": "1024x1024", "quality": "medium"},
+        ),
     ]
     assert {each.headers["authorization"] for each in provider.seen} == {f"Bearer {KEY}"}
 
@@ -306,6 +353,8 @@ def test_without_a_sandbox_the_ports_need_the_password_in_their_address(guard):
 def test_the_fifth_identical_refusal_in_a_row_ends_the_run(guard):
     calling = "curl -s http://unlisted.example/ > /dev/null"
 
-    ending = guard.write("[profiles.peer]").run("sh", "-c", f"for each in 1 2 3 4 5; do {calling}; done; sleep 60")
+    ending = guard.write("[profiles.peer]").run(
+        "sh", "-c", f"for each in 1 2 3 4 5; do {calling}; done; sleep 60"
+    )
 
     assert ending.stopped == "it made the same refused call 5 times in a row"
