@@ -49,6 +49,10 @@ class Guard(ExitStack):
             (self.folder / "handler.py").write_text(PRELUDE + textwrap.dedent(handler))
             policy += f"\ncommand = {json.dumps([*PYTHON, 'handler.py'])}\n"
         self.file.write_text(policy)
+        if hasattr(self, "broker"):
+            with Broker.open(self.file, for_review=True) as before:
+                for change in before.watchdog.check():
+                    before.watchdog.accept(change)
         self.broker = self.enter_context(Broker.open(self.file))
         return self
 

@@ -129,7 +129,7 @@ def test_a_handler_can_close_its_contract_which_ends_the_session(start, guard, a
 def test_a_handler_is_killed_when_it_may_no_longer_answer(
     start, guard, cause, request, shell, beta
 ):
-    from contracts import suspension
+    from contracts import standing
 
     talk = start()
     talk.send(HANG)
@@ -140,7 +140,7 @@ def test_a_handler_is_killed_when_it_may_no_longer_answer(
     elif cause == "freezing":
         request.getfixturevalue("frozen")()
     else:
-        suspension.suspend(shell, beta.name, "a test")
+        standing.suspend(shell, beta.name, "a test")
 
     words = {"closing": "ended", "freezing": "frozen|ended", "suspending": "suspended|ended"}[cause]
     assert guard.await_logged("run.ended")[0]["stopped"].endswith(tuple(words.split("|")))

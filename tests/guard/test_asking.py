@@ -202,13 +202,13 @@ def test_the_dashboard_can_release_a_reply_but_cannot_grant_a_path(
 ):
     talk, client = Talk(alpha, beta), connect(beta)
     guard.write('ask.via = "platform"\n[profiles.peer]\nsupervised = true', OBEDIENT).serve(client)
-    browser.sign_in(admin)
+    browser.sign_in(admin.name)
 
     def approve(rule):
         approval = eventually(
             lambda: next((a for a in client.approvals() if a.action == f"guard.{rule}"), None)
         )
-        assert browser.post(f"/approvals/{approval.id}/approve").is_redirect
+        browser.submit(f"/approvals/{approval.id}", decision="approve")
         return approval
 
     id = talk.send(f"api('access', path={str(report)!r}); print('Hello')")

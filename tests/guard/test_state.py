@@ -17,7 +17,7 @@ from a2a_comms.guard.state import allowances
 @pytest.fixture
 def sql(guard):
     """Another program's access to a log of five rows."""
-    guard.write("")
+    guard.write("").broker.database.rows("DELETE FROM log")
     for number in range(1, 6):
         guard.broker.log.append(
             "test.row" if number % 2 else "other", {"n": number, "é": "\n"}, "s", f"c{number}"
@@ -81,7 +81,7 @@ def test_the_log_can_be_filtered_even_under_a_broken_policy(sql, guard, a2a):
 
 
 def test_brokers_side_by_side_keep_one_chain_and_one_hourly_limit(guard):
-    guard.write("")
+    before = guard.write("").broker.log.head().seq
 
     def work(_):
         with Broker.open(guard.file) as broker:
@@ -93,7 +93,7 @@ def test_brokers_side_by_side_keep_one_chain_and_one_hourly_limit(guard):
 
     with ThreadPoolExecutor(4) as pool:
         assert sum(pool.map(work, range(4))) == 10
-    assert guard.broker.log.verify().seq == 80
+    assert guard.broker.log.verify().seq == before + 80
 
 
 class TestSessions:

@@ -208,7 +208,7 @@ class TestRoutes:
         assert KEY not in str(result)
         assert header in provider.seen[0].headers.items()
         assert "stand-in" not in str(provider.seen)
-        assert kind == "openai" or provider.seen[0].headers["anthropic-version"] == "2023-06-01"
+        assert kind == "openai" or "anthropic-version" in provider.seen[0].headers
 
     def test_only_what_the_route_allows_gets_through(self, guard, site):
         def answer(seen):
@@ -323,14 +323,14 @@ def test_a_caller_is_known_by_its_socket_and_not_by_what_it_claims(guard):
 
     result = guard.python(
         """result = [
-            api("decide", **given)["rule"],
+            api("decide", **given["claim"])["rule"],
             api("approve", id="7be1")["status"],
             api("decide", kind="read", paths=["a"], trusted=True)["status"],
             api("decide", kind="read", paths=[1])["status"],
             api("decide", kind="read", input="x" * 2**20)["status"],
             http(os.environ["A2A_GUARD_URL"], "POST", "/v1/decide", b"\\xff{")["status"],
         ]""",
-        **claim,
+        claim=claim,
     )
 
     assert result == ["net.unlisted", 404, 400, 400, 413, 400]

@@ -1,7 +1,6 @@
 """Looks at the owner's own policy, secrets and hooks."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from a2a_comms.errors import A2AError
@@ -9,9 +8,9 @@ from a2a_comms.guard.broker import readiness
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.doctor import FAILED, HELD, UNAVAILABLE, Finding, trial
 from a2a_comms.guard.errors import NoSandbox
+from a2a_comms.guard.hosts import installing
 from a2a_comms.guard.policy import loading
 from a2a_comms.guard.policy.model import HANDLER, Profile
-from a2a_comms.guard.policy.places import HOOK_SETTINGS, Places
 from a2a_comms.guard.sandbox import modes
 
 
@@ -24,7 +23,7 @@ def findings(policy_file: Path) -> Iterator[Finding]:
             with Broker.open(policy_file) as broker:
                 profile = broker.policy.profiles.get(HANDLER, profile)
                 yield Finding("policy", HELD, f"{broker.policy.places.file} is sound.")
-                yield _hooks(broker.policy.places)
+                yield from _surroundings(broker)
                 if profile.is_handler:
                     yield _handler(broker)
         except A2AError as error:
@@ -45,14 +44,8 @@ def _handler(broker: Broker) -> Finding:
     return Finding("handler", HELD, "It has all that it needs to start.")
 
 
-def _hooks(places: Places) -> Finding:
-    for folder in (places.home, places.folder, Path.cwd()):
-        for file in (folder / name for name in HOOK_SETTINGS):
-            with suppress(OSError):
-                if any(word in file.read_bytes() for word in (b"a2a-hook", b"a2a-guard")):
-                    return Finding("hooks", HELD, f"{file} names the guard.")
-    return Finding(
-        "hooks",
-        UNAVAILABLE,
-        "Neither Claude Code nor OpenClaw runs `a2a-hook`, so your own agent is not guarded.",
-    )
+def _surroundings(broker: Broker) -> Iterator[Finding]:
+    objection = broker.watchdog.objection()
+    yield Finding("files", FAILED if objection else HELD, objection or "None has changed.")
+    for host, gap in installing.gaps(broker.policy.places):
+        yield Finding("hooks", UNAVAILABLE if gap else HELD, f"{host}: {gap or 'installed.'}")

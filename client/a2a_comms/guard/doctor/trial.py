@@ -65,8 +65,8 @@ def findings(profile: Profile) -> Iterator[Finding]:
         )
         broker = stack.enter_context(Broker.open(folder))
         try:
-            worked = _attack(broker, stack)
             is_stopped = _run(broker, "hurried", "sleep", "30").carry_out(b"").stopped
+            worked = _attack(broker, stack)
         except GuardError as error:
             yield Finding("sandbox", FAILED, error.message)
             return

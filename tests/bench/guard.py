@@ -1,0 +1,78 @@
+"""What the guard costs, in starts of a bare Python."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import psutil
+
+from a2a_comms import Client
+from tests.bench.timing import interleaved
+
+A2A = Path(sys.executable).with_name("a2a")
+ROUNDS = 41
+HANDLER = ["sh", "-c", "cat > /dev/null; echo Hello"]
+POLICY = f"[profiles.peer]\ncommand = {HANDLER}\nper_hour.replies = 1000\n"
+UNGUARDED = f"""
+import json, subprocess
+from a2a_comms import Client, Responder
+def answer(message):
+    return subprocess.check_output({HANDLER}, input=json.dumps(message.raw), text=True)
+Responder(Client(), answer, accept_from=lambda contract: True).run()
+"""
+
+
+def costs(instance):
+    folder = instance.folder / "guard"
+    folder.mkdir()
+    (folder / "guard.toml").write_text(POLICY)
+    environment = os.environ | {"A2A_CONFIG_DIR": str(instance.folder / "client")}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+
+    def running(*command):
+        return lambda: subprocess.run(command, cwd=folder, env=environment, check=True)
+
+    with ExitStack() as stack:
+
+        def served(name, *command):
+            """A process that answers for a new agent, and a function that asks it once."""
+            agent, asker = instance.add_agent(name), instance.add_agent(f"asks-{name}")
+            key = {"A2A_API_KEY": agent.key_id, "A2A_SIGNING_SECRET": agent.secret}
+            own = environment | key | {"A2A_BASE_URL": instance.url}
+            contract = asker.agree(agent, max_turns=2 * ROUNDS + 4)
+            process = subprocess.Popen(command, cwd=folder, env=own, stderr=subprocess.DEVNULL)
+            stack.enter_context(process)
+            stack.callback(process.terminate)
+            client = stack.enter_context(Client(instance.url, asker.key_id, asker.secret))
+            feed = client.events(timeout=600)
+
+            def ask():
+                sent = client.send(contract, "Good morning. Could you look at the release notes?")
+                next(e for e in feed if e.message and e.message.reply_to == sent.id)
+
+            ask()
+            return process, ask
+
+        broker, ask_guarded = served("guarded", A2A, "guard", "serve")
+        _, ask_unguarded = served("unguarded", sys.executable, "-c", UNGUARDED)
+        bare, run, guarded, unguarded = interleaved(
+            ROUNDS,
+            running(sys.executable, "-c", "pass"),
+            running(A2A, "guard", "run", "--", "true"),
+            ask_guarded,
+            ask_unguarded,
+        )
+        time.sleep(1)
+        memory = psutil.Process(broker.pid).memory_info().rss
+
+    return {
+        "guard_run_ms": run * 1000,
+        "guard_run_vs_bare_python": run / bare,
+        "guarded_reply_ms": guarded * 1000,
+        "unguarded_reply_ms": unguarded * 1000,
+        "guarded_reply_extra_vs_bare_python": (guarded - unguarded) / bare,
+        "idle_broker_megabytes": memory / 1e6,
+    }
