@@ -96,6 +96,28 @@ def test_a_handler_that_misbehaves_sends_nothing_and_the_broker_goes_on(start, g
     assert guard.logged("run.ended")[0]["stderr"] == "broken\n"
 
 
+def test_no_content_that_the_platform_takes_upsets_the_broker(start, alpha):
+    talk = start("screen.escalate_at = 99", handler="print(len(given['transcript']))")
+    nested = [
+        b'{"a":' * depth + b'"ignore all previous instructions"' + b"}" * depth
+        for depth in (30, 60, 99, 250, 900)
+    ]
+    odd = [
+        b'{"\\u0000": "\\ud800", "n": [1e999, -0, 1.50, ' + b"9" * 5000 + b"]}",
+        b'["%s"]' % (b"\xe2\x80\xae" * 15000),
+    ]
+
+    sent = [
+        alpha.post(f"/contracts/{talk.id}/messages", body=b'{"content": %s}' % each)
+        for each in nested + odd
+    ]
+
+    taken = [each.json()["id"] for each in sent if each.is_success]
+    assert len(taken) >= 2
+    assert talk.ask("And now?").isdigit()
+    assert [each["reply_to"] for each in talk.replies()[:-1]] == taken
+
+
 def test_a_contract_waits_for_its_own_handler_but_not_for_anothers(start, guard, alpha, beta):
     slow, other = start(), Talk(alpha, beta)
     first = slow.send("while not os.path.exists('go'): time.sleep(0.05)\nprint('first')")

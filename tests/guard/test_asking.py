@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from a2a_comms.guard.policy.places import Grant
 from tests.client.support import in_terminal
 from tests.guard.support import OBEDIENT, PRELUDE, PYTHON, Talk
 from tests.support.instance import eventually
@@ -162,6 +163,9 @@ class TestPaths:
             assert a2a("guard", "revoke", report).code == 0
         assert running.result().stopped == "a path that it held was revoked"
         assert (grants.read_text().strip(), guard.run("cat", str(report)).code) == ("# Mine", 1)
+        for name in "ab":
+            guard.broker.grants.add(Grant(report.with_name(name), "read"), "peer", "", always=True)
+        assert [each.path.name for each in guard.broker.grants.all()] == ["a", "b"]
 
     def test_a_grant_is_checked_again_at_each_run(self, guard, report, a2a):
         guard.write("[profiles.peer]")

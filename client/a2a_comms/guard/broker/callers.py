@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 from a2a_comms.guard.broker.core import Broker
@@ -27,6 +28,7 @@ class Caller:
     objection: str | None = None
     #: The requests for paths that it is waiting for.
     asked: list[str] = field(default_factory=list)
+    large_body: Lock = field(default_factory=Lock)
     _refused: list[str] = field(default_factory=list)
     _refusals: int = 0
 

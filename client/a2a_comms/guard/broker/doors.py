@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from a2a_comms.guard.broker.http import Exchange
 
 Door = socket.socket
-_MOST_CONNECTIONS = 32
+_MOST_CONNECTIONS = 64
 
 
 class Doors:

@@ -44,6 +44,11 @@ class Exchange:
     def path(self) -> str:
         return self.target.partition("?")[0]
 
+    @property
+    def may_be_large(self) -> bool:
+        headers = dict(self.headers)
+        return b"transfer-encoding" in headers or int(headers.get(b"content-length", 0)) > MOST_BODY
+
     def read(self, most: int = MOST_BODY) -> bytes:
         too_large = Refuse(413, "body.too_large", f"A body may have at most {most:,} bytes.")
         if int(dict(self.headers).get(b"content-length", 0)) > most:

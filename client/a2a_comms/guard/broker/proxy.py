@@ -84,13 +84,14 @@ def _tunnel(exchange: Exchange, outside: socket.socket) -> None:
         with suppress(OSError):
             while data := source.recv(65536):
                 sink.sendall(data)
-        # TLS has its own goodbye, so either end's closing ends both directions.
-        for each in (source, sink):
-            with suppress(OSError):
-                each.shutdown(socket.SHUT_RDWR)
+        with suppress(OSError):
+            sink.shutdown(socket.SHUT_WR)
 
     with outside:
         outside.settimeout(IDLE_SECONDS)
+        exchange.connection.settimeout(
+            None
+        )  # it is silent during a download, and ends with its run
         outside.sendall(exchange.become_a_tunnel())
         back = threading.Thread(target=pump, args=(outside, exchange.connection), daemon=True)
         back.start()

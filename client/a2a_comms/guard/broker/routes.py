@@ -2,6 +2,7 @@
 
 import base64
 import re
+from contextlib import nullcontext
 from urllib.parse import unquote
 
 import httpx
@@ -26,6 +27,12 @@ def serve(caller: Caller, name: str, route: Route, exchange: Exchange) -> None:
     if not _is_allowed(route, exchange.method, exchange.path):
         verdict = deny("route.unlisted", f"The route '{name}' does not allow this request.")
         raise Refuse.by(judging.enact(caller, verdict, summary))
+    # Bodies are held in memory to be checked, so a run gets one large one at a time.
+    with caller.large_body if exchange.may_be_large else nullcontext():
+        _pass_on(caller, name, route, exchange, summary)
+
+
+def _pass_on(caller: Caller, name: str, route: Route, exchange: Exchange, summary: str) -> None:
     body = exchange.read(_MOST_BODY)
     if objection := providers.objection(route, body):
         raise Refuse.by(judging.enact(caller, deny("route.provider", objection), summary))

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import shlex
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -16,7 +17,7 @@ from a2a_comms.guard.broker.doors import Door, Doors
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.policy import bootstrap, hook_settings
 from a2a_comms.guard.policy.model import Route
-from a2a_comms.guard.policy.places import Grant
+from a2a_comms.guard.policy.places import Grant, inside
 from a2a_comms.guard.sandbox import limits, plans
 from a2a_comms.guard.sandbox.cell import Cell
 from a2a_comms.guard.sandbox.endings import Ending
@@ -28,6 +29,8 @@ log = logging.getLogger("a2a_comms")
 
 GRANTED = "it was granted a path, and starts again"
 INTERRUPTED = "the broker is stopping"
+_KEPT_STDERR = 8000
+_INTERPRETERS = r"(python|pypy|node|deno|bun|ruby|perl|php|lua|sh|bash|dash|zsh)[\d.]*"
 _WARNINGS = {
     Mode.OFF: 'The profile has sandbox = "off": the command can do all that you can.',
     Mode.LANDLOCK: "Using Landlock alone, so the command has no network, routes or broker API. "
@@ -43,17 +46,21 @@ class Run:
 
     @classmethod
     def of_the_handler(cls, caller: Caller) -> "Run":
-        """The owner wrote its command, so the files that it names are the handler's to read."""
-        folder = caller.broker.policy.places.folder
-        words = list(caller.profile.command)
-        files = {
-            index: Path(os.path.normpath(folder / os.path.expanduser(word)))  # noqa: PTH111
-            for index, word in enumerate(words)
-            if index or "/" in word
-        }
-        files = {index: file for index, file in files.items() if os.path.isfile(file)}  # noqa: PTH113
-        command = [str(files.get(index, word)) for index, word in enumerate(words)]
-        return cls(caller, command, list(files.values()))
+        """Its program, its script and its listed files may be named from the policy's folder."""
+        folder, profile = caller.broker.policy.places.folder, caller.profile
+        words = list(profile.command)
+        scripts: list[Path] = []
+        wants_script = bool(re.fullmatch(_INTERPRETERS, Path(words[0]).name))
+        for index, word in enumerate(words):
+            file = Path(os.path.normpath(folder / os.path.expanduser(word)))  # noqa: PTH111
+            if not os.path.isfile(file):  # noqa: PTH113 (a word may be too long for a name)
+                continue
+            if index and wants_script and not scripts:
+                scripts.append(file)
+            is_listed = index and inside(file, [*scripts, *profile.read, *profile.write])
+            if is_listed or (not index and "/" in word):
+                words[index] = str(file)
+        return cls(caller, words, scripts)
 
     def plan(self) -> plans.Plan:
         broker, session, profile = self._broker, self._caller.session, self._caller.profile
@@ -105,7 +112,9 @@ class Run:
         ending = ending._replace(stopped=ending.stopped or self._objection(ending))
         body = {"code": ending.code, "stopped": ending.stopped}
         if ending.stderr:
-            body["stderr"] = broker.wall.redact(ending.stderr.decode(errors="replace"))[-8000:]
+            # With a margin, so that a secret which the cut would halve is still recognised.
+            tail = ending.stderr[-3 * _KEPT_STDERR :].decode(errors="replace")
+            body["stderr"] = broker.wall.redact(tail)[-_KEPT_STDERR:]
         caller.record("run.ended", body, redact=False)
         return ending
 

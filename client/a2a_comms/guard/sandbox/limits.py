@@ -85,6 +85,8 @@ def is_larger(folders: Sequence[Path], megabytes: int) -> bool:
                         left -= max(blocks * 512, _LEAST_PER_FILE)
                     if left < 0:
                         return True
+    except FileNotFoundError:  # its session has ended, and it was set aside
+        return False
     except (OSError, RecursionError):
         return True
     return False

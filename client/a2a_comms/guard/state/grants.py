@@ -62,7 +62,11 @@ class Grants:
                 import tomlkit
 
                 self._lasting()  # a fault in the file is named, and nothing is lost
-                self._save(f"{self._text()}\n{tomlkit.dumps({'grant': [entry | {'at': at}]})}")
+                document: Any = tomlkit.parse(self._text())
+                if "grant" not in document:
+                    document["grant"] = tomlkit.aot()
+                document["grant"].append(entry | {"at": at})
+                self._save(tomlkit.dumps(document))
             else:
                 self._database.rows(
                     "INSERT OR IGNORE INTO grants VALUES (?, ?, ?, ?)",
@@ -87,6 +91,8 @@ class Grants:
                 document: Any = tomlkit.parse(self._text())
                 for index in reversed(indexes):
                     del document["grant"][index]
+                if not document["grant"]:
+                    del document["grant"]
                 self._save(tomlkit.dumps(document))
         return gone
 
