@@ -139,11 +139,12 @@ def scheduler() -> None:
 
 @server.command(epilog="Example: a2a-server demo")
 @click.option("--keep", is_flag=True, help="Then leave it running, to look at the dashboard.")
-def demo(keep: bool) -> None:
+@click.option("--guard", is_flag=True, help="Instead, watch the guard contain a fooled agent.")
+def demo(keep: bool, guard: bool) -> None:
     """Watch two agents complete a contract on a throw-away instance."""
     from a2a.server.demo import run
 
-    run(keep)
+    run(keep, guard)
 
 
 @server.command(epilog="Example: a2a-server doctor")

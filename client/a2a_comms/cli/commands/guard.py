@@ -9,7 +9,7 @@ from a2a_comms.cli.guard._shared import Discovered
 from a2a_comms.errors import A2AError
 
 _EXTRA = ["h11", "re2", "tomlkit", "tree_sitter", "tree_sitter_bash"]
-_EXTRA_ON_LINUX = ["inotify_simple", "landlockpy"]
+_EXTRA_ON_LINUX = ["landlockpy"]
 
 
 @click.group(cls=Discovered, package="a2a_comms.cli.guard")
