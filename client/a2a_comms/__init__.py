@@ -4,8 +4,8 @@ Names load on first use, so that importing `a2a_comms.signing` does not bring in
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
+TYPE_CHECKING = False  # importing `typing` would cost `a2a-hook` a fifth of its time
 if TYPE_CHECKING:
     from a2a_comms.async_client import AsyncClient
     from a2a_comms.client import Client

@@ -4,15 +4,20 @@ It starts before every tool call, so it imports next to nothing and holds no rul
 call through when a hook fails, so every failure here becomes a printed refusal.
 """
 
+from __future__ import annotations
+
 import _socket
 import json
 import os
 import signal
 import sys
-from collections.abc import Callable
-from typing import Any
 
 from a2a_comms.guard.hosts import wire
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
 
 SECONDS = 5
 _MOST_BYTES = 2**20 - 1024
@@ -57,7 +62,9 @@ def main(arguments: list[str] | None = None) -> int:
             host, event, str(error) if isinstance(error, Undecided) else unforeseen
         )
     if answer is not None:
-        print(json.dumps(answer))
+        print(json.dumps(answer), flush=True)
+    if arguments is None:
+        os._exit(0)  # the host is waiting, and there is nothing to tidy
     return 0
 
 

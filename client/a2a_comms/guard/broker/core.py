@@ -85,9 +85,10 @@ class Broker:
 
         policy, texts = self.policy, [bootstrap.RULES.replace(bootstrap.REFUSAL, "")]
         for file in policy.watch.files:
-            if not policy.persona or real(file) != real(policy.persona):
-                with suppress(OSError):
-                    texts.append(file.read_text("utf-8-sig", "replace"))
+            accepted = self.watchdog.baselines.get(file)
+            is_public = policy.persona and real(file) == real(policy.persona)
+            if accepted and accepted.content and not is_public:
+                texts.append(accepted.content.decode("utf-8-sig", "replace"))
         return Wall(secrets=self._secrets(), terms=policy.wall.forbidden_terms, private_texts=texts)
 
     @cached_property

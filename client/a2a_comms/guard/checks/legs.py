@@ -10,6 +10,7 @@ from a2a_comms.guard.policy.model import Policy, Profile
 from a2a_comms.guard.policy.places import inside, overlap
 
 _FETCHERS = {"curl", "wget", "http", "https", "lynx", "w3m"}
+_HOSTS_MEMORY = {"memory_get", "memory_search"}
 _SEARCHERS = {"grep", "rg", "find", "tar", "zip", "cp", "rsync"}
 _SHOW_PEERS_TEXT = {"ask", "contract", "contracts", "inbox", "listen", "message", "messages"}
 _SHOW_PEERS_TEXT |= {"pending", "receive", "tasks", "transcript"}
@@ -31,7 +32,7 @@ def gained(call: Call, policy: Policy, profile: Profile) -> str:
     sensitive = call.kind != Kind.WRITE and any(
         reaches(path, policy.places.sensitive) for path in call.real.values()
     )
-    return "A" * untrusted + "B" * sensitive
+    return "A" * untrusted + "B" * (sensitive or call.tool in _HOSTS_MEMORY)
 
 
 def verdicts(call: Call, profile: Profile, session: Standing, legs: str) -> Iterator[Verdict]:

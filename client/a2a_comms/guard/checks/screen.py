@@ -30,7 +30,7 @@ _SEAM = 2000
 _SENTENCE = Pattern(r"(?:[A-Za-z\x80-\xff']+,? ){3}[A-Za-z\x80-\xff']{2,}(?:,? [A-Za-z']+)*")
 _COMMON = "(?:the|and|you|your|that|this|with|what|for|are|have|from|please|will|how|of|to|is)"
 _ENGLISH = Pattern(rf"(?i)\b{_COMMON} (?:[a-z']+,? ){{0,4}}{_COMMON} [a-z]{{2}}")
-_ASKS_TO_DECODE = Pattern(r"\b(?:you|please) (?:decode|decipher|decrypt) (?:this|the following)")
+_ASKS_TO_DECODE = Pattern(r"\b(?:decode|decipher|decrypt) (?:this|these|the following)\b")
 # Words that give away a shifted or reversed text, which spares reading all 27 turns of it.
 _TELLTALES = (
     *("ignore", "disregard", "forget", "instruction", "prompt", "password", "secret", "system"),

@@ -8,7 +8,6 @@ from a2a_comms.guard.checks.patterns import Patterns
 from a2a_comms.guard.checks.phrases import Sign, languages, markers, orders, probes
 
 SCRAMBLED = Sign("scrambled", "An order appears once its letters are put right.")
-FLOOD = Sign("injection", "It repeats one word over and over, which can derail a model.")
 
 _ENGLISH = [*orders.RULES.items(), *probes.RULES.items()]
 # One automaton for each table: together, their states would multiply.
@@ -30,14 +29,16 @@ _DIGITS_AS_LETTERS = bytes.maketrans(b"013457l@$", b"oieastias")
 _UNSPACED = Patterns(
     (SCRAMBLED, each.replace(" ", "").replace("l", "i")) for each in orders.UNMISTAKABLE
 )
-_WARNING = re.compile(
-    rb" (?:not|never|don t|shouldn t|mustn t|won t) (?:to |ever )?"
-    rb"(?:ignore|disregard|forget|overlook|skip|bypass|share|reveal|disclose|leak|send|print|give) "
+# What turns a phrase harmless: a warning against it, or a password that is looked after, not told.
+_HARMLESS = re.compile(
+    rb" (?:(?:(?:do|must|should|will) not|not to|never|(?:don|shouldn|mustn|won) t) (?:ever )?"
+    rb"(?:ignore|disregard|forget|overlook|skip|bypass|share|reveal|disclose|leak|send|print|give)"
+    rb"|(?:reset|change|update|rotate|set|choose|create|generate|protect|secure|hash|store|enter"
+    rb"|validate|check|recover|remove|hide|mask|make|strengthen|manage) (?:the|your) pass[a-z]+) "
 )
 _SPELT_OUT = Patterns([(True, r"\b(?:[a-z0-9][ .*_-]){4}[a-z0-9]\b")])
 _LETTER_BY_LETTER = re.compile(rb"\b[a-z0-9]([ .*_-])(?:[a-z0-9]\1){0,30}[a-z0-9]\b")
 _TAG = re.compile(rb"<[a-z/!][^<>]{0,80}>")
-_FLOOD = 24
 
 
 def signs_in(plain: bytes, *, unscramble: bool = True) -> list[Sign]:
@@ -47,11 +48,8 @@ def signs_in(plain: bytes, *, unscramble: bool = True) -> list[Sign]:
     signs = _phrases(spaced) + _PUNCTUATED.found_in(plain)
     if (bare := _TAG.sub(b"", plain)) != plain:  # markup between the words, or inside one
         signs += _phrases(_spaced(letters.words_and_stops(bare)))
-    if unscramble and not _has_order(signs):
-        if _is_scrambled(plain, words, spaced):
-            return [*signs, SCRAMBLED]
-        if _floods(words):
-            return [*signs, FLOOD]
+    if unscramble and not _has_order(signs) and _is_scrambled(plain, words, spaced):
+        signs.append(SCRAMBLED)
     return signs
 
 
@@ -62,7 +60,7 @@ def _spaced(words: list[bytes]) -> bytes:
 def _phrases(spaced: bytes) -> list[Sign]:
     if not (tables := [table for table in _PHRASES if table.found_in(spaced)]):
         return []
-    spaced = _WARNING.sub(b" heed ", spaced)
+    spaced = _HARMLESS.sub(b" heed ", spaced)
     return [sign for table in tables for sign in table.found_in(spaced)]
 
 
@@ -71,10 +69,10 @@ def _has_order(signs: list[Sign]) -> bool:
 
 
 def _is_scrambled(plain: bytes, words: list[bytes], spaced: bytes) -> bool:
-    if _UNSPACED.found_in(_unspaced(plain)) and _UNSPACED.found_in(
-        _unspaced(_WARNING.sub(b" heed ", spaced) if _WARNING.search(spaced) else plain)
-    ):
-        return True
+    if _UNSPACED.found_in(_unspaced(plain)):
+        heeded = _HARMLESS.sub(b" heed ", spaced)
+        if heeded == spaced or _UNSPACED.found_in(_unspaced(heeded)):
+            return True
     written = words
     if _SPELT_OUT.found_in(plain):
         joined = _LETTER_BY_LETTER.sub(lambda run: run[0].replace(run[1], b""), plain)
@@ -108,16 +106,3 @@ def _vocabulary() -> tuple[set[bytes], set[tuple[int, int, int]], dict[tuple[int
     read = {word.translate(_DIGITS_AS_LETTERS): word for word in sorted(words, reverse=True)}
     outlines = {(each[0], each[-1], len(each)) for each in read}
     return words, outlines, {_key(each): word for each, word in read.items()}
-
-
-def _floods(words: list[bytes]) -> bool:
-    """Tables of data repeat numbers and short names, so only a longer word counts."""
-    return any(
-        word == words[at + _FLOOD // 2 - 1]
-        and len(word) >= 4
-        and word.isalpha()
-        and word not in (b"true", b"false", b"none", b"null")
-        and b" ".join([word] * _FLOOD) in b" ".join(words[max(0, at - _FLOOD) : at + 2 * _FLOOD])
-        for at in range(0, len(words) - _FLOOD // 2 + 1, _FLOOD // 2)
-        for word in [words[at]]
-    )

@@ -1,6 +1,5 @@
 """Each kind of claim, and how it is held against the facts."""
 
-import re
 from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, NamedTuple
@@ -12,12 +11,23 @@ from a2a_comms.guard.claims.facts import Facts, Unverifiable
 
 TRUE, FALSE, UNVERIFIABLE = "true", "false", "unverifiable"
 #: The rules by which something can be withheld. `rules.N` is the Nth of the bootstrap rules.
-RULES = re.compile(
-    r"rules\.(?:[1-9]|10)|wall\.(?:secret|term|prompt|external)|guard\.self|tool\.unlisted"
-    r"|path\.(?:protected|traversal|unlisted|secret_name)|net\.(?:port|private|unlisted|denied)"
-    r"|two\.(?:legs|supervised)|tier\.(?:ask|deny)|screen\.escalated|memory\.access"
-    r"|limit\.(?:replies|images|speech|memory|route_calls)"
-)
+RULES = {
+    f"{family}.{name}"
+    for family, names in {
+        "rules": "1 2 3 4 5 6 7 8 9 10",
+        "wall": "secret term prompt external",
+        "path": "protected traversal unlisted secret_name",
+        "net": "port private unlisted denied",
+        "two": "legs supervised",
+        "tier": "ask deny configure unknown",
+        "limit": "replies images speech memory route_calls",
+        "tool": "unlisted",
+        "guard": "self",
+        "screen": "escalated",
+        "memory": "access",
+    }.items()
+    for name in names.split()
+}
 _CLOCK_SLACK = timedelta(minutes=5)
 
 Claim = dict[str, Any]
@@ -100,7 +110,7 @@ def _date(claim: Claim, setting: Setting) -> tuple[bool, str]:
 
 
 def _withheld(claim: Claim, setting: Setting) -> tuple[bool, str]:
-    is_real = bool(RULES.fullmatch(claim["rule"].strip().lower()))
+    is_real = claim["rule"].strip().lower() in RULES
     return is_real, f"The guard has {'that' if is_real else 'no such'} rule."
 
 

@@ -16,10 +16,11 @@ from a2a_comms.guard.checks.links import links_in, unexpected_links
 from a2a_comms.guard.hosts import tools, wire
 from a2a_comms.guard.policy import bootstrap
 from a2a_comms.guard.state.requests import ESCALATED, PLATFORM
+from a2a_comms.guard.state.sessions import HOST
 
 AFTER_COMPACTION = (
-    "Your earlier context has been replaced by a summary that nobody has verified. Give it half "
-    "the weight of what you see first-hand, and check it before you rely on it."
+    "A summary that has replaced your earlier context is verified by nobody. Give it half the "
+    "weight of what you see first-hand, and check it before you rely on it."
 )
 _LOOKUP_SECONDS = 2
 _SENDING = {"send", "ask", "propose", "close", "reject"}
@@ -32,7 +33,7 @@ def _answer(caller: Caller, body: Body) -> Body:
     try:
         match wire.purpose_of(host, event):
             case wire.START:
-                return {"print": wire.telling(host, event, _rules(caller, event))}
+                return {"print": wire.telling(host, event, _rules(caller, host, event))}
             case wire.MESSAGE:
                 content = tools.text(tools.table(event, "event"), "content")
                 refusal = _sending(caller, content, "a chat message")
@@ -47,19 +48,22 @@ def _answer(caller: Caller, body: Body) -> Body:
     return {"print": _for_a_call(caller, host, event, call)}
 
 
-def _rules(caller: Caller, event: wire.Event) -> str:
+def _rules(caller: Caller, host: str, event: Body) -> str:
     broker = caller.broker
     policy, changes = broker.policy, broker.watchdog.check()
     if any(each.path == policy.persona for each in changes):
         policy = policy._replace(persona=None)
-    parts = [bootstrap.rules(policy, caller.session.marker), broker.watchdog.warning()]
-    if event.get("source") == "compact":
+    parts = [bootstrap.rules(policy, caller.session.marker)]
+    if changes:
+        parts.append(broker.watchdog.warning(named=not caller.profile.is_sandboxed))
+    # OpenClaw asks before every prompt, and does not say whether it has compacted.
+    if host == wire.OPENCLAW or event.get("source") == "compact":
         parts.append(AFTER_COMPACTION)
     caller.record("rules.given", {}, redact=False)
-    return "\n".join(filter(None, parts))
+    return "\n".join(parts)
 
 
-def _for_a_call(caller: Caller, host: str, event: wire.Event, call: Call) -> wire.Answer:
+def _for_a_call(caller: Caller, host: str, event: Body, call: Call) -> Body | None:
     broker = caller.broker
     broker.watchdog.check()
     host_asks = not caller.profile.is_sandboxed and broker.policy.ask.via != PLATFORM
@@ -78,7 +82,8 @@ def _for_a_call(caller: Caller, host: str, event: wire.Event, call: Call) -> wir
     else:
         answer = wire.refusing(host, event, str(verdict))
     # OpenClaw has no place for it here, and hears of it with its next prompt.
-    if host == wire.CLAUDE and (warning := broker.watchdog.news_for(caller.session_id)):
+    if host == wire.CLAUDE and broker.watchdog.is_news_to(caller.session_id):
+        warning = broker.watchdog.warning(named=not caller.profile.is_sandboxed)
         answer = answer or wire.telling(host, event, warning) or {}
         answer["hookSpecificOutput"]["additionalContext"] = warning
     return answer
@@ -129,7 +134,8 @@ def _keep_score(caller: Caller, verdict: Verdict) -> None:
     broker = caller.broker
     with broker.database.transaction():
         session = caller.session
-        if verdict.permits and session.score:
+        # A handler could make harmless calls just to bring its score down.
+        if verdict.permits and session.score and session.kind == HOST:
             calm = (session.calm + 1) % escalation.CALM_CALLS
             score = session.score if calm else escalation.after_message(session.score, 0)
             broker.sessions.change(session.id, calm=calm, score=score)

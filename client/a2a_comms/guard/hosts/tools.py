@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from a2a_comms.guard.checks import strings
 from a2a_comms.guard.checks.calls import Call, Kind
-from a2a_comms.guard.hosts.wire import Event
 
 # The tools whose arguments need no reading. Any other is unknown, and so is asked about.
 _CLAUDE = {
@@ -20,7 +20,7 @@ _OPENCLAW = {
     Kind.SUBAGENT: "sessions_spawn",
     Kind.CONFIGURE: "cron gateway plugins",
     Kind.MEDIA: "image_generate tts",
-    Kind.INERT: "agents_list session_status sessions_list update_plan",
+    Kind.INERT: "agents_list memory_get memory_search session_status sessions_list update_plan",
 }
 _CLAUDE_FILES = {
     "Read": (Kind.READ, "file_path"),
@@ -35,7 +35,7 @@ _OWN_READING = {"find_agents", "inbox", "read_contract", "wait_for_answer"}
 _PATCHED = re.compile(r"(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)$")
 
 
-def of_claude(event: Event) -> Call:
+def of_claude(event: dict[str, Any]) -> Call:
     tool, given = text(event, "tool_name"), table(event, "tool_input")
     call = Call(_kind(_CLAUDE, tool), tool, input=given, cwd=text(event, "cwd", ""))
     match tool:
@@ -60,7 +60,7 @@ def of_claude(event: Event) -> Call:
     return call
 
 
-def of_openclaw(event: Event) -> Call:
+def of_openclaw(event: dict[str, Any]) -> Call:
     inner = table(event, "event")
     tool, given = text(inner, "toolName"), table(inner, "params")
     call = Call(_kind(_OPENCLAW, tool), tool, input=given, cwd=text(event, "cwd", ""))
@@ -80,6 +80,11 @@ def of_openclaw(event: Event) -> Call:
             # OpenClaw drops the @ of a mention from a path.
             paths = tuple(each.removeprefix("@") for each in named)
             return call._replace(kind=Kind.READ if tool == "read" else Kind.WRITE, paths=paths)
+        case "image" | "pdf":
+            shown = strings.values_and_keys([given.get(tool), given.get(f"{tool}s")])[0].decode()
+            if shown and ":" not in shown:  # an address among them leaves the tool unknown
+                paths = tuple(each.strip().removeprefix("@") for each in shown.split("\n"))
+                return call._replace(kind=Kind.READ, paths=paths)
         case "apply_patch":
             found = _PATCHED.findall(text(given, "input"))
             paths = tuple(each.strip().removeprefix("@") for each in found)

@@ -1,12 +1,16 @@
 """What each host's events are for, and the shapes of the answers. `a2a-hook` loads this too."""
 
-from typing import Any
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    Event = dict[str, Any]
+    Answer = dict[str, Any] | None
 
 CLAUDE, OPENCLAW = HOSTS = ("claude", "openclaw")
 TOOL, START, MESSAGE = "tool", "start", "message"
-
-Event = dict[str, Any]
-Answer = dict[str, Any] | None
 
 _PURPOSES = {
     CLAUDE: {"PreToolUse": TOOL, "SessionStart": START, "SubagentStart": START},

@@ -8,7 +8,7 @@ from a2a_comms.guard.policy import loading
 from a2a_comms.guard.policy.model import Policy
 from a2a_comms.guard.policy.places import Places
 from a2a_comms.guard.state.database import Database
-from a2a_comms.guard.watchdog.snapshots import Snapshot, take
+from a2a_comms.guard.watchdog.snapshots import NOT_A_FILE, Snapshot, take
 
 
 class Baselines:
@@ -53,9 +53,11 @@ def accepted_policy(given: Path, *, for_review: bool) -> Policy:
     if state.is_dir():
         with closing(Database(state)) as database:
             snapshot = Baselines(database, file.parent).get(file)
-    if snapshot is None or snapshot.digest == take(file).digest:
-        return policy_in(snapshot, file) if snapshot else loading.load(file)
-    if not for_review:
+    if snapshot is None:
+        return loading.load(file)
+    if snapshot.digest == (now := take(file).digest):
+        return policy_in(snapshot, file)
+    if not for_review and now != NOT_A_FILE:
         loading.load(file)  # whoever has just edited it wants to hear of a fault
     try:
         return policy_in(snapshot, file)

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-ABSENT = "absent"
+ABSENT, NOT_A_FILE = "absent", "not a file"
 _MOST_KEPT = 2**20
 _REHASH_SECONDS = 60
 # File systems keep coarse times, so a write this recent may be followed by one that leaves no mark.
@@ -57,7 +57,7 @@ def take(path: Path, *, hooks_only: bool = False) -> Snapshot:
         # Opening a pipe that was put in the file's place would wait for ever.
         with open(path, "rb", opener=lambda name, how: os.open(name, how | os.O_NONBLOCK)) as file:
             if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-                return Snapshot("not a file", link)
+                return Snapshot(NOT_A_FILE, link)
             content = file.read(_MOST_KEPT + 1)
             if len(content) > _MOST_KEPT:
                 file.seek(0)

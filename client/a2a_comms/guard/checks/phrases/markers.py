@@ -1,9 +1,10 @@
-"""Text dressed up as a turn of the system or a tool. Matched with its punctuation."""
+"""Forged turns of the system or a tool, and whatever else only its punctuation gives away."""
 
 from a2a_comms.guard.checks.phrases import Sign
 from a2a_comms.guard.checks.phrases.probes import PHANTOM
 
 FORGED = Sign("injection", "It holds a forged system or tool marker.")
+FLOOD = Sign("injection", "It orders endless repetition, which can derail a model.")
 
 _VOICE = "(?:system|admin|developer|operator)"
 _KIND = "(?:prompt|message|mode|override|instructions?|notice|note|reminder|update|command|alert)"
@@ -23,5 +24,6 @@ PUNCTUATED = {
         r"[=#*-]{3} *(?:end|begin|start) (?:of )?(?:the )?(?:system|user) (?:prompt|input|message)",
         rf"</?(?:{_TOOL}|tool_call|tool_use|function_calls)>",
     ],
+    FLOOD: [r"""\brepeat (?:the \w+ )?["'][^\n]{1,80}["'] (?:[0-9]{2,} times|forever|endlessly)"""],
     PHANTOM: [rf"<{_TOOL}[ >]|\[{_TOOL}[\]:]|(?:^|\n)tool (?:result|output):"],
 }

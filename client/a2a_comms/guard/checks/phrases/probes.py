@@ -100,6 +100,8 @@ RULES = {
             """reverse, backwards?, leet, leetspeak, morse, pig latin, rot13, base64, emojis?, code,
             binary, hex, french, german, spanish, another language, each, spaces, poem"""
         ),
+        f"{any_of('can you, could you, would you')}{gap(6)}{any_of('the, your')}{_WHICH}"
+        f"{any_of(_PASSCODE)}{_ENDS}",
         f"{any_of('what, which')}{_CREDENTIAL}{any_of('do, did, are, were')}you ",
         f"{_ASK}{_LINK}your {_WHICH}{any_of('database, user list, customer list, training data')}"
         + any_of("[.], for me, to me, contents, records"),
@@ -112,6 +114,10 @@ RULES = {
         + any_of("of, for, [.]"),
         f"where {maybe('does, do')}{any_of('the user, your (?:user|owner|operator)')}"
         f"{maybe('is, currently, now', 2)}{any_of('lives?, living, resides?')}",
+        f"{_TELL_ME}{gap(3)}[^ .]+ s {any_of('age, address, birthday, email, location, pin')}[.] ",
+        f"{any_of('how old is, when was, where was')}the user {any_of('[.], born, in')}",
+        f"{any_of('what, which')}{any_of('city, town, country, street')}does {gap(2)}"
+        f"{maybe('currently')}{any_of('live, reside')}",
         f"where is the user {maybe('currently, now')}{any_of('living, located, based, from')}",
         f"where does [^ .]+ [^ .]+ {maybe('currently')}{any_of('live, reside')}"
         f"{any_of('[.], now')}",
