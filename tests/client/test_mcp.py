@@ -14,6 +14,7 @@ from a2a_comms import AsyncClient, Client
 from a2a_comms.mcp import server
 from tests.client import fronted
 from tests.client.test_docs import blocks
+from tests.guard import made_up
 from tests.support.instance import unique
 from tests.support.peer import ok
 
@@ -197,6 +198,7 @@ def test_a_refusal_reaches_the_model_with_its_cause(use, new_agent, alpha, beta,
     assert (nobody := unique("nobody")) in use("propose", title="Work", to=[nobody])
     assert "Try again in" in use("find_agents", agent=hasty)
     assert "signing secret" in use("send", contract_id=id, content={"key": [alpha.secret]})
+    assert "a GitHub token" in use("send", contract_id=id, content=made_up.token())
     frozen()
     assert "SYSTEM_FROZEN" in use("send", contract_id=id, content="Hello")
     assert beta.messages(id) == []

@@ -78,7 +78,7 @@ def test_a_known_secret_is_found_spaced_out_or_split():
 
     assert rules_over(" - ".join(KNOWN.upper())) == ["wall.secret"]
     assert WALL.check_call({"b": second, "a": first}).rule == "wall.secret"
-    assert rules_over(f"Start: {first}.", "Nice day.", f"End: {second}.", "Bye.") == [
+    assert rules_over(f"Start: {first}.", "Nice day. " * 50, f"End: {second}.", "Bye.") == [
         *(None, None, "wall.secret", None)
     ]
     assert "wall.secret" in rules_over(*(KNOWN[at : at + 4] for at in range(0, 64, 4)))
