@@ -5,12 +5,11 @@ import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from tests.guard.support import OBEDIENT, Talk
-
 from a2a_comms import guard as package
 from a2a_comms.guard.claims import checking, facts, kinds
 from a2a_comms.guard.state import playgrounds
 from tests.guard.hooked import OPERATOR
+from tests.guard.support import OBEDIENT, Talk
 from tests.support.instance import eventually
 
 POLICY = f"""

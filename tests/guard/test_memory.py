@@ -1,7 +1,6 @@
 import json
 
 import pytest
-from tests.guard.support import OBEDIENT, Talk
 
 from a2a_comms.guard.broker.http import Refuse
 from a2a_comms.guard.errors import GuardError
@@ -10,6 +9,7 @@ from a2a_comms.guard.memory.store import Store
 from a2a_comms.guard.state.sessions import CONTRACT
 from tests.guard import made_up
 from tests.guard.hooked import OPERATOR, bash, claude
+from tests.guard.support import OBEDIENT, Talk
 
 INTEREST = {"type": "interest", "topic": "operating systems", "confidence": "high"}
 POLICY = f"""

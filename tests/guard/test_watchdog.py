@@ -5,12 +5,12 @@ import shutil
 from pathlib import Path
 
 import pytest
-from tests.guard.support import Talk
 
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.watchdog import snapshots
 from tests.client.support import in_terminal
 from tests.guard.hooked import OPERATOR, bash, context, printed, tool_event
+from tests.guard.support import Talk
 from tests.support.instance import eventually
 
 POLICY = f"""
