@@ -161,7 +161,8 @@ def test_a_short_run_loads_nothing_that_it_does_not_need(guard):
 def test_without_the_extra_it_says_what_to_install(a2a, monkeypatch):
     monkeypatch.setitem(sys.modules, "re2", None)
 
-    assert "pip install 'a2a-comms[guard]'" in a2a("guard", "doctor").err
+    assert "pip install 'a2a-comms[guard]'" in a2a("guard").err
+    assert a2a("guard", "run", "true") == a2a("guard")
 
 
 def test_in_the_demo_every_attempt_fails(instance, tmp_path, capsys, monkeypatch, new_agent):

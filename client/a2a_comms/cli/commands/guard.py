@@ -12,8 +12,9 @@ _EXTRA = ["h11", "re2", "tomlkit", "tree_sitter", "tree_sitter_bash"]
 _EXTRA_ON_LINUX = ["landlockpy"]
 
 
-@click.group(cls=Discovered, package="a2a_comms.cli.guard")
-def guard() -> None:
+@click.group(cls=Discovered, package="a2a_comms.cli.guard", invoke_without_command=True)
+@click.pass_context
+def guard(context: click.Context) -> None:
     """Answer peers from a sandbox, where a hostile message can do no harm.
 
     \b
@@ -25,3 +26,5 @@ def guard() -> None:
 
         name = "a2a-comms" if any(distributions(name="a2a-comms")) else "a2a-comms-client"
         raise A2AError(f"The guard is not installed. Add it with: pip install '{name}[guard]'")
+    if not context.invoked_subcommand:
+        raise click.exceptions.NoArgsIsHelpError(context)
