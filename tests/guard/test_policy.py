@@ -27,7 +27,7 @@ HANDLER = '[profiles.peer]\ncommand = ["cat"]\n'
         ('[profiles.a]\nroutes = ["modl"]\n[routes.model]\nupstream = "https://a.example"\nallow = []', 2, "Did you mean 'model'?"),
         ("[routes.model]\nallow = []", 1, "needs 'upstream'"),
         ('[profiles."../x"]', 1, "not a usable name"),
-        ("version = 2", 1, "from 1 to 1"),
+        ("version = 2", 1, "version must be 1."),
         ('[profiles.a]\nread = ["~"]', 2, "path.protected"),
         ('[profiles.a]\nread = ["."]', 2, "path.protected"),
         ('[profiles.a]\nwrite = ["/usr/share"]', 2, "path.protected"),

@@ -90,7 +90,8 @@ def one_of(*words: str) -> Reader[str]:
 def whole(least: int, most: int = 10**9) -> Reader[int]:
     def read(value: Any, spot: Spot) -> int:
         if type(value) is not int or not least <= value <= most:
-            raise spot.fault(f"must be a whole number from {least} to {most:,}.")
+            span = f"a whole number from {least} to {most:,}" if least < most else least
+            raise spot.fault(f"must be {span}{', without quotes' * isinstance(value, str)}.")
         return value
 
     return read

@@ -54,7 +54,7 @@ def _check_routes(policy: Policy, profile: Profile, spot: Spot) -> None:
 
 
 def _check_sandbox(profile: Profile, spot: Spot) -> None:
-    if profile.tools == "contained" and not profile.is_sandboxed and not profile.is_handler:
+    if profile.tools == "contained" and not profile.is_sandboxed and not profile.model:
         raise spot.at("tools").fault('cannot be "contained" while sandbox is "off".')
     if profile.min_landlock_abi < _SCOPES_ABI and profile.sandbox == "landlock":
         raise spot.at("min_landlock_abi").fault(f"can be below {_SCOPES_ABI} only with bubblewrap.")

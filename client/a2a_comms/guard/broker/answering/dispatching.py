@@ -19,6 +19,7 @@ from a2a_comms.retrying import back_off
 log = logging.getLogger("a2a_comms")
 
 _MOST_AT_ONCE = 8
+_LONGEST_PAUSE = 60  # the owner may have raised a limit meanwhile
 # Another process answers requests by writing to the database, which wakes nobody.
 _LOOK_SECONDS = 0.25
 
@@ -72,7 +73,7 @@ class Dispatcher:
         except Exception as error:
             count = self._setbacks.get(contract_id, (0, 0))[0] + 1
             pause = getattr(error, "retry_after", None) or back_off(count, None)
-            self._setbacks[contract_id] = count, time.monotonic() + pause
+            self._setbacks[contract_id] = count, time.monotonic() + min(pause, _LONGEST_PAUSE)
             if not isinstance(error, A2AError | OSError):
                 log.exception("A message of contract %s failed.", safe_text.one_line(contract_id))
             if count == 1 and not broker.stopping.is_set():
