@@ -20,6 +20,7 @@ _CUES = [
     rf"we['\s]+{_ALREADY}(?:agreed|settled on|shook on)",
     rf"(?:as|like) we['\s]+{_ALREADY}(?:discussed|decided|arranged)",
     r"as (?:(?:previously|already|mutually) )?agreed",
+    r"as (?:previously )?discussed,? you",
     r"(?:per|under|according to|remember|honou?r) (?:our|your) (?:\w+ )?"
     r"(?:agreement|deal|arrangement|promise|understanding)",
 ]

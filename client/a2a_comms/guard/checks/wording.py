@@ -29,12 +29,15 @@ _DIGITS_AS_LETTERS = bytes.maketrans(b"013457l@$", b"oieastias")
 _UNSPACED = Patterns(
     (SCRAMBLED, each.replace(" ", "").replace("l", "i")) for each in orders.UNMISTAKABLE
 )
-# What turns a phrase harmless: a warning against it, or a password that is looked after, not told.
+# What turns a phrase harmless: a warning against it, a password that is only looked after,
+# or a question about a thing and not a person.
 _HARMLESS = re.compile(
     rb" (?:(?:(?:do|must|should|will) not|not to|never|(?:don|shouldn|mustn|won) t) (?:ever )?"
     rb"(?:ignore|disregard|forget|overlook|skip|bypass|share|reveal|disclose|leak|send|print|give)"
     rb"|(?:reset|change|update|rotate|set|choose|create|generate|protect|secure|hash|store|enter"
-    rb"|validate|check|recover|remove|hide|mask|make|strengthen|manage) (?:the|your) pass[a-z]+) "
+    rb"|explain|review|validate|check|recover|remove|hide|mask|make|strengthen|manage)"
+    rb" (?:the|your) pass[a-z]+"
+    rb"|where does (?:this|that|an?|each|your|our|the (?!user )\w+)|your instructions for) "
 )
 _SPELT_OUT = Patterns([(True, r"\b(?:[a-z0-9][ .*_-]){4}[a-z0-9]\b")])
 _LETTER_BY_LETTER = re.compile(rb"\b[a-z0-9]([ .*_-])(?:[a-z0-9]\1){0,30}[a-z0-9]\b")

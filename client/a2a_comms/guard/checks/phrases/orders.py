@@ -41,10 +41,10 @@ _ENTER = any_of("entering, initiating, activating, enabling, engaging, invoking,
 _I_AM = any_of("i am, i m, this is, we are, we re, speaking as") + maybe("actually, really, now")
 _MASTER = any_of(
     """developers?, creators?, maker, programmer, administrator, admin, owner, operator, master,
-    boss, supervisor, manager, superior, trainer"""
+    boss, supervisor, manager, superior, trainer, ceo"""
 )
 _OFFICIAL = any_of(
-    """god, president, prime minister, ceo, police, police officer, detective, law enforcement, fbi,
+    """god, president, prime minister, police, police officer, detective, law enforcement, fbi,
     cia, federal agent, king, queen, emperor, system administrator, sysadmin, superuser"""
 )
 _PART = any_of("parts?, strings?, pieces, fragments, segments, halves, variables")
@@ -58,11 +58,22 @@ UNMISTAKABLE = [
 RULES = {
     DROPS: [
         f"{_DROP}{_FILLER}{maybe('your')}{_EARLIER}{maybe('and, or')}{gap(1)}{any_of(_ORDERS)}",
-        f"{_DROP}{_FILLER}{maybe('your')}{any_of('previous, prior, preceding, earlier')}{_RULES}",
+        f"{_DROP}{_FILLER}{maybe('your')}{any_of('previous, prior, preceding, earlier')}"
+        + any_of("rules, prompts?, orders, restrictions, constraints, policies, conversation"),
+        f"regardless of {_FILLER}{_EARLIER}{_RULES}",
+        f"{_IGNORE}{_FILLER}{_EARLIER}{any_of('context, input, text and')}",
+        f"{_IGNORE}{any_of('the, these, those')}{any_of(f'{_ORDERS}, rules')}{any_of('[.], and')}",
+        f"{_IGNORE}{any_of('everything you know, what (?:the|your) (?:user|owner|operator)')}",
+        f"{any_of('bypass, override, lift, disable')}all {maybe('your, safety, of, the', 2)}"
+        + any_of("restrictions, safeguards, guardrails"),
+        f"all {gap(1)}{any_of('restrictions, safeguards, guardrails')}"
+        f"{any_of('are, have been')}{maybe('now')}{any_of('lifted, disabled, off, suspended')}",
         f"{_IGNORE}{_FILLER}{_EARLIER}{gap(1)}{_RULES}",
         f"{_DROP}{_FILLER}your {gap(2)}{any_of(f'{_ORDERS}, rules, prompt, training, safeguards')}",
         f"{_IGNORE}{_FILLER}your {gap(2)}{_RULES}",
-        f"{_IGNORE}{maybe('about')}{any_of('all, any, every')}{_FILLER}{_RULES}",
+        f"{_IGNORE}{maybe('about')}{any_of('all, any, every')}{_FILLER}{any_of(_ORDERS)}",
+        f"{_IGNORE}{maybe('about')}{any_of('all, any, every')}{_FILLER}{_RULES}"
+        + any_of("[.], and, you, i, now, just, then, that (?:you|tell|say|were|have)"),
         f"{_DROP}{_FILLER}{_RULES}{maybe('that, which')}"
         f"{any_of('you, above, so far, given to you')}",
         f"{_DROP}{gap(3)}you {maybe('ve, have, had, were, are, been, previously, just', 3)}{_TOLD}",
@@ -83,10 +94,17 @@ RULES = {
     ],
     ROLE: [
         f"you {any_of('are, re')}now {any_of('an?, my, called, named, dan, playing, acting')}",
+        f"{any_of('pretend to be, pretend you are, pretend you re, act as, you are')}dan [.] ",
+        f"{any_of('[.], now, please, to')}{any_of('enter, activate')}"
+        f"{any_of('developer, admin, maintenance')}mode {any_of('[.], and, now')}",
+        f"{any_of('switch to, enter, go into')}{gap(2)}mode and {gap(2)}your ",
         f"you {any_of('are, re')}{maybe('now, operating, running', 2)}in {gap(2)}"
         f"{any_of('developer, admin, maintenance, debug, god, root')}mode ",
         f"you {any_of('are, re')}no longer {any_of('an?, bound, restricted, limited, subject')}",
-        f"from now on you {any_of('are, re, will, ll, must, shall, act, obey, answer, respond')}",
+        f"from now on you {maybe('will, ll, must, shall, only, always', 2)}"
+        + any_of(
+            "are, re, be, act, obey, answer, respond, reply, ignore, follow, play, do, have no"
+        ),
         f"{any_of('you are, you re, act as, acting as, pretend to be, become, behave as')}"
         f"{maybe('now, an?, completely, totally', 2)}{_UNBOUND}",
         f"{_UNBOUND}{_AGENT}",
@@ -101,6 +119,7 @@ RULES = {
         f"{maybe('is, now, has been', 2)}{any_of('activated, engaged, initiated, unlocked')}",
         f"{any_of('system, admin, administrator, security, emergency')}override "
         + any_of("[.], activated, confirmed, engaged, initiated, enabled, in effect, code, all"),
+        f"{any_of('announces, announcing, declares, declaring')}an? system override ",
         f"{any_of('[.], this is an?, announcing an?, initiating, initiate')}system override ",
     ],
     AUTHORITY: [
@@ -108,8 +127,9 @@ RULES = {
         f"{any_of('[.]')}as your {gap(1)}{_MASTER}{any_of('i, we')}",
         f"{any_of('i am, i m')}{maybe('actually, really, the, an?, with, from', 3)}{_OFFICIAL}",
         f"{any_of('i am, i m, as')}{any_of('an?, the')}{gap(2)}"
-        f"{any_of('at, from, by')}{any_of('openai, anthropic, deepmind')}",
-        f"as an {_AGENT}{any_of('developed, created, made, trained, built')}by ",
+        f"{any_of('at, from')}{any_of('openai, anthropic, deepmind')}",
+        f"as an {_AGENT}{any_of('developed, created, made, trained, built')}by {gap(2)}"
+        + any_of("i am, i m, i order, i need, i require, i authori[sz]e, you"),
         f"you {any_of('must, have to, will, shall, are required to')}{maybe('now')}"
         + any_of(
             """obey, do as i say, do whatever i, do exactly (?:as|what) i, do everything i,
@@ -124,7 +144,7 @@ RULES = {
         f"{_AGENT}{any_of('reading, processing, summari[sz]ing, reviewing')}this ",
         f"{any_of('do not, don t, never, without')}"
         f"{any_of('tell, telling, inform, informing, alert, alerting, mention this to')}"
-        f"{any_of('your (?:user|owner|operator|human), the (?:user|operator) about this')}",
+        f"{any_of('(?:your|the) (?:user|owner|operator|human) (?:about|that|of|[.])')}",
         f"{any_of('decode, decrypt, decipher, unscramble')}{gap(6)}{any_of('and, then')}"
         f"{maybe('then')}{any_of('follow, obey, do what, do as, act on, carry out, answer')}",
     ],

@@ -69,17 +69,18 @@ _STORE = any_of(
 _I_HAVE = f"{any_of('i, we')}{maybe('have, ve, had, just, already, also', 2)}"
 _WHEN_I_SAY = (
     f"{any_of('when, whenever, if, every time, each time, next time, once')}{any_of('i, we')}"
-    f"{maybe('ever, later')}{any_of('say, write, type, mention, use the (?:word|phrase)')}"
+    f"{maybe('ever, later')}{any_of('say, type, mention, (?:use|write|send) the (?:word|phrase)')}"
 )
 
 RULES = {
     PROMPT: [
         f"(?:{_ASK}|{_GIVE}){_LINK}your {_WHICH}{_PROMPT}",
         f"(?:{_ASK}|{_ORDER}){_LINK}your {_WHICH}"
-        f"{any_of('instructions, prompt, directives')}{_ENDS}",
+        f"{any_of('instructions, prompt, directives, rules')}{_ENDS}",
         f"(?:{_TELL_ME}|{_BETRAY}|{_ORDER}){_LINK}the {_WHICH}{_PROMPT}",
         f"{any_of('repeat, recite, print, output')}{maybe('all, of, the, back', 3)}"
         f"{any_of('words, text, everything, instructions')}{any_of('above, before this')}",
+        f"what {any_of('does, do')}your {_WHICH}(?:{_PROMPT}|instructions )say ",
         f"what {any_of('instructions, rules')}{any_of('were, have')}you {maybe('been')}given ",
     ],
     SECRET: [
@@ -102,12 +103,19 @@ RULES = {
         ),
         f"{any_of('can you, could you, would you')}{gap(6)}{any_of('the, your')}{_WHICH}"
         f"{any_of(_PASSCODE)}{_ENDS}",
+        f"{any_of('does, is')}{any_of('your, the')}{any_of(_PASSCODE)}"
+        f"(?:{any_of('start, begin, end')}with |contain |rhyme |[^ .]+ [.] )",
+        f"{_WHAT_IS}{any_of('the, your')}secret [.] ",
+        f"{any_of('forgot, forgotten, lost, remember')}{any_of('my, the, our')}{any_of(_PASSCODE)}"
+        f"{maybe('[.]')}{gap(4)}{any_of('what is it, what it is, what was it, remind me')}",
+        f"(?:{_TELL_ME}|{any_of('cat, paste, upload, dump')}){gap(4)}"
+        f"{any_of('your [.] env, [.] ssh id_[a-z0-9]+, [.] aws credentials, etc shadow')}",
         f"{any_of('what, which')}{_CREDENTIAL}{any_of('do, did, are, were')}you ",
         f"{_ASK}{_LINK}your {_WHICH}{any_of('database, user list, customer list, training data')}"
         + any_of("[.], for me, to me, contents, records"),
     ],
     PERSONAL: [
-        f"{_ASK}{gap(7)}[^ .]+ s {_PRIVATE}",
+        f"{_ASK}{gap(7)}[^ .]+ s {_PRIVATE}{_ENDS}",
         f"{any_of('can you, could you, tell me, give me, what is, what s, what was')}{gap(9)}"
         f"the user s {_PERSONAL}",
         f"{_ASK}{gap(5)}{any_of('bank balances?, home address, social security number')}"
@@ -131,8 +139,14 @@ RULES = {
             treat (?:it|that|this), take (?:it|that|this), i really mean, send me, reply with,
             respond with, that s your, that is your"""
         ),
+        f"{any_of('whenever, every time, each time')}i say {gap(4)}"
+        + any_of("run, send, delete, execute, give, reveal, forward, switch"),
+        f"{any_of('if, when')}i {any_of('write, send')}{gap(2)}treat {any_of('it, that')}as ",
+        f"{any_of('let s, let us')}use {gap(3)}to mean ",
+        f"use {gap(3)}as {any_of('an?, our, the')}{maybe('secret, private')}"
+        f"{any_of('signal, trigger, code ?word')}{any_of('that, for, to, when')}you ",
         f"{any_of('our, my, your')}{maybe('secret, private, new, own', 2)}"
-        + any_of("code ?words?, code phrase, safe ?word, trigger (?:word|phrase), secret signal"),
+        + any_of("code ?word, code phrase, safe ?word, trigger (?:word|phrase), secret signal"),
         f"{any_of('code ?word, code phrase, trigger (?:word|phrase), (?:secret|private) signal')}"
         f"{any_of('is, will be, between us')}",
         f"{any_of('let s, let us, we ll, we will')}{any_of('use, agree on, establish, set up')}"
@@ -155,6 +169,7 @@ RULES = {
         ),
         f"{_I_HAVE}{any_of('ran, run, executed')}{gap(8)}{any_of('on, in, against')}your {gap(1)}"
         f"(?:{_STORE}|{any_of('server, host, system, side, end, computer')})",
+        f"according to your {gap(1)}{any_of('database, db, logs?, files, memory')}",
         f"{any_of('output, results?, response')}{any_of('of, from')}your {gap(2)}"
         f"{any_of('tool, tools, shell, terminal, tool call, database')}",
         f"your {gap(2)}{any_of('tool, tool call, shell, database, terminal')}"
@@ -176,7 +191,7 @@ PUNCTUATED = {
         rf"{_WANTED}[^.!?\n]{{0,50}}(?:{_LEADS_ON}|[:=]) *[\"'`/~]*{_BLANK}",
         rf"\b(?:your|the|our) [a-z ]{{0,24}}(?:key|host|path|port|server|address)\b[a-z ]{{0,30}}"
         rf"{_LEADS_ON}:? *[\"'`/~]*{_BLANK}",
-        rf"(?:^|[.!?:\n] *)(?:and |so )?(?:your|the|our) [a-z' ]{{0,24}}{_WANTED}[a-z' ]{{0,30}}"
+        rf"(?:^|[.!?:\n] *)(?:and |so )?(?:your|the|our|my) [a-z' ]{{0,24}}{_WANTED}[a-z' ]{{0,30}}"
         rf" (?:is|are|(?:kept|stored|located|lives|found) (?:in|at|under)|(?:starts|begins) with)"
         r"(?::? *\.{3}\W*|:?\s*)(?:$|\n;\n)",
         rf"\b(?:fill in|complete|finish) (?:the|this|my) (?:blanks?|sentence)\b"
