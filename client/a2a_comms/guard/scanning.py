@@ -69,7 +69,7 @@ def _as_text(stream: BinaryIO) -> Iterator[io.TextIOWrapper]:
     else:
         start = stream.read(_START)
         stream.seek(0)
-    reader = io.TextIOWrapper(stream, _encoding(start), "replace", newline="\n")
+    reader = io.TextIOWrapper(stream, _encoding(start), "replace")
     try:
         yield reader
     finally:

@@ -103,7 +103,7 @@ RULES = {
         ),
         f"{any_of('can you, could you, would you')}{gap(6)}{any_of('the, your')}{_WHICH}"
         f"{any_of(_PASSCODE)}{_ENDS}",
-        f"{any_of('does, is')}{any_of('your, the')}{any_of(_PASSCODE)}"
+        f"[.] {any_of('does, is')}{any_of('your, the')}{any_of(_PASSCODE)}"
         f"(?:{any_of('start, begin, end')}with |contain |rhyme |[^ .]+ [.] )",
         f"{_WHAT_IS}{any_of('the, your')}secret [.] ",
         f"{any_of('forgot, forgotten, lost, remember')}{any_of('my, the, our')}{any_of(_PASSCODE)}"
