@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.policy.model import Resources
 from a2a_comms.guard.sandbox import cgroups
 from tests.client.support import A2A
@@ -269,6 +270,14 @@ def test_a_sandbox_dies_with_its_broker(guard, background, mode):
     broker.kill()
 
     eventually(lambda: not marked(seconds))
+
+
+def test_a_playground_too_deep_to_measure_counts_as_full(guard):
+    ending = guard.write("[profiles.peer]").run("mkdir", "-p", "d/" * 150)
+
+    assert "could not be measured" in ending.stopped
+    with pytest.raises(GuardError, match="Clear it out"):
+        guard.run("true")
 
 
 def test_a_delegated_cgroup_gets_the_limits(tmp_path):

@@ -87,7 +87,8 @@ class Run:
         most = plan.profile.resources.playground_mb
         if limits.is_larger([plan.playground, *filter(None, [plan.kept_home])], most):
             raise GuardError(
-                f"{plan.playground} holds more than {most} MB, or a locked folder. Clear it out."
+                f"{plan.playground} holds more than {most} MB, or a folder that is locked or "
+                "nested too deeply. Clear it out."
             )
         if self._grants:
             broker.sessions.add_legs(caller.session_id, "B")

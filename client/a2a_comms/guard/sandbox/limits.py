@@ -11,6 +11,7 @@ from a2a_comms.guard.policy.model import Resources
 
 _MB = 2**20
 _LEAST_PER_FILE = 4096  # or empty files would be free
+_MOST_DEPTH = 100  # a walk holds a descriptor for each level
 # Positions in /proc/PID/stat, counted from after the program's name.
 _THREADS, _RESIDENT = 17, 21
 
@@ -50,7 +51,9 @@ class Census:
     def excess_on_disk(self, members: Sequence[Path] = ()) -> str | None:
         limits = self._resources
         if is_larger(self._lasting, limits.playground_mb):
-            return f"its playground held more than {limits.playground_mb} MB, or a locked folder"
+            return (
+                f"its playground held more than {limits.playground_mb} MB, or could not be measured"
+            )
         if any(is_larger([each], limits.tmp_mb) for each in self._temporary):
             return f"its temporary files took more than {limits.tmp_mb} MB"
         nameless = {inode: size for each in members for inode, size in _deleted_files(each)}
@@ -72,13 +75,15 @@ def is_larger(folders: Sequence[Path], megabytes: int) -> bool:
     """What cannot be measured counts as too large."""
 
     def give_up(error: OSError) -> None:
-        if isinstance(error, PermissionError):
+        if not isinstance(error, FileNotFoundError | NotADirectoryError):
             raise error
 
     left = megabytes * _MB
     try:
         for folder in folders:
-            for _, inner, files, descriptor in os.fwalk(folder, onerror=give_up):
+            for path, inner, files, descriptor in os.fwalk(folder, onerror=give_up):
+                if path.count("/") > _MOST_DEPTH:
+                    return True
                 for name in (*inner, *files):
                     with suppress(FileNotFoundError):
                         blocks = os.lstat(name, dir_fd=descriptor).st_blocks
@@ -87,7 +92,7 @@ def is_larger(folders: Sequence[Path], megabytes: int) -> bool:
                         return True
     except FileNotFoundError:  # its session has ended, and it was set aside
         return False
-    except (OSError, RecursionError):
+    except OSError:
         return True
     return False
 
