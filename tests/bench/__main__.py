@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from a2a.server.parts import allow_many_connections
-from tests.bench import events, footprint, pages, seals, sending, transcripts
+from tests.bench import events, footprint, guard, pages, screen, seals, sending, transcripts
 from tests.bench.load import freezing, growth, overload, soak, throughput, waiters
 from tests.support.instance import Instance
 
@@ -45,6 +45,8 @@ PARTS = {
     "pages": pages.ratios,
     "transcripts": lambda: transcripts.verifying() | on_an_instance(transcripts.serving),
     "seals": lambda: on_an_instance(seals.cost_to_senders, seals.verifying),
+    "guard": lambda: on_an_instance(guard.costs),
+    "screen": screen.figures,
     "soak": soak.ten_minutes,
 }
 AT_LEAST = {
@@ -60,6 +62,9 @@ AT_MOST = {
     "flooded_p99_vs_quiet": 5,
     "switch_refuses_seconds": 1,
     "soak_memory_vs_first_minute": 1.1,
+    "guard_run_vs_bare_python": 20,
+    "guarded_reply_extra_vs_bare_python": 5,
+    "idle_broker_megabytes": 100,
 }
 
 

@@ -7,11 +7,10 @@ import socket
 import subprocess
 import tempfile
 import uuid
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import quantiles
 
-import httpx
 import psutil
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
@@ -19,7 +18,6 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from tests.bench.load import wrk
 from tests.bench.load.fleet import LIMIT, TEXT
 from tests.support.environments import python_with
-from tests.support.instance import eventually
 from tests.support.peer import http, ok
 
 VERSION = {"A2A-Version": "1.0"}
@@ -66,8 +64,8 @@ class Bridge:
 
 
 class Official:
-    def __init__(self, url, process, database):
-        self.url, self._process, self._database = url, process, database
+    def __init__(self, database):
+        self.url, self.workers, self._database = "", [], database
 
     def send_for(self, seconds):
         requests = iter(lambda: wrk.raw("POST", "/rpc", VERSION, send_message()), None)
@@ -78,15 +76,11 @@ class Official:
             return connection.execute("SELECT count(*) FROM tasks").fetchone()[0]
 
     def web(self):
-        server = psutil.Process(self._process.pid)
-        return [server, *server.children(recursive=True)]
+        return self.workers
 
-    def answers(self):
-        with suppress(httpx.TransportError):
-            answer = http.post(f"{self.url}/rpc", content=send_message(), headers=VERSION)
-            assert "TASK_STATE_COMPLETED" in answer.text, answer.text
-            return True
-        return False
+    def check(self):
+        answer = http.post(f"{self.url}/rpc", content=send_message(), headers=VERSION)
+        assert "TASK_STATE_COMPLETED" in answer.text, answer.text
 
 
 @contextmanager
@@ -97,18 +91,26 @@ def official(instance, workers):
     url = "postgresql+asyncpg://{user}:{password}@/peer?host={host}".format(
         **conninfo_to_dict(database)
     )
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
     command = [*python_with("a2a-sdk-1"), "-m", "uvicorn", "peer_server:app"]
-    command += [f"--app-dir={Path(__file__).parent}", f"--port={port}", f"--workers={workers}"]
-    command += ["--loop=uvloop", "--http=httptools", "--no-access-log", "--log-level=warning"]
-    with subprocess.Popen(command, env=os.environ | {"PEER_DATABASE_URL": url}) as process:
-        try:
-            peer = Official(f"http://127.0.0.1:{port}", process, database)
-            eventually(peer.answers, 120)
-            yield peer
-        finally:
-            process.terminate()
+    command += [f"--app-dir={Path(__file__).parent}", "--loop=uvloop", "--http=httptools"]
+    command += ["--no-access-log", "--log-level=warning"]
+    environment, port = os.environ | {"PEER_DATABASE_URL": url}, 0
+    # Each worker has a socket of its own, as ours have. On the one that `--workers` shares, a
+    # single worker can take nearly every connection, and leave a core idle.
+    with ExitStack() as stack:
+        peer = Official(database)
+        for _ in range(workers):
+            listener = socket.create_server(("127.0.0.1", port), reuse_port=True)
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            port, descriptor = stack.enter_context(listener).getsockname()[1], listener.fileno()
+            worker = psutil.Popen(
+                [*command, f"--fd={descriptor}"], env=environment, pass_fds=[descriptor]
+            )
+            stack.enter_context(worker)
+            stack.callback(worker.terminate)
+            peer.url, peer.workers = f"http://127.0.0.1:{port}", [*peer.workers, worker]
+            peer.check()  # so the first makes the table alone
+        yield peer
 
 
 class Floor:
