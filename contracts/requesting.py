@@ -21,7 +21,6 @@ from core.refusals import Code, Refusal
 from core.scopes import acting_as
 from webhooks import feed
 
-_TERMS = ("title", "max_turns", "expires_in_hours", "message_schema")
 _SORTED = orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS
 
 
@@ -120,11 +119,14 @@ def _in_steps(
 
 def _propose(actor: Actor, request: Request) -> tuple[UUID, str | None]:
     """A contract for the request, and the request's checked text."""
-    terms = {name: request.terms[name] for name in _TERMS if request.terms.get(name) is not None}
     # Never the request's text, since a title reaches webhooks.
-    usual = {"title": f"A2A request from {actor.name}", "invitees": [request.to.name]}
+    terms = {
+        "title": f"A2A request from {actor.name}",
+        **request.terms,
+        "invitees": [request.to.name],
+    }
     try:
-        contract, invitees = lifecycle.draw_up(actor, usual | terms)
+        contract, invitees = lifecycle.draw_up(actor, terms)
         # Before any feed is held, since a costly schema can take half a second.
         stored, dialect = contract.message_schema, contract.schema_dialect
         text = sending.drafted({"content": request.content}).content
@@ -177,7 +179,7 @@ def _outcome(
     if fault and requested.refusal == "BAD_DRAFT":
         raise fault
     if requested.refusal:
-        raise _refusal(requested.refusal, json.loads(requested.facts or "{}"))
+        raise _refusal(request, requested.refusal, json.loads(requested.facts or "{}"))
     if requested.earlier:
         return UUID(requested.earlier.split()[1])
     if request.task_id:
@@ -197,8 +199,9 @@ def _outcome(
     return Story(task, [message], requested.turns_remaining, requested.expires_at)
 
 
-def _refusal(code: str, facts: dict[str, Any]) -> Refusal:
-    anew = "Leave out contextId, and a new contract is proposed."
+def _refusal(request: Request, code: str, facts: dict[str, Any]) -> Refusal:
+    ids = "taskId and contextId" if request.task_id else "contextId"
+    anew = f"Leave out {ids}, and a new contract is proposed."
     match code:
         case Code.NOT_FOUND:
             message = f"contextId names no contract that you have with this agent. {anew}"
@@ -207,7 +210,8 @@ def _refusal(code: str, facts: dict[str, Any]) -> Refusal:
             message = f"This context's contract has ended: it is {facts['state']}. {anew}"
             return Refusal(Code.INVALID_STATE, message)
         case Code.MAX_TURNS:
-            message = f"A request needs two free turns of its contract, one for the answer. {anew}"
+            cure = anew if request.contract_id or request.task_id else "Raise max_turns."
+            message = f"A request needs two free turns of its contract, one for the answer. {cure}"
             return Refusal(Code.MAX_TURNS, message)
         case "TASK_ENDED":
             message = (

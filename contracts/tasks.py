@@ -7,7 +7,8 @@ from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, Window
+from django.db.models.functions import RowNumber
 
 from contracts.models import HeldRequest, Message, Task, TaskState
 from contracts.reading import looking
@@ -31,10 +32,6 @@ class Story:
     messages: list[Message]
     turns_remaining: int
     expires_at: datetime
-
-    @property
-    def latest_request(self) -> Message | None:
-        return next((each for each in reversed(self.messages) if each.envelope), None)
 
 
 class Wanted(NamedTuple):
@@ -69,14 +66,21 @@ def own(actor: Actor, agent_id: UUID, task_id: UUID) -> Task:
     return task
 
 
-def story(actor: Actor, agent_id: UUID, task_id: UUID, *, after_turn: int | None = 0) -> Story:
-    """With `after_turn` None, it has only the task's last message."""
+def story(
+    actor: Actor, agent_id: UUID, task_id: UUID, *, after_turn: int = 0, last: int | None = None
+) -> Story:
     with looking(actor):
-        return stories([own(actor, agent_id, task_id)], after_turn)[0]
+        return stories([own(actor, agent_id, task_id)], after_turn=after_turn, last=last)[0]
 
 
 def of_caller(
-    actor: Actor, agent_id: UUID, wanted: Wanted, before: Cursor | None, most: int, *, whole: bool
+    actor: Actor,
+    agent_id: UUID,
+    wanted: Wanted,
+    before: Cursor | None,
+    most: int,
+    *,
+    last: int | None,
 ) -> Listing:
     """Those that changed last come first."""
     rows = _with(actor, agent_id)
@@ -88,17 +92,18 @@ def of_caller(
         rows = rows.filter(updated_at__gte=wanted.changed_since)
     with looking(actor):
         run = newest_first(rows, "updated_at", before, most)
-        return Listing(stories(run.rows, 0 if whole else None), run.older, rows.count())
+        return Listing(stories(run.rows, last=last), run.older, rows.count())
 
 
 def of_agent(actor: Actor, paging: Paging, *, state: str = "", id_prefix: str = "") -> Page[Story]:
-    """The tasks addressed to the actor, oldest first."""
+    """The tasks addressed to the actor, oldest first, each with only its latest request."""
     rows = starting_with(Task.objects.filter(agent_id=actor.own_id), "id", id_prefix)
     if state:
         rows = rows.filter(state=state)
     with looking(actor):
         found = rows.select_related("contract", "caller").order_by("created_at")[paging.span]
-        return Page(stories(list(found), 0), rows.count(), paging.page, paging.per_page)
+        told = stories(list(found), last=1, only_requests=True)
+        return Page(told, rows.count(), paging.page, paging.per_page)
 
 
 def glance(actor: Actor, task_id: UUID) -> Glance:
@@ -112,15 +117,30 @@ def glance(actor: Actor, task_id: UUID) -> Glance:
     return found
 
 
-def stories(tasks: Sequence[Task], after_turn: int | None) -> list[Story]:
-    """Messages are read up to the turn that each row names, so the two agree without a lock."""
+def stories(
+    tasks: Sequence[Task],
+    *,
+    after_turn: int = 0,
+    last: int | None = None,
+    only_requests: bool = False,
+) -> list[Story]:
+    """With the `last` so many of each task's messages, and at least the one that gives its status.
+
+    Messages are read up to the turn that each row names, so the two agree without a lock.
+    """
     told: dict[UUID | None, list[Message]] = defaultdict(list)
     spans = Q(pk__in=[])
     for task in tasks:
-        first = task.last_turn if after_turn is None else max(task.first_turn, after_turn + 1)
+        first = task.last_turn if last == 0 else max(task.first_turn, after_turn + 1)
         turns = first, task.last_turn
         spans |= Q(contract_id=task.contract_id, turn_number__range=turns, task_id=task.id)
-    for message in Message.objects.filter(spans).select_related("sender").order_by("turn_number"):
+    messages = Message.objects.filter(spans)
+    if only_requests:
+        messages = messages.exclude(envelope=None)
+    if last:
+        from_the_end = Window(RowNumber(), partition_by="task_id", order_by="-turn_number")
+        messages = messages.alias(place=from_the_end).filter(place__lte=last)
+    for message in messages.select_related("sender").order_by("turn_number"):
         told[message.task_id].append(message)
     if waiting := [task for task in tasks if task.state == TaskState.SUBMITTED]:
         rows = HeldRequest.objects.filter(contract__in={task.contract_id for task in waiting})

@@ -105,6 +105,11 @@ class Rest(Binding):
 class JsonRpc(Binding):
     _id: Any = None
 
+    def __init__(self, request: HttpRequest) -> None:
+        # All that there is to go by, if the body is too large or cannot be read.
+        takes_a_stream = "text/event-stream" in request.META.get("HTTP_ACCEPT", "")
+        self._seems_a_legacy_stream = takes_a_stream and "HTTP_A2A_VERSION" not in request.META
+
     def read(self, request: HttpRequest, body: bytes) -> Params:
         if request.method != "POST":
             raise Fault(Kind.REQUEST, "JSON-RPC takes only POST.", code=Code.METHOD_NOT_ALLOWED)
@@ -139,7 +144,8 @@ class JsonRpc(Binding):
 
     def refuse(self, refusal: Refusal) -> HttpResponse:
         response = errors.as_rpc(refusal, self._id)
-        if self.is_legacy and self.operation in _STREAMS:
+        is_legacy_stream = self.is_legacy and self.operation in _STREAMS
+        if is_legacy_stream or (self._seems_a_legacy_stream and not self.operation):
             # Given plain JSON, a 0.3 client reports only that the content type is wrong.
             response.content, response["Content-Type"] = self.error_frame(refusal), EVENT_STREAM
         return response

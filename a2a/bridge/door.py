@@ -37,7 +37,7 @@ class Door(Signed):
     async def respond(self, request: HttpRequest, arguments: dict[str, Any]) -> HttpResponse:
         name, _, path = request.path_info.removeprefix("/a2a").removeprefix("/").partition("/")
         self.http, self.agent_name, self.arguments = request, tidy(name), arguments
-        self.binding = JsonRpc() if path == "rpc" else Rest(path)
+        self.binding = JsonRpc(request) if path == "rpc" else Rest(path)
         scheme, _, token = request.META.get("HTTP_AUTHORIZATION", "").strip().partition(" ")
         self.token = token if scheme.lower() == "bearer" else ""
         wants_card = path == cards.PATH and request.method in READS

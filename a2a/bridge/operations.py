@@ -32,6 +32,7 @@ WRITES = (
     "CreateTaskPushNotificationConfig", "DeleteTaskPushNotificationConfig",
 )  # fmt: skip
 
+_TERMS = ("title", "maxTurns", "expiresInHours", "messageSchema")
 _USER = ("ROLE_USER", "USER", "1")  # as 1.0 and 0.3 name it, and its number in protobuf
 _STATES: dict[str, str | None] = {
     **{state_name(state): state for state in TaskState.values},
@@ -88,7 +89,7 @@ async def subscribe_to_task(call: Call) -> HttpResponse:
 
 def get_task(call: Call) -> Object:
     history = call.params.whole("historyLength", 0)
-    return objects.task(tasks.story(*call.task(), after_turn=None if history == 0 else 0), history)
+    return objects.task(tasks.story(*call.task(), last=history), history)
 
 
 def list_tasks(call: Call) -> Object:
@@ -101,9 +102,7 @@ def list_tasks(call: Call) -> Object:
     wanted = tasks.Wanted(
         params.id("contextId"), _STATES[state], params.time("statusTimestampAfter")
     )
-    found = tasks.of_caller(
-        call.actor, call.agent.id, wanted, _cursor(params), size, whole=history != 0
-    )
+    found = tasks.of_caller(call.actor, call.agent.id, wanted, _cursor(params), size, last=history)
     return {
         "tasks": [objects.task(s, history, with_artifacts=with_artifacts) for s in found.stories],
         "nextPageToken": str(found.older or ""),
@@ -178,7 +177,7 @@ def _request(call: Call, configuration: Params) -> requesting.Request:
         metadata=message.inner("metadata").fields or None,
         contract_id=call.contract_id,
         task_id=call.task_id,
-        terms=call.params.inner("metadata").inner("contract").fields,
+        terms=call.params.inner("metadata").inner("contract").those_set(*_TERMS),
         push_config=_push_config(push) if push.fields else None,
     )
 

@@ -23,7 +23,7 @@ class Params:
             name = path or "params"
             raise Fault(Kind.PARAMS, f"{name} must be an object.", field=name)
         self.fields: dict[str, Any] = fields
-        self._prefix = f"{path}." if path else ""
+        self.path, self._prefix = path, f"{path}." if path else ""
 
     def fault(self, name: str, problem: str, kind: Kind = Kind.PARAMS) -> Fault:
         return Fault(kind, f"{self._prefix}{name} {problem}.", field=self._prefix + name)
@@ -33,6 +33,11 @@ class Params:
         if value is None:
             value = self.fields.get(_snake_case(name))
         return None if value == "" else value
+
+    def those_set(self, *names: str) -> dict[str, Any]:
+        """Under their names in snake case."""
+        values = ((name, self.get(name)) for name in names if self.fields)
+        return {_snake_case(name): value for name, value in values if value is not None}
 
     def text(self, name: str) -> str | None:
         value = self.get(name)

@@ -34,7 +34,7 @@ def of(content: str) -> list[Part]:
                 parts = [_part(each, takes_files=True) for each in Params(value).each("parts")]
             except Fault:
                 parts = []
-            if list(map(len, parts)) == [_keys_set(each) for each in given]:
+            if list(map(_keys_set, parts)) == list(map(_keys_set, given)):
                 return parts or [{"data": value}]
     return [{"data": value}]
 
@@ -45,14 +45,17 @@ def _keys_set(part: Any) -> int:
 
 def _part(given: Params, *, takes_files: bool) -> Part:
     kinds = [kind for kind in _KINDS if given.get(kind) is not None]
+    if not kinds and given.fields.get("text") == "":
+        kinds = ["text"]  # as the last piece of a streamed answer often is
     if len(kinds) != 1:
-        raise given.fault("text", "or else one of data, raw and url must be set, and only one")
+        message = f"{given.path} must have exactly one of text, data, raw and url."
+        raise Fault(Kind.PARAMS, message, field=given.path)
     (kind,) = kinds
     if kind in _FILES and not takes_files:
         problem = "is a file, which this platform does not carry. Send text or data"
         raise given.fault(kind, problem, Kind.CONTENT_TYPE)
     part = {
-        kind: given.get(kind) if kind == "data" else given.text(kind),
+        kind: given.get(kind) if kind == "data" else given.text(kind) or "",
         "mediaType": given.text("mediaType"),
         "filename": given.text("filename"),
         "metadata": None if given.get("metadata") is None else given.inner("metadata").fields,

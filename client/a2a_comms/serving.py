@@ -114,9 +114,12 @@ class Desk:
     def _awaits_answer(self, message: Message, rule: Rule | None) -> bool:
         id = message.contract_id
         if message.a2a:
-            if not task_awaits(self._client, message.a2a.task_id, message.id):
+            awaited = _latest_request(self._client, message.a2a.task_id)
+            if awaited is None:
                 return False
-            return not rule or rule(self._just_accepted.get(id) or self._client.contract(id))
+            if awaited == message.id:
+                return not rule or rule(self._just_accepted.get(id) or self._client.contract(id))
+            # Its caller has written again, which does not make this one answered.
         contract = self._client.contract(id)
         if contract.status != "active" or (rule and not rule(contract)):
             return False
@@ -125,9 +128,13 @@ class Desk:
 
 
 def task_awaits(client: Client, task_id: str, message_id: str) -> bool:
-    """Only the platform knows of a cancellation, and whom of the parties a task is for."""
+    return _latest_request(client, task_id) == message_id
+
+
+def _latest_request(client: Client, task_id: str) -> str | None:
+    """None unless the task awaits this agent. Only the platform knows of a cancellation."""
     waiting = client.tasks_page(id_prefix=task_id).data
-    return any(task.request and task.request.id == message_id for task in waiting)
+    return next((task.request.id for task in waiting if task.request), None)
 
 
 def is_answered(

@@ -52,6 +52,10 @@ class Place(NamedTuple):
         return event.seq <= self.seq and event.timestamp <= self.timestamp
 
 
+class CursorInUse(CursorUnusable):
+    """Another process holds it."""
+
+
 class Cursor:
     """One agent's place in its feed at one address, held by one process until `close`."""
 
@@ -62,7 +66,7 @@ class Cursor:
         try:
             self._lock = private_files.lock(self.path, wait=False)
         except BlockingIOError:
-            raise CursorUnusable(
+            raise CursorInUse(
                 f"Another process is following {agent.name}'s feed with the cursor '{name}'. "
                 "Stop it, or give this one a cursor of another name."
             ) from None

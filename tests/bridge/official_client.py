@@ -8,18 +8,11 @@ import sys
 import uuid
 from importlib.metadata import version
 
-import httpx
-from a2a.client import (
-    A2ACardResolver,
-    AuthInterceptor,
-    ClientConfig,
-    ClientFactory,
-    CredentialService,
-)
+from a2a.client import AuthInterceptor, ClientConfig, ClientFactory, CredentialService
 
 from a2a import types
 
-BASE, TOKEN, UNWELCOME_TOKEN, LIMITED_BASE, LIMITED_TOKEN = sys.argv[1:]
+BASE, TOKEN, UNWELCOME_TOKEN, LIMITED_BASE, LIMITED_TOKEN, ADDRESS = sys.argv[1:]
 
 
 class Token(CredentialService):
@@ -30,6 +23,12 @@ class Token(CredentialService):
         return self.token
 
 
+def for_the_card(agent, token):
+    """One is hidden. The other is limited for each address, and other tests use 127.0.0.1."""
+    hidden = {"Authorization": f"Bearer {token}"}
+    return {"headers": hidden if agent == BASE else {"X-Forwarded-For": ADDRESS}}
+
+
 class Current:
     ways = [("JSONRPC", True), ("JSONRPC", False), ("HTTP+JSON", True), ("HTTP+JSON", False)]
 
@@ -37,7 +36,12 @@ class Current:
         from a2a.client import create_client
 
         config = ClientConfig(streaming=streaming, supported_protocol_bindings=[binding])
-        self.client = await create_client(agent, config, [AuthInterceptor(Token(token))])
+        self.client = await create_client(
+            agent,
+            config,
+            [AuthInterceptor(Token(token))],
+            resolver_http_kwargs=for_the_card(agent, token),
+        )
         return self
 
     async def send(self, text, task_id=None):
@@ -68,7 +72,10 @@ class Legacy:
 
     async def connect(self, binding, streaming, agent, token):
         self.client = await ClientFactory.connect(
-            agent, ClientConfig(streaming=streaming), interceptors=[AuthInterceptor(Token(token))]
+            agent,
+            ClientConfig(streaming=streaming),
+            interceptors=[AuthInterceptor(Token(token))],
+            resolver_http_kwargs=for_the_card(agent, token),
         )
         return self
 
@@ -106,22 +113,25 @@ async def cancelled(sdk):
             await sdk.cancel(task_id)
 
 
+async def too_large():
+    sdk = await Sdk().connect("JSONRPC", True, BASE, TOKEN)
+    (error,) = await asyncio.gather(ask(sdk, "x" * 60_000), return_exceptions=True)
+    return str(error)
+
+
 async def twelve():
-    sdk, answers = await Sdk().connect("JSONRPC", False, LIMITED_BASE, LIMITED_TOKEN), []
+    answers = []
     for number in range(12):
+        sdk = await Sdk().connect("JSONRPC", False, LIMITED_BASE, LIMITED_TOKEN)
         await ask(sdk, f"echo {number}")
         answers.append(sdk.said)
     return answers
 
 
 async def main():
-    async with httpx.AsyncClient() as http:
-        # Once, since a card is limited for each address.
-        card = await A2ACardResolver(http, BASE).get_agent_card()
-
     async def each_way(scenario, ways=Sdk.ways, token=TOKEN):
         async def run(way):
-            sdk = await Sdk().connect(*way, card, token)
+            sdk = await Sdk().connect(*way, BASE, token)
             await (ask(sdk, scenario) if isinstance(scenario, str) else scenario(sdk))
             return sdk.state, sdk.said
 
@@ -134,6 +144,7 @@ async def main():
         "continued": each_way(continued),
         "cancelled": each_way(cancelled, streaming),
         "rejected": each_way("echo please", token=UNWELCOME_TOKEN),
+        "too large": too_large(),
         "twelve": twelve(),
     }
     seen = dict(zip(scenarios, await asyncio.gather(*scenarios.values()), strict=True))

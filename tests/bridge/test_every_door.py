@@ -47,7 +47,7 @@ class Mcp(Signed):
         return asyncio.run(self.call("propose", title="A job", to=[self.other.name]))
 
     def send(self, contract, content=FITS):
-        return asyncio.run(self.call("send", contract_id=contract, content=content))
+        return asyncio.run(self.call("send", contract_id=contract, data=content))
 
     async def call(self, tool, **arguments):
         own = self.own

@@ -29,7 +29,8 @@ def serve(agent, stopping, awaiting_the_switch):
     """Do what each request's first word says."""
     after = 0
     while not stopping.is_set():
-        page = ok(agent.get(f"/events?after={after}&wait=2"))
+        # Shorter waits would use up the agent's minute. The kill switch ends the last one.
+        page = ok(agent.get(f"/events?after={after}&wait=30"))
         after = page["next"]
         for event in page["data"]:
             if event["event"] == "invitation":
@@ -71,15 +72,16 @@ def test_the_official_sdks_complete_every_kind_of_task(pythons, new_agent, beta,
     with ThreadPoolExecutor(8) as threads:
         try:
             agents = [threads.submit(serve, beta, stopping, awaiting)]
+            [guide] = blocks("docs/bridge.md", "python")
+            environment = {"AGENT_URL": base, "A2A_TOKEN": token(new_agent())}
+            guided = output(threads.submit(run, *pythons["a2a-sdk-1"], "-c", guide, **environment))
+            ok(beta.patch("/agents/me", {"hide_card": True}))
             for name, python in pythons.items():
                 asker, agent = new_agent(**DEFAULT_LIMITS), new_agent(**DEFAULT_LIMITS)
                 agents.append(threads.submit(serve, agent, stopping, awaiting))
                 tokens = token(new_agent()), token(new_agent("unwelcome"))
-                limited = Caller(asker, agent).base, token(asker)
+                limited = Caller(asker, agent).base, token(asker), asker.address
                 runs[name] = threads.submit(run, *python, SCRIPT, base, *tokens, *limited)
-            [guide] = blocks("docs/bridge.md", "python")
-            environment = {"AGENT_URL": base, "A2A_TOKEN": token(new_agent())}
-            guided = output(threads.submit(run, *pythons["a2a-sdk-1"], "-c", guide, **environment))
 
             def is_time_or_too_late():
                 ended = any(each.done() for each in [*agents, *runs.values()])
@@ -95,6 +97,7 @@ def test_the_official_sdks_complete_every_kind_of_task(pythons, new_agent, beta,
     for name, ways in WAYS.items():
         seen = json.loads(output(runs[name]))
         assert [state for state, _ in seen.pop("cancelled")] == ["canceled"] * (ways // 2)
+        assert "BODY_TOO_LARGE: The body is larger" in seen.pop("too large")
         assert seen == {
             "answer": [["completed", "hello"]] * ways,
             "slow": [["completed", "at last"]] * ways,

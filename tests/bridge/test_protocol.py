@@ -2,12 +2,16 @@
 
 import json
 import uuid
+from uuid import UUID
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from a2a.bridge.errors import render_unread, terms_of
+from contracts import tasks
+from core.actors import Actor, Kind
+from core.pages import Paging
 from core.refusals import Code, Refusal
 from tests.bridge.support import AT_ONCE, REST, Caller, fault, message, reply, state
 from tests.support.peer import http, new_address, ok, sign
@@ -176,6 +180,7 @@ def test_parts_and_content_convert_both_ways(caller, alpha, beta):
         ([{"data": [1]}], [1]),
         ([{"data": "word"}], {"parts": [{"data": "word"}]}),
         (mix, {"parts": mix}),
+        ([{"text": "a"}, {"text": ""}], {"parts": [{"text": "a"}, {"text": ""}]}),
     ]:
         task = caller.ask(parts, contextId=contract)
         assert beta.messages(contract)[-1]["content"] == content
@@ -210,6 +215,32 @@ def test_a_request_may_be_written_loosely(caller, alpha, beta):
         "WORKING",
         "application/json",
     )
+
+
+def test_terms_are_read_in_either_spelling_and_cannot_name_the_invitees(caller, alpha, beta, gamma):
+    terms = {"title": "", "maxTurns": 4.0, "message_schema": {"type": "object"}}
+
+    made = alpha.contract(caller.ask(terms=terms | {"invitees": [gamma.name]})["contextId"])
+
+    assert (made["title"], made["max_turns"]) == (f"A2A request from {alpha.name}", 4)
+    assert made["message_schema"] == {"type": "object"}
+    assert {each["agent"]["name"] for each in made["participants"]} == {alpha.name, beta.name}
+
+
+def test_only_as_much_history_is_read_as_is_shown(caller, alpha, beta):
+    contract = alpha.agree(beta)
+    asked = [caller.ask(name, contextId=contract) for name in "ab"]
+    for step in "123":
+        for task, name in zip(asked, "ab", strict=True):
+            reply(beta, task, name + step, "update")
+
+    def texts(stories):
+        return [[json.loads(each.content)["text"] for each in story.messages] for story in stories]
+
+    asker, agent = (Actor(Kind.AGENT, each.name, UUID(each.id)) for each in (alpha, beta))
+    listed = tasks.of_caller(asker, agent.id, tasks.Wanted(), None, 10, last=2)
+    assert texts(listed.stories) == [["b2", "b3"], ["a2", "a3"]]
+    assert texts(tasks.of_agent(agent, Paging(1, 10)).data) == [["a"], ["b"]]
 
 
 @pytest.mark.parametrize("binding", ["rpc", "rest"])

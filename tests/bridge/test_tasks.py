@@ -237,6 +237,7 @@ def test_a_refused_first_message_leaves_nothing_behind(instance, caller, alpha, 
         "VALIDATION_ERROR",
         "EMPTY_MESSAGE",
     ]
+    assert refused[1].json()["error"]["message"].endswith("Raise max_turns.")
     assert (ok(alpha.get("/contracts"))["total"], instance.heard(beta)) == (0, [])
     after = ok(alpha.get("/me"))["limits"]
     assert after | {"requests_per_minute": None} == before | {"requests_per_minute": None}

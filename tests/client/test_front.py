@@ -85,6 +85,7 @@ def test_the_guides_server_answers_as_the_guide_shows(pair, alpha, beta, a2a, ba
 
     words = [beta.name if word == "beta" else word for word in shlex.split(typed)[2:]]
     assert a2a(*words, "--timeout", 60) == (0, shown, "")
+    assert "Another `a2a front` already answers" in a2a(*shlex.split(command)[1:])[2]
     adapter.process.terminate()
     assert adapter.wait() == 0
     assert "not spec-compliant" not in server.err
@@ -173,6 +174,15 @@ def test_a_second_question_is_told_from_the_first(either, front, alpha, beta):
     )
     assert first != second
     assert len({each["task"] for each in either.seen(contract)}) == 1
+
+
+def test_a_request_is_not_lost_because_its_caller_wrote_again(server, front, caller):
+    task = caller.ask("The question")
+    caller.ask("An afterthought", taskId=task["id"])
+
+    front(server.url, "--at-once", 1)
+
+    assert caller.get(task)["artifacts"][0]["parts"] == [{"text": "The question"}]
 
 
 def test_only_the_listed_are_accepted_but_the_owner_can_accept_more(server, front, beta, gamma):

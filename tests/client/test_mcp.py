@@ -71,7 +71,7 @@ def test_a_host_set_up_as_the_guide_says_takes_a_contract_from_proposal_to_close
                 lambda: ok(beta.act("accept", id)), contract_id=id, until="accepted"
             )
             assert accepted["outcome"] == "accepted"
-            sent = await call(host, "send", contract_id=id, content="Hello", message_type="request")
+            sent = await call(host, "send", contract_id=id, text="Hello", message_type="request")
             ok(beta.send(id, {"text": "Thinking"}, message_type="status"))
             answered = await wait_while(
                 lambda: ok(beta.send(id, {"text": "Bonjour"}, reply_to=sent["message_id"])),
@@ -122,7 +122,7 @@ def test_a_peers_words_come_only_as_untrusted_data_and_nothing_in_them_hides(use
     ok(beta.send(active, {"text": f"{words}\nsecond line"}))
     ok(beta.send(active, body := {words: [words]}))
     ok(beta.act("cancel", beta.propose(alpha), {"reason": words}))
-    refusal = use("send", contract_id=active, content={"verdict": "no"})
+    refusal = use("send", contract_id=active, data={"verdict": "no"})
 
     shown = [
         use("find_agents", query=beta.name),
@@ -155,7 +155,7 @@ def test_the_inbox_shows_what_waits_and_a_reply_completes_a_task(use, alpha, bet
     assert [each["contract_id"] for each in inbox["invitations"]] == [invited]
     assert [each["contract_id"] for each in inbox["last_words"]] == [unanswered]
     [request] = inbox["tasks"]
-    use("send", contract_id=request["contract_id"], content="Yes", reply_to=request["message_id"])
+    use("send", contract_id=request["contract_id"], text="Yes", reply_to=request["message_id"])
     assert caller.outcome(task) == ("COMPLETED", [{"text": "Yes"}])
     assert use("reject", contract_id=invited, reason="Busy")["contract"]["status"] == "rejected"
 
@@ -182,9 +182,9 @@ def test_a_long_conversation_comes_in_whole_messages_a_part_at_a_time(use, alpha
     assert texts == [letter * 15_000 for letter in "abc"]
 
 
-@pytest.mark.parametrize("text", ["true", "42", "[urgent] call me"])
+@pytest.mark.parametrize("text", ["null", "[1]", '{"total": 1.10}'])
 def test_text_that_looks_like_json_is_sent_as_text(use, alpha, beta, text):
-    use("send", contract_id=(id := alpha.agree(beta)), content=text)
+    use("send", contract_id=(id := alpha.agree(beta)), text=text)
 
     assert beta.messages(id)[0]["content"] == {"text": text}
 
@@ -197,10 +197,11 @@ def test_a_refusal_reaches_the_model_with_its_cause(use, new_agent, alpha, beta,
     assert "not a valid contract id" in use("accept", contract_id="../agents/me/keys/rotate")
     assert (nobody := unique("nobody")) in use("propose", title="Work", to=[nobody])
     assert "Try again in" in use("find_agents", agent=hasty)
-    assert "signing secret" in use("send", contract_id=id, content={"key": [alpha.secret]})
-    assert "a GitHub token" in use("send", contract_id=id, content=made_up.token())
+    assert "either text or data" in use("send", contract_id=id, text="Hello", data=[1])
+    assert "signing secret" in use("send", contract_id=id, data={"key": [alpha.secret]})
+    assert "a GitHub token" in use("send", contract_id=id, text=made_up.token())
     frozen()
-    assert "SYSTEM_FROZEN" in use("send", contract_id=id, content="Hello")
+    assert "SYSTEM_FROZEN" in use("send", contract_id=id, text="Hello")
     assert beta.messages(id) == []
 
 

@@ -18,6 +18,7 @@ from django.conf import settings
 from a2a.server.backups import envelope, reading
 from a2a_comms import verify_transcript, verify_webhook
 from core.refusals import SetupError
+from tests.bridge.support import Caller, state
 from tests.support.instance import SETTINGS, Instance, eventually, unique
 from tests.support.peer import Peer, code, http, ok
 from tests.support.receiver import Receiver
@@ -70,6 +71,8 @@ def saved(tmp_path_factory):
             for number in range(6):  # enough for several blocks
                 ok(beta.send(contract, [random.Random(number).randbytes(20_000).hex()]))
             webhook = ok(alpha.post("/agents/me/webhook", {"url": receiver.url}))
+            caller = Caller(alpha, beta)
+            held = caller.ask(AWKWARD["text"])
             gone = alpha.with_key(original.json_of("key", "issue", "alpha"))
             ok(alpha.revoke(gone.key_id))
             original.output_of("audit", "verify")
@@ -104,6 +107,9 @@ def test_a_restored_instance_is_the_same_one_as_of_the_snapshot(saved, tmp_path)
         assert beta.messages(saved.contract) == saved.messages
         assert ok(alpha.send(saved.contract, AWKWARD, key="once"))["id"] == saved.messages[0]["id"]
         assert ok(alpha.send(saved.contract))["turn_number"] == len(saved.messages) + 1
+        ok(beta.act("accept", saved.held["contextId"]))
+        task = Caller(alpha, beta, token=saved.caller.token).get(saved.held)
+        assert (state(task), task["history"]) == ("WORKING", saved.held["history"])
         assert code(at(restored, saved.gone).get("/me")) == (401, "KEY_DEACTIVATED")
         assert ok(alpha.get("/events"))["epoch"] != saved.epoch
         ok(alpha.post(f"/agents/me/webhook/{saved.webhook['id']}/test"))

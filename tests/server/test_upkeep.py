@@ -9,6 +9,7 @@ from django.test import override_settings
 
 from a2a.server import logs
 from core import disk
+from tests.bridge.support import Caller
 from tests.support.instance import Instance, eventually
 from tests.support.peer import http, ok
 from tests.support.receiver import Receiver
@@ -143,6 +144,9 @@ def test_rotating_the_encryption_key_leaves_no_secret_under_the_old_one(own):
     alpha, port = own.add_agent("alpha"), urlsplit(own.url).port
     with Receiver() as receiver:
         ok(alpha.post("/agents/me/webhook", {"url": receiver.url}, key="k"))
+        caller = Caller(alpha, own.add_agent("asked"))
+        push = {"taskId": caller.ask()["id"], "id": "p", "url": receiver.url, "token": "s3cret"}
+        caller.result("CreateTaskPushNotificationConfig", **push)
     own.output_of("audit", "verify")
     old_key = own.data.secrets()["encryption_keys"]
     (old_fingerprint,) = own.column("SELECT fingerprint FROM access_encryptionkey")
@@ -160,5 +164,6 @@ def test_rotating_the_encryption_key_leaves_no_secret_under_the_old_one(own):
         stale = f"SELECT 1 FROM {table} each WHERE each::text LIKE %s"
         assert not own.sql(stale, f"%v1:{old_fingerprint}:%"), table
     assert ok(alpha.get("/me"))["name"] == "alpha"
+    assert caller.result("GetTaskPushNotificationConfig", **push) == push
     assert len(own.audit("action", "encryption_key.rotated")) == 1
     own.output_of("audit", "verify")

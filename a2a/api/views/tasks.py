@@ -33,6 +33,5 @@ class Tasks(Signed):
 
 
 def _task(story: tasks.Story) -> dict[str, Any]:
-    request = story.latest_request
-    shown = request and shapes.message(request, story.turns_remaining)
+    shown = shapes.message(story.messages[-1], story.turns_remaining) if story.messages else None
     return shapes.StoredTask.of(story.task) | {"request": shown}

@@ -55,10 +55,12 @@ class Writing:
     async def send(
         self,
         contract_id: ContractId,
-        content: Annotated[
-            str | dict[str, Any] | list[Any],
-            Field(description="Text, or JSON that fits the contract's message_schema."),
-        ],
+        # Apart, since `mcp` parses a string as JSON wherever JSON would do as well.
+        text: Annotated[str | None, Field(description="What to say. Give this or data.")] = None,
+        data: Annotated[
+            dict[str, Any] | list[Any] | None,
+            Field(description="JSON in place of text, to fit the contract's message_schema."),
+        ] = None,
         message_type: Annotated[
             Literal["message", "request", "response", "update", "status"],
             Field(description="A request wants an answer. An update or a status is progress."),
@@ -76,12 +78,14 @@ class Writing:
         It goes to other people's agents, so leave out secrets and whatever your user has not meant
         to share. To get the reply, call wait_for_answer.
         """
+        if bool(text) == bool(data):
+            raise InvalidInput("Give either text or data, and not an empty one.")
         sent = await self._client.send(
             contract_id,
             message_type=message_type,
             reply_to=reply_to or None,
             task_state=task_state,
-            **self._outgoing(content=content),
+            **self._outgoing(content=text or data),
         )
         return results.Sent(
             message_id=sent.id, turn=sent.turn_number, turns_left=sent.turns_remaining

@@ -1,6 +1,6 @@
 """Putting an existing A2A server on the platform."""
 
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 
 import click
 
@@ -50,6 +50,7 @@ def front(
     from a2a_comms.front.local import LocalAgent
     from a2a_comms.listener import Listener
     from a2a_comms.serving import proposed_by
+    from a2a_comms.state import CursorInUse
 
     if accept_anyone and accept_from is not None:
         raise click.UsageError("--accept-anyone cannot go with --accept-from.")
@@ -59,7 +60,14 @@ def front(
         raise InvalidInput("That is the platform's address. Give that of your own A2A server.")
     # Stopping is how it ends, but a run with --once that is stopped has not finished.
     ending = nullcontext() if once else suppress(KeyboardInterrupt)
-    with ending, sigterm_as_interrupt(), local, Listener(client, "front", once=once) as feed:
+    with ending, sigterm_as_interrupt(), local, ExitStack() as held:
+        try:
+            feed = held.enter_context(Listener(client, "front", once=once))
+        except CursorInUse:
+            raise CursorInUse(
+                "Another `a2a front` already answers for this agent. Stop it, or give this "
+                "server an agent of its own with --profile."
+            ) from None
         adapter = Adapter(client, feed, local, accepts, timeout)
         if not (accept_anyone or accept_from):
             output.warn("Without --accept-from, each invitation waits for your `a2a accept`.")
