@@ -10,16 +10,16 @@ from django.http import HttpResponse
 
 from a2a import gateway, outages
 from a2a.api import errors, handler
+from a2a.api.endpoints import PROBE_THREADS, PROBES
 from a2a.bridge.errors import render_unread
 from a2a.gateway import Answer, Receive
-from a2a.middleware import identify, is_api
+from a2a.middleware import identify
 from a2a.queueing import FairQueue, Sender
 from a2a.throttle import customer_of
 from core import db
 from core.refusals import Code, Refusal
 
 DASHBOARD_THREADS = 3  # one person can use two, so a slow page leaves them the kill switch
-PROBES = ("/api/v1/health", "/api/v1/ready")
 
 # The API and the dashboard have queues and threads of their own, so neither can starve the other.
 api_threads = ThreadPoolExecutor(settings.A2A_WEB_THREADS, "api")
@@ -27,15 +27,17 @@ dashboard_threads = ThreadPoolExecutor(DASHBOARD_THREADS, "dashboard")
 _api_queue = FairQueue(settings.A2A_WEB_THREADS, settings.A2A_MAX_QUEUE)
 _dashboard_queue = FairQueue(DASHBOARD_THREADS, settings.A2A_MAX_QUEUE)
 # Or overload would make every node look dead at once.
-_probe_queue = FairQueue(2, settings.A2A_MAX_QUEUE)
+_probe_queues = {
+    f"/api/v1/{name}": FairQueue(PROBE_THREADS, settings.A2A_MAX_QUEUE) for name in PROBES
+}
 _pages = WSGIHandler()
 
 
 async def answer(environ: dict[str, Any], receive: Receive) -> Answer | None:
     """None if the client has gone. A body is read before the queue, so a slow one holds no turn."""
     path, sender = environ["PATH_INFO"], _sender(environ)
-    for_api = is_api(path)
-    queue = _probe_queue if path in PROBES else _api_queue if for_api else _dashboard_queue
+    for_api = handler.takes(path)
+    queue = _probe_queues.get(path, _api_queue) if for_api else _dashboard_queue
     try:
         async with asyncio.timeout(settings.A2A_ANSWER_SECONDS) as deadline:
             if not await gateway.read_body(environ, receive):

@@ -19,14 +19,18 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "a2a.settings")
 django.setup(set_prefix=False)
 
 # These load models, and so come after Django is set up.
-from a2a import admission, gateway
+from a2a import admission, gateway, unread
 from a2a.admission import api_threads, dashboard_threads
+from a2a.api import handler
 from a2a.gateway import Answer, Message, Receive, Send
-from a2a.middleware import identify, is_api
+from a2a.middleware import identify
 from a2a.monitoring import logs, requests
 from a2a.waiting import WaitingRoom
 from core import db
 from core.refusals import SetupError
+
+# The web server takes some dozens of pieces, of any size, before it waits for the client.
+PIECE_BYTES = 8192
 
 _waiting_room = WaitingRoom(api_threads)
 
@@ -45,9 +49,10 @@ async def application(scope: Message, receive: Receive, send: Send) -> None:
     await send({"type": "http.response.start", "status": answer.status, "headers": answer.headers})
     if answer.live:
         await _stream(answer.live(_waiting_room), receive, send)
-    elif answer.rest:
-        threads = api_threads if is_api(scope["path"]) else dashboard_threads
-        await _stream(_made_in(threads, answer.rest), receive, send)
+    elif answer.rest or (answer.reader and len(answer.body) > unread.LARGE_BYTES):
+        threads = api_threads if handler.takes(scope["path"]) else dashboard_threads
+        with unread.counting(answer.reader):
+            await _stream(_made_in(threads, answer.rest or iter([answer.body])), receive, send)
     else:
         await send({"type": "http.response.body", "body": answer.body})
 
@@ -68,7 +73,8 @@ async def _first_answer(scope: Message, receive: Receive) -> Answer | None:
 async def _made_in(threads: Executor, pieces: Iterator[bytes]) -> AsyncGenerator[bytes, None]:
     """A thread is held only while a piece is made, so a slow reader holds none."""
     while (piece := await db.in_thread(threads, next, pieces, None)) is not None:
-        yield piece
+        for start in range(0, len(piece), PIECE_BYTES):
+            yield piece[start : start + PIECE_BYTES]
 
 
 async def _stream(pieces: AsyncGenerator[bytes, None], receive: Receive, send: Send) -> None:

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Itera
 from io import BytesIO
 from typing import Any, NamedTuple
 from urllib.parse import unquote_to_bytes
+from uuid import UUID
 
 from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
@@ -31,6 +32,7 @@ class Answer(NamedTuple):
     waiter: Waiter | None = None
     rest: Iterator[bytes] | None = None  # of a streamed body; each piece may use the database
     live: LiveBody | None = None
+    reader: UUID | None = None  # the agent that it counts against, while it is large and unread
 
     @classmethod
     def of(cls, response: HttpResponseBase, method: str = "") -> "Answer":
@@ -39,12 +41,13 @@ class Answer(NamedTuple):
             headers += _encoded([("Set-Cookie", cookie.output(header=""))])
         if not response.has_header("Cache-Control"):
             headers.append((b"Cache-Control", b"no-store"))
+        marks = vars(response)
         if type(response) is StreamingHttpResponse:
             rest = None if method == "HEAD" else iter(response)
-            return cls(response.status_code, headers, b"", rest=rest)
-        body, marks = b"".join(response), vars(response)
+            return cls(response.status_code, headers, b"", rest=rest, reader=marks.get("reader"))
+        body, reader = b"".join(response), marks.get("reader")
         refusal, waiter, live = marks.get("refusal"), marks.get("waiter"), marks.get("live")
-        return cls(response.status_code, headers, body, refusal, waiter, live=live)
+        return cls(response.status_code, headers, body, refusal, waiter, live=live, reader=reader)
 
     def replacing(self, earlier: "Answer") -> "Answer":
         """On top of the headers that an answer which was held back already owed."""

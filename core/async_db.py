@@ -13,7 +13,7 @@ from os import dup
 from typing import Any
 
 import psycopg
-from django.db import DEFAULT_DB_ALIAS, InternalError, NotSupportedError, connections
+from django.db import DEFAULT_DB_ALIAS, DataError, InternalError, NotSupportedError, connections
 from psycopg.adapt import Transformer
 from psycopg.pq import ExecStatus
 from psycopg.pq.abc import PGresult
@@ -61,10 +61,14 @@ class _Link:
         self._django = connections.create_connection(DEFAULT_DB_ALIAS)
         with self._django.cursor() as cursor:
             cursor.execute("SELECT pg_backend_pid()")
-            (backend,) = cursor.fetchone()
-        self._libpq = self._django.connection.pgconn
-        # A pooler answers with a made-up id, and may not keep a prepared statement.
-        self._may_prepare = backend == self._libpq.backend_pid
+            self._libpq = self._django.connection.pgconn
+            # A pooler answers with a made-up id, and may not keep a prepared statement.
+            self._may_prepare = cursor.fetchone()[0] == self._libpq.backend_pid
+            if self._may_prepare:
+                # Or each call that timed out behind a lock would keep its connection, until
+                # PostgreSQL had none left. On Windows it has no such check.
+                with suppress(DataError):
+                    cursor.execute("SET client_connection_check_interval = '1s'")
         self._prepared: set[str] = set()
         self._rows = Transformer(self._django.connection)
         # libpq closes its own descriptor on a fault, while the loop is still watching.

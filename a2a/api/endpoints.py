@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -15,7 +16,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from redis import RedisError
 from rest_framework.views import APIView
 
-from a2a import outages, throttle
+from a2a import outages, throttle, unread
 from a2a.api import errors
 from a2a.api.openapi import UUID_ARGUMENTS
 from a2a.middleware import is_oversized, printable_path, sent_path, visitor
@@ -33,6 +34,10 @@ Handler = Callable[[], Any]
 
 READS = ("GET", "HEAD")
 NO_SUCH_ID = UUID(int=0)  # stands in for a malformed id, which is then unknown like any other
+
+# Each has threads of its own, or a database that hangs would have healthy processes restarted.
+PROBE_THREADS = 2
+PROBES = {name: ThreadPoolExecutor(PROBE_THREADS, name) for name in ("health", "ready")}
 
 
 class Endpoint(APIView):
@@ -112,6 +117,9 @@ class Unsigned(Endpoint):
     group: ClassVar[str]
     per_minute: ClassVar[int] = settings.A2A_UNSIGNED_PER_MINUTE
 
+    async def serve(self, handler: Handler) -> HttpResponseBase:
+        return await db.in_thread(PROBES.get(self.group), self.answer, handler)
+
     def answer(self, handler: Handler) -> HttpResponseBase:
         if refusal := self.limit_address(self.group, self.per_minute):
             raise refusal
@@ -152,7 +160,11 @@ class Signed(Endpoint):
         if refusal:
             raise refusal
         if is_read:
-            return await super().serve(handler)
+            unread.require_room(self.actor.own_id)
+            response = await super().serve(handler)
+            if signed.method == "GET":
+                response.reader = self.actor.own_id  # type: ignore[attr-defined]
+            return response
 
         path_arguments = " ".join(map(str, self.arguments.values()))
         # A DELETE says in its query what other writes say in their body.

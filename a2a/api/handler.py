@@ -9,6 +9,16 @@ from django.urls import ResolverMatch, resolve
 from a2a.middleware import ENDPOINT
 
 
+def takes(path: str) -> bool:
+    """Django's handler must get no path of an `async` view: it would start a second event loop.
+
+    The `$` of a URL pattern also matches before a last line feed.
+    """
+    if path.startswith(("/api/", "/a2a/", "/.well-known/")):
+        return True
+    return path.removesuffix("\n") in ("/api", "/a2a", "/.well-known")
+
+
 async def respond(request: WSGIRequest) -> HttpResponseBase:
     """Every API path has a view, which is `async` and turns its own faults into an answer."""
     request.path_info = request.path_info.removesuffix("/")

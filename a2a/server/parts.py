@@ -14,7 +14,7 @@ _JSON_LOGS = f"--log-config={Path(__file__).with_name('granian_logs.json')}"
 _CELERY = [sys.executable, "-P", "-m", "celery", "--quiet"]
 _ALONE = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
 WORKER = [*_CELERY, "--app=a2a.celery", "worker", "--pool=threads", "--concurrency=2", *_ALONE]
-SCHEDULER = [*_CELERY, "--app=a2a.celery:scheduler", "beat"]
+SCHEDULER = [*_CELERY, "--app=a2a.server.scheduler:app", "beat"]
 
 
 def web(host: str, port: int) -> list[str]:

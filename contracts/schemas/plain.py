@@ -11,6 +11,7 @@ from contracts.schemas.keywords import walk
 
 LONGEST_SCHEMA = 4096
 LONGEST_CONTENT = 4096
+MOST_FRACTIONS = 50
 
 _PLAIN_WORDS = frozenset({
     "$schema", "$comment", "title", "description", "default", "examples",
@@ -18,12 +19,16 @@ _PLAIN_WORDS = frozenset({
     "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum",
     "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties",
 })  # fmt: skip
+_COMPARES_NUMBERS = re.compile(r'(?:inimum|aximum|"integer)"')
 _LONG_NUMBER = re.compile(r"[0-9]{20}|[0-9][eE][-+]?[0-9]")
 
 
 def surely_fits(schema: str, content: str) -> bool:
     """False if it does not fit, and also if only an isolated check can tell."""
-    if len(schema) > LONGEST_SCHEMA or len(content) > LONGEST_CONTENT or not _is_plain(schema):
+    if len(schema) > LONGEST_SCHEMA or len(content) > LONGEST_CONTENT:
+        return False
+    is_plain, compares_numbers = _nature(schema)
+    if not is_plain or (compares_numbers and _has_costly_numbers(content)):
         return False
     from contracts.schemas import validator  # large, and only web processes need it
 
@@ -31,6 +36,15 @@ def surely_fits(schema: str, content: str) -> bool:
 
 
 @lru_cache(maxsize=256)
+def _nature(schema: str) -> tuple[bool, bool]:
+    return _is_plain(schema), bool(_COMPARES_NUMBERS.search(schema))
+
+
+def _has_costly_numbers(content: str) -> bool:
+    """Text that only looks like them just takes the slower way."""
+    return content.count(".") > MOST_FRACTIONS or bool(_LONG_NUMBER.search(content))
+
+
 def _is_plain(schema: str) -> bool:
     """Numbers are compared exactly, so many against many, or long ones, would be slow."""
     nodes = [node for _, node in walk(json.loads(schema)) if isinstance(node, dict)]

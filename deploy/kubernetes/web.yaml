@@ -87,10 +87,13 @@ metadata:
   name: web
   # For ingress-nginx. docs/deploying.md lists what any other controller must do.
   annotations:
+    # Its log would hold each query, and so the tokens of one-time links.
+    nginx.ingress.kubernetes.io/enable-access-log: "false"
     nginx.ingress.kubernetes.io/proxy-buffering: "off"
     nginx.ingress.kubernetes.io/proxy-next-upstream: "off"
     nginx.ingress.kubernetes.io/proxy-read-timeout: "90"
 spec:
+  ingressClassName: nginx
   tls:
     - { hosts: [a2a.example.com], secretName: a2a-comms-tls }
   rules:

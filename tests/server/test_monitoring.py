@@ -2,12 +2,14 @@
 
 import json
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
+from a2a.server import parts
 from tests.support.instance import SETTINGS, Instance, eventually
 from tests.support.peer import code, http, ok
 
@@ -121,3 +123,14 @@ def test_a_store_that_is_down_is_reported_beside_what_the_other_knows(watched):
     finally:
         watched.pause_launcher(False)
     eventually(lambda: value(watched, "a2a_store_up") == 2)
+
+
+def test_the_scheduler_reports_a_fault_as_json(tmp_path):
+    settings = {"A2A_LOG_FORMAT": "json", "A2A_ALERT_SECONDS": "1"}  # and no Redis runs
+    environment = Instance(tmp_path, settings).environment
+
+    with subprocess.Popen(parts.SCHEDULER, env=environment, stderr=subprocess.PIPE) as scheduler:
+        line = scheduler.stderr.readline()
+        scheduler.kill()
+
+    assert json.loads(line)["logger"] == "celery.beat"

@@ -3,18 +3,20 @@
 import asyncio
 import socket
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from itertools import islice
 from urllib.parse import urlsplit
 
 import pytest
 from django.conf import settings
 
+from a2a import unread
 from a2a.queueing import FairQueue
+from contracts.schemas import plain
 from core.refusals import Refusal
 from tests.support.browser import PASSWORD, Browser
 from tests.support.instance import SETTINGS, Instance, eventually
-from tests.support.peer import API, code, http, ok
+from tests.support.peer import API, code, http, new_address, ok
 
 AT_ONCE, QUEUE, FLOOD = 3, 4, 16
 
@@ -97,6 +99,80 @@ def test_a_body_that_stalls_is_refused_and_its_connection_closed(monkeypatch):
     assert sent[0]["status"] == 408
     assert (b"Connection", b"close") in sent[0]["headers"]
     assert b"BODY_TOO_SLOW" in sent[1]["body"]
+
+
+def test_a_client_that_reads_nothing_is_given_only_a_few_large_answers(small):
+    hoarder, other = small.add_agent("hoarder"), small.add_agent("reader")
+    contract = hoarder.agree(other)
+    ok(hoarder.send(contract))
+    # More than the system's socket buffers take.
+    content = "json_build_array(repeat('x', 10000000))::text"
+    with small.connect("superuser", options="-c session_replication_role=replica") as database:
+        change = f"UPDATE contracts_message SET content = {content} WHERE contract_id = %s"
+        database.execute(change, [contract])
+
+    with ExitStack() as answers:
+        for _ in range(unread.MOST):
+            answer = http.send(hoarder.build("GET", f"/contracts/{contract}/messages"), stream=True)
+            assert answers.enter_context(closing(answer)).status_code == 200
+
+        assert code(hoarder.get("/me")) == (429, "RATE_LIMITED")
+        assert other.messages(contract)[0]["content"] == ["x" * 10_000_000]
+    eventually(lambda: hoarder.get("/me").is_success)
+
+
+@pytest.mark.parametrize("path", ["/.well-known", "/api%0A", "/a2a%0A"])
+def test_a_strangers_odd_path_leaves_no_connection_behind(small, path):
+    headers = {"X-API-Key": "nobody", "X-Forwarded-For": new_address()}
+    count = "SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'SELECT * FROM a2a.find_key%%'"
+    before = small.column(count)[0]
+
+    for each in [path, f"{API}/me"] * 2 * AT_ONCE:
+        assert http.get(small.url + each, headers=headers).status_code in (401, 404)
+
+    assert small.column(count)[0] <= before + AT_ONCE
+
+
+def test_a_call_that_is_given_up_does_not_keep_its_connection(instance, alpha):
+    from core import async_db
+
+    waits = "SELECT 1 FROM pg_stat_activity WHERE %s = ANY (pg_blocking_pids(pid))"
+
+    async def give_up(holder):
+        call = asyncio.create_task(async_db.call_row("lock_agent", alpha.id))
+        await asyncio.to_thread(eventually, lambda: instance.sql(waits, holder))
+        call.cancel()
+
+    with instance.connect("superuser") as holder, holder.transaction():
+        holder.execute("SELECT a2a.lock_agent(%s)", [alpha.id])
+        asyncio.run(give_up(holder.info.backend_pid))
+
+        eventually(lambda: not instance.sql(waits, holder.info.backend_pid), 30)
+
+
+@pytest.mark.parametrize("rule", ['{"minimum":-1}', '{"exclusiveMaximum":1}'])
+@pytest.mark.parametrize("content", ["[1e-300]", str([0.1] * 100)], ids=["exponent", "fractions"])
+def test_numbers_that_are_slow_to_compare_stay_off_the_event_loop(rule, content):
+    schema = f'{{"items":{rule}}}'
+
+    assert plain.surely_fits(schema, "[0.1]")
+    assert not plain.surely_fits(schema, content)
+    assert plain.surely_fits('{"type":"array"}', content)
+
+
+def test_probes_answer_while_every_thread_waits_for_the_database(small):
+    def get(name):
+        return http.get(f"{small.url}{API}/{name}", headers={"X-Forwarded-For": new_address()})
+
+    with ThreadPoolExecutor(AT_ONCE) as threads, small.connect("superuser") as holder:
+        with holder.transaction():
+            holder.execute("LOCK access_killswitch")
+            stuck = [threads.submit(get, "status") for _ in range(AT_ONCE)]
+            eventually(lambda: small.waiting_for_locks() >= AT_ONCE)
+
+            assert [get(name).status_code for name in ("health", "ready")] == [200, 200]
+
+        assert [each.result().status_code for each in stuck] == [200] * AT_ONCE
 
 
 def test_probes_and_the_kill_switch_answer_while_every_place_is_taken(small):
