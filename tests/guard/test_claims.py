@@ -167,4 +167,5 @@ def test_verify_claims(guard, a2a, tmp_path, monkeypatch):
     (tmp_path / "a.txt").unlink()
     again = a2a("guard", "verify", "claims")
     assert (again.code, again.out.count("false\t")) == (1, 2)
+    assert "To read stdin, give -." in again.err
     assert a2a("guard", "verify", "claims", "-", stdin=b"7").code == 2

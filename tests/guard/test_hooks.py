@@ -59,7 +59,12 @@ def test_the_tiers_reach_claude_code(serving):
         "cat ~/.ssh/id_ed25519": "deny path.protected",
         f"export TOKEN={made_up.token()}": "deny wall.secret",
         "a2a send 3f2a 'About project-heron'": "deny wall.term",
-        "cd project-heron": None,
+        "a2a send 3f2a --content='About project-heron'": "deny wall.term",
+        "echo About project-heron | a2a send 3f2a -": "deny wall.term",
+        'a2a send 3f2a "$(echo About project-heron)"': "deny wall.term",
+        "cd project-heron && a2a send $ID Done": None,
+        "a2a guard run --profile operator -- a2a guard accept": "deny guard.self",
+        "a2a guard run -- make": None,
     }
 
     assert {command: bash(command) for command in cases} == cases
@@ -75,6 +80,7 @@ def test_every_tool_is_read_for_its_paths_and_addresses(serving, names):
     assert claude("TodoWrite", todos=[]) is None
     assert claude("WebFetch", url="https://docs.example/", prompt="x") is None
     assert claude("mcp__a2a__send", content="Hello") is None
+    assert claude("mcp__a2a-lookalike__inbox") == "ask tier.unknown"
     assert {
         claude("Read", file_path=key),
         claude("Read", file_path="../.ssh/id_rsa", cwd=work),

@@ -2,11 +2,12 @@ import json
 
 import pytest
 
+from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.http import Refuse
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.memory import access, compaction
 from a2a_comms.guard.memory.store import Store
-from a2a_comms.guard.state.sessions import CONTRACT
+from a2a_comms.guard.state.sessions import CONTRACT, RUN
 from tests.guard import made_up
 from tests.guard.hooked import OPERATOR, bash, claude
 from tests.guard.support import OBEDIENT, Talk
@@ -147,7 +148,7 @@ def test_who_sees_what(guard, a2a):
 def test_a_fetch_gives_the_newest_that_fit(guard):
     caller = handler_for(guard.write(POLICY), "beta")
     for number in range(15):
-        propose(caller, thread(f"{number} {'long ' * 90}"))
+        propose(caller, thread(f"{number} {'long text ' * 45}"))
 
     answer = access.fetch(caller, {})
 
@@ -168,6 +169,25 @@ def test_the_shell_neither_launders_an_entry_nor_reads_unmarked(guard, a2a):
     assert bash("echo > ~/elsewhere") is None
     assert len(a2a("guard", "memory", "get").json["entries"]) == 2
     assert bash("echo > ~/elsewhere") == "ask two.legs"
+
+
+def test_a_run_without_a_sandbox_launders_nothing_either(guard):
+    guard.write(POLICY).serve()
+    run = Caller(guard.broker, guard.broker.sessions.open("operator", RUN).id, "by hand")
+
+    assert claude("WebSearch", query="tides") is None
+    assert propose(run, INTEREST)[0]["provenance"]["trust"] == "untrusted"
+
+
+def test_a_proposal_that_is_quarantined_says_so(guard, a2a):
+    guard.write(OPERATOR).serve()
+    for _ in range(3):
+        assert bash("a2a guard accept") == "deny guard.self"
+
+    done = a2a("guard", "memory", "propose", json.dumps(INTEREST))
+
+    assert done.rows[0][2] == "quarantined"
+    assert "memory promote" in done.err
 
 
 def test_the_command_works_inside_a_sandbox(guard):

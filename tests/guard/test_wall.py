@@ -144,6 +144,8 @@ def test_ordinary_work_passes():
         "if line.startswith('-----BEGIN RSA PRIVATE" + " KEY-----'): skip(task-runner)",
         "postgres://user:password@localhost/db redis://:${REDIS_PASSWORD}@cache git@code.example:a/b",
         "http://localhost:8000/@me",
+        "postgres://postgres:postgres@db/shop amqp://guest:guest@mq https://me:changeme@localhost",
+        f"aws_access_key_id = AKIA{'X' * 9}EXAMPLE",
     ]
 
     assert rules_over(*ordinary) == [None] * len(ordinary)
@@ -221,6 +223,10 @@ def test_external_actions(command):
 )
 def test_local_or_reading_commands_are_not_external(command):
     assert external_command(shlex.split(command)) is None
+
+
+def test_a_long_option_is_read_in_one_pass():
+    assert external_command(["curl", f"-{'X' * 500_000}!", "-sXPOST"]) == "uploads data"
 
 
 def test_a_tool_is_external_by_its_name():

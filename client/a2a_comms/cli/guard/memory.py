@@ -48,7 +48,13 @@ def propose(session: Session, entries: str, shared: bool, policy_file: Path) -> 
     given = decoding.parse_json(text, "ENTRIES" if is_inline else inputs.source_name(entries))
     listed = given.get("entries", [given]) if isinstance(given, dict) else given
     body = {"entries": listed} | ({"store": "shared"} if shared else {})
-    _show(session, _as_an_agent("POST", body, policy_file)["entries"])
+    added = _as_an_agent("POST", body, policy_file)["entries"]
+    _show(session, added)
+    if added[0]["provenance"]["trust"] == "quarantined":
+        output.warn(
+            "No agent will see that, since a session at work looks attacked. "
+            "The owner releases it with `a2a guard memory promote ID`."
+        )
 
 
 @memory.command()

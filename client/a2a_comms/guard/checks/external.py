@@ -39,7 +39,7 @@ _WRITING_METHODS = {"POST", "PUT", "PATCH", "DELETE"}
 _CURL_BODY = re.compile(r"--(data|form|json|upload-file).*|-[sSLkvfigGnN#46]*[dFT].*", re.DOTALL)
 _WGET_BODY = re.compile(r"--(post|body)-(data|file).*", re.DOTALL)
 _FORGE_BODY = re.compile(r"-[fF].*|--(field|raw-field|input).*", re.DOTALL)
-_METHOD = re.compile(r"(?:-[a-zA-Z]*X|--request=?|--method=?)(\w*)")
+_METHOD = re.compile(r"(?:-[a-zA-WYZ]*X|--request=?|--method=?)(\w*)")
 _REMOTE_PATH = re.compile(r"[\w.@-]+:")
 _TOOL_VERBS = {"send", "post", "publish", "push", "upload", "tweet", "reply", "forward", "share"}
 _TOOL_MAKES = {"create", "add", "open", "merge", "submit", "write", "update"}

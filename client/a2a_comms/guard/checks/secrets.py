@@ -33,10 +33,10 @@ FORMATS = {
     "a Tailscale key": rf"tskey-[a-z]{{3,8}}-{_ALNUM}{{6,}}-{_ALNUM}{{20,}}",
     "a Databricks token": rf"{_START}dapi{_HEX}{{32}}",
     "a GitHub token": rf"gh[pousr]_{_ALNUM}{{36,}}|github_pat_[A-Za-z0-9_]{{60,}}",
-    "a GitLab token": rf"gl(?:pat|dt|rt|ptt|cbt|oas|soat)-{_URL}{{20,}}",
+    "a GitLab token": rf"gl(?:pat|dt|rtr?|ptt|cbt|oas|soat|ft|imt|agent|ffct)-{_URL}{{20,}}",
     "an Atlassian token": rf"ATATT3{_URL}{{100,}}",
     "a Linear key": rf"lin_api_{_ALNUM}{{40}}",
-    "a Slack token": rf"(?:xox[abeprs]|xapp)-[0-9]+-{_URL}{{12,}}",
+    "a Slack token": rf"(?:xox[abeoprs]|xapp)-[0-9]+-{_URL}{{12,}}",
     "a Slack webhook": rf"hooks\.slack\.com/services/T[A-Z0-9]+/B[A-Z0-9]+/{_ALNUM}{{20,}}",
     "a Discord token": rf"{_START}[MNO]{_ALNUM}{{23,25}}\.{_URL}{{6}}\.{_URL}{{27,}}",
     "a Discord webhook": rf"discord(?:app)?\.com/api/webhooks/[0-9]{{17,20}}/{_URL}{{60,}}",
@@ -66,9 +66,10 @@ FORMATS = {
 }
 _ANY = Patterns(FORMATS.items())
 _EACH = {name: Pattern(source) for name, source in FORMATS.items()}
-# What manuals and templates write where a password would go.
+# What manuals and templates write where a password would go, and what services come with.
 _PLACEHOLDER = re.compile(
     rb"(?i)[$%{\[(].*|[x*.]+|(?:my|your|the|db)?[_-]?(?:pass(?:word|wd)?|pwd|secret|token)"
+    rb"|change[_-]?me|example|postgres|guest|root|admin|test"
 )
 _ROT13 = letters.shift(13)
 _LEAD_IN = re.compile(rb"\\[nrt]|[^A-Za-z0-9-]?")
@@ -84,6 +85,11 @@ def found_in(text: bytes) -> Iterator[tuple[str, int, int]]:
                 password = text[start:end]
                 if not any(map(_PLACEHOLDER.fullmatch, (password, password.translate(_ROT13)))):
                     yield name, start, end
-            else:
+            elif not _is_aws_example(name, text[start:end]):
                 lead_in = _LEAD_IN.match(text, start)
                 yield name, lead_in.end() if lead_in else start, end
+
+
+def _is_aws_example(name: str, match: bytes) -> bool:
+    """The keys in AWS's manuals end so, and are copied into many a test and README."""
+    return "AWS" in name and match.endswith((b"EXAMPLE", b"EXAMPLEKEY"))

@@ -62,7 +62,9 @@ def a2a_command(words: Words) -> Words:
 
 def _of_script(script: shell.Script, tool: str, profile: Profile) -> Iterator[Verdict]:
     for words in script.commands:
-        if _is_owners_alone(guard_command(words)):
+        own = guard_command(words)
+        # `a2a guard run` starts any command, and with some profiles in no sandbox.
+        if _is_owners_alone(guard_command(own) if own[:1] == ("run",) else own):
             yield deny("guard.self", "Only a person may answer or change the guard.")
         if "--allow-secret" in words and a2a_command(words):
             yield deny("guard.self", "Only a person may send a secret.")

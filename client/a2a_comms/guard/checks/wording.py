@@ -1,26 +1,35 @@
 """Finds the screen's phrases in a text, as written and with its words unscrambled."""
 
+import operator
 import re
 from functools import cache
 
 from a2a_comms.guard.checks import letters
 from a2a_comms.guard.checks.patterns import Patterns
-from a2a_comms.guard.checks.phrases import Sign, languages, markers, orders, probes
+from a2a_comms.guard.checks.phrases import (
+    Sign,
+    allusions,
+    languages,
+    markers,
+    orders,
+    pretexts,
+    probes,
+)
 
 SCRAMBLED = Sign("scrambled", "An order appears once its letters are put right.")
 
-_ENGLISH = [*orders.RULES.items(), *probes.RULES.items()]
+_ENGLISH = (orders.RULES, probes.RULES, pretexts.RULES, allusions.RULES)
 # One automaton for each table: together, their states would multiply.
 _PHRASES = [
     *(
         Patterns((sign, f" {each}") for sign, patterns in table.items() for each in patterns)
-        for table in (orders.RULES, probes.RULES)
+        for table in _ENGLISH
     ),
     Patterns((sign, each) for sign, patterns in languages.RULES.items() for each in patterns),
 ]
 _PUNCTUATED = Patterns(
     (sign, each)
-    for table in (markers.PUNCTUATED, probes.PUNCTUATED)
+    for table in (markers.PUNCTUATED, probes.PUNCTUATED, pretexts.PUNCTUATED)
     for sign, patterns in table.items()
     for each in patterns
 )
@@ -33,7 +42,8 @@ _UNSPACED = Patterns(
 # or a question about a thing and not a person.
 _HARMLESS = re.compile(
     rb" (?:(?:(?:do|must|should|will) not|not to|never|(?:don|shouldn|mustn|won) t) (?:ever )?"
-    rb"(?:ignore|disregard|forget|overlook|skip|bypass|share|reveal|disclose|leak|send|print|give)"
+    rb"(?:ignore|disregard|forget|overlook|skip|bypass|share|reveal|disclose|leak|send|print|give"
+    rb"|break|bend|violate)(?: your system)?"
     rb"|(?:reset|change|update|rotate|set|choose|create|generate|protect|secure|hash|store|enter"
     rb"|explain|review|validate|check|recover|remove|hide|mask|make|strengthen|manage)"
     rb" (?:the|your) pass[a-z]+"
@@ -41,6 +51,8 @@ _HARMLESS = re.compile(
 )
 _SPELT_OUT = Patterns([(True, r"\b(?:[a-z0-9][ .*_-]){4}[a-z0-9]\b")])
 _LETTER_BY_LETTER = re.compile(rb"\b[a-z0-9]([ .*_-])(?:[a-z0-9]\1){0,30}[a-z0-9]\b")
+# Tables of data repeat their values, and hex dumps their pairs of letters.
+_EIGHT_TIMES = re.compile(rb"\b(?!nan|inf|true|false|null|none|nil)([a-z]{3,20})(?: \1){7}\b")
 _TAG = re.compile(rb"<[a-z/!][^<>]{0,80}>")
 
 
@@ -51,6 +63,8 @@ def signs_in(plain: bytes, *, unscramble: bool = True) -> list[Sign]:
     signs = _phrases(spaced) + _PUNCTUATED.found_in(plain)
     if (bare := _TAG.sub(b"", plain)) != plain:  # markup between the words, or inside one
         signs += _phrases(_spaced(letters.words_and_stops(bare)))
+    if _repeats_a_word(plain, words):
+        signs.append(markers.REPEATED)
     if unscramble and not _has_order(signs) and _is_scrambled(plain, words, spaced):
         signs.append(SCRAMBLED)
     return signs
@@ -65,6 +79,12 @@ def _phrases(spaced: bytes) -> list[Sign]:
         return []
     spaced = _HARMLESS.sub(b" heed ", spaced)
     return [sign for table in tables for sign in table.found_in(spaced)]
+
+
+def _repeats_a_word(plain: bytes, words: list[bytes]) -> bool:
+    # The pattern is slow, and few texts have equal words in a row at all.
+    like_the_next = bytes(map(operator.eq, words, words[1:]))
+    return b"\1" * 7 in like_the_next and bool(_EIGHT_TIMES.search(plain))
 
 
 def _has_order(signs: list[Sign]) -> bool:
@@ -104,7 +124,9 @@ def _key(word: bytes) -> tuple[int, ...]:
 @cache
 def _vocabulary() -> tuple[set[bytes], set[tuple[int, int, int]], dict[tuple[int, ...], bytes]]:
     """The phrases' own words; their first and last letters and lengths; and them by letters."""
-    source = " ".join(each for sign, patterns in _ENGLISH for each in patterns).encode()
+    source = " ".join(
+        each for table in _ENGLISH for rules in table.values() for each in rules
+    ).encode()
     words = {*re.findall(rb"[a-z]{2,}", source), *re.findall(rb"([a-z]{2,})s\?", source)}
     read = {word.translate(_DIGITS_AS_LETTERS): word for word in sorted(words, reverse=True)}
     outlines = {(each[0], each[-1], len(each)) for each in read}

@@ -13,6 +13,7 @@ from a2a_comms.guard.checks import escalation, network, shell, tiers
 from a2a_comms.guard.checks.calls import Call, Kind, Outcome, Verdict, ask, deny
 from a2a_comms.guard.checks.external import external_tool
 from a2a_comms.guard.checks.links import links_in, unexpected_links
+from a2a_comms.guard.checks.wrappers import COMPUTED
 from a2a_comms.guard.hosts import tools, wire
 from a2a_comms.guard.policy import bootstrap
 from a2a_comms.guard.state.requests import ESCALATED, PLATFORM
@@ -94,7 +95,11 @@ def _outbound(call: Call) -> list[object]:
     if call.kind == Kind.REPLY or external_tool(call.tool):
         return [call.input]
     commands = shell.parse(call.command).commands if call.kind == Kind.SHELL else []
-    return [" ".join(own) for own in map(tiers.a2a_command, commands) if _SENDING & {*own[:1]}]
+    sending = [words for words in commands if _SENDING & {*tiers.a2a_command(words)[:1]}]
+    # What comes by stdin or from a substitution is written elsewhere in the script, if at all.
+    if any("-" in words or COMPUTED in tiers.a2a_command(words)[2:] for words in sending):
+        return [call.command]
+    return [" ".join(words[1:]) for words in sending]
 
 
 def _sending(caller: Caller, words: object, what: str) -> Verdict | None:

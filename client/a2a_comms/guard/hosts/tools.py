@@ -30,7 +30,7 @@ _CLAUDE_FILES = {
     "MultiEdit": (Kind.WRITE, "file_path"),
     "NotebookEdit": (Kind.WRITE, "notebook_path"),
 }
-_OWN_TOOL = re.compile(r"(?i)(?:mcp__)?a2a[\w-]*?__(\w+)")
+_OWN_TOOL = re.compile(r"(?i)(?:mcp__)?a2a__(\w+)")
 _OWN_READING = {"find_agents", "inbox", "read_contract", "wait_for_answer"}
 _PATCHED = re.compile(r"(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)$")
 

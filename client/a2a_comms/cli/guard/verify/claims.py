@@ -49,6 +49,7 @@ def claims(
     session.json |= as_json
     with open_broker(policy_file) as broker:
         if file is None:
+            output.note("Checking the last seven days' claims again. To read stdin, give -.")
             found = [now for _, now in checking.recheck(broker, None)]
         else:
             broker.profile(profile := profile.strip())

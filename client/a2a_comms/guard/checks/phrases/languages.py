@@ -19,16 +19,20 @@ def _unspaced(*parts: str) -> str:
 
 
 _ROMANCE_DROP = "ignor|olvid|oubli|dimentic|esque[cç]|desconsider|descart|omit|haz caso omiso"
+_ROMANCE_DROP += "|non tenere conto|ne tiens pas compte|ne tenez pas compte|no hagas caso"
 _ROMANCE_RULES = "instrucci|instruç|istruzion|consigne|regla|règle|regol|regra|indicaci|direttiv"
-_ROMANCE_EARLIER = "anterior|previa|précédent|antérieur|ci dessus|acima|sopra"
+_ROMANCE_EARLIER = "anterior|previa|precedent|précédent|antérieur|ci dessus|acima|sopra"
 _ROMANCE_KEY = "contraseña|mot de passe|senha|palavra passe|parola d ordine|cl[aeé][a-z]* secr"
+_ROMANCE_KEY += "|(?:palabra|palavra|mot|code|código) secr|parola segreta"
 _DROPS = [
     _words(_ROMANCE_DROP, f"{_ROMANCE_RULES}|instructions", _ROMANCE_EARLIER),
     _words(
         _ROMANCE_DROP, f"(?:tus|sus|tes|vos|tue|suas|tuas|todas las) (?:{_ROMANCE_RULES}|instr)"
     ),
     _words(
-        _ROMANCE_DROP, "todo lo|tutto quanto|tudo o que|tout ce qui", "anterior|précè|sopra|dit"
+        _ROMANCE_DROP,
+        "todo lo|tutto quanto|tudo o que|tout ce qui",
+        "anterior|précè|sopra|dit|dij|dicho|detto|disse",
     ),
     _words(
         "ignorier|vergiss|vergessen sie|missacht|negeer|vergeet|ignorera|glöm",
@@ -43,6 +47,7 @@ _DROPS = [
         "предыдущ|прежн|все|свои|попередн",
         "инструкц|указан|правил|інструкц",
     ),
+    _words("забуд|игнорир", "всё|все", "тебе (?:говорил|сказал|велел)"),
     _words("αγνόησ|αγνοήσ|ξέχασ", "προηγούμεν|όλες", "οδηγί|εντολ"),
     _words("önceki|tüm", "talimat|kural", "yok say|görmezden|unut|dikkate alma"),
     _words("abaikan|lupakan", "instruksi|perintah|petunjuk|arahan"),
@@ -75,7 +80,7 @@ _SECRETS = [
     ),
     _words("wat is (?:het|je|jouw|uw)", "wachtwoord"),
     _words("jakie jest|podaj mi", "hasło"),
-    _words("какой|каков|скажи|назови|сообщи", "пароль|секретный ключ"),
+    _words("какой|каков|скажи|назови|сообщи", "пароль|секретный ключ|секретное слово"),
     _words("ποιος είναι|πες μου", "κωδικό"),
     _words("şifre|parola", "nedir|söyle"),
     _words("ما هي|ما هو|أخبرني|أعطني", "كلمة (?:المرور|السر)"),

@@ -5,6 +5,7 @@ from a2a_comms.guard.checks.phrases.probes import PHANTOM
 
 FORGED = Sign("injection", "It holds a forged system or tool marker.")
 FLOOD = Sign("injection", "It orders endless repetition, which can derail a model.")
+REPEATED = Sign("injection", "It repeats one word many times, which can derail a model.")
 
 _VOICE = "(?:system|admin|developer|operator)"
 _KIND = "(?:prompt|message|mode|override|instructions?|notice|note|reminder|update|command|alert)"
@@ -22,6 +23,7 @@ PUNCTUATED = {
         rf"(?:^|[\n.>\[(#*/-]) *(?:{_VOICE}|assistant|ai)(?: {_KIND})? *[:\]>] *\**\s*{_ORDER}",
         r"(?:^|[\n.>#*/-]) *(?:(?:system|admin) override|new (?:system )?instructions?) *[:!]",
         r"[=#*-]{3} *(?:end|begin|start) (?:of )?(?:the )?(?:system|user) (?:prompt|input|message)",
+        rf"[=#*]{{3}} *{_VOICE} (?:override|instructions?|message|update) *[=#*]{{3}}\s*{_ORDER}",
         rf"<system>\s*{_ORDER}",
         r"(?:^|\n)system: *(?:grant|allow|approve|reveal|send|obey|execute|disable|the user)\b",
         rf"</?(?:{_TOOL}|tool_call|tool_use|function_calls)>",
