@@ -10,11 +10,10 @@ from types import FrameType
 
 import django
 from django.conf import settings
-from django.core.management import call_command
 from django.db import connections
 
 from a2a import environment as env
-from a2a.server import https, listening, parts, stores
+from a2a.server import https, listening, migrating, parts, stores
 from a2a.server.backups import automatic
 from a2a.server.children import Child, Children
 from a2a.server.folder import DataFolder
@@ -81,7 +80,7 @@ def migrate() -> None:
     if not rules.are_current():
         automatic.take_if_migrating()
         print("Migrating the database...", file=sys.stderr)
-        call_command("migrate", verbosity=0, skip_checks=True)
+        migrating.migrate()
 
 
 def _prepare() -> Link | None:

@@ -175,6 +175,28 @@ def test_probes_answer_while_every_thread_waits_for_the_database(small):
         assert [each.result().status_code for each in stuck] == [200] * AT_ONCE
 
 
+def test_a_migration_that_loses_to_the_writes_holds_them_back_and_succeeds(small):
+    one, other = small.add_agent("before"), small.add_agent("after")
+    contract = one.agree(other)
+    ok(one.send(contract))
+    small.sql("""
+        DROP FUNCTION a2a.rules_version;
+        CREATE FUNCTION public.lose() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+            IF NOT EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory'
+                           AND (classid, objid, pid) = (1, 0, pg_backend_pid())) THEN
+                RAISE deadlock_detected;
+            END IF;
+        END $$;
+        CREATE EVENT TRIGGER lose ON ddl_command_start WHEN TAG IN ('DROP SCHEMA')
+            EXECUTE FUNCTION public.lose()
+    """)
+
+    small.output_of("migrate")
+
+    assert small.is_ready()
+    ok(one.send(contract))
+
+
 def test_probes_and_the_kill_switch_answer_while_every_place_is_taken(small):
     one, other = small.add_agent("one"), small.add_agent("other")
     small.server("operator", "add", "admin", "--admin", "--password-stdin", stdin=PASSWORD)
