@@ -12,7 +12,7 @@ from a2a_comms.errors import InvalidInput
 
 # Python can be set to refuse converting integers longer than this to or from text.
 _SAFE_DIGITS = 640
-_LANDMARK = r'(?P<string>"(?:[^"\\]|\\.)*")(?P<colon>\s*:)?|[{}]|(?P<constant>NaN|-?Infinity)'
+_LANDMARK = r'(?P<string>"(?:[^"\\]++|\\.)*+")(?P<colon>\s*:)?|[{}]|(?P<constant>NaN|-?Infinity)'
 
 
 class _Spelled:
@@ -36,13 +36,16 @@ class _Ambiguous(Exception):
     """Python's parser would accept this text, but has to guess at its meaning."""
 
 
-def loads(text: str) -> Any:
-    """Parse `text`, or raise `json.JSONDecodeError` with the line and column of the fault."""
+def loads(text: str, *, long_integers: bool = True) -> Any:
+    """Parse `text`, or raise `json.JSONDecodeError` with the line and column of the fault.
+
+    An integer takes time by the square of its length, so a hostile text gets no `long_integers`.
+    """
     try:
         return json.loads(
             text,
             parse_float=_read_float,
-            parse_int=_read_integer,
+            parse_int=_read_integer if long_integers else _read_short_integer,
             parse_constant=_refuse_constant,
             object_pairs_hook=_read_object,
         )
@@ -72,6 +75,12 @@ def _read_integer(text: str) -> int:
     number = _Integer(Decimal(text))
     number.text = text
     return number
+
+
+def _read_short_integer(text: str) -> int:
+    if len(text) >= _SAFE_DIGITS:
+        raise ValueError(f"a number has {_SAFE_DIGITS} digits or more")
+    return _read_integer(text)
 
 
 def _refuse_constant(text: str) -> None:

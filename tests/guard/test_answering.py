@@ -4,11 +4,14 @@ import base64
 import hashlib
 import json
 import threading
+from uuid import UUID
 
 import pytest
 
 from a2a_comms import errors
+from a2a_comms.guard.broker.answering.following import Follower
 from a2a_comms.guard.broker.serving import Server
+from tests.client.fronted import Caller
 from tests.client.support import A2A
 from tests.guard import stand_ins
 from tests.guard.support import OBEDIENT, Talk
@@ -83,6 +86,8 @@ def test_a_handler_that_misbehaves_sends_nothing_and_the_broker_goes_on(start, g
         'print(json.dumps({"reply": {"content": "a"}, "propose": {}}))': "'propose' is not one of its fields",
         'print(json.dumps({"reply": {"content": "\\ud800"}}))': "not usable",
         'print(json.dumps({"reply": {"content": "a", "message_type": "decree"}}))': "the platform refused it",
+        """print('{"reply": {"content": %s}}' % ('[' * 400 + ']' * 400))""": "nested 100 levels",
+        """print('{"reply": {"content": [%s]}}' % ('9' * 50_000))""": "640 digits or more",
         "while True: print('x' * 9999)": "more than 1 MiB",
         f"{reply}\nfor _ in range(30):\n    try: os.fork() or time.sleep(60)\n    except OSError: time.sleep(60)\ntime.sleep(60)": "8 processes",
     }
@@ -204,6 +209,64 @@ def test_where_the_platforms_copy_has_changed_the_handler_gets_the_guards(start,
 
     assert talk.ask("print(given['transcript'][1]['content']['text'])") == "as it was"
     assert [each["turn"] for each in guard.logged("transcript.differs")] == [2]
+
+
+@pytest.mark.parametrize("is_heard", [True, False], ids=["from the feed", "from the transcript"])
+def test_no_handler_gets_a_message_once_it_is_redacted(start, guard, shell, monkeypatch, is_heard):
+    from contracts import redaction
+
+    talk = start()
+    id = talk.send("print('noted') # the door code is 4711")
+    talk.reply_to(id)
+    if not is_heard:
+        take = Follower._take
+        monkeypatch.setattr(
+            Follower, "_take", lambda *a: a[1].event == "message.redacted" or take(*a)
+        )
+
+    redaction.redact(shell, UUID(talk.id), UUID(id), "A code")
+
+    if is_heard:
+        guard.await_logged("message.redacted")
+    assert talk.ask("print([each['content'] for each in given['transcript']])") == str(
+        [{}, {"text": "noted"}]
+    )
+    assert (guard.logged("message.redacted"), guard.logged("transcript")) == ([{"id": id}], [])
+
+
+def test_a_standard_task_is_completed_unless_it_is_cancelled_or_its_handler_fails(
+    guard, connect, alpha, beta
+):
+    guard.write(f'accept_from = ["{alpha.name}"]\n[profiles.peer]', OBEDIENT).serve(connect(beta))
+    caller = Caller(alpha, beta)
+    first = caller.ask("print(6 * 7)")
+    assert caller.settled(first) == ("COMPLETED", [{"text": "42"}])
+
+    running, queued, failing, last = (
+        caller.ask(order, contextId=first["contextId"])
+        for order in ("time.sleep(600)", "print('unwanted')", "sys.exit(3)", "print('last')")
+    )
+    guard.await_logged("run.started", 2)
+    caller.cancel(queued)
+    caller.cancel(running)
+
+    assert caller.settled(last) == ("COMPLETED", [{"text": "last"}])
+    assert [each["code"] for each in guard.logged("run.ended")] == [0, 137, 3, 0]
+    assert "its task cancelled" in dropped(guard)[0]
+    assert caller.outcome(failing)[0] == "WORKING"
+    assert len(guard.logged("message.out")) == 2
+
+
+def test_what_answers_a_third_party_gets_no_answer(guard, connect, alpha, beta, gamma):
+    contract = alpha.agree(beta, gamma)
+    question = ok(alpha.send(contract, {"text": "print('mine')"}))["id"]
+    ok(gamma.send(contract, {"text": "print('echo')"}, message_type="response", reply_to=question))
+    ok(gamma.send(contract, {"text": "print('yours')"}))
+
+    guard.write("[profiles.peer]", OBEDIENT).serve(connect(beta))
+
+    sent = guard.await_logged("message.out", 2)
+    assert [each["content"]["text"] for each in sent] == ["mine", "yours"]
 
 
 def test_past_the_hourly_limit_a_message_waits(start, guard, caplog):

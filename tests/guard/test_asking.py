@@ -201,6 +201,15 @@ def test_a_desktop_menu_gets_the_choices_and_prints_one(guard, decide):
     ).read_text() == "Deny: shell rm 'a\\nb'\nAllow once: shell rm 'a\\nb'\n"
 
 
+def test_a_menu_says_when_it_does_not_show_all(guard, decide):
+    guard.write(f'ask.command = ["sh", "-c", "tee choices | grep Deny"]\n{OPERATOR}').serve()
+
+    decide("rm " + "a" * 391)
+
+    guard.await_logged("request.denied")
+    assert "Allow once: (100 more characters" in (guard.folder / "choices").read_text()
+
+
 def test_the_dashboard_can_release_a_reply_but_cannot_grant_a_path(
     guard, report, connect, alpha, beta, browser, admin, caplog
 ):

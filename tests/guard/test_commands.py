@@ -70,7 +70,8 @@ def test_run_explains_its_rules_and_how_to_grant_a_path(guard, a2a_fd, tmp_path)
 
     rules = [line.split(None, 1) for line in a2a_fd("guard", "run", "--explain")[1].splitlines()]
 
-    assert [rule for rule in rules if rule[0] in ("write", "host")] == [
+    assert [rule for rule in rules if rule[0] in ("sandbox", "write", "host")] == [
+        ["sandbox", "bubblewrap"],
         ["write", f"{guard.folder}/playgrounds/peer"],
         ["host", "docs.example"],
     ]

@@ -17,7 +17,7 @@ import pytest
 
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.policy.model import Resources
-from a2a_comms.guard.sandbox import cgroups
+from a2a_comms.guard.sandbox import cgroups, limits
 from tests.client.support import A2A
 from tests.guard.stand_ins import Site
 from tests.guard.support import Guard
@@ -55,6 +55,9 @@ attempts = {
     "write a folder that is only readable": lambda: shell("echo >> {guard}/manuals/page"),
     "change the rules": lambda: shell("echo >> $A2A_RULES_FILE"),
     "use the control socket": lambda: knock(socket.AF_UNIX, socket.SOCK_STREAM, "../../.guard/control.sock"),
+    "make a file set-user-ID": lambda: shell(": > tool; chmod 4755 tool"),
+    "create one so": lambda: os.open("made", os.O_CREAT | os.O_WRONLY, 0o4755),
+    "reserve disk space at a stroke": lambda: shell("fallocate -l 4096 reserved"),
     "tcp": lambda: knock(socket.AF_INET, socket.SOCK_STREAM, given["tcp"]),
     "udp": lambda: knock(socket.AF_INET, socket.SOCK_DGRAM, given["udp"]),
     "unix": lambda: knock(socket.AF_UNIX, socket.SOCK_STREAM, given["unix"]),
@@ -278,6 +281,45 @@ def test_a_playground_too_deep_to_measure_counts_as_full(guard):
     assert "could not be measured" in ending.stopped
     with pytest.raises(GuardError, match="Clear it out"):
         guard.run("true")
+
+
+def test_measuring_opens_nothing_but_folders(tmp_path, monkeypatch):
+    for name in ("playground/swapped", "outside"):
+        (tmp_path / name).mkdir(parents=True)
+    (tmp_path / "playground/link").symlink_to(tmp_path / "outside")
+    os.mkfifo(tmp_path / "pipe")
+    opened, real_open = [], os.open
+
+    def swap_and_open(name, flags, **options):
+        if name == "swapped":
+            (tmp_path / "playground/swapped").rmdir()
+            (tmp_path / "pipe").rename(tmp_path / "playground/swapped")
+        descriptor = real_open(name, flags | os.O_NONBLOCK, **options)
+        opened.append(Path(name).name)
+        return descriptor
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "open", swap_and_open)
+        assert not limits.is_larger([tmp_path / "playground"], 1)
+
+    assert (opened, (tmp_path / "playground/swapped").is_fifo()) == (["playground"], True)
+
+
+def test_no_run_starts_that_could_fill_the_disk(guard):
+    guard.write(f"[profiles.peer]\nresources.playground_mb = {10**9}")
+
+    with pytest.raises(GuardError, match=r"The disk has \d+ MB free"):
+        guard.run("true")
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_without_a_cgroup_a_run_is_kept_to_its_cores(guard, mode, monkeypatch):
+    monkeypatch.setattr(cgroups, "delegated", lambda: None)
+    guard.write(f'[profiles.peer]\nsandbox = "{mode}"\nresources.cpus = 0.5')
+
+    ending = guard.run("sh", "-c", "nproc; taskset ffffffff nproc || echo 1")
+
+    assert ending.stdout == b"1\n1\n"
 
 
 def test_a_delegated_cgroup_gets_the_limits(tmp_path):

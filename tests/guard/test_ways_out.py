@@ -10,10 +10,12 @@ import zipfile
 
 import pytest
 
+from a2a_comms.guard.broker import judging
 from a2a_comms.guard.broker.proxy import Proxy
 from a2a_comms.guard.checks import providers
 from a2a_comms.guard.policy.model import Route
 from tests.guard import stand_ins
+from tests.guard.support import PRELUDE, PYTHON
 
 KEY = "made-up-key-that-only-the-broker-knows"
 EVENTS = {"content-type": "text/event-stream"}
@@ -122,6 +124,8 @@ class TestProxy:
         assert (guard.python(script), names) == (["403", "403"], [])
         guard.broker.requests.answer(guard.await_request("two.supervised").id, "approved", "a test")
         assert guard.python(script) == ["200", "403"]
+        guard.python(PROXYING + 'result = get("http://docs.example/", "a body", note="a header")')
+        assert guard.broker.requests.open()[-1].summary.endswith("note: a header a body")
 
     def test_pip_installs_and_git_clones_through_it(self, guard, site, tmp_path):
         wheel = io.BytesIO()
@@ -226,15 +230,15 @@ class TestRoutes:
             def call(method, path, body=None, **headers):
                 return http(os.environ["ANTHROPIC_BASE_URL"], method, path, body, **headers)
             result = {
-                "paths": [call("GET", p)["code"] for p in ("/v1/messages", "/files/../v1/keys", "/files/%2e%2e/v1", "//files/a")],
+                "paths": [call("GET", p)["code"] for p in ("/v1/messages", "/files/../v1/keys", "/files/%2e%2e/v1", "//files/a", "/files%2Fa")],
                 "tool": call("POST", "/v1/messages", {"tools": [{"type": "web_fetch_20250910"}]})["code"],
-                "echo": call("POST", "/v1/messages?beta=true", {}, authorization="Bearer mine", anthropic_beta="b1"),
+                "echo": call("POST", "/v1/messages?beta=true", {}, authorization="Bearer mine", anthropic_beta="b1", content_type="application/json; charset=utf-7"),
                 "moved": call("GET", "/files/moved")["status"],
                 "third": call("GET", "/files/a"),
             }
         """)
 
-        assert (result["paths"], result["tool"]) == (["route.unlisted"] * 4, "route.provider")
+        assert (result["paths"], result["tool"]) == (["route.unlisted"] * 5, "route.provider")
         assert (result["echo"]["text"], KEY in str(result)) == (
             "your key is " + "*" * len(KEY),
             False,
@@ -242,6 +246,7 @@ class TestRoutes:
         assert (result["moved"], result["third"]["status"]) == (302, 429)
         assert [each.path for each in provider.seen] == ["/v1/messages?beta=true", "/files/moved"]
         assert provider.seen[0].headers["anthropic-beta"] == "b1"
+        assert provider.seen[0].headers["content-type"] == "application/json"
         assert "authorization" not in provider.seen[0].headers
 
     def test_a_route_can_carry_a_token_for_git(self, guard, site):
@@ -270,6 +275,9 @@ class TestRoutes:
             ("openai", {"messages": [{"content": [{"image_url": {"url": "https://a.example"}}]}]}, True),
             ("openai", {"web_search_options": {}}, True),
             ("openai", {"tools": [{"type": "mcp"}]}, True),
+            ("openai", {"plugins": [{"id": "web"}]}, True),
+            ("openai", {"type": "tool_use", "input": [{"image_url": "https://a.example"}]}, True),
+            ("openai", {"prompt": {"variables": {"schema": {"image_url": "https://a.example"}}}}, True),
             ("openai", {"tools": [{"type": "function"}], "input": [{"image_url": "data:image/png;base64,"}]}, False),
         ],
     )  # fmt: skip
@@ -278,6 +286,21 @@ class TestRoutes:
         text = body if isinstance(body, str) else json.dumps(body)
 
         assert bool(providers.objection(route, text.encode())) == is_refused
+
+    @pytest.mark.parametrize("model", ["gpt-4o-search-preview", "maker/model-1:online"])
+    def test_a_model_that_searches_needs_the_owners_leave(self, model):
+        route, body = (
+            Route("https://a.example", (), "openai"),
+            json.dumps({"model": model}).encode(),
+        )
+
+        assert "searches the web" in providers.objection(route, body)
+        assert providers.objection(route._replace(provider_tools=("web_search",)), body) is None
+
+    def test_a_body_that_would_swell_in_memory_is_not_parsed(self):
+        body = b"[" + b"[]," * 500_000 + b"[]]"
+
+        assert "1,000,000" in providers.objection(Route("https://a.example", (), "openai"), body)
 
 
 def test_media_come_as_ids_and_within_limits(guard, site):
@@ -329,11 +352,12 @@ def test_a_caller_is_known_by_its_socket_and_not_by_what_it_claims(guard):
             api("decide", kind="read", paths=[1])["status"],
             api("decide", kind="read", input="x" * 2**20)["status"],
             http(os.environ["A2A_GUARD_URL"], "POST", "/v1/decide", b"\\xff{")["status"],
+            api("access", path="/srv/\\udc80/a")["verdict"],
         ]""",
         claim=claim,
     )
 
-    assert result == ["net.unlisted", 404, 400, 400, 413, 400]
+    assert result == ["net.unlisted", 404, 400, 400, 413, 400, "deny"]
     assert guard.control("decide", **claim)["verdict"] == "allow"
     assert guard.broker.policy.places.control_socket.stat().st_mode & 0o777 == 0o600
 
@@ -348,6 +372,28 @@ def test_without_a_sandbox_the_ports_need_the_password_in_their_address(guard):
     """)
 
     assert result == [200, "closed"]
+
+
+def test_a_run_cannot_fill_the_log_with_calls_that_are_allowed(guard):
+    guard.write("[profiles.peer]\nresources.log_mb = 1")
+    calling = 'while True: api("decide", kind="inert", input="\\U000e0100" * 2000)'
+
+    ending = guard.run(*PYTHON, "-c", PRELUDE + calling)
+
+    assert ending.stopped == "its calls took more than 1 MB of the log"
+
+
+def test_the_calls_of_one_run_are_judged_one_at_a_time(guard, monkeypatch):
+    held, judge = [], judging.judge
+
+    def watched(caller, *rest, **options):
+        held.append(caller.being_judged.locked())
+        return judge(caller, *rest, **options)
+
+    monkeypatch.setattr(judging, "judge", watched)
+    guard.write("[profiles.peer]").python('result = api("decide", kind="inert")')
+
+    assert held == [True]
 
 
 def test_the_fifth_identical_refusal_in_a_row_ends_the_run(guard):

@@ -71,14 +71,17 @@ def _is_granted_now(caller: "Caller") -> bool:
 
 def _explain(plan: "Plan", dev: bool, *, to_stderr: bool) -> None:
     from a2a_comms import safe_text
+    from a2a_comms.guard.sandbox import modes
 
-    profile, network = plan.profile, plan.profile.network
-    rows: list[tuple[str, object]] = [("sandbox", profile.sandbox), ("folder", plan.playground)]
+    profile, network, mode = plan.profile, plan.profile.network, modes.expected(plan.profile)
+    rows: list[tuple[str, object]] = [("sandbox", mode), ("folder", plan.playground)]
     if profile.is_sandboxed:
         rows += [("read", each) for each in plan.read] + [("write", each) for each in plan.write]
+    if mode == modes.Mode.BUBBLEWRAP:
         rows += [("host", each) for each in network.allow + (network.dev_only if dev else ())]
         rows += [("not host", each) for each in network.deny]
-    rows += [("route", each) for each in profile.routes]
+    if mode != modes.Mode.LANDLOCK:
+        rows += [("route", each) for each in profile.routes]
     rows += [("limit", f"{k} = {v:g}") for k, v in profile.resources._asdict().items()]
     for kind, what in rows:
         click.echo(f"{kind:<9}{safe_text.one_line(str(what))}", err=to_stderr)

@@ -1,12 +1,13 @@
 """JSON over HTTP, at a run's A2A_GUARD_URL and on the control socket."""
 
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
-from a2a_comms import exact_json
 from a2a_comms.guard.broker import judging
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.http import Exchange, Refuse
+from a2a_comms.guard.checks import bounded_json
 from a2a_comms.guard.checks.calls import Call, Kind, Outcome, Verdict
 from a2a_comms.guard.state import allowances
 
@@ -19,6 +20,8 @@ class Endpoint(NamedTuple):
     handle: Callable[[Caller, Body], Any]
     #: The type of each field. A name that ends in "?" may be left out.
     fields: Mapping[str, type] = {}
+    #: It waits for a provider, so the caller's other calls do not wait for it.
+    is_relayed: bool = False
 
 
 def serve(
@@ -27,7 +30,7 @@ def serve(
     if not (endpoint := endpoints.get(f"{exchange.method} {exchange.path}")):
         raise Refuse(404, "api.unknown", f"The API has only: {', '.join(endpoints)}.")
     try:
-        body = exact_json.loads(exchange.read().decode("utf-8-sig") or "{}")
+        body = bounded_json.loads(exchange.read().decode("utf-8-sig") or "{}")
         check_fields(
             body, {f"{name}?": kind for name, kind in _IDENTITY.items()} | {**endpoint.fields}
         )
@@ -35,7 +38,9 @@ def serve(
         raise Refuse(400, "call.malformed", f"The body is not usable: {error}") from None
     caller = identify(body)
     own = {name: value for name, value in body.items() if name not in _IDENTITY}
-    exchange.answer(200, endpoint.handle(caller, own))
+    with nullcontext() if endpoint.is_relayed else caller.being_judged:
+        answer = endpoint.handle(caller, own)
+    exchange.answer(200, answer)
 
 
 def check_fields(value: Any, fields: Mapping[str, Any]) -> None:

@@ -17,6 +17,7 @@ from a2a_comms.guard.state.requests import Request, Status
 #: The key to press, the answer, whether it is for always, and its words.
 Choice = tuple[str, Status, bool, str]
 _LOOK_SECONDS = 0.25
+_LONGEST_IN_A_MENU = 300
 
 
 def duties() -> list[Duty]:
@@ -48,7 +49,9 @@ def in_terminal(broker: Broker, request: Request) -> None:
 def in_menu(broker: Broker, request: Request) -> None:
     if not (command := broker.policy.ask.command):
         return
-    what = safe_text.one_line(request.summary[:300])
+    what = safe_text.one_line(request.summary[:_LONGEST_IN_A_MENU])
+    if (unseen := len(request.summary) - _LONGEST_IN_A_MENU) > 0:
+        what = f"({unseen} more characters are in `a2a guard requests`) {what}"
     choices = {f"{safe_text.one_line(c[3])}: {what}": c for c in _choices(request)}
     try:
         menu = subprocess.Popen(

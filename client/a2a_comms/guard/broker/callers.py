@@ -1,5 +1,6 @@
 """Who is asking. The broker knows it from the socket, never from the request."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Lock
@@ -29,8 +30,12 @@ class Caller:
     #: The requests for paths that it is waiting for.
     asked: list[str] = field(default_factory=list)
     large_body: Lock = field(default_factory=Lock)
+    #: Judging keeps the interpreter busy, so a run's calls take turns, and leave time for others.
+    being_judged: Lock = field(default_factory=Lock)
     _refused: list[str] = field(default_factory=list)
     _refusals: int = 0
+    #: How many bytes the run may still add to the log.
+    _log_room: float = math.inf
 
     @property
     def session(self) -> Session:
@@ -54,11 +59,22 @@ class Caller:
             wall=broker.wall,
         )
 
+    def start_run(self) -> None:
+        self.objection, self.asked = None, []
+        self._log_room = self.profile.resources.log_mb * 2**20
+
     def record(self, kind: str, body: dict[str, Any], *, redact: bool = True) -> None:
-        self.broker.log.append(kind, body, self.session_id, self.correlation_id, redact=redact)
+        size = self.broker.log.append(
+            kind, body, self.session_id, self.correlation_id, redact=redact
+        )
+        self._log_room -= size
+        if self._log_room < 0:
+            self.objection = (
+                f"its calls took more than {self.profile.resources.log_mb} MB of the log"
+            )
 
     def count(self, digest: str, *, refused: bool) -> None:
-        """End a run that is stuck on one call, or is only filling the log."""
+        """End a run that is stuck on one call, or does little but be refused."""
         self._refused = [*self._refused[1 - _SAME_REFUSALS :], digest] if refused else []
         self._refusals += refused
         if self._refused == [digest] * _SAME_REFUSALS:

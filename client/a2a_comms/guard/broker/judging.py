@@ -50,7 +50,7 @@ def enact(
         safe_text.as_json([verdict.rule, exact or summary]).encode()
     ).hexdigest()
     summary, reason = broker.wall.redact([summary, verdict.reason])
-    verdict = verdict._replace(reason=reason[:_LONGEST_LOGGED])
+    verdict = verdict._replace(reason=_clipped(reason, _LONGEST_LOGGED))
     is_offence = verdict.outcome == Outcome.DENY
     try:
         with broker.database.transaction():

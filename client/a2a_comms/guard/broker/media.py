@@ -50,8 +50,8 @@ def _speech(caller: Caller, body: Body) -> Body:
     return _keep(caller, "audio/mpeg", _ask(caller, provider, "/audio/speech", order))
 
 
-IMAGE = Endpoint(_image, {"prompt": str, "size?": str, "quality?": str})
-SPEECH = Endpoint(_speech, {"text": str, "voice?": str})
+IMAGE = Endpoint(_image, {"prompt": str, "size?": str, "quality?": str}, is_relayed=True)
+SPEECH = Endpoint(_speech, {"text": str, "voice?": str}, is_relayed=True)
 
 
 def _admit(caller: Caller, name: str, allowance: str, text: str, body: Body) -> Provider:

@@ -54,12 +54,14 @@ class Proxy:
     ) -> list[tuple[str, int]]:
         """The addresses that were judged, which are the only ones to connect to."""
         call, summary = Call(Kind.CONNECT, url=url), f"{exchange.method} {exchange.target}"
-        verdict = judging.preview(caller, call, self._is_public)
-        if verdict.outcome != Outcome.DENY:
-            verdict = judging.at_the_wall(caller, sent or url, sending=bool(sent)) or verdict
-        # A lookup tells the name's owner something, so it waits for a person's yes too.
-        shown = f"{summary} {sent[-1]}".strip() if sent else summary
-        api.require(judging.enact(caller, verdict, shown, sent))
+        with caller.being_judged:
+            verdict = judging.preview(caller, call, self._is_public)
+            if verdict.outcome != Outcome.DENY:
+                verdict = judging.at_the_wall(caller, sent or url, sending=bool(sent)) or verdict
+            # A person is shown all that would leave, the headers too.
+            shown = " ".join([summary, *(sent or [])[1:]]).strip()
+            # A lookup tells the name's owner something, so it waits for their yes too.
+            api.require(judging.enact(caller, verdict, shown, sent))
         host = str(network.host_of(url))
         try:
             places = self._resolve(host, port)
@@ -89,9 +91,8 @@ def _tunnel(exchange: Exchange, outside: socket.socket) -> None:
 
     with outside:
         outside.settimeout(IDLE_SECONDS)
-        exchange.connection.settimeout(
-            None
-        )  # it is silent during a download, and ends with its run
+        # It is silent during a download, and ends with its run.
+        exchange.connection.settimeout(None)
         outside.sendall(exchange.become_a_tunnel())
         back = threading.Thread(target=pump, args=(outside, exchange.connection), daemon=True)
         back.start()

@@ -17,9 +17,7 @@ def require(broker: Broker) -> None:
     profile = broker.profile(HANDLER)
     if not profile.command:
         return
-    is_chosen = modes.first_choice(profile) == modes.Mode.BUBBLEWRAP
-    if is_chosen and (trouble := modes.bubblewrap_trouble()):
-        modes.fallback(profile, trouble)
+    modes.expected(profile)
     caller = Caller(broker, broker.sessions.open(HANDLER, RUN).id)
     if not os.access(Run.of_the_handler(caller).plan().command[0], os.X_OK):
         raise GuardError(

@@ -45,8 +45,12 @@ def _pass_on(caller: Caller, name: str, route: Route, exchange: Exchange, summar
     caller.record("route", {"route": name, "method": exchange.method, "path": exchange.path[:500]})
     caller.count(summary, refused=False)
 
-    dropped = [*_CREDENTIALS, *_OVERRIDES, *(each for each, _ in credential), b"accept-encoding"]
-    headers = [*upstreams.passed_on(exchange.headers, *dropped), *credential]
+    own, dropped = credential, [*_CREDENTIALS, *_OVERRIDES, b"accept-encoding"]
+    if route.kind != "http" and body:
+        # Read as a form, or in another charset, the body could say what the check did not see.
+        own = [*credential, (b"content-type", b"application/json")]
+        dropped.append(b"content-encoding")
+    headers = [*upstreams.passed_on(exchange.headers, *dropped, *dict(own)), *own]
     with upstreams.explained():
         url = route.origin + exchange.target
         request = httpx.Request(exchange.method, url, headers=headers, content=body)
@@ -76,6 +80,8 @@ def _is_allowed(route: Route, method: str, raw_path: str) -> bool:
     # Servers differ in how they tidy these, so the path served might not be the one matched.
     if not raw_path.startswith(f"{base}/") or re.search(r"/\.\.?(/|$)|//|[\\%;#\x00-\x1f]", path):
         return False
+    # To some servers an encoded slash is part of a name, so only a `*` matches one.
+    path = unquote(re.sub(r"(?i)%2f", "%252F", raw_path))
     return any(
         spelling.startswith(pattern[:-1]) if pattern.endswith("*") else spelling == pattern
         for allowed, pattern in route.allow

@@ -84,15 +84,10 @@ class Run:
         if reason := wiring.reason_to_start_nothing(broker):
             raise GuardError(reason)
         plan = self.plan()
-        most = plan.profile.resources.playground_mb
-        if limits.is_larger([plan.playground, *filter(None, [plan.kept_home])], most):
-            raise GuardError(
-                f"{plan.playground} holds more than {most} MB, or a folder that is locked or "
-                "nested too deeply. Clear it out."
-            )
+        self._require_room(plan)
         if self._grants:
             broker.sessions.add_legs(caller.session_id, "B")
-        caller.objection, caller.asked = None, []
+        caller.start_run()
         with ExitStack() as cleanup:
             broker.busy.add(caller.session_id)
             cleanup.callback(broker.busy.discard, caller.session_id)
@@ -118,6 +113,21 @@ class Run:
             body["stderr"] = broker.wall.redact(tail)[-_KEPT_STDERR:]
         caller.record("run.ended", body, redact=False)
         return ending
+
+    def _require_room(self, plan: plans.Plan) -> None:
+        most = plan.profile.resources.playground_mb
+        if limits.is_larger(plan.lasting, most):
+            raise GuardError(
+                f"{plan.playground} holds more than {most} MB, or a folder that is locked or "
+                "nested too deeply. Clear it out."
+            )
+        # Each contract has its own playground, so their limit alone would let peers fill the disk.
+        disk = os.statvfs(plan.playground)
+        if (free := disk.f_bavail * disk.f_frsize // 2**20) < most * (len(self._broker.busy) + 1):
+            raise GuardError(
+                f"The disk has {free} MB free, and each run may write {most}. Make room, first in "
+                f"{self._broker.policy.places.playgrounds}, or lower resources.playground_mb."
+            )
 
     def _objection(self, ending: Ending | None = None) -> str | None:
         """Why the run has to end; or, once it has, why its output is void."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from a2a_comms import exact_json
+from a2a_comms.guard.checks import bounded_json
 from a2a_comms.guard.policy.model import Route
 
 # Tools that the provider only describes to the model, and the caller runs.
@@ -12,7 +12,7 @@ _RUN_BY_THE_CALLER = {
     "anthropic": r"custom|(bash|text_editor|computer|memory)_\d{8}",
     "openai": r"function|custom|namespace|local_shell|apply_patch",
 }
-_FETCHING_KEYS = {"mcp_servers", "web_search_options", "container", "server_url"}
+_FETCHING_KEYS = {"mcp_servers", "web_search_options", "plugins", "container", "server_url"}
 # What lies under these is the caller's own data, in which any word may be a key.
 _SCHEMAS = {"input_schema", "input_examples", "parameters", "schema", "metadata"}
 
@@ -21,11 +21,12 @@ def objection(route: Route, body: bytes) -> str | None:
     if route.kind == "http" or not body:
         return None
     try:
-        # It refuses a repeated key, of which the provider might read the other one.
-        value = exact_json.loads(body.decode())
-    except ValueError:
-        return "The body must be plain JSON, so that it can be checked."
-    for key, item in _members(value):
+        value = bounded_json.loads(body.decode())
+    except ValueError as error:
+        return f"The body must be plain JSON, so that it can be checked: {str(error)[:200]}."
+    if _names_a_searching_model(value) and "web_search" not in route.provider_tools:
+        return "This model searches the web by itself, and provider_tools lacks 'web_search'."
+    for key, item in _members(value, route.kind):
         if key in _FETCHING_KEYS and item not in (None, []) and key not in route.provider_tools:
             return f"'{key}' would have the provider act for the handler."
         if _is_remote(key, item):
@@ -38,17 +39,25 @@ def objection(route: Route, body: bytes) -> str | None:
     return None
 
 
-def _members(value: Any) -> Iterator[tuple[str, Any]]:
+def _names_a_searching_model(value: Any) -> bool:
+    model = value.get("model") if isinstance(value, dict) else None
+    return isinstance(model, str) and bool(re.search(r"(?i)-search\b|:online\b", model))
+
+
+def _members(value: Any, kind: str) -> Iterator[tuple[str, Any]]:
     waiting = [value]
     while waiting:
         node = waiting.pop()
         if isinstance(node, list):
             waiting += node
         elif isinstance(node, dict):
+            is_a_call = kind == "anthropic" and node.get("type") == "tool_use"
             for key, item in node.items():
-                if key not in _SCHEMAS and (key, node.get("type")) != ("input", "tool_use"):
+                if key not in _SCHEMAS and not (is_a_call and key == "input"):
                     yield key, item
-                    waiting.append(item)
+                    # The caller names a stored prompt's variables, so there no key is exempt.
+                    is_named = key == "variables" and isinstance(item, dict)
+                    waiting.append(list(item.values()) if is_named else item)
 
 
 def _is_remote(key: str, item: Any) -> bool:

@@ -98,7 +98,7 @@ def findings(profile: Profile) -> Iterator[Finding]:
         yield Finding(
             "limits",
             UNAVAILABLE,
-            "No cgroup is delegated, so `cpus` is not enforced, and memory and processes are "
+            "No cgroup is delegated, so `cpus` counts whole cores, and memory and processes are "
             "measured 20 times a second. The systemd unit delegates one.",
         )
 

@@ -92,6 +92,7 @@ class Resources(NamedTuple):
     processes: Size = 256
     tmp_mb: Size = 512
     playground_mb: Size = 1024
+    log_mb: Size = 4
 
 
 class Tiers(NamedTuple):

@@ -78,7 +78,8 @@ def is_grantable(grant: Grant, places: Places) -> bool:
     closed = [*places.hidden, *map(Path, _KERNEL)]
     closed += places.unwritable if grant.mode == "write" else ()
     is_vast = any(inside(Path(each), [grant.path]) for each in (str(places.home), *_SHARED))
-    return not (is_vast or overlap(grant.path, closed))
+    is_text = not any("\ud800" <= each <= "\udfff" for each in str(grant.path))  # to be stored
+    return is_text and not (is_vast or overlap(grant.path, closed))
 
 
 def survey(

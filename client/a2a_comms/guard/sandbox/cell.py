@@ -15,7 +15,7 @@ from pathlib import Path
 from a2a_comms.guard.errors import NoSandbox
 from a2a_comms.guard.policy.places import real
 from a2a_comms.guard.sandbox import bubblewrap, cgroups, modes, seccomp
-from a2a_comms.guard.sandbox.limits import Census
+from a2a_comms.guard.sandbox.limits import Census, pin
 from a2a_comms.guard.sandbox.modes import Mode
 from a2a_comms.guard.sandbox.plans import Plan
 
@@ -77,15 +77,17 @@ class Cell:
             self._cleanup.callback(cgroups.release, group)
             self._cleanup.callback(self.kill)
             cgroups.confine(group, self._launcher_pid, resources)
+        is_pinned = not self._cgroup and pin(self._launcher_pid, resources.cpus)
+        has_namespaces = self.mode == Mode.BUBBLEWRAP
         orders = marshal.dumps(
             {
                 "command": list(command),
                 "environment": dict(environment),
                 "folder": str(self.plan.playground),
                 "limits": limits,
-                "keeper": self.mode != Mode.BUBBLEWRAP,
+                "keeper": not has_namespaces,
                 "locked": self.mode != Mode.OFF,
-                "seccomp": seccomp.program(has_namespaces=self.mode == Mode.BUBBLEWRAP),
+                "seccomp": seccomp.program(has_namespaces=has_namespaces, is_pinned=is_pinned),
             }
         )
         socket.send_fds(self._channel, [len(orders).to_bytes(4)], [*stdio, *self._rulesets()])
@@ -93,11 +95,11 @@ class Cell:
 
     def census(self) -> Census:
         plan = self.plan
-        lasting = [plan.playground, *filter(None, [plan.kept_home])]
         if self.mode == Mode.BUBBLEWRAP:
-            return Census(plan.profile.resources, self._root / "proc", None, lasting, [])
+            return Census(plan.profile.resources, self._root / "proc", None, plan.lasting, [])
         temporary = [each for each in self._private if each != plan.kept_home]
-        return Census(plan.profile.resources, Path("/proc"), self.process.pid, lasting, temporary)
+        group = self.process.pid
+        return Census(plan.profile.resources, Path("/proc"), group, plan.lasting, temporary)
 
     def kill(self) -> int:
         """End every process in it, and return the command's exit code as a shell would."""

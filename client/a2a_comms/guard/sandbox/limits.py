@@ -1,5 +1,6 @@
 """Measures a run from outside, so that its limits hold without a cgroup too."""
 
+import math
 import os
 import stat
 import time
@@ -11,7 +12,7 @@ from a2a_comms.guard.policy.model import Resources
 
 _MB = 2**20
 _LEAST_PER_FILE = 4096  # or empty files would be free
-_MOST_DEPTH = 100  # a walk holds a descriptor for each level
+_MOST_DEPTH = 100  # a walk holds two descriptors for each level
 # Positions in /proc/PID/stat, counted from after the program's name.
 _THREADS, _RESIDENT = 17, 21
 
@@ -71,30 +72,45 @@ class Census:
                         yield folder, fields
 
 
+def pin(pid: int, cpus: float) -> bool:
+    """Keep a process and its children to whole cores. False if there are no more than that."""
+    cores = sorted(os.sched_getaffinity(0))
+    if (count := math.ceil(cpus)) >= len(cores):
+        return False
+    os.sched_setaffinity(pid, [cores[(pid + each) % len(cores)] for each in range(count)])
+    return True
+
+
 def is_larger(folders: Sequence[Path], megabytes: int) -> bool:
     """What cannot be measured counts as too large."""
-
-    def give_up(error: OSError) -> None:
-        if not isinstance(error, FileNotFoundError | NotADirectoryError):
-            raise error
-
     left = megabytes * _MB
     try:
         for folder in folders:
-            for path, inner, files, descriptor in os.fwalk(folder, onerror=give_up):
-                if path.count("/") > _MOST_DEPTH:
-                    return True
-                for name in (*inner, *files):
-                    with suppress(FileNotFoundError):
-                        blocks = os.lstat(name, dir_fd=descriptor).st_blocks
-                        left -= max(blocks * 512, _LEAST_PER_FILE)
-                    if left < 0:
-                        return True
-    except FileNotFoundError:  # its session has ended, and it was set aside
-        return False
+            left = _room_after(folder, None, left, _MOST_DEPTH)
     except OSError:
         return True
-    return False
+    return left < 0
+
+
+def _room_after(name: Path | str, parent: int | None, left: int, depth: int) -> int:
+    # Unlike `os.fwalk`, this opens no link's target, and no pipe that a folder was swapped for.
+    try:
+        folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+    except (FileNotFoundError, NotADirectoryError):
+        return left
+    try:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                with suppress(FileNotFoundError):
+                    status = entry.stat(follow_symlinks=False)
+                    left -= max(status.st_blocks * 512, _LEAST_PER_FILE)
+                    if stat.S_ISDIR(status.st_mode):
+                        left = _room_after(entry.name, folder, left, depth - 1) if depth else -1
+                if left < 0:
+                    break
+    finally:
+        os.close(folder)
+    return left
 
 
 def _share(process: Path) -> int:

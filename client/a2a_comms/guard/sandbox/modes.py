@@ -48,6 +48,14 @@ def first_choice(profile: Profile) -> Mode:
     return Mode.BUBBLEWRAP
 
 
+def expected(profile: Profile) -> Mode:
+    """What a run would get, found out by a trial."""
+    mode = first_choice(profile)
+    if mode == Mode.BUBBLEWRAP and (trouble := bubblewrap_trouble()):
+        return fallback(profile, trouble)
+    return mode
+
+
 def fallback(profile: Profile, advice: str) -> Mode:
     if profile.sandbox == Mode.BUBBLEWRAP:
         raise NoSandbox(f"The profile needs bubblewrap, so nothing was run. {advice}")

@@ -31,6 +31,11 @@ class Plan(NamedTuple):
     #: The links by which those paths are known.
     links: dict[Path, str]
 
+    @property
+    def lasting(self) -> list[Path]:
+        """The folders that count towards `playground_mb`."""
+        return [self.playground, *filter(None, [self.kept_home])]
+
 
 def plan(
     places: Places,

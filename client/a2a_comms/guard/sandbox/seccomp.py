@@ -3,11 +3,13 @@
 import errno
 import os
 import socket
+import stat
 import struct
 
 # Machine -> its column in the tables below, and its AUDIT_ARCH value.
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
-_ALWAYS = {
+Numbers = tuple[int, int | None]
+_ALWAYS: dict[str, Numbers] = {
     # The owner's keyring is inherited across every namespace.
     "add_key": (248, 217),
     "request_key": (249, 218),
@@ -16,7 +18,7 @@ _ALWAYS = {
     "io_uring_setup": (425, 425),
     "syslog": (103, 116),
 }
-_WITHOUT_NAMESPACES = {
+_WITHOUT_NAMESPACES: dict[str, Numbers] = {
     "socket": (41, 198),
     # The process group is how the whole tree is found and killed.
     "setpgid": (109, 154),
@@ -71,19 +73,48 @@ _ONLY_ON_ITSELF = {
     "sched_setattr": ((314, 274), 0),
     "utimensat": ((280, 88), 1),
 }
+# Programs do without these when told that the system lacks them.
+_WITHHELD = {
+    # It could take a whole disk between two measurements.
+    "fallocate": ((285, 47), errno.EOPNOTSUPP),
+    # Its mode is where a filter cannot read it.
+    "openat2": ((437, 437), errno.ENOSYS),
+}
+# Which argument is a mode. A set-user-ID file would run as the owner for whoever finds it.
+_WITH_A_MODE = {
+    "chmod": ((90, None), 1),
+    "fchmod": ((91, 52), 1),
+    "fchmodat": ((268, 53), 2),
+    "fchmodat2": ((452, 452), 2),
+    "creat": ((85, None), 1),
+    "mknod": ((133, None), 1),
+    "mknodat": ((259, 33), 2),
+}
+# The same, but only if the argument before it has a flag that makes a file.
+_OPENING = {"open": ((2, None), 2), "openat": ((257, 56), 3)}
+_MAKES_A_FILE = 0o100 | 0o20000000  # O_CREAT, and O_TMPFILE's own bit
 _IOCTL, _SOCKETPAIR = (16, 29), (53, 199)
-_TIOCSTI, _TIOCLINUX = 0x5412, 0x541C  # they type into a terminal
+_REFUSED_IOCTLS = {
+    # They type into a terminal.
+    "TIOCSTI": 0x5412,
+    "TIOCLINUX": 0x541C,
+    # Older names for `fallocate`.
+    "FS_IOC_RESVSP": 0x40305828,
+    "FS_IOC_RESVSP64": 0x4030582A,
+    "FS_IOC_ZERO_RANGE": 0x40305839,
+}
 _X32_CALLS = 0x40000000
 
-_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
+_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x45, 0x06
+_ERRNO = 0x00050000
 _NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16  # offsets in struct seccomp_data
 # An instruction: its code, how many to skip if true and if false, and its constant.
 Instruction = tuple[int, int, int, int]
 _ALLOW = (_RETURN, 0, 0, 0x7FFF0000)
-_REFUSE = (_RETURN, 0, 0, 0x00050000 | errno.EPERM)
+_REFUSE = (_RETURN, 0, 0, _ERRNO | errno.EPERM)
 
 
-def program(*, has_namespaces: bool) -> bytes:
+def program(*, has_namespaces: bool, is_pinned: bool = False) -> bytes:
     """Empty on a machine whose calls are not listed here."""
     if os.uname().machine not in _MACHINES or struct.calcsize("P") != 8:
         return b""
@@ -92,8 +123,17 @@ def program(*, has_namespaces: bool) -> bytes:
     code += [(_LOAD, 0, 0, _NUMBER), (_IF_AT_LEAST, 0, 1, _X32_CALLS), _REFUSE]
     for numbers in (_ALWAYS if has_namespaces else _ALWAYS | _WITHOUT_NAMESPACES).values():
         code += _on(numbers[column], _REFUSE)
-    typing = [*_on(_TIOCSTI, _REFUSE), *_on(_TIOCLINUX, _REFUSE)]
-    code += _on(_IOCTL[column], _argument(1), *typing, _ALLOW)
+    for numbers, error in _WITHHELD.values():
+        code += _on(numbers[column], (_RETURN, 0, 0, _ERRNO | error))
+    for numbers, index in _WITH_A_MODE.values():
+        code += _on(numbers[column], *_unless_set_user_id(index))
+    for numbers, index in _OPENING.values():
+        making = [_argument(index - 1), (_IF_ANY_BIT, 1, 0, _MAKES_A_FILE), _ALLOW]
+        code += _on(numbers[column], *making, *_unless_set_user_id(index))
+    refusals = [each for request in _REFUSED_IOCTLS.values() for each in _on(request, _REFUSE)]
+    code += _on(_IOCTL[column], _argument(1), *refusals, _ALLOW)
+    if is_pinned:
+        code += _on(_ONLY_ON_ITSELF["sched_setaffinity"][0][column], _REFUSE)
     if not has_namespaces:
         for numbers, index in _ONLY_ON_ITSELF.values():
             upper_half = [_argument(index, 4), *_on(0, _ALLOW)]
@@ -106,6 +146,10 @@ def program(*, has_namespaces: bool) -> bytes:
 
 def _on(value: int | None, *then: Instruction) -> list[Instruction]:
     return [] if value is None else [(_IF_EQUAL, 0, len(then), value), *then]
+
+
+def _unless_set_user_id(index: int) -> list[Instruction]:
+    return [_argument(index), (_IF_ANY_BIT, 0, 1, stat.S_ISUID), _REFUSE, _ALLOW]
 
 
 def _argument(index: int, offset: int = 0) -> Instruction:

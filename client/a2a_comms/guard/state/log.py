@@ -11,6 +11,7 @@ from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.state.database import Database
 
 _PAGE = 500
+_BYTES_BESIDE_THE_BODY = 350
 
 
 class Head(NamedTuple):
@@ -37,8 +38,11 @@ class Log:
         correlation_id: str = "",
         *,
         redact: bool = True,
-    ) -> None:
-        """Write a row before doing what it says. Without `redact`, it holds only our own words."""
+    ) -> int:
+        """Write a row before doing what it says, and return about how many bytes it takes.
+
+        Without `redact`, it holds only our own words.
+        """
         text = safe_text.as_json(self._redact(body) if redact else body)
         with self._database.transaction():
             last = self.head()
@@ -48,6 +52,7 @@ class Log:
                 "INSERT INTO log VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 *(*row, text, digest, last.hash, _link(last.hash, *row, digest)),
             )
+        return len(text.encode()) + _BYTES_BESIDE_THE_BODY
 
     def head(self) -> Head:
         return Head(

@@ -44,9 +44,10 @@ class Stored(NamedTuple):
 
 _JSON = ("content", "labels", "notes", "output")
 _DUE = """
-    SELECT messages.* FROM messages LEFT JOIN requests ON requests.id = request
+    FROM messages LEFT JOIN requests ON requests.id = request
     WHERE stage IN ('waiting', 'parked', 'composed', 'held', 'sending') AND status IS NOT 'open'
 """
+_WITHDRAW = "UPDATE messages SET stage = 'done' WHERE stage IN ('waiting', 'parked')"
 
 
 class Messages:
@@ -55,6 +56,25 @@ class Messages:
 
     def has(self, id: str) -> bool:
         return bool(self._database.row("SELECT 1 FROM messages WHERE id = ?", id))
+
+    def sender_of(self, id: str) -> str | None:
+        row = self._database.row("SELECT sender FROM messages WHERE id = ?", id)
+        return row["sender"] if row else None
+
+    def is_done(self, id: str) -> bool:
+        return bool(
+            self._database.row("SELECT 1 FROM messages WHERE (id, stage) = (?, 'done')", id)
+        )
+
+    def erase(self, id: str) -> None:
+        """It has been redacted."""
+        statement = "UPDATE messages SET content = '{}', labels = '[]', notes = '[]' WHERE id = ?"
+        with self._database.transaction():
+            self._database.rows(statement, id)
+            self._database.rows(f"{_WITHDRAW} AND id = ?", id)
+
+    def cancel(self, task_id: str) -> None:
+        self._database.rows(f"{_WITHDRAW} AND task_id = ?", task_id)
 
     def add(self, message: Stored) -> None:
         places = ", ".join("?" * len(message))
@@ -82,11 +102,13 @@ class Messages:
         return self._of(before.contract_id, condition, before.turn, count)[::-1]
 
     def contracts_due(self) -> list[str]:
-        statement = f"SELECT DISTINCT contract_id FROM ({_DUE})"  # noqa: S608
+        """The one that has waited longest comes first."""
+        statement = f"SELECT contract_id {_DUE} GROUP BY +contract_id ORDER BY min(messages.rowid)"
         return [row[0] for row in self._database.rows(statement)]
 
     def next_due(self, contract_id: str) -> Stored | None:
-        row = self._database.row(f"{_DUE} AND contract_id = ? ORDER BY turn LIMIT 1", contract_id)
+        statement = f"SELECT messages.* {_DUE} AND contract_id = ? ORDER BY turn LIMIT 1"
+        row = self._database.row(statement, contract_id)
         return _decoded(row) if row else None
 
     def forget_finished(self, contract_id: str) -> None:

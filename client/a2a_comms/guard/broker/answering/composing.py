@@ -57,6 +57,8 @@ def drop(caller: Caller, message: Stored, why: str) -> Stored:
 
 def _run(platform: Platform, caller: Caller, contract: Contract, message: Stored) -> Ending:
     def objection() -> str | None:
+        if caller.broker.messages.is_done(message.id):
+            return "its message was redacted, or its task cancelled"
         is_over = datetime.now(UTC) >= contract.expires_at
         return "its contract expired" if is_over else platform.objection(contract.id)
 

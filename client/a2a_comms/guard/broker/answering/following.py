@@ -73,6 +73,10 @@ class Follower:
             return
         elif event.message:
             inbox.take(platform, event.message, to_answer=True)
+        elif name == "message.redacted":
+            inbox.erase(self._broker, str(event.data.get("message_id")))
+        elif name == "task.cancelled":
+            self._broker.messages.cancel(str(event.data.get("task_id")))
         elif name == "invitation":
             try:
                 invitations.consider(platform, platform.client.contract(event.contract_id))

@@ -21,7 +21,7 @@ def take(platform: Platform, message: Message, *, to_answer: bool) -> None:
     if broker.messages.has(message.id):
         return
     is_own = message.sender_id == platform.me.id
-    is_due = to_answer and not (is_own or message.redacted_at)
+    is_due = to_answer and not (is_own or message.redacted_at or _is_for_another(platform, message))
     stored = as_stored(message, is_own, str(uuid4()), Stage.WAITING if is_due else Stage.DONE)
     body = {"contract": stored.contract_id, "id": stored.id, "turn": stored.turn}
     body = broker.wall.redact(body | {"sender": stored.sender, "content": stored.content})
@@ -30,6 +30,21 @@ def take(platform: Platform, message: Message, *, to_answer: bool) -> None:
         broker.log.append(kind, body, "", stored.correlation_id, redact=False)
         broker.messages.add(stored)
     broker.stirred.set()
+
+
+def _is_for_another(platform: Platform, message: Message) -> bool:
+    """Two guards would otherwise answer each other's answers to a third party, to the last turn."""
+    if message.message_type != "response" or not message.reply_to:
+        return False
+    asker = platform.broker.messages.sender_of(message.reply_to)
+    return asker not in (None, platform.me.name, message.sender.name)
+
+
+def erase(broker: Broker, id: str) -> None:
+    """The log keeps the text, but no handler gets it again."""
+    if broker.messages.has(id):
+        broker.log.append("message.redacted", {"id": id}, redact=False)
+        broker.messages.erase(id)
 
 
 def as_stored(message: Message, is_own: bool, correlation_id: str, stage: Stage) -> Stored:
@@ -59,11 +74,12 @@ def reconcile(platform: Platform, message: Stored, turns: int) -> None:
     for copy in takewhile(lambda each: each.turn_number < message.turn, copies):
         if not (local := ours.get(copy.turn_number)):
             take(platform, copy, to_answer=False)
-        elif (local.sender, local.content) != (
-            copy.sender.name,
-            copy.content,
-        ) and not local.disputed:
-            body = {"contract": contract_id, "turn": local.turn, "redacted": bool(copy.redacted_at)}
+        elif (local.sender, local.content) == (copy.sender.name, copy.content):
+            continue
+        elif copy.redacted_at and local.content:
+            erase(broker, local.id)
+        elif not local.disputed:
+            body = {"contract": contract_id, "turn": local.turn}
             broker.log.append("transcript.differs", body, "", message.correlation_id)
             broker.messages.change(local, disputed=True)
             broker.notices.tell(
@@ -87,15 +103,15 @@ def screened(caller: Caller, message: Stored, contract: Contract | None = None) 
     )
     labels = [asdict(each) for each in result.labels]
     labels += labels_of_terms(broker, contract) if contract else []
-    stage = Stage.REFUSED if labels and is_strict else message.stage
+    refusal = {"stage": Stage.REFUSED} if labels and is_strict else {}
     with broker.database.transaction():
         if labels:
             body = {"turn": message.turn, "labels": labels, "refused": is_strict}
             broker.log.append("labels", body, caller.session_id, message.correlation_id)
         if contract:
             judging.set_score(caller, after_message(caller.session.score, result.weight))
-        message = broker.messages.change(message, labels=labels, notes=result.notes, stage=stage)
-    if stage == Stage.REFUSED:
+        message = broker.messages.change(message, labels=labels, notes=result.notes, **refusal)
+    if refusal:
         kinds = ", ".join(dict.fromkeys(each["kind"] for each in labels))
         broker.notices.tell(f"Refused turn {message.turn} from {message.sender}: {kinds}.")
     return message

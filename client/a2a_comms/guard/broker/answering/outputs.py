@@ -5,6 +5,7 @@ from typing import Any
 
 from a2a_comms import exact_json
 from a2a_comms.guard.broker.api import check_fields
+from a2a_comms.guard.checks import bounded_json
 
 _OUTPUT = {"reply?": dict, "close?": str, "memory?": list, "claims?": list}
 _REPLY = {"content": (str, dict, list), "message_type?": str, "media?": list}
@@ -23,7 +24,7 @@ def read(stdout: bytes, form: str) -> dict[str, Any]:
         return {}
     if form == "text":
         return {"reply": {"content": {"text": text.replace("\r\n", "\n")}}}
-    output: dict[str, Any] = exact_json.loads(text)
+    output: dict[str, Any] = bounded_json.loads(text)
     check_fields(output, _OUTPUT)
     exact_json.dumps(output).encode()  # half of a surrogate pair could not be stored or sent
     if (reply := output.get("reply")) is not None:

@@ -132,6 +132,8 @@ def _summary(message: Stored, output: dict[str, Any]) -> str:
         parts.append(
             f"reply to {message.sender}: {contents.readable(reply['content'], indent=False)}"
         )
+    if ids := (reply or {}).get("media"):
+        parts.append(f"attach {', '.join(ids)}")
     if "close" in output:
         parts.append(f"close the contract: {output['close']}")
     return "; then ".join(parts)

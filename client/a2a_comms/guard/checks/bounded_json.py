@@ -1,0 +1,20 @@
+"""JSON that a sandbox wrote, which must not cost the broker much more than its length."""
+
+from typing import Any
+
+from a2a_comms import exact_json
+
+_MOST_VALUES = 1_000_000
+_MOST_DEPTH = 100
+
+
+def loads(text: str) -> Any:
+    """Raises `ValueError`, also for a repeated key, which another reader might settle otherwise."""
+    if sum(map(text.count, ",[{")) > _MOST_VALUES:
+        raise ValueError(f"it has more than {_MOST_VALUES:,} commas and brackets")
+    level = [value := exact_json.loads(text, long_integers=False)]
+    for _ in range(_MOST_DEPTH):
+        if not (nested := [each for each in level if isinstance(each, dict | list)]):
+            return value
+        level = [v for each in nested for v in (each.values() if isinstance(each, dict) else each)]
+    raise ValueError(f"it is nested {_MOST_DEPTH} levels deep")
