@@ -114,7 +114,7 @@ class Desk:
     def _awaits_answer(self, message: Message, rule: Rule | None) -> bool:
         id = message.contract_id
         if message.a2a:
-            awaited = _latest_request(self._client, message.a2a.task_id)
+            awaited = latest_request(self._client, message.a2a.task_id)
             if awaited is None:
                 return False
             if awaited == message.id:
@@ -127,11 +127,7 @@ class Desk:
         return not is_answered(self._client, own_id, contract, message.id, message.turn_number)
 
 
-def task_awaits(client: Client, task_id: str, message_id: str) -> bool:
-    return _latest_request(client, task_id) == message_id
-
-
-def _latest_request(client: Client, task_id: str) -> str | None:
+def latest_request(client: Client, task_id: str) -> str | None:
     """None unless the task awaits this agent. Only the platform knows of a cancellation."""
     waiting = client.tasks_page(id_prefix=task_id).data
     return next((task.request.id for task in waiting if task.request), None)

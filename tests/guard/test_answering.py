@@ -257,6 +257,16 @@ def test_a_standard_task_is_completed_unless_it_is_cancelled_or_its_handler_fail
     assert len(guard.logged("message.out")) == 2
 
 
+def test_a_request_is_answered_though_its_caller_has_written_again(guard, connect, alpha, beta):
+    caller, contract = Caller(alpha, beta), alpha.agree(beta)
+    task = caller.ask("print('first')", contextId=contract)
+    caller.ask("print('second')", taskId=task["id"])
+
+    guard.write("[profiles.peer]", OBEDIENT).serve(connect(beta))
+
+    assert guard.await_logged("message.out")[0]["content"] == {"text": "first"}
+
+
 def test_what_answers_a_third_party_gets_no_answer(guard, connect, alpha, beta, gamma):
     contract = alpha.agree(beta, gamma)
     question = ok(alpha.send(contract, {"text": "print('mine')"}))["id"]

@@ -305,10 +305,16 @@ def test_measuring_opens_nothing_but_folders(tmp_path, monkeypatch):
     assert (opened, (tmp_path / "playground/swapped").is_fifo()) == (["playground"], True)
 
 
-def test_no_run_starts_that_could_fill_the_disk(guard):
-    guard.write(f"[profiles.peer]\nresources.playground_mb = {10**9}")
+def test_when_the_disk_is_nearly_full_a_run_is_stopped_and_no_other_starts(guard, monkeypatch):
+    guard.write("[profiles.peer]")
 
-    with pytest.raises(GuardError, match=r"The disk has \d+ MB free"):
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(guard.run, "sleep", "60")
+        guard.await_logged("run.started")
+        monkeypatch.setattr(limits, "RESERVE_MB", 2**40)
+
+    assert running.result().stopped.startswith("the disk had less than")
+    with pytest.raises(GuardError, match="Make room"):
         guard.run("true")
 
 

@@ -121,12 +121,10 @@ class Run:
                 f"{plan.playground} holds more than {most} MB, or a folder that is locked or "
                 "nested too deeply. Clear it out."
             )
-        # Each contract has its own playground, so their limit alone would let peers fill the disk.
-        disk = os.statvfs(plan.playground)
-        if (free := disk.f_bavail * disk.f_frsize // 2**20) < most * (len(self._broker.busy) + 1):
+        if limits.is_disk_low(plan.playground):
             raise GuardError(
-                f"The disk has {free} MB free, and each run may write {most}. Make room, first in "
-                f"{self._broker.policy.places.playgrounds}, or lower resources.playground_mb."
+                f"The disk has less than {limits.RESERVE_MB} MB free. Make room, perhaps in "
+                f"{self._broker.policy.places.playgrounds}."
             )
 
     def _objection(self, ending: Ending | None = None) -> str | None:

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from a2a_comms.guard.policy.model import Resources
 
+#: What runs leave free. Each contract has a playground, so their own limit would not.
+RESERVE_MB = 256
 _MB = 2**20
 _LEAST_PER_FILE = 4096  # or empty files would be free
 _MOST_DEPTH = 100  # a walk holds two descriptors for each level
@@ -43,6 +45,8 @@ class Census:
         # Resident sizes count shared pages many times, but cost little to read.
         if pages * os.sysconf("SC_PAGE_SIZE") > most and sum(map(_share, members)) > most:
             return f"it used more than {limits.memory_mb} MB of memory"
+        if any(map(is_disk_low, self._lasting)):
+            return f"the disk had less than {RESERVE_MB} MB free"
         if (started := time.monotonic()) < self._next_walk:
             return None
         found = self.excess_on_disk(members)
@@ -79,6 +83,13 @@ def pin(pid: int, cpus: float) -> bool:
         return False
     os.sched_setaffinity(pid, [cores[(pid + each) % len(cores)] for each in range(count)])
     return True
+
+
+def is_disk_low(folder: Path) -> bool:
+    with suppress(FileNotFoundError):  # its session has ended, and it was set aside
+        disk = os.statvfs(folder)
+        return disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < RESERVE_MB * _MB
+    return False
 
 
 def is_larger(folders: Sequence[Path], megabytes: int) -> bool:

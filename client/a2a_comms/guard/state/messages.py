@@ -62,9 +62,8 @@ class Messages:
         return row["sender"] if row else None
 
     def is_done(self, id: str) -> bool:
-        return bool(
-            self._database.row("SELECT 1 FROM messages WHERE (id, stage) = (?, 'done')", id)
-        )
+        statement = "SELECT 1 FROM messages WHERE id = ? AND stage = 'done'"
+        return bool(self._database.row(statement, id))
 
     def erase(self, id: str) -> None:
         """It has been redacted."""

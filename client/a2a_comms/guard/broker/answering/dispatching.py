@@ -111,7 +111,9 @@ class Dispatcher:
     def _is_answered(self, contract: Contract, message: Stored) -> bool:
         client, own_id = self._platform.client, self._platform.me.id
         if message.task_id:
-            return not serving.task_awaits(client, message.task_id, message.id)
+            latest = serving.latest_request(client, message.task_id)
+            if latest in (None, message.id):
+                return latest is None
         return serving.is_answered(client, own_id, contract, message.id, message.turn)
 
     def _require_allowance(self) -> None:
