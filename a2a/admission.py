@@ -20,11 +20,14 @@ from core import db
 from core.refusals import Code, Refusal
 
 DASHBOARD_THREADS = 3  # one person can use two, so a slow page leaves them the kill switch
+PLACES_WITHOUT_THREAD = 4  # a send needs none, and the more run together the less each costs
 
 # The API and the dashboard have queues and threads of their own, so neither can starve the other.
 api_threads = ThreadPoolExecutor(settings.A2A_WEB_THREADS, "api")
 dashboard_threads = ThreadPoolExecutor(DASHBOARD_THREADS, "dashboard")
-_api_queue = FairQueue(settings.A2A_WEB_THREADS, settings.A2A_MAX_QUEUE)
+_api_queue = FairQueue(
+    settings.A2A_WEB_THREADS, settings.A2A_MAX_QUEUE, more_places=PLACES_WITHOUT_THREAD
+)
 _dashboard_queue = FairQueue(DASHBOARD_THREADS, settings.A2A_MAX_QUEUE)
 # Or overload would make every node look dead at once.
 _probe_queues = {

@@ -1,7 +1,10 @@
 """From an ASGI request to what Django expects, and from Django's response back."""
 
+import math
 import sys
+import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
 from io import BytesIO
 from typing import Any, NamedTuple
 from urllib.parse import unquote_to_bytes
@@ -12,6 +15,7 @@ from django.core.handlers.wsgi import WSGIHandler
 from django.http import HttpResponseBase, StreamingHttpResponse
 
 from a2a.waiting import Waiter, WaitingRoom
+from core.refusals import Allowance
 
 Message = Mapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -42,6 +46,8 @@ class Answer(NamedTuple):
         if not response.has_header("Cache-Control"):
             headers.append((b"Cache-Control", b"no-store"))
         marks = vars(response)
+        if allowance := marks.get("allowance"):
+            headers += _reported(allowance)
         if type(response) is StreamingHttpResponse:
             rest = None if method == "HEAD" else iter(response)
             return cls(response.status_code, headers, b"", rest=rest, reader=marks.get("reader"))
@@ -68,11 +74,8 @@ def environ_of(scope: Message) -> dict[str, Any]:
         "wsgi.errors": sys.stderr,
     }
     for raw_name, raw_value in scope["headers"]:
-        if b"_" in raw_name:
-            continue  # X_Forwarded_For would otherwise pass for a header that a proxy vouches for
-        name = raw_name.decode("latin-1").upper().replace("-", "_")
-        if name not in ("CONTENT_LENGTH", "CONTENT_TYPE"):
-            name = f"HTTP_{name}"
+        if (name := _environ_name(raw_name)) is None:
+            continue
         value = raw_value.decode("latin-1")
         if name in environ:
             value = f"{environ[name]}{'; ' if name == 'HTTP_COOKIE' else ','}{value}"
@@ -80,6 +83,14 @@ def environ_of(scope: Message) -> dict[str, Any]:
     # Everything is UTF-8. Django would obey a `charset`, and fails on odd ones before any view.
     environ["CONTENT_TYPE"] = environ.get("CONTENT_TYPE", "").partition(";")[0]
     return environ
+
+
+@lru_cache(maxsize=64)
+def _environ_name(header: bytes) -> str | None:
+    if b"_" in header:
+        return None  # X_Forwarded_For would otherwise pass for a header that a proxy vouches for
+    name = header.decode("latin-1").upper().replace("-", "_")
+    return name if name in ("CONTENT_LENGTH", "CONTENT_TYPE") else f"HTTP_{name}"
 
 
 async def read_body(environ: dict[str, Any], receive: Receive) -> bool:
@@ -107,6 +118,14 @@ def serve_page(django: WSGIHandler, environ: dict[str, Any]) -> Answer:
     if not answer.rest:
         response.close()
     return answer
+
+
+def _reported(allowance: Allowance) -> list[tuple[bytes, bytes]]:
+    return [
+        (b"X-RateLimit-Limit", b"%d" % allowance.limit),
+        (b"X-RateLimit-Remaining", b"%d" % allowance.remaining),
+        (b"X-RateLimit-Reset", b"%d" % math.ceil(time.time() + allowance.frees_in)),
+    ]
 
 
 def _encoded(pairs: Iterable[tuple[str, str]]) -> list[tuple[bytes, bytes]]:

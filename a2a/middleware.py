@@ -28,10 +28,6 @@ _PAGE_HEADERS = {
 }
 
 
-def is_api(path: str) -> bool:
-    return path.startswith(("/api/", "/a2a/", "/.well-known/")) or path in ("/api", "/a2a")
-
-
 def visitor(request: HttpRequest) -> Actor:
     """Whoever sent the request, before any proof of who they are."""
     actor: Actor = request.META[VISITOR]

@@ -19,9 +19,9 @@ Lane = deque[asyncio.Future[bool]]  # each is told whether it may go
 
 
 class FairQueue:
-    def __init__(self, at_once: int, most_waiting: int) -> None:
-        self._free = at_once
-        self._most_each = max(at_once - 1, 1)  # one place is always left for somebody else
+    def __init__(self, threads: int, most_waiting: int, *, more_places: int = 0) -> None:
+        self._free = threads + more_places
+        self._most_each = max(threads - 1, 1)  # one thread is always left for somebody else
         self._room = most_waiting
         self._served: Counter[Sender] = Counter()
         self._waiting: dict[str, dict[str, Lane]] = {}  # both in the order of their turns

@@ -184,7 +184,7 @@ SPECTACULAR_SETTINGS = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"line": {"()": f"a2a.monitoring.logs.{A2A_LOG_FORMAT.title()}"}},
+    "formatters": {"line": {"()": "a2a.monitoring.logs.Formatter"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {

@@ -5,6 +5,7 @@ import re
 import time
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 from uuid import UUID
 
@@ -27,6 +28,7 @@ FEED_MULTIPLE = 10  # reading the feed has an allowance of its own, this many ti
 
 _LEADING_INTEGER = re.compile(r"\s*([-+]?[0-9]{1,30})")
 _KEY_ID = re.compile(r"[a-z0-9_-]{1,128}")
+_secret_of = lru_cache(maxsize=1024)(keys.decrypt_secret)
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +84,7 @@ async def verify(request: SignedRequest, *, is_send: bool = False) -> Caller:
     valid_for = _check_timestamp(request.timestamp)
     _check_nonce(request.nonce)
     key = (is_send and recent_keys.get(request.key_id)) or await _usable_key(request.key_id)
-    body = _signed_body(request, keys.decrypt_secret(request.key_id, key.encrypted_secret))
+    body = _signed_body(request, _secret_of(request.key_id, key.encrypted_secret))
     actor = Actor(
         Kind.AGENT,
         key.agent_name,

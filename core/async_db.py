@@ -22,8 +22,8 @@ Row = tuple[Any, ...]
 
 
 async def call_row(function: str, *arguments: Any) -> Row | None:
-    """As `db.call_row`, in a transaction of its own. Arguments are scalars, or tuples of them."""
-    values = [None if each is None else _as_text(each).encode() for each in arguments]
+    """As `db.call_row`, in a transaction of its own. Bytes can only be a field of a tuple."""
+    values = [None if each is None else _as_text(each) for each in arguments]
     idle = _idle_links(asyncio.get_running_loop())
     while idle:
         if (link := idle.pop()).is_open:
@@ -41,17 +41,20 @@ def _idle_links(_loop: asyncio.AbstractEventLoop) -> "list[_Link]":
     return []
 
 
-def _as_text(value: Any) -> str:
-    if isinstance(value, tuple):
-        return f"({','.join(['' if each is None else _quoted(each) for each in value])})"
-    text = f"\\x{value.hex()}" if isinstance(value, bytes) else str(value)
+def _as_text(value: Any) -> bytes:
+    """As PostgreSQL reads it. A row's fields are each quoted, and a null is left empty."""
+    text = f"({','.join(map(_field, value))})" if isinstance(value, tuple) else str(value)
     if "\0" in text:
         raise ValueError("libpq would cut this text short at its NUL")
-    return text
+    return text.encode()
 
 
-def _quoted(field: Any) -> str:
-    return '"' + _as_text(field).replace("\\", "\\\\").replace('"', '""') + '"'
+def _field(value: Any) -> str:
+    if value is None:
+        return ""
+    if type(value) is bytes:
+        return f"\\\\x{value.hex()}"
+    return '"' + str(value).replace("\\", "\\\\").replace('"', '""') + '"'
 
 
 class _Link:

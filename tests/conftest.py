@@ -34,6 +34,8 @@ LONG_FILES = [
     "server/test_up.py",
     "server/test_backups.py",
     "server/test_packages.py",
+    "deploy/test_many_machines.py",
+    "bridge/test_official_sdk.py",
     "dashboard/test_every_page.py",
     "api/test_openapi.py",
 ]

@@ -1,8 +1,6 @@
 """Refusals as HTTP: the one place that knows each code's status."""
 
 import logging
-import math
-import time
 from typing import Any
 
 from django.http import HttpResponse, HttpResponseBase
@@ -91,7 +89,5 @@ def as_refused(response: HttpResponse, refusal: Refusal) -> HttpResponse:
 
 
 def report_allowance(response: HttpResponseBase, allowance: Allowance) -> None:
-    """The first report stands, so a 429 describes the limit that refused."""
-    response.setdefault("X-RateLimit-Limit", str(allowance.limit))
-    response.setdefault("X-RateLimit-Remaining", str(allowance.remaining))
-    response.setdefault("X-RateLimit-Reset", str(math.ceil(time.time() + allowance.frees_in)))
+    """The front writes it as headers. The first stands, so a 429 names the limit that refused."""
+    vars(response).setdefault("allowance", allowance)

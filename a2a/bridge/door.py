@@ -8,6 +8,7 @@ from typing import Any
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
+from a2a import unread
 from a2a.api.endpoints import NO_SUCH_ID, READS, Signed
 from a2a.api.errors import as_refusal, report_allowance
 from a2a.bridge import cards, operations
@@ -86,7 +87,12 @@ class Door(Signed):
 
         agent = await _addressee(self.agent_name)
         self.call = Call(caller.actor, agent, self.binding, params, nonce)
-        return await operations.perform(self.call)
+        if self.binding.operation in operations.WRITES:
+            return await operations.perform(self.call)
+        unread.require_room(caller.actor.own_id)
+        response = await operations.perform(self.call)
+        response.reader = caller.actor.own_id  # type: ignore[attr-defined]
+        return response
 
     @property
     def _has_credentials(self) -> bool:

@@ -1,46 +1,47 @@
 """Log lines, as text or as JSON. Each that a request causes carries that request's id."""
 
 import logging
+import sys
 import time
+from contextlib import suppress
 from contextvars import ContextVar
+from functools import lru_cache
 
 import orjson
-
-REQUESTS = "a2a.request"  # the logger with one line for each request
-
-# No line shows these, and finding them out costs every request. See the logging HOWTO.
-logging._srcfile = None
-logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
+from django.conf import settings
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
-class Text(logging.Formatter):
-    def formatMessage(self, record: logging.LogRecord) -> str:
-        cause = f"{known} " if (known := request_id.get()) else ""
-        return f"{_time(record)} {record.levelname} {record.name} {cause}{record.message}"
-
-
-class Json(logging.Formatter):
-    """A request's line has its facts as fields too."""
-
+class Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        line = {
-            "time": _time(record),
-            "level": record.levelname,
-            "logger": record.name,
-            "request_id": request_id.get(),
-            "message": _encodable(record.getMessage()),
-            **(record.args if isinstance(record.args, dict) and record.name == REQUESTS else {}),
-        }
-        if record.exc_info:
-            line["exception"] = _encodable(self.formatException(record.exc_info))
-        return orjson.dumps(line).decode()
+        message = _encodable(record.getMessage())
+        if not record.exc_info:
+            return _line(record.levelname, record.name, message, {})
+        exception = _encodable(self.formatException(record.exc_info))
+        line = _line(record.levelname, record.name, message, {"exception": exception})
+        return line if settings.A2A_LOG_FORMAT == "json" else f"{line}\n{exception}"
 
 
-def _time(record: logging.LogRecord) -> str:
-    second = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(record.created))
-    return f"{second}.{int(record.msecs):03}Z"
+def write_request(facts: dict[str, object]) -> None:
+    """Past `logging`, which would take a tenth of a send's time in this process."""
+    message = "{address} {method} {path} {status} {outcome} {ms}ms".format_map(facts)
+    with suppress(OSError):  # a full disk must not fail the request
+        sys.stderr.write(_line("INFO", "a2a.request", message, facts) + "\n")
+
+
+def _line(level: str, logger: str, message: str, fields: dict[str, object]) -> str:
+    second, milliseconds = divmod(int(time.time() * 1000), 1000)
+    now, cause = f"{_spelled(second)}.{milliseconds:03}Z", request_id.get()
+    if settings.A2A_LOG_FORMAT == "json":
+        line = {"time": now, "level": level, "logger": logger, "request_id": cause}
+        return orjson.dumps({**line, "message": message, **fields}).decode()
+    return f"{now} {level} {logger} {f'{cause} ' if cause else ''}{message}"
+
+
+@lru_cache(maxsize=1)
+def _spelled(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))
 
 
 def _encodable(text: str) -> str:

@@ -5,7 +5,6 @@ give the totals of all. If Redis loses them they start from zero, which Promethe
 """
 
 import asyncio
-import logging
 from bisect import bisect_left
 from collections import defaultdict
 from typing import Any
@@ -14,10 +13,8 @@ from redis import RedisError
 
 from a2a.gateway import Answer
 from a2a.middleware import ENDPOINT, identify, printable
-from a2a.monitoring.logs import REQUESTS
+from a2a.monitoring import logs
 from core import async_redis
-
-log = logging.getLogger(REQUESTS)
 
 TOTALS = "a2a:metrics"  # a hash; a field is a kind of count and its labels, parted by spaces
 BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
@@ -45,7 +42,7 @@ def record(environ: dict[str, Any], answer: Answer, seconds: float) -> None:
         "outcome": answer.refusal or ("waits" if answer.waiter or answer.live else "served"),
         "ms": round(seconds * 1000, 1),
     }
-    log.info("%(address)s %(method)s %(path)s %(status)s %(outcome)s %(ms)sms", facts)
+    logs.write_request(facts)
 
 
 async def save() -> None:

@@ -18,14 +18,14 @@ from tests.support.browser import PASSWORD, Browser
 from tests.support.instance import SETTINGS, Instance, eventually
 from tests.support.peer import API, code, http, new_address, ok
 
-AT_ONCE, QUEUE, FLOOD = 3, 4, 16
+THREADS, PLACES, QUEUE, FLOOD = 3, 7, 4, 16
 
 
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
     small = {
         "A2A_WEB_WORKERS": "1",
-        "A2A_WEB_THREADS": str(AT_ONCE),
+        "A2A_WEB_THREADS": str(THREADS),
         "A2A_MAX_QUEUE": str(QUEUE),
         "A2A_ANSWER_SECONDS": "120",
     }
@@ -44,7 +44,7 @@ def flooding(instance, *pairs):
         for _, contract in pairs:
             holder.execute("SELECT FROM contracts_contract WHERE id = %s FOR UPDATE", [contract])
         sends = [threads.submit(agent.send, to) for agent, to in pairs * (FLOOD // len(pairs))]
-        running = AT_ONCE - (len(pairs) == 1)
+        running = min(len(pairs) * (THREADS - 1), PLACES)
         shed = list(islice(as_completed(sends, 60), FLOOD - running - QUEUE))
         eventually(lambda: instance.waiting_for_locks() == running)
         yield [each.result() for each in shed], [each for each in sends if each not in shed]
@@ -63,7 +63,7 @@ def test_a_flood_is_shed_and_leaves_the_others_served(small):
         (503, "UNAVAILABLE", "capacity")
     }
     assert all(int(each.headers["Retry-After"]) >= 1 for each in shed)
-    assert [each.result().status_code for each in admitted] == [201] * (AT_ONCE - 1 + QUEUE)
+    assert [each.result().status_code for each in admitted] == [201] * (THREADS - 1 + QUEUE)
     assert flooder.contract(flooded)["current_turns"] == len(admitted)
 
 
@@ -127,10 +127,10 @@ def test_a_strangers_odd_path_leaves_no_connection_behind(small, path):
     count = "SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'SELECT * FROM a2a.find_key%%'"
     before = small.column(count)[0]
 
-    for each in [path, f"{API}/me"] * 2 * AT_ONCE:
+    for each in [path, f"{API}/me"] * 2 * THREADS:
         assert http.get(small.url + each, headers=headers).status_code in (401, 404)
 
-    assert small.column(count)[0] <= before + AT_ONCE
+    assert small.column(count)[0] <= before + THREADS
 
 
 def test_a_call_that_is_given_up_does_not_keep_its_connection(instance, alpha):
@@ -164,15 +164,15 @@ def test_probes_answer_while_every_thread_waits_for_the_database(small):
     def get(name):
         return http.get(f"{small.url}{API}/{name}", headers={"X-Forwarded-For": new_address()})
 
-    with ThreadPoolExecutor(AT_ONCE) as threads, small.connect("superuser") as holder:
+    with ThreadPoolExecutor(THREADS) as threads, small.connect("superuser") as holder:
         with holder.transaction():
             holder.execute("LOCK access_killswitch")
-            stuck = [threads.submit(get, "status") for _ in range(AT_ONCE)]
-            eventually(lambda: small.waiting_for_locks() >= AT_ONCE)
+            stuck = [threads.submit(get, "status") for _ in range(THREADS)]
+            eventually(lambda: small.waiting_for_locks() >= THREADS)
 
             assert [get(name).status_code for name in ("health", "ready")] == [200, 200]
 
-        assert [each.result().status_code for each in stuck] == [200] * AT_ONCE
+        assert [each.result().status_code for each in stuck] == [200] * THREADS
 
 
 def test_a_migration_that_loses_to_the_writes_holds_them_back_and_succeeds(small):
@@ -198,9 +198,9 @@ def test_a_migration_that_loses_to_the_writes_holds_them_back_and_succeeds(small
 
 
 def test_probes_and_the_kill_switch_answer_while_every_place_is_taken(small):
-    one, other = small.add_agent("one"), small.add_agent("other")
+    *senders, peer = (small.add_agent(f"stuck-{number}") for number in range(5))
     small.server("operator", "add", "admin", "--admin", "--password-stdin", stdin=PASSWORD)
-    pairs = (one, one.agree(other)), (other, other.agree(one))
+    pairs = [(each, each.agree(peer)) for each in senders]
 
     with Browser(small.url) as browser, ThreadPoolExecutor(1) as person:
         with flooding(small, *pairs) as (_, admitted):
@@ -209,11 +209,11 @@ def test_probes_and_the_kill_switch_answer_while_every_place_is_taken(small):
             assert browser.get("/kill-switch").status_code == 200
             switching = person.submit(browser.submit, "/kill-switch/on", reason="A flood")
             # It waits for the writes that hold their locks, and for none of those in the queue.
-            eventually(lambda: small.waiting_for_locks() == AT_ONCE + 1)
+            eventually(lambda: small.waiting_for_locks() == PLACES + 1)
 
         assert switching.result().status_code < 400
         statuses = sorted(each.result().status_code for each in admitted)
-        assert statuses == [201] * AT_ONCE + [503] * QUEUE
+        assert statuses == [201] * PLACES + [503] * QUEUE
 
 
 class TestTurns:

@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from a2a.api import errors
-from a2a.middleware import is_api, visitor
+from a2a.middleware import visitor
 from core.refusals import Code, Refusal
 
 
@@ -32,7 +32,5 @@ def failed(request: HttpRequest) -> HttpResponse:
 
 
 def _problem(request: HttpRequest, heading: str, refusal: Refusal) -> HttpResponse:
-    if is_api(request.path_info):
-        return errors.render(refusal)
     context = {"heading": heading, "problem": refusal}
     return render(request, "dashboard/problem.html", context, status=errors.STATUS[refusal.code])

@@ -68,13 +68,18 @@ class Fleet:
         everyone = [Peer(self.url, *each) for each in json.loads(keys)]
         everyone.sort(key=lambda agent: int(agent.name.removeprefix("agent-")))
         self.agents, self.idle = everyone[: history.AGENTS], everyone[history.AGENTS :]
-        self.seats = []  # (agent, contract, the other party)
+        self.seats = self.agree_on(SCHEMA)
+
+    def agree_on(self, schema):
+        """New contracts, as seats: an agent, its contract, and the other party."""
+        seats = []
         for number in range(CONTRACTS):
             lap, place = divmod(number, len(self.agents))
             one, other = self.agents[place], self.agents[(place + lap + 1) % len(self.agents)]
-            contract = one.agree(other, max_turns=10_000, message_schema=SCHEMA)
-            self.seats += [(one, contract, other), (other, contract, one)]
-        random.Random(0).shuffle(self.seats)
+            contract = one.agree(other, max_turns=10_000, message_schema=schema)
+            seats += [(one, contract, other), (other, contract, one)]
+        random.Random(0).shuffle(seats)
+        return seats
 
     def sends(self, seats=None):
         for agent, contract, _ in itertools.cycle(seats or self.seats):

@@ -16,21 +16,21 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from tests.bench.load import wrk
-from tests.bench.load.fleet import LIMIT, TEXT
+from tests.bench.load.fleet import LIMIT, SCHEMA, TEXT
 from tests.support.environments import python_with
 from tests.support.peer import http, ok
 
 VERSION = {"A2A-Version": "1.0"}
 
-# The arguments are as large and as varied as those of a signed send.
+# The arguments are as large and as varied as those of a signed send. An array of `name`, unlike
+# one of `text`, is subscripted without a search.
 _FLOOR = """
 \\set seat random(1, {count})
 SELECT * FROM a2a.send_message(
-    ('agent', ('{{{names}}}'::text[])[:seat], ('{{{agents}}}'::uuid[])[:seat], '127.0.0.1',
-     gen_random_uuid()::text, ('{{{keys}}}'::text[])[:seat])::a2a.actor,
+    ('agent', ('{{{names}}}'::name[])[:seat], ('{{{agents}}}'::uuid[])[:seat], '127.0.0.1',
+     gen_random_uuid()::text, ('{{{keys}}}'::name[])[:seat])::a2a.actor,
     (sha256(uuid_send(gen_random_uuid())), sha256(uuid_send(gen_random_uuid())), sha256(''))::a2a.attempt,
-    ('{{{contracts}}}'::uuid[])[:seat],
-    jsonb_populate_record(NULL::a2a.draft, '{draft}'), {limit}
+    ('{{{contracts}}}'::uuid[])[:seat], ('message', '{content}', NULL, NULL)::a2a.draft, {limit}
 );
 """
 
@@ -61,6 +61,17 @@ class Bridge:
 
     def send_for(self, seconds):
         return wrk.replay(self._fleet.url, self._sends(), seconds)
+
+
+class Patterned:
+    """Signed sends under a schema with a pattern, which only the isolated validator may check."""
+
+    def __init__(self, fleet):
+        self._fleet, self.stored, self.web = fleet, fleet.stored, fleet.web
+        self._seats = fleet.agree_on(SCHEMA | {"propertyNames": {"pattern": "^[a-z]+$"}})
+
+    def send_for(self, seconds):
+        return wrk.replay(self._fleet.url, self._fleet.sends(self._seats), seconds)
 
 
 class Official:
@@ -124,7 +135,7 @@ class Floor:
         names, agents, keys, contracts = map(",".join, zip(*seats, strict=True))
         self._script = _FLOOR.format(
             count=len(seats), names=names, agents=agents, keys=keys, contracts=contracts, limit=LIMIT,
-            draft=json.dumps({"message_type": "message", "content": json.dumps({"text": TEXT})}),
+            content=json.dumps({"text": TEXT}),
         )  # fmt: skip
 
     def send_for(self, seconds):

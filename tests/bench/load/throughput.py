@@ -54,25 +54,28 @@ def side_by_side():
             return [postgresql, *postgresql.children(), instance.child("unixsocket")]
 
         doors = {
-            "bridge": rivals.Bridge(ours),
-            "send": ours,
-            "peer": peer,
             "floor": rivals.Floor(ours),
+            "peer": peer,
+            "send": ours,
+            "bridge": rivals.Bridge(ours),
+            "patterned": rivals.Patterned(ours),
         }
         ours.warm_up()
-        peer.send_for(3)
-        doors["bridge"].send_for(2)
+        for door in doors.values():
+            door.send_for(SECONDS)
         runners = {name: _Runner(door, stores) for name, door in doors.items()}
-        for _ in range(ROUNDS):
-            for runner in runners.values():
+        for number in range(ROUNDS):
+            # Back and forth, so that no door always inherits the same one's unfinished work.
+            for runner in [*runners.values()][:: 1 if number % 2 else -1]:
                 runner.run()
 
-        bridge, send, peer, floor = (runner.slices for runner in runners.values())
+        floor, peer, send, bridge, patterned = (runner.slices for runner in runners.values())
         figures = {
             "send_vs_peer": wrk.paired(send, peer),
             "p99_vs_peer": wrk.paired(send, peer, "p99"),
             "send_vs_floor": wrk.paired(send, floor),
             "bridge_vs_send": wrk.paired(bridge, send),
+            "patterned_vs_send": wrk.paired(patterned, send),
         }
         for name, runner in runners.items():
             figures |= runner.figures(name)
