@@ -3,9 +3,13 @@ CALL a2a.protect('contracts_contract', 'party_ids && $own', 'SELECT, INSERT, UPD
 -- These two follow their contract, whose own policy applies inside the sub-select.
 CALL a2a.protect(
     'contracts_participant',
-    'EXISTS (SELECT FROM contracts_contract contract WHERE contract.id = contract_id)',
+    -- The first test adds no row. It spares a count of one's own seats a look at each contract.
+    'agent_id = ANY ($own)
+     OR EXISTS (SELECT FROM contracts_contract contract WHERE contract.id = contract_id)',
     'SELECT, INSERT, UPDATE'
 );
+CREATE POLICY seat ON contracts_participant AS RESTRICTIVE FOR INSERT
+    WITH CHECK (EXISTS (SELECT FROM contracts_contract contract WHERE contract.id = contract_id));
 CALL a2a.protect(
     'contracts_message',
     'EXISTS (SELECT FROM contracts_contract contract WHERE contract.id = contract_id)',

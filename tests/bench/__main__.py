@@ -65,6 +65,11 @@ AT_MOST = {
     "guard_run_vs_bare_python": 20,
     "guarded_reply_extra_vs_bare_python": 5,
     "idle_broker_megabytes": 100,
+    "hook_vs_bare_python": 3,
+    "screen_50_kb_vs_bare_python": 1,
+    "screen_ten_times_the_text": 12,
+    "screen_ten_times_hostile_text": 12,
+    "change_noticed_longest_ms": 1000,
 }
 
 
