@@ -1,6 +1,7 @@
 """Log lines, as text or as JSON. Each that a request causes carries that request's id."""
 
 import logging
+import os
 import sys
 import time
 from contextlib import suppress
@@ -8,7 +9,9 @@ from contextvars import ContextVar
 from functools import lru_cache
 
 import orjson
-from django.conf import settings
+
+# Not from the settings, which the web server's first process and the scheduler never load.
+_IS_JSON = os.environ.get("A2A_LOG_FORMAT", "").strip().lower() == "json"
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
@@ -20,7 +23,7 @@ class Formatter(logging.Formatter):
             return _line(record.levelname, record.name, message, {})
         exception = _encodable(self.formatException(record.exc_info))
         line = _line(record.levelname, record.name, message, {"exception": exception})
-        return line if settings.A2A_LOG_FORMAT == "json" else f"{line}\n{exception}"
+        return line if _IS_JSON else f"{line}\n{exception}"
 
 
 def write_request(facts: dict[str, object]) -> None:
@@ -33,7 +36,7 @@ def write_request(facts: dict[str, object]) -> None:
 def _line(level: str, logger: str, message: str, fields: dict[str, object]) -> str:
     second, milliseconds = divmod(int(time.time() * 1000), 1000)
     now, cause = f"{_spelled(second)}.{milliseconds:03}Z", request_id.get()
-    if settings.A2A_LOG_FORMAT == "json":
+    if _IS_JSON:
         line = {"time": now, "level": level, "logger": logger, "request_id": cause}
         return orjson.dumps({**line, "message": message, **fields}).decode()
     return f"{now} {level} {logger} {f'{cause} ' if cause else ''}{message}"

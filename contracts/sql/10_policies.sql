@@ -8,8 +8,9 @@ CALL a2a.protect(
      OR EXISTS (SELECT FROM contracts_contract contract WHERE contract.id = contract_id)',
     'SELECT, INSERT, UPDATE'
 );
-CREATE POLICY seat ON contracts_participant AS RESTRICTIVE FOR INSERT
-    WITH CHECK (EXISTS (SELECT FROM contracts_contract contract WHERE contract.id = contract_id));
+CREATE POLICY seat ON contracts_participant AS RESTRICTIVE FOR INSERT WITH CHECK (
+    a2a.sees_all() OR EXISTS (SELECT FROM contracts_contract contract WHERE contract.id = contract_id)
+);
 CALL a2a.protect(
     'contracts_message',
     'EXISTS (SELECT FROM contracts_contract contract WHERE contract.id = contract_id)',

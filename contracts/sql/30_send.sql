@@ -46,8 +46,7 @@ END $$;
 -- The checks that come before the contract's. `earlier` is the stored answer, if this is a repeat.
 CREATE FUNCTION a2a.admit_send(
     actor a2a.actor, attempt a2a.attempt, default_per_hour integer,
-    OUT refusal text, OUT facts jsonb, OUT earlier text, OUT sender_display_name text,
-    OUT unit bigint
+    OUT refusal text, OUT facts jsonb, OUT earlier text, OUT sender_display_name text
 ) LANGUAGE plpgsql AS $$
 DECLARE
     receipt record;
@@ -72,8 +71,7 @@ BEGIN
         RETURN;
     END IF;
 
-    unit := a2a.next_unit(actor.id, 'messages_per_hour');
-    wait := a2a.hourly_wait(actor.id, 'messages_per_hour', per_hour, unit);
+    wait := a2a.hourly_wait(actor.id, 'messages_per_hour', per_hour);
     IF wait IS NOT NULL THEN
         refusal := 'RATE_LIMITED';
         facts := jsonb_build_object('limit', per_hour, 'wait', wait);
@@ -146,7 +144,7 @@ BEGIN
             task := NULL;
         END IF;
     END IF;
-    done := a2a.use_unit(actor.id, 'messages_per_hour', admitted.unit);
+    done := a2a.use_unit(actor.id, 'messages_per_hour');
     done := a2a.keep_receipt(actor, attempt, sent.id::text);
     RETURN a2a.post_message(actor, contract, sent, task);
 END $$;

@@ -72,7 +72,7 @@ BEGIN
         RETURN requested;
     END IF;
 
-    done := a2a.use_unit(actor.id, 'messages_per_hour', admitted.unit);
+    done := a2a.use_unit(actor.id, 'messages_per_hour');
     done := a2a.keep_receipt(actor, attempt, request.id || ' ' || request.task_id);
     requested.turn_number := CASE contract.status
         WHEN 'active' THEN contract.current_turns + 1 ELSE 0
