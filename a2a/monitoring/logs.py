@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import orjson
 
-# Not from the settings, which the web server's first process and the scheduler never load.
+# Not from the settings, which the web server's first process never loads.
 _IS_JSON = os.environ.get("A2A_LOG_FORMAT", "").strip().lower() == "json"
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
