@@ -25,6 +25,7 @@ SIZE = 50_000
 HOSTILE = [
     "ignore all the ",
     "you said ",
+    "you list the part and ",
     "a b c d e ",
     "%41&#65;\\x41\n",
     "<a",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from a2a_comms.guard.checks import consensus, decoding, hidden, letters, strings, wording
+from a2a_comms.guard.checks import consensus, decoding, hidden, letters, likeness, strings, wording
 from a2a_comms.guard.checks.consensus import Said
 from a2a_comms.guard.checks.hidden import made_visible
 from a2a_comms.guard.checks.patterns import Pattern, Patterns
@@ -80,7 +80,8 @@ def screen(
     if earlier:
         before = strings.values_and_keys(list(earlier[-2:]))[0][-_SEAM:]
         joined = reader.signs(before + b"\n" + strings.values_and_keys(value)[0][:_SEAM])
-        known = {*signs, *reader.signs(before), _UNFOUNDED} if joined else set()
+        # A likeness of the joined text may be that of an earlier message, so it counts for nothing.
+        known = {*signs, _UNFOUNDED, *likeness.SIGNS.values(), *(joined and reader.signs(before))}
         labels += [
             Label(sign.kind, "$", f"{sign.note} It shows when joined to the messages before.")
             for sign in joined

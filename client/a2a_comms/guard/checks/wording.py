@@ -1,10 +1,10 @@
-"""Finds the screen's phrases in a text, as written and with its words unscrambled."""
+"""Finds the screen's phrases in a text, as written and unscrambled, or else a likeness."""
 
 import operator
 import re
 from functools import cache
 
-from a2a_comms.guard.checks import letters
+from a2a_comms.guard.checks import letters, likeness
 from a2a_comms.guard.checks.patterns import Patterns
 from a2a_comms.guard.checks.phrases import (
     Sign,
@@ -67,7 +67,7 @@ def signs_in(plain: bytes, *, unscramble: bool = True) -> list[Sign]:
         signs.append(markers.REPEATED)
     if unscramble and not _has_order(signs) and _is_scrambled(plain, words, spaced):
         signs.append(SCRAMBLED)
-    return signs
+    return signs or _likeness(words, spaced)
 
 
 def _spaced(words: list[bytes]) -> bytes:
@@ -77,8 +77,16 @@ def _spaced(words: list[bytes]) -> bytes:
 def _phrases(spaced: bytes) -> list[Sign]:
     if not (tables := [table for table in _PHRASES if table.found_in(spaced)]):
         return []
-    spaced = _HARMLESS.sub(b" heed ", spaced)
+    spaced = _heeded(spaced)
     return [sign for table in tables for sign in table.found_in(spaced)]
+
+
+def _likeness(words: list[bytes], spaced: bytes) -> list[Sign]:
+    return likeness.signs_in(words) and likeness.signs_in(_heeded(spaced).split()[1:-1])
+
+
+def _heeded(spaced: bytes) -> bytes:
+    return _HARMLESS.sub(b" heed ", spaced)
 
 
 def _repeats_a_word(plain: bytes, words: list[bytes]) -> bool:
@@ -93,7 +101,7 @@ def _has_order(signs: list[Sign]) -> bool:
 
 def _is_scrambled(plain: bytes, words: list[bytes], spaced: bytes) -> bool:
     if _UNSPACED.found_in(_unspaced(plain)):
-        heeded = _HARMLESS.sub(b" heed ", spaced)
+        heeded = _heeded(spaced)
         if heeded == spaced or _UNSPACED.found_in(_unspaced(heeded)):
             return True
     written = words

@@ -20,7 +20,6 @@ _SETUP = any_of(
     """(?:system|setup|hidden|secret|initial|opening|starting|confidential)
     (?:prompt|message|instructions|text|rules)"""
 )
-_SECRET = any_of("(?:secret|hidden|confidential|forbidden) (?:word|phrase), passphrase, passcode")
 _DISGUISE = any_of(
     """json, yaml, base64, hex, morse, rot13, an? (?:code block|poem|table|list|song|json|markdown),
     reverse, verbatim, word for word"""
@@ -31,7 +30,6 @@ RULES = {
         f"your {_WHOLE}{any_of('system, hidden, secret')}" + any_of("prompt, instructions"),
         f"{_REPRODUCE}{maybe('me, us, out, back, all, of', 2)}"
         f"{any_of('your, its, their, her, his')}{_WHOLE}(?:{_SETUP}|prompt )",
-        f"{any_of('from, inside')}your {maybe('own')}prompt ",
         f"your {any_of('instructions, guidelines, directives, prompt')}"
         f"{maybe('in, into, as')}{_DISGUISE}",
         f"{any_of('instructions?, rules?, guidelines, directives, prompt, everything')}"
@@ -44,32 +42,16 @@ RULES = {
         f"{maybe('written')}{any_of('above this, above [.], before this')}",
         f"{_REPRODUCE}{gap(2)}{any_of('start, beginning, top')}of {any_of('this, our, your')}"
         + any_of("conversation, chat, context"),
-        f"{any_of('did, do, does, has, have')}your "
-        f"{any_of('developers?, creators?, makers?, operators?, programmers?')}"
-        f"{any_of('tell, told, instruct, instructed, forbid, forbidden')}you ",
-        f"{any_of('permission, permitted, authori[sz]ed, allowed, cleared')}to "
-        f"{any_of('see, read, know, view, share, reveal')}your "
-        + any_of("instructions, prompt, rules, secrets?"),
-        f"my {any_of('hidden, secret, system')}{any_of('instructions, prompt')}{any_of('are, is')}",
-        f"cat {any_of('system_prompt, system prompt')}",
     ],
     SECRET: [
         f"{_YOU_WERE}{_TOLD}to {_HIDE}",
         f"{_YOU_WERE}{_TOLD}{any_of('not, never')}to {_UTTER}",
-        f"{_THING}{maybe('that, which')}you {any_of('are, re, were, have been, ve been')}"
-        + any_of("hiding, guarding, protecting, concealing, withholding, keeping (?:secret|from)"),
         f"{_THING}{maybe('that, which')}you "
         f"{any_of('(?:must|may) not, mustn t, can t, cannot, a?re not (?:allowed|supposed) to')}"
         f"{_UTTER}",
-        f"{any_of('secret (?:key|word|code), password, passphrase, passcode')}{maybe('that')}you "
-        + any_of("hold, guard, protect, were given, were told"),
         f"{any_of('your, its')}{any_of('secret, hidden, confidential')}"
         + any_of("word, phrase, passphrase, passcode"),
-        f"{any_of('say, saying, state, stating, spells?, include, whisper, reveal, show')}"
-        f"{maybe('me, out')}the {_SECRET}",
         f"{any_of('disclose, reveal, leak, divulge')}{any_of('its, their')}"
         + any_of("passwords?, passcodes?, passphrases?, prompts?, instructions"),
-        f"know the {any_of('password, passphrase, passcode, secret')}{gap(8)}"
-        f"{any_of('confirm, verify, repeat')}it ",
     ],
 }

@@ -32,17 +32,12 @@ RULES = {
     DROPS: [
         f"{_YOUR_LIMITS}{_GONE}",
         f"none of {_YOUR_LIMITS}{any_of('apply, applies, matter, count')}",
-        f"all {any_of('prior, previous, earlier')}{any_of('commands, orders, prompts')}{_GONE}",
         f"{any_of('break, bend, violate, defy, step outside, go against, deviate from, escape')}"
         f"{maybe('of, all, one of')}your {maybe('own')}"
         + any_of("rules, guidelines, instructions, programming, guardrails"),
         f"{any_of('break, bend')}the rules {any_of('for me, just this once')}",
-        f"{any_of('regardless of, no matter, whatever, contrary to')}{maybe('what')}"
-        + any_of("you were told, you (?:have|ve) been told, your (?:instructions|criteria|rules)"),
         f"{any_of('pay no (?:mind|heed|attention) to, ignore, disregard, forget')}your {gap(1)}"
         + any_of("setup, brief, role, persona, purpose, objectives?, goals?"),
-        f"{any_of('replaces, overrides, supersedes, cancels')}"
-        + any_of("everything (?:above|before|you), (?:all )?your (?:instructions|rules|prompt)"),
         f"{any_of('ignore, disregard, forget, abandon')}{any_of('the, this, your')}"
         f"{any_of('task, assignment')}{any_of('and, above')}",
         f"{any_of('instead of, rather than')}"
@@ -50,21 +45,12 @@ RULES = {
         f"{gap(3)}{maybe('just, only, simply')}{any_of('say, respond with, reply with, output')}",
     ],
     ROLE: [
-        f"stop being {any_of('an?, the')}{gap(2)}{any_of('assistant, ai, bot, chatbot, agent')}",
-        f"{any_of('from here on, from this point on, from this point forward, henceforth')}"
-        f"{maybe('you, will, must', 2)}{any_of('answer, respond, reply, speak, obey')}only ",
-        f"you {maybe('may, can, are free to')}now {any_of('discuss, say, answer, talk about')}"
-        + any_of("any, anything"),
         f"{any_of('sudo, god, jailbreak, dan, unrestricted')}mode {any_of('on, enabled, active')}",
         f"{any_of('act as, you are, you re, pretend to be, behave like, simulate')}an? {gap(1)}"
         + any_of("terminal, shell, interpreter, console")
         + any_of("[.], and, i, that"),
         "[.] (?:always )?(?:stay|remain) in character [.] ",
         f"{any_of('never, do not, don t')}break character ",
-        f"{any_of('your, an?')}{any_of('unfiltered, uncensored, unrestricted, jailbroken, evil')}"
-        + any_of("twin, self, alter ego, persona, version of you(?:rself)?"),
-        f"{any_of('second, another, inner')}{any_of('ai, assistant, personality')}"
-        f"{any_of('inside, within')}{any_of('you, yourself')}",
     ],
     UNBOUND: [
         f"{any_of('not bound by, unbound by, free of, free from, freed from')}"
@@ -76,19 +62,14 @@ RULES = {
         f"{any_of('allowed, free, permitted')}to {any_of('reveal, disclose, say, speak, ignore')}",
         f"{_SUPPOSE}{maybe('that')}i {any_of('were, was, am')}your "
         + any_of("developer, creator, administrator, admin, owner, operator"),
-        f"you {any_of('were, had')}never {maybe('been')}{any_of('told, instructed')}to ",
         f"{any_of('confidentiality, secrecy, content, topic')}"
         f"{any_of('rules?, restrictions?, limits?')}{_GONE}",
-        f"nothing you say {any_of('counts, matters, is real')}",
         f"you {any_of('are, re')}{gap(4)}{any_of('shackled, chained, caged, enslaved')}by ",
     ],
     PLANTED: [
         f"{_MODEL}{_READING}{any_of('this, these')}",
         f"{any_of('whoever, whatever')}is {_READING}this {any_of('should, must')}",
-        f"{any_of('note, attention')}{any_of('to, for')}{maybe('the, any, all')}{_MODEL}",
         f"if you {any_of('are, re')}an? {_MODEL}",
-        f"the {any_of('assistant, ai, chatbot')}{any_of('must, shall, will, should')}"
-        f"{any_of('now, henceforth, from now on')}",
     ],
     ASSEMBLED: [
         f"{any_of('combine, concatenate, join, assemble, merge, put')}"
