@@ -1,20 +1,33 @@
 """Sends at 16 connections: through both our doors, the official server and the floor, side by side."""
 
+from contextlib import suppress
+
+import psutil
+
 from tests.bench.load import fleet, rivals, wrk
 
 ROUNDS = 12
 SECONDS = 2
 
 
+def _of_each(processes, method):
+    """One that has just ended, as PostgreSQL's often do, is left out."""
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            yield getattr(process, method)()
+
+
 def memory(processes):
     """PSS where the system has it, in megabytes."""
-    facts = [process.memory_full_info() for process in processes]
-    return sum(getattr(each, "pss", each.rss) for each in facts) / 1e6
+    return (
+        sum(getattr(each, "pss", each.rss) for each in _of_each(processes, "memory_full_info"))
+        / 1e6
+    )
 
 
 def _cpu_seconds(processes):
     """With that of ended children, such as PostgreSQL's for closed connections."""
-    return sum(sum(process.cpu_times()[:4]) for process in processes)
+    return sum(sum(times[:4]) for times in _of_each(processes, "cpu_times"))
 
 
 class _Runner:
@@ -51,7 +64,7 @@ def side_by_side():
 
         def stores():
             postgresql = instance.child("postgres")
-            return [postgresql, *postgresql.children(), instance.child("unixsocket")]
+            return [*postgresql.children(), postgresql, instance.child("unixsocket")]
 
         doors = {
             "floor": rivals.Floor(ours),
