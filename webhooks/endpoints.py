@@ -73,6 +73,7 @@ def put(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Webhoo
             _replace_secret(webhook, secret, overlap_hours=0)
         events = values.get("events")
         webhook.events = list(forms.DEFAULT_EVENTS) if events is None else events
+        webhook.set_by = [actor.key_id] if actor.key_id else []
         webhook.is_active, webhook.disabled_reason = True, None
         webhook.failure_count, webhook.failing_since, webhook.paused_until = 0, None, None
         webhook.save()
@@ -106,6 +107,8 @@ def rotate_secret(
         secret = values.get("secret") or new_secret()
         hours = values.get("overlap_hours")
         _replace_secret(webhook, secret, forms.OVERLAP_HOURS if hours is None else hours)
+        if actor.key_id and webhook.set_by is not None and actor.key_id not in webhook.set_by:
+            webhook.set_by.append(actor.key_id)
         webhook.save()
         record(actor, Action.WEBHOOK_SECRET_ROTATED, webhook)
     return webhook, None if values.get("secret") else secret

@@ -64,6 +64,9 @@ class Webhook(models.Model):
     encrypted_secret = models.TextField()
     encrypted_previous_secret = models.TextField(null=True)
     previous_secret_expires_at = models.DateTimeField(null=True)
+    # The key or token that last set it, and those that have changed its secret since. Revoking any
+    # of them ends it. Empty if only people did, and null on a row from before this was recorded.
+    set_by = ArrayField(models.TextField(), null=True)
 
     is_active = models.BooleanField(default=True)
     disabled_reason = models.TextField(null=True)

@@ -78,6 +78,7 @@ def put(actor: Actor, task_id: UUID, fields: Mapping[str, Any]) -> Webhook:
         webhook = Webhook(caller_id=actor.own_id, task_id=task_id, events=[])
         webhook.config_id = values.get("id") or str(webhook.id)
     webhook.url, webhook.is_active, webhook.paused_until = values["url"], True, None
+    webhook.set_by = [actor.key_id] if actor.key_id else []
     secrets = exactjson.dumps({name: values.get(name) for name in _SECRETS})
     webhook.encrypted_secret = encryption.encrypt(secrets, context=webhook.encryption_context)
     webhook.save()
