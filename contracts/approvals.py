@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from access import limits
+from access.models import Agent
 from access.writes import writing_as
 from audit import trail
 from audit.actions import Action
@@ -122,6 +123,13 @@ def expire_overdue(actor: Actor) -> None:
                 _settle(platform, approval, Status.EXPIRED)
         if len(batch) < BATCH:
             return
+
+
+def expire_for(agent: Agent) -> None:
+    """Make the agent's requests overdue, in the caller's transaction. The sweep records that."""
+    rows = pending().filter(agent=agent).select_for_update(of=["self"]).order_by("expires_at", "id")
+    ids = list(rows.values_list("id", flat=True))
+    Approval.objects.filter(id__in=ids).update(expires_at=timezone.now())
 
 
 def _settle(actor: Actor, approval: Approval, status: Status, **told: str | None) -> None:

@@ -5,8 +5,9 @@ Each waits for all writes under way, so that no proposal to the agent slips in u
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from access import agents
@@ -14,6 +15,7 @@ from access.models import Agent
 from access.writes import lock_agent, writing_alone
 from audit import trail
 from audit.actions import Action
+from contracts import approvals
 from contracts.models import OPEN, Contract
 from contracts.terms import ReasonForm
 from contracts.transitions import Move, end_all
@@ -23,6 +25,7 @@ from core.refusals import Code, Refusal
 from core.scopes import acting_as
 from webhooks import endpoints, feed
 from webhooks.feed import EventName
+from webhooks.models import Webhook
 
 
 def suspend(actor: Actor, reference: str, reason: str = "") -> Agent:
@@ -55,14 +58,23 @@ def own_with(actor: Actor, status: Agent.Status) -> list[Agent]:
 
 
 def retire(actor: Actor, reference: str, reason: str = "") -> Agent:
-    """Revoke its keys and tokens, and end its contracts. Its history and its name stay."""
+    """End its credentials, contracts, approvals and webhooks. Its history and its name stay."""
     with _changing(actor, reference, Agent.Status.RETIRED, Action.AGENT_RETIRED, reason) as it:
         it.keys.filter(revoked_at=None).update(revoked_at=timezone.now())
         it.tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
-        ids = _open_contracts(it).values_list("id", flat=True)
-        end_all(actor, ids, Move.STOP, f"Agent {it.name} was retired")
-        for webhook in it.webhooks.filter(is_active=True):
-            endpoints.switch_off(actor, webhook, "Its agent was retired.")
+        approvals.expire_for(it)
+        # All rows are locked before the first event is published, because feeds come last.
+        contracts = _open_contracts(it).select_for_update(of=["self"], no_key=True).order_by("id")
+        parties = dict(contracts.values_list("id", "party_ids"))
+        owned = Webhook.objects.filter(Q(agent=it) | Q(caller=it))
+        webhooks = list(owned.select_for_update().order_by("id"))
+        db.call("lock_feeds", [it.id, *chain.from_iterable(parties.values())])
+        end_all(actor, parties, Move.STOP, f"Agent {it.name} was retired")
+        for webhook in webhooks:
+            if webhook.task_id:
+                endpoints.discard(actor, webhook)
+            elif webhook.is_active:
+                endpoints.switch_off(actor, webhook, "Its agent was retired.")
     return it
 
 

@@ -55,8 +55,7 @@ def of_agent(actor: Actor, reference: str) -> list[Webhook]:
 def put(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Webhook, str | None]:
     """Add a webhook or renew the one with this URL. Also gives the secret, if we made it."""
     with writing_as(actor):
-        agent = agents.living(owner(actor, reference))
-        lock_agent(agent.id)
+        agent = _lock_owner(actor, reference)
         values = _WEBHOOK.read(fields)
         secret, made = values.get("secret"), None
         webhook = agent.webhooks.select_for_update().filter(url=values["url"]).first()
@@ -148,11 +147,17 @@ def renew_secrets() -> None:
     """As a node starts: encrypt them under its first key."""
     with system_scope():
         for field in ("encrypted_secret", "encrypted_previous_secret", "encrypted_url"):
-            encryption.renew(Webhook.objects.all(), field)
+            encryption.renew(Webhook.objects.order_by("id"), field)
 
 
 def new_secret() -> str:
     return STANDARD_PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
+
+
+def _lock_owner(actor: Actor, reference: str) -> Agent:
+    """The agent is read again under its lock, as it may have been retired during the wait."""
+    lock_agent(owner(actor, reference).id)
+    return agents.living(owner(actor, reference))
 
 
 def _replace_secret(webhook: Webhook, secret: str, overlap_hours: float) -> None:
