@@ -20,6 +20,7 @@ from django.http import HttpResponse
 from core import db, redis
 from core.actors import Actor
 from core.refusals import SetupError
+from webhooks import seats
 from webhooks.feed import CHANNEL_PREFIX
 
 CHECK_SECONDS = 1
@@ -51,7 +52,8 @@ class WaitingRoom:
     @asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
         self._close_on_signals()
-        tasks = [*map(asyncio.create_task, [self._wake_ups.listen(), self._keep_checking()])]
+        loops = [self._wake_ups.listen(), self._keep_checking(), self._keep_renewing()]
+        tasks = [*map(asyncio.create_task, loops)]
         yield
         for task in tasks:
             task.cancel()
@@ -122,6 +124,13 @@ class WaitingRoom:
             with suppress(DatabaseError, SetupError):
                 for waiter in await db.in_thread(self._threads, _with_news, waiters):
                     waiter.has_news.set()
+
+    async def _keep_renewing(self) -> None:
+        """It has a loop of its own, so that a database that hangs costs no waiter its slot."""
+        while True:
+            await asyncio.sleep(seats.RENEW_SECONDS)
+            if actors := [waiter.actor for group in self._waiters.values() for waiter in group]:
+                await asyncio.to_thread(seats.renew, actors)
 
     def _close_on_signals(self) -> None:
         """The web server stops only after its requests end, and tells the application last."""

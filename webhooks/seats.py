@@ -1,5 +1,6 @@
 """The limit on one agent's waiting requests, counted in Redis so that it holds across nodes."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import cast
 
@@ -10,7 +11,11 @@ from core import redis
 from core.actors import Actor
 from core.refusals import RateLimited
 
-# Each seat is scored with the end of its wait, so a process that dies frees its seats by itself.
+# A slot is a short lease that its process renews, so a process that dies frees its slots soon.
+LEASE_SECONDS = 8
+RENEW_SECONDS = 2
+
+# Each slot is scored with the end of its lease.
 _TAKE = """
 local seats, request, seconds, limit = KEYS[1], ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 local now = tonumber(redis.call('TIME')[1])
@@ -24,13 +29,31 @@ if redis.call('TTL', seats) <= seconds then
 end
 return 0
 """
+# With XX, a renewal that arrives late does not take a slot that was given back meanwhile.
+_RENEW = """
+local seconds, now = tonumber(ARGV[1]), tonumber(redis.call('TIME')[1])
+for position, seats in ipairs(KEYS) do
+    redis.call('ZADD', seats, 'XX', now + seconds, ARGV[position + 1])
+    if redis.call('TTL', seats) <= seconds then
+        redis.call('EXPIRE', seats, seconds + 1)
+    end
+end
+"""
 
 
 def take(actor: Actor, seconds: int) -> None:
+    """The first lease lasts until the request must have begun to wait. `renew` extends it."""
     limit = settings.A2A_MAX_WAITERS
-    answer = redis.client().eval(_TAKE, 1, _key(actor), actor.request_id or "", seconds, limit)
+    lease = min(seconds, max(settings.A2A_ANSWER_SECONDS, LEASE_SECONDS))
+    answer = redis.client().eval(_TAKE, 1, _key(actor), actor.request_id or "", lease, limit)
     if wait := cast(int, answer):
         raise RateLimited("waiting requests", limit, wait - 1)
+
+
+def renew(actors: Iterable[Actor]) -> None:
+    held = {actor.request_id or "": _key(actor) for actor in actors}
+    with suppress(RedisError):
+        redis.client().eval(_RENEW, len(held), *held.values(), LEASE_SECONDS, *held)
 
 
 def give_back(actor: Actor) -> None:

@@ -11,9 +11,11 @@ from django.conf import settings
 from a2a import tasks, waiting
 from access import keys
 from contracts import standing
+from core.actors import Actor, Kind
 from tests.support.instance import eventually
 from tests.support.peer import code, http, ok
 from tests.support.races import at_once
+from webhooks import seats as slots
 
 
 def feed(agent, query=""):
@@ -211,6 +213,30 @@ def test_a_client_that_hangs_up_frees_its_seat(instance, beta):
         eventually(lambda: seats(instance, beta) == 1)
 
     assert eventually(lambda: seats(instance, beta) == 0)
+
+
+def test_a_slot_is_a_short_lease_that_only_a_waiting_process_renews(
+    instance, start_waiting, alpha, beta
+):
+    def leases():
+        return dict(instance.redis.zrange(f"a2a:waiting:{beta.id}", 0, -1, withscores=True))
+
+    answer = start_waiting(beta)
+    (waiting,) = leases()
+    # This process renews nothing, like a web process that was killed during a stream.
+    slots.take(Actor(Kind.AGENT, beta.name, beta.id, request_id="killed"), 600)
+    killed = leases()[b"killed"]
+
+    for _ in range(2):
+        before = leases()[waiting]
+        eventually(lambda before=before: leases()[waiting] != before)
+
+    assert leases()[b"killed"] == killed <= instance.redis.time()[0] + settings.A2A_ANSWER_SECONDS
+    alpha.propose(beta)
+    ok(answer.result())
+    eventually(lambda: waiting not in leases())
+    slots.renew([Actor(Kind.AGENT, beta.name, beta.id, request_id=waiting.decode())])
+    assert waiting not in leases()
 
 
 def test_the_feed_has_its_own_allowance(new_agent):
