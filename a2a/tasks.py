@@ -1,40 +1,31 @@
 """What the scheduler has the worker do."""
 
-from celery import signals
-
 from a2a.celery import app
 from access import invitations, key_uses, limits, receipts, signins
 from audit import trail
 from contracts import approvals, killswitch, pushing, transitions
-from core import db
+from core import jobs
 from core.actors import SYSTEM
 from oversight import activity, alerts
 from webhooks import deliveries, feed
 
-signals.task_prerun.connect(db.drop_dead_connection)
-
 
 def sweep() -> None:
-    killswitch.close_contracts(SYSTEM)
-    transitions.expire_overdue(SYSTEM)
-    approvals.expire_overdue(SYSTEM)
-    trail.close_tallies()
-    activity.roll_up()
-    key_uses.save()
+    jobs.run("Closing contracts for the kill switch", lambda: killswitch.close_contracts(SYSTEM))
+    jobs.run("Expiring contracts", lambda: transitions.expire_overdue(SYSTEM))
+    jobs.run("Expiring approvals", lambda: approvals.expire_overdue(SYSTEM))
+    jobs.run("Counting refusals", trail.close_tallies)
+    jobs.run("Adding up activity", activity.roll_up)
+    jobs.run("Saving when keys were used", key_uses.save)
 
 
 def prune() -> None:
-    receipts.prune()
-    limits.prune()
-    signins.prune()
-    invitations.prune()
-    feed.prune()
-    deliveries.prune()
-    pushing.prune()
+    for module in (receipts, limits, signins, invitations, feed, pushing, deliveries):
+        jobs.run(f"Pruning {module.__name__}", module.prune)
 
 
 def alert() -> None:
-    alerts.send_news()
+    jobs.run("Alerting", alerts.send_news)
 
 
 app.task(sweep)

@@ -1,6 +1,7 @@
 """Telling each operator's addresses of whatever is new, in one delivery for all of it."""
 
 from datetime import timedelta
+from functools import partial
 from uuid import UUID
 
 from django.conf import settings
@@ -8,6 +9,7 @@ from django.utils import timezone
 
 from audit.actions import Action
 from audit.models import Entry
+from core import jobs
 from core.actors import Actor
 from core.actors import Kind as ActorKind
 from core.scopes import system_scope
@@ -29,7 +31,7 @@ def send_news() -> None:
         ids = list(listening.values_list("id", flat=True))
         Announcement.objects.filter(last_seen_at__lt=timezone.now() - SWITCH_NEWS).delete()
     for webhook_id in ids:
-        _send_to(webhook_id)
+        jobs.run(f"Alerting {webhook_id}", partial(_send_to, webhook_id))
 
 
 def _send_to(webhook_id: UUID) -> None:

@@ -1,0 +1,23 @@
+"""Running background jobs so that one which fails does not stop the others."""
+
+import logging
+from collections.abc import Callable
+
+from django.db import InterfaceError, OperationalError
+from redis import RedisError
+
+from core import db
+from core.refusals import SetupError
+
+log = logging.getLogger(__name__)
+
+
+def run(name: str, job: Callable[[], object]) -> None:
+    """Log the job's failure instead of raising it. Call this outside any transaction."""
+    try:
+        db.drop_dead_connection()
+        job()
+    except (InterfaceError, OperationalError, RedisError, SetupError) as error:
+        log.warning("%s waits: %s", name, " ".join(str(error).split()))
+    except Exception:
+        log.exception("%s failed", name)
