@@ -8,6 +8,7 @@ from core import redis, rules
 from core.refusals import Code, Refusal, SetupError
 
 POSTGRESQL, REDIS, MIGRATIONS = "postgresql", "redis", "migrations"
+_MISMATCH = "The database's migrations do not match this server."
 
 
 def as_outage(error: BaseException | None) -> Refusal | None:
@@ -21,6 +22,8 @@ def as_outage(error: BaseException | None) -> Refusal | None:
         and isinstance(error.__cause__, IdleInTransactionSessionTimeout | ReadOnlySqlTransaction)
     ):
         return _unavailable(POSTGRESQL, "PostgreSQL is not answering.")
+    if rules.is_mismatch(error):
+        return _unavailable(MIGRATIONS, _MISMATCH)
     if isinstance(error, SetupError):
         return _unavailable("settings", "The server is set up wrongly; its log says how.")
     return None
@@ -38,7 +41,7 @@ def overdue() -> Refusal:
 def check_ready() -> None:
     """Raises unless both stores answer and the database has all that this code expects."""
     if not rules.are_current():
-        raise _unavailable(MIGRATIONS, "The database's migrations do not match this server.")
+        raise _unavailable(MIGRATIONS, _MISMATCH)
     redis.client().ping()
 
 

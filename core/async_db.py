@@ -13,10 +13,19 @@ from os import dup
 from typing import Any
 
 import psycopg
-from django.db import DEFAULT_DB_ALIAS, DataError, InternalError, NotSupportedError, connections
+from django.db import (
+    DEFAULT_DB_ALIAS,
+    DataError,
+    InternalError,
+    NotSupportedError,
+    ProgrammingError,
+    connections,
+)
 from psycopg.adapt import Transformer
 from psycopg.pq import ExecStatus
 from psycopg.pq.abc import PGresult
+
+from core import db
 
 Row = tuple[Any, ...]
 
@@ -25,12 +34,12 @@ async def call_row(function: str, *arguments: Any) -> Row | None:
     """As `db.call_row`, in a transaction of its own. Bytes can only be a field of a tuple."""
     values = [None if each is None else _as_text(each) for each in arguments]
     idle = _idle_links(asyncio.get_running_loop())
-    while idle:
-        if (link := idle.pop()).is_open:
-            # What it prepared is void if a migration has since rebuilt the function.
-            with suppress(InternalError, NotSupportedError):
-                return await link.call(function, values, then=idle.append)
-            break
+    while idle and not idle[-1].is_open:
+        idle.pop()
+    link = idle.pop() if idle else await asyncio.to_thread(_Link)
+    # What it prepared is void if a migration has since rebuilt the function.
+    with suppress(InternalError, NotSupportedError, ProgrammingError):
+        return await link.call(function, values, then=idle.append)
     link = await asyncio.to_thread(_Link)
     return await link.call(function, values, then=idle.append)
 
@@ -154,5 +163,4 @@ class _Link:
 
 
 def _statement(function: str, count: int) -> bytes:
-    placeholders = ", ".join(f"${number + 1}" for number in range(count))
-    return f"SELECT * FROM a2a.{function}({placeholders})".encode()  # noqa: S608
+    return db.statement(function, [f"${number + 1}" for number in range(count)]).encode()

@@ -2,7 +2,7 @@
 
 import asyncio
 import selectors
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from contextvars import copy_context
 from typing import Any, TypeVar
@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from django.db import DEFAULT_DB_ALIAS, connection, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
+from core import rules
 from core.refusals import SetupError
 
 T = TypeVar("T")
@@ -17,11 +18,15 @@ T = TypeVar("T")
 OLDEST_POSTGRESQL = 15
 
 
+def statement(function: str, placeholders: Iterable[str]) -> str:
+    """The call of `a2a.<function>`, which waits for a migration and fails after a later one."""
+    return f"SELECT * FROM {rules.release_view()}, a2a.{function}({', '.join(placeholders)})"  # noqa: S608
+
+
 def call_rows(function: str, *arguments: Any) -> list[tuple[Any, ...]]:
     """Call `a2a.<function>`, in one round trip."""
-    placeholders = ", ".join(["%s"] * len(arguments))
     with connection.cursor() as cursor:
-        cursor.execute(f"SELECT * FROM a2a.{function}({placeholders})", arguments)  # noqa: S608
+        cursor.execute(statement(function, ["%s"] * len(arguments)), arguments)
         rows: list[tuple[Any, ...]] = cursor.fetchall()
     return rows
 

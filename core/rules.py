@@ -1,89 +1,79 @@
 """The rules that live in PostgreSQL: functions, row-level policies, triggers and grants.
 
 Each app keeps them in `sql/`, as they are today. Everything in those files is in the schema `a2a`
-or depends on it, so when one changes, that schema is dropped and rebuilt in one transaction.
+or depends on it, so dropping that schema takes them all down.
 """
 
 import hashlib
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
 from django.apps import apps
-from django.db import ProgrammingError, connection, connections, transaction
-from django.db.migrations.loader import MigrationLoader
-from django.db.migrations.recorder import MigrationRecorder
+from django.db import ProgrammingError, connection, connections
 from psycopg import sql
+from psycopg.errors import UndefinedTable
 
-from core import db
+from core import schema
 from core.refusals import SetupError
 
 OWNER = "owner"  # the database alias of the role that owns the tables
 # Apart from the locks in access/sql/20_writes.sql, whose first number is 1.
 MIGRATION_LOCK = (2, 0)
+_PLATFORM_LOCK = (1, 0)  # as `a2a.lock_platform` has it
+_VIEW_PREFIX = "release_"
+
+
+def _text_of(pattern: str) -> str:
+    """These files, in the order of the installed apps and then of their names."""
+    folders = [Path(app.path) for app in apps.get_app_configs()]
+    files = [file for folder in folders for file in sorted(folder.glob(pattern))]
+    return "\n".join(file.read_text(encoding="utf-8") for file in files)
 
 
 @cache
 def _source() -> str:
-    """All rules, in the order of the installed apps and then of the files' names."""
-    folders = [Path(app.path) / "sql" for app in apps.get_app_configs()]
-    files = [file for folder in folders for file in sorted(folder.glob("*.sql"))]
-    return "\n".join(file.read_text(encoding="utf-8") for file in files)
+    return _text_of("sql/*.sql")
 
 
 @cache
 def _version() -> str:
     """A digest of the rules and of the migrations that they build on."""
-    migrations = sorted(MigrationLoader(None).graph.nodes)
-    return hashlib.sha256(f"{migrations}{_source()}".encode()).hexdigest()
+    return hashlib.sha256(f"{_text_of('migrations/*.py')}{_source()}".encode()).hexdigest()
 
 
 @cache
-def known_migrations() -> set[str]:
-    """This release's, each as `app.name`, with those that a squashed one replaces."""
-    on_disk = MigrationLoader(None).disk_migrations
-    replaced = [key for migration in on_disk.values() for key in migration.replaces]
-    return {".".join(key) for key in [*on_disk, *replaced]}
+def release_view() -> str:
+    """A view with one row and no columns, which every call of a function names first.
+
+    A migration locks it before anything else, so a transaction runs wholly before or wholly after
+    the migration. Its name holds the version, so another release's code is refused by PostgreSQL.
+    """
+    return f"a2a.{_VIEW_PREFIX}{_version()[:16]}"
 
 
-def applied_migrations(alias: str = OWNER) -> set[str]:
-    return {".".join(key) for key in MigrationRecorder(connections[alias]).applied_migrations()}
-
-
-def unknown_migrations(names: Iterable[str]) -> list[str]:
-    return sorted(set(names) - known_migrations())
-
-
-def refuse_foreign_database(alias: str = OWNER) -> None:
-    if (applied := applied_migrations(alias)) and applied.isdisjoint(known_migrations()):
-        raise SetupError(
-            f"This database belongs to another Django project: it has {min(applied)}. "
-            "Give A2A Comms one of its own."
-        )
-
-
-def refuse_newer_schema(alias: str = OWNER) -> None:
-    """This release's rules and queries could damage tables that it does not know."""
-    refuse_foreign_database(alias)
-    if unknown := unknown_migrations(applied_migrations(alias)):
-        raise SetupError(
-            f"A newer release has migrated this database (to {unknown[0]}). Run that release, or "
-            "restore a backup from before the upgrade."
-        )
+def is_mismatch(error: BaseException | None) -> bool:
+    """Whether a call failed because the database does not have this release's rules."""
+    return (
+        isinstance(error, ProgrammingError)
+        and isinstance(error.__cause__, UndefinedTable)
+        and release_view() in str(error).partition("\n")[0]
+    )
 
 
 def are_current() -> bool:
     """Whether the server's role finds the migrations and rules that this code expects."""
     try:
-        return bool(db.call("rules_version") == _version())
+        with connection.cursor() as cursor:
+            cursor.execute(f"SELECT a2a.rules_version() FROM {release_view()}")  # noqa: S608
+            return bool(cursor.fetchone()[0] == _version())
     except ProgrammingError:
         return False
 
 
-def install() -> None:
-    """Bring the rules up to date, after the migrations. Does nothing if they already are."""
+def refuse_newer_schema(alias: str = OWNER) -> None:
+    """Raises if the database is neither up to date nor one that this release can migrate."""
     if not are_current():
-        rebuild(server_role())
+        schema.require_known(alias)
 
 
 def server_role() -> str:
@@ -92,12 +82,54 @@ def server_role() -> str:
         return str(cursor.fetchone()[0])
 
 
-def rebuild(role: str) -> None:
+def take_down() -> None:
+    """Lock every table, and open it to its owner. `install` must follow in the same transaction."""
+    with connections[OWNER].cursor() as cursor:
+        cursor.execute(
+            "SELECT viewname FROM pg_views WHERE schemaname = 'a2a' AND viewname ^@ %s",
+            [_VIEW_PREFIX],
+        )
+        for (view,) in cursor.fetchall():
+            cursor.execute(sql.SQL("DROP VIEW {}").format(sql.Identifier("a2a", view)))
+        # Nodes of the first release name no view. Their writes wait here, holding no table.
+        cursor.execute("SELECT pg_advisory_xact_lock(%s, %s)", _PLATFORM_LOCK)
+        tables = [sql.Identifier(name) for name in _protected_tables()]
+        for table in tables:
+            # With its policies gone, a forced table would look empty to a data migration.
+            cursor.execute(sql.SQL("ALTER TABLE {} NO FORCE ROW LEVEL SECURITY").format(table))
+        if tables:
+            # Where one role both owns and serves, `a2a.grant_to` has taken some rights from it.
+            cursor.execute("SELECT current_user")
+            names = sql.SQL(", ").join(tables), sql.Identifier(cursor.fetchone()[0])
+            cursor.execute(sql.SQL("GRANT ALL ON django_migrations, {} TO {}").format(*names))
+        cursor.execute("DROP SCHEMA IF EXISTS a2a CASCADE")
+
+
+def install(role: str) -> None:
+    """Put this release's rules on the tables, and grant the server's role what they allow."""
     ending = sql.SQL(
         "CREATE FUNCTION a2a.rules_version() RETURNS text RETURN {version};"
+        "CREATE VIEW {view} AS SELECT; GRANT SELECT ON {view} TO PUBLIC;"
         "CALL a2a.grant_to({role});"
-    ).format(version=_version(), role=role)
-    with transaction.atomic(using=OWNER), connections[OWNER].cursor() as cursor:
-        cursor.execute("DROP SCHEMA IF EXISTS a2a CASCADE; CREATE SCHEMA a2a;")
+    ).format(version=_version(), view=sql.SQL(release_view()), role=role)
+    with connections[OWNER].cursor() as cursor:
+        cursor.execute("CREATE SCHEMA a2a")
         cursor.execute(_source())
-        cursor.execute(ending.as_string())
+        cursor.execute(ending)
+    if forgotten := [name for name, is_forced in _protected_tables().items() if not is_forced]:
+        raise SetupError(
+            f"The table {forgotten[0]} would lose its protection, since no call of a2a.protect "
+            "names it. Nothing was changed."
+        )
+
+
+def _protected_tables() -> dict[str, bool]:
+    """Our tables that have row-level security, each with whether it binds the owner too."""
+    with connections[OWNER].cursor() as cursor:
+        cursor.execute(
+            "SELECT relname, relforcerowsecurity FROM pg_class"
+            " WHERE relnamespace = to_regnamespace(quote_ident(current_schema()))"
+            " AND relrowsecurity AND relname::text ^@ ANY (%s::text[]) ORDER BY relname",
+            [schema.table_prefixes(OWNER)],
+        )
+        return dict(cursor.fetchall())

@@ -15,7 +15,7 @@ from a2a.server.folder import DEFAULT_PORT
 from a2a.server.listening import LOOPBACK
 from core.refusals import SetupError
 
-_PLATFORM_COMMANDS = ("freeze", "migrate", "env")
+_PLATFORM_COMMANDS = ("freeze", "env")
 
 
 def _loaded_late() -> dict[str, str]:

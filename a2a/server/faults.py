@@ -6,14 +6,21 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, ProgrammingError
+from django.db import (
+    DEFAULT_DB_ALIAS,
+    DatabaseError,
+    InterfaceError,
+    OperationalError,
+    ProgrammingError,
+)
 from psycopg.errors import DiskFull
 from redis import RedisError
 
+from core import rules, schema
 from core.refusals import Refusal, SetupError
 
 FAILED, UNREACHABLE = 1, 3
@@ -33,11 +40,7 @@ def one_line_faults() -> Iterator[None]:
             _exit(UNREACHABLE, _not_running("PostgreSQL"))
         _exit(UNREACHABLE, f"Cannot use PostgreSQL: {cause(error)}. Check {_database_settings()}.")
     except ProgrammingError as error:
-        _exit(
-            FAILED,
-            f"PostgreSQL refused: {cause(error)}. Run `a2a-server migrate` with the database's "
-            "owner in A2A_MIGRATION_DATABASE_URL.",
-        )
+        _exit(FAILED, _why_refused(error))
     except RedisError as error:
         if settings.EMBEDDED_REDIS:
             _exit(UNREACHABLE, _not_running("Redis"))
@@ -49,6 +52,21 @@ def one_line_faults() -> Iterator[None]:
             _exit(FAILED, "The disk is full. Free some space, and try again.")
         where = f" {error.filename}" if error.filename else ""
         _exit(FAILED, f"Cannot use{where}: {error.strerror or error}.")
+
+
+def _why_refused(error: ProgrammingError) -> str:
+    """It advises migrating only where that can help."""
+    try:
+        with suppress(DatabaseError):  # a first migration has not granted anything yet
+            schema.require_known(DEFAULT_DB_ALIAS)
+    except SetupError as refusal:
+        return str(refusal)
+    if rules.is_mismatch(error):
+        return "The database is not migrated to this release yet. Run `a2a-server migrate`."
+    return (
+        f"PostgreSQL refused: {cause(error)}. Run `a2a-server migrate` with the database's "
+        "owner in A2A_MIGRATION_DATABASE_URL."
+    )
 
 
 def _not_running(store: str) -> str:

@@ -15,7 +15,7 @@ from a2a import environment as env
 from a2a.server import listening, parts
 from a2a.server.folder import NOWHERE
 from a2a.server.up import stopped_by_signals
-from core import redis, rules
+from core import redis, rules, schema
 from core.actors import SYSTEM
 from core.refusals import SetupError
 
@@ -76,7 +76,7 @@ def _join_the_database() -> None:
 
     if not rules.are_current():
         with suppress(ProgrammingError):  # a first migration has not granted anything yet
-            rules.refuse_newer_schema(DEFAULT_DB_ALIAS)
+            schema.require_known(DEFAULT_DB_ALIAS)
         log.warning("Waiting for this release's `a2a-server migrate`.")
         while not rules.are_current():
             time.sleep(0.5)

@@ -11,7 +11,7 @@ from a2a import environment
 from a2a.server import faults, stores
 from a2a.server.children import Children
 from a2a.server.up import stopped_by_signals
-from core import disk, pooling, rules
+from core import disk, owner, rules
 from core.refusals import SetupError
 
 LINGER_SECONDS = 2  # for the connections of a server that has only just stopped
@@ -58,7 +58,7 @@ def _set_up(first_keys: Sequence[str]) -> None:
 
 def _refuse_company() -> None:
     connections.close_all()
-    pooling.require_own_session()
+    owner.require_own_session()
     deadline = time.monotonic() + LINGER_SECONDS
     with connections[rules.OWNER].cursor() as cursor:
         while True:

@@ -10,16 +10,17 @@ from types import FrameType
 
 import django
 from django.conf import settings
+from django.core.management import call_command
 from django.db import connections
 
 from a2a import environment as env
-from a2a.server import https, listening, migrating, parts, stores
+from a2a.server import https, listening, parts, stores
 from a2a.server.backups import automatic
 from a2a.server.children import Child, Children
 from a2a.server.folder import DataFolder
 from a2a.server.parts import allow_many_connections
 from a2a.server.upkeep import Upkeep
-from core import redis, rules
+from core import redis, rules, schema
 from core.actors import SYSTEM
 from core.links import Link
 
@@ -76,11 +77,11 @@ def run(host: str, port: int, site: https.Site | None = None) -> None:
 
 
 def migrate() -> None:
-    rules.refuse_newer_schema()
     if not rules.are_current():
+        schema.require_known(rules.OWNER)
         automatic.take_if_migrating()
         print("Migrating the database...", file=sys.stderr)
-        migrating.migrate()
+        call_command("migrate", verbosity=0, skip_checks=True)
 
 
 def _prepare() -> Link | None:

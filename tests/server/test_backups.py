@@ -19,7 +19,8 @@ from a2a.server.backups import envelope, reading
 from a2a_comms import verify_transcript, verify_webhook
 from core.refusals import SetupError
 from tests.bridge.support import Caller, state
-from tests.support.instance import SETTINGS, Instance, eventually, unique
+from tests.support import databases
+from tests.support.instance import SETTINGS, Instance, eventually
 from tests.support.peer import Peer, code, http, ok
 from tests.support.receiver import Receiver
 from tests.support.releases import later_release
@@ -42,15 +43,7 @@ def succeeds(done):
 
 
 def every_row(url):
-    """As the superuser sees them, in every table that there is."""
-    with psycopg.connect(url) as database:
-        names = database.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
-        return {
-            (name, row)
-            for (name,) in names.fetchall()
-            for (row,) in database.execute(f"SELECT to_jsonb(each)::text FROM {name} each")
-            if name not in RENEWED
-        }
+    return databases.every_row(url, but=RENEWED)
 
 
 def at(instance, peer):
@@ -252,20 +245,10 @@ class TestOutsideStores:
     @pytest.fixture
     def outside(self, instance):
         """An empty database whose owner is no superuser, with a table that is somebody else's."""
-        name = unique("managed").replace("-", "_")
-        instance.sql(f"CREATE ROLE {name} LOGIN PASSWORD 'secret'")
-        instance.sql(f"CREATE DATABASE {name} OWNER {name}")
-        urls = {
-            role: instance.data.database_url(role).replace("/a2a?", f"/{name}?")
-            for role in ("server", "superuser")
-        }
-        owner = f"postgresql://{name}:secret@/{name}?host={instance.data.sockets}/pg"
-        with psycopg.connect(owner) as database:
-            database.execute("CREATE TABLE neighbour AS SELECT 1 AS kept")
-        yield SimpleNamespace(
-            **urls, owner=owner, settings={**SMALL, "REDIS_URL": f"{instance.data.redis_url}?db=2"}
-        )
-        instance.sql(f"DROP DATABASE {name} WITH (FORCE)")
+        with databases.empty_database(instance) as urls:
+            databases.rows_of(urls.owner, "CREATE TABLE neighbour AS SELECT 1 AS kept")
+            urls.settings = {**SMALL, "REDIS_URL": f"{instance.data.redis_url}?db=2"}
+            yield urls
 
     def test_one_role_restores_and_saves_every_row_and_a_crash_changes_nothing(
         self, saved, outside, tmp_path

@@ -18,6 +18,7 @@ from access.signatures import CLOCK_TOLERANCE
 from access.writes import kill_switch
 from audit import signing_keys
 from core import exactjson
+from core.scopes import system_scope
 
 API = "/api/v1"
 PROTOCOL = {"protocol_version": "1.0", "auth_schemes": ["hmac-sha256"], "webhook_support": True}
@@ -55,7 +56,8 @@ class Status(Unsigned):
     @described("status", shapes.PlatformStatus)
     def get(self) -> Any:
         """Whether the kill switch is on."""
-        switch = kill_switch()
+        with system_scope():
+            switch = kill_switch()
         return shapes.PlatformStatus.of(
             {
                 "status": "frozen" if switch else "operational",

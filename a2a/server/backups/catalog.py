@@ -1,39 +1,15 @@
-"""What the platform keeps in the database, found by asking it, and how its owner reaches it all."""
+"""What the platform keeps in the database, found by asking it."""
 
 from typing import Any
 
-from django.db import connections
 from psycopg import Connection, sql
 
-from core import pooling, rules
+from core import rules, schema
 from core.refusals import SetupError
-
-# Forced policies bind the owner too. The rest undoes whatever an operator has set for the role.
-_SESSION = {
-    "a2a.scope": "system",
-    "row_security": "on",
-    "statement_timeout": "0",
-    "lock_timeout": "0",
-    "idle_in_transaction_session_timeout": "0",
-    "DateStyle": "ISO",
-    "IntervalStyle": "postgres",
-    "extra_float_digits": "3",
-}
-
-
-def as_owner() -> Connection[Any]:
-    """The owner's connection, made to see every row until it is closed."""
-    owner = connections[rules.OWNER]
-    pooling.require_own_session()
-    database: Connection[Any] = owner.connection
-    for name, value in _SESSION.items():
-        database.execute("SELECT set_config(%s, %s, false)", [name, value])
-    return database
 
 
 def tables(database: Connection[Any]) -> dict[str, list[str]]:
-    """Each with its columns. Ours are named after an app that has migrated, of any release."""
-    prefixes = list({f"{name.partition('.')[0]}_" for name in rules.applied_migrations()})
+    """Each with its columns."""
     found = database.execute(
         """
         SELECT relname, pg_has_role(relowner, 'USAGE'), ARRAY(
@@ -46,7 +22,7 @@ def tables(database: Connection[Any]) -> dict[str, list[str]]:
           AND relkind IN ('r', 'p') AND NOT relispartition AND relname::text ^@ ANY (%s::text[])
         ORDER BY relname
         """,
-        [prefixes],
+        [schema.table_prefixes(rules.OWNER)],
     ).fetchall()
     if not all(is_owned for _, is_owned, _ in found):
         raise SetupError("This needs the tables' owner. Put it in A2A_MIGRATION_DATABASE_URL.")

@@ -19,7 +19,7 @@ from a2a.server.backups import catalog
 from a2a.server.backups.envelope import Writer
 from a2a.server.backups.manifest import END_OF_TABLE, Manifest
 from a2a.server.folder import sync_folder
-from core import rules
+from core import encryption, owner, rules, schema
 from core.refusals import SetupError
 from core.times import stored_time
 
@@ -35,20 +35,23 @@ def take(path: Path, passphrase: str) -> int:
 
 
 def _write_snapshot(contents: BinaryIO) -> int:
-    owner, rows = connections[rules.OWNER], 0
-    with closing(owner), owner.wrap_database_errors:
-        database = catalog.as_owner()
+    connection, rows = connections[rules.OWNER], 0
+    with closing(connection), connection.wrap_database_errors:
+        database = owner.session()
         # Before the snapshot, which would otherwise show a migration half done.
         database.execute("SELECT pg_advisory_lock_shared(%s, %s)", rules.MIGRATION_LOCK)
         with transaction.atomic(using=rules.OWNER):
             database.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            # A backup without the key that its secrets are under could not be restored.
+            for (fingerprint,) in database.execute("SELECT fingerprint FROM access_encryptionkey"):
+                encryption.require_key(fingerprint)
             taken_at, tables = timezone.now(), catalog.tables(database)
             counters = {name: catalog.sequences(database, name, tables[name]) for name in tables}
             manifest = Manifest(
                 taken_at=stored_time(taken_at),
                 release=version("a2a-comms"),
                 encryption_keys=settings.A2A_ENCRYPTION_KEYS,
-                migrations=sorted(rules.applied_migrations()),
+                migrations=sorted(schema.applied_migrations(rules.OWNER)),
                 tables=tables,
                 sequences={name: found for name, found in counters.items() if found},
             )

@@ -8,10 +8,9 @@ from a2a.server.backups import passphrases, taking
 from a2a.server.commands import shell
 from a2a.server.up import stopped_by_signals
 from a2a_comms.cli import output
-from access import encryption_keys
 from audit import trail
 from audit.actions import Action
-from core import rules
+from core import rules, schema
 from core.refusals import SetupError
 from core.scopes import acting_as
 
@@ -26,13 +25,13 @@ def backup(file: Path, passphrase_stdin: bool, replace: bool) -> None:
         raise click.UsageError("A backup goes to a file, not to standard output.")
     if file.exists() and not (replace and file.is_file()):
         raise SetupError(f"{file} exists. Choose another name, or add --replace if it is a file.")
-    rules.refuse_newer_schema()
-    encryption_keys.require_readable()
-    passphrase, actor = passphrases.choose(passphrase_stdin), shell.actor()
+    schema.require_known(rules.OWNER)
+    passphrase, actor = passphrases.choose(passphrase_stdin), shell.person()
     with stopped_by_signals():
         rows = taking.take(file, passphrase)
     size = file.stat().st_size
     output.say(f"Wrote {rows:,} rows and the keys to {file} ({size / 1e6:,.1f} MB).")
-    with acting_as(actor):
-        trail.record(actor, Action.BACKUP_TAKEN, rows=rows, bytes=size)
+    if rules.are_current():  # this release cannot write to a database that it has not migrated
+        with acting_as(actor):
+            trail.record(actor, Action.BACKUP_TAKEN, rows=rows, bytes=size)
     output.note("Keep it on another machine. Without the passphrase nobody can restore it.")

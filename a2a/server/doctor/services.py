@@ -1,10 +1,11 @@
 """Checks of PostgreSQL, Redis and the web server."""
 
+from contextlib import suppress
 from typing import Any
 
 import httpx
 from django.conf import settings
-from django.db import OperationalError, connection
+from django.db import DEFAULT_DB_ALIAS, OperationalError, ProgrammingError, connection
 from django.utils import timezone
 from redis import RedisError
 
@@ -14,6 +15,7 @@ from a2a_comms import address
 from a2a_comms.cli import wording
 from core import redis, rules
 from core.refusals import SetupError
+from core.schema import UnknownSchema, require_known
 
 NOTABLE_DRIFT_SECONDS = 5
 _START = "Start it with `a2a-server up`, or read its log in the data folder."
@@ -58,8 +60,11 @@ def clock() -> str:
 
 
 def schema() -> str:
-    if unknown := rules.unknown_migrations(rules.applied_migrations()):
-        raise Fault(f"It has {unknown[0]}, from a newer release.", "Run that release.")
+    try:
+        with suppress(ProgrammingError):  # a first migration has not granted anything yet
+            require_known(DEFAULT_DB_ALIAS)
+    except UnknownSchema as error:
+        raise Fault(error.finding, error.fix) from None
     if not rules.are_current():
         raise Fault("It is not up to date.", "Run: a2a-server migrate")
     return "It is this release's."

@@ -2,33 +2,49 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 from django.core.management.commands import migrate
-from django.db import connections
+from django.db import DatabaseError, OperationalError
 
-from core import pooling, rules
+from core import migrating, rules, schema
+from core.refusals import SetupError
 
 
 class Command(migrate.Command):
-    help = "Migrates as the role that owns the tables, then installs policies and functions."
+    help = "Migrates as the role that owns the tables, and renews the rules, in one transaction."
+    _running: object = None  # the migration that is being applied
 
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
         parser.set_defaults(database=rules.OWNER)
 
     def handle(self, *args: Any, **options: Any) -> None:
+        options["database"] = rules.OWNER
         if options["plan"] or options["check_unapplied"]:
             super().handle(*args, **options)
             return
-        owner = connections[rules.OWNER]
+        server_role, was_current = rules.server_role(), rules.are_current()
+        with migrating.turn():
+            schema.require_known(rules.OWNER)
+            is_complete = schema.known_migrations() <= schema.applied_migrations(rules.OWNER)
+            if was_current and is_complete and not options["migration_name"]:
+                super().handle(*args, **options)  # it only reports that there is nothing to do
+                return
+            with migrating.without_rules(server_role):
+                self._apply(*args, **options)
+
+    def _apply(self, *args: Any, **options: Any) -> None:
         try:
-            pooling.require_own_session()
-            with owner.cursor() as cursor:
-                # Nodes that start together take turns.
-                cursor.execute("SELECT pg_advisory_lock(%s, %s)", rules.MIGRATION_LOCK)
-                # Forced policies bind the owner too, and a data migration must see every row.
-                cursor.execute("SELECT set_config('a2a.scope', 'system', false)")
-            rules.refuse_newer_schema()
-            super().handle(*args, **{**options, "database": rules.OWNER})
-            if not options["app_label"]:
-                rules.install()
-        finally:
-            owner.close()
+            super().handle(*args, **options)
+        except DatabaseError as error:
+            if isinstance(error, OperationalError) or self._running is None:
+                raise
+            cause = str(error).partition("\n")[0]
+            raise SetupError(
+                f"The migration {self._running} failed: {cause}. Nothing was changed."
+            ) from None
+
+    def migration_progress_callback(
+        self, action: str, migration: Any = None, fake: bool = False
+    ) -> None:
+        self._running = migration
+        migrating.after_step(action)
+        super().migration_progress_callback(action, migration, fake)

@@ -1,0 +1,34 @@
+"""`a2a-server migrate`"""
+
+from contextlib import nullcontext
+
+import click
+from django.conf import settings
+from django.db import OperationalError, connection
+
+from a2a.server import offline, up
+from a2a_comms.cli import output
+from access import operators
+
+
+@click.command(epilog="Example: a2a-server migrate")
+def migrate() -> None:
+    """Bring the database up to date. `up` does this too."""
+    with offline.database_alone() if _is_embedded_and_stopped() else nullcontext():
+        up.migrate()
+        has_admin = operators.has_admin()
+    output.say("The database is up to date.")
+    # Not the link itself, since a job's output ends up among the logs.
+    if not has_admin:
+        output.note("There is no admin yet. Get a link for one: a2a-server operator invite --admin")
+
+
+def _is_embedded_and_stopped() -> bool:
+    if not settings.EMBEDDED_POSTGRESQL:
+        return False
+    settings.A2A_DATA_FOLDER.require_instance()
+    try:
+        connection.ensure_connection()
+    except OperationalError:
+        return True
+    return False
