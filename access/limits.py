@@ -3,6 +3,7 @@
 import time
 from datetime import timedelta
 from enum import StrEnum
+from typing import cast
 from uuid import UUID
 
 from django.db.models import Max, Min
@@ -44,6 +45,14 @@ local since = redis.call('ZRANGE', window, blocking, blocking, 'WITHSCORES')[2]
 return {verdict, math.max(limit - used, 0), since and since + minute - now or 0}
 """
 
+_COUNT = """
+local count = redis.call('INCR', KEYS[1])
+if count == 1 then
+    redis.call('EXPIRE', KEYS[1], 60)
+end
+return count
+"""
+
 
 class Verdict(StrEnum):
     ADMITTED = "admitted"
@@ -71,6 +80,11 @@ async def admit_request(
     answer = async_redis.ask("EVAL", _ADMIT, len(keys), *keys, *arguments)
     verdict, remaining, microseconds = await answer
     return Verdict(verdict.decode()), Allowance(limit, remaining, microseconds / 1e6)
+
+
+def count_refused_write(actor: Actor) -> int:
+    """How many of this key's writes have been refused in the present minute, with this one."""
+    return cast(int, redis.client().eval(_COUNT, 1, f"a2a:refused-writes:{actor.key_id}"))
 
 
 def hourly_refusal(meter: str, limit: int, wait: float) -> RateLimited:

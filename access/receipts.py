@@ -1,20 +1,23 @@
 """Doing a write once: its nonce and its answer are stored in the write's own transaction."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
+from typing import Any
+from uuid import UUID
 
 from django.db.models.functions import Now
 
 from access import keys
 from access.models import Receipt, answer_context
 from access.writes import gate_refusal, writing_as
-from core import db, encryption
+from core import db, encryption, exactjson
 from core.actors import Actor
 from core.refusals import Code, Refusal
-from core.scopes import system_scope
+from core.scopes import acting_as, system_scope
 
 LONGEST_IDEMPOTENCY_KEY = 256
+LARGEST_STORED_ANSWER = 2048  # in bytes, for an answer that can be read again by its id
 
 
 def _digest(*parts: object) -> bytes:
@@ -23,7 +26,7 @@ def _digest(*parts: object) -> bytes:
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
-    """What tells one try at a write from another, as digests."""
+    """What tells one try at a write from another, as digests. They are stored, and so fixed."""
 
     nonce: bytes
     idempotency: bytes | None
@@ -31,7 +34,13 @@ class Attempt:
 
     @classmethod
     def of(
-        cls, actor: Actor, *, nonce: str, idempotency_key: str, endpoint: str, body: bytes
+        cls,
+        actor: Actor,
+        *,
+        nonce: str,
+        idempotency_key: str = "",
+        endpoint: str = "",
+        body: bytes = b"",
     ) -> "Attempt":
         if len(idempotency_key) > LONGEST_IDEMPOTENCY_KEY:
             raise Refusal(
@@ -44,6 +53,10 @@ class Attempt:
             body=sha256(body).digest(),
         )
 
+    def covering(self, *more: bytes) -> "Attempt":
+        """With further parts of the request, each of which adds a digest to that of the body."""
+        return replace(self, body=self.body + b"".join(sha256(part).digest() for part in more))
+
     def as_row(self) -> tuple[object, ...]:
         """The value of the SQL type `a2a.attempt`."""
         return (self.nonce, self.idempotency, self.body)
@@ -52,12 +65,16 @@ class Attempt:
 def once(
     actor: Actor,
     attempt: Attempt,
-    write: Callable[[], bytes],
+    write: Callable[[], Any],
     *,
+    read_again: Callable[[Actor, UUID], Any] | None = None,
     despite_freeze: bool = False,
     holds_secret: bool = False,
-) -> tuple[bytes, bool]:
-    """Run `write`, or give its earlier answer. The second value tells whether this is a repeat."""
+) -> tuple[Any, bool]:
+    """Run `write`, or give its earlier answer. The second value tells whether this is a repeat.
+
+    Of a large answer only the `id` is stored, if `read_again` can make the answer from that.
+    """
     context = answer_context(attempt.idempotency)
     with writing_as(actor, despite_freeze=despite_freeze):
         refusal, stored, first_key_id = db.call_row(
@@ -65,15 +82,34 @@ def once(
         ) or (None, None, None)
         if refusal:
             raise gate_refusal(refusal)
-        if stored:
-            # A replaced key may have leaked. It gets its own answer again, but no later secret.
-            if holds_secret and first_key_id != actor.key_id:
-                keys.refuse_grace_key(actor, "repeat another key's request for a secret")
-            return encryption.decrypt(stored, context=context), True
-        answer = write()
-        stored = encryption.encrypt(answer, context=context) if attempt.idempotency else None
-        db.call("keep_receipt", actor.as_row(), attempt.as_row(), stored)
-        return answer, False
+        if not stored:
+            answer = write()
+            if attempt.idempotency:
+                kept = exactjson.dumps(answer)
+                if read_again and len(kept) > LARGEST_STORED_ANSWER:
+                    kept = str(answer["id"]).encode()
+                stored = encryption.encrypt(kept, context=context)
+            db.call("keep_receipt", actor.as_row(), attempt.as_row(), stored)
+            return answer, False
+        # A replaced key may have leaked. It gets its own answer again, but no later secret.
+        if holds_secret and first_key_id != actor.key_id:
+            keys.refuse_grace_key(actor, "repeat another key's request for a secret")
+    kept = encryption.decrypt(stored, context=context)
+    if read_again and not kept.startswith(b"{"):
+        return read_again(actor, UUID(kept.decode())), True
+    return exactjson.Verbatim(kept.decode()), True
+
+
+def is_stored(actor: Actor, attempt: Attempt) -> bool:
+    """Whether a write with this idempotency key would be taken for a repeat."""
+    with acting_as(actor):
+        rows = Receipt.objects.filter(expires_at__gt=Now(), idempotency__isnull=False)
+        return rows.filter(idempotency=attempt.idempotency).exists()
+
+
+def keep_refused(actor: Actor, nonce: str) -> None:
+    """Spend a refused write's nonce here too. If Redis lost it, a copy could succeed later."""
+    db.call("keep_refused", actor.as_row(), Attempt.of(actor, nonce=nonce).as_row())
 
 
 def prune() -> None:

@@ -24,6 +24,11 @@ from webhooks import feed
 _SORTED = orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS
 
 
+def _sorted_json(value: Any) -> bytes:
+    """Protobuf writes an object's keys in any order, so a repeat may have them in another."""
+    return orjson.dumps(value, default=repr, option=_SORTED)
+
+
 class Addressee(NamedTuple):
     id: UUID
     name: str
@@ -48,6 +53,20 @@ class Request:
         fields = {"task_id": task_id, "message_id": self.message_id, "metadata": self.metadata}
         return exactjson.dumps(fields).decode()
 
+    def attempt_by(self, actor: Actor) -> Attempt:
+        """It leaves out the context and the task, which a repeat may have learned since."""
+        attempt = Attempt.of(
+            actor,
+            nonce=self.nonce,
+            idempotency_key=self.message_id,
+            endpoint=f"request {self.to.id}",
+            body=_sorted_json(self.content),
+        )
+        more = [_sorted_json([self.metadata, self.push_config])]
+        if not (self.contract_id or self.task_id):
+            more.append(_sorted_json(self.terms))
+        return attempt.covering(*more)
+
 
 class _Requested(NamedTuple):
     """The SQL type `a2a.requested`."""
@@ -60,6 +79,13 @@ class _Requested(NamedTuple):
     turns_remaining: int
     at: datetime
     expires_at: datetime
+
+
+class _Stored(NamedTuple):
+    """A request whose task has to be read: it went on with that task, or it has been repeated."""
+
+    request_id: UUID
+    task_id: UUID
 
 
 async def send(actor: Actor, request: Request) -> Story:
@@ -83,7 +109,39 @@ async def send(actor: Actor, request: Request) -> Story:
         outcome = await db.in_thread(None, _in_steps, actor, contract_id, request, text, fault)
     if isinstance(outcome, Story):
         return outcome
-    return await db.in_thread(None, tasks.story, actor, request.to.id, outcome)
+    return await db.in_thread(None, _stored_story, actor, request, outcome)
+
+
+def _stored_story(actor: Actor, request: Request, stored: _Stored) -> Story:
+    story = tasks.story(actor, request.to.id, stored.task_id)
+    if stored.request_id != request.id:
+        _require_same_place(actor, request, stored, story.task)
+    return story
+
+
+def _require_same_place(actor: Actor, repeat: Request, first: _Stored, task: Task) -> None:
+    """A repeat names the task and context that the first request named, or those that it got."""
+    began_task = first.request_id == task.id
+    if repeat.task_id:
+        is_same = repeat.task_id == task.id
+    elif repeat.contract_id:
+        is_same = began_task and repeat.contract_id == task.contract_id
+    else:
+        is_same = began_task and _began_its_contract(actor, task)
+    if not is_same:
+        raise Refusal(
+            Code.IDEMPOTENCY_MISMATCH,
+            f"messageId was used with another contextId or taskId, for the task {task.id} in the "
+            f"context {task.contract_id}. Give each new message a new id.",
+        )
+
+
+def _began_its_contract(actor: Actor, task: Task) -> bool:
+    if task.contract.implied_at is None or task.contract.proposer_id != actor.id:
+        return False
+    others = Task.objects.filter(agent=task.agent_id, caller=task.caller_id, contract=task.contract)
+    with acting_as(actor):
+        return not others.filter(created_at__lt=task.created_at).exists()
 
 
 def _contract_of_task(actor: Actor, request: Request, task_id: UUID) -> UUID:
@@ -101,7 +159,7 @@ def _in_steps(
     request: Request,
     text: str | None,
     fault: Refusal | None,
-) -> Story | UUID:
+) -> Story | _Stored:
     """A request that needs a new contract or a push address, all in one transaction."""
     with writing_as(actor):
         requested = _Requested(*db.call_row(*_call(actor, contract_id, request, text)) or ())
@@ -111,9 +169,8 @@ def _in_steps(
             requested = _Requested(*db.call_row(*_call(actor, contract_id, request, text)) or ())
         outcome = _outcome(contract_id, request, text, requested, fault)
         feed.wake(_with_news(actor, request, requested))
-        if request.push_config is not None:
-            task_id = outcome.task.id if isinstance(outcome, Story) else outcome
-            pushing.put(actor, request.to.id, task_id, request.push_config)
+        if request.push_config is not None and not requested.earlier:
+            pushing.put(actor, request.to.id, request.task_id or request.id, request.push_config)
     return outcome
 
 
@@ -145,18 +202,10 @@ def _call(
     actor: Actor, contract_id: UUID | None, request: Request, text: str | None
 ) -> tuple[str, *tuple[Any, ...]]:
     """The SQL function, and its arguments."""
-    attempt = Attempt.of(
-        actor,
-        nonce=request.nonce,
-        idempotency_key=request.message_id,
-        endpoint=f"request {request.to.id}",
-        # Protobuf writes an object's keys in any order, so a repeat may have them in another.
-        body=orjson.dumps(request.content, default=repr, option=_SORTED),
-    )
     return (
         "send_request",
         actor.as_row(),
-        attempt.as_row(),
+        request.attempt_by(actor).as_row(),
         contract_id,
         (request.id, request.task_id or request.id, request.to.id, text, request.envelope),
         settings.A2A_MESSAGES_PER_HOUR,
@@ -174,16 +223,16 @@ def _outcome(
     text: str | None,
     requested: _Requested,
     fault: Refusal | None,
-) -> Story | UUID:
-    """A new task's story needs no reading. Of any other task, this gives the id."""
+) -> Story | _Stored:
+    """A new task's story needs no reading."""
     if fault and requested.refusal == "BAD_DRAFT":
         raise fault
     if requested.refusal:
         raise _refusal(request, requested.refusal, json.loads(requested.facts or "{}"))
     if requested.earlier:
-        return UUID(requested.earlier.split()[1])
+        return _Stored(*map(UUID, requested.earlier.split()))
     if request.task_id:
-        return request.task_id
+        return _Stored(request.id, request.task_id)
     turn = requested.turn_number
     task = Task(
         id=request.id,
@@ -219,7 +268,10 @@ def _refusal(request: Request, code: str, facts: dict[str, Any]) -> Refusal:
             )
             return Refusal(Code.INVALID_STATE, message)
         case Code.IDEMPOTENCY_MISMATCH:
-            message = "messageId was used with other parts. Give each new message a new id."
+            message = (
+                "messageId was used with other parts, metadata, contract terms or push config. "
+                "Give each new message a new id."
+            )
             return Refusal(Code.IDEMPOTENCY_MISMATCH, message)
         case _:
             return sending.refusal_of(code, facts)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -17,16 +17,16 @@ from redis import RedisError
 from rest_framework.views import APIView
 
 from a2a import outages, throttle, unread
-from a2a.api import errors
+from a2a.api import errors, query, repeats
 from a2a.api.openapi import UUID_ARGUMENTS
 from a2a.middleware import is_oversized, printable_path, sent_path, visitor
-from access import receipts, recent_keys, signatures
+from access import limits, receipts, recent_keys, signatures
 from access.signatures import Caller, SignedRequest
 from audit import trail
 from core import db, exactjson
 from core.actors import Actor
 from core.forms import parse_uuid
-from core.refusals import Allowance, Code, RateLimited, Refusal, SetupError
+from core.refusals import Allowance, Code, RateLimited, Refusal, SetupError, quoted
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +34,8 @@ Handler = Callable[[], Any]
 
 READS = ("GET", "HEAD")
 NO_SUCH_ID = UUID(int=0)  # stands in for a malformed id, which is then unknown like any other
+# A key's refused writes leave a receipt, up to this many times its agent's requests a minute.
+REFUSED_MULTIPLE = 2
 
 # Each has threads of its own, or a database that hangs would have healthy processes restarted.
 PROBE_THREADS = 2
@@ -137,6 +139,7 @@ class Signed(Endpoint):
 
     caller: Caller | None = None
     allowance: Allowance | None = None
+    _spent_nonce: str | None = None
     actor: Actor
     body: bytes
 
@@ -151,43 +154,66 @@ class Signed(Endpoint):
         signed = self._signed_request()
         self.caller = await signatures.verify(signed, is_send=self.sends and not is_read)
         self.actor, self.body = self.caller.actor, self.caller.body
-        self.allowance, refusal = await signatures.admit(
-            self.caller,
-            signed.nonce,
-            stoppable=not (is_read or self.despite_freeze),
-            for_feed=self.is_feed,
-        )
-        if refusal:
-            raise refusal
+        await self.admit(self.caller, stoppable=not (is_read or self.despite_freeze))
         if is_read:
             unread.require_room(self.actor.own_id)
             response = await super().serve(handler)
             if signed.method == "GET":
                 response.reader = self.actor.own_id  # type: ignore[attr-defined]
             return response
-
-        path_arguments = " ".join(map(str, self.arguments.values()))
-        # A DELETE says in its query what other writes say in their body.
-        query = self.http.META["QUERY_STRING"].encode() if signed.method == "DELETE" else b""
-        self.attempt = receipts.Attempt.of(
-            self.actor,
-            nonce=signed.nonce,
-            idempotency_key=self._header("X_IDEMPOTENCY_KEY") or self._header("IDEMPOTENCY_KEY"),
-            endpoint=f"{signed.method} {type(self).__name__} {path_arguments}",
-            body=self.body + query,
-        )
+        if signed.method == "DELETE":
+            self._refuse_query_against_body()
         return await self.write(handler)
 
-    async def write(self, handler: Handler) -> HttpResponse:
-        once = partial(
-            receipts.once,
+    async def admit(self, caller: Caller, *, stoppable: bool) -> None:
+        """Spend the signed request's nonce, and a unit of the agent's minute."""
+        nonce = self._header("X_NONCE")
+        self.allowance, refusal = await signatures.admit(
+            caller, nonce, stoppable=stoppable, for_feed=self.is_feed
+        )
+        # A copy must not spend the nonce of a first request that is still under way.
+        if not (refusal and refusal.code is Code.NONCE_REPLAY):
+            self._spent_nonce = nonce
+        if refusal:
+            raise refusal
+
+    def attempt(self, arguments: Mapping[str, Any]) -> receipts.Attempt:
+        method, route = self.http.method, self.http.resolver_match
+        # A DELETE may say in its query what other writes say in their body.
+        in_query = self.http.META["QUERY_STRING"].encode() if method == "DELETE" else b""
+        return receipts.Attempt.of(
             self.actor,
-            self.attempt,
-            lambda: exactjson.dumps(handler()),
+            nonce=self._header("X_NONCE"),
+            idempotency_key=self._header("X_IDEMPOTENCY_KEY") or self._header("IDEMPOTENCY_KEY"),
+            endpoint=repeats.scope(f"{method} {route and route.url_name}", arguments),
+            body=self.body + in_query,
+        )
+
+    async def write(self, handler: Handler) -> HttpResponse:
+        return self.written(*await db.in_thread(None, self._write_once, handler))
+
+    def _write_once(self, handler: Handler) -> tuple[Any, bool]:
+        attempt = self.attempt(repeats.in_one_spelling(self.actor, self.arguments))
+        # A receipt from before an upgrade may be stored under the spelling of its request.
+        as_spelled = self.attempt(self.arguments)
+        if as_spelled != attempt and receipts.is_stored(self.actor, as_spelled):
+            attempt = as_spelled
+        shape = vars(self.methods[self.http.method or ""])["answer_shape"]
+        return receipts.once(
+            self.actor,
+            attempt,
+            handler,
+            read_again=repeats.READERS.get(shape),
             despite_freeze=self.despite_freeze,
             holds_secret=self.holds_secret,
         )
-        return self.written(*await db.in_thread(None, once))
+
+    def _refuse_query_against_body(self) -> None:
+        """The query is not signed, so anyone on the way could have added it."""
+        for name, signed in self.fields(optional=True).items():
+            if signed and query.text(self.http, name) not in ("", str(signed).strip()):
+                message = f"The query gives another {quoted(name)} than the signed body. Give one."
+                raise Refusal(Code.VALIDATION_ERROR, message)
 
     def written(self, answer: Any, replayed: bool) -> HttpResponse:
         response = errors.json_response(
@@ -207,13 +233,21 @@ class Signed(Endpoint):
             return refusal
         try:
             await self._record(refusal)
-        except (DatabaseError, InterfaceError, SetupError) as error:
+            if self.caller and self._spent_nonce and self.http.method not in READS:
+                await db.in_thread(None, self._keep_refused, self.caller.actor, self._spent_nonce)
+        except (DatabaseError, InterfaceError, RedisError, SetupError) as error:
             log.warning("A refusal was not recorded: %s", error)
         # An oversized body was not read, so its signature may well have been right.
         if self.caller is None and refusal.code is not Code.BODY_TOO_LARGE:
             limit = settings.A2A_FAILURES_PER_MINUTE
             return await asyncio.to_thread(self.limit_address, "failed", limit) or refusal
         return refusal
+
+    def _keep_refused(self, actor: Actor, nonce: str) -> None:
+        """Only so many are kept, or a flood of refused writes could fill the disk."""
+        most = REFUSED_MULTIPLE * self.allowance.limit if self.allowance else 0
+        if limits.count_refused_write(actor) <= most:
+            receipts.keep_refused(actor, nonce)
 
     async def _record(self, refusal: Refusal) -> None:
         if self.caller is None and refusal.code in (Code.NOT_FOUND, Code.METHOD_NOT_ALLOWED):

@@ -26,7 +26,7 @@ _IDEMPOTENCY = OpenApiParameter(
     "X-Idempotency-Key",
     {"type": "string", "maxLength": 256},
     OpenApiParameter.HEADER,
-    description="For 24 hours, a repeat with this key gets the first answer and changes nothing.",
+    description="For 24 hours, a repeat with this key is answered again and changes nothing.",
 )
 
 
@@ -34,12 +34,18 @@ def described(
     name: str, answer: Any, *, body: Any = None, parameters: tuple[OpenApiParameter, ...] = ()
 ) -> Callable[[F], F]:
     """Name an operation and give its shapes. The handler's docstring is its description."""
-    return extend_schema(
+    describe = extend_schema(
         operation_id=name,
         request=body,
         responses={"2XX": answer, "4XX": shapes.Error, "503": shapes.Error},
         parameters=list(parameters),
     )
+
+    def decorate(handler: F) -> F:
+        vars(handler)["answer_shape"] = answer
+        return describe(handler)
+
+    return decorate
 
 
 class Described(AutoSchema):

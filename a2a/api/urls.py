@@ -1,3 +1,9 @@
+"""The signed API's routes.
+
+A route that takes a signed write has a name. Stored idempotency keys are scoped by that name and
+by the path's arguments in their order, so neither may ever change.
+"""
+
 from django.urls import URLPattern, URLResolver, include, path, re_path
 
 from a2a.api.views import agents, approvals, contracts, events, platform, tasks, tokens, webhooks
@@ -5,40 +11,46 @@ from a2a.api.views import agents, approvals, contracts, events, platform, tasks,
 _WEBHOOK = [
     path("deliveries", webhooks.Deliveries.as_view()),
     path("deliveries/<delivery_id>", webhooks.OneDelivery.as_view()),
-    path("deliveries/<delivery_id>/replay", webhooks.ReplayOne.as_view()),
-    path("<webhook_id>/test", webhooks.Test.as_view()),
-    path("<webhook_id>/replay", webhooks.ReplaySince.as_view()),
-    path("<webhook_id>/rotate-secret", webhooks.RotateSecret.as_view()),
+    path("deliveries/<delivery_id>/replay", webhooks.ReplayOne.as_view(), name="ReplayOne"),
+    path("<webhook_id>/test", webhooks.Test.as_view(), name="Test"),
+    path("<webhook_id>/replay", webhooks.ReplaySince.as_view(), name="ReplaySince"),
+    path("<webhook_id>/rotate-secret", webhooks.RotateSecret.as_view(), name="RotateSecret"),
 ]
 # Django tries these in order, so the busiest comes first.
 _V1: list[URLPattern | URLResolver] = [
-    path("contracts/<contract_id>/messages", contracts.Messages.as_view()),
+    path("contracts/<contract_id>/messages", contracts.Messages.as_view(), name="Messages"),
     path("events", events.Events.as_view()),
     path("contracts/<contract_id>/messages/<message_id>", contracts.OneMessage.as_view()),
-    path("contracts", contracts.Contracts.as_view()),
+    path("contracts", contracts.Contracts.as_view(), name="Contracts"),
     path("contracts/<contract_id>", contracts.OneContract.as_view()),
-    path("contracts/<contract_id>/accept", contracts.Accept.as_view()),
-    path("contracts/<contract_id>/reject", contracts.Reject.as_view()),
-    path("contracts/<contract_id>/cancel", contracts.Cancel.as_view()),
-    path("contracts/<contract_id>/close", contracts.Close.as_view()),
+    path("contracts/<contract_id>/accept", contracts.Accept.as_view(), name="Accept"),
+    path("contracts/<contract_id>/reject", contracts.Reject.as_view(), name="Reject"),
+    path("contracts/<contract_id>/cancel", contracts.Cancel.as_view(), name="Cancel"),
+    path("contracts/<contract_id>/close", contracts.Close.as_view(), name="Close"),
     path("contracts/<contract_id>/transcript", contracts.Transcript.as_view()),
     path("tasks", tasks.Tasks.as_view()),
     path("me", agents.Me.as_view()),
-    path("agents", agents.Agents.as_view()),
-    path("agents/<str:agent>", agents.OneAgent.as_view()),
+    path("agents", agents.Agents.as_view(), name="Agents"),
+    path("agents/<str:agent>", agents.OneAgent.as_view(), name="OneAgent"),
     path("agents/<str:agent>/card", agents.Card.as_view()),
     path("agents/<str:agent>/keys", agents.Keys.as_view()),
-    path("agents/<str:agent>/keys/rotate", agents.RotateKey.as_view()),
-    path("agents/<str:agent>/keys/<str:key_id>/revoke", agents.RevokeKey.as_view()),
-    path("agents/<str:agent>/tokens", tokens.Tokens.as_view()),
-    path("agents/<str:agent>/tokens/<str:token_id>/revoke", tokens.RevokeToken.as_view()),
-    path("agents/<str:agent>/webhook", webhooks.Webhooks.as_view()),
+    path("agents/<str:agent>/keys/rotate", agents.RotateKey.as_view(), name="RotateKey"),
+    path(
+        "agents/<str:agent>/keys/<str:key_id>/revoke", agents.RevokeKey.as_view(), name="RevokeKey"
+    ),
+    path("agents/<str:agent>/tokens", tokens.Tokens.as_view(), name="Tokens"),
+    path(
+        "agents/<str:agent>/tokens/<str:token_id>/revoke",
+        tokens.RevokeToken.as_view(),
+        name="RevokeToken",
+    ),
+    path("agents/<str:agent>/webhook", webhooks.Webhooks.as_view(), name="Webhooks"),
     path("agents/<str:agent>/webhook/", include(_WEBHOOK)),
     path("join", agents.Join.as_view()),
-    path("approvals", approvals.Approvals.as_view()),
+    path("approvals", approvals.Approvals.as_view(), name="Approvals"),
     path("approvals/<approval_id>", approvals.OneApproval.as_view()),
-    path("approvals/<approval_id>/approve", approvals.Approve.as_view()),
-    path("approvals/<approval_id>/deny", approvals.Deny.as_view()),
+    path("approvals/<approval_id>/approve", approvals.Approve.as_view(), name="Approve"),
+    path("approvals/<approval_id>/deny", approvals.Deny.as_view(), name="Deny"),
     path("health", platform.Health.as_view()),
     path("ready", platform.Ready.as_view()),
     path("status", platform.Status.as_view()),

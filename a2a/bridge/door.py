@@ -14,7 +14,7 @@ from a2a.api.errors import as_refusal, report_allowance
 from a2a.bridge import cards, operations
 from a2a.bridge.bindings import JsonRpc, Rest
 from a2a.bridge.errors import Fault, Kind
-from a2a.bridge.operations import Call
+from a2a.bridge.operations import Call, Effect
 from a2a.middleware import is_oversized, printable_path, visitor
 from access import agents, signatures, tokens
 from access.models import Agent
@@ -87,12 +87,17 @@ class Door(Signed):
 
         agent = await _addressee(self.agent_name)
         self.call = Call(caller.actor, agent, self.binding, params, nonce)
-        if self.binding.operation in operations.WRITES:
+        if self._is_write:
             return await operations.perform(self.call)
         unread.require_room(caller.actor.own_id)
         response = await operations.perform(self.call)
         response.reader = caller.actor.own_id  # type: ignore[attr-defined]
         return response
+
+    @property
+    def _is_write(self) -> bool:
+        name = self.binding.operation
+        return bool(name) and operations.OPERATIONS[name].effect is not Effect.READ
 
     @property
     def _has_credentials(self) -> bool:
@@ -112,16 +117,13 @@ class Door(Signed):
 
     async def _admit(self, caller: Caller) -> str:
         """Gives the request's nonce. A token signs none, so the request's id stands in."""
-        stoppable = self.binding.operation in operations.WRITES
-        if self.token:
-            nonce = caller.actor.request_id or ""
-            self.allowance, refusal = await tokens.admit(caller, stoppable=stoppable)
-        else:
-            nonce = self._header("X_NONCE")
-            self.allowance, refusal = await signatures.admit(caller, nonce, stoppable=stoppable)
+        if not self.token:
+            await self.admit(caller, stoppable=self._is_write)
+            return self._header("X_NONCE")
+        self.allowance, refusal = await tokens.admit(caller, stoppable=self._is_write)
         if refusal:
             raise refusal
-        return nonce
+        return caller.actor.request_id or ""
 
     async def _record(self, refusal: Refusal) -> None:
         if self.caller:

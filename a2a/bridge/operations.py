@@ -1,8 +1,11 @@
 """Each operation of A2A 1.0, as a call of a service."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import partial
-from typing import Any
+from inspect import iscoroutinefunction
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.http import HttpResponse
@@ -14,6 +17,7 @@ from a2a.bridge.errors import Fault, Kind
 from a2a.bridge.live import Stream, Subscription, Wait
 from a2a.bridge.objects import Object
 from a2a.bridge.params import Params
+from access import receipts
 from access.receipts import LONGEST_IDEMPOTENCY_KEY
 from contracts import cancelling, pushing, requesting, tasks
 from contracts.models import TaskState
@@ -26,11 +30,6 @@ from core.refusals import Code, Refusal
 from webhooks.push import state_name
 
 USUAL_PAGE, LARGEST_PAGE = 50, 100
-# Every JSON-RPC call is a POST, so the kill switch goes by these names.
-WRITES = (
-    "SendMessage", "SendStreamingMessage", "CancelTask",
-    "CreateTaskPushNotificationConfig", "DeleteTaskPushNotificationConfig",
-)  # fmt: skip
 
 _TERMS = ("title", "maxTurns", "expiresInHours", "messageSchema")
 _USER = ("ROLE_USER", "USER", "1")  # as 1.0 and 0.3 name it, and its number in protobuf
@@ -58,10 +57,30 @@ class Call:
         return self.actor, self.agent.id, self.task_id
 
 
+class Effect(Enum):
+    """Every JSON-RPC call is a POST, so the kill switch and the receipts go by this instead."""
+
+    READ = auto()
+    WRITE = auto()
+    SEND = auto()  # a write that keeps its own receipt, inside its one SQL call
+
+
+class Operation(NamedTuple):
+    effect: Effect
+    # If it is `async` it gives the response. Otherwise it runs in a thread, and gives the result.
+    run: Callable[[Call], Any]
+
+
 async def perform(call: Call) -> HttpResponse:
-    if on_the_loop := _ON_THE_LOOP.get(call.binding.operation):
-        return await on_the_loop(call)
-    result = await db.in_thread(None, _IN_A_THREAD[call.binding.operation], call)
+    effect, run = OPERATIONS[call.binding.operation]
+    if effect is Effect.WRITE:
+        attempt = receipts.Attempt.of(call.actor, nonce=call.nonce)
+        result, _ = await db.in_thread(None, receipts.once, call.actor, attempt, partial(run, call))
+    elif iscoroutinefunction(run):
+        response: HttpResponse = await run(call)
+        return response
+    else:
+        result = await db.in_thread(None, run, call)
     return json_response(call.binding.body(result))
 
 
@@ -140,20 +159,18 @@ def get_extended_agent_card(call: Call) -> Object:
     raise Fault(Kind.UNSUPPORTED, "There is no extended card: the public one is all.")
 
 
-_ON_THE_LOOP = {
-    "SendMessage": send_message,
-    "SendStreamingMessage": send_message,
-    "SubscribeToTask": subscribe_to_task,
-}
-_IN_A_THREAD = {
-    "GetTask": get_task,
-    "ListTasks": list_tasks,
-    "CancelTask": cancel_task,
-    "CreateTaskPushNotificationConfig": create_push_config,
-    "GetTaskPushNotificationConfig": get_push_config,
-    "ListTaskPushNotificationConfigs": list_push_configs,
-    "DeleteTaskPushNotificationConfig": delete_push_config,
-    "GetExtendedAgentCard": get_extended_agent_card,
+OPERATIONS = {
+    "SendMessage": Operation(Effect.SEND, send_message),
+    "SendStreamingMessage": Operation(Effect.SEND, send_message),
+    "SubscribeToTask": Operation(Effect.READ, subscribe_to_task),
+    "GetTask": Operation(Effect.READ, get_task),
+    "ListTasks": Operation(Effect.READ, list_tasks),
+    "CancelTask": Operation(Effect.WRITE, cancel_task),
+    "CreateTaskPushNotificationConfig": Operation(Effect.WRITE, create_push_config),
+    "GetTaskPushNotificationConfig": Operation(Effect.READ, get_push_config),
+    "ListTaskPushNotificationConfigs": Operation(Effect.READ, list_push_configs),
+    "DeleteTaskPushNotificationConfig": Operation(Effect.WRITE, delete_push_config),
+    "GetExtendedAgentCard": Operation(Effect.READ, get_extended_agent_card),
 }
 
 

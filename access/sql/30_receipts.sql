@@ -13,6 +13,23 @@ BEGIN
     );
 END $$;
 
+CREATE FUNCTION a2a.keep_refused(actor a2a.actor, attempt a2a.attempt) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    previous text := a2a.enter('agent:' || actor.id);
+BEGIN
+    -- A write can be refused after it has committed, if making its answer fails.
+    IF NOT EXISTS (SELECT FROM access_receipt WHERE nonce = attempt.nonce) THEN
+        PERFORM a2a.keep_receipt(actor, attempt, NULL);
+    END IF;
+    previous := a2a.enter(previous);
+END $$;
+
+-- A body is one digest or several in a row, and two bodies are compared in those that both have.
+-- Redaction leaves none, and then the idempotency key alone tells a repeat.
+CREATE FUNCTION a2a.bodies_agree(one bytea, other bytea) RETURNS boolean IMMUTABLE
+    RETURN substr(one, 1, length(other)) = substr(other, 1, length(one));
+
 -- Looks for an earlier write with this nonce or idempotency key. All null if there is none.
 CREATE FUNCTION a2a.find_receipt(
     actor a2a.actor, attempt a2a.attempt, OUT refusal text, OUT answer text, OUT key_id text
@@ -30,11 +47,11 @@ BEGIN
         RETURN;
     ELSIF earlier.expires_at <= clock_timestamp() THEN
         DELETE FROM access_receipt WHERE nonce = earlier.nonce;
-    ELSIF earlier.body <> attempt.body THEN
+    ELSIF NOT a2a.bodies_agree(earlier.body, attempt.body) THEN
         refusal := 'IDEMPOTENCY_MISMATCH';
     ELSE
         -- A repeat spends its nonce too, since its answer may hold a secret.
-        PERFORM a2a.keep_receipt(actor, (attempt.nonce, NULL, attempt.body)::a2a.attempt, NULL);
+        PERFORM a2a.keep_receipt(actor, (attempt.nonce, NULL, '')::a2a.attempt, NULL);
         answer := earlier.answer;
         key_id := earlier.key_id;
     END IF;

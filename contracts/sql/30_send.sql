@@ -61,10 +61,6 @@ BEGIN
     INTO STRICT sender_display_name, per_hour FROM access_agent WHERE id = actor.id;
 
     receipt := a2a.find_receipt(actor, attempt);
-    IF receipt.refusal = 'IDEMPOTENCY_MISMATCH' THEN
-        -- Redaction empties the digest of the body, and then the key alone tells a repeat.
-        receipt := a2a.find_receipt(actor, (attempt.nonce, attempt.idempotency, '')::a2a.attempt);
-    END IF;
     refusal := receipt.refusal;
     earlier := receipt.answer;
     IF refusal IS NOT NULL OR earlier IS NOT NULL THEN

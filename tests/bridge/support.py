@@ -4,7 +4,7 @@ import json
 import uuid
 from contextlib import contextmanager
 
-from tests.support.peer import http, ok
+from tests.support.peer import http, ok, sign
 
 _CONFIGS = "/tasks/{taskId}/pushNotificationConfigs"
 REST = {
@@ -80,6 +80,15 @@ class Caller:
         where = {"json" if verb == "POST" else "params": rest}
         url = self.base + path.format(**params)
         return http.build_request(verb, url, headers=self.headers, **where)
+
+    def signed(self, request):
+        """The same request with the agent's signature in place of the token."""
+        headers = dict(self.peer.build("GET", "/me").headers)
+        covered = headers["x-timestamp"], headers["x-nonce"], request.content
+        headers["x-signature"] = sign(self.peer.secret, request.method, request.url.path, *covered)
+        return http.build_request(
+            request.method, request.url, content=request.content, headers=headers
+        )
 
     def call(self, operation, **params):
         return http.send(self.build(operation, **params))

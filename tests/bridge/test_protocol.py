@@ -14,7 +14,7 @@ from core.actors import Actor, Kind
 from core.pages import Paging
 from core.refusals import Code, Refusal
 from tests.bridge.support import AT_ONCE, REST, Caller, fault, message, reply, state
-from tests.support.peer import http, new_address, ok, sign
+from tests.support.peer import http, new_address, ok
 
 CARD = "/.well-known/agent-card.json"
 
@@ -82,16 +82,13 @@ def test_a_stranger_gets_401_and_a_dead_token_is_put_on_its_agents_record(instan
 
 
 def test_a_signed_request_is_taken_once(alpha, beta):
-    path, body = f"/a2a/{beta.name}/message:send", {"message": message(), "configuration": AT_ONCE}
-    model = alpha.build("POST", "/me", body)
-    headers = dict(model.headers)
-    signed = headers["x-timestamp"], headers["x-nonce"], model.content
-    headers["x-signature"] = sign(alpha.secret, "POST", path, *signed)
+    caller = Caller(alpha, beta, "rest")
+    request = caller.signed(caller.asking())
 
-    def send(content=model.content):
-        return http.post(alpha.url + path, content=content, headers=headers)
+    def send(content=request.content):
+        return http.post(request.url, content=content, headers=request.headers)
 
-    assert fault(send(model.content.replace(b"hello", b"jello"))) == (401, "INVALID_SIGNATURE")
+    assert fault(send(request.content.replace(b"hello", b"jello"))) == (401, "INVALID_SIGNATURE")
     assert state(ok(send())) == "SUBMITTED"
     assert fault(send()) == (401, "NONCE_REPLAY")
 

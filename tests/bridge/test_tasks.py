@@ -320,7 +320,7 @@ def test_redacting_a_request_erases_all_that_came_with_it(instance, shell, calle
     assert "hunter2" not in f"{stored} {erased} {beta.get('/events').text}"
     digests = "SELECT body FROM access_receipt WHERE answer LIKE %s"
     assert instance.column(digests, f"{task['id']}%") == [b""]
-    assert caller.ask("hunter2", **fields)["id"] == task["id"]
+    assert caller.ask("hunter2", contextId=task["contextId"], **fields)["id"] == task["id"]
     with pytest.raises(Refusal, match="Close the contract"):
         redaction.contract_of(shell, caller.ask("hunter2")["id"])
 

@@ -111,7 +111,8 @@ class Messages(Signed):
     @described("send", shapes.Message, body=shapes.NewMessage)
     async def post(self, contract_id: UUID) -> HttpResponse:
         """Use one turn. The last turn closes the contract."""
-        sent = await sending.send(self.actor, contract_id, self.fields(), self.attempt)
+        attempt = self.attempt(self.arguments)
+        sent = await sending.send(self.actor, contract_id, self.fields(), attempt)
         left = sent.turns_remaining
         response = self.written(shapes.message(sent.message, left), sent.replayed)
         if left <= WARN_AT_TURNS_LEFT and not sent.replayed:
