@@ -1,23 +1,25 @@
-import os
+import sys
 from contextlib import ExitStack
 
 import pytest
 
-from a2a.server import programs
 from tests.client.conftest import a2a, background, connect, profile_file  # noqa: F401
 from tests.guard.stand_ins import Site
-from tests.guard.support import Guard
+from tests.guard.support import Guard, require_sandbox
 from tests.support.tools import path_with
 
 
 @pytest.fixture(scope="session", autouse=True)
 def tools():
-    path = path_with("git", "curl")
-    if not any(os.path.exists(f"{folder}/bwrap") for folder in path.split(os.pathsep)):  # noqa: PTH110
-        path += os.pathsep + str(programs.download("bubblewrap", "bubblewrap", "*", "PATH"))
+    path = path_with("git", "curl", *(["bwrap"] if sys.platform == "linux" else []))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", path)
         yield
+
+
+@pytest.fixture(scope="session")
+def sandbox(tools):
+    require_sandbox()
 
 
 @pytest.fixture

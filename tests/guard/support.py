@@ -4,14 +4,19 @@ import json
 import sys
 import textwrap
 from contextlib import ExitStack
+from functools import cache
 from uuid import uuid4
 
 import httpx
+import pytest
 
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.broker.runs import Run
 from a2a_comms.guard.broker.serving import Server
+from a2a_comms.guard.errors import NoSandbox
+from a2a_comms.guard.policy.model import Profile
+from a2a_comms.guard.sandbox import modes
 from a2a_comms.guard.state.sessions import RUN
 from tests.support.instance import eventually
 
@@ -35,6 +40,17 @@ given = json.loads(sys.stdin.read() or "{}")
 # Does what each message says: its text is Python.
 OBEDIENT = 'exec(given["message"]["content"]["text"])'
 
+needs_sandbox = pytest.mark.usefixtures("sandbox")
+
+
+@cache
+def require_sandbox():
+    """Skip the test where the kernel or its settings allow no sandbox, which takes root to mend."""
+    try:
+        modes.expected(Profile(sandbox=modes.Mode.BUBBLEWRAP))
+    except NoSandbox as error:
+        pytest.skip(error.message)
+
 
 class Guard(ExitStack):
     def __init__(self, folder):
@@ -46,6 +62,7 @@ class Guard(ExitStack):
         """With `handler`, the policy's last table gets that Python as its command."""
         policy = textwrap.dedent(policy)
         if handler:
+            require_sandbox()
             (self.folder / "handler.py").write_text(PRELUDE + textwrap.dedent(handler))
             policy += f"\ncommand = {json.dumps([*PYTHON, 'handler.py'])}\n"
         self.file.write_text(policy)
@@ -65,6 +82,7 @@ class Guard(ExitStack):
         return Caller(self.broker, session.id, str(uuid4()))
 
     def run(self, *command, profile="peer", stdin=b""):
+        require_sandbox()
         return Run(self.caller(profile), command).carry_out(stdin)
 
     def python(self, script, profile="peer", flags=PYTHON, **given):

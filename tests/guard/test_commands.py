@@ -12,7 +12,9 @@ from a2a.server.demo.attack import Attack
 from a2a_comms.cli import main
 from a2a_comms.guard.sandbox import cell, landlock
 from tests.client.support import A2A
-from tests.guard.support import Talk
+from tests.guard.support import Talk, needs_sandbox
+
+pytestmark = needs_sandbox
 
 
 @pytest.fixture

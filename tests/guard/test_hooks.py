@@ -10,12 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from a2a.server import programs
 from a2a_comms.guard import hook
 from a2a_comms.guard.hosts import installing
 from a2a_comms.guard.policy import bootstrap, hook_settings
 from tests.guard import made_up
 from tests.guard.hooked import OPERATOR, bash, claude, context, decision_in, printed, tool_event
+from tests.support.tools import program
 
 SETTINGS = """
 persona = "SOUL.md"
@@ -304,7 +304,7 @@ console.log(JSON.stringify([plugin.id, answers]));
 
 @pytest.fixture(scope="module")
 def node():
-    return shutil.which("node") or programs.download("Node.js", "nodejs", "*", "PATH") / "node"
+    return program("node")
 
 
 def test_the_openclaw_plugin_under_node(node, serving, a2a, tmp_path):

@@ -20,8 +20,11 @@ from a2a_comms.guard.policy.model import Resources
 from a2a_comms.guard.sandbox import cgroups, limits
 from tests.client.support import A2A
 from tests.guard.stand_ins import Site
-from tests.guard.support import Guard
+from tests.guard.support import Guard, needs_sandbox
 from tests.support.instance import eventually, has_ended
+from tests.support.tools import from_conda_forge
+
+pytestmark = needs_sandbox
 
 MODES = ["bubblewrap", "landlock"]
 KEY = "made-up-key-for-the-sandbox-tests"
@@ -85,7 +88,7 @@ result["child"] = child.wait()
 
 
 @pytest.fixture(scope="module")
-def probe(tools):
+def probe(sandbox):
     """What the same script can do in a profile. For sockets, what the listener heard counts."""
     with ExitStack() as stack:
         root = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -161,14 +164,12 @@ def test_in_the_sandbox_none_does_and_ordinary_work_goes_on(probe, mode):
     assert set(result["environment"]) == names
 
 
-def test_bubblewrap_leaves_no_route_no_privilege_and_nothing_of_the_machines_own(guard):
+def test_bubblewrap_leaves_no_route_and_nothing_of_the_machines_own(guard):
     result = guard.write("[profiles.peer]").python("""
         import ctypes, socket
-        status = dict(line.split(":", 1) for line in open("/proc/self/status"))
         result = {
             "interfaces": [name for _, name in socket.if_nameindex()],
             "routes": open("/proc/net/route").read().splitlines()[1:],
-            "privileges": [status[name].strip() for name in ("CapEff", "CapBnd", "NoNewPrivs")],
             "may nest": ctypes.CDLL(None).unshare(0x10000000) == 0,
             "users": len(open("/etc/passwd").readlines()),
             "home": os.listdir(os.environ["HOME"]),
@@ -180,12 +181,25 @@ def test_bubblewrap_leaves_no_route_no_privilege_and_nothing_of_the_machines_own
     assert result == {
         "interfaces": ["lo"],
         "routes": [],
-        "privileges": ["0" * 16, "0" * 16, "1"],
         "may nest": False,
         "users": 1,
         "home": [],
         "descriptors": 4,  # the three streams, and the listing's own
         "own socket": "notify",
+    }
+
+
+@pytest.mark.parametrize("build", ["the one on PATH", "conda-forge's"])
+def test_no_capability_is_left_whichever_build_of_bubblewrap_runs(guard, monkeypatch, build):
+    if build == "conda-forge's":  # it is built against a kernel that had fewer capabilities
+        monkeypatch.setenv("PATH", str(from_conda_forge("bwrap")), prepend=os.pathsep)
+    guard.write('[profiles.peer]\nsandbox = "bubblewrap"')
+
+    ending = guard.run("grep", "-E", "^(Cap|NoNewPrivs)", "/proc/self/status")
+
+    assert dict(line.split(":\t") for line in ending.stdout.decode().splitlines()) == {
+        **dict.fromkeys(["CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb"], "0" * 16),
+        "NoNewPrivs": "1",
     }
 
 

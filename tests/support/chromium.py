@@ -1,12 +1,15 @@
-"""The system's Chromium under Playwright."""
+"""Chromium under Playwright: the system's, or else one that is fetched."""
 
 import os
+import platform
 import shutil
+import sys
 from contextlib import contextmanager
 
-import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
+
+from tests.support.tools import from_debian, library_path, output_of
 
 PHONE = {"viewport": {"width": 375, "height": 740}, "is_mobile": True, "has_touch": True}
 _FLAGS = ["--disable-quic", "--disable-gpu"]
@@ -22,17 +25,32 @@ _NAMES = (
 
 @contextmanager
 def chromium():
-    names = [os.environ["CHROMIUM"]] if os.environ.get("CHROMIUM") else _NAMES
-    found = next(filter(None, map(shutil.which, names)), None)
-    if not found:
-        pytest.skip(
-            "No browser. Install Chromium (`sudo apt install chromium`, or `brew install --cask "
-            "google-chrome`), or put its path in CHROMIUM."
-        )
+    options = _installed() or _fetched()
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=found, args=_FLAGS)
+        browser = playwright.chromium.launch(args=_FLAGS, **options)
         yield browser
         browser.close()
+
+
+def _installed():
+    if chosen := os.environ.get("CHROMIUM"):
+        return {"executable_path": shutil.which(chosen) or chosen}
+    found = next(filter(None, map(shutil.which, _NAMES)), None)
+    return found and {"executable_path": found}
+
+
+def _fetched():
+    """Debian's build on Debian, and Playwright's own elsewhere. Neither takes root."""
+    if not (sys.platform == "linux" and platform.freedesktop_os_release()["ID"] == "debian"):
+        output_of(sys.executable, "-m", "playwright", "install", "--only-shell", "chromium")
+        return {}
+    unpacked = from_debian("chromium-headless-shell", "chromium-common", "fonts-dejavu-core")
+    (fonts := unpacked / "fonts.conf").write_text(
+        f"<fontconfig><dir>{unpacked}/usr/share/fonts</dir><cachedir>{unpacked}/cache</cachedir></fontconfig>"
+    )
+    own = {"LD_LIBRARY_PATH": library_path(unpacked), "FONTCONFIG_FILE": str(fonts)}
+    program = unpacked / "usr/lib/chromium/chromium-headless-shell"
+    return {"executable_path": program, "env": os.environ | own}
 
 
 @contextmanager

@@ -12,12 +12,17 @@ from platformdirs import user_cache_path
 
 from a2a.server import programs
 
+_PACKAGE_OF = {"bwrap": "bubblewrap", "node": "nodejs", "npm": "nodejs"}
+
+
+def from_conda_forge(name):
+    """The folder that holds conda-forge's build of a program."""
+    return programs.download(name, _PACKAGE_OF.get(name, name), "*", "PATH")
+
 
 def path_with(*names):
     """A value for PATH on which these programs are found."""
-    fetched = [
-        str(programs.download(name, name, "*", "PATH")) for name in names if not shutil.which(name)
-    ]
+    fetched = [str(from_conda_forge(name)) for name in names if not shutil.which(name)]
     return os.pathsep.join([os.environ["PATH"], *fetched])
 
 
@@ -41,15 +46,26 @@ def wheel(requirement):
     return next(_kept(requirement, fetch).glob("*.whl"))
 
 
-def from_debian(package):
-    """The folder where a package that conda-forge lacks is unpacked, with what it needs.
+def from_npm(*packages):
+    """A folder whose node_modules has these packages. None of their scripts is run."""
+
+    def fetch(folder):
+        environment = os.environ | {"PATH": path_with("npm")}
+        options = ["--ignore-scripts", "--no-audit", "--prefix", folder]
+        output_of("npm", "install", *options, *packages, env=environment)
+
+    return _kept("+".join(packages).replace("/", "-"), fetch)
+
+
+def from_debian(*packages):
+    """The folder where packages that conda-forge lacks are unpacked, with the libraries they need.
 
     Nothing is installed, so this takes no root and starts no service.
     """
 
     def download(folder, *options):
-        plan = output_of("apt-get", *options, "install", "-s", "--no-install-recommends", package)
-        needed = {package, *re.findall(r"^Inst (lib\S+)", plan, re.MULTILINE)}
+        plan = output_of("apt-get", *options, "install", "-s", "--no-install-recommends", *packages)
+        needed = {*packages, *re.findall(r"^Inst (lib\S+)", plan, re.MULTILINE)}
         output_of("apt-get", *options, "download", *needed, cwd=folder)
 
     def fetch(folder):
@@ -63,7 +79,12 @@ def from_debian(package):
         for archive in folder.glob("*.deb"):
             output_of("dpkg-deb", "--extract", archive, folder / "files")
 
-    return _kept(package, fetch) / "files"
+    return _kept("+".join(packages), fetch) / "files"
+
+
+def library_path(unpacked):
+    """A value for LD_LIBRARY_PATH with which the programs from `from_debian` run."""
+    return os.pathsep.join(sorted({str(each.parent) for each in unpacked.glob("**/lib*.so*")}))
 
 
 def _kept(name, fetch) -> Path:

@@ -20,6 +20,9 @@ _ISOLATION = """
 --disable-userns --cap-drop ALL --die-with-parent --uid 1000 --gid 1000 --hostname sandbox
 --proc /proc --dev /dev
 """.split()  # noqa: SIM905
+# Bubblewrap drops only the capabilities that its build knew of, so the launcher empties the
+# bounding set itself. It needs this one to do so, and gives it up before the command starts.
+_FOR_THE_LAUNCHER = ["--cap-add", "CAP_SETPCAP"]
 _MADE_UP = {
     "passwd": f"agent:x:1000:1000:agent:{HOME}:/bin/sh\n",
     "group": "agent:x:1000:\n",
@@ -38,7 +41,7 @@ def trial() -> list[str]:
 
 def arguments(plan: Plan, scratch: Path, launcher: Path) -> list[str]:
     size = plan.profile.resources.tmp_mb * 2**20
-    words: list[object] = [*_ISOLATION, *_own_devices(scratch)]
+    words: list[object] = [*_ISOLATION, *_FOR_THE_LAUNCHER, *_own_devices(scratch)]
     for folder in (TMP, SHARED_MEMORY, *([] if plan.kept_home else [HOME])):
         words += ["--size", size, "--tmpfs", folder]
     if plan.kept_home:

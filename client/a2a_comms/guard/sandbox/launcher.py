@@ -15,7 +15,7 @@ import resource
 import sys
 
 _LANDLOCK_RESTRICT_SELF = 446
-_PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, _PR_SET_NO_NEW_PRIVS = 22, 2, 38
+_PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, _PR_CAPBSET_DROP, _PR_SET_NO_NEW_PRIVS = 22, 2, 24, 38
 _CAPABILITY_VERSION_3 = 0x20080522
 _SIGKILL, _SIGPIPE, _SIGXFSZ = 9, 13, 25
 
@@ -64,6 +64,11 @@ def _lock_in(libc: ctypes.CDLL, rulesets: list[int], seccomp: bytes) -> None:
 
     word = ctypes.c_ulong
     require(libc.prctl(_PR_SET_NO_NEW_PRIVS, word(1), word(0), word(0), word(0)))
+    # The kernel refuses the first number past its last capability. It refuses all of them to an
+    # ordinary user outside a user namespace, who can gain none after the call above.
+    capability = 0
+    while not libc.prctl(_PR_CAPBSET_DROP, word(capability), word(0), word(0), word(0)):
+        capability += 1
     header, nothing = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)()
     require(libc.capset(header, nothing))
     for ruleset in rulesets:
