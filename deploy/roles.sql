@@ -8,8 +8,10 @@
 BEGIN;
 CREATE ROLE a2a_owner LOGIN PASSWORD :'owner_password';
 CREATE ROLE a2a_server LOGIN PASSWORD :'server_password';
--- Only a member of a role can give it a database.
-GRANT a2a_owner TO CURRENT_USER;
+-- Only a member of a role can give it a database. The grant names the administrator, because
+-- some versions of Supabase's PostgreSQL crash when it has a keyword in place of a name.
+SELECT current_user AS administrator \gset
+GRANT a2a_owner TO :"administrator";
 COMMIT;
 
 CREATE DATABASE a2a OWNER a2a_owner ENCODING 'UTF8' TEMPLATE template0;

@@ -9,6 +9,8 @@ resources:
   - migrate.yaml
   - web.yaml
   - workers.yaml
+  - gateway.yaml
+  - envoy-gateway.yaml
 
 images:
   - name: a2a-comms
@@ -19,7 +21,7 @@ configMapGenerator:
   - name: settings
     literals:
       - A2A_PUBLIC_URL=https://a2a.example.com
-      # The ingress controller's pods. The network policy lets no others in but Prometheus.
+      # The gateway's pods. The network policy lets no others in but Prometheus.
       - A2A_TRUSTED_PROXIES=10.244.0.0/16
       - A2A_LOG_FORMAT=json
       # The default counts the machine's cores, not the pod's.

@@ -37,7 +37,7 @@ spec:
             matchExpressions:
               - key: kubernetes.io/metadata.name
                 operator: In
-                values: [ingress-nginx, monitoring]
+                values: [envoy-gateway-system, monitoring]
       ports:
         - { protocol: TCP, port: 8000 }
 ---

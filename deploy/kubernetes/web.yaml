@@ -56,7 +56,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           lifecycle:
-            # The ingress controller learns late that a pod is going.
+            # The gateway learns late that a pod is going.
             preStop:
               sleep: { seconds: 5 }
           resources:
@@ -80,27 +80,3 @@ spec:
   maxUnavailable: 1
   selector:
     matchLabels: { app.kubernetes.io/name: a2a-comms, app.kubernetes.io/component: web }
----
-apiVersion: networking.k8s.io/v1
-kind: Ingress
-metadata:
-  name: web
-  # For ingress-nginx. docs/deploying.md lists what any other controller must do.
-  annotations:
-    # Its log would hold each query, and so the tokens of one-time links.
-    nginx.ingress.kubernetes.io/enable-access-log: "false"
-    nginx.ingress.kubernetes.io/proxy-buffering: "off"
-    nginx.ingress.kubernetes.io/proxy-next-upstream: "off"
-    nginx.ingress.kubernetes.io/proxy-read-timeout: "90"
-spec:
-  ingressClassName: nginx
-  tls:
-    - { hosts: [a2a.example.com], secretName: a2a-comms-tls }
-  rules:
-    - host: a2a.example.com
-      http:
-        paths:
-          - path: /
-            pathType: Prefix
-            backend:
-              service: { name: web, port: { name: http } }

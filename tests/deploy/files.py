@@ -48,6 +48,10 @@ def kubernetes():
     return list(yaml.safe_load_all(built))
 
 
+def is_of_the_gateway(manifest):
+    return manifest["apiVersion"].startswith("gateway.")
+
+
 def pods():
     workloads = [each for each in kubernetes() if each["kind"] in ("Deployment", "Job")]
     return {each["metadata"]["name"]: each["spec"]["template"]["spec"] for each in workloads}

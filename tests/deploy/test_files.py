@@ -1,6 +1,7 @@
 """The files in deploy/, held to their own tools and to the confinement that the manual promises."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -16,8 +17,8 @@ from referencing.jsonschema import DRAFT202012
 from a2a.server import listening, stores
 from core.refusals import SetupError
 from tests.deploy import files
-from tests.deploy.files import DEPLOY, container, pods, service
-from tests.support.tools import output_of, wheel
+from tests.deploy.files import DEPLOY, container, is_of_the_gateway, pods, service
+from tests.support.tools import from_debian, library_path, output_of, wheel
 
 OLDEST_KUBERNETES = "1.30"
 
@@ -50,6 +51,23 @@ def test_the_web_nodes_settings_are_safe_beyond_loopback(monkeypatch, tool):
         monkeypatch.setenv(name, value)
 
     listening.refuse_if_unsafe("0.0.0.0")
+
+
+def test_no_sql_gives_a_keyword_in_place_of_a_roles_name():
+    """Some versions of Supabase's PostgreSQL crash on that."""
+    keyword = r"\b(TO|FROM|BY|ROLE|USER|OWNER|AUTHORIZATION)\s+(CURRENT_(USER|ROLE)|SESSION_USER)\b"
+    packages = [
+        each.parent for each in files.ROOT.glob("*/__init__.py") if each.parent.name != "tests"
+    ]
+    sources = [
+        file
+        for folder in (DEPLOY, *packages)
+        for file in folder.rglob("*")
+        if file.suffix in (".sql", ".py", ".yaml")
+    ]
+
+    assert {DEPLOY / "roles.sql", files.ROOT / "core/rules.py"} <= set(sources)
+    assert [each for each in sources if re.search(keyword, each.read_text(), re.IGNORECASE)] == []
 
 
 class TestCompose:
@@ -117,7 +135,8 @@ class TestKubernetes:
                 validator = Draft202012Validator(own, registry=registry)
                 return [error.message for error in validator.iter_errors(manifest)]
 
-            assert [fault for each in files.kubernetes() for fault in faults(each)] == []
+            built_in = [each for each in files.kubernetes() if not is_of_the_gateway(each)]
+            assert [fault for each in built_in for fault in faults(each)] == []
             assert faults({"apiVersion": "v1", "kind": "Service", "spec": {"prots": []}})
 
     def test_every_pod_is_confined(self):
@@ -150,10 +169,20 @@ class TestKubernetes:
 
 class TestSystemd:
     @pytest.fixture
-    def units(self, tmp_path):
+    def analyzer(self, monkeypatch):
+        if shutil.which("systemd-analyze"):
+            return
+        if not shutil.which("apt-get"):
+            pytest.skip("systemd-analyze is not installed, and only Debian's can be fetched")
+        unpacked = from_debian("systemd")
+        monkeypatch.setenv("PATH", str(unpacked / "usr/bin"), prepend=os.pathsep)
+        monkeypatch.setenv("LD_LIBRARY_PATH", library_path(unpacked))
+        (target,) = unpacked.glob("**/system/sysinit.target")
+        monkeypatch.setenv("SYSTEMD_UNIT_PATH", str(target.parent))
+
+    @pytest.fixture
+    def units(self, tmp_path, analyzer):
         """Copies, whose programs are this environment's."""
-        if not shutil.which("systemd-analyze"):
-            pytest.skip("systemd-analyze is not installed")
         shutil.copytree(DEPLOY / "systemd", tmp_path, dirs_exist_ok=True)
         for unit in tmp_path.glob("*.service"):
             here = rf"\1{Path(sys.executable).parent}/"
