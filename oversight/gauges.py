@@ -26,7 +26,7 @@ class Gauges(NamedTuple):
 def read() -> Gauges:
     first_unsealed_id = (seals.newest() or START.statement).first_unsealed_id
     with system_scope():
-        pending = Delivery.objects.filter(status=Delivery.Status.PENDING)
+        pending = Delivery.objects.filter(status=Delivery.Status.PENDING, webhook__is_active=True)
         backlog = pending.aggregate(count=Count("id"), due=Min("next_attempt_at"))
         unsealed = Entry.objects.filter(id__gte=first_unsealed_id).order_by("id")
         return Gauges(

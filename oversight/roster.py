@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import OuterRef, Prefetch, QuerySet, Subquery
+from django.db.models import Prefetch, QuerySet
 from django.utils import timezone
 
 from access import agents, key_uses, limits
@@ -13,7 +13,7 @@ from contracts import capacity
 from core.actors import Actor
 from core.scopes import acting_as
 from webhooks import alert_addresses
-from webhooks.models import Attempt, Delivery, Webhook
+from webhooks.models import Attempt, Webhook
 
 _TROUBLE_FIRST: list[str] = [Agent.Status.SUSPENDED, Agent.Status.ACTIVE, Agent.Status.RETIRED]
 
@@ -98,12 +98,10 @@ def alert_hooks(actor: Actor) -> list[Hook]:
 
 
 def _with_last_attempts(webhooks: QuerySet[Webhook]) -> list[Hook]:
-    tried = Delivery.objects.filter(webhook=OuterRef("id"), attempts_made__gt=0)
-    last = Subquery(tried.order_by("-created_at").values("id")[:1])
-    found = list(webhooks.annotate(last_id=last).order_by("created_at"))
-    attempts = Attempt.objects.filter(delivery_id__in=[each.last_id for each in found])
-    latest = {attempt.delivery_id: attempt for attempt in attempts}
-    return [Hook(each, latest.get(each.last_id)) for each in found]
+    found = list(webhooks.order_by("created_at"))
+    last_ids = {each.id: each.recent_attempts[-1] for each in found if each.recent_attempts}
+    attempts = Attempt.objects.in_bulk(last_ids.values())
+    return [Hook(each, attempts.get(last_ids.get(each.id))) for each in found]
 
 
 def _last_seen(keys: list[Key]) -> datetime | None:

@@ -29,8 +29,15 @@ AT_ONCE_FOR_A_WEBHOOK = 4
 REST_AFTER_FAILURE = 1  # seconds, so that a backlog for a dead receiver cannot keep a worker busy
 LEASE_SLACK = 5  # seconds, beyond an attempt's deadline, to record its outcome
 GONE = 410
+ATTEMPTS_KEPT_IN_FULL = 50  # for each webhook
 
 _CHAT_POSTS = {Webhook.Service.DISCORD.value: chat.discord, Webhook.Service.SLACK.value: chat.slack}
+_DELIVERY_PROGRESS = (
+    "status", "attempts_made", "attempts_before_replay", "next_attempt_at", "leased_until",
+)  # fmt: skip
+_WEBHOOK_PROGRESS = (
+    "last_delivery_at", "failure_count", "failing_since", "paused_until", "recent_attempts",
+)  # fmt: skip
 
 
 class Claim(NamedTuple):
@@ -48,6 +55,7 @@ class Claim(NamedTuple):
     encrypted_previous_secret: str | None
     service: str
     encrypted_url: str | None
+    leased_until: datetime
 
     @property
     def address(self) -> str:
@@ -114,43 +122,57 @@ def record(claim: Claim, outcome: Outcome) -> None:
         delivery = Delivery.objects.select_for_update(no_key=True).filter(id=claim.id).first()
         if webhook is None or delivery is None:
             return
-        Attempt.objects.create(
-            delivery=delivery,
-            at=outcome.started_at,
-            duration_ms=outcome.duration_ms,
-            status_code=outcome.status_code,
-            # Nobody is shown a push's attempts, and its receiver may quote the task.
-            response="" if webhook.task_id else outcome.response,
-            error=outcome.error,
-        )
-        delivery.attempts_made += 1
+        _store_attempt(webhook, delivery, outcome)
+        has_lease = delivery.leased_until == claim.leased_until
+        if has_lease:
+            delivery.leased_until = None
         reason_to_switch_off = None
         if outcome.is_success:
             _settle(delivery, Delivery.Status.DELIVERED)
-            webhook.last_delivery_at = timezone.now()
-            webhook.failure_count, webhook.failing_since = 0, None
-        elif delivery.status != Delivery.Status.PENDING:
-            pass  # another worker took it over, or the webhook was switched off meanwhile
+        elif delivery.status != Delivery.Status.PENDING or not has_lease:
+            pass  # the webhook was switched off meanwhile, or another worker took it over
+        elif delivery.next_attempt_at != claim.leased_until:
+            # It was replayed during this attempt, so it stays due and has all its attempts left.
+            delivery.attempts_before_replay = delivery.attempts_made
         elif claim.event == TEST_EVENT:
             _settle(delivery, Delivery.Status.FAILED)
         else:
             reason_to_switch_off = _fail(webhook, delivery, outcome)
-        delivery.save(update_fields=["attempts_made", "status", "next_attempt_at"])
-        webhook.save(
-            update_fields=["last_delivery_at", "failure_count", "failing_since", "paused_until"]
-        )
+        delivery.save(update_fields=_DELIVERY_PROGRESS)
+        webhook.save(update_fields=_WEBHOOK_PROGRESS)
         # After the saves, since it gives up all that is pending, this delivery included.
         if reason_to_switch_off and webhook.is_active:
-            endpoints.switch_off(SYSTEM, webhook, reason_to_switch_off)
+            endpoints.switch_off(SYSTEM, webhook, reason_to_switch_off, secret_is_safe=True)
+
+
+def _store_attempt(webhook: Webhook, delivery: Delivery, outcome: Outcome) -> None:
+    """Store it, and note it on the two rows, which the caller saves."""
+    attempt = Attempt.objects.create(
+        delivery=delivery,
+        at=outcome.started_at,
+        duration_ms=outcome.duration_ms,
+        status_code=outcome.status_code,
+        # Nobody is shown a push's attempts, and its receiver may quote the task.
+        response="" if webhook.task_id else outcome.response,
+        error=outcome.error,
+    )
+    delivery.attempts_made += 1
+    webhook.recent_attempts.append(attempt.id)
+    if len(webhook.recent_attempts) > (1 if webhook.task_id else ATTEMPTS_KEPT_IN_FULL):
+        db.call("trim_attempts", delivery.id, webhook.recent_attempts.pop(0))
+    if outcome.is_success:
+        webhook.last_delivery_at = timezone.now()
+        webhook.failure_count, webhook.failing_since = 0, None
+    else:
+        webhook.failing_since = webhook.failing_since or timezone.now()
 
 
 def _fail(webhook: Webhook, delivery: Delivery, outcome: Outcome) -> str | None:
     """Reschedule the delivery or give it up. Gives the reason if the webhook should go off."""
-    now, made = timezone.now(), delivery.attempts_made
+    now, made = timezone.now(), delivery.attempts_made - delivery.attempts_before_replay
     asked = min(outcome.retry_after, LONGEST_RETRY_AFTER)
     rest = now + timedelta(seconds=max(asked, REST_AFTER_FAILURE))
     webhook.paused_until = max(rest, webhook.paused_until or rest)
-    webhook.failing_since = webhook.failing_since or now
     is_exhausted = made > len(PAUSES)
     if is_exhausted:
         _settle(delivery, Delivery.Status.FAILED)
@@ -159,11 +181,12 @@ def _fail(webhook: Webhook, delivery: Delivery, outcome: Outcome) -> str | None:
         pause = PAUSES[made - 1] * random.uniform(1 - JITTER, 1 + JITTER)  # noqa: S311
         delivery.next_attempt_at = now + timedelta(seconds=max(pause, asked))
 
-    days = settings.A2A_WEBHOOK_FAILING_DAYS
+    days, failing_since = settings.A2A_WEBHOOK_FAILING_DAYS, webhook.failing_since or now
     if outcome.status_code == GONE:
         return "It answered 410 Gone."
     # Only at the end of a delivery's attempts, so that one slip after a quiet month is not enough.
-    if is_exhausted and now - webhook.failing_since > timedelta(days=days):
+    # Setting the webhook again starts the days anew.
+    if is_exhausted and now - max(failing_since, webhook.updated_at) > timedelta(days=days):
         return f"No attempt has succeeded for {days} days."
     return None
 

@@ -1,30 +1,23 @@
-"""What an agent does with its deliveries: look at them, send a test, and replay."""
+"""Queueing, listing and pruning deliveries, and sending a test."""
 
-from collections.abc import Mapping
-from typing import Any
 from uuid import UUID
 
-from django.db.models import BooleanField, Exists, F, Func, OuterRef, QuerySet, Value
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from access import limits
-from access.writes import lock_agent, writing_as
+from access.writes import writing_as
 from audit.actions import Action
+from core import db
 from core.actors import Actor
 from core.keyset import Cursor, Run, newest_first
 from core.pages import Page, Paging, starting_with
 from core.refusals import Code, Refusal
 from core.scopes import acting_as, system_scope
 from webhooks import endpoints, feed
-from webhooks.forms import SinceForm
 from webhooks.models import Delivery, Event, Webhook
 
 TEST_EVENT = "test"
-MOST_REPLAYED = 10_000
-REPLAYS_PER_HOUR = 10  # of those since a time
 PRUNED_AT_ONCE = 5_000
-
-_SINCE = SinceForm()
 
 
 def listing(
@@ -73,69 +66,15 @@ def queue_test(actor: Actor, webhook: Webhook) -> Delivery:
     data = {"message": "This is a test delivery from A2A Comms."}
     event = Event(name=TEST_EVENT, data=data, created_at=timezone.now())
     endpoints.record(actor, Action.WEBHOOK_TESTED, webhook)
-    return queue(_asked_for(webhook), [event])[0]
-
-
-def replay(actor: Actor, reference: str, delivery_id: UUID) -> Delivery:
-    """A new delivery, with a new id: a receiver would drop the old id as a duplicate."""
-    with writing_as(actor):
-        old = get(actor, reference, delivery_id)
-        webhook = _asked_for(endpoints.lock(actor, reference, old.webhook_id))
-        event = Event(
-            name=old.event,
-            seq=old.event_seq or 0,
-            contract_id=old.contract_id,
-            data=old.data,
-            created_at=old.occurred_at,
-        )
-        (delivery,) = queue(webhook, [event])
-        endpoints.record(actor, Action.WEBHOOK_REPLAYED, webhook, delivery_id=str(old.id))
-        return get(actor, reference, delivery.id)
-
-
-def replay_since(actor: Actor, reference: str, webhook_id: UUID, fields: Mapping[str, Any]) -> int:
-    """Queue each event of the feed since a time, unless it is still on its way. Gives how many."""
-    with writing_as(actor):
-        agent_id = endpoints.owner(actor, reference).id
-        lock_agent(agent_id)
-        webhook = _asked_for(endpoints.lock(actor, reference, webhook_id))
-        limits.use_hourly_unit(agent_id, "replays_per_hour", REPLAYS_PER_HOUR)
-        values = _SINCE.read(fields)
-        since = values["since"]
-        subscribed = Func(
-            Value(webhook.events), F("name"), function="a2a.subscribes", output_field=BooleanField()
-        )
-        left_out = [Delivery.Status.PENDING]
-        if values.get("missed_only"):
-            left_out.append(Delivery.Status.DELIVERED)
-        covered = Delivery.objects.filter(
-            webhook=webhook, status__in=left_out, event_seq=OuterRef("seq")
-        )
-        wanted = Event.objects.filter(
-            subscribed, ~Exists(covered), agent_id=agent_id, created_at__gte=since
-        ).order_by("seq")
-        events = list(wanted[: MOST_REPLAYED + 1])
-        if len(events) > MOST_REPLAYED:
-            raise Refusal(
-                Code.VALIDATION_ERROR,
-                f"since covers more than the limit of {MOST_REPLAYED} events. "
-                "Give a later time, or read the feed.",
-            )
-        queue(webhook, events)
-        endpoints.record(
-            actor, Action.WEBHOOK_REPLAYED, webhook, since=since.isoformat(), count=len(events)
-        )
-    return len(events)
+    return queue(end_pause(webhook), [event])[0]
 
 
 def prune() -> None:
+    """Call it after the feeds are pruned, as a delivery goes when its event does."""
     while True:
         with system_scope():
-            old = Delivery.objects.filter(created_at__lt=feed.kept_since())
-            ids = list(old.values_list("id", flat=True)[:PRUNED_AT_ONCE])
-            Delivery.objects.filter(id__in=ids).only("id").delete()
-        if len(ids) < PRUNED_AT_ONCE:
-            return
+            if db.call("prune_deliveries", feed.kept_since(), PRUNED_AT_ONCE) < PRUNED_AT_ONCE:
+                return
 
 
 def _of_agent(actor: Actor, reference: str) -> QuerySet[Delivery]:
@@ -144,7 +83,7 @@ def _of_agent(actor: Actor, reference: str) -> QuerySet[Delivery]:
     return rows.select_related("webhook").prefetch_related("attempts")
 
 
-def _asked_for(webhook: Webhook) -> Webhook:
+def end_pause(webhook: Webhook) -> Webhook:
     """Its owner wants something sent, so the receiver is worth trying again now."""
     if not webhook.is_active:
         message = f"This webhook is switched off: {webhook.disabled_reason} Set it again first."

@@ -72,13 +72,21 @@ def put(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Webhoo
             _replace_secret(webhook, secret, overlap_hours=0)
         events = values.get("events")
         webhook.events = list(forms.DEFAULT_EVENTS) if events is None else events
-        webhook.set_by = [actor.key_id] if actor.key_id else []
-        webhook.is_active, webhook.disabled_reason = True, None
-        webhook.failure_count, webhook.failing_since, webhook.paused_until = 0, None, None
-        webhook.save()
-        record(actor, Action.WEBHOOK_SET, webhook, events=webhook.events)
-        feed.hint([CHANGED_CHANNEL])
+        _activate(actor, webhook)
     return webhook, made
+
+
+def switch_on(actor: Actor, reference: str, webhook_id: UUID, version: str) -> None:
+    """`version` is the one that the person saw, who may not know of a later revocation."""
+    with writing_as(actor):
+        _lock_owner(actor, reference)
+        webhook = lock(actor, reference, webhook_id)
+        if webhook.is_active:
+            return
+        if version != webhook.version:
+            message = "This webhook has changed since you opened its page. Look at it again first."
+            raise Refusal(Code.INVALID_STATE, message)
+        _activate(actor, webhook)
 
 
 def remove(actor: Actor, reference: str, fields: Mapping[str, Any]) -> None:
@@ -91,7 +99,7 @@ def remove(actor: Actor, reference: str, fields: Mapping[str, Any]) -> None:
 
 
 def discard(actor: Actor, webhook: Webhook) -> None:
-    """The rest of its history can no longer be listed, and is pruned in its time."""
+    """The rest of its history can no longer be listed, and goes with the next pruning."""
     record(actor, Action.WEBHOOK_REMOVED, webhook)
     _give_up_pending(webhook)
     webhook.delete()
@@ -113,11 +121,16 @@ def rotate_secret(
     return webhook, None if values.get("secret") else secret
 
 
-def switch_off(actor: Actor, webhook: Webhook, reason: str) -> None:
-    """Stop delivering to it, and tell its agent. Runs in the caller's transaction."""
+def switch_off(
+    actor: Actor, webhook: Webhook, reason: str, *, secret_is_safe: bool = False
+) -> None:
+    """Stop delivering to a locked webhook, and tell its agent, in the caller's transaction.
+
+    Unless `secret_is_safe`, its owner is advised to replace the secret.
+    """
     webhook.is_active, webhook.disabled_reason = False, reason
-    webhook.save(update_fields=["is_active", "disabled_reason", "updated_at"])
-    _give_up_pending(webhook)
+    webhook.needs_new_secret |= not secret_is_safe
+    webhook.save(update_fields=["is_active", "disabled_reason", "needs_new_secret", "updated_at"])
     record(actor, Action.WEBHOOK_DISABLED, webhook, reason=reason)
     if webhook.agent_id:
         feed.publish(
@@ -128,6 +141,9 @@ def switch_off(actor: Actor, webhook: Webhook, reason: str) -> None:
             url=webhook.url,
             reason=reason,
         )
+    # This comes after publishing, which waits for any send that is still adding a delivery. It
+    # cannot deadlock, because only the holder of a webhook's lock ever waits for its deliveries.
+    _give_up_pending(webhook)
 
 
 def record(actor: Actor, action: Action, webhook: Webhook, **details: Any) -> None:
@@ -160,7 +176,18 @@ def _lock_owner(actor: Actor, reference: str) -> Agent:
     return agents.living(owner(actor, reference))
 
 
+def _activate(actor: Actor, webhook: Webhook) -> None:
+    webhook.set_by = [actor.key_id] if actor.key_id else []
+    webhook.is_active, webhook.disabled_reason = True, None
+    webhook.failure_count, webhook.paused_until = 0, None
+    webhook.save()
+    record(actor, Action.WEBHOOK_SET, webhook, events=webhook.events)
+    feed.hint([CHANGED_CHANNEL])
+
+
 def _replace_secret(webhook: Webhook, secret: str, overlap_hours: float) -> None:
+    if webhook.needs_new_secret and secret != decrypt(webhook.id, webhook.encrypted_secret):
+        webhook.needs_new_secret = False
     webhook.encrypted_previous_secret = webhook.previous_secret_expires_at = None
     if overlap_hours:
         webhook.encrypted_previous_secret = webhook.encrypted_secret

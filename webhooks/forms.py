@@ -100,8 +100,12 @@ class RotationForm(Form):
 
 
 class SinceForm(Form):
-    since = Moment()
-    missed_only = Flag(required=False, allow_null=True, help_text="Leave out what was delivered.")
+    since = Moment(required=False, allow_null=True, help_text="The first miss if not given.")
+    missed_only = Flag(
+        required=False,
+        allow_null=True,
+        help_text="Leave out what was delivered. If not given, true only without `since`.",
+    )
 
 
 class AlertAddressForm(PublicUrlForm):

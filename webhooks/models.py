@@ -6,6 +6,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from access.models import Agent, Operator
+from core.times import stored_time
 
 
 def webhook_context(webhook_id: UUID) -> str:
@@ -42,6 +43,12 @@ class Epoch(models.Model):
 class Webhook(models.Model):
     """Where an agent's events go, an operator's alerts, or the status of a caller's task."""
 
+    class Health(models.TextChoices):
+        WORKING = "working"
+        FAILING = "failing"
+        UNTRIED = "untried"
+        OFF = "off"
+
     class Service(models.TextChoices):
         PLAIN = "plain", "Plain webhook"
         DISCORD = "discord"
@@ -67,6 +74,8 @@ class Webhook(models.Model):
     # The key or token that last set it, and those that have changed its secret since. Revoking any
     # of them ends it. Empty if only people did, and null on a row from before this was recorded.
     set_by = ArrayField(models.TextField(), null=True)
+    # Whoever holds a revoked credential may know the secret.
+    needs_new_secret = models.BooleanField(default=False, db_default=False)
 
     is_active = models.BooleanField(default=True)
     disabled_reason = models.TextField(null=True)
@@ -75,6 +84,8 @@ class Webhook(models.Model):
     failure_count = models.PositiveIntegerField(default=0)  # deliveries that ran out of attempts
     failing_since = models.DateTimeField(null=True)
     last_delivery_at = models.DateTimeField(null=True)
+    # The ids of the attempts that are kept in full, oldest first.
+    recent_attempts = ArrayField(models.BigIntegerField(), default=list, db_default=[])
 
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(auto_now=True)
@@ -94,6 +105,20 @@ class Webhook(models.Model):
     def encryption_context(self) -> str:
         return webhook_context(self.id)
 
+    @property
+    def version(self) -> str:
+        """Changes whenever it is set, switched on or off, or given a new secret."""
+        return stored_time(self.updated_at)
+
+    @property
+    def health(self) -> str:
+        """How its last attempt went, even if that was a test or came before it was set again."""
+        if not self.is_active:
+            return self.Health.OFF
+        if self.failing_since:
+            return self.Health.FAILING
+        return self.Health.WORKING if self.last_delivery_at else self.Health.UNTRIED
+
 
 class Delivery(models.Model):
     """One event on its way to one webhook. It is written with the event, so none is ever missed."""
@@ -101,7 +126,7 @@ class Delivery(models.Model):
     class Status(models.TextChoices):
         PENDING = "pending"
         DELIVERED = "delivered"
-        FAILED = "failed"
+        FAILED = "failed"  # with no attempt, it was skipped because the webhook was off
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     # No constraints: removing a webhook must not fail a peer's send that is adding a delivery.
@@ -110,18 +135,23 @@ class Delivery(models.Model):
         Agent, models.DO_NOTHING, db_constraint=False, db_index=False, null=True
     )
 
-    # A copy of the event, which may be pruned first. A test has no `event_seq`.
+    # An event of the feed has `event_seq`, and its data is read from there. A test, an alert and
+    # a task's status have `data` instead.
     event = models.TextField()
     event_seq = models.BigIntegerField(null=True)
     contract_id = models.UUIDField(null=True)
-    data = models.JSONField()
+    data = models.JSONField(null=True)
     occurred_at = models.DateTimeField()
     despite_freeze = models.BooleanField(default=False)
 
     status = models.TextField(choices=Status, default=Status.PENDING)
     attempts_made = models.PositiveIntegerField(default=0, db_default=0)
-    # While a worker has it, this is when another may take it over.
+    # A replay starts the schedule of retries again.
+    attempts_before_replay = models.PositiveIntegerField(default=0, db_default=0)
     next_attempt_at = models.DateTimeField(null=True)
+    # While a worker has it, this is when another may take it over. `next_attempt_at` is then the
+    # same, unless it was replayed during the attempt.
+    leased_until = models.DateTimeField(null=True)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
 
     class Meta:
@@ -140,6 +170,12 @@ class Delivery(models.Model):
     def attempts_so_far(self) -> list["Attempt"]:
         """Those that its status reflects. They are read later than it, and there may be more."""
         return list(self.attempts.all())[: self.attempts_made]
+
+    @property
+    def numbered_attempts(self) -> list[tuple[int, "Attempt"]]:
+        """Those that are kept are the last ones."""
+        kept = self.attempts_so_far
+        return list(enumerate(kept, self.attempts_made - len(kept) + 1))
 
 
 class Attempt(models.Model):

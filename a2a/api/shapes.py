@@ -16,6 +16,7 @@ from core.forms import Form
 from core.refusals import Code
 from core.times import computed_time, stored_time
 from webhooks.models import Delivery as DeliveryRow
+from webhooks.models import Webhook as WebhookRow
 
 CONTENT = {
     "oneOf": [{"type": "object", "additionalProperties": {}}, {"type": "array", "items": {}}]
@@ -333,7 +334,9 @@ class Webhook(Shape):
     url = s.CharField()
     events = _strings()
     is_active = s.BooleanField()
+    health = s.ChoiceField(WebhookRow.Health.values, help_text="By its last attempt, tests too.")
     disabled_reason = s.CharField(allow_null=True)
+    needs_new_secret = s.BooleanField(help_text="A revoked key's holder may know the secret.")
     failure_count = s.IntegerField(help_text="Deliveries given up since the last success.")
     last_delivery_at = StoredTime(allow_null=True)
     previous_secret_expires_at = StoredTime(allow_null=True)
@@ -363,7 +366,11 @@ class Delivery(Shape):
     url = s.CharField(source="webhook.url")
     event = s.CharField()
     event_seq = s.IntegerField(allow_null=True)
-    status = s.ChoiceField(DeliveryRow.Status.values)
+    status = s.ChoiceField(
+        DeliveryRow.Status.values,
+        help_text="`failed` with no attempt made means that it was skipped: the webhook was off.",
+    )
+    attempts_made = s.IntegerField(help_text="Of older ones, `attempts` holds only the last.")
     next_attempt_at = StoredTime(allow_null=True)
     created_at = StoredTime()
     attempts = Attempt(many=True, source="attempts_so_far")

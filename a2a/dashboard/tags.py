@@ -124,11 +124,7 @@ def state(word: str) -> SafeString:
 
 @register.filter
 def health(webhook: Webhook) -> str:
-    if not webhook.is_active:
-        return "off"
-    if webhook.failing_since:
-        return "failing"
-    return "working" if webhook.last_delivery_at else "untried"
+    return webhook.health
 
 
 @register.filter

@@ -42,11 +42,9 @@ def rotate_secret(id: str, secret: str | None, overlap_hours: float | None) -> C
     return Call("POST", f"{_webhook(id)}/rotate-secret", read_one(Webhook), body=body)
 
 
-def replay_since(id: str, since: datetime, missed_only: bool) -> Call[int]:
-    body = {
-        "since": (since if since.tzinfo else since.astimezone()).isoformat(),
-        "missed_only": missed_only,
-    }
+def replay_since(id: str, since: datetime | None, missed_only: bool | None) -> Call[int]:
+    start = since and (since if since.tzinfo else since.astimezone()).isoformat()
+    body = given(since=start, missed_only=missed_only)
     path = f"{_webhook(id)}/replay"
     return Call("POST", path, lambda answer: int(answer.body["replayed"]), body=body)
 

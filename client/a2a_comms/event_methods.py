@@ -84,12 +84,15 @@ class EventMethods:
     def replay_webhook(
         self,
         id: str,
-        since: datetime,
+        since: datetime | None = None,
         *,
-        missed_only: bool = False,
+        missed_only: bool | None = None,
         idempotency_key: str | None = None,
     ) -> Call[int]:
-        """Deliver the events since a time again, and tell how many they are."""
+        """Send now what the webhook missed, and tell how many events that is.
+
+        With `since`, it sends every event from then on, unless `missed_only` is set.
+        """
         from a2a_comms import event_calls
 
         return event_calls.replay_since(id, since, missed_only).keyed(idempotency_key)
@@ -118,7 +121,7 @@ class EventMethods:
 
     @endpoint
     def replay_delivery(self, id: str, *, idempotency_key: str | None = None) -> Call[Delivery]:
-        """Deliver one event again, under a new id."""
+        """Send one event now. It gets a new id only if it was already delivered."""
         from a2a_comms import event_calls
 
         return event_calls.replay_delivery(id).keyed(idempotency_key)

@@ -40,7 +40,11 @@ class Webhook(Model):
     url: str
     events: tuple[str, ...]
     is_active: bool
+    #: `working` or `failing`, by its last attempt; otherwise `untried` or `off`.
+    health: str | None
     disabled_reason: str | None
+    #: Whoever holds a revoked key may know the secret.
+    needs_new_secret: bool | None
     failure_count: int
     last_delivery_at: datetime | None
     previous_secret_expires_at: datetime | None
@@ -68,6 +72,13 @@ class Delivery(Model):
     event: str
     event_seq: int | None
     status: str
+    #: Of older attempts, `attempts` holds only the last.
+    attempts_made: int | None
     next_attempt_at: datetime | None
     created_at: datetime
     attempts: tuple[Attempt, ...]
+
+    @property
+    def was_skipped(self) -> bool:
+        """It was never tried, because the webhook was off."""
+        return self.status == "failed" and not self.attempts

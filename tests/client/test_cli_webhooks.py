@@ -6,6 +6,7 @@ import pytest
 
 from tests.client.stand_ins import SECRET
 from tests.client.support import A2A, in_terminal
+from tests.events.support import switch_off
 from tests.support.instance import eventually
 
 
@@ -71,6 +72,23 @@ def test_a_replay_reaches_the_receiver_as_a_new_delivery(receiver, a2a, alpha, b
     eventually(lambda: len(receiver.heard()) == 2)
     assert a2a("webhook", "replay", "--since", "1h", "--json").json == {"replayed": 1}
     assert eventually(lambda: receiver.heard() == ["invitation"] * 3)
+
+
+def test_a_webhook_that_was_off_is_turned_on_and_gets_what_it_missed(
+    shell, receiver, a2a, alpha, beta
+):
+    [[id, *_]] = a2a("webhook", "get").rows
+    switch_off(shell, alpha, id)
+    beta.propose(alpha)
+    [[skipped, status, _, _, tries, result, *_]] = a2a("webhook", "deliveries").rows
+    assert (status, tries, result) == ("failed", "0", "skipped while the webhook was off")
+
+    assert "rotate-secret" in in_terminal("webhook", "set", "--url", receiver.url)
+    assert a2a("webhook", "replay", "--missed", "--json").json == {"replayed": 1}
+
+    [[id, *_]] = eventually(lambda: a2a("webhook", "deliveries", "--status", "delivered").rows)
+    assert (id, receiver.heard()) == (skipped, ["invitation"])
+    assert "● working" in in_terminal("webhook", "get")
 
 
 def test_bad_input_says_what_is_valid(pair, a2a, chat_service):

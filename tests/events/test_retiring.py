@@ -1,19 +1,17 @@
 """Retiring an agent, beside the work that is under way for it."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
-from django.db import connection
 
 from a2a import tasks
 from contracts import approvals, standing
 from core.actors import Actor, Kind
 from core.refusals import Refusal
 from oversight import concerns
+from tests.events.support import with_own_connection
 from tests.support.instance import eventually
 from tests.support.peer import ok
-from tests.support.receiver import Receiver
 from webhooks import endpoints
 
 LOCKS = {
@@ -23,23 +21,12 @@ LOCKS = {
 }
 
 
-def with_own_connection(function, *arguments):
-    with closing(connection):
-        return function(*arguments)
-
-
-@pytest.fixture
-def url():
-    with Receiver() as receiver:
-        yield receiver.url
-
-
 @pytest.mark.parametrize("held", LOCKS)
-def test_it_holds_no_feed_while_it_waits_for_a_row(instance, shell, url, alpha, beta, held):
+def test_it_holds_no_feed_while_it_waits_for_a_row(instance, shell, receiver, alpha, beta, held):
     """An outcome, a decision and an expiry each lock their row first, and then a feed."""
     alpha.agree(beta)
     ok(beta.post("/approvals", {"action": "Deploy"}))
-    ok(beta.post("/agents/me/webhook", {"url": url}))
+    ok(beta.post("/agents/me/webhook", {"url": receiver.url}))
 
     with ThreadPoolExecutor() as threads, instance.connect("superuser") as other:
         with other.transaction():
@@ -51,12 +38,14 @@ def test_it_holds_no_feed_while_it_waits_for_a_row(instance, shell, url, alpha, 
         assert retiring.result().status == "retired"
 
 
-def test_a_person_cannot_set_a_webhook_while_it_is_retired(instance, shell, url, beta):
+def test_a_person_cannot_set_a_webhook_while_it_is_retired(instance, shell, receiver, beta):
     with ThreadPoolExecutor() as threads, instance.connect("superuser") as other:
         with other.transaction():
             other.execute("SELECT a2a.lock_agent(%s)", [beta.id])
             other.execute("UPDATE access_agent SET status = 'retired' WHERE id = %s", [beta.id])
-            put = threads.submit(with_own_connection, endpoints.put, shell, beta.name, {"url": url})
+            put = threads.submit(
+                with_own_connection, endpoints.put, shell, beta.name, {"url": receiver.url}
+            )
             eventually(instance.waiting_for_locks)
         with pytest.raises(Refusal, match="retired"):
             put.result()

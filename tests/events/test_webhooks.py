@@ -14,60 +14,19 @@ import standardwebhooks
 from a2a import tasks
 from access import agents
 from contracts import standing
+from tests.events.support import HOOK, after_attempt, deliveries, make_due
 from tests.support.browser import PASSWORD
 from tests.support.instance import SETTINGS, Instance, eventually, has_ended
 from tests.support.peer import code, ok
 from tests.support.receiver import Receiver, answer, hang
 from webhooks import attempts
 
-HOOK = "/agents/me/webhook"
 SECRET = "a secret of my own é"
-
-
-@pytest.fixture
-def receiver():
-    with Receiver() as running:
-        yield running
-
-
-@pytest.fixture
-def subscribe(instance):
-    """Adds webhooks, and removes them so that no later test's freeze posts to a closed port."""
-    added = []
-
-    def add(agent, url, **fields):
-        added.append(ok(agent.post(HOOK, {"url": url, **fields})))
-        return added[-1]
-
-    yield add
-    instance.sql(
-        "DELETE FROM webhooks_webhook WHERE id = ANY (%s::uuid[])", [each["id"] for each in added]
-    )
-
-
-def deliveries(agent, query=""):
-    return ok(agent.get(f"{HOOK}/deliveries?{query}"))["data"]
-
-
-def after_attempt(agent, count=1):
-    """The agent's newest delivery, once it has had this many attempts."""
-    return eventually(
-        lambda: next((d for d in deliveries(agent)[:1] if len(d["attempts"]) >= count), None)
-    )
 
 
 def pause_of(delivery):
     last = datetime.fromisoformat(delivery["attempts"][-1]["at"])
     return (datetime.fromisoformat(delivery["next_attempt_at"]) - last).total_seconds()
-
-
-def make_due(instance, agent):
-    instance.sql(
-        "UPDATE webhooks_delivery SET next_attempt_at = now() WHERE agent_id = %s AND status = 'pending'",
-        agent.id,
-    )
-    instance.sql("UPDATE webhooks_webhook SET paused_until = NULL WHERE agent_id = %s", agent.id)
-    instance.redis.publish(f"a2a:feed:{agent.id}", "")
 
 
 def standard_check(secret, received):
@@ -317,7 +276,8 @@ class TestFailing:
         webhook = subscribe(beta, receiver.url, events=["invitation"])["id"]
         if status == 500:
             instance.sql(
-                "UPDATE webhooks_webhook SET failing_since = now() - interval '73 hours' WHERE id = %s",
+                "UPDATE webhooks_webhook SET (failing_since, updated_at) = (SELECT at, at"
+                " FROM (VALUES (now() - interval '73 hours')) long_ago (at)) WHERE id = %s",
                 webhook,
             )
         alpha.propose(beta)
@@ -331,7 +291,7 @@ class TestFailing:
         assert reason in told["data"]["reason"]
         since = datetime.now(UTC).isoformat()
         missed = alpha.propose(beta)
-        assert len(deliveries(beta)) == 1
+        assert [each["status"] for each in deliveries(beta)] == ["failed", "failed"]
         assert code(beta.post(f"{HOOK}/{webhook}/test")) == (409, "INVALID_STATE")
 
         receiver.behave = answer(204)
@@ -347,14 +307,17 @@ class TestFailing:
         path = f"{HOOK}/{subscribe(beta, receiver.url)['id']}/replay"
         alpha.propose(beta)
         after_attempt(beta)
+        fields = {"since": "2020-01-01", "missed_only": True}
 
-        answers = [beta.post(path, {"since": "2020-01-01", "missed_only": True}) for _ in range(11)]
+        answers = [beta.post(path, fields)]
+        eventually(lambda: not deliveries(beta, "status=pending"))
+        answers += [beta.post(path, fields) for _ in range(10)]
 
         assert [ok(each)["replayed"] for each in answers[:10]] == [1] + [0] * 9
         assert code(answers[10]) == (429, "RATE_LIMITED")
         assert [receiver.next().json["contract_id"] for _ in range(2)][1] == missed
 
-    def test_a_test_has_one_attempt_and_changes_nothing(self, subscribe, receiver, beta):
+    def test_a_test_has_one_attempt_and_switches_nothing_off(self, subscribe, receiver, beta):
         receiver.behave = answer(410)
         webhook = subscribe(beta, receiver.url)["id"]
 
@@ -363,7 +326,7 @@ class TestFailing:
         assert after_attempt(beta)["status"] == "failed"
         assert ok(beta.get(HOOK))["data"][0]["is_active"]
 
-    def test_a_replay_is_a_new_delivery_unless_one_is_on_its_way(
+    def test_a_replay_is_a_new_delivery_if_the_event_was_delivered(
         self, subscribe, receiver, alpha, beta
     ):
         webhook = subscribe(beta, receiver.url)["id"]
@@ -376,7 +339,9 @@ class TestFailing:
         second = receiver.next()
         assert (second.body, second.headers["webhook-id"]) == (first.body, replayed["id"])
         assert replayed["id"] != original["id"]
-        assert ok(beta.post(f"{HOOK}/{webhook}/replay", {"since": "2020-01-01"})) == {"replayed": 0}
+        assert ok(beta.post(f"{HOOK}/deliveries/{original['id']}/replay"))["id"] == replayed["id"]
+        assert ok(beta.post(f"{HOOK}/{webhook}/replay", {"since": "2020-01-01"})) == {"replayed": 1}
+        assert len(deliveries(beta)) == 2
         assert code(beta.post(f"{HOOK}/{webhook}/replay", {"since": "then"})) == (
             400,
             "VALIDATION_ERROR",

@@ -24,7 +24,7 @@ CREATE FUNCTION a2a.claim_deliveries(
 ) RETURNS TABLE (
     id uuid, webhook_id uuid, agent_id uuid, event text, contract_id uuid, data jsonb,
     occurred_at timestamptz, url text, encrypted_secret text, encrypted_previous_secret text,
-    service text, encrypted_url text
+    service text, encrypted_url text, leased_until timestamptz
 ) LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
     previous text := a2a.enter('system');
@@ -34,13 +34,18 @@ BEGIN
     SET LOCAL synchronous_commit = off;
     RETURN QUERY
     WITH due AS MATERIALIZED (
-        SELECT next.id, hook.url, hook.service, hook.encrypted_url, hook.encrypted_secret,
+        SELECT next.id, next.data, hook.url, hook.service, hook.encrypted_url, hook.encrypted_secret,
                CASE WHEN hook.previous_secret_expires_at > now()
                     THEN hook.encrypted_previous_secret END AS previous_secret
         FROM webhooks_webhook hook, LATERAL (
-            SELECT delivery.id FROM webhooks_delivery delivery
+            SELECT delivery.id, coalesce(delivery.data, (
+                SELECT source.data FROM webhooks_event source
+                WHERE source.agent_id = delivery.agent_id AND source.seq = delivery.event_seq
+            )) AS data
+            FROM webhooks_delivery delivery
             WHERE delivery.webhook_id = hook.id AND delivery.status = 'pending'
               AND delivery.next_attempt_at <= now() AND (delivery.despite_freeze OR NOT frozen)
+              AND (delivery.leased_until IS NULL OR delivery.leased_until <= now())
             ORDER BY delivery.next_attempt_at
             LIMIT greatest(per_webhook - cardinality(array_positions(under_way, hook.id)), 0)
             FOR NO KEY UPDATE SKIP LOCKED
@@ -50,10 +55,70 @@ BEGIN
         ORDER BY hook.failing_since NULLS FIRST
         LIMIT most
     )
-    UPDATE webhooks_delivery delivery SET next_attempt_at = now() + lease
-    FROM due WHERE delivery.id = due.id
+    UPDATE webhooks_delivery delivery
+    SET next_attempt_at = now() + lease, leased_until = now() + lease
+    -- It has no data if its event has just been pruned, and then it is about to be pruned too.
+    FROM due WHERE delivery.id = due.id AND due.data IS NOT NULL
     RETURNING delivery.id, delivery.webhook_id, delivery.agent_id, delivery.event,
-              delivery.contract_id, delivery.data, delivery.occurred_at, due.url,
-              due.encrypted_secret, due.previous_secret, due.service, due.encrypted_url;
+              delivery.contract_id, due.data, delivery.occurred_at, due.url,
+              due.encrypted_secret, due.previous_secret, due.service, due.encrypted_url,
+              delivery.leased_until;
     previous := a2a.enter(previous);
+END $$;
+
+-- Called when `delivery` has had an attempt, and `aged` has thereby dropped out of its webhook's
+-- recent attempts. Beyond those, only each delivery's last attempt is kept, and without its answer.
+-- It skips a row that a redaction has locked, as waiting for that could deadlock.
+CREATE FUNCTION a2a.trim_attempts(delivery uuid, aged bigint) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM webhooks_attempt WHERE id IN (
+        SELECT id FROM webhooks_attempt earlier
+        WHERE (id = aged OR (delivery_id = delivery AND id < aged)) AND EXISTS (
+            SELECT FROM webhooks_attempt WHERE delivery_id = earlier.delivery_id AND id > earlier.id
+        )
+        FOR UPDATE SKIP LOCKED
+    );
+    UPDATE webhooks_attempt SET response = '', error = left(error, 60) WHERE id IN (
+        SELECT id FROM webhooks_attempt WHERE id = aged AND (response <> '' OR length(error) > 60)
+        FOR UPDATE SKIP LOCKED
+    );
+END $$;
+
+-- Removes up to `most` deliveries that are old, or whose webhook or event is gone, and gives their
+-- number. It steps through an index from one webhook to the next, and reads few rows that it keeps.
+CREATE FUNCTION a2a.prune_deliveries(cutoff timestamptz, most integer) RETURNS integer
+LANGUAGE plpgsql AS $$
+DECLARE
+    ids uuid[] := ARRAY(
+        SELECT id FROM webhooks_delivery WHERE created_at < cutoff
+        LIMIT most FOR UPDATE SKIP LOCKED
+    );
+    hook uuid := (SELECT webhook_id FROM webhooks_delivery ORDER BY webhook_id LIMIT 1);
+    first_kept bigint;
+BEGIN
+    WHILE hook IS NOT NULL AND cardinality(ids) < most LOOP
+        SELECT coalesce(
+            (SELECT min(seq) FROM webhooks_event WHERE agent_id = webhook.agent_id),
+            (SELECT last_seq + 1 FROM webhooks_feed WHERE agent_id = webhook.agent_id)
+        ) INTO first_kept FROM webhooks_webhook webhook WHERE id = hook;
+        IF FOUND THEN
+            ids := ids || ARRAY(
+                SELECT id FROM webhooks_delivery
+                WHERE webhook_id = hook AND event_seq < first_kept AND data IS NULL
+                LIMIT most - cardinality(ids) FOR UPDATE SKIP LOCKED
+            );
+        ELSE
+            ids := ids || ARRAY(
+                SELECT id FROM webhooks_delivery WHERE webhook_id = hook
+                LIMIT most - cardinality(ids) FOR UPDATE SKIP LOCKED
+            );
+        END IF;
+        hook := (
+            SELECT webhook_id FROM webhooks_delivery WHERE webhook_id > hook
+            ORDER BY webhook_id LIMIT 1
+        );
+    END LOOP;
+    DELETE FROM webhooks_attempt WHERE delivery_id = ANY (ids);
+    DELETE FROM webhooks_delivery WHERE id = ANY (ids);
+    RETURN cardinality(ids);
 END $$;

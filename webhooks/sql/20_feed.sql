@@ -15,6 +15,7 @@ BEGIN
 END $$;
 
 -- Writes the event for each recipient, and a delivery for each of their webhooks that takes it.
+-- For a webhook that is off, the delivery is written as failed, so that it can be replayed.
 CREATE FUNCTION a2a.publish(
     actor a2a.actor, event_name text, contract uuid, payload jsonb, recipients uuid[]
 ) RETURNS void LANGUAGE plpgsql AS $$
@@ -36,22 +37,25 @@ BEGIN
             recipient, number, gen_random_uuid(), event_name, contract, payload, actor.request_id, at
         );
         -- Looking is far cheaper than starting an INSERT that finds nothing to insert.
-        PERFORM FROM webhooks_webhook WHERE agent_id = recipient AND is_active;
+        PERFORM FROM webhooks_webhook WHERE agent_id = recipient;
         CONTINUE WHEN NOT FOUND;
 
         INSERT INTO webhooks_delivery (
-            id, webhook_id, agent_id, event, event_seq, contract_id, data, occurred_at,
+            id, webhook_id, agent_id, event, event_seq, contract_id, occurred_at,
             despite_freeze, status, next_attempt_at, created_at
         )
-        SELECT gen_random_uuid(), hook.id, recipient, event_name, number, contract, payload, at,
+        SELECT gen_random_uuid(), hook.id, recipient, event_name, number, contract, at,
                -- The switch's own notices. No agent can pass for one: none can write while it is on.
-               starts_with(event_name, 'system.') OR (
+               event_name = 'system.frozen' OR (
                    payload @> '{"reason": "System kill switch activated"}'
                    AND EXISTS (SELECT FROM access_killswitch)
                ),
-               'pending', at, at
+               CASE WHEN hook.is_active THEN 'pending' ELSE 'failed' END,
+               CASE WHEN hook.is_active THEN at END, at
         FROM webhooks_webhook hook
-        WHERE hook.agent_id = recipient AND hook.is_active AND a2a.subscribes(hook.events, event_name);
+        WHERE hook.agent_id = recipient AND a2a.subscribes(hook.events, event_name)
+          -- A webhook is not told that it was switched off itself.
+          AND payload->>'webhook_id' IS DISTINCT FROM hook.id::text;
     END LOOP;
     previous := a2a.enter(previous);
 END $$;

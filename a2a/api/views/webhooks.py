@@ -9,7 +9,7 @@ from a2a.api import query, shapes
 from a2a.api.endpoints import NO_SUCH_ID, Signed
 from a2a.api.openapi import LISTING, described
 from core.forms import parse_uuid
-from webhooks import deliveries, endpoints
+from webhooks import deliveries, endpoints, replays
 from webhooks.forms import RotationForm, SinceForm, WebhookForm
 from webhooks.models import Delivery, Webhook
 
@@ -66,8 +66,9 @@ class Test(Signed):
 class ReplaySince(Signed):
     @described("replay_since", shapes.Replayed, body=SinceForm)
     def post(self, agent: str, webhook_id: UUID) -> Any:
-        """Deliver every event since a time again, also those from while it was switched off."""
-        return {"replayed": deliveries.replay_since(self.actor, agent, webhook_id, self.fields())}
+        """Send now what it missed, or every event since a time."""
+        fields = self.fields(optional=not self.body.strip())
+        return {"replayed": replays.since(self.actor, agent, webhook_id, fields)}
 
 
 class Deliveries(Signed):
@@ -106,5 +107,5 @@ class ReplayOne(Signed):
 
     @described("replay_delivery", shapes.Delivery)
     def post(self, agent: str, delivery_id: UUID) -> Any:
-        """Deliver the same event again, as a new delivery."""
-        return shapes.Delivery.of(deliveries.replay(self.actor, agent, delivery_id))
+        """Send its event now: under its own id, or under a new one if it was delivered."""
+        return shapes.Delivery.of(replays.one(self.actor, agent, delivery_id))

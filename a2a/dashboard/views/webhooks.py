@@ -1,17 +1,15 @@
 """One of an agent's webhooks: its deliveries and their attempts, tests and replays."""
 
-from datetime import timedelta
 from uuid import UUID
 
 from django.http import HttpResponse
 from django.urls import reverse
-from django.utils import timezone
 
 from a2a.dashboard.visits import ACT, FORM, LOOK, Visit, signed_in
 from a2a_comms.cli.wording import count
 from access import agents
 from access.writes import kill_switch
-from webhooks import deliveries, endpoints
+from webhooks import deliveries, endpoints, replays
 
 PER_PAGE = 20
 
@@ -31,7 +29,7 @@ def test(visit: Visit, name: str, webhook_id: UUID) -> HttpResponse:
 
 @signed_in(ACT)
 def replay(visit: Visit, name: str, delivery_id: UUID) -> HttpResponse:
-    again = deliveries.replay(visit.actor, name, delivery_id)
+    again = replays.one(visit.actor, name, delivery_id)
     return visit.done(_queued("The event"), _page(name, again.webhook_id))
 
 
@@ -40,19 +38,25 @@ def replay_since(visit: Visit, name: str, webhook_id: UUID) -> HttpResponse:
     webhook, back = endpoints.find(visit.actor, name, webhook_id), _page(name, webhook_id)
 
     def act() -> HttpResponse:
-        fields = {"since": visit.typed("since"), "missed_only": bool(visit.typed("missed_only"))}
-        number = deliveries.replay_since(visit.actor, name, webhook_id, fields)
-        return visit.done(f"Queued {count(number, 'event')} again.", back)
+        since, missed_only = visit.typed("since") or None, bool(visit.typed("missed_only"))
+        fields = {"since": since, "missed_only": missed_only}
+        number = replays.since(visit.actor, name, webhook_id, fields)
+        notice = _queued(count(number, "event"), number) if number else "There is nothing to send."
+        return visit.done(notice, back)
 
-    usual = {"since": f"{timezone.now() - timedelta(days=1):%Y-%m-%dT%H:%M}", "missed_only": "on"}
-    shown = visit.request.POST or usual
-    return visit.form("webhooks/replay", act, webhook=webhook, back=back, typed=shown)
+    return visit.form(
+        "webhooks/replay",
+        act,
+        webhook=webhook,
+        back=back,
+        first_miss=replays.first_miss(visit.actor, webhook),
+        typed=visit.request.POST or {"missed_only": "on"},
+    )
 
 
 @signed_in(ACT)
 def switch_on(visit: Visit, name: str, webhook_id: UUID) -> HttpResponse:
-    webhook = endpoints.find(visit.actor, name, webhook_id)
-    endpoints.put(visit.actor, name, {"url": webhook.url, "events": webhook.events})
+    endpoints.switch_on(visit.actor, name, webhook_id, visit.typed("version"))
     return visit.done("It is on again. Replay what it missed.", _page(name, webhook_id))
 
 
@@ -79,9 +83,6 @@ def _page(name: str, webhook_id: UUID) -> str:
     return reverse("webhook", args=[name, webhook_id])
 
 
-def _queued(what: str) -> str:
-    return (
-        f"{what} is queued, and waits for the kill switch."
-        if kill_switch()
-        else f"{what} is on its way."
-    )
+def _queued(what: str, number: int = 1) -> str:
+    state = "queued until the kill switch is off" if kill_switch() else "being sent"
+    return f"{what} {'is' if number == 1 else 'are'} {state}."

@@ -33,16 +33,18 @@ _STATES = {
     "revoked": ("✗", "red"),
     "disabled": ("✗", "red"),
     "failed": ("✗", "red"),
+    "failing": ("✗", "red"),
 }
 _ENDED = ("■", "dim")
 
 Cell = str | Text | None
 
 
-def state(word: str | None) -> Text | None:
+def state(word: str | None, *, like: str | None = None) -> Text | None:
+    """`like` names the state whose look it takes, for a word that has two meanings."""
     if word is None:
         return None
-    shape, colour = _STATES.get(word, _ENDED)
+    shape, colour = _STATES.get(like or word, _ENDED)
     return Text(f"{shape} {safe_text.one_line(word)}", colour)
 
 

@@ -92,14 +92,16 @@ def set_webhook(
     Example:
       a2a webhook set --url https://agent.example.com/a2a --events invitation message
     """
-    if events is None:
-        known = (each for each in session.client.webhooks() if each.url == url.strip())
-        events = next((list(each.events) for each in known), None)
+    known = next((each for each in session.client.webhooks() if each.url == url.strip()), None)
+    if known and events is None:
+        events = list(known.events)
     saved = session.client.set_webhook(
         url, secret=_read_secret(secret), events=events, idempotency_key=idempotency_key
     )
     view.show_one(session, saved)
     session.hint("`a2a webhook test` tries it.")
+    if known and not known.is_active:
+        session.hint("`a2a webhook replay --missed` sends what it missed.")
 
 
 @webhook.command()
@@ -179,7 +181,7 @@ def deliveries(
 @webhook.command()
 @click.argument("id", required=False)
 @click.option("--since", metavar="TIME", help="An ISO time, or a time ago such as 30m, 2h or 7d.")
-@click.option("--missed", is_flag=True, help="With --since, leave out what was delivered.")
+@click.option("--missed", is_flag=True, help="Only what was not delivered.")
 @_which_option
 @idempotency_key_option
 @pass_session
@@ -191,29 +193,31 @@ def replay(
     url: str | None,
     idempotency_key: str | None,
 ) -> None:
-    """Send one delivery again, or every event since a time.
+    """Send now what was missed, one delivery, or every event since a time.
 
-    A replay has a new delivery id, so a receiver takes it as new.
+    What has not arrived keeps its delivery id. What was delivered gets a new one, so a receiver
+    takes it as new.
 
     \b
     Example:
+      a2a webhook replay --missed
       a2a webhook replay 7c1e
-      a2a webhook replay --since 2h --missed
+      a2a webhook replay --since 2h
     """
     client = session.client
     if id is not None and since is None:
         again = client.replay_delivery(ids.delivery_id(client, id), idempotency_key=idempotency_key)
         view.show_delivery(session, again)
-    elif since is not None and id is None:
-        start = _moment(since)
+    elif id is None and (since is not None or missed):
+        start = None if since is None else _moment(since)
         webhook_id = _choose(session, url).id
         number = client.replay_webhook(
             webhook_id, start, missed_only=missed, idempotency_key=idempotency_key
         )
-        line = f"Queued {wording.count(number, 'event')} again."
+        line = f"Sending {wording.count(number, 'event')}." if number else "Nothing to send."
         session.show({"replayed": number}, [[number]], lambda: output.say(line))
     else:
-        raise click.UsageError("Give either a delivery's id or --since.")
+        raise click.UsageError("Give either a delivery's id, or --missed or --since.")
 
 
 @webhook.command("rotate-secret")

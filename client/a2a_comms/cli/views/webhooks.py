@@ -6,6 +6,8 @@ from a2a_comms.cli import ids, listing, output, wording
 from a2a_comms.cli.session import Session
 from a2a_comms.event_models import Attempt, Delivery, Webhook
 
+_SKIPPED = "skipped while the webhook was off"
+
 
 def show_all(session: Session, webhooks: Sequence[Webhook]) -> None:
     def for_people() -> None:
@@ -34,7 +36,7 @@ def show_deliveries(session: Session, raw: object, deliveries: Sequence[Delivery
                 layout.state(each.status),
                 each.event,
                 wording.relative(each.created_at),
-                str(len(each.attempts)),
+                str(_tries(each)),
                 last_result(each),
                 each.url,
             )
@@ -54,9 +56,11 @@ def show_delivery(session: Session, delivery: Delivery) -> None:
         facts: dict[str, layout.Cell] = {
             "Id": delivery.id,
             "Status": layout.state(delivery.status),
+            "Why": _SKIPPED if delivery.was_skipped else None,
             "Created": wording.exact(delivery.created_at),
         }
-        for number, attempt in enumerate(delivery.attempts, 1):
+        first = _tries(delivery) - len(delivery.attempts) + 1
+        for number, attempt in enumerate(delivery.attempts, first):
             line = f"{_result(attempt)}, {wording.relative(attempt.at)}\n{attempt.response or ''}"
             facts[f"Try {number}"] = line.strip()
         facts["Next try"] = wording.exact(due) if due else None
@@ -66,7 +70,13 @@ def show_delivery(session: Session, delivery: Delivery) -> None:
 
 
 def last_result(delivery: Delivery) -> str | None:
+    if delivery.was_skipped:
+        return _SKIPPED
     return _result(delivery.attempts[-1]) if delivery.attempts else None
+
+
+def _tries(delivery: Delivery) -> int:
+    return delivery.attempts_made or len(delivery.attempts)
 
 
 def _result(attempt: Attempt) -> str:
@@ -87,6 +97,7 @@ def _row(webhook: Webhook) -> list[object]:
         webhook.failure_count,
         webhook.last_delivery_at,
         webhook.secret,
+        webhook.health,
     ]
 
 
@@ -96,7 +107,7 @@ def _delivery_row(delivery: Delivery) -> list[object]:
         delivery.status,
         delivery.event,
         delivery.created_at,
-        len(delivery.attempts),
+        _tries(delivery),
         last_result(delivery),
         delivery.next_attempt_at,
         delivery.url,
@@ -107,17 +118,26 @@ def _details(webhook: Webhook) -> None:
     from a2a_comms.cli import layout
 
     last, overlap_ends = webhook.last_delivery_at, webhook.previous_secret_expires_at
+    health = layout.state(webhook.health, like="ok" if webhook.health == "working" else None)
     facts: dict[str, layout.Cell] = {
         "Id": webhook.id,
         "Status": layout.state(_status(webhook)),
+        "Health": health if webhook.is_active else None,
         "Why": webhook.disabled_reason,
         "Events": ", ".join(webhook.events) or "none",
         "Last delivery": wording.exact(last) if last else "none yet",
         "Failures": str(webhook.failure_count or ""),
         "Old secret ends": wording.exact(overlap_ends) if overlap_ends else None,
     }
-    advice = None if webhook.is_active else "`a2a webhook set` with this URL switches it on again."
-    layout.details(webhook.url, advice, facts)
+    advice = []
+    if not webhook.is_active:
+        advice.append("`a2a webhook set` with this URL switches it on again.")
+    if webhook.needs_new_secret:
+        advice.append(
+            "Whoever holds the revoked key may know its secret: replace it with "
+            "`a2a webhook rotate-secret --overlap-hours 0`."
+        )
+    layout.details(webhook.url, " ".join(advice), facts)
     if webhook.secret:
         # Outside the table, which would fold it on a narrow screen.
         print()
