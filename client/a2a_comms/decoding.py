@@ -8,15 +8,9 @@ from a2a_comms.errors import InvalidInput
 
 
 def decode(data: bytes, source: str) -> str:
-    """Decode UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
-    encoding = json.detect_encoding(data)
-    # The detector looks at the first character only, and expects it to be ASCII. Many NULs on one
-    # side also mean UTF-16; a stray one in UTF-8 does not.
-    even, odd = data[::2].count(0), data[1::2].count(0)
-    if encoding == "utf-8" and abs(even - odd) > max(len(data) / 8, 1):
-        encoding = "utf-16-be" if even > odd else "utf-16-le"
+    """The text in UTF-8, UTF-16 or UTF-32, unchanged apart from a byte-order mark."""
     try:
-        text = data.decode(encoding)
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
         raise InvalidInput(
@@ -24,13 +18,13 @@ def decode(data: bytes, source: str) -> str:
         ) from None
     if "\0" in text:
         raise InvalidInput(f"{source} holds NUL bytes, so it is not text.")
-    return text.lstrip("\ufeff")
+    return text
 
 
 def parse_json(text: str, source: str) -> Any:
     """Parse `text`. An error names the place but quotes no value, which might be a secret."""
     try:
-        return exact_json.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+        return exact_json.loads(text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
     except json.JSONDecodeError as error:
         fault = error.msg.removesuffix(" at").removesuffix(" starting")
         raise InvalidInput(

@@ -124,7 +124,7 @@ def test_details_come_as_text_json_a_file_or_stdin(login, alpha, a2a, tmp_path):
 
     assert sent("the invoice") == '{"text":"the invoice"}'
     assert sent('{"cost": 1.10}') == sent(f"@{plan}") == '{"cost":1.10}'
-    assert sent("-", b"one\r\ntwo\r\n") == '{"text":"one\\ntwo"}'
+    assert sent("-", b"one\r\ntwo\r\n") == '{"text":"one\\r\\ntwo\\r\\n"}'
 
 
 @pytest.mark.parametrize(

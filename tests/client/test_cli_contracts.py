@@ -21,7 +21,7 @@ def test_two_agents_complete_a_contract_by_id_prefixes(a2a, beta):
     a2a("send", id, "-", "--reply-to", question[:6], "--profile", "beta", stdin=b"Yes\r\n")
 
     (answer,) = a2a("messages", id, "--after-turn", 1, "--json").json["data"]
-    assert (answer["content"], answer["reply_to"]) == ({"text": "Yes"}, question)
+    assert (answer["content"], answer["reply_to"]) == ({"text": "Yes\r\n"}, question)
     assert a2a("message", id, question[:6]).rows[0][-1] == '{"text":"Ready?"}'
     assert a2a("--json", "close", id, "--reason", "Done").json["close_reason"] == "Done"
     assert [row[0] for row in a2a("contracts", "--status", "CLOSED", "--all").rows] == [id]

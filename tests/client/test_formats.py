@@ -74,10 +74,10 @@ def test_broken_json_is_reported_with_its_place(text, fault):
         decoding.parse_json(text, "x.json")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
 @pytest.mark.parametrize("text", ['{"a": "é😀"}', "日本語 and more"])
 def test_every_usual_encoding_reads_the_same(text, encoding):
-    assert decoding.decode(text.encode(encoding), "file") == text
+    assert decoding.decode(f"\ufeff{text}".encode(encoding), "file") == text
 
 
 def test_another_encoding_is_refused_rather_than_guessed():

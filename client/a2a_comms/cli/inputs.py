@@ -46,7 +46,7 @@ def looks_like_json(text: str) -> bool:
 def schema(value: str) -> dict[str, Any]:
     """`value` is JSON, a path with or without `@` before it, or `-`."""
     if looks_like_json(value):
-        text, source = value.lstrip("\ufeff"), "--schema"
+        text, source = value, "--schema"
     else:
         path = value.removeprefix("@")
         text, source = read(path), source_name(path)
@@ -60,20 +60,14 @@ def inline_content(text: str, *, verbatim: bool) -> Any:
     """An argument is never taken for a file name: `@alpha` or a path may be just what is meant."""
     if verbatim or not (looks_like_json(text) or _JSON_SCALAR.fullmatch(text.strip())):
         return {"text": text}
-    return _json_content(text.lstrip("\ufeff"), "The content")
+    return _json_content(text, "The content")
 
 
 def file_content(path: str, *, verbatim: bool) -> Any:
     text = read(path)
-    if verbatim:
+    if verbatim or not (looks_like_json(text) or path.lower().endswith(".json")):
         return {"text": text}
-    if looks_like_json(text) or path.lower().endswith(".json"):
-        return _json_content(text, source_name(path))
-    return {"text": tidy_lines(text)}
-
-
-def tidy_lines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n")
+    return _json_content(text, source_name(path))
 
 
 def _json_content(text: str, source: str) -> Any:

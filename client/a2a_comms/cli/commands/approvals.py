@@ -165,8 +165,8 @@ def _details(value: str) -> dict[str, Any]:
         path = value.removeprefix("@")
         text, source = inputs.read(path), inputs.source_name(path)
     if not inputs.looks_like_json(text):
-        return {"text": inputs.tidy_lines(text)}
-    parsed = decoding.parse_json(text.lstrip("\ufeff"), source)
+        return {"text": text}
+    parsed = decoding.parse_json(text, source)
     if not isinstance(parsed, dict):
         raise InvalidInput(f"{source} must hold a JSON object or plain text, not an array.")
     return parsed

@@ -13,7 +13,10 @@ _TYPES = ["message", "request", "response", "update", "status"]
 _OVERRIDE = "If you do mean to send it, add --allow-secret."
 
 _text_option = click.option(
-    "--text", is_flag=True, help="Send it as text, unchanged, even if it looks like JSON."
+    "--text", is_flag=True, help="Send it as text, even if it looks like JSON."
+)
+_raw_option = click.option(
+    "--raw", is_flag=True, help="To a file or a pipe, write only the text, exactly as it was sent."
 )
 _secret_option = click.option(
     "--allow-secret", is_flag=True, help="Send it even if the guard finds a secret in it."
@@ -61,7 +64,8 @@ def send(
     """Send a message, which uses one turn.
 
     Content that starts with { or [ must be JSON, and arrives digit for digit. Other text is sent
-    as {"text": CONTENT}, but a bare JSON value such as 42 needs --text. Give - to read stdin.
+    unchanged, as {"text": CONTENT}, but a bare JSON value such as 42 needs --text. Give - to read
+    stdin.
 
     \b
     Example:
@@ -105,6 +109,7 @@ def send(
 @click.argument("question", metavar="TEXT")
 @click.option("--title", default="A question", help="The contract's title.")
 @_text_option
+@_raw_option
 @_timeout_option
 @_secret_option
 def ask(
@@ -113,6 +118,7 @@ def ask(
     question: str,
     title: str,
     text: bool,
+    raw: bool,
     timeout: float,
     allow_secret: bool,
 ) -> None:
@@ -141,7 +147,7 @@ def ask(
             sigterm_as_interrupt(),
             asking.ask(client, agent, body, title=title, timeout=timeout) as answer,
         ):
-            view.show_content(session, answer)
+            view.show_content(session, answer, raw=raw)
     except A2AError as error:
         error.idempotency_key = None  # the contract is over, so there is nothing to repeat
         raise
@@ -177,14 +183,19 @@ def messages(
 @command()
 @click.argument("id")
 @click.argument("message_id")
-def message(session: Session, id: str, message_id: str) -> None:
+@_raw_option
+def message(session: Session, id: str, message_id: str, raw: bool) -> None:
     """Read one message.
 
     \b
     Example:
       a2a message 3f2a 91c0
+      a2a message 3f2a 91c0 --raw > fix.diff
     """
     client = session.client
     contract = ids.contract_id(client, id)
     found = client.message(contract, ids.message_id(client, contract, message_id))
-    view.show(session, found.raw, [found])
+    if raw:
+        view.show_content(session, found, raw=True)
+    else:
+        view.show(session, found.raw, [found])

@@ -44,7 +44,7 @@ def propose(session: Session, entries: str, shared: bool, policy_file: Path) -> 
       a2a guard memory propose '{"type": "interest", "topic": "tides", "confidence": "high"}'
     """
     is_inline = inputs.looks_like_json(entries)
-    text = entries.lstrip("\ufeff") if is_inline else inputs.read(entries)
+    text = entries if is_inline else inputs.read(entries)
     given = decoding.parse_json(text, "ENTRIES" if is_inline else inputs.source_name(entries))
     listed = given.get("entries", [given]) if isinstance(given, dict) else given
     body = {"entries": listed} | ({"store": "shared"} if shared else {})

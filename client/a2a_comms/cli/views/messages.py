@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
+import click
+
 from a2a_comms import contents, safe_text
 from a2a_comms.cli import ids, output, wording
 from a2a_comms.cli.session import Session
+from a2a_comms.errors import A2AError
 from a2a_comms.models import Message
 
 
@@ -21,11 +24,18 @@ def show_receipt(session: Session, message: Message) -> None:
     session.show(message.raw, [_row(message)], lambda: output.say(line))
 
 
-def show_content(session: Session, message: Message) -> None:
-    """Only what was said, for `answer=$(a2a ask ...)`."""
+def show_content(session: Session, message: Message, *, raw: bool) -> None:
+    """In a pipe, only what was said. Unless it is wanted `raw`, it is safe to show."""
+    if session.json or output.is_terminal():
+        show(session, message.raw, [message])
+        return
     _note(session, [message])
-    lines = safe_text.lines(body(message, indent=False))
-    session.show(message.raw, ([line] for line in lines), lambda: _conversation([message]))
+    if raw and message.redacted_at:
+        raise A2AError(f"The message was redacted: {message.redaction_reason}")
+    text = body(message, indent=False)
+    if not raw:
+        text = "\r\n".join(map(safe_text.visible, text.split("\r\n"))).removesuffix("\n") + "\n"
+    click.echo(text.encode(), nl=False)
 
 
 def _note(session: Session, shown: Sequence[Message]) -> None:
@@ -66,7 +76,7 @@ def _conversation(messages: Sequence[Message]) -> None:
         if number:
             print()
         author = f"#{message.turn_number} {message.sender.name}"
-        layout.quotation(author, " · ".join(remarks), body(message))
+        layout.quotation(author, " · ".join(remarks), body(message).rstrip("\r\n"))
 
 
 def body(message: Message, *, indent: bool = True) -> str:

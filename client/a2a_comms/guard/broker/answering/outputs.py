@@ -15,16 +15,18 @@ _MOST_MEDIA = 10
 def read(stdout: bytes, form: str) -> dict[str, Any]:
     """Always in the shape of `output = "json"`. Raises `ValueError`, which says what is wrong."""
     try:
-        text = stdout.decode("utf-8-sig").strip()
+        text = stdout.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise ValueError("it is not UTF-8 text") from None
     if re.search(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]", text):
         raise ValueError("it holds control characters")
-    if not text:
+    if not text.strip():
         return {}
     if form == "text":
-        return {"reply": {"content": {"text": text.replace("\r\n", "\n")}}}
-    output: dict[str, Any] = bounded_json.loads(text)
+        # `print` and `echo` end even a one-word answer with a line break. More may be a file.
+        one_line = re.fullmatch(r"([^\r\n]*)\r?\n", text)
+        return {"reply": {"content": {"text": one_line[1] if one_line else text}}}
+    output: dict[str, Any] = bounded_json.loads(text.strip())
     check_fields(output, _OUTPUT)
     exact_json.dumps(output).encode()  # half of a surrogate pair could not be stored or sent
     if (reply := output.get("reply")) is not None:
