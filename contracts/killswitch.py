@@ -53,8 +53,12 @@ def close_contracts(actor: Actor) -> int:
         found += len(ids)
 
 
-def turn_off(actor: Actor) -> bool:
-    """False if it was already off. The contracts that it ended stay ended."""
+def turn_off(actor: Actor, version: str | None = None) -> bool:
+    """False if it was already off. The contracts that it ended stay ended.
+
+    `version` names the freeze that the person saw, as the ISO time at which it began. Any other is
+    left on. Without it, whichever freeze is on ends.
+    """
     if actor.kind is not Kind.OPERATOR or not actor.is_admin:
         raise Refusal(Code.FORBIDDEN, "Only an admin in the dashboard can turn the switch off.")
     while True:
@@ -63,6 +67,12 @@ def turn_off(actor: Actor) -> bool:
             switch = kill_switch()
             if switch is None:
                 return False
+            if version not in (None, switch.activated_at.isoformat()):
+                raise Refusal(
+                    Code.INVALID_STATE,
+                    f"{switch.activated_by} turned the kill switch on after you opened this page, "
+                    "so it is still on. Read their reason before you turn it off.",
+                )
             if not open_ids().exists():
                 switch.delete()
                 trail.record(actor, Action.SYSTEM_RESUMED)

@@ -23,6 +23,7 @@ from core import db
 from core.actors import Actor
 from core.refusals import Code, Refusal
 from core.scopes import acting_as
+from core.times import stored_time
 from webhooks import endpoints, feed
 from webhooks.feed import EventName
 from webhooks.models import Webhook
@@ -35,9 +36,14 @@ def suspend(actor: Actor, reference: str, reason: str = "") -> Agent:
     return it
 
 
-def resume(actor: Actor, reference: str, reason: str = "") -> Agent:
-    with _changing(actor, reference, Agent.Status.ACTIVE, Action.AGENT_RESUMED, reason) as it:
-        _tell_its_parties(actor, it, EventName.AGENT_RESUMED)
+def resume(actor: Actor, reference: str, reason: str = "", version: str | None = None) -> Agent:
+    """`version` is what `version_of` gave for the page on which the person decided."""
+    with writing_alone(actor):
+        agent = agents.managed(actor, reference)
+        if agent.status == Agent.Status.SUSPENDED:
+            _require_version([agent], version)
+        with _changing(actor, reference, Agent.Status.ACTIVE, Action.AGENT_RESUMED, reason) as it:
+            _tell_its_parties(actor, it, EventName.AGENT_RESUMED)
     return it
 
 
@@ -46,8 +52,15 @@ def suspend_own(actor: Actor, reason: str = "") -> list[Agent]:
     return _for_own(actor, Agent.Status.ACTIVE, suspend, reason)
 
 
-def resume_own(actor: Actor, reason: str = "") -> list[Agent]:
-    return _for_own(actor, Agent.Status.SUSPENDED, resume, reason)
+def resume_own(actor: Actor, reason: str = "", version: str | None = None) -> list[Agent]:
+    with writing_alone(actor):
+        _require_version(own_with(actor, Agent.Status.SUSPENDED), version)
+        return _for_own(actor, Agent.Status.SUSPENDED, resume, reason)
+
+
+def version_of(suspended: list[Agent]) -> str:
+    """Changes when one of these agents is suspended again, or another joins them."""
+    return max((stored_time(agent.updated_at) for agent in suspended), default="")
 
 
 def own_with(actor: Actor, status: Agent.Status) -> list[Agent]:
@@ -117,6 +130,16 @@ def _for_own(
         parties = {each for ids in current.values_list("party_ids", flat=True) for each in ids}
         db.call("lock_feeds", [*parties, *(agent.id for agent in found)])
         return [change(actor, agent.name, reason) for agent in found]
+
+
+def _require_version(suspended: list[Agent], version: str | None) -> None:
+    if version is not None and version_of(suspended) > version:
+        newest = max(suspended, key=lambda agent: agent.updated_at)
+        raise Refusal(
+            Code.INVALID_STATE,
+            f"{newest.name} was suspended or changed after you opened this page, so nothing was "
+            "resumed. Look at it again first.",
+        )
 
 
 def _open_contracts(agent: Agent) -> QuerySet[Contract]:

@@ -1,5 +1,10 @@
 import re
 
+import pytest
+
+from contracts import standing
+from core.actors import Actor, Kind
+from core.refusals import Refusal
 from tests.support.browser import PASSWORD
 from tests.support.peer import code
 
@@ -27,6 +32,34 @@ def test_an_admin_turns_the_switch_on_and_with_their_password_off(
     actions = [entry["action"] for entry in instance.audit("actor_id", admin.id)]
     assert actions[-1] == "system.resumed"
     assert "system.frozen" in actions
+
+
+def test_a_form_that_was_left_open_does_not_lift_a_later_freeze(frozen, boss, alpha, beta):
+    frozen()
+    left_open = boss.version_on("/kill-switch")
+    boss.submit("/kill-switch/off", password=PASSWORD)
+    boss.submit("/kill-switch/on", reason="A second incident")
+
+    for version in (left_open, ""):
+        page = boss.submit("/kill-switch/off", password=PASSWORD, version=version)
+        assert (page.status_code, "A second incident" in page.text) == (409, True)
+
+    assert code(alpha.try_propose(beta)) == (503, "SYSTEM_FROZEN")
+
+
+def test_a_later_suspension_is_not_lifted_unseen(operator, new_agent, team, own):
+    person, other = Actor(Kind.OPERATOR, operator.name, operator.id), new_agent(team=team)
+    first = standing.version_of([standing.suspend(person, own.name)])
+    second = standing.version_of([standing.suspend(person, other.name)])
+
+    with pytest.raises(Refusal, match=f"{other.name} was suspended"):
+        standing.resume_own(person, version=first)
+    assert len(standing.resume_own(person, version=second)) == 2
+
+    third = standing.version_of([standing.suspend(person, own.name)])
+    with pytest.raises(Refusal, match=f"{own.name} was suspended"):
+        standing.resume(person, own.name, version=first)
+    assert standing.resume(person, own.name, version=third).status == "active"
 
 
 def test_a_member_has_no_hand_on_the_switch(frozen, browser, new_operator, alpha, beta):

@@ -45,8 +45,9 @@ def turn_on(visit: Visit) -> HttpResponse:
 def turn_off(visit: Visit) -> HttpResponse:
     def act() -> HttpResponse:
         visit.check_password()
-        killswitch.turn_off(visit.actor)
-        return visit.done("The kill switch is off. Agents can write again.", reverse("home"))
+        was_on = killswitch.turn_off(visit.actor, visit.typed("version"))
+        state = "is off" if was_on else "was already off"
+        return visit.done(f"The kill switch {state}. Agents can write again.", reverse("home"))
 
     require_admin(visit.actor, "turn off the kill switch")
     return visit.form("switch", act, **_context(visit))

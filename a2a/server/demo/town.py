@@ -1,6 +1,7 @@
 """`demo --keep`: more agents, doing enough through the signed API to fill the dashboard."""
 
 import itertools
+import re
 import secrets
 import time
 from contextlib import ExitStack, suppress
@@ -40,7 +41,8 @@ class Town:
         )
         self.browser = stack.enter_context(Browser(base_url=instance.url, trust_env=False))
         self.browser.submit("/sign-in", username=ADMIN, password=self.password)
-        self.browser.submit("/kill-switch/off", password=self.password)
+        (version,) = re.findall('"version" value="([^"]*)"', self.browser.get("/kill-switch").text)
+        self.browser.submit("/kill-switch/off", password=self.password, version=version)
         self.researcher, self.writer, self.deployer, self.monitor, self.scraper = map(
             self._register, PROFILES
         )
