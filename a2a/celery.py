@@ -31,11 +31,7 @@ _CONFIGURATION = {
     "beat_scheduler": "celery.beat:Scheduler",  # nothing in the schedule is worth a file
     "beat_schedule": {
         task: {"task": f"a2a.tasks.{task}", "schedule": every, "options": {"expires": every}}
-        for task, every in [
-            ("sweep", settings.A2A_SWEEP_SECONDS),
-            ("alert", settings.A2A_ALERT_SECONDS),
-            ("prune", 600),
-        ]
+        for task, every in [("sweep", settings.A2A_SWEEP_SECONDS), ("prune", 600)]
     },
 }
 # The scheduler only sends names, so it loads neither Django nor the tasks.
@@ -73,4 +69,13 @@ class Seals(bootsteps.StartStopStep):  # type: ignore[misc]
         return Keeper()
 
 
-app.steps["worker"].update([Deliveries, Seals])
+class Alerts(bootsteps.StartStopStep):  # type: ignore[misc]
+    """Each worker sends alerts. As a task, they would stop whenever Redis does."""
+
+    def create(self, _worker: Any) -> Any:
+        from oversight.monitor import Monitor
+
+        return Monitor()
+
+
+app.steps["worker"].update([Deliveries, Seals, Alerts])

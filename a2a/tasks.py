@@ -6,7 +6,7 @@ from audit import trail
 from contracts import approvals, killswitch, pushing, transitions
 from core import jobs
 from core.actors import SYSTEM
-from oversight import activity, alerts
+from oversight import activity
 from webhooks import deliveries, feed
 
 
@@ -24,10 +24,5 @@ def prune() -> None:
         jobs.run(f"Pruning {module.__name__}", module.prune)
 
 
-def alert() -> None:
-    jobs.run("Alerting", alerts.send_news)
-
-
 app.task(sweep)
-app.task(alert)
 app.task(prune)

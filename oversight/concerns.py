@@ -1,7 +1,7 @@
 """What needs a person now. The overview lists these, and alerts tell of each new one."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -63,14 +63,19 @@ class Concern:
     at: datetime | None = None
     at_means: str = ""
     agent_id: UUID | None = None  # of the agent that is in trouble
+    party_ids: Sequence[UUID] = ()  # of any other agents whose operators may see it
 
 
 def current(actor: Actor) -> list[Concern]:
     """The most pressing first."""
+    return [*_outage(), *stored(actor)]
+
+
+def stored(actor: Actor) -> list[Concern]:
+    """Those that are found without asking Redis."""
     with acting_as(actor):
         refusals, watched = activity.refusals_of_the_last_hour(), _watched(actor)
         return [
-            *_outage(),
             *(_instance() if actor.is_admin else ()),
             *_approvals(),
             *_signature_failures(watched, refusals),
@@ -98,7 +103,7 @@ def _outage() -> Iterator[Concern]:
     try:
         redis.client().ping()
     except RedisError:
-        text = "Redis is not answering. Agents' requests are refused, and alerts wait."
+        text = "Redis is not answering. Agents' requests are refused."
         yield Concern(Kind.OUTAGE, "redis", text, "/")
 
 
@@ -113,9 +118,8 @@ def _instance() -> Iterator[Concern]:
 def _approvals() -> Iterator[Concern]:
     for each in approvals.pending().order_by("-created_at")[:MOST_OF_A_KIND]:
         text = f"{each.agent.name} asks for approval: {each.action}"
-        yield Concern(
-            Kind.APPROVAL, each.id, text, f"/approvals/{each.id}", each.created_at, "Asked"
-        )
+        path, asker = f"/approvals/{each.id}", [each.agent_id]
+        yield Concern(Kind.APPROVAL, each.id, text, path, each.created_at, "Asked", party_ids=asker)
 
 
 def _signature_failures(watched: dict[UUID, Agent], refusals: list[Refusals]) -> Iterator[Concern]:
@@ -176,6 +180,9 @@ def _limits(watched: dict[UUID, Agent], refusals: list[Refusals]) -> Iterator[Co
 def _deadlines() -> Iterator[Concern]:
     now = timezone.now()
     soon = Contract.objects.filter(OPEN, expires_at__gt=now, expires_at__lt=now + EXPIRING)
-    for each in soon.only("title", "expires_at").order_by("expires_at")[:MOST_OF_A_KIND]:
+    soon = soon.only("title", "expires_at", "party_ids").order_by("expires_at")
+    for each in soon[:MOST_OF_A_KIND]:
         text, path = f"A contract is about to expire: {each.title}", f"/contracts/{each.id}"
-        yield Concern(Kind.DEADLINE, each.id, text, path, each.expires_at, "Ends")
+        yield Concern(
+            Kind.DEADLINE, each.id, text, path, each.expires_at, "Ends", party_ids=each.party_ids
+        )

@@ -54,3 +54,16 @@ class Announcement(models.Model):
     webhook = models.ForeignKey(Webhook, models.DO_NOTHING, db_constraint=False, db_index=False)
     subject = models.TextField()
     last_seen_at = models.DateTimeField()
+
+
+class Outage(models.Model):
+    """A time in which a store did not answer a worker. Written by `a2a.record_outage`."""
+
+    class Store(models.TextChoices):
+        POSTGRESQL = "postgresql", "PostgreSQL"
+        REDIS = "redis", "Redis"
+
+    id = models.BigAutoField(primary_key=True)
+    store = models.TextField(choices=Store)
+    began_at = models.DateTimeField()
+    last_seen_at = models.DateTimeField()

@@ -1,5 +1,6 @@
 """One attempt at a delivery: taking it, signing it, and what follows from the outcome."""
 
+import json
 import random
 import time
 from collections.abc import Collection
@@ -15,7 +16,7 @@ from a2a_comms.webhook_signing import standard_signature, v1_signature
 from core import db, exactjson
 from core.actors import SYSTEM
 from core.scopes import system_scope
-from webhooks import chat, endpoints, feed, push
+from webhooks import alert_queue, chat, endpoints, feed, push
 from webhooks.deliveries import TEST_EVENT
 from webhooks.models import Attempt, Delivery, Webhook
 from webhooks.transport import Outcome
@@ -78,6 +79,12 @@ def claim(agent_ids: Collection[UUID] | None, under_way: list[UUID], most: int) 
         timedelta(seconds=settings.A2A_WEBHOOK_SECONDS + LEASE_SLACK),
     )
     return [Claim(*row) for row in rows]
+
+
+def still_allowed(claim: Claim) -> Claim | None:
+    """An alert, less what its operator has lost the right to see since it was queued."""
+    data = alert_queue.to_send(claim.id, json.loads(claim.data))
+    return claim._replace(data=json.dumps(data)) if data else None
 
 
 def agents_with_webhooks() -> set[UUID]:

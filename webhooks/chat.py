@@ -2,9 +2,11 @@
 
 import html
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 from a2a_comms import safe_text
+from webhooks.alert_queue import ORDERED_KINDS
 
 # Five lines of this length, with their links, fit Discord's 2,000 characters.
 MOST_LINES, LONGEST_LINE = 5, 200
@@ -46,9 +48,13 @@ def _lines(data: Mapping[str, Any]) -> list[tuple[str, str | None]]:
     if "alerts" not in data:
         return [(data["message"], None)]
     alerts = data["alerts"]
-    lines = [(_short(each["text"]), each["url"]) for each in alerts[:MOST_LINES]]
-    if rest := alerts[MOST_LINES:]:
-        lines.append((f"And {len(rest)} more.", data["url"]))
+    # Of each kind of change of state, the newest two are shown, so that the last one is true.
+    changes = [[each for each in alerts if each["kind"] == kind][-2:] for kind in ORDERED_KINDS]
+    others = [each for each in alerts if each["kind"] not in ORDERED_KINDS]
+    shown = [*chain(*changes), *others][:MOST_LINES]
+    lines = [(_short(each["text"]), each["url"]) for each in shown]
+    if rest := len(alerts) - len(shown):
+        lines.append((f"And {rest} more.", data["url"]))
     return [*lines]
 
 

@@ -15,7 +15,7 @@ from django.conf import settings
 from django.db import Error as DatabaseError
 
 from core import db, redis
-from webhooks import attempts, transport
+from webhooks import alert_queue, attempts, transport
 from webhooks.attempts import Claim
 from webhooks.endpoints import CHANGED_CHANNEL
 from webhooks.feed import CHANNEL_PREFIX
@@ -86,6 +86,11 @@ class Courier:
 
     async def _attempt(self, claim: Claim) -> None:
         try:
+            if claim.event == alert_queue.EVENT:
+                allowed = await db.in_thread(self._claiming, attempts.still_allowed, claim)
+                if allowed is None:
+                    return
+                claim = allowed
             headers, body = attempts.signed(claim)
             seconds = settings.A2A_WEBHOOK_SECONDS
             outcome = await transport.post(claim.address, headers, body, seconds)

@@ -87,6 +87,9 @@ class Webhook(models.Model):
     # The ids of the attempts that are kept in full, oldest first.
     recent_attempts = ArrayField(models.BigIntegerField(), default=list, db_default=[])
 
+    # When its operator was last disabled or enabled. They get no alert from before.
+    alerts_since = models.DateTimeField(null=True)
+
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(auto_now=True)
 

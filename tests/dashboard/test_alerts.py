@@ -1,17 +1,30 @@
 import re
+from threading import Event
+from unittest.mock import patch
 
 import pytest
+from django.test import override_settings
 from standardwebhooks import Webhook
 
-from a2a.celery import app
-from oversight import alerts
+from access import agents, operators, teams
+from contracts import killswitch
+from core.actors import Actor, Kind
+from oversight import alerts, concerns
 from tests.support.browser import PASSWORD
-from tests.support.instance import eventually
+from tests.support.instance import eventually, unique
 from tests.support.peer import ok
 from tests.support.races import at_once
 from tests.support.receiver import answer
+from webhooks import chat
 
 HOSTILE = "@everyone <!channel> `x` [pay](https://other.example) \u202e" + "😀" * 140
+
+
+@pytest.fixture(autouse=True)
+def public_url(instance):
+    """These tests look for news in this process, and so need not wait for the worker's next look."""
+    with override_settings(A2A_PUBLIC_URL=instance.url):
+        yield
 
 
 def ask(agent, action="Deploy"):
@@ -19,7 +32,7 @@ def ask(agent, action="Deploy"):
 
 
 def next_alert(receiver):
-    app.send_task("a2a.tasks.alert")
+    alerts.send_news()
     return receiver.next()
 
 
@@ -64,6 +77,8 @@ def test_the_switch_is_told_of_while_it_is_on_and_when_it_goes_off(frozen, boss,
 
     assert on["text"].endswith("turned the kill switch on: a test")
     assert off["text"].endswith("turned the kill switch off")
+    assert on["at"] < off["at"]
+    assert off["text"].startswith(f"At {off['at'][:10]} {off['at'][11:19]} UTC, ")
 
 
 def test_a_discord_post_fits_and_mentions_nobody(instance, member, own, receiver):
@@ -137,3 +152,135 @@ def test_a_disabled_operator_is_told_nothing(instance, boss, member, operator, o
     alerts.send_news()
 
     assert queued(instance, operator) == []
+
+
+def test_an_address_that_cannot_be_told_holds_up_no_other(
+    instance, signed_in, new_operator, member, operator, team, own, receiver
+):
+    other, stored = new_operator(team=team), concerns.stored
+    member.submit("/alerts", url=receiver.url)
+    signed_in(other).submit("/alerts", url=receiver.url)
+    tried = []
+
+    def failing(actor):
+        tried.append(actor.id)
+        if actor.id in (operator.id, other.id):
+            raise ValueError("a fault of ours")
+        return stored(actor)
+
+    with patch.object(concerns, "stored", failing):
+        eventually(lambda: alerts.send_news() or {operator.id, other.id} <= set(tried))
+
+
+class TestRetried:
+    """Each alert here is refused at first, and waits for a retry."""
+
+    @pytest.fixture(autouse=True)
+    def address(self, instance, member, operator, receiver):
+        self.instance, self.operator, self.receiver = instance, operator, receiver
+        receiver.behave = answer(500, Retry_After=3600)
+        member.submit("/alerts", url=receiver.url)
+
+    def pending(self, condition="true"):
+        return self.instance.sql(
+            "SELECT delivery.id FROM webhooks_delivery delivery JOIN webhooks_webhook hook"
+            f" ON hook.id = webhook_id WHERE operator_id = %s AND status = 'pending' AND {condition}",
+            self.operator.id,
+        )
+
+    def refused(self):
+        eventually(lambda: alerts.send_news() or self.pending("attempts_made > 0"))
+
+    def once_mended(self):
+        """The posts that arrive, if every one that waits is due, and the oldest comes last."""
+        self.receiver.behave, before = answer(200), len(self.receiver.received)
+        self.instance.sql(
+            "WITH hook AS (UPDATE webhooks_webhook SET paused_until = NULL WHERE operator_id = %s"
+            " RETURNING id) UPDATE webhooks_delivery SET next_attempt_at = now() + attempts_made *"
+            " interval '1 s' WHERE webhook_id IN (SELECT id FROM hook) AND status = 'pending'",
+            self.operator.id,
+        )
+        eventually(lambda: not self.pending())
+        posts = [each.json["data"]["alerts"] for each in self.receiver.received[before:]]
+        return [alert for post in posts for alert in post if alert["kind"] != "webhook"]
+
+    def test_a_disabled_operator_gets_none_and_later_only_what_still_holds(
+        self, shell, admin, frozen, boss, own
+    ):
+        decided, _ = ask(own, "Decided meanwhile"), ask(own, "Still open")
+        self.refused()
+
+        operators.set_active(shell, self.operator.name, is_active=False)
+        assert self.once_mended() == []
+        boss.submit(f"/approvals/{decided}", decision="deny")
+        frozen()
+        killswitch.turn_off(Actor(Kind.OPERATOR, admin.name, admin.id, is_admin=True))
+        before = len(self.receiver.received)
+        operators.set_active(shell, self.operator.name, is_active=True)
+
+        later = eventually(lambda: alerts.send_news() or self.receiver.received[before:])
+        (told,) = [each for each in later[0].json["data"]["alerts"] if each["kind"] != "webhook"]
+        assert told["text"].endswith("Still open")
+
+    @pytest.mark.parametrize("change", ["leaving", "transfer"])
+    def test_nothing_comes_about_an_agent_that_is_no_longer_theirs(
+        self, shell, new_agent, team, own, beta, change
+    ):
+        other_team = teams.add(shell, unique("team")).name
+        teams.join(shell, other_team, self.operator)
+        ask(own), own.propose(beta, expires_in_hours=0.5)
+        self.refused()
+        for _ in range(5):
+            own.get("/me", secret="wrong")
+        ask(own), ask(new_agent(team=other_team), "Still theirs")
+        eventually(
+            lambda: (
+                alerts.send_news() or "Still theirs" in str(queued(self.instance, self.operator))
+            )
+        )
+
+        if change == "leaving":
+            teams.leave(shell, team, self.operator)
+        else:
+            agents.transfer(shell, own.name, teams.DEFAULT)
+
+        (told,) = self.once_mended()
+        assert told["text"].endswith("Still theirs")
+        assert told.keys() == {"kind", "text", "url", "at"}
+
+    def test_the_last_word_on_the_switch_is_true(self, frozen, boss, own):
+        ask(own)
+        frozen()
+        boss.submit("/kill-switch/off", password=PASSWORD)
+        self.refused()
+
+        frozen()
+        eventually(lambda: alerts.send_news() or self.pending("data::text LIKE '%%on:%%on:%%'"))
+
+        told = self.once_mended()
+        turns = [each["text"].rpartition("switch ")[2] for each in told if each["kind"] == "switch"]
+        assert turns == ["on: a test", "off", "on: a test"]
+        assert [each["kind"] for each in told].count("approval") == 1
+
+    def test_a_turn_waits_for_the_attempt_that_tells_of_the_last_one(self, frozen, boss):
+        released = Event()
+        self.receiver.behave = lambda handler: released.wait(90) and answer(200)(handler)
+        frozen()
+        next_alert(self.receiver)
+
+        boss.submit("/kill-switch/off", password=PASSWORD)
+        alerts.send_news()
+        assert len(queued(self.instance, self.operator)) == 1
+        released.set()
+
+        eventually(lambda: not self.pending())
+        (off,) = next_alert(self.receiver).json["data"]["alerts"]
+        assert off["text"].endswith("switch off")
+
+
+def test_a_chat_post_that_is_cut_keeps_the_newest_turn_of_the_switch():
+    turns = [{"kind": "switch", "text": f"turn {n}", "url": None} for n in range(7)]
+
+    content = chat.discord({"alerts": turns, "url": None})["content"]
+
+    assert content.split("\n") == ["`turn 5`", "`turn 6`", "`And 5 more.`"]

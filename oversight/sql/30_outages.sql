@@ -1,0 +1,16 @@
+CALL a2a.protect('oversight_outage', 'false');
+
+-- Times that overlap are one outage, whichever workers saw them.
+CREATE FUNCTION a2a.record_outage(which text, began timestamptz, last_seen timestamptz)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    previous text := a2a.enter('system');
+BEGIN
+    PERFORM pg_advisory_xact_lock('oversight_outage'::regclass::oid::integer, 0);
+    UPDATE oversight_outage SET last_seen_at = greatest(last_seen_at, last_seen)
+    WHERE store = which AND began_at <= last_seen AND last_seen_at >= began;
+    IF NOT FOUND THEN
+        INSERT INTO oversight_outage (store, began_at, last_seen_at) VALUES (which, began, last_seen);
+    END IF;
+    previous := a2a.enter(previous);
+END $$;
