@@ -32,7 +32,5 @@ class Migration(migrations.Migration):
                 ("last_seen_at", models.DateTimeField()),
             ],
         ),
-        migrations.RunSQL(
-            ["SET LOCAL a2a.scope = 'system'", QUEUED_ALERTS, RETIRED_AGENTS_APPROVALS]
-        ),
+        migrations.RunSQL([QUEUED_ALERTS, RETIRED_AGENTS_APPROVALS]),
     ]
