@@ -9,5 +9,6 @@ class CoreConfig(AppConfig):
     name = "core"
 
     def ready(self) -> None:
+        connection_created.connect(db.note_opening)
         connection_created.connect(db.refuse_unsafe_connection)
         request_started.connect(db.drop_dead_connection)

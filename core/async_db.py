@@ -7,6 +7,7 @@ with its settings and checks, and they are then driven through libpq's own inter
 import asyncio
 import socket
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache
 from os import dup
@@ -29,19 +30,26 @@ from core import db
 
 Row = tuple[Any, ...]
 
+# Apart from the requests' threads, so that /ready gets a connection while all of those are busy.
+_connecting = ThreadPoolExecutor(4, "connect")
+
 
 async def call_row(function: str, *arguments: Any) -> Row | None:
     """As `db.call_row`, in a transaction of its own. Bytes can only be a field of a tuple."""
     values = [None if each is None else _as_text(each) for each in arguments]
     idle = _idle_links(asyncio.get_running_loop())
-    while idle and not idle[-1].is_open:
-        idle.pop()
-    link = idle.pop() if idle else await asyncio.to_thread(_Link)
-    # What it prepared is void if a migration has since rebuilt the function.
+    while idle and not idle[-1].is_usable():
+        idle.pop().close()
+    link = idle.pop() if idle else await _new_link()
+    # A migration may have voided what it prepared, or a failover made its server read-only.
     with suppress(InternalError, NotSupportedError, ProgrammingError):
         return await link.call(function, values, then=idle.append)
-    link = await asyncio.to_thread(_Link)
+    link = await _new_link()
     return await link.call(function, values, then=idle.append)
+
+
+def _new_link() -> "asyncio.Future[_Link]":
+    return asyncio.get_running_loop().run_in_executor(_connecting, _Link)
 
 
 @lru_cache(maxsize=1)
@@ -88,7 +96,11 @@ class _Link:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._answer: asyncio.Future[PGresult] | None = None
         self._result: PGresult | None = None
-        self.is_open = True
+        self._is_open = True
+
+    def is_usable(self) -> bool:
+        opened_at = vars(self._django)["opened_at"]
+        return self._is_open and not db.may_be_read_only(self._libpq, opened_at)
 
     async def call(
         self, function: str, values: list[bytes | None], then: "Callable[[_Link], None]"
@@ -104,13 +116,18 @@ class _Link:
                     self._prepared.add(function)
                 self._libpq.send_query_prepared(name, values)
             result = await self._exchange()
-        except BaseException:
-            self._close()
+        except BaseException as error:
+            if isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
+                db.note_read_only()
+            self.close()
             with self._django.wrap_database_errors:
                 raise
         self._rows.set_pgresult(result)
         row = self._rows.load_row(0, tuple) if result.ntuples else None
-        then(self)
+        if self.is_usable():
+            then(self)
+        else:
+            self.close()
         return row
 
     def _exchange(self) -> "asyncio.Future[PGresult]":
@@ -131,7 +148,7 @@ class _Link:
     def _on_readable(self) -> None:
         answer = self._answer
         if answer is None or answer.done():
-            self._close()  # an idle connection has something to read only if it was ended
+            self.close()  # an idle connection has something to read only if it was ended
             return
         try:
             if result := self._whole_result():
@@ -153,11 +170,11 @@ class _Link:
             self._result = result
         return None
 
-    def _close(self) -> None:
-        if self.is_open and self._loop:
+    def close(self) -> None:
+        if self._is_open and self._loop:
             self._loop.remove_reader(self._socket)
             self._loop.remove_writer(self._socket)
-        self.is_open = False
+        self._is_open = False
         self._socket.close()
         self._django.connection.close()
 

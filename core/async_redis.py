@@ -10,7 +10,7 @@ from hiredis import pack_command
 from redis import RedisError, ResponseError
 from redis.asyncio import ConnectionPool
 
-from core.redis import OPTIONS
+from core.redis import OPTIONS, REPLICA_ERRORS
 
 log = logging.getLogger(__name__)
 
@@ -48,10 +48,20 @@ class _Pipe:
                 commands, answers = self._commands, self._answers
                 self._commands, self._answers = [], []
                 replies = await self._exchange(commands)
+                if any(map(_is_from_replica, replies)):
+                    await self._repeat_on_new_connection(commands, replies)
                 for answer, reply in zip(answers, replies, strict=True):
                     _settle(answer, reply)
         finally:
             self._sending = None
+
+    async def _repeat_on_new_connection(self, commands: list[bytes], replies: list[Any]) -> None:
+        """What a replica refused was not done, and after a failover the primary will do it."""
+        await self._connection.disconnect(nowait=True)
+        refused = [place for place, reply in enumerate(replies) if _is_from_replica(reply)]
+        again = await self._exchange([commands[place] for place in refused])
+        for place, reply in zip(refused, again, strict=True):
+            replies[place] = reply
 
     async def _exchange(self, commands: list[bytes]) -> list[Any]:
         """For each command, its reply or its error."""
@@ -82,6 +92,13 @@ class _Pipe:
 @lru_cache(maxsize=1)
 def _pipe(_loop: asyncio.AbstractEventLoop) -> _Pipe:
     return _Pipe()
+
+
+def _is_from_replica(reply: Any) -> bool:
+    """Redis 6 gives a script's error only as text."""
+    return isinstance(reply, ResponseError) and (
+        isinstance(reply, REPLICA_ERRORS) or "READONLY" in str(reply)
+    )
 
 
 def _settle(answer: "asyncio.Future[Any] | None", reply: Any) -> None:

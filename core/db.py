@@ -2,6 +2,7 @@
 
 import asyncio
 import selectors
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from contextvars import copy_context
@@ -9,6 +10,7 @@ from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
+from psycopg.pq.abc import PGconn
 
 from core import rules
 from core.refusals import SetupError
@@ -16,6 +18,8 @@ from core.refusals import SetupError
 T = TypeVar("T")
 
 OLDEST_POSTGRESQL = 15
+
+_read_only_seen_at = float("-inf")
 
 
 def statement(function: str, placeholders: Iterable[str]) -> str:
@@ -41,8 +45,25 @@ def call(function: str, *arguments: Any) -> Any:
     return row[0] if row else None
 
 
+def may_be_read_only(libpq: PGconn, opened_at: float) -> bool:
+    """Whether to give an open connection up, since a new one may reach a new primary.
+
+    PostgreSQL reports these two settings with each answer. A connection that has been idle has not
+    heard yet, so what one finds holds for all that were opened before.
+    """
+    reported = libpq.parameter_status
+    if b"on" in (reported(b"default_transaction_read_only"), reported(b"in_hot_standby")):
+        note_read_only()
+    return opened_at <= _read_only_seen_at
+
+
+def note_read_only() -> None:
+    global _read_only_seen_at
+    _read_only_seen_at = time.monotonic()
+
+
 def drop_dead_connection(**_: Any) -> None:
-    """Before a request or a task, let go of a connection that the database has hung up on.
+    """Before a request or a task, close a connection that was ended or has become read-only.
 
     An idle connection has something to read only if it was ended, so this costs no round trip.
     """
@@ -50,7 +71,7 @@ def drop_dead_connection(**_: Any) -> None:
     live = wrapper.connection
     if live is None or wrapper.in_atomic_block:
         return
-    if not live.closed:
+    if not (live.closed or may_be_read_only(live.pgconn, vars(wrapper)["opened_at"])):
         with selectors.PollSelector() as selector:
             selector.register(live.fileno(), selectors.EVENT_READ)
             if not selector.select(timeout=0):
@@ -66,6 +87,10 @@ async def in_thread(threads: Executor | None, function: Callable[..., T], *argum
         return function(*arguments)
 
     return await asyncio.get_running_loop().run_in_executor(threads, copy_context().run, run)
+
+
+def note_opening(connection: BaseDatabaseWrapper, **_: Any) -> None:
+    vars(connection)["opened_at"] = time.monotonic()
 
 
 def refuse_unsafe_connection(connection: BaseDatabaseWrapper, **_: Any) -> None:

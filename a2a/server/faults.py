@@ -14,16 +14,18 @@ from django.db import (
     DEFAULT_DB_ALIAS,
     DatabaseError,
     InterfaceError,
+    InternalError,
     OperationalError,
     ProgrammingError,
 )
-from psycopg.errors import DiskFull
-from redis import RedisError
+from psycopg.errors import DiskFull, ReadOnlySqlTransaction
+from redis import RedisError, ResponseError
 
 from core import rules, schema
 from core.refusals import Refusal, SetupError
 
 FAILED, UNREACHABLE = 1, 3
+READ_ONLY_FIX = "Name the primary in DATABASE_URL, or turn default_transaction_read_only off."
 
 
 @contextmanager
@@ -41,8 +43,12 @@ def one_line_faults() -> Iterator[None]:
         _exit(UNREACHABLE, f"Cannot use PostgreSQL: {cause(error)}. Check {_database_settings()}.")
     except ProgrammingError as error:
         _exit(FAILED, _why_refused(error))
+    except InternalError as error:
+        if not isinstance(error.__cause__, ReadOnlySqlTransaction):
+            raise
+        _exit(UNREACHABLE, f"PostgreSQL is read-only. {READ_ONLY_FIX}")
     except RedisError as error:
-        if settings.EMBEDDED_REDIS:
+        if settings.EMBEDDED_REDIS and not isinstance(error, ResponseError):
             _exit(UNREACHABLE, _not_running("Redis"))
         _exit(UNREACHABLE, f"Cannot use Redis: {cause(error)}. Check REDIS_URL.")
     except BrokenPipeError:

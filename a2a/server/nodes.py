@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import django
 from django.db import DEFAULT_DB_ALIAS, ProgrammingError, connections
+from redis import RedisError
 
 from a2a import environment as env
 from a2a.server import listening, parts
@@ -61,16 +62,17 @@ def _settle_on(*names: str) -> None:
 def _become(command: list[str], *, uses_database: bool) -> None:
     with suppress(KeyboardInterrupt), stopped_by_signals():
         if uses_database:
+            with suppress(RedisError):  # the kill switch and sealing must work while it is down
+                redis.check()
             _join_the_database()
         else:
-            redis.client().ping()
+            redis.check()
         parts.allow_many_connections()
         os.chdir("/")  # the parts import from their working folder
         os.execve(command[0], command, parts.environment())  # noqa: S606
 
 
 def _join_the_database() -> None:
-    """Redis is not asked, because the kill switch and sealing must work without it."""
     django.setup()
     from a2a.server import stored_secrets  # models load only after Django is set up
 

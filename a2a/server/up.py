@@ -90,7 +90,7 @@ def _prepare() -> Link | None:
     from a2a.server import stored_secrets
     from access import operators
 
-    redis.client().ping()
+    redis.check()
     migrate()
     stored_secrets.renew(SYSTEM)
     link = operators.issue_setup_link()

@@ -5,19 +5,19 @@ from importlib.metadata import version
 from typing import Any
 
 from django.conf import settings
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseBase
 from django.utils import timezone
 from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.types import OpenApiTypes
 
 from a2a import outages
 from a2a.api import errors, shapes
-from a2a.api.endpoints import Signed, Unsigned
+from a2a.api.endpoints import Handler, Signed, Unsigned
 from a2a.api.openapi import described
 from access.signatures import CLOCK_TOLERANCE
 from access.writes import kill_switch
 from audit import signing_keys
-from core import exactjson
+from core import exactjson, redis
 from core.scopes import system_scope
 
 API = "/api/v1"
@@ -43,10 +43,15 @@ class Health(Unsigned):
 class Ready(Unsigned):
     group = "ready"
 
+    async def serve(self, handler: Handler) -> HttpResponseBase:
+        response = await super().serve(handler)
+        await outages.check_ready()
+        return response
+
     @described("ready", shapes.Health)
     def get(self) -> Any:
-        """PostgreSQL and Redis answer, and the migrations are applied. A 503 names the part."""
-        outages.check_ready()
+        """PostgreSQL and Redis take writes, and the migrations match. A 503 names the part."""
+        redis.client().eval(*redis.PROBE)  # threads have connections of their own
         return shapes.Health.of({"status": "ready", "timestamp": timezone.now()})
 
 

@@ -17,6 +17,7 @@ _CHECKS: list[tuple[str, Callable[[], str], str | None]] = [
     ("durability", services.durability, "postgresql"),
     ("clock", services.clock, "postgresql"),
     ("schema", services.schema, "postgresql"),
+    ("writing", services.writing, "schema"),
     ("isolation", services.isolation, "schema"),
     ("redis", services.redis_server, "data folder"),
     ("web server", services.web_server, "postgresql"),

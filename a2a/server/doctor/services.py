@@ -5,19 +5,27 @@ from typing import Any
 
 import httpx
 from django.conf import settings
-from django.db import DEFAULT_DB_ALIAS, OperationalError, ProgrammingError, connection
+from django.db import (
+    DEFAULT_DB_ALIAS,
+    InternalError,
+    OperationalError,
+    ProgrammingError,
+    connection,
+)
 from django.utils import timezone
-from redis import RedisError
+from psycopg.errors import ReadOnlySqlTransaction
+from redis import RedisError, ResponseError
 
 from a2a.server import faults, https
 from a2a.server.doctor.findings import Concern, Fault
 from a2a_comms import address
 from a2a_comms.cli import wording
-from core import redis, rules
+from core import db, redis, rules
 from core.refusals import SetupError
 from core.schema import UnknownSchema, require_known
 
 NOTABLE_DRIFT_SECONDS = 5
+_WILL_NOT_START = "The server will not start until that is done."
 _START = "Start it with `a2a-server up`, or read its log in the data folder."
 
 
@@ -34,7 +42,7 @@ def postgresql() -> str:
         fix = _START if settings.EMBEDDED_POSTGRESQL else "Check DATABASE_URL."
         raise Fault(f"It does not answer: {faults.cause(error)}.", fix) from None
     except SetupError as error:
-        raise Fault(str(error), "The server will not start until that is done.") from None
+        raise Fault(str(error), _WILL_NOT_START) from None
     return f"Version {version.split()[0]} answers, under a role that row-level security binds."
 
 
@@ -70,6 +78,16 @@ def schema() -> str:
     return "It is this release's."
 
 
+def writing() -> str:
+    try:
+        db.call("try_write")
+    except InternalError as error:
+        if not isinstance(error.__cause__, ReadOnlySqlTransaction):
+            raise
+        raise Fault("PostgreSQL is read-only.", faults.READ_ONLY_FIX) from None
+    return "PostgreSQL commits a write."
+
+
 def isolation() -> str:
     if exposed := _column(
         "SELECT relname FROM pg_class JOIN pg_policy ON polrelid = pg_class.oid"
@@ -85,7 +103,15 @@ def isolation() -> str:
 
 def redis_server() -> str:
     try:
+        redis.check()
         memory: Any = redis.client().info("memory")
+    except SetupError as error:
+        raise Fault(str(error), _WILL_NOT_START) from None
+    except ResponseError as error:
+        raise Fault(
+            f"It refuses a command: {faults.cause(error)}.",
+            "Name a primary in REDIS_URL that has memory free, with a user that may run scripts.",
+        ) from None
     except RedisError as error:
         fix = _START if settings.EMBEDDED_REDIS else "Check REDIS_URL."
         raise Fault(f"It does not answer: {faults.cause(error)}.", fix) from None
@@ -94,7 +120,7 @@ def redis_server() -> str:
             "It evicts keys when it is full, and a read could then be replayed.",
             "Set its maxmemory-policy to noeviction.",
         )
-    return "It answers, and evicts no keys."
+    return "It runs a script that writes, and evicts no keys."
 
 
 def web_server() -> str:
