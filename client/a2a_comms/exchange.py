@@ -2,7 +2,9 @@
 
 import logging
 import time
-from typing import IO, Generic, TypeVar
+from contextvars import ContextVar
+from enum import StrEnum
+from typing import IO, Any, Generic, TypeVar
 from urllib.parse import urlencode
 from uuid import uuid4
 
@@ -23,34 +25,48 @@ _NOTICEABLE_SECONDS = 2
 _CONNECT_SECONDS = 5.0
 
 
+#: While this is set, each write is added to it, for a caller that must say what became of them.
+writes: ContextVar[list["Exchange[Any]"]] = ContextVar("writes")
+
+
+class Outcome(StrEnum):
+    NOT_DONE = "not_done"
+    UNKNOWN = "unknown"
+    DONE = "done"
+
+
 class Exchange(Generic[T]):
     """Send `request()` and pass the response to `read`. If either fails, ask `pause_after`."""
 
     def __init__(
         self, call: Call[T], settings: Settings, policy: RetryPolicy, timeout: float
     ) -> None:
-        self._call = call
-        self._base_url = settings.base_url
+        self.call = call
+        self.settings = settings
         self._credentials = settings.require_credentials() if call.signed else None
         self._policy = policy
         self._body = b"" if call.body is None else _encode(call.body)
-        self._idempotency_key = None if call.method == "GET" else _usable_key(call.idempotency_key)
+        self.idempotency_key = None if call.method == "GET" else _usable_key(call.idempotency_key)
         self._timeout = httpx.Timeout(
             timeout, connect=min(timeout, _CONNECT_SECONDS), read=timeout + call.held_for
         )
         self._failures = 0
         self._may_have_happened = False
+        #: What is known at this moment, also in the middle of an attempt.
+        self.outcome = Outcome.NOT_DONE
+        if self.idempotency_key:
+            writes.get([]).append(self)
 
     def request(self) -> httpx.Request:
         """The next attempt: a new nonce and timestamp, the same body and idempotency key."""
-        target = self._call.root + self._call.path
-        if self._call.query:
-            target += "?" + urlencode(self._call.query, errors="replace")
+        target = self.call.root + self.call.path
+        if self.call.query:
+            target += "?" + urlencode(self.call.query, errors="replace")
         headers = {"Accept": "application/json", "User-Agent": f"a2a-comms-client/{__version__}"}
         if self._body:
             headers["Content-Type"] = "application/json"
-        if self._idempotency_key:
-            headers["X-Idempotency-Key"] = self._idempotency_key
+        if self.idempotency_key:
+            headers["X-Idempotency-Key"] = self.idempotency_key
         if self._credentials:
             timestamp, nonce = str(int(time.time())), str(uuid4())
             headers["X-API-Key"] = self._credentials.key_id
@@ -58,18 +74,19 @@ class Exchange(Generic[T]):
             headers["X-Nonce"] = nonce
             headers["X-Signature"] = signing.signature(
                 self._credentials.secret,
-                method=self._call.method,
+                method=self.call.method,
                 target=target,
                 timestamp=timestamp,
                 nonce=nonce,
                 body=self._body,
             )
         try:
-            url = httpx.URL(self._base_url + target)
+            url = httpx.URL(self.settings.base_url + target)
         except httpx.InvalidURL as error:
             raise InvalidInput(f"Cannot make a request of that: {error}") from None
+        self.outcome = Outcome.UNKNOWN
         return httpx.Request(
-            self._call.method,
+            self.call.method,
             url,
             headers=headers,
             content=self._body,
@@ -78,26 +95,30 @@ class Exchange(Generic[T]):
 
     def sink_for(self, response: httpx.Response) -> IO[bytes] | None:
         """Where the body goes, emptied of any earlier attempt. With None, read it into memory."""
-        sink = self._call.sink if response.is_success else None
+        sink = self.call.sink if response.is_success else None
         if sink:
             sink.seek(0)
             sink.truncate()
         return sink
 
     def read(self, response: httpx.Response) -> T:
-        if self._call.sink and response.is_success:
-            return self._call.read(Answer(None, response.headers))
-        return responses.read(self._call, response, self._base_url)
+        if self.call.sink and response.is_success:
+            result = self.call.read(Answer(None, response.headers))
+        else:
+            result = responses.read(self.call, response, self.settings.base_url)
+        self.outcome = Outcome.DONE
+        return result
 
     def pause_after(self, fault: httpx.RequestError | A2AError) -> float:
         """Seconds to wait before the next attempt. Raises the error if there is to be none."""
         self._failures += 1
         self._may_have_happened |= _leaves_doubt(fault)
+        self.outcome = Outcome.UNKNOWN if self._may_have_happened else Outcome.NOT_DONE
         error = fault if isinstance(fault, A2AError) else self._unreachable(fault)
         pause = self._policy.pause(error, self._failures)
-        if pause is None or (self._may_have_happened and not self._call.repeatable):
+        if pause is None or (self._may_have_happened and not self.call.repeatable):
             if self._may_have_happened:
-                error.idempotency_key = self._idempotency_key
+                error.idempotency_key = self.idempotency_key
             raise error
         noticeable = pause >= _NOTICEABLE_SECONDS or isinstance(fault, httpx.TimeoutException)
         level = logging.INFO if noticeable else logging.DEBUG
@@ -109,7 +130,9 @@ class Exchange(Generic[T]):
         if reason.startswith("[Errno"):
             reason = reason.partition("] ")[2]
         lead = "Cannot reach" if isinstance(fault, _NEVER_SENT) else "No answer from"
-        error = Unreachable(f"{lead} {self._base_url}: {reason.rstrip('.') or 'connection lost'}.")
+        error = Unreachable(
+            f"{lead} {self.settings.base_url}: {reason.rstrip('.') or 'connection lost'}."
+        )
         error.__cause__ = fault
         return error
 

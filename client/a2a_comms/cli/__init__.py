@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import click
 
-from a2a_comms.cli import failures
+from a2a_comms.cli import failures, inputs
 from a2a_comms.cli.root import a2a
 from a2a_comms.cli.session import Session
 from a2a_comms.errors import A2AError
@@ -25,6 +25,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     words = list(sys.argv[1:] if arguments is None else arguments)
     session = Session()
+    session.owns_the_process = arguments is None
+    inputs.streams.clear()
     try:
         with a2a.make_context("a2a", words.copy(), obj=session) as context:
             context.call_on_close(session.disconnect)
@@ -33,9 +35,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return done.exit_code
     except click.UsageError as error:
         # Parsing may have stopped before it came to the flag.
-        return failures.report(error, as_json="--json" in words)
+        return failures.report(error, session, as_json="--json" in words)
     except (A2AError, OSError, KeyboardInterrupt, click.Abort) as error:
-        return failures.report(error, as_json=session.json)
+        return failures.report(error, session, as_json=session.json)
     return 0
 
 

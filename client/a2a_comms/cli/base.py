@@ -6,11 +6,13 @@ from typing import Any, TypeVar
 import click
 
 from a2a_comms.cli.session import Session
+from a2a_comms.cli.stopping import sigterm_as_interrupt
 from a2a_comms.errors import A2AError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _WEEK = 7 * 24 * 3600
+_WRITE_WITHOUT_A_KEY = ("ask", "join")
 
 pass_session = click.make_pass_decorator(Session)
 
@@ -57,6 +59,26 @@ class Command(click.Command):
                 expose_value=False,
             ),
         ]
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # Groups are parsed first, so the words of the command that runs are the ones that stay.
+        session = ctx.ensure_object(Session)
+        session.command, session.arguments = ctx.command_path.split()[1:], args.copy()
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        if "idempotency_key" not in ctx.params and self.name not in _WRITE_WITHOUT_A_KEY:
+            return super().invoke(ctx)
+        from a2a_comms import exchange
+
+        session = ctx.ensure_object(Session)
+        session.writes = []
+        token = exchange.writes.set(session.writes)
+        try:
+            with sigterm_as_interrupt():
+                return super().invoke(ctx)
+        finally:
+            exchange.writes.reset(token)
 
 
 class Group(Command, click.Group):

@@ -1,11 +1,10 @@
 """The one place where an error becomes a line on stderr and an exit code."""
 
-import shlex
-
 import click
 
 from a2a_comms import errors
 from a2a_comms.cli import output
+from a2a_comms.cli.session import Session
 
 FAILED, BAD_USAGE, UNREACHABLE, CREDENTIALS, INTERRUPTED = 1, 2, 3, 4, 130
 
@@ -16,6 +15,7 @@ _NEXT_STEP = {
     "INVALID_SIGNATURE": "Check that the secret belongs to this key id.",
     "KEY_DEACTIVATED": _NEW_KEY,
     "KEY_EXPIRED": _NEW_KEY,
+    "IDEMPOTENCY_MISMATCH": "The first request with this key went through, and this one did not.",
     "INVALID_INVITEES": "`a2a agents` lists the names.",
 }
 
@@ -31,7 +31,7 @@ def exit_code(error: errors.A2AError) -> int:
     return FAILED
 
 
-def report(error: BaseException, *, as_json: bool) -> int:
+def report(error: BaseException, session: Session, *, as_json: bool) -> int:
     body: dict[str, object]
     match error:
         case BrokenPipeError():
@@ -53,21 +53,25 @@ def report(error: BaseException, *, as_json: bool) -> int:
         case _:
             code, line = INTERRUPTED, "Interrupted."
             body = {"error": line, "code": "INTERRUPTED"}
+    repeat = None
+    if session.writes is not None:
+        from a2a_comms.cli import outcomes
+
+        if known := outcomes.after(error, session):
+            line, repeat = f"{line} {known.sentence}", known.repeat
+            body |= known.fields()
     if as_json:
         output.error_as_json(body)
     else:
         output.error(line)
+        if repeat:
+            output.command_to_paste(repeat)
     return code
 
 
 def _explain(error: errors.A2AError) -> str:
     parts = [_sentence(error.message)]
-    if error.idempotency_key:
-        parts.append(
-            "It may have gone through. To repeat it without doubling it, add "
-            f"--idempotency-key {shlex.quote(error.idempotency_key)}"
-        )
-    elif error.code in _NEXT_STEP:
+    if error.code in _NEXT_STEP:
         parts.append(_NEXT_STEP[error.code])
     if isinstance(error, errors.Refused):
         if error.retry_after and str(round(error.retry_after)) not in error.message:
@@ -80,7 +84,7 @@ def _body(error: errors.A2AError) -> dict[str, object]:
     body: dict[str, object] = {"error": error.message, "code": error.code}
     if isinstance(error, errors.Refused):
         body |= error.raw
-    for name in ("status", "retry_after", "request_id", "idempotency_key"):
+    for name in ("status", "retry_after", "request_id"):
         if (value := getattr(error, name, None)) is not None:
             body[name] = value
     return body

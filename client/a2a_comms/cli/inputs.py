@@ -15,6 +15,9 @@ _JSON_SCALAR = re.compile(
     r'-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?|true|false|null|"[^"\\]*"'
 )
 
+#: What this run has read from stdin and other pipes, which cannot be read again, by path.
+streams: dict[str, bytes] = {}
+
 
 def source_name(path: str) -> str:
     return "stdin" if path == "-" else path
@@ -33,6 +36,8 @@ def read(path: str) -> str:
         raise InvalidInput(f"Cannot read {source}: {error.strerror}.") from None
     if len(data) > _MOST_BYTES:
         raise InvalidInput(f"{source} is too large to send.")
+    if path == "-" or path.startswith("/dev/") or not Path(path).is_file():
+        streams[path] = data
     text = decoding.decode(data, source)
     if not text.strip():
         raise InvalidInput(f"{source} is empty.")

@@ -42,6 +42,11 @@ def error(text: str) -> None:
     _to_stderr(f"{_paint('Error:', fg='red')} {safe_text.one_line(text)}")
 
 
+def command_to_paste(line: str) -> None:
+    # As bytes, so that no character is replaced by an escape.
+    _to_stderr(os.fsencode(safe_text.one_line(line)))
+
+
 def error_as_json(value: object) -> None:
     _to_stderr(safe_text.as_json(value).encode())
 

@@ -8,12 +8,19 @@ from a2a_comms.cli import output
 
 if TYPE_CHECKING:
     from a2a_comms.client import Client
+    from a2a_comms.exchange import Exchange
 
 
 class Session:
     def __init__(self) -> None:
         self.json = False
         self.profile: str | None = None
+        self.owns_the_process = False
+        #: The command's name, such as ["token", "create"], and the words after it.
+        self.command: list[str] = []
+        self.arguments: list[str] = []
+        #: The writes that the command has started, oldest first. None if it is not one that writes.
+        self.writes: list[Exchange[Any]] | None = None
         self._clients: list[Client] = []
 
     @cached_property

@@ -6,7 +6,6 @@ from a2a_comms.cli import ids, inputs, listing
 from a2a_comms.cli.base import Seconds, Word, command, idempotency_key_option
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import messages as view
-from a2a_comms.errors import A2AError
 from a2a_comms.guard import outgoing
 
 _TYPES = ["message", "request", "response", "update", "status"]
@@ -132,7 +131,6 @@ def ask(
       a2a ask beta "Is the release ready?"
     """
     from a2a_comms import asking
-    from a2a_comms.cli.stopping import sigterm_as_interrupt
 
     read = inputs.file_content if question == "-" else inputs.inline_content
     if not question.strip():
@@ -142,15 +140,8 @@ def ask(
     if not allow_secret:
         outgoing.refuse_secrets([title, body], client.settings, _OVERRIDE)
     session.hint(f"Waiting for {agent}. Ctrl-C withdraws the question.")
-    try:
-        with (
-            sigterm_as_interrupt(),
-            asking.ask(client, agent, body, title=title, timeout=timeout) as answer,
-        ):
-            view.show_content(session, answer, raw=raw)
-    except A2AError as error:
-        error.idempotency_key = None  # the contract is over, so there is nothing to repeat
-        raise
+    with asking.ask(client, agent, body, title=title, timeout=timeout) as answer:
+        view.show_content(session, answer, raw=raw)
 
 
 @command()
