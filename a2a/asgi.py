@@ -7,9 +7,6 @@ import asyncio
 import gc
 import os
 import time
-from collections.abc import AsyncGenerator, Iterator
-from concurrent.futures import Executor
-from contextlib import aclosing, suppress
 
 import django
 from django.conf import settings
@@ -19,18 +16,16 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "a2a.settings")
 django.setup(set_prefix=False)
 
 # These load models, and so come after Django is set up.
-from a2a import admission, gateway, unread
+from a2a import admission, connections, gateway, unread
 from a2a.admission import api_threads, dashboard_threads
 from a2a.api import handler
 from a2a.gateway import Answer, Message, Receive, Send
 from a2a.middleware import identify
 from a2a.monitoring import logs, requests
+from a2a.streaming import BodyWriter, only
+from a2a.throttle import customer_of
 from a2a.waiting import WaitingRoom
-from core import db
 from core.refusals import SetupError
-
-# The web server takes some dozens of pieces, of any size, before it waits for the client.
-PIECE_BYTES = 8192
 
 _waiting_room = WaitingRoom(api_threads)
 
@@ -39,6 +34,7 @@ async def application(scope: Message, receive: Receive, send: Send) -> None:
     if scope["type"] == "lifespan":
         await _lifespan(receive, send)
         return
+    connections.limit_unread(int(scope["server"][1]), unread.READ_SECONDS)
     answer = await _first_answer(scope, receive)
     if answer is None:
         return
@@ -47,14 +43,14 @@ async def application(scope: Message, receive: Receive, send: Send) -> None:
         later = await _waiting_room.wait(answer.waiter, gone=asyncio.ensure_future(receive()))
         answer = Answer.of(later).replacing(answer) if later else answer
     await send({"type": "http.response.start", "status": answer.status, "headers": answer.headers})
-    if answer.live:
-        await _stream(answer.live(_waiting_room), receive, send)
-    elif answer.rest or (answer.reader and len(answer.body) > unread.LARGE_BYTES):
-        threads = api_threads if handler.takes(scope["path"]) else dashboard_threads
-        with unread.counting(answer.reader):
-            await _stream(_made_in(threads, answer.rest or iter([answer.body])), receive, send)
-    else:
+    # Of an answer to HEAD, the web server writes no body.
+    is_large = len(answer.body) > unread.SMALL_BYTES and scope["method"] != "HEAD"
+    if not (is_large or answer.rest or answer.live):
         await send({"type": "http.response.body", "body": answer.body})
+        return
+    parts = answer.live(_waiting_room) if answer.live else only(answer.rest or answer.body)
+    threads = api_threads if handler.takes(scope["path"]) else dashboard_threads
+    await BodyWriter(scope, send, answer.reader, threads).write(parts, receive)
 
 
 async def _first_answer(scope: Message, receive: Receive) -> Answer | None:
@@ -67,32 +63,10 @@ async def _first_answer(scope: Message, receive: Receive) -> Answer | None:
         if gateway.WHOLLY_READ not in environ:
             answer.headers.append((b"Connection", b"close"))
         requests.record(environ, answer, time.perf_counter() - started)
+        if answer.reader.owner is None:
+            address = customer_of(identify(environ).address or "")
+            return answer._replace(reader=unread.Reader(None, address))
     return answer
-
-
-async def _made_in(threads: Executor, pieces: Iterator[bytes]) -> AsyncGenerator[bytes, None]:
-    """A thread is held only while a piece is made, so a slow reader holds none."""
-    while (piece := await db.in_thread(threads, next, pieces, None)) is not None:
-        for start in range(0, len(piece), PIECE_BYTES):
-            yield piece[start : start + PIECE_BYTES]
-
-
-async def _stream(pieces: AsyncGenerator[bytes, None], receive: Receive, send: Send) -> None:
-    """If making a piece fails, the body is left without its end, and the client can tell."""
-
-    async def write() -> None:
-        async with aclosing(pieces):
-            async for piece in pieces:
-                await send({"type": "http.response.body", "body": piece, "more_body": True})
-        await send({"type": "http.response.body", "body": b""})
-
-    writing, gone = asyncio.create_task(write()), asyncio.ensure_future(receive())
-    gone.add_done_callback(lambda _: writing.cancel())
-    try:
-        with suppress(asyncio.CancelledError):
-            await writing
-    finally:
-        gone.cancel()
 
 
 async def _lifespan(receive: Receive, send: Send) -> None:
@@ -104,10 +78,12 @@ async def _lifespan(receive: Receive, send: Send) -> None:
         await send({"type": "lifespan.startup.failed", "message": str(error)})
         return
     saving = asyncio.create_task(requests.keep_saving())
+    dropping = asyncio.create_task(unread.keep_dropping_revoked())
     async with _waiting_room.open():
         await send({"type": "lifespan.startup.complete"})
         await receive()
     saving.cancel()
+    dropping.cancel()
     await requests.save()
     await send({"type": "lifespan.shutdown.complete"})
 

@@ -8,24 +8,26 @@ from functools import lru_cache
 from io import BytesIO
 from typing import Any, NamedTuple
 from urllib.parse import unquote_to_bytes
-from uuid import UUID
 
 from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
 from django.http import HttpResponseBase, StreamingHttpResponse
 
+from a2a.unread import Reader
 from a2a.waiting import Waiter, WaitingRoom
+from core.piecewise import Body
 from core.refusals import Allowance
 
 Message = Mapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 # Set as a response's `live`, it makes the body on the event loop, and is closed if the client goes.
-LiveBody = Callable[[WaitingRoom], AsyncGenerator[bytes, None]]
+LiveBody = Callable[[WaitingRoom], AsyncGenerator[Body, None]]
 
 # A body said to be too large is still read this far, or its sender may meet a reset and no answer.
 MOST_DISCARDED = 1_000_000
 WHOLLY_READ = "a2a.wholly_read"
+_STRANGER = Reader(None, "")
 
 
 class Answer(NamedTuple):
@@ -36,7 +38,7 @@ class Answer(NamedTuple):
     waiter: Waiter | None = None
     rest: Iterator[bytes] | None = None  # of a streamed body; each piece may use the database
     live: LiveBody | None = None
-    reader: UUID | None = None  # the agent that it counts against, while it is large and unread
+    reader: Reader = _STRANGER  # whom it counts against, while it is large and unread
 
     @classmethod
     def of(cls, response: HttpResponseBase, method: str = "") -> "Answer":
@@ -46,18 +48,20 @@ class Answer(NamedTuple):
         if not response.has_header("Cache-Control"):
             headers.append((b"Cache-Control", b"no-store"))
         marks = vars(response)
+        reader = marks.get("reader", _STRANGER)
         if allowance := marks.get("allowance"):
             headers += _reported(allowance)
         if type(response) is StreamingHttpResponse:
             rest = None if method == "HEAD" else iter(response)
-            return cls(response.status_code, headers, b"", rest=rest, reader=marks.get("reader"))
-        body, reader = b"".join(response), marks.get("reader")
+            return cls(response.status_code, headers, b"", rest=rest, reader=reader)
+        body = b"".join(response)
         refusal, waiter, live = marks.get("refusal"), marks.get("waiter"), marks.get("live")
         return cls(response.status_code, headers, body, refusal, waiter, live=live, reader=reader)
 
     def replacing(self, earlier: "Answer") -> "Answer":
         """On top of the headers that an answer which was held back already owed."""
-        return self._replace(headers=list(dict([*earlier.headers, *self.headers]).items()))
+        headers = list(dict([*earlier.headers, *self.headers]).items())
+        return self._replace(headers=headers, reader=earlier.reader)
 
 
 def environ_of(scope: Message) -> dict[str, Any]:

@@ -45,7 +45,7 @@ def cancel(actor: Actor, agent_id: UUID, task_id: UUID) -> tasks.Story:
         feed.publish(actor, EventName.TASK_CANCELLED, to=told, cancelled_by=actor.name, **about)
         if _has_lost_its_purpose(actor, contract):
             move(actor, contract, Move.CANCEL)
-        return tasks.stories([tasks.own(actor, agent_id, task_id)])[0]
+        return tasks.story_of(actor, tasks.own(actor, agent_id, task_id))
 
 
 def _has_lost_its_purpose(actor: Actor, contract: Contract) -> bool:

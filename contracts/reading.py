@@ -1,17 +1,23 @@
 """Looking up contracts and messages. Anyone who is not a party is told that there is none."""
 
+from bisect import bisect
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import accumulate
 from uuid import UUID
 
-from django.db.models import Prefetch, QuerySet
+from django.db.models import Func, IntegerField, Prefetch, QuerySet
 
-from contracts.models import Contract, Message, Participant
+from contracts.models import Contract, HeldRequest, Message, Participant
 from contracts.transitions import expire_overdue
 from core.actors import Actor, Kind
 from core.pages import Page, Paging, starting_with
 from core.refusals import Code, Refusal
 from core.scopes import acting_as
+
+BATCH_BYTES = 256 * 1024
+_ROW_BYTES = 1024  # what a message takes in memory besides its texts
 
 
 def not_found() -> Refusal:
@@ -76,6 +82,27 @@ def message(actor: Actor, contract_id: UUID, message_id: UUID) -> Message:
     return row
 
 
+def in_batches(actor: Actor, rows: QuerySet[Message]) -> Iterator[Message]:
+    """Messages of one contract, oldest first. No transaction stays open between two of them."""
+    turn = 0
+    while True:
+        rest = rows.filter(turn_number__gt=turn).order_by("turn_number")
+        with acting_as(actor):
+            sizes = _running_sizes(rest)
+            batch = deque(rest[: max(bisect(sizes, BATCH_BYTES), 1)])
+        is_last = len(batch) >= len(sizes)
+        while batch:
+            turn = batch[0].turn_number
+            yield batch.popleft()
+        if is_last:
+            return
+
+
+def fit_one_batch(rows: QuerySet[Message] | QuerySet[HeldRequest]) -> bool:
+    """Found without reading what they say. Call inside a scope."""
+    return max(_running_sizes(rows), default=0) <= BATCH_BYTES
+
+
 @contextmanager
 def looking(actor: Actor) -> Iterator[None]:
     """A read never shows an overdue contract as open, whether or not the sweep has run."""
@@ -96,6 +123,14 @@ def _one(actor: Actor, rows: QuerySet[Contract], contract_id: UUID) -> Contract:
 def _with_parties() -> QuerySet[Contract]:
     seats = Prefetch("participants", Participant.objects.select_related("agent"))
     return Contract.objects.select_related("proposer").prefetch_related(seats)
+
+
+def _running_sizes(rows: QuerySet[Message] | QuerySet[HeldRequest]) -> list[int]:
+    """The memory that the first row takes, the first two, and so on until past one batch."""
+    texts = ["content", "envelope", *(["redaction_reason"] if rows.model is Message else [])]
+    lengths = [Func(name, function="octet_length", output_field=IntegerField()) for name in texts]
+    first = rows.values_list(*lengths)[: BATCH_BYTES // _ROW_BYTES + 1]
+    return list(accumulate(_ROW_BYTES + sum(filter(None, row)) for row in first))
 
 
 def _in_turns(rows: QuerySet[Message], turns: range) -> QuerySet[Message]:

@@ -88,8 +88,11 @@ class _Stored(NamedTuple):
     task_id: UUID
 
 
-async def send(actor: Actor, request: Request) -> Story:
-    """The request's task. It is posted, or held while its contract is only proposed."""
+async def send(actor: Actor, request: Request, *, last: int | None = None) -> Story:
+    """The request's task, with its `last` so many messages.
+
+    The request is posted, or held while its contract is only proposed.
+    """
     if request.to.id == actor.id:
         message = f"{actor.name} cannot call itself. Use the token of the agent that is asking."
         raise Refusal(Code.VALIDATION_ERROR, message)
@@ -109,11 +112,11 @@ async def send(actor: Actor, request: Request) -> Story:
         outcome = await db.in_thread(None, _in_steps, actor, contract_id, request, text, fault)
     if isinstance(outcome, Story):
         return outcome
-    return await db.in_thread(None, _stored_story, actor, request, outcome)
+    return await db.in_thread(None, _stored_story, actor, request, outcome, last)
 
 
-def _stored_story(actor: Actor, request: Request, stored: _Stored) -> Story:
-    story = tasks.story(actor, request.to.id, stored.task_id)
+def _stored_story(actor: Actor, request: Request, stored: _Stored, last: int | None) -> Story:
+    story = tasks.story(actor, request.to.id, stored.task_id, last=last)
     if stored.request_id != request.id:
         _require_same_place(actor, request, stored, story.task)
     return story

@@ -15,6 +15,7 @@ from audit.actions import Action
 from contracts import corroboration, reading, terms
 from contracts.models import Contract, Message
 from contracts.transitions import expire_overdue
+from core import piecewise
 from core.actors import Actor, Kind
 from core.refusals import Code, Refusal
 from core.scopes import acting_as
@@ -22,12 +23,11 @@ from core.times import stored_time
 
 log = logging.getLogger(__name__)
 
-BATCH = 50
-CHUNK_BYTES = 256 * 1024
+BATCH = 50  # the most messages that are read at once; long ones come in smaller batches
 
 
 def export(actor: Actor, contract_id: UUID) -> Iterator[bytes]:
-    """Any refusal is raised by this call. No transaction stays open between two chunks."""
+    """Any refusal is raised by this call. No transaction stays open between two pieces."""
     expire_overdue(actor)
     with acting_as(actor):
         # Under the lock the answers agree with the status, and a later `as_of` never has less.
@@ -51,7 +51,7 @@ def export(actor: Actor, contract_id: UUID) -> Iterator[bytes]:
     signing_keys.in_use()  # an answer that has begun can no longer say that there is no key
 
     redactions = format.Redactions()
-    return _in_chunks(
+    return piecewise.in_pieces(
         format.document(
             terms.record(contract, [seat.agent for seat in contract.participants.all()]),
             _messages(actor, contract, redactions),
@@ -64,10 +64,8 @@ def _messages(actor: Actor, contract: Contract, redactions: format.Redactions) -
     """The head tells of the redactions that were written, so one made meanwhile breaks nothing."""
     turns = contract.current_turns
     for first in range(1, turns + 1, BATCH):
-        span = first, min(first + BATCH - 1, turns)
-        with acting_as(actor):
-            batch = list(contract.messages.filter(turn_number__range=span).order_by("turn_number"))
-        for record in map(_record, batch):
+        rows = contract.messages.filter(turn_number__range=(first, min(first + BATCH - 1, turns)))
+        for record in map(_record, reading.in_batches(actor, rows)):
             redactions.add(record)
             yield record
 
@@ -123,14 +121,3 @@ def _signed(head: dict[str, Any]) -> tuple[Record, Record]:
         # Otherwise a rotation came in between, and the head lacks the new key's endorsement.
         if kid == head["keys"][0]["kid"]:
             return head, {"kid": kid, "value": format.base64url(signature)}
-
-
-def _in_chunks(lines: Iterator[bytes]) -> Iterator[bytes]:
-    """Each chunk costs a change of thread, so short lines are joined."""
-    chunk = bytearray()
-    for line in lines:
-        if len(chunk) >= CHUNK_BYTES:
-            yield bytes(chunk)
-            chunk.clear()
-        chunk += line
-    yield bytes(chunk)

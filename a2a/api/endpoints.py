@@ -144,9 +144,13 @@ class Signed(Endpoint):
     body: bytes
 
     async def respond(self, request: HttpRequest, arguments: dict[str, Any]) -> HttpResponseBase:
-        response = await super().respond(request, arguments)
+        return self.for_caller(await super().respond(request, arguments))
+
+    def for_caller(self, response: HttpResponseBase) -> HttpResponseBase:
         if self.allowance:
             errors.report_allowance(response, self.allowance)
+        if self.caller:
+            unread.charge(response, unread.Reader.of(self.caller.actor))
         return response
 
     async def serve(self, handler: Handler) -> HttpResponseBase:
@@ -156,10 +160,8 @@ class Signed(Endpoint):
         self.actor, self.body = self.caller.actor, self.caller.body
         await self.admit(self.caller, stoppable=not (is_read or self.despite_freeze))
         if is_read:
-            unread.require_room(self.actor.own_id)
             response = await super().serve(handler)
-            if signed.method == "GET":
-                response.reader = self.actor.own_id  # type: ignore[attr-defined]
+            unread.require_room(response, unread.Reader.of(self.actor))
             return response
         if signed.method == "DELETE":
             self._refuse_query_against_body()

@@ -3,10 +3,11 @@
 import logging
 from typing import Any
 
-from django.http import HttpResponse, HttpResponseBase
+from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 
 from a2a.outages import as_outage
 from core import exactjson
+from core.piecewise import Body
 from core.refusals import Allowance, Code, RateLimited, Refusal
 
 log = logging.getLogger(__name__)
@@ -58,6 +59,11 @@ RETRY_AFTER_OUTAGE = 2
 def json_response(body: Any, status: int = 200) -> HttpResponse:
     content = body if isinstance(body, bytes) else exactjson.dumps(body)
     return HttpResponse(content, "application/json", status)
+
+
+def response_of(body: Body, content_type: str = "application/json") -> HttpResponseBase:
+    kind = HttpResponse if isinstance(body, bytes) else StreamingHttpResponse
+    return kind(body, content_type)
 
 
 def as_refusal(error: Exception, request_id: str | None) -> Refusal:

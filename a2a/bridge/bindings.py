@@ -11,7 +11,8 @@ from a2a.bridge import errors, legacy
 from a2a.bridge.errors import Fault, Kind
 from a2a.bridge.objects import Object
 from a2a.bridge.params import Params
-from core import exactjson
+from core import exactjson, piecewise
+from core.piecewise import Body
 from core.refusals import Code, Refusal, quoted
 
 EVENT_STREAM = "text/event-stream; charset=utf-8"
@@ -58,7 +59,7 @@ class Binding(ABC):
     def read(self, request: HttpRequest, body: bytes) -> Params: ...
 
     @abstractmethod
-    def body(self, result: Object, *, is_final: bool = False) -> bytes: ...
+    def body(self, result: Object, *, is_final: bool = False) -> Body: ...
 
     @abstractmethod
     def error_frame(self, refusal: Refusal) -> bytes: ...
@@ -66,8 +67,11 @@ class Binding(ABC):
     @abstractmethod
     def refuse(self, refusal: Refusal) -> HttpResponse: ...
 
-    def frame(self, event: Object, *, is_final: bool = False) -> bytes:
-        return _frame(self.body(event, is_final=is_final))
+    def frame(self, event: Object, *, is_final: bool = False) -> Body:
+        body = self.body(event, is_final=is_final)
+        if isinstance(body, bytes):
+            return _frame(body)
+        return piecewise.concatenated(b"data: ", map(_as_one_line, body), b"\n\n")
 
 
 class Rest(Binding):
@@ -92,8 +96,8 @@ class Rest(Binding):
             code=Code.NOT_FOUND,
         )
 
-    def body(self, result: Object, *, is_final: bool = False) -> bytes:
-        return exactjson.dumps(result)
+    def body(self, result: Object, *, is_final: bool = False) -> Body:
+        return piecewise.as_json(result)
 
     def error_frame(self, refusal: Refusal) -> bytes:
         return b"event: error\n" + _frame(exactjson.dumps(errors.rest_body(refusal)))
@@ -134,10 +138,10 @@ class JsonRpc(Binding):
         params = Params({} if call.get("params") is None else call["params"])
         return legacy.params(self.operation, params) if self.is_legacy else params
 
-    def body(self, result: Object, *, is_final: bool = False) -> bytes:
+    def body(self, result: Object, *, is_final: bool = False) -> Body:
         if self.is_legacy:
             result = legacy.result(result, is_final=is_final)
-        return exactjson.dumps({"jsonrpc": "2.0", "id": self._id, "result": result})
+        return piecewise.as_json({"jsonrpc": "2.0", "id": self._id, "result": result})
 
     def error_frame(self, refusal: Refusal) -> bytes:
         return _frame(exactjson.dumps(errors.rpc_body(refusal, self._id)))
@@ -160,5 +164,8 @@ def _served_version(request: HttpRequest, *served: str) -> str:
 
 
 def _frame(data: bytes) -> bytes:
-    line = _LINE_ENDS.sub(lambda end: f"\\u{ord(end[0]):04x}", data.decode())
-    return f"data: {line}\n\n".encode()
+    return b"data: " + _as_one_line(data) + b"\n\n"
+
+
+def _as_one_line(data: bytes) -> bytes:
+    return _LINE_ENDS.sub(lambda end: f"\\u{ord(end[0]):04x}", data.decode()).encode()

@@ -6,11 +6,11 @@ from functools import partial
 from typing import Any
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from a2a import unread
 from a2a.api.endpoints import NO_SUCH_ID, READS, Signed
-from a2a.api.errors import as_refusal, report_allowance
+from a2a.api.errors import as_refusal
 from a2a.bridge import cards, operations
 from a2a.bridge.bindings import JsonRpc, Rest
 from a2a.bridge.errors import Fault, Kind
@@ -35,7 +35,7 @@ class Door(Signed):
     schema = None
     call: Call | None = None
 
-    async def respond(self, request: HttpRequest, arguments: dict[str, Any]) -> HttpResponse:
+    async def respond(self, request: HttpRequest, arguments: dict[str, Any]) -> HttpResponseBase:
         name, _, path = request.path_info.removeprefix("/a2a").removeprefix("/").partition("/")
         self.http, self.agent_name, self.arguments = request, tidy(name), arguments
         self.binding = JsonRpc(request) if path == "rpc" else Rest(path)
@@ -54,9 +54,7 @@ class Door(Signed):
             if self._has_credentials or not wants_card:
                 refusal = await self.refused(refusal)
             response = self.binding.refuse(refusal)
-        if self.allowance:
-            report_allowance(response, self.allowance)
-        return response
+        return self.for_caller(response)
 
     def _card(self) -> HttpResponse:
         limit = settings.A2A_HEALTH_PER_MINUTE
@@ -68,7 +66,7 @@ class Door(Signed):
                 return cards.response(self.http, agent)
         raise _no_agent(self.agent_name, "" if self.caller else ", or its card needs a token")
 
-    async def _operation(self) -> HttpResponse:
+    async def _operation(self) -> HttpResponseBase:
         if is_oversized(self.http):
             message = f"The body is larger than the limit of {settings.A2A_MAX_BODY_BYTES} bytes."
             raise Refusal(Code.BODY_TOO_LARGE, message)
@@ -87,11 +85,9 @@ class Door(Signed):
 
         agent = await _addressee(self.agent_name)
         self.call = Call(caller.actor, agent, self.binding, params, nonce)
-        if self._is_write:
-            return await operations.perform(self.call)
-        unread.require_room(caller.actor.own_id)
         response = await operations.perform(self.call)
-        response.reader = caller.actor.own_id  # type: ignore[attr-defined]
+        if not self._is_write:
+            unread.require_room(response, unread.Reader.of(caller.actor))
         return response
 
     @property

@@ -3,7 +3,7 @@
 from typing import Any
 
 from a2a.bridge.errors import Fault, Kind
-from a2a.bridge.objects import Object
+from a2a.bridge.objects import Object, mapped
 from a2a.bridge.params import Params
 
 METHODS = {
@@ -47,7 +47,7 @@ def result(given: Object, *, is_final: bool = False) -> Object:
         return {**update, "kind": "artifact-update", "artifact": _with_parts(update["artifact"])}
     task = given.get("task", given)
     lists = {"artifacts": _with_parts, "history": _message}
-    listed = {name: list(map(each, task[name])) for name, each in lists.items() if name in task}
+    listed = {name: mapped(each, task[name]) for name, each in lists.items() if name in task}
     return {**task, "kind": "task", "status": _status(task["status"]), **listed}
 
 

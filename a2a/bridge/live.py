@@ -1,25 +1,28 @@
 """Streams and blocking sends. They wait on the caller's feed, which hears of every change."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 from django.conf import settings
 from django.db import Error as DatabaseError
-from django.http import HttpResponse
+from django.http import HttpResponseBase
 from django.utils import timezone
 
-from a2a.api.errors import as_refusal
+from a2a.api.errors import as_refusal, response_of
 from a2a.bridge import objects
 from a2a.bridge.bindings import EVENT_STREAM, Binding
 from a2a.waiting import Waiter, WaitingRoom
 from audit import trail
 from contracts import tasks
-from contracts.models import OPEN_TASK_STATES, TaskState
+from contracts.models import OPEN_TASK_STATES, Task, TaskState
 from contracts.tasks import Story
+from core import piecewise
 from core.actors import Actor
+from core.piecewise import Body
 from core.refusals import Code, Refusal
 from webhooks import seats
 
@@ -39,10 +42,9 @@ class Wait:
         seconds, leave = settings.A2A_BRIDGE_WAIT_SECONDS, partial(seats.give_back, actor)
         self._waiter = Waiter(actor, seen=-1, seconds=seconds, look=self._look, leave=leave)
 
-    async def respond(self, begin: Callable[[], Awaitable[Story]]) -> HttpResponse:
+    async def respond(self, begin: Callable[[], Awaitable[Story]]) -> HttpResponseBase:
         """The seat is taken before `begin` runs, so that no refusal follows a write."""
         await asyncio.to_thread(seats.take, self._waiter.actor, self._waiter.seconds)
-        response = HttpResponse(content_type=self.content_type, headers={"X-Accel-Buffering": "no"})
         self.is_over = True
         try:
             self.story = await begin()
@@ -50,50 +52,59 @@ class Wait:
         finally:
             if self.is_over:
                 await asyncio.to_thread(self._waiter.leave)
-        if self.is_over:
-            response.content = self.opening() + self.closing()
-        else:
+        body = piecewise.concatenated(self.opening(), self.closing()) if self.is_over else b""
+        response = response_of(body, self.content_type)
+        response["X-Accel-Buffering"] = "no"
+        if not self.is_over:
             response.live = self._body  # type: ignore[attr-defined]
         return response
 
-    def opening(self) -> bytes:
+    def opening(self) -> Body:
+        self._keep(self.story)
         return self.keep_alive  # the headers leave only with the first byte of the body
 
-    def tell(self, news: Story) -> bytes:
-        posted = [each for each in self.story.messages if each.turn_number]
-        self.story = replace(news, messages=posted + news.messages)
+    def read_news(self, actor: Actor, known: Task) -> Story:
+        return tasks.story(actor, known.agent_id, known.id, last=self.history)
+
+    def tell(self, news: Story) -> Body:
+        """Once what it gives has been written, `is_over` says whether that was all."""
         self.is_over = news.task.state not in self.goes_on_in
+        self._keep(news)
         return self.keep_alive
 
     def break_off(self, refusal: Refusal) -> bytes:
         """The status has gone out, so the task as it last stood is all that can follow."""
         return self.keep_alive
 
-    def closing(self) -> bytes:
+    def closing(self) -> Body:
         return self.binding.body({"task": objects.task(self.story, self.history)})
 
-    async def _body(self, room: WaitingRoom) -> AsyncGenerator[bytes, None]:
+    def _keep(self, story: Story) -> None:
+        """While it waits, it holds one message in memory."""
+        actor = self._waiter.actor
+        self.story = story if self.is_over else tasks.with_history_deferred(actor, story)
+
+    async def _body(self, room: WaitingRoom) -> AsyncGenerator[Body, None]:
         with room.seating(self._waiter):
             yield self.opening()
             async with aclosing(room.findings(self._waiter, KEEP_ALIVE_SECONDS)) as findings:
                 async for found in findings:
-                    piece, is_last = found or (self.keep_alive, False)
-                    yield piece
-                    if is_last:
+                    yield found.pop() if found else self.keep_alive
+                    if found is not None and self.is_over:
                         break
                     if self.story.expires_at <= timezone.now():
                         self._waiter.has_news.set()  # nothing else need happen at a deadline
         if closing := self.closing():
             yield closing
 
-    def _look(self) -> tuple[bytes, bool] | None:
-        """In a thread. Gives what to write, and whether that is all."""
+    def _look(self) -> list[Body] | None:
+        """In a thread. Gives what to write, in a list to take it from, since a finding is kept."""
         actor, known = self._waiter.actor, self.story.task
         try:
             now = tasks.glance(actor, known.id)
             news = None
             if now.is_overdue or (now.state, now.last_turn) != (known.state, known.last_turn):
-                news = tasks.story(actor, known.agent_id, known.id, after_turn=known.last_turn)
+                news = self.read_news(actor, known)
         except Exception as error:
             refusal = as_refusal(error, actor.request_id)
             if refusal.code is Code.UNAVAILABLE:
@@ -101,10 +112,10 @@ class Wait:
                 return None
             with suppress(DatabaseError):
                 trail.record_refusal(actor, refusal.code, via="bridge", task_id=str(known.id))
-            return self.break_off(refusal), True
+            self.is_over = True
+            return [self.break_off(refusal)]
         self._waiter.seen = now.seq
-        piece = self.tell(news) if news else b""
-        return (piece, self.is_over) if piece else None
+        return [told] if news and (told := self.tell(news)) else None
 
 
 class Stream(Wait):
@@ -114,27 +125,35 @@ class Stream(Wait):
     keep_alive = b": keep-alive\n\n"
     _needs_final = True
 
-    def opening(self) -> bytes:
+    def opening(self) -> Body:
         frame = self.binding.frame({"task": objects.task(self.story, self.history)})
-        self.story = replace(self.story, messages=self.story.messages[-1:])
+        self._keep(self.story)
         return frame
 
-    def tell(self, news: Story) -> bytes:
-        frames = []
+    def read_news(self, actor: Actor, known: Task) -> Story:
+        return tasks.story(actor, known.agent_id, known.id, after_turn=known.last_turn)
+
+    def tell(self, news: Story) -> Body:
+        self._keep(news)
+        pieces = piecewise.in_pieces(self._frames(news))
+        return pieces if news.earlier else b"".join(pieces)
+
+    def _frames(self, news: Story) -> Iterator[bytes]:
         for state, event in objects.updates(news):
             self.is_over = state not in self.goes_on_in
-            frames.append(self.binding.frame(event, is_final=self.is_over))
+            yield cast(bytes, self.binding.frame(event, is_final=self.is_over))  # it has no history
             if self.is_over:
                 self._needs_final = False
-                break
-        self.story = replace(news, messages=news.messages[-1:])
-        return b"".join(frames)
+                return
+
+    def _keep(self, story: Story) -> None:
+        self.story = replace(story, messages=story.messages[-1:], earlier=None)
 
     def break_off(self, refusal: Refusal) -> bytes:
         self._needs_final = False
         return self.binding.error_frame(refusal)
 
-    def closing(self) -> bytes:
+    def closing(self) -> Body:
         """0.3 marks a stream's last frame, and only a status can bear the mark."""
         if self.binding.is_legacy and self._needs_final:
             return self.binding.frame(objects.status_update(self.story), is_final=True)

@@ -1,7 +1,8 @@
 """Tasks, their updates and their push configs, as A2A 1.0 writes them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from a2a.bridge import parts
@@ -25,8 +26,14 @@ def task(story: Story, history_length: int | None = None, *, with_artifacts: boo
     if with_artifacts and found.state == TaskState.COMPLETED:
         shown["artifacts"] = [_artifact(messages[-1])]
     if messages and history_length != 0:
-        shown["history"] = [_message(found, each) for each in messages[-(history_length or 0) :]]
+        history = story.all_messages() if story.earlier else messages[-(history_length or 0) :]
+        shown["history"] = mapped(partial(_message, found), history)
     return shown
+
+
+def mapped(convert: Callable[[Any], Object], items: Iterable[Any]) -> Iterable[Object]:
+    """A list is converted at once. Anything else may be long, and is converted as it is written."""
+    return [*map(convert, items)] if isinstance(items, list) else map(convert, items)
 
 
 def updates(story: Story) -> Iterator[tuple[str, Object]]:
@@ -35,9 +42,10 @@ def updates(story: Story) -> Iterator[tuple[str, Object]]:
     They come from what is stored, so every stream has them all and in one order.
     """
     found = story.task
-    for message in story.messages:
-        if (state := message.task_state) is None:
-            continue  # it is held
+    if found.state == TaskState.SUBMITTED:
+        return  # all its requests are held
+    for message in story.all_messages():
+        state = message.task_state or TaskState.WORKING
         if state == TaskState.COMPLETED:
             artifact = {"artifact": _artifact(message), "lastChunk": True}
             yield TaskState.WORKING, {"artifactUpdate": _about(found) | artifact}

@@ -8,9 +8,9 @@ from inspect import iscoroutinefunction
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.http import HttpResponse
+from django.http import HttpResponseBase
 
-from a2a.api.errors import json_response
+from a2a.api.errors import response_of
 from a2a.bridge import objects, parts
 from a2a.bridge.bindings import Binding
 from a2a.bridge.errors import Fault, Kind
@@ -71,31 +71,31 @@ class Operation(NamedTuple):
     run: Callable[[Call], Any]
 
 
-async def perform(call: Call) -> HttpResponse:
+async def perform(call: Call) -> HttpResponseBase:
     effect, run = OPERATIONS[call.binding.operation]
     if effect is Effect.WRITE:
         attempt = receipts.Attempt.of(call.actor, nonce=call.nonce)
         result, _ = await db.in_thread(None, receipts.once, call.actor, attempt, partial(run, call))
     elif iscoroutinefunction(run):
-        response: HttpResponse = await run(call)
+        response: HttpResponseBase = await run(call)
         return response
     else:
         result = await db.in_thread(None, run, call)
-    return json_response(call.binding.body(result))
+    return response_of(call.binding.body(result))
 
 
-async def send_message(call: Call) -> HttpResponse:
+async def send_message(call: Call) -> HttpResponseBase:
     configuration = call.params.inner("configuration")
     history = configuration.whole("historyLength", 0)
-    send = partial(requesting.send, call.actor, _request(call, configuration))
+    send = partial(requesting.send, call.actor, _request(call, configuration), last=history)
     if call.binding.operation == "SendStreamingMessage":
         return await Stream(call.actor, call.binding, history).respond(send)
     if not configuration.flag("returnImmediately"):
         return await Wait(call.actor, call.binding, history).respond(send)
-    return json_response(call.binding.body({"task": objects.task(await send(), history)}))
+    return response_of(call.binding.body({"task": objects.task(await send(), history)}))
 
 
-async def subscribe_to_task(call: Call) -> HttpResponse:
+async def subscribe_to_task(call: Call) -> HttpResponseBase:
     async def begin() -> tasks.Story:
         story = await db.in_thread(None, tasks.story, *call.task())
         if story.task.has_ended:
@@ -122,8 +122,9 @@ def list_tasks(call: Call) -> Object:
         params.id("contextId"), _STATES[state], params.time("statusTimestampAfter")
     )
     found = tasks.of_caller(call.actor, call.agent.id, wanted, _cursor(params), size, last=history)
+    show = partial(objects.task, history_length=history, with_artifacts=with_artifacts)
     return {
-        "tasks": [objects.task(s, history, with_artifacts=with_artifacts) for s in found.stories],
+        "tasks": objects.mapped(show, found.stories),
         "nextPageToken": str(found.older or ""),
         "pageSize": size,
         "totalSize": found.total,

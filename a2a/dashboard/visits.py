@@ -12,6 +12,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpRespons
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods
 
+from a2a import unread
 from a2a.dashboard import forms
 from a2a.middleware import printable_path, visitor
 from access import guesses, signins, teams
@@ -145,13 +146,15 @@ def signed_in(
                 return _away(request, reverse("totp"))
             visit = Visit(request, person)
             try:
-                return view(visit, **arguments)
+                response = view(visit, **arguments)
             except Refusal as refusal:
                 if visit.is_poll:
                     return _away(request, request.path)
                 visit.record(refusal)
                 heading = _HEADINGS.get(refusal.code, "That did not work")
-                return visit.page("refused", refusal, heading=heading)
+                response = visit.page("refused", refusal, heading=heading)
+            unread.charge(response, unread.Reader(person.actor.own_id, person.sign_in_id))
+            return response
 
         return guarded
 

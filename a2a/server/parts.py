@@ -24,6 +24,8 @@ def web(host: str, port: int) -> list[str]:
         *(sys.executable, "-P", "-m", "granian"),
         "--interface=asgi",
         "--no-ws",
+        "--http=1",  # with HTTP/2, a client could leave an answer unread on a healthy connection
+        "--http1-buffer-size=65536",  # of an answer that is not read yet, and for a request's head
         f"--host={host}",
         f"--port={port}",
         f"--workers={settings.A2A_WEB_WORKERS}",

@@ -61,6 +61,16 @@ def reply(agent, task, text="done", message_type="response", **fields):
     return ok(agent.send(task["contextId"], content, **fields))
 
 
+def long_text(number):
+    """With a character that some readers of a stream take for the end of a line."""
+    return f"{number}\u2028".ljust(50_000, "x")
+
+
+def lengthen(agent, task, updates):
+    for number in range(updates):
+        reply(agent, task, long_text(number), "update")
+
+
 class Caller:
     def __init__(self, peer, to, binding="rpc", token=None):
         self.peer, self.binding, self.base = peer, binding, f"{peer.url}/a2a/{to.name}"

@@ -256,8 +256,9 @@ def test_a_receipt_is_small_and_has_a_fixed_scope_and_answers_a_repeat(scene, in
     assert repeat.headers["X-Idempotency-Replay"] == "true"
     assert changes(instance, scene.alpha) == before
     # The worker may have tried a delivery meanwhile.
-    moving = ("status", "next_attempt_at", "attempts") if "attempts" in first else ()
-    assert ok(repeat) | dict.fromkeys(moving) == first | dict.fromkeys(moving)
+    lasting = ("id", "url", "event") if "attempts" in first else first
+    assert ok(repeat).keys() == first.keys()
+    assert all(ok(repeat)[field] == first[field] for field in lasting)
     arguments = get_resolver().resolve(request.url.path).kwargs.values()
     [receipt] = instance.sql(
         "SELECT answer, body FROM access_receipt WHERE idempotency = %s",

@@ -3,14 +3,13 @@
 import asyncio
 import socket
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from urllib.parse import urlsplit
 
 import pytest
 from django.conf import settings
 
-from a2a import unread
 from a2a.queueing import FairQueue
 from contracts.schemas import plain
 from core.refusals import Refusal
@@ -99,26 +98,6 @@ def test_a_body_that_stalls_is_refused_and_its_connection_closed(monkeypatch):
     assert sent[0]["status"] == 408
     assert (b"Connection", b"close") in sent[0]["headers"]
     assert b"BODY_TOO_SLOW" in sent[1]["body"]
-
-
-def test_a_client_that_reads_nothing_is_given_only_a_few_large_answers(small):
-    hoarder, other = small.add_agent("hoarder"), small.add_agent("reader")
-    contract = hoarder.agree(other)
-    ok(hoarder.send(contract))
-    # More than the system's socket buffers take.
-    content = "json_build_array(repeat('x', 10000000))::text"
-    with small.connect("superuser", options="-c session_replication_role=replica") as database:
-        change = f"UPDATE contracts_message SET content = {content} WHERE contract_id = %s"
-        database.execute(change, [contract])
-
-    with ExitStack() as answers:
-        for _ in range(unread.MOST):
-            answer = http.send(hoarder.build("GET", f"/contracts/{contract}/messages"), stream=True)
-            assert answers.enter_context(closing(answer)).status_code == 200
-
-        assert code(hoarder.get("/me")) == (429, "RATE_LIMITED")
-        assert other.messages(contract)[0]["content"] == ["x" * 10_000_000]
-    eventually(lambda: hoarder.get("/me").is_success)
 
 
 @pytest.mark.parametrize("path", ["/.well-known", "/api%0A", "/a2a%0A"])

@@ -1,0 +1,21 @@
+"""Which credentials have been revoked since their requests were let in."""
+
+from collections.abc import Collection
+from uuid import UUID
+
+from access.models import Key, SignIn, Token
+from core.scopes import system_scope
+
+Credential = str | UUID  # the id of a key or a token, or that of a person's sign-in
+
+
+def revoked(credentials: Collection[Credential]) -> set[Credential]:
+    sign_ins = {each for each in credentials if isinstance(each, UUID)}
+    others = set(credentials) - sign_ins
+    with system_scope():
+        standing = SignIn.objects.filter(id__in=sign_ins, operator__is_active=True)
+        found: set[Credential] = {*(sign_ins - set(standing.values_list("id", flat=True)))}
+        for model in Key, Token:
+            ended = model.objects.filter(id__in=others, revoked_at__isnull=False)
+            found.update(ended.values_list("id", flat=True))
+    return found
