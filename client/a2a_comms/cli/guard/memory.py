@@ -70,7 +70,9 @@ def get(policy_file: Path) -> None:
 
 
 @memory.command("list")
-@click.option("--trust", type=Word(["trusted", "untrusted", "quarantined"]), help="Only these.")
+@click.option(
+    "--trust", type=Word(["trusted", "untrusted", "sensitive", "quarantined"]), help="Only these."
+)
 @policy_option
 @pass_session
 def list_(session: Session, trust: str | None, policy_file: Path) -> None:

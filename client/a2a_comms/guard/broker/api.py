@@ -74,11 +74,12 @@ def spend(caller: Caller, allowance: str) -> None:
         raise Refuse(429, f"limit.{allowance}", message, retry_after=wait)
 
 
-def shown(verdict: Verdict) -> Body:
+def shown(caller: Caller, verdict: Verdict) -> Body:
     body = {"verdict": verdict.outcome, "rule": verdict.rule, "reason": verdict.reason}
     if verdict.request:
         body["request"] = verdict.request
-    if verdict.grant and verdict.outcome == Outcome.ASK:
+    # A grant is for where the path's links lead, which a sandbox must not learn by asking.
+    if verdict.grant and verdict.outcome == Outcome.ASK and not caller.profile.is_sandboxed:
         body["grant"] = str(verdict.grant.path)
     return body
 
@@ -91,14 +92,14 @@ def _decide(caller: Caller, body: Body) -> Body:
         kinds = ", ".join(Kind)
         raise Refuse(400, "call.malformed", f"Paths are text, and 'kind' is one of: {kinds}.")
     body |= {**lists, "kind": Kind(body["kind"])}
-    return shown(judging.judge(caller, Call(**body)))
+    return shown(caller, judging.judge(caller, Call(**body)))
 
 
 def _access(caller: Caller, body: Body) -> Body:
     if (mode := body.get("mode", "read")) not in ("read", "write"):
         raise Refuse(400, "call.malformed", "'mode' is read or write.")
     call = Call(Kind(mode), paths=(body["path"],))
-    return shown(judging.judge(caller, call, why=body.get("why", "")[:500]))
+    return shown(caller, judging.judge(caller, call, why=body.get("why", "")[:500]))
 
 
 DECIDE = Endpoint(

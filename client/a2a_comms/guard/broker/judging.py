@@ -5,7 +5,8 @@ from typing import Any
 
 from a2a_comms import public_addresses, safe_text
 from a2a_comms.guard.broker.callers import Caller
-from a2a_comms.guard.checks.calls import Call, Outcome, Verdict, deny
+from a2a_comms.guard.checks import legs
+from a2a_comms.guard.checks.calls import Call, Kind, Outcome, Verdict, deny
 from a2a_comms.guard.checks.decision import decide
 from a2a_comms.guard.checks.escalation import DENY_WEIGHT
 from a2a_comms.guard.checks.network import AddressCheck
@@ -39,6 +40,12 @@ def preview(
 ) -> Verdict:
     """The verdict on a call without paths, with nothing done about it."""
     return decide(call, caller.broker.policy, caller.standing(), is_public)
+
+
+def supervision(caller: Caller) -> Verdict | None:
+    """Why each of the session's replies needs its owner's yes, if it does."""
+    standing = caller.standing()
+    return next(legs.verdicts(Call(Kind.REPLY), caller.profile, standing, standing.legs), None)
 
 
 def enact(

@@ -47,6 +47,9 @@ def propose(caller: Caller, body: api.Body) -> api.Body:
         sessions = _possibly_behind(caller)
         is_exposed = is_peer or any("A" in each.legs for each in sessions)
         trust = Trust.UNTRUSTED if is_exposed else Trust.TRUSTED
+        is_sensitive = _is_supervised(caller) or any("B" in each.legs for each in sessions)
+        if is_exposed and is_sensitive and store == SHARED:
+            trust = Trust.SENSITIVE
         origin = (
             "peer" if is_peer else "operator",
             Trust.QUARANTINED if any(each.escalated for each in sessions) else trust,
@@ -64,9 +67,10 @@ def fetch(caller: Caller, body: api.Body) -> api.Body:
     broker, access = caller.broker, caller.profile.memory
     _require_access(caller, access != "none", "read")
     store = Store(broker.database, broker.log)
-    visible = (
-        store.for_the_owner() if access == PRIVATE else store.shared_with(sorted(caller.peers))
-    )
+    if access == PRIVATE:
+        visible = store.for_the_owner()
+    else:
+        visible = store.shared_with(sorted(caller.peers), is_supervised=_is_supervised(caller))
     given = []
     room = MOST_CHARACTERS - len(safe_text.as_json({"warning": WARNING, "entries": []}))
     for entry in map(Entry.shown, visible):
@@ -117,8 +121,13 @@ def _possibly_behind(caller: Caller) -> list[Session]:
 
 
 def _legs_of(shown: list[dict[str, Any]]) -> str:
-    untrusted = any(each["provenance"]["trust"] != Trust.TRUSTED for each in shown)
-    return "A" * untrusted + "B" * any(each["store"] == PRIVATE for each in shown)
+    trusts = {each["provenance"]["trust"] for each in shown}
+    is_sensitive = Trust.SENSITIVE in trusts or any(each["store"] == PRIVATE for each in shown)
+    return "A" * bool(trusts - {Trust.TRUSTED}) + "B" * is_sensitive
+
+
+def _is_supervised(caller: Caller) -> bool:
+    return judging.supervision(caller) is not None
 
 
 def _faces_peers(caller: Caller) -> bool:

@@ -19,6 +19,8 @@ _PAGE = 100
 class Trust(StrEnum):
     TRUSTED = "trusted"
     UNTRUSTED = "untrusted"
+    #: Untrusted, and written by a session that may have read private data.
+    SENSITIVE = "sensitive"
     QUARANTINED = "quarantined"
 
 
@@ -84,9 +86,11 @@ class Store:
     def for_the_owner(self) -> Iterator[Entry]:
         return self._where("trust != 'quarantined'")
 
-    def shared_with(self, peers: list[str]) -> Iterator[Entry]:
-        condition = "store = 'shared' AND (trust = 'trusted' OR trust = 'untrusted' AND peers = ?)"
-        return self._where(condition, json.dumps(peers))
+    def shared_with(self, peers: list[str], *, is_supervised: bool) -> Iterator[Entry]:
+        condition = """store = 'shared' AND (
+            trust = 'trusted' OR peers = ? AND (trust = 'untrusted' OR trust = 'sensitive' AND ?)
+        )"""
+        return self._where(condition, json.dumps(peers), is_supervised)
 
     def promote(self, entry: Entry, by: str) -> Entry:
         promoted = entry._replace(trust=Trust.TRUSTED, promoted_at=now(), promoted_by=by)

@@ -10,6 +10,7 @@ from a2a_comms.guard.checks.screen import made_visible
 from a2a_comms.guard.policy import bootstrap
 from a2a_comms.guard.state.log import timestamp
 from a2a_comms.guard.state.messages import Stage, Stored
+from a2a_comms.guard.state.requests import Request, Status
 from a2a_comms.models import Contract
 
 _MOST_REQUESTS = 10
@@ -41,14 +42,19 @@ def briefing(caller: Caller, agent: str, contract: Contract, message: Stored) ->
         "notes": [
             *(message.notes or ()),
             *(
-                f"Request {each.id} ({each.rule}{f', {each.path}' if each.path else ''}): "
-                f"{judging.outcome_of(caller, each)}"
+                f"Request {each.id} ({_subject(each)}): {judging.outcome_of(caller, each)}"
                 for each in requests
                 if not each.rule.startswith("contract.")
             ),
         ],
         "warning": bootstrap.WARNING,
     }
+
+
+def _subject(request: Request) -> str:
+    """A request's path has had its links followed, so it is told only once it is granted."""
+    is_granted = request.path and request.status in (Status.APPROVED, Status.USED)
+    return f"{request.rule}, {request.path}" if is_granted else request.rule
 
 
 def _shown(message: Stored) -> Any:

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from a2a_comms import safe_text
-from a2a_comms.guard.broker import runs, wiring
+from a2a_comms.guard.broker import judging, runs, wiring
 from a2a_comms.guard.broker.answering import inbox, outputs, toolless
 from a2a_comms.guard.broker.answering.briefing import briefing
 from a2a_comms.guard.broker.answering.platform import Platform
@@ -40,6 +40,9 @@ def compose(platform: Platform, caller: Caller, contract: Contract, message: Sto
     kept = {name: value for name, value in output.items() if name in ("reply", "close")}
     if not kept:
         return broker.messages.change(message, stage=Stage.DONE)
+    # The reply may be cleared in a later session, which knows nothing of this one's grants.
+    if supervision := judging.supervision(caller):
+        verdicts.append(supervision[:3])
     kept["verdicts"] = verdicts
     return broker.messages.change(message, stage=Stage.COMPOSED, output=kept, request=None)
 

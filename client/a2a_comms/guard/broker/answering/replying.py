@@ -123,7 +123,7 @@ def _joined(verdicts: list[Verdict]) -> Verdict:
     if verdict.outcome != Outcome.ASK:
         return verdict
     reasons = [each.reason for each in verdicts if each.outcome == Outcome.ASK]
-    return verdict._replace(reason=" ".join(reasons))
+    return verdict._replace(reason=" ".join(dict.fromkeys(reasons)))
 
 
 def _summary(message: Stored, output: dict[str, Any]) -> str:
