@@ -241,6 +241,17 @@ def test_a_key_with_unread_pages_is_refused_only_long_answers(web, alpha, beta):
     eventually(lambda: alpha.get(path).is_success, SOON)
 
 
+@pytest.mark.parametrize("path", [f"{API}/openapi.json", "/static/django_htmx/htmx-2.js"])
+def test_a_strangers_large_answer_comes_whole_and_leaves_its_connection_in_use(web, path):
+    with httpx.Client(trust_env=False, headers={"X-Forwarded-For": new_address()}) as client:
+        answers = [client.request(method, web.url + path) for method in ("GET", "HEAD", "GET")]
+
+    assert [each.status_code for each in answers] == [200] * 3
+    assert len(answers[0].content) > unread.SMALL_BYTES
+    assert answers[0].content == answers[2].content
+    assert len({each.extensions["network_stream"] for each in answers}) == 1
+
+
 def test_http_2_is_not_spoken_since_its_clients_could_stall_unseen(web):
     with socket.create_connection(("127.0.0.1", httpx.URL(web.url).port), 60) as client:
         client.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
