@@ -7,7 +7,7 @@ import pytest
 
 from a2a_comms.guard.policy.places import Grant
 from tests.client.support import in_terminal
-from tests.guard.support import OBEDIENT, PRELUDE, PYTHON, Talk
+from tests.guard.support import OBEDIENT, PRELUDE, PYTHON, Talk, needs_sandbox
 from tests.support.instance import eventually
 
 OPERATOR = '[profiles.operator]\nsandbox = "off"\ntools = "full"\n'
@@ -176,6 +176,7 @@ class TestPaths:
             assert "through a link or overlaps a protected path" in a2a("guard", "run", "true").err
         assert guard.logged("run.started") == []
 
+    @needs_sandbox
     def test_run_asks_in_its_terminal_and_starts_again(self, guard, report):
         guard.write("[profiles.peer]")
         script = PRELUDE.replace("sys.stdin.read()", "''") + READER.format(path=str(report))

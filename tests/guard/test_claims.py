@@ -9,7 +9,7 @@ from a2a_comms import guard as package
 from a2a_comms.guard.claims import checking, facts, kinds
 from a2a_comms.guard.state import playgrounds
 from tests.guard.hooked import OPERATOR
-from tests.guard.support import OBEDIENT, Talk
+from tests.guard.support import OBEDIENT, Talk, needs_sandbox
 from tests.support.instance import eventually
 
 POLICY = f"""
@@ -36,6 +36,7 @@ def results(caller, *claims):
     return [each.result for each in checking.check_all(caller, claims, "")]
 
 
+@needs_sandbox
 def test_each_kind_is_held_against_the_facts(guard):
     caller, _ = at_work(guard)
     now, digest = datetime.now(UTC), hashlib.sha256(b"one\ntwo").hexdigest()
@@ -54,6 +55,7 @@ def test_each_kind_is_held_against_the_facts(guard):
     assert set(results(caller, *(true | change for true, change in pairs))) == {"false"}
 
 
+@needs_sandbox
 def test_a_claim_is_no_way_to_look_outside(guard, tmp_path):
     caller, playground = at_work(guard)
     (tmp_path / "outside").write_text("x")

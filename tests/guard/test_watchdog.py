@@ -110,7 +110,7 @@ def test_no_handler_starts_until_the_change_is_accepted(watched, a2a, connect, a
     assert "a2a guard accept" in a2a("guard", "run", "--", "true").err
     done = a2a("guard", "accept", "SOUL.md")
     assert (done.code, done.out.splitlines()[-2:]) == (0, ["-Be kind.", "+Be merry."])
-    assert talk.reply_to(waiting)["content"] == {"text": "Be merry."}
+    assert talk.reply_to(waiting)["content"] == {"text": "Be merry.\n\n"}
 
 
 def test_the_last_accepted_policy_holds_across_a_restart(watched, a2a):
