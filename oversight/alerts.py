@@ -107,9 +107,9 @@ def _switch(actor: Actor, start: datetime) -> list[Concern]:
 def _outage(outage: Outage, now: datetime) -> Concern:
     store, began = outage.get_store_display(), _spelled(outage.began_at)
     if outage.store == Outage.Store.REDIS and outage.last_seen_at > now - OUTAGE_OVER:
-        text = f"{store} stopped answering at {began}. Agents' requests are refused without it."
+        text = f"{store} became unavailable at {began}. Agents' requests are refused without it."
         return Concern(Kind.OUTAGE, f"{outage.id} began", text, "/", outage.began_at)
-    text = f"{store} did not answer from {began} to {_spelled(outage.last_seen_at)}."
+    text = f"{store} was unavailable from {began} to {_spelled(outage.last_seen_at)}."
     return Concern(Kind.OUTAGE, f"{outage.id} ended", text, "/", outage.last_seen_at)
 
 

@@ -21,7 +21,7 @@ from contracts import approvals, capacity
 from contracts.models import OPEN, Contract
 from core import disk, redis
 from core.actors import Actor
-from core.refusals import Code
+from core.refusals import Code, SetupError
 from core.scopes import acting_as
 from oversight import activity
 from oversight.activity import Refusals
@@ -101,8 +101,8 @@ def _watched(actor: Actor) -> dict[UUID, Agent]:
 
 def _outage() -> Iterator[Concern]:
     try:
-        redis.client().ping()
-    except RedisError:
+        redis.check()
+    except (RedisError, SetupError):
         text = "Redis is not answering. Agents' requests are refused."
         yield Concern(Kind.OUTAGE, "redis", text, "/")
 

@@ -18,6 +18,7 @@ from django.db import connection
 from redis import RedisError
 
 from core import db, jobs, redis
+from core.refusals import SetupError
 from oversight import alerts
 from oversight.models import Outage
 
@@ -42,7 +43,7 @@ class Store:
             self.ask()
             # A store that hangs may answer in the end, long after requests have given up.
             is_down = time.monotonic() - started > settings.A2A_ANSWER_SECONDS
-        except (DatabaseError, RedisError):
+        except (DatabaseError, RedisError, SetupError):
             is_down = True
         if is_down:
             self.note(self.current[0] if self.current else asked_at, time.time())
@@ -66,7 +67,7 @@ class Monitor:
         self._stopping = Event()
         self._thread = Thread(target=self._run, name="monitor", daemon=True)
         self._postgresql = Store(Outage.Store.POSTGRESQL, _ask_postgresql)
-        self._redis = Store(Outage.Store.REDIS, lambda: redis.client().ping())
+        self._redis = Store(Outage.Store.REDIS, redis.check)
         self._alert_at = 0.0
 
     def start(self) -> None:
@@ -107,4 +108,6 @@ class Monitor:
 
 def _ask_postgresql() -> None:
     with connection.cursor() as cursor:
-        cursor.execute("SELECT 1")
+        cursor.execute("SHOW transaction_read_only")
+        if cursor.fetchone()[0] == "on":
+            raise DatabaseError("PostgreSQL is read-only.")

@@ -52,7 +52,7 @@ def add(webhook: Webhook, alerts: list[Alert]) -> bool:
 
 
 def to_send(delivery_id: UUID, data: Mapping[str, Any]) -> dict[str, Any] | None:
-    """What its operator may still see of a post. If that is nothing, the post is dropped."""
+    """What its operator may still see of a post. If that is nothing, the post is given up."""
     with system_scope():
         operator = Operator.objects.filter(webhooks__delivery=delivery_id, is_active=True).first()
         if operator is None:
@@ -65,7 +65,8 @@ def to_send(delivery_id: UUID, data: Mapping[str, Any]) -> dict[str, Any] | None
             if not about or operator.is_admin or own.intersection(about):
                 allowed.append(alert)
         if not allowed:
-            Delivery.objects.filter(id=delivery_id).delete()
+            post = Delivery.objects.filter(id=delivery_id)
+            post.update(status=Delivery.Status.FAILED, next_attempt_at=None)
     return _data(allowed) if allowed else None
 
 

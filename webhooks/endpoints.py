@@ -142,7 +142,7 @@ def switch_off(
             reason=reason,
         )
     # This comes after publishing, which waits for any send that is still adding a delivery. It
-    # cannot deadlock, because only the holder of a webhook's lock ever waits for its deliveries.
+    # cannot deadlock, because whoever holds a delivery but not its webhook waits for no feed.
     _give_up_pending(webhook)
 
 

@@ -15,9 +15,7 @@ from tests.support.instance import SETTINGS, Instance, eventually, has_ended
 from tests.support.receiver import Receiver
 
 WORKER = "--pool=threads"
-MONITORS = (
-    "SELECT count(*) FROM pg_stat_activity WHERE query = 'SELECT 1' AND usename = 'a2a_server'"
-)
+MONITORS = "SELECT count(*) FROM pg_stat_activity WHERE query = 'SHOW transaction_read_only'"
 
 
 @pytest.fixture(scope="module")
@@ -72,14 +70,14 @@ def test_alerts_go_out_from_a_worker_that_starts_while_redis_is_down(own, told):
     with no_restarts(own):
         end(own.child(WORKER)), end(own.child("redis.sock"))
         with another_worker(own):
-            wait_for(told, "Redis stopped answering at")
+            wait_for(told, "Redis became unavailable at")
             own.output_of("freeze", "--reason", "with no Redis")
             wait_for(told, "turned the kill switch on: with no Redis")
             eventually(
                 lambda: not own.sql("SELECT FROM webhooks_delivery WHERE status = 'pending'")
             )
 
-    wait_for(told, "Redis did not answer from")
+    wait_for(told, "Redis was unavailable from")
     assert len(told()) == 3
 
 
@@ -104,7 +102,9 @@ def test_an_outage_of_postgresql_is_told_once_with_its_times(own, told, workers)
     (outage,) = own.sql("SELECT * FROM oversight_outage")
     assert before < outage["began_at"] < still_down
     (text,) = told()
-    assert text.startswith(f"PostgreSQL did not answer from {outage['began_at']:%Y-%m-%d %H:%M:%S}")
+    assert text.startswith(
+        f"PostgreSQL was unavailable from {outage['began_at']:%Y-%m-%d %H:%M:%S}"
+    )
 
 
 def test_a_planned_stop_is_no_outage(own, told):
@@ -113,5 +113,5 @@ def test_a_planned_stop_is_no_outage(own, told):
     own.sql("INSERT INTO oversight_outage VALUES (DEFAULT, 'redis', now(), now())")
 
     # This one shows that the new worker has looked.
-    wait_for(told, "Redis did not answer")
+    wait_for(told, "Redis was unavailable")
     assert len(own.sql("SELECT * FROM oversight_outage")) == 1
