@@ -32,5 +32,5 @@ class Migration(migrations.Migration):
                 ("last_seen_at", models.DateTimeField()),
             ],
         ),
-        migrations.RunSQL([QUEUED_ALERTS, RETIRED_AGENTS_APPROVALS]),
+        migrations.RunSQL([QUEUED_ALERTS, RETIRED_AGENTS_APPROVALS], migrations.RunSQL.noop),
     ]

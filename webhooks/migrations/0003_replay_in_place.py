@@ -54,5 +54,5 @@ class Migration(migrations.Migration):
             models.PositiveIntegerField(default=0, db_default=0),
         ),
         migrations.AddField("delivery", "leased_until", models.DateTimeField(null=True)),
-        migrations.RunSQL([LAST_ATTEMPTS, SKIPPED_EVENTS]),
+        migrations.RunSQL([LAST_ATTEMPTS, SKIPPED_EVENTS], migrations.RunSQL.noop),
     ]
