@@ -181,6 +181,11 @@ def test_without_room_for_the_input_it_still_gives_the_key(a2a, pair, active, sc
     assert len(a2a("messages", active).rows) == 1
 
 
+def test_a_rotation_that_is_already_saved_is_not_offered_again(a2a, pair):
+    with patch("a2a_comms.cli.session.Session.show", side_effect=KeyboardInterrupt):
+        assert a2a("rotate-keys").err == "Error: Interrupted. It went through.\n"
+
+
 def test_ask_says_how_far_it_got(a2a, pair, beta):
     with cut_short(times=1):
         result = a2a("ask", beta.name, "Ready?")

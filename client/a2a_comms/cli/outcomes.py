@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from a2a_comms import calls
+from a2a_comms import calls, profiles
 from a2a_comms.cli import repeating
 from a2a_comms.cli.session import Session
 from a2a_comms.errors import BadResponse, Refused, Unreachable
@@ -32,10 +32,7 @@ class Report(NamedTuple):
         )
 
 
-def after(
-    error: BaseException,
-    session: Session,
-) -> Report | None:
+def after(error: BaseException, session: Session) -> Report | None:
     """None if the error says it all."""
     if not isinstance(error, KeyboardInterrupt | OSError | Unreachable | BadResponse | Refused):
         return None
@@ -51,6 +48,9 @@ def after(
         return Report(outcome, advice) if is_interrupt else None
 
     key = repeating.idempotency_key(writes[-1])
+    profile = writes[-1].settings.profile
+    if profile and not key and not profiles.load().get(profile.name).pending_rotation:
+        return Report(outcome, _FACT[outcome])  # the new key is saved, so a repeat would rotate it
     try:
         line = repeating.command(session, writes[-1])
     except OSError as fault:
