@@ -21,7 +21,7 @@ from redis import RedisError
 from a2a.middleware import ENDPOINT
 from a2a.monitoring.requests import BUCKETS, TOTALS
 from a2a.outages import POSTGRESQL, REDIS
-from core import redis
+from core import db, redis
 from core.refusals import Code
 from oversight import gauges
 
@@ -42,7 +42,7 @@ def view(request: HttpRequest) -> HttpResponse:
 class _Platform(Collector):
     def collect(self) -> Iterator[Metric]:
         """What a store that is down would have told is left out."""
-        stores = Gauge("a2a_store_up", "Whether the store answered.", labels=["store"])
+        stores = Gauge("a2a_store_up", "Whether the store took a write.", labels=["store"])
         for store, metrics in ((REDIS, _of_requests()), (POSTGRESQL, _of_work())):
             try:
                 yield from metrics
@@ -53,6 +53,7 @@ class _Platform(Collector):
 
 
 def _of_requests() -> Iterator[Metric]:
+    redis.client().eval(*redis.PROBE)
     totals: dict[str, dict[tuple[str, ...], float]] = defaultdict(dict)
     for field, text in cast(dict[bytes, bytes], redis.client().hgetall(TOTALS)).items():
         kind, *labels = field.decode().split()
@@ -76,6 +77,7 @@ def _of_requests() -> Iterator[Metric]:
 
 
 def _of_work() -> Iterator[Metric]:
+    db.call("try_write")
     now = gauges.read()
     yield Gauge("a2a_kill_switch_on", "Whether the kill switch is on.", now.is_frozen)
     yield Gauge("a2a_open_contracts", "Contracts proposed or active.", now.open_contracts)

@@ -49,6 +49,10 @@ def unready_part(node):
     return get(node, "ready").json().get("part")
 
 
+def metrics(node):
+    return http.get(f"{node.url}/metrics", headers={"Authorization": f"Bearer {TOKEN}"}).text
+
+
 def failed_checks(node):
     checks = json.loads(node.server("doctor", "--json").stdout)["checks"]
     return {each["check"]: each["detail"] for each in checks if each["result"] == "failed"}
@@ -104,8 +108,7 @@ def test_after_a_redis_failover_everything_moves_to_the_new_primary(served):
     # So have the web process's and the worker's subscriptions, and the counting of requests.
     eventually(lambda: all(count for _, count in new.pubsub_numsub("a2a:feed:", "a2a:webhooks")))
     eventually(lambda: new.exists("a2a:metrics"))
-    metrics = http.get(f"{node.url}/metrics", headers={"Authorization": f"Bearer {TOKEN}"})
-    assert 'a2a_requests_total{endpoint="Messages"' in metrics.text
+    assert 'a2a_requests_total{endpoint="Messages"' in metrics(node)
     assert not old.pubsub_channels("a2a:*")
 
 
@@ -125,6 +128,7 @@ def test_a_redis_that_answers_but_serves_no_request_is_noticed(served, spoil, me
         assert current.ping()
         assert code(served.alpha.get("/me")) == (503, "UNAVAILABLE")
         assert unready_part(served.node) == "redis"
+        assert 'a2a_store_up{store="redis"} 0' in metrics(served.node)
         assert cause in failed_checks(served.node)["redis"]
     finally:
         current.execute_command(*mend.split())
@@ -179,6 +183,7 @@ def test_a_read_only_postgresql_is_noticed_and_still_serves_reads(served):
         assert (code(refused), refused.json()["part"]) == ((503, "UNAVAILABLE"), "postgresql")
         assert "read-only" in get(served.node, "ready").json()["error"]
         assert failed_checks(served.node)["writing"] == "PostgreSQL is read-only."
+        assert 'a2a_store_up{store="postgresql"} 0' in metrics(served.node)
         command = served.node.server("team", "add", "late")
         assert (command.returncode, command.stderr[:24]) == (3, "PostgreSQL is read-only.")
         ok(served.alpha.get("/contracts"))

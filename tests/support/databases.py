@@ -5,6 +5,8 @@ from types import SimpleNamespace
 
 import psycopg
 
+from a2a.server import stores
+from a2a.server.children import Children
 from tests.support.instance import unique
 
 _DEFINITIONS = """
@@ -34,6 +36,14 @@ def empty_database(instance):
         yield SimpleNamespace(**urls, owner=owner)
     finally:
         instance.sql(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@contextmanager
+def database_alone(instance):
+    """Runs only a stopped instance's PostgreSQL, so that no worker changes a row meanwhile."""
+    with instance.data.claimed(), Children(instance.data) as children:
+        stores.start_postgresql(instance.data, children)
+        yield instance.data.database_url("superuser")
 
 
 def rows_of(url, query, *parameters):

@@ -1,10 +1,18 @@
-"""A later release, for tests of upgrading: this one, with more migrations."""
+"""Other releases, for tests of upgrading: earlier ones from git, and a made-up later one."""
 
 import shutil
+import subprocess
+import sys
+import venv
 
+import pytest
 from django.conf import settings
 from django.db.migrations.loader import MigrationLoader
 
+from tests.support.instance import Instance
+from tests.support.tools import _kept, output_of
+
+RELEASED = "636be6232958c27ba52d85dbc84fbfe8cf0a7d6e"
 MIGRATION = """
 from django.db import migrations, models
 
@@ -46,3 +54,45 @@ def later_release(folder, last_statement=None):
         (folder / app / f"migrations/{number}_later.py").write_text(text)
         last = [*last, (app, f"{number}_later")]
     return {"PYTHONPATH": str(folder)}
+
+
+def source_of(commit):
+    """A folder with the files of one of this repository's commits."""
+    git = ["git", "-C", settings.BASE_DIR]
+    if not (shutil.which("git") and (settings.BASE_DIR / ".git").exists()):
+        pytest.skip(f"This needs git and a clone of the repository, to get commit {commit[:7]}")
+    found = subprocess.run([*git, "cat-file", "-e", commit], capture_output=True, text=True)
+    if found.returncode:
+        cause = found.stderr.strip() or "if it is shallow, run: git fetch --unshallow"
+        pytest.skip(f"This clone does not give commit {commit[:7]}: {cause}")
+
+    def fetch(folder):
+        output_of(*git, "archive", f"--output={folder}/files.tar", commit)
+        output_of("tar", "-xf", "files.tar", cwd=folder)
+        (folder / "files.tar").unlink()
+
+    return _kept(f"source-{commit[:12]}", fetch)
+
+
+def released_python():
+    """The Python of an environment that has the release and its locked versions, and no more."""
+    source = source_of(RELEASED)
+
+    def fetch(folder):
+        venv.create(folder, symlinks=True)
+        pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python", "install"]
+        output_of(*pip, "--no-deps", "--no-compile", "-r", source / "requirements/runtime.txt")
+        output_of(*pip, "--no-deps", "--no-build-isolation", source)
+
+    name = f"release-{RELEASED[:12]}-{sys.implementation.cache_tag}"
+    return str(_kept(name, fetch) / "bin/python")
+
+
+class Released(Instance):
+    """An instance that runs the released commit."""
+
+    takes_shortcuts = False
+
+    @staticmethod
+    def command(*arguments):
+        return [released_python(), "-P", "-m", "a2a.server", *arguments]

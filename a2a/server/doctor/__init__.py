@@ -1,4 +1,4 @@
-"""`a2a-server doctor`: what is wrong with an instance, and how to mend it. It changes nothing."""
+"""`a2a-server doctor`: what is wrong with an instance, and how to mend it. It changes no data."""
 
 import sys
 from collections.abc import Iterator
