@@ -78,7 +78,7 @@ def _require_newest_tables() -> None:
     if left := executor.migration_plan(executor.loader.graph.leaf_nodes()):
         raise SetupError(
             f"That would leave {left[0][0]} unapplied, and the rules fit only the newest tables. "
-            "Nothing was changed. Migrate every app at once, or restore a backup to go back."
+            "Nothing was changed. Migrate every app at once."
         )
     if difference := schema.first_difference(rules.OWNER):
         raise SetupError(

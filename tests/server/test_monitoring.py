@@ -126,7 +126,7 @@ def test_a_store_that_is_down_is_reported_beside_what_the_other_knows(watched):
 
 
 def test_the_scheduler_reports_a_fault_as_json(tmp_path):
-    settings = {"A2A_LOG_FORMAT": "json", "A2A_ALERT_SECONDS": "1"}  # and no Redis runs
+    settings = {"A2A_LOG_FORMAT": "json", "A2A_SWEEP_SECONDS": "1"}  # and no Redis runs
     environment = Instance(tmp_path, settings).environment
 
     with subprocess.Popen(parts.SCHEDULER, env=environment, stderr=subprocess.PIPE) as scheduler:

@@ -244,7 +244,7 @@ def guard_folder(release, made):
 
 def guard_state(machine):
     commands = [["log"], ["memory", "list"], ["requests"], ["requests", "--grants"]]
-    return [machine.json("guard", *words) for words in commands]
+    return [machine.json("guard", *words)["data"] for words in commands]
 
 
 def records(release, made):

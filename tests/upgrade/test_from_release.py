@@ -275,10 +275,10 @@ def test_a_join_link_of_the_release_gives_a_key(made, upgraded, tmp_path):
 
 def test_todays_guard_opens_the_folder_and_goes_on_answering(made, upgraded):
     machine = Machine(sys.executable, made.guarded.home)
-    assert all(each["data"] for each in made.guard_said)
+    assert all(made.guard_said)
     assert holds(filling.guard_state(machine), made.guard_said)
     machine.run("guard", "verify", "files")
-    request = made.guard_said[2]["data"][0]["id"]
+    request = made.guard_said[2][0]["id"]
 
     with machine.start("guard", "serve"):
         machine.run("guard", "approve", request)

@@ -189,7 +189,7 @@ def test_migrating_one_app_never_leaves_the_tables_without_rules(served, tmp_pat
 
     assert (partly.returncode, backwards.returncode, needless.returncode) == (1, 1, 0)
     assert "Migrate every app at once" in partly.stderr
-    assert "leave oversight.0001_initial unapplied" in backwards.stderr
+    assert "To go back, restore a backup" in backwards.stderr
     assert definitions(served.urls.superuser) == before
 
 

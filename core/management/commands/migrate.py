@@ -45,6 +45,11 @@ class Command(migrate.Command):
     def migration_progress_callback(
         self, action: str, migration: Any = None, fake: bool = False
     ) -> None:
+        if action == "unapply_start":
+            raise SetupError(
+                f"{migration} cannot be taken back, since the rules fit only the newest tables. "
+                "Nothing was changed. To go back, restore a backup."
+            )
         self._running = migration
         migrating.after_step(action)
         super().migration_progress_callback(action, migration, fake)
