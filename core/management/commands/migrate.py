@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 from django.core.management.commands import migrate
-from django.db import DatabaseError, OperationalError
+from django.db import DatabaseError
 
 from core import migrating, rules, schema
 from core.refusals import SetupError
@@ -35,7 +35,7 @@ class Command(migrate.Command):
         try:
             super().handle(*args, **options)
         except DatabaseError as error:
-            if isinstance(error, OperationalError) or self._running is None:
+            if self._running is None:
                 raise
             cause = str(error).partition("\n")[0]
             raise SetupError(
