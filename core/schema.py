@@ -67,9 +67,9 @@ def refuse_foreign_database(alias: str) -> None:
 def require_known(alias: str) -> None:
     """Raises unless the database is empty, or as this release or an earlier one leaves it."""
     refuse_foreign_database(alias)
-    if unknown := unknown_migrations(applied := applied_migrations(alias)):
+    if (applied := applied_migrations(alias)) > known_migrations():
         raise UnknownSchema(
-            f"A newer release has migrated this database (to {unknown[0]}).",
+            f"A newer release has migrated this database (to {unknown_migrations(applied)[0]}).",
             "Run that release, or restore a backup from before the upgrade.",
         )
     if difference := first_difference(alias):
@@ -86,6 +86,8 @@ def require_known(alias: str) -> None:
 
 def first_difference(alias: str) -> str | None:
     """How the tables fall short of the applied migrations. An operator may have added to them."""
+    if unknown := unknown_migrations(applied_migrations(alias)):
+        return f"it has the migration {unknown[0]}"
     connection = connections[alias]
     loader = MigrationLoader(connection)
     try:

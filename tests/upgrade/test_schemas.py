@@ -141,3 +141,21 @@ def test_a_released_database_is_backed_up_and_migrated_while_released_nodes_serv
         assert acknowledged <= stored
         assert all(each.json()["data"] for each in answers if each.status_code == 200)
         assert len(today.json_of("agent", "list")["data"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "refusal"),
+    [
+        ("SELECT", "A newer release has migrated"),
+        ("DELETE FROM django_migrations WHERE app = 'oversight'", "matches no release"),
+    ],
+)
+def test_an_unknown_migration_is_a_newer_releases_only_on_top_of_all_of_ours(
+    instance, change, refusal
+):
+    with transaction.atomic(using=rules.OWNER), connections[rules.OWNER].cursor() as cursor:
+        cursor.execute("INSERT INTO django_migrations VALUES (0, 'audit', '0002_other', now())")
+        cursor.execute(change)
+        with pytest.raises(schema.UnknownSchema, match=f"{refusal}.*audit.0002_other"):
+            schema.require_known(rules.OWNER)
+        transaction.set_rollback(True, using=rules.OWNER)
