@@ -1,11 +1,10 @@
-"""What the launcher looks after while the platform runs: the logs, old backups and the disk."""
+"""What the launcher looks after while the platform runs: the logs and the disk."""
 
 import time
 
 from django.conf import settings
 
 from a2a.server import logs
-from a2a.server.backups import automatic
 from a2a.server.children import tell
 from core import disk
 
@@ -18,7 +17,6 @@ class Upkeep:
 
     def __call__(self) -> None:
         logs.rotate(settings.A2A_DATA_FOLDER.logs, settings.A2A_LOG_MEGABYTES * disk.MEGABYTE)
-        automatic.remove_old(settings.A2A_DATA_FOLDER.backups)
         free = disk.free_megabytes_if_low()
         if free is not None and time.monotonic() >= self._warn_at:
             self._warn_at = time.monotonic() + WARN_AGAIN_SECONDS

@@ -1,8 +1,6 @@
 """What keeps an instance in good order: its logs, its disk, its key, and the doctor."""
 
 import json
-import os
-import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
@@ -70,22 +68,6 @@ def test_three_older_logs_are_kept(tmp_path):
         "web.log.2": "third",
         "web.log.3": "second",
     }
-
-
-def test_only_automatic_backups_are_removed_and_only_after_30_days(own):
-    ages = {
-        "mine": 400,
-        "before-migration-0006.a2abackup": 29,
-        "before-migration-0005.a2abackup": 31,
-    }
-    own.data.backups.mkdir(mode=0o700)
-    for name, days in ages.items():
-        (file := own.data.backups / name).touch()
-        os.utime(file, (time.time() - days * 86_400,) * 2)
-
-    eventually(lambda: not file.exists())
-
-    assert {each.name for each in own.data.backups.iterdir()} == ages.keys() - {file.name}
 
 
 def test_free_space_is_told_only_when_it_is_low():

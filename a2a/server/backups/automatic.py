@@ -2,8 +2,6 @@
 
 import secrets
 import sys
-import time
-from contextlib import suppress
 from pathlib import Path
 
 from django.conf import settings
@@ -13,7 +11,6 @@ from core import rules, schema
 from core.refusals import SetupError
 
 KEPT = 3
-KEPT_DAYS = 30
 _STEM = "before-migration-"
 
 
@@ -37,14 +34,6 @@ def take_if_migrating() -> None:
     by_age = sorted(folder.backups.glob(f"{_STEM}*"), key=lambda each: each.stat().st_mtime)
     for old in by_age[:-KEPT]:
         old.unlink()
-
-
-def remove_old(folder: Path) -> None:
-    """They hold what was redacted since, and their passphrase lies beside them."""
-    for path in folder.glob(f"{_STEM}*"):
-        with suppress(OSError):
-            if time.time() - path.stat().st_mtime > KEPT_DAYS * 86_400:
-                path.unlink()
 
 
 def passphrase_of(path: Path) -> str | None:
