@@ -19,7 +19,7 @@ from core.refusals import SetupError
 
 DOWNLOADED_POSTGRESQL = 17
 OLDEST_REDIS = 6
-OLDEST_CADDY = (2, 6)
+OLDEST_CADDY = (2, 7)
 # Where packages put PostgreSQL without putting it on PATH.
 _POSTGRESQL_FOLDERS = (
     "usr/lib/postgresql/*/bin",

@@ -5,11 +5,15 @@ import re
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 from threading import Event
+from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import pytest
+from django.conf import settings
 
 from a2a.server import https, programs
 from a2a.server.folder import DataFolder
@@ -179,6 +183,29 @@ class TestComposesCaddy:
             assert next(lines) == "first"
             arrived.set()
             assert list(lines) == ["then"]
+
+    def test_a_request_is_passed_on_only_when_its_body_is_whole(self, site):
+        """Otherwise a quick answer can overtake Caddy's last read of the body, and is cut short."""
+        heard, site.web.behave = [], answer(200)
+
+        def note(handler):
+            heard.append(handler.path)
+            handler.do_POST()
+
+        plain = socket.create_connection(("127.0.0.1", urlsplit(site.url).port))
+        largest = settings.A2A_MAX_BODY_BYTES
+        with (
+            patch.object(site.web.RequestHandlerClass, "do_PUT", note, create=True),
+            closing(HTTPConnection("localhost")) as slow,
+        ):
+            slow.sock = TLS.wrap_socket(plain, server_hostname="localhost")
+            slow.request("PUT", "/slow", b"x" * (largest - 1), {"Content-Length": largest})
+            for _ in range(3):
+                http.put(f"{site.url}/quick", content=b"x")
+            slow.send(b"x")
+
+            assert slow.getresponse().status == 200
+        assert heard == ["/quick"] * 3 + ["/slow"]
 
     def test_a_request_that_the_server_died_on_is_not_repeated_or_logged(self, site):
         def keep_open(handler):
