@@ -135,6 +135,14 @@ def test_the_printed_command_sends_the_same_text_once(
     assert (list(scratch.iterdir()), Path("made").exists()) == ([], False)
 
 
+def test_the_repeat_of_a_new_webhook_shows_its_secret(a2a, pair, hook):
+    with cut_short() as lost:
+        result = a2a("webhook", "set", *hook)
+
+    assert lost[0].json()["secret"] in paste(result.err)
+    a2a("webhook", "remove", *hook)
+
+
 def test_a_file_that_is_a_pipe_is_saved_too(a2a, pair, connect, beta, active):
     reader, writer = os.pipe()
     os.write(writer, b"a patch\n")

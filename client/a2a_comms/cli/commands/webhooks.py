@@ -3,6 +3,7 @@
 import re
 import time
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import click
 
@@ -18,7 +19,7 @@ from a2a_comms.cli.base import (
 )
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import webhooks as view
-from a2a_comms.errors import A2AError, InvalidInput, NotFound
+from a2a_comms.errors import A2AError, InvalidInput, NotFound, Refused
 from a2a_comms.event_models import Webhook
 
 _STATUSES = ["pending", "delivered", "failed"]
@@ -93,11 +94,18 @@ def set_webhook(
       a2a webhook set --url https://agent.example.com/a2a --events invitation message
     """
     known = next((each for each in session.client.webhooks() if each.url == url.strip()), None)
-    if known and events is None:
-        events = list(known.events)
-    saved = session.client.set_webhook(
-        url, secret=_read_secret(secret), events=events, idempotency_key=idempotency_key
+    save = partial(
+        session.client.set_webhook,
+        url,
+        secret=_read_secret(secret),
+        idempotency_key=idempotency_key,
     )
+    try:
+        saved = save(events=list(known.events) if known and events is None else events)
+    except Refused as refusal:
+        if refusal.code != "IDEMPOTENCY_MISMATCH" or events is not None:
+            raise
+        saved = save(events=None)  # as the first run with this key asked, which made the webhook
     view.show_one(session, saved)
     session.hint("`a2a webhook test` tries it.")
     if known and not known.is_active:
