@@ -25,6 +25,7 @@ _CONFIGURATION = {
     "task_ignore_result": True,
     "task_default_queue": "a2a",
     "broker_connection_retry_on_startup": True,
+    "broker_channel_error_retry": True,  # which is how a Redis that became a replica refuses
     "broker_connection_max_retries": None,
     "worker_enable_remote_control": False,
     "worker_hijack_root_logger": False,

@@ -110,6 +110,7 @@ def test_after_a_redis_failover_everything_moves_to_the_new_primary(served):
     eventually(lambda: new.exists("a2a:metrics"))
     assert 'a2a_requests_total{endpoint="Messages"' in metrics(node)
     assert not old.pubsub_channels("a2a:*")
+    assert "Unrecoverable" not in node.logs()  # Celery's word for an error that ends a worker
 
 
 @pytest.mark.parametrize(
