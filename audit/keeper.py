@@ -2,19 +2,16 @@
 
 import logging
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from threading import Event, Thread
 
 from django.conf import settings
-from django.db import Error as DatabaseError
 from redis import RedisError
 
 from audit import seals, verifying
 from audit.heads import Head
-from core import db, redis
+from core import jobs, redis
 from core.actors import SYSTEM
-from core.refusals import SetupError
 
 log = logging.getLogger(__name__)
 
@@ -44,17 +41,17 @@ class Keeper:
     terminate = stop
 
     def _keep_sealing(self) -> None:
-        _attempt("Sealing", self._seal)
+        jobs.run("Sealing", self._seal)
         while not self._stopping.is_set():
             self._stopping.wait(settings.A2A_SEAL_SECONDS)
-            _attempt("Sealing", self._seal)  # also on the way out
+            jobs.run("Sealing", self._seal)  # also on the way out
 
     def _seal(self) -> None:
         self._remembered = seals.seal_new(self._remembered)
 
     def _keep_verifying(self) -> None:
         while not self._stopping.wait(LOOK_SECONDS):
-            _attempt("Verifying", verify_if_due)
+            jobs.run("Verifying", verify_if_due)
 
 
 def verify_if_due() -> None:
@@ -82,13 +79,3 @@ class _Pace:
         self.worked += stint
         time.sleep(REST * stint)
         self._resumed = time.monotonic()
-
-
-def _attempt(what: str, step: Callable[[], None]) -> None:
-    try:
-        db.drop_dead_connection()
-        step()
-    except (DatabaseError, RedisError, SetupError) as error:
-        log.warning("%s waits: %s", what, " ".join(str(error).split()))
-    except Exception:
-        log.exception("%s failed", what)

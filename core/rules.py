@@ -70,12 +70,6 @@ def are_current() -> bool:
         return False
 
 
-def refuse_newer_schema(alias: str = OWNER) -> None:
-    """Raises if the database is neither up to date nor one that this release can migrate."""
-    if not are_current():
-        schema.require_known(alias)
-
-
 def server_role() -> str:
     with connection.cursor() as cursor:
         cursor.execute("SELECT current_user")

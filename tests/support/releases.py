@@ -10,7 +10,7 @@ from django.conf import settings
 from django.db.migrations.loader import MigrationLoader
 
 from tests.support.instance import Instance
-from tests.support.tools import _kept, output_of
+from tests.support.tools import cached, output_of
 
 RELEASED = "636be6232958c27ba52d85dbc84fbfe8cf0a7d6e"
 MIGRATION = """
@@ -71,7 +71,7 @@ def source_of(commit):
         output_of("tar", "-xf", "files.tar", cwd=folder)
         (folder / "files.tar").unlink()
 
-    return _kept(f"source-{commit[:12]}", fetch)
+    return cached(f"source-{commit[:12]}", fetch)
 
 
 def released_python():
@@ -85,7 +85,7 @@ def released_python():
         output_of(*pip, "--no-deps", "--no-build-isolation", source)
 
     name = f"release-{RELEASED[:12]}-{sys.implementation.cache_tag}"
-    return str(_kept(name, fetch) / "bin/python")
+    return str(cached(name, fetch) / "bin/python")
 
 
 class Released(Instance):

@@ -43,7 +43,7 @@ def wheel(requirement):
         only = ["--no-deps", "--only-binary=:all:"]
         output_of(sys.executable, "-m", "pip", "download", *only, requirement, cwd=folder)
 
-    return next(_kept(requirement, fetch).glob("*.whl"))
+    return next(cached(requirement, fetch).glob("*.whl"))
 
 
 def from_npm(*packages):
@@ -54,7 +54,7 @@ def from_npm(*packages):
         options = ["--ignore-scripts", "--no-audit", "--prefix", folder]
         output_of("npm", "install", *options, *packages, env=environment)
 
-    return _kept("+".join(packages).replace("/", "-"), fetch)
+    return cached("+".join(packages).replace("/", "-"), fetch)
 
 
 def from_debian(*packages):
@@ -79,7 +79,7 @@ def from_debian(*packages):
         for archive in folder.glob("*.deb"):
             output_of("dpkg-deb", "--extract", archive, folder / "files")
 
-    return _kept("+".join(packages), fetch) / "files"
+    return cached("+".join(packages), fetch) / "files"
 
 
 def library_path(unpacked):
@@ -87,7 +87,7 @@ def library_path(unpacked):
     return os.pathsep.join(sorted({str(each.parent) for each in unpacked.glob("**/lib*.so*")}))
 
 
-def _kept(name, fetch) -> Path:
+def cached(name, fetch) -> Path:
     folder = user_cache_path("a2a-comms", ensure_exists=True) / name
     with folder.with_name(f"{name}.lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -26,7 +26,7 @@ def backup(file: Path, passphrase_stdin: bool, replace: bool) -> None:
     if file.exists() and not (replace and file.is_file()):
         raise SetupError(f"{file} exists. Choose another name, or add --replace if it is a file.")
     schema.require_known(rules.OWNER)
-    passphrase, actor = passphrases.choose(passphrase_stdin), shell.person()
+    passphrase, actor = passphrases.choose(passphrase_stdin), shell.actor()
     with stopped_by_signals():
         rows = taking.take(file, passphrase)
     size = file.stat().st_size

@@ -1,9 +1,8 @@
-"""`a2a-server freeze`, `migrate` and `env`"""
+"""`a2a-server freeze` and `env`"""
 
 import click
 from django.conf import settings
 
-from a2a.server import up
 from a2a.server.commands import shell
 from a2a_comms.cli import output, wording
 from access import operators
@@ -24,16 +23,6 @@ def freeze(reason: str) -> None:
     output.note(f"An admin can turn it off at {settings.A2A_PUBLIC_URL}")
     if not operators.has_admin():
         output.note("There is no admin yet. Add one: a2a-server operator add NAME --admin")
-
-
-@click.command(epilog="Example: a2a-server migrate")
-def migrate() -> None:
-    """Bring the database up to date. `up` does this too."""
-    up.migrate()
-    output.say("The database is up to date.")
-    # Not the link itself, since a job's output ends up among the logs.
-    if not operators.has_admin():
-        output.note("There is no admin yet. Get a link for one: a2a-server operator invite --admin")
 
 
 @click.command(epilog="Example: a2a-server env")

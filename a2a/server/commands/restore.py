@@ -33,7 +33,7 @@ def restore(file: Path, passphrase_stdin: bool, check: bool, replace: bool) -> N
             output.say(f"{file} is whole: {backup.rows:,} rows, taken {taken}.")
             return
         with offline.database_alone(backup.manifest.encryption_keys):
-            restoring.restore(shell.person(), backup, replace=replace)
+            restoring.restore(shell.actor(), backup, replace=replace)
     how = "Start it: a2a-server up" if settings.EMBEDDED_POSTGRESQL else "Start the nodes again."
     output.say(f"Restored {backup.rows:,} rows, taken {taken}. {how}")
     output.warn(

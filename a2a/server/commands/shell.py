@@ -9,10 +9,8 @@ from typing import Any
 from uuid import UUID, uuid4
 
 import click
-from django.db import DEFAULT_DB_ALIAS
 
 from a2a_comms.cli import layout, output, wording
-from core import rules
 from core.actors import Actor, Kind
 from core.links import Link
 from core.times import stored_time
@@ -21,12 +19,6 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON a
 
 
 def actor() -> Actor:
-    """For a command that is about to use the tables, which must not be a newer release's."""
-    rules.refuse_newer_schema(DEFAULT_DB_ALIAS)
-    return person()
-
-
-def person() -> Actor:
     """Whoever can run this command can read the data folder, and so is an admin."""
     try:
         name = os.environ.get("SUDO_USER") or getpass.getuser()
