@@ -16,6 +16,7 @@ from tests.support import prepared
 from tests.support.browser import PASSWORD, Browser
 from tests.support.instance import SETTINGS, Instance, unique
 from tests.support.peer import Peer
+from tests.support.receiver import Receiver
 
 hypothesis_settings.register_profile(
     "seeded",
@@ -150,6 +151,14 @@ def admin(new_operator):
 def browser(instance):
     with Browser(instance.url) as opened:
         yield opened
+
+
+@pytest.fixture
+def receiver(instance):
+    """Its webhooks go with it, so that no later test's freeze posts to a closed port."""
+    with Receiver() as running:
+        yield running
+        instance.sql("DELETE FROM webhooks_webhook WHERE url LIKE %s", f"%:{running.port}/%")
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ import pytest
 
 from tests.support.browser import Browser
 from tests.support.instance import unique
-from tests.support.receiver import Receiver
 
 
 @pytest.fixture
@@ -48,10 +47,3 @@ def member(signed_in, operator):
 def own(new_agent, team):
     """An agent of the member's team."""
     return new_agent("own", team=team)
-
-
-@pytest.fixture
-def receiver(instance):
-    with Receiver() as running:
-        yield running
-        instance.sql("DELETE FROM webhooks_webhook WHERE url LIKE %s", f"%:{running.port}/%")

@@ -1,13 +1,6 @@
 import pytest
 
 from tests.support.peer import ok
-from tests.support.receiver import Receiver
-
-
-@pytest.fixture
-def receiver():
-    with Receiver() as running:
-        yield running
 
 
 @pytest.fixture
