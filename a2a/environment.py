@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from psycopg import ProgrammingError
 from psycopg.conninfo import conninfo_to_dict
 
+from a2a_comms import near_misses
 from core.refusals import SetupError
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
@@ -20,9 +21,18 @@ _TIMEOUTS = {
     "keepalives_interval": 5,
     "tcp_user_timeout": 20_000,
 }
+# The settings that have been read, and those that are read elsewhere or only sometimes.
+_known = {"A2A_DATA_DIR", "A2A_CACHE_DIR", "A2A_MIGRATION_DATABASE_URL"}
+
+
+def refuse_near_misses() -> None:
+    """Call once every setting has been read."""
+    if fault := near_misses.in_environment(_known):
+        raise SetupError(fault)
 
 
 def text(name: str) -> str:
+    _known.add(name)
     return os.environ.get(name, "").strip()
 
 

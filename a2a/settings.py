@@ -121,6 +121,8 @@ A2A_LOG_FORMAT = env.text("A2A_LOG_FORMAT").lower() or "text"
 if A2A_LOG_FORMAT not in ("text", "json"):
     raise SetupError(f"A2A_LOG_FORMAT must be text or json, not {A2A_LOG_FORMAT!r}.")
 
+env.refuse_near_misses()
+
 # Django
 
 # In the order in which their rules are installed.

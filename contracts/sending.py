@@ -16,7 +16,7 @@ from contracts.models import MessageType, TaskState
 from contracts.transitions import wrong_state
 from core import async_db, exactjson
 from core.actors import Actor
-from core.forms import parse_uuid
+from core.forms import parse_uuid, refuse_near_miss
 from core.refusals import Code, Refusal
 from webhooks import feed
 
@@ -35,6 +35,9 @@ class Draft(NamedTuple):
     content: str | None = None
     reply_to: UUID | None = None
     task_state: str | None = None
+
+
+_FIELDS = frozenset(Draft._fields)
 
 
 class Sender(NamedTuple):
@@ -122,6 +125,8 @@ async def _schema_of(agent_id: UUID, contract_id: UUID) -> schemas.Schema | None
 
 
 def drafted(fields: Mapping[str, Any]) -> Draft:
+    if not _FIELDS.issuperset(fields):
+        refuse_near_miss(fields, _FIELDS)
     content = fields.get("content")
     if not isinstance(content, dict | list):
         message = 'content must be an object or an array. Put plain text in {"text": ...}.'

@@ -1,7 +1,7 @@
 """Checking input: DRF serializers whose fields never coerce, and whose faults name the field."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
@@ -10,8 +10,9 @@ from uuid import UUID
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
+from a2a_comms import near_misses
 from core.exactjson import Number
-from core.refusals import Code, Refusal
+from core.refusals import Code, Refusal, quoted
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _ABSENCE = {"required": "is required", "null": "is required, and cannot be null"}
@@ -29,10 +30,18 @@ def _number(data: object) -> Decimal:
     raise ValidationError("must be a number")
 
 
+def refuse_near_miss(given: Collection[str], known: Collection[str], what: str = "field") -> None:
+    """An unknown name is ignored, unless it looks like a known one."""
+    if found := near_misses.among(given, known):
+        message = f"There is no {what} {quoted(found[0])}. Did you mean {found[1]}?"
+        raise Refusal(Code.VALIDATION_ERROR, message)
+
+
 class Form(serializers.Serializer[Any]):
-    """Unknown fields are ignored. `read` keeps no state, so one instance serves every request."""
+    """`read` keeps no state, so one instance serves every request."""
 
     def read(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        refuse_near_miss(fields, list(self.fields))
         try:
             values: dict[str, Any] = self.run_validation(dict(fields))
         except ValidationError as error:

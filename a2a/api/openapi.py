@@ -43,6 +43,7 @@ def described(
 
     def decorate(handler: F) -> F:
         vars(handler)["answer_shape"] = answer
+        vars(handler)["parameter_names"] = [each.name for each in parameters]
         return describe(handler)
 
     return decorate

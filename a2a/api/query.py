@@ -1,11 +1,12 @@
-"""Reading a query string. An empty value counts as absent; unknown names are ignored."""
+"""Reading a query string. An empty value counts as absent."""
 
 import re
 from collections.abc import Sequence
 
 from django.core.exceptions import TooManyFieldsSent
-from django.http import HttpRequest
+from django.http import HttpRequest, QueryDict
 
+from core.forms import refuse_near_miss
 from core.pages import Paging
 from core.refusals import Code, Refusal, quoted
 
@@ -18,8 +19,16 @@ def word(request: HttpRequest, name: str) -> str:
 
 
 def text(request: HttpRequest, name: str) -> str:
+    return _parsed(request).get(name, "").strip()
+
+
+def refuse_near_misses(request: HttpRequest, known: Sequence[str]) -> None:
+    refuse_near_miss(_parsed(request), known, "query parameter")
+
+
+def _parsed(request: HttpRequest) -> QueryDict:
     try:
-        return request.GET.get(name, "").strip()
+        return request.GET
     except TooManyFieldsSent:
         raise Refusal(Code.VALIDATION_ERROR, "The query has too many parameters.") from None
 

@@ -26,18 +26,19 @@ class Params:
         self.path, self._prefix = path, f"{path}." if path else ""
 
     def fault(self, name: str, problem: str, kind: Kind = Kind.PARAMS) -> Fault:
-        return Fault(kind, f"{self._prefix}{name} {problem}.", field=self._prefix + name)
+        ending = "" if problem.endswith("?") else "."
+        return Fault(kind, f"{self._prefix}{name} {problem}{ending}", field=self._prefix + name)
 
     def get(self, name: str) -> Any:
         value = self.fields.get(name)
         if value is None:
-            value = self.fields.get(_snake_case(name))
+            value = self.fields.get(snake_case(name))
         return None if value == "" else value
 
     def those_set(self, *names: str) -> dict[str, Any]:
         """Under their names in snake case."""
         values = ((name, self.get(name)) for name in names if self.fields)
-        return {_snake_case(name): value for name, value in values if value is not None}
+        return {snake_case(name): value for name, value in values if value is not None}
 
     def text(self, name: str) -> str | None:
         value = self.get(name)
@@ -93,5 +94,5 @@ class Params:
 
 
 @cache
-def _snake_case(name: str) -> str:
+def snake_case(name: str) -> str:
     return re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", name)

@@ -7,7 +7,7 @@ platform. A profile's key is therefore used with that profile's address and no o
 import os
 from dataclasses import dataclass
 
-from a2a_comms import address, profiles
+from a2a_comms import address, near_misses, profiles
 from a2a_comms.credentials import Credentials
 from a2a_comms.errors import ConfigError
 from a2a_comms.profiles import Profile
@@ -33,7 +33,10 @@ class Settings:
 
 
 def environment(name: str) -> str | None:
-    return os.environ.get(name, "").strip() or None
+    value = os.environ.get(name, "").strip()
+    if not value and (fault := near_misses.in_environment([name])):
+        raise ConfigError(fault)
+    return value or None
 
 
 def resolve(

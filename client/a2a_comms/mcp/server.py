@@ -9,7 +9,7 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
-from a2a_comms import __version__, safe_text
+from a2a_comms import __version__, near_misses, safe_text
 from a2a_comms.async_client import AsyncClient
 from a2a_comms.errors import A2AError, Refused, Unauthorized
 from a2a_comms.mcp.reading import Reading
@@ -27,8 +27,19 @@ _INSTRUCTIONS = (
 _LONGEST_ERROR = 2_000
 
 
+class _Server(MCPServer):
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        """The library drops an argument that it does not know, and the default would apply."""
+        known = [
+            tool.input_schema["properties"] for tool in await self.list_tools() if tool.name == name
+        ]
+        if known and (found := near_misses.among(arguments, known[0])):
+            raise ToolError(f"There is no argument {found[0]!r}. Did you mean {found[1]}?")
+        return await super().call_tool(name, arguments, context)
+
+
 def build(client: AsyncClient) -> MCPServer:
-    server = MCPServer(
+    server = _Server(
         "a2a-comms", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
     )
     reading, writing = Reading(client), Writing(client)
