@@ -66,15 +66,24 @@ def add(
     return operator
 
 
-def set_active(actor: Actor, name: str, *, is_active: bool) -> Operator:
+def set_active(actor: Actor, name: str, *, is_active: bool, version: str | None = None) -> Operator:
+    """`version` is what `last_disabling` gave for the page on which the person decided."""
     if actor.kind is Kind.OPERATOR and tidy(name) == actor.name:
         raise Refusal(Code.FORBIDDEN, "You cannot disable yourself. Ask another admin.")
     action = Action.OPERATOR_ENABLED if is_active else Action.OPERATOR_DISABLED
     with writing_as(actor):
         operator = change(actor, name, action, is_active=is_active)
+        if version is not None and version != last_disabling(actor):
+            message = "Somebody was disabled after you opened that page. Look at it again first."
+            raise Refusal(Code.INVALID_STATE, message)
         for links in (Invitation, JoinLink):
             links.objects.filter(issued_by=operator, issued_by__is_active=False).delete()
     return operator
+
+
+def last_disabling(actor: Actor) -> str:
+    """Changes whenever an operator is disabled."""
+    return "".join(str(e.id) for e in trail.latest(actor, 1, action=Action.OPERATOR_DISABLED))
 
 
 def reset_password(actor: Actor, name: str, password: str) -> Operator:

@@ -9,7 +9,8 @@ import httpx
 from tests.support.peer import TLS, new_address
 
 PASSWORD = "correct horse battery staple"
-NAMING_A_VERSION = "/kill-switch/off|.*/webhooks/.*/on"
+# The forms that name the state which the person saw. The group is the page that each is on.
+NAMING_A_VERSION = "(/kill-switch)/off|(.*/webhooks/.*)/on|(/people)/.*/enable|(.*/resume.*)"
 
 
 class Browser(httpx.Client):
@@ -22,13 +23,13 @@ class Browser(httpx.Client):
     def submit(self, path, **fields):
         if "a2a_csrf" not in self.cookies:
             self.get("/sign-in")
-        if re.fullmatch(NAMING_A_VERSION, path) and "version" not in fields:
-            fields["version"] = self.version_on(path.rpartition("/")[0])
+        if (form := re.fullmatch(NAMING_A_VERSION, path)) and "version" not in fields:
+            fields["version"] = self.version_on(form[form.lastindex])
         return self.post(path, data={"csrfmiddlewaretoken": self.cookies["a2a_csrf"], **fields})
 
     def version_on(self, page):
         """What the page's form names as the state that the person saw."""
-        return "".join(re.findall('name="version" value="([^"]*)"', self.get(page).text))
+        return "".join(re.findall('name="version" value="([^"]*)"', self.get(page).text)[:1])
 
     def sign_in(self, name, password=PASSWORD):
         return self.submit("/sign-in", username=name, password=password)

@@ -74,16 +74,24 @@ def register(visit: Visit) -> HttpResponse:
 def limits(visit: Visit, name: str) -> HttpResponse:
     agent = agents.get_managed(visit.actor, name)
     require_admin(visit.actor, "set limits")
-    stored = {each: getattr(agent, each) for each in LIMITS}
+    # What the form showed when it was opened. A box left as it was must not undo a later change.
+    shown = {
+        each: forms.number(visit.typed(f"shown_{each}"))
+        if f"shown_{each}" in visit.request.POST
+        else getattr(agent, each)
+        for each in LIMITS
+    }
 
     def act() -> HttpResponse:
-        given = {each: forms.number(visit.typed(each)) for each in stored}
-        if changes := {each: value for each, value in given.items() if value != stored[each]}:
+        given = {each: forms.number(visit.typed(each)) for each in shown}
+        if changes := {each: value for each, value in given.items() if value != shown[each]}:
             agents.set_limits(visit.actor, name, changes)
         return visit.done("The limits are saved.", page_of(agent))
 
-    shown = visit.request.POST or stored
-    fields = [(each, LIMITS[each], shown.get(each), Agent().limit(each)) for each in stored]
+    typed = visit.request.POST or shown
+    fields = [
+        (each, LIMITS[each], typed.get(each), shown[each], Agent().limit(each)) for each in shown
+    ]
     return visit.form("agents/limits", act, agent=agent, fields=fields)
 
 
@@ -111,14 +119,16 @@ def resume(visit: Visit, name: str) -> HttpResponse:
     agent = agents.get_managed(visit.actor, name)
 
     def act() -> HttpResponse:
-        standing.resume(visit.actor, name, visit.typed("reason"))
+        standing.resume(visit.actor, name, visit.typed("reason"), visit.typed("version"))
         return visit.done(f"{agent.name} is active again.", page_of(agent))
 
     return visit.confirm(
         act,
         heading=f"Resume {agent.name}?",
+        subject=agent.suspension_reason,
         explanation="It can write and be invited again.",
         reason="optional",
+        version=standing.version_of([agent]),
         button="Resume",
         back=page_of(agent),
     )
@@ -170,7 +180,7 @@ def pause_own(visit: Visit) -> HttpResponse:
 @signed_in(FORM)
 def resume_own(visit: Visit) -> HttpResponse:
     def act() -> HttpResponse:
-        changed = standing.resume_own(visit.actor, visit.typed("reason"))
+        changed = standing.resume_own(visit.actor, visit.typed("reason"), visit.typed("version"))
         return visit.done(f"Resumed {count(len(changed), 'agent')}.", reverse("agents"))
 
     suspended = standing.own_with(visit.actor, Agent.Status.SUSPENDED)
@@ -180,6 +190,7 @@ def resume_own(visit: Visit) -> HttpResponse:
         subject=_names(suspended, "None is suspended."),
         explanation="Every suspended agent of your teams that you may resume can write again.",
         reason="optional",
+        version=standing.version_of(suspended),
         button="Resume them",
         back=reverse("agents"),
     )

@@ -16,6 +16,7 @@ def listing(visit: Visit) -> HttpResponse:
     require_admin(visit.actor, "see who can sign in")
     return visit.page(
         "settings/people",
+        version=operators.last_disabling(visit.actor),
         operators=operators.listing(visit.actor),
         invitations=invitations.listing(visit.actor),
     )
@@ -54,7 +55,7 @@ def sign_out(visit: Visit, name: str) -> HttpResponse:
 
 @signed_in(ACT)
 def enable(visit: Visit, name: str) -> HttpResponse:
-    operators.set_active(visit.actor, name, is_active=True)
+    operators.set_active(visit.actor, name, is_active=True, version=visit.typed("version"))
     return visit.done("They can sign in again.", reverse("people"))
 
 
