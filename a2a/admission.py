@@ -15,7 +15,7 @@ from a2a.bridge.errors import render_unread
 from a2a.gateway import Answer, Receive
 from a2a.middleware import identify
 from a2a.queueing import FairQueue, Sender
-from a2a.throttle import customer_of
+from audit.refusals import customer_of
 from core import db
 from core.refusals import Code, Refusal
 

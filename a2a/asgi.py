@@ -23,8 +23,8 @@ from a2a.gateway import Answer, Message, Receive, Send
 from a2a.middleware import identify
 from a2a.monitoring import logs, requests
 from a2a.streaming import BodyWriter, only
-from a2a.throttle import customer_of
 from a2a.waiting import WaitingRoom
+from audit.refusals import customer_of
 from core.refusals import SetupError
 
 _waiting_room = WaitingRoom(api_threads)

@@ -2,7 +2,7 @@
 
 from a2a.celery import app
 from access import invitations, key_uses, limits, receipts, signins
-from audit import trail
+from audit import refusals
 from contracts import approvals, killswitch, pushing, transitions
 from core import jobs
 from core.actors import SYSTEM
@@ -14,8 +14,8 @@ def sweep() -> None:
     jobs.run("Closing contracts for the kill switch", lambda: killswitch.close_contracts(SYSTEM))
     jobs.run("Expiring contracts", lambda: transitions.expire_overdue(SYSTEM))
     jobs.run("Expiring approvals", lambda: approvals.expire_overdue(SYSTEM))
-    jobs.run("Counting refusals", trail.close_tallies)
-    jobs.run("Adding up activity", activity.roll_up)
+    jobs.run("Adding up activity", activity.roll_up)  # it reads the tallies that the next removes
+    jobs.run("Counting refusals", refusals.close_tallies)
     jobs.run("Saving when keys were used", key_uses.save)
 
 

@@ -1,12 +1,10 @@
 """Limits for each client address, on what needs no signature."""
 
-import ipaddress
-from functools import lru_cache
-
 from django.http import HttpRequest
 from django_ratelimit.core import get_usage
 
 from a2a.middleware import visitor
+from audit.refusals import customer_of
 
 
 def seconds_to_wait(
@@ -20,9 +18,3 @@ def seconds_to_wait(
 
 def _client(_group: str, request: HttpRequest) -> str:
     return customer_of(visitor(request).address or "")
-
-
-@lru_cache(maxsize=4096)
-def customer_of(address: str) -> str:
-    """One IPv6 customer commonly holds a whole /64."""
-    return str(ipaddress.ip_network(f"{address}/64", strict=False)) if ":" in address else address

@@ -1,16 +1,12 @@
-"""Checking passwords, and counting wrong guesses from what the audit trail holds of them."""
-
-from datetime import timedelta
+"""Checking passwords, and recording wrong guesses."""
 
 from django.contrib.auth.hashers import check_password, make_password
-from django.utils import timezone
 
 from access.models import Operator
 from access.names import tidy
 from access.operators import OPERATOR_NAME
-from audit import trail
+from audit import refusals
 from audit.actions import Action
-from audit.models import Entry
 from core.actors import Actor
 from core.refusals import Code, Refusal
 from core.scopes import system_scope
@@ -38,16 +34,8 @@ def wrong_code(visitor: Actor, operator: Operator) -> Refusal:
     return Refusal(Code.FORBIDDEN, "That code is wrong, or was already used.")
 
 
-def from_address(visitor: Actor, window: timedelta) -> int:
-    """The count to fall back on without Redis."""
-    with system_scope():
-        return Entry.objects.filter(
-            address=visitor.address, action=Action.SIGN_IN_REFUSED, at__gt=timezone.now() - window
-        ).count()
-
-
 def _record(visitor: Actor, operator: Operator | None, wrong: str) -> None:
     name = operator.name if operator else None
-    trail.record_refusal(
+    refusals.record(
         visitor, Code.FORBIDDEN, action=Action.SIGN_IN_REFUSED, operator=name, wrong=wrong
     )

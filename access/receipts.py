@@ -8,7 +8,7 @@ from uuid import UUID
 
 from django.db.models.functions import Now
 
-from access import keys
+from access import keys, storage
 from access.models import Receipt, answer_context
 from access.writes import gate_refusal, writing_as
 from core import db, encryption, exactjson
@@ -67,13 +67,15 @@ def once(
     attempt: Attempt,
     write: Callable[[], Any],
     *,
+    size: int | None,
     read_again: Callable[[Actor, UUID], Any] | None = None,
     despite_freeze: bool = False,
     holds_secret: bool = False,
 ) -> tuple[Any, bool]:
     """Run `write`, or give its earlier answer. The second value tells whether this is a repeat.
 
-    Of a large answer only the `id` is stored, if `read_again` can make the answer from that.
+    Of a large answer only the `id` is stored, if `read_again` can make the answer from that. The
+    request's `size` counts against the agent's storage. None is for a write that must always work.
     """
     context = answer_context(attempt.idempotency)
     with writing_as(actor, despite_freeze=despite_freeze):
@@ -89,6 +91,8 @@ def once(
                 if read_again and len(kept) > LARGEST_STORED_ANSWER:
                     kept = str(answer["id"]).encode()
                 stored = encryption.encrypt(kept, context=context)
+            if size is not None:
+                storage.charge(actor, storage.ROW_BYTES + size + len(stored or ""))
             db.call("keep_receipt", actor.as_row(), attempt.as_row(), stored)
             return answer, False
         # A replaced key may have leaked. It gets its own answer again, but no later secret.

@@ -42,7 +42,7 @@ class Entry(models.Model):
 
 
 class Tally(models.Model):
-    """How often one subject met one refusal in one minute. The sweep turns it into an entry."""
+    """How often one subject met one refusal in one minute. It is kept until its hour has ended."""
 
     pk = models.CompositePrimaryKey("minute", "subject", "code")
     minute = models.DateTimeField()
@@ -50,6 +50,16 @@ class Tally(models.Model):
     code = models.TextField()
     agent_id = models.UUIDField(null=True)
     count = models.BigIntegerField()
+    stored = models.IntegerField(db_default=0)  # how many of them have an entry of their own
+
+
+class DailyCount(models.Model):
+    """How many refusals were stored on one day under one of the limits of `audit.refusals`."""
+
+    pk = models.CompositePrimaryKey("day", "name")
+    day = models.DateField()
+    name = models.TextField()
+    count = models.IntegerField()
 
 
 class SigningKey(models.Model):

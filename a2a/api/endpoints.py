@@ -22,7 +22,7 @@ from a2a.api.openapi import UUID_ARGUMENTS
 from a2a.middleware import is_oversized, printable_path, sent_path, visitor
 from access import limits, receipts, recent_keys, signatures
 from access.signatures import Caller, SignedRequest
-from audit import trail
+from audit import refusals
 from core import db, exactjson
 from core.actors import Actor
 from core.forms import parse_uuid
@@ -135,6 +135,7 @@ class Signed(Endpoint):
     despite_freeze: ClassVar[bool] = False
     holds_secret: ClassVar[bool] = False
     is_feed: ClassVar[bool] = False
+    uses_storage: ClassVar[bool] = True  # False only where another limit bounds the writes
     sends: ClassVar[bool] = False  # whether its write is a message
 
     caller: Caller | None = None
@@ -159,6 +160,8 @@ class Signed(Endpoint):
         self.caller = await signatures.verify(signed, is_send=self.sends and not is_read)
         self.actor, self.body = self.caller.actor, self.caller.body
         await self.admit(self.caller, stoppable=not (is_read or self.despite_freeze))
+        if self.http.META["QUERY_STRING"]:
+            query.refuse_near_misses(self.http, self._described["parameter_names"])
         if is_read:
             response = await super().serve(handler)
             unread.require_room(response, unread.Reader.of(self.actor))
@@ -200,15 +203,20 @@ class Signed(Endpoint):
         as_spelled = self.attempt(self.arguments)
         if as_spelled != attempt and receipts.is_stored(self.actor, as_spelled):
             attempt = as_spelled
-        shape = vars(self.methods[self.http.method or ""])["answer_shape"]
         return receipts.once(
             self.actor,
             attempt,
             handler,
-            read_again=repeats.READERS.get(shape),
+            size=len(self.body) if self.uses_storage else None,
+            read_again=repeats.READERS.get(self._described["answer_shape"]),
             despite_freeze=self.despite_freeze,
             holds_secret=self.holds_secret,
         )
+
+    @property
+    def _described(self) -> Mapping[str, Any]:
+        """What `described` has noted on this request's handler."""
+        return vars(self.methods[self.http.method or ""])
 
     def _refuse_query_against_body(self) -> None:
         """The query is not signed, so anyone on the way could have added it."""
@@ -234,16 +242,26 @@ class Signed(Endpoint):
         if refusal.extra.get("part") == outages.POSTGRESQL:
             return refusal
         try:
+            if self.caller is None and (limited := await self._limit_stranger(refusal)):
+                return limited
             await self._record(refusal)
             if self.caller and self._spent_nonce and self.http.method not in READS:
                 await db.in_thread(None, self._keep_refused, self.caller.actor, self._spent_nonce)
         except (DatabaseError, InterfaceError, RedisError, SetupError) as error:
             log.warning("A refusal was not recorded: %s", error)
-        # An oversized body was not read, so its signature may well have been right.
-        if self.caller is None and refusal.code is not Code.BODY_TOO_LARGE:
-            limit = settings.A2A_FAILURES_PER_MINUTE
-            return await asyncio.to_thread(self.limit_address, "failed", limit) or refusal
         return refusal
+
+    async def _limit_stranger(self, refusal: Refusal) -> Refusal | None:
+        """An address that has failed too often gets 429, and leaves nothing in the database."""
+        if refusal.code in (Code.NOT_FOUND, Code.METHOD_NOT_ALLOWED):
+            # A wrong path or method is refused whoever asks. Now see whether an agent did.
+            with suppress(Refusal):
+                self.caller = await signatures.verify(self._signed_request())
+        # An oversized body was not read, so its signature may well have been right.
+        if self.caller or refusal.code is Code.BODY_TOO_LARGE:
+            return None
+        limit = settings.A2A_FAILURES_PER_MINUTE
+        return await asyncio.to_thread(self.limit_address, "failed", limit)
 
     def _keep_refused(self, actor: Actor, nonce: str) -> None:
         """Only so many are kept, or a flood of refused writes could fill the disk."""
@@ -252,10 +270,6 @@ class Signed(Endpoint):
             receipts.keep_refused(actor, nonce)
 
     async def _record(self, refusal: Refusal) -> None:
-        if self.caller is None and refusal.code in (Code.NOT_FOUND, Code.METHOD_NOT_ALLOWED):
-            # A wrong path or method is refused whoever asks. Now see whether an agent did.
-            with suppress(Refusal):
-                self.caller = await signatures.verify(self._signed_request())
         if self.caller:
             actor, agent_id = self.caller.actor, self.caller.actor.id
         elif key := await signatures.find_key(key_id := self._header("X_API_KEY")):
@@ -265,7 +279,7 @@ class Signed(Endpoint):
             return
         contract_id = self.arguments.get("contract_id")
         record = partial(
-            trail.record_refusal,
+            refusals.record,
             actor,
             refusal.code,
             agent_id=agent_id,

@@ -20,7 +20,7 @@ from access import agents, signatures, tokens
 from access.models import Agent
 from access.names import tidy
 from access.signatures import Caller
-from audit import trail
+from audit import refusals
 from contracts.requesting import Addressee
 from core import db
 from core.actors import SYSTEM
@@ -135,7 +135,7 @@ class Door(Signed):
         if self.call and self.call.task_id not in (None, NO_SUCH_ID):
             details["task_id"] = str(self.call.task_id)
         details |= {"method": (self.http.method or "")[:20], "path": printable_path(self.http)}
-        record = partial(trail.record_refusal, actor, refusal.code, agent_id=agent_id, **details)
+        record = partial(refusals.record, actor, refusal.code, agent_id=agent_id, **details)
         await db.in_thread(None, record)
 
 

@@ -16,7 +16,7 @@ from a2a.api.errors import as_refusal, response_of
 from a2a.bridge import objects
 from a2a.bridge.bindings import EVENT_STREAM, Binding
 from a2a.waiting import Waiter, WaitingRoom
-from audit import trail
+from audit import refusals
 from contracts import tasks
 from contracts.models import OPEN_TASK_STATES, Task, TaskState
 from contracts.tasks import Story
@@ -111,7 +111,7 @@ class Wait:
                 self._waiter.seen = -1  # so that it looks again once the database is back
                 return None
             with suppress(DatabaseError):
-                trail.record_refusal(actor, refusal.code, via="bridge", task_id=str(known.id))
+                refusals.record(actor, refusal.code, via="bridge", task_id=str(known.id))
             self.is_over = True
             return [self.break_off(refusal)]
         self._waiter.seen = now.seq

@@ -14,6 +14,7 @@ from a2a.api.errors import response_of
 from a2a.bridge import objects, parts
 from a2a.bridge.bindings import Binding
 from a2a.bridge.errors import Fault, Kind
+from a2a.bridge.fields import TERMS
 from a2a.bridge.live import Stream, Subscription, Wait
 from a2a.bridge.objects import Object
 from a2a.bridge.params import Params
@@ -22,7 +23,7 @@ from access.receipts import LONGEST_IDEMPOTENCY_KEY
 from contracts import cancelling, pushing, requesting, tasks
 from contracts.models import TaskState
 from contracts.requesting import Addressee
-from core import db
+from core import db, exactjson
 from core.actors import Actor
 from core.forms import parse_uuid
 from core.keyset import Cursor
@@ -31,7 +32,6 @@ from webhooks.push import state_name
 
 USUAL_PAGE, LARGEST_PAGE = 50, 100
 
-_TERMS = ("title", "maxTurns", "expiresInHours", "messageSchema")
 _USER = ("ROLE_USER", "USER", "1")  # as 1.0 and 0.3 name it, and its number in protobuf
 _STATES: dict[str, str | None] = {
     **{state_name(state): state for state in TaskState.values},
@@ -69,13 +69,16 @@ class Operation(NamedTuple):
     effect: Effect
     # If it is `async` it gives the response. Otherwise it runs in a thread, and gives the result.
     run: Callable[[Call], Any]
+    uses_storage: bool = True  # whether a WRITE counts against the agent's allowance of bytes
 
 
 async def perform(call: Call) -> HttpResponseBase:
-    effect, run = OPERATIONS[call.binding.operation]
+    effect, run, uses_storage = OPERATIONS[call.binding.operation]
     if effect is Effect.WRITE:
         attempt = receipts.Attempt.of(call.actor, nonce=call.nonce)
-        result, _ = await db.in_thread(None, receipts.once, call.actor, attempt, partial(run, call))
+        size = len(exactjson.dumps(call.params.fields)) if uses_storage else None
+        once = partial(receipts.once, call.actor, attempt, partial(run, call), size=size)
+        result, _ = await db.in_thread(None, once)
     elif iscoroutinefunction(run):
         response: HttpResponseBase = await run(call)
         return response
@@ -166,7 +169,7 @@ OPERATIONS = {
     "SubscribeToTask": Operation(Effect.READ, subscribe_to_task),
     "GetTask": Operation(Effect.READ, get_task),
     "ListTasks": Operation(Effect.READ, list_tasks),
-    "CancelTask": Operation(Effect.WRITE, cancel_task),
+    "CancelTask": Operation(Effect.WRITE, cancel_task, uses_storage=False),
     "CreateTaskPushNotificationConfig": Operation(Effect.WRITE, create_push_config),
     "GetTaskPushNotificationConfig": Operation(Effect.READ, get_push_config),
     "ListTaskPushNotificationConfigs": Operation(Effect.READ, list_push_configs),
@@ -195,7 +198,7 @@ def _request(call: Call, configuration: Params) -> requesting.Request:
         metadata=message.inner("metadata").fields or None,
         contract_id=call.contract_id,
         task_id=call.task_id,
-        terms=call.params.inner("metadata").inner("contract").those_set(*_TERMS),
+        terms=call.params.inner("metadata").inner("contract").those_set(*TERMS),
         push_config=_push_config(push) if push.fields else None,
     )
 

@@ -13,8 +13,7 @@ from redis import RedisError
 from a2a import throttle
 from a2a.api.errors import STATUS
 from a2a.middleware import visitor
-from access import guesses
-from audit import trail
+from audit import refusals
 from core.refusals import Code, RateLimited, Refusal
 
 GUESS_WINDOW = timedelta(minutes=5)
@@ -62,9 +61,9 @@ def guessing(request: HttpRequest) -> Iterator[None]:
         wait = throttle.seconds_to_wait(request, "guess", limit, seconds=seconds, count=False)
     except RedisError:
         # An admin must be able to reach the kill switch without Redis.
-        wait = seconds if guesses.from_address(visitor(request), GUESS_WINDOW) >= limit else None
+        wait = seconds if refusals.wrong_guesses(visitor(request), GUESS_WINDOW) >= limit else None
     if wait is not None:
-        trail.record_refusal(visitor(request), Code.RATE_LIMITED, path=request.path)
+        refusals.record(visitor(request), Code.RATE_LIMITED, path=request.path)
         raise RateLimited("wrong guesses in five minutes", limit, wait)
     try:
         yield

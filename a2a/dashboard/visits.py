@@ -19,7 +19,7 @@ from access import guesses, signins, teams
 from access.models import Team
 from access.signins import Person
 from access.writes import kill_switch
-from audit import trail
+from audit import refusals
 from core.actors import Actor
 from core.keyset import Cursor
 from core.refusals import Code, Refusal
@@ -117,7 +117,7 @@ class Visit:
         # An attempt on a contract belongs in its record. A slip in one of its forms does not.
         is_attempt = refusal.code in (Code.NOT_FOUND, Code.FORBIDDEN)
         route = self.request.resolver_match
-        trail.record_refusal(
+        refusals.record(
             self.actor,
             refusal.code,
             contract_id=route.kwargs.get("contract_id") if route and is_attempt else None,

@@ -1,7 +1,8 @@
 CALL a2a.protect('audit_entry', 'agent_id = ANY ($own)', 'SELECT, INSERT');
 -- An actor may leave a record that it cannot read, as an admin agent does about another agent.
 CREATE POLICY append ON audit_entry FOR INSERT WITH CHECK (a2a.scope() <> '');
-CALL a2a.protect('audit_tally', 'false');
+CALL a2a.protect('audit_tally', 'agent_id = ANY ($own)');
+CALL a2a.protect('audit_dailycount', 'false');
 
 -- The missing grants stop the server's role. This stops the owner too.
 CREATE FUNCTION a2a.refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -26,26 +27,34 @@ BEGIN
     );
 END $$;
 
--- Stores the first refusals of each subject, code and minute, and counts the rest. The code is
--- part of the key so that a flood of forgeries cannot push an agent's own refusals off the record.
+-- Counts a refusal, and stores it while the minute's limit and each of the day's have room. The
+-- code is part of the key, so that a flood with one code cannot push another off the record.
 CREATE FUNCTION a2a.audit_refusal(
     actor a2a.actor, action text, refusal text, agent uuid, contract uuid, details jsonb,
-    stored_per_minute integer
+    whose text, per_minute integer, daily_names text[], daily_limits integer[]
 ) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     previous text := a2a.enter('system');
-    seen bigint;
+    this_minute timestamptz := date_trunc('minute', clock_timestamp());
+    has_room boolean;
 BEGIN
     INSERT INTO audit_tally AS tally (minute, subject, code, agent_id, count)
-    VALUES (
-        date_trunc('minute', clock_timestamp()),
-        actor.kind || ' ' || coalesce(agent::text, actor.id::text, host(actor.address), ''),
-        refusal, agent, 1
-    )
+    VALUES (this_minute, whose, refusal, agent, 1)
     ON CONFLICT (minute, subject, code) DO UPDATE SET count = tally.count + 1
-    RETURNING tally.count INTO seen;
+    RETURNING tally.count <= per_minute INTO has_room;
 
-    IF seen <= stored_per_minute THEN
+    FOR place IN 1 .. cardinality(daily_names) LOOP
+        EXIT WHEN NOT has_room;
+        INSERT INTO audit_dailycount AS daily (day, name, count)
+        VALUES ((this_minute AT TIME ZONE 'UTC')::date, daily_names[place], 1)
+        ON CONFLICT (day, name) DO UPDATE SET count = daily.count + 1
+        WHERE daily.count < daily_limits[place];
+        has_room := FOUND;
+    END LOOP;
+
+    IF has_room THEN
+        UPDATE audit_tally SET stored = stored + 1
+        WHERE (minute, subject, code) = (this_minute, whose, refusal);
         PERFORM a2a.audit(
             actor, action, agent, contract, details || jsonb_build_object('code', refusal)
         );

@@ -12,17 +12,19 @@ LANGUAGE sql AS $$
     ) sent
 $$;
 
--- Those of agents' requests, not of people's. One entry stands for all of a flood's refusals that
--- were only counted, and names their minute.
+-- Those of agents' requests, not of people's. The refusals of a flood that have no entry are in
+-- their minute's tally, which counts from the moment at which that minute ends.
 CREATE FUNCTION a2a.refusals_in_trail(since timestamptz, until timestamptz)
 RETURNS TABLE (start timestamptz, agent_id uuid, code text, count bigint) STABLE
 LANGUAGE sql AS $$
-    SELECT date_trunc('minute', coalesce((details ->> 'minute')::timestamptz, at)), agent_id,
-           coalesce(details ->> 'code', ''), sum(coalesce((details ->> 'count')::bigint, 1))::bigint
+    SELECT date_trunc('minute', at), agent_id, coalesce(details ->> 'code', ''), count(*)
     FROM audit_entry
-    WHERE at >= since AND at < until
-      AND action IN ('request.refused', 'refusals.counted') AND agent_id IS NOT NULL
+    WHERE at >= since AND at < until AND action = 'request.refused' AND agent_id IS NOT NULL
     GROUP BY 1, 2, 3
+    UNION ALL
+    SELECT minute, agent_id, code, count - stored FROM audit_tally
+    WHERE minute >= since - interval '1 minute' AND minute < until - interval '1 minute'
+      AND count > stored AND agent_id IS NOT NULL
 $$;
 
 -- Counts the entries up to `until`, and forgets the counts that no chart reaches back to.

@@ -55,6 +55,8 @@ class OneContract(Signed):
 
 
 class Accept(Signed):
+    uses_storage = False
+
     @described("accept", shapes.Contract)
     def post(self, contract_id: UUID) -> Any:
         """Accept an invitation."""
@@ -62,14 +64,18 @@ class Accept(Signed):
 
 
 class Reject(Signed):
+    uses_storage = False
+
     @described("reject", shapes.Contract, body=ReasonForm)
     def post(self, contract_id: UUID) -> Any:
-        """Reject an invitation, which ends the contract for everyone."""
+        """Reject an invitation, or withdraw after accepting. That ends it for everyone."""
         fields = self.fields(optional=True)
         return shapes.Contract.of(lifecycle.reject(self.actor, contract_id, fields))
 
 
 class Cancel(Signed):
+    uses_storage = False
+
     @described("cancel", shapes.Contract, body=ReasonForm)
     def post(self, contract_id: UUID) -> Any:
         """Withdraw one's own proposal."""
@@ -78,6 +84,8 @@ class Cancel(Signed):
 
 
 class Close(Signed):
+    uses_storage = False
+
     @described("close", shapes.Contract, body=ReasonForm)
     def post(self, contract_id: UUID) -> Any:
         """End an active contract."""

@@ -11,7 +11,7 @@ from a2a.api import errors, query, shapes
 from a2a.api.endpoints import Signed
 from a2a.api.openapi import described
 from a2a.waiting import Waiter
-from audit import trail
+from audit import refusals
 from contracts import inbox
 from core.actors import Actor
 from core.refusals import Code, Refusal, quoted
@@ -74,7 +74,7 @@ def _look_again(actor: Actor, after: int, limit: int) -> HttpResponse | None:
         try:
             batch = inbox.read(actor, after, limit)
         except Refusal as refusal:
-            trail.record_refusal(actor, refusal.code, method="GET", path="/api/v1/events")
+            refusals.record(actor, refusal.code, method="GET", path="/api/v1/events")
             raise
     except Exception as error:
         return errors.render(errors.as_refusal(error, actor.request_id))

@@ -1,0 +1,130 @@
+"""Recording refusals. Each is counted, and only so many are stored, since the trail never forgets.
+
+Pass no part of a message or of a refusal's wording: either may quote content.
+"""
+
+import ipaddress
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import F, Sum
+from django.db.models.functions import TruncHour
+from django.utils import timezone
+from psycopg.types.json import Jsonb
+
+from audit import trail
+from audit.actions import Action
+from audit.models import DailyCount, Tally
+from core import db
+from core.actors import SYSTEM, Actor, Kind
+from core.refusals import Code
+from core.scopes import system_scope
+
+# Both are multiples of the number that is stored in a minute.
+STORED_A_DAY = 5  # for one subject and code
+STORED_A_DAY_OF_STRANGERS = 50  # for all of them together, who can name any agent or address
+STRANGERS_NAMED_AN_HOUR = 20  # the rest of their floods share one entry
+LONGEST_PATH = 200
+SETTLING = timedelta(minutes=5)  # after an hour's end, for the charts to have read its tallies
+
+_STRANGERS = f"{Kind.STRANGER} "
+
+
+def record(
+    actor: Actor,
+    code: Code,
+    *,
+    action: Action = Action.REQUEST_REFUSED,
+    agent_id: UUID | None = None,
+    contract_id: UUID | None = None,
+    **details: Any,
+) -> None:
+    """Call after the refused work has rolled back."""
+    if "path" in details:
+        details["path"] = details["path"][:LONGEST_PATH]
+    subject, per_minute = _subject(actor, action, agent_id), settings.A2A_REFUSALS_STORED_PER_MINUTE
+    daily = {f"{subject} {code}": per_minute * STORED_A_DAY}
+    if subject.startswith(_STRANGERS):
+        # By action, so that forged requests cannot push wrong passwords off the record.
+        daily[f"strangers {action}"] = per_minute * STORED_A_DAY_OF_STRANGERS
+    db.call(
+        "audit_refusal",
+        actor.as_row(),
+        action.value,
+        code.value,
+        agent_id,
+        contract_id,
+        Jsonb(details),
+        subject,
+        per_minute,
+        list(daily),
+        list(daily.values()),
+    )
+
+
+def wrong_guesses(visitor: Actor, window: timedelta) -> int:
+    """How many wrong passwords and codes came from the visitor's address, stored or not."""
+    recent = Tally.objects.filter(
+        minute__gt=timezone.now() - window - timedelta(minutes=1),
+        subject=_subject(visitor, Action.SIGN_IN_REFUSED, None),
+        code=Code.FORBIDDEN,
+    )
+    with system_scope():
+        return recent.aggregate(all=Sum("count"))["all"] or 0
+
+
+def close_tallies() -> None:
+    """For each finished hour of a flood, write one entry with the number that was left out."""
+    now = timezone.now()
+    this_hour = (now - SETTLING).replace(minute=0, second=0, microsecond=0)
+    finished = Tally.objects.filter(minute__lt=this_hour)
+    with system_scope():
+        # Of two workers, the second finds the rows gone once it has their locks.
+        if finished.select_for_update().order_by("pk").values_list("minute"):
+            floods = finished.filter(count__gt=F("stored")).annotate(hour=TruncHour("minute"))
+            for hour in floods.values_list("hour", flat=True).distinct().order_by("hour"):
+                _close_hour(hour)
+            finished.delete()
+        DailyCount.objects.filter(day__lt=now.date()).delete()
+
+
+@lru_cache(maxsize=4096)
+def customer_of(address: str) -> str:
+    """One IPv6 customer commonly holds a whole /64."""
+    return str(ipaddress.ip_network(f"{address}/64", strict=False)) if ":" in address else address
+
+
+def _subject(actor: Actor, action: Action, agent_id: UUID | None) -> str:
+    """Whose refusals are counted together. Forgeries are kept apart from the agent's own."""
+    known = agent_id or actor.id
+    if action is Action.SIGN_IN_REFUSED or not known:
+        return _STRANGERS + customer_of(actor.address or "")
+    return f"{actor.kind} {known}"
+
+
+def _close_hour(hour: datetime) -> None:
+    tallies = Tally.objects.filter(minute__gte=hour, minute__lt=hour + timedelta(hours=1))
+    floods = (
+        tallies.values("subject", "code", "agent_id")
+        .annotate(left_out=Sum(F("count") - F("stored")))
+        .filter(left_out__gt=0)
+        .order_by("-left_out")
+    )
+    strangers = rest = 0
+    for flood in floods:
+        is_stranger = flood["subject"].startswith(_STRANGERS)
+        strangers += is_stranger
+        if is_stranger and strangers > STRANGERS_NAMED_AN_HOUR:
+            rest += int(flood["left_out"])
+        else:
+            about = {"subject": flood["subject"], "code": flood["code"]}
+            _record_count(hour, int(flood["left_out"]), agent_id=flood["agent_id"], **about)
+    if rest:
+        _record_count(hour, rest, subject="other strangers")
+
+
+def _record_count(hour: datetime, count: int, **about: Any) -> None:
+    trail.record(SYSTEM, Action.REFUSALS_COUNTED, hour=hour.isoformat(), count=count, **about)
