@@ -101,6 +101,8 @@ def register(actor: Actor, fields: Mapping[str, Any], *, team_name: str | None =
         name = values["name"]
         if name in RESERVED_NAMES:
             raise Refusal(Code.RESERVED_NAME, f"The name {name!r} is reserved. Choose another.")
+        capacity = values.get("max_concurrent_contracts") or None
+        _require_lower_capacity(Agent(), capacity)
         with system_scope():
             if actor.kind is Kind.AGENT:
                 team = find(actor, SELF).team
@@ -115,7 +117,7 @@ def register(actor: Actor, fields: Mapping[str, Any], *, team_name: str | None =
                     description=values.get("description") or None,
                     capabilities=values.get("capabilities") or [],
                     protocols=values.get("protocols") or list(DEFAULT_PROTOCOLS),
-                    chosen_max_contracts=values.get("max_concurrent_contracts") or None,
+                    chosen_max_contracts=capacity,
                 )
             except IntegrityError:
                 raise Refusal(Code.DUPLICATE, f"There is already an agent {name!r}.") from None
@@ -160,13 +162,10 @@ def update(actor: Actor, reference: str, fields: Mapping[str, Any]) -> Agent:
         if not is_own and values.keys() & {"accept_from", "block", "hide_card"}:
             message = "Only the agent itself can set accept_from, block and hide_card."
             raise Refusal(Code.FORBIDDEN, message)
-        columns, ceiling = _as_columns(values), agent.max_contracts
-        if ceiling and not 0 < columns.get("chosen_max_contracts", ceiling) <= ceiling:
-            message = f"max_concurrent_contracts can be 1 to {ceiling}, the operator's limit."
-            raise Refusal(Code.FORBIDDEN, message)
+        _require_lower_capacity(agent, values.get("max_concurrent_contracts"))
         scope: AbstractContextManager[None] = nullcontext() if is_own else system_scope()
         with scope:
-            _change(actor, living(agent), Action.AGENT_UPDATED, columns)
+            _change(actor, living(agent), Action.AGENT_UPDATED, _as_columns(values))
     return agent
 
 
@@ -220,12 +219,23 @@ def _unknown(reference: str) -> Refusal:
     return Refusal(Code.NOT_FOUND, f"There is no agent {quoted(reference)}.")
 
 
+def _require_lower_capacity(agent: Agent, wanted: int | None) -> None:
+    """Only an admin, by `set_limits`, raises a capacity. 0 would mean no limit."""
+    ceiling = agent.granted("max_contracts")
+    if ceiling and wanted is not None and not 0 < wanted <= ceiling:
+        message = (
+            f"max_concurrent_contracts can be 1 to {ceiling}, the operator's limit. "
+            "Ask an admin to raise that."
+        )
+        raise Refusal(Code.FORBIDDEN, message)
+
+
 def _as_columns(values: Mapping[str, Any]) -> dict[str, Any]:
-    """A null clears a field. For `accept_from` that means anyone, for the capacity no limit."""
+    """A null clears a field. For `accept_from` that means anyone, for the capacity all of it."""
     columns = {}
     for name, value in values.items():
         if name == "max_concurrent_contracts":
-            columns["chosen_max_contracts"] = value or 0
+            columns["chosen_max_contracts"] = value or None
         elif name == "description":
             columns[name] = value or None
         elif name == "hide_card" or (name == "accept_from" and value is None):

@@ -30,7 +30,8 @@ def require_room(actor: Actor, agent: Agent, wanted: Contract) -> None:
     ):
         raise Refusal(
             Code.MAX_CONTRACTS_REACHED,
-            f"{agent.name} is at its limit of {limit} open contracts. Close or cancel one first.",
+            f"{agent.name} is at its limit of {limit} open contracts. "
+            "Close, cancel or reject one first.",
         )
 
 

@@ -8,7 +8,7 @@ from uuid import UUID
 from django.conf import settings
 from django.utils import timezone
 
-from access import limits
+from access import limits, storage
 from access.limits import Meter
 from access.models import Agent
 from access.names import tidy
@@ -20,11 +20,15 @@ from contracts.models import Contract, Participant, Status
 from contracts.transitions import Move, move, wrong_state
 from core.actors import Actor
 from core.refusals import Code, Refusal, quoted
+from core.scopes import system_scope
 from core.times import computed_time
 from webhooks import feed
 from webhooks.feed import EventName
+from webhooks.models import Webhook
 
 Answer, Role = Participant.Answer, Participant.Role
+
+FREE_REASON_BYTES = 200
 
 _PROPOSAL, _REASON = terms.ProposalForm(), terms.ReasonForm()
 
@@ -32,6 +36,9 @@ _PROPOSAL, _REASON = terms.ProposalForm(), terms.ReasonForm()
 def propose(actor: Actor, fields: Mapping[str, Any]) -> Contract:
     with writing_as(actor):
         contract, invitees = draw_up(actor, fields)
+        # Each party gets a row and two events, and one of those holds the title.
+        each = storage.ROW_BYTES + len(contract.title.encode())
+        storage.charge(actor, each * len(contract.party_ids))
         put_forward(actor, contract, invitees)
         return reading.whole(actor, contract.id)
 
@@ -102,10 +109,16 @@ def accept(actor: Actor, contract_id: UUID) -> Contract:
 
 
 def reject(actor: Actor, contract_id: UUID, fields: Mapping[str, Any]) -> Contract:
+    """An invitee that has accepted, while others have not, withdraws. That cancels the contract."""
     with writing_as(actor):
         contract = reading.lock(actor, contract_id)
-        _answer(_unanswered_seat(actor, contract, Move.REJECT), Answer.REJECTED)
-        move(actor, contract, Move.REJECT, _reason(fields))
+        if _may_withdraw(actor, contract):
+            # Its answer stays, since a signed transcript may already show it.
+            reason = _reason(actor, contract, fields)
+            move(actor, contract, Move.CANCEL, reason or f"Withdrawn by {actor.name}")
+        else:
+            _answer(_unanswered_seat(actor, contract, Move.REJECT), Answer.REJECTED)
+            move(actor, contract, Move.REJECT, _reason(actor, contract, fields))
         return reading.whole(actor, contract_id)
 
 
@@ -114,19 +127,20 @@ def cancel(actor: Actor, contract_id: UUID, fields: Mapping[str, Any]) -> Contra
         contract = reading.lock(actor, contract_id)
         if actor.id != contract.proposer_id:
             raise Refusal(Code.FORBIDDEN, "Only the proposer can cancel. Reject it instead.")
-        move(actor, contract, Move.CANCEL, _reason(fields))
+        move(actor, contract, Move.CANCEL, _reason(actor, contract, fields))
         return reading.whole(actor, contract_id)
 
 
 def close(actor: Actor, contract_id: UUID, fields: Mapping[str, Any]) -> Contract:
     with writing_as(actor):
-        move(actor, reading.lock(actor, contract_id), Move.CLOSE, _reason(fields))
+        contract = reading.lock(actor, contract_id)
+        move(actor, contract, Move.CLOSE, _reason(actor, contract, fields))
         return reading.whole(actor, contract_id)
 
 
 def stop(actor: Actor, contract_id: UUID, reason: str) -> None:
     """An operator of any party ends the contract, in either open state."""
-    given = _reason({"reason": reason.strip()})
+    given = _REASON.read({"reason": reason.strip()})["reason"]
     if not given:
         raise Refusal(Code.VALIDATION_ERROR, "Give a reason. Every party is told it.")
     with writing_as(actor):
@@ -178,6 +192,12 @@ def _drawn_up(values: Mapping[str, Any], parties: Sequence[Agent]) -> Contract:
     return contract
 
 
+def _may_withdraw(actor: Actor, contract: Contract) -> bool:
+    own = contract.participants.filter(agent_id=actor.own_id, role=Role.INVITEE)
+    is_proposed = contract.status == Status.PROPOSED and not contract.is_overdue
+    return is_proposed and own.filter(status=Answer.ACCEPTED).exists()
+
+
 def _unanswered_seat(actor: Actor, contract: Contract, wanted: Move) -> Participant:
     seat = contract.participants.select_related("agent").get(agent_id=actor.own_id)
     if seat.role != Role.INVITEE:
@@ -195,6 +215,14 @@ def _answer(seat: Participant, answer: Participant.Answer) -> None:
     seat.save(update_fields=["status", "answered_at"])
 
 
-def _reason(fields: Mapping[str, Any]) -> str | None:
+def _reason(actor: Actor, contract: Contract, fields: Mapping[str, Any]) -> str | None:
+    """An agent can always end a contract, but pays for each copy of a long reason."""
     reason: str = _REASON.read(fields).get("reason") or ""
-    return reason if reason.strip() else None
+    if not reason.strip():
+        return None
+    if (size := len(reason.encode())) > FREE_REASON_BYTES:
+        with system_scope():
+            webhooks = Webhook.objects.filter(agent_id__in=contract.party_ids).count()
+        # It goes into the contract, the trail, each party's feed and each delivery.
+        storage.charge(actor, size * (2 + len(contract.party_ids) + webhooks))
+    return reason

@@ -61,6 +61,8 @@ def expire_overdue(actor: Actor) -> None:
 def wrong_state(state: str, wanted: str) -> Refusal:
     if state == Status.PROPOSED:
         why = "it is still proposed, and becomes active when every invitee has accepted"
+        if wanted == Move.CLOSE:
+            why += ". Until then its proposer can cancel it, and an invitee can reject it"
     elif state == Status.ACTIVE:
         why = "it is already active. Close it instead"
     elif state == Status.EXPIRED:

@@ -2,9 +2,12 @@ import re
 from datetime import datetime, timedelta
 
 import pytest
+from django.conf import settings
 
 from a2a import tasks
+from access import agents
 from tests.support.peer import code, ok
+from tests.support.races import sent_at_once
 
 INVALID_STATE = (409, "INVALID_STATE")
 
@@ -283,22 +286,76 @@ class TestCapacity:
 
         assert small.try_propose(alpha).status_code == 201
 
-    @pytest.mark.parametrize("no_limit", [0, None])
-    def test_zero_or_null_means_no_limit(self, alpha, beta, no_limit):
+    def test_null_takes_back_what_the_agent_chose(self, alpha, beta):
         ok(alpha.patch("/agents/me", {"max_concurrent_contracts": 1}))
         alpha.propose(beta)
         assert code(alpha.try_propose(beta)) == self.FULL
 
-        ok(alpha.patch("/agents/me", {"max_concurrent_contracts": no_limit}))
+        profile = ok(alpha.patch("/agents/me", {"max_concurrent_contracts": None}))
 
+        assert profile["max_concurrent_contracts"] == settings.A2A_MAX_CONTRACTS
         assert alpha.try_propose(beta).status_code == 201
 
-    def test_an_agent_cannot_lift_what_its_operator_set(self, new_agent):
-        small = new_agent(max_contracts=2)
+    @pytest.mark.parametrize("limits", [{}, {"max_contracts": 2}], ids=["default", "operator's"])
+    def test_an_agent_can_only_go_below_what_applies_to_it(self, new_agent, limits):
+        agent, most = new_agent(**limits), limits.get("max_contracts", settings.A2A_MAX_CONTRACTS)
 
         answers = [
-            small.patch("/agents/me", {"max_concurrent_contracts": n}) for n in (3, 0, None, 1)
+            agent.patch("/agents/me", {"max_concurrent_contracts": n})
+            for n in (most + 1, 0, most, 1)
         ]
 
-        assert [answer.status_code for answer in answers] == [403, 403, 403, 200]
-        assert ok(small.get("/me"))["max_concurrent_contracts"] == 1
+        assert [answer.status_code for answer in answers] == [403, 403, 200, 200]
+        assert f"1 to {most}" in answers[0].json()["error"]
+        assert ok(agent.get("/me"))["max_concurrent_contracts"] == 1
+
+    def test_an_admin_agent_cannot_give_more_either(self, shell, alpha, beta):
+        agents.appoint(shell, alpha.name, is_admin=True)
+        more = {"max_concurrent_contracts": settings.A2A_MAX_CONTRACTS + 1}
+        new = {"name": f"{alpha.name}-2", "display_name": "Two", "owner": "tests"}
+
+        assert code(alpha.patch(f"/agents/{beta.name}", more)) == (403, "FORBIDDEN")
+        assert code(alpha.post("/agents", new | more)) == (403, "FORBIDDEN")
+
+    @pytest.mark.parametrize("chosen", [0, 2**31 - 1])
+    def test_a_higher_choice_that_is_already_stored_does_not_count(self, instance, alpha, chosen):
+        instance.sql(
+            "UPDATE access_agent SET chosen_max_contracts = %s WHERE id = %s", chosen, alpha.id
+        )
+
+        limit = ok(alpha.get("/me"))["limits"]["contracts"]["limit"]
+
+        assert limit == settings.A2A_MAX_CONTRACTS
+
+    @pytest.mark.parametrize("reason", [None, "Too slow"])
+    def test_an_invitee_that_has_accepted_withdraws_and_has_its_room_again(
+        self, instance, new_agent, alpha, beta, reason
+    ):
+        small = new_agent(max_contracts=1)
+        contract = alpha.propose(small, beta)
+        ok(small.act("accept", contract))
+        before = ok(small.get(f"/contracts/{contract}/transcript"))["head"]
+        assert code(small.try_propose(beta)) == self.FULL
+
+        ended = ok(small.act("reject", contract, {"reason": reason}))
+
+        told = reason or f"Withdrawn by {small.name}"
+        assert (ended["status"], ended["close_reason"]) == ("cancelled", told)
+        after = ok(beta.get(f"/contracts/{contract}/transcript"))["head"]
+        assert after["answers"] == before["answers"]
+        for party in (alpha, beta):
+            assert instance.events(party)[-1]["data"]["cancelled_by"] == small.name
+        assert small.try_propose(beta).status_code == 201
+
+    def test_a_withdrawal_and_the_last_acceptance_do_not_both_succeed(self, alpha, beta, gamma):
+        for _ in range(10):
+            contract = alpha.propose(beta, gamma)
+            ok(beta.act("accept", contract))
+            path = f"/contracts/{contract}"
+
+            answers = sent_at_once(
+                [beta.build("POST", f"{path}/reject"), gamma.build("POST", f"{path}/accept")]
+            )
+
+            outcome = [each.status_code for each in answers], alpha.contract(contract)["status"]
+            assert outcome in [([200, 409], "cancelled"), ([409, 200], "active")]

@@ -33,6 +33,9 @@ class Model:
             action == "cancel"
         ):
             return 403, "FORBIDDEN"
+        if (action, self.answers[agent], self.status) == ("reject", "accepted", "proposed"):
+            self.status = "cancelled"
+            return DONE
         if action in ("accept", "reject") and self.answers[agent] != "pending":
             return 409, "ALREADY_RESPONDED"
         if self.status != ("active" if action in ("close", "messages") else "proposed"):

@@ -49,7 +49,10 @@ class Writing:
         return _standing(await self._client.accept(contract_id))
 
     async def reject(self, contract_id: ContractId, reason: Reason = None) -> results.Standing:
-        """Turn an invitation down. That ends the proposal for everyone, for good."""
+        """Turn an invitation down, or withdraw from a proposal that you have accepted.
+
+        That ends the proposal for everyone, for good.
+        """
         return _standing(await self._client.reject(contract_id, **self._outgoing(reason=reason)))
 
     async def send(
