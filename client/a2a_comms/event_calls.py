@@ -30,7 +30,7 @@ def set_webhook(url: str, secret: str | None, events: Iterable[str] | None) -> C
 
 
 def remove_webhook(url: str) -> Call[None]:
-    return Call("DELETE", _ROOT, lambda answer: None, query={"url": url.strip()})
+    return Call("DELETE", _ROOT, lambda answer: None, body={"url": url.strip()})
 
 
 def test_webhook(id: str) -> Call[Delivery]:
