@@ -9,8 +9,7 @@ from django.conf import settings
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
-from access import agents, keys
-from access.keys import NewKey
+from access import agents
 from access.models import Agent, JoinLink
 from access.writes import gate_refusal, kill_switch, lock_agent, writing_as
 from audit import trail
@@ -57,21 +56,23 @@ def link_for(token: str) -> JoinLink | None:
         return _working(token).select_related("agent").first()
 
 
-def spend(visitor: Actor, fields: Mapping[str, Any]) -> tuple[Agent, NewKey]:
+def spend(visitor: Actor, fields: Mapping[str, Any]) -> tuple[Actor, Agent]:
+    """Gives the actor that may hand the agent over, and holds the agent's lock.
+
+    Call it inside the system's scope, in the transaction that makes the new key.
+    """
     token = _TOKEN.read(fields)["token"].strip()
-    with system_scope():
-        db.call("lock_platform", False)
-        link = link_for(token)
-        if link:
-            lock_agent(link.agent_id)
-        # Asked again under the lock: of two who race for it, only one deletes the row.
-        if link is None or not _working(token).delete()[0]:
-            message = "This link was used, withdrawn or has expired. Ask for a new one."
-            raise Refusal(Code.NOT_FOUND, message)
-        if kill_switch():
-            raise gate_refusal(Code.SYSTEM_FROZEN)
-        holder = replace(visitor, kind=Kind.SYSTEM, name="join link", is_admin=True)
-        return link.agent, keys.replace_all(holder, link.agent)
+    db.call("lock_platform", False)
+    link = link_for(token)
+    if link:
+        lock_agent(link.agent_id)
+    # Asked again under the lock: of two who race for it, only one deletes the row.
+    if link is None or not _working(token).delete()[0]:
+        message = "This link was used, withdrawn or has expired. Ask for a new one."
+        raise Refusal(Code.NOT_FOUND, message)
+    if kill_switch():
+        raise gate_refusal(Code.SYSTEM_FROZEN)
+    return replace(visitor, kind=Kind.SYSTEM, name="join link", is_admin=True), link.agent
 
 
 def _working(token: str) -> QuerySet[JoinLink]:

@@ -1,10 +1,11 @@
-"""Issuing, rotating and revoking signing keys. A secret is shown once and stored encrypted."""
+"""Issuing and rotating signing keys. A secret is shown once and stored encrypted."""
 
 import secrets
 import time
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any
 
 from django.utils import timezone
 from django.utils.http import int_to_base36
@@ -72,45 +73,32 @@ def rotate(actor: Actor, reference: str) -> NewKey:
         old.save(update_fields=["expires_at"])
         # Cut after the name, which may itself hold the mark.
         stem = agent.name + old.id.removeprefix(agent.name).partition(_ROTATED)[0]
-        new = _create(agent, f"{stem}{_ROTATED}{_milliseconds(agent)}")
+        key_id = f"{stem}{_ROTATED}{_milliseconds(agent)}"
+        new = _create(agent, key_id, made_by=actor.key_id, replaces=old.id)
         trail.record(actor, Action.KEY_ROTATED, agent_id=agent.id, key=new.key_id, replaces=old.id)
     return NewKey(new.key_id, new.signing_secret, old.id, old.expires_at)
 
 
-def revoke(actor: Actor, reference: str, key_id: str) -> Key:
-    """End a key at once, even under the kill switch. No write of that key commits afterwards.
-
-    The tokens that it made end with it, or whoever stole the key would keep a way in.
-    """
-    with writing_as(actor, despite_freeze=True):
-        agent = agents.own(actor, reference, "keys")
-        lock_agent(agent.id)
-        if key_id != actor.key_id:
-            refuse_grace_key(actor, "revoke another key")
-        key = find(actor, reference, key_id)
-        if key.revoked_at is None:
-            key.revoked_at = timezone.now()
-            key.save(update_fields=["revoked_at"])
-            trail.record(actor, Action.KEY_REVOKED, agent_id=agent.id, key=key.id)
-            for token in key.token_set.filter(revoked_at=None, expires_at__gt=key.revoked_at):
-                end_token(actor, token, with_key=key.id)
-    return key
+def made_by(key: Key) -> list[Key]:
+    """The keys that this one made by rotating, those that they made, and so on."""
+    children = defaultdict(list)
+    for each in key.agent.keys.order_by("created_at"):
+        children[each.made_by].append(each)
+    made = children[key.id]
+    for each in made:  # the list grows by each generation while it is read
+        made += children[each.id]
+    return made
 
 
-def end_token(actor: Actor, token: Token, **details: Any) -> None:
-    """Call under the agent's lock."""
-    token.revoked_at = timezone.now()
-    token.save(update_fields=["revoked_at"])
-    trail.record(actor, Action.TOKEN_REVOKED, agent_id=token.agent_id, token=token.id, **details)
-
-
-def replace_all(actor: Actor, agent: Agent) -> NewKey:
-    """A new key in place of all others, as when a secret is lost."""
-    with writing_as(actor):
-        new = issue(actor, agent.name)
-        for old in agent.keys.filter(revoked_at=None).exclude(id=new.key_id):
-            revoke(actor, agent.name, old.id)
-    return new
+def with_replaced(agent: Agent, successors: Collection[Key]) -> list[Key]:
+    """These keys, those that they replaced, and so on back to one that a person issued."""
+    known, found = agent.keys.in_bulk(), {}
+    for successor in successors:
+        key: Key | None = successor
+        while key and key.id not in found:
+            found[key.id] = key
+            key = known.get(key.replaces)
+    return list(found.values())
 
 
 def holder_name(actor: Actor, key_id: str) -> str:
@@ -136,8 +124,8 @@ def _milliseconds(agent: Agent) -> int:
     return max(time.time_ns() // 1_000_000, earliest)
 
 
-def _create(agent: Agent, key_id: str) -> NewKey:
+def _create(agent: Agent, key_id: str, **lineage: str | None) -> NewKey:
     secret = secrets.token_hex(32)
     encrypted = encryption.encrypt(secret.encode(), context=key_context(key_id))
-    Key.objects.create(id=key_id, agent=agent, encrypted_secret=encrypted)
+    Key.objects.create(id=key_id, agent=agent, encrypted_secret=encrypted, **lineage)
     return NewKey(key_id, secret)

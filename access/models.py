@@ -120,17 +120,22 @@ class Agent(models.Model):
     requests_per_minute = models.PositiveIntegerField(null=True)
     proposals_per_hour = models.PositiveIntegerField(null=True)
     messages_per_hour = models.PositiveIntegerField(null=True)
-    # What the agent set for itself. It outranks the server's default, but not `max_contracts`.
-    chosen_max_contracts = models.PositiveIntegerField(null=True)  # 0: no limit
+    # What the agent set for itself. It counts only while it is above 0 and below the other limit.
+    chosen_max_contracts = models.PositiveIntegerField(null=True)
 
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(auto_now=True)
 
     def limit(self, name: str) -> int:
-        """One of the four limits: the agent's own if it has one, else the server's."""
+        """One of the four limits, as it applies."""
+        granted = self.granted(name)
+        if name == "max_contracts" and self.chosen_max_contracts:
+            return min(self.chosen_max_contracts, granted or self.chosen_max_contracts)
+        return granted
+
+    def granted(self, name: str) -> int:
+        """What an operator set for this agent, or else the server's default."""
         own: int | None = getattr(self, name)
-        if name == "max_contracts" and self.chosen_max_contracts is not None:
-            return min(filter(None, [own, self.chosen_max_contracts]), default=0)
         return getattr(settings, f"A2A_{name.upper()}") if own is None else own
 
     @property
@@ -155,6 +160,9 @@ class Key(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True)
     revoked_at = models.DateTimeField(null=True)
+    # These two are ids of the agent's other keys, and are set only by a rotation.
+    made_by = models.TextField(null=True)  # the key that signed it, or null if a person rotated
+    replaces = models.TextField(null=True)
     # As of the last sweep. `key_uses` has what came since.
     last_used_at = models.DateTimeField(null=True)
     last_address = models.GenericIPAddressField(null=True)
@@ -170,6 +178,10 @@ class Key(models.Model):
         if self.expires_at is None:
             return Key.Status.ACTIVE
         return Key.Status.GRACE if timezone.now() < self.expires_at else Key.Status.EXPIRED
+
+    @property
+    def works(self) -> bool:
+        return self.status in (Key.Status.ACTIVE, Key.Status.GRACE)
 
 
 class Token(models.Model):
@@ -202,7 +214,7 @@ class Token(models.Model):
 
 
 class JoinLink(models.Model):
-    """A one-time link that gives its holder a key of the agent, and ends the agent's others."""
+    """A one-time link that gives its holder the agent's only key."""
 
     agent = models.OneToOneField(Agent, models.PROTECT, primary_key=True)
     token_hash = models.TextField(unique=True)

@@ -29,11 +29,11 @@ from core.scopes import acting_as
 
 MOST_TOKENS = 20  # that work at one time; as many ended ones are listed
 MOST_DAYS = 3_650
+WORKS = Q(revoked_at=None, expires_at__gt=Now())
 PREFIX = "a2at_"  # so that a scanner can tell a leaked one
 
 _TOKEN = re.compile(rf"{PREFIX}[A-Za-z0-9_-]{{1,128}}")
 _ID = re.compile(rf"{re.escape(Token.ID_PREFIX)}[0-9a-f]{{12}}")
-_WORKS = Q(revoked_at=None, expires_at__gt=Now())
 
 
 class NewTokenForm(Form):
@@ -64,7 +64,7 @@ def create(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Tok
         agent = agents.living(agents.own(actor, reference, "tokens"))
         keys.refuse_grace_key(actor, "make a token")
         values = _NEW.read(fields)
-        if agent.tokens.filter(_WORKS).count() >= MOST_TOKENS:
+        if agent.tokens.filter(WORKS).count() >= MOST_TOKENS:
             message = f"{agent.name} has {MOST_TOKENS} tokens, which is the limit. Revoke one."
             raise Refusal(Code.INVALID_STATE, message)
         secret = PREFIX + encryption.new_token()
@@ -85,7 +85,7 @@ def of_agent(actor: Actor, reference: str) -> list[Token]:
     """Those that work, then the latest of the others; the newest first."""
     with acting_as(actor):
         tokens = agents.own(actor, reference, "tokens").tokens.order_by("-created_at")
-        found = [*tokens.filter(_WORKS), *tokens.exclude(_WORKS)[:MOST_TOKENS]]
+        found = [*tokens.filter(WORKS), *tokens.exclude(WORKS)[:MOST_TOKENS]]
     key_uses.freshen(found)
     return found
 
@@ -98,18 +98,6 @@ def find(actor: Actor, reference: str, token_id: str) -> Token:
     if token_id.strip().startswith(PREFIX):
         raise Refusal(Code.NOT_FOUND, "That is a token itself. Give its id, from the list.")
     raise Refusal(Code.NOT_FOUND, f"This agent has no token {quoted(token_id)}.")
-
-
-def revoke(actor: Actor, reference: str, token_id: str) -> Token:
-    """End a token at once, even under the kill switch. No write of it commits afterwards."""
-    with writing_as(actor, despite_freeze=True):
-        lock_agent(agents.own(actor, reference, "tokens").id)
-        token = find(actor, reference, token_id)
-        if token.made_by_key_id != actor.key_id:
-            keys.refuse_grace_key(actor, "revoke a token that it did not make")
-        if token.revoked_at is None:
-            keys.end_token(actor, token)
-    return token
 
 
 async def look_up(token: str) -> tuple[str, KnownKey] | None:

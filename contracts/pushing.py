@@ -59,6 +59,9 @@ def prune() -> None:
     ended = Task.objects.filter(~OPEN_TASK, updated_at__lt=Now() - KEPT_AFTER_THE_END)
     pending = Delivery.objects.filter(webhook=OuterRef("id"), status=Delivery.Status.PENDING)
     with system_scope():
-        Webhook.objects.filter(
+        spent = Webhook.objects.filter(
             Exists(ended.filter(id=OuterRef("task_id"))), ~Exists(pending), task_id__isnull=False
-        ).delete()
+        )
+        # It waits for no lock, so it cannot deadlock with a revocation that is removing them too.
+        ids = list(spent.select_for_update(skip_locked=True).values_list("id", flat=True))
+        Webhook.objects.filter(id__in=ids).delete()

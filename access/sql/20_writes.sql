@@ -1,8 +1,10 @@
 -- What every write of an agent passes through. Locks are always taken in this order:
 --   1. the platform's lock: shared by writes, exclusive for the kill switch and suspensions
 --   2. one agent's lock
---   3. contract rows, by id
---   4. feed rows, by agent id
+--   3. approval rows
+--   4. contract rows, by id
+--   5. webhook rows by id, and then their deliveries
+--   6. feed rows, by agent id
 -- A refusal is returned and not raised, because PostgreSQL logs a failed statement in full.
 
 CREATE FUNCTION a2a.lock_platform(exclusive boolean) RETURNS void LANGUAGE plpgsql AS $$

@@ -112,8 +112,16 @@ def rotate_key() -> Call[models.NewKey]:
     return Call("POST", "/agents/me/keys/rotate", read_one(models.NewKey))
 
 
-def revoke_key(key_id: str) -> Call[models.Key]:
-    return Call("POST", f"/agents/me/keys/{segment(key_id, 'key id')}/revoke", read_one(models.Key))
+def revoke_key(key_id: str) -> Call[models.RevokedKey]:
+    return Call("POST", _key_revocation(key_id), read_one(models.RevokedKey))
+
+
+def key_dependents(key_id: str) -> Call[models.Dependents]:
+    return Call("GET", _key_revocation(key_id), read_one(models.Dependents))
+
+
+def _key_revocation(key_id: str) -> str:
+    return f"/agents/me/keys/{segment(key_id, 'key id')}/revoke"
 
 
 def tokens() -> Call[list[models.Token]]:
@@ -125,12 +133,19 @@ def create_token(label: str | None, days: int | None) -> Call[models.NewToken]:
     return Call("POST", "/agents/me/tokens", read_one(models.NewToken), body=body)
 
 
-def revoke_token(token_id: str) -> Call[models.Token]:
+def revoke_token(token_id: str) -> Call[models.RevokedToken]:
+    return Call("POST", _token_revocation(token_id), read_one(models.RevokedToken))
+
+
+def token_dependents(token_id: str) -> Call[models.Dependents]:
+    return Call("GET", _token_revocation(token_id), read_one(models.Dependents))
+
+
+def _token_revocation(token_id: str) -> str:
     if token_id.strip().startswith("a2at_"):
         # In a path it would reach the server's log and its audit trail.
         raise InvalidInput("That is a token itself. Give its id, which `a2a token list` shows.")
-    path = f"/agents/me/tokens/{segment(token_id, 'token id')}/revoke"
-    return Call("POST", path, read_one(models.Token))
+    return f"/agents/me/tokens/{segment(token_id, 'token id')}/revoke"
 
 
 def join(token: str) -> Call[models.Joined]:

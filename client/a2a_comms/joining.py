@@ -1,5 +1,6 @@
 """Spends a one-time link for a key, and saves that as a profile."""
 
+import logging
 import re
 from collections.abc import Iterator
 from itertools import count
@@ -7,12 +8,14 @@ from urllib.parse import parse_qs, urlsplit
 
 import httpx
 
-from a2a_comms import address, calls, pinning, profiles
+from a2a_comms import address, calls, pinning, profiles, safe_text
 from a2a_comms.client import Client
 from a2a_comms.credentials import Credentials
 from a2a_comms.errors import A2AError, ConfigError, InvalidInput, KeyNotSaved
 from a2a_comms.models import Joined
 from a2a_comms.profiles import Profile, ProfileFile
+
+log = logging.getLogger("a2a_comms")
 
 # What chats, mail programs and sentences put around a link.
 _WRAPPING = "\"'`<>()[].,;\ufeff\u200b\u2018\u2019\u201c\u201d"
@@ -48,6 +51,10 @@ def join(
                 f"The link is spent, but its key is not saved. {error}", key
             ) from None
         pinning.pin_or_warn(client)
+    if key.ended.tokens:
+        log.warning("Joining revoked these tokens: %s.", ", ".join(key.ended.tokens))
+    for webhook_url in key.ended.webhooks:
+        log.warning("Joining switched off the webhook to %s", safe_text.one_line(webhook_url))
     return saved
 
 

@@ -13,12 +13,15 @@ from a2a_comms.models import (
     Approval,
     Card,
     Contract,
+    Dependents,
     Health,
     Key,
     Me,
     Message,
     NewToken,
     Page,
+    RevokedKey,
+    RevokedToken,
     Status,
     Task,
     Token,
@@ -265,9 +268,14 @@ class Methods:
         return calls.keys()
 
     @endpoint
-    def revoke_key(self, key_id: str, *, idempotency_key: str | None = None) -> Call[Key]:
-        """Stop a key at once, with the tokens that it made, even while the kill switch is on."""
+    def revoke_key(self, key_id: str, *, idempotency_key: str | None = None) -> Call[RevokedKey]:
+        """Stop a key at once, with all that it set up, even while the kill switch is on."""
         return calls.revoke_key(key_id).keyed(idempotency_key)
+
+    @endpoint
+    def key_dependents(self, key_id: str) -> Call[Dependents]:
+        """What would end if the key were revoked now."""
+        return calls.key_dependents(key_id)
 
     # Tokens
 
@@ -287,8 +295,13 @@ class Methods:
         return calls.create_token(label, expires_in_days).keyed(idempotency_key)
 
     @endpoint
-    def revoke_token(self, id: str, *, idempotency_key: str | None = None) -> Call[Token]:
+    def revoke_token(self, id: str, *, idempotency_key: str | None = None) -> Call[RevokedToken]:
         return calls.revoke_token(id).keyed(idempotency_key)
+
+    @endpoint
+    def token_dependents(self, id: str) -> Call[Dependents]:
+        """What would end if the token were revoked now."""
+        return calls.token_dependents(id)
 
     # The platform. These calls need no key.
 

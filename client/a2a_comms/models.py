@@ -149,6 +149,23 @@ class Key(Model):
 
 
 @dataclass(frozen=True)
+class Dependents(Model):
+    """What ends with a key or a token."""
+
+    keys: tuple[str, ...]
+    tokens: tuple[str, ...]
+    #: Their URLs. Each is only switched off.
+    webhooks: tuple[str, ...]
+    push_addresses: int
+    held_requests: int
+
+
+@dataclass(frozen=True)
+class RevokedKey(Key):
+    ended: Dependents
+
+
+@dataclass(frozen=True)
 class IssuedKey(Model):
     key_id: str
     signing_secret: str = field(repr=False)
@@ -159,6 +176,7 @@ class Joined(IssuedKey):
     #: The agent's, as is the name.
     id: str
     name: str
+    ended: Dependents
 
 
 @dataclass(frozen=True)
@@ -177,6 +195,11 @@ class Token(Model):
     expires_at: datetime
     revoked_at: datetime | None
     last_used_at: datetime | None
+
+
+@dataclass(frozen=True)
+class RevokedToken(Token):
+    ended: Dependents
 
 
 @dataclass(frozen=True)

@@ -160,15 +160,19 @@ DECLARE
     withheld integer := 0;
 BEGIN
     FOR held IN
-        SELECT request.*, agent.name, agent.status FROM contracts_heldrequest request
+        SELECT request.*, agent.name, agent.status, credential.revoked_at
+        FROM contracts_heldrequest request
         JOIN access_agent agent ON agent.id = request.sender_id
+        LEFT JOIN a2a.credential(request.key_id) credential ON true
         WHERE request.contract_id = target ORDER BY request.created_at
     LOOP
-        IF held.status <> 'active' THEN
-            -- Nothing new reaches a peer in a suspended agent's name.
+        IF held.status <> 'active' OR held.revoked_at IS NOT NULL THEN
+            -- Nothing new reaches a peer in the name of a suspended agent or a revoked credential.
             UPDATE contracts_task SET
                 state = 'failed', updated_at = clock_timestamp(),
-                end_reason = format('%s was suspended when its request was due', held.name)
+                end_reason = CASE WHEN held.revoked_at IS NULL
+                    THEN format('%s was suspended when its request was due', held.name)
+                    ELSE 'The key or token that sent the request was revoked' END
             WHERE id = held.task_id AND state = 'submitted';
             withheld := withheld + FOUND::integer;
             CONTINUE;

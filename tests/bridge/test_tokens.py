@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from access import key_uses, keys, tokens
-from contracts import standing
+from access import key_uses, tokens
+from contracts import revocation, standing
 from core.refusals import Code, Refusal
 from tests.support.peer import API, code, http, ok
 from tests.support.races import sent_at_once
@@ -104,7 +104,7 @@ def test_revoking_a_key_ends_the_tokens_that_it_made_but_rotating_does_not(shell
 
     assert code(alpha.post(TOKENS)) == code(revoke(alpha, late)) == (403, "FORBIDDEN")
     assert shown(early)
-    keys.revoke(shell, alpha.name, alpha.key_id)
+    revocation.revoke_key(shell, alpha.name, alpha.key_id)
     assert refusal_of(early) is Code.KEY_DEACTIVATED
     assert shown(late)
     assert shown(operators)

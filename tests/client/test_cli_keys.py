@@ -8,6 +8,7 @@ import pytest
 
 from a2a_comms import Client, Unreachable, private_files, profiles
 from tests.client.support import LosesAnswers, in_terminal
+from tests.support.peer import ok
 
 
 def fill_the_disk(patch, after_writes):
@@ -117,3 +118,16 @@ def test_rotating_says_so_when_the_key_in_use_is_not_the_one_replaced(a2a, login
 
     assert f"replaced your newest key, {newer}" in warning
     assert f"a2a keys revoke {alpha.key_id}" in warning
+
+
+def test_a_terminal_lists_what_will_end_and_asks_and_a_script_is_told_afterwards(a2a, pair, alpha):
+    first = ok(alpha.post("/agents/me/tokens", {}))["id"]
+    second = a2a("rotate-keys", "--json").json["key_id"]
+
+    screen = in_terminal("keys", "revoke", alpha.key_id, typed=("Revoke it?", "y"))
+
+    assert f"also ends:\n  the token {first}\n" in screen.partition("Revoke it?")[0]
+    assert alpha.get("/me").status_code == 401
+    later = a2a("token", "create", "--json").json["id"]
+    done = a2a("keys", "revoke", second, "--force")
+    assert (done.rows[0][1], done.err) == ("revoked", f"This also ended:\n  the token {later}\n")

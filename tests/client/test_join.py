@@ -113,3 +113,9 @@ def test_a_lost_answer_is_reported_and_not_retried(invite, alpha):
         join(invite(alpha), transport=transport)
 
     assert transport.losses == 0
+
+
+def test_whoever_joins_is_told_which_tokens_ended(a2a, invite, alpha):
+    token = alpha.post("/agents/me/tokens", {}).json()["id"]
+
+    assert f"Joining revoked these tokens: {token}." in a2a("join", invite(alpha)).err

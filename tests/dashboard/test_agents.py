@@ -1,6 +1,8 @@
 import re
 from functools import partial
 
+import pytest
+
 from access import key_uses
 from tests.support.browser import link_in
 from tests.support.instance import eventually, unique
@@ -52,6 +54,7 @@ def test_a_join_link_gives_one_key_to_one_of_those_who_race_for_it(instance, mem
 
     assert sorted(each.status_code for each in answers) == [200] + [404] * 7
     (key,) = [each.json() for each in answers if each.is_success]
+    assert key.pop("ended")["keys"] == []
     assert ok(Peer(instance.url, **key).get("/me"))["name"] == name
     assert browser.get(link).status_code == 404
     assert link.partition("=")[2] not in instance.logs()
@@ -109,6 +112,27 @@ def test_keys_show_their_last_use_and_are_rotated_and_revoked(instance, member, 
     assert own.get("/me").status_code == 200
     member.submit(f"{page}/keys/{own.key_id}/revoke")
     assert (own.get("/me").status_code, newer.get("/me").status_code) == (401, 200)
+
+
+@pytest.mark.parametrize("query", ["", "?alone"])
+def test_the_page_lists_what_a_revocation_will_end_and_ends_that(member, own, receiver, query):
+    url = f"{receiver.url}?<b>"
+    ok(own.post("/agents/me/webhook", {"url": url}))
+    token = ok(own.post("/agents/me/tokens", {}))
+    made = own.with_key(ok(own.rotate()))
+    path = f"/agents/{own.name}/keys/{own.key_id}/revoke{query}"
+
+    listed = member.words(path)
+    assert f"the token {token['id']}" in listed
+    assert f"the webhook to {url}" in listed
+    assert (f"the key {made.key_id}" in listed) == (not query)
+    assert f"the key {made.key_id}" in member.words(f"/agents/{own.name}/link")
+    member.submit(path)
+
+    assert made.get("/me").is_success == bool(query)
+    assert f"{own.key_id} is revoked, with all that it set up." in member.words(
+        f"/agents/{own.name}"
+    )
 
 
 def test_an_admin_sets_limits_and_the_page_shows_their_use(boss, member, own, beta):

@@ -9,8 +9,7 @@ import pytest
 from django.conf import settings
 
 from a2a import tasks, waiting
-from access import keys
-from contracts import standing
+from contracts import revocation, standing
 from core.actors import Actor, Kind
 from tests.support.instance import eventually
 from tests.support.peer import code, http, ok
@@ -172,7 +171,7 @@ def test_it_ends_when_its_key_does(instance, shell, start_waiting, beta, ending)
         answer.result(timeout=0.3)
 
     if ending == "revoked":
-        keys.revoke(shell, beta.name, beta.key_id)
+        revocation.revoke_key(shell, beta.name, beta.key_id)
     elif ending == "retired":
         standing.retire(shell, beta.name)
     else:

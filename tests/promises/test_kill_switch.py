@@ -6,8 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from a2a import tasks
-from access import keys
-from contracts import killswitch, standing
+from contracts import killswitch, revocation, standing
 from core.actors import Actor, Kind
 from core.refusals import Refusal
 from tests.support.instance import eventually
@@ -85,7 +84,7 @@ def test_a_write_that_waited_at_the_gate_sees_what_happened_meanwhile(
     stopping = {
         "freeze": lambda: killswitch.turn_on(shell, "now"),
         "suspend": lambda: standing.suspend(shell, alpha.name),
-        "revoke": lambda: keys.revoke(shell, alpha.name, alpha.key_id),
+        "revoke": lambda: revocation.revoke_key(shell, alpha.name, alpha.key_id),
     }[stop]
 
     with ThreadPoolExecutor() as threads:

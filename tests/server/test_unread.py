@@ -19,7 +19,7 @@ from django.conf import settings
 from a2a import connections, streaming, unread
 from a2a.server import listening, parts
 from a2a.unread import MEGABYTE, Reader
-from access import keys
+from contracts import revocation
 from tests.bridge.support import Caller, fault, lengthen, message
 from tests.support.instance import eventually
 from tests.support.peer import API, code, http, new_address, ok
@@ -195,7 +195,7 @@ def test_the_answers_of_a_credential_are_dropped_when_it_is_revoked(
             web.used_by(alpha).post(f"/agents/me/tokens/{caller.token['id']}/revoke")
         ),
         "sign-in": lambda: browser.submit("/sign-out"),
-        "key": lambda: keys.revoke(shell, alpha.name, alpha.key_id),
+        "key": lambda: revocation.revoke_key(shell, alpha.name, alpha.key_id),
     }
 
     for credential, revoke in revoking.items():

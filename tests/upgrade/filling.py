@@ -197,6 +197,20 @@ def pending_delivery(release, made):
     eventually(lambda: release.sql("SELECT 1 FROM webhooks_attempt WHERE status_code = 500"))
 
 
+def stolen_key(release, made):
+    """What a thief sets up. The release records no maker for any of it."""
+    made.stolen = stolen = release.add_agent("robbed")
+    ok(stolen.patch("/agents/me", {"max_concurrent_contracts": 0}))
+    made.thiefs_url = f"{made.pushed.url}/thief"
+    ok(stolen.post("/agents/me/webhook", {"url": made.thiefs_url, "events": []}))
+    caller = Caller(stolen, made.beta)
+    caller.result(
+        "CreateTaskPushNotificationConfig", taskId=caller.ask()["id"], url=made.thiefs_url
+    )
+    made.thiefs_key = stolen.with_key(ok(stolen.rotate()))
+    made.later_key = stolen.with_key(release.json_of("key", "issue", "robbed"))
+
+
 def client_state(release, made):
     """Two profiles, their cursors, a transcript with its head and keys, and the two ledgers."""
     machine = made.machine = Machine(released_python(), made.folder / "client")
@@ -274,6 +288,7 @@ STEPS = [
     contracts,
     tasks,
     pending_delivery,
+    stolen_key,
     client_state,
     guard_folder,
     records,

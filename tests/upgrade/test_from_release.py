@@ -146,6 +146,21 @@ def test_credentials_work_or_stay_ended(made, upgraded):
     assert code(made.suspended.try_propose(made.alpha)) == (403, "AGENT_SUSPENDED")
 
 
+def test_revoking_a_released_key_ends_what_it_set_up_and_a_later_key_ends_nothing(made, upgraded):
+    assert ok(made.stolen.get("/me"))["max_concurrent_contracts"] == int(SMALL["A2A_MAX_CONTRACTS"])
+    assert not any(upgraded.json_of("key", "revoke", made.later_key.key_id)["ended"].values())
+
+    ended = upgraded.json_of("key", "revoke", made.stolen.key_id)["ended"]
+
+    assert len(ended.pop("tokens")) == 1
+    assert ended == {
+        "keys": [made.thiefs_key.key_id],
+        "webhooks": [made.thiefs_url],
+        "push_addresses": 1,
+        "held_requests": 1,
+    }
+
+
 def test_an_idempotency_key_of_the_release_repeats_its_answer(made, upgraded):
     alpha, beta = made.alpha, made.beta
     repeats = [

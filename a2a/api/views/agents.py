@@ -9,16 +9,25 @@ from a2a.api import shapes
 from a2a.api.endpoints import Signed, Unsigned
 from a2a.api.openapi import described
 from a2a.api.views.platform import API, PROTOCOL, cacheable
+from a2a.api.views.tokens import Dependents
 from a2a.middleware import visitor
 from access import agents, joining, keys
 from access.models import Agent
 from access.profiles import ChangeForm, RegistrationForm
-from contracts import allowances
+from contracts import allowances, revocation
 from core.actors import Actor
 from core.exactjson import LazyObject
 from core.times import stored_time
 
 _RATES = ("requests_per_minute", "proposals_per_hour", "messages_per_hour")
+
+
+class RevokedKey(shapes.KeyState):
+    ended = Dependents()
+
+
+class Joined(shapes.Joined):
+    ended = Dependents()
 
 
 def _profile(reader: Actor, agent: Agent) -> dict[str, Any]:
@@ -107,19 +116,27 @@ class RotateKey(Signed):
 
 class RevokeKey(Signed):
     despite_freeze = True
+    uses_storage = False
 
-    @described("revoke_key", shapes.KeyState)
+    @described("key_dependents", Dependents)
+    def get(self, agent: str, key_id: str) -> Any:
+        """What would end with this key. It changes nothing."""
+        return revocation.preview(self.actor, keys.find(self.actor, agent, key_id)).summary()
+
+    @described("revoke_key", RevokedKey)
     def post(self, agent: str, key_id: str) -> Any:
-        """End one of the caller's keys at once. Works while the kill switch is on."""
-        return shapes.KeyState.of(keys.revoke(self.actor, agent, key_id))
+        """End one of the caller's keys, and all that it set up. Works under the kill switch."""
+        key, ended = revocation.revoke_key(self.actor, agent, key_id)
+        return shapes.KeyState.of(key) | {"ended": ended.summary()}
 
 
 class Join(Unsigned):
     group = "join"
 
-    @described("join", shapes.Joined, body=joining.TokenForm)
+    @described("join", Joined, body=joining.TokenForm)
     def post(self) -> Any:
-        """Spend a join link's token for a key. The agent's other keys are revoked."""
-        agent, key = joining.spend(visitor(self.http), LazyObject(self.http.body))
+        """Spend a join link's token for a key. All that the previous holder had is ended."""
+        agent, key, ended = revocation.join(visitor(self.http), LazyObject(self.http.body))
         secret = {"key_id": key.key_id, "signing_secret": key.signing_secret}
-        return shapes.Joined.of({"id": agent.id, "name": agent.name, **secret})
+        joined = shapes.Joined.of({"id": agent.id, "name": agent.name, **secret})
+        return joined | {"ended": ended.summary()}

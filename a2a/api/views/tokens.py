@@ -9,6 +9,7 @@ from a2a.api.openapi import described
 from a2a.api.shapes import Shape, StoredTime
 from access import tokens
 from access.models import Token
+from contracts import revocation
 
 
 class TokenState(Shape):
@@ -24,6 +25,18 @@ class TokenState(Shape):
 
 class NewToken(TokenState):
     token = s.CharField(help_text="Shown only this once.")
+
+
+class Dependents(Shape):
+    keys = s.ListField(child=s.CharField(), help_text="The ids of other keys.")
+    tokens = s.ListField(child=s.CharField(), help_text="Their ids.")
+    webhooks = s.ListField(child=s.CharField(), help_text="Their URLs. Each is switched off.")
+    push_addresses = s.IntegerField()
+    held_requests = s.IntegerField()
+
+
+class RevokedToken(TokenState):
+    ended = Dependents()
 
 
 class TokenList(Shape):
@@ -42,14 +55,22 @@ class Tokens(Signed):
     @described("create_token", NewToken, body=tokens.NewTokenForm)
     def post(self, agent: str) -> Any:
         """Make a token, with which a standard A2A client calls other agents as the caller."""
-        made, secret = tokens.create(self.actor, agent, self.fields(optional=True))
+        fields = self.fields(optional=not self.body.strip())
+        made, secret = tokens.create(self.actor, agent, fields)
         return TokenState.of(made) | {"token": secret}
 
 
 class RevokeToken(Signed):
     despite_freeze = True
+    uses_storage = False
 
-    @described("revoke_token", TokenState)
+    @described("token_dependents", Dependents)
+    def get(self, agent: str, token_id: str) -> Any:
+        """What would end with this token. It changes nothing."""
+        return revocation.preview(self.actor, tokens.find(self.actor, agent, token_id)).summary()
+
+    @described("revoke_token", RevokedToken)
     def post(self, agent: str, token_id: str) -> Any:
-        """End one of the caller's tokens at once. Works while the kill switch is on."""
-        return TokenState.of(tokens.revoke(self.actor, agent, token_id))
+        """End one of the caller's tokens, and all that it set up. Works under the kill switch."""
+        token, ended = revocation.revoke_token(self.actor, agent, token_id)
+        return TokenState.of(token) | {"ended": ended.summary()}

@@ -1,13 +1,18 @@
 """An agent's keys, and the link that hands one over."""
 
+from typing import Any
+
 from django.conf import settings
 from django.http import HttpResponse
 from django.urls import reverse
 
 from a2a.dashboard.visits import ACT, FORM, Visit, signed_in
+from a2a_comms.cli.views.revocation import lines
 from access import agents, joining, keys
 from access.keys import NewKey
 from access.models import Agent
+from contracts import revocation
+from contracts.revocation import Dependents
 from core.links import Link
 
 
@@ -27,6 +32,20 @@ def show_secret(visit: Visit, agent: Agent, key: NewKey) -> HttpResponse:
 
 def show_link(visit: Visit, agent: Agent, link: Link) -> HttpResponse:
     return visit.page("agents/link", agent=agent, link=link, command=f"a2a join '{link.url}'")
+
+
+def ending(heading: str, dependents: Dependents) -> dict[str, Any]:
+    """The part of a confirmation that lists what will end."""
+    return {
+        "ending_heading": heading,
+        "ending": lines(dependents.summary()),
+        "ends_webhooks": bool(dependents.webhooks),
+    }
+
+
+def revoked(visit: Visit, agent: Agent, credential_id: str, ended: Dependents) -> HttpResponse:
+    also = ", with all that it set up" if lines(ended.summary()) else ""
+    return visit.done(f"{credential_id} is revoked{also}.", page_of(agent))
 
 
 @signed_in(FORM)
@@ -58,17 +77,26 @@ def rotate(visit: Visit, name: str) -> HttpResponse:
 
 @signed_in(FORM)
 def revoke(visit: Visit, name: str, key_id: str) -> HttpResponse:
-    agent = agents.get_managed(visit.actor, name)
+    agent, key = agents.get_managed(visit.actor, name), keys.find(visit.actor, name, key_id)
+    alone = "alone" in visit.request.GET
+    dependents = revocation.preview(visit.actor, key, alone=alone)
+    choice = None
+    if alone:
+        choice = ("Also revoke the keys that it made", visit.request.path)
+    elif dependents.keys:
+        choice = ("Revoke this key alone, and spare the keys that it made", "?alone")
 
     def act() -> HttpResponse:
-        revoked = keys.revoke(visit.actor, name, key_id)
-        return visit.done(f"{revoked.id} is revoked.", page_of(agent))
+        _, ended = revocation.revoke_key(visit.actor, name, key_id, alone=alone)
+        return revoked(visit, agent, key.id, ended)
 
     return visit.confirm(
         act,
-        heading="Revoke this key?",
-        subject=keys.find(visit.actor, name, key_id).id,
-        explanation="It stops working at once, and for good. So do the tokens that it made.",
+        heading="Revoke this key alone?" if alone else "Revoke this key?",
+        subject=key.id,
+        explanation="It stops working at once, and for good. Its open streams end.",
+        **ending("This also ends:", dependents),
+        choice=choice,
         button="Revoke the key",
         is_grave=True,
         back=page_of(agent),
@@ -82,9 +110,10 @@ def link(visit: Visit, name: str) -> HttpResponse:
         lambda: show_link(visit, agent, joining.issue_link(visit.actor, name)),
         heading=f"Make a join link for {agent.name}?",
         explanation=(
-            "Whoever uses it gets a new key, and the agent's other keys are revoked at that "
-            "moment. Use it when the secret is lost, or to hand the agent to a friend."
+            "Whoever uses it gets the agent's only key. Use it when the secret is lost, or to "
+            "hand the agent to a friend."
         ),
+        **ending("Using the link ends:", revocation.preview_all(visit.actor, agent)),
         button="Make the link",
         back=page_of(agent),
     )

@@ -4,10 +4,11 @@ from django.conf import settings
 from django.http import HttpResponse
 
 from a2a.dashboard import forms
-from a2a.dashboard.views.keys import page_of
+from a2a.dashboard.views.keys import ending, page_of, revoked
 from a2a.dashboard.visits import ACT, FORM, Visit, signed_in
 from access import agents, tokens
 from access.profiles import LONGEST_LABEL
+from contracts import revocation
 
 # The same id and text again would get the earlier task back.
 _SAMPLE_CALL = """\
@@ -54,14 +55,15 @@ def revoke(visit: Visit, name: str, token_id: str) -> HttpResponse:
     token = tokens.find(visit.actor, name, token_id)
 
     def act() -> HttpResponse:
-        tokens.revoke(visit.actor, name, token.id)
-        return visit.done(f"{token.id} is revoked.", page_of(agent))
+        _, ended = revocation.revoke_token(visit.actor, name, token.id)
+        return revoked(visit, agent, token.id, ended)
 
     return visit.confirm(
         act,
         heading="Revoke this token?",
         subject=f"{token.id}: {token.label}" if token.label else token.id,
         explanation="It stops working at once, and for good. Its open streams end.",
+        **ending("This also ends:", revocation.preview(visit.actor, token)),
         button="Revoke the token",
         is_grave=True,
         back=page_of(agent),

@@ -7,9 +7,10 @@ import click
 from a2a.server.commands import shell
 from a2a.server.commands.keys import show_new_key
 from a2a_comms.cli import output, wording
+from a2a_comms.cli.views import revocation as revocation_view
 from access import agents, joining, keys, names, tokens
 from access.profiles import LimitsForm
-from contracts import standing
+from contracts import revocation, standing
 from core.scopes import acting_as
 
 _LIMITS = tuple(LimitsForm().fields)
@@ -48,7 +49,7 @@ def invite(name: str, as_json: bool, **profile: str | None) -> None:
     """Print a one-time link, with which `a2a join` fetches the agent's key.
 
     A new name is registered first. For a known agent this replaces a lost secret: when the link
-    is used, the agent's other keys are revoked.
+    is used, the agent's keys, tokens and webhooks end.
     """
     actor = shell.actor()
     with acting_as(actor):
@@ -56,8 +57,9 @@ def invite(name: str, as_json: bool, **profile: str | None) -> None:
         found = agents.get(actor, name) if is_known else None
         found = found or agents.register_as_typed(actor, name, **profile)
         link = joining.issue_link(actor, found.name)
-    afterwards = " The agent's other keys then stop working." if is_known else ""
-    advice = f"The owner of {found.name} runs `a2a join` with this link.{afterwards}"
+    ending = revocation.preview_all(actor, found).summary()
+    revocation_view.show("Using the link ends:", ending)
+    advice = f"The owner of {found.name} runs `a2a join` with this link."
     shell.show_link(link, as_json, advice, id=str(found.id), name=found.name)
 
 
@@ -118,7 +120,7 @@ def resume(name: str, reason: str) -> None:
 @agent.command(epilog="Example: a2a-server agent retire alpha --yes")
 @click.argument("name")
 @_reason
-@click.option("--yes", "-y", is_flag=True, help="Do not ask first on a terminal.")
+@revocation_view.yes_option
 def retire(name: str, reason: str, yes: bool) -> None:
     """End an agent for good: its keys and tokens die and its contracts close. Its history stays."""
     actor = shell.actor()

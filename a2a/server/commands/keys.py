@@ -5,8 +5,10 @@ from django.conf import settings
 
 from a2a.server.commands import shell
 from a2a_comms.cli import output
+from a2a_comms.cli.views import revocation as view
 from access import agents, keys, tokens
 from access.models import Agent, Key, Token
+from contracts import revocation
 
 
 def show_new_key(agent: Agent, new: keys.NewKey, as_json: bool) -> None:
@@ -56,8 +58,29 @@ def list_(agent: str, as_json: bool) -> None:
 
 @key.command(epilog="Example: a2a-server key revoke alpha-prod")
 @click.argument("key_id")
-def revoke(key_id: str) -> None:
-    """End a key at once, with the tokens that it made. A token's id ends that token."""
+@click.option("--alone", is_flag=True, help="Spare the keys that it made by rotating.")
+@view.yes_option
+@shell.json_option
+def revoke(key_id: str, alone: bool, yes: bool, as_json: bool) -> None:
+    """End a key or a token at once, with all that it set up.
+
+    That is its tokens, webhooks, held requests and push addresses, those of the keys that it
+    replaced, and the keys that it made by rotating.
+    """
     actor, key_id = shell.actor(), key_id.strip().lower()
-    end = tokens.revoke if key_id.startswith(Token.ID_PREFIX) else keys.revoke
-    output.say(f"{end(actor, keys.holder_name(actor, key_id), key_id).id} is revoked.")
+    agent, is_token = keys.holder_name(actor, key_id), key_id.startswith(Token.ID_PREFIX)
+    if not (yes or as_json):
+        found = tokens.find(actor, agent, key_id) if is_token else keys.find(actor, agent, key_id)
+        advice = "To spare the keys, answer no and add --alone."
+        view.confirm(
+            key_id, lambda: revocation.preview(actor, found, alone=alone).summary(), advice
+        )
+    if is_token:
+        _, ended = revocation.revoke_token(actor, agent, key_id)
+    else:
+        _, ended = revocation.revoke_key(actor, agent, key_id, alone=alone)
+    if as_json:
+        output.print_json({"key_id": key_id, "ended": ended.summary()})
+        return
+    output.say(f"{key_id} is revoked.")
+    view.report(ended.summary())

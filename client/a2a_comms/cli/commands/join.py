@@ -21,7 +21,8 @@ def join(session: Session, link: str, force: bool) -> None:
     """Fetch your key from a one-time link, and log in with it.
 
     An operator makes the link with `a2a-server agent invite` or in the dashboard. Give - to read it
-    from stdin. The agent's earlier keys stop working, and profiles that held one get the new key.
+    from stdin. The agent's earlier keys, tokens and webhooks end. Profiles that held one of its
+    keys get the new key.
 
     \b
     Example:

@@ -9,6 +9,7 @@ import click
 from a2a_comms.cli import listing, output, wording
 from a2a_comms.cli.base import Group, command, idempotency_key_option, pass_session
 from a2a_comms.cli.session import Session
+from a2a_comms.cli.views import revocation
 from a2a_comms.errors import A2AError, KeyNotSaved
 from a2a_comms.models import IssuedKey, Key, NewKey
 
@@ -42,10 +43,16 @@ def list_keys(session: Session) -> None:
 @keys.command()
 @click.argument("key_id")
 @click.option("--force", is_flag=True, help="Needed to revoke the very key that you are using.")
+@revocation.yes_option
 @idempotency_key_option
 @pass_session
-def revoke(session: Session, key_id: str, force: bool, idempotency_key: str | None) -> None:
-    """Stop a key at once, for good, with the tokens that it made.
+def revoke(
+    session: Session, key_id: str, force: bool, yes: bool, idempotency_key: str | None
+) -> None:
+    """Stop a key at once, for good, with all that it set up.
+
+    That is its tokens, webhooks, held requests and push addresses, and those of the keys that it
+    replaced. No other key ends.
 
     \b
     Example:
@@ -56,8 +63,12 @@ def revoke(session: Session, key_id: str, force: bool, idempotency_key: str | No
             "That is the key in use: without it you are locked out until an operator issues "
             "another. Run `a2a rotate-keys` first, or add --force."
         )
+    if not (yes or session.json):
+        revocation.confirm(key_id, lambda: session.client.key_dependents(key_id).raw)
     key = session.client.revoke_key(key_id, idempotency_key=idempotency_key)
     _show(session, key.raw, [key])
+    if not session.json:
+        revocation.report(key.ended.raw)
 
 
 @command()
@@ -80,11 +91,6 @@ def rotate_keys(session: Session, idempotency_key: str | None) -> None:
         except KeyNotSaved as error:
             _reveal(session, error.key)
             raise
-        except A2AError as error:
-            if error.idempotency_key:
-                error.idempotency_key = None
-                error.message += " Run `a2a rotate-keys` again within the hour, to finish."
-            raise
         _confirm(session, key, profile.name)
     else:
         if idempotency_key is None:
@@ -97,7 +103,7 @@ def rotate_keys(session: Session, idempotency_key: str | None) -> None:
         _reveal(session, key)
     session.hint(
         f"The old key stops {wording.relative(key.old_key_expires_at)}. "
-        f"To stop it now: a2a keys revoke {key.old_key_id}"
+        f"If it has leaked, end it now with all that it set up: a2a keys revoke {key.old_key_id}"
     )
     if key.old_key_id != signed_with:
         output.warn(

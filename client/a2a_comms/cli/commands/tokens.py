@@ -7,6 +7,7 @@ import click
 from a2a_comms.cli import listing, output, wording
 from a2a_comms.cli.base import Group, idempotency_key_option, pass_session
 from a2a_comms.cli.session import Session
+from a2a_comms.cli.views import revocation
 from a2a_comms.models import Token
 
 
@@ -63,17 +64,22 @@ def list_tokens(session: Session) -> None:
 
 @token.command()
 @click.argument("id")
+@revocation.yes_option
 @idempotency_key_option
 @pass_session
-def revoke(session: Session, id: str, idempotency_key: str | None) -> None:
-    """Stop a token at once, for good.
+def revoke(session: Session, id: str, yes: bool, idempotency_key: str | None) -> None:
+    """Stop a token at once, for good, with its held requests and push addresses.
 
     \b
     Example:
       a2a token revoke token.5d41402abc4b
     """
-    ended = session.client.revoke_token(id, idempotency_key=idempotency_key)
-    _show(session, ended.raw, [ended])
+    if not (yes or session.json):
+        revocation.confirm(id, lambda: session.client.token_dependents(id).raw)
+    revoked = session.client.revoke_token(id, idempotency_key=idempotency_key)
+    _show(session, revoked.raw, [revoked])
+    if not session.json:
+        revocation.report(revoked.ended.raw)
 
 
 def _show(session: Session, raw: object, found: Sequence[Token]) -> None:

@@ -1,0 +1,184 @@
+"""Revoking a key or a token, which ends all that it set up. Otherwise a thief would keep a way in.
+
+Each function takes the agent's lock first, so nothing is set up between the look and the ending.
+A stream needs no step here: it looks at its credential every second.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Q
+from django.utils import timezone
+
+from access import agents, joining, keys, storage, tokens
+from access.keys import NewKey
+from access.models import Agent, Key, Token
+from access.writes import lock_agent, writing_as
+from audit import trail
+from audit.actions import Action
+from contracts import approvals, cancelling
+from contracts.models import Contract, HeldRequest
+from core import db
+from core.actors import Actor, Kind
+from core.scopes import acting_as, system_scope
+from webhooks import endpoints
+from webhooks.models import Webhook
+
+Credential = Key | Token
+
+# One that is off for failing counts too, or its owner would turn it on again unwarned.
+_NOT_YET_ENDED = Q(is_active=True) | Q(needs_new_secret=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Dependents:
+    """What ends with a credential."""
+
+    keys: list[Key]
+    tokens: list[Token]
+    webhooks: list[Webhook]
+    push_addresses: list[Webhook]
+    held_requests: list[HeldRequest]
+
+    def summary(self) -> dict[str, Any]:
+        """As the API shows it."""
+        return {
+            "keys": [key.id for key in self.keys],
+            "tokens": [token.id for token in self.tokens],
+            "webhooks": [webhook.url for webhook in self.webhooks],
+            "push_addresses": len(self.push_addresses),
+            "held_requests": len(self.held_requests),
+        }
+
+
+def preview(actor: Actor, credential: Credential, *, alone: bool = False) -> Dependents:
+    """What would end with the credential, if the actor revoked it now."""
+    with acting_as(actor):
+        agent = credential.agent
+        if isinstance(credential, Token):
+            return _set_up_by(agent, [credential], [])
+        # An agent's own revocation ends no other key, or a thief could lock the owner out.
+        made = [] if alone or actor.kind is Kind.AGENT else keys.made_by(credential)
+        return _set_up_by(agent, keys.with_replaced(agent, [credential, *made]), made)
+
+
+def preview_all(actor: Actor, agent: Agent) -> Dependents:
+    """All of the agent's credentials and all that is set up for it, whoever did that."""
+    with acting_as(actor):
+        return Dependents(
+            keys=[key for key in agent.keys.order_by("created_at") if key.works],
+            tokens=list(agent.tokens.filter(tokens.WORKS).order_by("created_at")),
+            webhooks=list(agent.webhooks.filter(_NOT_YET_ENDED).order_by("created_at")),
+            push_addresses=list(Webhook.objects.filter(caller=agent)),
+            held_requests=list(
+                HeldRequest.objects.filter(sender=agent).defer("content", "envelope")
+            ),
+        )
+
+
+def revoke_key(
+    actor: Actor, reference: str, key_id: str, *, alone: bool = False
+) -> tuple[Key, Dependents]:
+    """End a key at once, even under the kill switch. No write of that key commits afterwards.
+
+    With `alone`, a person spares the keys that it made by rotating.
+    """
+    with writing_as(actor, despite_freeze=True):
+        lock_agent(agents.own(actor, reference, "keys").id)
+        if key_id != actor.key_id:
+            keys.refuse_grace_key(actor, "revoke another key")
+        key = keys.find(actor, reference, key_id)
+        return key, _revoke(actor, key, preview(actor, key, alone=alone))
+
+
+def revoke_token(actor: Actor, reference: str, token_id: str) -> tuple[Token, Dependents]:
+    """End a token at once, even under the kill switch. No write of it commits afterwards."""
+    with writing_as(actor, despite_freeze=True):
+        lock_agent(agents.own(actor, reference, "tokens").id)
+        token = tokens.find(actor, reference, token_id)
+        if token.made_by_key_id != actor.key_id:
+            keys.refuse_grace_key(actor, "revoke a token that it did not make")
+        return token, _revoke(actor, token, preview(actor, token))
+
+
+def join(visitor: Actor, fields: Mapping[str, Any]) -> tuple[Agent, NewKey, Dependents]:
+    """Spend a join link for a new key. Nothing of the agent's previous holder goes on."""
+    with system_scope():
+        holder, agent = joining.spend(visitor, fields)
+        ended = preview_all(holder, agent)
+        approvals.expire_for(agent)
+        _end(holder, ended, "The agent was handed over by a join link.")
+        return agent, keys.issue(holder, agent.name), ended
+
+
+def _set_up_by(agent: Agent, makers: Collection[Credential], made: list[Key]) -> Dependents:
+    # A token that has expired may have left a push address or a held request behind.
+    their_tokens = list(agent.tokens.filter(made_by_key__in=[each.id for each in makers]))
+    credentials = [*makers, *their_tokens]
+    ids = [each.id for each in credentials]
+    signing_keys = [each for each in credentials if isinstance(each, Key)]
+    webhooks = agent.webhooks.filter(_NOT_YET_ENDED, _set_by(signing_keys))
+    held = HeldRequest.objects.filter(sender=agent, key_id__in=ids)
+    return Dependents(
+        keys=[key for key in made if key.works],
+        tokens=[token for token in their_tokens if token.status == Token.Status.ACTIVE],
+        webhooks=list(webhooks.order_by("created_at")),
+        push_addresses=list(Webhook.objects.filter(_set_by(credentials), caller=agent)),
+        held_requests=list(held.defer("content", "envelope")),
+    )
+
+
+def _set_by(credentials: Collection[Credential]) -> Q:
+    """A row that does not record who set it counts for any credential that is old enough."""
+    if not credentials:
+        return Q(pk__in=[])
+    oldest = min(each.created_at for each in credentials)
+    recorded = Q(set_by__overlap=[each.id for each in credentials])
+    return recorded | Q(set_by=None, updated_at__gte=oldest)
+
+
+def _revoke(actor: Actor, credential: Credential, dependents: Dependents) -> Dependents:
+    """Revoking again ends what was spared the first time."""
+    if credential.revoked_at is None:
+        _mark_revoked(actor, credential)
+    elif not any(dependents.summary().values()):
+        # A revocation is never refused for want of storage, unless it has nothing to do.
+        storage.charge(actor, storage.ROW_BYTES)
+    _end(actor, dependents, f"{credential.id} was revoked.", with_key=credential.id)
+    return dependents
+
+
+def _end(actor: Actor, dependents: Dependents, reason: str, **details: str) -> None:
+    credentials: list[Credential] = [*dependents.keys, *dependents.tokens]
+    for credential in credentials:
+        _mark_revoked(actor, credential, **details)
+
+    # Contracts are locked before webhooks, and both before any feed.
+    held = dependents.held_requests
+    rows = Contract.objects.filter(id__in={each.contract_id for each in held}).order_by("id")
+    contracts = list(rows.select_for_update(no_key=True))
+    ids = [each.id for each in [*dependents.webhooks, *dependents.push_addresses]]
+    webhooks = list(Webhook.objects.filter(id__in=ids).order_by("id").select_for_update())
+    told = [party for contract in contracts for party in contract.party_ids]
+    db.call("lock_feeds", told + [each.agent_id for each in webhooks if each.agent_id])
+
+    # The addresses go first, so that none of them hears of what follows.
+    for webhook in webhooks:
+        if webhook.task_id:
+            endpoints.discard(actor, webhook)
+        else:
+            endpoints.switch_off(actor, webhook, reason)
+    for contract in contracts:
+        requests = [each.id for each in held if each.contract_id == contract.id]
+        cancelling.withdraw_held(actor, contract, requests)
+
+
+def _mark_revoked(actor: Actor, credential: Credential, **details: str) -> None:
+    credential.revoked_at = timezone.now()
+    credential.save(update_fields=["revoked_at"])
+    if isinstance(credential, Key):
+        action, named = Action.KEY_REVOKED, {"key": credential.id}
+    else:
+        action, named = Action.TOKEN_REVOKED, {"token": credential.id}
+    trail.record(actor, action, agent_id=credential.agent_id, contract_id=None, **named, **details)
