@@ -12,7 +12,7 @@ from a2a_comms import address, calls, pinning, profiles, safe_text
 from a2a_comms.client import Client
 from a2a_comms.credentials import Credentials
 from a2a_comms.errors import A2AError, ConfigError, InvalidInput, KeyNotSaved
-from a2a_comms.models import Joined
+from a2a_comms.models import Dependents, Joined
 from a2a_comms.profiles import Profile, ProfileFile
 
 log = logging.getLogger("a2a_comms")
@@ -51,10 +51,8 @@ def join(
                 f"The link is spent, but its key is not saved. {error}", key
             ) from None
         pinning.pin_or_warn(client)
-    if key.ended.tokens:
-        log.warning("Joining revoked these tokens: %s.", ", ".join(key.ended.tokens))
-    for webhook_url in key.ended.webhooks:
-        log.warning("Joining switched off the webhook to %s", safe_text.one_line(webhook_url))
+    if key.ended:
+        _warn_of(key.ended)
     return saved
 
 
@@ -70,6 +68,13 @@ def parse_link(text: str) -> tuple[str, str]:
     if parts.path.rstrip("/\\") != "/join" or len(tokens) != 1:
         raise invalid
     return address.origin(f"{parts.scheme}://{parts.netloc}", "The link's address"), tokens[0]
+
+
+def _warn_of(ended: Dependents) -> None:
+    if ended.tokens:
+        log.warning("Joining revoked these tokens: %s.", ", ".join(ended.tokens))
+    for url in ended.webhooks:
+        log.warning("Joining switched off the webhook to %s", safe_text.one_line(url))
 
 
 def _spend(client: Client, token: str) -> Joined:

@@ -162,7 +162,8 @@ class Dependents(Model):
 
 @dataclass(frozen=True)
 class RevokedKey(Key):
-    ended: Dependents
+    #: None from a platform that does not tell, here and below.
+    ended: Dependents | None
 
 
 @dataclass(frozen=True)
@@ -176,7 +177,7 @@ class Joined(IssuedKey):
     #: The agent's, as is the name.
     id: str
     name: str
-    ended: Dependents
+    ended: Dependents | None
 
 
 @dataclass(frozen=True)
@@ -199,7 +200,7 @@ class Token(Model):
 
 @dataclass(frozen=True)
 class RevokedToken(Token):
-    ended: Dependents
+    ended: Dependents | None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from itertools import islice
 MOST_COMPARED = 100  # unknown names of one input, since each comparison takes time
 LONGEST_NAME = 64
 # How alike two names must be, from 0 to 1. Variables are long, and share many of their words.
-FIELD_LIKENESS, VARIABLE_LIKENESS, FOREIGN_VARIABLE_LIKENESS = 0.75, 0.8, 0.9
+FIELD_LIKENESS, VARIABLE_LIKENESS, FOREIGN_VARIABLE_LIKENESS = 0.72, 0.8, 0.9
 
 # The start of our variables' names, and the ways to mistype it.
 _PREFIX = re.compile(r"a2a[_-]?|[a2]{2,4}_", re.IGNORECASE)

@@ -104,7 +104,7 @@ def test_revoking_a_key_ends_the_tokens_that_it_made_but_rotating_does_not(shell
 
     assert code(alpha.post(TOKENS)) == code(revoke(alpha, late)) == (403, "FORBIDDEN")
     assert shown(early)
-    revocation.revoke_key(shell, alpha.name, alpha.key_id)
+    revocation.revoke_key(shell, alpha.name, alpha.key_id, alone=True)
     assert refusal_of(early) is Code.KEY_DEACTIVATED
     assert shown(late)
     assert shown(operators)

@@ -67,7 +67,7 @@ def revoke(
         revocation.confirm(key_id, lambda: session.client.key_dependents(key_id).raw)
     key = session.client.revoke_key(key_id, idempotency_key=idempotency_key)
     _show(session, key.raw, [key])
-    if not session.json:
+    if key.ended and not session.json:
         revocation.report(key.ended.raw)
 
 

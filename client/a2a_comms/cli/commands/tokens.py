@@ -78,7 +78,7 @@ def revoke(session: Session, id: str, yes: bool, idempotency_key: str | None) ->
         revocation.confirm(id, lambda: session.client.token_dependents(id).raw)
     revoked = session.client.revoke_token(id, idempotency_key=idempotency_key)
     _show(session, revoked.raw, [revoked])
-    if not session.json:
+    if revoked.ended and not session.json:
         revocation.report(revoked.ended.raw)
 
 
