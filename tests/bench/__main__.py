@@ -28,7 +28,7 @@ def on_an_instance(*measures):
 
 
 PARTS = {
-    "throughput": throughput.side_by_side,
+    "throughput": lambda: throughput.side_by_side() | throughput.against_the_release(),
     "waiters": waiters.with_and_without,
     "growth": growth.large_and_small,
     "overload": overload.crowd_and_flood,
@@ -51,6 +51,7 @@ PARTS = {
 }
 AT_LEAST = {
     "send_vs_peer": 4,
+    "send_vs_release": 0.95,
     "send_vs_floor": 0.2,
     "bridge_vs_send": 0.7,
     "with_waiters_vs_without": 0.85,

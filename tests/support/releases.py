@@ -4,14 +4,15 @@ import shutil
 import subprocess
 import sys
 import venv
+from pathlib import Path
 
 import pytest
-from django.conf import settings
 from django.db.migrations.loader import MigrationLoader
 
 from tests.support.instance import Instance
 from tests.support.tools import cached, output_of
 
+ROOT = Path(__file__).parents[2]
 RELEASED = "636be6232958c27ba52d85dbc84fbfe8cf0a7d6e"
 MIGRATION = """
 from django.db import migrations, models
@@ -49,7 +50,7 @@ def later_release(folder, last_statement=None):
     last = MigrationLoader(None).graph.leaf_nodes()
     for number, (app, operation) in enumerate([*STEPS, *ending], 9000):
         if not (folder / app).exists():
-            shutil.copytree(settings.BASE_DIR / app, folder / app)
+            shutil.copytree(ROOT / app, folder / app)
         text = MIGRATION.format(last=last, operation=operation)
         (folder / app / f"migrations/{number}_later.py").write_text(text)
         last = [*last, (app, f"{number}_later")]
@@ -58,8 +59,8 @@ def later_release(folder, last_statement=None):
 
 def source_of(commit):
     """A folder with the files of one of this repository's commits."""
-    git = ["git", "-C", settings.BASE_DIR]
-    if not (shutil.which("git") and (settings.BASE_DIR / ".git").exists()):
+    git = ["git", "-C", ROOT]
+    if not (shutil.which("git") and (ROOT / ".git").exists()):
         pytest.skip(f"This needs git and a clone of the repository, to get commit {commit[:7]}")
     found = subprocess.run([*git, "cat-file", "-e", commit], capture_output=True, text=True)
     if found.returncode:

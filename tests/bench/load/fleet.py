@@ -4,7 +4,6 @@ import itertools
 import json
 import random
 import subprocess
-import sys
 import tempfile
 import time
 import uuid
@@ -64,7 +63,8 @@ class Fleet:
     def __init__(self, instance):
         self.instance, self.url = instance, instance.url
         environment = instance.environment | {"DJANGO_SETTINGS_MODULE": "a2a.settings"}
-        keys = subprocess.check_output([sys.executable, "-c", _ISSUE_KEYS], env=environment)
+        python = instance.command()[0]
+        keys = subprocess.check_output([python, "-P", "-c", _ISSUE_KEYS], env=environment)
         everyone = [Peer(self.url, *each) for each in json.loads(keys)]
         everyone.sort(key=lambda agent: int(agent.name.removeprefix("agent-")))
         self.agents, self.idle = everyone[: history.AGENTS], everyone[history.AGENTS :]
@@ -102,8 +102,8 @@ class Fleet:
 
 
 @contextmanager
-def running(*, messages=0, idle_agents=0):
-    with tempfile.TemporaryDirectory() as folder, Instance(Path(folder), SETTINGS) as instance:
+def running(*, messages=0, idle_agents=0, kind=Instance):
+    with tempfile.TemporaryDirectory() as folder, kind(Path(folder), SETTINGS) as instance:
         history.add_agents(instance, history.AGENTS + idle_agents)
         if messages:
             history.add_messages(instance, messages, with_traces=True)

@@ -5,6 +5,8 @@ from contextlib import suppress
 import psutil
 
 from tests.bench.load import fleet, rivals, wrk
+from tests.support.instance import Instance
+from tests.support.releases import Released
 
 ROUNDS = 12
 SECONDS = 2
@@ -93,6 +95,20 @@ def side_by_side():
         for name, runner in runners.items():
             figures |= runner.figures(name)
         return figures
+
+
+def against_the_release():
+    """Two instances that take turns. Each is started first once, since its place can matter."""
+    today, released = [], []
+    for kinds in [(Instance, Released), (Released, Instance)]:
+        with fleet.running(kind=kinds[0]) as first, fleet.running(kind=kinds[1]) as second:
+            first.warm_up()
+            second.warm_up()
+            for number in range(ROUNDS):
+                for each in [first, second][:: 1 if number % 2 else -1]:
+                    slices = released if isinstance(each.instance, Released) else today
+                    slices.append(each.send_for(SECONDS))
+    return {"send_vs_release": wrk.paired(today, released)}
 
 
 def workers_of(ours):
