@@ -83,8 +83,8 @@ async def admit_request(
 
 
 def count_refused_write(actor: Actor) -> int:
-    """How many of this key's writes have been refused in the present minute, with this one."""
-    return cast(int, redis.client().eval(_COUNT, 1, f"a2a:refused-writes:{actor.key_id}"))
+    """How many of the agent's writes have been refused in the present minute, with this one."""
+    return cast(int, redis.client().eval(_COUNT, 1, f"a2a:refused-writes:{actor.id}"))
 
 
 def hourly_refusal(meter: str, limit: int, wait: float) -> RateLimited:

@@ -34,7 +34,7 @@ Handler = Callable[[], Any]
 
 READS = ("GET", "HEAD")
 NO_SUCH_ID = UUID(int=0)  # stands in for a malformed id, which is then unknown like any other
-# A key's refused writes leave a receipt, up to this many times its agent's requests a minute.
+# An agent's refused writes leave a receipt, up to this many times its requests a minute.
 REFUSED_MULTIPLE = 2
 
 # Each has threads of its own, or a database that hangs would have healthy processes restarted.

@@ -1,7 +1,9 @@
 """What holds for every signed write. The writes are found from the routes and the operations."""
 
 import json
+import socket
 import uuid
+from dataclasses import asdict
 from functools import cached_property
 from hashlib import sha256
 
@@ -11,7 +13,7 @@ from django.urls import get_resolver
 from a2a.api.endpoints import READS, REFUSED_MULTIPLE, Signed
 from a2a.bridge import legacy
 from a2a.bridge.operations import OPERATIONS, Effect
-from access import agents
+from access import agents, keys
 from access.models import answer_context
 from core import encryption
 from tests.bridge.support import AT_ONCE, Caller, fault, message, reply
@@ -21,7 +23,9 @@ from tests.support.peer import code, http, ok
 LARGEST_RECEIPT, LARGEST_WITH_SECRET = 2_800, 8_000  # bytes of the stored answer
 REPLAY = (401, "NONCE_REPLAY")
 HOOKS = "/agents/me/webhook"
-URL = "http://127.0.0.1:1/"
+NOT_LISTENING = socket.socket()  # a port of our own, at which every delivery is refused
+NOT_LISTENING.bind(("127.0.0.1", 0))
+URL = f"http://127.0.0.1:{NOT_LISTENING.getsockname()[1]}/"
 LONG_URL = URL.ljust(2000, '"')
 LONG = "x" * 10_000
 
@@ -215,11 +219,12 @@ def test_an_operation_that_is_declared_a_read_changes_nothing(scene, operation):
 
 
 def test_writes_that_the_minutes_limit_refused_leave_only_so_many_receipts(
-    instance, new_agent, beta
+    instance, new_agent, shell
 ):
     limited = new_agent(requests_per_minute=1)
     ok(limited.get("/me"))
-    captured = [limited.build("PATCH", "/agents/me", {"description": "x"}) for _ in range(5)]
+    signers = [limited.with_key(asdict(keys.issue(shell, limited.name))) for _ in range(5)]
+    captured = [each.build("PATCH", "/agents/me", {"description": "x"}) for each in signers]
     assert {code(http.send(request)) for request in captured} == {(429, "RATE_LIMITED")}
 
     instance.redis.flushall()
