@@ -68,7 +68,9 @@ def response_of(body: Body, content_type: str = "application/json") -> HttpRespo
 
 def as_refusal(error: Exception, request_id: str | None) -> Refusal:
     if isinstance(error, Refusal):
-        return error
+        # Its frames refer back to it, and would keep all that the request built until a collection.
+        error.__context__ = None
+        return error.with_traceback(None)
     if outage := as_outage(error):
         log.warning("%s", " ".join(str(error).split()))
         return outage

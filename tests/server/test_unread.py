@@ -2,11 +2,13 @@
 
 import asyncio
 import copy
+import gc
 import json
 import socket
 import subprocess
 import sys
 import time
+import weakref
 from contextlib import ExitStack, contextmanager, suppress
 from http.client import HTTPResponse
 from uuid import uuid4
@@ -15,11 +17,16 @@ import httpx
 import psutil
 import pytest
 from django.conf import settings
+from django.http import HttpResponse
+from django.test import RequestFactory
 
 from a2a import connections, streaming, unread
+from a2a.api.endpoints import Endpoint
+from a2a.middleware import identify
 from a2a.server import listening, parts
 from a2a.unread import MEGABYTE, Reader
 from contracts import revocation
+from core.refusals import RateLimited
 from tests.bridge.support import Caller, fault, lengthen, message
 from tests.support.instance import eventually
 from tests.support.peer import API, code, http, new_address, ok
@@ -286,3 +293,25 @@ class TestBounds:
 
     def test_an_answer_that_is_alone_may_be_of_any_size(self):
         assert self.dropped(("A", "1", 200)) == []
+
+
+def test_an_answer_that_is_refused_is_freed_at_once():
+    built = []
+
+    class Refusing(Endpoint):
+        def get(self):
+            answer = HttpResponse(b"x" * MEGABYTE)
+            built.append(weakref.ref(answer))
+            raise RateLimited("answers", 1, 1)
+
+        async def serve(self, handler):
+            return handler()
+
+    request = RequestFactory().get("/")
+    identify(request.META)
+    gc.disable()
+    try:
+        response = asyncio.run(Refusing().respond(request, {}))
+        assert (response.status_code, built[0]()) == (429, None)
+    finally:
+        gc.enable()
