@@ -48,6 +48,11 @@ def find(actor: Actor, reference: str, key_id: str) -> Key:
     return key
 
 
+def has_lasting(actor: Actor, reference: str) -> bool:
+    """Whether the agent has a key that will still work in an hour."""
+    return any(key.status == Key.Status.ACTIVE for key in of_agent(actor, reference))
+
+
 def issue(actor: Actor, reference: str) -> NewKey:
     """Give an agent one more key. Its other keys stay as they are."""
     with writing_as(actor):

@@ -12,7 +12,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from a2a_comms.webhook_signing import STANDARD_PREFIX
-from access import agents
+from access import agents, validity
 from access.models import Agent
 from access.writes import lock_agent, writing_as
 from audit import trail
@@ -72,6 +72,7 @@ def put(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Webhoo
             _replace_secret(webhook, secret, overlap_hours=0)
         events = values.get("events")
         webhook.events = list(forms.DEFAULT_EVENTS) if events is None else events
+        webhook.set_by = [actor.key_id] if actor.key_id else []
         _activate(actor, webhook)
     return webhook, made
 
@@ -86,6 +87,10 @@ def switch_on(actor: Actor, reference: str, webhook_id: UUID, version: str) -> N
         if version != webhook.version:
             message = "This webhook has changed since you opened its page. Look at it again first."
             raise Refusal(Code.INVALID_STATE, message)
+        if webhook.set_by:
+            # The person has overruled only the revocations so far. It ends with any later one.
+            revoked = validity.revoked(webhook.set_by)
+            webhook.set_by = [each for each in webhook.set_by if each not in revoked]
         _activate(actor, webhook)
 
 
@@ -177,7 +182,6 @@ def _lock_owner(actor: Actor, reference: str) -> Agent:
 
 
 def _activate(actor: Actor, webhook: Webhook) -> None:
-    webhook.set_by = [actor.key_id] if actor.key_id else []
     webhook.is_active, webhook.disabled_reason = True, None
     webhook.failure_count, webhook.paused_until = 0, None
     webhook.save()

@@ -143,7 +143,6 @@ def test_one_that_is_off_gets_nothing_and_catches_up_once_a_person_turns_it_on(
 
     browser.submit(f"{page}/on")
     assert attempts.claim([beta.id], [], 10) == receiver.received == []
-    assert instance.column("SELECT set_by FROM webhooks_webhook WHERE id = %s", webhook) == [[]]
     browser.submit(f"{page}/replay", since="2020-01-01")
 
     assert "3 events are queued until the kill switch is off" in browser.words(page)

@@ -11,6 +11,7 @@ from tests.bridge.support import Caller, message, remark, state
 from tests.support.instance import eventually
 from tests.support.peer import API, code, http, ok
 from tests.support.races import at_once
+from webhooks import endpoints
 
 ALL = {"token", "webhook", "push", "held"}
 NOTHING = {"keys": [], "tokens": [], "webhooks": [], "push_addresses": 0, "held_requests": 0}
@@ -321,3 +322,26 @@ def test_a_request_is_not_posted_whose_token_was_revoked_before_an_upgrade(insta
 
     assert beta.messages(task["contextId"]) == []
     assert "revoked" in remark(Caller(alpha, beta).get(task))
+
+
+def test_a_webhook_that_a_person_switched_on_still_ends_with_its_key(shell, alpha, issue, receiver):
+    other = issue(alpha)
+    hook = ok(alpha.post("/agents/me/webhook", {"url": receiver.url}))
+    ok(other.post(f"/agents/me/webhook/{hook['id']}/rotate-secret"))
+    revocation.revoke_key(shell, alpha.name, other.key_id)
+
+    version = endpoints.find(shell, alpha.name, hook["id"]).version
+    endpoints.switch_on(shell, alpha.name, hook["id"], version)
+
+    assert revocation.revoke_key(shell, alpha.name, other.key_id)[1].webhooks == []
+    assert len(revocation.revoke_key(shell, alpha.name, alpha.key_id)[1].webhooks) == 1
+
+
+def test_the_shell_says_when_no_lasting_key_is_left(instance, alpha, issue):
+    replaced = issue(alpha)
+    rotated(alpha)
+
+    assert "key issue" in instance.server("key", "revoke", alpha.key_id).stderr
+    assert works(replaced)
+    issue(alpha)
+    assert "key issue" not in instance.server("key", "revoke", replaced.key_id).stderr

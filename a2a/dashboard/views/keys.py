@@ -45,7 +45,10 @@ def ending(heading: str, dependents: Dependents) -> dict[str, Any]:
 
 def revoked(visit: Visit, agent: Agent, credential_id: str, ended: Dependents) -> HttpResponse:
     also = ", with all that it set up" if lines(ended.summary()) else ""
-    return visit.done(f"{credential_id} is revoked{also}.", page_of(agent))
+    notice = f"{credential_id} is revoked{also}."
+    if not keys.has_lasting(visit.actor, agent.name):
+        notice += f" {agent.name} has no lasting key now, so add one or make a join link."
+    return visit.done(notice, page_of(agent))
 
 
 @signed_in(FORM)
