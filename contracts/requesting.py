@@ -10,6 +10,7 @@ from uuid import UUID, uuid4
 import orjson
 from django.conf import settings
 
+from access import storage
 from access.receipts import Attempt
 from access.writes import writing_as
 from contracts import implied, lifecycle, pushing, schemas, sending, tasks
@@ -174,6 +175,7 @@ def _in_steps(
         feed.wake(_with_news(actor, request, requested))
         if request.push_config is not None and not requested.earlier:
             pushing.put(actor, request.to.id, request.task_id or request.id, request.push_config)
+            storage.charge(actor, len(exactjson.dumps(request.push_config)))
     return outcome
 
 
@@ -192,6 +194,8 @@ def _propose(actor: Actor, request: Request) -> tuple[UUID, str | None]:
         text = sending.drafted({"content": request.content}).content
         if stored and dialect and text:
             schemas.Schema.stored_as(stored, dialect).check(text)
+        if request.terms:
+            storage.charge(actor, len(exactjson.dumps(request.terms)))
         implied.mark(contract)
         lifecycle.put_forward(actor, contract, invitees, via="bridge", task_id=str(request.id))
     except Refusal as refusal:

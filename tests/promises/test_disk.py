@@ -12,6 +12,7 @@ from core.actors import Actor, Kind
 from core.refusals import Code
 from core.scopes import system_scope
 from oversight import activity
+from tests.bridge.support import AT_ONCE, Caller, message
 from tests.support.peer import code, new_address, ok
 
 USUAL = {"requests_per_minute": 60}
@@ -86,6 +87,20 @@ def test_writes_stop_before_they_have_stored_more_than_the_limit(instance, new_a
     assert "5000000 bytes a day" in response.json()["error"]
     stored = bytes_of(instance, [agent, *peers]) - before
     assert storage.BUCKET_BYTES / 3 < stored < storage.BUCKET_BYTES * 1.05
+
+
+def test_the_bridge_charges_for_terms_and_push_configs_but_not_for_a_plain_request(
+    instance, new_agent, beta, receiver
+):
+    agent = new_agent(**USUAL)
+    caller = Caller(agent, beta)
+    empty_bucket(instance, agent)
+    push = AT_ONCE | {"taskPushNotificationConfig": {"url": receiver.url}}
+
+    assert "bytes a day" in caller.try_ask(terms={"title": "Long terms"}).text
+    assert "bytes a day" in caller.call("SendMessage", message=message(), configuration=push).text
+    caller.ask()
+    assert ok(agent.get("/contracts"))["total"] == 1
 
 
 def test_a_small_write_stores_little_however_large_its_answer(instance, alpha):
