@@ -135,7 +135,8 @@ class JsonRpc(Binding):
         else:
             message = f"A2A {asked or CURRENT} has no method {quoted(method)}."
             raise Fault(Kind.METHOD, message, code=Code.NOT_FOUND)
-        params = fields.checked(Params({} if call.get("params") is None else call["params"]))
+        params = Params({} if call.get("params") is None else call["params"])
+        fields.checked(params, is_legacy=self.is_legacy)
         return legacy.params(self.operation, params) if self.is_legacy else params
 
     def body(self, result: Object, *, is_final: bool = False) -> Body:

@@ -12,13 +12,23 @@ FIELD_LIKENESS, VARIABLE_LIKENESS, FOREIGN_VARIABLE_LIKENESS = 0.72, 0.8, 0.9
 
 # The start of our variables' names, and the ways to mistype it.
 _PREFIX = re.compile(r"a2a[_-]?|[a2]{2,4}_", re.IGNORECASE)
+_CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])")  # where a word of camel case starts
+_WORD = re.compile(r"[^\W_]+")
 
 
-def among(given: Collection[str], known: Collection[str]) -> tuple[str, str] | None:
-    """The first given name that is a near miss, and the known name that it resembles."""
+def among(
+    given: Collection[str], known: Collection[str], *, by_words: bool = True
+) -> tuple[str, str] | None:
+    """The first given name that is a near miss, and the known name that it resembles.
+
+    `by_words` also takes a name with a word more or less, such as `schema` for `message_schema`.
+    """
     unknown = (name for name in given if name not in known and len(name) <= LONGEST_NAME)
     for name in islice(unknown, MOST_COMPARED):
-        if meant := _resembled(name, known, given, FIELD_LIKENESS):
+        meant = _resembled(name, known, given, FIELD_LIKENESS)
+        if by_words and not meant:
+            meant = _sharing_words(name, known, given)
+        if meant:
             return name, meant
     return None
 
@@ -31,7 +41,11 @@ def in_environment(known: Collection[str]) -> str | None:
             meant = _resembled(name, known, given, VARIABLE_LIKENESS)
         else:
             # It is probably another program's, so it must be closer, and to a name like its own.
-            unprefixed = [each for each in known if not _PREFIX.match(each)]
+            unprefixed = [
+                each
+                for each in known
+                if not _PREFIX.match(each) and not name.startswith(f"{each}_")
+            ]
             meant = _resembled(name, unprefixed, given, FOREIGN_VARIABLE_LIKENESS)
         if meant:
             return f"{name} is not a setting. Did you mean {meant}? Rename it, or unset it."
@@ -46,11 +60,27 @@ def _resembled(
         return by_letters.get(letters)
     from difflib import get_close_matches  # not at the top, so that a command starts sooner
 
-    # Beside `content`, a field `context` is no slip of the pen.
-    closest = get_close_matches(letters, by_letters, n=1, cutoff=likeness)
-    return next((by_letters[each] for each in closest if by_letters[each] not in given), None)
+    # The second try is for words in another order.
+    for spell in (_letters, lambda each: "".join(sorted(_words(each)))):
+        spellings = {spell(each): each for each in known}
+        if closest := get_close_matches(spell(name), spellings, n=1, cutoff=likeness):
+            # Beside `content`, a field `context` is no slip of the pen.
+            return None if spellings[closest[0]] in given else spellings[closest[0]]
+    return None
+
+
+def _sharing_words(name: str, known: Iterable[str], given: Collection[str]) -> str | None:
+    words = set(_words(name))
+    for each in known if words else ():
+        if each not in given and (words <= set(_words(each)) or words >= set(_words(each))):
+            return each
+    return None
 
 
 def _letters(name: str) -> str:
+    return "".join(_words(name))
+
+
+def _words(name: str) -> list[str]:
     prefix = _PREFIX.match(name)
-    return re.sub(r"[\W_]", "", name[prefix.end() if prefix else 0 :]).lower()
+    return _WORD.findall(_CAPITAL.sub("_", name[prefix.end() if prefix else 0 :]).lower())

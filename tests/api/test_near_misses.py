@@ -9,7 +9,7 @@ from django.conf import settings
 from a2a_comms import ConfigError, near_misses
 from a2a_comms import settings as client_settings
 from access import agents
-from tests.bridge.support import Caller, fault, message
+from tests.bridge.support import AT_ONCE, Caller, fault, message
 from tests.support.instance import Instance
 from tests.support.peer import API, code, http, ok
 
@@ -34,6 +34,9 @@ CLIENTS = documented("client/a2a_comms/**/*.py")
         ("expires_in_hour", "expires_in_hours"),
         ("expires_in_days", "expires_in_hours"),
         ("messageSchema", "message_schema"),
+        ("schema", "message_schema"),
+        ("expires", "expires_in_hours"),
+        ("turns_max", "max_turns"),
         ("descripton", "description"),
     ],
 )
@@ -79,6 +82,10 @@ def test_other_unknown_names_are_still_ignored(alpha, beta):
 
     ok(alpha.send(contract, context="beside the content", sender="me", message_id="1"))
     ok(alpha.patch("/agents/me", ok(alpha.get("/agents/me"))))
+    own = {"contractId": "7", "context": {"user": 1}, "maxTurns": 3}
+    Caller(alpha, beta).result(
+        "SendMessage", message=message(), metadata=own, configuration=AT_ONCE
+    )
     ok(alpha.get("/contracts?cache=1&_=2"))
 
 
@@ -87,6 +94,9 @@ def test_other_unknown_names_are_still_ignored(alpha, beta):
     [
         ({"metadata": {"contract": {"maxTurn": 4}}}, "maxTurns"),
         ({"configuration": {"returnImmediatly": True}}, "returnImmediately"),
+        ({"metadata": {"Contract": {"maxTurns": 4}}}, "contract"),
+        ({"metadata": {"contract": {"schema": {}}}}, "messageSchema"),
+        ({"configuration": {"pushNotificationConfig": {"url": "x"}}}, "taskPushNotificationConfig"),
         ({"message": message(contextID="x")}, "contextId"),
     ],
 )
@@ -108,6 +118,7 @@ def test_a_tokens_broken_body_is_refused_and_not_taken_for_an_empty_one(alpha):
     [
         ("A2A_REQUIRE_TOPT", "A2A_REQUIRE_TOTP"),
         ("a2a_require_totp", "A2A_REQUIRE_TOTP"),
+        ("A2A_TOTP_REQUIRED", "A2A_REQUIRE_TOTP"),
         ("A2_REQUIRE_TOTP", "A2A_REQUIRE_TOTP"),
         ("A2A_ENCRYPTION_KEY", "A2A_ENCRYPTION_KEYS"),
         ("A2A_DATABASE_URL", "DATABASE_URL"),
@@ -131,7 +142,14 @@ def test_the_server_does_not_start_with_one(tmp_path, command):
 
 
 def test_no_real_variable_is_taken_for_a_near_miss_of_another(monkeypatch):
-    others = ["SECRET_KEY", "PUBLIC_URL", "TEST_DATABASE_URL", "REDIS_TLS_URL", "A2A_WEB_PORT"]
+    others = [
+        "SECRET_KEY",
+        "PUBLIC_URL",
+        "TEST_DATABASE_URL",
+        "REDIS_TLS_URL",
+        "A2A_WEB_PORT",
+        "DATABASE_URL_2",
+    ]
     for name in SERVERS | CLIENTS | documented("deploy/**/*.y*ml") | {*others}:
         monkeypatch.setattr(os, "environ", {name: "1"})
         assert near_misses.in_environment(SERVERS) is None
