@@ -67,17 +67,21 @@ def turn_off(actor: Actor, version: str | None = None) -> bool:
             switch = kill_switch()
             if switch is None:
                 return False
-            if version not in (None, switch.activated_at.isoformat()):
-                raise Refusal(
-                    Code.INVALID_STATE,
-                    f"{switch.activated_by} turned the kill switch on after you opened this page, "
-                    "so it is still on. Read their reason before you turn it off.",
-                )
+            require_version(switch, version)
             if not open_ids().exists():
                 switch.delete()
                 trail.record(actor, Action.SYSTEM_RESUMED)
                 _tell_everyone(actor, EventName.SYSTEM_RESUMED, resumed_by=actor.name)
                 return True
+
+
+def require_version(switch: KillSwitch | None, version: str | None) -> None:
+    if switch and version not in (None, switch.activated_at.isoformat()):
+        raise Refusal(
+            Code.INVALID_STATE,
+            f"{switch.activated_by} turned the kill switch on after you opened this page, "
+            "so it is still on. Read their reason before you turn it off.",
+        )
 
 
 def _tell_everyone(actor: Actor, event: EventName, **data: str) -> None:

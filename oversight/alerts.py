@@ -26,7 +26,7 @@ from webhooks.models import Webhook
 QUIET = timedelta(hours=1)
 # For this long, a turn of the kill switch or an outage is news to an address that was not told.
 NEWS = timedelta(days=1)
-# An outage of Redis is over when no worker has seen it for this long.
+# An outage of Redis is over when one worker reaches it, and none has failed to for this long.
 OUTAGE_OVER = timedelta(seconds=3)
 
 
@@ -38,9 +38,16 @@ def send_news() -> None:
         ids = list(listening.values_list("id", flat=True))
         Announcement.objects.filter(last_seen_at__lt=now - NEWS).delete()
         Outage.objects.filter(last_seen_at__lt=now - NEWS).delete()
-        outages = [(each, _outage(each, now)) for each in Outage.objects.order_by("last_seen_at")]
+        outages = [(each, _outage(each)) for each in Outage.objects.order_by("last_seen_at")]
     for webhook_id in ids:
         jobs.run(f"Alerting {webhook_id}", partial(_send_to, webhook_id, outages))
+
+
+def end_outages() -> None:
+    """Call when both stores have just been found working."""
+    with system_scope():
+        unseen = Outage.objects.filter(is_over=False, last_seen_at__lt=timezone.now() - OUTAGE_OVER)
+        unseen.update(is_over=True)
 
 
 def _send_to(webhook_id: UUID, outages: list[tuple[Outage, Concern]]) -> None:
@@ -104,9 +111,9 @@ def _switch(actor: Actor, start: datetime) -> list[Concern]:
     return found
 
 
-def _outage(outage: Outage, now: datetime) -> Concern:
+def _outage(outage: Outage) -> Concern:
     store, began = outage.get_store_display(), _spelled(outage.began_at)
-    if outage.store == Outage.Store.REDIS and outage.last_seen_at > now - OUTAGE_OVER:
+    if not outage.is_over:
         text = f"{store} became unavailable at {began}. Agents' requests are refused without it."
         return Concern(Kind.OUTAGE, f"{outage.id} began", text, "/", outage.began_at)
     text = f"{store} was unavailable from {began} to {_spelled(outage.last_seen_at)}."

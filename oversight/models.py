@@ -67,3 +67,4 @@ class Outage(models.Model):
     store = models.TextField(choices=Store)
     began_at = models.DateTimeField()
     last_seen_at = models.DateTimeField()
+    is_over = models.BooleanField(db_default=False)  # once a worker has found the store working

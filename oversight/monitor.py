@@ -103,6 +103,8 @@ class Monitor:
         self._redis.record()
         if time.monotonic() >= self._alert_at:
             self._alert_at = time.monotonic() + settings.A2A_ALERT_SECONDS
+            if self._redis.current is None:
+                alerts.end_outages()
             alerts.send_news()
 
 

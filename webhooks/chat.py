@@ -36,12 +36,20 @@ def slack(data: Mapping[str, Any]) -> dict[str, Any]:
             link = {"type": "mrkdwn", "text": f"<{html.escape(url)}|Open in the dashboard>"}
             blocks.append({"type": "section", "text": link})
     return {
-        "text": lines[0][0],  # for the notification
+        "text": html.escape(_headline(data), quote=False),  # for the notification
         "blocks": blocks,
         "mrkdwn": False,
         "unfurl_links": False,
         "unfurl_media": False,
     }
+
+
+def _headline(data: Mapping[str, Any]) -> str:
+    """Of changes of state it is the newest, since an earlier one is no longer true."""
+    for kind in ORDERED_KINDS:
+        if changes := [each for each in data.get("alerts", ()) if each["kind"] == kind]:
+            return _short(changes[-1]["text"])
+    return _lines(data)[0][0]
 
 
 def _lines(data: Mapping[str, Any]) -> list[tuple[str, str | None]]:

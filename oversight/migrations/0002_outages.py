@@ -30,6 +30,7 @@ class Migration(migrations.Migration):
                 ),
                 ("began_at", models.DateTimeField()),
                 ("last_seen_at", models.DateTimeField()),
+                ("is_over", models.BooleanField(db_default=False)),
             ],
         ),
         migrations.RunSQL([QUEUED_ALERTS, RETIRED_AGENTS_APPROVALS], migrations.RunSQL.noop),

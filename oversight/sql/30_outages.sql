@@ -1,6 +1,6 @@
 CALL a2a.protect('oversight_outage', 'false');
 
--- Times that overlap are one outage, whichever workers saw them.
+-- Times that overlap are one outage, whichever workers saw them. So is all until it is over.
 CREATE FUNCTION a2a.record_outage(which text, began timestamptz, last_seen timestamptz)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -8,9 +8,11 @@ DECLARE
 BEGIN
     PERFORM pg_advisory_xact_lock('oversight_outage'::regclass::oid::integer, 0);
     UPDATE oversight_outage SET last_seen_at = greatest(last_seen_at, last_seen)
-    WHERE store = which AND began_at <= last_seen AND last_seen_at >= began;
+    WHERE store = which AND began_at <= last_seen AND (last_seen_at >= began OR NOT is_over);
     IF NOT FOUND THEN
-        INSERT INTO oversight_outage (store, began_at, last_seen_at) VALUES (which, began, last_seen);
+        -- That this can be written shows that PostgreSQL is back.
+        INSERT INTO oversight_outage (store, began_at, last_seen_at, is_over)
+        VALUES (which, began, last_seen, which = 'postgresql');
     END IF;
     previous := a2a.enter(previous);
 END $$;

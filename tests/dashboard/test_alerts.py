@@ -284,3 +284,9 @@ def test_a_chat_post_that_is_cut_keeps_the_newest_turn_of_the_switch():
     content = chat.discord({"alerts": turns, "url": None})["content"]
 
     assert content.split("\n") == ["`turn 5`", "`turn 6`", "`And 5 more.`"]
+
+
+def test_a_slack_notification_gives_the_newest_state():
+    alerts = [{"kind": "switch", "text": f"turned {state}", "url": "/"} for state in ("off", "on")]
+
+    assert chat.slack({"alerts": alerts, "url": "/"})["text"] == "turned on"

@@ -40,8 +40,8 @@ def test_a_form_that_was_left_open_does_not_lift_a_later_freeze(frozen, boss, al
     boss.submit("/kill-switch/off", password=PASSWORD)
     boss.submit("/kill-switch/on", reason="A second incident")
 
-    for version in (left_open, ""):
-        page = boss.submit("/kill-switch/off", password=PASSWORD, version=version)
+    for version, password in [(left_open, "mistyped"), (left_open, PASSWORD), ("", PASSWORD)]:
+        page = boss.submit("/kill-switch/off", password=password, version=version)
         assert (page.status_code, "A second incident" in page.text) == (409, True)
 
     assert code(alpha.try_propose(beta)) == (503, "SYSTEM_FROZEN")

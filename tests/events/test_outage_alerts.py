@@ -74,8 +74,16 @@ def test_alerts_go_out_from_a_worker_that_starts_while_redis_is_down(own, told):
             own.output_of("freeze", "--reason", "with no Redis")
             wait_for(told, "turned the kill switch on: with no Redis")
             eventually(
-                lambda: not own.sql("SELECT FROM webhooks_delivery WHERE status = 'pending'")
+                lambda: not own.sql("SELECT 1 FROM webhooks_delivery WHERE status = 'pending'")
             )
+
+        # No worker runs for longer than it takes to call an outage over, and then one starts.
+        own.sql("UPDATE oversight_outage SET last_seen_at = began_at")
+        with another_worker(own):
+            eventually(
+                lambda: own.sql("SELECT 1 FROM oversight_outage WHERE last_seen_at > began_at")
+            )
+            assert own.column("SELECT is_over FROM oversight_outage") == [False]
 
     wait_for(told, "Redis was unavailable from")
     assert len(told()) == 3

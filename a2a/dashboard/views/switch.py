@@ -10,7 +10,7 @@ from django.urls import reverse
 
 from a2a.dashboard.visits import FORM, LOOK, Visit, signed_in
 from a2a_comms.cli.wording import count
-from access.writes import require_admin
+from access.writes import kill_switch, require_admin
 from contracts import killswitch
 from core.actors import Actor
 
@@ -44,6 +44,8 @@ def turn_on(visit: Visit) -> HttpResponse:
 @signed_in(FORM)
 def turn_off(visit: Visit) -> HttpResponse:
     def act() -> HttpResponse:
+        # After a wrong password the form names the present freeze, so a change is told first.
+        killswitch.require_version(kill_switch(), visit.typed("version"))
         visit.check_password()
         was_on = killswitch.turn_off(visit.actor, visit.typed("version"))
         state = "is off" if was_on else "was already off"
