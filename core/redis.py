@@ -34,13 +34,18 @@ OPTIONS: dict[str, Any] = {
 }
 FAILOVER_CHECK_SECONDS = 5
 
-# Like a request's script, it reads the clock and writes to keys that a cluster would keep apart.
+# It has every command of a request's scripts, and writes to keys that a cluster would keep apart.
 _PROBE_SCRIPT = """
 redis.call('SET', KEYS[1], '', 'EX', 60)
 redis.call('ZADD', KEYS[2], redis.call('TIME')[1], '')
+redis.call('ZREMRANGEBYSCORE', KEYS[2], 0, 0)
+redis.call('ZRANGE', KEYS[2], 0, redis.call('ZCARD', KEYS[2]))
 redis.call('EXPIRE', KEYS[2], 60)
+redis.call('TTL', KEYS[2])
+redis.call('HSET', KEYS[3], '', '')
 """
-PROBE = (_PROBE_SCRIPT, 2, "a2a:probe:nonce", "a2a:probe:minute")  # the arguments of EVAL
+# The arguments of EVAL
+PROBE = (_PROBE_SCRIPT, 3, "a2a:probe:nonce", "a2a:probe:minute", "a2a:probe:uses")
 
 
 class Subscriptions:
