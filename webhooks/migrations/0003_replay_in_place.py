@@ -23,7 +23,10 @@ INSERT INTO webhooks_delivery (
 SELECT gen_random_uuid(), hook.id, hook.agent_id, event.name, event.seq, event.contract_id,
        event.created_at, false, 'failed', event.created_at
 FROM webhooks_webhook hook JOIN webhooks_event event USING (agent_id)
-WHERE NOT hook.is_active AND event.created_at > hook.updated_at
+WHERE NOT hook.is_active AND event.created_at > coalesce((
+      SELECT max(notice.created_at) FROM webhooks_event notice
+      WHERE notice.agent_id = hook.agent_id AND notice.data->>'webhook_id' = hook.id::text
+  ), hook.updated_at)
   AND event.data->>'webhook_id' IS DISTINCT FROM hook.id::text
   AND (starts_with(event.name, 'system.') OR hook.events && ARRAY[
       event.name, '*', split_part(event.name, '.', 1) || '.*',
