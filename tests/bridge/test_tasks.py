@@ -143,7 +143,7 @@ def test_every_way_that_a_contract_ends_ends_its_tasks(instance, shell, caller, 
         found = caller.get(task)
         assert (state(found), reason in remark(found)) == (expected, True)
         assert not instance.sql(
-            "SELECT FROM contracts_heldrequest WHERE contract_id = %s", contract
+            "SELECT 1 FROM contracts_heldrequest WHERE contract_id = %s", contract
         )
         assert fault(caller.try_ask(contextId=contract)) == (-32004, "INVALID_STATE")
 

@@ -81,7 +81,7 @@ def long_poll(cluster, threads, agent):
 def held_up(cluster, contract):
     """A send into the contract hangs in the database until the block ends."""
     with cluster.connect("superuser") as database, database.transaction():
-        database.execute("SELECT FROM contracts_contract WHERE id = %s FOR UPDATE", [contract])
+        database.execute("SELECT 1 FROM contracts_contract WHERE id = %s FOR UPDATE", [contract])
         yield lambda: cluster.column("SELECT pid FROM pg_locks WHERE NOT granted")
 
 
@@ -373,7 +373,7 @@ def test_a_backup_is_taken_and_restored_without_a_superuser(cluster, alpha, beta
 
     with cluster.connect("superuser", "a2a_restored") as database:
         assert database.execute(
-            "SELECT FROM contracts_message WHERE id = %s", [message["id"]]
+            "SELECT 1 FROM contracts_message WHERE id = %s", [message["id"]]
         ).rowcount
     dump = subprocess.run([cluster.postgresql / "pg_dump", owner], capture_output=True, text=True)
     assert "row-level security" in dump.stderr  # as the manual warns
