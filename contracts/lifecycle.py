@@ -203,7 +203,8 @@ def _unanswered_seat(actor: Actor, contract: Contract, wanted: Move) -> Particip
     if seat.role != Role.INVITEE:
         raise Refusal(Code.FORBIDDEN, f"Only an invitee can {wanted}. The proposer can cancel.")
     if seat.status != Answer.PENDING:
-        raise Refusal(Code.ALREADY_RESPONDED, f"You have already {seat.status} this contract.")
+        message = f"You have already {seat.status} this contract, and it is {contract.status}."
+        raise Refusal(Code.ALREADY_RESPONDED, message)
     state = Status.EXPIRED if contract.is_overdue else contract.status
     if state != Status.PROPOSED:
         raise wrong_state(state, wanted)

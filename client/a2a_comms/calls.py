@@ -97,6 +97,8 @@ def update_agent(
     **changes: object,
 ) -> Call[models.Agent]:
     body = given(block=words(block), **changes)
+    if body.get("max_concurrent_contracts") == 0:
+        body["max_concurrent_contracts"] = None  # the agent sets no limit of its own
     if not isinstance(accept_from, EllipsisType):
         body["accept_from"] = words(accept_from)
     if not isinstance(hide_card, EllipsisType):

@@ -131,3 +131,11 @@ def test_a_terminal_lists_what_will_end_and_asks_and_a_script_is_told_afterwards
     later = a2a("token", "create", "--json").json["id"]
     done = a2a("keys", "revoke", second, "--force")
     assert (done.rows[0][1], done.err) == ("revoked", f"This also ended:\n  the token {later}\n")
+
+
+def test_zero_takes_back_a_lowered_capacity(a2a, login, new_agent):
+    login(new_agent(max_contracts=5))
+
+    limits = [a2a("update", "--max-contracts", n, "--json").json for n in (2, 0)]
+
+    assert [each["max_concurrent_contracts"] for each in limits] == [2, 5]

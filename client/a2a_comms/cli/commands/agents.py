@@ -49,7 +49,12 @@ def agent(session: Session, id_or_name: str) -> None:
 @click.option("--description", help="What your agent does.")
 @list_option("--capabilities", "A,B", "Replace its capabilities. '' clears them.")
 @list_option("--protocols", "A,B", "Replace its protocols.")
-@click.option("--max-contracts", type=click.IntRange(0), metavar="N", help="Most open at once.")
+@click.option(
+    "--max-contracts",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Most open at once. 0 means all that your operator allows.",
+)
 @list_option("--accept-from", "NAMES", "Take proposals from only these agents. '' means nobody.")
 @click.option("--accept-anyone", is_flag=True, help="Take proposals from all who are not blocked.")
 @list_option("--block", "NAMES", "Add agents to the block list.")

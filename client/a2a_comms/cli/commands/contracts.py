@@ -126,6 +126,8 @@ def accept(session: Session, id: str, idempotency_key: str | None) -> None:
 def reject(session: Session, id: str, reason: str | None, idempotency_key: str | None) -> None:
     """Turn an invitation down, which ends the proposal.
 
+    If you have accepted and others have not yet, this withdraws, and the proposal is cancelled.
+
     \b
     Example:
       a2a reject 3f2a --reason "Not my field"
