@@ -7,7 +7,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 
 from a2a.api import query
-from a2a.bridge import errors, fields, legacy
+from a2a.bridge import errors, legacy
 from a2a.bridge.errors import Fault, Kind
 from a2a.bridge.objects import Object
 from a2a.bridge.params import Params
@@ -88,7 +88,7 @@ class Rest(Binding):
                 else:
                     query.text(request, "")  # which refuses a query that is too long
                     given = request.GET.dict()
-                return fields.checked(Params(given | match.groupdict()))
+                return Params(given | match.groupdict())
         raise Fault(
             Kind.METHOD,
             f"There is no operation {request.method} {quoted('/' + self._path)}. An agent's card "
@@ -135,9 +135,7 @@ class JsonRpc(Binding):
         else:
             message = f"A2A {asked or CURRENT} has no method {quoted(method)}."
             raise Fault(Kind.METHOD, message, code=Code.NOT_FOUND)
-        params = Params({} if call.get("params") is None else call["params"])
-        fields.checked(params, is_legacy=self.is_legacy)
-        return legacy.params(self.operation, params) if self.is_legacy else params
+        return Params({} if call.get("params") is None else call["params"])
 
     def body(self, result: Object, *, is_final: bool = False) -> Body:
         if self.is_legacy:

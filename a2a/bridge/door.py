@@ -11,7 +11,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from a2a import unread
 from a2a.api.endpoints import NO_SUCH_ID, READS, Signed
 from a2a.api.errors import as_refusal
-from a2a.bridge import cards, operations
+from a2a.bridge import cards, fields, legacy, operations
 from a2a.bridge.bindings import JsonRpc, Rest
 from a2a.bridge.errors import Fault, Kind
 from a2a.bridge.operations import Call, Effect
@@ -82,6 +82,10 @@ class Door(Signed):
         nonce = await self._admit(caller)
         if not self.token and caller.body != body:
             params = self.binding.read(self.http, caller.body)  # the form that was signed
+        # Only now, since looking for near misses takes time that a stranger must not cost us.
+        fields.check(params, is_legacy=self.binding.is_legacy)
+        if self.binding.is_legacy:
+            params = legacy.params(self.binding.operation, params)
 
         agent = await _addressee(self.agent_name)
         self.call = Call(caller.actor, agent, self.binding, params, nonce)

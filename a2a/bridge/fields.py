@@ -44,7 +44,7 @@ _INNER = {
 }
 
 
-def checked(params: Params, *, is_legacy: bool = False) -> Params:
+def check(params: Params, *, is_legacy: bool) -> None:
     """The protocol may gain names that share words with these, so only our terms go by words."""
     known = _KNOWN[params.path]
     if params.path == "metadata":
@@ -58,8 +58,7 @@ def checked(params: Params, *, is_legacy: bool = False) -> Params:
         _refuse(params, (_LEGACY_PUSH, "taskPushNotificationConfig"))
     for name in _INNER[params.path]:
         if isinstance(params.get(name), dict):
-            checked(params.inner(name), is_legacy=is_legacy)
-    return params
+            check(params.inner(name), is_legacy=is_legacy)
 
 
 def _refuse(params: Params, near_miss: tuple[str, str] | None) -> None:

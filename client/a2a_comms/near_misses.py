@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from itertools import islice
 
-MOST_COMPARED = 100  # unknown names of one input, since each comparison takes time
+MOST_COMPARED = 20  # unknown names of one input, since each comparison takes time
 LONGEST_NAME = 64
 # How alike two names must be, from 0 to 1. Variables are long, and share many of their words.
 FIELD_LIKENESS, VARIABLE_LIKENESS, FOREIGN_VARIABLE_LIKENESS = 0.72, 0.8, 0.9
@@ -81,6 +82,7 @@ def _letters(name: str) -> str:
     return "".join(_words(name))
 
 
-def _words(name: str) -> list[str]:
+@lru_cache(maxsize=512)
+def _words(name: str) -> tuple[str, ...]:
     prefix = _PREFIX.match(name)
-    return _WORD.findall(_CAPITAL.sub("_", name[prefix.end() if prefix else 0 :]).lower())
+    return tuple(_WORD.findall(_CAPITAL.sub("_", name[prefix.end() if prefix else 0 :]).lower()))
