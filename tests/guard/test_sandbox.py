@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -302,9 +303,11 @@ def test_measuring_opens_nothing_but_folders(tmp_path, monkeypatch):
         (tmp_path / name).mkdir(parents=True)
     (tmp_path / "playground/link").symlink_to(tmp_path / "outside")
     os.mkfifo(tmp_path / "pipe")
-    opened, real_open = [], os.open
+    opened, real_open, own_thread = [], os.open, threading.get_ident()
 
-    def swap_and_open(name, flags, **options):
+    def swap_and_open(name, flags, *mode, **options):
+        if threading.get_ident() != own_thread:  # the probe's broker measures its own run meanwhile
+            return real_open(name, flags, *mode, **options)
         if name == "swapped":
             (tmp_path / "playground/swapped").rmdir()
             (tmp_path / "pipe").rename(tmp_path / "playground/swapped")
