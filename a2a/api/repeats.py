@@ -31,14 +31,9 @@ def in_one_spelling(actor: Actor, arguments: Mapping[str, Any]) -> dict[str, Any
     return spelled
 
 
-def _profile(actor: Actor, agent_id: UUID) -> dict[str, Any]:
-    shape = shapes.OwnProfile if agent_id == actor.id else shapes.AgentProfile
-    return shape.of(agents.get(actor, str(agent_id)))
-
-
 # For each shape that can be large, how to read an answer again from its id.
 READERS: dict[type[shapes.Shape], Callable[[Actor, UUID], dict[str, Any]]] = {
-    shapes.OwnProfile: _profile,
+    shapes.OwnProfile: lambda actor, id: shapes.profile(actor, agents.get(actor, str(id))),
     shapes.Registered: lambda actor, id: shapes.Registered.of(agents.get(actor, str(id))),
     shapes.Contract: lambda actor, id: shapes.Contract.of(reading.contract(actor, id)),
     shapes.Approval: lambda actor, id: shapes.Approval.of(approvals.get(actor, id)),

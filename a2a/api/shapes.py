@@ -11,6 +11,7 @@ from access.models import Agent, Key
 from contracts import models
 from contracts.models import Dialect, MessageType, Participant, Status, TaskState
 from contracts.sending import GIVING_UP, Posted
+from core.actors import Actor
 from core.exactjson import Verbatim
 from core.forms import Form
 from core.refusals import Code
@@ -110,6 +111,10 @@ class OwnProfile(AgentProfile):
     )
 
 
+def profile(reader: Actor, agent: Agent) -> dict[str, Any]:
+    return (OwnProfile if agent.id == reader.id else AgentProfile).of(agent)
+
+
 class Registered(AgentProfile):
     owner_user_id = s.UUIDField(allow_null=True, default=None)
 
@@ -149,6 +154,18 @@ class KeyState(Shape):
     revoked_at = StoredTime(allow_null=True)
 
 
+class Dependents(Shape):
+    keys = s.ListField(child=s.CharField(), help_text="The ids of other keys.")
+    tokens = s.ListField(child=s.CharField(), help_text="Their ids.")
+    webhooks = s.ListField(child=s.CharField(), help_text="Their URLs. Each is switched off.")
+    push_addresses = s.IntegerField()
+    held_requests = s.IntegerField()
+
+
+class RevokedKey(KeyState):
+    ended = Dependents()
+
+
 class KeyList(Shape):
     data = KeyState(many=True)  # type: ignore[assignment]
 
@@ -168,6 +185,7 @@ class Joined(Shape):
     name = s.CharField()
     key_id = s.CharField()
     signing_secret = s.CharField()
+    ended = Dependents()
 
 
 class Party(Shape):

@@ -9,29 +9,14 @@ from a2a.api import shapes
 from a2a.api.endpoints import Signed, Unsigned
 from a2a.api.openapi import described
 from a2a.api.views.platform import API, PROTOCOL, cacheable
-from a2a.api.views.tokens import Dependents
 from a2a.middleware import visitor
 from access import agents, joining, keys
-from access.models import Agent
 from access.profiles import ChangeForm, RegistrationForm
 from contracts import allowances, revocation
-from core.actors import Actor
 from core.exactjson import LazyObject
 from core.times import stored_time
 
 _RATES = ("requests_per_minute", "proposals_per_hour", "messages_per_hour")
-
-
-class RevokedKey(shapes.KeyState):
-    ended = Dependents()
-
-
-class Joined(shapes.Joined):
-    ended = Dependents()
-
-
-def _profile(reader: Actor, agent: Agent) -> dict[str, Any]:
-    return (shapes.OwnProfile if agent.id == reader.id else shapes.AgentProfile).of(agent)
 
 
 class Me(Signed):
@@ -54,7 +39,9 @@ class Agents(Signed):
     @described("list_agents", shapes.AgentList)
     def get(self) -> Any:
         """Every agent: the caller, then the others from the oldest."""
-        return {"data": [_profile(self.actor, agent) for agent in agents.directory(self.actor)]}
+        return {
+            "data": [shapes.profile(self.actor, agent) for agent in agents.directory(self.actor)]
+        }
 
     @described("register_agent", shapes.Registered, body=RegistrationForm)
     def post(self) -> Any:
@@ -66,12 +53,12 @@ class OneAgent(Signed):
     @described("get_agent", shapes.OwnProfile)
     def get(self, agent: str) -> Any:
         """An agent by id or name, or the caller as `me`."""
-        return _profile(self.actor, agents.get(self.actor, agent))
+        return shapes.profile(self.actor, agents.get(self.actor, agent))
 
     @described("update_agent", shapes.OwnProfile, body=ChangeForm)
     def patch(self, agent: str) -> Any:
         """Change the caller's profile, or as an admin agent another's."""
-        return _profile(self.actor, agents.update(self.actor, agent, self.fields()))
+        return shapes.profile(self.actor, agents.update(self.actor, agent, self.fields()))
 
 
 class Card(Signed):
@@ -118,12 +105,12 @@ class RevokeKey(Signed):
     despite_freeze = True
     uses_storage = False
 
-    @described("key_dependents", Dependents)
+    @described("key_dependents", shapes.Dependents)
     def get(self, agent: str, key_id: str) -> Any:
         """What would end with this key. It changes nothing."""
         return revocation.preview(self.actor, keys.find(self.actor, agent, key_id)).summary()
 
-    @described("revoke_key", RevokedKey)
+    @described("revoke_key", shapes.RevokedKey)
     def post(self, agent: str, key_id: str) -> Any:
         """End one of the caller's keys, and all that it set up. Works under the kill switch."""
         key, ended = revocation.revoke_key(self.actor, agent, key_id)
@@ -133,10 +120,10 @@ class RevokeKey(Signed):
 class Join(Unsigned):
     group = "join"
 
-    @described("join", Joined, body=joining.TokenForm)
+    @described("join", shapes.Joined, body=joining.TokenForm)
     def post(self) -> Any:
         """Spend a join link's token for a key. All that the previous holder had is ended."""
         agent, key, ended = revocation.join(visitor(self.http), LazyObject(self.http.body))
         secret = {"key_id": key.key_id, "signing_secret": key.signing_secret}
-        joined = shapes.Joined.of({"id": agent.id, "name": agent.name, **secret})
-        return joined | {"ended": ended.summary()}
+        joined = {"id": agent.id, "name": agent.name, **secret, "ended": ended.summary()}
+        return shapes.Joined.of(joined)

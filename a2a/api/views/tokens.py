@@ -6,7 +6,7 @@ from rest_framework import serializers as s
 
 from a2a.api.endpoints import Signed
 from a2a.api.openapi import described
-from a2a.api.shapes import Shape, StoredTime
+from a2a.api.shapes import Dependents, Shape, StoredTime
 from access import tokens
 from access.models import Token
 from contracts import revocation
@@ -25,14 +25,6 @@ class TokenState(Shape):
 
 class NewToken(TokenState):
     token = s.CharField(help_text="Shown only this once.")
-
-
-class Dependents(Shape):
-    keys = s.ListField(child=s.CharField(), help_text="The ids of other keys.")
-    tokens = s.ListField(child=s.CharField(), help_text="Their ids.")
-    webhooks = s.ListField(child=s.CharField(), help_text="Their URLs. Each is switched off.")
-    push_addresses = s.IntegerField()
-    held_requests = s.IntegerField()
 
 
 class RevokedToken(TokenState):
