@@ -236,6 +236,10 @@ class Signed(Endpoint):
     def fields(self, *, optional: bool = False) -> exactjson.LazyObject:
         return exactjson.LazyObject(self.body, optional=optional)
 
+    def fields_if_any(self) -> exactjson.LazyObject:
+        """The body may be empty. Unlike with `optional`, one that is not JSON is refused."""
+        return self.fields(optional=not self.body.strip())
+
     async def refused(self, refusal: Refusal) -> Refusal:
         if self.caller:
             recent_keys.forget(self.caller.actor.key_id or "")

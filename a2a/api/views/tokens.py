@@ -47,7 +47,7 @@ class Tokens(Signed):
     @described("create_token", NewToken, body=tokens.NewTokenForm)
     def post(self, agent: str) -> Any:
         """Make a token, with which a standard A2A client calls other agents as the caller."""
-        fields = self.fields(optional=not self.body.strip())
+        fields = self.fields_if_any()
         made, secret = tokens.create(self.actor, agent, fields)
         return TokenState.of(made) | {"token": secret}
 

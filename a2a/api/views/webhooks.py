@@ -50,7 +50,7 @@ class RotateSecret(Signed):
     @described("rotate_webhook_secret", shapes.WebhookWithSecret, body=RotationForm)
     def post(self, agent: str, webhook_id: UUID) -> Any:
         """Replace the secret. During the overlap, deliveries are signed with both."""
-        fields = self.fields(optional=not self.body.strip())
+        fields = self.fields_if_any()
         return _with_secret(*endpoints.rotate_secret(self.actor, agent, webhook_id, fields))
 
 
@@ -67,7 +67,7 @@ class ReplaySince(Signed):
     @described("replay_since", shapes.Replayed, body=SinceForm)
     def post(self, agent: str, webhook_id: UUID) -> Any:
         """Send now what it missed, or every event since a time."""
-        fields = self.fields(optional=not self.body.strip())
+        fields = self.fields_if_any()
         return {"replayed": replays.since(self.actor, agent, webhook_id, fields)}
 
 
