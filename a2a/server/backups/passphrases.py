@@ -4,8 +4,8 @@ import sys
 
 import click
 
-from a2a.server.commands import shell
 from a2a_comms import InvalidInput, decoding
+from a2a_comms.cli import output
 
 SHORTEST, LONGEST_BYTES = 12, 4096
 
@@ -16,7 +16,7 @@ option = click.option(
 
 def ask(from_stdin: bool, *, twice: bool = False) -> str:
     if not from_stdin:
-        if not shell.is_interactive():
+        if not output.is_interactive():
             raise click.UsageError("There is no terminal to ask on. Use --passphrase-stdin.")
         typed: str = click.prompt(
             "Passphrase", hide_input=True, confirmation_prompt=twice, err=True

@@ -125,7 +125,7 @@ def retire(name: str, reason: str, yes: bool) -> None:
     """End an agent for good: its keys and tokens die and its contracts close. Its history stays."""
     actor = shell.actor()
     found = agents.living(agents.get(actor, name))
-    if not yes and shell.is_interactive():
+    if not yes and output.is_interactive():
         click.confirm(f"Retire {found.name}? This cannot be undone", abort=True, err=True)
     output.say(f"{standing.retire(actor, name, reason).name} is retired.")
 

@@ -20,7 +20,7 @@ def _password(from_stdin: bool) -> str:
             return decoding.decode(sys.stdin.buffer.read(4096), "The password").rstrip("\r\n")
         except InvalidInput as error:
             raise click.UsageError(error.message) from None
-    if not shell.is_interactive():
+    if not output.is_interactive():
         raise click.UsageError("There is no terminal to ask on. Use --password-stdin.")
     typed: str = click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
     return typed

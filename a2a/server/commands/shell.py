@@ -2,7 +2,6 @@
 
 import getpass
 import os
-import sys
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
@@ -25,10 +24,6 @@ def actor() -> Actor:
     except (KeyError, OSError):
         name = f"uid {os.getuid()}"
     return Actor(Kind.SHELL, name, request_id=str(uuid4()), is_admin=True)
-
-
-def is_interactive() -> bool:
-    return sys.stdin.isatty() and output.is_terminal()
 
 
 def show_rows(rows: Sequence[Mapping[str, Any]], as_json: bool, *, if_empty: str) -> None:

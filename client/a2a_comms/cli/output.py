@@ -15,6 +15,10 @@ def is_terminal() -> bool:
     return sys.stdout is not None and sys.stdout.isatty()
 
 
+def is_interactive() -> bool:
+    return sys.stdin.isatty() and is_terminal()
+
+
 def print_json(value: object, *, one_line: bool = False) -> None:
     # As bytes, because JSON is UTF-8 whatever the locale is.
     click.echo(safe_text.as_json(value, indent=is_terminal() and not one_line).encode())

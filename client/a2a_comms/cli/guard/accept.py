@@ -1,7 +1,6 @@
 """Takes changed files as the watchdog's new baseline."""
 
 import difflib
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,7 +33,7 @@ def accept(session: Session, file: Path | None, yes: bool, policy_file: Path) ->
     Example:
       a2a guard accept guard.toml
     """
-    asks = not (yes or session.json) and sys.stdin.isatty() and output.is_terminal()
+    asks = not (yes or session.json) and output.is_interactive()
     accepted = []
     with open_broker(policy_file, for_review=True) as broker:
         changes = broker.watchdog.check()

@@ -1,6 +1,5 @@
 """What ends with a key or a token, in the same words for the agent and for its operator."""
 
-import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -29,7 +28,7 @@ def lines(ending: Summary) -> list[str]:
 
 def confirm(credential_id: str, preview: Callable[[], Summary], advice: str = "") -> None:
     """On a terminal, list what else would end and ask. A script is not asked."""
-    if sys.stdin.isatty() and output.is_terminal() and lines(ending := preview()):
+    if output.is_interactive() and lines(ending := preview()):
         show(f"Revoking {credential_id} also ends:", ending)
         if advice and ending["keys"]:
             output.note(advice)
