@@ -15,7 +15,6 @@ from a2a.dashboard import readable, text, wording
 from access.models import Agent
 from audit.models import Entry
 from contracts.models import Contract
-from webhooks.models import Webhook
 
 register = template.Library()
 
@@ -120,11 +119,6 @@ def icon(name: str) -> SafeString:
 def state(word: str) -> SafeString:
     tone, shape = _LOOKS[word]
     return format_html('<span class="state {}">{}{}</span>', tone, icon(shape), word.capitalize())
-
-
-@register.filter
-def health(webhook: Webhook) -> str:
-    return webhook.health
 
 
 @register.filter
