@@ -15,7 +15,6 @@ from a2a.bridge.errors import render_unread
 from a2a.gateway import Answer, Receive
 from a2a.middleware import identify
 from a2a.queueing import FairQueue, Sender
-from audit.refusals import customer_of
 from core import db
 from core.refusals import Code, Refusal
 
@@ -71,8 +70,7 @@ async def answer(environ: dict[str, Any], receive: Receive) -> Answer | None:
 
 def _sender(environ: dict[str, Any]) -> Sender:
     credential = environ.get("HTTP_X_API_KEY") or environ.get("HTTP_AUTHORIZATION")
-    address = customer_of(identify(environ).address or "")
-    return address, credential or environ.get("HTTP_COOKIE", "")
+    return identify(environ).customer, credential or environ.get("HTTP_COOKIE", "")
 
 
 def _too_slow() -> Refusal:

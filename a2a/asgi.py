@@ -24,7 +24,6 @@ from a2a.middleware import identify
 from a2a.monitoring import logs, requests
 from a2a.streaming import BodyWriter, only
 from a2a.waiting import WaitingRoom
-from audit.refusals import customer_of
 from core.refusals import SetupError
 
 _waiting_room = WaitingRoom(api_threads)
@@ -64,8 +63,7 @@ async def _first_answer(scope: Message, receive: Receive) -> Answer | None:
             answer.headers.append((b"Connection", b"close"))
         requests.record(environ, answer, time.perf_counter() - started)
         if answer.reader.owner is None:
-            address = customer_of(identify(environ).address or "")
-            return answer._replace(reader=unread.Reader(None, address))
+            return answer._replace(reader=unread.Reader(None, identify(environ).customer))
     return answer
 
 

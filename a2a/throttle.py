@@ -4,7 +4,6 @@ from django.http import HttpRequest
 from django_ratelimit.core import get_usage
 
 from a2a.middleware import visitor
-from audit.refusals import customer_of
 
 
 def seconds_to_wait(
@@ -17,4 +16,4 @@ def seconds_to_wait(
 
 
 def _client(_group: str, request: HttpRequest) -> str:
-    return customer_of(visitor(request).address or "")
+    return visitor(request).customer

@@ -3,9 +3,7 @@
 Pass no part of a message or of a refusal's wording: either may quote content.
 """
 
-import ipaddress
 from datetime import datetime, timedelta
-from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
@@ -91,17 +89,11 @@ def close_tallies() -> None:
         DailyCount.objects.filter(day__lt=now.date()).delete()
 
 
-@lru_cache(maxsize=4096)
-def customer_of(address: str) -> str:
-    """One IPv6 customer commonly holds a whole /64."""
-    return str(ipaddress.ip_network(f"{address}/64", strict=False)) if ":" in address else address
-
-
 def _subject(actor: Actor, action: Action, agent_id: UUID | None) -> str:
     """Whose refusals are counted together. Forgeries are kept apart from the agent's own."""
     known = agent_id or actor.id
     if action is Action.SIGN_IN_REFUSED or not known:
-        return _STRANGERS + customer_of(actor.address or "")
+        return _STRANGERS + actor.customer
     return f"{actor.kind} {known}"
 
 

@@ -1,7 +1,9 @@
 """Who is acting. Every service takes an actor, and every audit row names one."""
 
+import ipaddress
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 from uuid import UUID
 
 
@@ -30,9 +32,19 @@ class Actor:
             raise TypeError(f"a {self.kind} actor has no id")
         return self.id
 
+    @property
+    def customer(self) -> str:
+        """The address as limits count it. One IPv6 customer commonly holds a whole /64."""
+        return _customer_of(self.address or "")
+
     def as_row(self) -> tuple[object, ...]:
         """The value of the SQL type `a2a.actor`."""
         return (self.kind.value, self.name, self.id, self.address, self.request_id, self.key_id)
+
+
+@lru_cache(maxsize=4096)
+def _customer_of(address: str) -> str:
+    return str(ipaddress.ip_network(f"{address}/64", strict=False)) if ":" in address else address
 
 
 SYSTEM = Actor(Kind.SYSTEM, "system", is_admin=True)
