@@ -224,6 +224,6 @@ def _reason(actor: Actor, contract: Contract, fields: Mapping[str, Any]) -> str 
     if (size := len(reason.encode())) > FREE_REASON_BYTES:
         with system_scope():
             webhooks = Webhook.objects.filter(agent_id__in=contract.party_ids).count()
-        # It goes into the contract, the trail, each party's feed and each delivery.
+        # It is stored in the contract, the trail and each party's feed, and sent to each webhook.
         storage.charge(actor, size * (2 + len(contract.party_ids) + webhooks))
     return reason
