@@ -21,7 +21,7 @@ from core.refusals import SetupError
 from tests.bridge.support import Caller, state
 from tests.support import databases
 from tests.support.instance import SETTINGS, Instance, eventually
-from tests.support.peer import Peer, code, http, ok
+from tests.support.peer import code, http, ok
 from tests.support.receiver import Receiver
 from tests.support.releases import later_release
 
@@ -44,10 +44,6 @@ def succeeds(done):
 
 def every_row(url):
     return databases.every_row(url, but=RENEWED)
-
-
-def at(instance, peer):
-    return Peer(instance.url, peer.id, peer.name, peer.key_id, peer.secret)
 
 
 @pytest.fixture(scope="module")
@@ -96,14 +92,14 @@ def test_a_restored_instance_is_the_same_one_as_of_the_snapshot(saved, tmp_path)
     with restored:
         missing = saved.rows - every_row(restored.data.database_url("superuser"))
         assert {table for table, _ in missing} <= {"oversight_mark"}  # which each sweep moves
-        alpha, beta = at(restored, saved.alpha), at(restored, saved.beta)
+        alpha, beta = saved.alpha.at(restored), saved.beta.at(restored)
         assert beta.messages(saved.contract) == saved.messages
         assert ok(alpha.send(saved.contract, AWKWARD, key="once"))["id"] == saved.messages[0]["id"]
         assert ok(alpha.send(saved.contract))["turn_number"] == len(saved.messages) + 1
         ok(beta.act("accept", saved.held["contextId"]))
         task = Caller(alpha, beta, token=saved.caller.token).get(saved.held)
         assert (state(task), task["history"]) == ("WORKING", saved.held["history"])
-        assert code(at(restored, saved.gone).get("/me")) == (401, "KEY_DEACTIVATED")
+        assert code(saved.gone.at(restored).get("/me")) == (401, "KEY_DEACTIVATED")
         assert ok(alpha.get("/events"))["epoch"] != saved.epoch
         ok(alpha.post(f"/agents/me/webhook/{saved.webhook['id']}/test"))
         received = saved.receiver.next()
@@ -238,7 +234,7 @@ def test_an_upgrade_can_be_taken_back(saved, tmp_path, capfd):
     (automatic,) = this.data.backups.iterdir()
     succeeds(this.server("restore", str(automatic), "--replace"))
     with this:
-        assert len(at(this, saved.alpha).messages(saved.contract)) == len(saved.messages) + 1
+        assert len(saved.alpha.at(this).messages(saved.contract)) == len(saved.messages) + 1
 
 
 class TestOutsideStores:
@@ -316,10 +312,10 @@ class TestOutsideStores:
         succeeds(with_passphrase(node, "restore", saved.file))
 
         with node, psycopg.connect(outside.superuser, autocommit=True) as database:
-            assert at(node, saved.alpha).messages(saved.contract) == saved.messages
+            assert saved.alpha.at(node).messages(saved.contract) == saved.messages
             migrated = database.execute("SELECT later = last_seq FROM webhooks_feed").fetchall()
             assert migrated == [(True,), (True,)]
-            ok(at(node, saved.alpha).send(saved.contract))
+            ok(saved.alpha.at(node).send(saved.contract))
             node.output_of("audit", "verify")
             refused = with_passphrase(other_node, "restore", saved.file, "--replace")
             assert "Stop every node first" in refused.stderr

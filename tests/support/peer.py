@@ -55,6 +55,9 @@ class Peer:
         self.key_id, self.secret = key_id, signing_secret
         self.address = new_address()
 
+    def at(self, instance):
+        return Peer(instance.url, self.id, self.name, self.key_id, self.secret)
+
     def with_key(self, key):
         return Peer(self.url, self.id, self.name, key["key_id"], key["signing_secret"])
 

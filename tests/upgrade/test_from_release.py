@@ -19,7 +19,7 @@ from tests.guard.stand_ins import Site
 from tests.support.browser import PASSWORD, Browser, totp_code
 from tests.support.databases import database_alone, every_row, rows_of
 from tests.support.instance import SETTINGS, Instance, eventually
-from tests.support.peer import Peer, code, http, ok
+from tests.support.peer import code, http, ok
 from tests.support.receiver import Receiver, answer
 from tests.support.releases import Released
 from tests.upgrade import filling
@@ -106,10 +106,6 @@ def restore(file, folder):
     done = instance.server("restore", str(file), "--passphrase-stdin", stdin=PASSWORD)
     assert done.returncode == 0, done.stderr
     return instance
-
-
-def at(instance, peer):
-    return Peer(instance.url, peer.id, peer.name, peer.key_id, peer.secret)
 
 
 def test_the_filling_leaves_no_released_table_empty(made):
@@ -329,13 +325,13 @@ def test_the_released_backup_restores_whole(made, tmp_path):
         renewed = ["webhooks_epoch", "django_migrations"]
         assert lost_rows(made.rows, every_row(url), but=renewed) == []
     with restored:
-        assert ok(at(restored, made.alpha).send(made.active, AWKWARD, key="a send")) == made.sent
+        assert ok(made.alpha.at(restored).send(made.active, AWKWARD, key="a send")) == made.sent
         restored.output_of("audit", "verify", "--head", str(made.audit_head))
 
 
 def test_a_frozen_instance_stays_frozen_until_its_admin_says_otherwise(made, tmp_path):
     with restore(made.frozen_backup, tmp_path / "data") as restored, Browser(restored.url) as admin:
-        alpha = at(restored, made.alpha)
+        alpha = made.alpha.at(restored)
         assert code(alpha.try_propose(made.beta)) == (503, "SYSTEM_FROZEN")
 
         admin.sign_in("ada")

@@ -15,7 +15,7 @@ from core import migrating, rules
 from core.refusals import SetupError
 from tests.support.databases import definitions, empty_database, rows_of
 from tests.support.instance import SETTINGS, Instance, eventually
-from tests.support.peer import API, Peer, code, http, ok
+from tests.support.peer import API, code, http, ok
 from tests.support.releases import later_release
 
 PAUSE = "SELECT pg_advisory_xact_lock(9, 9)"
@@ -120,7 +120,7 @@ def test_a_column_changes_type_and_the_trail_is_replaced_with_no_table_ever_open
         served.node.stop()
         with release:
             beta = served.beta
-            beta = Peer(release.url, beta.id, beta.name, beta.key_id, beta.secret)
+            beta = beta.at(release)
             assert rows_of(superuser, "TABLE audit_entry ORDER BY id")[: len(trail)] == trail
             assert beta.messages(served.contract) == messages
             assert ok(beta.send(served.contract))["turn_number"] == 2
