@@ -16,14 +16,14 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "a2a.settings")
 django.setup(set_prefix=False)
 
 # These load models, and so come after Django is set up.
-from a2a import admission, connections, gateway, unread
-from a2a.admission import api_threads, dashboard_threads
 from a2a.api import handler
-from a2a.gateway import Answer, Message, Receive, Send
+from a2a.http import dispatch, gateway, sockets, unread
+from a2a.http.dispatch import api_threads, dashboard_threads
+from a2a.http.gateway import Answer, Message, Receive, Send
+from a2a.http.streaming import BodyWriter, only
+from a2a.http.waiting import WaitingRoom
 from a2a.middleware import identify
 from a2a.monitoring import logs, requests
-from a2a.streaming import BodyWriter, only
-from a2a.waiting import WaitingRoom
 from core.refusals import SetupError
 
 _waiting_room = WaitingRoom(api_threads)
@@ -33,7 +33,7 @@ async def application(scope: Message, receive: Receive, send: Send) -> None:
     if scope["type"] == "lifespan":
         await _lifespan(receive, send)
         return
-    connections.limit_unread(int(scope["server"][1]), unread.READ_SECONDS)
+    sockets.limit_unread(int(scope["server"][1]), unread.READ_SECONDS)
     answer = await _first_answer(scope, receive)
     if answer is None:
         return
@@ -56,7 +56,7 @@ async def _first_answer(scope: Message, receive: Receive) -> Answer | None:
     started, environ = time.perf_counter(), gateway.environ_of(scope)
     request_id = identify(environ).request_id or ""
     logs.request_id.set(request_id)
-    if answer := await admission.answer(environ, receive):
+    if answer := await dispatch.answer(environ, receive):
         answer.headers.append((b"X-Request-Id", request_id.encode()))
         answer.headers.append((b"X-Content-Type-Options", b"nosniff"))
         if gateway.WHOLLY_READ not in environ:

@@ -56,18 +56,20 @@ class Deliveries(bootsteps.StartStopStep):  # type: ignore[misc]
     """
 
     def create(self, _worker: Any) -> Any:
-        from webhooks.courier import Courier  # models load only after Django is set up
+        from webhooks.delivery.worker import (
+            DeliveryWorker,  # models load only after Django is set up
+        )
 
-        return Courier()
+        return DeliveryWorker()
 
 
 class Seals(bootsteps.StartStopStep):  # type: ignore[misc]
     """Each worker seals the audit trail. A task would wait for Redis, and behind other tasks."""
 
     def create(self, _worker: Any) -> Any:
-        from audit.keeper import Keeper
+        from audit.seals.worker import SealWorker
 
-        return Keeper()
+        return SealWorker()
 
 
 class Alerts(bootsteps.StartStopStep):  # type: ignore[misc]

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from psycopg import ProgrammingError
 from psycopg.conninfo import conninfo_to_dict
 
-from a2a_comms import near_misses
+from a2a_comms.protocol import typos
 from core.refusals import SetupError
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
@@ -27,7 +27,7 @@ _known = {"A2A_DATA_DIR", "A2A_CACHE_DIR", "A2A_MIGRATION_DATABASE_URL"}
 
 def refuse_near_misses() -> None:
     """Call once every setting has been read."""
-    if fault := near_misses.in_environment(_known):
+    if fault := typos.in_environment(_known):
         raise SetupError(fault)
 
 

@@ -1,11 +1,11 @@
-"""Every setting comes from the environment or the data folder. docs/settings.md lists them."""
+"""Settings come from the environment or the data folder; see docs/reference/settings.md."""
 
 import os
 import secrets
 from pathlib import Path
 
 from a2a import environment as env
-from a2a.server.folder import DataFolder
+from a2a.server.data_folder import DataFolder
 from core import redis
 from core.refusals import SetupError
 

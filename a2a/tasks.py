@@ -1,27 +1,35 @@
 """What the scheduler has the worker do."""
 
 from a2a.celery import app
-from access import invitations, key_uses, limits, receipts, signins
+from access import idempotency, rate_limits
+from access.credentials import last_use
+from access.operators import invitations, sign_ins
 from audit import refusals
-from contracts import approvals, killswitch, pushing, transitions
-from core import jobs
+from contracts import approvals, kill_switch, transitions
+from contracts.tasks import push_configs
+from core import background
 from core.actors import SYSTEM
 from oversight import activity
-from webhooks import deliveries, feed
+from webhooks import feed
+from webhooks.delivery import deliveries
 
 
 def sweep() -> None:
-    jobs.run("Closing contracts for the kill switch", lambda: killswitch.close_contracts(SYSTEM))
-    jobs.run("Expiring contracts", lambda: transitions.expire_overdue(SYSTEM))
-    jobs.run("Expiring approvals", lambda: approvals.expire_overdue(SYSTEM))
-    jobs.run("Adding up activity", activity.roll_up)  # it reads the tallies that the next removes
-    jobs.run("Counting refusals", refusals.close_tallies)
-    jobs.run("Saving when keys were used", key_uses.save)
+    background.run(
+        "Closing contracts for the kill switch", lambda: kill_switch.close_contracts(SYSTEM)
+    )
+    background.run("Expiring contracts", lambda: transitions.expire_overdue(SYSTEM))
+    background.run("Expiring approvals", lambda: approvals.expire_overdue(SYSTEM))
+    background.run(
+        "Adding up activity", activity.roll_up
+    )  # it reads the tallies that the next removes
+    background.run("Counting refusals", refusals.close_tallies)
+    background.run("Saving when keys were used", last_use.save)
 
 
 def prune() -> None:
-    for module in (receipts, limits, signins, invitations, feed, pushing, deliveries):
-        jobs.run(f"Pruning {module.__name__}", module.prune)
+    for module in (idempotency, rate_limits, sign_ins, invitations, feed, push_configs, deliveries):
+        background.run(f"Pruning {module.__name__}", module.prune)
 
 
 app.task(sweep)

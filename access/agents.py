@@ -7,17 +7,17 @@ from typing import Any
 from django.db import IntegrityError
 from django.db.models import QuerySet
 
-from access import teams
 from access.models import Agent, JoinLink
 from access.names import NAME, tidy
+from access.operators import teams
 from access.profiles import ChangeForm, LimitsForm, RegistrationForm
-from access.writes import require_admin, writing_as
+from access.write_gate import require_admin, writing_as
 from audit import trail
 from audit.actions import Action
 from core.actors import Actor, Kind
-from core.forms import parse_uuid
 from core.refusals import Code, Refusal, quoted
 from core.scopes import acting_as, system_scope
+from core.serializers import parse_uuid
 
 SELF = "me"
 RESERVED_NAMES = frozenset({"admin", "system", "platform", SELF})

@@ -5,7 +5,7 @@ from typing import Any
 
 from rest_framework.exceptions import ValidationError
 
-from core.forms import Text
+from core.serializers import Text
 
 NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,62}")
 NAME_RULE = "1 to 63 lower-case letters, digits, _ or -, starting with a letter or a digit"

@@ -4,7 +4,7 @@ from django.conf import settings
 from rest_framework.exceptions import ValidationError
 
 from access.names import NAME, NAME_RULE, NameField
-from core.forms import Flag, Form, Many, Text, Whole, parse_uuid
+from core.serializers import Flag, Form, Many, Text, Whole, parse_uuid
 
 HIGHEST_LIMIT = 2**31 - 1
 LONGEST_LABEL = 200

@@ -79,7 +79,7 @@ class SigningKey(models.Model):
 
 
 class Seal(models.Model):
-    """A signed statement about some entries, chained to the one before. See `audit.statements`."""
+    """A signed statement about some entries, chained to the one before. See seals/statements.py."""
 
     number = models.BigIntegerField(primary_key=True)
     statement = models.TextField()

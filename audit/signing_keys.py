@@ -10,7 +10,7 @@ from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from a2a_comms.transcripts.format import base64url, endorsed_bytes
+from a2a_comms.protocol.transcript_format import base64url, endorsed_bytes
 from audit import trail
 from audit.actions import Action
 from audit.models import SigningKey

@@ -10,18 +10,18 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from access import limits
+from access import rate_limits
 from access.models import Agent
-from access.writes import writing_as
+from access.write_gate import writing_as
 from audit import trail
 from audit.actions import Action
 from contracts.models import Approval
-from core import db, exactjson
+from core import db, exact_json
 from core.actors import SYSTEM, Actor, Kind
-from core.forms import Form, Object, Positive, Text
 from core.pages import Page, Paging, starting_with
 from core.refusals import Code, Refusal
 from core.scopes import acting_as
+from core.serializers import Form, Object, Positive, Text
 from webhooks import feed
 from webhooks.feed import EventName
 
@@ -51,13 +51,15 @@ _REQUEST, _COMMENT = RequestForm(), CommentForm()
 
 def request(actor: Actor, fields: Mapping[str, Any]) -> Approval:
     with writing_as(actor):
-        limits.use_hourly_unit(actor.own_id, "approvals_per_hour", settings.A2A_APPROVALS_PER_HOUR)
+        rate_limits.use_hourly_unit(
+            actor.own_id, "approvals_per_hour", settings.A2A_APPROVALS_PER_HOUR
+        )
         values, now = _REQUEST.read(fields), timezone.now()
         hours = values.get("expires_in_hours") or settings.A2A_APPROVAL_HOURS
         approval = Approval.objects.create(
             agent_id=actor.own_id,
             action=values["action"],
-            details=exactjson.dumps(values.get("details") or {}).decode(),
+            details=exact_json.dumps(values.get("details") or {}).decode(),
             created_at=now,
             expires_at=now + timedelta(hours=hours),
         )

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from access.limits import Meter
 from access.models import Usage
+from access.rate_limits import Meter
 from contracts.models import OPEN_TASK, Contract, Participant, Status, Task
 from contracts.transitions import Move, end_all
 from core import db

@@ -8,14 +8,14 @@ from uuid import UUID
 from django.conf import settings
 from django.utils import timezone
 
-from access import limits, storage
-from access.limits import Meter
+from access import rate_limits, storage_limit
 from access.models import Agent
 from access.names import tidy
-from access.writes import writing_as
+from access.rate_limits import Meter
+from access.write_gate import writing_as
 from audit import trail
 from audit.actions import Action
-from contracts import capacity, implied, reading, schemas, terms
+from contracts import capacity, implied, queries, schemas, terms
 from contracts.models import Contract, Participant, Status
 from contracts.transitions import Move, move, wrong_state
 from core.actors import Actor
@@ -35,24 +35,24 @@ _PROPOSAL, _REASON = terms.ProposalForm(), terms.ReasonForm()
 
 def propose(actor: Actor, fields: Mapping[str, Any]) -> Contract:
     with writing_as(actor):
-        contract, invitees = draw_up(actor, fields)
+        contract, invitees = build_proposal(actor, fields)
         # Each party gets a row and two events, and one of those holds the title.
-        each = storage.ROW_BYTES + len(contract.title.encode())
-        storage.charge(actor, each * len(contract.party_ids))
-        put_forward(actor, contract, invitees)
-        return reading.whole(actor, contract.id)
+        each = storage_limit.ROW_BYTES + len(contract.title.encode())
+        storage_limit.charge(actor, each * len(contract.party_ids))
+        save_proposal(actor, contract, invitees)
+        return queries.with_parties(actor, contract.id)
 
 
-def draw_up(actor: Actor, fields: Mapping[str, Any]) -> tuple[Contract, list[Agent]]:
+def build_proposal(actor: Actor, fields: Mapping[str, Any]) -> tuple[Contract, list[Agent]]:
     """The first half of proposing, inside `writing_as`: the unsaved contract and its invitees."""
     proposer = Agent.objects.get(id=actor.own_id)
-    limits.use_hourly_unit(proposer.id, Meter.PROPOSALS, proposer.limit(Meter.PROPOSALS))
+    rate_limits.use_hourly_unit(proposer.id, Meter.PROPOSALS, proposer.limit(Meter.PROPOSALS))
     values = _PROPOSAL.read(fields)
     invitees = _invitees(proposer, values["invitees"])
-    return _drawn_up(values, [proposer, *invitees]), invitees
+    return _new_contract(values, [proposer, *invitees]), invitees
 
 
-def put_forward(
+def save_proposal(
     actor: Actor, contract: Contract, invitees: Sequence[Agent], **details: Any
 ) -> None:
     """The second half, which holds the invitees' feeds. `details` join the audit entry."""
@@ -92,8 +92,8 @@ def put_forward(
 
 def accept(actor: Actor, contract_id: UUID) -> Contract:
     with writing_as(actor):
-        contract = reading.lock(actor, contract_id)
-        seat = _unanswered_seat(actor, contract, Move.ACCEPT)
+        contract = queries.lock(actor, contract_id)
+        seat = _unanswered_participant(actor, contract, Move.ACCEPT)
         capacity.require_room(actor, seat.agent, contract)
         _answer(seat, Answer.ACCEPTED)
         if contract.participants.filter(status=Answer.PENDING).exists():
@@ -105,37 +105,37 @@ def accept(actor: Actor, contract_id: UUID) -> Contract:
         else:
             move(actor, contract, Move.ACCEPT)
             implied.give_unit_back(contract)
-        return reading.whole(actor, contract_id)
+        return queries.with_parties(actor, contract_id)
 
 
 def reject(actor: Actor, contract_id: UUID, fields: Mapping[str, Any]) -> Contract:
     """An invitee that has accepted, while others have not, withdraws. That cancels the contract."""
     with writing_as(actor):
-        contract = reading.lock(actor, contract_id)
+        contract = queries.lock(actor, contract_id)
         if _may_withdraw(actor, contract):
             # Its answer stays, since a signed transcript may already show it.
             reason = _reason(actor, contract, fields)
             move(actor, contract, Move.CANCEL, reason or f"Withdrawn by {actor.name}")
         else:
-            _answer(_unanswered_seat(actor, contract, Move.REJECT), Answer.REJECTED)
+            _answer(_unanswered_participant(actor, contract, Move.REJECT), Answer.REJECTED)
             move(actor, contract, Move.REJECT, _reason(actor, contract, fields))
-        return reading.whole(actor, contract_id)
+        return queries.with_parties(actor, contract_id)
 
 
 def cancel(actor: Actor, contract_id: UUID, fields: Mapping[str, Any]) -> Contract:
     with writing_as(actor):
-        contract = reading.lock(actor, contract_id)
+        contract = queries.lock(actor, contract_id)
         if actor.id != contract.proposer_id:
             raise Refusal(Code.FORBIDDEN, "Only the proposer can cancel. Reject it instead.")
         move(actor, contract, Move.CANCEL, _reason(actor, contract, fields))
-        return reading.whole(actor, contract_id)
+        return queries.with_parties(actor, contract_id)
 
 
 def close(actor: Actor, contract_id: UUID, fields: Mapping[str, Any]) -> Contract:
     with writing_as(actor):
-        contract = reading.lock(actor, contract_id)
+        contract = queries.lock(actor, contract_id)
         move(actor, contract, Move.CLOSE, _reason(actor, contract, fields))
-        return reading.whole(actor, contract_id)
+        return queries.with_parties(actor, contract_id)
 
 
 def stop(actor: Actor, contract_id: UUID, reason: str) -> None:
@@ -144,7 +144,7 @@ def stop(actor: Actor, contract_id: UUID, reason: str) -> None:
     if not given:
         raise Refusal(Code.VALIDATION_ERROR, "Give a reason. Every party is told it.")
     with writing_as(actor):
-        contract = reading.lock(actor, contract_id)
+        contract = queries.lock(actor, contract_id)
         if contract.closed_at or contract.is_overdue:
             raise Refusal(Code.INVALID_STATE, "This contract has already ended.")
         move(actor, contract, Move.STOP, given)
@@ -171,7 +171,7 @@ def _invitees(proposer: Agent, typed: Sequence[str]) -> list[Agent]:
     return invitees
 
 
-def _drawn_up(values: Mapping[str, Any], parties: Sequence[Agent]) -> Contract:
+def _new_contract(values: Mapping[str, Any], parties: Sequence[Agent]) -> Contract:
     now = timezone.now()
     hours = values.get("expires_in_hours")
     if hours is None:
@@ -198,7 +198,7 @@ def _may_withdraw(actor: Actor, contract: Contract) -> bool:
     return is_proposed and own.filter(status=Answer.ACCEPTED).exists()
 
 
-def _unanswered_seat(actor: Actor, contract: Contract, wanted: Move) -> Participant:
+def _unanswered_participant(actor: Actor, contract: Contract, wanted: Move) -> Participant:
     seat = contract.participants.select_related("agent").get(agent_id=actor.own_id)
     if seat.role != Role.INVITEE:
         raise Refusal(Code.FORBIDDEN, f"Only an invitee can {wanted}. The proposer can cancel.")
@@ -225,5 +225,5 @@ def _reason(actor: Actor, contract: Contract, fields: Mapping[str, Any]) -> str 
         with system_scope():
             webhooks = Webhook.objects.filter(agent_id__in=contract.party_ids).count()
         # It is stored in the contract, the trail and each party's feed, and sent to each webhook.
-        storage.charge(actor, size * (2 + len(contract.party_ids) + webhooks))
+        storage_limit.charge(actor, size * (2 + len(contract.party_ids) + webhooks))
     return reason

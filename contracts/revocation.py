@@ -11,18 +11,20 @@ from typing import Any
 from django.db.models import Q
 from django.utils import timezone
 
-from access import agents, joining, keys, storage, tokens
-from access.keys import NewKey
+from access import agents, storage_limit
+from access.credentials import join_links, keys, tokens
+from access.credentials.keys import NewKey
 from access.models import Agent, Key, Token
-from access.writes import lock_agent, writing_as
+from access.write_gate import lock_agent, writing_as
 from audit import trail
 from audit.actions import Action
-from contracts import approvals, cancelling
+from contracts import approvals
 from contracts.models import Contract, HeldRequest
+from contracts.tasks import cancellation
 from core import db
 from core.actors import Actor, Kind
 from core.scopes import acting_as, system_scope
-from webhooks import endpoints
+from webhooks import subscriptions
 from webhooks.models import Webhook
 
 Credential = Key | Token
@@ -105,7 +107,7 @@ def revoke_token(actor: Actor, reference: str, token_id: str) -> tuple[Token, De
 def join(visitor: Actor, fields: Mapping[str, Any]) -> tuple[Agent, NewKey, Dependents]:
     """Spend a join link for a new key. Nothing of the agent's previous holder goes on."""
     with system_scope():
-        holder, agent = joining.spend(visitor, fields)
+        holder, agent = join_links.spend(visitor, fields)
         ended = preview_all(holder, agent)
         approvals.expire_for(agent)
         _end(holder, ended, "The agent was handed over by a join link.")
@@ -144,7 +146,7 @@ def _revoke(actor: Actor, credential: Credential, dependents: Dependents) -> Dep
         _mark_revoked(actor, credential)
     elif not any(dependents.summary().values()):
         # A revocation is never refused for want of storage, unless it has nothing to do.
-        storage.charge(actor, storage.ROW_BYTES)
+        storage_limit.charge(actor, storage_limit.ROW_BYTES)
     _end(actor, dependents, f"{credential.id} was revoked.", with_key=credential.id)
     return dependents
 
@@ -166,12 +168,12 @@ def _end(actor: Actor, dependents: Dependents, reason: str, **details: str) -> N
     # The addresses go first, so that none of them hears of what follows.
     for webhook in webhooks:
         if webhook.task_id:
-            endpoints.discard(actor, webhook)
+            subscriptions.discard(actor, webhook)
         else:
-            endpoints.switch_off(actor, webhook, reason)
+            subscriptions.switch_off(actor, webhook, reason)
     for contract in contracts:
         requests = [each.id for each in held if each.contract_id == contract.id]
-        cancelling.withdraw_held(actor, contract, requests)
+        cancellation.withdraw_held(actor, contract, requests)
 
 
 def _mark_revoked(actor: Actor, credential: Credential, **details: str) -> None:

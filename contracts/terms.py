@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from django.conf import settings
 
-from a2a_comms.transcripts import format
+from a2a_comms.protocol import transcript_format
 from access.models import Agent
 from contracts.models import Contract
-from core.forms import Form, Many, Object, Positive, Text, Whole
+from core.serializers import Form, Many, Object, Positive, Text, Whole
 from core.times import stored_time
 
 DEFAULT_TURNS = 50
@@ -47,13 +47,13 @@ class ReasonForm(Form):
 
 
 def terms_hash(contract: Contract, parties: Sequence[Agent]) -> str:
-    return format.terms_hash(record(contract, parties))
+    return transcript_format.terms_hash(record(contract, parties))
 
 
-def record(contract: Contract, parties: Sequence[Agent]) -> format.Record:
-    """Defined in docs/contracts.md. The schema goes in as text, so its numbers stay exact."""
+def record(contract: Contract, parties: Sequence[Agent]) -> transcript_format.Record:
+    """See docs/reference/contracts.md. The schema goes in as text, so its numbers stay exact."""
     return {
-        "format": format.TERMS_FORMAT,
+        "format": transcript_format.TERMS_FORMAT,
         "id": str(contract.id),
         "title": contract.title,
         "description": contract.description,

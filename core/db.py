@@ -12,8 +12,8 @@ from django.db import DEFAULT_DB_ALIAS, connection, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from psycopg.pq.abc import PGconn
 
-from core import rules
 from core.refusals import SetupError
+from core.schema import rules
 
 T = TypeVar("T")
 

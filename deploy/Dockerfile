@@ -4,7 +4,7 @@
 # which it does not start. A copy has no such mark.
 FROM caddy:2.11-alpine AS caddy
 RUN cp /usr/bin/caddy /usr/local/bin/caddy && chown -R 10001:10001 /data
-COPY --chmod=644 a2a/server/Caddyfile /etc/caddy/Caddyfile
+COPY --chmod=644 a2a/server/embedded/Caddyfile /etc/caddy/Caddyfile
 ENV XDG_CONFIG_HOME=/data
 USER 10001:10001
 CMD ["/usr/local/bin/caddy", "run", "--adapter=caddyfile", "--config=/etc/caddy/Caddyfile"]

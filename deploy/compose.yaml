@@ -1,4 +1,4 @@
-# The whole platform on one machine, with HTTPS. docs/deploying.md says what goes into `.env`.
+# The whole platform on one machine, with HTTPS. docs/guides/deploying.md says what goes into `.env`.
 name: a2a-comms
 
 x-confined: &confined

@@ -10,7 +10,7 @@ from django.utils import timezone
 from access.models import Operator
 from audit.actions import Action
 from audit.models import Entry
-from core import jobs
+from core import background
 from core.actors import Actor
 from core.actors import Kind as ActorKind
 from core.scopes import system_scope
@@ -18,8 +18,8 @@ from core.times import computed_time
 from oversight import concerns
 from oversight.concerns import Concern, Kind
 from oversight.models import Announcement, Outage
-from webhooks import alert_queue
-from webhooks.alert_queue import ORDERED_KINDS, Alert
+from webhooks.delivery import alert_queue
+from webhooks.delivery.alert_queue import ORDERED_KINDS, Alert
 from webhooks.models import Webhook
 
 # What goes away and comes back within this time is not told again.
@@ -40,7 +40,7 @@ def send_news() -> None:
         Outage.objects.filter(last_seen_at__lt=now - NEWS).delete()
         outages = [(each, _outage(each)) for each in Outage.objects.order_by("last_seen_at")]
     for webhook_id in ids:
-        jobs.run(f"Alerting {webhook_id}", partial(_send_to, webhook_id, outages))
+        background.run(f"Alerting {webhook_id}", partial(_send_to, webhook_id, outages))
 
 
 def end_outages() -> None:

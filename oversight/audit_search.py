@@ -14,11 +14,11 @@ from audit.actions import Action
 from audit.models import Entry
 from contracts.models import Contract
 from core.actors import Actor
-from core.forms import Form, Moment, Text
 from core.keyset import Cursor, Run, newest_first
 from core.pages import starting_with
 from core.refusals import Code, Refusal
 from core.scopes import acting_as
+from core.serializers import Form, Moment, Text
 
 PER_PAGE = 50
 EXPORTED_AT_ONCE = 1000

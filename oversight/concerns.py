@@ -14,9 +14,9 @@ from django.utils import timezone
 from redis import RedisError
 
 from access import agents
-from access.limits import Meter
 from access.models import Agent
-from audit import verifying
+from access.rate_limits import Meter
+from audit.seals import verification
 from contracts import approvals, capacity
 from contracts.models import OPEN, Contract
 from core import disk, redis
@@ -108,7 +108,7 @@ def _outage() -> Iterator[Concern]:
 
 
 def _instance() -> Iterator[Concern]:
-    if (last := verifying.last_verification()) and not last.is_whole:
+    if (last := verification.last_verification()) and not last.is_whole:
         text = f"The audit trail failed its verification: {last.fault}"
         yield Concern(Kind.TRAIL, last.fault, text, "/audit", last.at, "Found")
     if (free := disk.free_megabytes_if_low()) is not None:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from django.db.models import Count, Min
 from django.utils import timezone
 
-from access.writes import kill_switch
-from audit import seals
+from access.write_gate import current_freeze
 from audit.models import Entry
-from audit.statements import START
+from audit.seals import sealing
+from audit.seals.statements import START
 from contracts.transitions import open_ids
 from core.scopes import system_scope
 from webhooks.models import Delivery
@@ -24,13 +24,13 @@ class Gauges(NamedTuple):
 
 
 def read() -> Gauges:
-    first_unsealed_id = (seals.newest() or START.statement).first_unsealed_id
+    first_unsealed_id = (sealing.newest() or START.statement).first_unsealed_id
     with system_scope():
         pending = Delivery.objects.filter(status=Delivery.Status.PENDING, webhook__is_active=True)
         backlog = pending.aggregate(count=Count("id"), due=Min("next_attempt_at"))
         unsealed = Entry.objects.filter(id__gte=first_unsealed_id).order_by("id")
         return Gauges(
-            is_frozen=kill_switch() is not None,
+            is_frozen=current_freeze() is not None,
             open_contracts=open_ids().count(),
             pending_deliveries=backlog["count"],
             delivery_lag=_seconds_since(backlog["due"]),

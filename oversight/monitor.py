@@ -17,7 +17,7 @@ from django.db import Error as DatabaseError
 from django.db import connection
 from redis import RedisError
 
-from core import db, jobs, redis
+from core import background, db, redis
 from core.refusals import SetupError
 from oversight import alerts
 from oversight.models import Outage
@@ -80,9 +80,9 @@ class Monitor:
     terminate = stop
 
     def _run(self) -> None:
-        jobs.run("Monitoring", self._take_over)
+        background.run("Monitoring", self._take_over)
         while not self._stopping.wait(CHECK_SECONDS):
-            jobs.run("Monitoring", self._look)
+            background.run("Monitoring", self._look)
 
     def _take_over(self) -> None:
         if left := redis.client().get(UNRECORDED_KEY):

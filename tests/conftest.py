@@ -31,17 +31,17 @@ SHARED = pytest.StashKey[Instance]()
 # The other files follow these, so that no process is left alone with a long one at the end.
 LONG_FILES = [
     "drill/test_drill.py",
-    "dashboard/test_in_chromium.py",
-    "server/test_up.py",
-    "server/test_backups.py",
-    "server/test_packages.py",
-    "deploy/test_many_machines.py",
-    "upgrade/test_from_release.py",
-    "upgrade/test_migrating.py",
-    "server/test_failover.py",
-    "bridge/test_official_sdk.py",
-    "dashboard/test_every_page.py",
-    "api/test_openapi.py",
+    "system/dashboard/test_in_chromium.py",
+    "system/server/test_up.py",
+    "system/server/test_backups.py",
+    "system/server/test_packages.py",
+    "system/deploy/test_many_machines.py",
+    "system/upgrade/test_from_release.py",
+    "system/upgrade/test_migrating.py",
+    "system/server/test_failover.py",
+    "system/bridge/test_official_sdk.py",
+    "system/dashboard/test_every_page.py",
+    "system/api/test_openapi.py",
 ]
 
 
@@ -94,7 +94,8 @@ def shell(instance):
 
 @pytest.fixture(scope="session")
 def new_agent(instance, shell):
-    from access import agents, keys
+    from access import agents
+    from access.credentials import keys
 
     def make(stem="agent", team=None, **limits):
         name = unique(stem)
@@ -130,14 +131,14 @@ def outsider(new_agent):
 
 @pytest.fixture(scope="session")
 def new_operator(shell):
-    from access import operators
+    from access.operators import accounts
 
     # A hash names its own number of rounds, so the server checks this one quickly too.
     hashed = PBKDF2PasswordHasher().encode(PASSWORD, "a salt for the tests alone", iterations=1)
 
     def make(*, is_admin=False, team=None):
-        with patch.object(operators, "make_password", return_value=hashed):
-            return operators.add(shell, unique("op"), PASSWORD, is_admin=is_admin, team_name=team)
+        with patch.object(accounts, "make_password", return_value=hashed):
+            return accounts.add(shell, unique("op"), PASSWORD, is_admin=is_admin, team_name=team)
 
     return make
 
@@ -164,20 +165,22 @@ def receiver(instance):
 @pytest.fixture
 def frozen(shell, admin):
     """A function that turns the kill switch on. It is off again after the test."""
-    from contracts import killswitch
+    from contracts import kill_switch
     from core.actors import Actor, Kind
 
     def freeze():
-        killswitch.turn_on(shell, "a test")
-        killswitch.close_contracts(shell)
+        kill_switch.turn_on(shell, "a test")
+        kill_switch.close_contracts(shell)
 
     yield freeze
-    killswitch.turn_off(Actor(Kind.OPERATOR, admin.name, admin.id, is_admin=True))
+    kill_switch.turn_off(Actor(Kind.OPERATOR, admin.name, admin.id, is_admin=True))
 
 
 @pytest.fixture(scope="session")
 def conformance_data():
     folder = os.environ.get("CONFORMANCE_DATA")
     if not folder:
-        pytest.skip("CONFORMANCE_DATA does not name the public test data; see docs/testing.md")
+        pytest.skip(
+            "CONFORMANCE_DATA does not name the public test data; see docs/internals/testing.md"
+        )
     return Path(folder)

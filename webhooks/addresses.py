@@ -3,7 +3,7 @@
 import httpx
 from django.conf import settings
 
-from a2a_comms.public_addresses import Address, as_address, is_public
+from a2a_comms.protocol.public_addresses import Address, as_address, is_public
 
 _LOCAL_NAMES = (".localhost", ".local", ".internal")
 

@@ -8,18 +8,19 @@ import httpx
 from django.conf import settings
 from django.db.models import QuerySet
 
-from access.writes import writing_as
+from access.write_gate import writing_as
 from audit.actions import Action
 from core import encryption
 from core.actors import Actor
 from core.refusals import Code, Refusal
 from core.scopes import acting_as
-from webhooks import deliveries, endpoints, forms
+from webhooks import serializers, subscriptions
+from webhooks.delivery import deliveries
 from webhooks.models import Webhook
 
 Service = Webhook.Service
 
-_ADDRESS = forms.AlertAddressForm()
+_ADDRESS = serializers.AlertAddressForm()
 _KNOWN_HOSTS = {
     "discord.com": Service.DISCORD,
     "ptb.discord.com": Service.DISCORD,
@@ -37,7 +38,7 @@ def own(actor: Actor) -> QuerySet[Webhook]:
 def add(actor: Actor, fields: Mapping[str, Any]) -> tuple[Webhook, str]:
     """Also gives the secret that signs its deliveries, which only a plain webhook has a use for."""
     values = _ADDRESS.read(fields)
-    url, secret = httpx.URL(values["url"]), endpoints.new_secret()
+    url, secret = httpx.URL(values["url"]), subscriptions.new_secret()
     with writing_as(actor):
         existing = list(own(actor))
         if any(address_of(each) == values["url"] for each in existing):
@@ -56,7 +57,7 @@ def add(actor: Actor, fields: Mapping[str, Any]) -> tuple[Webhook, str]:
         webhook.encrypted_url = encryption.encrypt(values["url"].encode(), context=context)
         webhook.encrypted_secret = encryption.encrypt(secret.encode(), context=context)
         webhook.save()
-        endpoints.record(actor, Action.WEBHOOK_SET, webhook, service=webhook.service)
+        subscriptions.record(actor, Action.WEBHOOK_SET, webhook, service=webhook.service)
     return webhook, secret
 
 
@@ -67,11 +68,11 @@ def test(actor: Actor, webhook_id: UUID) -> None:
 
 def remove(actor: Actor, webhook_id: UUID) -> None:
     with writing_as(actor):
-        endpoints.discard(actor, find(actor, webhook_id))
+        subscriptions.discard(actor, find(actor, webhook_id))
 
 
 def address_of(webhook: Webhook) -> str:
-    return endpoints.decrypt(webhook.id, webhook.encrypted_url or "")
+    return subscriptions.decrypt(webhook.id, webhook.encrypted_url or "")
 
 
 def find(actor: Actor, webhook_id: UUID) -> Webhook:

@@ -10,13 +10,13 @@ from django.db.models import QuerySet
 from rest_framework.exceptions import ValidationError
 
 from audit.actions import Action
-from core import encryption, exactjson
+from core import encryption, exact_json
 from core.actors import Actor
-from core.forms import Text
 from core.refusals import Code, Refusal
-from webhooks import endpoints
-from webhooks.forms import PublicUrlForm
+from core.serializers import Text
+from webhooks import subscriptions
 from webhooks.models import Webhook
+from webhooks.serializers import PublicUrlForm
 
 EVENT = "task.status"  # of the deliveries that `a2a.push` writes
 MOST_FOR_A_TASK = 5
@@ -79,15 +79,15 @@ def put(actor: Actor, task_id: UUID, fields: Mapping[str, Any]) -> Webhook:
         webhook.config_id = values.get("id") or str(webhook.id)
     webhook.url, webhook.is_active, webhook.paused_until = values["url"], True, None
     webhook.set_by = [actor.key_id] if actor.key_id else []
-    secrets = exactjson.dumps({name: values.get(name) for name in _SECRETS})
+    secrets = exact_json.dumps({name: values.get(name) for name in _SECRETS})
     webhook.encrypted_secret = encryption.encrypt(secrets, context=webhook.encryption_context)
     webhook.save()
-    endpoints.record(actor, Action.WEBHOOK_SET, webhook)
+    subscriptions.record(actor, Action.WEBHOOK_SET, webhook)
     return webhook
 
 
 def shown(task_id: UUID, webhook: Webhook) -> Config:
-    secrets = json.loads(endpoints.decrypt(webhook.id, webhook.encrypted_secret))
+    secrets = json.loads(subscriptions.decrypt(webhook.id, webhook.encrypted_secret))
     config_id = webhook.config_id or ""
     return Config(config_id, task_id, webhook.url, secrets["token"], secrets["scheme"])
 
@@ -96,7 +96,7 @@ def notification(
     payload: Mapping[str, Any], webhook_id: UUID, encrypted_secret: str
 ) -> tuple[dict[str, str], bytes]:
     """The headers and the body of a delivery. Like a webhook's, it holds no content."""
-    secrets = json.loads(endpoints.decrypt(webhook_id, encrypted_secret))
+    secrets = json.loads(subscriptions.decrypt(webhook_id, encrypted_secret))
     headers = {"Content-Type": "application/a2a+json", "User-Agent": "a2a-comms"}
     if secrets["credentials"]:
         headers["Authorization"] = f"{secrets['scheme']} {secrets['credentials']}"
@@ -105,4 +105,4 @@ def notification(
     facts = payload["data"]
     status = {"state": state_name(facts["state"]), "timestamp": payload["timestamp"]}
     update = {"taskId": facts["task_id"], "contextId": payload["contract_id"], "status": status}
-    return headers, exactjson.dumps({"statusUpdate": update})
+    return headers, exact_json.dumps({"statusUpdate": update})

@@ -16,17 +16,18 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from redis import RedisError
 from rest_framework.views import APIView
 
-from a2a import outages, throttle, unread
-from a2a.api import errors, query, repeats
+from a2a.api import query, repeats
 from a2a.api.openapi import UUID_ARGUMENTS
+from a2a.http import errors, outages, throttle, unread
 from a2a.middleware import is_oversized, printable_path, sent_path, visitor
-from access import limits, receipts, recent_keys, signatures
-from access.signatures import Caller, SignedRequest
+from access import idempotency, rate_limits
+from access.credentials import recent_keys, signatures
+from access.credentials.signatures import Caller, SignedRequest
 from audit import refusals
-from core import db, exactjson
+from core import db, exact_json
 from core.actors import Actor
-from core.forms import parse_uuid
 from core.refusals import Allowance, Code, RateLimited, Refusal, SetupError, quoted
+from core.serializers import parse_uuid
 
 log = logging.getLogger(__name__)
 
@@ -182,11 +183,11 @@ class Signed(Endpoint):
         if refusal:
             raise refusal
 
-    def attempt(self, arguments: Mapping[str, Any]) -> receipts.Attempt:
+    def attempt(self, arguments: Mapping[str, Any]) -> idempotency.Fingerprint:
         method, route = self.http.method, self.http.resolver_match
         # A DELETE may say in its query what other writes say in their body.
         in_query = self.http.META["QUERY_STRING"].encode() if method == "DELETE" else b""
-        return receipts.Attempt.of(
+        return idempotency.Fingerprint.of(
             self.actor,
             nonce=self._header("X_NONCE"),
             idempotency_key=self._header("X_IDEMPOTENCY_KEY") or self._header("IDEMPOTENCY_KEY"),
@@ -201,9 +202,9 @@ class Signed(Endpoint):
         attempt = self.attempt(repeats.in_one_spelling(self.actor, self.arguments))
         # A receipt from before an upgrade may be stored under the spelling of its request.
         as_spelled = self.attempt(self.arguments)
-        if as_spelled != attempt and receipts.is_stored(self.actor, as_spelled):
+        if as_spelled != attempt and idempotency.is_stored(self.actor, as_spelled):
             attempt = as_spelled
-        return receipts.once(
+        return idempotency.once(
             self.actor,
             attempt,
             handler,
@@ -233,10 +234,10 @@ class Signed(Endpoint):
             response["X-Idempotency-Replay"] = "true"
         return response
 
-    def fields(self, *, optional: bool = False) -> exactjson.LazyObject:
-        return exactjson.LazyObject(self.body, optional=optional)
+    def fields(self, *, optional: bool = False) -> exact_json.LazyObject:
+        return exact_json.LazyObject(self.body, optional=optional)
 
-    def fields_if_any(self) -> exactjson.LazyObject:
+    def fields_if_any(self) -> exact_json.LazyObject:
         """The body may be empty. Unlike with `optional`, one that is not JSON is refused."""
         return self.fields(optional=not self.body.strip())
 
@@ -270,8 +271,8 @@ class Signed(Endpoint):
     def _keep_refused(self, actor: Actor, nonce: str) -> None:
         """Only so many are kept, or a flood of refused writes could fill the disk."""
         most = REFUSED_MULTIPLE * self.allowance.limit if self.allowance else 0
-        if limits.count_refused_write(actor) <= most:
-            receipts.keep_refused(actor, nonce)
+        if rate_limits.count_refused_write(actor) <= most:
+            idempotency.keep_refused(actor, nonce)
 
     async def _record(self, refusal: Refusal) -> None:
         if self.caller:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from django.core.exceptions import TooManyFieldsSent
 from django.http import HttpRequest, QueryDict
 
-from core.forms import refuse_near_miss
 from core.pages import Paging
 from core.refusals import Code, Refusal, quoted
+from core.serializers import refuse_near_miss
 
 MOST_PER_PAGE = 100
 _LARGEST = 2**31 - 1

@@ -8,10 +8,10 @@ from uuid import UUID
 from a2a.api import shapes
 from access import agents
 from access.names import tidy
-from contracts import approvals, reading
+from contracts import approvals, queries
 from core.actors import Actor
 from core.refusals import Refusal
-from webhooks import deliveries
+from webhooks.delivery import deliveries
 
 
 def scope(operation: str, arguments: Mapping[str, Any]) -> str:
@@ -35,7 +35,7 @@ def in_one_spelling(actor: Actor, arguments: Mapping[str, Any]) -> dict[str, Any
 READERS: dict[type[shapes.Shape], Callable[[Actor, UUID], dict[str, Any]]] = {
     shapes.OwnProfile: lambda actor, id: shapes.profile(actor, agents.get(actor, str(id))),
     shapes.Registered: lambda actor, id: shapes.Registered.of(agents.get(actor, str(id))),
-    shapes.Contract: lambda actor, id: shapes.Contract.of(reading.contract(actor, id)),
+    shapes.Contract: lambda actor, id: shapes.Contract.of(queries.contract(actor, id)),
     shapes.Approval: lambda actor, id: shapes.Approval.of(approvals.get(actor, id)),
     shapes.Delivery: lambda actor, id: shapes.Delivery.of(deliveries.get(actor, agents.SELF, id)),
 }

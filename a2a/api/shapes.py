@@ -9,12 +9,12 @@ from rest_framework import serializers as s
 
 from access.models import Agent, Key
 from contracts import models
+from contracts.messages.sending import GIVING_UP, Posted
 from contracts.models import Dialect, MessageType, Participant, Status, TaskState
-from contracts.sending import GIVING_UP, Posted
 from core.actors import Actor
-from core.exactjson import Verbatim
-from core.forms import Form
+from core.exact_json import Verbatim
 from core.refusals import Code
+from core.serializers import Form
 from core.times import computed_time, stored_time
 from webhooks.models import Delivery as DeliveryRow
 from webhooks.models import Webhook as WebhookRow
@@ -271,7 +271,7 @@ def stored_message(stored: models.Message) -> dict[str, Any]:
 
 
 class NewMessage(Form):
-    """Describes the body of a send, which contracts/sending.py checks without DRF for speed."""
+    """Describes the body of a send. For speed, `sending.read_draft` checks it without DRF."""
 
     content = Content()
     message_type = s.ChoiceField(MessageType.values, required=False, allow_null=True)

@@ -11,8 +11,8 @@ from a2a.bridge import errors, legacy
 from a2a.bridge.errors import Fault, Kind
 from a2a.bridge.objects import Object
 from a2a.bridge.params import Params
-from core import exactjson, piecewise
-from core.piecewise import Body
+from core import chunks, exact_json
+from core.chunks import Body
 from core.refusals import Code, Refusal, quoted
 
 EVENT_STREAM = "text/event-stream; charset=utf-8"
@@ -71,7 +71,7 @@ class Binding(ABC):
         body = self.body(event, is_final=is_final)
         if isinstance(body, bytes):
             return _frame(body)
-        return piecewise.concatenated(b"data: ", map(_as_one_line, body), b"\n\n")
+        return chunks.concatenated(b"data: ", map(_as_one_line, body), b"\n\n")
 
 
 class Rest(Binding):
@@ -84,7 +84,7 @@ class Rest(Binding):
             if request.method in methods and (match := pattern.fullmatch(self._path)):
                 self.operation = operation
                 if request.method == "POST":
-                    given = Params(exactjson.loads(body) if body.strip() else {}).fields
+                    given = Params(exact_json.loads(body) if body.strip() else {}).fields
                 else:
                     query.text(request, "")  # which refuses a query that is too long
                     given = request.GET.dict()
@@ -97,10 +97,10 @@ class Rest(Binding):
         )
 
     def body(self, result: Object, *, is_final: bool = False) -> Body:
-        return piecewise.as_json(result)
+        return chunks.as_json(result)
 
     def error_frame(self, refusal: Refusal) -> bytes:
-        return b"event: error\n" + _frame(exactjson.dumps(errors.rest_body(refusal)))
+        return b"event: error\n" + _frame(exact_json.dumps(errors.rest_body(refusal)))
 
     def refuse(self, refusal: Refusal) -> HttpResponse:
         return errors.as_rest(refusal)
@@ -117,7 +117,7 @@ class JsonRpc(Binding):
     def read(self, request: HttpRequest, body: bytes) -> Params:
         if request.method != "POST":
             raise Fault(Kind.REQUEST, "JSON-RPC takes only POST.", code=Code.METHOD_NOT_ALLOWED)
-        call = exactjson.loads(body)
+        call = exact_json.loads(body)
         if not isinstance(call, dict):
             raise Fault(Kind.REQUEST, "The body must be one JSON-RPC request; no batch is taken.")
         if isinstance(call.get("id"), dict | list | bool):
@@ -140,10 +140,10 @@ class JsonRpc(Binding):
     def body(self, result: Object, *, is_final: bool = False) -> Body:
         if self.is_legacy:
             result = legacy.result(result, is_final=is_final)
-        return piecewise.as_json({"jsonrpc": "2.0", "id": self._id, "result": result})
+        return chunks.as_json({"jsonrpc": "2.0", "id": self._id, "result": result})
 
     def error_frame(self, refusal: Refusal) -> bytes:
-        return _frame(exactjson.dumps(errors.rpc_body(refusal, self._id)))
+        return _frame(exact_json.dumps(errors.rpc_body(refusal, self._id)))
 
     def refuse(self, refusal: Refusal) -> HttpResponse:
         response = errors.as_rpc(refusal, self._id)

@@ -4,13 +4,13 @@ from hashlib import sha256
 
 from django.http import HttpRequest, HttpResponse
 
-from a2a.api.errors import json_response
 from a2a.bridge import bindings
 from a2a.bridge.bindings import CURRENT, LEGACY
 from a2a.bridge.objects import Object
+from a2a.http.errors import json_response
+from access.credentials.tokens import base_url
 from access.models import Agent
-from access.tokens import base_url
-from core import exactjson
+from core import exact_json
 
 PATH = ".well-known/agent-card.json"
 SECONDS = 300
@@ -20,7 +20,7 @@ _CREDENTIALS = "The calling agent's token. A request with its HMAC signature is 
 
 
 def response(request: HttpRequest, agent: Agent) -> HttpResponse:
-    body = exactjson.dumps(_card(agent, for_legacy_too=bindings.version(request) != CURRENT))
+    body = exact_json.dumps(_card(agent, for_legacy_too=bindings.version(request) != CURRENT))
     tag = f'"{sha256(body).hexdigest()[:32]}"'
     is_known = tag in request.META.get("HTTP_IF_NONE_MATCH", "")
     answer = HttpResponse(status=304) if is_known else json_response(body)

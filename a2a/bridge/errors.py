@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from django.http import HttpResponse
 
-from a2a.api.errors import STATUS, as_refused, json_response
-from contracts.cancelling import NotCancellable
-from contracts.tasks import NoSuchTask
+from a2a.http.errors import STATUS, as_refused, json_response
+from contracts.tasks.cancellation import NotCancellable
+from contracts.tasks.snapshots import NoSuchTask
 from core.refusals import Code, RateLimited, Refusal
 
 OURS = -32000  # the JSON-RPC code of what the protocol has no word for

@@ -1,7 +1,7 @@
 """The names that a request may hold, so that a near miss of one is refused and not ignored."""
 
 from a2a.bridge.params import Params, snake_case
-from a2a_comms import near_misses
+from a2a_comms.protocol import typos
 from core.refusals import quoted
 
 TERMS = ("title", "maxTurns", "expiresInHours", "messageSchema")
@@ -50,10 +50,10 @@ def check(params: Params, *, is_legacy: bool) -> None:
     if params.path == "metadata":
         # Its other members are the caller's own, and only an object can be meant as the terms.
         objects = [name for name, value in params.fields.items() if isinstance(value, dict)]
-        _refuse(params, near_misses.among(objects, known, by_words=False))
+        _refuse(params, typos.among(objects, known, by_words=False))
     elif not params.fields.keys() <= known.keys():
         by_words = params.path == "metadata.contract"
-        _refuse(params, near_misses.among(params.fields, known, by_words=by_words))
+        _refuse(params, typos.among(params.fields, known, by_words=by_words))
     if params.path == "configuration" and not is_legacy and params.get(_LEGACY_PUSH):
         _refuse(params, (_LEGACY_PUSH, "taskPushNotificationConfig"))
     for name in _INNER[params.path]:

@@ -12,19 +12,19 @@ from django.db import Error as DatabaseError
 from django.http import HttpResponseBase
 from django.utils import timezone
 
-from a2a.api.errors import as_refusal, response_of
 from a2a.bridge import objects
 from a2a.bridge.bindings import EVENT_STREAM, Binding
-from a2a.waiting import Waiter, WaitingRoom
+from a2a.http.errors import as_refusal, response_of
+from a2a.http.waiting import Waiter, WaitingRoom
+from access import wait_slots
 from audit import refusals
-from contracts import tasks
 from contracts.models import OPEN_TASK_STATES, Task, TaskState
-from contracts.tasks import Story
-from core import piecewise
+from contracts.tasks import snapshots
+from contracts.tasks.snapshots import TaskSnapshot
+from core import chunks
 from core.actors import Actor
-from core.piecewise import Body
+from core.chunks import Body
 from core.refusals import Code, Refusal
-from webhooks import seats
 
 KEEP_ALIVE_SECONDS = 2  # the official SDK gives up after five of silence
 IN_PROGRESS = (TaskState.SUBMITTED.value, TaskState.WORKING.value)
@@ -39,12 +39,12 @@ class Wait:
 
     def __init__(self, actor: Actor, binding: Binding, history: int | None = None) -> None:
         self.binding, self.history = binding, history
-        seconds, leave = settings.A2A_BRIDGE_WAIT_SECONDS, partial(seats.give_back, actor)
+        seconds, leave = settings.A2A_BRIDGE_WAIT_SECONDS, partial(wait_slots.give_back, actor)
         self._waiter = Waiter(actor, seen=-1, seconds=seconds, look=self._look, leave=leave)
 
-    async def respond(self, begin: Callable[[], Awaitable[Story]]) -> HttpResponseBase:
+    async def respond(self, begin: Callable[[], Awaitable[TaskSnapshot]]) -> HttpResponseBase:
         """The seat is taken before `begin` runs, so that no refusal follows a write."""
-        await asyncio.to_thread(seats.take, self._waiter.actor, self._waiter.seconds)
+        await asyncio.to_thread(wait_slots.take, self._waiter.actor, self._waiter.seconds)
         self.is_over = True
         try:
             self.story = await begin()
@@ -52,7 +52,7 @@ class Wait:
         finally:
             if self.is_over:
                 await asyncio.to_thread(self._waiter.leave)
-        body = piecewise.concatenated(self.opening(), self.closing()) if self.is_over else b""
+        body = chunks.concatenated(self.opening(), self.closing()) if self.is_over else b""
         response = response_of(body, self.content_type)
         response["X-Accel-Buffering"] = "no"
         if not self.is_over:
@@ -63,10 +63,10 @@ class Wait:
         self._keep(self.story)
         return self.keep_alive  # the headers leave only with the first byte of the body
 
-    def read_news(self, actor: Actor, known: Task) -> Story:
-        return tasks.story(actor, known.agent_id, known.id, last=self.history)
+    def read_news(self, actor: Actor, known: Task) -> TaskSnapshot:
+        return snapshots.get(actor, known.agent_id, known.id, last=self.history)
 
-    def tell(self, news: Story) -> Body:
+    def tell(self, news: TaskSnapshot) -> Body:
         """Once what it gives has been written, `is_over` says whether that was all."""
         self.is_over = news.task.state not in self.goes_on_in
         self._keep(news)
@@ -79,10 +79,10 @@ class Wait:
     def closing(self) -> Body:
         return self.binding.body({"task": objects.task(self.story, self.history)})
 
-    def _keep(self, story: Story) -> None:
+    def _keep(self, story: TaskSnapshot) -> None:
         """While it waits, it holds one message in memory."""
         actor = self._waiter.actor
-        self.story = story if self.is_over else tasks.with_history_deferred(actor, story)
+        self.story = story if self.is_over else snapshots.with_history_deferred(actor, story)
 
     async def _body(self, room: WaitingRoom) -> AsyncGenerator[Body, None]:
         with room.seating(self._waiter):
@@ -101,7 +101,7 @@ class Wait:
         """In a thread. Gives what to write, in a list to take it from, since a finding is kept."""
         actor, known = self._waiter.actor, self.story.task
         try:
-            now = tasks.glance(actor, known.id)
+            now = snapshots.status(actor, known.id)
             news = None
             if now.is_overdue or (now.state, now.last_turn) != (known.state, known.last_turn):
                 news = self.read_news(actor, known)
@@ -130,15 +130,15 @@ class Stream(Wait):
         self._keep(self.story)
         return frame
 
-    def read_news(self, actor: Actor, known: Task) -> Story:
-        return tasks.story(actor, known.agent_id, known.id, after_turn=known.last_turn)
+    def read_news(self, actor: Actor, known: Task) -> TaskSnapshot:
+        return snapshots.get(actor, known.agent_id, known.id, after_turn=known.last_turn)
 
-    def tell(self, news: Story) -> Body:
+    def tell(self, news: TaskSnapshot) -> Body:
         self._keep(news)
-        pieces = piecewise.in_pieces(self._frames(news))
+        pieces = chunks.in_pieces(self._frames(news))
         return pieces if news.earlier else b"".join(pieces)
 
-    def _frames(self, news: Story) -> Iterator[bytes]:
+    def _frames(self, news: TaskSnapshot) -> Iterator[bytes]:
         for state, event in objects.updates(news):
             self.is_over = state not in self.goes_on_in
             yield cast(bytes, self.binding.frame(event, is_final=self.is_over))  # it has no history
@@ -146,7 +146,7 @@ class Stream(Wait):
                 self._needs_final = False
                 return
 
-    def _keep(self, story: Story) -> None:
+    def _keep(self, story: TaskSnapshot) -> None:
         self.story = replace(story, messages=story.messages[-1:], earlier=None)
 
     def break_off(self, refusal: Refusal) -> bytes:

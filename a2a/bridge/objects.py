@@ -7,15 +7,17 @@ from typing import Any
 
 from a2a.bridge import parts
 from contracts.models import Message, Task, TaskState
-from contracts.tasks import Story
-from core import exactjson
+from contracts.tasks.snapshots import TaskSnapshot
+from core import exact_json
 from core.times import computed_time
 from webhooks.push import Config, state_name
 
 Object = dict[str, Any]
 
 
-def task(story: Story, history_length: int | None = None, *, with_artifacts: bool = True) -> Object:
+def task(
+    story: TaskSnapshot, history_length: int | None = None, *, with_artifacts: bool = True
+) -> Object:
     found, messages = story.task, story.messages
     shown = {
         "id": found.id,
@@ -36,7 +38,7 @@ def mapped(convert: Callable[[Any], Object], items: Iterable[Any]) -> Iterable[O
     return [*map(convert, items)] if isinstance(items, list) else map(convert, items)
 
 
-def updates(story: Story) -> Iterator[tuple[str, Object]]:
+def updates(story: TaskSnapshot) -> Iterator[tuple[str, Object]]:
     """The events for a story's messages and its end, each with the state that the client then has.
 
     They come from what is stored, so every stream has them all and in one order.
@@ -55,7 +57,7 @@ def updates(story: Story) -> Iterator[tuple[str, Object]]:
         yield found.state, status_update(story)
 
 
-def status_update(story: Story) -> Object:
+def status_update(story: TaskSnapshot) -> Object:
     return {"statusUpdate": _about(story.task) | {"status": _present_status(story)}}
 
 
@@ -72,7 +74,7 @@ def _about(found: Task) -> Object:
     return {"taskId": found.id, "contextId": found.contract_id}
 
 
-def _present_status(story: Story) -> Object:
+def _present_status(story: TaskSnapshot) -> Object:
     found, remark = story.task, None
     if found.end_reason:
         said = {"role": "ROLE_AGENT", "parts": [{"text": found.end_reason}]}
@@ -94,7 +96,7 @@ def _remark(found: Task, message: Message) -> Object | None:
 
 
 def _message(found: Task, message: Message) -> Object:
-    envelope = exactjson.loads(message.envelope.encode()) if message.envelope else {}
+    envelope = exact_json.loads(message.envelope.encode()) if message.envelope else {}
     shown = {
         "messageId": envelope.get("message_id") or message.id,
         **_about(found),

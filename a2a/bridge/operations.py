@@ -10,7 +10,6 @@ from uuid import UUID
 
 from django.http import HttpResponseBase
 
-from a2a.api.errors import response_of
 from a2a.bridge import objects, parts
 from a2a.bridge.bindings import Binding
 from a2a.bridge.errors import Fault, Kind
@@ -18,16 +17,17 @@ from a2a.bridge.fields import TERMS
 from a2a.bridge.live import Stream, Subscription, Wait
 from a2a.bridge.objects import Object
 from a2a.bridge.params import Params
-from access import receipts
-from access.receipts import LONGEST_IDEMPOTENCY_KEY
-from contracts import cancelling, pushing, requesting, tasks
+from a2a.http.errors import response_of
+from access import idempotency
+from access.idempotency import LONGEST_IDEMPOTENCY_KEY
 from contracts.models import TaskState
-from contracts.requesting import Addressee
-from core import db, exactjson
+from contracts.tasks import cancellation, push_configs, requests, snapshots
+from contracts.tasks.requests import Addressee
+from core import db, exact_json
 from core.actors import Actor
-from core.forms import parse_uuid
 from core.keyset import Cursor
 from core.refusals import Code, Refusal
+from core.serializers import parse_uuid
 from webhooks.push import state_name
 
 USUAL_PAGE, LARGEST_PAGE = 50, 100
@@ -75,9 +75,9 @@ class Operation(NamedTuple):
 async def perform(call: Call) -> HttpResponseBase:
     effect, run, uses_storage = OPERATIONS[call.binding.operation]
     if effect is Effect.WRITE:
-        attempt = receipts.Attempt.of(call.actor, nonce=call.nonce)
-        size = len(exactjson.dumps(call.params.fields)) if uses_storage else None
-        once = partial(receipts.once, call.actor, attempt, partial(run, call), size=size)
+        attempt = idempotency.Fingerprint.of(call.actor, nonce=call.nonce)
+        size = len(exact_json.dumps(call.params.fields)) if uses_storage else None
+        once = partial(idempotency.once, call.actor, attempt, partial(run, call), size=size)
         result, _ = await db.in_thread(None, once)
     elif iscoroutinefunction(run):
         response: HttpResponseBase = await run(call)
@@ -90,7 +90,7 @@ async def perform(call: Call) -> HttpResponseBase:
 async def send_message(call: Call) -> HttpResponseBase:
     configuration = call.params.inner("configuration")
     history = configuration.whole("historyLength", 0)
-    send = partial(requesting.send, call.actor, _request(call, configuration), last=history)
+    send = partial(requests.send, call.actor, _request(call, configuration), last=history)
     if call.binding.operation == "SendStreamingMessage":
         return await Stream(call.actor, call.binding, history).respond(send)
     if not configuration.flag("returnImmediately"):
@@ -99,8 +99,8 @@ async def send_message(call: Call) -> HttpResponseBase:
 
 
 async def subscribe_to_task(call: Call) -> HttpResponseBase:
-    async def begin() -> tasks.Story:
-        story = await db.in_thread(None, tasks.story, *call.task())
+    async def begin() -> snapshots.TaskSnapshot:
+        story = await db.in_thread(None, snapshots.get, *call.task())
         if story.task.has_ended:
             message = f"This task has ended: it is {story.task.state}. Get it instead."
             raise Refusal(Code.INVALID_STATE, message)
@@ -111,7 +111,7 @@ async def subscribe_to_task(call: Call) -> HttpResponseBase:
 
 def get_task(call: Call) -> Object:
     history = call.params.whole("historyLength", 0)
-    return objects.task(tasks.story(*call.task(), last=history), history)
+    return objects.task(snapshots.get(*call.task(), last=history), history)
 
 
 def list_tasks(call: Call) -> Object:
@@ -121,10 +121,12 @@ def list_tasks(call: Call) -> Object:
     state = (params.text("status") or "TASK_STATE_UNSPECIFIED").strip().upper()
     if state not in _STATES:
         raise params.fault("status", f"must be one of {', '.join(_STATES)}")
-    wanted = tasks.Wanted(
+    wanted = snapshots.TaskFilter(
         params.id("contextId"), _STATES[state], params.time("statusTimestampAfter")
     )
-    found = tasks.of_caller(call.actor, call.agent.id, wanted, _cursor(params), size, last=history)
+    found = snapshots.of_caller(
+        call.actor, call.agent.id, wanted, _cursor(params), size, last=history
+    )
     show = partial(objects.task, history_length=history, with_artifacts=with_artifacts)
     return {
         "tasks": objects.mapped(show, found.stories),
@@ -135,27 +137,29 @@ def list_tasks(call: Call) -> Object:
 
 
 def cancel_task(call: Call) -> Object:
-    return objects.task(cancelling.cancel(*call.task()))
+    return objects.task(cancellation.cancel(*call.task()))
 
 
 def create_push_config(call: Call) -> Object:
-    return objects.push_config(pushing.put(*call.task("taskId"), _push_config(call.params)))
+    return objects.push_config(push_configs.put(*call.task("taskId"), _push_config(call.params)))
 
 
 def get_push_config(call: Call) -> Object:
-    return objects.push_config(pushing.get(*call.task("taskId"), call.params.required_text("id")))
+    return objects.push_config(
+        push_configs.get(*call.task("taskId"), call.params.required_text("id"))
+    )
 
 
 def list_push_configs(call: Call) -> Object:
     start = call.params.whole("pageToken", 0) or 0
     end = start + (call.params.whole("pageSize", 0) or USUAL_PAGE)
-    configs = pushing.of_task(*call.task("taskId"))
+    configs = push_configs.of_task(*call.task("taskId"))
     page: Object = {"configs": [objects.push_config(each) for each in configs[start:end]]}
     return page | {"nextPageToken": str(end)} if end < len(configs) else page
 
 
 def delete_push_config(call: Call) -> Object:
-    pushing.remove(*call.task("taskId"), call.params.required_text("id"))
+    push_configs.remove(*call.task("taskId"), call.params.required_text("id"))
     return {}
 
 
@@ -178,7 +182,7 @@ OPERATIONS = {
 }
 
 
-def _request(call: Call, configuration: Params) -> requesting.Request:
+def _request(call: Call, configuration: Params) -> requests.Request:
     if call.params.get("message") is None:
         raise call.params.fault("message", "is required")
     message = call.params.inner("message")
@@ -190,7 +194,7 @@ def _request(call: Call, configuration: Params) -> requesting.Request:
     if str(message.get("role")).strip().upper() not in _USER:
         raise message.fault("role", f"must be {'user' if call.binding.is_legacy else 'ROLE_USER'}")
     push = configuration.inner("taskPushNotificationConfig")
-    return requesting.Request(
+    return requests.Request(
         to=call.agent,
         message_id=message_id,
         content=parts.content_of(message),

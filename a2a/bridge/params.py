@@ -10,8 +10,8 @@ from rest_framework.exceptions import ValidationError
 
 from a2a.api.endpoints import NO_SUCH_ID
 from a2a.bridge.errors import Fault, Kind
-from core.exactjson import Number
-from core.forms import Moment, parse_uuid
+from core.exact_json import Number
+from core.serializers import Moment, parse_uuid
 
 _LARGEST = 2**31 - 1
 _WHOLE = re.compile(r"(-?[0-9]{1,10})(\.0+)?")

@@ -5,7 +5,7 @@ from typing import Any
 
 from a2a.bridge.errors import Fault, Kind
 from a2a.bridge.params import Params
-from core import exactjson
+from core import exact_json
 
 Part = dict[str, Any]
 
@@ -25,7 +25,7 @@ def content_of(message: Params) -> Any:
 
 def of(content: str) -> list[Part]:
     """Content that only looks like parts is data, since a client would refuse the whole task."""
-    value = exactjson.loads(content.encode())
+    value = exact_json.loads(content.encode())
     match value:
         case {"text": str(text)} if len(value) == 1:
             return [{"text": text}]

@@ -10,8 +10,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from redis import RedisError
 
-from a2a import throttle
-from a2a.api.errors import STATUS
+from a2a.http import throttle
+from a2a.http.errors import STATUS
 from a2a.middleware import visitor
 from audit import refusals
 from core.refusals import Code, RateLimited, Refusal

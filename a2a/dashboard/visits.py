@@ -12,13 +12,13 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpRespons
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods
 
-from a2a import unread
 from a2a.dashboard import forms
+from a2a.http import unread
 from a2a.middleware import printable_path, visitor
-from access import guesses, signins, teams
 from access.models import Team
-from access.signins import Person
-from access.writes import kill_switch
+from access.operators import passwords, sign_ins, teams
+from access.operators.sign_ins import Person
+from access.write_gate import current_freeze
 from audit import refusals
 from core.actors import Actor
 from core.keyset import Cursor
@@ -66,7 +66,7 @@ class Visit:
             "frame": "dashboard/poll.html" if self.is_poll else "dashboard/frame.html",
             "actor": self.actor,
             "own_teams": self.own_teams,
-            "switch": kill_switch(),
+            "switch": current_freeze(),
             "notice": notice,
             # In a form's body, a character can take nine bytes.
             "longest_text": min(settings.A2A_MAX_TEXT_LENGTH, settings.A2A_MAX_BODY_BYTES // 11),
@@ -110,7 +110,9 @@ class Visit:
 
     def check_password(self) -> None:
         with forms.guessing(self.request):
-            guesses.authenticate(self.actor, self.actor.name, self.request.POST.get("password", ""))
+            passwords.authenticate(
+                self.actor, self.actor.name, self.request.POST.get("password", "")
+            )
 
     def record(self, refusal: Refusal) -> None:
         path = printable_path(self.request)
@@ -139,7 +141,7 @@ def signed_in(
         @wraps(view)
         def guarded(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
             token = request.COOKIES.get(COOKIE)
-            person = signins.resume(visitor(request), token) if token else None
+            person = sign_ins.resume(visitor(request), token) if token else None
             if person is None:
                 return _away(request, _sign_in_and_back(request))
             if settings.A2A_REQUIRE_TOTP and not (person.has_totp or without_totp):

@@ -18,9 +18,9 @@ from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 from redis import RedisError
 
+from a2a.http.outages import POSTGRESQL, REDIS
 from a2a.middleware import ENDPOINT
 from a2a.monitoring.requests import BUCKETS, TOTALS
-from a2a.outages import POSTGRESQL, REDIS
 from core import db, redis
 from core.refusals import Code
 from oversight import gauges

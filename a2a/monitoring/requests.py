@@ -11,7 +11,7 @@ from typing import Any
 
 from redis import RedisError
 
-from a2a.gateway import Answer
+from a2a.http.gateway import Answer
 from a2a.middleware import ENDPOINT, identify, printable
 from a2a.monitoring import logs
 from core import async_redis

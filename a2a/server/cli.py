@@ -10,9 +10,9 @@ import click
 import django
 
 from a2a.server import commands
+from a2a.server.data_folder import DEFAULT_PORT
 from a2a.server.faults import one_line_faults
-from a2a.server.folder import DEFAULT_PORT
-from a2a.server.listening import LOOPBACK
+from a2a.server.ports import LOOPBACK
 from core.refusals import SetupError
 
 _PLATFORM_COMMANDS = ("freeze", "env")
@@ -96,7 +96,7 @@ def up(host: str | None, port: int, domain: str | None, https_port: int, http_po
     set, it also runs a private PostgreSQL and Redis, and with --domain it runs Caddy. It downloads
     any of those that is not installed.
     """
-    from a2a.server import https
+    from a2a.server.embedded import https
     from a2a.server.up import run
 
     if domain is not None:

@@ -21,8 +21,8 @@ from django.db import (
 from psycopg.errors import DiskFull, ReadOnlySqlTransaction
 from redis import RedisError, ResponseError
 
-from core import rules, schema
 from core.refusals import Refusal, SetupError
+from core.schema import inspection, rules
 
 FAILED, UNREACHABLE = 1, 3
 READ_ONLY_FIX = "Name the primary in DATABASE_URL, or turn default_transaction_read_only off."
@@ -64,7 +64,7 @@ def _why_refused(error: ProgrammingError) -> str:
     """It advises migrating only where that can help."""
     try:
         with suppress(DatabaseError):  # a first migration has not granted anything yet
-            schema.require_known(DEFAULT_DB_ALIAS)
+            inspection.require_known(DEFAULT_DB_ALIAS)
     except SetupError as refusal:
         return str(refusal)
     if rules.is_mismatch(error):

@@ -13,12 +13,13 @@ from django.db import DEFAULT_DB_ALIAS, ProgrammingError, connections
 from redis import RedisError
 
 from a2a import environment as env
-from a2a.server import listening, parts
-from a2a.server.folder import NOWHERE
+from a2a.server import command_lines, ports
+from a2a.server.data_folder import NOWHERE
 from a2a.server.up import stopped_by_signals
-from core import redis, rules, schema
+from core import redis
 from core.actors import SYSTEM
 from core.refusals import SetupError
+from core.schema import inspection, rules
 
 log = logging.getLogger(__name__)
 
@@ -34,20 +35,20 @@ _NEEDED = {
 
 
 def web(host: str, port: int) -> None:
-    address = listening.address_of(host)
+    address = ports.address_of(host)
     _settle_on(*_NEEDED)
-    listening.refuse_if_unsafe(address)
-    _become(parts.web(address, listening.free_port(address, port)), uses_database=True)
+    ports.refuse_if_unsafe(address)
+    _become(command_lines.web(address, ports.free_port(address, port)), uses_database=True)
 
 
 def worker() -> None:
     _settle_on("DATABASE_URL", "REDIS_URL", "A2A_ENCRYPTION_KEYS", "A2A_PUBLIC_URL")
-    _become(parts.WORKER, uses_database=True)
+    _become(command_lines.WORKER, uses_database=True)
 
 
 def scheduler() -> None:
     _settle_on("REDIS_URL")
-    _become(parts.SCHEDULER, uses_database=False)
+    _become(command_lines.SCHEDULER, uses_database=False)
 
 
 def _settle_on(*names: str) -> None:
@@ -67,9 +68,9 @@ def _become(command: list[str], *, uses_database: bool) -> None:
             _join_the_database()
         else:
             redis.check()
-        parts.allow_many_connections()
+        command_lines.allow_many_connections()
         os.chdir("/")  # the parts import from their working folder
-        os.execve(command[0], command, parts.environment())  # noqa: S606
+        os.execve(command[0], command, command_lines.environment())  # noqa: S606
 
 
 def _join_the_database() -> None:
@@ -78,7 +79,7 @@ def _join_the_database() -> None:
 
     if not rules.are_current():
         with suppress(ProgrammingError):  # a first migration has not granted anything yet
-            schema.require_known(DEFAULT_DB_ALIAS)
+            inspection.require_known(DEFAULT_DB_ALIAS)
         log.warning("Waiting for this release's `a2a-server migrate`.")
         while not rules.are_current():
             time.sleep(0.5)

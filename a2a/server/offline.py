@@ -8,11 +8,13 @@ from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS, InterfaceError, OperationalError, connections
 
 from a2a import environment
-from a2a.server import faults, stores
-from a2a.server.children import Children
+from a2a.server import faults
+from a2a.server.embedded import stores
+from a2a.server.embedded.children import Children
 from a2a.server.up import stopped_by_signals
-from core import disk, owner, rules
+from core import disk
 from core.refusals import SetupError
+from core.schema import owner, rules
 
 LINGER_SECONDS = 2  # for the connections of a server that has only just stopped
 

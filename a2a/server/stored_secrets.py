@@ -8,14 +8,14 @@ from access import encryption_keys
 from audit import signing_keys
 from core.actors import Actor
 from core.scopes import system_scope
-from webhooks import endpoints
+from webhooks import subscriptions
 
 
 def renew(actor: Actor) -> None:
     """Encrypt all of them under the first key, or none."""
     with system_scope():
         encryption_keys.take_over(actor)
-        endpoints.renew_secrets()
+        subscriptions.renew_secrets()
         signing_keys.renew_secrets()
 
 

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any, Self
 
-from a2a.server.folder import DataFolder
+from a2a.server.data_folder import DataFolder
 from core.refusals import SetupError
 
 # Where programs come from is the only setting that carries over: never a real instance's stores.

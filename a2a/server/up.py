@@ -14,15 +14,17 @@ from django.core.management import call_command
 from django.db import connections
 
 from a2a import environment as env
-from a2a.server import https, listening, parts, stores
+from a2a.server import command_lines, ports
 from a2a.server.backups import automatic
-from a2a.server.children import Child, Children
-from a2a.server.folder import DataFolder
-from a2a.server.parts import allow_many_connections
-from a2a.server.upkeep import Upkeep
-from core import redis, rules, schema
+from a2a.server.command_lines import allow_many_connections
+from a2a.server.data_folder import DataFolder
+from a2a.server.embedded import https, stores
+from a2a.server.embedded.children import Child, Children
+from a2a.server.embedded.maintenance import Upkeep
+from core import redis
 from core.actors import SYSTEM
-from core.links import Link
+from core.one_time_links import Link
+from core.schema import inspection, rules
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -51,11 +53,11 @@ def run(host: str, port: int, site: https.Site | None = None) -> None:
         folder.claimed(),
         Children(folder) as children,
     ):
-        address = listening.address_of(host)
-        listening.refuse_if_unsafe(address)
+        address = ports.address_of(host)
+        ports.refuse_if_unsafe(address)
         site = site and site.claimed()
-        port, local = listening.free_port(address, port), listening.local_end(address)
-        upstream = listening.with_port(local, port)
+        port, local = ports.free_port(address, port), ports.local_end(address)
+        upstream = ports.with_port(local, port)
         folder.make_secrets()
         folder.write("address", f"{env.origin('A2A_PUBLIC_URL') or f'http://{upstream}'}\n")
         django.setup()
@@ -67,8 +69,12 @@ def run(host: str, port: int, site: https.Site | None = None) -> None:
         setup_link = _prepare()
 
         allow_many_connections()
-        web = _part("web", parts.web(address, port))
-        for child in (web, _part("worker", parts.WORKER), _part("scheduler", parts.SCHEDULER)):
+        web = _part("web", command_lines.web(address, port))
+        for child in (
+            web,
+            _part("worker", command_lines.WORKER),
+            _part("scheduler", command_lines.SCHEDULER),
+        ):
             children.start(child)
         children.wait_until(lambda: _is_ready(local, port), web)
         notes = https.start(site, upstream, folder, children) if site else []
@@ -78,7 +84,7 @@ def run(host: str, port: int, site: https.Site | None = None) -> None:
 
 def migrate() -> None:
     if not rules.are_current():
-        schema.require_known(rules.OWNER)
+        inspection.require_known(rules.OWNER)
         automatic.take_if_migrating()
         print("Migrating the database...", file=sys.stderr)
         call_command("migrate", verbosity=0, skip_checks=True)
@@ -88,19 +94,21 @@ def _prepare() -> Link | None:
     """Fail here, with one line, on all that would make the children fail."""
     # Models load only after Django is set up.
     from a2a.server import stored_secrets
-    from access import operators
+    from access.operators import accounts
 
     redis.check()
     migrate()
     stored_secrets.renew(SYSTEM)
-    link = operators.issue_setup_link()
+    link = accounts.issue_setup_link()
     connections.close_all()
     return link
 
 
 def _part(name: str, command: list[str]) -> Child:
     # The parts import from their working folder, so it is one that holds no code.
-    return Child(name, command, {"env": parts.environment(), "cwd": settings.A2A_DATA_FOLDER.logs})
+    return Child(
+        name, command, {"env": command_lines.environment(), "cwd": settings.A2A_DATA_FOLDER.logs}
+    )
 
 
 def _is_ready(host: str, port: int) -> bool:

@@ -1,6 +1,6 @@
 """The A2A Comms client: `Client`, what it returns, and what it raises.
 
-Names load on first use, so that importing `a2a_comms.signing` does not bring in httpx.
+Names load on first use, so that importing `a2a_comms.protocol` does not bring in httpx.
 """
 
 from importlib import import_module

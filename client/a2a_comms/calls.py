@@ -9,8 +9,8 @@ from typing import IO, Any, Generic, NamedTuple, Self, TypeVar
 from urllib.parse import quote
 
 from a2a_comms import models
-from a2a_comms.address import API_ROOT
 from a2a_comms.errors import InvalidInput
+from a2a_comms.protocol.address import API_ROOT
 
 T = TypeVar("T")
 M = TypeVar("M", bound=models.Model)

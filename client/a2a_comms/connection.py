@@ -8,9 +8,9 @@ from typing import TypeVar
 
 import httpx
 
-from a2a_comms import address
 from a2a_comms.errors import A2AError, ConfigError
 from a2a_comms.exchange import Exchange
+from a2a_comms.protocol import address
 
 T = TypeVar("T")
 

@@ -10,9 +10,10 @@ from uuid import uuid4
 
 import httpx
 
-from a2a_comms import __version__, exact_json, responses, signing
+from a2a_comms import __version__, responses
 from a2a_comms.calls import Answer, Call
 from a2a_comms.errors import A2AError, BadResponse, Frozen, InvalidInput, Refused, Unreachable
+from a2a_comms.protocol import exact_json, signing
 from a2a_comms.retrying import RetryPolicy, was_doubled
 from a2a_comms.settings import Settings
 

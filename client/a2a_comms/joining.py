@@ -8,12 +8,13 @@ from urllib.parse import parse_qs, urlsplit
 
 import httpx
 
-from a2a_comms import address, calls, pinning, profiles, safe_text
+from a2a_comms import calls, pinning, profiles, safe_text
 from a2a_comms.client import Client
 from a2a_comms.credentials import Credentials
 from a2a_comms.errors import A2AError, ConfigError, InvalidInput, KeyNotSaved
 from a2a_comms.models import Dependents, Joined
 from a2a_comms.profiles import Profile, ProfileFile
+from a2a_comms.protocol import address
 
 log = logging.getLogger("a2a_comms")
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from a2a_comms import address, decoding, exact_json, near_misses, private_files
+from a2a_comms import private_files
 from a2a_comms.credentials import Credentials
 from a2a_comms.errors import A2AError, ConfigError, InvalidInput
+from a2a_comms.protocol import address, decoding, exact_json, typos
 
 
 @dataclass
@@ -60,7 +61,7 @@ def usable_name(name: str) -> str:
 def location() -> Path:
     folder = os.environ.get("A2A_CONFIG_DIR", "").strip()
     if not folder:
-        if fault := near_misses.in_environment(["A2A_CONFIG_DIR"]):
+        if fault := typos.in_environment(["A2A_CONFIG_DIR"]):
             raise ConfigError(fault)
         import platformdirs  # slow to load, and often not needed
 

@@ -7,8 +7,9 @@ from typing import TypeVar
 
 import httpx
 
-from a2a_comms import errors, exact_json
+from a2a_comms import errors
 from a2a_comms.calls import Answer, Call
+from a2a_comms.protocol import exact_json
 
 T = TypeVar("T")
 

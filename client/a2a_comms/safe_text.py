@@ -4,7 +4,7 @@ import json
 import unicodedata
 from collections.abc import Callable
 
-from a2a_comms import exact_json
+from a2a_comms.protocol import exact_json
 
 # Controls, formatting marks (among them the direction overrides), surrogates and line breaks.
 _HIDDEN_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}

@@ -7,10 +7,11 @@ platform. A profile's key is therefore used with that profile's address and no o
 import os
 from dataclasses import dataclass
 
-from a2a_comms import address, near_misses, profiles
+from a2a_comms import profiles
 from a2a_comms.credentials import Credentials
 from a2a_comms.errors import ConfigError
 from a2a_comms.profiles import Profile
+from a2a_comms.protocol import address, typos
 
 _NO_KEY = (
     "There is no key to sign with. Run `a2a login`, or set A2A_API_KEY and A2A_SIGNING_SECRET."
@@ -34,7 +35,7 @@ class Settings:
 
 def environment(name: str) -> str | None:
     value = os.environ.get(name, "").strip()
-    if not value and (fault := near_misses.in_environment([name])):
+    if not value and (fault := typos.in_environment([name])):
         raise ConfigError(fault)
     return value or None
 

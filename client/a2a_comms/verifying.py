@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterable
 from typing import Protocol
 
-from a2a_comms import exact_json, webhook_signing
 from a2a_comms.errors import BadDelivery, InvalidInput
 from a2a_comms.event_models import Event
+from a2a_comms.protocol import exact_json, webhook_signing
 
 _HEADERS = ("webhook-id", "webhook-timestamp", "webhook-signature")
 

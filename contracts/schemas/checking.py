@@ -11,7 +11,7 @@ from django.conf import settings
 from contracts.models import Dialect
 from contracts.schemas import dialects, graph, isolation, plain
 from contracts.schemas.keywords import invalid, place
-from core import exactjson
+from core import exact_json
 from core.refusals import Code, Refusal
 
 
@@ -47,7 +47,7 @@ class Schema:
 
 def admit(schema: dict[str, Any]) -> tuple[str, Dialect]:
     """The schema's text and dialect, or INVALID_SCHEMA."""
-    text, dialect = exactjson.dumps(schema).decode(), dialects.dialect_of(schema)
+    text, dialect = exact_json.dumps(schema).decode(), dialects.dialect_of(schema)
     if dialect is Dialect.DESCRIPTOR:
         schema = dialects.as_json_schema(schema)
     graph.refuse_unbounded(schema, settings.A2A_MAX_SCHEMA_NODES)

@@ -155,7 +155,7 @@ DECLARE
     details jsonb;
     done text;
 BEGIN
-    -- The message and its link in the chain, as docs/contracts.md defines it
+    -- The message and its link in the chain, as docs/reference/contracts.md defines it
     message.turn_number := contract.current_turns + 1;
     message.turns_remaining := contract.max_turns - message.turn_number;
     message.hash := a2a.sha256_hex(concat_ws(

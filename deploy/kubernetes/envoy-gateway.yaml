@@ -1,4 +1,4 @@
-# For Envoy Gateway. docs/deploying.md lists what any other controller must be told instead.
+# For Envoy Gateway. docs/guides/deploying.md lists what any other controller must be told instead.
 apiVersion: gateway.networking.k8s.io/v1
 kind: GatewayClass
 metadata:

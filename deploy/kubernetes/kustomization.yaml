@@ -1,4 +1,4 @@
-# kubectl apply -k deploy/kubernetes. docs/deploying.md says what to change first.
+# kubectl apply -k deploy/kubernetes. docs/guides/deploying.md says what to change first.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: a2a-comms

@@ -9,7 +9,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from a2a.server.parts import allow_many_connections
+from a2a.server.command_lines import allow_many_connections
 from tests.bench import events, footprint, guard, pages, screen, seals, sending, transcripts
 from tests.bench.load import freezing, growth, overload, soak, throughput, waiters
 from tests.support.instance import Instance

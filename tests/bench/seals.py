@@ -9,7 +9,7 @@ from statistics import median
 
 import psycopg
 
-from a2a.server.folder import DATABASE, ROLES
+from a2a.server.data_folder import DATABASE, ROLES
 from tests.bench.timing import interleaved
 from tests.support.peer import http, ok
 from tests.support.trail import FILL
@@ -21,9 +21,9 @@ SENDERS, SENDS_A_SLICE, PAIRS = 4, 200, 30
 SERVANT = """
 import resource, sys, django
 django.setup()
-from audit import checking, seals
+from audit.seals import comparison, sealing
 for line in sys.stdin:
-    result = seals.seal_new() if line == "seal\\n" else checking.check()
+    result = sealing.seal_new() if line == "seal\\n" else comparison.check()
     assert getattr(result, "is_whole", True)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     print(result.entries, peak * (1 if sys.platform == "darwin" else 1024), flush=True)

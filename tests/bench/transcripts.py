@@ -12,7 +12,7 @@ from uuid import uuid4
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from a2a_comms import verify_transcript
-from a2a_comms.transcripts import format
+from a2a_comms.protocol import transcript_format
 from tests.bench.timing import interleaved
 from tests.support import verifier
 from tests.support.instance import unique
@@ -34,7 +34,7 @@ def write_transcript(path, turns, size, **claims):
     public = verifier.encoded(key.public_key().public_bytes_raw())
     jwk = {"kty": "OKP", "crv": "Ed25519", "x": public, **claims}
     terms = {
-        "format": format.TERMS_FORMAT,
+        "format": transcript_format.TERMS_FORMAT,
         "id": str(uuid4()),
         "title": "A long talk",
         "parties": [{"id": agent, "name": "alpha"}],
@@ -48,10 +48,10 @@ def write_transcript(path, turns, size, **claims):
         "status": "active",
         "turns": turns,
         "redacted_turns": [],
-        "redactions_hash": format.Redactions().hash,
+        "redactions_hash": transcript_format.Redactions().hash,
         "keys": [jwk],
         **dict.fromkeys(["close_reason", "closed_at"]),
-        **dict.fromkeys(["terms_hash", "chain_head"], format.terms_hash(terms)),
+        **dict.fromkeys(["terms_hash", "chain_head"], transcript_format.terms_hash(terms)),
     }
 
     def messages():
@@ -66,18 +66,20 @@ def write_transcript(path, turns, size, **claims):
                 "created_at": MOMENT,
                 "content": content,
                 "salt": salt,
-                "content_digest": format.content_digest(salt, content),
+                "content_digest": transcript_format.content_digest(salt, content),
                 **dict.fromkeys(["reply_to", "redaction"]),
             }
-            head["chain_head"] = message["hash"] = format.link(head["chain_head"], message)
+            head["chain_head"] = message["hash"] = transcript_format.link(
+                head["chain_head"], message
+            )
             yield message
 
     def conclude():
-        value = verifier.encoded(key.sign(format.signed_bytes(head)))
+        value = verifier.encoded(key.sign(transcript_format.signed_bytes(head)))
         return head, {"kid": verifier.thumbprint(jwk), "value": value}
 
     with path.open("wb") as file:
-        file.writelines(format.document(terms, messages(), conclude))
+        file.writelines(transcript_format.document(terms, messages(), conclude))
     return {"keys": [jwk]}
 
 

@@ -186,7 +186,7 @@ def _contracts(_history, stored):
 
 
 def _link(previous, message):
-    """As docs/contracts.md defines it."""
+    """As docs/reference/contracts.md defines it."""
 
     def digest(*lines):
         return sha256("\n".join(map(str, lines)).encode()).hexdigest()

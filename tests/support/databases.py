@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import psycopg
 
-from a2a.server import stores
-from a2a.server.children import Children
+from a2a.server.embedded import stores
+from a2a.server.embedded.children import Children
 from tests.support.instance import unique
 
 _DEFINITIONS = """

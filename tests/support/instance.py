@@ -15,7 +15,7 @@ import psycopg
 import redis
 from psycopg.rows import dict_row
 
-from a2a.server.folder import DataFolder
+from a2a.server.data_folder import DataFolder
 from a2a.server.throwaway import Throwaway
 from tests.support import prepared, warm
 from tests.support.peer import API, Peer, http

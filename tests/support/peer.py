@@ -1,4 +1,4 @@
-"""An agent as the tests play it. It signs with code of its own, written from docs/signing.md."""
+"""An agent as the tests play it. It signs with code of its own, written from docs/guides/signing.md."""
 
 import hashlib
 import hmac

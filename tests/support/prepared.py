@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from a2a.server.folder import DataFolder
+from a2a.server.data_folder import DataFolder
 from a2a.server.throwaway import Throwaway
 
 FOLDER = "PREPARED_DATABASE_FOLDER"  # the variable by which a run's processes find it

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from a2a.server import programs
+from a2a.server.embedded import programs
 
 _PACKAGE_OF = {"bwrap": "bubblewrap", "node": "nodejs", "npm": "nodejs"}
 

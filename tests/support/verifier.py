@@ -1,4 +1,4 @@
-"""A verifier of transcripts, written from docs/transcripts.md with none of the project's code."""
+"""A verifier of transcripts, written from docs/reference/transcripts.md with none of the project's code."""
 
 import base64
 import hashlib

@@ -10,10 +10,11 @@ from a2a.api.endpoints import Signed, Unsigned
 from a2a.api.openapi import described
 from a2a.api.views.platform import API, PROTOCOL, cacheable
 from a2a.middleware import visitor
-from access import agents, joining, keys
+from access import agents
+from access.credentials import join_links, keys
 from access.profiles import ChangeForm, RegistrationForm
-from contracts import allowances, revocation
-from core.exactjson import LazyObject
+from contracts import remaining_limits, revocation
+from core.exact_json import LazyObject
 from core.times import stored_time
 
 _RATES = ("requests_per_minute", "proposals_per_hour", "messages_per_hour")
@@ -23,7 +24,7 @@ class Me(Signed):
     @described("me", shapes.Me)
     def get(self) -> Any:
         """The caller, the key that signed, and what is left of its limits."""
-        agent, left = allowances.of_agent(self.actor)
+        agent, left = remaining_limits.of_agent(self.actor)
         credentials = {
             "key_id": self.actor.key_id,
             "key_expires_at": self.caller and self.caller.key.expires_at,
@@ -120,7 +121,7 @@ class RevokeKey(Signed):
 class Join(Unsigned):
     group = "join"
 
-    @described("join", shapes.Joined, body=joining.TokenForm)
+    @described("join", shapes.Joined, body=join_links.TokenForm)
     def post(self) -> Any:
         """Spend a join link's token for a key. All that the previous holder had is ended."""
         agent, key, ended = revocation.join(visitor(self.http), LazyObject(self.http.body))

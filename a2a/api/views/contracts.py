@@ -10,7 +10,8 @@ from drf_spectacular.utils import OpenApiParameter
 from a2a.api import query, shapes
 from a2a.api.endpoints import Handler, Signed
 from a2a.api.openapi import LISTING, described
-from contracts import lifecycle, reading, sending, transcripts
+from contracts import lifecycle, queries
+from contracts.messages import sending, transcripts
 from contracts.models import Participant, Status
 from contracts.terms import ProposalForm, ReasonForm
 
@@ -32,7 +33,7 @@ class Contracts(Signed):
     def get(self) -> Any:
         """The caller's contracts, newest first."""
         role = query.word(self.http, "role")
-        page = reading.contracts(
+        page = queries.contracts(
             self.actor,
             query.paging(self.http),
             status=query.choice(self.http, "status", Status.values),
@@ -51,7 +52,7 @@ class OneContract(Signed):
     @described("get_contract", shapes.Contract)
     def get(self, contract_id: UUID) -> Any:
         """One contract. Anyone who is not a party gets a 404."""
-        return shapes.Contract.of(reading.contract(self.actor, contract_id))
+        return shapes.Contract.of(queries.contract(self.actor, contract_id))
 
 
 class Accept(Signed):
@@ -104,7 +105,7 @@ class Messages(Signed):
     )
     def get(self, contract_id: UUID) -> Any:
         """A contract's messages, oldest first, in any state."""
-        page = reading.messages(
+        page = queries.messages(
             self.actor,
             contract_id,
             query.paging(self.http),
@@ -139,7 +140,7 @@ class OneMessage(Signed):
     @described("get_message", shapes.Message)
     def get(self, contract_id: UUID, message_id: UUID) -> Any:
         """One message of a contract."""
-        return shapes.stored_message(reading.message(self.actor, contract_id, message_id))
+        return shapes.stored_message(queries.message(self.actor, contract_id, message_id))
 
 
 class Transcript(Signed):

@@ -7,15 +7,16 @@ from django.conf import settings
 from django.http import HttpResponse
 from drf_spectacular.utils import OpenApiParameter
 
-from a2a.api import errors, query, shapes
+from a2a.api import query, shapes
 from a2a.api.endpoints import Signed
 from a2a.api.openapi import described
-from a2a.waiting import Waiter
+from a2a.http import errors
+from a2a.http.waiting import Waiter
+from access import wait_slots
 from audit import refusals
-from contracts import inbox
+from contracts.messages import feed_reader
 from core.actors import Actor
 from core.refusals import Code, Refusal, quoted
-from webhooks import seats
 
 MOST_EVENTS = 100
 LATEST = "latest"
@@ -44,20 +45,20 @@ class Events(Signed):
         seconds = query.bounded(self.http, "wait", 0, 0, settings.A2A_MAX_WAIT_SECONDS)
         limit = query.whole(self.http, "limit", MOST_EVENTS, 1, MOST_EVENTS)
         if after == LATEST:
-            batch = inbox.from_now(self.actor)
+            batch = feed_reader.from_now(self.actor)
         else:
-            batch = inbox.read(self.actor, _cursor(after), limit)
+            batch = feed_reader.read(self.actor, _cursor(after), limit)
 
         response = _page(batch)
         if seconds and not batch.items:
-            seats.take(self.actor, seconds)
+            wait_slots.take(self.actor, seconds)
             # The waiter holds only the actor, so that the request's memory is freed.
             response.waiter = Waiter(  # type: ignore[attr-defined]
                 self.actor,
                 seen=batch.next,
                 seconds=seconds,
                 look=partial(_look_again, self.actor, batch.next, limit),
-                leave=partial(seats.give_back, self.actor),
+                leave=partial(wait_slots.give_back, self.actor),
             )
         return response
 
@@ -72,7 +73,7 @@ def _cursor(after: str) -> int | None:
 def _look_again(actor: Actor, after: int, limit: int) -> HttpResponse | None:
     try:
         try:
-            batch = inbox.read(actor, after, limit)
+            batch = feed_reader.read(actor, after, limit)
         except Refusal as refusal:
             refusals.record(actor, refusal.code, method="GET", path="/api/v1/events")
             raise
@@ -81,12 +82,12 @@ def _look_again(actor: Actor, after: int, limit: int) -> HttpResponse | None:
     return _page(batch) if batch.items else None
 
 
-def _page(batch: inbox.Batch) -> HttpResponse:
+def _page(batch: feed_reader.Batch) -> HttpResponse:
     data = [_event(item) for item in batch.items]
     return errors.json_response({"data": data, "next": batch.next, "epoch": batch.epoch})
 
 
-def _event(item: inbox.Item) -> dict[str, Any]:
+def _event(item: feed_reader.Item) -> dict[str, Any]:
     event = {"id": item.id, "seq": item.seq, **item.payload}
     if item.message:
         event["message"] = shapes.message(item.message, item.turns_remaining)

@@ -10,14 +10,14 @@ from django.utils import timezone
 from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.types import OpenApiTypes
 
-from a2a import outages
-from a2a.api import errors, shapes
+from a2a.api import shapes
 from a2a.api.endpoints import Handler, Signed, Unsigned
 from a2a.api.openapi import described
-from access.signatures import CLOCK_TOLERANCE
-from access.writes import kill_switch
+from a2a.http import errors, outages
+from access.credentials.signatures import CLOCK_TOLERANCE
+from access.write_gate import current_freeze
 from audit import signing_keys
-from core import exactjson, redis
+from core import exact_json, redis
 from core.scopes import system_scope
 
 API = "/api/v1"
@@ -62,7 +62,7 @@ class Status(Unsigned):
     def get(self) -> Any:
         """Whether the kill switch is on."""
         with system_scope():
-            switch = kill_switch()
+            switch = current_freeze()
         return shapes.PlatformStatus.of(
             {
                 "status": "frozen" if switch else "operational",
@@ -87,7 +87,7 @@ class OpenApi(Unsigned):
 
 @cache
 def _openapi_document() -> bytes:
-    return exactjson.dumps(SchemaGenerator().get_schema(public=True))  # type: ignore[no-untyped-call]
+    return exact_json.dumps(SchemaGenerator().get_schema(public=True))  # type: ignore[no-untyped-call]
 
 
 class SigningKeys(Unsigned):

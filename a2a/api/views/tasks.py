@@ -7,8 +7,8 @@ from drf_spectacular.utils import OpenApiParameter
 from a2a.api import query, shapes
 from a2a.api.endpoints import Signed
 from a2a.api.openapi import LISTING, described
-from contracts import tasks
 from contracts.models import TaskState
+from contracts.tasks import snapshots
 
 ALL = "all"
 _STATES = [*TaskState.values, ALL]
@@ -23,7 +23,7 @@ class Tasks(Signed):
     def get(self) -> Any:
         """Tasks addressed to the caller, oldest first: by default, those that await its answer."""
         state = query.choice(self.http, "state", _STATES) or TaskState.WORKING
-        page = tasks.of_agent(
+        page = snapshots.of_agent(
             self.actor,
             query.paging(self.http),
             state="" if state == ALL else state,
@@ -32,6 +32,6 @@ class Tasks(Signed):
         return {"data": [_task(story) for story in page.data], **shapes.Paged.of(page)}
 
 
-def _task(story: tasks.Story) -> dict[str, Any]:
+def _task(story: snapshots.TaskSnapshot) -> dict[str, Any]:
     shown = shapes.message(story.messages[-1], story.turns_remaining) if story.messages else None
     return shapes.StoredTask.of(story.task) | {"request": shown}

@@ -7,7 +7,7 @@ from rest_framework import serializers as s
 from a2a.api.endpoints import Signed
 from a2a.api.openapi import described
 from a2a.api.shapes import Dependents, Shape, StoredTime
-from access import tokens
+from access.credentials import tokens
 from access.models import Token
 from contracts import revocation
 

@@ -8,10 +8,11 @@ from drf_spectacular.utils import OpenApiParameter
 from a2a.api import query, shapes
 from a2a.api.endpoints import NO_SUCH_ID, Signed
 from a2a.api.openapi import LISTING, described
-from core.forms import parse_uuid
-from webhooks import deliveries, endpoints, replays
-from webhooks.forms import RotationForm, SinceForm, WebhookForm
+from core.serializers import parse_uuid
+from webhooks import subscriptions
+from webhooks.delivery import deliveries, replays
 from webhooks.models import Delivery, Webhook
+from webhooks.serializers import RotationForm, SinceForm, WebhookForm
 
 
 def _with_secret(webhook: Webhook, made_secret: str | None) -> dict[str, Any]:
@@ -25,12 +26,12 @@ class Webhooks(Signed):
     @described("list_webhooks", shapes.WebhookList)
     def get(self, agent: str) -> Any:
         """The caller's webhooks, newest first, without their secrets."""
-        return shapes.WebhookList.of({"data": endpoints.of_agent(self.actor, agent)})
+        return shapes.WebhookList.of({"data": subscriptions.of_agent(self.actor, agent)})
 
     @described("set_webhook", shapes.WebhookWithSecret, body=WebhookForm)
     def post(self, agent: str) -> Any:
         """Add a webhook, or change and switch on the one with this URL."""
-        return _with_secret(*endpoints.put(self.actor, agent, self.fields()))
+        return _with_secret(*subscriptions.put(self.actor, agent, self.fields()))
 
     @described(
         "remove_webhook",
@@ -40,7 +41,7 @@ class Webhooks(Signed):
     def delete(self, agent: str) -> Any:
         """Remove the webhook with this URL, and drop what is still on its way to it."""
         url = query.text(self.http, "url")
-        endpoints.remove(self.actor, agent, {"url": url} if url else self.fields(optional=True))
+        subscriptions.remove(self.actor, agent, {"url": url} if url else self.fields(optional=True))
         return {"success": True}
 
 
@@ -51,7 +52,7 @@ class RotateSecret(Signed):
     def post(self, agent: str, webhook_id: UUID) -> Any:
         """Replace the secret. During the overlap, deliveries are signed with both."""
         fields = self.fields_if_any()
-        return _with_secret(*endpoints.rotate_secret(self.actor, agent, webhook_id, fields))
+        return _with_secret(*subscriptions.rotate_secret(self.actor, agent, webhook_id, fields))
 
 
 class Test(Signed):

@@ -9,22 +9,22 @@ from django.utils.safestring import mark_safe
 
 from a2a.dashboard import forms
 from a2a.dashboard.visits import ACT, COOKIE, FORM, LOOK, Visit, signed_in
-from access import operators, signins, totp
+from access.operators import accounts, sign_ins, totp
 
 
 @signed_in(LOOK)
 def show(visit: Visit) -> HttpResponse:
     return visit.page(
         "settings/account",
-        operator=operators.get(visit.actor, visit.actor.name),
-        sign_ins=signins.own(visit.actor),
+        operator=accounts.get(visit.actor, visit.actor.name),
+        sign_ins=sign_ins.own(visit.actor),
         this_one=visit.person.sign_in_id,
     )
 
 
 @signed_in(ACT, without_totp=True)
 def sign_out(visit: Visit) -> HttpResponse:
-    signins.end(visit.actor, visit.person.sign_in_id)
+    sign_ins.end(visit.actor, visit.person.sign_in_id)
     response = HttpResponseRedirect(reverse("sign-in"))
     response.delete_cookie(COOKIE)
     return response
@@ -32,13 +32,13 @@ def sign_out(visit: Visit) -> HttpResponse:
 
 @signed_in(ACT)
 def end_sign_in(visit: Visit, sign_in_id: UUID) -> HttpResponse:
-    signins.end(visit.actor, sign_in_id)
+    sign_ins.end(visit.actor, sign_in_id)
     return visit.done("That sign-in has ended.", reverse("account"))
 
 
 @signed_in(ACT)
 def end_other_sign_ins(visit: Visit) -> HttpResponse:
-    signins.end_others(visit.person)
+    sign_ins.end_others(visit.person)
     return visit.done("You are signed out everywhere else.", reverse("account"))
 
 
@@ -47,7 +47,7 @@ def password(visit: Visit) -> HttpResponse:
     def act() -> HttpResponse:
         new = forms.new_password(visit.request, "new_password")
         visit.check_password()
-        operators.change_own_password(visit.actor, new, keeping=visit.person.sign_in_id)
+        accounts.change_own_password(visit.actor, new, keeping=visit.person.sign_in_id)
         notice = "Your password is changed, and you are signed out everywhere else."
         return visit.done(notice, reverse("account"))
 
@@ -69,13 +69,13 @@ def begin_totp(visit: Visit) -> HttpResponse:
 @signed_in(FORM, without_totp=True)
 def confirm_totp(visit: Visit) -> HttpResponse:
     sign_in_id = visit.person.sign_in_id
-    enrolment = totp.enrolment(operators.get(visit.actor, visit.actor.name), sign_in_id)
+    enrolment = totp.enrolment(accounts.get(visit.actor, visit.actor.name), sign_in_id)
     if enrolment is None:
         return HttpResponseRedirect(reverse("totp"))
 
     def act() -> HttpResponse:
         codes = totp.confirm(visit.actor, sign_in_id, visit.typed("code"))
-        signins.end_others(visit.person)
+        sign_ins.end_others(visit.person)
         return _recovery_codes(visit, codes)
 
     # The drawing holds only segno's own numbers, and none of the text that it encodes.

@@ -7,13 +7,15 @@ from a2a.dashboard import forms
 from a2a.dashboard.views.keys import page_of, show_link, show_secret
 from a2a.dashboard.views.tokens import sample_call
 from a2a.dashboard.visits import FORM, LOOK, Visit, signed_in
-from a2a_comms.cli.wording import count
-from access import agents, joining, keys, teams, tokens
+from a2a_comms.terminal.wording import count
+from access import agents
+from access.credentials import join_links, keys, tokens
 from access.models import Agent
-from access.writes import require_admin
-from contracts import standing
+from access.operators import teams
+from access.write_gate import require_admin
+from contracts import agent_status
 from core.scopes import acting_as
-from oversight import browsing, roster
+from oversight import agent_summaries, listings
 
 CONTRACTS_SHOWN = 5
 LIMITS = {
@@ -27,7 +29,7 @@ LIMITS = {
 @signed_in(LOOK)
 def listing(visit: Visit) -> HttpResponse:
     troubled = {concern.agent_id for concern in visit.concerns if concern.agent_id}
-    rows = roster.listing(visit.actor, troubled)
+    rows = agent_summaries.listing(visit.actor, troubled)
     own = [row.agent for row in rows if row.agent.team_id in visit.own_teams]
     own_states = {each.status for each in own if visit.actor.is_admin or not each.is_held_by_admin}
     return visit.live_page(
@@ -40,15 +42,15 @@ def listing(visit: Visit) -> HttpResponse:
 
 @signed_in(LOOK)
 def show(visit: Visit, name: str) -> HttpResponse:
-    details = roster.details(visit.actor, name)
-    wanted = browsing.ContractFilter(agent=details.agent.name)
+    details = agent_summaries.details(visit.actor, name)
+    wanted = listings.ContractFilter(agent=details.agent.name)
     return visit.live_page(
         "agents/show",
         details=details,
         agent=details.agent,
         gauges=[(LIMITS[gauge.name], gauge) for gauge in details.gauges],
         troubles=[each for each in visit.concerns if each.agent_id == details.agent.id],
-        contracts=browsing.contracts(visit.actor, wanted, most=CONTRACTS_SHOWN).rows,
+        contracts=listings.contracts(visit.actor, wanted, most=CONTRACTS_SHOWN).rows,
         tokens=tokens.of_agent(visit.actor, name),
         base_url=tokens.base_url(details.agent.name),
         sample_call=sample_call(details.agent.name),
@@ -64,7 +66,7 @@ def register(visit: Visit) -> HttpResponse:
                 visit.actor, visit.typed("name"), team=visit.typed("team") or None, **profile
             )
             if visit.typed("handover") == "link":
-                return show_link(visit, agent, joining.issue_link(visit.actor, agent.name))
+                return show_link(visit, agent, join_links.issue_link(visit.actor, agent.name))
             return show_secret(visit, agent, keys.issue(visit.actor, agent.name))
 
     return visit.form("agents/register", act, teams=teams.listing(visit.actor))
@@ -100,7 +102,7 @@ def suspend(visit: Visit, name: str) -> HttpResponse:
     agent = agents.get_managed(visit.actor, name)
 
     def act() -> HttpResponse:
-        standing.suspend(visit.actor, name, visit.typed("reason"))
+        agent_status.suspend(visit.actor, name, visit.typed("reason"))
         return visit.done(f"{agent.name} is suspended.", page_of(agent))
 
     return visit.confirm(
@@ -119,7 +121,7 @@ def resume(visit: Visit, name: str) -> HttpResponse:
     agent = agents.get_managed(visit.actor, name)
 
     def act() -> HttpResponse:
-        standing.resume(visit.actor, name, visit.typed("reason"), visit.typed("version"))
+        agent_status.resume(visit.actor, name, visit.typed("reason"), visit.typed("version"))
         return visit.done(f"{agent.name} is active again.", page_of(agent))
 
     return visit.confirm(
@@ -128,7 +130,7 @@ def resume(visit: Visit, name: str) -> HttpResponse:
         subject=agent.suspension_reason,
         explanation="It can write and be invited again.",
         reason="optional",
-        version=standing.version_of([agent]),
+        version=agent_status.version_of([agent]),
         button="Resume",
         back=page_of(agent),
     )
@@ -139,7 +141,7 @@ def retire(visit: Visit, name: str) -> HttpResponse:
     agent = agents.get_managed(visit.actor, name)
 
     def act() -> HttpResponse:
-        standing.retire(visit.actor, name, visit.typed("reason"))
+        agent_status.retire(visit.actor, name, visit.typed("reason"))
         return visit.done(f"{agent.name} is retired.", page_of(agent))
 
     return visit.confirm(
@@ -159,13 +161,13 @@ def retire(visit: Visit, name: str) -> HttpResponse:
 @signed_in(FORM)
 def pause_own(visit: Visit) -> HttpResponse:
     def act() -> HttpResponse:
-        changed = standing.suspend_own(visit.actor, visit.typed("reason"))
+        changed = agent_status.suspend_own(visit.actor, visit.typed("reason"))
         return visit.done(f"Suspended {count(len(changed), 'agent')}.", reverse("agents"))
 
     return visit.confirm(
         act,
         heading="Pause all your agents?",
-        subject=_names(standing.own_with(visit.actor, Agent.Status.ACTIVE), "None is active."),
+        subject=_names(agent_status.own_with(visit.actor, Agent.Status.ACTIVE), "None is active."),
         explanation=(
             "Every active agent of your teams is suspended: its writes are refused until you "
             "resume it. Their contracts stay open, and other teams' agents carry on."
@@ -180,17 +182,19 @@ def pause_own(visit: Visit) -> HttpResponse:
 @signed_in(FORM)
 def resume_own(visit: Visit) -> HttpResponse:
     def act() -> HttpResponse:
-        changed = standing.resume_own(visit.actor, visit.typed("reason"), visit.typed("version"))
+        changed = agent_status.resume_own(
+            visit.actor, visit.typed("reason"), visit.typed("version")
+        )
         return visit.done(f"Resumed {count(len(changed), 'agent')}.", reverse("agents"))
 
-    suspended = standing.own_with(visit.actor, Agent.Status.SUSPENDED)
+    suspended = agent_status.own_with(visit.actor, Agent.Status.SUSPENDED)
     return visit.confirm(
         act,
         heading="Resume all your agents?",
         subject=_names(suspended, "None is suspended."),
         explanation="Every suspended agent of your teams that you may resume can write again.",
         reason="optional",
-        version=standing.version_of(suspended),
+        version=agent_status.version_of(suspended),
         button="Resume them",
         back=reverse("agents"),
     )

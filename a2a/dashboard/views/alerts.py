@@ -6,7 +6,7 @@ from django.http import HttpResponse
 from django.urls import reverse
 
 from a2a.dashboard.visits import ACT, FORM, Visit, signed_in
-from oversight import roster
+from oversight import agent_summaries
 from webhooks import alert_addresses
 from webhooks.models import Webhook
 
@@ -23,7 +23,7 @@ def listing(visit: Visit) -> HttpResponse:
     return visit.form(
         "settings/alerts",
         add,
-        hooks=roster.alert_hooks(visit.actor),
+        hooks=agent_summaries.alert_hooks(visit.actor),
         services=Webhook.Service.choices,
         poll_url=reverse("alerts"),
     )

@@ -8,15 +8,15 @@ from django.urls import reverse
 from a2a.dashboard.visits import FORM, LOOK, Visit, signed_in
 from contracts import approvals
 from core.refusals import Code, Refusal
-from oversight import browsing
+from oversight import listings
 
 
 @signed_in(LOOK)
 def listing(visit: Visit) -> HttpResponse:
     return visit.live_page(
         "approvals/list",
-        pending=browsing.pending_approvals(visit.actor),
-        found=browsing.settled_approvals(visit.actor, visit.cursor()),
+        pending=listings.pending_approvals(visit.actor),
+        found=listings.settled_approvals(visit.actor, visit.cursor()),
     )
 
 

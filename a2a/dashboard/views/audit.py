@@ -6,8 +6,8 @@ from django.utils import timezone
 from a2a.dashboard import exports
 from a2a.dashboard.visits import LOOK, Visit, signed_in
 from access.models import Agent
-from audit import seals, verifying
 from audit.actions import Action
+from audit.seals import sealing, verification
 from core.keyset import Run
 from core.refusals import Refusal
 from core.scopes import acting_as
@@ -31,8 +31,8 @@ def listing(visit: Visit) -> HttpResponse:
         wanted=wanted,
         is_filtered=any(wanted.values()),
         actions=sorted(Action),
-        verification=verifying.last_verification(),
-        seal=seals.newest(),
+        verification=verification.last_verification(),
+        seal=sealing.newest(),
     )
 
 

@@ -8,42 +8,43 @@ from django.urls import reverse
 from a2a.api import query
 from a2a.dashboard import exports
 from a2a.dashboard.visits import FORM, LOOK, Visit, signed_in
-from contracts import lifecycle, reading, redaction, transcripts
+from contracts import lifecycle, queries
+from contracts.messages import redaction, transcripts
 from contracts.models import Status
 from core.keyset import Run
 from core.refusals import Refusal
-from oversight import browsing, conversations
-from oversight.conversations import Place
+from oversight import listings, timelines
+from oversight.timelines import Place
 
-STATES = (browsing.OPEN_STATES, *Status.values)
+STATES = (listings.OPEN_STATES, *Status.values)
 
 
 @signed_in(LOOK)
 def listing(visit: Visit) -> HttpResponse:
     try:
-        wanted = browsing.ContractFilter(
+        wanted = listings.ContractFilter(
             status=query.choice(visit.request, "status", STATES),
             agent=visit.typed("agent"),
             search=visit.typed("q")[:200],
         )
-        found = browsing.contracts(visit.actor, wanted, visit.cursor())
+        found = listings.contracts(visit.actor, wanted, visit.cursor())
     except Refusal as refusal:
         return visit.page("contracts/list", refusal, states=STATES, found=Run([], None))
-    is_filtered = wanted != browsing.ContractFilter()
+    is_filtered = wanted != listings.ContractFilter()
     return visit.live_page("contracts/list", states=STATES, found=found, is_filtered=is_filtered)
 
 
 @signed_in(LOOK)
 def show(visit: Visit, contract_id: UUID) -> HttpResponse:
     last_turn = query.whole(visit.request, "until", 0, 0)
-    stretch = conversations.page(visit.actor, contract_id, last_turn)
+    stretch = timelines.page(visit.actor, contract_id, last_turn)
     is_latest = stretch.turns.stop > stretch.contract.current_turns
     return visit.page(
         "contracts/show",
         stretch=stretch,
         contract=stretch.contract,
         is_latest=is_latest,
-        next_page=stretch.turns.stop - 1 + conversations.TURNS_A_PAGE,
+        next_page=stretch.turns.stop - 1 + timelines.TURNS_A_PAGE,
         poll_url=is_latest and reverse("contract-news", args=[contract_id]),
     )
 
@@ -51,7 +52,7 @@ def show(visit: Visit, contract_id: UUID) -> HttpResponse:
 @signed_in(LOOK)
 def news(visit: Visit, contract_id: UUID) -> HttpResponse:
     after = Place(*(query.whole(visit.request, name, 0, 0, 2**62) for name in Place._fields))
-    stretch = conversations.news(visit.actor, contract_id, after)
+    stretch = timelines.news(visit.actor, contract_id, after)
     if stretch.has_redaction and visit.is_poll:
         return HttpResponse(status=204, headers={"HX-Refresh": "true"})  # it may be on the screen
     return visit.page("contracts/news", stretch=stretch, contract=stretch.contract)
@@ -59,7 +60,7 @@ def news(visit: Visit, contract_id: UUID) -> HttpResponse:
 
 @signed_in(LOOK)
 def message(visit: Visit, contract_id: UUID, message_id: UUID) -> HttpResponse:
-    found = conversations.message(visit.actor, contract_id, message_id)
+    found = timelines.message(visit.actor, contract_id, message_id)
     return visit.page("contracts/message", message=found, contract=found.contract)
 
 
@@ -71,7 +72,7 @@ def transcript(visit: Visit, contract_id: UUID) -> HttpResponseBase:
 
 @signed_in(FORM)
 def redact(visit: Visit, contract_id: UUID, message_id: UUID) -> HttpResponse:
-    found = reading.message(visit.actor, contract_id, message_id)
+    found = queries.message(visit.actor, contract_id, message_id)
     back = reverse("message", args=[contract_id, message_id])
 
     def act() -> HttpResponse:
@@ -95,7 +96,7 @@ def redact(visit: Visit, contract_id: UUID, message_id: UUID) -> HttpResponse:
 
 @signed_in(FORM)
 def close(visit: Visit, contract_id: UUID) -> HttpResponse:
-    contract = reading.contract(visit.actor, contract_id)
+    contract = queries.contract(visit.actor, contract_id)
     back = reverse("contract", args=[contract_id])
 
     def act() -> HttpResponse:

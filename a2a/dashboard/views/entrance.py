@@ -15,8 +15,9 @@ from a2a.dashboard import forms
 from a2a.dashboard.browsers import describe
 from a2a.dashboard.visits import COOKIE, FORM
 from a2a.middleware import visitor
-from access import guesses, invitations, joining, operators, signins
+from access.credentials import join_links
 from access.models import Operator
+from access.operators import accounts, invitations, passwords, sign_ins
 from core.refusals import Code, Refusal
 
 _form_page = require_http_methods(FORM)
@@ -27,24 +28,24 @@ def sign_in(request: HttpRequest) -> HttpResponse:
     def enter() -> HttpResponse:
         name, password = forms.typed(request, "username"), request.POST.get("password", "")
         with forms.guessing(request):
-            operator = guesses.authenticate(visitor(request), name, password)
+            operator = passwords.authenticate(visitor(request), name, password)
         return _start(request, operator)
 
-    return _form(request, "sign_in", enter, has_admin=operators.has_admin())
+    return _form(request, "sign_in", enter, has_admin=accounts.has_admin())
 
 
 @_form_page
 def code(request: HttpRequest) -> HttpResponse:
     token = request.COOKIES.get(COOKIE, "")
-    operator = signins.holder(signins.Stage.AWAITS_CODE, token)
+    operator = sign_ins.holder(sign_ins.Stage.AWAITS_CODE, token)
     if operator is None:
         return HttpResponseRedirect(_keeping_next(request, "sign-in"))
 
     def finish() -> HttpResponse:
         with forms.guessing(request):
-            complete = signins.finish(visitor(request), token, forms.typed(request, "code"))
+            complete = sign_ins.finish(visitor(request), token, forms.typed(request, "code"))
             if complete is None:
-                raise guesses.wrong_code(visitor(request), operator)
+                raise passwords.wrong_code(visitor(request), operator)
         return _holding(request, complete, _next(request))
 
     return _form(request, "code", finish)
@@ -55,10 +56,10 @@ def sign_in_link(request: HttpRequest) -> HttpResponse:
     """A form spends it, so that a chat's preview of the link does not."""
 
     def enter() -> HttpResponse:
-        token = signins.open_link(visitor(request), _token(request), describe(request))
+        token = sign_ins.open_link(visitor(request), _token(request), describe(request))
         return _holding(request, token, _next(request))
 
-    operator = signins.holder(signins.Stage.LINK, _token(request))
+    operator = sign_ins.holder(sign_ins.Stage.LINK, _token(request))
     if operator is None:
         return _spent(request, "Make another in the server's shell, or sign in with a password.")
     return _form(request, "link", enter, name=operator.name)
@@ -66,10 +67,10 @@ def sign_in_link(request: HttpRequest) -> HttpResponse:
 
 @_form_page
 def setup(request: HttpRequest) -> HttpResponse:
-    if not operators.setup_link_works(_token(request)):
+    if not accounts.setup_link_works(_token(request)):
         advice = "Sign in, or add an admin in the server's shell:"
         return _spent(request, advice, command="a2a-server operator add NAME --admin")
-    return _new_account(request, operators.add_first_admin, invitation=None)
+    return _new_account(request, accounts.add_first_admin, invitation=None)
 
 
 @_form_page
@@ -83,7 +84,7 @@ def invitation(request: HttpRequest) -> HttpResponse:
 @require_safe
 def join(request: HttpRequest) -> HttpResponse:
     """For a person who opened the link that was meant for their agent's terminal."""
-    link = joining.link_for(_token(request))
+    link = join_links.link_for(_token(request))
     if link is None:
         return _spent(request, "Ask whoever sent it for a new one.")
     url = f"{settings.A2A_PUBLIC_URL}{request.path}?{urlencode({'token': _token(request)})}"
@@ -122,7 +123,7 @@ def _token(request: HttpRequest) -> str:
 
 
 def _start(request: HttpRequest, operator: Operator) -> HttpResponse:
-    token = signins.start(visitor(request), operator, describe(request))
+    token = sign_ins.start(visitor(request), operator, describe(request))
     to = _keeping_next(request, "code") if operator.has_totp else _next(request)
     return _holding(request, token, to)
 

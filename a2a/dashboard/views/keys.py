@@ -7,13 +7,14 @@ from django.http import HttpResponse
 from django.urls import reverse
 
 from a2a.dashboard.visits import ACT, FORM, Visit, signed_in
-from a2a_comms.cli.views.revocation import lines
-from access import agents, joining, keys
-from access.keys import NewKey
+from a2a_comms.terminal.revocation import lines
+from access import agents
+from access.credentials import join_links, keys
+from access.credentials.keys import NewKey
 from access.models import Agent
 from contracts import revocation
 from contracts.revocation import Dependents
-from core.links import Link
+from core.one_time_links import Link
 
 
 def page_of(agent: Agent) -> str:
@@ -110,7 +111,7 @@ def revoke(visit: Visit, name: str, key_id: str) -> HttpResponse:
 def link(visit: Visit, name: str) -> HttpResponse:
     agent = agents.get_managed(visit.actor, name)
     return visit.confirm(
-        lambda: show_link(visit, agent, joining.issue_link(visit.actor, name)),
+        lambda: show_link(visit, agent, join_links.issue_link(visit.actor, name)),
         heading=f"Make a join link for {agent.name}?",
         explanation=(
             "Whoever uses it gets the agent's only key. Use it when the secret is lost, or to "
@@ -124,5 +125,5 @@ def link(visit: Visit, name: str) -> HttpResponse:
 
 @signed_in(ACT)
 def withdraw_link(visit: Visit, name: str) -> HttpResponse:
-    joining.withdraw_link(visit.actor, name)
+    join_links.withdraw_link(visit.actor, name)
     return visit.done("The link no longer works.", reverse("agent", args=[name]))

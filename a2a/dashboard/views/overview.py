@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from a2a.dashboard.charts import Chart
 from a2a.dashboard.visits import LOOK, Visit, signed_in
 from access import agents
-from contracts import killswitch
+from contracts import kill_switch
 from core.scopes import acting_as
 from oversight import activity
 
@@ -26,7 +26,7 @@ def home(visit: Visit) -> HttpResponse:
         "overview",
         groups=[(same[:SHOWN_OF_A_KIND], same[SHOWN_OF_A_KIND:]) for same in kinds],
         agent_count=agent_count,
-        open_contracts=killswitch.open_contracts(visit.actor),
+        open_contracts=kill_switch.open_contracts(visit.actor),
         spans=activity.SPANS,
         span=span,
         messages=Chart.of(seen.messages, span),

@@ -6,8 +6,8 @@ from django.http import HttpResponse
 from django.urls import reverse
 
 from a2a.dashboard.visits import ACT, FORM, LOOK, Visit, signed_in
-from access import invitations, operators, signins, teams
-from access.writes import require_admin
+from access.operators import accounts, invitations, sign_ins, teams
+from access.write_gate import require_admin
 from core.scopes import acting_as
 
 
@@ -16,8 +16,8 @@ def listing(visit: Visit) -> HttpResponse:
     require_admin(visit.actor, "see who can sign in")
     return visit.page(
         "settings/people",
-        version=operators.last_disabling(visit.actor),
-        operators=operators.listing(visit.actor),
+        version=accounts.last_disabling(visit.actor),
+        operators=accounts.listing(visit.actor),
         invitations=invitations.listing(visit.actor),
     )
 
@@ -49,27 +49,27 @@ def withdraw(visit: Visit, invitation_id: UUID) -> HttpResponse:
 
 @signed_in(ACT)
 def sign_out(visit: Visit, name: str) -> HttpResponse:
-    signins.end_all(visit.actor, name)
+    sign_ins.end_all(visit.actor, name)
     return visit.done("They are signed out everywhere.", reverse("people"))
 
 
 @signed_in(ACT)
 def enable(visit: Visit, name: str) -> HttpResponse:
-    operators.set_active(visit.actor, name, is_active=True, version=visit.typed("version"))
+    accounts.set_active(visit.actor, name, is_active=True, version=visit.typed("version"))
     return visit.done("They can sign in again.", reverse("people"))
 
 
 @signed_in(FORM)
 def disable(visit: Visit, name: str) -> HttpResponse:
     def act() -> HttpResponse:
-        operators.set_active(visit.actor, name, is_active=False)
+        accounts.set_active(visit.actor, name, is_active=False)
         return visit.done("They are signed out, and cannot sign in.", reverse("people"))
 
     require_admin(visit.actor, "disable an operator")
     return visit.confirm(
         act,
         heading="Disable this operator?",
-        subject=operators.get(visit.actor, name).name,
+        subject=accounts.get(visit.actor, name).name,
         explanation=(
             "They are signed out and kept out. Their alerts stop, and so do the links that they "
             "gave out. Their teams' agents carry on."

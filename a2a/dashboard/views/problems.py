@@ -5,7 +5,7 @@ import sys
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from a2a.api import errors
+from a2a.http import errors
 from a2a.middleware import visitor
 from core.refusals import Code, Refusal
 

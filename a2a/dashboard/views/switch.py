@@ -9,9 +9,9 @@ from django.http import HttpResponse
 from django.urls import reverse
 
 from a2a.dashboard.visits import FORM, LOOK, Visit, signed_in
-from a2a_comms.cli.wording import count
-from access.writes import kill_switch, require_admin
-from contracts import killswitch
+from a2a_comms.terminal.wording import count
+from access.write_gate import current_freeze, require_admin
+from contracts import kill_switch
 from core.actors import Actor
 
 CLOSING_SECONDS = 5  # after which the person is answered, and the closing goes on without them
@@ -28,7 +28,7 @@ def show(visit: Visit) -> HttpResponse:
 @signed_in(FORM)
 def turn_on(visit: Visit) -> HttpResponse:
     def act() -> HttpResponse:
-        was_off = killswitch.turn_on(visit.actor, visit.typed("reason"))
+        was_off = kill_switch.turn_on(visit.actor, visit.typed("reason"))
         ending = _closer.submit(_close_contracts, visit.actor)
         try:
             outcome = f"It ended {count(ending.result(CLOSING_SECONDS), 'open contract')}."
@@ -45,9 +45,9 @@ def turn_on(visit: Visit) -> HttpResponse:
 def turn_off(visit: Visit) -> HttpResponse:
     def act() -> HttpResponse:
         # After a wrong password the form names the present freeze, so a change is told first.
-        killswitch.require_version(kill_switch(), visit.typed("version"))
+        kill_switch.require_version(current_freeze(), visit.typed("version"))
         visit.check_password()
-        was_on = killswitch.turn_off(visit.actor, visit.typed("version"))
+        was_on = kill_switch.turn_off(visit.actor, visit.typed("version"))
         state = "is off" if was_on else "was already off"
         return visit.done(f"The kill switch {state}. Agents can write again.", reverse("home"))
 
@@ -57,8 +57,8 @@ def turn_off(visit: Visit) -> HttpResponse:
 
 def _close_contracts(actor: Actor) -> int:
     with closing(connection):
-        return killswitch.close_contracts(actor)
+        return kill_switch.close_contracts(actor)
 
 
 def _context(visit: Visit) -> dict[str, Any]:
-    return {"open_contracts": killswitch.open_contracts(visit.actor), "concerns": None}
+    return {"open_contracts": kill_switch.open_contracts(visit.actor), "concerns": None}

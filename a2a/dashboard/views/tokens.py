@@ -6,7 +6,8 @@ from django.http import HttpResponse
 from a2a.dashboard import forms
 from a2a.dashboard.views.keys import ending, page_of, revoked
 from a2a.dashboard.visits import ACT, FORM, Visit, signed_in
-from access import agents, tokens
+from access import agents
+from access.credentials import tokens
 from access.profiles import LONGEST_LABEL
 from contracts import revocation
 

@@ -6,10 +6,11 @@ from django.http import HttpResponse
 from django.urls import reverse
 
 from a2a.dashboard.visits import ACT, FORM, LOOK, Visit, signed_in
-from a2a_comms.cli.wording import count
+from a2a_comms.terminal.wording import count
 from access import agents
-from access.writes import kill_switch
-from webhooks import deliveries, endpoints, replays
+from access.write_gate import current_freeze
+from webhooks import subscriptions
+from webhooks.delivery import deliveries, replays
 
 PER_PAGE = 20
 
@@ -35,7 +36,7 @@ def replay(visit: Visit, name: str, delivery_id: UUID) -> HttpResponse:
 
 @signed_in(FORM)
 def replay_since(visit: Visit, name: str, webhook_id: UUID) -> HttpResponse:
-    webhook, back = endpoints.find(visit.actor, name, webhook_id), _page(name, webhook_id)
+    webhook, back = subscriptions.find(visit.actor, name, webhook_id), _page(name, webhook_id)
 
     def act() -> HttpResponse:
         since, missed_only = visit.typed("since") or None, bool(visit.typed("missed_only"))
@@ -56,16 +57,16 @@ def replay_since(visit: Visit, name: str, webhook_id: UUID) -> HttpResponse:
 
 @signed_in(ACT)
 def switch_on(visit: Visit, name: str, webhook_id: UUID) -> HttpResponse:
-    endpoints.switch_on(visit.actor, name, webhook_id, visit.typed("version"))
+    subscriptions.switch_on(visit.actor, name, webhook_id, visit.typed("version"))
     return visit.done("It is on again. Replay what it missed.", _page(name, webhook_id))
 
 
 @signed_in(FORM)
 def remove(visit: Visit, name: str, webhook_id: UUID) -> HttpResponse:
-    webhook = endpoints.find(visit.actor, name, webhook_id)
+    webhook = subscriptions.find(visit.actor, name, webhook_id)
 
     def act() -> HttpResponse:
-        endpoints.remove(visit.actor, name, {"url": webhook.url})
+        subscriptions.remove(visit.actor, name, {"url": webhook.url})
         return visit.done("The webhook is removed.", reverse("agent", args=[name]))
 
     return visit.confirm(
@@ -84,5 +85,5 @@ def _page(name: str, webhook_id: UUID) -> str:
 
 
 def _queued(what: str, number: int = 1) -> str:
-    state = "queued until the kill switch is off" if kill_switch() else "being sent"
+    state = "queued until the kill switch is off" if current_freeze() else "being sent"
     return f"{what} {'is' if number == 1 else 'are'} {state}."

@@ -1,1 +1,1 @@
-"""Backups: one encrypted file with every row and the keys. docs/backups.md has the format."""
+"""Backups: one encrypted file with every row and the keys."""

@@ -7,16 +7,16 @@ from pathlib import Path
 from django.conf import settings
 
 from a2a.server.backups import taking
-from core import rules, schema
 from core.refusals import SetupError
+from core.schema import inspection, rules
 
 KEPT = 3
 _STEM = "before-migration-"
 
 
 def take_if_migrating() -> None:
-    applied = schema.applied_migrations(rules.OWNER)
-    if not (settings.EMBEDDED_POSTGRESQL and applied and schema.known_migrations() - applied):
+    applied = inspection.applied_migrations(rules.OWNER)
+    if not (settings.EMBEDDED_POSTGRESQL and applied and inspection.known_migrations() - applied):
         return
     folder = settings.A2A_DATA_FOLDER
     # Named after the schema, so that a migration which keeps failing pushes no older backup out.

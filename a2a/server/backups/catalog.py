@@ -4,8 +4,8 @@ from typing import Any
 
 from psycopg import Connection, sql
 
-from core import rules, schema
 from core.refusals import SetupError
+from core.schema import inspection, rules
 
 
 def tables(database: Connection[Any]) -> dict[str, list[str]]:
@@ -22,7 +22,7 @@ def tables(database: Connection[Any]) -> dict[str, list[str]]:
           AND relkind IN ('r', 'p') AND NOT relispartition AND relname::text ^@ ANY (%s::text[])
         ORDER BY relname
         """,
-        [schema.table_prefixes(rules.OWNER)],
+        [inspection.table_prefixes(rules.OWNER)],
     ).fetchall()
     if not all(is_owned for _, is_owned, _ in found):
         raise SetupError("This needs the tables' owner. Put it in A2A_MIGRATION_DATABASE_URL.")

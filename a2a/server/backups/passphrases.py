@@ -4,8 +4,9 @@ import sys
 
 import click
 
-from a2a_comms import InvalidInput, decoding
-from a2a_comms.cli import output
+from a2a_comms import InvalidInput
+from a2a_comms.protocol import decoding
+from a2a_comms.terminal import output
 
 SHORTEST, LONGEST_BYTES = 12, 4096
 

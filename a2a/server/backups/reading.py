@@ -10,8 +10,8 @@ from typing import BinaryIO
 
 from a2a.server.backups.envelope import BadBackup, Envelope
 from a2a.server.backups.manifest import END_OF_TABLE, Manifest
-from core import schema
 from core.refusals import SetupError
+from core.schema import inspection
 
 
 class Backup:
@@ -24,7 +24,7 @@ class Backup:
             self.rows = sum(1 for _, rows in self.tables() for _ in rows)
         except (gzip.BadGzipFile, zlib.error, EOFError, ValueError, KeyError, TypeError):
             raise BadBackup("opens, but what it holds is not a backup") from None
-        if unknown := schema.unknown_migrations(self.manifest.migrations):
+        if unknown := inspection.unknown_migrations(self.manifest.migrations):
             raise BadBackup(
                 f"comes from a newer release ({self.manifest.release}, with the migration "
                 f"{unknown[0]}). Restore it with that release or a later one"

@@ -14,11 +14,12 @@ from a2a.server import stored_secrets
 from a2a.server.backups import catalog
 from a2a.server.backups.envelope import BadBackup
 from a2a.server.backups.reading import Backup
-from audit import trail, witness
+from audit import trail
 from audit.actions import Action
-from core import migrating, rules, schema
+from audit.seals import saved_head
 from core.actors import Actor
 from core.refusals import SetupError
+from core.schema import inspection, migrating, rules
 from webhooks.models import Epoch
 
 ROWS_AT_ONCE = 100
@@ -29,7 +30,7 @@ def restore(actor: Actor, backup: Backup, *, replace: bool) -> None:
     settings.A2A_ENCRYPTION_KEYS = [*settings.A2A_ENCRYPTION_KEYS, *manifest.encryption_keys]
     try:
         with migrating.turn() as database, transaction.atomic():
-            schema.refuse_foreign_database(rules.OWNER)
+            inspection.refuse_foreign_database(rules.OWNER)
             if catalog.tables(database) and not replace:
                 raise SetupError(
                     "There is a database here already, so nothing was changed. Restore into a new "
@@ -44,7 +45,7 @@ def restore(actor: Actor, backup: Backup, *, replace: bool) -> None:
             tables = catalog.listed([*catalog.tables(database)])
             database.execute(sql.SQL("ANALYZE {}").format(tables))
             if not settings.EMBEDDED_REDIS:  # which starts empty
-                witness.forget()
+                saved_head.forget()
     except (DataError, IntegrityError) as error:
         cause = str(error).partition("\n")[0]
         raise BadBackup(f"holds rows that PostgreSQL refuses: {cause}") from None

@@ -18,9 +18,10 @@ from psycopg import sql
 from a2a.server.backups import catalog
 from a2a.server.backups.envelope import Writer
 from a2a.server.backups.manifest import END_OF_TABLE, Manifest
-from a2a.server.folder import sync_folder
-from core import encryption, owner, rules, schema
+from a2a.server.data_folder import sync_folder
+from core import encryption
 from core.refusals import SetupError
+from core.schema import inspection, owner, rules
 from core.times import stored_time
 
 
@@ -51,7 +52,7 @@ def _write_snapshot(contents: BinaryIO) -> int:
                 taken_at=stored_time(taken_at),
                 release=version("a2a-comms"),
                 encryption_keys=settings.A2A_ENCRYPTION_KEYS,
-                migrations=sorted(schema.applied_migrations(rules.OWNER)),
+                migrations=sorted(inspection.applied_migrations(rules.OWNER)),
                 tables=tables,
                 sequences={name: found for name, found in counters.items() if found},
             )

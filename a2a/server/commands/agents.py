@@ -6,11 +6,12 @@ import click
 
 from a2a.server.commands import shell
 from a2a.server.commands.keys import show_new_key
-from a2a_comms.cli import output, wording
-from a2a_comms.cli.views import revocation as revocation_view
-from access import agents, joining, keys, names, tokens
+from a2a_comms.terminal import output, wording
+from a2a_comms.terminal import revocation as revocation_view
+from access import agents, names
+from access.credentials import join_links, keys, tokens
 from access.profiles import LimitsForm
-from contracts import revocation, standing
+from contracts import agent_status, revocation
 from core.scopes import acting_as
 
 _LIMITS = tuple(LimitsForm().fields)
@@ -56,7 +57,7 @@ def invite(name: str, as_json: bool, **profile: str | None) -> None:
         is_known = not any(profile.values()) and agents.exists(name)
         found = agents.get(actor, name) if is_known else None
         found = found or agents.register_as_typed(actor, name, **profile)
-        link = joining.issue_link(actor, found.name)
+        link = join_links.issue_link(actor, found.name)
     ending = revocation.preview_all(actor, found).summary()
     revocation_view.show("Using the link ends:", ending)
     advice = f"The owner of {found.name} runs `a2a join` with this link."
@@ -106,7 +107,7 @@ def list_(as_json: bool) -> None:
 @_reason
 def suspend(name: str, reason: str) -> None:
     """Refuse one agent's writes until it is resumed. Its contracts stay open."""
-    output.say(f"{standing.suspend(shell.actor(), name, reason).name} is suspended.")
+    output.say(f"{agent_status.suspend(shell.actor(), name, reason).name} is suspended.")
 
 
 @agent.command(epilog="Example: a2a-server agent resume alpha")
@@ -114,7 +115,7 @@ def suspend(name: str, reason: str) -> None:
 @_reason
 def resume(name: str, reason: str) -> None:
     """Let a suspended agent write again."""
-    output.say(f"{standing.resume(shell.actor(), name, reason).name} is active again.")
+    output.say(f"{agent_status.resume(shell.actor(), name, reason).name} is active again.")
 
 
 @agent.command(epilog="Example: a2a-server agent retire alpha --yes")
@@ -127,7 +128,7 @@ def retire(name: str, reason: str, yes: bool) -> None:
     found = agents.living(agents.get(actor, name))
     if not yes and output.is_interactive():
         click.confirm(f"Retire {found.name}? This cannot be undone", abort=True, err=True)
-    output.say(f"{standing.retire(actor, name, reason).name} is retired.")
+    output.say(f"{agent_status.retire(actor, name, reason).name} is retired.")
 
 
 @agent.command(epilog="Example: a2a-server agent transfer alpha --team billing")

@@ -9,15 +9,17 @@ from uuid import UUID
 import click
 
 from a2a.server.commands import shell
-from a2a_comms import decoding
-from a2a_comms.cli import inputs, output, wording
+from a2a_comms.cli import inputs
 from a2a_comms.errors import InvalidInput
+from a2a_comms.protocol import decoding
+from a2a_comms.terminal import output, wording
 from access import agents, encryption_keys
-from audit import seals, trail, verifying, witness
+from audit import trail
 from audit.actions import Action
-from audit.checking import Report
-from audit.heads import SignedHead
 from audit.models import COLUMNS
+from audit.seals import saved_head, sealing, verification
+from audit.seals.comparison import Report
+from audit.seals.heads import SignedHead
 from core.refusals import Code, Refusal
 from core.scopes import system_scope
 
@@ -62,7 +64,7 @@ def verify(path: str | None, as_json: bool) -> None:
     encryption_keys.require_servers_key()
     kept = None if path is None else _read_head(path)
     output.note("Verifying the audit trail...")
-    report = verifying.verify(shell.actor(), kept, _Progress().show)
+    report = verification.verify(shell.actor(), kept, _Progress().show)
     if as_json:
         output.print_json({"is_whole": report.is_whole, **asdict(report)})
     else:
@@ -76,10 +78,10 @@ def verify(path: str | None, as_json: bool) -> None:
 def head() -> None:
     """Seal what is new, and print a checkpoint to keep away from the database."""
     encryption_keys.require_servers_key()
-    if (noted := witness.recall()) and noted.lost_ids():
+    if (noted := saved_head.recall()) and noted.lost_ids():
         message = "Seals have vanished, so keep your earlier head. Run: a2a-server audit verify"
         raise Refusal(Code.INVALID_STATE, message)
-    if (newest := seals.seal_new()) is None:
+    if (newest := sealing.seal_new()) is None:
         raise Refusal(Code.NOT_FOUND, "The trail is empty, so it has no head yet.")
     output.print_json(SignedHead.of(newest).as_document())
     output.note("Keep this elsewhere. Check against it with: a2a-server audit verify --head FILE")
@@ -91,7 +93,7 @@ def restored() -> None:
 
     Run it before any worker starts. Heads made after that backup still show what was lost.
     """
-    witness.forget()
+    saved_head.forget()
     with system_scope():
         trail.record(shell.actor(), Action.BACKUP_RESTORED)
     output.say("The trail goes on from the newest seal in the database.")

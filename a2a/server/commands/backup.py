@@ -7,11 +7,11 @@ import click
 from a2a.server.backups import passphrases, taking
 from a2a.server.commands import shell
 from a2a.server.up import stopped_by_signals
-from a2a_comms.cli import output
+from a2a_comms.terminal import output
 from audit import trail
 from audit.actions import Action
-from core import rules, schema
 from core.refusals import SetupError
+from core.schema import inspection, rules
 from core.scopes import acting_as
 
 
@@ -25,7 +25,7 @@ def backup(file: Path, passphrase_stdin: bool, replace: bool) -> None:
         raise click.UsageError("A backup goes to a file, not to standard output.")
     if file.exists() and not (replace and file.is_file()):
         raise SetupError(f"{file} exists. Choose another name, or add --replace if it is a file.")
-    schema.require_known(rules.OWNER)
+    inspection.require_known(rules.OWNER)
     passphrase, actor = passphrases.choose(passphrase_stdin), shell.actor()
     with stopped_by_signals():
         rows = taking.take(file, passphrase)

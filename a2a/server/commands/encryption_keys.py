@@ -6,7 +6,7 @@ from django.conf import settings
 from a2a import environment
 from a2a.server import offline, stored_secrets, up
 from a2a.server.commands import shell
-from a2a_comms.cli import output
+from a2a_comms.terminal import output
 from access import encryption_keys
 from core.refusals import SetupError
 

@@ -4,9 +4,10 @@ import click
 from django.conf import settings
 
 from a2a.server.commands import shell
-from a2a_comms.cli import output
-from a2a_comms.cli.views import revocation as view
-from access import agents, keys, tokens
+from a2a_comms.terminal import output
+from a2a_comms.terminal import revocation as view
+from access import agents
+from access.credentials import keys, tokens
 from access.models import Agent, Key, Token
 from contracts import revocation
 

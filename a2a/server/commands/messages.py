@@ -3,9 +3,9 @@
 import click
 
 from a2a.server.commands import shell
-from a2a_comms.cli import output
-from contracts import redaction
-from core.forms import parse_uuid
+from a2a_comms.terminal import output
+from contracts.messages import redaction
+from core.serializers import parse_uuid
 
 
 @click.group()

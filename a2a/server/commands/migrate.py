@@ -7,8 +7,8 @@ from django.conf import settings
 from django.db import OperationalError, connection
 
 from a2a.server import offline, up
-from a2a_comms.cli import output
-from access import operators
+from a2a_comms.terminal import output
+from access.operators import accounts
 
 
 @click.command(epilog="Example: a2a-server migrate")
@@ -16,7 +16,7 @@ def migrate() -> None:
     """Bring the database up to date. `up` does this too."""
     with offline.database_alone() if _is_embedded_and_stopped() else nullcontext():
         up.migrate()
-        has_admin = operators.has_admin()
+        has_admin = accounts.has_admin()
     output.say("The database is up to date.")
     # Not the link itself, since a job's output ends up among the logs.
     if not has_admin:

@@ -5,9 +5,10 @@ import sys
 import click
 
 from a2a.server.commands import shell
-from a2a_comms import InvalidInput, decoding
-from a2a_comms.cli import output
-from access import invitations, operators, signins, totp
+from a2a_comms import InvalidInput
+from a2a_comms.protocol import decoding
+from a2a_comms.terminal import output
+from access.operators import accounts, invitations, sign_ins, totp
 
 _password_stdin = click.option(
     "--password-stdin", is_flag=True, help="Read the password from standard input."
@@ -39,7 +40,7 @@ def operator() -> None:
 def add(name: str, admin: bool, team: str | None, password_stdin: bool) -> None:
     """Add a dashboard user."""
     password = _password(password_stdin)
-    added = operators.add(shell.actor(), name, password, is_admin=admin, team_name=team)
+    added = accounts.add(shell.actor(), name, password, is_admin=admin, team_name=team)
     output.say(f"{added.name} can now sign in{' as an admin' if admin else ''}.")
     if not (admin or team):
         output.note(f"They see no agents until: a2a-server team join default {added.name}")
@@ -60,7 +61,7 @@ def invite(admin: bool, team: str | None, as_json: bool) -> None:
 @shell.json_option
 def link(name: str, as_json: bool) -> None:
     """Print a one-time link that signs an operator in, with no password or code."""
-    shell.show_link(signins.issue_link(shell.actor(), name), as_json, "This link signs them in.")
+    shell.show_link(sign_ins.issue_link(shell.actor(), name), as_json, "This link signs them in.")
 
 
 @operator.command("list", epilog="Example: a2a-server operator list")
@@ -75,7 +76,7 @@ def list_(as_json: bool) -> None:
             "totp": each.has_totp,
             "teams": tuple(sorted(team.name for team in each.teams.all())),
         }
-        for each in operators.listing(shell.actor())
+        for each in accounts.listing(shell.actor())
     ]
     hint = "No operators yet. Add one: a2a-server operator add NAME --admin"
     shell.show_rows(rows, as_json, if_empty=hint)
@@ -85,8 +86,8 @@ def list_(as_json: bool) -> None:
 @click.argument("name")
 def disable(name: str) -> None:
     """Sign an operator out everywhere, and keep them out."""
-    output.say(f"{operators.set_active(shell.actor(), name, is_active=False).name} is disabled.")
-    if not operators.has_admin():
+    output.say(f"{accounts.set_active(shell.actor(), name, is_active=False).name} is disabled.")
+    if not accounts.has_admin():
         output.warn("No admin is left, so nobody could turn the kill switch off.")
 
 
@@ -94,7 +95,7 @@ def disable(name: str) -> None:
 @click.argument("name")
 def enable(name: str) -> None:
     """Let a disabled operator sign in again."""
-    output.say(f"{operators.set_active(shell.actor(), name, is_active=True).name} is enabled.")
+    output.say(f"{accounts.set_active(shell.actor(), name, is_active=True).name} is enabled.")
 
 
 @operator.command(
@@ -105,8 +106,8 @@ def enable(name: str) -> None:
 def reset_password(name: str, password_stdin: bool) -> None:
     """Set a new password, and sign the operator out everywhere."""
     actor = shell.actor()
-    found = operators.get(actor, name)
-    operators.reset_password(actor, name, _password(password_stdin))
+    found = accounts.get(actor, name)
+    accounts.reset_password(actor, name, _password(password_stdin))
     output.say(f"{found.name} has a new password.")
 
 

@@ -4,9 +4,9 @@ import click
 from django.conf import settings
 
 from a2a.server.commands import shell
-from a2a_comms.cli import output, wording
-from access import operators
-from contracts import killswitch
+from a2a_comms.terminal import output, wording
+from access.operators import accounts
+from contracts import kill_switch
 
 
 @click.command(epilog='Example: a2a-server freeze --reason "alpha is leaking data"')
@@ -17,11 +17,11 @@ def freeze(reason: str) -> None:
     Only an admin in the dashboard can turn it off.
     """
     actor = shell.actor()
-    was_off = killswitch.turn_on(actor, reason)
+    was_off = kill_switch.turn_on(actor, reason)
     output.say(f"The kill switch {'is' if was_off else 'was already'} on. No agent can write.")
-    output.say(f"Ended {wording.count(killswitch.close_contracts(actor), 'open contract')}.")
+    output.say(f"Ended {wording.count(kill_switch.close_contracts(actor), 'open contract')}.")
     output.note(f"An admin can turn it off at {settings.A2A_PUBLIC_URL}")
-    if not operators.has_admin():
+    if not accounts.has_admin():
         output.note("There is no admin yet. Add one: a2a-server operator add NAME --admin")
 
 

@@ -9,7 +9,7 @@ from django.conf import settings
 from a2a.server import offline
 from a2a.server.backups import automatic, passphrases, reading, restoring
 from a2a.server.commands import shell
-from a2a_comms.cli import output, wording
+from a2a_comms.terminal import output, wording
 
 
 @click.command(epilog="Example: a2a-server restore monday.a2abackup --data-dir restored")

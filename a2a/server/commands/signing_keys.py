@@ -3,7 +3,7 @@
 import click
 
 from a2a.server.commands import shell
-from a2a_comms.cli import output
+from a2a_comms.terminal import output
 from access import encryption_keys
 from audit import signing_keys
 

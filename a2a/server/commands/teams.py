@@ -3,8 +3,8 @@
 import click
 
 from a2a.server.commands import shell
-from a2a_comms.cli import output
-from access import operators, teams
+from a2a_comms.terminal import output
+from access.operators import accounts, teams
 
 
 @click.group()
@@ -40,7 +40,7 @@ def list_(as_json: bool) -> None:
 def join(team_name: str, operator: str) -> None:
     """Put an operator in a team."""
     actor = shell.actor()
-    teams.join(actor, team_name, member := operators.get(actor, operator))
+    teams.join(actor, team_name, member := accounts.get(actor, operator))
     output.say(f"{member.name} is in the team {team_name}.")
 
 
@@ -50,5 +50,5 @@ def join(team_name: str, operator: str) -> None:
 def leave(team_name: str, operator: str) -> None:
     """Take an operator out of a team."""
     actor = shell.actor()
-    teams.leave(actor, team_name, member := operators.get(actor, operator))
+    teams.leave(actor, team_name, member := accounts.get(actor, operator))
     output.say(f"{member.name} has left the team {team_name}.")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import django
 
 from a2a.server.doctor.findings import FAILED, OK, Finding
-from a2a_comms.cli import layout, output
+from a2a_comms.terminal import layout, output
 from core.refusals import SetupError
 
 

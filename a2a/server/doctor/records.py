@@ -6,12 +6,14 @@ from django.conf import settings
 from django.utils import timezone
 
 from a2a.server.doctor.findings import Concern, Fault
-from a2a_comms.cli import wording
-from access import encryption_keys, operators, writes
-from audit import seals, trail, verifying
+from a2a_comms.terminal import wording
+from access import encryption_keys, write_gate
+from access.operators import accounts
+from audit import trail
 from audit.actions import Action
 from audit.models import Entry
-from audit.statements import START
+from audit.seals import sealing, verification
+from audit.seals.statements import START
 from contracts.models import OPEN, Contract
 from core.actors import SYSTEM
 from core.refusals import SetupError
@@ -42,7 +44,7 @@ def worker() -> str:
     def before(period_seconds: int) -> datetime:
         return timezone.now() - GRACE - timedelta(seconds=period_seconds)
 
-    unsealed_from = (seals.newest() or START.statement).first_unsealed_id
+    unsealed_from = (sealing.newest() or START.statement).first_unsealed_id
     with system_scope():
         waiting = {
             "contracts to expire": Contract.objects.filter(
@@ -62,7 +64,7 @@ def worker() -> str:
 
 def audit_trail() -> str:
     fix = "Run: a2a-server audit verify"
-    if (last := verifying.last_verification()) is None:
+    if (last := verification.last_verification()) is None:
         raise Concern("It was never verified.", fix)
     if not last.is_whole:
         raise Fault(f"It was found changed {wording.relative(last.at)}: {last.fault}", fix)
@@ -71,7 +73,7 @@ def audit_trail() -> str:
 
 def kill_switch() -> str:
     with system_scope():
-        switch = writes.kill_switch()
+        switch = write_gate.current_freeze()
     if switch:
         raise Concern(
             f"{switch.activated_by} turned it on {wording.relative(switch.activated_at)}.",
@@ -81,7 +83,7 @@ def kill_switch() -> str:
 
 
 def admin() -> str:
-    if not operators.has_admin():
+    if not accounts.has_admin():
         raise Concern(
             "There is none, so nobody could turn the kill switch off.",
             "Run: a2a-server operator add NAME --admin",

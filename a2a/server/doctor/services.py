@@ -16,13 +16,15 @@ from django.utils import timezone
 from psycopg.errors import ReadOnlySqlTransaction
 from redis import RedisError, ResponseError
 
-from a2a.server import faults, https
+from a2a.server import faults
 from a2a.server.doctor.findings import Concern, Fault
-from a2a_comms import address
-from a2a_comms.cli import wording
-from core import db, redis, rules
+from a2a.server.embedded import https
+from a2a_comms.protocol import address
+from a2a_comms.terminal import wording
+from core import db, redis
 from core.refusals import SetupError
-from core.schema import UnknownSchema, require_known
+from core.schema import rules
+from core.schema.inspection import UnknownSchema, require_known
 
 NOTABLE_DRIFT_SECONDS = 5
 _WILL_NOT_START = "The server will not start until that is done."

@@ -3,8 +3,8 @@
 import click
 
 from a2a_comms import errors
-from a2a_comms.cli import output
 from a2a_comms.cli.session import Session
+from a2a_comms.terminal import output
 
 FAILED, BAD_USAGE, UNREACHABLE, CREDENTIALS, INTERRUPTED = 1, 2, 3, 4, 130
 

@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from a2a_comms import decoding
 from a2a_comms.errors import InvalidInput
+from a2a_comms.protocol import decoding
 
 # Far more than any server takes in one request.
 _MOST_BYTES = 16 * 1024 * 1024

@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from a2a_comms.cli import output
 from a2a_comms.cli.base import F
 from a2a_comms.cli.session import Session
 from a2a_comms.models import Model, Page
+from a2a_comms.terminal import output
 
 
 def page_options(function: F) -> F:

@@ -2,7 +2,7 @@
 
 import logging
 
-from a2a_comms.cli import output
+from a2a_comms.terminal import output
 
 
 class _Notices(logging.Handler):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from a2a_comms.cli import output
+from a2a_comms.terminal import output
 
 if TYPE_CHECKING:
     from a2a_comms.client import Client
@@ -37,9 +37,9 @@ class Session:
 
     def connect(self, **options: Any) -> "Client":
         # Not imported at the top, since help and completion are quicker without httpx.
-        from a2a_comms import address
         from a2a_comms.cli import retry_notices
         from a2a_comms.client import Client
+        from a2a_comms.protocol import address
 
         client = Client(**options)
         self._clients.append(client)

@@ -5,12 +5,13 @@ from uuid import uuid4
 
 import httpx
 
-from a2a_comms import address, calls, exact_json, safe_text
+from a2a_comms import calls, safe_text
 from a2a_comms.connection import open_pool
 from a2a_comms.errors import A2AError, BadResponse, InvalidInput, Unreachable
 from a2a_comms.front import dialects
 from a2a_comms.front.dialects import Report
 from a2a_comms.front.parts import Part
+from a2a_comms.protocol import address, exact_json
 
 CARD_PATH = "/.well-known/agent-card.json"
 

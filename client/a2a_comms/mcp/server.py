@@ -9,12 +9,13 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
-from a2a_comms import __version__, near_misses, safe_text
+from a2a_comms import __version__, safe_text
 from a2a_comms.async_client import AsyncClient
 from a2a_comms.errors import A2AError, Refused, Unauthorized
 from a2a_comms.mcp.reading import Reading
 from a2a_comms.mcp.results import NOTICE
 from a2a_comms.mcp.writing import Writing
+from a2a_comms.protocol import typos
 
 Tool = Callable[..., Awaitable[Any]]
 
@@ -33,7 +34,7 @@ class _Server(MCPServer):
         known = [
             tool.input_schema["properties"] for tool in await self.list_tools() if tool.name == name
         ]
-        if known and (found := near_misses.among(arguments, known[0])):
+        if known and (found := typos.among(arguments, known[0])):
             raise ToolError(f"There is no argument {found[0]!r}. Did you mean {found[1]}?")
         return await super().call_tool(name, arguments, context)
 

@@ -5,13 +5,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from a2a_comms import calls, exact_json
+from a2a_comms import calls
 from a2a_comms.async_client import AsyncClient
 from a2a_comms.errors import Conflict, InvalidInput
 from a2a_comms.guard import outgoing
 from a2a_comms.mcp import results
 from a2a_comms.mcp.reading import ContractId
 from a2a_comms.models import Contract
+from a2a_comms.protocol import exact_json
 
 Reason = Annotated[str | None, Field(description="Why. The other parties read it.")]
 

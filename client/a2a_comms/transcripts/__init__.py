@@ -1,1 +1,1 @@
-"""Signed transcripts, as docs/transcripts.md defines them."""
+"""Signed transcripts, as docs/reference/transcripts.md defines them."""

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import IO, Any
 
 from a2a_comms.errors import BadTranscript, UntrustedKey
-from a2a_comms.transcripts import format, keys, reading, shapes
-from a2a_comms.transcripts.format import Record
+from a2a_comms.protocol import transcript_format
+from a2a_comms.protocol.transcript_format import Record
+from a2a_comms.transcripts import keys, reading, shapes
 
 _SHAPES = {"terms": shapes.TERMS, "head": shapes.HEAD, "signature": shapes.SIGNATURE}
 _MEMBERS = ("format", "terms", "messages", "head", "signature")
@@ -50,7 +51,7 @@ def check(file: IO[bytes], trusted: keys.KeySet, each_link: Callable[[str], obje
         verified = Verified(parts["terms"], parts["head"], parts["signature"])
         # The head is the measure of all else, so it comes first.
         _require_signed(verified, trusted)
-        if format.terms_hash(verified.terms) != verified.head["terms_hash"]:
+        if transcript_format.terms_hash(verified.terms) != verified.head["terms_hash"]:
             raise BadTranscript("The terms are not those that the platform signed.")
         chain.require_match(verified.head)
     except UnicodeEncodeError:
@@ -59,11 +60,13 @@ def check(file: IO[bytes], trusted: keys.KeySet, each_link: Callable[[str], obje
 
 
 def _require_format(value: object) -> None:
-    if value == format.FORMAT:
+    if value == transcript_format.FORMAT:
         return
     if isinstance(value, str) and value.startswith("a2a-transcript-"):
-        raise BadTranscript(f"This client reads {format.FORMAT}, not {value!r:.60}. Upgrade it.")
-    raise BadTranscript(f"This is not a transcript: its format is not {format.FORMAT}.")
+        raise BadTranscript(
+            f"This client reads {transcript_format.FORMAT}, not {value!r:.60}. Upgrade it."
+        )
+    raise BadTranscript(f"This is not a transcript: its format is not {transcript_format.FORMAT}.")
 
 
 def _require_signed(transcript: Verified, trusted: keys.KeySet) -> None:
@@ -74,7 +77,7 @@ def _require_signed(transcript: Verified, trusted: keys.KeySet) -> None:
             f"It is signed with the key {kid:.43}, which no trusted key vouches for."
         )
     if not keys.has_signed(
-        key, format.signed_bytes(transcript.head), transcript.signature["value"]
+        key, transcript_format.signed_bytes(transcript.head), transcript.signature["value"]
     ):
         raise BadTranscript("The signature does not match the head: one of them was changed.")
 
@@ -88,7 +91,7 @@ class _Chain:
         self._first: Record | None = None
         self._last_link: str | None = None
         self._fault: BadTranscript | None = None
-        self._redactions = format.Redactions()
+        self._redactions = transcript_format.Redactions()
 
     def add(self, message: Any) -> None:
         if self._fault is None:
@@ -141,11 +144,11 @@ def _require_content(message: Record) -> None:
             raise BadTranscript(f"Turn {turn} is marked as redacted, yet has content or a salt.")
     elif salt is None or content is None:
         raise BadTranscript(f"Turn {turn}'s content or salt was removed, with no redaction.")
-    elif format.content_digest(salt, content) != message["content_digest"]:
+    elif transcript_format.content_digest(salt, content) != message["content_digest"]:
         raise BadTranscript(f"Turn {turn}'s content was changed: it does not match its digest.")
 
 
 def _require_link(previous: str, message: Record) -> None:
-    if format.link(previous, message) != message["hash"]:
+    if transcript_format.link(previous, message) != message["hash"]:
         turn = message["turn_number"]
         raise BadTranscript(f"The chain breaks at turn {turn}: its hash does not follow.")

@@ -12,8 +12,8 @@ from typing import IO, NoReturn
 
 from a2a_comms import private_files
 from a2a_comms.errors import BadTranscript, ConfigError, HistoryChanged
+from a2a_comms.protocol.transcript_format import Record
 from a2a_comms.transcripts import shapes, sightings
-from a2a_comms.transcripts.format import Record
 
 _ENDING = ("status", "close_reason", "closed_at", "turns")
 

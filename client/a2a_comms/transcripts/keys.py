@@ -8,7 +8,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from a2a_comms.errors import InvalidInput
-from a2a_comms.transcripts.format import (
+from a2a_comms.protocol.transcript_format import (
     Record,
     base64url,
     canonical,

@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from a2a_comms import decoding, private_files, state
+from a2a_comms import private_files, state
 from a2a_comms.errors import ConfigError, InvalidInput
+from a2a_comms.protocol import decoding
 from a2a_comms.transcripts import keys
 from a2a_comms.transcripts.keys import KeySet
 

@@ -4,16 +4,17 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
-from a2a_comms import contents, exact_json, safe_text
-from a2a_comms.transcripts import format, reading
+from a2a_comms import contents, safe_text
+from a2a_comms.protocol import exact_json, transcript_format
+from a2a_comms.protocol.transcript_format import Record
+from a2a_comms.transcripts import reading
 from a2a_comms.transcripts.checking import Verified
-from a2a_comms.transcripts.format import Record
 
 
 def as_json(file: IO[bytes], verified: Verified) -> Iterator[bytes]:
     """The same transcript in the platform's usual layout, which is safe to print."""
     conclusion = verified.head, verified.signature
-    return format.document(verified.terms, _messages(file), lambda: conclusion)
+    return transcript_format.document(verified.terms, _messages(file), lambda: conclusion)
 
 
 def as_markdown(file: IO[bytes], verified: Verified) -> Iterator[bytes]:

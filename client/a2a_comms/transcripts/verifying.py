@@ -8,8 +8,9 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
-from a2a_comms import decoding, settings, state
+from a2a_comms import settings, state
 from a2a_comms.errors import ConfigError, InvalidInput, UntrustedKey
+from a2a_comms.protocol import decoding
 from a2a_comms.transcripts import checking, heads, pins
 from a2a_comms.transcripts import keys as key_sets
 from a2a_comms.transcripts.checking import Verified

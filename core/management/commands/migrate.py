@@ -4,8 +4,8 @@ from django.core.management.base import CommandParser
 from django.core.management.commands import migrate
 from django.db import DatabaseError
 
-from core import migrating, rules, schema
 from core.refusals import SetupError
+from core.schema import inspection, migrating, rules
 
 
 class Command(migrate.Command):
@@ -23,8 +23,10 @@ class Command(migrate.Command):
             return
         server_role, was_current = rules.server_role(), rules.are_current()
         with migrating.turn():
-            schema.require_known(rules.OWNER)
-            is_complete = schema.known_migrations() <= schema.applied_migrations(rules.OWNER)
+            inspection.require_known(rules.OWNER)
+            is_complete = inspection.known_migrations() <= inspection.applied_migrations(
+                rules.OWNER
+            )
             if was_current and is_complete and not options["migration_name"]:
                 super().handle(*args, **options)  # it only reports that there is nothing to do
                 return

@@ -34,17 +34,13 @@ SETTINGS = dict.fromkeys(
     str(LIMIT),
 )
 
+# It runs under the release too, so it uses only the command. One process spares each key a start.
 _ISSUE_KEYS = """
-import django, json
-django.setup()
-from a2a.server.commands.shell import actor
-from access import keys
-from access.models import Agent
-from core.scopes import system_scope
-with system_scope():
-    agents = list(Agent.objects.values_list("id", "name"))
-issued = [(id, name, keys.issue(actor(), name)) for id, name in agents]
-print(json.dumps([[str(id), name, key.key_id, key.signing_secret] for id, name, key in issued]))
+import sys
+from a2a.server.cli import server
+for name in sys.argv[1:]:
+    server(["key", "issue", name, "--json"], standalone_mode=False)
+    print("\\0")
 """
 
 
@@ -64,8 +60,9 @@ class Fleet:
         self.instance, self.url = instance, instance.url
         environment = instance.environment | {"DJANGO_SETTINGS_MODULE": "a2a.settings"}
         python = instance.command()[0]
-        keys = subprocess.check_output([python, "-P", "-c", _ISSUE_KEYS], env=environment)
-        everyone = [Peer(self.url, *each) for each in json.loads(keys)]
+        names = instance.column("SELECT name FROM access_agent")
+        keys = subprocess.check_output([python, "-P", "-c", _ISSUE_KEYS, *names], env=environment)
+        everyone = [Peer(self.url, **json.loads(each)) for each in keys.split(b"\0")[:-1]]
         everyone.sort(key=lambda agent: int(agent.name.removeprefix("agent-")))
         self.agents, self.idle = everyone[: history.AGENTS], everyone[history.AGENTS :]
         self.seats = self.agree_on(SCHEMA)

@@ -4,13 +4,14 @@ from typing import Any
 
 import click
 
-from a2a_comms import decoding
-from a2a_comms.cli import ids, inputs, listing, output
+from a2a_comms.cli import ids, inputs, listing
 from a2a_comms.cli.base import Seconds, Word, command, idempotency_key_option
 from a2a_comms.cli.failures import FAILED
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import approvals as view
 from a2a_comms.errors import InvalidInput
+from a2a_comms.protocol import decoding
+from a2a_comms.terminal import output
 
 _STATUSES = ["pending", "approved", "denied", "expired", "consumed", "all"]
 

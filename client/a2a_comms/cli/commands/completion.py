@@ -3,10 +3,10 @@
 import click
 from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
-from a2a_comms.cli import output
 from a2a_comms.cli.base import Word, command
 from a2a_comms.cli.root import a2a
 from a2a_comms.cli.session import Session
+from a2a_comms.terminal import output
 
 _SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
 

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import click
 
 from a2a_comms import private_files, profiles
-from a2a_comms.cli import failures, wording
+from a2a_comms.cli import failures
 from a2a_comms.cli.base import command
 from a2a_comms.cli.session import Session
 from a2a_comms.errors import A2AError, ConfigError
+from a2a_comms.terminal import wording
 
 if TYPE_CHECKING:
     from a2a_comms.client import Client
@@ -43,7 +44,7 @@ def doctor(session: Session) -> None:
     code = next((each.exit_code for each in findings if each.exit_code), 0)
 
     def for_people() -> None:
-        from a2a_comms.cli import layout
+        from a2a_comms.terminal import layout
 
         rows = [(each.check, layout.state(each.result), each.detail) for each in findings]
         layout.table(["check", "result", "detail"], rows, wrap=["detail"])

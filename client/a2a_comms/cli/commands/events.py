@@ -5,13 +5,14 @@ from typing import Any
 
 import click
 
-from a2a_comms.cli import inputs, output
+from a2a_comms.cli import inputs
 from a2a_comms.cli.base import command
 from a2a_comms.cli.relay.options import SECRET_VARIABLE, make_outputs, output_options
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.stopping import sigterm_as_interrupt
 from a2a_comms.errors import A2AError, ConfigError
 from a2a_comms.settings import environment
+from a2a_comms.terminal import output
 
 
 @command()

@@ -4,12 +4,12 @@ from contextlib import ExitStack, nullcontext, suppress
 
 import click
 
-from a2a_comms.cli import output
 from a2a_comms.cli.base import Seconds, command, list_option
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.stopping import sigterm_as_interrupt
 from a2a_comms.errors import InvalidInput
 from a2a_comms.settings import environment
+from a2a_comms.terminal import output
 
 
 @command()

@@ -5,13 +5,14 @@ import shlex
 import click
 
 from a2a_comms import profiles
-from a2a_comms.cli import inputs, output
+from a2a_comms.cli import inputs
 from a2a_comms.cli.base import command
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import profiles as view
 from a2a_comms.errors import KeyNotSaved
 from a2a_comms.models import IssuedKey
 from a2a_comms.settings import environment
+from a2a_comms.terminal import output
 
 
 @command()

@@ -6,12 +6,12 @@ from uuid import uuid4
 
 import click
 
-from a2a_comms.cli import listing, output, wording
+from a2a_comms.cli import listing
 from a2a_comms.cli.base import Group, command, idempotency_key_option, pass_session
 from a2a_comms.cli.session import Session
-from a2a_comms.cli.views import revocation
 from a2a_comms.errors import A2AError, KeyNotSaved
 from a2a_comms.models import IssuedKey, Key, NewKey
+from a2a_comms.terminal import output, revocation, wording
 
 
 @click.group(cls=Group, invoke_without_command=True)
@@ -139,7 +139,7 @@ def _reveal(session: Session, key: IssuedKey) -> None:
 
 def _show(session: Session, raw: object, found: Sequence[Key]) -> None:
     def for_people() -> None:
-        from a2a_comms.cli import layout
+        from a2a_comms.terminal import layout
 
         rows = [
             (

@@ -4,14 +4,16 @@ import sys
 
 import click
 
-from a2a_comms import address, decoding, profiles
-from a2a_comms.cli import inputs, output
+from a2a_comms import profiles
+from a2a_comms.cli import inputs
 from a2a_comms.cli.base import command
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import profiles as view
 from a2a_comms.credentials import Credentials
 from a2a_comms.errors import BadResponse, ConfigError, InvalidInput, Unauthorized, Unreachable
+from a2a_comms.protocol import address, decoding
 from a2a_comms.settings import environment
+from a2a_comms.terminal import output
 
 
 @command()

@@ -1,8 +1,8 @@
 """The two questions that need no key."""
 
-from a2a_comms.cli import output, wording
 from a2a_comms.cli.base import command
 from a2a_comms.cli.session import Session
+from a2a_comms.terminal import output, wording
 
 
 @command()

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import click
 
 from a2a_comms import safe_text
-from a2a_comms.cli import ids, listing, wording
+from a2a_comms.cli import ids, listing
 from a2a_comms.cli.base import Word, command
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import messages
 from a2a_comms.models import Task
+from a2a_comms.terminal import wording
 
 _STATES = ["working", "input_required", "completed", "failed", "rejected", "cancelled", "all"]
 _GLIMPSE = 200
@@ -45,7 +46,7 @@ def _row(task: Task) -> list[object]:
 
 
 def _table(found: Sequence[Task]) -> None:
-    from a2a_comms.cli import layout
+    from a2a_comms.terminal import layout
 
     rows = [
         (

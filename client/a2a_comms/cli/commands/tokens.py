@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import click
 
-from a2a_comms.cli import listing, output, wording
+from a2a_comms.cli import listing
 from a2a_comms.cli.base import Group, idempotency_key_option, pass_session
 from a2a_comms.cli.session import Session
-from a2a_comms.cli.views import revocation
 from a2a_comms.models import Token
+from a2a_comms.terminal import output, revocation, wording
 
 
 @click.group(cls=Group)
@@ -84,7 +84,7 @@ def revoke(session: Session, id: str, yes: bool, idempotency_key: str | None) ->
 
 def _show(session: Session, raw: object, found: Sequence[Token]) -> None:
     def for_people() -> None:
-        from a2a_comms.cli import layout
+        from a2a_comms.terminal import layout
 
         rows = [
             (

@@ -7,11 +7,12 @@ from tempfile import TemporaryDirectory
 import click
 
 from a2a_comms import private_files
-from a2a_comms.cli import ids, output, retry_notices
+from a2a_comms.cli import ids, retry_notices
 from a2a_comms.cli.base import Word, command
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import transcripts as view
 from a2a_comms.errors import HistoryChanged, InvalidInput
+from a2a_comms.terminal import output
 
 _FILE = click.Path(readable=False)
 

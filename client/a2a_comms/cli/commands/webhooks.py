@@ -7,7 +7,7 @@ from functools import partial
 
 import click
 
-from a2a_comms.cli import ids, inputs, listing, output, wording
+from a2a_comms.cli import ids, inputs, listing
 from a2a_comms.cli.base import (
     Command,
     Group,
@@ -21,6 +21,7 @@ from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import webhooks as view
 from a2a_comms.errors import A2AError, InvalidInput, NotFound, Refused
 from a2a_comms.event_models import Webhook
+from a2a_comms.terminal import output, wording
 
 _STATUSES = ["pending", "delivered", "failed"]
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}

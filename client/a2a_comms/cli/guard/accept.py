@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import click
 
 from a2a_comms import safe_text
-from a2a_comms.cli import output
 from a2a_comms.cli.base import command
 from a2a_comms.cli.guard._shared import open_broker, policy_option
 from a2a_comms.cli.session import Session
 from a2a_comms.errors import InvalidInput
+from a2a_comms.terminal import output
 
 if TYPE_CHECKING:
     from a2a_comms.guard.broker.core import Broker

@@ -31,7 +31,7 @@ def doctor(session: Session, policy_file: Path) -> None:
     has_failed = any(each.result == FAILED for each in findings)
 
     def for_people() -> None:
-        from a2a_comms.cli import layout
+        from a2a_comms.terminal import layout
 
         rows = [(each.check, layout.state(each.result), each.detail) for each in findings]
         layout.table(["check", "result", "detail"], rows, wrap=["detail"])

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from a2a_comms import decoding, safe_text
-from a2a_comms.cli import inputs, output
+from a2a_comms import safe_text
+from a2a_comms.cli import inputs
 from a2a_comms.cli.base import Group, Word, pass_session
 from a2a_comms.cli.guard._shared import open_broker, policy_option
 from a2a_comms.cli.session import Session
+from a2a_comms.protocol import decoding
+from a2a_comms.terminal import output
 
 if TYPE_CHECKING:
     from a2a_comms.guard.memory.store import Store
@@ -208,7 +210,7 @@ def _show(session: Session, entries: list[dict[str, Any]]) -> None:
     ]
 
     def for_people() -> None:
-        from a2a_comms.cli import layout
+        from a2a_comms.terminal import layout
 
         if rows:
             layout.table(["id", "store", "trust", "from", "type", "entry"], rows, wrap=["entry"])

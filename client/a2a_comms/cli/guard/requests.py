@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from a2a_comms.cli import output, wording
 from a2a_comms.cli.base import command
 from a2a_comms.cli.guard._shared import open_broker, policy_option
 from a2a_comms.cli.session import Session
+from a2a_comms.terminal import output, wording
 
 if TYPE_CHECKING:
     from a2a_comms.guard.state.grants import Entry
@@ -35,7 +35,7 @@ def requests(session: Session, grants: bool, answered_too: bool, policy_file: Pa
         found = broker.requests.all() if answered_too else broker.requests.open()
 
     def for_people() -> None:
-        from a2a_comms.cli import layout
+        from a2a_comms.terminal import layout
 
         for each in found:
             is_open = each.status == "open"
@@ -62,7 +62,7 @@ def show_grants(session: Session, entries: "list[Entry]") -> None:
     rows = [[str(e.path), e.mode, e.profile, e.session or "always", e.at] for e in entries]
 
     def for_people() -> None:
-        from a2a_comms.cli import layout
+        from a2a_comms.terminal import layout
 
         if rows:
             layout.table(["path", "mode", "profile", "session", "granted"], rows, wrap=["path"])

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from a2a_comms.cli import output
 from a2a_comms.cli.guard._shared import dev_option, open_broker, policy_option
 from a2a_comms.cli.stopping import sigterm_as_interrupt
+from a2a_comms.terminal import output
 
 if TYPE_CHECKING:
     from a2a_comms.guard.broker.callers import Caller

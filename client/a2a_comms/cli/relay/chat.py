@@ -6,12 +6,13 @@ from contextlib import suppress
 
 import httpx
 
-from a2a_comms import address, responses
+from a2a_comms import responses
 from a2a_comms.cli.relay.chat_formats import Service
 from a2a_comms.cli.relay.faults import EventFailed, OutputBroken, OutputDown
 from a2a_comms.connection import open_pool
 from a2a_comms.errors import InvalidInput
 from a2a_comms.event_models import Event
+from a2a_comms.protocol import address
 
 _TIMEOUT = 10
 _LONGEST_SLEEP = 3

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from a2a_comms import state
-from a2a_comms.cli import output
 from a2a_comms.cli.relay.faults import EventFailed, OutputDown
 from a2a_comms.cli.relay.options import Outputs
 from a2a_comms.event_models import Event
 from a2a_comms.retrying import back_off
+from a2a_comms.terminal import output
 
 _LONGEST_PAUSE = 60
 

@@ -11,8 +11,8 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
 
-from a2a_comms.cli import output
 from a2a_comms.cli.relay.intake import Intake
+from a2a_comms.terminal import output
 
 MOST_BYTES = 256 * 1024
 MOST_UNREAD = 64

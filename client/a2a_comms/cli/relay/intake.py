@@ -5,13 +5,13 @@ import threading
 from http import HTTPStatus
 
 from a2a_comms import state
-from a2a_comms.cli import output
 from a2a_comms.cli.relay import handing
 from a2a_comms.cli.relay.faults import EventFailed, OutputBroken, OutputFailed
 from a2a_comms.cli.relay.ledger import Ledger
 from a2a_comms.cli.relay.options import Outputs
 from a2a_comms.errors import A2AError, BadDelivery
 from a2a_comms.event_models import Event
+from a2a_comms.terminal import output
 from a2a_comms.verifying import Headers, verify_webhook
 
 # A little less than the platform waits for an answer.

@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from a2a_comms.cli import listing, wording
+from a2a_comms.cli import listing
 from a2a_comms.cli.session import Session
 from a2a_comms.models import Agent, Allowance, Me
 from a2a_comms.settings import Settings
+from a2a_comms.terminal import wording
 
 if TYPE_CHECKING:
-    from a2a_comms.cli.layout import Cell
+    from a2a_comms.terminal.layout import Cell
 
 
 def show_table(session: Session, agents: Sequence[Agent]) -> None:
     def for_people() -> None:
-        from a2a_comms.cli import layout
+        from a2a_comms.terminal import layout
 
         headings = ["name", "status", "display name", "owner", "capabilities"]
         rows = [
@@ -59,7 +60,7 @@ def _row(agent: Agent) -> list[object]:
 
 
 def _details(agent: Agent, sentence: str | None, more: "dict[str, Cell]") -> None:
-    from a2a_comms.cli import layout
+    from a2a_comms.terminal import layout
 
     capacity = agent.max_concurrent_contracts
     facts: dict[str, Cell] = {

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from a2a_comms import contents
-from a2a_comms.cli import ids, wording
+from a2a_comms.cli import ids
 from a2a_comms.cli.session import Session
 from a2a_comms.models import Approval
+from a2a_comms.terminal import wording
 
 
 def show_one(session: Session, approval: Approval) -> None:
@@ -32,7 +33,7 @@ def _row(approval: Approval) -> list[object]:
 def _table(approvals: Sequence[Approval]) -> None:
     if not approvals:
         return
-    from a2a_comms.cli import layout
+    from a2a_comms.terminal import layout
 
     rows = [
         (
@@ -50,7 +51,7 @@ def _table(approvals: Sequence[Approval]) -> None:
 
 
 def _details(approval: Approval) -> None:
-    from a2a_comms.cli import layout
+    from a2a_comms.terminal import layout
 
     facts: dict[str, layout.Cell] = {
         "Id": approval.id,

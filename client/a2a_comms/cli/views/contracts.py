@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from a2a_comms import safe_text
-from a2a_comms.cli import ids, wording
+from a2a_comms.cli import ids
 from a2a_comms.cli.session import Session
 from a2a_comms.models import Contract
+from a2a_comms.terminal import wording
 
 
 def show_one(session: Session, contract: Contract) -> None:
@@ -45,7 +46,7 @@ def _row(contract: Contract) -> list[object]:
 def _table(contracts: Sequence[Contract]) -> None:
     if not contracts:
         return
-    from a2a_comms.cli import layout
+    from a2a_comms.terminal import layout
 
     rows = [
         (
@@ -63,7 +64,7 @@ def _table(contracts: Sequence[Contract]) -> None:
 
 
 def _details(contract: Contract) -> None:
-    from a2a_comms.cli import layout
+    from a2a_comms.terminal import layout
 
     schema = contract.message_schema
     facts: dict[str, layout.Cell] = {

@@ -1,10 +1,11 @@
 """Events, each on one line."""
 
 from a2a_comms import safe_text
-from a2a_comms.cli import ids, output
+from a2a_comms.cli import ids
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import messages
 from a2a_comms.event_models import Event, FeedEvent
+from a2a_comms.terminal import output
 
 
 def show(session: Session, event: Event) -> None:

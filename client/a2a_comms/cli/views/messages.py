@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import click
 
 from a2a_comms import contents, safe_text
-from a2a_comms.cli import ids, output, wording
+from a2a_comms.cli import ids
 from a2a_comms.cli.session import Session
 from a2a_comms.errors import A2AError
 from a2a_comms.models import Message
+from a2a_comms.terminal import output, wording
 
 
 def show(session: Session, raw: object, messages: Sequence[Message]) -> None:
@@ -59,7 +60,7 @@ def _row(message: Message) -> list[object]:
 
 
 def _conversation(messages: Sequence[Message]) -> None:
-    from a2a_comms.cli import layout
+    from a2a_comms.terminal import layout
 
     for number, message in enumerate(messages):
         remarks = [

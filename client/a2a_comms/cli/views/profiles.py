@@ -1,16 +1,16 @@
 """Profiles, always without their secrets."""
 
-from a2a_comms.cli import output
 from a2a_comms.cli.session import Session
 from a2a_comms.profiles import Profile, ProfileFile
 from a2a_comms.settings import environment
+from a2a_comms.terminal import output
 
 
 def show_table(session: Session, file: ProfileFile) -> None:
     entries = [_public(profile, file) for profile in file.profiles.values()]
 
     def for_people() -> None:
-        from a2a_comms.cli import layout
+        from a2a_comms.terminal import layout
 
         rows = [
             ("*" if name == file.current else "", name, p.agent, p.url, p.credentials.key_id)

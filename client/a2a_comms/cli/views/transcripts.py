@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from a2a_comms.cli import output, wording
 from a2a_comms.cli.session import Session
+from a2a_comms.terminal import output, wording
 
 if TYPE_CHECKING:
     from a2a_comms.transcripts.checking import Verified

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from a2a_comms.cli import ids, listing, output, wording
+from a2a_comms.cli import ids, listing
 from a2a_comms.cli.session import Session
 from a2a_comms.event_models import Attempt, Delivery, Webhook
+from a2a_comms.terminal import output, wording
 
 _SKIPPED = "skipped while the webhook was off"
 
@@ -27,7 +28,7 @@ def show_one(session: Session, webhook: Webhook) -> None:
 
 def show_deliveries(session: Session, raw: object, deliveries: Sequence[Delivery]) -> None:
     def for_people() -> None:
-        from a2a_comms.cli import layout
+        from a2a_comms.terminal import layout
 
         headings = ["id", "status", "event", "created", "tries", "last result", "url"]
         rows = [
@@ -50,7 +51,7 @@ def show_deliveries(session: Session, raw: object, deliveries: Sequence[Delivery
 
 def show_delivery(session: Session, delivery: Delivery) -> None:
     def for_people() -> None:
-        from a2a_comms.cli import layout
+        from a2a_comms.terminal import layout
 
         due = delivery.next_attempt_at
         facts: dict[str, layout.Cell] = {
@@ -115,7 +116,7 @@ def _delivery_row(delivery: Delivery) -> list[object]:
 
 
 def _details(webhook: Webhook) -> None:
-    from a2a_comms.cli import layout
+    from a2a_comms.terminal import layout
 
     last, overlap_ends = webhook.last_delivery_at, webhook.previous_secret_expires_at
     health = layout.state(webhook.health, like="ok" if webhook.health == "working" else None)

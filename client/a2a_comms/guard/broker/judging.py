@@ -3,7 +3,7 @@
 import hashlib
 from typing import Any
 
-from a2a_comms import public_addresses, safe_text
+from a2a_comms import safe_text
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.checks import legs
 from a2a_comms.guard.checks.calls import Call, Kind, Outcome, Verdict, deny
@@ -14,6 +14,7 @@ from a2a_comms.guard.checks.resolving import resolved
 from a2a_comms.guard.checks.wall import Leaked
 from a2a_comms.guard.errors import BadPolicy, GuardError
 from a2a_comms.guard.state.requests import MOST_OPEN, Request, Status
+from a2a_comms.protocol import public_addresses
 
 _LONGEST_SUMMARY = 60_000  # above any reply, so that a person sees all that they approve
 _LONGEST_LOGGED = 2000

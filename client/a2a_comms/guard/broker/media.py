@@ -9,7 +9,6 @@ from typing import Any
 
 import httpx
 
-from a2a_comms import exact_json
 from a2a_comms.guard.broker import api, judging, upstreams
 from a2a_comms.guard.broker.api import Body, Endpoint
 from a2a_comms.guard.broker.callers import Caller
@@ -17,6 +16,7 @@ from a2a_comms.guard.broker.http import Refuse
 from a2a_comms.guard.checks.calls import Call, Kind
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.policy.model import Provider
+from a2a_comms.protocol import exact_json
 
 _LONGEST_TEXT = 4000
 _MOST_BYTES = 32 * 2**20

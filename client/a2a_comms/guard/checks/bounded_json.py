@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from a2a_comms import exact_json
+from a2a_comms.protocol import exact_json
 
 _MOST_VALUES = 1_000_000
 _MOST_DEPTH = 100

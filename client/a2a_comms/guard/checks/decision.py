@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from a2a_comms import public_addresses
 from a2a_comms.guard.checks import legs, network, paths, tiers
 from a2a_comms.guard.checks.calls import (
     Call,
@@ -16,6 +15,7 @@ from a2a_comms.guard.checks.calls import (
 )
 from a2a_comms.guard.checks.wall import Wall
 from a2a_comms.guard.policy.model import Policy
+from a2a_comms.protocol import public_addresses
 
 
 def decide(

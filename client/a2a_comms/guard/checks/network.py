@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from a2a_comms import public_addresses
 from a2a_comms.guard.checks.calls import Call, Standing, Verdict, deny
 from a2a_comms.guard.policy import hosts
 from a2a_comms.guard.policy.model import Profile
+from a2a_comms.protocol import public_addresses
 
 AddressCheck = Callable[[public_addresses.Address], bool]
 

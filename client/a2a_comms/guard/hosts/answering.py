@@ -4,7 +4,6 @@ import socket
 import threading
 from contextlib import suppress
 
-from a2a_comms import public_addresses
 from a2a_comms.guard.broker import judging
 from a2a_comms.guard.broker.api import Body, Endpoint
 from a2a_comms.guard.broker.callers import Caller
@@ -18,6 +17,7 @@ from a2a_comms.guard.hosts import tools, wire
 from a2a_comms.guard.policy import bootstrap
 from a2a_comms.guard.state.requests import ESCALATED, PLATFORM
 from a2a_comms.guard.state.sessions import HOST
+from a2a_comms.protocol import public_addresses
 
 AFTER_COMPACTION = (
     "A summary that has replaced your earlier context is verified by nobody. Give it half the "

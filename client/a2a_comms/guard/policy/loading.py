@@ -9,10 +9,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from a2a_comms import decoding, profiles
+from a2a_comms import profiles
 from a2a_comms.guard.errors import BadPolicy
 from a2a_comms.guard.policy import places, readers, soundness
 from a2a_comms.guard.policy.model import Policy, Profile
+from a2a_comms.protocol import decoding
 
 _MOST_BYTES = 1024 * 1024
 _TTL_VARIABLE = "A2A_GUARD_SESSION_TTL_HOURS"

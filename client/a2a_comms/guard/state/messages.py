@@ -3,8 +3,9 @@
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from a2a_comms import exact_json, safe_text
+from a2a_comms import safe_text
 from a2a_comms.guard.state.database import Database
+from a2a_comms.protocol import exact_json
 
 
 class Stage(StrEnum):

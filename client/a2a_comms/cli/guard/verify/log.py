@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
-from a2a_comms.cli import output
 from a2a_comms.cli.base import command
 from a2a_comms.cli.guard._shared import open_log, policy_option
 from a2a_comms.cli.session import Session
+from a2a_comms.terminal import output
 
 
 @command()

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from a2a_comms import exact_json
 from a2a_comms.guard.broker.api import check_fields
 from a2a_comms.guard.checks import bounded_json
+from a2a_comms.protocol import exact_json
 
 _OUTPUT = {"reply?": dict, "close?": str, "memory?": list, "claims?": list}
 _REPLY = {"content": (str, dict, list), "message_type?": str, "media?": list}

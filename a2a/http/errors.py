@@ -1,0 +1,101 @@
+"""Refusals as HTTP: the one place that knows each code's status."""
+
+import logging
+from typing import Any
+
+from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
+
+from a2a.http.outages import as_outage
+from core import exact_json
+from core.chunks import Body
+from core.refusals import Allowance, Code, RateLimited, Refusal
+
+log = logging.getLogger(__name__)
+
+STATUS = {
+    code: status
+    for status, codes in {
+        400: [
+            Code.EMPTY_MESSAGE,
+            Code.INVALID_BODY,
+            Code.INVALID_INVITEES,
+            Code.INVALID_SCHEMA,
+            Code.SCHEMA_VALIDATION_ERROR,
+            Code.VALIDATION_ERROR,
+        ],
+        401: [
+            Code.INVALID_KEY,
+            Code.INVALID_SIGNATURE,
+            Code.KEY_DEACTIVATED,
+            Code.KEY_EXPIRED,
+            Code.MISSING_HEADERS,
+            Code.MISSING_NONCE,
+            Code.NONCE_REPLAY,
+            Code.TIMESTAMP_EXPIRED,
+        ],
+        403: [Code.AGENT_SUSPENDED, Code.FORBIDDEN, Code.NOT_ACCEPTING, Code.RESERVED_NAME],
+        404: [Code.NO_KEY, Code.NOT_FOUND],
+        405: [Code.METHOD_NOT_ALLOWED],
+        408: [Code.BODY_TOO_SLOW],
+        409: [
+            Code.ALREADY_RESPONDED,
+            Code.DUPLICATE,
+            Code.INVALID_STATE,
+            Code.MAX_CONTRACTS_REACHED,
+            Code.MAX_TURNS,
+        ],
+        410: [Code.CURSOR_EXPIRED],
+        413: [Code.BODY_TOO_LARGE],
+        422: [Code.IDEMPOTENCY_MISMATCH],
+        429: [Code.RATE_LIMITED],
+        500: [Code.INTERNAL_ERROR],
+        503: [Code.SYSTEM_FROZEN, Code.UNAVAILABLE],
+    }.items()
+    for code in codes
+}
+RETRY_AFTER_OUTAGE = 2
+
+
+def json_response(body: Any, status: int = 200) -> HttpResponse:
+    content = body if isinstance(body, bytes) else exact_json.dumps(body)
+    return HttpResponse(content, "application/json", status)
+
+
+def response_of(body: Body, content_type: str = "application/json") -> HttpResponseBase:
+    kind = HttpResponse if isinstance(body, bytes) else StreamingHttpResponse
+    return kind(body, content_type)
+
+
+def as_refusal(error: Exception, request_id: str | None) -> Refusal:
+    if isinstance(error, Refusal):
+        # Its frames refer back to it, and would keep all that the request built until a collection.
+        error.__context__ = None
+        return error.with_traceback(None)
+    if outage := as_outage(error):
+        log.warning("%s", " ".join(str(error).split()))
+        return outage
+    log.error("The request failed", exc_info=error)
+    message = f"The server failed. Its log has the cause under the request id {request_id}."
+    return Refusal(Code.INTERNAL_ERROR, message)
+
+
+def render(refusal: Refusal) -> HttpResponse:
+    body = {"error": str(refusal), "code": refusal.code, **refusal.extra}
+    response = json_response(body, STATUS[refusal.code])
+    return as_refused(response, refusal)
+
+
+def as_refused(response: HttpResponse, refusal: Refusal) -> HttpResponse:
+    """Add when to try again, and the code for the log and the metrics."""
+    response.refusal = refusal.code  # type: ignore[attr-defined]
+    if isinstance(refusal, RateLimited):
+        response["Retry-After"] = refusal.retry_after
+        report_allowance(response, refusal.allowance)
+    elif refusal.code is Code.UNAVAILABLE:
+        response["Retry-After"] = RETRY_AFTER_OUTAGE
+    return response
+
+
+def report_allowance(response: HttpResponseBase, allowance: Allowance) -> None:
+    """The front writes it as headers. The first stands, so a 429 names the limit that refused."""
+    vars(response).setdefault("allowance", allowance)

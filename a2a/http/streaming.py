@@ -1,0 +1,72 @@
+"""Writing a large or a live body, no faster than its client reads, and only while it does."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator
+from concurrent.futures import Executor
+from contextlib import aclosing, suppress
+
+from a2a.http import sockets, unread
+from a2a.http.gateway import Message, Receive, Send
+from a2a.http.unread import Held, Reader
+from core import db
+from core.chunks import Body
+
+# The web server takes several of these, of any size, before it waits for the client.
+FRAME_BYTES = 8192
+
+
+class BodyWriter:
+    def __init__(self, scope: Message, send: Send, reader: Reader, threads: Executor) -> None:
+        self._scope, self._send, self._reader, self._threads = scope, send, reader, threads
+
+    async def write(self, parts: AsyncGenerator[Body, None], receive: Receive) -> None:
+        """A body that is dropped or fails is left without its end, so the client can tell."""
+        self._writing = asyncio.create_task(self._write_all(parts))
+        gone = asyncio.ensure_future(receive())
+        gone.add_done_callback(lambda _: self._writing.cancel())
+        try:
+            with suppress(asyncio.CancelledError):
+                await self._writing
+        finally:
+            gone.cancel()
+
+    async def _write_all(self, parts: AsyncGenerator[Body, None]) -> None:
+        # A cancellation that leaves this task would keep its frames, and so the body, in a cycle.
+        with suppress(asyncio.CancelledError):
+            async with aclosing(parts):
+                async for part in parts:
+                    with unread.holding(self._reader, self._drop) as held:
+                        await self._write_part(part, held)
+            await self._send({"type": "http.response.body", "body": b""})
+
+    async def _write_part(self, part: Body, held: Held) -> None:
+        if isinstance(part, bytes):
+            held.resize(unread.size_of_whole(part))
+            await self._write_bytes(part, held)
+            return
+        held.resize(unread.size_with_piece())
+        # A thread is held only while a piece is made, so a slow reader holds none.
+        while (piece := await db.in_thread(self._threads, next, part, None)) is not None:
+            held.resize(unread.size_with_piece(piece))
+            await self._write_bytes(piece, held)
+
+    async def _write_bytes(self, data: bytes, held: Held) -> None:
+        await asyncio.sleep(0)  # so that it stops here if it was dropped to make room
+        for start in range(0, len(data), FRAME_BYTES):
+            frame = data[start : start + FRAME_BYTES]
+            deadline = asyncio.get_running_loop().call_later(unread.READ_SECONDS, self._drop)
+            try:
+                await self._send({"type": "http.response.body", "body": frame, "more_body": True})
+            finally:
+                deadline.cancel()
+            held.read_at = time.monotonic()
+
+    def _drop(self) -> None:
+        self._writing.cancel()
+        host, port = self._scope["client"]
+        sockets.close(int(self._scope["server"][1]), host, int(port))
+
+
+async def only(body: Body) -> AsyncGenerator[Body, None]:
+    yield body

@@ -1,0 +1,162 @@
+"""Where requests wait for an agent's feed to grow: on the event loop, with no thread or database.
+
+A wake-up from Redis makes a waiter look at once. Behind that, one query a second finds every
+waiter whose wake-up was lost or whose key has stopped working.
+"""
+
+import asyncio
+import signal
+from collections import defaultdict
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from concurrent.futures import Executor
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any
+
+from django.db import Error as DatabaseError
+from django.http import HttpResponse
+
+from access import wait_slots
+from core import db, redis
+from core.actors import Actor
+from core.refusals import SetupError
+from webhooks.feed import CHANNEL_PREFIX
+
+CHECK_SECONDS = 1
+
+
+@dataclass(eq=False, slots=True)
+class Waiter:
+    """Set as a response's `waiter`, it makes the front hold that response back."""
+
+    actor: Actor
+    seen: int  # the last seq that the caller has
+    seconds: int
+    look: Callable[[], Any]  # gives the response, or None while there is nothing to say
+    leave: Callable[[], None]
+    has_news: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def channel(self) -> str:
+        return f"{CHANNEL_PREFIX}{self.actor.id}"
+
+
+class WaitingRoom:
+    def __init__(self, threads: Executor) -> None:
+        self._threads = threads
+        self._waiters: dict[str, set[Waiter]] = defaultdict(set)
+        self._wake_ups = redis.Subscriptions(self._wake, always=CHANNEL_PREFIX)
+        self._is_closing = False
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[None]:
+        self._close_on_signals()
+        loops = [self._wake_ups.listen(), self._keep_checking(), self._keep_renewing()]
+        tasks = [*map(asyncio.create_task, loops)]
+        yield
+        for task in tasks:
+            task.cancel()
+
+    async def wait(self, waiter: Waiter, gone: "asyncio.Future[Any]") -> HttpResponse | None:
+        """None if the time runs out, the client goes, or the server is stopping."""
+        with self.seating(waiter):
+            finding = asyncio.create_task(self._find(waiter))
+            try:
+                either = [finding, gone]
+                await asyncio.wait(either, timeout=waiter.seconds, return_when="FIRST_COMPLETED")
+                return finding.result() if finding.done() else None
+            finally:
+                finding.cancel()
+                gone.cancel()
+
+    @contextmanager
+    def seating(self, waiter: Waiter) -> Iterator[None]:
+        """A waiter joins first and looks afterwards, so no event can fall between the two."""
+        self._waiters[waiter.channel].add(waiter)
+        self._wake_ups.add(waiter.channel)
+        try:
+            yield
+        finally:
+            self._waiters[waiter.channel].remove(waiter)
+            if not self._waiters[waiter.channel]:
+                del self._waiters[waiter.channel]
+            self._threads.submit(waiter.leave)
+
+    async def findings(self, waiter: Waiter, pause: float) -> AsyncGenerator[Any, None]:
+        """All that a seated waiter finds in its time, and None after each pause without any."""
+        clock = asyncio.get_running_loop().time
+        ends_at = clock() + waiter.seconds
+        finding = asyncio.create_task(self._find(waiter))
+        try:
+            while (left := ends_at - clock()) > 0:
+                await asyncio.wait([finding], timeout=min(pause, left))
+                if not finding.done():
+                    yield None
+                elif found := finding.result():
+                    yield found
+                    finding = asyncio.create_task(self._find(waiter))
+                else:
+                    return
+        finally:
+            finding.cancel()
+
+    async def _find(self, waiter: Waiter) -> Any:
+        while not self._is_closing:
+            waiter.has_news.clear()
+            if found := await db.in_thread(self._threads, waiter.look):
+                return found
+            await waiter.has_news.wait()
+        return None
+
+    def _wake(self, channel: str) -> None:
+        for waiter in self._waiters.get(channel, ()):
+            waiter.has_news.set()
+
+    async def _keep_checking(self) -> None:
+        while True:
+            await asyncio.sleep(CHECK_SECONDS)
+            self._wake_ups.keep_only(self._waiters)  # not sooner: most come straight back
+            waiters = [waiter for group in self._waiters.values() for waiter in group]
+            if not waiters:
+                continue
+            # If the database is down they go on waiting, and their next request is told so.
+            with suppress(DatabaseError, SetupError):
+                for waiter in await db.in_thread(self._threads, _with_news, waiters):
+                    waiter.has_news.set()
+
+    async def _keep_renewing(self) -> None:
+        """It has a loop of its own, so that a database that hangs costs no waiter its slot."""
+        while True:
+            await asyncio.sleep(wait_slots.RENEW_SECONDS)
+            if actors := [waiter.actor for group in self._waiters.values() for waiter in group]:
+                await asyncio.to_thread(wait_slots.renew, actors)
+
+    def _close_on_signals(self) -> None:
+        """The web server stops only after its requests end, and tells the application last."""
+        loop = asyncio.get_running_loop()
+
+        def close() -> None:
+            self._is_closing = True
+            for channel in self._waiters:
+                self._wake(channel)
+
+        for number in (signal.SIGTERM, signal.SIGINT):
+            theirs = signal.getsignal(number)
+
+            def handle(number: int, frame: FrameType | None, theirs: Any = theirs) -> None:
+                loop.call_soon_threadsafe(close)
+                theirs(number, frame)
+
+            if callable(theirs):
+                signal.signal(number, handle)
+
+
+def _with_news(waiters: list[Waiter]) -> list[Waiter]:
+    positions = db.call(
+        "waiters_with_news",
+        [waiter.actor.id for waiter in waiters],
+        [waiter.actor.key_id for waiter in waiters],
+        [waiter.seen for waiter in waiters],
+    )
+    return [waiters[position - 1] for position in positions]

@@ -1,0 +1,1 @@
+"""What an agent proves itself with: signing keys and bearer tokens."""

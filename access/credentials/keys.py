@@ -1,0 +1,136 @@
+"""Issuing and rotating signing keys. A secret is shown once and stored encrypted."""
+
+import secrets
+import time
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+from django.utils.http import int_to_base36
+
+from access import agents, encryption_keys
+from access.models import Agent, Key, Token, key_context
+from access.write_gate import lock_agent, writing_as
+from audit import trail
+from audit.actions import Action
+from core import encryption
+from core.actors import Actor
+from core.refusals import Code, Refusal, quoted
+from core.scopes import acting_as
+
+GRACE = timedelta(hours=1)
+_ROTATED = "-rotated-"
+
+
+@dataclass(frozen=True, slots=True)
+class NewKey:
+    key_id: str
+    signing_secret: str = field(repr=False)
+    old_key_id: str | None = None
+    old_key_expires_at: datetime | None = None
+
+
+def decrypt_secret(key_id: str, encrypted: str) -> str:
+    return encryption.decrypt(encrypted, context=key_context(key_id)).decode()
+
+
+def of_agent(actor: Actor, reference: str) -> list[Key]:
+    with acting_as(actor):
+        return list(agents.own(actor, reference, "keys").keys.order_by("created_at"))
+
+
+def find(actor: Actor, reference: str, key_id: str) -> Key:
+    key = next((key for key in of_agent(actor, reference) if key.id == key_id), None)
+    if key is None:
+        raise Refusal(Code.NOT_FOUND, f"This agent has no key {quoted(key_id)}.")
+    return key
+
+
+def has_lasting(actor: Actor, reference: str) -> bool:
+    """Whether the agent has a key that will still work in an hour."""
+    return any(key.status == Key.Status.ACTIVE for key in of_agent(actor, reference))
+
+
+def issue(actor: Actor, reference: str) -> NewKey:
+    """Give an agent one more key. Its other keys stay as they are."""
+    with writing_as(actor):
+        encryption_keys.require_servers_key()
+        lock_agent(agents.managed(actor, reference).id)
+        agent = agents.living(agents.managed(actor, reference))
+        suffix = int_to_base36(_milliseconds(agent)) if agent.keys.exists() else "prod"
+        new = _create(agent, f"{agent.name}-{suffix}")
+        trail.record(actor, Action.KEY_ISSUED, agent_id=agent.id, key=new.key_id)
+    return new
+
+
+def rotate(actor: Actor, reference: str) -> NewKey:
+    """Replace the agent's newest lasting key, which goes on working for its grace hour."""
+    with writing_as(actor):
+        agent = agents.own(actor, reference, "keys")
+        lock_agent(agent.id)
+        refuse_grace_key(actor, "rotate")
+        old = agent.keys.filter(revoked_at=None, expires_at=None).order_by("created_at").last()
+        if old is None:
+            raise Refusal(Code.NO_KEY, "There is no key to rotate. An operator can issue one.")
+        old.expires_at = timezone.now() + GRACE
+        old.save(update_fields=["expires_at"])
+        # Cut after the name, which may itself hold the mark.
+        stem = agent.name + old.id.removeprefix(agent.name).partition(_ROTATED)[0]
+        key_id = f"{stem}{_ROTATED}{_milliseconds(agent)}"
+        new = _create(agent, key_id, made_by=actor.key_id, replaces=old.id)
+        trail.record(actor, Action.KEY_ROTATED, agent_id=agent.id, key=new.key_id, replaces=old.id)
+    return NewKey(new.key_id, new.signing_secret, old.id, old.expires_at)
+
+
+def made_by(key: Key) -> list[Key]:
+    """The keys that this one made by rotating, those that they made, and so on."""
+    children = defaultdict(list)
+    for each in key.agent.keys.order_by("created_at"):
+        children[each.made_by].append(each)
+    made = children[key.id]
+    for each in made:  # the list grows by each generation while it is read
+        made += children[each.id]
+    return made
+
+
+def with_replaced(agent: Agent, successors: Collection[Key]) -> list[Key]:
+    """These keys, those that they replaced, and so on back to one that a person issued."""
+    known, found = agent.keys.in_bulk(), {}
+    for successor in successors:
+        key: Key | None = successor
+        while key and key.id not in found:
+            found[key.id] = key
+            key = known.get(key.replaces)
+    return list(found.values())
+
+
+def holder_name(actor: Actor, key_id: str) -> str:
+    """The agent with this key or token."""
+    model = Token if key_id.startswith(Token.ID_PREFIX) else Key
+    with acting_as(actor):
+        name = model.objects.filter(id=key_id).values_list("agent__name", flat=True).first()
+    if name is None:
+        raise Refusal(Code.NOT_FOUND, f"There is no {model.__name__.lower()} {quoted(key_id)}.")
+    return name
+
+
+def refuse_grace_key(actor: Actor, to: str) -> None:
+    """A replaced key may be the one that leaked, so it must not lock out its successor."""
+    if Key.objects.filter(id=actor.key_id or "", expires_at__isnull=False).exists():
+        raise Refusal(Code.FORBIDDEN, f"A key in its grace hour cannot {to}. Use the newer key.")
+
+
+def _milliseconds(agent: Agent) -> int:
+    """The time for a key's id: now, but later than the agent's last key, so that ids differ."""
+    newest = agent.keys.order_by("created_at").last()
+    earliest = int(newest.created_at.timestamp() * 1000) + 1 if newest else 0
+    return max(time.time_ns() // 1_000_000, earliest)
+
+
+def _create(agent: Agent, key_id: str, **lineage: str | None) -> NewKey:
+    secret = secrets.token_hex(32)
+    encrypted = encryption.encrypt(secret.encode(), context=key_context(key_id))
+    Key.objects.create(id=key_id, agent=agent, encrypted_secret=encrypted, **lineage)
+    return NewKey(key_id, secret)

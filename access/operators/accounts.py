@@ -1,0 +1,155 @@
+"""The people who run the platform, and the link that creates the first of them."""
+
+import re
+from dataclasses import replace
+from datetime import timedelta
+from uuid import UUID
+
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from access.models import Invitation, JoinLink, Operator, SetupLink, SignIn
+from access.names import tidy
+from access.operators import teams
+from access.write_gate import require_admin, writing_as
+from audit import trail
+from audit.actions import Action
+from core import encryption
+from core.actors import SYSTEM, Actor, Kind
+from core.one_time_links import Link
+from core.refusals import Code, Refusal, quoted
+from core.scopes import acting_as, system_scope
+
+OPERATOR_NAME = re.compile(r"\w[\w.@+-]{0,149}")
+SETUP_LINK_LIFE = timedelta(hours=24)
+
+
+def get(actor: Actor, name: str) -> Operator:
+    operator = None
+    if OPERATOR_NAME.fullmatch(tidy(name)):
+        with acting_as(actor):
+            operator = Operator.objects.filter(name=tidy(name)).first()
+    if operator is None:
+        raise Refusal(Code.NOT_FOUND, f"There is no operator {quoted(name)}.")
+    return operator
+
+
+def listing(actor: Actor) -> list[Operator]:
+    with acting_as(actor):
+        return list(Operator.objects.prefetch_related("teams").order_by("name"))
+
+
+def add(
+    actor: Actor, name: str, password: str, *, is_admin: bool, team_name: str | None = None
+) -> Operator:
+    """Admins join the default team. Anyone else joins only a team that is named."""
+    require_admin(actor, "add an operator")
+    name = tidy(name)
+    if not OPERATOR_NAME.fullmatch(name):
+        message = "A name is up to 150 letters, digits and . @ + - _, with no spaces."
+        raise Refusal(Code.VALIDATION_ERROR, message)
+    hashed = _hash(password)
+    with writing_as(actor):
+        try:
+            operator = Operator.objects.create(name=name, password=hashed, is_admin=is_admin)
+        except IntegrityError:
+            raise Refusal(Code.DUPLICATE, f"There is already an operator {name!r}.") from None
+        trail.record(actor, Action.OPERATOR_ADDED, operator=name, is_admin=is_admin)
+        if team_name or is_admin:
+            teams.join(actor, team_name or teams.DEFAULT, operator)
+        if is_admin:
+            SetupLink.objects.all().delete()
+    return operator
+
+
+def set_active(actor: Actor, name: str, *, is_active: bool, version: str | None = None) -> Operator:
+    """`version` is what `last_disabling` gave for the page on which the person decided."""
+    if actor.kind is Kind.OPERATOR and tidy(name) == actor.name:
+        raise Refusal(Code.FORBIDDEN, "You cannot disable yourself. Ask another admin.")
+    action = Action.OPERATOR_ENABLED if is_active else Action.OPERATOR_DISABLED
+    with writing_as(actor):
+        operator = change(actor, name, action, is_active=is_active)
+        if version is not None and version != last_disabling(actor):
+            message = "Somebody was disabled after you opened that page. Look at it again first."
+            raise Refusal(Code.INVALID_STATE, message)
+        for links in (Invitation, JoinLink):
+            links.objects.filter(issued_by=operator, issued_by__is_active=False).delete()
+    return operator
+
+
+def last_disabling(actor: Actor) -> str:
+    """Changes whenever an operator is disabled."""
+    return "".join(str(e.id) for e in trail.latest(actor, 1, action=Action.OPERATOR_DISABLED))
+
+
+def reset_password(actor: Actor, name: str, password: str) -> Operator:
+    return change(actor, name, Action.OPERATOR_PASSWORD_RESET, password=_hash(password))
+
+
+def change_own_password(actor: Actor, password: str, *, keeping: UUID) -> None:
+    """Call once the old one was given. Every sign-in ends but the one that it keeps."""
+    hashed = _hash(password)
+    with writing_as(actor):
+        Operator.objects.filter(id=actor.own_id).update(password=hashed)
+        SignIn.objects.filter(operator_id=actor.own_id).exclude(id=keeping).delete()
+        trail.record(actor, Action.OPERATOR_PASSWORD_CHANGED)
+
+
+def change(actor: Actor, name: str, action: Action, **columns: object) -> Operator:
+    """Change an account, and sign it out everywhere."""
+    with writing_as(actor):
+        require_admin(actor, "change an operator")
+        operator = get(actor, name)
+        Operator.objects.filter(id=operator.id).update(**columns)
+        SignIn.objects.filter(operator=operator).delete()
+        trail.record(actor, action, operator=operator.name)
+    return operator
+
+
+def has_admin() -> bool:
+    with system_scope():
+        return Operator.objects.filter(is_admin=True, is_active=True).exists()
+
+
+def issue_setup_link() -> Link | None:
+    """A link that creates the first admin and replaces any earlier one. None if one exists."""
+    with system_scope():
+        if has_admin():
+            return None
+        link = Link.new("/setup", SETUP_LINK_LIFE)
+        SetupLink.objects.all().delete()
+        SetupLink.objects.create(token_hash=link.hash, expires_at=link.expires_at)
+        trail.record(SYSTEM, Action.SETUP_LINK_ISSUED)
+    return link
+
+
+def setup_link_works(token: str) -> bool:
+    with system_scope():
+        return _setup_link(token).exists()
+
+
+def add_first_admin(visitor: Actor, token: str, name: str, password: str) -> Operator:
+    """Spend the link. Of two who race for it, one deletes the row and the other is refused."""
+    with system_scope():
+        if not _setup_link(token).delete()[0]:
+            raise Refusal(Code.NOT_FOUND, "This link was used or has expired.")
+        holder = replace(visitor, kind=Kind.SYSTEM, name="setup link", is_admin=True)
+        return add(holder, name, password, is_admin=True)
+
+
+def _setup_link(token: str) -> QuerySet[SetupLink]:
+    return SetupLink.objects.filter(
+        token_hash=encryption.token_hash(token), expires_at__gt=timezone.now()
+    )
+
+
+def _hash(password: str) -> str:
+    try:
+        validate_password(password)
+    except ValidationError as error:
+        raise Refusal(Code.VALIDATION_ERROR, " ".join(error.messages)) from None
+    return make_password(password)

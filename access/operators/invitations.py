@@ -1,0 +1,93 @@
+"""Inviting a person by a link, with which they choose their own name and password."""
+
+from dataclasses import replace
+from datetime import timedelta
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from access.models import Invitation, Operator
+from access.operators import accounts, teams
+from access.profiles import LONGEST_LABEL
+from access.write_gate import require_admin, writing_as
+from audit import trail
+from audit.actions import Action
+from core import encryption
+from core.actors import Actor, Kind
+from core.one_time_links import Link
+from core.refusals import Code, Refusal
+from core.scopes import acting_as, system_scope
+from core.serializers import Form, Text
+
+
+class NoteForm(Form):
+    note = Text(max_length=LONGEST_LABEL, allow_blank=True)
+
+
+def issue(actor: Actor, *, is_admin: bool, team_name: str | None, note: str = "") -> Link:
+    link = Link.new("/invitation", timedelta(hours=settings.A2A_LINK_HOURS))
+    with writing_as(actor):
+        require_admin(actor, "invite a person")
+        if not (team_name or is_admin):
+            message = "Name a team for a member. They will control all of its agents."
+            raise Refusal(Code.VALIDATION_ERROR, message)
+        team = teams.find(team_name or teams.DEFAULT)
+        invitation = Invitation.objects.create(
+            token_hash=link.hash,
+            note=NoteForm().read({"note": note.strip()})["note"],
+            is_admin=is_admin,
+            team=team,
+            issued_by_id=actor.id,
+            expires_at=link.expires_at,
+        )
+        trail.record(
+            actor,
+            Action.INVITATION_ISSUED,
+            invitation_id=str(invitation.id),
+            is_admin=is_admin,
+            team=team.name,
+        )
+    return link
+
+
+def listing(actor: Actor) -> list[Invitation]:
+    with acting_as(actor):
+        return list(_working().select_related("team").order_by("-expires_at"))
+
+
+def withdraw(actor: Actor, invitation_id: UUID) -> None:
+    with writing_as(actor):
+        require_admin(actor, "withdraw an invitation")
+        if not Invitation.objects.filter(id=invitation_id).delete()[0]:
+            raise Refusal(Code.NOT_FOUND, "That invitation was already used or withdrawn.")
+        trail.record(actor, Action.INVITATION_WITHDRAWN, invitation_id=str(invitation_id))
+
+
+def find(token: str) -> Invitation | None:
+    with system_scope():
+        found = _working().filter(token_hash=encryption.token_hash(token))
+        return found.select_related("team", "issued_by").first()
+
+
+def accept(visitor: Actor, token: str, name: str, password: str) -> Operator:
+    """Of two who race for the link, one deletes the row and the other is refused."""
+    with system_scope():
+        found = find(token)
+        if found is None or not Invitation.objects.filter(id=found.id).delete()[0]:
+            raise Refusal(Code.NOT_FOUND, "This invitation was used, withdrawn or has expired.")
+        sender = f" from {found.issued_by.name}" if found.issued_by else ""
+        holder = replace(visitor, kind=Kind.SYSTEM, name=f"invitation{sender}", is_admin=True)
+        team_name = found.team.name if found.team else None
+        return accounts.add(holder, name, password, is_admin=found.is_admin, team_name=team_name)
+
+
+def prune() -> None:
+    with system_scope():
+        Invitation.objects.filter(expires_at__lt=timezone.now()).delete()
+
+
+def _working() -> QuerySet[Invitation]:
+    from_an_admin = Q(issued_by=None) | Q(issued_by__is_active=True, issued_by__is_admin=True)
+    return Invitation.objects.filter(from_an_admin, expires_at__gt=timezone.now())

@@ -1,0 +1,163 @@
+"""Signing people in and out. It needs PostgreSQL only, as the kill switch does."""
+
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from access.models import Operator, SignIn
+from access.operators import accounts, totp
+from access.operators.passwords import WRONG_PASSWORD
+from access.write_gate import require_admin, writing_as
+from audit import trail
+from audit.actions import Action
+from core import encryption
+from core.actors import Actor, Kind
+from core.one_time_links import Link
+from core.refusals import Code, Refusal
+from core.scopes import acting_as, system_scope
+
+Stage = SignIn.Stage
+
+TIME_FOR_A_CODE = timedelta(minutes=10)
+LINK_LIFE = timedelta(hours=12)
+
+
+@dataclass(frozen=True, slots=True)
+class Person:
+    """An operator, as one browser has proved them to be."""
+
+    actor: Actor
+    sign_in_id: UUID
+    has_totp: bool
+
+
+def start(visitor: Actor, operator: Operator, browser: str) -> str:
+    """Sign in an operator whose password was right, or begin to. Gives the browser's token."""
+    with system_scope():
+        # Under the row's lock, so that a password reset under way cannot miss this sign-in.
+        unchanged = Operator.objects.filter(id=operator.id, password=operator.password)
+        current = unchanged.select_for_update(no_key=True).first()
+        if current is None:
+            raise Refusal(Code.FORBIDDEN, WRONG_PASSWORD)
+        sign_in = SignIn(operator=current, browser=browser)
+        return _advance(visitor, sign_in, Stage.AWAITS_CODE if current.has_totp else Stage.COMPLETE)
+
+
+def holder(stage: Stage, token: str) -> Operator | None:
+    with system_scope():
+        sign_in = _at(stage, token).first()
+    return sign_in.operator if sign_in else None
+
+
+def finish(visitor: Actor, token: str, code: str) -> str | None:
+    """The second step. Gives the browser a new token, or None if the code is wrong."""
+    with system_scope():
+        sign_in = _taken(Stage.AWAITS_CODE, token, "That took too long. Sign in again.")
+        if not totp.spend_code(_as_actor(sign_in.operator, visitor), code):
+            return None
+        return _advance(visitor, sign_in, Stage.COMPLETE)
+
+
+def issue_link(actor: Actor, name: str) -> Link:
+    """A link that signs an operator in, for whoever has the shell."""
+    link = Link.new("/sign-in/link", LINK_LIFE)
+    with writing_as(actor):
+        require_admin(actor, "make a sign-in link")
+        operator = accounts.get(actor, name)
+        if not operator.is_active:
+            raise Refusal(Code.INVALID_STATE, f"{operator.name} is disabled.")
+        SignIn.objects.create(
+            token_hash=link.hash, operator=operator, stage=Stage.LINK, expires_at=link.expires_at
+        )
+        trail.record(actor, Action.SIGN_IN_LINK_ISSUED, operator=operator.name)
+    return link
+
+
+def open_link(visitor: Actor, token: str, browser: str) -> str:
+    with system_scope():
+        sign_in = _taken(Stage.LINK, token, "This link was used or has expired.")
+        sign_in.browser = browser
+        return _advance(visitor, sign_in, Stage.COMPLETE)
+
+
+def resume(visitor: Actor, token: str) -> Person | None:
+    """The operator whose browser holds this token, if the sign-in still stands."""
+    with system_scope():
+        found = _at(Stage.COMPLETE, token).first()
+    if found is None:
+        return None
+    return Person(_as_actor(found.operator, visitor), found.id, found.operator.has_totp)
+
+
+def own(actor: Actor) -> list[SignIn]:
+    with acting_as(actor):
+        standing = _standing().filter(operator_id=actor.own_id, stage=Stage.COMPLETE)
+        return list(standing.order_by("-created_at"))
+
+
+def end(actor: Actor, sign_in_id: UUID) -> None:
+    _end(actor, actor.name, SignIn.objects.filter(operator_id=actor.own_id, id=sign_in_id))
+
+
+def end_others(person: Person) -> None:
+    others = SignIn.objects.filter(operator_id=person.actor.own_id).exclude(id=person.sign_in_id)
+    _end(person.actor, person.actor.name, others)
+
+
+def end_all(actor: Actor, name: str) -> None:
+    require_admin(actor, "sign another operator out")
+    operator = accounts.get(actor, name)
+    _end(actor, operator.name, SignIn.objects.filter(operator=operator))
+
+
+def prune() -> None:
+    with system_scope():
+        SignIn.objects.filter(expires_at__lt=timezone.now()).delete()
+
+
+def _end(actor: Actor, name: str, rows: QuerySet[SignIn]) -> None:
+    with acting_as(actor):
+        if count := rows.delete()[0]:
+            trail.record(actor, Action.OPERATOR_SIGNED_OUT, operator=name, sign_ins=count)
+
+
+def _as_actor(operator: Operator, visitor: Actor) -> Actor:
+    return replace(
+        visitor, kind=Kind.OPERATOR, name=operator.name, id=operator.id, is_admin=operator.is_admin
+    )
+
+
+def _standing() -> QuerySet[SignIn]:
+    return SignIn.objects.filter(expires_at__gt=timezone.now(), operator__is_active=True)
+
+
+def _at(stage: Stage, token: str) -> QuerySet[SignIn]:
+    found = _standing().filter(stage=stage, token_hash=encryption.token_hash(token))
+    return found.select_related("operator")
+
+
+def _taken(stage: Stage, token: str, if_gone: str) -> SignIn:
+    """The sign-in, locked after its operator as a password reset would lock the two."""
+    whose = Operator.objects.filter(id__in=_at(stage, token).values("operator_id"))
+    locked = _at(stage, token).select_for_update(of=["self"])
+    sign_in = locked.first() if whose.select_for_update(no_key=True) else None
+    if sign_in is None:
+        raise Refusal(Code.NOT_FOUND, if_gone)
+    return sign_in
+
+
+def _advance(visitor: Actor, sign_in: SignIn, stage: Stage) -> str:
+    """Each stage has a new token, so that none which was seen earlier grows in worth."""
+    token, is_complete = encryption.new_token(), stage == Stage.COMPLETE
+    life = timedelta(hours=settings.A2A_SIGN_IN_HOURS) if is_complete else TIME_FOR_A_CODE
+    sign_in.token_hash, sign_in.stage = encryption.token_hash(token), stage
+    sign_in.address, sign_in.created_at = visitor.address, timezone.now()
+    sign_in.expires_at = sign_in.created_at + life
+    sign_in.save()
+    if is_complete:
+        trail.record(_as_actor(sign_in.operator, visitor), Action.OPERATOR_SIGNED_IN)
+    return token

@@ -1,0 +1,76 @@
+"""Teams own agents. Whoever never names one works in the team `default` without noticing."""
+
+from access.models import Membership, Operator, Team
+from access.names import NAME, NAME_RULE, tidy
+from access.write_gate import require_admin, writing_as
+from audit import trail
+from audit.actions import Action
+from core.actors import Actor
+from core.refusals import Code, Refusal, quoted
+from core.scopes import acting_as
+
+DEFAULT = "default"
+
+
+def default() -> Team:
+    return Team.objects.get_or_create(name=DEFAULT)[0]
+
+
+def find(name: str) -> Team:
+    if tidy(name) == DEFAULT:
+        return default()
+    team = Team.objects.filter(name=tidy(name)).first() if NAME.fullmatch(tidy(name)) else None
+    if team is None:
+        raise Refusal(Code.NOT_FOUND, f"There is no team {quoted(name)}.")
+    return team
+
+
+def open_to(actor: Actor, name: str | None) -> Team:
+    """The team for a person's new agent: the one named, or else their usual one."""
+    if actor.is_admin:
+        return find(name or DEFAULT)
+    team = next((each for each in own(actor) if not name or each.name == tidy(name)), None)
+    if team is None:
+        which = f"the team {quoted(name)}" if name else "any team"
+        raise Refusal(Code.FORBIDDEN, f"You are not in {which}. An admin can add you.")
+    return team
+
+
+def own(actor: Actor) -> list[Team]:
+    with acting_as(actor):
+        return list(Team.objects.filter(membership__operator_id=actor.own_id).order_by("name"))
+
+
+def listing(actor: Actor) -> list[Team]:
+    with acting_as(actor):
+        return list(Team.objects.prefetch_related("operators", "agents").order_by("name"))
+
+
+def add(actor: Actor, name: str) -> Team:
+    name = tidy(name)
+    if not NAME.fullmatch(name):
+        raise Refusal(Code.VALIDATION_ERROR, f"A team's name must be {NAME_RULE}.")
+    with writing_as(actor):
+        require_admin(actor, "add a team")
+        team, is_new = Team.objects.get_or_create(name=name)
+        if not is_new:
+            raise Refusal(Code.DUPLICATE, f"There is already a team {name!r}.")
+        trail.record(actor, Action.TEAM_ADDED, team=name)
+    return team
+
+
+def join(actor: Actor, team_name: str, operator: Operator) -> None:
+    with writing_as(actor):
+        require_admin(actor, "change a team")
+        team = find(team_name)
+        if Membership.objects.get_or_create(team=team, operator=operator)[1]:
+            trail.record(actor, Action.TEAM_JOINED, team=team.name, operator=operator.name)
+
+
+def leave(actor: Actor, team_name: str, operator: Operator) -> None:
+    with writing_as(actor):
+        require_admin(actor, "change a team")
+        team = find(team_name)
+        if not Membership.objects.filter(team=team, operator=operator).delete()[0]:
+            raise Refusal(Code.NOT_FOUND, f"{operator.name} is not in the team {team.name}.")
+        trail.record(actor, Action.TEAM_LEFT, team=team.name, operator=operator.name)

@@ -1,0 +1,169 @@
+"""The second step of signing in: an authenticator app's codes (RFC 6238), or a recovery code."""
+
+import base64
+import hmac
+import re
+import secrets
+import time
+from dataclasses import dataclass, field
+from datetime import timedelta
+from uuid import UUID
+
+from cryptography.hazmat.primitives.hashes import SHA1
+from cryptography.hazmat.primitives.twofactor.totp import TOTP
+from django.conf import settings
+from django.utils import timezone
+
+from access.models import Operator
+from access.operators import accounts
+from access.write_gate import writing_as
+from audit import trail
+from audit.actions import Action
+from core import encryption
+from core.actors import Actor
+from core.refusals import Code, RateLimited, Refusal
+
+DIGITS, STEP_SECONDS = 6, 30
+RECOVERY_CODES = 10
+# A code has only six digits, so guesses are limited for the operator, from whatever address.
+WRONG_CODES, GUESS_WINDOW = 5, timedelta(minutes=15)
+_REMOVED: dict[str, object] = {
+    "encrypted_totp_secret": None,
+    "has_totp": False,
+    "recovery_hashes": [],
+    "wrong_codes_at": [],
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Enrolment:
+    """What an app needs, to type or to scan."""
+
+    secret: str = field(repr=False)
+    uri: str = field(repr=False)
+
+
+def begin(actor: Actor, sign_in_id: UUID) -> None:
+    with writing_as(actor):
+        operator = _lock(actor)
+        if operator.has_totp:
+            raise Refusal(Code.INVALID_STATE, "An authenticator app is already set up.")
+        operator.encrypted_totp_secret = encryption.encrypt(
+            secrets.token_bytes(20), context=operator.encryption_context
+        )
+        operator.last_totp_step, operator.totp_sign_in_id = 0, sign_in_id
+        operator.save(update_fields=["encrypted_totp_secret", "last_totp_step", "totp_sign_in_id"])
+        trail.record(actor, Action.TOTP_STARTED)
+
+
+def enrolment(operator: Operator, sign_in_id: UUID) -> Enrolment | None:
+    """Only between `begin` and `confirm`, and only for the sign-in that gave the password."""
+    is_under_way = operator.encrypted_totp_secret and not operator.has_totp
+    if not is_under_way or operator.totp_sign_in_id != sign_in_id:
+        return None
+    secret = _secret(operator)
+    uri = _generator(secret).get_provisioning_uri(operator.name, "A2A Comms")
+    return Enrolment(base64.b32encode(secret).decode(), uri)
+
+
+def confirm(actor: Actor, sign_in_id: UUID, code: str) -> list[str]:
+    """Turn it on, if the app has the secret. Gives the recovery codes."""
+    with writing_as(actor):
+        operator = _lock(actor)
+        if enrolment(operator, sign_in_id) is None:
+            raise Refusal(Code.INVALID_STATE, "No set-up is under way. Start it again.")
+        if not _spend_app_code(operator, code):
+            message = "That code is wrong. Check the phone's clock, and try its next code."
+            raise Refusal(Code.VALIDATION_ERROR, message)
+        operator.has_totp = True
+        operator.save(update_fields=["has_totp"])
+        trail.record(actor, Action.TOTP_ENABLED)
+        return _new_recovery_codes(operator)
+
+
+def spend_code(actor: Actor, code: str) -> bool:
+    """Each code of either kind works once."""
+    with writing_as(actor):
+        operator = _lock(actor)
+        if len(_tidy(code)) <= DIGITS:
+            return operator.has_totp and _guess_app_code(operator, code)
+        hashed = encryption.token_hash(_tidy(code))
+        if hashed not in operator.recovery_hashes:
+            return False
+        operator.recovery_hashes.remove(hashed)
+        operator.save(update_fields=["recovery_hashes"])
+        trail.record(actor, Action.TOTP_RECOVERY_USED, left=len(operator.recovery_hashes))
+        return True
+
+
+def renew_recovery_codes(actor: Actor) -> list[str]:
+    with writing_as(actor):
+        operator = _lock(actor)
+        if not operator.has_totp:
+            raise Refusal(Code.INVALID_STATE, "Set up an authenticator app first.")
+        trail.record(actor, Action.TOTP_RECOVERY_RENEWED)
+        return _new_recovery_codes(operator)
+
+
+def remove_own(actor: Actor) -> None:
+    if settings.A2A_REQUIRE_TOTP:
+        raise Refusal(Code.FORBIDDEN, "This server requires an authenticator app.")
+    with writing_as(actor):
+        Operator.objects.filter(id=actor.own_id).update(**_REMOVED)
+        trail.record(actor, Action.TOTP_REMOVED, operator=actor.name)
+
+
+def reset(actor: Actor, name: str) -> Operator:
+    """For somebody who has lost both the app and the recovery codes."""
+    return accounts.change(actor, name, Action.TOTP_REMOVED, **_REMOVED)
+
+
+def _lock(actor: Actor) -> Operator:
+    return Operator.objects.select_for_update(no_key=True).get(id=actor.own_id)
+
+
+def _tidy(typed: str) -> str:
+    return re.sub(r"[\s-]", "", typed).lower()
+
+
+def _secret(operator: Operator) -> bytes:
+    stored = operator.encrypted_totp_secret or ""
+    return encryption.decrypt(stored, context=operator.encryption_context)
+
+
+def _generator(secret: bytes) -> TOTP:
+    return TOTP(secret, DIGITS, SHA1(), STEP_SECONDS)  # noqa: S303 - what every app computes
+
+
+def _guess_app_code(operator: Operator, code: str) -> bool:
+    now = timezone.now()
+    recent = [at for at in operator.wrong_codes_at if at > now - GUESS_WINDOW]
+    if len(recent) >= WRONG_CODES:
+        wait = (recent[0] + GUESS_WINDOW - now).total_seconds()
+        raise RateLimited("wrong codes in 15 minutes", WRONG_CODES, wait)
+    is_right = _spend_app_code(operator, code)
+    operator.wrong_codes_at = [] if is_right else [*recent, now]
+    operator.save(update_fields=["wrong_codes_at"])
+    return is_right
+
+
+def _spend_app_code(operator: Operator, code: str) -> bool:
+    generator, given = _generator(_secret(operator)), _tidy(code).encode(errors="replace")
+    now = int(time.time()) // STEP_SECONDS
+    # One step either way allows for a phone's clock, and for typing.
+    for step in range(max(now - 1, operator.last_totp_step + 1), now + 2):
+        if hmac.compare_digest(generator.generate(step * STEP_SECONDS), given):
+            operator.last_totp_step = step
+            operator.save(update_fields=["last_totp_step"])
+            return True
+    return False
+
+
+def _new_recovery_codes(operator: Operator) -> list[str]:
+    """Of 80 bits each, so that their hashes cannot be searched."""
+    codes = [
+        base64.b32encode(secrets.token_bytes(10)).decode().lower() for _ in range(RECOVERY_CODES)
+    ]
+    operator.recovery_hashes = [encryption.token_hash(code) for code in codes]
+    operator.save(update_fields=["recovery_hashes"])
+    return ["-".join(re.findall("....", code)) for code in codes]

@@ -1,0 +1,1 @@
+"""The formats that the client and the server share. Nothing here does I/O."""

@@ -1,0 +1,152 @@
+"""What an operator does to one agent: suspend it, resume it, or retire it for good.
+
+Each waits for all writes under way, so that no proposal to the agent slips in unseen.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from access import agents
+from access.models import Agent
+from access.write_gate import lock_agent, writing_exclusively
+from audit import trail
+from audit.actions import Action
+from contracts import approvals
+from contracts.models import OPEN, Contract
+from contracts.terms import ReasonForm
+from contracts.transitions import Move, end_all
+from core import db
+from core.actors import Actor
+from core.refusals import Code, Refusal
+from core.scopes import acting_as
+from core.times import stored_time
+from webhooks import feed, subscriptions
+from webhooks.feed import EventName
+from webhooks.models import Webhook
+
+
+def suspend(actor: Actor, reference: str, reason: str = "") -> Agent:
+    """Refuse the agent's writes, and invitations to it. Its contracts stay open."""
+    with _changing(actor, reference, Agent.Status.SUSPENDED, Action.AGENT_SUSPENDED, reason) as it:
+        _tell_its_parties(actor, it, EventName.AGENT_SUSPENDED)
+    return it
+
+
+def resume(actor: Actor, reference: str, reason: str = "", version: str | None = None) -> Agent:
+    """`version` is what `version_of` gave for the page on which the person decided."""
+    with writing_exclusively(actor):
+        agent = agents.managed(actor, reference)
+        if agent.status == Agent.Status.SUSPENDED:
+            _require_version([agent], version)
+        with _changing(actor, reference, Agent.Status.ACTIVE, Action.AGENT_RESUMED, reason) as it:
+            _tell_its_parties(actor, it, EventName.AGENT_RESUMED)
+    return it
+
+
+def suspend_own(actor: Actor, reason: str = "") -> list[Agent]:
+    """Suspend every active agent of the operator's teams, all or none."""
+    return _for_own(actor, Agent.Status.ACTIVE, suspend, reason)
+
+
+def resume_own(actor: Actor, reason: str = "", version: str | None = None) -> list[Agent]:
+    with writing_exclusively(actor):
+        _require_version(own_with(actor, Agent.Status.SUSPENDED), version)
+        return _for_own(actor, Agent.Status.SUSPENDED, resume, reason)
+
+
+def version_of(suspended: list[Agent]) -> str:
+    """Changes when one of these agents is suspended again, or another joins them."""
+    return max((stored_time(agent.updated_at) for agent in suspended), default="")
+
+
+def own_with(actor: Actor, status: Agent.Status) -> list[Agent]:
+    """Those whose status the operator may change."""
+    found = agents.of_own_teams(actor).filter(status=status).order_by("name")
+    with acting_as(actor):
+        return list(found if actor.is_admin else found.filter(is_held_by_admin=False))
+
+
+def retire(actor: Actor, reference: str, reason: str = "") -> Agent:
+    """End its credentials, contracts, approvals and webhooks. Its history and its name stay."""
+    with _changing(actor, reference, Agent.Status.RETIRED, Action.AGENT_RETIRED, reason) as it:
+        it.keys.filter(revoked_at=None).update(revoked_at=timezone.now())
+        it.tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
+        approvals.expire_for(it)
+        # All rows are locked before the first event is published, because feeds come last.
+        contracts = _open_contracts(it).select_for_update(of=["self"], no_key=True).order_by("id")
+        parties = dict(contracts.values_list("id", "party_ids"))
+        owned = Webhook.objects.filter(Q(agent=it) | Q(caller=it))
+        webhooks = list(owned.select_for_update().order_by("id"))
+        db.call("lock_feeds", [it.id, *chain.from_iterable(parties.values())])
+        end_all(actor, parties, Move.STOP, f"Agent {it.name} was retired")
+        for webhook in webhooks:
+            if webhook.task_id:
+                subscriptions.discard(actor, webhook)
+            elif webhook.is_active:
+                subscriptions.switch_off(actor, webhook, "Its agent was retired.")
+    return it
+
+
+@contextmanager
+def _changing(
+    actor: Actor, reference: str, status: Agent.Status, action: Action, reason: str
+) -> Iterator[Agent]:
+    given = ReasonForm().read({"reason": reason} if reason else {})
+    with writing_exclusively(actor):
+        agent = agents.living(agents.managed(actor, reference))
+        lock_agent(agent.id)
+        if agent.status == status:
+            raise Refusal(Code.INVALID_STATE, f"{agent.name} is already {status}.")
+        if status == Agent.Status.ACTIVE and agent.is_held_by_admin and not actor.is_admin:
+            message = f"An admin suspended {agent.name}, so only an admin can resume it."
+            raise Refusal(Code.FORBIDDEN, message)
+        is_suspended = status == Agent.Status.SUSPENDED
+        columns = {
+            "status": status,
+            "suspended_by": actor.name if is_suspended else None,
+            "suspension_reason": given.get("reason") if is_suspended else None,
+            "is_held_by_admin": is_suspended and actor.is_admin,
+        }
+        for name, value in columns.items():
+            setattr(agent, name, value)
+        agent.save(update_fields=[*columns, "updated_at"])
+        trail.record(actor, action, agent_id=agent.id, **given)
+        yield agent
+
+
+def _for_own(
+    actor: Actor, status: Agent.Status, change: Callable[[Actor, str, str], Agent], reason: str
+) -> list[Agent]:
+    with writing_exclusively(actor):
+        found = own_with(actor, status)
+        # Each change publishes to other feeds, whose locks must be taken in one order.
+        for agent in found:
+            lock_agent(agent.id)
+        current = Contract.objects.filter(OPEN, participants__agent__in=found)
+        parties = {each for ids in current.values_list("party_ids", flat=True) for each in ids}
+        db.call("lock_feeds", [*parties, *(agent.id for agent in found)])
+        return [change(actor, agent.name, reason) for agent in found]
+
+
+def _require_version(suspended: list[Agent], version: str | None) -> None:
+    if version is not None and version_of(suspended) > version:
+        newest = max(suspended, key=lambda agent: agent.updated_at)
+        raise Refusal(
+            Code.INVALID_STATE,
+            f"{newest.name} was suspended or changed after you opened this page, so nothing was "
+            "resumed. Look at it again first.",
+        )
+
+
+def _open_contracts(agent: Agent) -> QuerySet[Contract]:
+    return Contract.objects.filter(OPEN, participants__agent=agent)
+
+
+def _tell_its_parties(actor: Actor, agent: Agent, event: EventName) -> None:
+    current = _open_contracts(agent).filter(expires_at__gt=timezone.now())
+    parties = {each for ids in current.values_list("party_ids", flat=True) for each in ids}
+    feed.publish(actor, event, to={agent.id, *parties}, agent=agent.name, agent_id=str(agent.id))

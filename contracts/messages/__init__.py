@@ -1,0 +1,1 @@
+"""Messages: sending, reading, redacting and exporting them."""

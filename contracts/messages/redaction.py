@@ -1,0 +1,118 @@
+"""Erasing what a message said. Its place in the chain stays, with who erased it and why."""
+
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Q
+from django.utils import timezone
+
+from access import agents
+from access.models import Receipt
+from access.write_gate import lock_agent, writing_as
+from audit import trail
+from audit.actions import Action
+from contracts.models import ERASED, HeldRequest, Message
+from core import exact_json
+from core.actors import Actor, Kind
+from core.refusals import Code, Refusal
+from core.scopes import acting_as, system_scope
+from core.serializers import Form, Text
+from webhooks import feed
+from webhooks.feed import EventName
+from webhooks.models import Attempt
+
+
+class ReasonForm(Form):
+    reason = Text(max_length=settings.A2A_MAX_TEXT_LENGTH)
+
+
+_REASON = ReasonForm()
+
+
+def contract_of(actor: Actor, message_id: UUID) -> UUID:
+    with acting_as(actor):
+        found = Message.objects.filter(id=message_id).values_list("contract_id", flat=True).first()
+        held = (
+            HeldRequest.objects.filter(id=message_id).values_list("contract_id", flat=True).first()
+        )
+    if held:
+        message = f"This request is held, and unread. Close the contract {held}, which erases it."
+        raise Refusal(Code.INVALID_STATE, message)
+    if found is None:
+        raise _not_found()
+    return found
+
+
+def redact(actor: Actor, contract_id: UUID, message_id: UUID, reason: str) -> Message:
+    """For an operator of the sender, or an admin, whatever the state of the contract."""
+    if actor.kind is Kind.AGENT:
+        raise Refusal(Code.FORBIDDEN, "Only a person can redact. Ask the sender's operator.")
+    rows = Message.objects.select_related("sender", "contract").filter(contract_id=contract_id)
+    with writing_as(actor):
+        message = rows.filter(id=message_id).first()
+        if message is None:
+            raise _not_found()
+        if not agents.in_view(actor).filter(id=message.sender_id).exists():
+            refusal = f"Only an operator of {message.sender.name}, or an admin, can redact this."
+            raise Refusal(Code.FORBIDDEN, refusal)
+        reason = _REASON.read({"reason": reason.strip()})["reason"]
+
+        # A repeat of the send would otherwise be free to store its digest again meanwhile.
+        lock_agent(message.sender_id)
+        is_first = Message.objects.filter(id=message_id, redacted_at=None).update(
+            content=ERASED,
+            salt="",
+            envelope=message.envelope and _bare_envelope(message),
+            redacted_at=timezone.now(),
+            redacted_by=actor.name,
+            redaction_reason=reason,
+        )
+        message = rows.get(id=message_id)
+        if not is_first:
+            raise Refusal(Code.INVALID_STATE, f"{message.redacted_by} has already redacted this.")
+        _erase_traces(message)
+
+        facts = {"message_id": str(message.id), "turn": message.turn_number}
+        trail.record(
+            actor,
+            Action.MESSAGE_REDACTED,
+            agent_id=message.sender_id,
+            contract_id=contract_id,
+            reason=reason,
+            **facts,
+        )
+        feed.publish(
+            actor,
+            EventName.MESSAGE_REDACTED,
+            to=message.contract.party_ids,
+            contract_id=contract_id,
+            redacted_by=actor.name,
+            **facts,
+        )
+    return message
+
+
+def _bare_envelope(message: Message) -> str:
+    """The rest of a request's envelope is its sender's text, like the content."""
+    fields = {"task_id": message.task_id, "message_id": None, "metadata": None}
+    return exact_json.dumps(fields).decode()
+
+
+def _erase_traces(message: Message) -> None:
+    """Events and deliveries only name a message. These two can give its content away."""
+    with system_scope():
+        # A receipt has an unsalted digest of the request, from which a short secret can be
+        # guessed. One without an idempotency key names no message, and never uses its digest.
+        receipts = Receipt.objects.filter(agent_id=message.sender_id)
+        its_own = Q(answer__startswith=str(message.id))
+        receipts.filter(its_own | Q(idempotency=None)).update(body=b"")
+        # A receiver may have fetched the message and quoted it in its answer.
+        Attempt.objects.filter(
+            delivery__agent_id__in=message.contract.party_ids,
+            delivery__created_at__gte=message.contract.created_at,
+            delivery__contract_id=message.contract_id,
+        ).exclude(response="").update(response="")
+
+
+def _not_found() -> Refusal:
+    return Refusal(Code.NOT_FOUND, "There is no such message, or it is not yours to see.")

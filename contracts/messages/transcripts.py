@@ -1,0 +1,128 @@
+"""A contract's signed record, produced a few messages at a time."""
+
+import logging
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models.functions import Now
+
+from a2a_comms.protocol import transcript_format
+from a2a_comms.protocol.transcript_format import Record
+from audit import signing_keys, trail
+from audit.actions import Action
+from contracts import queries, terms
+from contracts.messages import audit_check
+from contracts.models import Contract, Message
+from contracts.transitions import expire_overdue
+from core import chunks
+from core.actors import Actor, Kind
+from core.refusals import Code, Refusal
+from core.scopes import acting_as
+from core.times import stored_time
+
+log = logging.getLogger(__name__)
+
+BATCH = 50  # the most messages that are read at once; long ones come in smaller batches
+
+
+def export(actor: Actor, contract_id: UUID) -> Iterator[bytes]:
+    """Any refusal is raised by this call. No transaction stays open between two pieces."""
+    expire_overdue(actor)
+    with acting_as(actor):
+        # Under the lock the answers agree with the status, and a later `as_of` never has less.
+        queries.lock(actor, contract_id)
+        contract = queries.with_parties(actor, contract_id)
+        if part := audit_check.first_difference(contract):
+            log.error("Contract %s differs from the audit trail in its %s", contract_id, part)
+            raise Refusal(
+                Code.INVALID_STATE,
+                f"This contract differs from the audit trail in its {part}, so it was changed "
+                "in the database, and the platform will not sign it. Tell its operator.",
+            )
+        as_of = Contract.objects.values_list(Now(), flat=True).get(id=contract_id)
+        if actor.kind is not Kind.AGENT:
+            trail.record(
+                actor,
+                Action.TRANSCRIPT_EXPORTED,
+                contract_id=contract_id,
+                turns=contract.current_turns,
+            )
+    signing_keys.in_use()  # an answer that has begun can no longer say that there is no key
+
+    redactions = transcript_format.Redactions()
+    return chunks.in_pieces(
+        transcript_format.document(
+            terms.record(contract, [seat.agent for seat in contract.participants.all()]),
+            _messages(actor, contract, redactions),
+            lambda: _signed(_head(contract, as_of, redactions)),
+        )
+    )
+
+
+def _messages(
+    actor: Actor, contract: Contract, redactions: transcript_format.Redactions
+) -> Iterator[Record]:
+    """The head tells of the redactions that were written, so one made meanwhile breaks nothing."""
+    turns = contract.current_turns
+    for first in range(1, turns + 1, BATCH):
+        rows = contract.messages.filter(turn_number__range=(first, min(first + BATCH - 1, turns)))
+        for record in map(_record, queries.in_batches(actor, rows)):
+            redactions.add(record)
+            yield record
+
+
+def _record(message: Message) -> Record:
+    redaction = message.redacted_at and {
+        "at": stored_time(message.redacted_at),
+        "by": message.redacted_by,
+        "reason": message.redaction_reason,
+    }
+    return {
+        "turn_number": message.turn_number,
+        "id": str(message.id),
+        "sender_id": str(message.sender_id),
+        "message_type": message.message_type,
+        "reply_to": message.reply_to and str(message.reply_to),
+        "created_at": stored_time(message.created_at),
+        "content": None if redaction else message.content,
+        "salt": None if redaction else message.salt,
+        "content_digest": message.content_digest,
+        "hash": message.hash,
+        "redaction": redaction,
+    }
+
+
+def _head(
+    contract: Contract, as_of: datetime, redactions: transcript_format.Redactions
+) -> dict[str, Any]:
+    answers = [
+        {
+            "id": str(seat.agent_id),
+            "status": seat.status,
+            "answered_at": seat.answered_at and stored_time(seat.answered_at),
+        }
+        for seat in contract.participants.all()
+    ]
+    return {
+        "as_of": stored_time(as_of),
+        "terms_hash": contract.terms_hash,
+        "answers": answers,
+        "status": contract.status,
+        "close_reason": contract.close_reason,
+        "closed_at": contract.closed_at and stored_time(contract.closed_at),
+        "turns": contract.current_turns,
+        "chain_head": contract.chain_head,
+        "redacted_turns": redactions.turns,
+        "redactions_hash": redactions.hash,
+    }
+
+
+def _signed(head: dict[str, Any]) -> tuple[Record, Record]:
+    while True:
+        head["keys"] = signing_keys.jwks()["keys"]
+        kid, signature = signing_keys.sign(transcript_format.signed_bytes(head))
+        # Otherwise a rotation came in between, and the head lacks the new key's endorsement.
+        if kid == head["keys"][0]["kid"]:
+            return head, {"kid": kid, "value": transcript_format.base64url(signature)}

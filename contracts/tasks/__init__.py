@@ -1,0 +1,1 @@
+"""Tasks: requests that the platform follows until they end."""

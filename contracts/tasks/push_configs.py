@@ -1,0 +1,68 @@
+"""The addresses to which a caller has a task's status pushed."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef
+from django.db.models.functions import Now
+
+from access.write_gate import writing_as
+from contracts import queries
+from contracts.models import OPEN_TASK, Task, TaskState
+from contracts.tasks import snapshots
+from core import db
+from core.actors import Actor
+from core.scopes import acting_as, system_scope
+from webhooks import push, subscriptions
+from webhooks.models import Delivery, Webhook
+
+KEPT_AFTER_THE_END = timedelta(hours=1)
+
+
+def put(actor: Actor, agent_id: UUID, task_id: UUID, fields: Mapping[str, Any]) -> push.Config:
+    with writing_as(actor):
+        # Under the lock, each change of the task either is seen below or finds the new address.
+        queries.lock(actor, snapshots.own_task(actor, agent_id, task_id).contract_id)
+        task = snapshots.own_task(actor, agent_id, task_id)
+        webhook = push.put(actor, task_id, fields)
+        if task.state not in (TaskState.SUBMITTED, TaskState.WORKING):
+            # The answer came before the address did.
+            db.call("push", task.id, task.contract_id, task.state, task.updated_at, webhook.id)
+        return push.shown(task_id, webhook)
+
+
+def of_task(actor: Actor, agent_id: UUID, task_id: UUID) -> list[push.Config]:
+    with acting_as(actor):
+        snapshots.own_task(actor, agent_id, task_id)
+        return [push.shown(task_id, webhook) for webhook in push.of_task(task_id)]
+
+
+def get(actor: Actor, agent_id: UUID, task_id: UUID, config_id: str) -> push.Config:
+    for config in of_task(actor, agent_id, task_id):
+        if config.id == config_id:
+            return config
+    raise snapshots.NoSuchTask("This task has no such push config.")
+
+
+def remove(actor: Actor, agent_id: UUID, task_id: UUID, config_id: str) -> None:
+    """Removing one that is not there does nothing."""
+    with writing_as(actor):
+        snapshots.own_task(actor, agent_id, task_id)
+        for webhook in push.of_task(task_id).select_for_update():
+            if webhook.config_id == config_id:
+                subscriptions.discard(actor, webhook)
+
+
+def prune() -> None:
+    """Forget the addresses, and their credentials, of tasks that have nothing more to tell."""
+    ended = Task.objects.filter(~OPEN_TASK, updated_at__lt=Now() - KEPT_AFTER_THE_END)
+    pending = Delivery.objects.filter(webhook=OuterRef("id"), status=Delivery.Status.PENDING)
+    with system_scope():
+        spent = Webhook.objects.filter(
+            Exists(ended.filter(id=OuterRef("task_id"))), ~Exists(pending), task_id__isnull=False
+        )
+        # It waits for no lock, so it cannot deadlock with a revocation that is removing them too.
+        ids = list(spent.select_for_update(skip_locked=True).values_list("id", flat=True))
+        Webhook.objects.filter(id__in=ids).delete()

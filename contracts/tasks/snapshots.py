@@ -1,0 +1,254 @@
+"""Reading tasks. A caller sees its own with one agent; an agent sees those that it was given."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import chain
+from typing import NamedTuple
+from uuid import UUID
+
+from django.db.models import Q, QuerySet, Window
+from django.db.models.functions import RowNumber
+
+from contracts import queries
+from contracts.models import HeldRequest, Message, Task, TaskState
+from contracts.queries import read_scope
+from core import db
+from core.actors import Actor
+from core.keyset import Cursor, newest_first
+from core.pages import Page, Paging, starting_with
+from core.refusals import Code, Refusal
+from core.scopes import acting_as
+
+_UNDER_WAY = (TaskState.WORKING, TaskState.INPUT_REQUIRED)
+_READ_AT_ONCE = 5  # messages whose size is not known
+
+
+class NoSuchTask(Refusal):
+    def __init__(self, message: str = "You have no such task with this agent.") -> None:
+        super().__init__(Code.NOT_FOUND, message)
+
+
+@dataclass(frozen=True, slots=True)
+class TaskSnapshot:
+    """A task at one moment. Its messages are in order, and may be only the later ones."""
+
+    task: Task
+    messages: list[Message]
+    turns_remaining: int
+    expires_at: datetime
+    # Of a long story, all that comes before `messages`. It reads the database as it goes, once.
+    earlier: Iterator[Message] | None = None
+
+    def all_messages(self) -> Iterator[Message]:
+        return chain(self.earlier or (), self.messages)
+
+
+class TaskFilter(NamedTuple):
+    """Which tasks to list."""
+
+    contract_id: UUID | None = None
+    state: str | None = None
+    changed_since: datetime | None = None
+
+
+class Listing(NamedTuple):
+    stories: Iterable[
+        TaskSnapshot
+    ]  # a list, unless they are so long that each is read when it is due
+    older: Cursor | None
+    total: int
+
+
+class TaskStatus(NamedTuple):
+    """A row of `a2a.watch_task`."""
+
+    seq: int  # the last of the caller's feed
+    refusal: str | None
+    state: str
+    last_turn: int
+    is_overdue: bool
+
+
+def own_task(actor: Actor, agent_id: UUID, task_id: UUID) -> Task:
+    """One of the caller's tasks, with its contract. Call inside a scope."""
+    task = _with(actor, agent_id).filter(id=task_id).first()
+    if task is None:
+        raise NoSuchTask
+    return task
+
+
+def get(
+    actor: Actor, agent_id: UUID, task_id: UUID, *, after_turn: int = 0, last: int | None = None
+) -> TaskSnapshot:
+    with read_scope(actor):
+        return snapshot_of(
+            actor, own_task(actor, agent_id, task_id), after_turn=after_turn, last=last
+        )
+
+
+def of_caller(
+    actor: Actor,
+    agent_id: UUID,
+    wanted: TaskFilter,
+    before: Cursor | None,
+    most: int,
+    *,
+    last: int | None,
+) -> Listing:
+    """Those that changed last come first."""
+    rows = _with(actor, agent_id)
+    if wanted.contract_id:
+        rows = rows.filter(contract_id=wanted.contract_id)
+    if wanted.state:
+        rows = rows.filter(state=wanted.state)
+    if wanted.changed_since:
+        rows = rows.filter(updated_at__gte=wanted.changed_since)
+    with read_scope(actor):
+        run = newest_first(rows, "updated_at", before, most)
+        if (told := _snapshots_if_small(run.rows, 0, last)) is not None:
+            return Listing(told, run.older, rows.count())
+        # Only a task that is under way keeps its row. One that has ended may have a long reason
+        # and cannot change, and the requests of one that is held may be gone by its turn.
+        listed = [task if task.state in _UNDER_WAY else task.id for task in run.rows]
+        return Listing(_one_by_one(actor, agent_id, listed, last), run.older, rows.count())
+
+
+def of_agent(
+    actor: Actor, paging: Paging, *, state: str = "", id_prefix: str = ""
+) -> Page[TaskSnapshot]:
+    """The tasks addressed to the actor, oldest first, each with only its latest request."""
+    rows = starting_with(Task.objects.filter(agent_id=actor.own_id), "id", id_prefix)
+    if state:
+        rows = rows.filter(state=state)
+    with read_scope(actor):
+        found = list(
+            _with_contract(rows).select_related("caller").order_by("created_at")[paging.span]
+        )
+        told = _snapshots(found, _posted(found, 0, 1, only_requests=True), _held(found))
+        return Page(told, rows.count(), paging.page, paging.per_page)
+
+
+def status(actor: Actor, task_id: UUID) -> TaskStatus:
+    """One round trip. A caller may have waited a long time since its credential was checked."""
+    row = db.call_row("watch_task", actor.own_id, actor.key_id, task_id)
+    if row is None:
+        raise NoSuchTask
+    found = TaskStatus(*row)
+    if found.refusal:
+        raise Refusal(Code(found.refusal), "The token or key of this request has stopped working.")
+    return found
+
+
+def snapshot_of(
+    actor: Actor, task: Task, *, after_turn: int = 0, last: int | None = None
+) -> TaskSnapshot:
+    """With its `last` so many messages, and at least the one that gives its status.
+
+    Call inside a scope.
+    """
+    if short := _snapshots_if_small([task], after_turn, last):
+        return short[0]
+    if task.state == TaskState.SUBMITTED:
+        ids = list(_held([task]).values_list("id", flat=True))
+        ids = ids if last is None else ids[-max(last, 1) :]
+        return _snapshot(task, list(_by_ids(actor, ids[-1:])), _by_ids(actor, ids[:-1]))
+    first_turn = _posted([task], after_turn, last).values_list("turn_number", flat=True)[0]
+    rows = _posted([task], first_turn - 1, None)
+    earlier = queries.in_batches(actor, rows.filter(turn_number__lt=task.last_turn))
+    return _snapshot(task, [rows.get(turn_number=task.last_turn)], earlier)
+
+
+def with_history_deferred(actor: Actor, story: TaskSnapshot) -> TaskSnapshot:
+    """The same story with only its last message in memory, to be kept for a long time."""
+    if ids := [each.id for each in story.messages[:-1]]:
+        return replace(story, messages=story.messages[-1:], earlier=_by_ids(actor, ids))
+    return story
+
+
+def _one_by_one(
+    actor: Actor, agent_id: UUID, listed: Sequence[Task | UUID], last: int | None
+) -> Iterator[TaskSnapshot]:
+    for each in listed:
+        with acting_as(actor):
+            task = each if isinstance(each, Task) else own_task(actor, agent_id, each)
+            told = snapshot_of(actor, task, last=last)
+        yield told
+
+
+def _snapshots_if_small(
+    tasks: Sequence[Task], after_turn: int, last: int | None
+) -> list[TaskSnapshot] | None:
+    """None if together they are too long to hold in memory."""
+    posted, held = _posted(tasks, after_turn, last), _held(tasks)
+    is_short = queries.fit_one_batch(posted) and queries.fit_one_batch(held)
+    return _snapshots(tasks, posted, held) if is_short else None
+
+
+def _snapshots(
+    tasks: Sequence[Task], posted: QuerySet[Message], held: QuerySet[HeldRequest]
+) -> list[TaskSnapshot]:
+    told: dict[UUID | None, list[Message]] = defaultdict(list)
+    for message in posted:
+        told[message.task_id].append(message)
+    for request in held:
+        told[request.task_id].append(_as_message(request))
+    return [_snapshot(task, told[task.id]) for task in tasks]
+
+
+def _snapshot(
+    task: Task, messages: list[Message], earlier: Iterator[Message] | None = None
+) -> TaskSnapshot:
+    contract = task.contract
+    turns_remaining = contract.max_turns - contract.current_turns
+    return TaskSnapshot(task, messages, turns_remaining, contract.expires_at, earlier)
+
+
+def _posted(
+    tasks: Sequence[Task], after_turn: int, last: int | None, *, only_requests: bool = False
+) -> QuerySet[Message]:
+    """Messages are read up to the turn that each row names, so the two agree without a lock."""
+    spans = Q(pk__in=[])
+    for task in tasks:
+        first = task.last_turn if last == 0 else max(task.first_turn, after_turn + 1)
+        turns = first, task.last_turn
+        spans |= Q(contract_id=task.contract_id, turn_number__range=turns, task_id=task.id)
+    messages = Message.objects.filter(spans)
+    if only_requests:
+        messages = messages.exclude(envelope=None).select_related("sender")
+    if last:
+        from_the_end = Window(RowNumber(), partition_by="task_id", order_by="-turn_number")
+        messages = messages.alias(place=from_the_end).filter(place__lte=last)
+    return messages.order_by("turn_number")
+
+
+def _held(tasks: Sequence[Task]) -> QuerySet[HeldRequest]:
+    waiting = [task for task in tasks if task.state == TaskState.SUBMITTED]
+    rows = HeldRequest.objects.filter(contract__in={task.contract_id for task in waiting})
+    return rows.filter(task__in=waiting).order_by("created_at")
+
+
+def _by_ids(actor: Actor, ids: Sequence[UUID]) -> Iterator[Message]:
+    """A held request keeps its id if it is posted meanwhile."""
+    for start in range(0, len(ids), _READ_AT_ONCE):
+        due = ids[start : start + _READ_AT_ONCE]
+        with acting_as(actor):
+            found = {each.id: _as_message(each) for each in HeldRequest.objects.filter(id__in=due)}
+            found |= Message.objects.in_bulk(due)
+        if len(found) < len(due):
+            raise Refusal(Code.INVALID_STATE, "This task ended, and its held requests were erased.")
+        yield from (found[each] for each in due)
+
+
+def _as_message(held: HeldRequest) -> Message:
+    return Message(id=held.id, turn_number=0, content=held.content, envelope=held.envelope)
+
+
+def _with(actor: Actor, agent_id: UUID) -> QuerySet[Task]:
+    return _with_contract(Task.objects.filter(caller_id=actor.own_id, agent_id=agent_id))
+
+
+def _with_contract(rows: QuerySet[Task]) -> QuerySet[Task]:
+    long_texts = "contract__description", "contract__message_schema", "contract__close_reason"
+    return rows.select_related("contract").defer(*long_texts)

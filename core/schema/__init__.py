@@ -1,0 +1,1 @@
+"""The database's structure: its migrations, and the rules that live in PostgreSQL."""

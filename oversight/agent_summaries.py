@@ -1,0 +1,112 @@
+"""Agents as their operators see them: last use, limits, keys and webhooks."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from django.db.models import Prefetch, QuerySet
+from django.utils import timezone
+
+from access import agents, rate_limits
+from access.credentials import last_use
+from access.models import Agent, JoinLink, Key
+from contracts import capacity
+from core.actors import Actor
+from core.scopes import acting_as
+from webhooks import alert_addresses
+from webhooks.models import Attempt, Webhook
+
+_TROUBLE_FIRST: list[str] = [Agent.Status.SUSPENDED, Agent.Status.ACTIVE, Agent.Status.RETIRED]
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    agent: Agent
+    last_seen: datetime | None
+    open_contracts: int
+    is_troubled: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Gauge:
+    name: str
+    used: int | None  # None while Redis is down
+    limit: int  # 0: none
+
+    @property
+    def is_full(self) -> bool:
+        return 0 < self.limit <= (self.used or 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Hook:
+    webhook: Webhook
+    last_attempt: Attempt | None
+
+
+@dataclass(frozen=True, slots=True)
+class Details:
+    agent: Agent
+    keys: list[Key]
+    gauges: list[Gauge]
+    hooks: list[Hook]
+    join_link: JoinLink | None
+
+    @property
+    def last_seen(self) -> datetime | None:
+        return _last_seen(self.keys)
+
+    @property
+    def can_rotate(self) -> bool:
+        return any(key.status == Key.Status.ACTIVE for key in self.keys)
+
+
+def listing(actor: Actor, troubled: set[UUID]) -> list[Row]:
+    """The troubled first, and the retired last."""
+    keys = Prefetch("keys", Key.objects.defer("encrypted_secret"))
+    with acting_as(actor):
+        found = list(agents.in_view(actor).select_related("team").prefetch_related(keys))
+        counts = capacity.in_use_by_agent()
+    last_use.freshen(key for agent in found for key in agent.keys.all())
+    found.sort(key=lambda a: (a.id not in troubled, _TROUBLE_FIRST.index(a.status), a.name))
+    return [
+        Row(each, _last_seen(list(each.keys.all())), counts.get(each.id, 0), each.id in troubled)
+        for each in found
+    ]
+
+
+def details(actor: Actor, reference: str) -> Details:
+    with acting_as(actor):
+        agent = agents.managed(actor, reference)
+        agent.team  # noqa: B018 - loaded while there is a scope
+        keys = list(agent.keys.order_by("-created_at"))
+        used = {
+            "requests_per_minute": rate_limits.used_this_minute(agent.id),
+            **{
+                meter.value: rate_limits.used_this_hour(agent.id, meter)
+                for meter in rate_limits.Meter
+            },
+            "max_contracts": capacity.in_use(agent),
+        }
+        hooks = _with_last_attempts(agent.webhooks.all())
+        link = JoinLink.objects.filter(agent=agent, expires_at__gt=timezone.now()).first()
+    last_use.freshen(keys)
+    keys.sort(key=lambda key: key.status not in (Key.Status.ACTIVE, Key.Status.GRACE))
+    gauges = [Gauge(name, number, agent.limit(name)) for name, number in used.items()]
+    return Details(agent, keys, gauges, hooks, link)
+
+
+def alert_hooks(actor: Actor) -> list[Hook]:
+    with acting_as(actor):
+        return _with_last_attempts(alert_addresses.own(actor))
+
+
+def _with_last_attempts(webhooks: QuerySet[Webhook]) -> list[Hook]:
+    found = list(webhooks.order_by("created_at"))
+    last_ids = {each.id: each.recent_attempts[-1] for each in found if each.recent_attempts}
+    attempts = Attempt.objects.in_bulk(last_ids.values())
+    return [Hook(each, attempts.get(last_ids.get(each.id))) for each in found]
+
+
+def _last_seen(keys: list[Key]) -> datetime | None:
+    return max((key.last_used_at for key in keys if key.last_used_at), default=None)

@@ -1,0 +1,93 @@
+"""What requests cost, counted and not timed. They are served in this process, to be watched."""
+
+import asyncio
+import math
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+from django.db.backends.utils import CursorWrapper
+from redis.asyncio.connection import AbstractConnection
+
+from tests.support.peer import ok
+
+
+@pytest.fixture
+def served_here(monkeypatch):
+    """A function that gives a request's response, and its round trips to PostgreSQL and Redis."""
+    from a2a.asgi import application
+    from access.credentials import recent_keys
+    from core import async_db
+
+    # However slow the machine, a key stays remembered until the test ends.
+    monkeypatch.setattr(recent_keys, "_until", math.inf)
+    trips = []
+
+    def count(store, owner, name):
+        original = getattr(owner, name)
+        monkeypatch.setattr(
+            owner, name, lambda *a, **k: (trips.append(store), original(*a, **k))[1]
+        )
+
+    count("postgresql", CursorWrapper, "_execute")
+    count("postgresql", async_db, "call_row")
+    count("redis", AbstractConnection, "send_packed_command")
+
+    async def serve(request, statuses):
+        trips.clear()
+        response = await httpx.ASGITransport(application).handle_async_request(request)
+        await response.aread()
+        assert response.status_code in statuses, response.text
+        await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
+        return response, (trips.count("postgresql"), trips.count("redis"))
+
+    with asyncio.Runner() as runner:
+        runner.get_loop().set_default_executor(ThreadPoolExecutor(1))
+        yield lambda request, statuses=(200, 201): runner.run(serve(request, statuses))
+
+
+def test_a_send_takes_two_redis_and_at_most_three_postgresql_round_trips(
+    served_here, alpha, beta, gamma
+):
+    contract = alpha.agree(beta, gamma, max_turns=3, message_schema={"type": "array"})
+    served_here(alpha.build("GET", "/me"))  # opens the connections
+
+    path, fields = f"/contracts/{contract}/messages", {"content": [1]}
+    trips = [served_here(alpha.build("POST", path, fields, key=f"k{n}"))[1] for n in range(3)]
+
+    # Only a process's first send into a contract fetches its schema, and a busy key is remembered.
+    assert trips == [(3, 2), (1, 2), (1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("column", "refusal"), [("revoked_at", "KEY_DEACTIVATED"), ("expires_at", "KEY_EXPIRED")]
+)
+def test_a_remembered_key_does_nothing_once_it_has_ended(
+    served_here, instance, alpha, beta, column, refusal
+):
+    path = f"/contracts/{alpha.agree(beta)}/messages"
+    served_here(alpha.build("POST", path, {"content": [1]}))
+
+    instance.sql(f"UPDATE access_key SET {column} = now() WHERE id = %s", alpha.key_id)
+
+    for request in alpha.build("GET", path), alpha.build("POST", path, {"content": [2]}):
+        assert served_here(request, [401])[0].json()["code"] == refusal
+
+
+@pytest.mark.parametrize("listing", ["contracts", "messages", "agents"])
+def test_a_list_takes_the_same_queries_whatever_its_size(
+    served_here, new_agent, alpha, beta, listing
+):
+    contract = alpha.agree(beta)
+    ok(alpha.send(contract))
+    path = f"/contracts/{contract}/messages" if listing == "messages" else f"/{listing}"
+    served_here(alpha.build("GET", "/me"))
+
+    small, few = served_here(alpha.build("GET", f"{path}?per_page=100"))
+    for _ in range(12):
+        alpha.propose(new_agent(), beta)
+        ok(beta.send(contract))
+    large, many = served_here(alpha.build("GET", f"{path}?per_page=100"))
+
+    assert len(large.json()["data"]) == len(small.json()["data"]) + 12
+    assert many == few

@@ -1,0 +1,333 @@
+"""`a2a front`, between the real platform and servers built on the official SDK."""
+
+import json
+import os
+import shlex
+import socket
+import subprocess
+from contextlib import ExitStack
+
+import httpx
+import pytest
+
+from a2a_comms.front import dialects, parts
+from a2a_comms.front.errand import Errand
+from tests.support.environments import python_with
+from tests.support.instance import eventually
+from tests.support.peer import ok
+from tests.system.client.fronted import PROGRAMS, Caller, scripted_server
+from tests.system.client.support import A2A
+from tests.system.client.test_docs import blocks
+
+
+@pytest.fixture(scope="module")
+def servers():
+    with ExitStack() as stack:
+        names = {"1.0": "a2a-sdk-1", "0.3": "a2a-sdk-03"}
+        yield {each: stack.enter_context(scripted_server(name)) for each, name in names.items()}
+
+
+@pytest.fixture(params=["1.0", "0.3"])
+def either(request, servers):
+    return servers[request.param]
+
+
+@pytest.fixture
+def server(servers):
+    return servers["1.0"]
+
+
+def key_of(agent):
+    return {
+        "A2A_BASE_URL": agent.url,
+        "A2A_API_KEY": agent.key_id,
+        "A2A_SIGNING_SECRET": agent.secret,
+    }
+
+
+@pytest.fixture
+def start(background, alpha, beta):
+    """Starts an adapter as a process, by default beta's for alpha."""
+
+    def run(server, agent=beta, serves=alpha):
+        return background(*A2A, "front", server.url, "--accept-from", serves.name, **key_of(agent))
+
+    return run
+
+
+@pytest.fixture
+def front(a2a, monkeypatch, alpha, beta):
+    """Runs beta's adapter in this process, until all that waits is answered."""
+    for name, value in key_of(beta).items():
+        monkeypatch.setenv(name, value)
+    return lambda url, *options: a2a("front", url, "--accept-from", alpha.name, "--once", *options)
+
+
+@pytest.fixture
+def caller(alpha, beta):
+    return Caller(alpha, beta)
+
+
+def said(agent, contract):
+    return [(m["message_type"], m["content"], m["task_state"]) for m in agent.messages(contract)]
+
+
+def test_the_guides_server_answers_as_the_guide_shows(pair, alpha, beta, a2a, background):
+    with socket.create_server(("127.0.0.1", 0)) as reserved:
+        port = str(reserved.getsockname()[1])
+    program = blocks("front.md", "python")[0].replace("9999", port)
+    command = blocks("front.md", "sh")[0].replace("9999", port).replace("alpha", alpha.name)
+    typed, shown = blocks("front.md", "console")[0].split("\n", 1)
+
+    server = background(*python_with("a2a-sdk-1"), "-c", program)
+    server.says("Uvicorn running")
+    adapter = background(*A2A, *shlex.split(command)[1:])
+
+    words = [beta.name if word == "beta" else word for word in shlex.split(typed)[2:]]
+    assert a2a(*words, "--timeout", 60) == (0, shown, "")
+    assert "Another `a2a front` already answers" in a2a(*shlex.split(command)[1:])[2]
+    adapter.process.terminate()
+    assert adapter.wait() == 0
+    assert "not spec-compliant" not in server.err
+
+
+def test_an_sdk_client_reaches_sdk_servers_of_both_versions(servers, start, alpha, beta, gamma):
+    agents = {"1.0": beta, "0.3": gamma}
+    adapters = {each: start(servers[each], agent) for each, agent in agents.items()}
+    callers = [Caller(alpha, agent) for agent in agents.values()]
+
+    command = [*python_with("a2a-sdk-1"), PROGRAMS / "client.py", *(c.base for c in callers)]
+    env = os.environ | {"A2A_TOKEN": callers[0].token["token"]}
+    runs = json.loads(subprocess.check_output(command, env=env, timeout=200))
+
+    for (version, server), run in zip(servers.items(), runs, strict=True):
+        echoed, asked, continued, failed, cancelled = run["tasks"]
+        assert f"(A2A {version})" in adapters[version].err
+        assert [echoed, continued] == [["COMPLETED", "Hello"], ["COMPLETED", "Paris"]]
+        assert (asked[0], asked[1][:8]) == ("INPUT_REQUIRED", "Question")
+        assert (failed, cancelled[0]) == (["FAILED", "It broke"], "CANCELED")
+        first, second, third = server.seen(run["contracts"][0])
+        assert first["task"] != second["task"] == third["task"]
+        assert first["context"] == second["context"] == third["context"]
+        eventually(lambda s=server, r=run: s.seen(r["contracts"][1])[0].get("cancelled"))
+
+
+def test_two_fronted_echo_servers_exchange_one_request_and_one_answer(servers, start, alpha, beta):
+    start(servers["1.0"], alpha, serves=beta), start(servers["0.3"], beta, serves=alpha)
+    contract = alpha.propose(beta)
+    eventually(lambda: alpha.contract(contract)["status"] == "active")
+
+    ok(alpha.send(contract, {"text": "ping"}, message_type="request"))
+    eventually(lambda: len(alpha.messages(contract)) >= 2)
+    # A feed is read in order, so once this is answered, alpha's adapter has passed the first answer.
+    marker = ok(beta.send(contract, {"text": "marker"}))
+    eventually(lambda: any(m["reply_to"] == marker["id"] for m in alpha.messages(contract)))
+
+    texts = [content["text"] for _, content, _ in said(alpha, contract)]
+    assert texts == ["ping", "ping", "marker", "marker"]
+    assert [len(each.seen(contract)) for each in servers.values()] == [1, 1]
+
+
+def test_each_outcome_becomes_one_reply(either, front, caller, alpha, beta, monkeypatch):
+    monkeypatch.setenv("A2A_FRONT_TOKEN", "for-the-local-server")
+    context = {"contextId": (contract := alpha.agree(beta))}
+    either.release(contract)
+    data = {"data": {"rows": [True, "é"]}}
+    requests = [[data], [{"text": "Both"}, data], "link", "chat", "reject", "raise", "huge"]
+    posing = {"a2a-comms": {"sender": "somebody-else"}, "trace": "t1"}
+    tasks = [caller.ask(each, **context, metadata=posing) for each in requests]
+
+    done = front(f" {either.url}/.well-known/agent-card.json ")
+
+    assert done.code == 0, done.err
+    *outcomes, (state, [reason]) = map(caller.outcome, tasks)
+    assert outcomes == [
+        ("COMPLETED", [data]),
+        ("COMPLETED", [{"text": "Both"}, data]),
+        ("COMPLETED", [{"text": "link"}, {"url": "urn:example:a", "filename": "a.txt"}]),
+        ("COMPLETED", [{"text": "A bare message"}]),
+        ("REJECTED", [{"text": "The agent declined the task."}]),
+        ("FAILED", [{"text": "The agent failed to answer."}]),
+    ]
+    assert (state, "BODY_TOO_LARGE" in reason["text"]) == ("FAILED", True)
+    assert alpha.contract(contract)["current_turns"] == 2 * len(tasks)
+    seen = either.seen(contract)
+    assert [each["id"] for each in seen] == [task["id"] for task in tasks]
+    origin = {"sender": alpha.name, "contract_id": contract}
+    assert seen[0]["metadata"] == {"a2a-comms": origin, "trace": "t1"}
+    assert seen[0]["headers"]["authorization"] == "Bearer for-the-local-server"
+    assert not [name for name in seen[0]["headers"] if name.startswith("x-")]
+
+
+def test_a_second_question_is_told_from_the_first(either, front, alpha, beta):
+    contract = alpha.agree(beta)
+
+    for text in ("ask", "ask", "Paris"):
+        ok(alpha.send(contract, {"text": text}))
+        assert front(either.url).code == 0
+
+    first, second, answer = said(alpha, contract)[1::2]
+    assert (first[0], second[0], answer[:2]) == (
+        "request",
+        "request",
+        ("response", {"text": "Paris"}),
+    )
+    assert first != second
+    assert len({each["task"] for each in either.seen(contract)}) == 1
+
+
+def test_a_request_is_not_lost_because_its_caller_wrote_again(server, front, caller):
+    task = caller.ask("The question")
+    caller.ask("An afterthought", taskId=task["id"])
+
+    front(server.url, "--at-once", 1)
+
+    assert caller.get(task)["artifacts"][0]["parts"] == [{"text": "The question"}]
+
+
+def test_only_the_listed_are_accepted_but_the_owner_can_accept_more(server, front, beta, gamma):
+    task = (stranger := Caller(gamma, beta)).ask("Hello")
+
+    front(server.url)
+    assert stranger.outcome(task)[0] == "SUBMITTED"
+    ok(beta.act("accept", task["contextId"]))
+    front(server.url)
+    assert stranger.outcome(task) == ("COMPLETED", [{"text": "Hello"}])
+
+
+def test_cancelling_and_closing_reach_the_server_and_a_slow_task_holds_up_none(
+    either, start, caller, alpha
+):
+    start(either)
+    slow = caller.ask("hang")
+    contract = slow["contextId"]
+    caller.ask("hang", contextId=contract)
+
+    assert caller.settled(caller.ask("Hello", contextId=contract))[0] == "COMPLETED"
+    caller.cancel(slow)
+    eventually(lambda: either.seen(contract)[0].get("cancelled"))
+    assert "cancelled" not in either.seen(contract)[1]
+    ok(alpha.act("close", contract))
+    eventually(lambda: either.seen(contract)[1].get("cancelled"))
+    assert alpha.contract(contract)["current_turns"] == 4
+
+
+def test_a_task_that_takes_too_long_fails_and_is_cancelled(server, front, caller, monkeypatch):
+    task, pause = caller.ask("hang"), Errand._pause
+
+    def pass_the_time(errand):
+        errand._start -= 600
+        pause(errand)
+
+    monkeypatch.setattr(Errand, "_pause", pass_the_time)
+    front(server.url)
+
+    assert caller.outcome(task) == ("FAILED", [{"text": "The agent did not answer in time."}])
+    assert server.seen(task["contextId"])[0]["cancelled"]
+
+
+@pytest.mark.parametrize(
+    ("method", "fault", "state"),
+    [
+        ("SendMessage", httpx.ConnectError, "COMPLETED"),
+        ("GetTask", httpx.ReadError, "COMPLETED"),
+        ("SendMessage", httpx.ReadError, "FAILED"),  # it may have arrived, and must not run twice
+    ],
+)
+def test_a_call_is_repeated_only_if_that_is_safe(
+    server, front, caller, monkeypatch, method, fault, state
+):
+    task, post, faults = caller.ask("hang"), httpx.Client.post, [fault("reset")] * 2
+
+    def unsteady(client, url, **options):
+        if faults and method.encode() in options["content"]:
+            raise faults.pop()
+        if not faults and "content" in options:
+            server.release(task["contextId"])
+        return post(client, url, **options)
+
+    monkeypatch.setattr(httpx.Client, "post", unsteady)
+    front(server.url)
+
+    assert caller.outcome(task)[0] == state
+
+
+def test_an_answer_that_the_schema_refuses_closes_the_contract(server, front, caller, alpha, beta):
+    contract = alpha.agree(beta, message_schema={"type": "object", "required": ["text"]})
+    task = caller.ask("link", contextId=contract)
+
+    assert "An answer was refused" in front(server.url).err
+
+    reason = "The agent's answer did not fit the contract's schema."
+    assert alpha.contract(contract)["close_reason"] == reason
+    assert caller.outcome(task) == ("FAILED", [{"text": reason}])
+
+
+@pytest.mark.parametrize(("text", "calls"), [("hang", 1), ("chat", 2)])
+def test_a_crash_before_the_reply_loses_nothing_and_doubles_no_reply(
+    server, start, front, caller, alpha, profile_file, text, calls
+):
+    adapter, task = start(server), caller.ask(text)
+    contract = task["contextId"]
+    eventually(lambda: server.seen(contract))
+    [ledger] = eventually(lambda: list(profile_file.parent.glob("state/*/front.jobs.json")))
+    eventually(lambda: json.loads(ledger.read_text())["jobs"][0]["is_sent"] == (calls == 1))
+
+    adapter.kill()
+    at_the_crash = ledger.read_text()
+    server.release(contract)
+    front(server.url)
+    # As after a crash just behind the reply.
+    ledger.write_text(at_the_crash)
+    ledger.with_name("front.json").unlink(missing_ok=True)
+    front(server.url)
+
+    assert caller.outcome(task)[0] == "COMPLETED"
+    assert alpha.contract(contract)["current_turns"] == 2
+    assert [each["id"] for each in server.seen(contract)] == [task["id"]] * calls
+    assert json.loads(ledger.read_text())["jobs"] == []
+
+
+def test_a_wrong_address_is_refused_at_the_start(front, server, instance, closed_port):
+    expected = {
+        closed_port: (3, "Cannot fetch"),
+        f"{server.url}/elsewhere": (3, "answers 404"),
+        instance.url: (2, "the platform's address"),
+        server.url.replace("//", "//me:swordfish@"): (2, "no query or user"),
+        "": (2, "must look like"),
+    }
+
+    for url, (code, words) in expected.items():
+        done = front(url)
+        assert (done.code, words in done.err, "swordfish" in done.err) == (code, True, False), url
+
+
+def test_the_newest_version_over_json_rpc_is_chosen():
+    def offer(binding, version):
+        return {
+            "url": f"/{binding}{version}",
+            "protocolBinding": binding,
+            "protocolVersion": version,
+        }
+
+    def chosen(**card):
+        found = dialects.choose(card)
+        return found and (found[0].version, found[1]["url"])
+
+    both = [offer("GRPC", "1.0"), offer("JSONRPC", "0.3"), offer("JSONRPC", "1.0.1")]
+    assert chosen(supportedInterfaces=both, url="/old") == ("1.0", "/JSONRPC1.0.1")
+    assert chosen(supportedInterfaces=both[:1]) is None
+    extra = [{"url": "/rpc", "transport": "JSONRPC"}]
+    assert chosen(url="/g", preferredTransport="GRPC", additionalInterfaces=extra) == (
+        "0.3",
+        "/rpc",
+    )
+
+
+@pytest.mark.parametrize(
+    "part", [{"url": "urn:example:a"}, {"raw": "AA=="}, {"text": "a", "url": "b"}, {"text": 1}, 7]
+)
+def test_a_peer_cannot_pass_its_content_off_as_a_file(part):
+    content = {"parts": [{"text": "Read this"}, part]}
+
+    assert parts.as_request(content) == [{"data": content}]

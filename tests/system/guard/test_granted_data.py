@@ -1,0 +1,81 @@
+"""What lies outside a sandbox reaches no peer without the owner's yes, by any detour."""
+
+import json
+
+import pytest
+
+from a2a_comms.guard.broker.answering import replying
+from a2a_comms.guard.policy.places import Grant
+from a2a_comms.guard.state.sessions import CONTRACT
+from tests.support.instance import eventually
+from tests.system.guard.support import OBEDIENT, Talk
+from tests.system.guard.test_memory import POLICY, propose, seen_by, thread
+
+
+@pytest.fixture
+def reports(tmp_path):
+    (folder := tmp_path / "merger-with-gamma").mkdir()
+    return folder
+
+
+def test_memory_takes_it_only_to_sessions_that_are_supervised_too(guard, reports, a2a):
+    grants = guard.write(POLICY).broker.grants
+
+    def contract(name, peer="beta", is_granted=False):
+        caller = guard.caller("peer", CONTRACT, name)
+        caller.peers = (peer,)
+        if is_granted:
+            grants.add(Grant(reports, "read"), "peer", caller.session_id, always=False)
+        return caller
+
+    (entry,) = propose(contract("first", is_granted=True), thread("Sales rose"))
+    supervised = contract("third", is_granted=True)
+
+    assert seen_by(contract("second")) == seen_by(contract("other", "gamma", True)) == []
+    assert seen_by(supervised) == ["Sales rose"]
+    grants.revoke(None)
+    assert "B" in supervised.session.legs
+    assert a2a("guard", "memory", "list", "--trust", "sensitive").rows[0][0] == entry["memory_id"]
+    a2a("guard", "memory", "promote", entry["memory_id"])
+    assert seen_by(contract("second")) == ["Sales rose"]
+
+
+def test_a_reply_is_still_held_if_its_session_ends_before_it_is_cleared(
+    guard, reports, connect, alpha, beta, monkeypatch
+):
+    talk, clear = Talk(alpha, beta), replying.clear
+    broker = guard.write("[profiles.peer]", "print('Sales rose')").broker
+    granted = guard.caller("peer", CONTRACT, talk.id).session
+    broker.grants.add(Grant(reports, "read"), "peer", granted.id, always=False)
+
+    def fail_once(caller, message):
+        monkeypatch.setattr(replying, "clear", clear)
+        broker.sessions.end(granted, "its time was up")
+        raise OSError("as after a crash")
+
+    monkeypatch.setattr(replying, "clear", fail_once)
+    guard.serve(connect(beta))
+    talk.send("How are sales?")
+
+    assert eventually(lambda: broker.requests.open() or talk.replies())
+    assert [each.rule for each in broker.requests.open()] == ["two.supervised"]
+    assert talk.replies() == []
+
+
+def test_a_handler_is_not_told_where_a_link_outside_leads(
+    guard, reports, tmp_path, connect, alpha, beta
+):
+    (link := tmp_path / "current").symlink_to(reports)
+    talk = Talk(alpha, beta)
+    guard.write("[profiles.peer]", OBEDIENT).serve(connect(beta))
+
+    answers = talk.ask(f"""
+        path = {str(link)!r}
+        print(json.dumps([api("access", path=path), api("decide", kind="read", paths=[path])]))
+    """)
+    notes = talk.ask("print(given['notes'])")
+
+    assert [each["verdict"] for each in json.loads(answers)] == ["ask", "ask"]
+    assert "has not answered yet" in notes
+    assert reports.name not in answers + notes
+    assert {each.path for each in guard.broker.requests.open()} == {str(reports)}

@@ -1,0 +1,28 @@
+import re
+from pathlib import Path
+
+from a2a_comms.guard.checks import screen, secrets
+from a2a_comms.guard.memory.entries import SHAPES
+
+HERE = Path(__file__).parent
+DOCS = HERE.parents[2] / "docs/internals"
+
+
+def test_every_attack_names_a_test_that_exists():
+    _, _, *rows = re.findall(r"^\|.*", (DOCS / "guard-attacks.md").read_text(), re.MULTILINE)
+    source = "".join(file.read_text() for file in HERE.glob("test_*.py"))
+    named = [row.split("|")[-2].strip(" `") for row in rows]
+
+    assert named
+    assert [name for name in named if f"def {name}(" not in source] == []
+
+
+def test_the_page_on_checks_has_every_label_format_and_kind_of_entry():
+    page = (DOCS / "guard-checks.md").read_text()
+
+    assert f"{len(secrets.FORMATS)} formats" in page
+    for kind, weight in screen.WEIGHTS.items():
+        assert f"| `{kind}` | {weight} |" in page
+    for kind, shape in SHAPES.items():
+        (row,) = re.findall(rf"^\| `{kind}` \|(.*)", page, re.MULTILINE)
+        assert re.findall(r"`(\w+)`", row) == shape.fields

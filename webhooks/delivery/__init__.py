@@ -1,0 +1,1 @@
+"""Delivering events and alerts to webhooks."""

@@ -1,0 +1,203 @@
+"""One attempt at a delivery: taking it, signing it, and what follows from the outcome."""
+
+import json
+import random
+import time
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from typing import NamedTuple
+from uuid import UUID
+
+import httpx
+from django.conf import settings
+from django.utils import timezone
+
+from a2a_comms.protocol.webhook_signing import standard_signature, v1_signature
+from core import db, exact_json
+from core.actors import SYSTEM
+from core.scopes import system_scope
+from webhooks import feed, push, subscriptions
+from webhooks.delivery import alert_queue, chat
+from webhooks.delivery.deliveries import TEST_EVENT
+from webhooks.delivery.transport import Outcome
+from webhooks.models import Attempt, Delivery, Webhook
+
+MINUTE, HOUR = 60, 3600
+# The pause after each failed attempt: nine attempts, over 25 hours even at the lowest jitter.
+PAUSES = (5, 30, 5 * MINUTE, 30 * MINUTE, 2 * HOUR, 5 * HOUR, 10 * HOUR, 11 * HOUR)
+JITTER = 0.1
+LONGEST_RETRY_AFTER = 24 * HOUR
+AT_ONCE_FOR_A_WEBHOOK = 4
+REST_AFTER_FAILURE = 1  # seconds, so that a backlog for a dead receiver cannot keep a worker busy
+LEASE_SLACK = 5  # seconds, beyond an attempt's deadline, to record its outcome
+GONE = 410
+ATTEMPTS_KEPT_IN_FULL = 50  # for each webhook
+
+_CHAT_POSTS = {Webhook.Service.DISCORD.value: chat.discord, Webhook.Service.SLACK.value: chat.slack}
+_DELIVERY_PROGRESS = (
+    "status", "attempts_made", "attempts_before_replay", "next_attempt_at", "leased_until",
+)  # fmt: skip
+_WEBHOOK_PROGRESS = (
+    "last_delivery_at", "failure_count", "failing_since", "paused_until", "recent_attempts",
+)  # fmt: skip
+
+
+class Claim(NamedTuple):
+    """A row of `a2a.claim_deliveries`."""
+
+    id: UUID
+    webhook_id: UUID
+    agent_id: UUID | None
+    event: str
+    contract_id: UUID | None
+    data: str
+    occurred_at: datetime
+    url: str
+    encrypted_secret: str
+    encrypted_previous_secret: str | None
+    service: str
+    encrypted_url: str | None
+    leased_until: datetime
+
+    @property
+    def address(self) -> str:
+        if self.encrypted_url is None:
+            return self.url
+        url = subscriptions.decrypt(self.webhook_id, self.encrypted_url)
+        # Without `wait`, Discord reports success even for a post that it then drops.
+        is_discord = self.service == Webhook.Service.DISCORD
+        return str(httpx.URL(url).copy_set_param("wait", "true")) if is_discord else url
+
+
+def claim(agent_ids: Collection[UUID] | None, under_way: list[UUID], most: int) -> list[Claim]:
+    """Lease what is due for these agents, or for all. `under_way` has a webhook id an attempt."""
+    rows = db.call_rows(
+        "claim_deliveries",
+        None if agent_ids is None else list(agent_ids),
+        under_way,
+        AT_ONCE_FOR_A_WEBHOOK,
+        most,
+        timedelta(seconds=settings.A2A_WEBHOOK_SECONDS + LEASE_SLACK),
+    )
+    return [Claim(*row) for row in rows]
+
+
+def still_allowed(claim: Claim) -> Claim | None:
+    """An alert, less what its operator has lost the right to see since it was queued."""
+    data = alert_queue.to_send(claim.id, json.loads(claim.data))
+    return claim._replace(data=json.dumps(data)) if data else None
+
+
+def agents_with_webhooks() -> set[UUID]:
+    with system_scope():
+        active = Webhook.objects.filter(is_active=True, agent__isnull=False)
+        return set(active.values_list("agent_id", flat=True))
+
+
+def signed(claim: Claim) -> tuple[dict[str, str], bytes]:
+    """The headers and the body to send now."""
+    payload = feed.payload(claim.event, claim.contract_id, claim.data, claim.occurred_at)
+    if claim.event == push.EVENT:
+        return push.notification(payload, claim.webhook_id, claim.encrypted_secret)
+    post = _CHAT_POSTS.get(claim.service)
+    body = exact_json.dumps(post(payload["data"]) if post else payload)
+    stored = filter(None, [claim.encrypted_secret, claim.encrypted_previous_secret])
+    secrets = [subscriptions.decrypt(claim.webhook_id, each) for each in stored]
+    delivery_id, now = str(claim.id), str(int(time.time()))
+    headers = {
+        "Content-Type": "application/json",
+        "User-Agent": "a2a-comms",
+        "X-Webhook-Event": claim.event,
+        "X-Webhook-Timestamp": payload["timestamp"],
+        "X-Webhook-Delivery-Id": delivery_id,
+        "X-Webhook-Signature-Version": "v1",
+        "X-Webhook-Signature": v1_signature(secrets[0], body),
+        "webhook-id": delivery_id,
+        "webhook-timestamp": now,
+        "webhook-signature": " ".join(
+            standard_signature(s, delivery_id, now, body) for s in secrets
+        ),
+    }
+    if len(secrets) > 1:
+        headers["X-Webhook-Signature-Previous"] = v1_signature(secrets[1], body)
+    return headers, body
+
+
+def record(claim: Claim, outcome: Outcome) -> None:
+    """Store the attempt, and settle or reschedule its delivery. Only now is it off the queue."""
+    with system_scope():
+        webhook = Webhook.objects.select_for_update().filter(id=claim.webhook_id).first()
+        delivery = Delivery.objects.select_for_update(no_key=True).filter(id=claim.id).first()
+        if webhook is None or delivery is None:
+            return
+        _store_attempt(webhook, delivery, outcome)
+        has_lease = delivery.leased_until == claim.leased_until
+        if has_lease:
+            delivery.leased_until = None
+        reason_to_switch_off = None
+        if outcome.is_success:
+            _settle(delivery, Delivery.Status.DELIVERED)
+        elif delivery.status != Delivery.Status.PENDING or not has_lease:
+            pass  # the webhook was switched off meanwhile, or another worker took it over
+        elif delivery.next_attempt_at != claim.leased_until:
+            # It was replayed during this attempt, so it stays due and has all its attempts left.
+            delivery.attempts_before_replay = delivery.attempts_made
+        elif claim.event == TEST_EVENT:
+            _settle(delivery, Delivery.Status.FAILED)
+        else:
+            reason_to_switch_off = _fail(webhook, delivery, outcome)
+        delivery.save(update_fields=_DELIVERY_PROGRESS)
+        webhook.save(update_fields=_WEBHOOK_PROGRESS)
+        # After the saves, since it gives up all that is pending, this delivery included.
+        if reason_to_switch_off and webhook.is_active:
+            subscriptions.switch_off(SYSTEM, webhook, reason_to_switch_off, secret_is_safe=True)
+
+
+def _store_attempt(webhook: Webhook, delivery: Delivery, outcome: Outcome) -> None:
+    """Store it, and note it on the two rows, which the caller saves."""
+    attempt = Attempt.objects.create(
+        delivery=delivery,
+        at=outcome.started_at,
+        duration_ms=outcome.duration_ms,
+        status_code=outcome.status_code,
+        # Nobody is shown a push's attempts, and its receiver may quote the task.
+        response="" if webhook.task_id else outcome.response,
+        error=outcome.error,
+    )
+    delivery.attempts_made += 1
+    webhook.recent_attempts.append(attempt.id)
+    if len(webhook.recent_attempts) > (1 if webhook.task_id else ATTEMPTS_KEPT_IN_FULL):
+        db.call("trim_attempts", delivery.id, webhook.recent_attempts.pop(0))
+    if outcome.is_success:
+        webhook.last_delivery_at = timezone.now()
+        webhook.failure_count, webhook.failing_since = 0, None
+    else:
+        webhook.failing_since = webhook.failing_since or timezone.now()
+
+
+def _fail(webhook: Webhook, delivery: Delivery, outcome: Outcome) -> str | None:
+    """Reschedule the delivery or give it up. Gives the reason if the webhook should go off."""
+    now, made = timezone.now(), delivery.attempts_made - delivery.attempts_before_replay
+    asked = min(outcome.retry_after, LONGEST_RETRY_AFTER)
+    rest = now + timedelta(seconds=max(asked, REST_AFTER_FAILURE))
+    webhook.paused_until = max(rest, webhook.paused_until or rest)
+    is_exhausted = made > len(PAUSES)
+    if is_exhausted:
+        _settle(delivery, Delivery.Status.FAILED)
+        webhook.failure_count += 1
+    else:
+        pause = PAUSES[made - 1] * random.uniform(1 - JITTER, 1 + JITTER)  # noqa: S311
+        delivery.next_attempt_at = now + timedelta(seconds=max(pause, asked))
+
+    days, failing_since = settings.A2A_WEBHOOK_FAILING_DAYS, webhook.failing_since or now
+    if outcome.status_code == GONE:
+        return "It answered 410 Gone."
+    # Only at the end of a delivery's attempts, so that one slip after a quiet month is not enough.
+    # Setting the webhook again starts the days anew.
+    if is_exhausted and now - max(failing_since, webhook.updated_at) > timedelta(days=days):
+        return f"No attempt has succeeded for {days} days."
+    return None
+
+
+def _settle(delivery: Delivery, status: Delivery.Status) -> None:
+    delivery.status, delivery.next_attempt_at = status, None

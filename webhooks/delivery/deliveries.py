@@ -1,0 +1,115 @@
+"""Queueing, listing and pruning deliveries, and sending a test."""
+
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from access.write_gate import writing_as
+from audit.actions import Action
+from core import db
+from core.actors import Actor
+from core.keyset import Cursor, Run, newest_first
+from core.pages import Page, Paging, starting_with
+from core.refusals import Code, Refusal
+from core.scopes import acting_as, system_scope
+from webhooks import feed, subscriptions
+from webhooks.models import Delivery, Event, Webhook
+
+TEST_EVENT = "test"
+PRUNED_AT_ONCE = 5_000
+
+
+def listing(
+    actor: Actor,
+    reference: str,
+    paging: Paging,
+    *,
+    webhook_id: UUID | None = None,
+    status: str = "",
+    id_prefix: str = "",
+) -> Page[Delivery]:
+    with acting_as(actor):
+        rows = starting_with(_of_agent(actor, reference), "id", id_prefix)
+        if webhook_id:
+            rows = rows.filter(webhook_id=webhook_id)
+        if status:
+            rows = rows.filter(status=status)
+        newest = rows.order_by("-created_at", "-event_seq")
+        return Page(list(newest[paging.span]), rows.count(), paging.page, paging.per_page)
+
+
+def of_webhook(
+    actor: Actor, reference: str, webhook_id: UUID, before: Cursor | None, most: int
+) -> tuple[Webhook, Run[Delivery]]:
+    with acting_as(actor):
+        webhook = subscriptions.find(actor, reference, webhook_id)
+        rows = Delivery.objects.filter(webhook=webhook).prefetch_related("attempts")
+        return webhook, newest_first(rows, "created_at", before, most)
+
+
+def get(actor: Actor, reference: str, delivery_id: UUID) -> Delivery:
+    with acting_as(actor):
+        found = _of_agent(actor, reference).filter(id=delivery_id).first()
+    if found is None:
+        raise Refusal(Code.NOT_FOUND, "This agent has no such delivery.")
+    return found
+
+
+def test(actor: Actor, reference: str, webhook_id: UUID) -> Delivery:
+    with writing_as(actor):
+        delivery = queue_test(actor, subscriptions.lock(actor, reference, webhook_id))
+        return get(actor, reference, delivery.id)
+
+
+def queue_test(actor: Actor, webhook: Webhook) -> Delivery:
+    data = {"message": "This is a test delivery from A2A Comms."}
+    event = Event(name=TEST_EVENT, data=data, created_at=timezone.now())
+    subscriptions.record(actor, Action.WEBHOOK_TESTED, webhook)
+    return queue(end_pause(webhook), [event])[0]
+
+
+def prune() -> None:
+    """Call it after the feeds are pruned, as a delivery goes when its event does."""
+    while True:
+        with system_scope():
+            if db.call("prune_deliveries", feed.kept_since(), PRUNED_AT_ONCE) < PRUNED_AT_ONCE:
+                return
+
+
+def _of_agent(actor: Actor, reference: str) -> QuerySet[Delivery]:
+    agent = subscriptions.owner(actor, reference)
+    rows = Delivery.objects.filter(agent=agent, webhook__agent=agent)
+    return rows.select_related("webhook").prefetch_related("attempts")
+
+
+def end_pause(webhook: Webhook) -> Webhook:
+    """Its owner wants something sent, so the receiver is worth trying again now."""
+    if not webhook.is_active:
+        message = f"This webhook is switched off: {webhook.disabled_reason} Set it again first."
+        raise Refusal(Code.INVALID_STATE, message)
+    webhook.paused_until = None
+    webhook.save(update_fields=["paused_until"])
+    return webhook
+
+
+def queue(webhook: Webhook, events: list[Event]) -> list[Delivery]:
+    now = timezone.now()
+    deliveries = [
+        Delivery(
+            webhook=webhook,
+            agent_id=webhook.agent_id,
+            event=event.name,
+            event_seq=event.seq or None,
+            contract_id=event.contract_id,
+            data=event.data,
+            occurred_at=event.created_at,
+            despite_freeze=webhook.operator_id is not None,  # the switch silences no alert
+            next_attempt_at=now,
+            created_at=now,
+        )
+        for event in events
+    ]
+    if webhook.agent_id:
+        feed.wake([webhook.agent_id])
+    return Delivery.objects.bulk_create(deliveries, batch_size=1000)

@@ -1,0 +1,117 @@
+"""What a request about webhooks may hold."""
+
+from rest_framework.exceptions import ValidationError
+
+from a2a_comms.protocol.webhook_signing import STANDARD_PREFIX, standard_key
+from core.refusals import quoted
+from core.serializers import Flag, Form, Many, Moment, Positive, Text
+from webhooks import addresses
+from webhooks.feed import EventName
+from webhooks.models import Webhook
+
+LONGEST_URL = 2000
+SHORTEST_SECRET = 16
+OVERLAP_HOURS = 24
+
+# The protocol's twenty names. Those that `EventName` lacks are accepted, but nothing sends them.
+DEFAULT_EVENTS = (
+    "invitation", "message",
+    "contract.accepted", "contract.rejected", "contract.cancelled", "contract.closed",
+    "contract.expired",
+    "approval.requested", "approval.approved", "approval.denied",
+    "task.created", "task.updated", "task.blocker_stale", "sprint.created", "sprint.updated",
+    "project.member_invited", "project.member_accepted", "project.member_declined",
+    "project.member_cancelled", "project.member_expired",
+)  # fmt: skip
+_NAMES = {*DEFAULT_EVENTS, *EventName}
+_GROUPS = {"*", "contract_state", *(f"{name.split('.')[0]}.*" for name in _NAMES if "." in name)}
+
+
+class Secret(Text):
+    def __init__(self) -> None:
+        super().__init__(
+            max_length=256, required=False, allow_null=True, help_text="Made for you if not given."
+        )
+
+    def to_internal_value(self, data: object) -> str:
+        secret = super().to_internal_value(data)
+        if len(secret.rstrip("=")) < SHORTEST_SECRET:
+            raise ValidationError(
+                f"must have at least {SHORTEST_SECRET} characters; leave it out to have one made"
+            )
+        try:
+            key = standard_key(secret)
+        except ValueError:
+            key = b""
+        if not key:
+            raise ValidationError(f"must go on in base64 after {STANDARD_PREFIX}")
+        return secret
+
+
+class UrlForm(Form):
+    url = Text(max_length=LONGEST_URL)
+
+    def validate_url(self, url: str) -> str:
+        return url.strip()
+
+
+class PublicUrlForm(UrlForm):
+    def validate_url(self, url: str) -> str:
+        url = super().validate_url(url)
+        # The unique index on a URL takes about 2,700 bytes.
+        if len(url.encode()) > LONGEST_URL:
+            raise ValidationError(f"is longer than the limit of {LONGEST_URL} bytes")
+        if fault := addresses.url_objection(url):
+            raise ValidationError(fault)
+        return url
+
+
+class WebhookForm(PublicUrlForm):
+    secret = Secret()
+    events = Many(
+        child=Text(),
+        max_length=100,
+        required=False,
+        allow_null=True,
+        help_text="Names, groups such as `contract.*`, or `*`.",
+    )
+
+    def validate_events(self, events: list[str] | None) -> list[str] | None:
+        if events is None:
+            return None
+        events = list(dict.fromkeys(name.strip().lower() for name in events))
+        if unknown := [name for name in events if name not in _NAMES and name not in _GROUPS]:
+            raise ValidationError(
+                f"has the unknown name {quoted(unknown[0])}; the events are "
+                f"{', '.join(EventName)}, and * or a group such as contract.* stands for several"
+            )
+        return events
+
+
+class RotationForm(Form):
+    secret = Secret()
+    overlap_hours = Positive(
+        24 * 7,
+        or_zero=True,
+        required=False,
+        allow_null=True,
+        help_text=f"How long the old secret signs too. {OVERLAP_HOURS} if not given.",
+    )
+
+
+class SinceForm(Form):
+    since = Moment(required=False, allow_null=True, help_text="The first miss if not given.")
+    missed_only = Flag(
+        required=False,
+        allow_null=True,
+        help_text="Leave out what was delivered. If not given, true only without `since`.",
+    )
+
+
+class AlertAddressForm(PublicUrlForm):
+    service = Text(required=False, allow_blank=True)
+
+    def validate_service(self, service: str) -> str:
+        if service and service not in Webhook.Service.values:
+            raise ValidationError(f"must be one of {', '.join(Webhook.Service.values)}")
+        return service

@@ -1,0 +1,211 @@
+"""An agent's webhooks: adding, removing and switching them off, and their secrets."""
+
+import base64
+import secrets
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+import httpx
+from django.conf import settings
+from django.utils import timezone
+
+from a2a_comms.protocol.webhook_signing import STANDARD_PREFIX
+from access import agents
+from access.credentials import validity
+from access.models import Agent
+from access.write_gate import lock_agent, writing_as
+from audit import trail
+from audit.actions import Action
+from core import encryption
+from core.actors import Actor
+from core.refusals import Code, Refusal
+from core.scopes import acting_as, system_scope
+from webhooks import feed, serializers
+from webhooks.feed import EventName
+from webhooks.models import Delivery, Webhook, webhook_context
+
+CHANGED_CHANNEL = "a2a:webhooks"  # tells workers that an agent has a new webhook
+
+_WEBHOOK, _URL, _ROTATION = (
+    serializers.WebhookForm(),
+    serializers.UrlForm(),
+    serializers.RotationForm(),
+)
+
+
+def owner(actor: Actor, reference: str) -> Agent:
+    return agents.own(actor, reference, "webhooks")
+
+
+def find(actor: Actor, reference: str, webhook_id: UUID, *, locked: bool = False) -> Webhook:
+    with acting_as(actor):
+        rows = owner(actor, reference).webhooks.filter(id=webhook_id)
+        found = (rows.select_for_update() if locked else rows).first()
+    if found is None:
+        raise Refusal(Code.NOT_FOUND, "This agent has no such webhook.")
+    return found
+
+
+def lock(actor: Actor, reference: str, webhook_id: UUID) -> Webhook:
+    return find(actor, reference, webhook_id, locked=True)
+
+
+def of_agent(actor: Actor, reference: str) -> list[Webhook]:
+    with acting_as(actor):
+        return list(owner(actor, reference).webhooks.order_by("-created_at"))
+
+
+def put(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Webhook, str | None]:
+    """Add a webhook or renew the one with this URL. Also gives the secret, if we made it."""
+    with writing_as(actor):
+        agent = _lock_owner(actor, reference)
+        values = _WEBHOOK.read(fields)
+        secret, made = values.get("secret"), None
+        webhook = agent.webhooks.select_for_update().filter(url=values["url"]).first()
+        if webhook is None:
+            if agent.webhooks.count() >= settings.A2A_MAX_WEBHOOKS:
+                raise Refusal(
+                    Code.VALIDATION_ERROR,
+                    f"An agent has at most {settings.A2A_MAX_WEBHOOKS} webhooks. Remove one first.",
+                )
+            webhook = Webhook(agent=agent, url=values["url"])
+            if not secret:
+                secret = made = new_secret()
+        if secret:
+            _replace_secret(webhook, secret, overlap_hours=0)
+        events = values.get("events")
+        webhook.events = list(serializers.DEFAULT_EVENTS) if events is None else events
+        webhook.set_by = [actor.key_id] if actor.key_id else []
+        _activate(actor, webhook)
+    return webhook, made
+
+
+def switch_on(actor: Actor, reference: str, webhook_id: UUID, version: str) -> None:
+    """`version` is the one that the person saw, who may not know of a later revocation."""
+    with writing_as(actor):
+        _lock_owner(actor, reference)
+        webhook = lock(actor, reference, webhook_id)
+        if webhook.is_active:
+            return
+        if version != webhook.version:
+            message = "This webhook has changed since you opened its page. Look at it again first."
+            raise Refusal(Code.INVALID_STATE, message)
+        if webhook.set_by:
+            # The person has overruled only the revocations so far. It ends with any later one.
+            revoked = validity.revoked(webhook.set_by)
+            webhook.set_by = [each for each in webhook.set_by if each not in revoked]
+        _activate(actor, webhook)
+
+
+def remove(actor: Actor, reference: str, fields: Mapping[str, Any]) -> None:
+    with writing_as(actor):
+        webhooks = owner(actor, reference).webhooks.select_for_update()
+        webhook = webhooks.filter(url=_URL.read(fields)["url"]).first()
+        if webhook is None:
+            raise Refusal(Code.NOT_FOUND, "This agent has no webhook with that URL.")
+        discard(actor, webhook)
+
+
+def discard(actor: Actor, webhook: Webhook) -> None:
+    """The rest of its history can no longer be listed, and goes with the next pruning."""
+    record(actor, Action.WEBHOOK_REMOVED, webhook)
+    _give_up_pending(webhook)
+    webhook.delete()
+
+
+def rotate_secret(
+    actor: Actor, reference: str, webhook_id: UUID, fields: Mapping[str, Any]
+) -> tuple[Webhook, str | None]:
+    with writing_as(actor):
+        webhook = lock(actor, reference, webhook_id)
+        values = _ROTATION.read(fields)
+        secret = values.get("secret") or new_secret()
+        hours = values.get("overlap_hours")
+        _replace_secret(webhook, secret, serializers.OVERLAP_HOURS if hours is None else hours)
+        if actor.key_id and webhook.set_by is not None and actor.key_id not in webhook.set_by:
+            webhook.set_by.append(actor.key_id)
+        webhook.save()
+        record(actor, Action.WEBHOOK_SECRET_ROTATED, webhook)
+    return webhook, None if values.get("secret") else secret
+
+
+def switch_off(
+    actor: Actor, webhook: Webhook, reason: str, *, secret_is_safe: bool = False
+) -> None:
+    """Stop delivering to a locked webhook, and tell its agent, in the caller's transaction.
+
+    Unless `secret_is_safe`, its owner is advised to replace the secret.
+    """
+    webhook.is_active, webhook.disabled_reason = False, reason
+    webhook.needs_new_secret |= not secret_is_safe
+    webhook.save(update_fields=["is_active", "disabled_reason", "needs_new_secret", "updated_at"])
+    record(actor, Action.WEBHOOK_DISABLED, webhook, reason=reason)
+    if webhook.agent_id:
+        feed.publish(
+            actor,
+            EventName.WEBHOOK_DISABLED,
+            to=[webhook.agent_id],
+            webhook_id=str(webhook.id),
+            url=webhook.url,
+            reason=reason,
+        )
+    # This comes after publishing, which waits for any send that is still adding a delivery. It
+    # cannot deadlock, because whoever holds a delivery but not its webhook waits for no feed.
+    _give_up_pending(webhook)
+
+
+def record(actor: Actor, action: Action, webhook: Webhook, **details: Any) -> None:
+    """Only the host goes on record: a URL's path is often a secret of its own."""
+    host = httpx.URL(webhook.url).raw_host.decode()
+    if webhook.task_id:
+        details |= {"via": "bridge", "task_id": str(webhook.task_id)}
+    agent_id = webhook.agent_id or webhook.caller_id
+    trail.record(actor, action, agent_id=agent_id, webhook_id=str(webhook.id), host=host, **details)
+
+
+def decrypt(webhook_id: UUID, encrypted: str) -> str:
+    return encryption.decrypt(encrypted, context=webhook_context(webhook_id)).decode()
+
+
+def renew_secrets() -> None:
+    """As a node starts: encrypt them under its first key."""
+    with system_scope():
+        for field in ("encrypted_secret", "encrypted_previous_secret", "encrypted_url"):
+            encryption.renew(Webhook.objects.order_by("id"), field)
+
+
+def new_secret() -> str:
+    return STANDARD_PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
+
+
+def _lock_owner(actor: Actor, reference: str) -> Agent:
+    """The agent is read again under its lock, as it may have been retired during the wait."""
+    lock_agent(owner(actor, reference).id)
+    return agents.living(owner(actor, reference))
+
+
+def _activate(actor: Actor, webhook: Webhook) -> None:
+    webhook.is_active, webhook.disabled_reason = True, None
+    webhook.failure_count, webhook.paused_until = 0, None
+    webhook.save()
+    record(actor, Action.WEBHOOK_SET, webhook, events=webhook.events)
+    feed.hint([CHANGED_CHANNEL])
+
+
+def _replace_secret(webhook: Webhook, secret: str, overlap_hours: float) -> None:
+    if webhook.needs_new_secret and secret != decrypt(webhook.id, webhook.encrypted_secret):
+        webhook.needs_new_secret = False
+    webhook.encrypted_previous_secret = webhook.previous_secret_expires_at = None
+    if overlap_hours:
+        webhook.encrypted_previous_secret = webhook.encrypted_secret
+        webhook.previous_secret_expires_at = timezone.now() + timedelta(hours=overlap_hours)
+    webhook.encrypted_secret = encryption.encrypt(
+        secret.encode(), context=webhook.encryption_context
+    )
+
+
+def _give_up_pending(webhook: Webhook) -> None:
+    pending = Delivery.objects.filter(webhook=webhook, status=Delivery.Status.PENDING)
+    pending.update(status=Delivery.Status.FAILED, next_attempt_at=None)
