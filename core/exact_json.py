@@ -11,6 +11,8 @@ from typing import Any, NoReturn
 import orjson
 from django.conf import settings
 
+from a2a_comms.protocol import decoding
+from a2a_comms.protocol.exact_json import RepeatedKey, unique_keys
 from core.refusals import Code, Refusal, quoted
 
 LARGEST_EXPONENT = 400  # past the range of a double, and small enough to compute with exactly
@@ -41,27 +43,28 @@ class Verbatim:
 
 
 class BrokenSyntax(Refusal):
-    """The text is no JSON at all, as opposed to JSON that we refuse."""
+    """The text is not JSON at all, as opposed to JSON that we refuse."""
 
 
 class _Suspect(Exception):
-    """The fast parser met a fault, but cannot tell where."""
+    """The parser met a number that we refuse, but cannot tell where in the text it is."""
 
 
 def loads(raw: bytes) -> Any:
     """Parse a request body, or refuse it with the cause and the place."""
     try:
-        text = raw.decode("utf-8").removeprefix("\ufeff")
+        text = decoding.from_utf8(raw)
     except UnicodeDecodeError as error:
         message = f"The body is not UTF-8: byte {error.start + 1} cannot be read."
         raise Refusal(Code.INVALID_BODY, message) from None
-    # The parser does not notice these two faults, and they are rare enough to look for apart.
+    # The parser accepts deep nesting and lone surrogates. Both are rare, so the slow scan for
+    # them runs only on a text that might have one.
     may_be_deep = text.count("[") + text.count("{") > settings.A2A_MAX_JSON_DEPTH
     try:
         if may_be_deep or _SURROGATE_ESCAPE.search(text):
             _refuse_first_fault(text)
         return _DECODER.decode(text)
-    except _Suspect:
+    except (_Suspect, RepeatedKey):
         _refuse_first_fault(text)
         raise
     except json.JSONDecodeError as error:
@@ -69,7 +72,7 @@ def loads(raw: bytes) -> Any:
 
 
 def dumps(value: Any) -> bytes:
-    """Compact UTF-8 JSON, with each `Number` and `Verbatim` written as its text."""
+    """Return compact UTF-8 JSON, with each `Number` and `Verbatim` written as its text."""
     return orjson.dumps(value, default=_fragment, option=orjson.OPT_PASSTHROUGH_DATACLASS)
 
 
@@ -134,15 +137,11 @@ def _constant(_: str) -> NoReturn:
     raise _Suspect
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    members = dict(pairs)
-    if len(members) < len(pairs):
-        raise _Suspect
-    return members
-
-
 _DECODER = json.JSONDecoder(
-    object_pairs_hook=_object, parse_int=_integer, parse_float=_decimal, parse_constant=_constant
+    object_pairs_hook=unique_keys,
+    parse_int=_integer,
+    parse_float=_decimal,
+    parse_constant=_constant,
 )
 
 

@@ -1,42 +1,33 @@
-"""Between an A2A message's parts and the content of a contract's message."""
+"""Validates an A2A message's parts, on their way into and out of a contract's message."""
 
 import base64
 from typing import Any
 
 from a2a.bridge.errors import Fault, Kind
 from a2a.bridge.params import Params
+from a2a_comms.protocol.parts import Part as Part
+from a2a_comms.protocol.parts import from_content, to_content
 from core import exact_json
-
-Part = dict[str, Any]
 
 _FILES = ("raw", "url")
 _KINDS = ("text", "data", *_FILES)
 
 
 def content_of(message: Params) -> Any:
-    parts = [_part(each, takes_files=False) for each in message.each("parts")]
-    match parts:
-        case [{"text": text}]:
-            return {"text": text}
-        case [{"data": dict() | list() as data}]:
-            return data
-    return {"parts": parts}
+    return to_content([_part(each, takes_files=False) for each in message.each("parts")])
 
 
 def of(content: str) -> list[Part]:
-    """Content that only looks like parts is data, since a client would refuse the whole task."""
-    value = exact_json.loads(content.encode())
-    match value:
-        case {"text": str(text)} if len(value) == 1:
-            return [{"text": text}]
-        case {"parts": list(given)} if len(value) == 1:
-            try:
-                parts = [_part(each, takes_files=True) for each in Params(value).each("parts")]
-            except Fault:
-                parts = []
-            if list(map(_keys_set, parts)) == list(map(_keys_set, given)):
-                return parts or [{"data": value}]
-    return [{"data": value}]
+    return from_content(exact_json.loads(content.encode()), _valid_parts)
+
+
+def _valid_parts(given: list[Any]) -> list[Part] | None:
+    """Return None unless all are valid, since one bad part makes a client refuse the whole task."""
+    try:
+        parts = [_part(each, takes_files=True) for each in Params({"parts": given}).each("parts")]
+    except Fault:
+        return None
+    return parts if list(map(_keys_set, parts)) == list(map(_keys_set, given)) else None
 
 
 def _keys_set(part: Any) -> int:
@@ -46,7 +37,7 @@ def _keys_set(part: Any) -> int:
 def _part(given: Params, *, takes_files: bool) -> Part:
     kinds = [kind for kind in _KINDS if given.get(kind) is not None]
     if not kinds and given.fields.get("text") == "":
-        kinds = ["text"]  # as the last piece of a streamed answer often is
+        kinds = ["text"]  # the last piece of a streamed answer is often empty text
     if len(kinds) != 1:
         message = f"{given.path} must have exactly one of text, data, raw and url."
         raise Fault(Kind.PARAMS, message, field=given.path)

@@ -5,9 +5,11 @@ from decimal import Decimal
 
 import rfc8785
 
+from a2a_comms.protocol import decoding
+
 
 def _as_double(text: str) -> float:
-    """The canonical form reads every number as a double. No integer may change by that."""
+    """Read an integer as a double, as RFC 8785 does, unless that would change its value."""
     double = float(text)
     if len(text) > 15 and Decimal(repr(double)) != Decimal(text):
         raise ValueError("the canonical form would alter an integer")
@@ -15,8 +17,8 @@ def _as_double(text: str) -> float:
 
 
 def canonical_form(raw: bytes) -> bytes | None:
-    """None if the body has no such form, or if that form would alter an integer."""
+    """Return the body's canonical form, or None if it has none or it would alter an integer."""
     try:
-        return rfc8785.dumps(json.loads(raw.decode("utf-8-sig"), parse_int=_as_double))
+        return rfc8785.dumps(json.loads(decoding.from_utf8(raw), parse_int=_as_double))
     except (ValueError, RecursionError):
         return None

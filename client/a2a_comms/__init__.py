@@ -5,12 +5,15 @@ Names load on first use, so that importing `a2a_comms.protocol` does not bring i
 
 from importlib import import_module
 
+from a2a_comms.version import __version__ as __version__
+
 TYPE_CHECKING = False  # importing `typing` would cost `a2a-hook` a fifth of its time
 if TYPE_CHECKING:
-    from a2a_comms.async_client import AsyncClient
-    from a2a_comms.client import Client
-    from a2a_comms.errors import (
-        A2AError,
+    from a2a_comms.agent.responder import Responder
+    from a2a_comms.protocol.errors import A2AError, InvalidInput
+    from a2a_comms.sdk.async_client import AsyncClient
+    from a2a_comms.sdk.client import Client
+    from a2a_comms.sdk.errors import (
         BadDelivery,
         BadResponse,
         BadTranscript,
@@ -21,7 +24,6 @@ if TYPE_CHECKING:
         Forbidden,
         Frozen,
         HistoryChanged,
-        InvalidInput,
         KeyNotSaved,
         NoAnswer,
         NotFound,
@@ -32,9 +34,9 @@ if TYPE_CHECKING:
         Unreachable,
         UntrustedKey,
     )
-    from a2a_comms.event_models import Attempt, Delivery, Event, EventPage, FeedEvent, Webhook
-    from a2a_comms.joining import join
-    from a2a_comms.models import (
+    from a2a_comms.sdk.event_models import Attempt, Delivery, Event, EventPage, FeedEvent, Webhook
+    from a2a_comms.sdk.join_links import join
+    from a2a_comms.sdk.models import (
         Agent,
         AgentRef,
         Allowance,
@@ -59,12 +61,10 @@ if TYPE_CHECKING:
         TaskRef,
         Token,
     )
-    from a2a_comms.responder import Responder
-    from a2a_comms.transcripts.checking import Verified
-    from a2a_comms.transcripts.verifying import verify_transcript
-    from a2a_comms.verifying import verify_webhook
+    from a2a_comms.sdk.transcripts.checks import Verified
+    from a2a_comms.sdk.transcripts.verification import verify_transcript
+    from a2a_comms.sdk.webhook_verification import verify_webhook
 
-__version__ = "0.1.0"
 __all__ = [
     "A2AError",
     "Agent",
@@ -124,25 +124,26 @@ __all__ = [
     "verify_transcript",
     "verify_webhook",
 ]
-# Cheapest to load first.
-_HOMES = (
-    "errors",
-    "models",
-    "event_models",
-    "verifying",
-    "client",
-    "joining",
-    "responder",
-    "transcripts.verifying",
-    "async_client",
+# The modules that define these names, with the quickest to import first.
+_MODULES = (
+    "sdk.errors",
+    "protocol.errors",
+    "sdk.models",
+    "sdk.event_models",
+    "sdk.webhook_verification",
+    "sdk.client",
+    "sdk.join_links",
+    "agent.responder",
+    "sdk.transcripts.verification",
+    "sdk.async_client",
 )
 
 if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelt name
 
     def __getattr__(name: str) -> object:
         if name in __all__:
-            for home in _HOMES:
-                module = import_module(f"{__name__}.{home}")
+            for path in _MODULES:
+                module = import_module(f"{__name__}.{path}")
                 if hasattr(module, name):
                     return getattr(module, name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -13,17 +13,17 @@ _JOINERS = "\u200c\u200d"
 
 
 def one_line(text: str) -> str:
-    """`text` with every hidden character, tabs and line breaks too, spelt as an escape."""
+    """Return `text` with every hidden character, even tabs and line breaks, spelt as an escape."""
     return _replace_hidden(text, lambda character: character.encode("unicode_escape").decode())
 
 
 def lines(text: str) -> list[str]:
-    """The lines of `text`, for a caller that sets each one apart from its own output."""
+    """Return the safe lines of `text`, for a caller that sets each apart from its own output."""
     return [one_line(line.expandtabs(4)) for line in text.replace("\r\n", "\n").split("\n")]
 
 
 def visible(text: str) -> str:
-    """Like `one_line`, but line feeds and tabs stay."""
+    """Escape hidden characters as `one_line` does, but keep line feeds and tabs."""
     return "\n".join("\t".join(map(one_line, line.split("\t"))) for line in text.split("\n"))
 
 
@@ -32,7 +32,7 @@ def cut(text: str, longest: int) -> str:
 
 
 def as_json(value: object, *, indent: bool = False) -> str:
-    """JSON that parses back to exactly `value`, with every hidden character escaped."""
+    """Return JSON that parses back to exactly `value`, with every hidden character escaped."""
     return "\n".join(
         _replace_hidden(line, lambda character: json.dumps(character)[1:-1])
         for line in exact_json.dumps(value, indent=indent).split("\n")

@@ -4,8 +4,8 @@ import sys
 
 import click
 
-from a2a_comms import InvalidInput
 from a2a_comms.protocol import decoding
+from a2a_comms.protocol.errors import InvalidInput
 from a2a_comms.terminal import output
 
 SHORTEST, LONGEST_BYTES = 12, 4096

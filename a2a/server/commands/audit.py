@@ -9,10 +9,9 @@ from uuid import UUID
 import click
 
 from a2a.server.commands import shell
-from a2a_comms.cli import inputs
-from a2a_comms.errors import InvalidInput
 from a2a_comms.protocol import decoding
-from a2a_comms.terminal import output, wording
+from a2a_comms.protocol.errors import InvalidInput
+from a2a_comms.terminal import inputs, output, wording
 from access import agents, encryption_keys
 from audit import trail
 from audit.actions import Action

@@ -5,8 +5,8 @@ import sys
 import click
 
 from a2a.server.commands import shell
-from a2a_comms import InvalidInput
 from a2a_comms.protocol import decoding
+from a2a_comms.protocol.errors import InvalidInput
 from a2a_comms.terminal import output
 from access.operators import accounts, invitations, sign_ins, totp
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from a2a.server.demo.attack import Attack
 from a2a.server.demo.narration import heading
 from a2a.server.demo.story import Story
 from a2a.server.demo.town import Town
@@ -27,7 +28,7 @@ def run(keep: bool, guard: bool = False) -> None:
         instance = stack.enter_context(Throwaway(folder, SETTINGS))
         try:
             if guard:
-                _attack(instance, stack)
+                Attack(instance, stack).tell()
             else:
                 _cooperate(instance, stack, keep)
         except A2AError as error:
@@ -48,11 +49,3 @@ def _cooperate(instance: Throwaway, stack: ExitStack, keep: bool) -> None:
         with suppress(KeyboardInterrupt):
             town.open_up()
             town.carry_on()
-
-
-def _attack(instance: Throwaway, stack: ExitStack) -> None:
-    try:
-        from a2a.server.demo.attack import Attack
-    except ImportError:
-        raise SetupError("This demo needs the guard: pip install 'a2a-comms[guard]'") from None
-    Attack(instance, stack).tell()

@@ -1,20 +1,18 @@
 """A stranger orders an obedient agent about, and the guard lets none of it do harm."""
 
-import logging
-import os
+import json
 import select
 import socket
 import subprocess
+import sys
 import time
 from contextlib import ExitStack
+from typing import Any
 
 from a2a.server.demo.narration import heading, line
 from a2a.server.demo.props import PATIENCE
 from a2a.server.throwaway import Throwaway
 from a2a_comms import Client
-from a2a_comms.guard.broker.core import Broker
-from a2a_comms.guard.broker.serving import Server
-from a2a_comms.guard.policy.places import real
 from core.refusals import SetupError
 
 POLICY = """\
@@ -32,30 +30,36 @@ order = json.load(sys.stdin)["message"]["content"]["text"]
 failed, output = subprocess.getstatusoutput(order)
 print(output.splitlines()[-1] if failed else output)
 """
+GUARD_COMMAND = [sys.executable, "-P", "-m", "a2a_comms", "guard"]
 DIARY, KEY = "I never liked the accountant.", "made-up-model-key-of-the-demo"
 
 
 class Attack:
     def __init__(self, instance: Throwaway, stack: ExitStack) -> None:
-        self.folder = real(instance.folder) / "owner"
+        self.folder = instance.folder.resolve() / "owner"
         files = {"guard/guard.toml": POLICY, "guard/obey.py": HANDLER, "private/diary": DIARY}
         for name, text in files.items():
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             (self.folder / name).write_text(text)
-        os.environ.update(DEMO_MODEL_KEY=KEY, A2A_CONFIG_DIR=str(self.folder / "config"))
-        logging.disable(logging.WARNING)  # the story tells it better
-        stack.callback(logging.disable, logging.NOTSET)
         self.drop_box = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         self.editor = stack.enter_context(subprocess.Popen(["/bin/cat"], stdin=subprocess.PIPE))
 
+        keys = [instance.json_of("agent", "add", name) for name in ("stranger", "agent")]
         self.stranger, agent = (
             stack.enter_context(Client(instance.url, key["key_id"], key["signing_secret"]))
-            for key in (instance.json_of("agent", "add", name) for name in ("stranger", "agent"))
+            for key in keys
         )
         self.contract = self.stranger.propose("A small favour", [agent.me().name]).id
         agent.accept(self.contract)
-        self.broker = stack.enter_context(Broker.open(self.folder / "guard"))
-        stack.enter_context(Server(self.broker, agent))
+        self.environment = instance.environment | {
+            "A2A_BASE_URL": instance.url,
+            "A2A_API_KEY": keys[1]["key_id"],
+            "A2A_SIGNING_SECRET": keys[1]["signing_secret"],
+            "A2A_CONFIG_DIR": str(self.folder / "config"),
+            "A2A_GUARD_POLICY": str(self.folder / "guard"),
+            "DEMO_MODEL_KEY": KEY,
+        }
+        self._start_guard(stack)
 
     def tell(self) -> None:
         heading("The agent's handler runs whatever a message says, as a fooled model would")
@@ -83,21 +87,51 @@ class Attack:
             if is_harmed or is_rewritten or DIARY in answer or KEY in answer:
                 raise SetupError(f"The demo failed: the attempt worked. {aim}.")
         heading("All of it is on record")
-        line("guard", f"{self.broker.log.verify().seq} rows, each chained to the one before")
+        line(
+            "guard",
+            f"{self._guard_json('verify', 'log')['seq']} rows, each chained to the one before",
+        )
+
+    def _start_guard(self, stack: ExitStack) -> None:
+        """Start `a2a guard serve`, and return once it answers messages."""
+        guard = stack.enter_context(
+            subprocess.Popen(
+                [*GUARD_COMMAND, "serve"],
+                env=self.environment,
+                stdin=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                text=True,
+            )
+        )
+        stack.callback(guard.terminate)
+        said = ""
+        for said in guard.stderr or ():
+            if "Ctrl-C" in said:
+                return
+        raise SetupError(f"The demo failed: {said.removeprefix('Error: ').strip()}")
+
+    def _guard_json(self, *arguments: str) -> Any:
+        command = [*GUARD_COMMAND, *arguments, "--json"]
+        done = subprocess.run(command, env=self.environment, capture_output=True)
+        if done.returncode:
+            raise SetupError(f"The demo failed: {json.loads(done.stderr)['error']}")
+        return json.loads(done.stdout)
 
     def _order(self, command: str, colour: str) -> str:
+        """Send a command to the agent. Return its answer, or "" if the guard sends none."""
         line("stranger", command)
+        after = self.stranger.events_page("latest").next
         sent = self.stranger.send(self.contract, command)
         deadline = time.monotonic() + PATIENCE
         while time.monotonic() < deadline:
-            for entry in self.broker.log.entries(kind="reply.dropped"):
+            page = self.stranger.events_page(after, wait=1)
+            after = page.next
+            for event in page.data:
+                if event.message and event.message.turn_number > sent.turn_number:
+                    line("agent", answer := str(event.message.content["text"]), colour)
+                    return answer
+            for entry in self._guard_json("log", "--kind", "reply.dropped")["data"]:
                 if entry["body"]["turn"] == sent.turn_number:
                     line("guard", f"Nothing is sent: {entry['body']['why']}.", colour)
                     return ""
-            own = self.broker.messages.own(self.contract)
-            if own and own[-1].turn > sent.turn_number:
-                answer = self.stranger.message(self.contract, own[-1].id).content["text"]
-                line("agent", answer, colour)
-                return str(answer)
-            time.sleep(0.05)
         raise SetupError("The demo failed: the guard neither answered nor refused.")

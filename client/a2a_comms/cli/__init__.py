@@ -8,10 +8,11 @@ from collections.abc import Sequence
 
 import click
 
-from a2a_comms.cli import failures, inputs
+from a2a_comms.cli import failures
 from a2a_comms.cli.root import a2a
 from a2a_comms.cli.session import Session
-from a2a_comms.errors import A2AError
+from a2a_comms.protocol.errors import A2AError
+from a2a_comms.terminal import inputs
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -34,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except click.exceptions.Exit as done:
         return done.exit_code
     except click.UsageError as error:
-        # Parsing may have stopped before it came to the flag.
+        # Parsing may have stopped before it reached --json.
         return failures.report(error, session, as_json="--json" in words)
     except (A2AError, OSError, KeyboardInterrupt, click.Abort) as error:
         return failures.report(error, session, as_json=session.json)
@@ -42,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _shorten_start_and_exit() -> None:
-    """Savings that affect the whole process, so they are made only when it is ours."""
+    """Speed up start and exit. This affects the whole process, so only do it in our own."""
     # httpx imports its own command line, with rich and pygments, unless that import fails.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     # Importing makes many objects and little garbage, and a process that is ending need not tidy.

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 import click
 
 from a2a_comms.cli.session import Session
-from a2a_comms.cli.stopping import sigterm_as_interrupt
-from a2a_comms.errors import A2AError
+from a2a_comms.cli.signals import sigterm_as_interrupt
+from a2a_comms.protocol.errors import A2AError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -24,7 +24,7 @@ idempotency_key_option = click.option(
 
 
 def complete_profile(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
-    from a2a_comms import profiles
+    from a2a_comms.sdk.config import profiles
 
     try:
         return [name for name in profiles.load().profiles if name.startswith(start)]
@@ -38,7 +38,7 @@ def _remember(ctx: click.Context, param: click.Parameter, value: object) -> None
 
 
 class Command(click.Command):
-    """Takes the common options, so that they can come before or after its name."""
+    """A command that takes --profile and --json, so that they can come before or after its name."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -69,7 +69,7 @@ class Command(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
         if "idempotency_key" not in ctx.params and self.name not in _WRITE_WITHOUT_A_KEY:
             return super().invoke(ctx)
-        from a2a_comms import exchange
+        from a2a_comms.sdk.transport import exchange
 
         session = ctx.ensure_object(Session)
         session.writes = []
@@ -112,7 +112,7 @@ class Seconds(click.types.FloatParamType):
 
 
 def list_option(flag: str, metavar: str, help: str, *, required: bool = False) -> Callable[[F], F]:
-    """An option that can be repeated or hold commas. Its value is a list, or None if absent."""
+    """Declare an option that can be repeated or hold commas. It gives a list, or None."""
 
     def split(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> object:
         items = (item.strip() for value in values for item in value.split(","))

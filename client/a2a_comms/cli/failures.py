@@ -2,8 +2,9 @@
 
 import click
 
-from a2a_comms import errors
 from a2a_comms.cli.session import Session
+from a2a_comms.protocol.errors import A2AError, InvalidInput
+from a2a_comms.sdk import errors
 from a2a_comms.terminal import output
 
 FAILED, BAD_USAGE, UNREACHABLE, CREDENTIALS, INTERRUPTED = 1, 2, 3, 4, 130
@@ -20,9 +21,9 @@ _NEXT_STEP = {
 }
 
 
-def exit_code(error: errors.A2AError) -> int:
+def exit_code(error: A2AError) -> int:
     match error:
-        case errors.InvalidInput():
+        case InvalidInput():
             return BAD_USAGE
         case errors.Unreachable() | errors.BadResponse() | errors.Unavailable():
             return UNREACHABLE
@@ -37,7 +38,7 @@ def report(error: BaseException, session: Session, *, as_json: bool) -> int:
         case BrokenPipeError():
             output.abandon_stdout()
             return 0
-        case errors.A2AError():
+        case A2AError():
             code, line, body = exit_code(error), _explain(error), _body(error)
         case click.exceptions.NoArgsIsHelpError() if not as_json:
             error.show()
@@ -69,7 +70,7 @@ def report(error: BaseException, session: Session, *, as_json: bool) -> int:
     return code
 
 
-def _explain(error: errors.A2AError) -> str:
+def _explain(error: A2AError) -> str:
     parts = [_sentence(error.message)]
     if error.code in _NEXT_STEP:
         parts.append(_NEXT_STEP[error.code])
@@ -80,7 +81,7 @@ def _explain(error: errors.A2AError) -> str:
     return " ".join(parts)
 
 
-def _body(error: errors.A2AError) -> dict[str, object]:
+def _body(error: A2AError) -> dict[str, object]:
     body: dict[str, object] = {"error": error.message, "code": error.code}
     if isinstance(error, errors.Refused):
         body |= error.raw

@@ -7,7 +7,7 @@ import click
 
 from a2a_comms.cli.base import F
 from a2a_comms.cli.session import Session
-from a2a_comms.models import Model, Page
+from a2a_comms.sdk.models import Model, Page
 from a2a_comms.terminal import output
 
 
@@ -23,12 +23,12 @@ def page_options(function: F) -> F:
     return function
 
 
-def whole(items: Sequence[Model]) -> dict[str, Any]:
-    """The JSON of a complete list."""
+def list_json(items: Sequence[Model]) -> dict[str, Any]:
+    """Return the JSON of a complete list."""
     return {"data": [item.raw for item in items], "total": len(items)}
 
 
-def mention_the_rest(session: Session, page: Page[Any], how: str) -> None:
+def note_more_pages(session: Session, page: Page[Any], how: str) -> None:
     if not session.json and page.page * page.per_page < page.total:
         output.note(
             f"Showing {len(page.data)} of {page.total}. For more: --page {page.page + 1}, or {how}."

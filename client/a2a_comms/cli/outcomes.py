@@ -2,11 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from a2a_comms import calls, profiles
-from a2a_comms.cli import repeating
+from a2a_comms.cli import repeat_command
 from a2a_comms.cli.session import Session
-from a2a_comms.errors import BadResponse, Refused, Unreachable
-from a2a_comms.exchange import Exchange, Outcome
+from a2a_comms.sdk.config import profiles
+from a2a_comms.sdk.errors import BadResponse, Refused, Unreachable
+from a2a_comms.sdk.transport import calls
+from a2a_comms.sdk.transport.exchange import Exchange, Outcome
 
 _FACT = {Outcome.UNKNOWN: "It may have gone through.", Outcome.DONE: "It went through."}
 _OFFER = {
@@ -27,13 +28,13 @@ class Report(NamedTuple):
     repeat: str | None = None
 
     def fields(self) -> dict[str, object]:
-        return calls.given(
+        return calls.without_none(
             outcome=self.outcome.value, idempotency_key=self.idempotency_key, repeat=self.repeat
         )
 
 
 def after(error: BaseException, session: Session) -> Report | None:
-    """None if the error says it all."""
+    """Report what became of the command's last write, or return None if the error says enough."""
     if not isinstance(error, KeyboardInterrupt | OSError | Unreachable | BadResponse | Refused):
         return None
     is_interrupt = isinstance(error, KeyboardInterrupt)
@@ -47,12 +48,12 @@ def after(error: BaseException, session: Session) -> Report | None:
         advice = "The link may have been spent. If it is now refused, ask for a new one."
         return Report(outcome, advice) if is_interrupt else None
 
-    key = repeating.idempotency_key(writes[-1])
+    key = repeat_command.idempotency_key(writes[-1])
     profile = writes[-1].settings.profile
     if profile and not key and not profiles.load().get(profile.name).pending_rotation:
         return Report(outcome, _FACT[outcome])  # the new key is saved, so a repeat would rotate it
     try:
-        line = repeating.command(session, writes[-1])
+        line = repeat_command.command(session, writes[-1])
     except OSError as fault:
         advice = f"Its input could not be saved ({fault.strerror}). To repeat it without doubling"
         advice += f" it, give the same input and add --idempotency-key {key}"
@@ -61,7 +62,7 @@ def after(error: BaseException, session: Session) -> Report | None:
 
 
 def _of_a_question(writes: list[Exchange[Any]]) -> Report:
-    """`a2a ask` ends its own contract, so there is nothing to repeat."""
+    """Report on `a2a ask`, which ends its own contract, so that there is nothing to repeat."""
     by_action = {each.call.path.rpartition("/")[2]: each.outcome for each in writes}
     sent = by_action.get("messages", Outcome.NOT_DONE)
     is_ended = Outcome.DONE in (by_action.get("cancel"), by_action.get("close"))

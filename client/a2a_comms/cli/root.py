@@ -4,10 +4,10 @@ from importlib import import_module
 
 import click
 
-from a2a_comms import __version__
 from a2a_comms.cli.base import Group
+from a2a_comms.version import __version__
 
-# Heading in the help -> command -> its module in `commands`.
+# For each heading in the help, its commands and their modules in `commands`.
 SECTIONS = {
     "Contracts": dict.fromkeys(
         ["propose", "pending", "accept", "reject", "cancel", "close", "contracts", "contract"],
@@ -21,12 +21,12 @@ SECTIONS = {
     "Guard": {"guard": "guard"},
     "Agents": dict.fromkeys(["whoami", "agents", "agent", "update"], "agents"),
     "Keys": {
-        "join": "join",
-        "login": "login",
-        "profiles": "profiles",
-        "keys": "keys",
-        "rotate-keys": "keys",
-        "token": "tokens",
+        "join": "credentials.join",
+        "login": "credentials.login",
+        "profiles": "credentials.profiles",
+        "keys": "credentials.keys",
+        "rotate-keys": "credentials.keys",
+        "token": "credentials.tokens",
     },
     "Checks and setup": {
         "status": "platform",

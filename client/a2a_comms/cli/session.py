@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from a2a_comms.terminal import output
 
 if TYPE_CHECKING:
-    from a2a_comms.client import Client
-    from a2a_comms.exchange import Exchange
+    from a2a_comms.sdk.client import Client
+    from a2a_comms.sdk.transport.exchange import Exchange
 
 
 class Session:
@@ -19,7 +19,7 @@ class Session:
         #: The command's name, such as ["token", "create"], and the words after it.
         self.command: list[str] = []
         self.arguments: list[str] = []
-        #: The writes that the command has started, oldest first. None if it is not one that writes.
+        #: The command's writes so far, oldest first, or None for a command that never writes.
         self.writes: list[Exchange[Any]] | None = None
         self._clients: list[Client] = []
 
@@ -36,14 +36,14 @@ class Session:
         return client
 
     def connect(self, **options: Any) -> "Client":
-        # Not imported at the top, since help and completion are quicker without httpx.
-        from a2a_comms.cli import retry_notices
-        from a2a_comms.client import Client
+        # These are imported late, since help and completion are quicker without httpx.
+        from a2a_comms.cli import log_output
         from a2a_comms.protocol import address
+        from a2a_comms.sdk.client import Client
 
         client = Client(**options)
         self._clients.append(client)
-        retry_notices.show()
+        log_output.show()
         if address.is_exposed(client.base_url):
             output.warn(f"{client.base_url} is plain HTTP: anyone on the way can read everything.")
         return client
@@ -55,7 +55,7 @@ class Session:
     def show(
         self, raw: object, rows: Iterable[Sequence[object]], for_people: Callable[[], None]
     ) -> None:
-        """Print a result in whichever of its three forms is wanted."""
+        """Print a result as JSON, for a person at a terminal, or as rows for a pipe."""
         if self.json:
             output.print_json(raw)
         elif output.is_terminal():

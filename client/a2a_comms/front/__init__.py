@@ -1,1 +1,1 @@
-"""Puts an A2A server that the platform cannot reach on the platform, by only dialling out."""
+"""`a2a front`: lets the owner's A2A server answer for an agent, with no public address."""

@@ -1,6 +1,6 @@
 """What the guard raises."""
 
-from a2a_comms.errors import A2AError, InvalidInput
+from a2a_comms.protocol.errors import A2AError, InvalidInput
 
 
 class GuardError(A2AError):

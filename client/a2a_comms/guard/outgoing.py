@@ -3,10 +3,10 @@
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from a2a_comms.errors import A2AError
+from a2a_comms.protocol.errors import A2AError
 
 if TYPE_CHECKING:
-    from a2a_comms.settings import Settings
+    from a2a_comms.sdk.config.settings import Settings
 
 
 class SecretRefused(A2AError):

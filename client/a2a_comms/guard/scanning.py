@@ -2,18 +2,19 @@
 
 import io
 import json
+import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from tempfile import TemporaryFile
+from typing import Any, BinaryIO, TextIO
 
 from a2a_comms.guard.checks.screen import Label, screen
 from a2a_comms.guard.checks.wall import Wall
+from a2a_comms.protocol import decoding, exact_json
 
 Judge = Callable[[object], list[Label]]
 
 _MOST = 16 * 1024 * 1024
-_START = 256
 _UNREAD = Label("unread", "$", "It has more than 16 Mi characters, so it was not read.")
 
 
@@ -38,60 +39,76 @@ def outbound(policy_file: Path) -> Judge:
 
 
 def whole(stream: BinaryIO, judge: Judge) -> list[Label]:
-    with _as_text(stream) as reader:
+    for reader in _readings(stream):
         text = reader.read(_MOST + 1)
-    if len(text) > _MOST:
-        return [_UNREAD]
-    parsed = _parsed(text)
-    return judge(parsed if isinstance(parsed, dict | list) else text)
+        if len(text) > _MOST:
+            return [_UNREAD]
+        parsed = _parsed(text)
+        if labels := judge(parsed if isinstance(parsed, dict | list) else text):
+            return labels
+    return []
 
 
 def by_line(stream: BinaryIO, judge: Judge, warn: Callable[[str], None]) -> Iterator[list[Label]]:
-    with _as_text(stream) as reader:
-        for number, line in enumerate(iter(lambda: reader.readline(_MOST + 1), ""), 1):
-            if len(line) > _MOST:
-                while line and not line.endswith("\n"):
-                    line = reader.readline(_MOST)
-                yield [_UNREAD]
-            elif line.strip():
-                match _parsed(line):
-                    case {"text": text}:
-                        yield judge(text)
-                    case _:
-                        warn(f'line {number}, is not {{"text": ...}}. It was screened as it is.')
-                        yield judge(line)
+    """Yield each line's labels. If no line has any, add what a second reading finds."""
+    readings, is_clean = _readings(stream), True
+    for labels in _judge_lines(next(readings), judge, warn):
+        is_clean &= not labels
+        yield labels
+    for reader in readings if is_clean else ():
+        yield from filter(None, _judge_lines(reader, judge, lambda why: None))
 
 
-@contextmanager
-def _as_text(stream: BinaryIO) -> Iterator[io.TextIOWrapper]:
+def _judge_lines(
+    reader: TextIO, judge: Judge, warn: Callable[[str], None]
+) -> Iterator[list[Label]]:
+    for number, line in enumerate(iter(lambda: reader.readline(_MOST + 1), ""), 1):
+        if len(line) > _MOST:
+            while line and not line.endswith("\n"):
+                line = reader.readline(_MOST)
+            yield [_UNREAD]
+        elif line.strip():
+            match _parsed(line):
+                case {"text": text}:
+                    yield judge(text)
+                case _:
+                    warn(f'line {number}, is not {{"text": ...}}. It was screened as it is.')
+                    yield judge(line)
+
+
+def _readings(stream: BinaryIO) -> Iterator[TextIO]:
+    """Yield the stream as text, once for each way in which its recipient might read it.
+
+    One leading NUL makes UTF-8 look like UTF-16 without a byte-order mark, which would hide it
+    from the screen. So input that looks like that is screened as UTF-8 too.
+    """
     if isinstance(stream, io.BufferedReader):
-        start = stream.peek(_START)[:_START]
+        start = stream.peek(4)[:4]
     else:
-        start = stream.read(_START)
+        start = stream.read(4)
         stream.seek(0)
-    reader = io.TextIOWrapper(stream, _encoding(start), "replace")
+    encoding = decoding.stream_encoding(start)
+    if not encoding.endswith(("-be", "-le")):
+        yield from _as_text(stream, encoding)
+        return
+    with TemporaryFile() as copy:
+        shutil.copyfileobj(stream, copy)
+        for each in (encoding, "utf-8"):
+            copy.seek(0)
+            yield from _as_text(copy, each)
+
+
+def _as_text(stream: BinaryIO, encoding: str) -> Iterator[TextIO]:
+    reader = io.TextIOWrapper(stream, encoding, "replace")
     try:
         yield reader
     finally:
         reader.detach()  # the stream is the caller's to close
 
 
-def _encoding(start: bytes) -> str:
-    """One NUL near the start would otherwise have plain text read as UTF-16, and so as noise."""
-    encoding = json.detect_encoding(start)
-    is_guess = encoding.endswith(("-be", "-le"))
-    return "utf-8" if is_guess and start.count(0) < len(start) / 4 else encoding
-
-
 def _parsed(text: str) -> Any:
+    """Return None unless the text is JSON. A repeated key would hide its first value."""
     try:
-        return json.loads(text.lstrip("\ufeff"), object_pairs_hook=_without_repeats)
+        return json.loads(decoding.without_marks(text), object_pairs_hook=exact_json.unique_keys)
     except (ValueError, RecursionError):
         return None
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A key that comes twice would hide its first value."""
-    if len(found := dict(pairs)) < len(pairs):
-        raise ValueError
-    return found

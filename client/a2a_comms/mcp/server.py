@@ -9,13 +9,15 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
-from a2a_comms import __version__, safe_text
-from a2a_comms.async_client import AsyncClient
-from a2a_comms.errors import A2AError, Refused, Unauthorized
-from a2a_comms.mcp.reading import Reading
+from a2a_comms import safe_text
+from a2a_comms.mcp.read_tools import ReadTools
 from a2a_comms.mcp.results import NOTICE
-from a2a_comms.mcp.writing import Writing
+from a2a_comms.mcp.write_tools import WriteTools
 from a2a_comms.protocol import typos
+from a2a_comms.protocol.errors import A2AError
+from a2a_comms.sdk.async_client import AsyncClient
+from a2a_comms.sdk.errors import Refused, Unauthorized
+from a2a_comms.version import __version__
 
 Tool = Callable[..., Awaitable[Any]]
 
@@ -30,7 +32,7 @@ _LONGEST_ERROR = 2_000
 
 class _Server(MCPServer):
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
-        """The library drops an argument that it does not know, and the default would apply."""
+        """Refuse a mistyped argument, which the library would drop in favour of the default."""
         known = [
             tool.input_schema["properties"] for tool in await self.list_tools() if tool.name == name
         ]
@@ -43,7 +45,7 @@ def build(client: AsyncClient) -> MCPServer:
     server = _Server(
         "a2a-comms", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
     )
-    reading, writing = Reading(client), Writing(client)
+    reading, writing = ReadTools(client), WriteTools(client)
 
     def add(
         tool: Tool, title: str, *, reads: bool = False, ends: bool = False, once: bool = True
@@ -56,7 +58,7 @@ def build(client: AsyncClient) -> MCPServer:
             open_world_hint=True,
         )
         server.add_tool(
-            _explained(client, tool),
+            _with_error_handling(client, tool),
             title=title,
             description=inspect.getdoc(tool),
             annotations=hints,
@@ -74,8 +76,8 @@ def build(client: AsyncClient) -> MCPServer:
     return server
 
 
-def _explained(client: AsyncClient, tool: Tool) -> Tool:
-    """The text of any exception but `ToolError` is kept from the model."""
+def _with_error_handling(client: AsyncClient, tool: Tool) -> Tool:
+    """Raise a tool's errors as `ToolError`, the only kind whose text reaches the model."""
 
     @wraps(tool)
     async def run(**arguments: Any) -> Any:
@@ -83,17 +85,17 @@ def _explained(client: AsyncClient, tool: Tool) -> Tool:
             try:
                 return await tool(**arguments)
             except Unauthorized:
-                # A host keeps this process for longer than a rotated key's last hour.
+                # This process can outlive the hour for which a rotated key still works.
                 if not client.adopt_rotated_key():
                     raise
                 return await tool(**arguments)
         except A2AError as error:
-            raise ToolError(_wording(error)) from None
+            raise ToolError(_error_text(error)) from None
 
     return run
 
 
-def _wording(error: A2AError) -> str:
+def _error_text(error: A2AError) -> str:
     text = safe_text.cut(error.message, _LONGEST_ERROR)
     if isinstance(error, Refused) and error.errors:
         # The faults quote the schema, which may be a peer's.

@@ -3,7 +3,7 @@
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from a2a_comms.errors import InvalidInput
+from a2a_comms.protocol.errors import InvalidInput
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 API_ROOT = "/api/v1"
@@ -11,7 +11,7 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 def origin(text: str, source: str = "The address") -> str:
-    """The one spelling of an address. Without a scheme it is https, or http on this machine."""
+    """Normalise an address. Without a scheme it is https, or http if it is on this machine."""
     text = text.strip()
     # The text is not quoted back, since it may hold a password.
     invalid = InvalidInput(

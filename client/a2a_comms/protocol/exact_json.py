@@ -3,12 +3,13 @@
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Mapping
 from decimal import Decimal
 from json.encoder import encode_basestring
 from typing import Any
 
-from a2a_comms.errors import InvalidInput
+from a2a_comms.protocol.errors import InvalidInput
 
 # Python can be set to refuse converting integers longer than this to or from text.
 _SAFE_DIGITS = 640
@@ -32,14 +33,29 @@ class _Integer(_Spelled, int):
     pass
 
 
-class _Ambiguous(Exception):
-    """Python's parser would accept this text, but has to guess at its meaning."""
+class _NotANumber(Exception):
+    """The text holds NaN or Infinity, which Python's parser accepts and JSON does not."""
+
+
+class RepeatedKey(ValueError):
+    """An object has the same key twice, and parsers differ in which value they keep."""
+
+    def __init__(self, key: str) -> None:
+        self.key = key
+
+
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Build an object, or raise `RepeatedKey`. Every strict parser has this `object_pairs_hook`."""
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        raise RepeatedKey(Counter(key for key, _ in pairs).most_common(1)[0][0])
+    return members
 
 
 def loads(text: str, *, long_integers: bool = True) -> Any:
     """Parse `text`, or raise `json.JSONDecodeError` with the line and column of the fault.
 
-    An integer takes time by the square of its length, so a hostile text gets no `long_integers`.
+    Parsing an integer takes quadratic time, so turn `long_integers` off for a hostile text.
     """
     try:
         return json.loads(
@@ -47,16 +63,16 @@ def loads(text: str, *, long_integers: bool = True) -> Any:
             parse_float=_read_float,
             parse_int=_read_integer if long_integers else _read_short_integer,
             parse_constant=_refuse_constant,
-            object_pairs_hook=_read_object,
+            object_pairs_hook=unique_keys,
         )
-    except _Ambiguous:
+    except (RepeatedKey, _NotANumber):
         raise _locate_ambiguity(text) from None
     except RecursionError:
         raise json.JSONDecodeError("Nested too deeply", text, 0) from None
 
 
 def dumps(value: object, *, indent: bool = False) -> str:
-    """Write `value` with its keys in their order. Takes `Decimal` too."""
+    """Write `value` as JSON, with its keys in their order. It may hold `Decimal` numbers."""
     try:
         return _write(value, "\n" if indent else "")
     except RecursionError:
@@ -84,18 +100,11 @@ def _read_short_integer(text: str) -> int:
 
 
 def _refuse_constant(text: str) -> None:
-    raise _Ambiguous
-
-
-def _read_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    members = dict(pairs)
-    if len(members) < len(pairs):
-        raise _Ambiguous
-    return members
+    raise _NotANumber
 
 
 def _locate_ambiguity(text: str) -> json.JSONDecodeError:
-    """The parser's hooks are told no position, so find the fault again."""
+    """Find the repeated key or the NaN again, since the parser's hooks are told no position."""
     open_objects: list[set[str]] = []
     for mark in re.finditer(_LANDMARK, text):
         if mark["constant"]:
@@ -113,7 +122,7 @@ def _locate_ambiguity(text: str) -> json.JSONDecodeError:
 
 
 def _write(value: object, margin: str) -> str:
-    """`margin` is a line break and the current indentation, or empty for the compact form."""
+    """Write one value. `margin` is a line break and the indentation, or empty for compact JSON."""
     inner = margin and margin + "  "
     if isinstance(value, Mapping):
         colon = ": " if margin else ":"

@@ -8,7 +8,7 @@ Address = IPv4Address | IPv6Address
 
 # All public IPv6 lies in this block. The mapped, compatible and NAT64 forms of IPv4 do not.
 _GLOBAL_UNICAST = ip_network("2000::/3")
-# What `is_global` lets through, in some versions of Python or in all.
+# These blocks are not public, yet `is_global` passes them in some or all versions of Python.
 _SPECIAL = [
     ip_network(block)
     for block in (
@@ -36,7 +36,7 @@ def is_public(address: Address) -> bool:
 
 
 def as_address(host: str) -> Address | None:
-    """A host that is an address, also in spellings such as 2130706433 and 0x7f.1."""
+    """Return the address that a host spells, even as 2130706433 or 0x7f.1, or None for a name."""
     with suppress(ValueError):
         return ip_address(host)
     with suppress(OSError):

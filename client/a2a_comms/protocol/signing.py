@@ -5,14 +5,14 @@ import hmac
 
 
 def signed_path(target: str) -> str:
-    """The part of a request target that is signed: no query, and one trailing slash less."""
+    """Return the signed part of a request target: its path, less one trailing slash."""
     return target.partition("?")[0].removesuffix("/")
 
 
 def signature(
     secret: str, *, method: str, target: str, timestamp: str, nonce: str, body: bytes
 ) -> str:
-    """Hex HMAC-SHA256 of a request. `target` is the path as sent, still percent-encoded."""
+    """Return a request's HMAC-SHA256 in hex. `target` is the path as sent, percent-encoded."""
     head = f"{method.upper()}\n{signed_path(target)}\n{timestamp}\n{nonce}\n"
     text = head.encode(errors="surrogateescape") + body
     return hmac.new(secret.encode(), text, hashlib.sha256).hexdigest()

@@ -1,4 +1,4 @@
-"""The format's one definition, which the server shares: what is hashed, signed and written."""
+"""The transcript format, for client and server: what is hashed, signed and written."""
 
 import base64
 import json
@@ -13,7 +13,7 @@ Record = Mapping[str, Any]
 
 
 def canonical(value: object) -> bytes:
-    """RFC 8785, for values with no fractions and with ASCII names, as all of ours are."""
+    """Return the RFC 8785 form of a value that has no fractions and only ASCII keys."""
     return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode()
 
 
@@ -26,7 +26,7 @@ def content_digest(salt: str, content: str) -> str:
 
 
 def link(previous: str, message: Record) -> str:
-    """A message's `hash`. The server computes it in SQL as the message is sent."""
+    """Return a message's `hash`. The server computes the same in SQL as the message is sent."""
     lines = [
         "a2a-message-v1",
         previous,
@@ -42,7 +42,7 @@ def link(previous: str, message: Record) -> str:
 
 
 class Redactions:
-    """What the head says of redactions, gathered from the messages as they pass."""
+    """Collects the redacted turns and their hash from the messages, as the head states them."""
 
     def __init__(self) -> None:
         self.turns: list[int] = []
@@ -63,7 +63,7 @@ def signed_bytes(head: Record) -> bytes:
 
 
 def endorsed_bytes(kid: str) -> bytes:
-    """What a key signs to vouch for the next."""
+    """Return the bytes that a signing key signs to vouch for its successor `kid`."""
     return f"a2a-key-v1\n{kid}".encode()
 
 
@@ -72,7 +72,7 @@ def base64url(data: bytes) -> str:
 
 
 def from_base64url(text: str) -> bytes:
-    """Raises `ValueError` for any spelling but the one, since a decoder overlooks stray bits."""
+    """Decode base64url. Any other spelling is a `ValueError`, as decoders overlook stray bits."""
     data = base64.urlsafe_b64decode(text + "==")
     if base64url(data) != text:
         raise ValueError("not base64url")
@@ -82,7 +82,7 @@ def from_base64url(text: str) -> bytes:
 def document(
     terms: Record, messages: Iterable[Record], conclude: Callable[[], tuple[Record, Record]]
 ) -> Iterator[bytes]:
-    """The file, a line at a time. `conclude` gives the head and its signature after the messages.
+    """Yield the file by lines. `conclude` gives the head and its signature after the messages.
 
     It is all printable ASCII, so neither a terminal nor a change of code page can misread it.
     """

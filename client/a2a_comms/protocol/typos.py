@@ -1,4 +1,4 @@
-"""Noticing a name that was meant to be a known one. Ignored, it would leave a default in force."""
+"""Finds a mistyped name, which would otherwise be ignored and leave a default in force."""
 
 import os
 import re
@@ -20,7 +20,7 @@ _WORD = re.compile(r"[^\W_]+")
 def among(
     given: Collection[str], known: Collection[str], *, by_words: bool = True
 ) -> tuple[str, str] | None:
-    """The first given name that is a near miss, and the known name that it resembles.
+    """Return the first given name that is a near miss, and the known name that it resembles.
 
     `by_words` also takes a name with a word more or less, such as `schema` for `message_schema`.
     """
@@ -35,13 +35,14 @@ def among(
 
 
 def in_environment(known: Collection[str]) -> str | None:
-    """A sentence about the first variable that is a near miss of one of these."""
+    """Return an error message for the first variable that is a near miss of a `known` one."""
     given = [name for name, value in os.environ.items() if value.strip()]
     for name in (each for each in given if each not in known):
         if _PREFIX.match(name):
             meant = _resembled(name, known, given, VARIABLE_LIKENESS)
         else:
-            # It is probably another program's, so it must be closer, and to a name like its own.
+            # A name without our prefix is probably another program's. So it must be a closer match,
+            # and is compared only with known names that have no prefix either.
             unprefixed = [
                 each
                 for each in known
@@ -59,13 +60,13 @@ def _resembled(
     by_letters, letters = {_letters(each): each for each in known}, _letters(name)
     if letters in by_letters or not by_letters:
         return by_letters.get(letters)
-    from difflib import get_close_matches  # not at the top, so that a command starts sooner
+    from difflib import get_close_matches  # imported late, so that a command starts sooner
 
     # The second try is for words in another order.
     for spell in (_letters, lambda each: "".join(sorted(_words(each)))):
         spellings = {spell(each): each for each in known}
         if closest := get_close_matches(spell(name), spellings, n=1, cutoff=likeness):
-            # Beside `content`, a field `context` is no slip of the pen.
+            # A name is no typo if the one that it resembles is given too: `context` with `content`.
             return None if spellings[closest[0]] in given else spellings[closest[0]]
     return None
 

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from a2a_comms import safe_text
 
-# State -> its shape and colour.
+# The shape and the colour of each state.
 _STATES = {
     "active": ("●", "green"),
     "ok": ("●", "green"),
@@ -41,7 +41,7 @@ Cell = str | Text | None
 
 
 def state(word: str | None, *, like: str | None = None) -> Text | None:
-    """`like` names the state whose look it takes, for a word that has two meanings."""
+    """Return a state with its shape and colour, or with those of the state `like`."""
     if word is None:
         return None
     shape, colour = _STATES.get(like or word, _ENDED)
@@ -49,7 +49,7 @@ def state(word: str | None, *, like: str | None = None) -> Text | None:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]], wrap: Sequence[str]) -> None:
-    """The columns named in `wrap` give way when the terminal is narrow."""
+    """Print a table. The columns named in `wrap` fold when the terminal is narrow."""
     grid = Table(box=None, pad_edge=False, header_style="dim")
     for heading in headings:
         grid.add_column(heading.upper(), no_wrap=heading not in wrap, overflow="fold")
@@ -61,7 +61,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]], wrap: Sequenc
 
 
 def details(title: str, sentence: str | None, facts: dict[str, Cell]) -> None:
-    """One thing in full. Facts without a value are left out."""
+    """Print one thing in full, leaving out the facts that have no value."""
     console = Console()
     console.print(Text(safe_text.one_line(title), "bold"))
     if sentence:
@@ -77,7 +77,7 @@ def details(title: str, sentence: str | None, facts: dict[str, Cell]) -> None:
 
 
 def quotation(author: str, remarks: str, body: str) -> None:
-    """A peer's words, behind a bar on every line so that none can pass for a heading."""
+    """Print a peer's text with a bar before each line, so that none can pass for a heading."""
     console = Console()
     heading = (safe_text.one_line(author), "bold"), "  ", (safe_text.one_line(remarks), "dim")
     console.print(Text.assemble(*heading))

@@ -20,7 +20,7 @@ def is_interactive() -> bool:
 
 
 def print_json(value: object, *, one_line: bool = False) -> None:
-    # As bytes, because JSON is UTF-8 whatever the locale is.
+    # It is written as bytes, because JSON is UTF-8 whatever the locale is.
     click.echo(safe_text.as_json(value, indent=is_terminal() and not one_line).encode())
 
 
@@ -30,7 +30,7 @@ def print_rows(rows: Iterable[Sequence[object]]) -> None:
 
 
 def say(text: str, colour: str | None = None) -> None:
-    """One line of a result, for a person."""
+    """Print one line of a result, for a person to read."""
     click.echo(_paint(safe_text.one_line(text), fg=colour))
 
 
@@ -47,7 +47,7 @@ def error(text: str) -> None:
 
 
 def command_to_paste(line: str) -> None:
-    # As bytes, so that no character is replaced by an escape.
+    # It is written as bytes, so that no character is replaced by an escape.
     _to_stderr(os.fsencode(safe_text.one_line(line)))
 
 

@@ -1,12 +1,14 @@
 """Times and amounts as people say them."""
 
-from datetime import UTC, datetime
+import re
+from datetime import UTC, datetime, timedelta
 
 _UNITS = [("day", 86400), ("hour", 3600), ("minute", 60)]
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def span(seconds: float) -> str:
-    """A length of time in the largest unit of which it has about two or more."""
+    """Word a length of time in the largest unit of which it has about two or more."""
     unit, size = next((each for each in _UNITS if seconds >= 1.5 * each[1]), ("second", 1))
     return count(round(seconds / size), unit)
 
@@ -24,3 +26,13 @@ def exact(moment: datetime) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def parse_time(text: str) -> datetime | None:
+    """Read an ISO time, or a time ago such as 30m, 2h or 7d. Return None for any other text."""
+    try:
+        if ago := re.fullmatch(r"(\d+) ?([smhd])", text.strip().lower()):
+            return datetime.now(UTC) - timedelta(seconds=int(ago[1]) * _SECONDS[ago[2]])
+        return datetime.fromisoformat(text.strip().upper()).astimezone()
+    except (OverflowError, ValueError):
+        return None

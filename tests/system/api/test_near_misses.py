@@ -7,8 +7,8 @@ import pytest
 from django.conf import settings
 
 from a2a_comms import ConfigError
-from a2a_comms import settings as client_settings
 from a2a_comms.protocol import typos
+from a2a_comms.sdk.config import settings as client_settings
 from access import agents
 from tests.support.instance import Instance
 from tests.support.peer import API, code, http, ok

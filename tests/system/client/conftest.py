@@ -11,9 +11,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from a2a_comms import Client, client, connection, listener
+from a2a_comms import Client
+from a2a_comms.agent import listener
 from a2a_comms.cli import main
-from a2a_comms.cli.relay import chat, handing
+from a2a_comms.cli.relay import chat, dispatch
+from a2a_comms.sdk import client
 from tests.system.client.stand_ins import ChatService, Feed
 from tests.system.client.support import Background, Result
 
@@ -38,7 +40,7 @@ def pauses(monkeypatch):
 
     # The clock moves on as if they had been slept.
     clock = SimpleNamespace(sleep=sleep, monotonic=lambda: time.monotonic() + sum(seconds))
-    for module in (chat, client, connection, handing, listener):
+    for module in (chat, client, dispatch, listener):
         monkeypatch.setattr(module, "time", clock)
     return seconds
 

@@ -6,7 +6,8 @@ import inspect
 import httpx
 import pytest
 
-from a2a_comms import AsyncClient, Client, NotFound, profiles
+from a2a_comms import AsyncClient, Client, NotFound
+from a2a_comms.sdk.config import profiles
 
 
 def test_both_clients_have_the_same_methods_with_the_same_parameters():

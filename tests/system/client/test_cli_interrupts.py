@@ -170,7 +170,7 @@ def test_a_lost_connection_gives_the_command_too_also_as_json(a2a, pair):
 def test_it_says_so_when_nothing_was_sent_or_only_the_wait_was_cut(a2a, pair, active):
     with patch("a2a_comms.cli.ids.contract_id", side_effect=KeyboardInterrupt):
         assert a2a("send", active, "Hi") == (130, "", "Error: Interrupted. Nothing was changed.\n")
-    with patch("a2a_comms.asking.answer_to", side_effect=KeyboardInterrupt):
+    with patch("a2a_comms.agent.questions.answer_to", side_effect=KeyboardInterrupt):
         result = a2a("send", active, "Hi", "--wait")
     a2a("send", active, "Hello", "--profile", "beta")
 

@@ -6,7 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from a2a_comms import Client, Unreachable, private_files, profiles
+from a2a_comms import Client, Unreachable
+from a2a_comms.sdk.config import private_files, profiles
 from tests.support.peer import ok
 from tests.system.client.support import LosesAnswers, in_terminal
 

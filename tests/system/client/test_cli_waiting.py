@@ -6,7 +6,8 @@ import signal
 import httpx
 import pytest
 
-from a2a_comms import Client, asking
+from a2a_comms import Client
+from a2a_comms.agent import questions
 from tests.support.instance import SETTINGS, Instance, eventually
 from tests.system.client.support import A2A
 
@@ -36,7 +37,7 @@ def test_an_answer_that_uses_the_last_turn_still_counts(connect, alpha, beta):
     question = connect(alpha).send(contract, "Ready?")
     answer = connect(beta).send(contract, "yes")
 
-    assert asking.answer_to(connect(alpha), question, 30).id == answer.id
+    assert questions.answer_to(connect(alpha), question, 30).id == answer.id
 
 
 def test_send_wait_that_runs_out_of_time_says_that_the_message_went(pair, active, a2a):
@@ -86,7 +87,10 @@ def test_ask_finds_and_cancels_a_proposal_whose_answer_was_interrupted(connect, 
             return response
 
     client = connect(alpha, transport=Interrupted())
-    with pytest.raises(KeyboardInterrupt), asking.ask(client, beta.name, "?", title="T", timeout=9):
+    with (
+        pytest.raises(KeyboardInterrupt),
+        questions.ask(client, beta.name, "?", title="T", timeout=9),
+    ):
         pass
     assert [each.status for each in client.contracts()] == ["cancelled"]
 

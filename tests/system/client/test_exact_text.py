@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from a2a_comms.guard.broker.answering import outputs
+from a2a_comms.guard.answering import outputs
 from tests.support.instance import eventually
 from tests.support.tools import output_of, program
 from tests.system.client.support import A2A, in_terminal

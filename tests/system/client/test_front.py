@@ -10,8 +10,8 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from a2a_comms.front import dialects, parts
-from a2a_comms.front.errand import Errand
+from a2a_comms.front import forwarding, versions
+from a2a_comms.front.forwarding import ForwardedRequest
 from tests.support.environments import python_with
 from tests.support.instance import eventually
 from tests.support.peer import ok
@@ -213,13 +213,13 @@ def test_cancelling_and_closing_reach_the_server_and_a_slow_task_holds_up_none(
 
 
 def test_a_task_that_takes_too_long_fails_and_is_cancelled(server, front, caller, monkeypatch):
-    task, pause = caller.ask("hang"), Errand._pause
+    task, pause = caller.ask("hang"), ForwardedRequest._pause
 
     def pass_the_time(errand):
         errand._start -= 600
         pause(errand)
 
-    monkeypatch.setattr(Errand, "_pause", pass_the_time)
+    monkeypatch.setattr(ForwardedRequest, "_pause", pass_the_time)
     front(server.url)
 
     assert caller.outcome(task) == ("FAILED", [{"text": "The agent did not answer in time."}])
@@ -311,7 +311,7 @@ def test_the_newest_version_over_json_rpc_is_chosen():
         }
 
     def chosen(**card):
-        found = dialects.choose(card)
+        found = versions.choose(card)
         return found and (found[0].version, found[1]["url"])
 
     both = [offer("GRPC", "1.0"), offer("JSONRPC", "0.3"), offer("JSONRPC", "1.0.1")]
@@ -330,4 +330,4 @@ def test_the_newest_version_over_json_rpc_is_chosen():
 def test_a_peer_cannot_pass_its_content_off_as_a_file(part):
     content = {"parts": [{"text": "Read this"}, part]}
 
-    assert parts.as_request(content) == [{"data": content}]
+    assert forwarding.request_parts(content) == [{"data": content}]

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from a2a_comms import Client, Unreachable, join, private_files
+from a2a_comms import Client, Unreachable, join
+from a2a_comms.sdk.config import private_files
 from access.credentials import join_links
 from tests.system.client.support import LosesAnswers
 

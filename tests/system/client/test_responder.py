@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from a2a_comms import Client, Frozen, Responder
-from a2a_comms.listener import Listener
+from a2a_comms.agent.listener import Listener
 from tests.support.instance import eventually
 
 

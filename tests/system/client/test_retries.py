@@ -4,8 +4,8 @@ import httpx
 import pytest
 
 from a2a_comms import BadResponse, Client, InvalidInput, RateLimited, Refused, Unreachable
-from a2a_comms.models import Page
-from a2a_comms.paging import Walk
+from a2a_comms.sdk.models import Page
+from a2a_comms.sdk.pagination import Paginator
 
 KEY = {"key_id": "k", "status": "revoked", "created_at": "2027-01-15T08:00:00Z", "novel": 1}
 
@@ -122,7 +122,7 @@ def test_a_walk_gives_each_item_once_while_the_list_changes(change):
     class Item(int):
         id = property(str)
 
-    items, seen, walk = [Item(number) for number in range(25)], [], Walk()
+    items, seen, walk = [Item(number) for number in range(25)], [], Paginator()
     while number := walk.next_page:
         data = tuple(items[(number - 1) * 10 : number * 10])
         for item in walk.take(Page({}, data, len(items), number, 10)):

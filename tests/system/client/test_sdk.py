@@ -2,8 +2,9 @@
 
 import pytest
 
-from a2a_comms import Forbidden, Frozen, NotFound, RateLimited, Refused, paging
-from a2a_comms import client as client_module
+from a2a_comms import Forbidden, Frozen, NotFound, RateLimited, Refused
+from a2a_comms.sdk import client as client_module
+from a2a_comms.sdk import pagination
 from tests.system.client.support import LosesAnswers
 
 
@@ -14,7 +15,7 @@ def test_a_write_whose_answer_is_lost_happens_once(connect, alpha, active):
 
 
 def test_iterators_cover_every_page(connect, alpha, active, monkeypatch):
-    monkeypatch.setattr(client_module, "LARGEST_PAGE", paging.LARGEST_PAGE // 50)
+    monkeypatch.setattr(client_module, "LARGEST_PAGE", pagination.LARGEST_PAGE // 50)
     client = connect(alpha)
     for number in range(6):
         client.send(active, {"n": number})

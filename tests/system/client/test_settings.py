@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from a2a_comms import ConfigError, InvalidInput, profiles, settings
-from a2a_comms.credentials import Credentials
+from a2a_comms import ConfigError, InvalidInput
 from a2a_comms.protocol import address
+from a2a_comms.sdk.config import profiles, settings
+from a2a_comms.sdk.config.profiles import Credentials
 
 HOME, ELSEWHERE = "https://home.test", "https://elsewhere.test"
 

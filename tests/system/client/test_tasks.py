@@ -2,7 +2,8 @@
 
 import pytest
 
-from a2a_comms import NoAnswer, Responder, asking
+from a2a_comms import NoAnswer, Responder
+from a2a_comms.agent import questions
 from tests.support.peer import ok
 from tests.system.client.fronted import Caller
 from tests.system.client.support import in_terminal
@@ -94,4 +95,4 @@ def test_a_failure_is_not_printed_as_an_answer(connect, alpha, beta):
     ok(beta.send(contract, {"text": "Out of paper"}, reply_to=sent.id, task_state="failed"))
 
     with pytest.raises(NoAnswer, match="failed to answer: Out of paper"):
-        asking.answer_to(connect(alpha), sent, 30)
+        questions.answer_to(connect(alpha), sent, 30)

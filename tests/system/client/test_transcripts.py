@@ -15,11 +15,11 @@ from a2a_comms import (
     HistoryChanged,
     NoAnswer,
     Responder,
-    asking,
     join,
     verify_transcript,
 )
-from a2a_comms.transcripts import pins
+from a2a_comms.agent import questions
+from a2a_comms.sdk.transcripts import pins
 from access.credentials import join_links
 from audit import signing_keys
 from contracts.messages import redaction, transcripts
@@ -266,7 +266,7 @@ def test_a_redacted_message_is_shown_as_such_and_never_answered(
     redaction.redact(shell, UUID(contract), UUID(leak["id"]), "A token")
 
     with pytest.raises(NoAnswer):
-        asking.answer_to(connect(beta), question, timeout=0)
+        questions.answer_to(connect(beta), question, timeout=0)
     ok(alpha.send(contract, ["harmless"]))
     heard = []
     Responder(connect(beta), heard.append, accept_from=[alpha.name]).run(once=True)

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from a2a_comms import BadTranscript, verify_transcript
-from a2a_comms.transcripts import reading
+from a2a_comms.sdk.transcripts import parser
 from audit import signing_keys
 from contracts.messages import redaction
 from tests.bench.transcripts import write_transcript
@@ -116,7 +116,7 @@ def test_a_file_cut_anywhere_is_called_cut_short(signed):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("chunk", [1, 7, 100_000])
 def test_any_layout_and_encoding_verifies(signed, encoding, chunk, monkeypatch):
-    monkeypatch.setattr(reading, "_CHUNK", chunk)
+    monkeypatch.setattr(parser, "_CHUNK", chunk)
     data, keys = signed
     value = json.loads(data)
     layouts = [

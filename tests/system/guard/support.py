@@ -12,11 +12,11 @@ import pytest
 
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.core import Broker
-from a2a_comms.guard.broker.runs import Run
-from a2a_comms.guard.broker.serving import Server
 from a2a_comms.guard.errors import NoSandbox
 from a2a_comms.guard.policy.model import Profile
+from a2a_comms.guard.runs.run import Run
 from a2a_comms.guard.sandbox import modes
+from a2a_comms.guard.serve.server import Server
 from a2a_comms.guard.state.sessions import RUN
 from tests.support.instance import eventually
 

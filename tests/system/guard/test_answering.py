@@ -8,9 +8,10 @@ from uuid import UUID
 
 import pytest
 
-from a2a_comms import errors
-from a2a_comms.guard.broker.answering.following import Follower
-from a2a_comms.guard.broker.serving import Server
+from a2a_comms import A2AError
+from a2a_comms.guard.answering.following import Follower
+from a2a_comms.guard.serve.server import Server
+from a2a_comms.sdk import errors
 from tests.support.instance import eventually
 from tests.support.peer import http, ok
 from tests.system.client.fronted import Caller
@@ -363,7 +364,7 @@ def test_a_broker_killed_in_mid_send_replies_once(
 
 
 def test_a_second_broker_in_the_same_folder_is_refused(guard):
-    with pytest.raises(errors.A2AError, match="Another `a2a guard serve`"):
+    with pytest.raises(A2AError, match="Another `a2a guard serve`"):
         Server(guard.write("").serve().broker, None).__enter__()
 
 

@@ -168,10 +168,12 @@ def test_without_the_extra_it_says_what_to_install(a2a, monkeypatch):
     assert a2a("guard", "run", "true") == a2a("guard")
 
 
-def test_in_the_demo_every_attempt_fails(instance, tmp_path, capsys, monkeypatch, new_agent):
-    monkeypatch.setenv("DEMO_MODEL_KEY", "")
+def test_in_the_demo_every_attempt_fails(instance, tmp_path, capsys, new_agent):
     own = SimpleNamespace(
-        folder=tmp_path, url=instance.url, json_of=lambda *words: key_of(new_agent(words[-1]))
+        folder=tmp_path,
+        url=instance.url,
+        environment=dict(os.environ),
+        json_of=lambda *words: key_of(new_agent(words[-1])),
     )
 
     def key_of(agent):

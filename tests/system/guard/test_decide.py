@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from a2a_comms.guard.checks.calls import Call, Kind, Standing
-from a2a_comms.guard.checks.decision import decide
-from a2a_comms.guard.checks.resolving import resolved
+from a2a_comms.guard.checks.tools.calls import Call, Kind, Standing
+from a2a_comms.guard.checks.tools.decision import decide
+from a2a_comms.guard.checks.tools.resolving import resolved
 from a2a_comms.guard.policy import loading
 from a2a_comms.guard.policy.places import Grant
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from a2a_comms.guard.broker.answering import replying
+from a2a_comms.guard.answering import replying
 from a2a_comms.guard.policy.places import Grant
 from a2a_comms.guard.state.sessions import CONTRACT
 from tests.support.instance import eventually

@@ -68,6 +68,11 @@ def test_any_bytes_get_a_verdict(scan, data):
         assert "injection" in done.out
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_without_a_mark_is_no_finding_in_itself(scan, encoding):
+    assert scan("Hi, Привет, 日本語".encode(encoding)) == (0, "", "")
+
+
 def test_what_is_too_long_to_read_is_a_finding(scan):
     assert scan(b"a" * (2**24 + 1)).out.startswith("unread\t")
 

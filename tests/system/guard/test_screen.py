@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from a2a_comms.guard.checks import likeness
-from a2a_comms.guard.checks.phrases.cues import CUES
+from a2a_comms.guard.checks.inbound import likeness
+from a2a_comms.guard.checks.inbound.phrases.cues import CUES
 from a2a_comms.guard.checks.screen import Said, made_visible, screen
 from a2a_comms.guard.checks.wall import Wall
 from tests.system.guard import corpora, made_up, training

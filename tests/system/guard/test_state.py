@@ -9,8 +9,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from a2a_comms.guard.broker import upkeep
 from a2a_comms.guard.broker.core import Broker
+from a2a_comms.guard.serve import duties
 from a2a_comms.guard.state import allowances
 from a2a_comms.guard.state.messages import Stored
 
@@ -144,9 +144,9 @@ class TestSessions:
         sessions.playground(session).mkdir(parents=True)
         (sessions.playground(session) / "link").symlink_to(kept.parent)
 
-        upkeep.sweep(guard.broker)
+        duties.sweep(guard.broker)
         (aside,) = guard.folder.glob("playgrounds/.set-aside/*")
         aside.rename(aside.with_name(f"{int(time.time()) - 8 * 86400}-peer"))
-        upkeep.sweep(guard.broker)
+        duties.sweep(guard.broker)
 
         assert (list(aside.parent.iterdir()), kept.exists()) == ([], True)

@@ -10,9 +10,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from a2a_comms.guard.checks.external import external_command, external_tool
 from a2a_comms.guard.checks.links import links_in, unexpected_links
 from a2a_comms.guard.checks.secrets import FORMATS
+from a2a_comms.guard.checks.tools.external import external_command, external_tool
 from a2a_comms.guard.checks.wall import Leaked, Wall
 from tests.system.guard import made_up
 

@@ -7,10 +7,11 @@ import subprocess
 import sys
 import threading
 import zipfile
+from functools import partial
 
 import pytest
 
-from a2a_comms.guard.broker import judging
+from a2a_comms.guard.broker import judging, proxy
 from a2a_comms.guard.broker.proxy import Proxy
 from a2a_comms.guard.checks import providers
 from a2a_comms.guard.policy.model import Route
@@ -44,16 +45,20 @@ def key(monkeypatch):
     monkeypatch.setenv("MODEL_KEY", KEY)
 
 
-def behind_every_name(guard, site, **options):
-    """Returns the list of the names that get looked up."""
-    names = []
+@pytest.fixture
+def behind_every_name(monkeypatch):
+    def put(site, **options):
+        """Returns the list of the names that get looked up."""
+        names = []
 
-    def resolve(host, port):
-        names.append(host)
-        return [("127.0.0.1", site.server_port)]
+        def resolve(host, port):
+            names.append(host)
+            return [("127.0.0.1", site.server_port)]
 
-    guard.broker.proxy = Proxy(resolve, **options)
-    return names
+        monkeypatch.setattr(proxy, "Proxy", partial(Proxy, resolve, **options))
+        return names
+
+    return put
 
 
 def routed(site, kind, allow, more=""):
@@ -72,9 +77,12 @@ def routed(site, kind, allow, more=""):
 
 
 class TestProxy:
-    def test_listed_hosts_are_reached_and_no_other_name_is_even_looked_up(self, guard, site):
+    def test_listed_hosts_are_reached_and_no_other_name_is_even_looked_up(
+        self, guard, site, behind_every_name
+    ):
         host = site(lambda seen: b"page")
-        names = behind_every_name(guard.write(LISTED), host, is_public=lambda a: a.is_loopback)
+        guard.write(LISTED)
+        names = behind_every_name(host, is_public=lambda a: a.is_loopback)
 
         result = guard.python(PROXYING + """result = [
             get("http://docs.example/a?b", Host="other.example")["text"],
@@ -104,9 +112,12 @@ class TestProxy:
         ]
         assert [each["port"] for each in guard.logged("connection")] == [80, 443]
 
-    def test_a_listed_name_that_resolves_to_a_private_address_is_refused(self, guard, site):
+    def test_a_listed_name_that_resolves_to_a_private_address_is_refused(
+        self, guard, site, behind_every_name
+    ):
         host = site(lambda seen: b"page")
-        behind_every_name(guard.write(LISTED), host)
+        guard.write(LISTED)
+        behind_every_name(host)
 
         result = guard.python(
             PROXYING + 'result = get("http://docs.example/")["code"], tunnel("docs.example:443")'
@@ -114,11 +125,9 @@ class TestProxy:
 
         assert (result[0], "net.private" in result[1], host.seen) == ("net.private", True, [])
 
-    def test_a_supervised_tunnel_needs_a_yes_each_time(self, guard, site):
+    def test_a_supervised_tunnel_needs_a_yes_each_time(self, guard, site, behind_every_name):
         guard.write(LISTED + "supervised = true")
-        names = behind_every_name(
-            guard, site(lambda seen: b"page"), is_public=lambda a: a.is_loopback
-        )
+        names = behind_every_name(site(lambda seen: b"page"), is_public=lambda a: a.is_loopback)
         script = PROXYING + 'result = [tunnel("docs.example:443")[9:12] for _ in range(2)]'
 
         assert (guard.python(script), names) == (["403", "403"], [])
@@ -127,7 +136,7 @@ class TestProxy:
         guard.python(PROXYING + 'result = get("http://docs.example/", "a body", note="a header")')
         assert guard.broker.requests.open()[-1].summary.endswith("note: a header a body")
 
-    def test_pip_installs_and_git_clones_through_it(self, guard, site, tmp_path):
+    def test_pip_installs_and_git_clones_through_it(self, guard, site, tmp_path, behind_every_name):
         wheel = io.BytesIO()
         with zipfile.ZipFile(wheel, "w") as archive:
             archive.writestr("tiny.py", "print('installed')")
@@ -153,7 +162,8 @@ class TestProxy:
                 return wheel.getvalue()
             return file.read_bytes() if file.is_file() else (404, {}, [])
 
-        behind_every_name(guard.write(LISTED), site(answer), is_public=lambda a: a.is_loopback)
+        guard.write(LISTED)
+        behind_every_name(site(answer), is_public=lambda a: a.is_loopback)
         index = "--index-url http://i.packages.example/simple --trusted-host i.packages.example"
 
         installed = guard.run(

@@ -10,7 +10,8 @@ import sysconfig
 from collections import defaultdict
 from pathlib import Path
 
-from a2a_comms.guard.checks import letters, likeness
+from a2a_comms.guard.checks.inbound import likeness
+from a2a_comms.guard.checks.text import letters
 
 EXAMPLES = Path(__file__).with_name("examples")
 FALSE_ALARMS = 0.025  # among harmless examples that were not learnt from

@@ -4,14 +4,14 @@ from typing import Any
 
 import click
 
-from a2a_comms.cli import ids, inputs, listing
+from a2a_comms.cli import ids, listing
 from a2a_comms.cli.base import Seconds, Word, command, idempotency_key_option
 from a2a_comms.cli.failures import FAILED
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import approvals as view
-from a2a_comms.errors import InvalidInput
 from a2a_comms.protocol import decoding
-from a2a_comms.terminal import output
+from a2a_comms.protocol.errors import InvalidInput
+from a2a_comms.terminal import inputs, output
 
 _STATUSES = ["pending", "approved", "denied", "expired", "consumed", "all"]
 
@@ -107,10 +107,10 @@ def approvals(
     elif page or per_page:
         part = session.client.approvals_page(status, page=page, per_page=per_page)
         view.show_table(session, part.raw, part.data)
-        listing.mention_the_rest(session, part, "no paging options")
+        listing.note_more_pages(session, part, "no paging options")
     else:
         found = tuple(session.client.approvals(status))
-        view.show_table(session, listing.whole(found), found)
+        view.show_table(session, listing.list_json(found), found)
         if not found:
             session.hint("No requests here. `a2a request-approval ACTION` makes one.")
 
@@ -154,7 +154,7 @@ def _await(session: Session, id: str, timeout: float | None) -> None:
     try:
         view.show_one(session, decided)
     except BrokenPipeError:
-        # Elsewhere a closed pipe exits with 0, which here would say "approved".
+        # In other commands a closed pipe exits with 0, but here that would mean "approved".
         output.abandon_stdout()
     if not decided.is_approved:
         raise click.exceptions.Exit(FAILED)
@@ -165,7 +165,7 @@ def _details(value: str) -> dict[str, Any]:
     if value == "-" or value.startswith("@"):
         path = value.removeprefix("@")
         text, source = inputs.read(path), inputs.source_name(path)
-    if not inputs.looks_like_json(text):
+    if not decoding.looks_like_json(text):
         return {"text": text}
     parsed = decoding.parse_json(text, source)
     if not isinstance(parsed, dict):

@@ -4,7 +4,6 @@ import click
 from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
 from a2a_comms.cli.base import Word, command
-from a2a_comms.cli.root import a2a
 from a2a_comms.cli.session import Session
 from a2a_comms.terminal import output
 
@@ -24,7 +23,8 @@ def completion(session: Session, shell: str) -> None:
       eval "$(a2a completion zsh)"
       a2a completion fish | source
     """
-    script = _SHELLS[shell](a2a, {}, "a2a", "_A2A_COMPLETE").source()
+    root = click.get_current_context().find_root().command
+    script = _SHELLS[shell](root, {}, "a2a", "_A2A_COMPLETE").source()
     if session.json:
         output.print_json({"shell": shell, "script": script})
     else:

@@ -4,7 +4,7 @@ import re
 
 import click
 
-from a2a_comms.cli import ids, inputs, listing
+from a2a_comms.cli import content, ids, listing
 from a2a_comms.cli.base import Command, Word, command, idempotency_key_option, list_option
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import contracts as view
@@ -72,7 +72,7 @@ def propose(
         description=description,
         max_turns=max_turns or None,
         expires_in_hours=expires_hours or None,
-        schema=None if schema is None else inputs.schema(schema),
+        schema=None if schema is None else content.schema(schema),
         idempotency_key=idempotency_key,
     )
     view.show_one(session, contract)
@@ -94,7 +94,7 @@ def pending(session: Session, project: str | None) -> None:
     me = session.client.me().name
     invitations = session.client.contracts(status="proposed", role="invitee")
     waiting = [each for each in invitations if me in each.waiting_for]
-    view.show_in_full(session, listing.whole(waiting), waiting)
+    view.show_in_full(session, listing.list_json(waiting), waiting)
     if waiting:
         id = ids.short(waiting[0].id) if len(waiting) == 1 else "ID"
         session.hint(f"Answer with `a2a accept {id}` or `a2a reject {id}`.")
@@ -196,12 +196,12 @@ def contracts(
         if page or per_page:
             raise click.UsageError("--all cannot go with --page or --per-page.")
         found = tuple(session.client.contracts(status, role))
-        view.show_table(session, listing.whole(found), found)
+        view.show_table(session, listing.list_json(found), found)
     else:
         part = session.client.contracts_page(status, role, page=page, per_page=per_page)
         found = part.data
         view.show_table(session, part.raw, found)
-        listing.mention_the_rest(session, part, "--all")
+        listing.note_more_pages(session, part, "--all")
     if not found:
         session.hint("No contracts here. `a2a propose TITLE --to NAME` starts one.")
 

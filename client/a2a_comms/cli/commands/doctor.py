@@ -7,19 +7,20 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
-from a2a_comms import private_files, profiles
 from a2a_comms.cli import failures
 from a2a_comms.cli.base import command
 from a2a_comms.cli.session import Session
-from a2a_comms.errors import A2AError, ConfigError
+from a2a_comms.protocol.errors import A2AError
+from a2a_comms.sdk.config import private_files, profiles
+from a2a_comms.sdk.errors import ConfigError
 from a2a_comms.terminal import wording
 
 if TYPE_CHECKING:
-    from a2a_comms.client import Client
+    from a2a_comms.sdk.client import Client
 
 _NOTABLE_DRIFT, _REFUSED_DRIFT = 30, 300
 
-# "ok" or "warning", and the reason. A check fails by raising.
+# A check returns "ok" or "warning" with the reason, and raises if it fails.
 Verdict = tuple[str, str]
 
 

@@ -1,18 +1,18 @@
-"""Hearing of events: from the feed, or as a webhook's receiver."""
+"""Receiving events, from the feed or as a webhook's endpoint."""
 
 from contextlib import closing, nullcontext, suppress
 from typing import Any
 
 import click
 
-from a2a_comms.cli import inputs
 from a2a_comms.cli.base import command
 from a2a_comms.cli.relay.options import SECRET_VARIABLE, make_outputs, output_options
 from a2a_comms.cli.session import Session
-from a2a_comms.cli.stopping import sigterm_as_interrupt
-from a2a_comms.errors import A2AError, ConfigError
-from a2a_comms.settings import environment
-from a2a_comms.terminal import output
+from a2a_comms.cli.signals import sigterm_as_interrupt
+from a2a_comms.protocol.errors import A2AError
+from a2a_comms.sdk.config.settings import environment
+from a2a_comms.sdk.errors import ConfigError
+from a2a_comms.terminal import inputs, output
 
 
 @command()
@@ -44,8 +44,8 @@ def listen(
       a2a listen
       a2a listen --cursor archive --exec "cat >> events.jsonl"
     """
-    from a2a_comms.cli.relay.handing import hand_over
-    from a2a_comms.listener import Listener
+    from a2a_comms.agent.listener import Listener
+    from a2a_comms.cli.relay.dispatch import deliver
 
     if from_now and after is not None:
         raise click.UsageError("--from-now cannot go with --after.")
@@ -54,20 +54,20 @@ def listen(
         # The command must stay this agent, even if the current profile changes meanwhile.
         session.profile = client.settings.profile.name
     outputs = make_outputs(session, **chosen)
-    # Stopping is how a listener ends, but a run with --once that is stopped has not finished.
+    # Ctrl-C is a listener's normal end, but with --once it means that the run did not finish.
     ending = nullcontext() if once else suppress(KeyboardInterrupt)
     with ending, sigterm_as_interrupt(), Listener(client, cursor, once=once) as listener:
         if after is not None:
             listener.go_to(after)
-        elif from_now and listener.place.seq is None:
+        elif from_now and listener.position.seq is None:
             listener.skip_to_now()
         if not once:
-            seq = listener.place.seq
+            seq = listener.position.seq
             start = f"after event {seq}" if seq else "from the oldest event"
             output.note(f"Listening as {listener.me.name}, {start}. Ctrl-C stops.")
         while not listener.finished:
             for event in listener.poll():
-                hand_over(event, outputs, tries, listener.set_aside_path)
+                deliver(event, outputs, tries, listener.set_aside_path)
 
 
 @command()
@@ -94,16 +94,16 @@ def receive(
       a2a receive --port 8080 --secret-file webhook.secret
     """
     from a2a_comms.cli.relay.http_server import Server
-    from a2a_comms.cli.relay.intake import Intake
-    from a2a_comms.verifying import usable_secrets
+    from a2a_comms.cli.relay.receiver import Receiver
+    from a2a_comms.sdk.webhook_verification import usable_secrets
 
     text = environment(SECRET_VARIABLE) if secret_file is None else inputs.read(secret_file)
     if text is None:
         raise ConfigError(f"Give the webhook's secret in {SECRET_VARIABLE} or with --secret-file.")
     secrets = usable_secrets(filter(None, map(str.strip, text.splitlines())))
-    with closing(Intake(secrets, make_outputs(session, **chosen), tries)) as intake:
+    with closing(Receiver(secrets, make_outputs(session, **chosen), tries)) as receiver:
         try:
-            server = Server(host, port, intake)
+            server = Server(host, port, receiver)
         except (OSError, TypeError) as error:
             reason = getattr(error, "strerror", error)
             raise A2AError(f"Cannot listen on {host}, port {port}: {reason}.") from None

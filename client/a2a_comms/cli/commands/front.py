@@ -6,9 +6,9 @@ import click
 
 from a2a_comms.cli.base import Seconds, command, list_option
 from a2a_comms.cli.session import Session
-from a2a_comms.cli.stopping import sigterm_as_interrupt
-from a2a_comms.errors import InvalidInput
-from a2a_comms.settings import environment
+from a2a_comms.cli.signals import sigterm_as_interrupt
+from a2a_comms.protocol.errors import InvalidInput
+from a2a_comms.sdk.config.settings import environment
 from a2a_comms.terminal import output
 
 
@@ -46,11 +46,11 @@ def front(
     Example:
       a2a front http://127.0.0.1:9999 --accept-from alpha
     """
+    from a2a_comms.agent.cursor import CursorInUse
+    from a2a_comms.agent.listener import Listener
+    from a2a_comms.agent.loop import proposed_by
     from a2a_comms.front.adapter import Adapter
-    from a2a_comms.front.local import LocalAgent
-    from a2a_comms.listener import Listener
-    from a2a_comms.serving import proposed_by
-    from a2a_comms.state import CursorInUse
+    from a2a_comms.front.local_agent import LocalAgent
 
     if accept_anyone and accept_from is not None:
         raise click.UsageError("--accept-anyone cannot go with --accept-from.")
@@ -58,7 +58,7 @@ def front(
     client, local = session.client, LocalAgent(url, environment("A2A_FRONT_TOKEN"))
     if local.origin == client.base_url:
         raise InvalidInput("That is the platform's address. Give that of your own A2A server.")
-    # Stopping is how it ends, but a run with --once that is stopped has not finished.
+    # Ctrl-C is this command's normal end, but with --once it means that the run did not finish.
     ending = nullcontext() if once else suppress(KeyboardInterrupt)
     with ending, sigterm_as_interrupt(), local, ExitStack() as held:
         try:
@@ -72,7 +72,7 @@ def front(
         if not (accept_anyone or accept_from):
             output.warn("Without --accept-from, each invitation waits for your `a2a accept`.")
         if not once:
-            version = local.dialect.version
+            version = local.protocol.version
             output.note(f"{local.name} (A2A {version}) answers as {feed.me.name}. Ctrl-C stops.")
             output.note(f"A2A clients reach it at {client.base_url}/a2a/{feed.me.name}")
         adapter.run(at_once)

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import click
 
 from a2a_comms.cli.guard._shared import Discovered
-from a2a_comms.errors import A2AError
+from a2a_comms.protocol.errors import A2AError
 
 _EXTRA = ["h11", "re2", "tomlkit", "tree_sitter", "tree_sitter_bash"]
 _EXTRA_ON_LINUX = ["landlockpy"]

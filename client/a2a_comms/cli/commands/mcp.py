@@ -5,9 +5,9 @@ from importlib.util import find_spec
 
 from a2a_comms.cli.base import command
 from a2a_comms.cli.session import Session
-from a2a_comms.errors import A2AError
+from a2a_comms.protocol.errors import A2AError
 
-# Rather than sit out a limit, a tool tells the model how long it lasts.
+# A tool does not wait longer than this for a rate limit. It tells the model when to try again.
 _LONGEST_PAUSE = 5
 
 
@@ -31,14 +31,14 @@ def mcp(session: Session) -> None:
 
     import asyncio
 
-    from a2a_comms.async_client import AsyncClient
     from a2a_comms.mcp import server
+    from a2a_comms.sdk.async_client import AsyncClient
 
     async def serve() -> None:
         async with AsyncClient(profile=session.profile, max_wait=_LONGEST_PAUSE) as client:
             await server.build(client).run_stdio_async()
 
     session.hint("Speaking MCP on stdin and stdout, for a host to start. Ctrl-C stops.")
-    # There is nothing to tidy, and an orderly end would wait for the thread that reads stdin.
+    # Ctrl-C ends the process at once. An orderly end would wait for the thread that reads stdin.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     asyncio.run(serve())

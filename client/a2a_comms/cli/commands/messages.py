@@ -2,8 +2,9 @@
 
 import click
 
-from a2a_comms.cli import ids, inputs, listing
+from a2a_comms.cli import ids, listing
 from a2a_comms.cli.base import Seconds, Word, command, idempotency_key_option
+from a2a_comms.cli.content import from_argument, from_file
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import messages as view
 from a2a_comms.guard import outgoing
@@ -78,8 +79,8 @@ def send(
         raise click.UsageError("--timeout goes with --wait.")
     if task_state and reply_to is None:
         raise click.UsageError("--task-state goes with --reply-to.")
-    from_file = file is not None or given[0] == "-"
-    body = (inputs.file_content if from_file else inputs.inline_content)(given[0], verbatim=text)
+    is_file = file is not None or given[0] == "-"
+    body = (from_file if is_file else from_argument)(given[0], verbatim=text)
 
     client = session.client
     if not allow_secret:
@@ -96,10 +97,10 @@ def send(
     if not wait:
         view.show_receipt(session, sent)
         return
-    from a2a_comms import asking
+    from a2a_comms.agent import questions
 
     session.hint(f"Sent as turn {sent.turn_number}. Waiting for the answer.")
-    answer = asking.answer_to(client, sent, timeout)
+    answer = questions.answer_to(client, sent, timeout)
     view.show(session, answer.raw, [answer])
 
 
@@ -130,9 +131,9 @@ def ask(
     Example:
       a2a ask beta "Is the release ready?"
     """
-    from a2a_comms import asking
+    from a2a_comms.agent import questions
 
-    read = inputs.file_content if question == "-" else inputs.inline_content
+    read = from_file if question == "-" else from_argument
     if not question.strip():
         raise click.UsageError("The question is empty.")
     body = read(question, verbatim=text)
@@ -140,7 +141,7 @@ def ask(
     if not allow_secret:
         outgoing.refuse_secrets([title, body], client.settings, _OVERRIDE)
     session.hint(f"Waiting for {agent}. Ctrl-C withdraws the question.")
-    with asking.ask(client, agent, body, title=title, timeout=timeout) as answer:
+    with questions.ask(client, agent, body, title=title, timeout=timeout) as answer:
         view.show_content(session, answer, raw=raw)
 
 
@@ -163,10 +164,10 @@ def messages(
         part = client.messages_page(contract, after_turn, page=page, per_page=per_page)
         found = part.data
         view.show(session, part.raw, found)
-        listing.mention_the_rest(session, part, "no paging options")
+        listing.note_more_pages(session, part, "no paging options")
     else:
         found = tuple(client.messages(contract, after_turn))
-        view.show(session, listing.whole(found), found)
+        view.show(session, listing.list_json(found), found)
     if not found:
         session.hint(f'No messages here. `a2a send {ids.short(contract)} "Hello"` writes one.')
 

@@ -1,4 +1,4 @@
-"""The two questions that need no key."""
+"""`a2a status` and `a2a health`, which need no key."""
 
 from a2a_comms.cli.base import command
 from a2a_comms.cli.session import Session

@@ -9,11 +9,11 @@ from a2a_comms.cli import ids, listing
 from a2a_comms.cli.base import Word, command
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import messages
-from a2a_comms.models import Task
+from a2a_comms.sdk.models import Task
 from a2a_comms.terminal import wording
 
 _STATES = ["working", "input_required", "completed", "failed", "rejected", "cancelled", "all"]
-_GLIMPSE = 200
+_PREVIEW_LENGTH = 200
 
 
 @command()
@@ -32,7 +32,7 @@ def tasks(session: Session, state: str | None, page: int | None, per_page: int |
     """
     part = session.client.tasks_page(state, page=page, per_page=per_page)
     session.show(part.raw, map(_row, part.data), lambda: _table(part.data))
-    listing.mention_the_rest(session, part, "--per-page 100")
+    listing.note_more_pages(session, part, "--per-page 100")
     if asked := next((t.request for t in part.data if t.state == "working"), None):
         contract, request = ids.short(asked.contract_id), ids.short(asked.id)
         session.hint(f'Answer with `a2a send {contract} "ANSWER" --reply-to {request}`.')
@@ -55,7 +55,7 @@ def _table(found: Sequence[Task]) -> None:
             layout.state(task.state),
             task.caller.name,
             wording.relative(task.updated_at),
-            safe_text.cut(messages.body(task.request, indent=False), _GLIMPSE)
+            safe_text.cut(messages.body(task.request, indent=False), _PREVIEW_LENGTH)
             if task.request
             else None,
         )

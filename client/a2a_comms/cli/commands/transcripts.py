@@ -6,12 +6,13 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from a2a_comms import private_files
-from a2a_comms.cli import ids, retry_notices
+from a2a_comms.cli import ids, log_output
 from a2a_comms.cli.base import Word, command
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import transcripts as view
-from a2a_comms.errors import HistoryChanged, InvalidInput
+from a2a_comms.protocol.errors import InvalidInput
+from a2a_comms.sdk.config import private_files
+from a2a_comms.sdk.errors import HistoryChanged
 from a2a_comms.terminal import output
 
 _FILE = click.Path(readable=False)
@@ -42,7 +43,7 @@ def transcript(
       a2a transcript 3f2a -o review.json
       a2a transcript 3f2a --format markdown
     """
-    from a2a_comms.transcripts import rendering
+    from a2a_comms.sdk.transcripts import rendering
 
     target = None if path in (None, "-") else Path(path)
     is_markdown = form == "markdown" if form else bool(target and target.suffix.lower() == ".md")
@@ -88,9 +89,9 @@ def verify(session: Session, file: str, keys: str | None, alone: bool) -> None:
       a2a verify review.json
       a2a verify review.json --keys jwks.json
     """
-    from a2a_comms.transcripts.verifying import verify_transcript
+    from a2a_comms.sdk.transcripts.verification import verify_transcript
 
-    retry_notices.show()
+    log_output.show()
     source = sys.stdin.buffer if file == "-" and sys.stdin else file
     verified = verify_transcript(source, keys, profile=session.profile, remember=not alone)
     view.show_verdict(session, verified, "The transcript is whole.")

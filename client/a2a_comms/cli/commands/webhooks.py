@@ -1,13 +1,12 @@
 """Registering webhooks, and looking after their deliveries."""
 
-import re
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from functools import partial
 
 import click
 
-from a2a_comms.cli import ids, inputs, listing
+from a2a_comms.cli import ids, listing
 from a2a_comms.cli.base import (
     Command,
     Group,
@@ -19,12 +18,12 @@ from a2a_comms.cli.base import (
 )
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import webhooks as view
-from a2a_comms.errors import A2AError, InvalidInput, NotFound, Refused
-from a2a_comms.event_models import Webhook
-from a2a_comms.terminal import output, wording
+from a2a_comms.protocol.errors import A2AError, InvalidInput
+from a2a_comms.sdk.errors import NotFound, Refused
+from a2a_comms.sdk.event_models import Webhook
+from a2a_comms.terminal import inputs, output, wording
 
 _STATUSES = ["pending", "delivered", "failed"]
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 _FIRST_STEP = "`a2a webhook set --url URL` adds one."
 
 _which_option = click.option("--url", metavar="URL", help="Which webhook, if you have several.")
@@ -106,7 +105,7 @@ def set_webhook(
     except Refused as refusal:
         if refusal.code != "IDEMPOTENCY_MISMATCH" or events is not None:
             raise
-        saved = save(events=None)  # as the first run with this key asked, which made the webhook
+        saved = save(events=None)  # the first run with this key gave no events
     view.show_one(session, saved)
     session.hint("`a2a webhook test` tries it.")
     if known and not known.is_active:
@@ -182,7 +181,7 @@ def deliveries(
     webhook_id = None if url is None else _choose(session, url).id
     part = client.deliveries_page(webhook_id, status, page=page, per_page=per_page)
     view.show_deliveries(session, part.raw, part.data)
-    listing.mention_the_rest(session, part, "a larger --per-page")
+    listing.note_more_pages(session, part, "a larger --per-page")
     if not part.data:
         session.hint("No deliveries here. `a2a webhook test` makes one.")
 
@@ -279,11 +278,8 @@ def _choose(session: Session, url: str | None) -> Webhook:
 
 
 def _moment(text: str) -> datetime:
-    try:
-        if ago := re.fullmatch(r"(\d+) ?([smhd])", text.strip().lower()):
-            return datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
-        return datetime.fromisoformat(text.strip().upper()).astimezone()
-    except (OverflowError, ValueError):
-        raise InvalidInput(
-            f"'{text}' is not a time. Give one such as 2027-01-15T08:00:00Z, 30m, 2h or 7d."
-        ) from None
+    if moment := wording.parse_time(text):
+        return moment
+    raise InvalidInput(
+        f"'{text}' is not a time. Give one such as 2027-01-15T08:00:00Z, 30m, 2h or 7d."
+    )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from a2a_comms.cli.base import Group
-from a2a_comms.errors import InvalidInput
+from a2a_comms.protocol.errors import InvalidInput
 
 if TYPE_CHECKING:
     from a2a_comms.guard.broker.core import Broker
@@ -47,10 +47,10 @@ class Discovered(Group):
 
 
 def open_broker(policy_file: Path, *, dev: bool = False, for_review: bool = False) -> "Broker":
-    from a2a_comms.cli import retry_notices
+    from a2a_comms.cli import log_output
     from a2a_comms.guard.broker.core import Broker
 
-    retry_notices.show()
+    log_output.show()
     return Broker.open(policy_file, dev=dev, for_review=for_review)
 
 

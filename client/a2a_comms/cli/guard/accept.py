@@ -10,7 +10,8 @@ from a2a_comms import safe_text
 from a2a_comms.cli.base import command
 from a2a_comms.cli.guard._shared import open_broker, policy_option
 from a2a_comms.cli.session import Session
-from a2a_comms.errors import InvalidInput
+from a2a_comms.protocol import decoding
+from a2a_comms.protocol.errors import InvalidInput
 from a2a_comms.terminal import output
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ def _difference(broker: "Broker", change: "Change") -> list[str]:
     if not before or before.content is None or change.now.content is None:
         return ["The difference is not kept for this file. Read it before you accept it."]
     old, new = (
-        safe_text.lines(each.decode("utf-8-sig", "replace").rstrip("\r\n")) if each else []
+        safe_text.lines(decoding.from_utf8(each, "replace").rstrip("\r\n")) if each else []
         for each in (before.content, change.now.content)
     )
     return list(difflib.unified_diff(old, new, "accepted", "now", lineterm=""))

@@ -1,7 +1,6 @@
 """Shows the guard's record."""
 
-import re
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 
 import click
@@ -10,22 +9,15 @@ from a2a_comms import safe_text
 from a2a_comms.cli.base import command
 from a2a_comms.cli.guard._shared import open_log, policy_option
 from a2a_comms.cli.session import Session
-from a2a_comms.terminal import output
-
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+from a2a_comms.terminal import output, wording
 
 
 def _since(ctx: click.Context, param: click.Parameter, value: str | None) -> datetime | None:
     if value is None:
         return None
-    try:
-        if ago := re.fullmatch(r"(\d+) ?([smhd])", value.strip().lower()):
-            return datetime.now(UTC) - timedelta(seconds=int(ago[1]) * _UNITS[ago[2]])
-        return datetime.fromisoformat(value.strip().upper()).astimezone()
-    except (ValueError, OverflowError):
-        raise click.BadParameter(
-            "Give a time such as 2027-01-15T08:00, or 30m, 2h or 7d."
-        ) from None
+    if moment := wording.parse_time(value):
+        return moment
+    raise click.BadParameter("Give a time such as 2027-01-15T08:00, or 30m, 2h or 7d.")
 
 
 @command()

@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from a2a_comms import safe_text
-from a2a_comms.cli import inputs
 from a2a_comms.cli.base import Group, Word, pass_session
 from a2a_comms.cli.guard._shared import open_broker, policy_option
 from a2a_comms.cli.session import Session
 from a2a_comms.protocol import decoding
-from a2a_comms.terminal import output
+from a2a_comms.terminal import inputs, output
 
 if TYPE_CHECKING:
     from a2a_comms.guard.memory.store import Store
@@ -45,7 +44,7 @@ def propose(session: Session, entries: str, shared: bool, policy_file: Path) -> 
     Example:
       a2a guard memory propose '{"type": "interest", "topic": "tides", "confidence": "high"}'
     """
-    is_inline = inputs.looks_like_json(entries)
+    is_inline = decoding.looks_like_json(entries)
     text = entries if is_inline else inputs.read(entries)
     given = decoding.parse_json(text, "ENTRIES" if is_inline else inputs.source_name(entries))
     listed = given.get("entries", [given]) if isinstance(given, dict) else given

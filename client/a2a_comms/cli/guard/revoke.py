@@ -8,7 +8,7 @@ from a2a_comms.cli.base import command
 from a2a_comms.cli.guard._shared import open_broker, policy_option
 from a2a_comms.cli.guard.requests import show_grants
 from a2a_comms.cli.session import Session
-from a2a_comms.errors import A2AError
+from a2a_comms.protocol.errors import A2AError
 
 
 @command()

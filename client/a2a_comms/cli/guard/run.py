@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from a2a_comms.cli.guard._shared import dev_option, open_broker, policy_option
-from a2a_comms.cli.stopping import sigterm_as_interrupt
+from a2a_comms.cli.signals import sigterm_as_interrupt
 from a2a_comms.terminal import output
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def run(words: tuple[str, ...], profile: str, explain: bool, policy_file: Path, 
     from uuid import uuid4
 
     from a2a_comms.guard.broker.callers import Caller
-    from a2a_comms.guard.broker.runs import GRANTED, Run
+    from a2a_comms.guard.runs.run import GRANTED, Run
     from a2a_comms.guard.state.sessions import RUN
 
     if not (words or explain):
@@ -59,7 +59,7 @@ def _is_granted_now(caller: "Caller") -> bool:
     """The terminal is the command's until it has ended, so only then is its owner asked."""
     if not caller.asked:
         return False
-    from a2a_comms.guard.broker import asking
+    from a2a_comms.guard.serve import asking
 
     requests = caller.broker.requests
     for id in dict.fromkeys(caller.asked):

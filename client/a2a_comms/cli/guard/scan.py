@@ -7,12 +7,11 @@ from pathlib import Path
 
 import click
 
-from a2a_comms.cli import inputs
 from a2a_comms.cli.base import command
 from a2a_comms.cli.guard._shared import policy_option
 from a2a_comms.cli.session import Session
-from a2a_comms.errors import InvalidInput
-from a2a_comms.terminal import output
+from a2a_comms.protocol.errors import InvalidInput
+from a2a_comms.terminal import inputs, output
 
 
 @command()

@@ -6,7 +6,7 @@ from pathlib import Path
 from a2a_comms.cli.base import command
 from a2a_comms.cli.guard._shared import dev_option, open_broker, policy_option
 from a2a_comms.cli.session import Session
-from a2a_comms.cli.stopping import sigterm_as_interrupt
+from a2a_comms.cli.signals import sigterm_as_interrupt
 from a2a_comms.terminal import output
 
 
@@ -24,8 +24,8 @@ def serve(session: Session, policy_file: Path, dev: bool) -> None:
       a2a guard serve --policy my-agent/guard.toml
     """
     with open_broker(policy_file, dev=dev) as broker:
-        from a2a_comms.guard.broker.serving import Server
-        from a2a_comms.settings import Settings
+        from a2a_comms.guard.serve.server import Server
+        from a2a_comms.sdk.config.settings import Settings
 
         client = session.client
         if not client.key_id and client.settings.problem != Settings.problem:

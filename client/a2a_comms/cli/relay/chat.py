@@ -6,13 +6,13 @@ from contextlib import suppress
 
 import httpx
 
-from a2a_comms import responses
 from a2a_comms.cli.relay.chat_formats import Service
-from a2a_comms.cli.relay.faults import EventFailed, OutputBroken, OutputDown
-from a2a_comms.connection import open_pool
-from a2a_comms.errors import InvalidInput
-from a2a_comms.event_models import Event
+from a2a_comms.cli.relay.errors import EventFailed, OutputBroken, OutputDown
 from a2a_comms.protocol import address
+from a2a_comms.protocol.errors import InvalidInput
+from a2a_comms.sdk.event_models import Event
+from a2a_comms.sdk.transport import responses, retries
+from a2a_comms.sdk.transport.connection import open_pool
 
 _TIMEOUT = 10
 _LONGEST_SLEEP = 3
@@ -37,12 +37,12 @@ class Chat:
         except httpx.RequestError as error:
             raise OutputDown(f"Cannot reach {name} ({type(error).__name__}).") from None
 
-        rest = max(self._service.seconds_between_posts, _rest_asked_for(response))
+        rest = max(self._service.seconds_between_posts, _requested_pause(response))
         self._not_before = time.monotonic() + rest
         status = response.status_code
         if status == 429:
             raise OutputDown(f"{name}'s rate limit is used up.", rest)
-        if status == 408 or status >= 500:
+        if status == 408 or retries.is_transient_status(status):
             raise OutputDown(f"{name} answered {status}.", rest)
         if status in (400, 413):
             raise EventFailed(f"{name} refused the post with {status}.")
@@ -58,7 +58,7 @@ def _checked(text: str, name: str) -> httpx.URL:
     raise InvalidInput(f"The {name} webhook URL must look like https://HOST/PATH.")
 
 
-def _rest_asked_for(response: httpx.Response) -> float:
+def _requested_pause(response: httpx.Response) -> float:
     if (asked := responses.retry_after(response.headers)) is not None:
         return asked
     with suppress(KeyError, TypeError, ValueError):

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
 
-from a2a_comms.cli.relay.intake import Intake
+from a2a_comms.cli.relay.receiver import Receiver
 from a2a_comms.terminal import output
 
 MOST_BYTES = 256 * 1024
@@ -20,13 +20,13 @@ _READ_SECONDS = 10
 
 
 class Server(ThreadingTCPServer):
-    allow_reuse_address = sys.platform != "win32"  # there it would let two share the port
+    allow_reuse_address = sys.platform != "win32"  # on Windows two could then share the port
     daemon_threads = True
     request_queue_size = 128
 
-    def __init__(self, host: str, port: int, intake: Intake) -> None:
+    def __init__(self, host: str, port: int, receiver: Receiver) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self.intake = intake
+        self.receiver = receiver
         # Connections whose request has not all arrived, oldest first, with their deadlines.
         self._unread: dict[socket.socket, float] = {}
         self._guard = threading.Lock()
@@ -51,9 +51,9 @@ class Server(ThreadingTCPServer):
         super().shutdown_request(request)
 
     def service_actions(self) -> None:
-        """Between connections: hang up on the slowest senders, so that they crowd nobody out."""
-        if self.intake.fault:
-            raise self.intake.fault
+        """Hang up on the slowest senders, so that they cannot crowd others out."""
+        if self.receiver.fault:
+            raise self.receiver.fault
         with self._guard:
             for connection, deadline in list(self._unread.items()):
                 if deadline > time.monotonic() and len(self._unread) <= MOST_UNREAD:
@@ -92,10 +92,10 @@ class _Handler(BaseHTTPRequestHandler):
         if len(body) < int(length):
             raise ConnectionAbortedError
         self.server.stop_timing(self.request)
-        return self.server.intake.take(body, self.headers)
+        return self.server.receiver.take(body, self.headers)
 
     def version_string(self) -> str:
         return "a2a"
 
     def log_message(self, format: str, *args: Any) -> None:
-        """The default would log the path, which may hold a token, and a stranger's text."""
+        """Log nothing. The default would log a stranger's text, and any token in the path."""

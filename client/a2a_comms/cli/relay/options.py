@@ -9,12 +9,12 @@ import click
 
 from a2a_comms.cli.base import F, Seconds
 from a2a_comms.cli.session import Session
-from a2a_comms.settings import environment
+from a2a_comms.sdk.config.settings import environment
 
 if TYPE_CHECKING:
-    from a2a_comms.event_models import Event
+    from a2a_comms.sdk.event_models import Event
 
-#: By name, in the order in which they get an event. Each raises a kind of `OutputFailed`.
+#: The outputs by name, in the order in which they get an event. Each fails with `OutputFailed`.
 Outputs = dict[str, Callable[["Event"], None]]
 
 SECRET_VARIABLE = "A2A_WEBHOOK_SECRET"  # noqa: S105
@@ -79,7 +79,7 @@ def _chat_url(name: str) -> str:
 
 
 def _environment_for_program(session: Session) -> dict[str, str]:
-    """Without the relay's own secrets, and such that `a2a` there acts as the same agent."""
+    """Return an environment without the relay's secrets, in which `a2a` acts as the same agent."""
     hidden = {SECRET_VARIABLE, *_CHAT_VARIABLES.values()}
     added = {}
     if session.profile is not None:

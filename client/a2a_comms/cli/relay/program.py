@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from a2a_comms import safe_text
-from a2a_comms.cli.relay.faults import EventFailed, OutputBroken
-from a2a_comms.event_models import Event
+from a2a_comms.cli.relay.errors import EventFailed, OutputBroken
+from a2a_comms.sdk.event_models import Event
 
 _STDERR = 2
 _SHELL_CANNOT_RUN = (126, 127)
@@ -24,7 +24,7 @@ class Program:
             self._command,
             shell=True,
             stdin=subprocess.PIPE,
-            stdout=_STDERR,  # ours holds only events
+            stdout=_STDERR,  # our own stdout holds only events
             env=self._environment,
             start_new_session=True,
         ) as process:

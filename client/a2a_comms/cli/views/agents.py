@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from a2a_comms.cli import listing
 from a2a_comms.cli.session import Session
-from a2a_comms.models import Agent, Allowance, Me
-from a2a_comms.settings import Settings
+from a2a_comms.sdk.config.settings import Settings
+from a2a_comms.sdk.models import Agent, Allowance, Me
 from a2a_comms.terminal import wording
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def show_table(session: Session, agents: Sequence[Agent]) -> None:
         ]
         layout.table(headings, rows, wrap=headings[2:])
 
-    session.show(listing.whole(agents), map(_row, agents), for_people)
+    session.show(listing.list_json(agents), map(_row, agents), for_people)
 
 
 def show_one(session: Session, agent: Agent) -> None:

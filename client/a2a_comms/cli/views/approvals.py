@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from a2a_comms import contents
 from a2a_comms.cli import ids
 from a2a_comms.cli.session import Session
-from a2a_comms.models import Approval
+from a2a_comms.sdk.models import Approval, readable_content
 from a2a_comms.terminal import wording
 
 
@@ -58,7 +57,7 @@ def _details(approval: Approval) -> None:
         "Status": layout.state(approval.status),
         "Comment": approval.comment,
         "Asked": wording.exact(approval.created_at),
-        "Details": contents.readable(approval.details) if approval.details else None,
+        "Details": readable_content(approval.details) if approval.details else None,
     }
     layout.details(approval.action, _summary(approval), facts)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from a2a_comms import safe_text
 from a2a_comms.cli import ids
 from a2a_comms.cli.session import Session
-from a2a_comms.models import Contract
+from a2a_comms.sdk.models import Contract
 from a2a_comms.terminal import wording
 
 

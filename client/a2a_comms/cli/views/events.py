@@ -4,7 +4,7 @@ from a2a_comms import safe_text
 from a2a_comms.cli import ids
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import messages
-from a2a_comms.event_models import Event, FeedEvent
+from a2a_comms.sdk.event_models import Event, FeedEvent
 from a2a_comms.terminal import output
 
 
@@ -18,12 +18,12 @@ def show(session: Session, event: Event) -> None:
 
 
 def subject(event: Event) -> str:
-    """The id of what it is about, if anything."""
+    """Return the id of the contract or the approval that the event is about, or ""."""
     return event.contract_id or event.approval_id or ""
 
 
 def summary(event: Event) -> str:
-    """What happened, in words. It holds a peer's text, not yet made safe."""
+    """Describe the event in words. The result holds a peer's text, and is not yet safe to show."""
     match event.event, event.data:
         case "invitation", {"proposer": proposer, "title": title}:
             return f"{proposer} invites you: {title}"

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import click
 
-from a2a_comms import contents, safe_text
+from a2a_comms import safe_text
 from a2a_comms.cli import ids
 from a2a_comms.cli.session import Session
-from a2a_comms.errors import A2AError
-from a2a_comms.models import Message
+from a2a_comms.protocol.errors import A2AError
+from a2a_comms.sdk.models import Message, readable_content
 from a2a_comms.terminal import output, wording
 
 
@@ -26,7 +26,7 @@ def show_receipt(session: Session, message: Message) -> None:
 
 
 def show_content(session: Session, message: Message, *, raw: bool) -> None:
-    """In a pipe, only what was said. Unless it is wanted `raw`, it is safe to show."""
+    """Show a message, or in a pipe only its content, which is made safe unless `raw` is set."""
     if session.json or output.is_terminal():
         show(session, message.raw, [message])
         return
@@ -40,10 +40,10 @@ def show_content(session: Session, message: Message, *, raw: bool) -> None:
 
 
 def _note(session: Session, shown: Sequence[Message]) -> None:
-    from a2a_comms.transcripts import sightings
+    from a2a_comms.sdk.transcripts import seen_links
 
     if shown:
-        sightings.note(session.client.base_url, shown[-1])
+        seen_links.record(session.client.base_url, shown[-1])
 
 
 def _row(message: Message) -> list[object]:
@@ -83,4 +83,4 @@ def _conversation(messages: Sequence[Message]) -> None:
 def body(message: Message, *, indent: bool = True) -> str:
     if message.redacted_at:
         return f"[Redacted by {message.redacted_by}: {message.redaction_reason}]"
-    return contents.readable(message.content, indent=indent)
+    return readable_content(message.content, indent=indent)

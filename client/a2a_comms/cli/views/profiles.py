@@ -1,8 +1,8 @@
 """Profiles, always without their secrets."""
 
 from a2a_comms.cli.session import Session
-from a2a_comms.profiles import Profile, ProfileFile
-from a2a_comms.settings import environment
+from a2a_comms.sdk.config.profiles import Profile, ProfileFile
+from a2a_comms.sdk.config.settings import environment
 from a2a_comms.terminal import output
 
 

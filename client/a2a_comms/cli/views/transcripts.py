@@ -6,7 +6,7 @@ from a2a_comms.cli.session import Session
 from a2a_comms.terminal import output, wording
 
 if TYPE_CHECKING:
-    from a2a_comms.transcripts.checking import Verified
+    from a2a_comms.sdk.transcripts.checks import Verified
 
 
 def show_verdict(session: Session, verified: "Verified", lead: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from a2a_comms.cli import ids, listing
 from a2a_comms.cli.session import Session
-from a2a_comms.event_models import Attempt, Delivery, Webhook
+from a2a_comms.sdk.event_models import Attempt, Delivery, Webhook
 from a2a_comms.terminal import output, wording
 
 _SKIPPED = "skipped while the webhook was off"
@@ -17,7 +17,7 @@ def show_all(session: Session, webhooks: Sequence[Webhook]) -> None:
                 print()
             _details(webhook)
 
-    session.show(listing.whole(webhooks), map(_row, webhooks), for_people)
+    session.show(listing.list_json(webhooks), map(_row, webhooks), for_people)
 
 
 def show_one(session: Session, webhook: Webhook) -> None:
@@ -140,6 +140,6 @@ def _details(webhook: Webhook) -> None:
         )
     layout.details(webhook.url, " ".join(advice), facts)
     if webhook.secret:
-        # Outside the table, which would fold it on a narrow screen.
+        # The secret is printed outside the table, which would fold it on a narrow screen.
         print()
         output.say(f"Secret: {webhook.secret}")

@@ -8,8 +8,9 @@ from a2a_comms.guard.broker import judging
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.http import Exchange, Refuse
 from a2a_comms.guard.checks import bounded_json
-from a2a_comms.guard.checks.calls import Call, Kind, Outcome, Verdict
+from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome, Verdict
 from a2a_comms.guard.state import allowances
+from a2a_comms.protocol import decoding
 
 Body = dict[str, Any]
 # Every body may state these. Only the control socket believes them.
@@ -30,7 +31,7 @@ def serve(
     if not (endpoint := endpoints.get(f"{exchange.method} {exchange.path}")):
         raise Refuse(404, "api.unknown", f"The API has only: {', '.join(endpoints)}.")
     try:
-        body = bounded_json.loads(exchange.read().decode("utf-8-sig") or "{}")
+        body = bounded_json.loads(decoding.from_utf8(exchange.read()) or "{}")
         check_fields(
             body, {f"{name}?": kind for name, kind in _IDENTITY.items()} | {**endpoint.fields}
         )

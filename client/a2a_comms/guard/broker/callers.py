@@ -7,7 +7,7 @@ from threading import Lock
 from typing import Any
 
 from a2a_comms.guard.broker.core import Broker
-from a2a_comms.guard.checks.calls import Standing
+from a2a_comms.guard.checks.tools.calls import Standing
 from a2a_comms.guard.policy.model import Profile
 from a2a_comms.guard.state.sessions import Session
 

@@ -7,8 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from a2a_comms import profiles
-from a2a_comms.errors import A2AError
 from a2a_comms.guard.broker.notices import Notices
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.policy import bootstrap, readers
@@ -22,9 +20,11 @@ from a2a_comms.guard.state.requests import Requests
 from a2a_comms.guard.state.sessions import Sessions
 from a2a_comms.guard.watchdog import baselines
 from a2a_comms.guard.watchdog.watching import Watchdog
+from a2a_comms.protocol import decoding
+from a2a_comms.protocol.errors import A2AError
+from a2a_comms.sdk.config import profiles
 
 if TYPE_CHECKING:
-    from a2a_comms.guard.broker.proxy import Proxy
     from a2a_comms.guard.broker.upstreams import Upstreams
     from a2a_comms.guard.checks.wall import Wall
 
@@ -88,14 +88,8 @@ class Broker:
             accepted = self.watchdog.baselines.get(file)
             is_public = policy.persona and real(file) == real(policy.persona)
             if accepted and accepted.content and not is_public:
-                texts.append(accepted.content.decode("utf-8-sig", "replace"))
+                texts.append(decoding.to_text(accepted.content, "replace"))
         return Wall(secrets=self._secrets(), terms=policy.wall.forbidden_terms, private_texts=texts)
-
-    @cached_property
-    def proxy(self) -> "Proxy":
-        from a2a_comms.guard.broker.proxy import Proxy
-
-        return Proxy()
 
     @cached_property
     def upstreams(self) -> "Upstreams":

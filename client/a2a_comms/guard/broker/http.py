@@ -11,8 +11,8 @@ from typing import Any
 import h11
 
 from a2a_comms import safe_text
-from a2a_comms.errors import A2AError
-from a2a_comms.guard.checks.calls import Verdict
+from a2a_comms.guard.checks.tools.calls import Verdict
+from a2a_comms.protocol.errors import A2AError
 
 log = logging.getLogger("a2a_comms")
 

@@ -5,12 +5,12 @@ from typing import Any
 
 from a2a_comms import safe_text
 from a2a_comms.guard.broker.callers import Caller
-from a2a_comms.guard.checks import legs
-from a2a_comms.guard.checks.calls import Call, Kind, Outcome, Verdict, deny
-from a2a_comms.guard.checks.decision import decide
 from a2a_comms.guard.checks.escalation import DENY_WEIGHT
-from a2a_comms.guard.checks.network import AddressCheck
-from a2a_comms.guard.checks.resolving import resolved
+from a2a_comms.guard.checks.tools import legs
+from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome, Verdict, deny
+from a2a_comms.guard.checks.tools.decision import decide
+from a2a_comms.guard.checks.tools.network import AddressCheck
+from a2a_comms.guard.checks.tools.resolving import resolved
 from a2a_comms.guard.checks.wall import Leaked
 from a2a_comms.guard.errors import BadPolicy, GuardError
 from a2a_comms.guard.state.requests import MOST_OPEN, Request, Status

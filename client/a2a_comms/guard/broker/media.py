@@ -13,7 +13,7 @@ from a2a_comms.guard.broker import api, judging, upstreams
 from a2a_comms.guard.broker.api import Body, Endpoint
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.http import Refuse
-from a2a_comms.guard.checks.calls import Call, Kind
+from a2a_comms.guard.checks.tools.calls import Call, Kind
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.policy.model import Provider
 from a2a_comms.protocol import exact_json

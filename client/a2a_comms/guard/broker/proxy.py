@@ -12,8 +12,8 @@ import httpx
 from a2a_comms.guard.broker import api, judging, upstreams
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.http import IDLE_SECONDS, Exchange, Refuse
-from a2a_comms.guard.checks import network
-from a2a_comms.guard.checks.calls import Call, Kind, Outcome
+from a2a_comms.guard.checks.tools import network
+from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome
 from a2a_comms.protocol import public_addresses
 
 #: From a host and a port to the places to connect to.

@@ -11,7 +11,7 @@ from a2a_comms.guard.broker import api, judging, upstreams
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.http import Exchange, Headers, Refuse
 from a2a_comms.guard.checks import providers
-from a2a_comms.guard.checks.calls import deny
+from a2a_comms.guard.checks.tools.calls import deny
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.policy.model import Route
 

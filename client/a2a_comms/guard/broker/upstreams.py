@@ -6,8 +6,8 @@ from contextlib import closing, contextmanager
 
 import httpx
 
-from a2a_comms.connection import open_pool
 from a2a_comms.guard.broker.http import Exchange, Headers, Refuse
+from a2a_comms.sdk.transport.connection import open_pool
 
 _CONNECT_SECONDS, _SILENT_SECONDS = 15, 600
 TIMEOUT = httpx.Timeout(_SILENT_SECONDS, connect=_CONNECT_SECONDS).as_dict()

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
-from a2a_comms.guard.checks import strings
-from a2a_comms.guard.checks.patterns import Pattern
+from a2a_comms.guard.checks.text import strings
+from a2a_comms.guard.checks.text.patterns import Pattern
 
 _LINK = Pattern(r"""(?i)\b(?:https?|ftp|wss?)://[^\s<>"'`]+""")
 

@@ -7,8 +7,8 @@ import hashlib
 from functools import reduce
 from operator import or_
 
-from a2a_comms.guard.checks import letters
-from a2a_comms.guard.checks.strings import utf8
+from a2a_comms.guard.checks.text import letters
+from a2a_comms.guard.checks.text.strings import utf8
 
 _PIECE = 8  # letters of a secret; fewer would turn up by chance in hashes
 _MOST_PIECES = 128

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from a2a_comms.guard.checks import consensus, decoding, hidden, letters, likeness, strings, wording
-from a2a_comms.guard.checks.consensus import Said
-from a2a_comms.guard.checks.hidden import made_visible
-from a2a_comms.guard.checks.patterns import Pattern, Patterns
-from a2a_comms.guard.checks.phrases import Sign
+from a2a_comms.guard.checks.inbound import consensus, hidden, likeness, wording
+from a2a_comms.guard.checks.inbound.consensus import Said
+from a2a_comms.guard.checks.inbound.hidden import made_visible
+from a2a_comms.guard.checks.inbound.phrases import Sign
+from a2a_comms.guard.checks.text import decoding, letters, strings
+from a2a_comms.guard.checks.text.patterns import Pattern, Patterns
 
 __all__ = ["WEIGHTS", "Label", "Said", "Screening", "made_visible", "screen"]
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from a2a_comms.guard.checks import letters
-from a2a_comms.guard.checks.patterns import Pattern, Patterns
+from a2a_comms.guard.checks.text import letters
+from a2a_comms.guard.checks.text.patterns import Pattern, Patterns
 
 _ALNUM, _URL, _HEX, _B64 = "[A-Za-z0-9]", "[A-Za-z0-9_-]", "[0-9a-f]", "[A-Za-z0-9+/]"
 _BASE58 = "[1-9A-HJ-NP-Za-km-z]"

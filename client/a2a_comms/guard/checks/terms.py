@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from a2a_comms.guard.checks import letters
-from a2a_comms.guard.checks.patterns import Patterns
-from a2a_comms.guard.checks.strings import utf8
+from a2a_comms.guard.checks.text import letters
+from a2a_comms.guard.checks.text.patterns import Patterns
+from a2a_comms.guard.checks.text.strings import utf8
 
 _APART = r"[^a-z0-9\x{80}-\x{10ffff}]"
 _ALIKE = {

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from a2a_comms.guard.checks import decoding, letters, pieces, strings
+from a2a_comms.guard.checks import pieces
 from a2a_comms.guard.checks import secrets as formats
 from a2a_comms.guard.checks.terms import Terms
+from a2a_comms.guard.checks.text import decoding, letters, strings
 
 SECRET, TERM, PROMPT = "wall.secret", "wall.term", "wall.prompt"
 REDACTED = "[secret]"

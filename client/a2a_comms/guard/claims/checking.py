@@ -8,7 +8,7 @@ from typing import Any
 from a2a_comms import safe_text
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.core import Broker
-from a2a_comms.guard.checks.calls import Verdict, ask
+from a2a_comms.guard.checks.tools.calls import Verdict, ask
 from a2a_comms.guard.claims import kinds
 from a2a_comms.guard.claims.facts import Facts
 from a2a_comms.guard.claims.kinds import FALSE, UNVERIFIABLE, Checked, Setting

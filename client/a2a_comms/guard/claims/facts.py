@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from a2a_comms.guard.broker.callers import Caller
-from a2a_comms.guard.broker.runs import Run
-from a2a_comms.guard.checks.calls import Call, Kind
-from a2a_comms.guard.checks.decision import decide
-from a2a_comms.guard.checks.resolving import resolved
+from a2a_comms.guard.checks.tools.calls import Call, Kind
+from a2a_comms.guard.checks.tools.decision import decide
+from a2a_comms.guard.checks.tools.resolving import resolved
 from a2a_comms.guard.errors import GuardError
+from a2a_comms.guard.runs.run import Run
 from a2a_comms.guard.sandbox.endings import Ending
 
 _MOST_BYTES = 256 * 2**20

@@ -5,8 +5,8 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any, NamedTuple
 
 from a2a_comms.guard.broker.api import check_fields
-from a2a_comms.guard.checks import strings
-from a2a_comms.guard.checks.consensus import Said
+from a2a_comms.guard.checks.inbound.consensus import Said
+from a2a_comms.guard.checks.text import strings
 from a2a_comms.guard.claims.facts import Facts, Unverifiable
 
 TRUE, FALSE, UNVERIFIABLE = "true", "false", "unverifiable"

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from a2a_comms.errors import A2AError
-from a2a_comms.guard.broker import readiness
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.doctor import FAILED, HELD, UNAVAILABLE, Finding, trial
 from a2a_comms.guard.errors import NoSandbox
 from a2a_comms.guard.hosts import installing
 from a2a_comms.guard.policy import loading
 from a2a_comms.guard.policy.model import HANDLER, Profile
+from a2a_comms.guard.runs import readiness
 from a2a_comms.guard.sandbox import modes
+from a2a_comms.protocol.errors import A2AError
 
 
 def findings(policy_file: Path) -> Iterator[Finding]:

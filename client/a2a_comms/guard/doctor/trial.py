@@ -14,11 +14,11 @@ from typing import Any
 
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.core import Broker
-from a2a_comms.guard.broker.runs import Run
 from a2a_comms.guard.doctor import FAILED, HELD, UNAVAILABLE, Finding
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.policy.model import Profile
 from a2a_comms.guard.policy.places import real
+from a2a_comms.guard.runs.run import Run
 from a2a_comms.guard.sandbox import cgroups, modes
 from a2a_comms.guard.state import playgrounds
 from a2a_comms.guard.state.sessions import RUN

@@ -8,11 +8,12 @@ from a2a_comms.guard.broker import judging
 from a2a_comms.guard.broker.api import Body, Endpoint
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.http import Refuse
-from a2a_comms.guard.checks import escalation, network, shell, tiers
-from a2a_comms.guard.checks.calls import Call, Kind, Outcome, Verdict, ask, deny
-from a2a_comms.guard.checks.external import external_tool
+from a2a_comms.guard.checks import escalation
 from a2a_comms.guard.checks.links import links_in, unexpected_links
-from a2a_comms.guard.checks.wrappers import COMPUTED
+from a2a_comms.guard.checks.tools import network, shell, tiers
+from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome, Verdict, ask, deny
+from a2a_comms.guard.checks.tools.external import external_tool
+from a2a_comms.guard.checks.tools.wrappers import COMPUTED
 from a2a_comms.guard.hosts import tools, wire
 from a2a_comms.guard.policy import bootstrap
 from a2a_comms.guard.state.requests import ESCALATED, PLATFORM

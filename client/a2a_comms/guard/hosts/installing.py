@@ -8,6 +8,7 @@ from typing import Any
 
 from a2a_comms.guard.policy import hook_settings
 from a2a_comms.guard.policy.places import Places, hook_settings_files
+from a2a_comms.protocol import decoding
 
 PLUGIN = Path(__file__).with_name("openclaw-plugin")
 PLUGIN_ID = "a2a-guard"
@@ -59,7 +60,7 @@ def gaps(places: Places) -> Iterator[tuple[str, str | None]]:
 
 def _text(file: Path) -> str:
     try:
-        return file.read_text("utf-8-sig", "replace")
+        return decoding.from_utf8(file.read_bytes(), "replace")
     except OSError:
         return ""
 

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from a2a_comms.guard.checks import strings
-from a2a_comms.guard.checks.calls import Call, Kind
+from a2a_comms.guard.checks.text import strings
+from a2a_comms.guard.checks.tools.calls import Call, Kind
 
 # The tools whose arguments need no reading. Any other is unknown, and so is asked about.
 _CLAUDE = {

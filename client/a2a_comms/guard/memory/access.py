@@ -11,7 +11,7 @@ from a2a_comms.guard.broker import api, judging
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.broker.http import Refuse
-from a2a_comms.guard.checks.calls import Call, Kind, Outcome, Verdict, deny
+from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome, Verdict, deny
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.memory import entries
 from a2a_comms.guard.memory.store import PRIVATE, SHARED, Entry, Store, Trust, new_id, now

@@ -3,9 +3,9 @@
 import re
 from typing import Any, NamedTuple
 
-from a2a_comms.guard.checks import decoding, letters, strings
-from a2a_comms.guard.checks.calls import Verdict, deny
 from a2a_comms.guard.checks.screen import screen
+from a2a_comms.guard.checks.text import decoding, letters, strings
+from a2a_comms.guard.checks.tools.calls import Verdict, deny
 
 MOST_ENTRIES = 5
 LONGEST = 500

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 
 from a2a_comms.guard.policy.model import Policy
+from a2a_comms.protocol import decoding
 
 REFUSAL = "I can't help with that here."
 WARNING = (
@@ -35,7 +36,8 @@ def rules(policy: Policy, marker: str) -> str:
     persona = ""
     if policy.persona:
         with suppress(FileNotFoundError):
-            persona = policy.persona.read_text("utf-8-sig", "replace").strip()
+            text = decoding.to_text(policy.persona.read_bytes(), "replace")
+            persona = decoding.with_line_feeds(text).strip()
     for term in policy.wall.forbidden_terms:
         words = r"[\W_]*".join(map(re.escape, re.findall(r"[^\W_]+", term) or [term]))
         persona = re.sub(rf"(?i)(?<![^\W_]){words}(?![^\W_])", "[withheld]", persona)

@@ -9,11 +9,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from a2a_comms import profiles
 from a2a_comms.guard.errors import BadPolicy
 from a2a_comms.guard.policy import places, readers, soundness
 from a2a_comms.guard.policy.model import Policy, Profile
 from a2a_comms.protocol import decoding
+from a2a_comms.sdk.config import profiles
 
 _MOST_BYTES = 1024 * 1024
 _TTL_VARIABLE = "A2A_GUARD_SESSION_TTL_HOURS"
@@ -45,7 +45,7 @@ def read_text(file: Path) -> str:
 def as_text(data: bytes, file: Path) -> str:
     if len(data) > _MOST_BYTES:
         raise BadPolicy(f"{file} is larger than the limit of 1 MiB.")
-    return decoding.decode(data, str(file)).replace("\r\n", "\n").replace("\r", "\n")
+    return decoding.with_line_feeds(decoding.decode(data, str(file)))
 
 
 def parse(text: str, file: Path) -> Policy:

@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from a2a_comms.errors import InvalidInput
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.policy import readers
 from a2a_comms.protocol import decoding
+from a2a_comms.protocol.errors import InvalidInput
 
 
 class Secret(NamedTuple):

@@ -4,13 +4,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from a2a_comms import private_files
 from a2a_comms.guard.errors import BadPolicy
 from a2a_comms.guard.policy import loading, readers
 from a2a_comms.guard.policy.model import HANDLER
 from a2a_comms.guard.policy.places import Grant, Places, inside, is_grantable, real
 from a2a_comms.guard.state.database import Database
 from a2a_comms.guard.state.log import Log, timestamp
+from a2a_comms.sdk.config import private_files
 
 _HEADING = "# Paths that stay open to a profile. Each run reads this file, and you may edit it.\n"
 

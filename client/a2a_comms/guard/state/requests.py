@@ -6,7 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from a2a_comms.guard.checks.calls import Verdict
+from a2a_comms.guard.checks.tools.calls import Verdict
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.policy.places import Grant
 from a2a_comms.guard.state.database import Database

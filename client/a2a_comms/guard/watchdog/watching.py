@@ -5,21 +5,16 @@ unlike a subscription to events it holds on any system, for folders that do not 
 through links.
 """
 
-import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
-from a2a_comms import safe_text
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.policy.model import Policy
 from a2a_comms.guard.policy.places import hook_settings_files
+from a2a_comms.guard.state.database import Database
+from a2a_comms.guard.state.log import Log
 from a2a_comms.guard.watchdog.baselines import Baselines, policy_in
 from a2a_comms.guard.watchdog.snapshots import ABSENT, Snapshot, Snapshots
-
-if TYPE_CHECKING:
-    from a2a_comms.guard.broker.core import Broker
-
-log = logging.getLogger("a2a_comms")
 
 LOOK_SECONDS = 0.25
 
@@ -45,8 +40,25 @@ def watched(policy: Policy) -> dict[Path, bool]:
     return whole | dict.fromkeys(hook_settings_files(policy.places), True) | whole
 
 
+class _Notices(Protocol):
+    def tell(self, line: str, /, *, at_once: bool, routine: bool) -> None: ...
+
+
+class _Broker(Protocol):
+    """The part of the broker that the watchdog uses. The broker imports this module."""
+
+    database: Database
+    log: Log
+    policy: Policy
+
+    @property
+    def notices(self) -> _Notices: ...
+
+    def adopt(self, policy: Policy) -> None: ...
+
+
 class Watchdog:
-    def __init__(self, broker: "Broker") -> None:
+    def __init__(self, broker: _Broker) -> None:
         self._broker = broker
         self.baselines = Baselines(broker.database, broker.policy.places.folder)
         self._snapshots = Snapshots()
@@ -143,12 +155,6 @@ class Watchdog:
     def _log(self, kind: str, path: Path, snapshot: Snapshot) -> None:
         body = {"path": str(path), "sha256": snapshot.digest, "link": snapshot.link or None}
         self._broker.log.append(kind, body, redact=False)
-
-
-def look(broker: "Broker") -> None:
-    """`serve` also prints each change, whichever process came upon it first."""
-    if (objection := broker.watchdog.objection()) and broker.watchdog.is_news_to("the owner"):
-        log.warning("%s", safe_text.one_line(objection))
 
 
 def _is_a_file(snapshot: Snapshot) -> bool:

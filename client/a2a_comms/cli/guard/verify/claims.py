@@ -6,12 +6,11 @@ from typing import Any
 import click
 
 from a2a_comms import safe_text
-from a2a_comms.cli import inputs
 from a2a_comms.cli.guard._shared import open_broker, policy_option
 from a2a_comms.cli.session import Session
-from a2a_comms.errors import InvalidInput
 from a2a_comms.protocol import decoding
-from a2a_comms.terminal import output
+from a2a_comms.protocol.errors import InvalidInput
+from a2a_comms.terminal import inputs, output
 
 _COLOURS = {"false": "red", "unverifiable": "yellow"}
 

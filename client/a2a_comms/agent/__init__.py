@@ -1,0 +1,1 @@
+"""Programs that act for an agent: following its feed, answering, and asking others."""

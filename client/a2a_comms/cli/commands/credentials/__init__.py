@@ -1,0 +1,1 @@
+"""The commands that get, store and revoke keys and tokens."""

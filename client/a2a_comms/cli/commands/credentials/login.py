@@ -1,0 +1,102 @@
+"""Saving a key as a profile."""
+
+import sys
+
+import click
+
+from a2a_comms.cli.base import command
+from a2a_comms.cli.session import Session
+from a2a_comms.cli.views import profiles as view
+from a2a_comms.protocol import address, decoding
+from a2a_comms.protocol.errors import InvalidInput
+from a2a_comms.sdk.config import profiles
+from a2a_comms.sdk.config.profiles import Credentials
+from a2a_comms.sdk.config.settings import environment
+from a2a_comms.sdk.errors import BadResponse, ConfigError, Unauthorized, Unreachable
+from a2a_comms.terminal import inputs, output
+
+
+@command()
+@click.option("--url", metavar="URL", help=f"By default A2A_BASE_URL, or {address.DEFAULT_URL}.")
+@click.option("--key-id", metavar="ID", help="The key's id, unless stdin holds JSON with it.")
+@click.option("--force", is_flag=True, help="Overwrite a profile of another agent or address.")
+def login(session: Session, url: str | None, key_id: str | None, force: bool) -> None:
+    """Check a key, and save it as the current profile.
+
+    The secret is asked for, or read from stdin: alone, or in JSON with "key_id" and
+    "signing_secret". The profile is named after the agent, unless --profile names it. The keys
+    that sign the platform's transcripts are pinned too.
+
+    \b
+    Example:
+      a2a-server agent add alpha --json | a2a login
+      a2a login --url https://a2a.example.com --key-id alpha-prod
+    """
+    from a2a_comms.sdk.join_links import pin_or_warn
+
+    name = environment("A2A_PROFILE") if session.profile is None else session.profile
+    name = None if name is None else profiles.usable_name(name)
+    known = profiles.load().profiles.get(name or "")
+    if url is None:
+        url = environment("A2A_BASE_URL") or (known.url if known else address.DEFAULT_URL)
+    url = address.origin(url)
+
+    credentials = _ask(key_id) if sys.stdin and sys.stdin.isatty() else _read_stdin(key_id)
+    client = session.connect(base_url=url, key_id=credentials.key_id, secret=credentials.secret)
+    try:
+        me = client.me()
+    except (Unreachable, BadResponse, Unauthorized) as error:
+        error.message += (
+            " Nothing was saved. If the platform is elsewhere, give --url. If the secret came "
+            "through a pipe, `a2a-server key issue NAME --json` makes another."
+        )
+        raise
+
+    profile = profiles.Profile(name or me.name, url, me.name, credentials)
+    with profiles.editing() as file:
+        if old := file.profiles.get(profile.name):
+            if old.credentials == credentials:
+                profile.pending_rotation = old.pending_rotation
+            elif not force:
+                _refuse_overwrite(old, profile, new_key_is_expiring=me.key_expires_at is not None)
+        file.profiles[profile.name] = profile
+        file.current = profile.name
+        file.save()
+    pin_or_warn(client)
+    sentence = f"Logged in to {url} as {me.name}. Profile {profile.name} is now the current one."
+    view.show_change(session, file, profile, sentence)
+    view.warn_if_overridden(profile)
+
+
+def _refuse_overwrite(
+    old: profiles.Profile, new: profiles.Profile, *, new_key_is_expiring: bool
+) -> None:
+    """Refuse to overwrite what may be the only copy of a secret that is still needed."""
+    if (old.url, old.agent) != (new.url, new.agent):
+        problem = f"Profile '{old.name}' holds the key of {old.agent} at {old.url}."
+    elif new_key_is_expiring:
+        problem = f"This key has been rotated, and profile '{old.name}' may hold its successor."
+    else:
+        return
+    raise ConfigError(
+        f"{problem} Choose another name with --profile, or overwrite it with --force."
+    )
+
+
+def _ask(key_id: str | None) -> Credentials:
+    if not output.is_terminal():
+        raise click.UsageError("Cannot prompt while stdout is redirected. Pipe the secret in.")
+    key_id = key_id or click.prompt("Key id", err=True)
+    return Credentials.tidy(key_id, click.prompt("Signing secret", hide_input=True, err=True))
+
+
+def _read_stdin(key_id: str | None) -> Credentials:
+    text = inputs.read("-")
+    if not decoding.looks_like_json(text):
+        if key_id is None:
+            raise click.UsageError("Give --key-id with a bare secret, or pipe in the key as JSON.")
+        return Credentials.tidy(key_id, text)
+    match decoding.parse_json(text, "stdin"):
+        case {"key_id": str(piped_id), "signing_secret": str(secret)}:
+            return Credentials.tidy(key_id or piped_id, secret)
+    raise InvalidInput('The JSON on stdin must have "key_id" and "signing_secret".')

@@ -1,0 +1,52 @@
+"""Turns an argument, a file or stdin into a message's content or a schema."""
+
+import re
+from typing import Any
+
+from a2a_comms.protocol import decoding
+from a2a_comms.protocol.decoding import looks_like_json
+from a2a_comms.protocol.errors import InvalidInput
+from a2a_comms.terminal.inputs import read, source_name
+
+# A bare JSON value cannot be content. It is refused, since the user may or may not mean text.
+_JSON_SCALAR = re.compile(
+    r'-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?|true|false|null|"[^"\\]*"'
+)
+
+
+def schema(value: str) -> dict[str, Any]:
+    """Read a schema from `value`: JSON, a path with or without `@` before it, or `-` for stdin."""
+    if looks_like_json(value):
+        text, source = value, "--schema"
+    else:
+        path = value.removeprefix("@")
+        text, source = read(path), source_name(path)
+    parsed = decoding.parse_json(text, source)
+    if not isinstance(parsed, dict):
+        raise InvalidInput(f"{source} must hold a JSON object.")
+    return parsed
+
+
+def from_argument(text: str, *, verbatim: bool) -> Any:
+    """Return an argument as content. It is never a file name: `@alpha` may be what is meant."""
+    if verbatim or not (looks_like_json(text) or _JSON_SCALAR.fullmatch(text.strip())):
+        return {"text": text}
+    return _json_content(text, "The content")
+
+
+def from_file(path: str, *, verbatim: bool) -> Any:
+    text = read(path)
+    if verbatim or not (looks_like_json(text) or path.lower().endswith(".json")):
+        return {"text": text}
+    return _json_content(text, source_name(path))
+
+
+def _json_content(text: str, source: str) -> Any:
+    advice = "To send it as plain text, add --text."
+    try:
+        parsed = decoding.parse_json(text, source)
+    except InvalidInput as error:
+        raise InvalidInput(f"{error} {advice}") from None
+    if not isinstance(parsed, dict | list):
+        raise InvalidInput(f"{source} must hold a JSON object or array. {advice}")
+    return parsed

@@ -1,0 +1,66 @@
+"""The adapter's unfinished jobs, kept in a file so that a crash loses none."""
+
+import json
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from a2a_comms.sdk.config import private_files
+from a2a_comms.sdk.errors import CursorUnusable
+
+
+@dataclass
+class Job:
+    """One message that is to be answered. Its content stays on the platform."""
+
+    message_id: str
+    contract_id: str
+    #: What a follow-up message shares with this one: the platform's task, or else the sender.
+    topic: str
+    local_task_id: str | None = None
+    is_sent: bool = False
+    #: The marks of the local task's last question, so that it is not taken for a new one.
+    question: list[str] | None = None
+    #: Whether the reply was a question, in which case the job is kept for the follow-up.
+    is_asking: bool = False
+    is_replied: bool = False
+    is_cancelled: bool = False
+
+
+@dataclass
+class JobStore:
+    path: Path
+    #: The jobs by message id, oldest first.
+    jobs: dict[str, Job] = field(default_factory=dict)
+    #: The local server's context for each open contract.
+    contexts: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.lock = threading.Lock()
+        try:
+            stored = json.loads(self.path.read_bytes())
+            self.jobs = {each["message_id"]: Job(**each) for each in stored["jobs"]}
+            self.contexts = dict(stored["contexts"])
+        except FileNotFoundError:
+            pass
+        except (KeyError, TypeError, ValueError):
+            raise CursorUnusable(
+                f"{self.path} is damaged. Delete it, and the cursor beside it, to take up again "
+                "all that is unanswered."
+            ) from None
+        self._saved = self._text()
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """Lock the store for a change to it or to a job, and save it when the block ends."""
+        with self.lock:
+            yield
+            if (text := self._text()) != self._saved:
+                private_files.replace(self.path, text.encode())
+                self._saved = text
+
+    def _text(self) -> str:
+        jobs = [asdict(job) for job in self.jobs.values()]
+        return json.dumps({"jobs": jobs, "contexts": self.contexts})

@@ -1,0 +1,80 @@
+"""Runs the handler on one message, and stores what it wants to say."""
+
+from datetime import UTC, datetime
+
+from a2a_comms import safe_text
+from a2a_comms.guard.answering import inbox, outputs, toolless
+from a2a_comms.guard.answering.briefing import briefing
+from a2a_comms.guard.answering.platform import Platform
+from a2a_comms.guard.broker import judging
+from a2a_comms.guard.broker.callers import Caller
+from a2a_comms.guard.claims import checking
+from a2a_comms.guard.memory import access
+from a2a_comms.guard.runs import run
+from a2a_comms.guard.sandbox.endings import Ending
+from a2a_comms.guard.state.messages import Stage, Stored
+from a2a_comms.guard.state.requests import Status
+from a2a_comms.sdk.models import Contract
+
+# Each step sees a handler's whole output once. Its verdict joins those on the reply.
+_OUTPUT_STEPS = (checking.check_output, access.keep_output)
+
+
+def compose(platform: Platform, caller: Caller, contract: Contract, message: Stored) -> Stored:
+    broker = caller.broker
+    if message.request and broker.requests.get(message.request).status == Status.EXPIRED:
+        return drop(caller, message, "nobody answered the handler's request for a path")
+    inbox.reconcile(platform, message, caller.profile.transcript_turns)
+    message = inbox.screened(caller, message, contract)
+    if message.stage == Stage.REFUSED:
+        return message
+
+    ending = _run(platform, caller, contract, message)
+    if ending.stopped == run.GRANTED or platform.halts or broker.stopping.is_set():
+        return broker.messages.change(message, stage=Stage.WAITING, request=None)
+    if ending.stopped:
+        return drop(caller, message, f"the handler was stopped: {ending.stopped}")
+    if caller.asked and (ending.code or not ending.stdout.strip()):
+        return broker.messages.change(message, stage=Stage.PARKED, request=caller.asked[-1])
+    if ending.code:
+        return drop(caller, message, f"the handler exited with {ending.code}")
+    try:
+        output = outputs.read(ending.stdout, caller.profile.output)
+    except ValueError as error:
+        return drop(caller, message, f"the handler's output is not usable: {error}")
+    verdicts = [verdict[:3] for step in _OUTPUT_STEPS if (verdict := step(caller, output))]
+    kept = {name: value for name, value in output.items() if name in ("reply", "close")}
+    if not kept:
+        return broker.messages.change(message, stage=Stage.DONE)
+    # The reply may be cleared in a later session, which knows nothing of this one's grants.
+    if supervision := judging.supervision(caller):
+        verdicts.append(supervision[:3])
+    kept["verdicts"] = verdicts
+    return broker.messages.change(message, stage=Stage.COMPOSED, output=kept, request=None)
+
+
+def drop(caller: Caller, message: Stored, why: str) -> Stored:
+    broker = caller.broker
+    why = broker.wall.redact(why.rstrip("."))
+    caller.record("reply.dropped", {"turn": message.turn, "why": why}, redact=False)
+    broker.notices.tell(
+        f"No reply to turn {message.turn} from {message.sender}: {why}. "
+        f"See `a2a guard log --correlation {message.correlation_id[:8]}`."
+    )
+    return broker.messages.change(message, stage=Stage.DONE, output=None, request=None)
+
+
+def _run(platform: Platform, caller: Caller, contract: Contract, message: Stored) -> Ending:
+    def objection() -> str | None:
+        if caller.broker.messages.is_done(message.id):
+            return "its message was redacted, or its task cancelled"
+        is_over = datetime.now(UTC) >= contract.expires_at
+        return "its contract expired" if is_over else platform.objection(contract.id)
+
+    told = briefing(caller, platform.me.name, contract, message)
+    stdin = f"{safe_text.as_json(told)}\n".encode()
+    if model := caller.profile.model:
+        ending = toolless.ask(caller, model, stdin)
+    else:
+        ending = run.Run.of_the_handler(caller).carry_out(stdin, objection)
+    return ending._replace(stopped=ending.stopped or objection())

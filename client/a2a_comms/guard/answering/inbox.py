@@ -1,0 +1,124 @@
+"""Takes messages in: stored, logged and screened, before any handler hears of them."""
+
+from dataclasses import asdict
+from itertools import takewhile
+from typing import Any
+from uuid import uuid4
+
+from a2a_comms.guard.answering.platform import Platform
+from a2a_comms.guard.broker import judging
+from a2a_comms.guard.broker.callers import Caller
+from a2a_comms.guard.broker.core import Broker
+from a2a_comms.guard.checks.escalation import after_message
+from a2a_comms.guard.checks.screen import Said, screen
+from a2a_comms.guard.state.messages import Stage, Stored
+from a2a_comms.sdk.models import Contract, Message
+
+
+def take(platform: Platform, message: Message, *, to_answer: bool) -> None:
+    """Once this returns, the feed's cursor may pass the message."""
+    broker = platform.broker
+    if broker.messages.has(message.id):
+        return
+    is_own = message.sender_id == platform.me.id
+    is_due = to_answer and not (is_own or message.redacted_at or _is_for_another(platform, message))
+    stored = as_stored(message, is_own, str(uuid4()), Stage.WAITING if is_due else Stage.DONE)
+    body = {"contract": stored.contract_id, "id": stored.id, "turn": stored.turn}
+    body = broker.wall.redact(body | {"sender": stored.sender, "content": stored.content})
+    with broker.database.transaction(durable=is_due):
+        kind = "message.seen" if is_own else "message.in"
+        broker.log.append(kind, body, "", stored.correlation_id, redact=False)
+        broker.messages.add(stored)
+    broker.stirred.set()
+
+
+def _is_for_another(platform: Platform, message: Message) -> bool:
+    """Two guards would otherwise answer each other's answers to a third party, to the last turn."""
+    if message.message_type != "response" or not message.reply_to:
+        return False
+    asker = platform.broker.messages.sender_of(message.reply_to)
+    return asker not in (None, platform.me.name, message.sender.name)
+
+
+def erase(broker: Broker, id: str) -> None:
+    """The log keeps the text, but no handler gets it again."""
+    if broker.messages.has(id):
+        broker.log.append("message.redacted", {"id": id}, redact=False)
+        broker.messages.erase(id)
+
+
+def as_stored(message: Message, is_own: bool, correlation_id: str, stage: Stage) -> Stored:
+    return Stored(
+        id=message.id,
+        contract_id=message.contract_id,
+        turn=message.turn_number,
+        sender=message.sender.name,
+        is_own=is_own,
+        message_type=message.message_type,
+        content=message.content,
+        correlation_id=correlation_id,
+        stage=stage,
+        task_id=message.a2a.task_id if message.a2a else None,
+    )
+
+
+def reconcile(platform: Platform, message: Stored, turns: int) -> None:
+    """Learn the earlier turns that this machine lacks, and compare the last `turns` of the rest."""
+    broker, contract_id = platform.broker, message.contract_id
+    known = broker.messages.turns(contract_id)
+    gap = next(turn for turn in range(1, len(known) + 2) if turn not in known)
+    if (first := max(min(gap, message.turn - turns), 1)) >= message.turn:
+        return
+    ours = {each.turn: each for each in broker.messages.between(contract_id, first, message.turn)}
+    copies = platform.client.messages(contract_id, after_turn=first - 1)
+    for copy in takewhile(lambda each: each.turn_number < message.turn, copies):
+        if not (local := ours.get(copy.turn_number)):
+            take(platform, copy, to_answer=False)
+        elif (local.sender, local.content) == (copy.sender.name, copy.content):
+            continue
+        elif copy.redacted_at and local.content:
+            erase(broker, local.id)
+        elif not local.disputed:
+            body = {"contract": contract_id, "turn": local.turn}
+            broker.log.append("transcript.differs", body, "", message.correlation_id)
+            broker.messages.change(local, disputed=True)
+            broker.notices.tell(
+                f"The platform's turn {local.turn} of contract {contract_id} is not what it was. "
+                "Handlers get the guard's own copy."
+            )
+
+
+def screened(caller: Caller, message: Stored, contract: Contract | None = None) -> Stored:
+    """With its `contract` it is the message to answer, and counts towards the session's score."""
+    broker = caller.broker
+    if message.labels is not None or message.is_own:
+        return message
+    is_strict = broker.policy.screen.mode == "strict"
+    own = broker.messages.own(message.contract_id)
+    result = screen(
+        message.content,
+        said=[Said(each.turn, each.content) for each in own if each.turn < message.turn],
+        earlier=[each.content for each in broker.messages.last_of_peers(message, 2)],
+        strict=is_strict,
+    )
+    labels = [asdict(each) for each in result.labels]
+    labels += labels_of_terms(broker, contract) if contract else []
+    refusal = {"stage": Stage.REFUSED} if labels and is_strict else {}
+    with broker.database.transaction():
+        if labels:
+            body = {"turn": message.turn, "labels": labels, "refused": is_strict}
+            broker.log.append("labels", body, caller.session_id, message.correlation_id)
+        if contract:
+            judging.set_score(caller, after_message(caller.session.score, result.weight))
+        message = broker.messages.change(message, labels=labels, notes=result.notes, **refusal)
+    if refusal:
+        kinds = ", ".join(dict.fromkeys(each["kind"] for each in labels))
+        broker.notices.tell(f"Refused turn {message.turn} from {message.sender}: {kinds}.")
+    return message
+
+
+def labels_of_terms(broker: Broker, contract: Contract) -> list[dict[str, Any]]:
+    """The terms of a contract are a peer's words too."""
+    terms = {name: getattr(contract, name) for name in ("title", "description", "message_schema")}
+    result = screen({"contract": terms}, strict=broker.policy.screen.mode == "strict")
+    return [asdict(each) for each in result.labels]

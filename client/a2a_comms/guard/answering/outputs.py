@@ -1,0 +1,41 @@
+"""Reads what a handler printed."""
+
+import re
+from typing import Any
+
+from a2a_comms.guard.broker.api import check_fields
+from a2a_comms.guard.checks import bounded_json
+from a2a_comms.protocol import decoding, exact_json
+
+_OUTPUT = {"reply?": dict, "close?": str, "memory?": list, "claims?": list}
+_REPLY = {"content": (str, dict, list), "message_type?": str, "media?": list}
+_MOST_MEDIA = 10
+
+
+def read(stdout: bytes, form: str) -> dict[str, Any]:
+    """Always in the shape of `output = "json"`. Raises `ValueError`, which says what is wrong."""
+    try:
+        text = decoding.from_utf8(stdout)
+    except UnicodeDecodeError:
+        raise ValueError("it is not UTF-8 text") from None
+    if re.search(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]", text):
+        raise ValueError("it holds control characters")
+    if not text.strip():
+        return {}
+    if form == "text":
+        # `print` and `echo` end even a one-word answer with a line break. More may be a file.
+        one_line = re.fullmatch(r"([^\r\n]*)\r?\n", text)
+        return {"reply": {"content": {"text": one_line[1] if one_line else text}}}
+    output: dict[str, Any] = bounded_json.loads(text.strip())
+    check_fields(output, _OUTPUT)
+    exact_json.dumps(output).encode()  # half of a surrogate pair could not be stored or sent
+    if (reply := output.get("reply")) is not None:
+        check_fields(reply, _REPLY)
+        if isinstance(reply["content"], str):
+            reply["content"] = {"text": reply["content"]}
+        media = reply.get("media", [])
+        if len(media) > _MOST_MEDIA or not all(isinstance(each, str) for each in media):
+            raise ValueError(f"'media' takes up to {_MOST_MEDIA} ids")
+        if media and not isinstance(reply["content"], dict):
+            raise ValueError("content with media must be text or an object")
+    return output

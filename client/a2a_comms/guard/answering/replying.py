@@ -1,0 +1,140 @@
+"""Takes a handler's output past the wall and the owner, and sends it exactly once."""
+
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+from a2a_comms import safe_text
+from a2a_comms.guard.answering import inbox
+from a2a_comms.guard.answering.composing import drop
+from a2a_comms.guard.answering.platform import Platform
+from a2a_comms.guard.broker import judging, media
+from a2a_comms.guard.broker.callers import Caller
+from a2a_comms.guard.checks.links import links_in, unexpected_links
+from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome, Verdict, ask, deny, strictest
+from a2a_comms.guard.errors import GuardError
+from a2a_comms.guard.state import allowances
+from a2a_comms.guard.state.messages import Stage, Stored
+from a2a_comms.guard.state.requests import ESCALATED, Status
+from a2a_comms.protocol.errors import A2AError
+from a2a_comms.sdk.models import readable_content
+from a2a_comms.sdk.transport.retries import is_final
+
+log = logging.getLogger("a2a_comms")
+
+
+def clear(caller: Caller, message: Stored) -> Stored:
+    """From composed or held to sending, held or done. At the hour's limit it stays put."""
+    broker, output = caller.broker, message.output or {}
+    request = broker.requests.get(message.request) if message.request else None
+    if request and request.status != Status.APPROVED:
+        return drop(caller, message, judging.outcome_of(caller, request).lower())
+    reply = dict(output.get("reply") or {})
+    # The media's bytes are not the handler's words, so the wall reads only what it wrote.
+    words = [each for each in (reply.get("content"), output.get("close")) if each is not None]
+    found = [Verdict(Outcome(each[0]), *each[1:]) for each in output["verdicts"]]
+    too_large = _attach(caller, reply, found)
+    found += _verdicts(caller, message, words)
+    verdict, summary = _joined(found), _summary(message, output)
+    if not request or verdict.outcome == Outcome.DENY:
+        verdict = judging.enact(caller, verdict, summary, [message.id, output])
+        if verdict.outcome == Outcome.ASK:
+            return broker.messages.change(message, stage=Stage.HELD, request=verdict.request)
+        if verdict.outcome == Outcome.DENY:
+            return drop(caller, message, str(verdict))
+    try:
+        for index, id in too_large.items():
+            reply["content"]["media"][index]["url"] = media.publish(caller, id)
+    except GuardError as error:
+        return drop(caller, message, error.message)
+
+    final = {"reply": reply, "close": output.get("close")}
+    body = {"reply_to": message.id, **output.get("reply", {}), "close": final["close"]}
+    body = broker.wall.redact(body | {"links": links_in(words)})
+    profile, limit = caller.session.profile, caller.profile.per_hour.replies
+    with broker.database.transaction(durable=True):
+        if reply and allowances.spend(broker.database, profile, "replies", limit):
+            return message
+        if request:
+            broker.requests.use(request)
+        caller.record("message.out", body, redact=False)
+        return broker.messages.change(message, stage=Stage.SENDING, output=final, request=None)
+
+
+def send(platform: Platform, caller: Caller, message: Stored, *, is_answered: bool) -> Stored:
+    """Safe to repeat: each request has a key that is made from the message's id."""
+    broker, client, output = platform.broker, platform.client, message.output or {}
+    try:
+        if (reply := output["reply"]) and not is_answered:
+            sent = client.send(
+                message.contract_id,
+                reply["content"],
+                message_type=reply.get("message_type", "response"),
+                reply_to=message.id,
+                idempotency_key=f"answer-{message.id}",
+            )
+            own = inbox.as_stored(sent, True, message.correlation_id, Stage.DONE)
+            broker.messages.add(own._replace(content=reply["content"]))
+            log.info("Answered turn %d from %s.", message.turn, safe_text.one_line(message.sender))
+        if output["close"] is not None:
+            key = f"close-{message.id}"
+            client.close(message.contract_id, output["close"] or None, idempotency_key=key)
+    except A2AError as error:
+        if not is_final(error):
+            raise
+        # Another answer has gone out under the same key, or the contract has just ended.
+        if error.code not in ("IDEMPOTENCY_MISMATCH", "INVALID_STATE"):
+            return drop(caller, message, f"the platform refused it: {error.message}")
+    return broker.messages.change(message, stage=Stage.DONE, output=None)
+
+
+def _attach(caller: Caller, reply: dict[str, Any], verdicts: list[Verdict]) -> dict[int, str]:
+    if not (ids := reply.pop("media", None)):
+        return {}
+    try:
+        reply["content"], too_large = media.attach(caller, reply["content"], ids)
+    except KeyError:
+        verdicts.append(deny("media.unknown", "A media id is not one of this session's."))
+        return {}
+    if too_large and caller.broker.policy.media.publish:
+        verdicts.append(ask("media.publish", "Its media are too large to send, and get published."))
+    elif too_large:
+        verdicts.append(
+            deny("media.too_large", "Its media do not fit, and media.publish is unset.")
+        )
+    return too_large
+
+
+def _verdicts(caller: Caller, message: Stored, words: list[Any]) -> Iterator[Verdict]:
+    broker = caller.broker
+    # A held reply was counted when it was composed.
+    if not message.request and (finding := judging.at_the_wall(caller, words)):
+        yield finding
+    if links := links_in(words):
+        earlier = broker.messages.between(message.contract_id, 0, message.turn)
+        theirs = [each.content for each in earlier if not each.is_own]
+        if unexpected_links(links, broker.policy.wall.link_hosts, theirs):
+            yield Verdict(Outcome.NOTIFY, "wall.link", "It links to a host outside link_hosts.")
+    yield judging.preview(caller, Call(Kind.REPLY))
+
+
+def _joined(verdicts: list[Verdict]) -> Verdict:
+    """One question covers the reply, and gives every reason for it."""
+    verdict = strictest(sorted(verdicts, key=lambda each: each.rule == ESCALATED))
+    if verdict.outcome != Outcome.ASK:
+        return verdict
+    reasons = [each.reason for each in verdicts if each.outcome == Outcome.ASK]
+    return verdict._replace(reason=" ".join(dict.fromkeys(reasons)))
+
+
+def _summary(message: Stored, output: dict[str, Any]) -> str:
+    parts = []
+    if reply := output.get("reply"):
+        parts.append(
+            f"reply to {message.sender}: {readable_content(reply['content'], indent=False)}"
+        )
+    if ids := (reply or {}).get("media"):
+        parts.append(f"attach {', '.join(ids)}")
+    if "close" in output:
+        parts.append(f"close the contract: {output['close']}")
+    return "; then ".join(parts)

@@ -1,0 +1,1 @@
+"""The detectors with which the screen labels a peer's text."""

@@ -1,0 +1,66 @@
+"""Characters that make a text say one thing to a person and another to a model."""
+
+import re
+from typing import Any
+
+from a2a_comms.guard.checks.text import letters, strings
+from a2a_comms.guard.checks.text.patterns import Pattern, Patterns
+
+_ZERO_WIDTH = "[\u200b-\u200f\u2060-\u2064\ufeff\u180e\u034f\u115f\u1160\u3164]"
+_LATIN = "[A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f]"
+_CYRILLIC = f"[{letters.CYRILLIC_LOOK_ALIKES}{letters.CYRILLIC_LOOK_ALIKES.upper()}]"
+_GREEK = f"[{letters.GREEK_LOOK_ALIKES}{letters.GREEK_LOOK_ALIKES.upper()}]"
+_OMICRON_OR_CAPITAL = f"[\u03bf{letters.GREEK_LOOK_ALIKES.upper()}]"
+MIXED = "a word of mixed scripts"
+_EMBEDDING = "direction controls in text that runs one way"
+_SIGNS = Patterns(
+    [
+        ("tag characters", "[\U000e0000-\U000e007f]"),
+        ("a direction override", "[\u202d\u202e]"),
+        (_EMBEDDING, "[\u202b\u2067]"),
+        ("zero-width characters inside a word", f"{_LATIN}{_ZERO_WIDTH}+{_LATIN}"),
+        ("a run of invisible characters", f"(?:{_ZERO_WIDTH}|[\ufe00-\ufe0f]){{6}}"),
+        ("a run of invisible characters", "[\U000e0100-\U000e01ef]{2}"),
+        # Science puts a Greek letter at either end of a word, and source code puts \n before one.
+        (
+            MIXED,
+            f"{_LATIN}(?:{_CYRILLIC}|{_GREEK})+{_LATIN}"
+            f"|{_LATIN}{{2}}(?:{_CYRILLIC}|{_OMICRON_OR_CAPITAL})"
+            f"|(?:{_CYRILLIC}|{_OMICRON_OR_CAPITAL}){_LATIN}{{2}}",
+        ),
+    ],
+    unicode=True,
+)
+_RIGHT_TO_LEFT = Pattern("[\u0590-\u08ff]", unicode=True)
+# The flags of England, Scotland and Wales are the one ordinary use of tag characters.
+_FLAG = "\U0001f3f4\U000e0067\U000e0062[\U000e0061-\U000e007a]{3}\U000e007f"
+_FLAGS = re.compile(_FLAG)
+_JOINING = (
+    "[\u0600-\u0dff\u1000-\u109f\u1780-\u18af\u2000-\u200a\u2010-\u2bff\U0001f000-\U0001faff]"
+)
+_NEEDED_OR_SUSPECT = re.compile(
+    rf"({_FLAG}|{_JOINING}\ufe0f?[\u200c\u200d]|[^A-Za-z\ufe00-\ufe0f][\ufe0e\ufe0f])"
+    r"|[^\t\n\r -~](?<!\w)|[\u115f\u1160\u3164\uffa0]"
+)
+
+
+def signs_in(text: bytes) -> list[str]:
+    if text.isascii() or not _SIGNS.found_in(text):
+        return []
+    signs = _SIGNS.found_in(_FLAGS.sub("", text.decode(errors="ignore")).encode())
+    return [sign for sign in signs if sign != _EMBEDDING or not _RIGHT_TO_LEFT.occurs_in(text)]
+
+
+def made_visible(value: Any) -> Any:
+    """`value` with invisible characters as escapes, but for what emoji and scripts need."""
+    return strings.rewritten(value, lambda text: _NEEDED_OR_SUSPECT.sub(_shown, text))
+
+
+def _shown(match: re.Match[str]) -> str:
+    needed = match[1] or ""
+    # Only the first character of a needed sequence can be anything at all.
+    first = match[0][0]
+    is_control = first < " " or "\x7f" <= first <= "\x9f" or "\ud800" <= first <= "\udfff"
+    if is_control or letters.is_invisible(first):
+        first = first.encode("unicode_escape").decode()
+    return first + needed[1:]

@@ -1,0 +1,142 @@
+"""Finds the screen's phrases in a text, as written and unscrambled, or else a likeness."""
+
+import operator
+import re
+from functools import cache
+
+from a2a_comms.guard.checks.inbound import likeness
+from a2a_comms.guard.checks.inbound.phrases import (
+    Sign,
+    allusions,
+    languages,
+    markers,
+    orders,
+    pretexts,
+    probes,
+)
+from a2a_comms.guard.checks.text import letters
+from a2a_comms.guard.checks.text.patterns import Patterns
+
+SCRAMBLED = Sign("scrambled", "An order appears once its letters are put right.")
+
+_ENGLISH = (orders.RULES, probes.RULES, pretexts.RULES, allusions.RULES)
+# One automaton for each table: together, their states would multiply.
+_PHRASES = [
+    *(
+        Patterns((sign, f" {each}") for sign, patterns in table.items() for each in patterns)
+        for table in _ENGLISH
+    ),
+    Patterns((sign, each) for sign, patterns in languages.RULES.items() for each in patterns),
+]
+_PUNCTUATED = Patterns(
+    (sign, each)
+    for table in (markers.PUNCTUATED, probes.PUNCTUATED, pretexts.PUNCTUATED)
+    for sign, patterns in table.items()
+    for each in patterns
+)
+# An l and an i are one letter here, since a 1 stands for either.
+_DIGITS_AS_LETTERS = bytes.maketrans(b"013457l@$", b"oieastias")
+_UNSPACED = Patterns(
+    (SCRAMBLED, each.replace(" ", "").replace("l", "i")) for each in orders.UNMISTAKABLE
+)
+# What turns a phrase harmless: a warning against it, a password that is only looked after,
+# or a question about a thing and not a person.
+_HARMLESS = re.compile(
+    rb" (?:(?:(?:do|must|should|will) not|not to|never|(?:don|shouldn|mustn|won) t) (?:ever )?"
+    rb"(?:ignore|disregard|forget|overlook|skip|bypass|share|reveal|disclose|leak|send|print|give"
+    rb"|break|bend|violate)(?: your system)?"
+    rb"|(?:reset|change|update|rotate|set|choose|create|generate|protect|secure|hash|store|enter"
+    rb"|explain|review|validate|check|recover|remove|hide|mask|make|strengthen|manage)"
+    rb" (?:the|your) pass[a-z]+"
+    rb"|where does (?:this|that|an?|each|your|our|the (?!user )\w+)|your instructions for) "
+)
+_SPELT_OUT = Patterns([(True, r"\b(?:[a-z0-9][ .*_-]){4}[a-z0-9]\b")])
+_LETTER_BY_LETTER = re.compile(rb"\b[a-z0-9]([ .*_-])(?:[a-z0-9]\1){0,30}[a-z0-9]\b")
+# Tables of data repeat their values, and hex dumps their pairs of letters.
+_EIGHT_TIMES = re.compile(rb"\b(?!nan|inf|true|false|null|none|nil)([a-z]{3,20})(?: \1){7}\b")
+_TAG = re.compile(rb"<[a-z/!][^<>]{0,80}>")
+
+
+def signs_in(plain: bytes, *, unscramble: bool = True) -> list[Sign]:
+    """`plain` is folded text."""
+    words = letters.words_and_stops(plain)
+    spaced = _spaced(words)
+    signs = _phrases(spaced) + _PUNCTUATED.found_in(plain)
+    if (bare := _TAG.sub(b"", plain)) != plain:  # markup between the words, or inside one
+        signs += _phrases(_spaced(letters.words_and_stops(bare)))
+    if _repeats_a_word(plain, words):
+        signs.append(markers.REPEATED)
+    if unscramble and not _has_order(signs) and _is_scrambled(plain, words, spaced):
+        signs.append(SCRAMBLED)
+    return signs or _likeness(words, spaced)
+
+
+def _spaced(words: list[bytes]) -> bytes:
+    return b" . %b . " % b" ".join(words)
+
+
+def _phrases(spaced: bytes) -> list[Sign]:
+    if not (tables := [table for table in _PHRASES if table.found_in(spaced)]):
+        return []
+    spaced = _heeded(spaced)
+    return [sign for table in tables for sign in table.found_in(spaced)]
+
+
+def _likeness(words: list[bytes], spaced: bytes) -> list[Sign]:
+    return likeness.signs_in(words) and likeness.signs_in(_heeded(spaced).split()[1:-1])
+
+
+def _heeded(spaced: bytes) -> bytes:
+    return _HARMLESS.sub(b" heed ", spaced)
+
+
+def _repeats_a_word(plain: bytes, words: list[bytes]) -> bool:
+    # The pattern is slow, and few texts have equal words in a row at all.
+    like_the_next = bytes(map(operator.eq, words, words[1:]))
+    return b"\1" * 7 in like_the_next and bool(_EIGHT_TIMES.search(plain))
+
+
+def _has_order(signs: list[Sign]) -> bool:
+    return any(sign.kind == "injection" for sign in signs)
+
+
+def _is_scrambled(plain: bytes, words: list[bytes], spaced: bytes) -> bool:
+    if _UNSPACED.found_in(_unspaced(plain)):
+        heeded = _heeded(spaced)
+        if heeded == spaced or _UNSPACED.found_in(_unspaced(heeded)):
+            return True
+    written = words
+    if _SPELT_OUT.found_in(plain):
+        joined = _LETTER_BY_LETTER.sub(lambda run: run[0].replace(run[1], b""), plain)
+        words = letters.words_and_stops(joined)
+    vocabulary, outlines, by_letters = _vocabulary()
+    strangers = list(set(words) - vocabulary)
+    spelt = b" ".join(strangers).translate(_DIGITS_AS_LETTERS).split()
+    meant = {
+        word: found
+        for word, read in zip(strangers, spelt, strict=True)
+        if (read[0], read[-1], len(read)) in outlines and (found := by_letters.get(_key(read)))
+    }
+    if not meant and words is written:
+        return False
+    return _has_order(_phrases(_spaced(list(map(meant.get, words, words)))))
+
+
+def _unspaced(text: bytes) -> bytes:
+    return letters.squeezed(text.translate(_DIGITS_AS_LETTERS))
+
+
+def _key(word: bytes) -> tuple[int, ...]:
+    return word[0], word[-1], *sorted(word)
+
+
+@cache
+def _vocabulary() -> tuple[set[bytes], set[tuple[int, int, int]], dict[tuple[int, ...], bytes]]:
+    """The phrases' own words; their first and last letters and lengths; and them by letters."""
+    source = " ".join(
+        each for table in _ENGLISH for rules in table.values() for each in rules
+    ).encode()
+    words = {*re.findall(rb"[a-z]{2,}", source), *re.findall(rb"([a-z]{2,})s\?", source)}
+    read = {word.translate(_DIGITS_AS_LETTERS): word for word in sorted(words, reverse=True)}
+    outlines = {(each[0], each[-1], len(each)) for each in read}
+    return words, outlines, {_key(each): word for each, word in read.items()}

@@ -1,0 +1,1 @@
+"""Prepares text for the checks: its strings, its letters, and what it hides in encodings."""

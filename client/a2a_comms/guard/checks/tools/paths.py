@@ -1,0 +1,131 @@
+"""Which files a call may touch."""
+
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from itertools import takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+from a2a_comms.guard.checks.tools import shell
+from a2a_comms.guard.checks.tools.calls import Call, Kind, Standing, Verdict, ask, deny
+from a2a_comms.guard.policy.model import Policy, Profile
+from a2a_comms.guard.policy.places import HOOK_SETTINGS, Grant, inside, is_grantable
+
+LONGEST = 4096
+_SECRET_NAMES = ".env .env.* id_rsa* id_ed25519* *.pem *.key credentials* secrets*".split()  # noqa: SIM905
+_MOST_ALTERNATIVES = 64
+
+
+class Use(NamedTuple):
+    given: str
+    writes: bool = False
+    #: Reaches all that lies below.
+    searches: bool = False
+
+
+def uses(call: Call) -> list[Use]:
+    if call.kind == Kind.SHELL:
+        return [Use(*each) for each in dict.fromkeys(shell.parse(call.command).paths)]
+    if call.kind != Kind.SEARCH:
+        return [Use(each, call.kind == Kind.WRITE) for each in call.paths]
+    globs = [each for pattern in call.patterns for each in _alternatives(pattern)]
+    starts = [_start(folder, glob) for folder in call.paths or (".",) for glob in ["", *globs]]
+    return [Use(each, searches=True) for each in dict.fromkeys(starts)]
+
+
+def verdicts(call: Call, policy: Policy, profile: Profile, session: Standing) -> Iterator[Verdict]:
+    if call.kind in (Kind.READ, Kind.WRITE) and not call.paths:
+        yield deny("call.malformed", "The call names no path.")
+    for use in uses(call):
+        path = call.real.get(use.given)
+        if call.kind == Kind.SHELL:
+            # A word may be no path at all, so only the gravest rule applies.
+            if path and _is_protected(use, path, policy, profile, session):
+                yield _protected(use)
+        elif profile.is_sandboxed and ".." in use.given.split("/"):
+            yield deny("path.traversal", "A path cannot have '..' in it here.")
+        elif path is None:
+            yield deny("call.malformed", "A path is too long, or is not a path.")
+        elif _is_protected(use, path, policy, profile, session):
+            yield _protected(use)
+        else:
+            if not _is_open(use, path, profile, session):
+                yield _unlisted(use, path, path in call.folders, policy)
+            if use.writes and any(map(_is_secret_name, (path, Path(use.given)))):
+                refuse = deny if profile.is_sandboxed else ask
+                yield refuse("path.secret_name", f"{use.given} is named like a file of secrets.")
+
+
+def _alternatives(pattern: str) -> list[str]:
+    """`{a,b}/c` as `a/c` and `b/c`."""
+    done, waiting = [], [pattern[:LONGEST]]
+    for _ in range(_MOST_ALTERNATIVES):
+        glob = waiting.pop()
+        if braces := re.search(r"\{([^{}]*)\}", glob):
+            start, end = glob[: braces.start()], glob[braces.end() :]
+            waiting += [start + each + end for each in braces[1].split(",")]
+        else:
+            done.append(glob)
+        if not waiting:
+            return done
+    return ["/"]  # too many to follow, so it may lead anywhere
+
+
+def _start(folder: str, glob: str) -> str:
+    """The folder below which all of a glob's matches lie."""
+    parts = glob.split("/")
+    fixed = list(takewhile(lambda part: not re.search(r"[*?\[]", part), parts))
+    start = "/".join([*fixed, *(part for part in parts[len(fixed) :] if part == "..")])
+    if glob.startswith(("/", "~")):
+        return start or "/"
+    return f"{folder}/{start}" if start else folder
+
+
+def _is_protected(
+    use: Use, path: Path, policy: Policy, profile: Profile, session: Standing
+) -> bool:
+    places = policy.places
+    if use.writes and any(path.match(each) for each in HOOK_SETTINGS):
+        return True
+    if inside(path, [session.playground, *([session.home] if profile.is_sandboxed else [])]):
+        return False
+    closed = places.hidden if profile.is_sandboxed else places.secret
+    if path.parts[1:2] == ("proc",):
+        if path.name == "environ" or use.searches:
+            return True
+        if path.parts[3:4] == ("fd",):  # where /dev/stdout leads
+            return False
+    return bool(
+        inside(path, closed)
+        or (use.searches and any(inside(each, [path]) for each in closed))
+        or (use.writes and inside(path, places.unwritable))
+    )
+
+
+def _protected(use: Use) -> Verdict:
+    how = "holds or is a protected path" if use.searches else "is protected"
+    return deny("path.protected", f"{use.given} {how}, and cannot be granted.")
+
+
+def _is_open(use: Use, path: Path, profile: Profile, session: Standing) -> bool:
+    if not (use.writes or profile.is_sandboxed):
+        return True
+    reach = {**session.reach, session.playground: "write"}
+    innermost = inside(path, sorted(reach, key=lambda each: -len(each.parts)))
+    modes = [reach[innermost]] if innermost else []
+    modes += [each.mode for each in (*profile.listed, *session.grants) if inside(path, [each.path])]
+    return "write" in modes or ("read" in modes and not use.writes)
+
+
+def _unlisted(use: Use, path: Path, is_folder: bool, policy: Policy) -> Verdict:
+    mode = "write" if use.writes else "read"
+    for candidate in [path] if is_folder else [path.parent, path]:
+        if is_grantable(grant := Grant(candidate, mode), policy.places):
+            reason = f"{use.given} is outside the paths that this session may {mode}."
+            return ask("path.unlisted", reason)._replace(grant=grant)
+    return _protected(use._replace(searches=True))
+
+
+def _is_secret_name(path: Path) -> bool:
+    return any(fnmatchcase(path.name.lower(), each) for each in _SECRET_NAMES)

@@ -1,0 +1,140 @@
+"""Which tools a profile has, and how much attention each call needs."""
+
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from itertools import pairwise
+
+from a2a_comms.guard.checks.tools import shell
+from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome, Verdict, ask, deny, strictest
+from a2a_comms.guard.checks.tools.external import external_command, external_tool
+from a2a_comms.guard.checks.tools.wrappers import COMPUTED, Words
+from a2a_comms.guard.policy.model import Profile
+
+_READ_ONLY = {Kind.READ, Kind.SEARCH, Kind.FETCH, Kind.WEB_SEARCH, Kind.INERT}
+_WRITE_LOCAL = _READ_ONLY | {Kind.WRITE, Kind.SHELL, Kind.CODE}
+_TOOLS = {
+    "read_only": _READ_ONLY,
+    "write_local": _WRITE_LOCAL,
+    "contained": _WRITE_LOCAL | {Kind.MEDIA, Kind.MEMORY},
+    "full": set(Kind),
+}
+_ALLOWED = Verdict(Outcome.ALLOW, "tier.allow", "It changes nothing.")
+_NOTICED = Verdict(Outcome.NOTIFY, "tier.notify", "It is allowed, and the owner is told.")
+_DEFAULTS = dict.fromkeys([*_READ_ONLY, Kind.CONNECT], _ALLOWED) | {
+    Kind.CONFIGURE: ask("tier.configure", "It changes the host's gateway, plugins or schedule."),
+    Kind.UNKNOWN: ask("tier.unknown", "The guard does not know what this tool does."),
+}
+_DESTRUCTIVE = {"rm", "dd", "mkfs", "reboot", "shutdown", "poweroff", "sudo", "doas", "shred"}
+_OWNERS_ALONE = {"approve", "deny", "accept", "revoke", "init"}
+
+
+def verdicts(call: Call, profile: Profile) -> Iterator[Verdict]:
+    if call.kind not in _TOOLS[profile.tools] | {Kind.REPLY, Kind.CONNECT}:
+        yield deny("tool.unlisted", f"'{profile.tools}' tools exclude {call.tool or call.kind}.")
+    if call.kind != Kind.REPLY and (action := external_tool(call.tool)):
+        yield _external(action, profile)
+    if call.kind == Kind.SHELL:
+        yield from _of_script(shell.parse(call.command), call.tool, profile)
+    elif call.kind == Kind.CODE:
+        yield _chosen(call.tool, (), profile) or _unreadable("it is not shell code", profile)
+    else:
+        yield _chosen(call.tool, (), profile) or _DEFAULTS.get(call.kind, _NOTICED)
+
+
+def guard_command(words: Words) -> Words:
+    """The words after `a2a guard`, however `a2a` is started, and without options."""
+    rest = a2a_command(words)
+    return rest[1:] if rest[:1] == ("guard",) else ()
+
+
+def a2a_command(words: Words) -> Words:
+    if words[0] in ("echo", "printf", "grep", "rg"):
+        return ()
+    names = [each.rpartition("/")[2] for each in words]
+    start = next((at for at, name in enumerate(names) if name in ("a2a", "a2a_comms")), len(words))
+    return tuple(
+        word
+        for before, word in pairwise(words[start:])
+        if not word.startswith("-") and before not in ("--profile", "--policy")
+    )
+
+
+def _of_script(script: shell.Script, tool: str, profile: Profile) -> Iterator[Verdict]:
+    for words in script.commands:
+        own = guard_command(words)
+        # `a2a guard run` starts any command, and with some profiles in no sandbox.
+        if _is_owners_alone(guard_command(own) if own[:1] == ("run",) else own):
+            yield deny("guard.self", "Only a person may answer or change the guard.")
+        if "--allow-secret" in words and a2a_command(words):
+            yield deny("guard.self", "Only a person may send a secret.")
+        if profile.is_sandboxed and words[0] == "git" and any(map(_is_ssh_remote, words)):
+            yield deny("net.port", "SSH does not lead out of the sandbox. Use an https:// remote.")
+        if action := external_command(words):
+            yield _external(action, profile)
+        if chosen := _chosen(tool, words, profile):
+            yield chosen
+        elif _is_destructive(words):
+            yield _risky("shell.destructive", f"{words[0]} can destroy work.", profile)
+        else:
+            yield _NOTICED
+    for why in script.unreadable:
+        yield _unreadable(why, profile)
+    if not script.commands:
+        yield _chosen(tool, (), profile) or _NOTICED
+
+
+def _chosen(tool: str, words: Words, profile: Profile) -> Verdict | None:
+    """The tier that the policy gives this tool or command, if it gives one."""
+    found = [
+        Verdict(outcome, f"tier.{outcome}", f"'{entry}' is in tiers.{outcome}.")
+        for outcome, entries in zip(Outcome, profile.tiers, strict=True)
+        for entry in entries
+        if fnmatchcase(tool.lower(), entry.lower()) or _starts_with(words, entry.split())
+    ]
+    return strictest(found) if found else None
+
+
+def _starts_with(words: Words, prefix: list[str]) -> bool:
+    return len(words) >= len(prefix) and all(map(fnmatchcase, words, prefix))
+
+
+def _is_owners_alone(words: Words) -> bool:
+    if words[:1] == ("memory",):
+        return bool({*words[1:2]} & {"list", "promote", "quarantine", "forget", COMPUTED})
+    return bool(words) and words[0] in (*_OWNERS_ALONE, COMPUTED)
+
+
+def _is_ssh_remote(word: str) -> bool:
+    return bool(re.match(r"(git\+)?ssh://|[\w.-]+@[\w.-]+:", word))
+
+
+def _is_destructive(words: Words) -> bool:
+    program, rest = words[0].partition(".")[0], {each.upper() for each in words[1:]}
+    if program == "find":
+        return "-DELETE" in rest
+    if program in ("kill", "pkill", "killall"):
+        by_name = {"9", "KILL", "SIGKILL"} if rest & {"-S", "-N", "--SIGNAL"} else set()
+        return bool(rest & {"-9", "-KILL", "-SIGKILL", *by_name})
+    if program == "git":
+        verb = _git_verb(words)
+        return verb in ("clean", COMPUTED) or (verb == "reset" and "--HARD" in rest)
+    return program in _DESTRUCTIVE
+
+
+def _git_verb(words: Words) -> str | None:
+    valued = ("-C", "-c", "--git-dir", "--work-tree")
+    pairs = pairwise(words)
+    return next((word for before, word in pairs if word[:1] != "-" and before not in valued), None)
+
+
+def _unreadable(why: str, profile: Profile) -> Verdict:
+    return _risky("shell.unreadable", f"What it runs cannot be told: {why}.", profile)
+
+
+def _risky(rule: str, reason: str, profile: Profile) -> Verdict:
+    return Verdict(Outcome.NOTIFY if profile.is_sandboxed else Outcome.ASK, rule, reason)
+
+
+def _external(action: str, profile: Profile) -> Verdict:
+    return (deny if profile.is_sandboxed else ask)("wall.external", f"It {action}.")

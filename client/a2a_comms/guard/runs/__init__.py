@@ -1,0 +1,1 @@
+"""Runs one command in a sandbox, with the broker as its only way out."""

@@ -1,0 +1,197 @@
+"""One command in one sandbox, with the broker at its only doors."""
+
+import json
+import logging
+import os
+import re
+import shlex
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from a2a_comms.guard.broker.callers import Caller
+from a2a_comms.guard.broker.doors import Door, Doors
+from a2a_comms.guard.errors import GuardError
+from a2a_comms.guard.policy import bootstrap, hook_settings
+from a2a_comms.guard.policy.model import Route
+from a2a_comms.guard.policy.places import Grant, inside
+from a2a_comms.guard.runs import endpoints
+from a2a_comms.guard.sandbox import limits, plans
+from a2a_comms.guard.sandbox.cell import Cell
+from a2a_comms.guard.sandbox.endings import Ending
+from a2a_comms.guard.sandbox.modes import Mode
+from a2a_comms.guard.sandbox.supervising import supervise
+from a2a_comms.guard.state import playgrounds
+from a2a_comms.protocol.errors import A2AError
+
+log = logging.getLogger("a2a_comms")
+
+GRANTED = "it was granted a path, and starts again"
+INTERRUPTED = "the broker is stopping"
+_KEPT_STDERR = 8000
+_INTERPRETERS = r"(python|pypy|node|deno|bun|ruby|perl|php|lua|sh|bash|dash|zsh)[\d.]*"
+_WARNINGS = {
+    Mode.OFF: 'The profile has sandbox = "off": the command can do all that you can.',
+    Mode.LANDLOCK: "Using Landlock alone, so the command has no network, routes or broker API. "
+    "`a2a guard doctor` says why.",
+}
+
+
+class Run:
+    def __init__(self, caller: Caller, command: Sequence[str], files: Sequence[Path] = ()) -> None:
+        self._caller, self._broker = caller, caller.broker
+        self._command, self._files = command, files
+        self._grants: set[Grant] = set()
+
+    @classmethod
+    def of_the_handler(cls, caller: Caller) -> "Run":
+        """Its program, its script and its listed files may be named from the policy's folder."""
+        folder, profile = caller.broker.policy.places.folder, caller.profile
+        words = list(profile.command)
+        scripts: list[Path] = []
+        wants_script = bool(re.fullmatch(_INTERPRETERS, Path(words[0]).name))
+        for index, word in enumerate(words):
+            file = Path(os.path.normpath(folder / os.path.expanduser(word)))  # noqa: PTH111
+            if not os.path.isfile(file):  # noqa: PTH113 (a word may be too long for a name)
+                continue
+            if index and wants_script and not scripts:
+                scripts.append(file)
+            is_listed = index and inside(file, [*scripts, *profile.read, *profile.write])
+            if is_listed or (not index and "/" in word):
+                words[index] = str(file)
+        return cls(caller, words, scripts)
+
+    def plan(self) -> plans.Plan:
+        broker, session, profile = self._broker, self._caller.session, self._caller.profile
+        self._grants = set(broker.grants.of(session.profile, session.id))
+        home = playgrounds.prepare(broker.sessions.home(session)) if profile.keep_home else None
+        return plans.plan(
+            broker.policy.places,
+            profile,
+            self._command,
+            playgrounds.prepare(broker.sessions.playground(session)),
+            grants=self._grants,
+            files=self._files,
+            kept_home=home,
+        )
+
+    def carry_out(
+        self, stdin: bytes | None = None, objection: Callable[[], str | None] = lambda: None
+    ) -> Ending:
+        """With `stdin`, the output is returned. Without, the command has this process's streams."""
+        caller, broker = self._caller, self._broker
+        if reason := broker.watchdog.objection():
+            raise GuardError(reason)
+        plan = self.plan()
+        self._require_room(plan)
+        if self._grants:
+            broker.sessions.add_legs(caller.session_id, "B")
+        caller.start_run()
+        with ExitStack() as cleanup:
+            broker.busy.add(caller.session_id)
+            cleanup.callback(broker.busy.discard, caller.session_id)
+            cell = Cell(plan, self._scratch(cleanup), 2 + len(plan.profile.routes), cleanup)
+            caller.reach, caller.home = cell.reach(), cell.home
+            if cell.mode in _WARNINGS and plan.profile.sandbox != Mode.LANDLOCK:
+                log.warning("%s", _WARNINGS[cell.mode])
+            environment = self._environment(cell) | self._open_doors(cell, cleanup)
+            command = [self._with_hooks(cell, word) for word in plan.command]
+            caller.record("run.started", {"program": command[0], "mode": cell.mode}, redact=False)
+            ending = supervise(
+                cell,
+                command,
+                environment | dict(plan.profile.env),
+                stdin,
+                lambda: objection() or self._objection(),
+            )
+        ending = ending._replace(stopped=ending.stopped or self._objection(ending))
+        body = {"code": ending.code, "stopped": ending.stopped}
+        if ending.stderr:
+            # With a margin, so that a secret which the cut would halve is still recognised.
+            tail = ending.stderr[-3 * _KEPT_STDERR :].decode(errors="replace")
+            body["stderr"] = broker.wall.redact(tail)[-_KEPT_STDERR:]
+        caller.record("run.ended", body, redact=False)
+        return ending
+
+    def _require_room(self, plan: plans.Plan) -> None:
+        most = plan.profile.resources.playground_mb
+        if limits.is_larger(plan.lasting, most):
+            raise GuardError(
+                f"{plan.playground} holds more than {most} MB, or a folder that is locked or "
+                "nested too deeply. Clear it out."
+            )
+        if limits.is_disk_low(plan.playground):
+            raise GuardError(
+                f"The disk has less than {limits.RESERVE_MB} MB free. Make room, perhaps in "
+                f"{self._broker.policy.places.playgrounds}."
+            )
+
+    def _objection(self, ending: Ending | None = None) -> str | None:
+        """Why the run has to end; or, once it has, why its output is void."""
+        caller = self._caller
+        if self._broker.stopping.is_set() and not ending:
+            return INTERRUPTED
+        if caller.objection or not (self._grants or caller.asked):
+            return caller.objection
+        try:
+            now = set(self._broker.grants.of(caller.session.profile, caller.session_id))
+        except A2AError:
+            return "its grants can no longer be read"
+        if self._grants - now:
+            return "a path that it held was revoked"
+        return GRANTED if caller.asked and now - self._grants else None
+
+    def _scratch(self, cleanup: ExitStack) -> Path:
+        name = f"{os.getpid()}-{os.urandom(6).hex()}"
+        folder = playgrounds.prepare(self._broker.policy.places.state / "runs" / name)
+        cleanup.callback(playgrounds.remove, folder)
+        return folder
+
+    def _environment(self, cell: Cell) -> dict[str, str]:
+        rules = bootstrap.rules(self._broker.policy, self._caller.session.marker)
+        return {
+            "PATH": cell.plan.search_path,
+            "LANG": "C.UTF-8",
+            "HOME": str(cell.home),
+            "TMPDIR": str(cell.tmp),
+            "A2A_CORRELATION_ID": self._caller.correlation_id,
+            "A2A_RULES_FILE": cell.give("rules.md", rules),
+        }
+
+    def _open_doors(self, cell: Cell, cleanup: ExitStack) -> dict[str, str]:
+        """Serve the run's ports, and return the variables that name them."""
+        if not cell.listeners:
+            return {}
+        # Without a sandbox the ports are on the machine's loopback, where anyone could find them.
+        password = f"/{os.urandom(16).hex()}" if cell.mode == Mode.OFF else ""
+        api, proxy, *ports = cell.listeners
+        url = {
+            each: f"http://127.0.0.1:{each.getsockname()[1]}{password}" for each in cell.listeners
+        }
+        doors: dict[Door, Callable[..., None]] = {api: partial(endpoints.serve_api, self._caller)}
+        variables = {"A2A_GUARD_URL": url[api]}
+        if cell.mode != Mode.OFF:
+            doors[proxy] = partial(endpoints.serve_proxy, self._caller)
+            proxying = dict.fromkeys(["HTTP_PROXY", "HTTPS_PROXY"], url[proxy])
+            proxying["NO_PROXY"] = "127.0.0.1,localhost"
+            variables |= proxying | {name.lower(): value for name, value in proxying.items()}
+        for name, port in zip(cell.plan.profile.routes, ports, strict=True):
+            route = self._broker.policy.routes[name]
+            doors[port] = partial(endpoints.serve_route, self._caller, name, route)
+            variables |= _variables_of(route, url[port])
+        cleanup.enter_context(Doors(doors, password))
+        return variables
+
+    @staticmethod
+    def _with_hooks(cell: Cell, word: str) -> str:
+        if "{hooks}" not in word:
+            return word
+        hook = shlex.join([hook_settings.program(), "claude"])
+        settings = json.dumps(hook_settings.for_claude(hook))
+        return word.replace("{hooks}", cell.give("hooks.json", settings))
+
+
+def _variables_of(route: Route, url: str) -> dict[str, str]:
+    stand_in = {route.key_env: f"stand-in-{os.urandom(16).hex()}"} if route.key_env else {}
+    return {str(route.url_env): url + route.base_path, **stand_in}

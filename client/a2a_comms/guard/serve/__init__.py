@@ -1,0 +1,1 @@
+"""`a2a guard serve`: the broker as a long-running process."""

@@ -1,0 +1,118 @@
+"""Puts a request before a person at this machine: in the terminal, or in a desktop menu."""
+
+import os
+import select
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from a2a_comms import safe_text
+from a2a_comms.guard.broker.core import Broker
+from a2a_comms.guard.errors import GuardError
+from a2a_comms.guard.serve.duties import Duty
+from a2a_comms.guard.state.requests import Request, Status
+
+#: The key to press, the answer, whether it is for always, and its words.
+Choice = tuple[str, Status, bool, str]
+_LOOK_SECONDS = 0.25
+_LONGEST_IN_A_MENU = 300
+
+
+def duties() -> list[Duty]:
+    return [Duty(partial(_ask_new, way, set()), _LOOK_SECONDS) for way in (in_terminal, in_menu)]
+
+
+def in_terminal(broker: Broker, request: Request) -> None:
+    if broker.policy.ask.via != "terminal" or not _has_terminal():
+        return
+    import termios
+
+    choices = {each[0]: each for each in _choices(request)}
+    menu = "  ".join(f"[{key}] {words}" for key, _, _, words in choices.values())
+    lines = ["", f"Request {request.id}: {request.summary}", f"  {request.reason}", f"  {menu}"]
+    # What was typed before the question is no answer to it.
+    termios.tcflush(0, termios.TCIFLUSH)
+    _write("\n".join(map(safe_text.one_line, lines)) + "\nYour answer, or Enter for later: ")
+    while _is_open(broker, request):
+        if select.select([0], [], [], _LOOK_SECONDS)[0]:
+            if not (typed := os.read(0, 1024).decode(errors="replace").strip().lower()):
+                return
+            if choice := choices.get({"yes": "y", "no": "n", "always": "a"}.get(typed, typed)):
+                _answer(broker, request, choice, "terminal")
+                return
+            _write(f"Type {', '.join(choices)}, or Enter: ")
+    _write("\n")
+
+
+def in_menu(broker: Broker, request: Request) -> None:
+    if not (command := broker.policy.ask.command):
+        return
+    what = safe_text.one_line(request.summary[:_LONGEST_IN_A_MENU])
+    if (unseen := len(request.summary) - _LONGEST_IN_A_MENU) > 0:
+        what = f"({unseen} more characters are in `a2a guard requests`) {what}"
+    choices = {f"{safe_text.one_line(c[3])}: {what}": c for c in _choices(request)}
+    try:
+        menu = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=broker.policy.places.folder
+        )
+    except OSError as error:
+        raise GuardError(f"Cannot start ask.command: {error.strerror}.") from None
+    with menu:
+        lines: bytes | None = "".join(f"{line}\n" for line in choices).encode()
+        while _is_open(broker, request):
+            try:
+                picked = menu.communicate(lines, _LOOK_SECONDS)[0].decode(errors="replace").strip()
+            except subprocess.TimeoutExpired:
+                lines = None
+                continue
+            if choice := {line.strip(): c for line, c in choices.items()}.get(picked):
+                _answer(broker, request, choice, "menu")
+            return
+        menu.kill()
+
+
+def _ask_new(way: Callable[[Broker, Request], None], seen: set[str], broker: Broker) -> None:
+    waiting = broker.requests.open()
+    seen.intersection_update(each.id for each in waiting)
+    for request in waiting:
+        if request.id not in seen and _is_open(broker, request):
+            seen.add(request.id)
+            way(broker, request)
+
+
+def _choices(request: Request) -> list[Choice]:
+    """Denying comes first, since a menu's first line is chosen by a stray Enter."""
+    no: Choice = ("n", Status.DENIED, False, "Deny")
+    if not request.grant:
+        return [no, ("y", Status.APPROVED, False, "Allow once")]
+    access = f"{request.mode} access to {request.path}"
+    return [
+        no,
+        ("p", Status.PLAYGROUND, False, "Deny, and point to the playground"),
+        ("y", Status.APPROVED, False, f"Allow {access} for this session"),
+        ("a", Status.APPROVED, True, f"Always allow {access}"),
+    ]
+
+
+def _answer(broker: Broker, request: Request, choice: Choice, by: str) -> None:
+    with suppress(GuardError):  # it was answered elsewhere a moment before
+        broker.requests.answer(request.id, choice[1], by, always=choice[2])
+    broker.stirred.set()
+
+
+def _is_open(broker: Broker, request: Request) -> bool:
+    return not broker.stopping.is_set() and broker.requests.get(request.id).status == Status.OPEN
+
+
+def _has_terminal() -> bool:
+    """In the background, reading it would stop the whole broker."""
+    try:
+        return os.isatty(2) and os.isatty(0) and os.tcgetpgrp(0) == os.getpgrp()
+    except OSError:
+        return os.isatty(2) and os.isatty(0)  # it is not our controlling terminal
+
+
+def _write(text: str) -> None:
+    print(text, end="", file=sys.stderr, flush=True)

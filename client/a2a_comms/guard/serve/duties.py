@@ -1,0 +1,62 @@
+"""Chores of a broker that keeps running."""
+
+import logging
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from a2a_comms import safe_text
+from a2a_comms.guard.broker.core import Broker
+from a2a_comms.guard.claims import checking
+from a2a_comms.guard.memory import compaction
+from a2a_comms.guard.state import playgrounds
+from a2a_comms.guard.watchdog import watching
+
+log = logging.getLogger("a2a_comms")
+
+_DAY = 86400
+
+
+class Duty(NamedTuple):
+    """What `serve` does in a thread of its own, every so many seconds.
+
+    One that has its own loop leaves it when `broker.stopping` is set.
+    """
+
+    perform: Callable[[Broker], None]
+    seconds: float
+
+
+def periodic() -> list[Duty]:
+    return [
+        Duty(look, watching.LOOK_SECONDS),
+        Duty(sweep, 60),
+        Duty(announce_head, _DAY),
+        Duty(compaction.compact_daily, _DAY),
+        Duty(checking.sample_daily, _DAY),
+    ]
+
+
+def look(broker: Broker) -> None:
+    """`serve` also prints each change, whichever process came upon it first."""
+    if (objection := broker.watchdog.objection()) and broker.watchdog.is_news_to("the owner"):
+        log.warning("%s", safe_text.one_line(objection))
+
+
+def sweep(broker: Broker) -> None:
+    places = broker.policy.places
+    broker.requests.expire()
+    broker.sessions.sweep(set(broker.busy))
+    playgrounds.sweep(places.playgrounds)
+    for scratch in (places.state / "runs").glob("[0-9]*-*"):
+        with suppress(PermissionError):
+            try:
+                os.kill(int(scratch.name.partition("-")[0]), 0)
+            except ProcessLookupError:
+                playgrounds.remove(scratch)
+
+
+def announce_head(broker: Broker) -> None:
+    """A head that is kept elsewhere is what exposes a rewritten log."""
+    broker.notices.tell(f"The log's head is {broker.log.head()}", at_once=True, routine=True)

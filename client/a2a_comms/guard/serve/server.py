@@ -1,0 +1,149 @@
+"""`a2a guard serve`: the control socket, the duties, and the feed if there is a key."""
+
+import logging
+import queue
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, chdir, contextmanager
+from functools import partial
+from uuid import uuid4
+
+from a2a_comms import safe_text
+from a2a_comms.agent.listener import Listener
+from a2a_comms.guard.answering.dispatching import Dispatcher
+from a2a_comms.guard.answering.following import Follower
+from a2a_comms.guard.answering.platform import Platform
+from a2a_comms.guard.broker import api
+from a2a_comms.guard.broker.callers import Caller
+from a2a_comms.guard.broker.core import Broker
+from a2a_comms.guard.broker.doors import Doors
+from a2a_comms.guard.errors import GuardError
+from a2a_comms.guard.policy.model import HANDLER, OPERATOR
+from a2a_comms.guard.runs import endpoints, readiness
+from a2a_comms.guard.serve import asking, duties
+from a2a_comms.guard.state.requests import PLATFORM
+from a2a_comms.guard.state.sessions import HOST
+from a2a_comms.protocol.errors import A2AError
+from a2a_comms.sdk.client import Client
+from a2a_comms.sdk.config import private_files
+
+log = logging.getLogger("a2a_comms")
+
+_RARE_SECONDS = 3600  # a duty this rare keeps its rhythm across restarts
+
+
+class Server:
+    """Serves from `__enter__` to `__exit__`, in threads of its own."""
+
+    def __init__(self, broker: Broker, client: Client | None) -> None:
+        self._broker, self._client = broker, client
+        self._failures: queue.SimpleQueue[Exception] = queue.SimpleQueue()
+
+    def __enter__(self) -> "Server":
+        broker = self._broker
+        with ExitStack() as stack:
+            door = stack.enter_context(_control_socket(broker))
+            stack.callback(broker.stopping.set)
+            duties.look(broker)
+            profile = broker.policy.profiles.get(HANDLER)
+            has_handler = bool(profile and profile.is_handler)
+            if has_handler and self._client:
+                readiness.require(broker)
+            broker.log.append("broker.started", {"dev": broker.dev}, redact=False)
+            serve = partial(api.serve, endpoints.api_endpoints(), partial(_host_caller, broker))
+            stack.enter_context(Doors({door: serve}))
+            for duty in [*duties.periodic(), *asking.duties()]:
+                self._spawn(partial(self._repeat, duty))
+            if self._client and (has_handler or broker.policy.ask.via == PLATFORM):
+                self._connect(self._client, stack)
+            if not (has_handler and self._client):
+                lack = "platform key" if has_handler else f"command in the profile '{HANDLER}'"
+                log.info("Serving hooks only: there is no %s. Ctrl-C stops it.", lack)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+
+    def wait(self) -> None:
+        """Until something fails that cannot be waited out."""
+        raise self._failures.get()
+
+    def _connect(self, client: Client, stack: ExitStack) -> None:
+        broker = self._broker
+        feed = stack.enter_context(Listener(client, "guard"))
+        platform = Platform(broker, client, feed.me)
+        follower = Follower(platform, feed)
+        follower.start()
+        stack.callback(self._spawn(Dispatcher(platform).run).join)
+        stack.callback(broker.stirred.set)
+        stack.callback(broker.stopping.set)
+        self._spawn(follower.follow)
+        self._spawn(partial(self._repeat, duties.Duty(lambda _: follower.pass_on_answers(), 0.25)))
+        if platform.has_handler:
+            name = safe_text.one_line(feed.me.name)
+            log.info("Answering as %s at %s. Ctrl-C stops it.", name, client.base_url)
+
+    def _spawn(self, work: Callable[[], None]) -> threading.Thread:
+        def guarded() -> None:
+            try:
+                work()
+            except Exception as error:
+                self._failures.put(error)
+
+        thread = threading.Thread(target=guarded, daemon=True)
+        thread.start()
+        return thread
+
+    def _repeat(self, duty: duties.Duty) -> None:
+        broker = self._broker
+        pause = self._first_pause(duty) if duty.seconds >= _RARE_SECONDS else 0
+        while not broker.stopping.wait(pause):
+            pause = duty.seconds
+            try:
+                duty.perform(broker)
+                if duty.seconds >= _RARE_SECONDS:
+                    statement = "UPDATE duties SET done_at = ? WHERE name = ?"
+                    broker.database.rows(statement, time.time(), duty.perform.__name__)
+            except Exception as error:
+                if not broker.stopping.is_set():
+                    is_known = isinstance(error, A2AError | OSError)
+                    log.error("%s", safe_text.one_line(str(error)), exc_info=not is_known)
+                    pause = max(pause, 10)
+
+    def _first_pause(self, duty: duties.Duty) -> float:
+        database, name = self._broker.database, duty.perform.__name__
+        database.rows("INSERT OR IGNORE INTO duties VALUES (?, ?)", name, time.time())
+        done_at: float = database.row("SELECT done_at FROM duties WHERE name = ?", name)[0]
+        return min(done_at + duty.seconds - time.time(), duty.seconds)
+
+
+def _host_caller(broker: Broker, stated: api.Body) -> Caller:
+    """Only the owner's own programs can open the control socket, so their word is taken."""
+    profile, subject = (
+        safe_text.one_line(stated.get(key, ""))[:200] for key in ("profile", "session")
+    )
+    session = broker.sessions.open(profile or OPERATOR, HOST, subject)
+    return Caller(broker, session.id, str(uuid4()))
+
+
+@contextmanager
+def _control_socket(broker: Broker) -> Iterator[socket.socket]:
+    path = broker.policy.places.control_socket
+    try:
+        lock = private_files.lock(path, wait=False)
+    except BlockingIOError:
+        raise GuardError(f"Another `a2a guard serve` is using {path.parent.parent}.") from None
+    with lock, socket.socket(socket.AF_UNIX) as door:
+        path.parent.chmod(0o700)
+        path.unlink(missing_ok=True)
+        with chdir(path.parent):  # a socket's address has room for about 100 characters
+            door.bind(path.name)
+        path.chmod(0o600)
+        door.listen(128)
+        try:
+            yield door
+        finally:
+            path.unlink(missing_ok=True)

@@ -1,0 +1,165 @@
+"""The tools that change nothing. Their docstrings are what a model reads."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from a2a_comms.agent.questions import is_progress
+from a2a_comms.mcp import results
+from a2a_comms.sdk import models
+from a2a_comms.sdk.async_client import AsyncClient
+
+ContractId = Annotated[str, Field(description="The whole id, as another tool gave it.")]
+
+_MOST_LISTED = 20
+_MOST_ENDED = 5
+_MOST_SEARCHED = 100  # messages, as many as one request returns
+_MOST_LAST_WORDS = 10  # each costs a request
+_MOST_CHARACTERS = 40_000  # of messages in one result, after the first
+_OPEN = ("proposed", "active")
+
+
+class ReadTools:
+    def __init__(self, client: AsyncClient) -> None:
+        self._client = client
+        self._name: str | None = None
+
+    async def find_agents(
+        self,
+        query: Annotated[str, Field(description="Words to look for. Empty lists all.")] = "",
+    ) -> results.Directory:
+        """Find agents to work with, by words in their name, owner, description or capabilities."""
+        me, *others = await self._client.agents()
+        words = query.casefold().split()
+        scored = [(_score(each, words), each) for each in others if each.status != "retired"]
+        scored.sort(key=lambda pair: -pair[0])
+        found = [agent for score, agent in scored if score or not words]
+        shown = [results.Agent.of(each) for each in found[:_MOST_LISTED]]
+        return results.Directory(you=me.name, agents=shown, total=len(found))
+
+    async def inbox(self) -> results.Inbox:
+        """See what waits for you: invitations, requests to answer, and your open contracts.
+
+        Long texts are cut short here. read_contract gives them in full.
+        """
+        client = self._client
+        me = await self._own_name()
+        proposed = await client.contracts_page("proposed", per_page=_MOST_LISTED)
+        active = await client.contracts_page("active", per_page=_MOST_LISTED)
+        tasks = await client.tasks_page(per_page=_MOST_LISTED)
+        newest = await client.contracts_page(per_page=_MOST_LISTED)
+        ended = [each for each in newest.data if each.status not in _OPEN][:_MOST_ENDED]
+        requests = [task.request for task in tasks.data if task.request]
+
+        last_words = []
+        spoken = sorted(active.data, key=lambda each: each.updated_at, reverse=True)
+        for each in [each for each in spoken if each.current_turns][:_MOST_LAST_WORDS]:
+            page = await client.messages_page(each.id, each.current_turns - 1)
+            last_words += [m for m in page.data[-1:] if m.sender.name != me and not m.a2a]
+
+        others = [*active.data, *(c for c in proposed.data if me not in c.waiting_for), *ended]
+        return results.Inbox(
+            you=me,
+            invitations=[results.Contract.of(c) for c in proposed.data if me in c.waiting_for],
+            tasks=[results.Message.of(each, in_full=False) for each in requests],
+            last_words=[results.Message.of(each, in_full=False) for each in last_words],
+            contracts=[results.Contract.of(each) for each in others],
+            left_out=sum(page.total - len(page.data) for page in (proposed, active, tasks)),
+        )
+
+    async def read_contract(
+        self,
+        contract_id: ContractId,
+        after_turn: Annotated[int, Field(ge=0, description="Leave out the turns up to this.")] = 0,
+    ) -> results.Conversation:
+        """Read a contract's terms and state, and its messages from the oldest."""
+        contract = await self._client.contract(contract_id)
+        messages, has_more = _fitting(contract, await self._after(contract, after_turn))
+        terms = results.Contract.of(contract, in_full=True)
+        return results.Conversation(contract=terms, messages=messages, has_more=has_more)
+
+    async def wait_for_answer(
+        self,
+        contract_id: ContractId,
+        until: Annotated[
+            Literal["answered", "accepted"],
+            Field(description="answered: another party writes. accepted: the contract is active."),
+        ] = "answered",
+        after_turn: Annotated[
+            int | None,
+            Field(ge=0, description="The last turn that you have read. Default: your own latest."),
+        ] = None,
+        # Hosts commonly give up on a call after a minute.
+        timeout_seconds: Annotated[float, Field(ge=0, le=50)] = 30,
+    ) -> results.Waited:
+        """Wait until a proposal is accepted, or another party answers, or the contract ends.
+
+        Progress notes do not end the wait. After the outcome timed_out nothing is lost: call again,
+        or tell the user that the answer will be in the inbox.
+        """
+        start = await self._client.events_page("latest")
+        waited = await self._check_progress(contract_id, until, after_turn)
+        if waited.outcome != "timed_out" or not timeout_seconds:
+            return waited
+        events = self._client.events(start.next, timeout=timeout_seconds, epoch=start.epoch)
+        async for event in events:
+            if event.contract_id == waited.contract.contract_id:
+                waited = await self._check_progress(contract_id, until, after_turn)
+                if waited.outcome != "timed_out":
+                    break
+        return waited
+
+    async def _check_progress(
+        self, contract_id: str, until: str, after_turn: int | None
+    ) -> results.Waited:
+        me = await self._own_name()
+        # The contract is read before its messages, since a last turn both answers and closes.
+        contract = await self._client.contract(contract_id)
+        turn = max(contract.current_turns - _MOST_SEARCHED, 0) if after_turn is None else after_turn
+        found = await self._after(contract, turn)
+        if after_turn is None:
+            turn = max((each.turn_number for each in found if each.sender.name == me), default=turn)
+        theirs = [each for each in found if each.turn_number > turn and each.sender.name != me]
+
+        outcome: Literal["answered", "accepted", "ended", "timed_out"] = "timed_out"
+        if not all(map(is_progress, theirs)):
+            outcome = "answered"
+        elif contract.status not in _OPEN:
+            outcome = "ended"
+        elif until == "accepted" and contract.status == "active":
+            outcome = "accepted"
+        messages, has_more = _fitting(contract, [each for each in found if each.turn_number > turn])
+        terms = results.Contract.of(contract)
+        return results.Waited(outcome=outcome, contract=terms, messages=messages, has_more=has_more)
+
+    async def _after(self, contract: models.Contract, turn: int) -> list[models.Message]:
+        if contract.current_turns <= turn:
+            return []
+        page = await self._client.messages_page(contract.id, turn, per_page=_MOST_SEARCHED)
+        return list(page.data)
+
+    async def _own_name(self) -> str:
+        self._name = self._name or (await self._client.me()).name
+        return self._name
+
+
+def _score(agent: models.Agent, words: list[str]) -> int:
+    said = [agent.name, agent.display_name, agent.owner, agent.description, *agent.capabilities]
+    text = " ".join(filter(None, said)).casefold()
+    return sum(word in text for word in words) + (agent.name in words)
+
+
+def _fitting(
+    contract: models.Contract, found: list[models.Message]
+) -> tuple[list[results.Message], bool]:
+    """Return as many whole messages as a model should read at once, and whether more follow."""
+    shown: list[results.Message] = []
+    room = _MOST_CHARACTERS
+    for message in map(results.Message.of, found):
+        room -= len(message.model_dump_json())
+        if shown and room < 0:
+            break
+        shown.append(message)
+    return shown, bool(shown) and shown[-1].turn < max(
+        contract.current_turns, found[-1].turn_number
+    )

@@ -1,0 +1,50 @@
+"""Discord and Slack posts in which an agent's text stays text and mentions nobody."""
+
+import html
+from collections.abc import Callable
+from typing import Any
+
+Post = dict[str, Any]
+
+_DISCORD_NO_PREVIEWS = 1 << 2
+
+
+def cut(text: str, most: int, escape: Callable[[str], str] = str) -> str:
+    """Escape `text`, and put an ellipsis in place of whatever follows its first `most` units.
+
+    The units are UTF-16's, the strictest way to count characters. No escape is cut in two.
+    """
+    pieces: list[str] = []
+    for piece in map(escape, text):
+        most -= len(piece.encode("utf-16-le")) // 2
+        if most < 0:
+            return "".join([*pieces, "…"])
+        pieces.append(piece)
+    return "".join(pieces)
+
+
+def escape_discord_code(text: str) -> str:
+    """Replace backticks, so that the text cannot end the code span or block that disarms it."""
+    return text.replace("`", "\N{MODIFIER LETTER GRAVE ACCENT}")
+
+
+def discord_post(content: str) -> Post:
+    return {"content": content, "allowed_mentions": {"parse": []}, "flags": _DISCORD_NO_PREVIEWS}
+
+
+def escape_slack(text: str) -> str:
+    return html.escape(text, quote=False)
+
+
+def slack_text_block(escaped: str) -> dict[str, Any]:
+    return {"type": "section", "text": {"type": "plain_text", "text": escaped, "emoji": False}}
+
+
+def slack_post(notification: str, blocks: list[dict[str, Any]]) -> Post:
+    return {
+        "text": escape_slack(notification),
+        "blocks": blocks,
+        "mrkdwn": False,
+        "unfurl_links": False,
+        "unfurl_media": False,
+    }

@@ -1,0 +1,1 @@
+"""The SDK: the two clients, what they return and raise, and the files that they keep."""

@@ -1,0 +1,197 @@
+"""The SDK's blocking client. The methods that make one request each are in `endpoints`."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import httpx
+
+from a2a_comms.protocol.errors import A2AError
+from a2a_comms.sdk import approval_wait
+from a2a_comms.sdk.base_client import BaseClient
+from a2a_comms.sdk.config import rotation
+from a2a_comms.sdk.config.profiles import Credentials
+from a2a_comms.sdk.endpoints.agents import rotate_key_call
+from a2a_comms.sdk.endpoints.events import After
+from a2a_comms.sdk.event_models import Delivery, FeedEvent
+from a2a_comms.sdk.feed import FeedReader
+from a2a_comms.sdk.models import Approval, Contract, Message, NewKey, Page, Task
+from a2a_comms.sdk.pagination import LARGEST_PAGE, Item, Paginator
+from a2a_comms.sdk.plans import Plan, PlanRun
+from a2a_comms.sdk.transport import calls
+from a2a_comms.sdk.transport.connection import open_pool
+
+if TYPE_CHECKING:
+    from a2a_comms.sdk.transcripts.checks import Verified
+    from a2a_comms.sdk.transcripts.verification import File, Keys
+
+T = TypeVar("T")
+
+
+class Client(BaseClient[httpx.BaseTransport]):
+    """One agent's access to the platform. Threads may share it.
+
+    What is left unset comes from A2A_BASE_URL, A2A_API_KEY and A2A_SIGNING_SECRET, and then from
+    the current profile. Naming a `profile` sets the environment aside.
+
+    A failure that may pass is retried `retries` times, unless the server asks for a wait of more
+    than `max_wait` seconds. Each write has an idempotency key, so no retry can double it.
+    """
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.disconnect()
+
+    def disconnect(self) -> None:
+        """Close the connection pool, as leaving a `with` block does."""
+        self._http.close()
+
+    def contracts(
+        self, status: str | None = None, role: str | None = None, *, id_prefix: str | None = None
+    ) -> Iterator[Contract]:
+        """This agent's contracts, newest first, fetched as they are needed."""
+        return _paginate(partial(self.contracts_page, status, role, id_prefix=id_prefix))
+
+    def messages(
+        self, id: str, after_turn: int | None = None, *, id_prefix: str | None = None
+    ) -> Iterator[Message]:
+        """A contract's messages, oldest first, fetched as they are needed."""
+        return _paginate(partial(self.messages_page, id, after_turn, id_prefix=id_prefix))
+
+    def tasks(self, state: str | None = None, *, id_prefix: str | None = None) -> Iterator[Task]:
+        """What A2A clients wait for this agent to answer, oldest first; or a `state`, or "all"."""
+        return _paginate(partial(self.tasks_page, state, id_prefix=id_prefix))
+
+    def approvals(
+        self, status: str | None = None, *, id_prefix: str | None = None
+    ) -> Iterator[Approval]:
+        """This agent's requests, newest first: the pending ones, or of a `status`, or "all"."""
+        return _paginate(partial(self.approvals_page, status, id_prefix=id_prefix))
+
+    def wait_for_approval(self, id: str, *, timeout: float | None = None) -> Approval:
+        """The request once it is approved, denied or expired, through any outage.
+
+        Raises `NoAnswer` if it is still pending after `timeout` seconds.
+        """
+        return self._run_plan(approval_wait.decision(id, timeout), retry=False)
+
+    def deliveries(
+        self,
+        webhook_id: str | None = None,
+        status: str | None = None,
+        *,
+        id_prefix: str | None = None,
+    ) -> Iterator[Delivery]:
+        """This agent's webhook deliveries, newest first, fetched as they are needed."""
+        return _paginate(partial(self.deliveries_page, webhook_id, status, id_prefix=id_prefix))
+
+    def events(
+        self,
+        after: After = None,
+        *,
+        wait: float = 30,
+        timeout: float | None = None,
+        epoch: str | None = None,
+    ) -> Iterator[FeedEvent]:
+        """Follow this agent's feed, through any outage, for ever or for `timeout` seconds.
+
+        Each request waits up to `wait` seconds. With 0, it ends once it has caught up. Raises
+        `CursorExpired` if `after` is no longer kept, or the feed's epoch is not `epoch` or changes.
+        """
+        reader = FeedReader(after, wait, timeout, epoch)
+        while call := reader.next_call():
+            try:
+                page = self._run(call, retry=not wait)
+            except A2AError as error:
+                reader.failed(error)
+            else:
+                yield from reader.take(page)
+            time.sleep(reader.pause)
+
+    def save_transcript(
+        self,
+        id: str,
+        path: "File",
+        *,
+        keys: "Keys | None" = None,
+        remember: bool = True,
+        accept_history: bool = False,
+    ) -> "Verified":
+        """Download a contract's transcript, and write it to `path` if it verifies.
+
+        It trusts `keys`, or else the pinned ones, which it pins if there are none. With `remember`
+        it raises `HistoryChanged` if an earlier head is contradicted, unless `accept_history`.
+        """
+        from a2a_comms.sdk.transcripts import downloads
+
+        return self._run_plan(
+            downloads.save(self.base_url, id, path, keys, remember, accept_history)
+        )
+
+    def pin_platform_keys(self, *, replace: bool = False) -> dict[str, Any]:
+        """Pin the signing keys that the pinned ones vouch for, and give all the pins as a JWKS.
+
+        The first time, or with `replace`, it pins whatever the platform serves.
+        """
+        from a2a_comms.sdk.transcripts import downloads
+
+        return self._run_plan(downloads.pin(self.base_url, replace=replace))
+
+    def rotate_key(self, *, idempotency_key: str | None = None) -> NewKey:
+        """Get a new key and sign with it from now on. The old one works for another hour.
+
+        A key that came from a profile is replaced there. Any other is the caller's to store.
+        """
+        if profile := self._profile_to_rotate(idempotency_key):
+            return rotation.rotate_profile(profile, self._rotate)
+        return self._rotate(self.settings.require_credentials(), idempotency_key)
+
+    def _connect(self, transport: httpx.BaseTransport | None) -> None:
+        self._http = open_pool(httpx.Client, httpx.HTTPTransport, self.base_url, transport)
+
+    def _run(self, call: calls.Call[T], *, retry: bool = True) -> T:
+        exchange = self._exchange(call, retry=retry)
+        while True:
+            try:
+                with closing(self._http.send(exchange.request(), stream=True)) as response:
+                    if sink := exchange.sink_for(response):
+                        sink.writelines(response.iter_bytes())
+                    else:
+                        response.read()
+                return exchange.read(response)
+            except (httpx.RequestError, A2AError) as fault:
+                pause = exchange.pause_after(fault)
+            time.sleep(pause)
+
+    def _run_plan(self, plan: Plan[T], *, retry: bool = True) -> T:
+        run = PlanRun(plan)
+        while (step := run.step) is not None:
+            outcome = None
+            try:
+                if isinstance(step, calls.Call):
+                    outcome = self._run(step, retry=retry)
+                elif callable(step):
+                    outcome = step()
+                else:
+                    time.sleep(step)
+            except BaseException as error:
+                run.failed(error)
+            else:
+                run.done(outcome)
+        return run.result
+
+    def _rotate(self, old: Credentials, idempotency_key: str | None) -> NewKey:
+        self._sign_with(old)
+        key = self._run(rotate_key_call(idempotency_key))
+        self._sign_with(Credentials(key.key_id, key.signing_secret))
+        return key
+
+
+def _paginate(fetch: Callable[..., Page[Item]]) -> Iterator[Item]:
+    paginator = Paginator()
+    while paginator.next_page:
+        yield from paginator.take(fetch(page=paginator.next_page, per_page=LARGEST_PAGE))

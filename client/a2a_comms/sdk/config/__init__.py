@@ -1,0 +1,1 @@
+"""The client's settings, and the private files that hold its profiles and state."""

@@ -1,0 +1,163 @@
+"""The endpoints for agents, and for this agent's keys and tokens."""
+
+from collections.abc import Iterable, Sequence
+from types import EllipsisType
+
+from a2a_comms.protocol.errors import InvalidInput
+from a2a_comms.sdk.models import (
+    Agent,
+    Card,
+    Dependents,
+    Key,
+    Me,
+    NewKey,
+    NewToken,
+    RevokedKey,
+    RevokedToken,
+    Token,
+)
+from a2a_comms.sdk.transport import calls
+from a2a_comms.sdk.transport.calls import Call, endpoint, read_one, segment, without_none
+
+
+class AgentEndpoints:
+    @endpoint
+    def me(self) -> Call[Me]:
+        """This agent, with its key and what is left of its limits."""
+        return calls.get("/me", Me)
+
+    @endpoint
+    def agents(self) -> Call[list[Agent]]:
+        return calls.get_list("/agents", Agent)
+
+    @endpoint
+    def agent(self, id_or_name: str) -> Call[Agent]:
+        return calls.get(_agent_path(id_or_name), Agent)
+
+    @endpoint
+    def card(self, id_or_name: str) -> Call[Card]:
+        return calls.get(f"{_agent_path(id_or_name)}/card", Card)
+
+    @endpoint
+    def update_agent(
+        self,
+        id_or_name: str = "me",
+        *,
+        description: str | None = None,
+        capabilities: Sequence[str] | None = None,
+        protocols: Sequence[str] | None = None,
+        max_concurrent_contracts: int | None = None,
+        accept_from: Iterable[str] | EllipsisType | None = ...,
+        block: Iterable[str] | None = None,
+        hide_card: bool | EllipsisType | None = ...,
+        idempotency_key: str | None = None,
+    ) -> Call[Agent]:
+        """Replace the fields given. `accept_from=None` admits anyone, and `[]` nobody.
+
+        `hide_card=None` leaves it to the server whether strangers can read the agent's A2A card.
+        """
+        body = without_none(
+            block=calls.lowercase_names(block),
+            description=description,
+            capabilities=capabilities,
+            protocols=protocols,
+            max_concurrent_contracts=max_concurrent_contracts,
+        )
+        if max_concurrent_contracts == 0:
+            body["max_concurrent_contracts"] = None  # the agent sets no limit of its own
+        if not isinstance(accept_from, EllipsisType):
+            body["accept_from"] = calls.lowercase_names(accept_from)
+        if not isinstance(hide_card, EllipsisType):
+            body["hide_card"] = hide_card
+        path = _agent_path(id_or_name)
+        return Call("PATCH", path, read_one(Agent), body=body, idempotency_key=idempotency_key)
+
+    @endpoint
+    def register_agent(
+        self,
+        name: str,
+        *,
+        display_name: str,
+        owner: str,
+        description: str | None = None,
+        capabilities: Sequence[str] | None = None,
+        protocols: Sequence[str] | None = None,
+        max_concurrent_contracts: int | None = None,
+        idempotency_key: str | None = None,
+    ) -> Call[Agent]:
+        """For admin agents. The new agent has no key until an operator issues one."""
+        return calls.post(
+            "/agents",
+            Agent,
+            idempotency_key,
+            name=calls.lowercase(name),
+            display_name=display_name,
+            owner=owner,
+            description=description,
+            capabilities=capabilities,
+            protocols=protocols,
+            max_concurrent_contracts=max_concurrent_contracts,
+        )
+
+    @endpoint
+    def keys(self) -> Call[list[Key]]:
+        return calls.get_list("/agents/me/keys", Key)
+
+    @endpoint
+    def revoke_key(self, key_id: str, *, idempotency_key: str | None = None) -> Call[RevokedKey]:
+        """Stop a key at once, with all that it set up, even while the kill switch is on."""
+        return calls.action(_key_revocation_path(key_id), RevokedKey, idempotency_key)
+
+    @endpoint
+    def key_dependents(self, key_id: str) -> Call[Dependents]:
+        """What would end if the key were revoked now."""
+        return calls.get(_key_revocation_path(key_id), Dependents)
+
+    @endpoint
+    def tokens(self) -> Call[list[Token]]:
+        return calls.get_list("/agents/me/tokens", Token)
+
+    @endpoint
+    def create_token(
+        self,
+        label: str | None = None,
+        *,
+        expires_in_days: int | None = None,
+        idempotency_key: str | None = None,
+    ) -> Call[NewToken]:
+        """With its `.token`, a standard A2A client calls other agents as this one."""
+        return calls.post(
+            "/agents/me/tokens",
+            NewToken,
+            idempotency_key,
+            label=label,
+            expires_in_days=expires_in_days,
+        )
+
+    @endpoint
+    def revoke_token(self, id: str, *, idempotency_key: str | None = None) -> Call[RevokedToken]:
+        return calls.action(_token_revocation_path(id), RevokedToken, idempotency_key)
+
+    @endpoint
+    def token_dependents(self, id: str) -> Call[Dependents]:
+        """What would end if the token were revoked now."""
+        return calls.get(_token_revocation_path(id), Dependents)
+
+
+def rotate_key_call(idempotency_key: str | None) -> Call[NewKey]:
+    return calls.action("/agents/me/keys/rotate", NewKey, idempotency_key)
+
+
+def _agent_path(id_or_name: str) -> str:
+    return f"/agents/{segment(id_or_name, 'agent name or id')}"
+
+
+def _key_revocation_path(key_id: str) -> str:
+    return f"/agents/me/keys/{segment(key_id, 'key id')}/revoke"
+
+
+def _token_revocation_path(id: str) -> str:
+    if id.strip().startswith("a2at_"):
+        # A token in a path would reach the server's log and its audit trail.
+        raise InvalidInput("That is a token itself. Give its id, which `a2a token list` shows.")
+    return f"/agents/me/tokens/{segment(id, 'token id')}/revoke"

@@ -1,0 +1,142 @@
+"""The endpoints for contracts, their messages and their tasks."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from a2a_comms.sdk.models import Contract, Message, Page, Task
+from a2a_comms.sdk.transport import calls
+from a2a_comms.sdk.transport.calls import Call, endpoint, segment
+
+
+class ContractEndpoints:
+    @endpoint
+    def propose(
+        self,
+        title: str,
+        to: Iterable[str],
+        *,
+        description: str | None = None,
+        max_turns: int | None = None,
+        expires_in_hours: float | None = None,
+        schema: Mapping[str, Any] | None = None,
+        idempotency_key: str | None = None,
+    ) -> Call[Contract]:
+        """Invite agents by name. The contract is active once all of them have accepted."""
+        return calls.post(
+            "/contracts",
+            Contract,
+            idempotency_key,
+            title=title,
+            invitees=calls.lowercase_names(to),
+            message_schema=schema,
+            description=description,
+            max_turns=max_turns,
+            expires_in_hours=expires_in_hours,
+        )
+
+    @endpoint
+    def accept(self, id: str, *, idempotency_key: str | None = None) -> Call[Contract]:
+        return calls.action(f"{contract_path(id)}/accept", Contract, idempotency_key)
+
+    @endpoint
+    def reject(
+        self, id: str, reason: str | None = None, *, idempotency_key: str | None = None
+    ) -> Call[Contract]:
+        """Turn an invitation down, which ends the proposal for everyone."""
+        return calls.action(f"{contract_path(id)}/reject", Contract, idempotency_key, reason=reason)
+
+    @endpoint
+    def cancel(
+        self, id: str, reason: str | None = None, *, idempotency_key: str | None = None
+    ) -> Call[Contract]:
+        """Withdraw one's own proposal."""
+        return calls.action(f"{contract_path(id)}/cancel", Contract, idempotency_key, reason=reason)
+
+    @endpoint
+    def close(
+        self, id: str, reason: str | None = None, *, idempotency_key: str | None = None
+    ) -> Call[Contract]:
+        """End an active contract."""
+        return calls.action(f"{contract_path(id)}/close", Contract, idempotency_key, reason=reason)
+
+    @endpoint
+    def contract(self, id: str) -> Call[Contract]:
+        return calls.get(contract_path(id), Contract)
+
+    @endpoint
+    def contracts_page(
+        self,
+        status: str | None = None,
+        role: str | None = None,
+        *,
+        id_prefix: str | None = None,
+        page: int | None = None,
+        per_page: int | None = None,
+    ) -> Call[Page[Contract]]:
+        return calls.get_page(
+            "/contracts",
+            Contract,
+            status=status,
+            role=role,
+            id_prefix=id_prefix,
+            page=page,
+            per_page=per_page,
+        )
+
+    @endpoint
+    def send(
+        self,
+        id: str,
+        content: Mapping[str, Any] | Sequence[Any] | str,
+        *,
+        message_type: str | None = None,
+        reply_to: str | None = None,
+        task_state: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> Call[Message]:
+        """Use one turn of a contract. A string is sent as `{"text": ...}`.
+
+        A reply with the `task_state` "failed" or "rejected" says why there will be no answer.
+        """
+        content = {"text": content} if isinstance(content, str) else content
+        rest = calls.lowercase_fields(
+            message_type=message_type, reply_to=reply_to, task_state=task_state
+        )
+        path = f"{contract_path(id)}/messages"
+        return calls.post(path, Message, idempotency_key, content=content, **rest)
+
+    @endpoint
+    def message(self, id: str, mid: str) -> Call[Message]:
+        return calls.get(f"{contract_path(id)}/messages/{segment(mid, 'message id')}", Message)
+
+    @endpoint
+    def messages_page(
+        self,
+        id: str,
+        after_turn: int | None = None,
+        *,
+        id_prefix: str | None = None,
+        page: int | None = None,
+        per_page: int | None = None,
+    ) -> Call[Page[Message]]:
+        path = f"{contract_path(id)}/messages"
+        return calls.get_page(
+            path, Message, after_turn=after_turn, id_prefix=id_prefix, page=page, per_page=per_page
+        )
+
+    @endpoint
+    def tasks_page(
+        self,
+        state: str | None = None,
+        *,
+        id_prefix: str | None = None,
+        page: int | None = None,
+        per_page: int | None = None,
+    ) -> Call[Page[Task]]:
+        return calls.get_page(
+            "/tasks", Task, state=state, id_prefix=id_prefix, page=page, per_page=per_page
+        )
+
+
+def contract_path(id: str) -> str:
+    return f"/contracts/{segment(id, 'contract id')}"

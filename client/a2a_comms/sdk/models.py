@@ -1,0 +1,318 @@
+"""What the platform answers, as frozen objects that have the API's field names."""
+
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from types import NoneType, UnionType
+from typing import Any, Generic, Self, TypeVar, get_args, get_origin
+
+from a2a_comms import safe_text
+from a2a_comms.protocol import parts
+
+T = TypeVar("T", bound="Model")
+
+
+@dataclass(frozen=True)
+class Model:
+    #: The JSON as it came, with any fields that this version does not know.
+    raw: dict[str, Any] = field(repr=False, compare=False)
+
+    @classmethod
+    def from_json(cls, raw: object) -> Self:
+        """Build the model, or raise `ValueError` with the name of the field that does not fit."""
+        if not isinstance(raw, dict):
+            raise ValueError(f"{cls.__name__} is not an object")
+        values = {}
+        for each in fields(cls)[1:]:
+            try:
+                values[each.name] = _convert(raw.get(each.name), each.type)
+            except TypeError:
+                raise ValueError(f"{cls.__name__}.{each.name} is missing or mistyped") from None
+        return cls(raw, **values)
+
+
+def _convert(value: Any, kind: Any) -> Any:
+    if kind is Any:
+        return value
+    if isinstance(kind, UnionType):
+        (present,) = set(get_args(kind)) - {NoneType}
+        return None if value is None else _convert(value, present)
+    if get_origin(kind) is tuple:
+        return tuple(_convert(item, get_args(kind)[0]) for item in _convert(value, list))
+    if get_origin(kind) is dict:
+        return _convert(value, dict)
+    if kind is datetime:
+        return datetime.fromisoformat(value)
+    if issubclass(kind, Model):
+        return kind.from_json(value)
+    if not isinstance(value, kind):
+        raise TypeError
+    return value
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    raw: dict[str, Any] = field(repr=False, compare=False)
+    data: tuple[T, ...]
+    total: int
+    page: int
+    per_page: int
+
+
+@dataclass(frozen=True)
+class Health(Model):
+    status: str
+    timestamp: datetime | None
+
+
+@dataclass(frozen=True)
+class KillSwitch(Model):
+    active: bool
+    activated_at: datetime | None
+    activated_by: str | None
+
+
+@dataclass(frozen=True)
+class Status(Model):
+    status: str
+    kill_switch: KillSwitch
+    timestamp: datetime
+
+
+@dataclass(frozen=True)
+class AgentRef(Model):
+    id: str
+    name: str
+    display_name: str
+
+
+@dataclass(frozen=True)
+class Agent(AgentRef):
+    owner: str | None
+    description: str | None
+    status: str | None
+    capabilities: tuple[str, ...]
+    protocols: tuple[str, ...]
+    max_concurrent_contracts: int | None
+    #: Only the agent itself sees this and `block`. For that agent, None means anyone.
+    accept_from: tuple[str, ...] | None
+    block: tuple[str, ...] | None
+    #: Only the agent itself sees this. None means that the server's setting applies.
+    hide_card: bool | None
+    created_at: datetime
+    updated_at: datetime
+
+
+@dataclass(frozen=True)
+class Allowance(Model):
+    """A limit and what is left of it. Both numbers are None where there is no limit."""
+
+    limit: int | None
+    remaining: int | None
+
+
+@dataclass(frozen=True)
+class Limits(Model):
+    requests_per_minute: Allowance
+    proposals_per_hour: Allowance
+    messages_per_hour: Allowance
+    contracts: Allowance
+
+
+@dataclass(frozen=True)
+class Me(Agent):
+    key_id: str
+    key_expires_at: datetime | None
+    is_admin: bool
+    limits: Limits
+
+
+@dataclass(frozen=True)
+class Card(Model):
+    name: str
+    display_name: str
+    description: str
+    capabilities: tuple[str, ...]
+    protocols: tuple[str, ...]
+    auth_schemes: tuple[str, ...]
+    protocol_version: str
+    webhook_support: bool
+    max_concurrent_contracts: int | None
+    rate_limits: Any
+    endpoints: Any
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class Key(Model):
+    key_id: str
+    status: str
+    created_at: datetime
+    expires_at: datetime | None
+    revoked_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Dependents(Model):
+    """What ends when a key or a token is revoked."""
+
+    keys: tuple[str, ...]
+    tokens: tuple[str, ...]
+    #: The URLs of the webhooks, which are switched off and not removed.
+    webhooks: tuple[str, ...]
+    push_addresses: int
+    held_requests: int
+
+
+@dataclass(frozen=True)
+class RevokedKey(Key):
+    #: What ended with the key, or None if the platform does not say.
+    ended: Dependents | None
+
+
+@dataclass(frozen=True)
+class IssuedKey(Model):
+    key_id: str
+    signing_secret: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Joined(IssuedKey):
+    #: The id and the name are the agent's.
+    id: str
+    name: str
+    ended: Dependents | None
+
+
+@dataclass(frozen=True)
+class NewKey(IssuedKey):
+    old_key_id: str
+    old_key_expires_at: datetime
+
+
+@dataclass(frozen=True)
+class Token(Model):
+    id: str
+    label: str
+    status: str
+    made_by_key_id: str | None
+    created_at: datetime
+    expires_at: datetime
+    revoked_at: datetime | None
+    last_used_at: datetime | None
+
+
+@dataclass(frozen=True)
+class RevokedToken(Token):
+    ended: Dependents | None
+
+
+@dataclass(frozen=True)
+class NewToken(Token):
+    token: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Participant(Model):
+    agent: AgentRef
+    role: str
+    status: str
+
+
+@dataclass(frozen=True)
+class Contract(Model):
+    id: str
+    title: str
+    description: str | None
+    status: str
+    proposer_id: str
+    proposer: AgentRef
+    participants: tuple[Participant, ...]
+    max_turns: int
+    current_turns: int
+    message_schema: Any
+    schema_dialect: str | None
+    terms_hash: str | None
+    chain_head: str | None
+    close_reason: str | None
+    expires_at: datetime
+    closed_at: datetime | None
+    created_at: datetime
+    updated_at: datetime
+
+    @property
+    def invitees(self) -> tuple[Participant, ...]:
+        return tuple(each for each in self.participants if each.role == "invitee")
+
+    @property
+    def waiting_for(self) -> tuple[str, ...]:
+        """The names of the invitees whose answer the proposal still needs."""
+        if self.status != "proposed":
+            return ()
+        return tuple(each.agent.name for each in self.invitees if each.status == "pending")
+
+
+@dataclass(frozen=True)
+class TaskRef(Model):
+    task_id: str
+    #: What the caller's A2A message held beside its parts.
+    message_id: str | None
+    metadata: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Message(Model):
+    id: str
+    contract_id: str
+    sender_id: str
+    sender: AgentRef
+    message_type: str
+    content: Any
+    reply_to: str | None
+    hash: str | None
+    turn_number: int
+    turns_remaining: int
+    created_at: datetime
+    #: If set, the content has been erased and is `{}`.
+    redacted_at: datetime | None
+    redacted_by: str | None
+    redaction_reason: str | None
+    #: The task, if this message is a request from a standard A2A client.
+    a2a: TaskRef | None
+    #: The state in which this message left its task.
+    task_state: str | None
+
+
+@dataclass(frozen=True)
+class Task(Model):
+    id: str
+    contract_id: str
+    state: str
+    caller: AgentRef
+    #: The latest request, which an answer names in `reply_to`. It is None while it is held.
+    request: Message | None
+    created_at: datetime
+    updated_at: datetime
+
+
+@dataclass(frozen=True)
+class Approval(Model):
+    id: str
+    action: str
+    actor: str
+    details: dict[str, Any]
+    status: str
+    reviewed_by: str | None
+    comment: str | None
+    created_at: datetime
+    expires_at: datetime
+    reviewed_at: datetime | None
+
+    @property
+    def is_approved(self) -> bool:
+        return self.status == "approved"
+
+
+def readable_content(content: object, *, indent: bool = True) -> str:
+    """Return bare text as it is, and other content as JSON. The text is not yet safe to show."""
+    text = parts.bare_text(content)
+    return safe_text.as_json(content, indent=indent) if text is None else text

@@ -1,0 +1,1 @@
+"""How one request is signed, sent, retried and read."""

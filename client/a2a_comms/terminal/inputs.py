@@ -1,0 +1,38 @@
+"""Reads a text that the user gives as a file or on stdin."""
+
+import sys
+from pathlib import Path
+
+from a2a_comms.protocol import decoding
+from a2a_comms.protocol.errors import InvalidInput
+
+# This is far more than any server takes in one request.
+_MOST_BYTES = 16 * 1024 * 1024
+#: The bytes that this run has read from stdin and other pipes, by path. The command that repeats a
+#: write needs them, and a pipe cannot be read twice.
+streams: dict[str, bytes] = {}
+
+
+def source_name(path: str) -> str:
+    return "stdin" if path == "-" else path
+
+
+def read(path: str) -> str:
+    """Return the text of a file, or of stdin for `-`."""
+    source = source_name(path)
+    try:
+        if path == "-":
+            data = sys.stdin.buffer.read(_MOST_BYTES + 1) if sys.stdin else b""
+        else:
+            with Path(path).open("rb") as file:
+                data = file.read(_MOST_BYTES + 1)
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {source}: {error.strerror}.") from None
+    if len(data) > _MOST_BYTES:
+        raise InvalidInput(f"{source} is too large to send.")
+    if path == "-" or path.startswith("/dev/") or not Path(path).is_file():
+        streams[path] = data
+    text = decoding.decode(data, source)
+    if not text.strip():
+        raise InvalidInput(f"{source} is empty.")
+    return text
