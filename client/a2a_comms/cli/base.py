@@ -1,12 +1,15 @@
 """What all commands share: the common options, and the types of their values."""
 
-from collections.abc import Callable
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
 from typing import Any, TypeVar
 
 import click
 
 from a2a_comms.cli.session import Session
-from a2a_comms.cli.signals import sigterm_as_interrupt
 from a2a_comms.protocol.errors import A2AError
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -85,6 +88,24 @@ class Group(Command, click.Group):
     command_class = Command
 
 
+class LazyGroup(Group):
+    """A group that imports a command only when it is used, from its module in `package`."""
+
+    def __init__(self, *args: Any, package: str, modules: dict[str, str], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._package, self._modules = package, modules
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self._modules)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self._modules:
+            return None
+        module = import_module(f"{self._package}.{self._modules[cmd_name]}")
+        found: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        return found
+
+
 def command(cls: type[Command] = Command) -> Callable[[Callable[..., None]], click.Command]:
     """Declare a command whose function takes the `Session` first."""
     return lambda function: click.command(cls=cls)(pass_session(function))
@@ -121,3 +142,25 @@ def list_option(flag: str, metavar: str, help: str, *, required: bool = False) -
     return click.option(
         flag, metavar=metavar, help=help, required=required, multiple=True, callback=split
     )
+
+
+@contextmanager
+def sigterm_as_interrupt() -> Iterator[None]:
+    """Let a service manager stop a command as tidily as Ctrl-C does."""
+    if threading.current_thread() is not threading.main_thread():  # only it gets signals
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def repeat_flag(args: list[str], flag: str, is_value: Callable[[str], object]) -> list[str]:
+    """Rewrite `--to a b` as `--to a --to b`, since click's options take a fixed number of words."""
+    words: list[str] = []
+    for word in args:
+        follows_a_value = words[-2:-1] == [flag] or "".join(words[-1:]).startswith(f"{flag}=")
+        words += [flag, word] if follows_a_value and is_value(word) else [word]
+    return words

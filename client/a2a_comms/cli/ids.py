@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, TypeVar
 
 from a2a_comms.protocol.errors import InvalidInput
 from a2a_comms.sdk.errors import NotFound
+from a2a_comms.sdk.event_models import Delivery
 from a2a_comms.sdk.models import Approval, Contract, Message
 
 if TYPE_CHECKING:
     from a2a_comms.sdk.client import Client
-    from a2a_comms.sdk.event_models import Delivery
 
-T = TypeVar("T", Approval, Contract, Message, "Delivery")
+T = TypeVar("T", Approval, Contract, Message, Delivery)
 
 _LISTED_BY = {
     "approval": "approvals --status all",

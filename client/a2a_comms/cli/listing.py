@@ -1,6 +1,6 @@
 """What the paged commands share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -12,15 +12,11 @@ from a2a_comms.terminal import output
 
 
 def page_options(function: F) -> F:
-    options: list[Callable[[F], F]] = [
-        click.option(
-            "--per-page", type=click.IntRange(1, 100), metavar="N", help="Size of a page."
-        ),
-        click.option("--page", type=click.IntRange(1), metavar="N", help="Show only this page."),
-    ]
-    for option in options:
-        function = option(function)
-    return function
+    size = click.option(
+        "--per-page", type=click.IntRange(1, 100), metavar="N", help="Size of a page."
+    )
+    page = click.option("--page", type=click.IntRange(1), metavar="N", help="Show only this page.")
+    return page(size(function))
 
 
 def list_json(items: Sequence[Model]) -> dict[str, Any]:

@@ -1,10 +1,8 @@
 """The list of commands. Each is imported only when it is used."""
 
-from importlib import import_module
-
 import click
 
-from a2a_comms.cli.base import Group
+from a2a_comms.cli.base import LazyGroup
 from a2a_comms.version import __version__
 
 # For each heading in the help, its commands and their modules in `commands`.
@@ -21,7 +19,7 @@ SECTIONS = {
     "Guard": {"guard": "guard"},
     "Agents": dict.fromkeys(["whoami", "agents", "agent", "update"], "agents"),
     "Keys": {
-        "join": "credentials.join",
+        "join": "credentials.login",
         "login": "credentials.login",
         "profiles": "credentials.profiles",
         "keys": "credentials.keys",
@@ -39,17 +37,9 @@ ALIASES = {"inbox": "pending"}
 _MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
 
 
-class _Root(Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
-
+class _Root(LazyGroup):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        name = ALIASES.get(cmd_name, cmd_name)
-        if name not in _MODULES:
-            return None
-        module = import_module(f"a2a_comms.cli.commands.{_MODULES[name]}")
-        command: click.Command = getattr(module, name.replace("-", "_"))
-        return command
+        return super().get_command(ctx, ALIASES.get(cmd_name, cmd_name))
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -73,6 +63,8 @@ class _Root(Group):
 
 @click.group(
     cls=_Root,
+    package="a2a_comms.cli.commands",
+    modules=_MODULES,
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Exit codes: 0 done, 1 refused or failed, 2 bad usage, 3 unreachable, 4 credentials.",
 )

@@ -5,7 +5,14 @@ import re
 import click
 
 from a2a_comms.cli import content, ids, listing
-from a2a_comms.cli.base import Command, Word, command, idempotency_key_option, list_option
+from a2a_comms.cli.base import (
+    Command,
+    Word,
+    command,
+    idempotency_key_option,
+    list_option,
+    repeat_flag,
+)
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import contracts as view
 
@@ -16,15 +23,8 @@ _reason_option = click.option("--reason", help="Why, for the other agents and th
 
 
 class _Propose(Command):
-    """Reads `--to beta gamma` as `--to beta --to gamma`, since click's options have fixed arity."""
-
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        spread: list[str] = []
-        for word in args:
-            after_a_name = spread[-2:-1] == ["--to"] or "".join(spread[-1:]).startswith("--to=")
-            if after_a_name and re.fullmatch(_NAMES, word):
-                spread.append("--to")
-            spread.append(word)
+        spread = repeat_flag(args, "--to", lambda word: re.fullmatch(_NAMES, word))
         took_extra_names = len(spread) > len(args)
         try:
             return super().parse_args(ctx, spread)

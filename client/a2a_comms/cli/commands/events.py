@@ -5,10 +5,9 @@ from typing import Any
 
 import click
 
-from a2a_comms.cli.base import command
+from a2a_comms.cli.base import command, sigterm_as_interrupt
 from a2a_comms.cli.relay.options import SECRET_VARIABLE, make_outputs, output_options
 from a2a_comms.cli.session import Session
-from a2a_comms.cli.signals import sigterm_as_interrupt
 from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.config.settings import environment
 from a2a_comms.sdk.errors import ConfigError

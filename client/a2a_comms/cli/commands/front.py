@@ -4,9 +4,8 @@ from contextlib import ExitStack, nullcontext, suppress
 
 import click
 
-from a2a_comms.cli.base import Seconds, command, list_option
+from a2a_comms.cli.base import Seconds, command, list_option, sigterm_as_interrupt
 from a2a_comms.cli.session import Session
-from a2a_comms.cli.signals import sigterm_as_interrupt
 from a2a_comms.protocol.errors import InvalidInput
 from a2a_comms.sdk.config.settings import environment
 from a2a_comms.terminal import output

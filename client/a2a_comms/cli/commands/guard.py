@@ -5,14 +5,33 @@ from importlib.util import find_spec
 
 import click
 
-from a2a_comms.cli.guard._shared import Discovered
+from a2a_comms.cli.base import LazyGroup
 from a2a_comms.protocol.errors import A2AError
 
 _EXTRA = ["h11", "re2", "tomlkit", "tree_sitter", "tree_sitter_bash"]
 _EXTRA_ON_LINUX = ["landlockpy"]
+# Each command's module in `cli.guard`, in the order of the help.
+_MODULES = {
+    "accept": "accept",
+    "approve": "requests",
+    "deny": "requests",
+    "doctor": "setup",
+    "hooks": "setup",
+    "init": "setup",
+    "log": "log",
+    "memory": "memory",
+    "requests": "requests",
+    "revoke": "requests",
+    "run": "run",
+    "scan": "scan",
+    "serve": "serve",
+    "verify": "verify",
+}
 
 
-@click.group(cls=Discovered, package="a2a_comms.cli.guard", invoke_without_command=True)
+@click.group(
+    cls=LazyGroup, package="a2a_comms.cli.guard", modules=_MODULES, invoke_without_command=True
+)
 @click.pass_context
 def guard(context: click.Context) -> None:
     """Answer peers from a sandbox, where a hostile message can do no harm.

@@ -15,6 +15,7 @@ from a2a_comms.cli.base import (
     idempotency_key_option,
     list_option,
     pass_session,
+    repeat_flag,
 )
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import webhooks as view
@@ -33,13 +34,8 @@ _secret_option = click.option(
 
 
 class _Set(Command):
-    """Reads `--events a b` as `--events a --events b`, since click's options have fixed arity."""
-
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        spread: list[str] = []
-        for word in args:
-            follows = spread[-2:-1] == ["--events"] or "".join(spread[-1:]).startswith("--events=")
-            spread += ["--events", word] if follows and not word.startswith("-") else [word]
+        spread = repeat_flag(args, "--events", lambda word: not word.startswith("-"))
         return super().parse_args(ctx, spread)
 
 

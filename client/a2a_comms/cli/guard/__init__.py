@@ -1,4 +1,4 @@
-"""The commands of `a2a guard`: each module or package here holds the one of its name.
+"""The commands of `a2a guard`.
 
 They import the guard inside their functions, so that help works without the `guard` extra.
 """

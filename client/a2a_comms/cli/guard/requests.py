@@ -1,4 +1,4 @@
-"""Lists what waits for the owner, and what they have granted."""
+"""Lists and answers the requests that wait for the owner, and revokes granted paths."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,6 +9,7 @@ import click
 from a2a_comms.cli.base import command
 from a2a_comms.cli.guard._shared import open_broker, policy_option
 from a2a_comms.cli.session import Session
+from a2a_comms.protocol.errors import A2AError
 from a2a_comms.terminal import output, wording
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ def requests(session: Session, grants: bool, answered_too: bool, policy_file: Pa
     """
     with open_broker(policy_file) as broker:
         if grants:
-            show_grants(session, entries := broker.grants.all())
+            _show_grants(session, entries := broker.grants.all())
             session.hint("`a2a guard revoke PATH` ends one." if entries else "Nothing is granted.")
             return
         found = broker.requests.all() if answered_too else broker.requests.open()
@@ -46,19 +47,87 @@ def requests(session: Session, grants: bool, answered_too: bool, policy_file: Pa
             layout.quotation(each.id, f"{each.rule}, {state}. {each.reason}{grant}", each.summary)
 
     rows = [[e.id, e.status, e.rule, _moment(e.expires_at), e.path, e.summary] for e in found]
-    session.show({"data": [as_json(each) for each in found], "total": len(found)}, rows, for_people)
+    session.show(
+        {"data": [_as_json(each) for each in found], "total": len(found)}, rows, for_people
+    )
     answering = "Answer with `a2a guard approve ID` or `a2a guard deny ID`."
     session.hint(answering if found else "Nothing waits for you.")
 
 
-def as_json(request: "Request") -> dict[str, Any]:
+@command()
+@click.argument("id")
+@click.option("--always", is_flag=True, help="Keep a path's grant in grants.toml.")
+@policy_option
+def approve(session: Session, id: str, always: bool, policy_file: Path) -> None:
+    """Allow a call once, or a path for the session.
+
+    \b
+    Example:
+      a2a guard approve 7be1
+    """
+    from a2a_comms.guard.state.requests import Status
+
+    with open_broker(policy_file) as broker:
+        request = broker.requests.answer(id, Status.APPROVED, "command", always=always)
+        sentence = "Allowed, once."
+        if request.path:
+            who = f"The profile {request.profile}" if always else "The session"
+            sentence = f"{who} may now {request.mode} {request.path}."
+            if broker.profile(request.profile).is_sandboxed:
+                sentence += " With that, each reply and connection needs your approval."
+    _show_answer(session, request, sentence)
+
+
+@command()
+@click.argument("id")
+@click.option("--playground", is_flag=True, help="Tell the agent to work in its playground.")
+@policy_option
+def deny(session: Session, id: str, playground: bool, policy_file: Path) -> None:
+    """Refuse a request.
+
+    \b
+    Example:
+      a2a guard deny 7be1 --playground
+    """
+    from a2a_comms.guard.state.requests import Status
+
+    with open_broker(policy_file) as broker:
+        status = Status.PLAYGROUND if playground else Status.DENIED
+        request = broker.requests.answer(id, status, "command")
+    _show_answer(
+        session, request, "Denied." + " The agent is pointed to its playground." * playground
+    )
+
+
+@command()
+@click.argument("path", required=False, type=click.Path(path_type=Path))
+@click.option("--all", "everything", is_flag=True, help="Revoke every grant.")
+@policy_option
+def revoke(session: Session, path: Path | None, everything: bool, policy_file: Path) -> None:
+    """End the grants of a path, and stop the runs that hold them.
+
+    \b
+    Example:
+      a2a guard revoke ~/reports
+    """
+    if everything == bool(path):
+        raise click.UsageError("Give either a path or --all.")
+    with open_broker(policy_file) as broker:
+        gone = broker.grants.revoke(path and path.expanduser().absolute())
+    if path and not gone:
+        raise A2AError(f"{path} is not granted. `a2a guard requests --grants` lists what is.")
+    _show_grants(session, gone)
+    session.hint("Revoked." if gone else "Nothing was granted.")
+
+
+def _as_json(request: "Request") -> dict[str, Any]:
     times = {
         name: _moment(getattr(request, name)).isoformat() for name in ("created_at", "expires_at")
     }
     return request._asdict() | times
 
 
-def show_grants(session: Session, entries: "list[Entry]") -> None:
+def _show_grants(session: Session, entries: "list[Entry]") -> None:
     rows = [[str(e.path), e.mode, e.profile, e.session or "always", e.at] for e in entries]
 
     def for_people() -> None:
@@ -71,8 +140,8 @@ def show_grants(session: Session, entries: "list[Entry]") -> None:
     session.show({"data": data, "total": len(data)}, rows, for_people)
 
 
-def show_answer(session: Session, request: "Request", sentence: str) -> None:
-    session.show(as_json(request), [[request.id, request.status]], lambda: output.say(sentence))
+def _show_answer(session: Session, request: "Request", sentence: str) -> None:
+    session.show(_as_json(request), [[request.id, request.status]], lambda: output.say(sentence))
 
 
 def _moment(seconds: float) -> datetime:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from a2a_comms.cli.base import sigterm_as_interrupt
 from a2a_comms.cli.guard._shared import dev_option, open_broker, policy_option
-from a2a_comms.cli.signals import sigterm_as_interrupt
 from a2a_comms.terminal import output
 
 if TYPE_CHECKING:

@@ -3,10 +3,9 @@
 from contextlib import suppress
 from pathlib import Path
 
-from a2a_comms.cli.base import command
+from a2a_comms.cli.base import command, sigterm_as_interrupt
 from a2a_comms.cli.guard._shared import dev_option, open_broker, policy_option
 from a2a_comms.cli.session import Session
-from a2a_comms.cli.signals import sigterm_as_interrupt
 from a2a_comms.terminal import output
 
 

@@ -3,19 +3,16 @@
 import os
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 import click
 
 from a2a_comms.cli.base import F, Seconds
 from a2a_comms.cli.session import Session
 from a2a_comms.sdk.config.settings import environment
-
-if TYPE_CHECKING:
-    from a2a_comms.sdk.event_models import Event
+from a2a_comms.sdk.event_models import Event
 
 #: The outputs by name, in the order in which they get an event. Each fails with `OutputFailed`.
-Outputs = dict[str, Callable[["Event"], None]]
+Outputs = dict[str, Callable[[Event], None]]
 
 SECRET_VARIABLE = "A2A_WEBHOOK_SECRET"  # noqa: S105
 _CHAT_VARIABLES = {"discord": "A2A_DISCORD_URL", "slack": "A2A_SLACK_URL"}
@@ -54,8 +51,7 @@ def output_options(function: F) -> F:
 def make_outputs(
     session: Session, program: str | None, exec_timeout: float, discord: bool, slack: bool
 ) -> Outputs:
-    from a2a_comms.cli.relay import chat_formats
-    from a2a_comms.cli.relay.chat import Chat
+    from a2a_comms.cli.relay.chat import DISCORD, SLACK, Chat
     from a2a_comms.cli.relay.program import Program
     from a2a_comms.cli.views import events as view
 
@@ -65,9 +61,9 @@ def make_outputs(
             raise click.UsageError("--exec is empty, and would pass every event unhandled.")
         outputs["exec"] = Program(program, exec_timeout, _environment_for_program(session))
     if discord:
-        outputs["discord"] = Chat(chat_formats.DISCORD, _chat_url("discord"))
+        outputs["discord"] = Chat(DISCORD, _chat_url("discord"))
     if slack:
-        outputs["slack"] = Chat(chat_formats.SLACK, _chat_url("slack"))
+        outputs["slack"] = Chat(SLACK, _chat_url("slack"))
     outputs["print"] = partial(view.show, session)
     return outputs
 

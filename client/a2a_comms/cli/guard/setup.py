@@ -1,0 +1,93 @@
+"""Sets a guard up: its folder, the hooks that make a host ask it, and a trial of its sandbox."""
+
+import logging
+import shlex
+from pathlib import Path
+
+import click
+
+from a2a_comms.cli.base import Word, command
+from a2a_comms.cli.guard._shared import open_broker, policy_option
+from a2a_comms.cli.session import Session
+from a2a_comms.terminal import output
+
+
+@command()
+@click.argument("folder", metavar="[DIR]", default=".", type=click.Path(path_type=Path))
+def init(session: Session, folder: Path) -> None:
+    """Write a policy and a sample handler that work at once.
+
+    \b
+    Example:
+      a2a guard init my-agent
+    """
+    from a2a_comms.guard.hosts import installing
+    from a2a_comms.guard.policy import starting
+
+    written = starting.create(folder := folder.expanduser())
+    with open_broker(folder) as broker:
+        broker.log.append("init", {}, redact=False)
+    session.show(
+        {"written": [str(each) for each in written]},
+        [[each] for each in written],
+        lambda: output.say(f"Wrote {', '.join(map(str, written))}."),
+    )
+    for line in () if session.json else installing.instructions(broker.policy.places.file):
+        output.note(line)
+    there = "" if folder.samefile(".") else f"cd {shlex.quote(str(folder))} && "
+    session.hint(f"Next: {there}a2a guard doctor && a2a guard serve")
+
+
+@command()
+@click.argument(
+    "host", metavar="[claude|openclaw]", required=False, type=Word(["claude", "openclaw"])
+)
+@policy_option
+def hooks(session: Session, host: str | None, policy_file: Path) -> None:
+    """Say how to put your own agent under the guard, or print one host's settings.
+
+    \b
+    Example:
+      a2a guard hooks claude > hooks.json && claude --settings hooks.json
+    """
+    from a2a_comms.guard.hosts import installing
+    from a2a_comms.guard.policy import loading
+
+    file = loading.load(policy_file).places.file
+    settings = {"claude": installing.for_claude(file), "openclaw": installing.for_openclaw(file)}
+    if host or session.json:
+        output.print_json(settings[host] if host else settings)
+    else:
+        for line in installing.instructions(file):
+            output.say(line)
+
+
+@command()
+@policy_option
+def doctor(session: Session, policy_file: Path) -> None:
+    """Attack decoys from a real sandbox, and say which guarantees hold.
+
+    The exit code is 1 if one fails. What is unavailable is not a failure.
+
+    \b
+    Example:
+      a2a guard doctor
+    """
+    from a2a_comms.guard.doctor import FAILED, setup
+
+    logging.disable(logging.WARNING)  # the trial's refusals are meant
+    try:
+        findings = list(setup.findings(policy_file))
+    finally:
+        logging.disable(logging.NOTSET)
+    has_failed = any(each.result == FAILED for each in findings)
+
+    def for_people() -> None:
+        from a2a_comms.terminal import layout
+
+        rows = [(each.check, layout.state(each.result), each.detail) for each in findings]
+        layout.table(["check", "result", "detail"], rows, wrap=["detail"])
+
+    checks = [each._asdict() for each in findings]
+    session.show({"ok": not has_failed, "checks": checks}, findings, for_people)
+    raise click.exceptions.Exit(int(has_failed))
