@@ -1,4 +1,4 @@
-"""Writes the reference in docs/reference/cli.md from the commands: `python -m tests.system.client.reference`."""
+"""Writes the generated end of docs/reference/cli.md from the help of the commands."""
 
 from collections.abc import Iterator
 from pathlib import Path

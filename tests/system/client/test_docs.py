@@ -1,4 +1,4 @@
-"""The manuals say what the code does."""
+"""The examples in the client's guides do what the guides say."""
 
 import re
 import shlex
@@ -47,7 +47,7 @@ def test_a_responder_example_answers_as_the_manual_shows(
 
 def test_the_verifying_example_acts_once_and_only_on_a_true_delivery(capsys):
     example, seen = {}, set()
-    exec(blocks("listening.md", "python")[2], example)
+    exec(blocks("webhooks.md", "python")[0], example)
     deliveries = [signed(secret="a forger's own secret"), signed("one"), signed("one")]
 
     assert [example["status_for"](*each, SECRET, seen) for each in deliveries] == [401, 200, 200]

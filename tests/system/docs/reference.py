@@ -1,4 +1,4 @@
-"""Writes the generated ends of docs/reference/api.md and docs/guides/operating.md."""
+"""Writes the generated ends of docs/reference/api.md and docs/reference/server-cli.md."""
 
 import os
 from pathlib import Path
@@ -46,7 +46,7 @@ if __name__ == "__main__":
 
     generated = {
         "reference/api.md": endpoints(SchemaGenerator().get_schema(public=True)),
-        "guides/operating.md": commands(),
+        "reference/server-cli.md": commands(),
     }
     for name, text in generated.items():
         page = Path(__file__).parents[3] / "docs" / name

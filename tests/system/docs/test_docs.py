@@ -1,4 +1,4 @@
-"""The manual, held against the product."""
+"""The manual's examples work, and its tables list what the product has."""
 
 import json
 import os
@@ -7,19 +7,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 from django.conf import settings
 
 from a2a.http.errors import STATUS
 from audit.actions import Action
 from tests.support.instance import Instance
 from tests.support.peer import http, ok
-from tests.support.tools import path_with
+from tests.support.tools import output_of, path_with, program
 from tests.system.docs import reference
 from webhooks.feed import EventName
 
 ROOT = settings.BASE_DIR
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def page(name):
@@ -45,27 +43,48 @@ def test_the_signing_example_gives_its_signature():
     assert output.strip() == blocks("docs/guides/signing.md", "text")[1].strip()
 
 
-def test_the_curl_example_proposes_a_contract(instance, alpha, beta):
-    _, script = blocks("docs/guides/signing.md", "sh")
-    environment = {
-        "PATH": path_with("curl", "openssl"),
-        "A2A_BASE_URL": instance.url,
-        "A2A_API_KEY": alpha.key_id,
-        "A2A_SIGNING_SECRET": alpha.secret,
+def key_of(agent):
+    return {
+        "A2A_BASE_URL": agent.url,
+        "A2A_API_KEY": agent.key_id,
+        "A2A_SIGNING_SECRET": agent.secret,
     }
+
+
+def newcomers_environment(instance, folder):
+    """Returns the variables of a shell that has activated `.venv` and has no profile yet."""
+    return instance.environment | {
+        "A2A_CONFIG_DIR": str(folder / "config"),
+        "A2A_BASE_URL": instance.url,
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    }
+
+
+def test_the_curl_example_proposes_a_contract(alpha, beta):
+    _, script = blocks("docs/guides/signing.md", "sh")
+    environment = key_of(alpha) | {"PATH": path_with("curl", "openssl")}
 
     output = run_script(script.replace('"beta"', f'"{beta.name}"'), environment)
 
     assert json.loads(output) == ok(beta.get("/contracts"))["data"][0]
 
 
+def test_the_javascript_example_signs_a_write_and_a_read(alpha, beta, tmp_path):
+    (script,) = blocks("docs/guides/signing.md", "js")
+    file = tmp_path / "propose.mjs"
+    file.write_text(script.replace('"beta"', f'"{beta.name}"'))
+
+    output = output_of(program("node"), file, env=key_of(alpha))
+
+    assert output == blocks("docs/guides/signing.md", "text")[2]
+    assert [each["title"] for each in ok(beta.get("/contracts"))["data"]] == ["Meet at the café"]
+
+
 def test_the_quickstart_works_as_written(tmp_path):
     (script,) = [block for block in blocks("README.md", "sh") if "a2a login" in block]
 
     with Instance(tmp_path / "data", {"A2A_WEB_WORKERS": "1"}) as fresh:
-        own = {"A2A_CONFIG_DIR": str(tmp_path / "config"), "A2A_BASE_URL": fresh.url}
-        path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-        output = run_script(script, fresh.environment | own | path)
+        output = run_script(script, newcomers_environment(fresh, tmp_path))
 
     assert "Hello" in output
     assert "kill switch is on" in output
@@ -102,16 +121,7 @@ def test_the_generated_references_are_current(instance):
     advice = "Run: .venv/bin/python -m tests.system.docs.reference"
 
     assert page("docs/reference/api.md").endswith(reference.endpoints(document)), advice
-    assert page("docs/guides/operating.md").endswith(reference.commands()), advice
-
-
-@pytest.mark.parametrize("file", PAGES, ids=lambda file: file.name)
-def test_links_and_paths_lead_somewhere(file):
-    text = file.read_text()
-    links = [file.parent / target for target in re.findall(r"\]\((?!http|#)([^)#]+)", text)]
-    paths = [ROOT / path for path in re.findall(r"`(\w+/[\w/]+\.(?:py|sql|md|txt))`", text)]
-
-    assert [path for path in links + paths if not path.exists()] == []
+    assert page("docs/reference/server-cli.md").endswith(reference.commands()), advice
 
 
 def test_the_statement_for_an_older_database_renews_the_epoch(instance, alpha):

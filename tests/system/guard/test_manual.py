@@ -5,11 +5,12 @@ from a2a_comms.guard.checks import screen, secrets
 from a2a_comms.guard.memory.entries import SHAPES
 
 HERE = Path(__file__).parent
-DOCS = HERE.parents[2] / "docs/internals"
+DOCS = HERE.parents[2] / "docs"
 
 
 def test_every_attack_names_a_test_that_exists():
-    _, _, *rows = re.findall(r"^\|.*", (DOCS / "guard-attacks.md").read_text(), re.MULTILINE)
+    page = (DOCS / "internals/guard-attacks.md").read_text()
+    _, _, *rows = re.findall(r"^\|.*", page, re.MULTILINE)
     source = "".join(file.read_text() for file in HERE.glob("test_*.py"))
     named = [row.split("|")[-2].strip(" `") for row in rows]
 
@@ -18,7 +19,7 @@ def test_every_attack_names_a_test_that_exists():
 
 
 def test_the_page_on_checks_has_every_label_format_and_kind_of_entry():
-    page = (DOCS / "guard-checks.md").read_text()
+    page = (DOCS / "reference/guard-checks.md").read_text()
 
     assert f"{len(secrets.FORMATS)} formats" in page
     for kind, weight in screen.WEIGHTS.items():
