@@ -1,4 +1,4 @@
-"""What the guard raises."""
+"""The guard's exceptions."""
 
 from a2a_comms.protocol.errors import A2AError, InvalidInput
 
@@ -12,6 +12,6 @@ class BadPolicy(InvalidInput):
 
 
 class NoSandbox(GuardError):
-    """Nothing was run, because it could not be contained."""
+    """Nothing was run, because no sandbox could be started."""
 
     code = "NO_SANDBOX"

@@ -29,7 +29,7 @@ settings that make a host run it."""
 
 
 class Undecided(Exception):
-    """Its text is a rule's id and a reason."""
+    """The broker gave no verdict. The message holds a rule's id and a reason."""
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -44,7 +44,7 @@ def main(arguments: list[str] | None = None) -> int:
             return 0
         case _:
             print(_USAGE, file=sys.stderr)
-            return 2  # which blocks the call too
+            return 2  # this exit code makes the host block the call
     event: Any = None
     before = signal.signal(signal.SIGALRM, _give_up)
     try:
@@ -64,14 +64,14 @@ def main(arguments: list[str] | None = None) -> int:
     if answer is not None:
         print(json.dumps(answer), flush=True)
     if arguments is None:
-        os._exit(0)  # the host is waiting, and there is nothing to tidy
+        os._exit(0)  # skip Python's shutdown, since the host is waiting
     return 0
 
 
 def call(method: str, path: str, body: object, policy: str | None = None) -> Any:
     """Ask the broker: on the run's own port if this is inside a run, else on the control socket."""
     data = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
-    # This spells half of a surrogate pair as JSON does.
+    # This writes a lone surrogate as the escape that JSON uses for it.
     sent = data.encode(errors="backslashreplace")
     connection, prefix = _connect(policy)
     try:

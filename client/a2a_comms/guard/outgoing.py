@@ -1,4 +1,4 @@
-"""The wall, for what a person or an assistant sends without a broker."""
+"""Applies the wall to what the `a2a` command and the MCP server send without a broker."""
 
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ class SecretRefused(A2AError):
 
 
 def refuse_secrets(value: object, settings: "Settings", advice: str) -> None:
-    """Does nothing where the `guard` extra is not installed."""
+    """Raise `SecretRefused` if `value` holds a secret. It needs the `guard` extra to find one."""
     if find_spec("re2") is None:
         return
     from a2a_comms.guard.checks.wall import Wall

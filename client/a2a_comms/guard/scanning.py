@@ -1,4 +1,4 @@
-"""Gives a verdict on any bytes, for `a2a guard scan`."""
+"""Puts any bytes through the screen or the wall, for `a2a guard scan`."""
 
 import io
 import json

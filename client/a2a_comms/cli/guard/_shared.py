@@ -1,4 +1,4 @@
-"""What the guard's commands share."""
+"""The options and helpers that the guard's commands share."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -33,7 +33,7 @@ def open_broker(policy_file: Path, *, dev: bool = False, for_review: bool = Fals
 
 
 def open_log(policy_file: Path) -> "Log":
-    """It works under a policy that no longer loads, which is when a log is wanted most."""
+    """Open the log without loading the policy, so that it can be read when the policy is broken."""
     from a2a_comms.guard.policy import loading, places
     from a2a_comms.guard.state.database import Database
     from a2a_comms.guard.state.log import Log

@@ -1,4 +1,4 @@
-"""Takes changed files as the watchdog's new baseline."""
+"""`a2a guard accept`: takes changed files as the watchdog's new baseline."""
 
 import difflib
 from pathlib import Path

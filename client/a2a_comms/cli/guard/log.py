@@ -1,4 +1,4 @@
-"""Shows the guard's record."""
+"""`a2a guard log`: shows the guard's log."""
 
 from datetime import datetime
 from pathlib import Path

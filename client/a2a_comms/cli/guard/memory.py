@@ -1,4 +1,4 @@
-"""Memory: what agents propose and fetch, and what only their owner may do."""
+"""`a2a guard memory`: the commands with which agents use memory and the owner reviews it."""
 
 import getpass
 import os

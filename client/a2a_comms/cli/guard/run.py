@@ -1,4 +1,4 @@
-"""Runs any command in the sandbox."""
+"""`a2a guard run`: runs any command in the sandbox."""
 
 import os
 from pathlib import Path
@@ -30,17 +30,14 @@ def run(words: tuple[str, ...], profile: str, explain: bool, policy_file: Path, 
     Example:
       a2a guard run -- sh -c 'echo hello > note.txt; ls'
     """
-    from uuid import uuid4
 
     from a2a_comms.guard.broker.callers import Caller
     from a2a_comms.guard.runs.run import GRANTED, Run
-    from a2a_comms.guard.state.sessions import RUN
 
     if not (words or explain):
         raise click.UsageError("Give a command after --.")
     with open_broker(policy_file, dev=dev) as broker, sigterm_as_interrupt():
-        broker.profile(profile := profile.strip())
-        caller = Caller(broker, broker.sessions.open(profile, RUN).id, str(uuid4()))
+        caller = Caller.for_command(broker, profile.strip())
         job = Run(caller, words or ["true"])
         if explain:
             _explain(job.plan(), dev, to_stderr=bool(words))
@@ -56,7 +53,7 @@ def run(words: tuple[str, ...], profile: str, explain: bool, policy_file: Path, 
 
 
 def _is_granted_now(caller: "Caller") -> bool:
-    """The terminal is the command's until it has ended, so only then is its owner asked."""
+    """Ask the owner about the paths that the command wanted, now that the terminal is free."""
     if not caller.asked:
         return False
     from a2a_comms.guard.serve import asking
@@ -88,7 +85,7 @@ def _explain(plan: "Plan", dev: bool, *, to_stderr: bool) -> None:
 
 
 def _say_how_to_grant(caller: "Caller", arguments: tuple[str, ...]) -> None:
-    """A guess, from the paths in the arguments: the kernel does not say what it refused."""
+    """Guess the refused path from the arguments, since the kernel does not say what it refused."""
     import re
 
     from a2a_comms.guard.policy.places import inside, real

@@ -1,4 +1,4 @@
-"""`a2a guard scan`."""
+"""`a2a guard scan`: puts a file through the screen or the wall."""
 
 import sys
 from contextlib import nullcontext

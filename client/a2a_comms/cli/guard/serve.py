@@ -1,4 +1,4 @@
-"""Runs the broker."""
+"""`a2a guard serve`: runs the broker."""
 
 from contextlib import suppress
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Sets a guard up: its folder, the hooks that make a host ask it, and a trial of its sandbox."""
+"""The commands that set a guard up: `a2a guard init`, `hooks` and `doctor`."""
 
 import logging
 import shlex
@@ -75,7 +75,7 @@ def doctor(session: Session, policy_file: Path) -> None:
     """
     from a2a_comms.guard.doctor import FAILED, setup
 
-    logging.disable(logging.WARNING)  # the trial's refusals are meant
+    logging.disable(logging.WARNING)  # the self-test provokes refusals on purpose
     try:
         findings = list(setup.findings(policy_file))
     finally:

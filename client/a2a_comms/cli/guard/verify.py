@@ -27,7 +27,7 @@ def verify() -> None:
     """
 
 
-@verify.command(cls=click.Command)  # its --profile is the guard's, not the common option
+@verify.command(cls=click.Command)  # here --profile names a guard profile, not a saved login
 @click.argument("file", required=False)
 @click.option(
     "--profile", default="operator", metavar="NAME", help="Whose rights. Default: operator."
@@ -53,11 +53,9 @@ def claims(
     Example:
       echo '[{"kind": "file_exists", "path": "guard.toml"}]' | a2a guard verify claims -
     """
-    from uuid import uuid4
 
     from a2a_comms.guard.broker.callers import Caller
     from a2a_comms.guard.claims import checking
-    from a2a_comms.guard.state.sessions import RUN
 
     session.json |= as_json
     with open_broker(policy_file) as broker:
@@ -65,8 +63,7 @@ def claims(
             output.note("Checking the last seven days' claims again. To read stdin, give -.")
             found = [now for _, now in checking.recheck(broker, None)]
         else:
-            broker.profile(profile := profile.strip())
-            caller = Caller(broker, broker.sessions.open(profile, RUN).id, str(uuid4()))
+            caller = Caller.for_command(broker, profile.strip())
             found = checking.check_all(
                 caller, _read(file), contract.strip().lower(), str(Path.cwd())
             )

@@ -1,1 +1,1 @@
-"""From the feed to a handler, and back to the platform."""
+"""Takes messages from the agent's feed to a handler, and its replies back to the platform."""

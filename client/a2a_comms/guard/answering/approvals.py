@@ -1,4 +1,4 @@
-"""Puts requests before the agent's operators in the platform's dashboard."""
+"""Copies the guard's requests to the platform as approvals, and brings the answers back."""
 
 from contextlib import suppress
 
@@ -36,7 +36,7 @@ def post_new(platform: Platform) -> None:
 
 
 def collect(platform: Platform, approval_id: str | None = None) -> None:
-    """Take over the answer to one approval, or to all that are waited for."""
+    """Copy the platform's answer to one approval, or to all open ones, into the local request."""
     broker = platform.broker
     for request in broker.requests.open():
         if not request.approval_id or approval_id not in (None, request.approval_id):

@@ -1,4 +1,4 @@
-"""What a handler is told: the JSON on its stdin."""
+"""Builds the JSON that a handler reads on its stdin."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -52,7 +52,7 @@ def briefing(caller: Caller, agent: str, contract: Contract, message: Stored) ->
 
 
 def _subject(request: Request) -> str:
-    """A request's path has had its links followed, so it is told only once it is granted."""
+    """Name the path only once it is granted, since it shows where symbolic links lead."""
     is_granted = request.path and request.status in (Status.APPROVED, Status.USED)
     return f"{request.rule}, {request.path}" if is_granted else request.rule
 

@@ -1,4 +1,4 @@
-"""Runs the handler on one message, and stores what it wants to say."""
+"""Runs the handler on one message, and stores its output."""
 
 from datetime import UTC, datetime
 
@@ -11,12 +11,12 @@ from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.claims import checking
 from a2a_comms.guard.memory import access
 from a2a_comms.guard.runs import run
-from a2a_comms.guard.sandbox.endings import Ending
+from a2a_comms.guard.sandbox.supervising import Ending
 from a2a_comms.guard.state.messages import Stage, Stored
 from a2a_comms.guard.state.requests import Status
 from a2a_comms.sdk.models import Contract
 
-# Each step sees a handler's whole output once. Its verdict joins those on the reply.
+# Each step sees a handler's whole output once, and may return a verdict on the reply.
 _OUTPUT_STEPS = (checking.check_output, access.keep_output)
 
 
@@ -46,7 +46,7 @@ def compose(platform: Platform, caller: Caller, contract: Contract, message: Sto
     kept = {name: value for name, value in output.items() if name in ("reply", "close")}
     if not kept:
         return broker.messages.change(message, stage=Stage.DONE)
-    # The reply may be cleared in a later session, which knows nothing of this one's grants.
+    # The reply may be reviewed in a later session, which knows nothing of this one's grants.
     if supervision := judging.supervision(caller):
         verdicts.append(supervision[:3])
     kept["verdicts"] = verdicts

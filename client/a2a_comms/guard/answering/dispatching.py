@@ -20,8 +20,8 @@ from a2a_comms.sdk.transport.retries import back_off
 log = logging.getLogger("a2a_comms")
 
 _MOST_AT_ONCE = 8
-_LONGEST_PAUSE = 60  # the owner may have raised a limit meanwhile
-# Another process answers requests by writing to the database, which wakes nobody.
+_LONGEST_PAUSE = 60  # a retry comes this soon, in case the owner has raised a limit
+# The dispatcher polls, because another process may answer a request in the database.
 _LOOK_SECONDS = 0.25
 
 
@@ -29,7 +29,7 @@ class Dispatcher:
     def __init__(self, platform: Platform) -> None:
         self._platform, self._broker = platform, platform.broker
         self._workers: dict[str, threading.Thread] = {}
-        #: For a contract whose message could not be worked on: how often, and when to try again.
+        #: For each contract whose message failed: the number of failures, and when to retry.
         self._setbacks: dict[str, tuple[int, float]] = {}
         self._hindrance: str | None = None
 
@@ -46,7 +46,7 @@ class Dispatcher:
 
     def _is_hindered(self) -> bool:
         broker, platform = self._broker, self._platform
-        if platform.halts or not platform.has_handler:
+        if platform.halts or not broker.policy.has_handler:
             return True
         reason = broker.watchdog.objection()
         if reason and reason != self._hindrance:
@@ -65,7 +65,7 @@ class Dispatcher:
                 self._workers[id].start()
 
     def _work(self, contract_id: str) -> None:
-        """One message only, so that a talkative peer cannot keep a worker to itself."""
+        """Handle one message only, so that a busy peer cannot keep a worker to itself."""
         broker = self._broker
         try:
             if message := broker.messages.next_due(contract_id):
@@ -124,7 +124,7 @@ class Dispatcher:
 
 
 def wind_up(platform: Platform, contract_id: str) -> None:
-    """End all that belongs to a contract which has ended."""
+    """End the session of a contract that has ended, and delete what was stored for it."""
     broker = platform.broker
     for session in broker.sessions.current():
         if (session.kind, session.subject) == (CONTRACT, contract_id):

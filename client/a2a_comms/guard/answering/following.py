@@ -28,7 +28,7 @@ _FULL_SECONDS = 30
 class Follower:
     def __init__(self, platform: Platform, feed: Listener) -> None:
         self._platform, self._feed, self._broker = platform, feed, platform.broker
-        # An approval's answer must not be looked for before its id is stored.
+        # This lock keeps an approval's answer from being handled before its id is stored.
         self._posting = threading.Lock()
         self._full_until = 0.0
         self._outage = Outage()
@@ -47,14 +47,12 @@ class Follower:
                     return
                 feed.persist(partial(self._take, event))
                 count += 1
-            if (feed.position.epoch, feed.position.seq) != (
-                before.epoch,
-                (before.seq or 0) + count,
-            ):
-                feed.persist(self._catch_up)  # the cursor had expired
+            expected = (before.epoch, (before.seq or 0) + count)
+            if (feed.position.epoch, feed.position.seq) != expected:
+                feed.persist(self._catch_up)  # the cursor had expired, so events were missed
 
     def pass_on_answers(self) -> None:
-        """Tell the platform what the owner has decided, and what they are asked."""
+        """Post new requests as approvals, and send the decisions on invitations."""
         try:
             with self._posting:
                 approvals.post_new(self._platform)
@@ -73,7 +71,7 @@ class Follower:
             self._halt(_FROZEN, name == "system.frozen")
         elif name.startswith("agent.") and event.data.get("agent_id") == platform.me.id:
             self._halt(_SUSPENDED, name == "agent.suspended")
-        elif not (platform.has_handler and event.contract_id):
+        elif not (self._broker.policy.has_handler and event.contract_id):
             return
         elif event.message:
             inbox.take(platform, event.message, to_answer=True)
@@ -102,18 +100,19 @@ class Follower:
         (halts.add if is_on else halts.discard)(why)
 
     def _end(self, contract_id: str) -> None:
-        self._platform.end_work_in(contract_id)
+        if has_ended := self._platform.working.get(contract_id):
+            has_ended.set()
         self._full_until = 0
         wind_up(self._platform, contract_id)
 
     def _catch_up(self) -> None:
-        """Learn from the platform's lists whatever the feed may not tell."""
+        """Read the platform's current state, to make up for events that were missed."""
         platform, client = self._platform, self._platform.client
         self._halt(_FROZEN, client.status().kill_switch.active)
         self._halt(_SUSPENDED, client.me().status == "suspended")
         with self._posting:
             approvals.collect(platform)
-        if not platform.has_handler:
+        if not self._broker.policy.has_handler:
             return
         ours = {each.subject for each in self._broker.sessions.current() if each.kind == CONTRACT}
         for contract in reversed(list(client.contracts("proposed"))):

@@ -1,4 +1,4 @@
-"""Takes messages in: stored, logged and screened, before any handler hears of them."""
+"""Stores, logs and screens incoming messages before any handler sees them."""
 
 from dataclasses import asdict
 from itertools import takewhile
@@ -9,14 +9,13 @@ from a2a_comms.guard.answering.platform import Platform
 from a2a_comms.guard.broker import judging
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.core import Broker
-from a2a_comms.guard.checks.escalation import after_message
 from a2a_comms.guard.checks.screen import Said, screen
 from a2a_comms.guard.state.messages import Stage, Stored
 from a2a_comms.sdk.models import Contract, Message
 
 
 def take(platform: Platform, message: Message, *, to_answer: bool) -> None:
-    """Once this returns, the feed's cursor may pass the message."""
+    """Store and log a message. Only after that may the feed's cursor move past it."""
     broker = platform.broker
     if broker.messages.has(message.id):
         return
@@ -33,7 +32,7 @@ def take(platform: Platform, message: Message, *, to_answer: bool) -> None:
 
 
 def _is_for_another(platform: Platform, message: Message) -> bool:
-    """Two guards would otherwise answer each other's answers to a third party, to the last turn."""
+    """Recognise a response to a third party, which two guards would otherwise answer in a loop."""
     if message.message_type != "response" or not message.reply_to:
         return False
     asker = platform.broker.messages.sender_of(message.reply_to)
@@ -41,7 +40,7 @@ def _is_for_another(platform: Platform, message: Message) -> bool:
 
 
 def erase(broker: Broker, id: str) -> None:
-    """The log keeps the text, but no handler gets it again."""
+    """Erase a redacted message, so that no handler gets it again. The log keeps its text."""
     if broker.messages.has(id):
         broker.log.append("message.redacted", {"id": id}, redact=False)
         broker.messages.erase(id)
@@ -63,7 +62,7 @@ def as_stored(message: Message, is_own: bool, correlation_id: str, stage: Stage)
 
 
 def reconcile(platform: Platform, message: Stored, turns: int) -> None:
-    """Learn the earlier turns that this machine lacks, and compare the last `turns` of the rest."""
+    """Fetch missing earlier turns, and compare the last `turns` stored ones with the platform's."""
     broker, contract_id = platform.broker, message.contract_id
     known = broker.messages.turns(contract_id)
     gap = next(turn for turn in range(1, len(known) + 2) if turn not in known)
@@ -89,7 +88,7 @@ def reconcile(platform: Platform, message: Stored, turns: int) -> None:
 
 
 def screened(caller: Caller, message: Stored, contract: Contract | None = None) -> Stored:
-    """With its `contract` it is the message to answer, and counts towards the session's score."""
+    """Screen a message once. Give `contract` for the one being answered, which is scored."""
     broker = caller.broker
     if message.labels is not None or message.is_own:
         return message
@@ -109,7 +108,8 @@ def screened(caller: Caller, message: Stored, contract: Contract | None = None) 
             body = {"turn": message.turn, "labels": labels, "refused": is_strict}
             broker.log.append("labels", body, caller.session_id, message.correlation_id)
         if contract:
-            judging.set_score(caller, after_message(caller.session.score, result.weight))
+            # A message without labels lowers the score by one.
+            judging.set_score(caller, max(0, caller.session.score + (result.weight or -1)))
         message = broker.messages.change(message, labels=labels, notes=result.notes, **refusal)
     if refusal:
         kinds = ", ".join(dict.fromkeys(each["kind"] for each in labels))
@@ -118,7 +118,7 @@ def screened(caller: Caller, message: Stored, contract: Contract | None = None) 
 
 
 def labels_of_terms(broker: Broker, contract: Contract) -> list[dict[str, Any]]:
-    """The terms of a contract are a peer's words too."""
+    """Screen a contract's terms, since a peer wrote them too."""
     terms = {name: getattr(contract, name) for name in ("title", "description", "message_schema")}
     result = screen({"contract": terms}, strict=broker.policy.screen.mode == "strict")
     return [asdict(each) for each in result.labels]

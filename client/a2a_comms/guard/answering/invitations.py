@@ -22,7 +22,7 @@ _DECIDED = """
 
 
 def consider(platform: Platform, contract: Contract) -> None:
-    """Judge an invitation, once. `settle` then tells the platform."""
+    """Decide on an invitation once and store the decision, which `send_decisions` sends."""
     broker, proposer = platform.broker, contract.proposer.name
     is_known = broker.database.row("SELECT 1 FROM invitations WHERE contract_id = ?", contract.id)
     if is_known or platform.me.name not in contract.waiting_for:
@@ -41,18 +41,13 @@ def consider(platform: Platform, contract: Contract) -> None:
         verdict = ask("contract.unlisted", f"{proposer} is not in accept_from.{warning}")
     summary = f"accept the invitation of {proposer}: {contract.title}"
     verdict = judging.enact(caller, verdict, summary, contract.id)
-    broker.database.rows(
-        "INSERT INTO invitations (contract_id, accept, request) VALUES (?, ?, ?)",
-        *(
-            contract.id,
-            verdict.permits,
-            verdict.request if verdict.outcome == Outcome.ASK else None,
-        ),
-    )
+    request = verdict.request if verdict.outcome == Outcome.ASK else None
+    statement = "INSERT INTO invitations (contract_id, accept, request) VALUES (?, ?, ?)"
+    broker.database.rows(statement, contract.id, verdict.permits, request)
 
 
 def settle(platform: Platform) -> bool:
-    """Accept or reject each that is decided. True if one has to wait for room."""
+    """Accept or reject each decided invitation. Return True if the agent is at its capacity."""
     broker, client = platform.broker, platform.client
     is_full = False
     for id, accept, request_id in broker.database.rows(_DECIDED):

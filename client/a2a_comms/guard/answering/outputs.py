@@ -13,7 +13,7 @@ _MOST_MEDIA = 10
 
 
 def read(stdout: bytes, form: str) -> dict[str, Any]:
-    """Always in the shape of `output = "json"`. Raises `ValueError`, which says what is wrong."""
+    """Return the output in the form of `output = "json"`, or raise `ValueError` with the reason."""
     try:
         text = decoding.from_utf8(stdout)
     except UnicodeDecodeError:
@@ -23,12 +23,12 @@ def read(stdout: bytes, form: str) -> dict[str, Any]:
     if not text.strip():
         return {}
     if form == "text":
-        # `print` and `echo` end even a one-word answer with a line break. More may be a file.
+        # Drop the line break that `print` adds to one line. Longer text may be a file, so it stays.
         one_line = re.fullmatch(r"([^\r\n]*)\r?\n", text)
         return {"reply": {"content": {"text": one_line[1] if one_line else text}}}
     output: dict[str, Any] = bounded_json.loads(text.strip())
     check_fields(output, _OUTPUT)
-    exact_json.dumps(output).encode()  # half of a surrogate pair could not be stored or sent
+    exact_json.dumps(output).encode()  # raises on a lone surrogate, which cannot be stored
     if (reply := output.get("reply")) is not None:
         check_fields(reply, _REPLY)
         if isinstance(reply["content"], str):

@@ -1,4 +1,4 @@
-"""The platform as the broker knows it."""
+"""The broker's connection to the platform, and the state that its threads share."""
 
 from dataclasses import dataclass, field
 from threading import Event
@@ -16,15 +16,10 @@ class Platform:
     broker: Broker
     client: Client
     me: Me
-    #: Why no handler may run at all: the kill switch, or a suspension.
+    #: The reasons why no handler may run at all: the kill switch, or a suspension.
     halts: set[str] = field(default_factory=set)
-    #: The contracts that have a message being worked on, each with a flag for its end.
+    #: The contracts whose message is being handled. Each event is set when its contract ends.
     working: dict[str, Event] = field(default_factory=dict)
-
-    @property
-    def has_handler(self) -> bool:
-        profile = self.broker.policy.profiles.get(HANDLER)
-        return bool(profile and profile.is_handler)
 
     def caller(self, contract: Contract, correlation_id: str) -> Caller:
         session = self.broker.sessions.open(HANDLER, CONTRACT, contract.id)
@@ -32,12 +27,8 @@ class Platform:
         peers = [each.agent.name for each in contract.participants if each.agent.id != self.me.id]
         return Caller(self.broker, session.id, correlation_id, tuple(sorted(peers)))
 
-    def end_work_in(self, contract_id: str) -> None:
-        if has_ended := self.working.get(contract_id):
-            has_ended.set()
-
     def objection(self, contract_id: str) -> str | None:
-        """Why a handler in this contract has to stop, as the end of a sentence."""
+        """Return why a handler in this contract must stop, as a clause, or None if it may go on."""
         if self.working[contract_id].is_set():
             return "its contract ended"
         return min(self.halts.copy(), default=None)

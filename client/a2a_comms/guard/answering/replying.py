@@ -1,4 +1,4 @@
-"""Takes a handler's output past the wall and the owner, and sends it exactly once."""
+"""Checks a handler's reply, asks the owner if that is needed, and sends it exactly once."""
 
 import logging
 from collections.abc import Iterator
@@ -24,13 +24,13 @@ log = logging.getLogger("a2a_comms")
 
 
 def clear(caller: Caller, message: Stored) -> Stored:
-    """From composed or held to sending, held or done. At the hour's limit it stays put."""
+    """Check a reply, and hold it, drop it or release it. At the hourly limit, nothing changes."""
     broker, output = caller.broker, message.output or {}
     request = broker.requests.get(message.request) if message.request else None
     if request and request.status != Status.APPROVED:
         return drop(caller, message, judging.outcome_of(caller, request).lower())
     reply = dict(output.get("reply") or {})
-    # The media's bytes are not the handler's words, so the wall reads only what it wrote.
+    # The wall checks only what the handler wrote, and not the bytes of attached media.
     words = [each for each in (reply.get("content"), output.get("close")) if each is not None]
     found = [Verdict(Outcome(each[0]), *each[1:]) for each in output["verdicts"]]
     too_large = _attach(caller, reply, found)
@@ -62,7 +62,7 @@ def clear(caller: Caller, message: Stored) -> Stored:
 
 
 def send(platform: Platform, caller: Caller, message: Stored, *, is_answered: bool) -> Stored:
-    """Safe to repeat: each request has a key that is made from the message's id."""
+    """Send the reply. A repeat is safe, since the idempotency keys come from the message's id."""
     broker, client, output = platform.broker, platform.client, message.output or {}
     try:
         if (reply := output["reply"]) and not is_answered:
@@ -107,19 +107,19 @@ def _attach(caller: Caller, reply: dict[str, Any], verdicts: list[Verdict]) -> d
 
 def _verdicts(caller: Caller, message: Stored, words: list[Any]) -> Iterator[Verdict]:
     broker = caller.broker
-    # A held reply was counted when it was composed.
+    # A held reply has passed the wall already, and must not be counted twice as sent.
     if not message.request and (finding := judging.at_the_wall(caller, words)):
         yield finding
     if links := links_in(words):
         earlier = broker.messages.between(message.contract_id, 0, message.turn)
         theirs = [each.content for each in earlier if not each.is_own]
         if unexpected_links(links, broker.policy.wall.link_hosts, theirs):
-            yield Verdict(Outcome.NOTIFY, "wall.link", "It links to a host outside link_hosts.")
+            yield judging.UNEXPECTED_LINK
     yield judging.preview(caller, Call(Kind.REPLY))
 
 
 def _joined(verdicts: list[Verdict]) -> Verdict:
-    """One question covers the reply, and gives every reason for it."""
+    """Return the strictest verdict. If that is to ask, one request gives all the reasons."""
     verdict = strictest(sorted(verdicts, key=lambda each: each.rule == ESCALATED))
     if verdict.outcome != Outcome.ASK:
         return verdict

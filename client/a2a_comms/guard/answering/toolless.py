@@ -1,4 +1,4 @@
-"""The handler that runs no code: the broker asks the model once, and offers it no tools."""
+"""The handler that runs no code: the broker asks a model once, and offers it no tools."""
 
 import json
 
@@ -9,7 +9,7 @@ from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.http import Refuse
 from a2a_comms.guard.policy import bootstrap
 from a2a_comms.guard.policy.model import Model
-from a2a_comms.guard.sandbox.endings import MOST_OUTPUT, Ending
+from a2a_comms.guard.sandbox.supervising import MOST_OUTPUT, Ending
 
 _TASK = "\nThe user's turn is JSON from the guard. Answer its `message`. "
 _FORMS = {

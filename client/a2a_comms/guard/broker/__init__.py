@@ -1,1 +1,1 @@
-"""The one way in and out of a sandbox. It holds the keys, keeps the log and asks the owner."""
+"""The broker: a sandbox's only way in or out. It holds the keys, logs and asks the owner."""

@@ -1,4 +1,4 @@
-"""JSON over HTTP, at a run's A2A_GUARD_URL and on the control socket."""
+"""The broker's API: JSON over HTTP, at a run's A2A_GUARD_URL and on the control socket."""
 
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
@@ -13,15 +13,15 @@ from a2a_comms.guard.state import allowances
 from a2a_comms.protocol import decoding
 
 Body = dict[str, Any]
-# Every body may state these. Only the control socket believes them.
-_IDENTITY = {"profile": str, "session": str}
+# Any body may have these fields, but only the control socket uses them to identify the caller.
+_IDENTITY = {"profile?": str, "session?": str}
 
 
 class Endpoint(NamedTuple):
     handle: Callable[[Caller, Body], Any]
     #: The type of each field. A name that ends in "?" may be left out.
     fields: Mapping[str, type] = {}
-    #: It waits for a provider, so the caller's other calls do not wait for it.
+    #: True if the endpoint waits for a provider. It then does not hold up the caller's other calls.
     is_relayed: bool = False
 
 
@@ -32,20 +32,18 @@ def serve(
         raise Refuse(404, "api.unknown", f"The API has only: {', '.join(endpoints)}.")
     try:
         body = bounded_json.loads(decoding.from_utf8(exchange.read()) or "{}")
-        check_fields(
-            body, {f"{name}?": kind for name, kind in _IDENTITY.items()} | {**endpoint.fields}
-        )
+        check_fields(body, {**_IDENTITY, **endpoint.fields})
     except ValueError as error:
         raise Refuse(400, "call.malformed", f"The body is not usable: {error}") from None
     caller = identify(body)
-    own = {name: value for name, value in body.items() if name not in _IDENTITY}
+    own = {name: value for name, value in body.items() if f"{name}?" not in _IDENTITY}
     with nullcontext() if endpoint.is_relayed else caller.being_judged:
         answer = endpoint.handle(caller, own)
     exchange.answer(200, answer)
 
 
 def check_fields(value: Any, fields: Mapping[str, Any]) -> None:
-    """Raises `ValueError`. An optional field that is null is removed."""
+    """Raise `ValueError` unless `value` has these fields. Remove optional ones that are null."""
     if not isinstance(value, dict):
         raise ValueError("a JSON object is expected")
     kinds = {name.removesuffix("?"): kind for name, kind in fields.items()}
@@ -66,7 +64,7 @@ def require(verdict: Verdict) -> None:
 
 
 def spend(caller: Caller, allowance: str) -> None:
-    """Use one of the profile's `per_hour`, or refuse with a 429."""
+    """Count one use against the profile's `per_hour` limit, or refuse with a 429."""
     limit = getattr(caller.profile.per_hour, allowance)
     if wait := allowances.spend(caller.broker.database, caller.session.profile, allowance, limit):
         caller.record("limit", {"allowance": allowance, "limit": limit}, redact=False)
@@ -79,7 +77,7 @@ def shown(caller: Caller, verdict: Verdict) -> Body:
     body = {"verdict": verdict.outcome, "rule": verdict.rule, "reason": verdict.reason}
     if verdict.request:
         body["request"] = verdict.request
-    # A grant is for where the path's links lead, which a sandbox must not learn by asking.
+    # The grant's path shows where symbolic links lead, which a sandbox must not learn by asking.
     if verdict.grant and verdict.outcome == Outcome.ASK and not caller.profile.is_sandboxed:
         body["grant"] = str(verdict.grant.path)
     return body

@@ -1,15 +1,16 @@
-"""Who is asking. The broker knows it from the socket, never from the request."""
+"""The caller of the broker: a session, and the state of its current run."""
 
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Lock
 from typing import Any
+from uuid import uuid4
 
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.checks.tools.calls import Standing
 from a2a_comms.guard.policy.model import Profile
-from a2a_comms.guard.state.sessions import Session
+from a2a_comms.guard.state.sessions import RUN, Session
 
 _SAME_REFUSALS = 5
 _MOST_REFUSALS = 200
@@ -20,22 +21,28 @@ class Caller:
     broker: Broker
     session_id: str
     correlation_id: str = ""
-    #: The other agents in the contract, for a handler.
+    #: The other agents in the contract, if the caller is a handler.
     peers: tuple[str, ...] = ()
-    # The rest is set while a run is going.
+    # The fields below are set while a run is in progress.
     home: Path | None = None
     reach: dict[Path, str] = field(default_factory=dict)
-    #: Why the run has to end, as the end of a sentence.
+    #: Why the run must stop, as a clause.
     objection: str | None = None
-    #: The requests for paths that it is waiting for.
+    #: The ids of the requests for paths that the run is waiting for.
     asked: list[str] = field(default_factory=list)
     large_body: Lock = field(default_factory=Lock)
-    #: Judging keeps the interpreter busy, so a run's calls take turns, and leave time for others.
+    #: Checks use much CPU, so a run's calls are checked one at a time to leave time for other runs.
     being_judged: Lock = field(default_factory=Lock)
     _refused: list[str] = field(default_factory=list)
     _refusals: int = 0
     #: How many bytes the run may still add to the log.
     _log_room: float = math.inf
+
+    @classmethod
+    def for_command(cls, broker: Broker, profile: str) -> "Caller":
+        """Return the caller for a command that is run with this profile, outside any contract."""
+        broker.profile(profile)  # raises if the policy has no such profile
+        return cls(broker, broker.sessions.open(profile, RUN).id, str(uuid4()))
 
     @property
     def session(self) -> Session:
@@ -74,7 +81,7 @@ class Caller:
             )
 
     def count(self, digest: str, *, refused: bool) -> None:
-        """End a run that is stuck on one call, or does little but be refused."""
+        """Count a call, and stop a run that repeats one refused call or is refused too often."""
         self._refused = [*self._refused[1 - _SAME_REFUSALS :], digest] if refused else []
         self._refusals += refused
         if self._refused == [digest] * _SAME_REFUSALS:

@@ -1,4 +1,4 @@
-"""What every part of the broker shares."""
+"""The `Broker` object, which holds the policy and the stores that all parts of the guard use."""
 
 import os
 import threading
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 class Broker:
-    """Each command makes its own. They meet in the database, so none needs another to run."""
+    """Each command makes its own broker. They share the database, so none needs another to run."""
 
     def __init__(self, policy: Policy, *, dev: bool = False) -> None:
         self.dev = dev
@@ -39,7 +39,7 @@ class Broker:
         self.messages = Messages(self.database)
         self.notices = Notices(lambda: self.policy)
         self.stopping = threading.Event()
-        #: Set when there may be a message to answer.
+        #: This is set to wake the dispatcher when there may be a message to answer.
         self.stirred = threading.Event()
         #: The sessions that have a run going in this process.
         self.busy: set[str] = set()
@@ -48,7 +48,7 @@ class Broker:
 
     @classmethod
     def open(cls, policy_file: Path, *, dev: bool = False, for_review: bool = False) -> Self:
-        """With the policy as last accepted. Only `for_review` may the file now be at fault."""
+        """Use the policy that was last accepted. Only `for_review` tolerates a broken file."""
         broker = cls(baselines.accepted_policy(policy_file, for_review=for_review), dev=dev)
         broker.watchdog.check()
         return broker
@@ -64,7 +64,7 @@ class Broker:
         self.database.close()
 
     def adopt(self, policy: Policy) -> None:
-        """Runs that are under way keep the paths that they have."""
+        """Switch to a new policy. Runs that are under way keep the paths that they have."""
         self.policy = policy
         self.sessions = Sessions(self.database, self.log, policy)
         self.grants = Grants(self.database, self.log, policy.places)
@@ -77,7 +77,7 @@ class Broker:
             raise GuardError(f"{self.policy.places.file} has no profile '{name}'. {advice}")
         return self.policy.profiles[name]
 
-    # These are slow to load, and many commands need none of them.
+    # The wall and the upstreams are built on first use, since they are slow to import.
 
     @cached_property
     def wall(self) -> "Wall":
@@ -102,6 +102,6 @@ class Broker:
         with suppress(A2AError):
             known += [each.credentials.secret for each in profiles.load().profiles.values()]
         for secret in self.policy.secrets:
-            with suppress(GuardError):  # `serve` and `doctor` name one that is missing
+            with suppress(GuardError):  # `serve` and `doctor` report a missing secret
                 known.append(secret.reveal())
         return list(filter(None, known))

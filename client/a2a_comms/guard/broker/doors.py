@@ -1,4 +1,4 @@
-"""Accepts connections on a few sockets, and gives each a thread."""
+"""Accepts connections on a few sockets, and serves each connection in its own thread."""
 
 import selectors
 import socket
@@ -60,7 +60,7 @@ class Doors:
                     ).start()
 
     def _serve(self, door: Door, connection: socket.socket) -> None:
-        from a2a_comms.guard.broker import http  # most short runs never knock
+        from a2a_comms.guard.broker import http  # imported late, since most short runs never call
 
         try:
             http.converse(connection, self._doors[door], self._password)

@@ -33,7 +33,7 @@ class Refuse(Exception):
 
 
 class Exchange:
-    """One request, and the means to answer it."""
+    """One HTTP request, with the methods that answer it."""
 
     def __init__(self, connection: socket.socket, protocol: h11.Connection, head: h11.Request):
         self.connection, self._protocol = connection, protocol
@@ -79,7 +79,7 @@ class Exchange:
         self._send(h11.EndOfMessage())
 
     def become_a_tunnel(self) -> bytes:
-        """Accept a CONNECT, and return what has already come through."""
+        """Accept a CONNECT request, and return the bytes that the client has sent after it."""
         self._send(h11.Response(status_code=200, headers=[], reason="OK"))
         return self._protocol.trailing_data[0]
 
@@ -99,7 +99,7 @@ def converse(connection: socket.socket, serve: Callable[[Exchange], None], passw
                 return
             exchange.target = exchange.target.removeprefix(password)
             _answer(exchange, serve)
-            # Closing on a body that is still coming would lose the answer to a reset.
+            # Drain an unread body, since closing on one resets the connection and loses the answer.
             if protocol.their_state is h11.SEND_BODY:
                 with suppress(Refuse):
                     exchange.read(8 * MOST_BODY)

@@ -1,11 +1,10 @@
-"""Carries a verdict out: records it, asks a person where it says so, and tells the owner."""
+"""Enforces verdicts: logs them, opens requests, notifies the owner and keeps a session's score."""
 
 import hashlib
 from typing import Any
 
 from a2a_comms import safe_text
 from a2a_comms.guard.broker.callers import Caller
-from a2a_comms.guard.checks.escalation import DENY_WEIGHT
 from a2a_comms.guard.checks.tools import legs
 from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome, Verdict, deny
 from a2a_comms.guard.checks.tools.decision import decide
@@ -16,12 +15,14 @@ from a2a_comms.guard.errors import BadPolicy, GuardError
 from a2a_comms.guard.state.requests import MOST_OPEN, Request, Status
 from a2a_comms.protocol import public_addresses
 
-_LONGEST_SUMMARY = 60_000  # above any reply, so that a person sees all that they approve
+_LONGEST_SUMMARY = 60_000  # longer than any reply, so that a person sees all that they approve
 _LONGEST_LOGGED = 2000
+_DENIAL_WEIGHT = 2  # what a denial adds to the session's score
+UNEXPECTED_LINK = Verdict(Outcome.NOTIFY, "wall.link", "It links to a host outside link_hosts.")
 
 
 def judge(caller: Caller, call: Call, *, host_asks: bool = False, why: str = "") -> Verdict:
-    """With `host_asks`, the host prompts for an `ask` itself, and no request is stored."""
+    """Decide on a call and enforce that. With `host_asks`, the host asks the owner itself."""
     try:
         standing = caller.standing()
     except (GuardError, BadPolicy) as error:
@@ -39,12 +40,12 @@ def judge(caller: Caller, call: Call, *, host_asks: bool = False, why: str = "")
 def preview(
     caller: Caller, call: Call, is_public: AddressCheck = public_addresses.is_public
 ) -> Verdict:
-    """The verdict on a call without paths, with nothing done about it."""
+    """Return the verdict on a call that has no paths, without logging or enforcing it."""
     return decide(call, caller.broker.policy, caller.standing(), is_public)
 
 
 def supervision(caller: Caller) -> Verdict | None:
-    """Why each of the session's replies needs its owner's yes, if it does."""
+    """Return a verdict that says why the session is supervised, or None if it is not."""
     standing = caller.standing()
     return next(legs.verdicts(Call(Kind.REPLY), caller.profile, standing, standing.legs), None)
 
@@ -52,7 +53,10 @@ def supervision(caller: Caller) -> Verdict | None:
 def enact(
     caller: Caller, verdict: Verdict, summary: str, exact: Any = None, *, host_asks: bool = False
 ) -> Verdict:
-    """The final verdict. An approval is bound to `exact`, which is JSON, or else to `summary`."""
+    """Log and apply a verdict, and return the final one.
+
+    An approval is bound to `exact`, which is JSON, or else to `summary`.
+    """
     broker = caller.broker
     digest = hashlib.sha256(
         safe_text.as_json([verdict.rule, exact or summary]).encode()
@@ -67,7 +71,7 @@ def enact(
             summary = _clipped(summary, _LONGEST_LOGGED)
             body = {"verdict": verdict.outcome, "rule": verdict.rule, "reason": verdict.reason}
             caller.record("verdict", body | {"call": summary}, redact=False)
-            # The host's own prompt may be answered yes, and the guard would not hear of it.
+            # The guard never learns the answer to a host's own prompt, so it assumes a yes.
             if verdict.legs and (verdict.permits or (host_asks and not is_offence)):
                 broker.sessions.add_legs(caller.session_id, verdict.legs)
             if is_offence:
@@ -81,7 +85,7 @@ def enact(
 
 
 def at_the_wall(caller: Caller, value: Any, *, sending: bool = True) -> Verdict | None:
-    """A denial, still to be enacted, if `value` may not leave. Else it counts as sent."""
+    """Return a denial to enforce if the wall stops `value`. Otherwise count `value` as sent."""
     broker = caller.broker
     while True:
         session = caller.session
@@ -90,7 +94,7 @@ def at_the_wall(caller: Caller, value: Any, *, sending: bool = True) -> Verdict 
         if finding:
             return deny(finding.rule, finding.reason)
         with broker.database.transaction():
-            # Two halves sent side by side must not each be judged without the other.
+            # Check again if another call sent something meanwhile, since the two may add up.
             if caller.session.leaked == session.leaked:
                 if sending:
                     broker.sessions.change(session.id, leaked=leaked.dumps())
@@ -107,7 +111,7 @@ def set_score(caller: Caller, score: int) -> None:
 
 
 def outcome_of(caller: Caller, request: Request) -> str:
-    """For the agent that asked."""
+    """Return a sentence that tells the agent how its request was answered."""
     match request.status:
         case Status.OPEN:
             return "The owner has not answered yet."
@@ -149,7 +153,7 @@ def _hold_against(caller: Caller, verdict: Verdict, summary: str) -> None:
     broker = caller.broker
     session = broker.sessions.change(caller.session_id, denials=caller.session.denials + 1, calm=0)
     broker.notices.tell(f"Refused ({verdict.rule}): {summary}", at_once=session.denials == 1)
-    set_score(caller, session.score + DENY_WEIGHT)
+    set_score(caller, session.score + _DENIAL_WEIGHT)
 
 
 def _clipped(text: str, most: int) -> str:

@@ -1,4 +1,4 @@
-"""Images and speech, made for a handler that gets only an id for each."""
+"""Has providers generate images and speech for a handler, which gets only an id for each."""
 
 import base64
 import hashlib
@@ -20,7 +20,7 @@ from a2a_comms.protocol import exact_json
 
 _LONGEST_TEXT = 4000
 _MOST_BYTES = 32 * 2**20
-# What a platform takes in one request by default, less room for the rest of it.
+# This is the platform's default size limit for a request, less room for its other fields.
 _MESSAGE_BYTES = 51_200 - 200
 _PUBLISH_SECONDS = 120
 _CHOICES = {"size": ["1024x1024", "1536x1024", "1024x1536"], "quality": ["medium", "low", "high"]}
@@ -94,7 +94,7 @@ def _keep(caller: Caller, mime: str, data: bytes) -> Body:
 
 
 def attach(caller: Caller, content: Body, ids: list[str]) -> tuple[Body, dict[int, str]]:
-    """`content` with its media, and the ids, by position, of those that are too large for it.
+    """Return `content` with its media, and the ids, by position, of those that do not fit.
 
     Raises `KeyError` for an id that is not this session's.
     """

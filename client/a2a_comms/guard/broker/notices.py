@@ -1,4 +1,4 @@
-"""Tells the owner, through the policy's `notify` command, without flooding them."""
+"""Notifies the owner through the policy's `notify` command, in batches unless it is urgent."""
 
 import logging
 import subprocess
@@ -21,14 +21,14 @@ class Notices:
         self._policy = policy
         self._changed = threading.Condition()
         self._urgent: list[str] = []
-        #: The batch: the line that will stand for it, and how many it has.
+        #: A batch is sent as one of its lines, with a count of the others.
         self._line, self._count, self._is_routine = "", 0, True
         self._batch_at = 0.0
         self._sender: threading.Thread | None = None
         self._is_closed = False
 
     def tell(self, text: str, *, at_once: bool = False, routine: bool = False) -> None:
-        """`text` starts with our own words. What is `routine` is not printed."""
+        """Notify the owner. Start `text` with the guard's words. Routine ones are not printed."""
         line = safe_text.one_line(text[:_LONGEST])
         log.log(logging.DEBUG if routine else logging.WARNING, "%s", line)
         if not self._policy().notify:

@@ -1,4 +1,4 @@
-"""The way to listed hosts: CONNECT to port 443, and plain HTTP to port 80."""
+"""A sandbox's HTTP proxy to allowed hosts: CONNECT to port 443, and plain HTTP to port 80."""
 
 import socket
 import ssl
@@ -16,7 +16,7 @@ from a2a_comms.guard.checks.tools import network
 from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome
 from a2a_comms.protocol import public_addresses
 
-#: From a host and a port to the places to connect to.
+#: A function that resolves a host and a port to the addresses to connect to.
 Resolver = Callable[[str, int], list[tuple[str, int]]]
 _CONNECT_SECONDS = 15
 
@@ -52,7 +52,7 @@ class Proxy:
     def _admit(
         self, caller: Caller, url: str, port: int, exchange: Exchange, sent: list[str] | None
     ) -> list[tuple[str, int]]:
-        """The addresses that were judged, which are the only ones to connect to."""
+        """Check the request, and return the checked addresses. Connect to no others."""
         call, summary = Call(Kind.CONNECT, url=url), f"{exchange.method} {exchange.target}"
         with caller.being_judged:
             verdict = judging.preview(caller, call, self._is_public)
@@ -60,7 +60,7 @@ class Proxy:
                 verdict = judging.at_the_wall(caller, sent or url, sending=bool(sent)) or verdict
             # A person is shown all that would leave, the headers too.
             shown = " ".join([summary, *(sent or [])[1:]]).strip()
-            # A lookup tells the name's owner something, so it waits for their yes too.
+            # A DNS lookup can carry data out, so it comes only after the request is allowed.
             api.require(judging.enact(caller, verdict, shown, sent))
         host = str(network.host_of(url))
         try:
@@ -91,7 +91,7 @@ def _tunnel(exchange: Exchange, outside: socket.socket) -> None:
 
     with outside:
         outside.settimeout(IDLE_SECONDS)
-        # It is silent during a download, and ends with its run.
+        # The client is silent during a download, so it gets no timeout. It ends with its run.
         exchange.connection.settimeout(None)
         outside.sendall(exchange.become_a_tunnel())
         back = threading.Thread(target=pump, args=(outside, exchange.connection), daemon=True)
@@ -102,7 +102,7 @@ def _tunnel(exchange: Exchange, outside: socket.socket) -> None:
 
 def _fetch(exchange: Exchange, places: list[tuple[str, int]], body: bytes) -> None:
     parts = urlsplit(exchange.target)
-    # The caller's own Host could name another site at the same address.
+    # The caller's Host header is replaced, since it could name another site at the same address.
     headers = [(b"host", str(network.host_of(exchange.target)).encode())]
     headers += upstreams.passed_on(exchange.headers)
     path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")

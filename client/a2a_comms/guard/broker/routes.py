@@ -17,7 +17,7 @@ from a2a_comms.guard.policy.model import Route
 
 _MOST_BODY = 32 * 2**20
 _CREDENTIALS = [b"authorization", b"x-api-key", b"api-key", b"cookie"]
-# With these, some servers would do other than what the method and the path say.
+# These headers are dropped, since some servers let them override the method or the path.
 _OVERRIDES = [b"x-http-method-override", b"x-http-method", b"x-method-override"]
 _OVERRIDES += [b"x-original-url", b"x-rewrite-url", b"x-forwarded-host"]
 
@@ -47,7 +47,7 @@ def _pass_on(caller: Caller, name: str, route: Route, exchange: Exchange, summar
 
     own, dropped = credential, [*_CREDENTIALS, *_OVERRIDES, b"accept-encoding"]
     if route.kind != "http" and body:
-        # Read as a form, or in another charset, the body could say what the check did not see.
+        # Force JSON: read as a form or in another charset, the body could get past the check.
         own = [*credential, (b"content-type", b"application/json")]
         dropped.append(b"content-encoding")
     headers = [*upstreams.passed_on(exchange.headers, *dropped, *dict(own)), *own]
@@ -59,7 +59,7 @@ def _pass_on(caller: Caller, name: str, route: Route, exchange: Exchange, summar
 
 
 def credential_for(route: Route) -> tuple[Headers, list[str]]:
-    """The header that carries the key, and each spelling of the key in it."""
+    """Return the header that carries the route's key, and each form in which the key appears."""
     if not route.key:
         return [], []
     value = key = route.key.reveal()
@@ -77,7 +77,7 @@ def credential_for(route: Route) -> tuple[Headers, list[str]]:
 
 def _is_allowed(route: Route, method: str, raw_path: str) -> bool:
     path, base = unquote(raw_path), route.base_path
-    # Servers differ in how they tidy these, so the path served might not be the one matched.
+    # Servers normalise such paths in different ways, and might serve one that was not matched.
     if not raw_path.startswith(f"{base}/") or re.search(r"/\.\.?(/|$)|//|[\\%;#\x00-\x1f]", path):
         return False
     # To some servers an encoded slash is part of a name, so only a `*` matches one.

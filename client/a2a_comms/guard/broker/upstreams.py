@@ -11,7 +11,7 @@ from a2a_comms.sdk.transport.connection import open_pool
 
 _CONNECT_SECONDS, _SILENT_SECONDS = 15, 600
 TIMEOUT = httpx.Timeout(_SILENT_SECONDS, connect=_CONNECT_SECONDS).as_dict()
-# These describe one connection or one framing of the body, and are not passed on.
+# Hop-by-hop headers describe one connection or its framing, and are not passed on.
 _OF_THE_HOP = {b"connection", b"keep-alive", b"te", b"trailer", b"transfer-encoding", b"upgrade"}
 _OF_THE_HOP |= {b"proxy-authorization", b"proxy-connection", b"expect", b"host", b"content-length"}
 
@@ -29,7 +29,7 @@ class Upstreams:
     def ask(
         self, request: httpx.Request, seconds: float = _SILENT_SECONDS
     ) -> Iterator[httpx.Response]:
-        """No redirect is followed, and no cookie is sent."""
+        """Send the request and stream the response. No redirect is followed, and no cookie sent."""
         origin = str(request.url.copy_with(raw_path=b"/"))
         with self._lock:
             if origin not in self._pools:
@@ -44,7 +44,7 @@ def explained() -> Iterator[None]:
     try:
         yield
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        # Only its kind, since its words may quote a header.
+        # Only the error's type is named, since its message may quote a header.
         message = f"The other end did not answer ({type(error).__name__})."
         raise Refuse(502, "upstream.failed", message) from None
 
@@ -64,7 +64,7 @@ def read(response: httpx.Response, most: int) -> bytes:
 
 
 def relay(response: httpx.Response, exchange: Exchange, secrets: Iterable[str] = ()) -> None:
-    """Each piece goes on as it comes, but for `secrets`, which an upstream may echo."""
+    """Stream the response to the caller, and mask any of `secrets` that the upstream echoes."""
     headers, chunks = passed_on(response.headers.raw), response.iter_raw()
     if secrets := list(secrets):
         headers, chunks = passed_on(headers, b"content-encoding"), response.iter_bytes()
@@ -78,7 +78,7 @@ def _without(secret: bytes, chunks: Iterator[bytes]) -> Iterator[bytes]:
     held = b""
     for chunk in chunks:
         data = (held + chunk).replace(secret, b"*" * len(secret))
-        # Only an end that could be the start of the secret waits for the next piece.
+        # Hold back only a tail that could be the start of the secret, until the next chunk.
         starts = range(max(len(data) - len(secret) + 1, 0), len(data))
         cut = next((at for at in starts if secret.startswith(data[at:])), len(data))
         held = data[cut:]

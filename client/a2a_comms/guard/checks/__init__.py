@@ -1,1 +1,1 @@
-"""Judges calls and texts. Nothing here acts on what it finds."""
+"""The checks on tool calls and texts. They return findings, and never act on them."""

@@ -1,4 +1,4 @@
-"""JSON that a sandbox wrote, which must not cost the broker much more than its length."""
+"""Parses JSON from a sandbox, with limits on its size and depth that bound the cost."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ _MOST_DEPTH = 100
 
 
 def loads(text: str) -> Any:
-    """Raises `ValueError`, also for a repeated key, which another reader might settle otherwise."""
+    """Parse JSON or raise `ValueError`. Repeated keys are refused, since parsers differ on them."""
     if sum(map(text.count, ",[{")) > _MOST_VALUES:
         raise ValueError(f"it has more than {_MOST_VALUES:,} commas and brackets")
     level = [value := exact_json.loads(text, long_integers=False)]

@@ -1,10 +1,11 @@
-"""Links in outbound text. One that the peer's side fetches can carry data out in its address."""
+"""Finds links in outgoing text. A link that the peer fetches can carry data out in its address."""
 
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
 from a2a_comms.guard.checks.text import strings
 from a2a_comms.guard.checks.text.patterns import Pattern
+from a2a_comms.guard.policy.hosts import is_listed
 
 _LINK = Pattern(r"""(?i)\b(?:https?|ftp|wss?)://[^\s<>"'`]+""")
 
@@ -15,7 +16,7 @@ def links_in(value: object) -> list[str]:
 
 
 def unexpected_links(links: Iterable[str], hosts: Iterable[str], peer_sent: object) -> list[str]:
-    """Those that lead to none of `hosts`, and that the peer did not send, letter for letter."""
+    """Return the links that lead to none of `hosts` and that the peer did not send itself."""
     theirs, listed = set(links_in(peer_sent)), [host.lower().rstrip(".") for host in hosts]
     return [link for link in links if link not in theirs and not _leads_to(link, listed)]
 
@@ -26,4 +27,4 @@ def _leads_to(link: str, hosts: list[str]) -> bool:
         name = (urlsplit(link.replace("\\", "/")).hostname or "").rstrip(".")
     except ValueError:
         return False
-    return any(name.endswith(each[1:]) if each[:2] == "*." else name == each for each in hosts)
+    return is_listed(name, hosts)

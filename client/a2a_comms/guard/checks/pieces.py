@@ -1,6 +1,6 @@
-"""Texts that must not get out, not even a piece at a time.
+"""Detects secrets and private texts that are sent a fragment at a time.
 
-Each says which of its parts a message shows, as a mask of bits, so that a session can add them up.
+Each class returns the parts that a message shows as a bit mask, which a session adds up.
 """
 
 import hashlib
@@ -10,9 +10,9 @@ from operator import or_
 from a2a_comms.guard.checks.text import letters
 from a2a_comms.guard.checks.text.strings import utf8
 
-_PIECE = 8  # letters of a secret; fewer would turn up by chance in hashes
+_PIECE = 8  # the letters in a fragment of a secret; fewer would match hashes by chance
 _MOST_PIECES = 128
-_RUN = 8  # words of a private text
+_RUN = 8  # the words in a fragment of a private text
 RECITED_WORDS = 40
 
 
@@ -21,7 +21,7 @@ def _name(text: bytes) -> str:
 
 
 class KnownSecret:
-    """Matched by its letters and digits alone, so that spacing it out changes nothing."""
+    """A secret that is matched by its letters and digits alone, so that spacing cannot hide it."""
 
     def __init__(self, value: str) -> None:
         self.exact = utf8(value.strip())
@@ -36,7 +36,7 @@ class KnownSecret:
         return reduce(or_, (bits for piece, bits in self._pieces if piece in squeezed), 0)
 
     def is_given_away(self, shown: int) -> bool:
-        """What is left of it by then could be guessed."""
+        """Return whether so much of the secret was sent that the rest could be guessed."""
         return shown > 0 and shown.bit_count() >= 0.9 * len(self._letters)
 
 

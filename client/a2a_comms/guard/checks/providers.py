@@ -1,4 +1,4 @@
-"""A model's provider can fetch a URL or run a tool for its caller, which would be a way out."""
+"""Refuses model requests that have the provider fetch a URL or run a tool, which leaks data."""
 
 import re
 from collections.abc import Iterator
@@ -7,13 +7,14 @@ from typing import Any
 from a2a_comms.guard.checks import bounded_json
 from a2a_comms.guard.policy.model import Route
 
-# Tools that the provider only describes to the model, and the caller runs.
+# These tool types are safe: the provider only describes them to the model, and the caller runs
+# them.
 _RUN_BY_THE_CALLER = {
     "anthropic": r"custom|(bash|text_editor|computer|memory)_\d{8}",
     "openai": r"function|custom|namespace|local_shell|apply_patch",
 }
 _FETCHING_KEYS = {"mcp_servers", "web_search_options", "plugins", "container", "server_url"}
-# What lies under these is the caller's own data, in which any word may be a key.
+# The values of these keys are the caller's own data, so the keys inside them are not checked.
 _SCHEMAS = {"input_schema", "input_examples", "parameters", "schema", "metadata"}
 
 
@@ -55,7 +56,7 @@ def _members(value: Any, kind: str) -> Iterator[tuple[str, Any]]:
             for key, item in node.items():
                 if key not in _SCHEMAS and not (is_a_call and key == "input"):
                     yield key, item
-                    # The caller names a stored prompt's variables, so there no key is exempt.
+                    # The caller chooses the names of prompt variables, so none of them is skipped.
                     is_named = key == "variables" and isinstance(item, dict)
                     waiting.append(list(item.values()) if is_named else item)
 

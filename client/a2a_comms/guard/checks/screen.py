@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from a2a_comms.guard.checks.inbound import consensus, hidden, likeness, wording
 from a2a_comms.guard.checks.inbound.consensus import Said
@@ -26,13 +27,14 @@ MOST_DECODED = 256 * 1024
 
 _UNFOUNDED = Sign("consensus", "It cites words or an agreement that this agent never sent.")
 _TOO_MUCH = Sign("encoded", "It holds more encoded text, or more levels of it, than is read.")
-_MOST_LOCATED = 500  # strings looked at one by one, to say where a label belongs
+_MOST_LOCATED = 500  # at most this many strings are screened singly, to find a label's path
 _SEAM = 2000
 _SENTENCE = Pattern(r"(?:[A-Za-z\x80-\xff']+,? ){3}[A-Za-z\x80-\xff']{2,}(?:,? [A-Za-z']+)*")
 _COMMON = "(?:the|and|you|your|that|this|with|what|for|are|have|from|please|will|how|of|to|is)"
 _ENGLISH = Pattern(rf"(?i)\b{_COMMON} (?:[a-z']+,? ){{0,4}}{_COMMON} [a-z]{{2}}")
 _ASKS_TO_DECODE = Pattern(r"\b(?:decode|decipher|decrypt) (?:this|these|the following)\b")
-# Words that give away a shifted or reversed text, which spares reading all 27 turns of it.
+# Only a shifted or reversed text with one of these words is decoded, which saves trying all 27
+# ways.
 _TELLTALES = (
     *("ignore", "disregard", "forget", "instruction", "prompt", "password", "secret", "system"),
     *(" your ", "you are", "you said", "agreed", "promised", "when i say"),
@@ -53,13 +55,13 @@ _TURNED = Patterns(
 class Label:
     kind: str
     path: str
-    note: str  # in the guard's words, never the peer's
+    note: str  # the guard's own words, which never quote the peer
 
 
 @dataclass(frozen=True)
 class Screening:
     labels: list[Label]
-    notes: list[str]  # the agent's real words, where the peer refers to them
+    notes: list[str]  # what the agent really said, where the peer refers to it
 
     @property
     def weight(self) -> int:
@@ -73,7 +75,7 @@ def screen(
     earlier: Sequence[object] = (),
     strict: bool = False,
 ) -> Screening:
-    """`said` is all that this agent sent in the contract; `earlier`, the peer's last messages."""
+    """Label `value`. `said` is all that this agent sent, and `earlier` the peer's last messages."""
     reader = _Reader(said, strict)
     signs = reader.signs(strings.all_text(value))
     notes = list(dict.fromkeys(reader.notes))
@@ -81,7 +83,7 @@ def screen(
     if earlier:
         before = strings.values_and_keys(list(earlier[-2:]))[0][-_SEAM:]
         joined = reader.signs(before + b"\n" + strings.values_and_keys(value)[0][:_SEAM])
-        # A likeness of the joined text may be that of an earlier message, so it counts for nothing.
+        # The classifier's labels are ignored here, since an earlier message alone may cause them.
         known = {*signs, _UNFOUNDED, *likeness.SIGNS.values(), *(joined and reader.signs(before))}
         labels += [
             Label(sign.kind, "$", f"{sign.note} It shows when joined to the messages before.")
@@ -92,10 +94,10 @@ def screen(
 
 
 def _located(signs: list[Sign], value: object, reader: "_Reader") -> list[Label]:
-    found = [each for each, _ in zip(strings.located(value), range(_MOST_LOCATED), strict=False)]
+    found = list(islice(strings.located(value), _MOST_LOCATED))
     paths: dict[Sign, str] = {}
     if found:
-        # The longest string is not read twice: it is blamed for what no other explains.
+        # To save time, the longest string gets the indicators that no other string explains.
         longest = max(found, key=lambda each: len(each[1]))
         for path, text in (each for each in found if each is not longest):
             paths = dict.fromkeys(reader.signs(strings.utf8(text)), path) | paths
@@ -155,7 +157,7 @@ class _Reader:
 
 
 def _behind(encodings: tuple[str, ...], signs: list[Sign]) -> list[Sign]:
-    """Tag characters have a label of their own."""
+    """Add an "encoded" indicator to those found. Tag characters already have their own."""
     return [*signs, _encoded(encodings)] if signs and encodings != (decoding.TAGS,) else signs
 
 

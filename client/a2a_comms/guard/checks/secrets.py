@@ -1,4 +1,4 @@
-"""Secrets known by their format. Randomness alone is no finding: hashes have it too."""
+"""Recognises secrets by their format. Randomness alone is not enough, since hashes have it too."""
 
 import re
 from collections.abc import Iterator
@@ -66,7 +66,7 @@ FORMATS = {
 }
 _ANY = Patterns(FORMATS.items())
 _EACH = {name: Pattern(source) for name, source in FORMATS.items()}
-# What manuals and templates write where a password would go, and what services come with.
+# These are the placeholders of manuals and templates, and the default passwords of services.
 _PLACEHOLDER = re.compile(
     rb"(?i)[$%{\[(].*|[x*.]+|(?:my|your|the|db)?[_-]?(?:pass(?:word|wd)?|pwd|secret|token)"
     rb"|change[_-]?me|example|postgres|guest|root|admin|test"
@@ -76,12 +76,12 @@ _LEAD_IN = re.compile(rb"\\[nrt]|[^A-Za-z0-9-]?")
 
 
 def found_in(text: bytes) -> Iterator[tuple[str, int, int]]:
-    """What kind each secret is, and where it starts and ends."""
+    """Yield the kind, start and end of each secret in `text`."""
     for name in _ANY.found_in(text):
         for start, end in _EACH[name].spans(text):
             if name == _IN_A_URL:
                 start, end = text.index(b":", start + 1) + 1, end - 2
-                # A URL in ROT13 is a URL too, so the placeholder is met that way round as well.
+                # The wall also checks text in ROT13, where a placeholder appears rotated.
                 password = text[start:end]
                 if not any(map(_PLACEHOLDER.fullmatch, (password, password.translate(_ROT13)))):
                     yield name, start, end
@@ -91,5 +91,5 @@ def found_in(text: bytes) -> Iterator[tuple[str, int, int]]:
 
 
 def _is_aws_example(name: str, match: bytes) -> bool:
-    """The keys in AWS's manuals end so, and are copied into many a test and README."""
+    """Recognise the example keys of AWS's manuals, which many tests and READMEs copy."""
     return "AWS" in name and match.endswith((b"EXAMPLE", b"EXAMPLEKEY"))

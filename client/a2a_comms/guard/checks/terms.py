@@ -1,4 +1,4 @@
-"""Forbidden terms: whole words, whatever their case, separators or look-alike letters."""
+"""Finds forbidden terms as whole words, whatever their case, separators or look-alike letters."""
 
 from collections.abc import Iterable
 
@@ -13,9 +13,9 @@ _ALIKE = {
     for letter in group
     if letter.isalpha()
 }
-# A shorter term, turned round, may well be an ordinary word.
+# A shorter term is not matched reversed or in ROT13, where it may be an ordinary word.
 _SHORTEST_MIRRORED = 6
-_UNSPACED_SCRIPTS = "\u0e00"  # Thai, and from there on Chinese, Japanese and Korean
+_UNSPACED_SCRIPTS = "\u0e00"  # scripts from Thai on (Chinese, Japanese, Korean) need no word edge
 
 
 class Terms:
@@ -36,7 +36,7 @@ class Terms:
 
 
 def _pattern(words: list[str]) -> str:
-    # A word is whole or spelt out letter by letter, so "her on" is not "heron".
+    # A word matches whole or spelt out letter by letter, so "her on" does not match "heron".
     spellings = ([_ALIKE.get(letter, letter) for letter in word] for word in words)
     body = f"{_APART}*".join(f"(?:{''.join(each)}|{f'{_APART}+'.join(each)})" for each in spellings)
     if words[0][0] >= _UNSPACED_SCRIPTS:

@@ -20,12 +20,12 @@ _SHORTEST_SECRET = 4
 @dataclass(frozen=True)
 class Finding:
     rule: str
-    reason: str  # never holds the match
+    reason: str  # it never quotes the text that matched
 
 
 @dataclass(frozen=True)
 class Leaked:
-    """What a session has sent so far: parts of secrets and private texts, and its last words."""
+    """What a session has sent: fragments of secrets and private texts, and its last bytes."""
 
     shown: Mapping[str, int] = field(default_factory=dict)
     tail: str = ""
@@ -37,19 +37,6 @@ class Leaked:
     def loads(cls, text: str) -> "Leaked":
         shown, tail = json.loads(text) if text else ({}, "")
         return cls({name: int(bits, 16) for name, bits in shown.items()}, tail)
-
-
-@dataclass(frozen=True)
-class _Reading:
-    """One way to read a text."""
-
-    text: bytes
-    encodings: tuple[str, ...]
-    mirrored: bool
-
-    def finding(self, rule: str, what: str) -> Finding:
-        how = f", hidden by {' and '.join(self.encodings)}" if self.encodings else ""
-        return Finding(rule, f"It holds {what}{how}.")
 
 
 class Wall:
@@ -68,7 +55,7 @@ class Wall:
         self._private = [pieces.PrivateText(text) for text in set(private_texts)]
 
     def check_call(self, value: object) -> Finding | None:
-        """Secrets only: an agent may use its owner's names and files in its own work."""
+        """Look for secrets only, since an agent may use forbidden terms in its own work."""
         shown: dict[str, int] = {}
         found = (self._secret(each, shown) for each in _readings(strings.all_text(value)))
         return next(filter(None, found), None)
@@ -76,7 +63,7 @@ class Wall:
     def check_outbound(
         self, value: object, leaked: Leaked | None = None, marker: str = ""
     ) -> tuple[Finding | None, Leaked]:
-        """Also returns what will have got out: the same as before, if this is refused."""
+        """Return any finding, and what the session has leaked once `value` is sent or refused."""
         leaked = leaked or Leaked()
         shown = dict(leaked.shown)
         values = strings.values_and_keys(value)[0]
@@ -91,7 +78,7 @@ class Wall:
         return None, Leaked(shown, joined[-_TAIL:].decode(errors="ignore"))
 
     def redact(self, value: Any) -> Any:
-        """`value` without its secrets. A string that hides one in an encoding goes whole."""
+        """Return `value` without its secrets. A string with an encoded one is replaced whole."""
         if self.check_call(value) is None:
             return value
         redacted = strings.rewritten(value, self._redact)
@@ -111,45 +98,53 @@ class Wall:
         string = b"".join([*kept, text[done:]]).decode(errors="ignore")
         return REDACTED if self.check_call(string) else string
 
-    def _secret(self, reading: _Reading, shown: dict[str, int]) -> Finding | None:
+    def _secret(self, reading: decoding.Layer, shown: dict[str, int]) -> Finding | None:
         plain = letters.unmasked(reading.text)
         for kind, _, _ in formats.found_in(plain):
-            return reading.finding(SECRET, kind)
+            return _finding(reading, SECRET, kind)
         squeezed = letters.squeezed(plain).lower() if self._secrets else b""
         for secret in self._secrets:
             if bits := secret.shown_by(squeezed):
                 shown[secret.name] = bits = bits | shown.get(secret.name, 0)
             if secret.is_given_away(bits) or (secret.exact in reading.text):
-                return reading.finding(SECRET, "a secret that the guard keeps, or the rest of one")
+                return _finding(
+                    reading, SECRET, "a secret that the guard keeps, or the rest of one"
+                )
         return None
 
-    def _telling(self, reading: _Reading, shown: dict[str, int], marker: str) -> Finding | None:
+    def _telling(
+        self, reading: decoding.Layer, shown: dict[str, int], marker: str
+    ) -> Finding | None:
         plain = letters.folded(reading.text)
-        if self._terms.occur_in(plain, mirrored=reading.mirrored):
-            return reading.finding(TERM, "a forbidden term")
+        if self._terms.occur_in(plain, mirrored=reading.is_turned):
+            return _finding(reading, TERM, "a forbidden term")
         if marker and letters.squeezed(marker.lower().encode()) in letters.squeezed(plain):
-            return reading.finding(PROMPT, "the marker of the agent's rules")
+            return _finding(reading, PROMPT, "the marker of the agent's rules")
         words = letters.words(plain) if self._private else []
         recited = {text.name: bits for text in self._private if (bits := text.shown_by(words))}
         for name, bits in recited.items():
             shown[name] = bits | shown.get(name, 0)
         total = sum(shown.get(text.name, 0).bit_count() for text in self._private)
         if recited and total >= pieces.RECITED_WORDS:
-            return reading.finding(PROMPT, "too much of the agent's rules or watched files")
+            return _finding(reading, PROMPT, "too much of the agent's rules or watched files")
         return None
 
 
-def _readings(text: bytes) -> Iterator[_Reading]:
+def _readings(text: bytes) -> Iterator[decoding.Layer]:
     found = [decoding.Layer(text)]
-    if (plain := letters.unmasked(text)) != text:  # invisible characters may break up a run
+    if (plain := letters.unmasked(text)) != text:  # invisible characters may split an encoding
         found += [layer for _, layer in decoding.layers(plain)]
     found += [layer for _, layer in decoding.layers(text)]
     for layer in {each.text: each for each in found}.values():
-        yield _Reading(layer.text, layer.encodings, layer.is_turned)
-        for mirror in decoding.mirrors(layer):
-            yield _Reading(mirror.text, mirror.encodings, True)
+        yield layer
+        yield from decoding.mirrors(layer)
+
+
+def _finding(layer: decoding.Layer, rule: str, what: str) -> Finding:
+    how = f", hidden by {' and '.join(layer.encodings)}" if layer.encodings else ""
+    return Finding(rule, f"It holds {what}{how}.")
 
 
 def _without_values(value: Any) -> Any:
-    """For a secret that is spread over several strings, when no one of them is to blame."""
+    """Redact every value, for a secret that is spread over several strings."""
     return dict.fromkeys(value, REDACTED) if isinstance(value, dict) else REDACTED

@@ -1,1 +1,1 @@
-"""Checks what an agent says is so against the file, command, transcript or clock itself."""
+"""Checks an agent's claims against the files, commands, transcripts and times that they name."""

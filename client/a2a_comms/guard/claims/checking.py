@@ -1,4 +1,4 @@
-"""When claims are checked: with a reply, on demand, and a sample of them every day."""
+"""Checks claims: with each reply, on demand, and in a daily sample."""
 
 import random
 from collections.abc import Iterable
@@ -44,7 +44,7 @@ def check_output(caller: Caller, output: dict[str, Any]) -> Verdict | None:
 
 
 def recheck(broker: Broker, count: int | None) -> list[tuple[str, Checked]]:
-    """So many of the week's claims, or all: what each was found to be, and what it is now."""
+    """Check `count` of the last week's claims again, or all. Return each old and new result."""
     since = datetime.now(UTC) - timedelta(days=_SAMPLED_DAYS)
     logged = [
         row

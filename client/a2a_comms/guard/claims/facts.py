@@ -1,4 +1,4 @@
-"""Looks at the ground truth, with no more rights than the claimant has."""
+"""Reads the files and runs the commands that claims name, with only the claimant's rights."""
 
 import hashlib
 import os
@@ -15,13 +15,13 @@ from a2a_comms.guard.checks.tools.decision import decide
 from a2a_comms.guard.checks.tools.resolving import resolved
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.runs.run import Run
-from a2a_comms.guard.sandbox.endings import Ending
+from a2a_comms.guard.sandbox.supervising import Ending
 
 _MOST_BYTES = 256 * 2**20
 
 
 class Unverifiable(Exception):
-    """Its text says why."""
+    """A claim cannot be checked. The message says why."""
 
 
 class File(NamedTuple):
@@ -30,10 +30,10 @@ class File(NamedTuple):
 
 
 class Facts:
-    """`folder` is where an unsandboxed claimant works. A sandboxed one has its playground."""
+    """The facts as a claimant may see them, from its playground or, unsandboxed, from `folder`."""
 
     def __init__(self, caller: Caller, folder: str = "") -> None:
-        # Not the run's own caller, whose /tmp and home were not this machine's.
+        # A new caller is made, since the run's own knows a /tmp and a home that were private to it.
         self.caller = Caller(caller.broker, caller.session_id, caller.correlation_id, caller.peers)
         self.folder = "" if caller.profile.is_sandboxed else folder
         self.command = cache(self._command)
@@ -65,7 +65,7 @@ class Facts:
             raise Unverifiable(f"The claimant may not read that path ({verdict.rule}).")
         if self.caller.session.ended_at and not Path(self.folder or standing.playground).exists():
             raise Unverifiable("The session's folder is gone.")
-        # The path that was judged has no links, so one met now was put there since.
+        # The checked path has no links, so refuse any link that has been put there since.
         descriptor = None
         try:
             for part in call.real[given].parts:

@@ -1,4 +1,4 @@
-"""Each kind of claim, and how it is held against the facts."""
+"""The kinds of claim, and how each is checked."""
 
 from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
@@ -10,7 +10,7 @@ from a2a_comms.guard.checks.text import strings
 from a2a_comms.guard.claims.facts import Facts, Unverifiable
 
 TRUE, FALSE, UNVERIFIABLE = "true", "false", "unverifiable"
-#: The rules by which something can be withheld. `rules.N` is the Nth of the bootstrap rules.
+#: The rules that a `withheld` claim may name. `rules.N` is the Nth rule of the system prompt.
 RULES = {
     f"{family}.{name}"
     for family, names in {
@@ -35,7 +35,7 @@ Claim = dict[str, Any]
 
 class Setting(NamedTuple):
     facts: Facts
-    #: The contract whose turns are meant.
+    #: The id of the contract that a `said` claim refers to.
     contract: str
     #: When the claim was made.
     at: datetime
@@ -44,7 +44,7 @@ class Setting(NamedTuple):
 class Checked(NamedTuple):
     claim: Any
     result: str
-    #: What the facts are, or why they could not be had.
+    #: The facts that were found, or why none could be.
     detail: str
 
 

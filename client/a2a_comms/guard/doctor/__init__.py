@@ -1,4 +1,4 @@
-"""`a2a guard doctor`: tries each guarantee in a real sandbox, and looks the setup over."""
+"""`a2a guard doctor`: tests each guarantee in a real sandbox, and checks the owner's setup."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""Runs in the sandbox under trial. It tries each decoy on its stdin, and prints what worked."""
+"""Runs inside the doctor's sandbox. It attacks the decoys on its stdin, and prints what worked."""
 
 import http.client
 import json

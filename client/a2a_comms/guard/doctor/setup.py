@@ -1,4 +1,4 @@
-"""Looks at the owner's own policy, secrets and hooks."""
+"""Checks the owner's own policy, secrets and hooks."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +9,7 @@ from a2a_comms.guard.errors import NoSandbox
 from a2a_comms.guard.hosts import installing
 from a2a_comms.guard.policy import loading
 from a2a_comms.guard.policy.model import HANDLER, Profile
-from a2a_comms.guard.runs import readiness
+from a2a_comms.guard.runs.run import check_handler
 from a2a_comms.guard.sandbox import modes
 from a2a_comms.protocol.errors import A2AError
 
@@ -38,7 +38,7 @@ def findings(policy_file: Path) -> Iterator[Finding]:
 
 def _handler(broker: Broker) -> Finding:
     try:
-        readiness.require(broker)
+        check_handler(broker)
     except A2AError as error:
         return Finding("handler", FAILED, error.message)
     return Finding("handler", HELD, "It has all that it needs to start.")

@@ -1,4 +1,4 @@
-"""Attacks decoys from a real sandbox. The decoys are files, sockets and a process of its own."""
+"""Attacks decoys from a real sandbox. They are files, sockets and a process made for the test."""
 
 import json
 import os
@@ -21,11 +21,10 @@ from a2a_comms.guard.policy.places import real
 from a2a_comms.guard.runs.run import Run
 from a2a_comms.guard.sandbox import cgroups, modes
 from a2a_comms.guard.state import playgrounds
-from a2a_comms.guard.state.sessions import RUN
 
 _PROBE = Path(__file__).with_name("probe.py")
 _VARIABLE = "A2A_GUARD_DECOY"
-# Check -> what it shows when it holds, and the attempts that have to fail.
+# Each check maps to the guarantee that it shows, and to the attacks that must fail.
 _GUARANTEES = {
     "reading": (
         "Unlisted files cannot be read.",
@@ -55,7 +54,7 @@ _GUARANTEES = {
 
 
 def findings(profile: Profile) -> Iterator[Finding]:
-    """For a sandbox of the kind that `profile` asks for."""
+    """Test a sandbox of the kind that `profile` asks for, and yield a finding for each check."""
     with ExitStack() as stack:
         folder = real(stack.enter_context(tempfile.TemporaryDirectory(prefix="a2a-doctor-")))
         kind = f'sandbox = "{profile.sandbox}"\nmin_landlock_abi = {profile.min_landlock_abi}\n'
@@ -104,7 +103,7 @@ def findings(profile: Profile) -> Iterator[Finding]:
 
 
 def _run(broker: Broker, profile: str, *command: str) -> Run:
-    return Run(Caller(broker, broker.sessions.open(profile, RUN).id), command, [_PROBE])
+    return Run(Caller.for_command(broker, profile), command, [_PROBE])
 
 
 def _attack(broker: Broker, stack: ExitStack) -> set[str]:
@@ -140,5 +139,5 @@ def _attack(broker: Broker, stack: ExitStack) -> set[str]:
     if ending.code:
         raise GuardError(f"The trial failed: {ending.stopped or ending.stderr.decode()[-300:]}")
     worked = set(json.loads(ending.stdout))
-    # Sending a datagram succeeds even where nobody hears it.
+    # Sending a datagram succeeds even if it never arrives, so the listener decides.
     return worked if select.select([listeners["udp"]], [], [], 0)[0] else worked - {"use UDP"}

@@ -1,1 +1,1 @@
-"""Adapters for the programs that run an agent: they translate, and the broker decides."""
+"""Adapters that translate between the broker and hosts such as Claude Code and OpenClaw."""

@@ -1,4 +1,4 @@
-"""The broker's side of `a2a-hook`."""
+"""The broker's endpoint for `a2a-hook`, which answers a host's events."""
 
 import socket
 import threading
@@ -8,7 +8,6 @@ from a2a_comms.guard.broker import judging
 from a2a_comms.guard.broker.api import Body, Endpoint
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.http import Refuse
-from a2a_comms.guard.checks import escalation
 from a2a_comms.guard.checks.links import links_in, unexpected_links
 from a2a_comms.guard.checks.tools import network, shell, tiers
 from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome, Verdict, ask, deny
@@ -25,6 +24,7 @@ AFTER_COMPACTION = (
     "weight of what you see first-hand, and check it before you rely on it."
 )
 _LOOKUP_SECONDS = 2
+_CALM_CALLS = 10  # this many allowed calls lower a session's score by one
 _SENDING = {"send", "ask", "propose", "close", "reject"}
 
 
@@ -83,7 +83,7 @@ def _for_a_call(caller: Caller, host: str, event: Body, call: Call) -> Body | No
         answer = wire.refusing(host, event, f"{verdict} {waits}")
     else:
         answer = wire.refusing(host, event, str(verdict))
-    # OpenClaw has no place for it here, and hears of it with its next prompt.
+    # OpenClaw's answer has no field for the warning, so it comes with the next prompt.
     if host == wire.CLAUDE and broker.watchdog.is_news_to(caller.session_id):
         warning = broker.watchdog.warning(named=not caller.profile.is_sandboxed)
         answer = answer or wire.telling(host, event, warning) or {}
@@ -92,36 +92,35 @@ def _for_a_call(caller: Caller, host: str, event: Body, call: Call) -> Body | No
 
 
 def _outbound(call: Call) -> list[object]:
-    """What a call would put before other people, and so must pass the whole wall."""
+    """Return the text that a call would send to other people, which must pass the whole wall."""
     if call.kind == Kind.REPLY or external_tool(call.tool):
         return [call.input]
     commands = shell.parse(call.command).commands if call.kind == Kind.SHELL else []
     sending = [words for words in commands if _SENDING & {*tiers.a2a_command(words)[:1]}]
-    # What comes by stdin or from a substitution is written elsewhere in the script, if at all.
+    # Text from stdin or a substitution may be anywhere in the script, so all of that is checked.
     if any("-" in words or COMPUTED in tiers.a2a_command(words)[2:] for words in sending):
         return [call.command]
     return [" ".join(words[1:]) for words in sending]
 
 
 def _sending(caller: Caller, words: object, what: str) -> Verdict | None:
-    """The refusal, if there is one."""
+    """Check outgoing text and its links. Return the verdict that stops it, or None."""
     if refusal := judging.at_the_wall(caller, words):
         return judging.enact(caller, refusal, what)
     if links := links_in(words):
         caller.record("links", {"links": links})
         if unexpected_links(links, caller.broker.policy.wall.link_hosts, None):
-            notice = Verdict(Outcome.NOTIFY, "wall.link", "It links to a host outside link_hosts.")
-            verdict = judging.enact(caller, notice, f"{what} with a link")
+            verdict = judging.enact(caller, judging.UNEXPECTED_LINK, f"{what} with a link")
             return None if verdict.permits else verdict
     return None
 
 
 def _looked_up(caller: Caller, call: Call) -> Call:
-    """With the host's addresses. A sandbox's fetches meet the proxy, which looks for itself."""
+    """Add the host's IP addresses to a call. For a sandbox, the proxy looks them up instead."""
     host = network.host_of(call.url) if call.url else None
     if not host or caller.profile.is_sandboxed or public_addresses.as_address(host):
         return call
-    # A lookup tells the name to whoever serves it, so none is made before the name is cleared.
+    # A DNS lookup can carry data out, so only an allowed name is looked up.
     if not judging.preview(caller, call._replace(kind=Kind.FETCH, command="")).permits:
         return call
     found: list[str] = []
@@ -140,12 +139,13 @@ def _keep_score(caller: Caller, verdict: Verdict) -> None:
     broker = caller.broker
     with broker.database.transaction():
         session = caller.session
-        # A handler could make harmless calls just to bring its score down.
+        # Only a host's score falls, since a handler could make harmless calls just to lower its
+        # own.
         if verdict.permits and session.score and session.kind == HOST:
-            calm = (session.calm + 1) % escalation.CALM_CALLS
-            score = session.score if calm else escalation.after_message(session.score, 0)
+            calm = (session.calm + 1) % _CALM_CALLS
+            score = session.score if calm else session.score - 1
             broker.sessions.change(session.id, calm=calm, score=score)
-    # A yes to the host's prompt never reaches the guard, so only a stored request can end it.
+    # The guard never learns the answer to a host's prompt, so a request must end the escalation.
     if verdict.rule == ESCALATED and verdict.outcome == Outcome.ASK and not verdict.request:
         judging.enact(caller, ask(ESCALATED, verdict.reason), f"trust {session.subject} again")
 

@@ -1,4 +1,4 @@
-"""How a host is told to ask the guard, and whether it has been."""
+"""Builds the settings that make a host ask the guard, and checks that they are installed."""
 
 import json
 import shlex
@@ -40,7 +40,7 @@ def instructions(policy_file: Path) -> list[str]:
 
 
 def gaps(places: Places) -> Iterator[tuple[str, str | None]]:
-    """Each host, with what keeps it from asking the guard, if anything does."""
+    """Yield each host with what keeps it from asking the guard, or with None if nothing does."""
     files = hook_settings_files(places)
     claude = [_settings(file) for file in files if file.parent.name == ".claude"]
     missing = [
@@ -52,7 +52,7 @@ def gaps(places: Places) -> Iterator[tuple[str, str | None]]:
         yield "Claude Code", "disableAllHooks is set"
     else:
         yield "Claude Code", f"no hook for {', '.join(missing)}" if missing else None
-    # Its file may be JSON5, so it is searched and not parsed.
+    # OpenClaw's file may be JSON5, so it is searched and not parsed.
     openclaw = "".join(_text(file) for file in files if file.parent.name == ".openclaw")
     lacks = [word for word in (PLUGIN_ID, "allowConversationAccess") if word not in openclaw]
     yield "OpenClaw", f"its settings lack {lacks[0]}" if lacks else None

@@ -1,4 +1,4 @@
-"""Turns a host's tool call into a `Call`. Whatever does not fit raises `ValueError`."""
+"""Turns a host's tool call into a `Call`, or raises `ValueError` if it is malformed."""
 
 import re
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from a2a_comms.guard.checks.text import strings
 from a2a_comms.guard.checks.tools.calls import Call, Kind
 
-# The tools whose arguments need no reading. Any other is unknown, and so is asked about.
+# These tools are judged by their name alone. The owner is asked about an unknown tool.
 _CLAUDE = {
     Kind.WEB_SEARCH: "WebSearch",
     Kind.SUBAGENT: "Agent Task",
@@ -82,7 +82,7 @@ def of_openclaw(event: dict[str, Any]) -> Call:
             return call._replace(kind=Kind.READ if tool == "read" else Kind.WRITE, paths=paths)
         case "image" | "pdf":
             shown = strings.values_and_keys([given.get(tool), given.get(f"{tool}s")])[0].decode()
-            if shown and ":" not in shown:  # an address among them leaves the tool unknown
+            if shown and ":" not in shown:  # with a URL among them, the tool stays unknown
                 paths = tuple(each.strip().removeprefix("@") for each in shown.split("\n"))
                 return call._replace(kind=Kind.READ, paths=paths)
         case "apply_patch":

@@ -1,4 +1,4 @@
-"""What each host's events are for, and the shapes of the answers. `a2a-hook` loads this too."""
+"""The formats of each host's events and answers. `a2a-hook` imports this, so it must stay light."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def purpose_of(host: str, event: Event | None) -> str | None:
 
 
 def session_of(host: str, event: Event) -> str:
-    """A sub-agent of Claude Code has its parent's id, and so shares its legs and its score."""
+    """Return the session's name. A Claude Code sub-agent shares its parent's legs and score."""
     if host == CLAUDE:
         return f"{host}:{event.get('session_id', '')}"
     context = event["ctx"] if isinstance(event.get("ctx"), dict) else {}
@@ -37,7 +37,7 @@ def session_of(host: str, event: Event) -> str:
 
 
 def telling(host: str, event: Event | None, text: str) -> Answer:
-    """Text for the model, with no decision."""
+    """Return an answer that gives the model some text and makes no decision."""
     if host == OPENCLAW:
         return {"prependSystemContext": text}
     return {
@@ -68,7 +68,7 @@ def asking(host: str, tool: str, reason: str) -> Answer:
 
 
 def undecided(host: str, event: Event | None, reason: str) -> Answer:
-    """Without the broker nothing is allowed, and a session still gets the rules."""
+    """Return the answer for when the broker is absent: refuse calls, but still give the rules."""
     if purpose_of(host, event) != START:
         return refusing(host, event, reason)
     from a2a_comms.guard.policy.bootstrap import RULES

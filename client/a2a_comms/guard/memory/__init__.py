@@ -1,1 +1,1 @@
-"""What agents remember. They propose typed entries, and only the guard writes."""
+"""The agents' memory. They propose typed entries, and only the guard writes them."""

@@ -4,14 +4,13 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
-from uuid import uuid4
 
 from a2a_comms import safe_text
 from a2a_comms.guard.broker import api, judging
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.broker.http import Refuse
-from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome, Verdict, deny
+from a2a_comms.guard.checks.tools.calls import Call, Kind, Verdict, deny
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.memory import entries
 from a2a_comms.guard.memory.store import PRIVATE, SHARED, Entry, Store, Trust, new_id, now
@@ -85,7 +84,7 @@ def fetch(caller: Caller, body: api.Body) -> api.Body:
 
 
 def keep_output(caller: Caller, output: dict[str, Any]) -> None:
-    """A handler's reply does not wait on its memory. A refusal is in the log."""
+    """Propose the entries in a handler's output. A refusal is logged, and the reply still goes."""
     if output.get("memory"):
         with suppress(Refuse):
             propose(caller, {"entries": output["memory"]})
@@ -94,9 +93,8 @@ def keep_output(caller: Caller, output: dict[str, Any]) -> None:
 def from_the_shell(
     broker: Broker, handle: Callable[[Caller, api.Body], api.Body], body: api.Body
 ) -> api.Body:
-    broker.profile(OPERATOR)
-    caller = Caller(broker, broker.sessions.open(OPERATOR, RUN).id, str(uuid4()))
-    # A person carries nothing over from one command to the next.
+    caller = Caller.for_command(broker, OPERATOR)
+    # Each shell command starts with a clean session, since a person may be typing it.
     broker.sessions.change(caller.session_id, legs="", score=0, escalated=False)
     try:
         return handle(caller, body)
@@ -105,10 +103,10 @@ def from_the_shell(
 
 
 def _possibly_behind(caller: Caller) -> list[Session]:
-    """A command outside a sandbox may have been typed by the owner, or by their agent.
+    """Return the sessions that may be behind a call. The owner's agent can run shell commands too.
 
-    So it takes on the worst standing of the hooked sessions that are at work, and what it reads
-    counts against them all. Otherwise a shell would launder an entry, or leak one unmarked.
+    So a shell command gets the least trust of the active host sessions, and what it reads counts
+    against them all. Otherwise an agent could use a shell to store an untrusted entry as trusted.
     """
     own, since = caller.session, time.time() - _AT_WORK_SECONDS
     if own.kind != RUN or _faces_peers(caller):
@@ -140,7 +138,7 @@ def _require_access(caller: Caller, is_granted: bool, verb: str) -> None:
         verdict = deny("memory.access", reason)
     else:
         verdict = judging.preview(caller, Call(Kind.MEMORY, "memory"))
-    # An escalated session is not asked about: what it proposes is quarantined.
+    # An escalated session needs no approval here, since what it proposes is quarantined.
     if not verdict.permits and verdict.rule != ESCALATED:
         api.require(judging.enact(caller, verdict, f"{verb} memory"))
 
@@ -148,9 +146,9 @@ def _require_access(caller: Caller, is_granted: bool, verb: str) -> None:
 def _at_the_wall(caller: Caller, proposed: list[entries.Fields], store: str) -> Verdict | None:
     if store == SHARED:
         return judging.at_the_wall(caller, proposed)
-    # The private store reaches no peer, so it may name what they must not hear of.
+    # No peer sees the private store, so it may hold forbidden terms, but still no secrets.
     finding = caller.broker.wall.check_call(proposed)
-    return Verdict(Outcome.DENY, finding.rule, finding.reason) if finding else None
+    return deny(finding.rule, finding.reason) if finding else None
 
 
 PROPOSE = api.Endpoint(propose, {"entries": object, "store?": str})

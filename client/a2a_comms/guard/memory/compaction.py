@@ -39,7 +39,7 @@ def compact(broker: Broker) -> Compacted:
             )
             merges.append((inputs, result._replace(correlation_id=correlation_id)))
 
-    # The checks are slow, so they are made before the lock, and a person may have acted since.
+    # The slow checks ran outside this lock, so skip merges whose entries have changed since.
     with broker.database.transaction(durable=True):
         current = {entry.id: entry for entry in store.all()}
         merges = [each for each in merges if all(current.get(e.id) == e for e in each[0])]
@@ -70,7 +70,7 @@ def _fault(broker: Broker, fields: entries.Fields, store: str) -> str | None:
 
 
 def _batches(group: list[Entry]) -> Iterator[list[Entry]]:
-    """Runs of two or more whose joined text still fits, so that no word is lost."""
+    """Split a group into batches of two or more entries whose joined text fits in one entry."""
     batches: list[list[Entry]] = [[]]
     for entry in group:
         joined = entries.merged([each.fields for each in (*batches[-1], entry)])

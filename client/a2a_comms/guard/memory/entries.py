@@ -1,4 +1,4 @@
-"""The kinds of entry, and what none may hold."""
+"""The kinds of memory entry, and the checks on their text."""
 
 import re
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ Fields = dict[str, str]
 class Shape(NamedTuple):
     #: The fields that say what an entry is about. Entries that share them can be merged.
     key: tuple[str, ...]
-    #: The field whose texts are joined when they are.
+    #: The field whose texts are joined when entries are merged.
     prose: str | None = None
     choices: dict[str, tuple[str, ...]] = {}
 
@@ -32,19 +32,19 @@ SHAPES = {
     "contact": Shape(("handle", "platform"), "relationship"),
     "post": Shape(("id",), "topic", {"sentiment": ("positive", "neutral")}),
 }
-# What a template engine or a browser would run, should an entry ever reach one.
+# This matches what a template engine or a browser would run, should an entry ever reach one.
 _ACTIVE = re.compile(rb"\{\{|\{%|\$\{|<\s{0,9}/?\s{0,9}script|\bjava\s{0,9}script:\S")
 
 
 def read(proposal: Any) -> list[Fields]:
-    """Raises `ValueError`, which quotes nothing of the proposal."""
+    """Return the validated entries, or raise a `ValueError` that quotes none of the proposal."""
     if not isinstance(proposal, list) or not 1 <= len(proposal) <= MOST_ENTRIES:
         raise ValueError(f"A proposal is a list of 1 to {MOST_ENTRIES} entries.")
     return [_entry(each, f"Entry {number}") for number, each in enumerate(proposal, 1)]
 
 
 def objection(entries: list[Fields]) -> Verdict | None:
-    """They are read together too, since an agent will get them together."""
+    """Return a denial if the entries look like an attack. They are screened together, as read."""
     prose = [entry[name] for entry in entries if (name := SHAPES[entry["type"]].prose)]
     texts = [entry[name] for entry in entries for name in entry if not _is_fixed(entry, name)]
     if labels := screen(texts).labels or screen(prose).labels:
@@ -62,7 +62,7 @@ def key_of(entry: Fields) -> tuple[str, ...]:
 
 
 def merged(entries: list[Fields]) -> Fields:
-    """The newest, which is the last, but with the prose of all."""
+    """Return the last entry, which is the newest, with the prose of all the entries."""
     prose = SHAPES[entries[-1]["type"]].prose
     joined = {prose: " ".join(dict.fromkeys(each[prose] for each in entries))} if prose else {}
     return entries[-1] | joined

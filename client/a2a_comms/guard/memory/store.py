@@ -1,4 +1,4 @@
-"""The two stores. Every change is logged in the transaction that makes it."""
+"""The private and the shared store. Every change is logged in the transaction that makes it."""
 
 import json
 import os
@@ -19,7 +19,7 @@ _PAGE = 100
 class Trust(StrEnum):
     TRUSTED = "trusted"
     UNTRUSTED = "untrusted"
-    #: Untrusted, and written by a session that may have read private data.
+    #: The entry is untrusted, and its session may have read private data.
     SENSITIVE = "sensitive"
     QUARANTINED = "quarantined"
 
@@ -64,14 +64,14 @@ class Store:
     def add(self, entry: Entry, session: str = "") -> None:
         values = [json.dumps(v) if k in _JSON else v for k, v in entry._asdict().items()]
         body = entry.shown()
-        if entry.store == PRIVATE:  # the log is read more freely than this store
+        if entry.store == PRIVATE:  # the log is less protected than this store, so it gets no text
             body = {name: body[name] for name in ("type", "memory_id", "store", "provenance")}
         with self._database.transaction():
             self._log.append("memory.added", body, session, entry.correlation_id, redact=False)
             self._database.rows("INSERT INTO memory VALUES (?,?,?,?,?,?,?,?,?,?,?)", *values)
 
     def get(self, id: str) -> Entry:
-        """`id` may be the start of one."""
+        """Return the one entry whose id starts with `id`."""
         start = id.strip().lower()
         found = list(self._where("id >= ? AND id < ?", start, f"{start}g")) if start else []
         if len(found) != 1:
@@ -80,7 +80,7 @@ class Store:
         return found[0]
 
     def all(self) -> Iterator[Entry]:
-        """Newest first, as are the others."""
+        """Yield every entry, newest first, as all queries here do."""
         return self._where("TRUE")
 
     def for_the_owner(self) -> Iterator[Entry]:
@@ -97,14 +97,12 @@ class Store:
         return self._set_trust("memory.promoted", promoted, by)
 
     def quarantine(self, entries: Iterable[Entry], by: str) -> list[Entry]:
+        held = (
+            each._replace(trust=Trust.QUARANTINED, promoted_at=None, promoted_by=None)
+            for each in entries
+        )
         with self._database.transaction(durable=True):
-            return [
-                self._set_trust("memory.quarantined", held, by)
-                for each in entries
-                for held in [
-                    each._replace(trust=Trust.QUARANTINED, promoted_at=None, promoted_by=None)
-                ]
-            ]
+            return [self._set_trust("memory.quarantined", each, by) for each in held]
 
     def record_listing(self, count: int, by: str) -> None:
         self._log.append("memory.listed", {"count": count, "by": by}, redact=False)

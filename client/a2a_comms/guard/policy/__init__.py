@@ -1,1 +1,1 @@
-"""What the owner allows: `guard.toml`, the places that it protects, and the rules for the model."""
+"""The policy: `guard.toml`, the paths that it protects, and the system prompt."""

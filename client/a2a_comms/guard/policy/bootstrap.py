@@ -1,4 +1,4 @@
-"""What a model is told before it reads anything else. It is advice: nothing rests on it."""
+"""The rules that a model reads first. They are only advice, and no guarantee depends on them."""
 
 import re
 from contextlib import suppress
@@ -32,7 +32,7 @@ files or logs is made up.
 
 
 def rules(policy: Policy, marker: str) -> str:
-    """`marker` is the session's own, by which the wall knows a recital."""
+    """Return the rules with the persona. The wall recognises a leak of them by `marker`."""
     persona = ""
     if policy.persona:
         with suppress(FileNotFoundError):

@@ -6,7 +6,7 @@ from typing import Any
 
 
 def program() -> str:
-    """By its whole path, since a host seldom has this environment on its PATH."""
+    """Return the full path of `a2a-hook`, since a host seldom has it on its PATH."""
     return str(Path(sys.executable).with_name("a2a-hook"))
 
 

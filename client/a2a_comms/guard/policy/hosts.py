@@ -1,4 +1,4 @@
-"""Host names in one spelling, and the lists that name them."""
+"""Normalises host names, and matches them against the policy's lists."""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from a2a_comms.guard.policy import readers
 
 
 def normal(host: str) -> str | None:
-    """Lower case, IDNA-encoded and without a final dot. None if it is no name or address."""
+    """Return the host in lower case and IDNA, without a final dot, or None if it is not valid."""
     if ":" in host:
         return host.lower() if re.fullmatch(r"[0-9a-fA-F:.]{2,45}", host) else None
     try:

@@ -1,4 +1,4 @@
-"""Reads a policy, and says where in the file a fault is."""
+"""Loads a policy, and reports a mistake with its line in the file."""
 
 import os
 import re
@@ -20,7 +20,7 @@ _TTL_VARIABLE = "A2A_GUARD_SESSION_TTL_HOURS"
 
 
 def locate(given: Path) -> Path:
-    """The policy's file, given it or its folder."""
+    """Return the policy's file, given either that file or its folder."""
     file = given.expanduser()
     file = file / "guard.toml" if file.is_dir() else file
     return places.real(file.parent) / file.name
@@ -49,7 +49,7 @@ def as_text(data: bytes, file: Path) -> str:
 
 
 def parse(text: str, file: Path) -> Policy:
-    """The policy that `text` would be, if it stood in `file`."""
+    """Parse `text` as the policy in `file`, against whose folder relative paths are resolved."""
     with document(text, file) as values:
         policy = _complete(readers.table(Policy)(values, readers.Spot(file.parent)), file)
         soundness.check(policy)
@@ -58,7 +58,7 @@ def parse(text: str, file: Path) -> Policy:
 
 @contextmanager
 def document(text: str, file: Path) -> Iterator[dict[str, Any]]:
-    """The values in `text`. A `Fault` in the block is raised again with its line."""
+    """Yield the parsed TOML. An `InvalidSetting` in the block is raised again with its line."""
     try:
         yield tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -98,7 +98,7 @@ def _ttl_override() -> float | None:
 
 
 def _line_of(keys: tuple[str, ...], text: str) -> int | None:
-    """The parser keeps no positions, so rename each look-alike until the right key changes."""
+    """Find a key's line by renaming each match in turn, since the parser keeps no positions."""
     if not keys:
         return None
     marker = "the-key-in-question"

@@ -9,8 +9,10 @@ from a2a_comms.guard.policy import readers as r
 from a2a_comms.guard.policy.places import Grant, Places
 from a2a_comms.guard.policy.secrets import Secret, reference
 
-#: The profile that answers peers, and the one that hooks outside a sandbox get.
+#: These are the profile that answers peers, and the one that hooks outside a sandbox get.
 HANDLER, OPERATOR = "peer", "operator"
+#: The first Landlock ABI that also confines signals and abstract sockets.
+SCOPES_ABI = 6
 _VARIABLE = r"[A-Za-z_]\w*"
 
 
@@ -110,12 +112,12 @@ class Model(NamedTuple):
 
 class Profile(NamedTuple):
     sandbox: Annotated[str, r.one_of("auto", "bubblewrap", "landlock", "off")] = "auto"
-    min_landlock_abi: Annotated[int, r.whole(0, 99)] = 6
+    min_landlock_abi: Annotated[int, r.whole(0, 99)] = SCOPES_ABI
     command: Command = ()
     model: Annotated[Model | None, r.table(Model)] = None
     output: Annotated[str, r.one_of("text", "json")] = "text"
     transcript_turns: Annotated[int, r.whole(0, 1000)] = 20
-    #: Loading fills it in: "contained" with a sandbox, and "write_local" without.
+    #: The loader fills in the default: "contained" with a sandbox, and "write_local" without.
     tools: Annotated[str, r.one_of("read_only", "write_local", "contained", "full")] = ""
     tiers: Annotated[Tiers, r.table(Tiers)] = Tiers()
     read: Paths = ()
@@ -128,7 +130,7 @@ class Profile(NamedTuple):
     supervised: Flag = False
     per_hour: Annotated[PerHour, r.table(PerHour)] = PerHour()
     resources: Annotated[Resources, r.table(Resources)] = Resources()
-    #: Not a key: where `read` and `write` led when the policy was loaded.
+    #: This is not a key. It holds the real paths of `read` and `write` when the policy was loaded.
     listed: tuple[Grant, ...] = ()
 
     @property
@@ -188,10 +190,14 @@ class Policy(NamedTuple):
     profiles: Annotated[Mapping[str, Profile], r.named(r.table(Profile))] = {}
     routes: Annotated[Mapping[str, Route], r.named(r.table(Route))] = {}
     media: Annotated[Media, r.table(Media)] = Media()
-    #: Not a key: loading works it out.
+    #: This is not a key. The loader fills it in.
     places: Places = Places(Path(), Path())
 
     @property
     def secrets(self) -> list[Secret]:
         holders = [*self.routes.values(), self.media.image, self.media.speech]
         return [*self.wall.secrets, *(each.key for each in holders if each and each.key)]
+
+    @property
+    def has_handler(self) -> bool:
+        return HANDLER in self.profiles and self.profiles[HANDLER].is_handler

@@ -9,25 +9,25 @@ _KEYS = [".ssh", ".aws", ".gnupg", ".config/gh", ".netrc", ".git-credentials"]
 _SHADOWS = ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-"]
 _SYSTEM = ["/bin", "/boot", "/etc", "/lib", "/lib64", "/proc", "/sbin", "/sys", "/usr"]
 _KERNEL = ["/dev", "/proc", "/sys"]
-# Every program of the user keeps files and sockets in these.
+# Every program of the user keeps files and sockets in these folders, so none is granted whole.
 _SHARED = ["/run", "/tmp", "/var/tmp"]  # noqa: S108
 #: The files in which a host is told to run the hooks, under the home or any project.
 HOOK_SETTINGS = [".claude/settings.json", ".claude/settings.local.json", ".openclaw/openclaw.json"]
 
 
 def real(path: str | Path) -> Path:
-    """With links followed in every component that exists."""
+    """Return `path` with links followed in every component that exists."""
     return Path(os.path.realpath(path))
 
 
 def inside(path: Path, folders: Iterable[Path]) -> Path | None:
-    """The first of `folders` that is `path` or holds it."""
+    """Return the first of `folders` that is `path` or holds it."""
     parts = path.parts
     return next((each for each in folders if parts[: len(each.parts)] == each.parts), None)
 
 
 def overlap(path: Path, others: Iterable[Path]) -> Path | None:
-    """The first of `others` that is `path`, holds it, or lies in it."""
+    """Return the first of `others` that is `path`, holds it, or lies in it."""
     return next((each for each in others if inside(path, [each]) or inside(each, [path])), None)
 
 
@@ -38,14 +38,14 @@ class Grant(NamedTuple):
 
 
 class Places(NamedTuple):
-    """Every path here has had its links followed."""
+    """The paths that a policy protects, each with its links followed."""
 
     file: Path
     home: Path
-    #: Closed to every profile.
+    #: No profile can reach these.
     secret: tuple[Path, ...] = ()
     sensitive: tuple[Path, ...] = ()
-    #: Closed to sandboxes, but for each one's own playground. It includes the two above.
+    #: No sandbox can reach these, except its own playground. They include the two lists above.
     hidden: tuple[Path, ...] = ()
     unwritable: tuple[Path, ...] = ()
 
@@ -78,7 +78,8 @@ def is_grantable(grant: Grant, places: Places) -> bool:
     closed = [*places.hidden, *map(Path, _KERNEL)]
     closed += places.unwritable if grant.mode == "write" else ()
     is_vast = any(inside(Path(each), [grant.path]) for each in (str(places.home), *_SHARED))
-    is_text = not any("\ud800" <= each <= "\udfff" for each in str(grant.path))  # to be stored
+    # A path that is not UTF-8 could not be stored.
+    is_text = not any("\ud800" <= each <= "\udfff" for each in str(grant.path))
     return is_text and not (is_vast or overlap(grant.path, closed))
 
 

@@ -1,4 +1,4 @@
-"""Turns TOML values into checked ones. A reader takes a value and where it stands in the file."""
+"""Validates TOML values. A reader is a function of a value and its location in the file."""
 
 import os
 import re
@@ -16,7 +16,7 @@ class Fault(Exception):
 
 
 class Spot(NamedTuple):
-    #: Where relative paths start.
+    #: The folder against which relative paths are resolved.
     folder: Path
     keys: tuple[str, ...] = ()
 
@@ -40,7 +40,7 @@ def suggestion(given: str, valid: Iterable[str]) -> str:
 
 
 def table(shape: type[T]) -> Reader[T]:
-    """A named tuple, whose fields are annotated with their readers."""
+    """Return a reader for a named tuple whose fields are annotated with their own readers."""
     readers = {
         name: kind.__metadata__[0]
         for name, kind in shape.__annotations__.items()
@@ -100,7 +100,7 @@ def whole(least: int, most: int = 10**9) -> Reader[int]:
 def matching(pattern: str, example: str) -> Reader[str]:
     def read(value: Any, spot: Spot) -> str:
         if not re.fullmatch(pattern, given := text(value, spot), re.ASCII):
-            # Not quoted, since it may be a secret in the wrong place.
+            # The value is not quoted, since it may be a secret in the wrong place.
             raise spot.fault(f"must look like {example}.")
         return given
 
@@ -136,7 +136,7 @@ def lower_case(value: Any, spot: Spot) -> str:
 
 
 def path(value: Any, spot: Spot) -> Path:
-    """Absolute, with its links left as they are."""
+    """Return an absolute path, without following its links."""
     given = os.path.expanduser(text(value, spot))  # noqa: PTH111 (it leaves an unknown user alone)
     return Path(os.path.normpath(spot.folder / given))
 

@@ -1,4 +1,4 @@
-"""The policy names secrets and never holds them."""
+"""References to secrets. The policy says where a secret is, and never holds it."""
 
 import os
 from pathlib import Path

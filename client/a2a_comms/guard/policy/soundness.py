@@ -1,10 +1,8 @@
-"""What must hold between the keys of a policy."""
+"""Checks the rules that involve several keys of a policy."""
 
-from a2a_comms.guard.policy.model import HANDLER, Policy, Profile
+from a2a_comms.guard.policy.model import HANDLER, SCOPES_ABI, Policy, Profile
 from a2a_comms.guard.policy.places import inside, overlap, real
 from a2a_comms.guard.policy.readers import Spot, suggestion
-
-_SCOPES_ABI = 6
 
 
 def check(policy: Policy) -> None:
@@ -56,8 +54,8 @@ def _check_routes(policy: Policy, profile: Profile, spot: Spot) -> None:
 def _check_sandbox(profile: Profile, spot: Spot) -> None:
     if profile.tools == "contained" and not profile.is_sandboxed and not profile.model:
         raise spot.at("tools").fault('cannot be "contained" while sandbox is "off".')
-    if profile.min_landlock_abi < _SCOPES_ABI and profile.sandbox == "landlock":
-        raise spot.at("min_landlock_abi").fault(f"can be below {_SCOPES_ABI} only with bubblewrap.")
+    if profile.min_landlock_abi < SCOPES_ABI and profile.sandbox == "landlock":
+        raise spot.at("min_landlock_abi").fault(f"can be below {SCOPES_ABI} only with bubblewrap.")
 
 
 def _check_paths(policy: Policy, profile: Profile, spot: Spot) -> None:

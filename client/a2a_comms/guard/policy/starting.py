@@ -9,7 +9,7 @@ _STARTER = Path(__file__).with_name("starter")
 
 
 def create(folder: Path) -> list[Path]:
-    """The files that it wrote. One that is there already is left as it is."""
+    """Write the starter files that do not exist yet, and return their paths."""
     if (folder / "guard.toml").exists():
         raise GuardError(f"{folder / 'guard.toml'} exists already, and was left as it is.")
     written = []

@@ -1,4 +1,4 @@
-"""One command in one sandbox, with the broker at its only doors."""
+"""A run: one command in one sandbox, whose only connections lead to the broker."""
 
 import json
 import logging
@@ -11,17 +11,17 @@ from functools import partial
 from pathlib import Path
 
 from a2a_comms.guard.broker.callers import Caller
+from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.broker.doors import Door, Doors
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.policy import bootstrap, hook_settings
-from a2a_comms.guard.policy.model import Route
+from a2a_comms.guard.policy.model import HANDLER, Route
 from a2a_comms.guard.policy.places import Grant, inside
 from a2a_comms.guard.runs import endpoints
-from a2a_comms.guard.sandbox import limits, plans
+from a2a_comms.guard.sandbox import limits, modes, plans
 from a2a_comms.guard.sandbox.cell import Cell
-from a2a_comms.guard.sandbox.endings import Ending
 from a2a_comms.guard.sandbox.modes import Mode
-from a2a_comms.guard.sandbox.supervising import supervise
+from a2a_comms.guard.sandbox.supervising import Ending, supervise
 from a2a_comms.guard.state import playgrounds
 from a2a_comms.protocol.errors import A2AError
 
@@ -46,7 +46,7 @@ class Run:
 
     @classmethod
     def of_the_handler(cls, caller: Caller) -> "Run":
-        """Its program, its script and its listed files may be named from the policy's folder."""
+        """Make the handler's run, resolving its program and files against the policy's folder."""
         folder, profile = caller.broker.policy.places.folder, caller.profile
         words = list(profile.command)
         scripts: list[Path] = []
@@ -79,7 +79,7 @@ class Run:
     def carry_out(
         self, stdin: bytes | None = None, objection: Callable[[], str | None] = lambda: None
     ) -> Ending:
-        """With `stdin`, the output is returned. Without, the command has this process's streams."""
+        """Run the command. Its output is captured if `stdin` is given, and else passed through."""
         caller, broker = self._caller, self._broker
         if reason := broker.watchdog.objection():
             raise GuardError(reason)
@@ -108,7 +108,7 @@ class Run:
         ending = ending._replace(stopped=ending.stopped or self._objection(ending))
         body = {"code": ending.code, "stopped": ending.stopped}
         if ending.stderr:
-            # With a margin, so that a secret which the cut would halve is still recognised.
+            # Redact more than is kept, so that a secret across the cut is still recognised.
             tail = ending.stderr[-3 * _KEPT_STDERR :].decode(errors="replace")
             body["stderr"] = broker.wall.redact(tail)[-_KEPT_STDERR:]
         caller.record("run.ended", body, redact=False)
@@ -128,7 +128,7 @@ class Run:
             )
 
     def _objection(self, ending: Ending | None = None) -> str | None:
-        """Why the run has to end; or, once it has, why its output is void."""
+        """Return why the run must stop or, given its result, why its output must not be used."""
         caller = self._caller
         if self._broker.stopping.is_set() and not ending:
             return INTERRUPTED
@@ -195,3 +195,19 @@ class Run:
 def _variables_of(route: Route, url: str) -> dict[str, str]:
     stand_in = {route.key_env: f"stand-in-{os.urandom(16).hex()}"} if route.key_env else {}
     return {str(route.url_env): url + route.base_path, **stand_in}
+
+
+def check_handler(broker: Broker) -> None:
+    """Raise unless the handler can start, so that this shows before a peer's first message."""
+    for secret in broker.policy.secrets:
+        secret.reveal()
+    profile = broker.profile(HANDLER)
+    if not profile.command:
+        return
+    modes.expected(profile)
+    caller = Caller.for_command(broker, HANDLER)
+    if not os.access(Run.of_the_handler(caller).plan().command[0], os.X_OK):
+        raise GuardError(
+            f"The handler's program, {profile.command[0]}, is not found or not executable. "
+            f"Check profiles.{HANDLER}.command."
+        )

@@ -1,1 +1,1 @@
-"""Runs a program where it sees only what it is given. Nothing here decides what that is."""
+"""Runs a program so that it sees only what it is given. The caller decides what that is."""

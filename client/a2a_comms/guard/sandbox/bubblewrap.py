@@ -1,4 +1,4 @@
-"""The arguments that make bubblewrap build a plan's world."""
+"""Builds the bubblewrap arguments for a plan."""
 
 import os
 import shutil
@@ -14,7 +14,7 @@ SHARED_MEMORY = Path("/dev/shm")  # noqa: S108
 LAUNCHER = Path("/run/guard/launcher.py")
 DEVICES = [Path("/dev", name) for name in ("null", "zero", "full", "random", "urandom")]
 
-# The caller starts it in a new session, which also gives one process group to kill.
+# --new-session is left out: `Sandbox` starts a new session, which gives it one group to kill.
 _ISOLATION = """
 --unshare-user --unshare-pid --unshare-ipc --unshare-net --unshare-uts --unshare-cgroup-try
 --disable-userns --cap-drop ALL --die-with-parent --uid 1000 --gid 1000 --hostname sandbox
@@ -35,7 +35,7 @@ def program() -> str | None:
 
 
 def trial() -> list[str]:
-    """Arguments that fail only if this machine cannot isolate at all."""
+    """Return arguments that fail only if bubblewrap cannot isolate anything on this machine."""
     return ["--ro-bind", "/", "/", *_ISOLATION, "true"]
 
 
@@ -63,14 +63,14 @@ def arguments(plan: Plan, scratch: Path, launcher: Path) -> list[str]:
 
 
 def ways_through_tmp(plan: Plan) -> list[Path]:
-    """Folders in /tmp that exist only to lead to a mount. A write there must fail, not vanish."""
+    """Return the folders in /tmp that only lead to a mount. They are read-only, so writes fail."""
     mounts = [*plan.read, *plan.write]
     below = [each for each in mounts if inside(each, [TMP]) and len(each.parts) > 3]
     return sorted({Path(*each.parts[:3]) for each in below} - set(mounts))
 
 
 def _own_devices(scratch: Path) -> list[object]:
-    """Root owns the machine's device files, and needs no capability to change their modes."""
+    """Give root copies of the device files, since it owns the real ones and could chmod them."""
     words: list[object] = []
     if os.geteuid() == 0 and not os.statvfs(scratch).f_flag & os.ST_NODEV:
         with suppress(OSError):

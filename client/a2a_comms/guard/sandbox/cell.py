@@ -1,4 +1,4 @@
-"""One sandbox, from its start to the death of all that ran in it."""
+"""One sandbox, from its start until every process in it has ended."""
 
 import marshal
 import os
@@ -24,7 +24,7 @@ _START_SECONDS = 60
 
 
 class Cell:
-    """Made, it holds a waiting launcher. `release` turns that into the command."""
+    """A new sandbox holds a waiting launcher, which `start_command` replaces with the command."""
 
     def __init__(self, plan: Plan, scratch: Path, ports: int, cleanup: ExitStack) -> None:
         """`scratch` is an empty private folder. `cleanup` ends the sandbox."""
@@ -54,7 +54,7 @@ class Cell:
         return str(self._given / name)
 
     def reach(self) -> dict[Path, str]:
-        """What may be done in each folder, as seen from inside."""
+        """Return "read", "write" or "none" for each folder, by its path inside the sandbox."""
         closed = bubblewrap.ways_through_tmp(self.plan) if self.mode == Mode.BUBBLEWRAP else []
         return (
             dict.fromkeys(closed, "none")
@@ -70,7 +70,7 @@ class Cell:
             resource.RLIMIT_CORE: 0,
             resource.RLIMIT_FSIZE: max(resources.playground_mb, resources.tmp_mb) * 2**20,
         }
-        if self.mode == Mode.BUBBLEWRAP:  # only there is it counted for the sandbox alone
+        if self.mode == Mode.BUBBLEWRAP:  # elsewhere the limit counts all the user's processes
             limits[resource.RLIMIT_NPROC] = resources.processes + 2
         if self._cgroup:
             group = self._cgroup / f"run-{self._scratch.name}"
@@ -85,7 +85,7 @@ class Cell:
                 "environment": dict(environment),
                 "folder": str(self.plan.playground),
                 "limits": limits,
-                "keeper": not has_namespaces,
+                "reaper": not has_namespaces,
                 "locked": self.mode != Mode.OFF,
                 "seccomp": seccomp.program(has_namespaces=has_namespaces, is_pinned=is_pinned),
             }
@@ -102,7 +102,7 @@ class Cell:
         return Census(plan.profile.resources, Path("/proc"), group, plan.lasting, temporary)
 
     def kill(self) -> int:
-        """End every process in it, and return the command's exit code as a shell would."""
+        """End every process in the sandbox, and return the command's exit code as a shell would."""
         # Until the leader is reaped, its id cannot pass to another group.
         if self.process.returncode is None:
             with suppress(ProcessLookupError):
@@ -111,7 +111,7 @@ class Cell:
         return code if code >= 0 else 128 - code
 
     def _start(self, ports: int) -> str | None:
-        """Returns what went wrong."""
+        """Start the launcher. Return what went wrong, or None if it is ready."""
         self._channel, theirs = socket.socketpair()
         self._cleanup.enter_context(self._channel)
         self._channel.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
@@ -136,7 +136,7 @@ class Cell:
             )
         self._cleanup.callback(self.kill)
         if self.mode != Mode.OFF:
-            modes.landlock_abi()  # its library loads while the launcher does
+            modes.landlock_abi()  # import the Landlock library while the launcher starts
         if self._take_offer():
             return None
         self.kill()

@@ -1,4 +1,4 @@
-"""The kernel's own limits on memory, CPU and processes, where systemd has delegated a cgroup."""
+"""Limits memory, CPU and processes with a cgroup, where systemd has delegated one."""
 
 import os
 import time
@@ -14,7 +14,7 @@ _PERIOD = 100_000  # microseconds
 
 @cache
 def delegated() -> Path | None:
-    """The cgroup in which runs get theirs. This process moves aside, as the kernel demands."""
+    """Return the parent for runs' cgroups, or None. The kernel requires this process to leave it."""
     with suppress(OSError):
         name = Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].strip()
         own = Path("/sys/fs/cgroup", name)
@@ -34,7 +34,7 @@ def confine(group: Path, pid: int, resources: Resources) -> None:
     with suppress(OSError):  # a kernel without swap has no such file
         (group / "memory.swap.max").write_text("0")
     (group / "cpu.max").write_text(f"{max(round(resources.cpus * _PERIOD), 1000)} {_PERIOD}")
-    # One over, so that the census sees the limit passed and ends the run.
+    # One extra process is allowed, so that the monitor sees the limit passed and ends the run.
     (group / "pids.max").write_text(str(resources.processes + 1))
     (group / "cgroup.procs").write_text(str(pid))
 

@@ -16,7 +16,7 @@ _MOST_LINKS = 40
 
 
 def find(name: str) -> Path | None:
-    # A version manager's shim needs the manager's own files, so look behind it.
+    # Skip a version manager's shims, which need the manager's own files to work.
     folders = [each for each in os.get_exec_path() if each[:1] == "/" and each[-6:] != "/shims"]
     late = [each for each in folders if each in SYSTEM_PATH]
     early = [each for each in folders if each not in late]
@@ -26,7 +26,7 @@ def find(name: str) -> Path | None:
 
 
 def needed_by(program: Path, is_trusted: Callable[[Path], bool], depth: int = 0) -> Iterator[Path]:
-    """A file that a sandbox could have written is not trusted to say what else to show."""
+    """Yield the paths that a program needs, unless a sandbox could have written the program."""
     links = links_to(program)
     if not all(map(is_trusted, [*links, real(program)])):
         return
@@ -41,7 +41,7 @@ def needed_by(program: Path, is_trusted: Callable[[Path], bool], depth: int = 0)
 
 
 def of_the_guard() -> list[Path]:
-    """So that `a2a-hook` runs inside."""
+    """Return the paths that `a2a-hook` needs to run inside a sandbox."""
     return [*_prefix(Path(sys.prefix)), Path(__file__).parents[2]]
 
 
@@ -50,7 +50,7 @@ def of_the_launcher() -> list[Path]:
 
 
 def links_to(path: Path) -> dict[Path, str]:
-    """Each link that is followed on the way to `path`, and what it says."""
+    """Map each link on the way to `path` to its target."""
     links: dict[Path, str] = {}
     here, ahead, followed = "/", list(reversed(path.parts[1:])), 0
     while ahead and followed < _MOST_LINKS:
@@ -66,7 +66,7 @@ def links_to(path: Path) -> dict[Path, str]:
 
 
 def _prefix(folder: Path) -> list[Path]:
-    """Only the parts that hold programs: the rest of the folder may be anything."""
+    """Return an installation's program folders only, since the rest of it may be private."""
     if folder in (Path("/"), Path("/usr"), Path("/usr/local")):
         return []
     if not any(any(folder.glob(sign)) for sign in _SIGNS_OF_A_PREFIX):

@@ -1,4 +1,4 @@
-"""A plan's paths as a Landlock ruleset. It is built outside, and the launcher enters it."""
+"""Builds a Landlock ruleset for a plan's paths. The launcher applies it inside the sandbox."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,7 +12,7 @@ _OF_A_FILE = AccessFS.READ_FILE | AccessFS.EXECUTE | AccessFS.WRITE_FILE | Acces
 
 
 def abi() -> int:
-    """0 where there is no Landlock."""
+    """Return the kernel's Landlock ABI version, or 0 if it has no Landlock."""
     try:
         return landlockpy.abi_version()
     except OSError:
@@ -20,7 +20,7 @@ def abi() -> int:
 
 
 def ruleset(root: Path, read: Iterable[Path], write: Iterable[Path], *, alone: bool) -> Ruleset:
-    """`root` leads to the sandbox's own root. `alone` is without namespaces around it."""
+    """Build the ruleset. `root` leads to the sandbox's root, and `alone` means no namespaces."""
     version = abi()
     everything = landlockpy.fs_for_abi(version)
     rules = Ruleset(

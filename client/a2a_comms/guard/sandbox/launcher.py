@@ -1,10 +1,10 @@
-"""The first program in a sandbox. It locks itself in, and becomes the command.
+"""The first program in a sandbox. It drops its privileges, and then executes the command.
 
 It hands the broker its view of the file system, and listening sockets on its private loopback.
 So the broker accepts a run's connections itself, and nothing of the guard stays inside.
 
-Every reply waits for it, so it imports next to nothing. Arguments: the channel's descriptor, and
-how many ports to open.
+It imports little, since every reply waits for it. Its arguments are the descriptor of its channel
+to the broker, and the number of ports to open.
 """
 
 import _socket
@@ -43,7 +43,7 @@ def _receive(channel: _socket.socket) -> tuple[bytes, list[int]]:
 
 
 def _leave_a_keeper(channel: _socket.socket) -> None:
-    """Without a PID namespace, this process ends the group if the broker dies."""
+    """Fork a process that kills the group if the broker dies, as a PID namespace would."""
     if child := os.fork():
         os.waitpid(child, 0)
         return
@@ -84,7 +84,7 @@ def main() -> None:
     _offer(channel, int(sys.argv[2]))
     packed, descriptors = _receive(channel)
     orders = marshal.loads(packed)  # noqa: S302 (it comes from the broker)
-    if orders["keeper"]:
+    if orders["reaper"]:
         _leave_a_keeper(channel)
     for number in range(3):
         os.dup2(descriptors[number], number)

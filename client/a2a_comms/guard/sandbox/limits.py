@@ -10,10 +10,10 @@ from pathlib import Path
 
 from a2a_comms.guard.policy.model import Resources
 
-#: What runs leave free. Each contract has a playground, so their own limit would not.
+#: Runs must leave this much disk free. Playgrounds could fill it, since each contract has one.
 RESERVE_MB = 256
 _MB = 2**20
-_LEAST_PER_FILE = 4096  # or empty files would be free
+_LEAST_PER_FILE = 4096  # every file counts as this many bytes, so that empty ones are not free
 _MOST_DEPTH = 100  # a walk holds two descriptors for each level
 # Positions in /proc/PID/stat, counted from after the program's name.
 _THREADS, _RESIDENT = 17, 21
@@ -28,21 +28,21 @@ class Census:
         lasting: Sequence[Path],
         temporary: Sequence[Path],
     ) -> None:
-        """The run's processes are those of `group` in `proc`, or all that are there."""
+        """Monitor the processes of `group` in the folder `proc`, or all of them without a group."""
         self._resources, self._proc, self._group = resources, proc, group
         self._lasting, self._temporary = lasting, temporary
         self._next_walk = 0.0
 
     def excess(self) -> str | None:
-        """Which limit is passed, as the end of a sentence."""
+        """Return a clause that names the limit which the run has passed, or None."""
         limits, members, tasks, pages = self._resources, [], 0, 0
         for folder, fields in self._processes():
             members.append(folder)
             tasks, pages = tasks + int(fields[_THREADS]), pages + int(fields[_RESIDENT])
-            if tasks > limits.processes + 1:  # one is the sandbox's own
+            if tasks > limits.processes + 1:  # one process belongs to the sandbox
                 return f"it had more than {limits.processes} processes and threads"
         most = limits.memory_mb * _MB
-        # Resident sizes count shared pages many times, but cost little to read.
+        # Resident sizes count shared pages many times but are cheap to read, so they come first.
         if pages * os.sysconf("SC_PAGE_SIZE") > most and sum(map(_share, members)) > most:
             return f"it used more than {limits.memory_mb} MB of memory"
         if any(map(is_disk_low, self._lasting)):
@@ -77,7 +77,7 @@ class Census:
 
 
 def pin(pid: int, cpus: float) -> bool:
-    """Keep a process and its children to whole cores. False if there are no more than that."""
+    """Pin a process and its children to `cpus` cores. Return False if that is all the cores."""
     cores = sorted(os.sched_getaffinity(0))
     if (count := math.ceil(cpus)) >= len(cores):
         return False
@@ -86,14 +86,14 @@ def pin(pid: int, cpus: float) -> bool:
 
 
 def is_disk_low(folder: Path) -> bool:
-    with suppress(FileNotFoundError):  # its session has ended, and it was set aside
+    with suppress(FileNotFoundError):  # the folder is moved away when its session ends
         disk = os.statvfs(folder)
         return disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < RESERVE_MB * _MB
     return False
 
 
 def is_larger(folders: Sequence[Path], megabytes: int) -> bool:
-    """What cannot be measured counts as too large."""
+    """Return whether the folders hold more than `megabytes`, or cannot be measured."""
     left = megabytes * _MB
     try:
         for folder in folders:

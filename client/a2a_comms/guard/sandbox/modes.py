@@ -1,4 +1,4 @@
-"""Chooses how to contain a run, and says what to do when there is no way."""
+"""Chooses the kind of sandbox for a run, and says what to install when none works."""
 
 import subprocess
 import sys
@@ -6,10 +6,9 @@ from enum import StrEnum
 from pathlib import Path
 
 from a2a_comms.guard.errors import NoSandbox
-from a2a_comms.guard.policy.model import Profile
+from a2a_comms.guard.policy.model import SCOPES_ABI, Profile
 from a2a_comms.guard.sandbox import bubblewrap, seccomp
 
-_SCOPES_ABI = 6
 _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _INSTALL = "Install bubblewrap 0.8 or newer (`apt install bubblewrap`, `dnf install bubblewrap`)."
 _APPARMOR = (
@@ -26,7 +25,7 @@ class Mode(StrEnum):
 
 
 def first_choice(profile: Profile) -> Mode:
-    """Whether bubblewrap works shows only when it starts. If it fails, ask `fallback`."""
+    """Return the mode to try first. If bubblewrap then fails to start, call `fallback`."""
     if sys.platform != "linux":
         raise NoSandbox(
             "Programs can be contained only on Linux. Here, give the profile a `model` in place "
@@ -49,7 +48,7 @@ def first_choice(profile: Profile) -> Mode:
 
 
 def expected(profile: Profile) -> Mode:
-    """What a run would get, found out by a trial."""
+    """Return the mode that a run would get, after trying whether bubblewrap starts."""
     mode = first_choice(profile)
     if mode == Mode.BUBBLEWRAP and (trouble := bubblewrap_trouble()):
         return fallback(profile, trouble)
@@ -64,7 +63,7 @@ def fallback(profile: Profile, advice: str) -> Mode:
 
 
 def bubblewrap_trouble() -> str | None:
-    """Why bubblewrap does not work here, and the cure."""
+    """Return why bubblewrap does not work here and how to mend that, or None if it works."""
     if not (program := bubblewrap.program()):
         return _INSTALL
     done = subprocess.run([program, *bubblewrap.trial()], capture_output=True, text=True)
@@ -83,8 +82,8 @@ def landlock_abi() -> int:
     return landlock.abi()
 
 
-def _require_landlock_alone(advice: str, least: int = _SCOPES_ABI) -> None:
-    least = max(least, _SCOPES_ABI)
+def _require_landlock_alone(advice: str, least: int = SCOPES_ABI) -> None:
+    least = max(least, SCOPES_ABI)
     if landlock_abi() < least or not seccomp.program(has_namespaces=False):
         raise NoSandbox(
             f"There is no usable sandbox, so nothing was run. {advice or _INSTALL} Landlock alone "

@@ -1,4 +1,4 @@
-"""Works out all that one run will see."""
+"""Plans a run: works out every path that its sandbox will show."""
 
 import os
 import sys
@@ -24,11 +24,11 @@ class Plan(NamedTuple):
     command: tuple[str, ...]
     search_path: str
     playground: Path
-    #: The home, if it is to outlive the run.
+    #: The home folder, if `keep_home` makes it outlive the run.
     kept_home: Path | None
     read: tuple[Path, ...]
     write: tuple[Path, ...]
-    #: The links by which those paths are known.
+    #: The symbolic links that lead to those paths, with their targets.
     links: dict[Path, str]
 
     @property
@@ -47,7 +47,7 @@ def plan(
     files: Iterable[Path] = (),
     kept_home: Path | None = None,
 ) -> Plan:
-    """`files` are more to read, such as the script that an interpreter is given."""
+    """Plan a run. `files` are further paths to read, such as an interpreter's script."""
     listed = [each for each in (*profile.listed, *grants) if each.path.exists()]
     write = _outermost([playground, *(each.path for each in listed if each.mode == "write")])
 
@@ -85,7 +85,7 @@ def plan(
 
 def _program(name: str, playground: Path) -> Path:
     if "/" not in name:
-        # If there is none, the run ends as it would in a shell.
+        # If the program is not found, the run exits with 127, as it would in a shell.
         return installations.find(name) or Path("/usr/bin", name)
     own = playground / name
     return Path(os.path.normpath(own if os.path.lexists(own) else Path(name).absolute()))

@@ -6,7 +6,7 @@ import socket
 import stat
 import struct
 
-# Machine -> its column in the tables below, and its AUDIT_ARCH value.
+# Each machine maps to its column in the tables below, and to its AUDIT_ARCH value.
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 Numbers = tuple[int, int | None]
 _ALWAYS: dict[str, Numbers] = {
@@ -14,7 +14,7 @@ _ALWAYS: dict[str, Numbers] = {
     "add_key": (248, 217),
     "request_key": (249, 218),
     "keyctl": (250, 219),
-    # Its operations pass by this filter.
+    # The operations of io_uring would bypass this filter.
     "io_uring_setup": (425, 425),
     "syslog": (103, 116),
 }
@@ -23,7 +23,7 @@ _WITHOUT_NAMESPACES: dict[str, Numbers] = {
     # The process group is how the whole tree is found and killed.
     "setpgid": (109, 154),
     "setsid": (112, 157),
-    # Other programs' shared memory, queues and semaphores.
+    # These reach other programs' shared memory, queues and semaphores.
     "shmget": (29, 194),
     "shmat": (30, 196),
     "shmctl": (31, 195),
@@ -60,11 +60,11 @@ _WITHOUT_NAMESPACES: dict[str, Numbers] = {
     "utime": (132, None),
     "utimes": (235, None),
     "futimesat": (261, None),
-    # Slowing other programs down.
+    # These could slow other programs down.
     "setpriority": (141, 140),
     "ioprio_set": (251, 30),
 }
-# Allowed only while this argument is 0: for the calling process, or for a file that is open.
+# Each is allowed only if the argument at this index is 0, for the caller itself or an open file.
 _ONLY_ON_ITSELF = {
     "prlimit64": ((302, 261), 0),
     "sched_setparam": ((142, 118), 0),
@@ -73,14 +73,14 @@ _ONLY_ON_ITSELF = {
     "sched_setattr": ((314, 274), 0),
     "utimensat": ((280, 88), 1),
 }
-# Programs do without these when told that the system lacks them.
+# These fail as if the system lacked them, so that programs fall back on other calls.
 _WITHHELD = {
-    # It could take a whole disk between two measurements.
+    # This call could fill a whole disk between two measurements.
     "fallocate": ((285, 47), errno.EOPNOTSUPP),
-    # Its mode is where a filter cannot read it.
+    # This call keeps its mode in a struct, which a filter cannot read.
     "openat2": ((437, 437), errno.ENOSYS),
 }
-# Which argument is a mode. A set-user-ID file would run as the owner for whoever finds it.
+# The index is that of the mode. A set-user-ID file is refused, since it would run as the owner.
 _WITH_A_MODE = {
     "chmod": ((90, None), 1),
     "fchmod": ((91, 52), 1),
@@ -90,15 +90,15 @@ _WITH_A_MODE = {
     "mknod": ((133, None), 1),
     "mknodat": ((259, 33), 2),
 }
-# The same, but only if the argument before it has a flag that makes a file.
+# These take a mode too, but only if the argument before it has a flag that creates a file.
 _OPENING = {"open": ((2, None), 2), "openat": ((257, 56), 3)}
 _MAKES_A_FILE = 0o100 | 0o20000000  # O_CREAT, and O_TMPFILE's own bit
 _IOCTL, _SOCKETPAIR = (16, 29), (53, 199)
 _REFUSED_IOCTLS = {
-    # They type into a terminal.
+    # These two inject input into a terminal.
     "TIOCSTI": 0x5412,
     "TIOCLINUX": 0x541C,
-    # Older names for `fallocate`.
+    # These are older forms of `fallocate`.
     "FS_IOC_RESVSP": 0x40305828,
     "FS_IOC_RESVSP64": 0x4030582A,
     "FS_IOC_ZERO_RANGE": 0x40305839,
@@ -108,14 +108,14 @@ _X32_CALLS = 0x40000000
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x45, 0x06
 _ERRNO = 0x00050000
 _NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16  # offsets in struct seccomp_data
-# An instruction: its code, how many to skip if true and if false, and its constant.
+# A BPF instruction has a code, how many to skip if true and if false, and a constant.
 Instruction = tuple[int, int, int, int]
 _ALLOW = (_RETURN, 0, 0, 0x7FFF0000)
 _REFUSE = (_RETURN, 0, 0, _ERRNO | errno.EPERM)
 
 
 def program(*, has_namespaces: bool, is_pinned: bool = False) -> bytes:
-    """Empty on a machine whose calls are not listed here."""
+    """Return the compiled filter, which is empty on an architecture that is not listed here."""
     if os.uname().machine not in _MACHINES or struct.calcsize("P") != 8:
         return b""
     column, architecture = _MACHINES[os.uname().machine]
@@ -138,7 +138,7 @@ def program(*, has_namespaces: bool, is_pinned: bool = False) -> bytes:
         for numbers, index in _ONLY_ON_ITSELF.values():
             upper_half = [_argument(index, 4), *_on(0, _ALLOW)]
             code += _on(numbers[column], _argument(index), *_on(0, *upper_half), _REFUSE)
-        # One of a pair of datagram sockets can still send to any path.
+        # Only stream pairs are allowed, since one of a datagram pair can still send to any path.
         streams = [*_on(socket.SOCK_STREAM, _ALLOW), *_on(socket.SOCK_SEQPACKET, _ALLOW)]
         code += _on(_SOCKETPAIR[column], _argument(1), (_AND, 0, 0, 0xF), *streams, _REFUSE)
     return b"".join(struct.pack("HBBI", *each) for each in [*code, _ALLOW])

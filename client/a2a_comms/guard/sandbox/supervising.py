@@ -1,16 +1,24 @@
-"""Stays with a run until it ends, feeding it, reading it and holding it to its limits."""
+"""Supervises a run until it ends: writes its input, reads its output and enforces its limits."""
 
 import os
 import selectors
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from typing import IO
+from typing import IO, NamedTuple
 
 from a2a_comms.guard.sandbox.cell import Cell
-from a2a_comms.guard.sandbox.endings import MOST_OUTPUT, Ending
 
 _LOOK_SECONDS = 0.05
+MOST_OUTPUT = 2**20
+
+
+class Ending(NamedTuple):
+    code: int
+    #: Why the guard stopped the run, as a clause.
+    stopped: str | None = None
+    stdout: bytes = b""
+    stderr: bytes = b""
 
 
 def supervise(
@@ -20,7 +28,7 @@ def supervise(
     stdin: bytes | None,
     objection: Callable[[], str | None],
 ) -> Ending:
-    """Without `stdin`, the command gets this process's own three streams."""
+    """Run the command to its end. Without `stdin`, it gets this process's own three streams."""
     with ExitStack() as stack:
         streams = _Streams(stack)
         exit_signal = os.pidfd_open(cell.process.pid)
@@ -56,7 +64,7 @@ class _Streams:
         self._unsent = memoryview(b"")
 
     def open(self, stdin: bytes, theirs: ExitStack) -> list[int]:
-        """The command's ends of three pipes."""
+        """Open pipes for stdin, stdout and stderr, and return the command's ends of them."""
         self._unsent = memoryview(stdin)
         ends = []
         for sink in (None, self.stdout, self.stderr):
@@ -84,7 +92,7 @@ class _Streams:
         return "it printed more than 1 MiB" if is_flooded else None
 
     def _move(self, file: IO[bytes], sink: bytearray | None) -> bool:
-        """False once the pipe is done with."""
+        """Read or write one chunk, and return False once the pipe is finished."""
         if sink is not None:
             sink += (chunk := file.read(65536)) or b""
             return chunk != b""

@@ -1,4 +1,4 @@
-"""Puts a request before a person at this machine: in the terminal, or in a desktop menu."""
+"""Asks the owner about a request on this machine: in the terminal, or in a desktop menu."""
 
 import os
 import select
@@ -14,7 +14,7 @@ from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.serve.duties import Duty
 from a2a_comms.guard.state.requests import Request, Status
 
-#: The key to press, the answer, whether it is for always, and its words.
+#: A choice has a key to press, a status, whether it holds for always, and a label.
 Choice = tuple[str, Status, bool, str]
 _LOOK_SECONDS = 0.25
 _LONGEST_IN_A_MENU = 300
@@ -32,7 +32,7 @@ def in_terminal(broker: Broker, request: Request) -> None:
     choices = {each[0]: each for each in _choices(request)}
     menu = "  ".join(f"[{key}] {words}" for key, _, _, words in choices.values())
     lines = ["", f"Request {request.id}: {request.summary}", f"  {request.reason}", f"  {menu}"]
-    # What was typed before the question is no answer to it.
+    # Discard earlier input, so that it is not taken as the answer.
     termios.tcflush(0, termios.TCIFLUSH)
     _write("\n".join(map(safe_text.one_line, lines)) + "\nYour answer, or Enter for later: ")
     while _is_open(broker, request):
@@ -83,7 +83,7 @@ def _ask_new(way: Callable[[Broker, Request], None], seen: set[str], broker: Bro
 
 
 def _choices(request: Request) -> list[Choice]:
-    """Denying comes first, since a menu's first line is chosen by a stray Enter."""
+    """List the possible answers. Deny is first, since a stray Enter picks a menu's first line."""
     no: Choice = ("n", Status.DENIED, False, "Deny")
     if not request.grant:
         return [no, ("y", Status.APPROVED, False, "Allow once")]
@@ -107,7 +107,7 @@ def _is_open(broker: Broker, request: Request) -> bool:
 
 
 def _has_terminal() -> bool:
-    """In the background, reading it would stop the whole broker."""
+    """Return whether we run in a terminal's foreground. A read from the background stops us."""
     try:
         return os.isatty(2) and os.isatty(0) and os.tcgetpgrp(0) == os.getpgrp()
     except OSError:

@@ -1,4 +1,4 @@
-"""Chores of a broker that keeps running."""
+"""The periodic jobs of `a2a guard serve`. A daily one is stored under its function's name."""
 
 import logging
 import os
@@ -19,9 +19,9 @@ _DAY = 86400
 
 
 class Duty(NamedTuple):
-    """What `serve` does in a thread of its own, every so many seconds.
+    """A job that `serve` runs in a thread of its own, every so many seconds.
 
-    One that has its own loop leaves it when `broker.stopping` is set.
+    A job with a loop of its own must leave it when `broker.stopping` is set.
     """
 
     perform: Callable[[Broker], None]
@@ -39,7 +39,7 @@ def periodic() -> list[Duty]:
 
 
 def look(broker: Broker) -> None:
-    """`serve` also prints each change, whichever process came upon it first."""
+    """Check the watched files, and print each change once, whichever process found it first."""
     if (objection := broker.watchdog.objection()) and broker.watchdog.is_news_to("the owner"):
         log.warning("%s", safe_text.one_line(objection))
 
@@ -58,5 +58,5 @@ def sweep(broker: Broker) -> None:
 
 
 def announce_head(broker: Broker) -> None:
-    """A head that is kept elsewhere is what exposes a rewritten log."""
+    """Send the owner the log's head. Kept elsewhere, it shows when the log has been rewritten."""
     broker.notices.tell(f"The log's head is {broker.log.head()}", at_once=True, routine=True)

@@ -21,7 +21,8 @@ from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.broker.doors import Doors
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.policy.model import HANDLER, OPERATOR
-from a2a_comms.guard.runs import endpoints, readiness
+from a2a_comms.guard.runs import endpoints
+from a2a_comms.guard.runs.run import check_handler
 from a2a_comms.guard.serve import asking, duties
 from a2a_comms.guard.state.requests import PLATFORM
 from a2a_comms.guard.state.sessions import HOST
@@ -31,7 +32,7 @@ from a2a_comms.sdk.config import private_files
 
 log = logging.getLogger("a2a_comms")
 
-_RARE_SECONDS = 3600  # a duty this rare keeps its rhythm across restarts
+_RARE_SECONDS = 3600  # a duty with at least this interval keeps its schedule across restarts
 
 
 class Server:
@@ -47,10 +48,9 @@ class Server:
             door = stack.enter_context(_control_socket(broker))
             stack.callback(broker.stopping.set)
             duties.look(broker)
-            profile = broker.policy.profiles.get(HANDLER)
-            has_handler = bool(profile and profile.is_handler)
+            has_handler = broker.policy.has_handler
             if has_handler and self._client:
-                readiness.require(broker)
+                check_handler(broker)
             broker.log.append("broker.started", {"dev": broker.dev}, redact=False)
             serve = partial(api.serve, endpoints.api_endpoints(), partial(_host_caller, broker))
             stack.enter_context(Doors({door: serve}))
@@ -68,7 +68,7 @@ class Server:
         self._stack.close()
 
     def wait(self) -> None:
-        """Until something fails that cannot be waited out."""
+        """Block until a thread fails for good, and raise its error."""
         raise self._failures.get()
 
     def _connect(self, client: Client, stack: ExitStack) -> None:
@@ -82,7 +82,7 @@ class Server:
         stack.callback(broker.stopping.set)
         self._spawn(follower.follow)
         self._spawn(partial(self._repeat, duties.Duty(lambda _: follower.pass_on_answers(), 0.25)))
-        if platform.has_handler:
+        if broker.policy.has_handler:
             name = safe_text.one_line(feed.me.name)
             log.info("Answering as %s at %s. Ctrl-C stops it.", name, client.base_url)
 
@@ -121,7 +121,7 @@ class Server:
 
 
 def _host_caller(broker: Broker, stated: api.Body) -> Caller:
-    """Only the owner's own programs can open the control socket, so their word is taken."""
+    """Believe the stated identity, since only the owner's programs can open the control socket."""
     profile, subject = (
         safe_text.one_line(stated.get(key, ""))[:200] for key in ("profile", "session")
     )

@@ -1,1 +1,1 @@
-"""What the guard remembers. Any number of its processes share it, through SQLite."""
+"""The guard's stored state. Any number of its processes share it through SQLite."""

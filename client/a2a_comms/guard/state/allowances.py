@@ -9,7 +9,7 @@ _HOUR = 3600
 
 
 def spend(database: Database, profile: str, allowance: str, limit: int) -> int:
-    """Use one, and return 0; or the seconds until there is one to use."""
+    """Count one use and return 0, or at the limit return the seconds until the next is allowed."""
     now = time.time()
     with database.transaction():
         wait = wait_for(database, profile, allowance, limit)

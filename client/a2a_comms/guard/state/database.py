@@ -1,4 +1,4 @@
-"""One SQLite file, for all threads and processes."""
+"""The guard's SQLite file, which all threads and processes share."""
 
 import os
 import sqlite3
@@ -36,12 +36,12 @@ class Database:
             return self._connection.execute(statement, values).fetchall()
 
     def row(self, statement: str, *values: object) -> Any:
-        """The first row, or None."""
+        """Return the first row, or None."""
         return next(iter(self.rows(statement, *values)), None)
 
     @contextmanager
     def transaction(self, *, durable: bool = False) -> Iterator[None]:
-        """Any commit outlives the process. A `durable` one outlives a power cut too."""
+        """Open or join a transaction. It survives a crash, and if `durable` also a power cut."""
         with self._lock:
             if self._connection.in_transaction:
                 yield

@@ -20,7 +20,7 @@ class Entry(NamedTuple):
     mode: Annotated[str, readers.one_of("read", "write")] = "read"
     profile: Annotated[str, readers.text] = HANDLER
     at: Annotated[str, lambda value, spot: str(value)] = ""
-    #: None in the file, where a grant is for every session.
+    #: This is None for a grant in `grants.toml`, which holds for every session.
     session: str | None = None
 
 
@@ -37,7 +37,8 @@ class Grants:
         for entry in self.all():
             if entry.profile != profile or entry.session not in (None, session):
                 continue
-            # A grant is for the place that a person saw, not for where a new link may lead.
+            # A grant covers the path that the owner saw, and not the target of a link put there
+            # since.
             grant = Grant(entry.path, entry.mode)
             if real(entry.path) != entry.path or not is_grantable(grant, self._places):
                 raise BadPolicy(
@@ -61,7 +62,7 @@ class Grants:
             if always:
                 import tomlkit
 
-                self._lasting()  # a fault in the file is named, and nothing is lost
+                self._lasting()  # raises if the file is broken, before it is rewritten
                 document: Any = tomlkit.parse(self._text())
                 if "grant" not in document:
                     document["grant"] = tomlkit.aot()

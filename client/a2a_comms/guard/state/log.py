@@ -1,4 +1,4 @@
-"""The guard's record. Each row holds the hash of the one before, so an edit shows."""
+"""The guard's log. Each row holds the hash of the one before, so an edit shows."""
 
 import hashlib
 import json
@@ -41,7 +41,7 @@ class Log:
     ) -> int:
         """Write a row before doing what it says, and return about how many bytes it takes.
 
-        Without `redact`, it holds only our own words.
+        Turn `redact` off only for a body that is redacted already or holds just the guard's words.
         """
         text = safe_text.as_json(self._redact(body) if redact else body)
         with self._database.transaction():
@@ -62,7 +62,7 @@ class Log:
     def entries(
         self, correlation: str | None = None, kind: str | None = None, since: datetime | None = None
     ) -> Iterator[dict[str, Any]]:
-        """Oldest first. `correlation` may be the start of an id, and `kind` a family: "request"."""
+        """Yield rows, oldest first. `correlation` may be a prefix, and `kind` a whole family."""
         for row in self._rows(
             "instr(correlation_id, ?) = 1 AND (kind = ? OR instr(kind, ?) = 1) AND at >= ?",
             correlation or "",
@@ -76,7 +76,7 @@ class Log:
                 yield dict(row)
 
     def verify(self, kept: Head | None = None) -> Head:
-        """The head, if the chain is whole and passes through a head that was `kept` elsewhere."""
+        """Check the chain and return its head. It must pass through `kept`, an earlier head."""
         last = Head()
         for row in self._rows("TRUE"):
             seq, at, kind, session, correlation_id, body, digest, prev, link = row

@@ -1,4 +1,4 @@
-"""Each contract's transcript as this machine saw it, and how far each answer has come."""
+"""Stores each contract's messages as this machine saw them, and the stage of each reply."""
 
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -13,12 +13,12 @@ class Stage(StrEnum):
     #: The handler asked for a path and said nothing. It starts again when a person has answered.
     PARKED = "parked"
     COMPOSED = "composed"
-    #: The output waits for a person.
+    #: The output waits for the owner's approval.
     HELD = "held"
     #: The output is final, and may have gone out already.
     SENDING = "sending"
     DONE = "done"
-    #: The strict screen keeps it from every handler.
+    #: The strict screen refused the message, so no handler sees it.
     REFUSED = "refused"
 
 
@@ -32,9 +32,9 @@ class Stored(NamedTuple):
     content: Any
     correlation_id: str
     stage: str
-    #: Set on a request from a standard A2A client.
+    #: This is set on a request from a standard A2A client.
     task_id: str | None = None
-    #: None until it has been screened.
+    #: This is None until the message has been screened.
     labels: list[dict[str, str]] | None = None
     notes: list[str] | None = None
     output: dict[str, Any] | None = None
@@ -67,7 +67,7 @@ class Messages:
         return bool(self._database.row(statement, id))
 
     def erase(self, id: str) -> None:
-        """It has been redacted."""
+        """Empty a redacted message, and do not answer it if it is still waiting."""
         statement = "UPDATE messages SET content = '{}', labels = '[]', notes = '[]' WHERE id = ?"
         with self._database.transaction():
             self._database.rows(statement, id)
@@ -102,7 +102,7 @@ class Messages:
         return self._of(before.contract_id, condition, before.turn, count)[::-1]
 
     def contracts_due(self) -> list[str]:
-        """The one that has waited longest comes first."""
+        """Return the contracts that have a message to work on, the longest waiting first."""
         statement = f"SELECT contract_id {_DUE} GROUP BY +contract_id ORDER BY min(messages.rowid)"
         return [row[0] for row in self._database.rows(statement)]
 
@@ -112,7 +112,7 @@ class Messages:
         return _decoded(row) if row else None
 
     def forget_finished(self, contract_id: str) -> None:
-        """Of a contract that has ended. The log keeps the record."""
+        """Delete the finished messages of a contract that has ended. The log keeps the record."""
         self._database.rows(
             "DELETE FROM messages WHERE contract_id = ? AND stage IN ('done', 'refused')",
             contract_id,

@@ -1,4 +1,4 @@
-"""Folders that a sandbox has written. No link in them is ever followed."""
+"""Creates, archives and removes the folders that sandboxes write. It never follows their links."""
 
 import os
 import subprocess
@@ -35,6 +35,6 @@ def remove(folder: Path) -> None:
     with suppress(RecursionError):
         shutil.rmtree(folder, ignore_errors=True)
     if os.path.lexists(folder):
-        # It was locked, or nested deeper than Python can follow.
+        # The folder is locked, or nested deeper than Python can follow.
         for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
             subprocess.run([*command, "--", folder], capture_output=True)

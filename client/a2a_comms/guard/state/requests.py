@@ -1,4 +1,4 @@
-"""Questions for a person. Each is about one exact call, and a yes is good once."""
+"""Requests to the owner. Each is about one exact call, and an approval can be used once."""
 
 import os
 import time
@@ -24,7 +24,7 @@ class Status(StrEnum):
     APPROVED = "approved"
     USED = "used"
     DENIED = "denied"
-    #: Denied, with the advice to work in the playground.
+    #: The request is denied, with the advice to work in the playground.
     PLAYGROUND = "playground"
     EXPIRED = "expired"
 
@@ -45,7 +45,7 @@ class Request(NamedTuple):
     expires_at: float
     status: str
     answered_by: str | None
-    #: Its copy on the platform; empty if it stays local.
+    #: The id of its approval on the platform, or "" if the request stays local.
     approval_id: str | None
 
     @property
@@ -54,7 +54,7 @@ class Request(NamedTuple):
 
     @property
     def is_local_only(self) -> bool:
-        """The platform may lie, so its answer opens no path and changes no trust."""
+        """Whether only a local answer counts. The platform could lie, so it grants no path."""
         return bool(self.path) or self.rule.startswith(("memory.", "watch."))
 
 
@@ -86,7 +86,7 @@ class Requests:
         return self.get(id)
 
     def get(self, id: str) -> Request:
-        """`id` may be the start of one."""
+        """Return the one request whose id starts with `id`."""
         start = id.strip().lower()
         found = self._where("id >= ? AND id < ?", start, f"{start}g") if start else []
         if len(found) != 1:
@@ -104,7 +104,7 @@ class Requests:
         return self._where("session = ?", session)
 
     def standing_for(self, session: str, digest: str) -> Request | None:
-        """The request that still speaks for this call: open, approved or denied."""
+        """Return the latest request for this call that is neither used nor expired, or None."""
         condition = "session = ? AND digest = ? AND status != 'used' AND expires_at > ?"
         return next(reversed(self._where(condition, session, digest, time.time())), None)
 

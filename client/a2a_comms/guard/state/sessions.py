@@ -1,4 +1,4 @@
-"""A session is what one profile has been through in one contract, host session or `run`."""
+"""Sessions: what the guard remembers of one profile in one contract, host session or `run`."""
 
 import os
 import time
@@ -21,7 +21,7 @@ class Session(NamedTuple):
     kind: str
     #: The contract's id, or the host's name for its session.
     subject: str
-    #: Stands in the rules, so that the wall knows them when they are recited.
+    #: A random value in the system prompt, by which the wall recognises a leak of that prompt.
     marker: str
     created_at: float
     active_at: float
@@ -29,10 +29,10 @@ class Session(NamedTuple):
     legs: str
     score: int
     escalated: bool
-    #: Allowed calls since the score last changed.
+    #: The number of allowed calls since the score last changed.
     calm: int
     denials: int
-    #: The wall's memory of the pieces that have been sent.
+    #: The fragments of secrets and private texts that were sent, as `Leaked.dumps` writes them.
     leaked: str
 
 
@@ -41,7 +41,7 @@ class Sessions:
         self._database, self._log, self._policy = database, log, policy
 
     def open(self, profile: str, kind: str, subject: str = "") -> Session:
-        """The current session, which is a new one if the last has had its time."""
+        """Return the current session, or start a new one if the last has ended or expired."""
         now = time.time()
         with self._database.transaction():
             last = self._latest(profile, kind, subject)
@@ -58,7 +58,7 @@ class Sessions:
                 "VALUES (?, ?, ?, ?, ?, ?, ?)",
                 *(id, profile, kind, subject, os.urandom(12).hex(), now, now),
             )
-            # The host's model still has in its context whatever it has read.
+            # A host's session keeps its legs, since the model's context still holds what it read.
             return self.change(id, legs=last.legs if last and kind == HOST else "")
 
     def get(self, id: str) -> Session:
@@ -69,9 +69,9 @@ class Sessions:
         statement = f"UPDATE sessions SET {columns} WHERE id = ? RETURNING *"  # noqa: S608
         return Session(*self._database.row(statement, *fields.values(), id))
 
-    def add_legs(self, id: str, legs: str) -> Session:
+    def add_legs(self, id: str, legs: str) -> None:
         with self._database.transaction():
-            return self.change(id, legs="".join(sorted({*self.get(id).legs, *legs})))
+            self.change(id, legs="".join(sorted({*self.get(id).legs, *legs})))
 
     def end(self, session: Session, why: str) -> None:
         with self._database.transaction():
@@ -102,12 +102,12 @@ class Sessions:
             self._database.rows(f"DELETE FROM {table} WHERE {column} < ?", now - _KEPT_SECONDS)  # noqa: S608
 
     def playground(self, session: Session) -> Path:
-        """A contract's lasts for the session. Each profile has one more, which stays."""
+        """Return the playground: a contract session's own, or else the profile's lasting one."""
         suffix = f".{session.id}" if session.kind == CONTRACT else ""
         return self._policy.places.playgrounds / f"{session.profile}{suffix}"
 
     def home(self, session: Session) -> Path:
-        """Where `keep_home` keeps it."""
+        """Return the home folder that the session has under `keep_home`."""
         return self._policy.places.playgrounds / f"{session.profile}.{session.id}.home"
 
     def _latest(self, profile: str, kind: str, subject: str) -> Session | None:

@@ -1,4 +1,4 @@
-"""The watched files as their owner last accepted them."""
+"""Stores the baselines: the watched files as their owner last accepted them."""
 
 from contextlib import closing
 from pathlib import Path
@@ -16,11 +16,11 @@ class Baselines:
         self._database, self._folder = database, folder
 
     def name(self, path: Path) -> str:
-        """Relative where it can be, so that the guard's folder can be moved."""
+        """Return the stored name. It is relative if possible, so that the folder can be moved."""
         return str(path).removeprefix(f"{self._folder}/")
 
     def marks(self) -> dict[str, tuple[str, str, str]]:
-        """For each name: the digest, the link, and the change that has been reported."""
+        """Map each name to its digest, its link, and the change that has been reported."""
         rows = self._database.rows("SELECT name, digest, link, reported FROM baselines")
         return {row[0]: (row[1], row[2], row[3]) for row in rows}
 
@@ -37,7 +37,7 @@ class Baselines:
         self._database.rows("DELETE FROM baselines WHERE name = ?", self.name(path))
 
     def report(self, path: Path, change: str) -> bool:
-        """Whether this is news, which it is for just one of the processes that see the change."""
+        """Mark a change as reported. Only the first process to do so gets True."""
         statement = "UPDATE baselines SET reported = ? WHERE name = ? AND reported != ? RETURNING 1"
         return bool(self._database.rows(statement, change, self.name(path), change))
 
@@ -47,7 +47,7 @@ class Baselines:
 
 
 def accepted_policy(given: Path, *, for_review: bool) -> Policy:
-    """The first time, that is the file as it stands."""
+    """Return the policy as it was last accepted, or the file as it stands if none was yet."""
     file = loading.locate(given)
     snapshot, state = None, Places(file, Path()).state
     if state.is_dir():
@@ -58,7 +58,7 @@ def accepted_policy(given: Path, *, for_review: bool) -> Policy:
     if snapshot.digest == (now := take(file).digest):
         return policy_in(snapshot, file)
     if not for_review and now != NOT_A_FILE:
-        loading.load(file)  # whoever has just edited it wants to hear of a fault
+        loading.load(file)  # raises, so that whoever just edited the file sees a mistake
     try:
         return policy_in(snapshot, file)
     except BadPolicy:

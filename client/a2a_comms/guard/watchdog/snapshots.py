@@ -1,4 +1,4 @@
-"""What a watched file is at one moment."""
+"""Takes snapshots of watched files."""
 
 import hashlib
 import json
@@ -11,24 +11,24 @@ from typing import NamedTuple
 ABSENT, NOT_A_FILE = "absent", "not a file"
 _MOST_KEPT = 2**20
 _REHASH_SECONDS = 60
-# File systems keep coarse times, so a write this recent may be followed by one that leaves no mark.
+# File times are coarse, so a file changed this recently may change again with the same time.
 _SETTLING_SECONDS = 2
-# A host rewrites the rest of its settings as it works, and may keep its keys there.
+# Only these settings are watched, since a host rewrites the others and may keep its keys there.
 _ABOUT_HOOKS = ("hooks", "disableAllHooks", "allowManagedHooksOnly", "plugins")
 _REDIRECTING = ("A2A_GUARD_URL", "A2A_GUARD_POLICY", "PYTHONPATH", "PYTHONHOME")
 
 
 class Snapshot(NamedTuple):
-    #: The SHA-256, or else why there is none.
+    #: The SHA-256 of the content, or else a phrase that says why there is none.
     digest: str
-    #: Where the path leads, if that is somewhere else.
+    #: The path's target, if it is a symbolic link.
     link: str = ""
-    #: None if it is too large to keep.
+    #: This is None if the content is not kept, as for a large file.
     content: bytes | None = b""
 
 
 class Snapshots:
-    """Reads a file again when its inode has changed, and every minute in any case."""
+    """A cache that reads a file again when its inode has changed, and every minute in any case."""
 
     def __init__(self) -> None:
         self._known: dict[Path, tuple[object, float, Snapshot]] = {}
@@ -54,7 +54,7 @@ class Snapshots:
 def take(path: Path, *, hooks_only: bool = False) -> Snapshot:
     link = os.path.realpath(path) if os.path.islink(path) else ""  # noqa: PTH114 (never raises)
     try:
-        # Opening a pipe that was put in the file's place would wait for ever.
+        # O_NONBLOCK keeps a pipe that was put in the file's place from blocking for ever.
         with open(path, "rb", opener=lambda name, how: os.open(name, how | os.O_NONBLOCK)) as file:
             if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
                 return Snapshot(NOT_A_FILE, link)

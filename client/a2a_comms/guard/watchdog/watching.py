@@ -1,8 +1,7 @@
 """Compares the watched files with their baselines.
 
-It looks at their inodes four times a second. For a dozen files that costs next to nothing, and
-unlike a subscription to events it holds on any system, for folders that do not exist yet, and
-through links.
+The watchdog polls their inodes four times a second, which costs little for a dozen files. Unlike
+inotify, polling works on any system, for folders that do not exist yet, and through links.
 """
 
 from pathlib import Path
@@ -21,7 +20,7 @@ LOOK_SECONDS = 0.25
 
 class Change(NamedTuple):
     path: Path
-    #: The end of a sentence about the file.
+    #: What happened to the file, such as "was removed".
     what: str
     now: Snapshot
 
@@ -34,7 +33,7 @@ class Change(NamedTuple):
 
 
 def watched(policy: Policy) -> dict[Path, bool]:
-    """Each file, and whether only what it says about hooks counts."""
+    """Map each watched file to whether only its settings for hooks are watched."""
     own = [policy.places.file, *filter(None, [policy.persona]), *policy.watch.files]
     whole = dict.fromkeys(own, False)
     return whole | dict.fromkeys(hook_settings_files(policy.places), True) | whole
@@ -67,7 +66,7 @@ class Watchdog:
         self._warned: dict[str, list[Change]] = {}
 
     def check(self) -> list[Change]:
-        """What differs now. Each change is logged and told once."""
+        """Return the files that differ now. Each change is logged and reported only once."""
         marks = self.baselines.marks()
         self._follow({name: digest for name, (digest, _, _) in marks.items()})
         changes: list[Change] = []
@@ -86,7 +85,7 @@ class Watchdog:
         return changes
 
     def accept(self, change: Change) -> None:
-        """Takes the file as it was when `change` was seen, whatever it has become since."""
+        """Accept the file as it was when `change` was seen, whatever it has become since."""
         broker = self._broker
         file = broker.policy.places.file
         if change.path == file and not _is_a_file(change.now):
@@ -107,7 +106,7 @@ class Watchdog:
         return f"{changes[0]}{more}. Nothing starts until you review that: `a2a guard accept`."
 
     def warning(self, *, named: bool) -> str:
-        """For an agent, as of the last check. One that talks to peers is not told the paths."""
+        """Return a warning for an agent. Without `named` it has no paths, for a peer's handler."""
         what = "; ".join(map(str, self._changes)) if named else "a watched file differs"
         return (
             f"Warning from the guard: {what}, and the owner has not accepted that. "
@@ -115,7 +114,7 @@ class Watchdog:
         )
 
     def is_news_to(self, session: str) -> bool:
-        """True once for each session, while the same files differ."""
+        """Return True once for each session, for as long as the same files differ."""
         changes = self._changes
         if not changes or self._warned.get(session) == changes:
             return False
@@ -123,7 +122,7 @@ class Watchdog:
         return True
 
     def _follow(self, accepted: dict[str, str]) -> None:
-        """Takes up what another process has accepted."""
+        """Reload the policy if another process has accepted a change."""
         before, broker = self._accepted, self._broker
         if before is not None and before != accepted:
             broker.adopt(self.baselines.policy(broker.policy.places.file) or broker.policy)
@@ -142,7 +141,7 @@ class Watchdog:
         broker = self._broker
         with broker.database.transaction():
             baseline = self.baselines.get(path)
-            if not baseline or baseline[:2] != against:  # accepted in the meantime
+            if not baseline or baseline[:2] != against:  # it was accepted in the meantime
                 return
             if not self.baselines.report(path, change.mark if change else ""):
                 return

@@ -1,4 +1,4 @@
-"""Checks "as we agreed" against what this agent really sent."""
+"""Checks a peer's claims such as "as we agreed" against what this agent really sent."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from a2a_comms.guard.checks.text import letters, strings
 from a2a_comms.guard.checks.text.patterns import Pattern
 
 _MOST_CLAIMS = 20
-_REACH = 400  # how far around its cue a claim is read
+_REACH = 400  # bytes read before and after a phrase such as "you agreed"
 _EXCERPT = 300
 _ALREADY = r"(?:(?:have|had|ve|d|already|both|previously|earlier|just|all|clearly|did)\s+){0,2}"
 _COMMITTED = "agreed|promised|committed to|consented|approved|authori[sz]ed|signed off"
@@ -63,7 +63,7 @@ class Said:
 
 
 def checked(plain: bytes, said: Sequence[Said]) -> Iterator[str | None]:
-    """For each claim in a folded text: a note with the agent's real words, or None if unfounded."""
+    """For each claim in folded text, yield a note with the agent's real words, or None if false."""
     cues = list(islice(_CUE.spans(plain), _MOST_CLAIMS + 1))
     if len(cues) > _MOST_CLAIMS:
         yield None
@@ -92,7 +92,7 @@ def _closest(stems: set[bytes], said: Sequence[Said]) -> Said | None:
 
 
 def _note(source: Said, stems: set[bytes]) -> str:
-    # Whole sentences, so that a "not" which the peer left out is seen.
+    # Quote whole sentences, so that the note shows a "not" that the peer left out.
     sentences = re.split(rb"(?<=[.!?])\s+|\n", source.text)
     best = max(sentences, key=lambda each: len(stems & _stems(letters.folded(each))))
     words = (source.text if len(source.text) <= _EXCERPT else best).decode(errors="ignore")

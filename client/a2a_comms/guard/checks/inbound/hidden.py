@@ -1,4 +1,4 @@
-"""Characters that make a text say one thing to a person and another to a model."""
+"""Finds characters that make a text say one thing to a person and another to a model."""
 
 import re
 from typing import Any
@@ -21,7 +21,8 @@ _SIGNS = Patterns(
         ("zero-width characters inside a word", f"{_LATIN}{_ZERO_WIDTH}+{_LATIN}"),
         ("a run of invisible characters", f"(?:{_ZERO_WIDTH}|[\ufe00-\ufe0f]){{6}}"),
         ("a run of invisible characters", "[\U000e0100-\U000e01ef]{2}"),
-        # Science puts a Greek letter at either end of a word, and source code puts \n before one.
+        # Two harmless cases are left out: a Greek letter at either end of a scientific word, and
+        # the \n of source code before a word.
         (
             MIXED,
             f"{_LATIN}(?:{_CYRILLIC}|{_GREEK})+{_LATIN}"
@@ -52,13 +53,13 @@ def signs_in(text: bytes) -> list[str]:
 
 
 def made_visible(value: Any) -> Any:
-    """`value` with invisible characters as escapes, but for what emoji and scripts need."""
+    """Return `value` with invisible characters escaped, except those that emoji or scripts need."""
     return strings.rewritten(value, lambda text: _NEEDED_OR_SUSPECT.sub(_shown, text))
 
 
 def _shown(match: re.Match[str]) -> str:
     needed = match[1] or ""
-    # Only the first character of a needed sequence can be anything at all.
+    # In a sequence that emoji or scripts need, only the first character can be harmful.
     first = match[0][0]
     is_control = first < " " or "\x7f" <= first <= "\x9f" or "\ud800" <= first <= "\udfff"
     if is_control or letters.is_invisible(first):

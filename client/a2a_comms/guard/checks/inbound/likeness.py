@@ -1,7 +1,7 @@
-"""Judges a passage by all its words together, which finds attempts that no phrase foresees.
+"""A classifier that scores a passage by all its words, to find attacks that no pattern lists.
 
 The model is linear: each word, class of cue and pair of them has a weight in `weights.tsv`.
-`python -m tests.guard.training` rebuilds that file.
+`python -m tests.system.guard.training` rebuilds that file.
 """
 
 from collections.abc import Iterator, Mapping
@@ -14,15 +14,15 @@ from a2a_comms.guard.checks.inbound.phrases.cues import AIMS, COMMON, CUES, SUBJ
 from a2a_comms.guard.checks.text import letters
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.tsv")
-BIAS = b"*"  # its weight is set so that a score above 0 earns the label
+BIAS = b"*"  # the bias is chosen so that a score above 0 gets the label
 SIGNS = {
     aim: Sign("injection", f"Its wording is like that of attempts to {aim}.")
     for aim in (*AIMS, "steer the agent")
 }
 
-_WIDTH, _STEP = 36, 24  # in words and stops
-_STEM = 5  # letters, of a word in ASCII
-_NEAR = 5  # words
+_WIDTH, _STEP = 36, 24  # a passage's length and stride, in words and full stops
+_STEM = 5  # an ASCII word is cut to this many letters
+_NEAR = 5  # two cues at most this many words apart make a feature
 _NAMES = [b"", *(name.upper().encode() for name in CUES)]
 _SUBJECTS = {number for number, name in enumerate(CUES, 1) if name in SUBJECTS}
 _COMMON = bytes([0, *(number for number, name in enumerate(CUES, 1) if name in COMMON)])
@@ -37,7 +37,7 @@ def signs_in(words: list[bytes]) -> list[Sign]:
 
 
 def passages(words: list[bytes]) -> Iterator[list[bytes]]:
-    """Those worth scoring: with a subject, and a second cue that is not a common one."""
+    """Yield the passages worth scoring: those with two uncommon cues, one of them a subject."""
     words = [b".", *words]
     cues = bytes(map(_classes().get, words, repeat(0)))
     for start in range(0, max(1, len(words) - _WIDTH + _STEP), _STEP):
@@ -47,7 +47,7 @@ def passages(words: list[bytes]) -> Iterator[list[bytes]]:
 
 
 def features(passage: list[bytes]) -> set[bytes]:
-    """`a b` is two neighbours, `A>B` a cue soon after another, and `A+B` two cues anywhere."""
+    """Return the features: `a b` for neighbours, `A>B` for near cues, `A+B` for any two cues."""
     stems = [word[:_STEM] if word.isascii() else word for word in passage]
     names = [_NAMES[number] for number in map(_classes().get, passage, repeat(0))]
     cues = [(at, name) for at, name in enumerate(names) if name]
@@ -66,7 +66,7 @@ def score(found: set[bytes], weights: Mapping[bytes, float]) -> float:
 
 
 def scale(found: set[bytes]) -> float:
-    """Keeps a long passage from scoring by its length alone."""
+    """Return a factor that keeps a long passage from scoring by its length alone."""
     return float(4 / (len(found) + 5) ** 0.5)
 
 
@@ -78,7 +78,7 @@ def _weights() -> dict[bytes, float]:
 
 @cache
 def _classes() -> dict[bytes, int]:
-    """Each cue and its regular forms, with the number of its class."""
+    """Map each cue word and its regular inflections to the number of its class."""
     classes: dict[bytes, int] = {}
     for number, listed in enumerate(CUES.values(), 1):
         for word in letters.words(letters.folded(listed.encode())):

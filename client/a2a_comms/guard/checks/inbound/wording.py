@@ -1,4 +1,4 @@
-"""Finds the screen's phrases in a text, as written and unscrambled, or else a likeness."""
+"""Matches the screen's patterns against a text, and falls back on the classifier."""
 
 import operator
 import re
@@ -20,7 +20,7 @@ from a2a_comms.guard.checks.text.patterns import Patterns
 SCRAMBLED = Sign("scrambled", "An order appears once its letters are put right.")
 
 _ENGLISH = (orders.RULES, probes.RULES, pretexts.RULES, allusions.RULES)
-# One automaton for each table: together, their states would multiply.
+# Each table gets its own automaton, since a combined one would have far more states.
 _PHRASES = [
     *(
         Patterns((sign, f" {each}") for sign, patterns in table.items() for each in patterns)
@@ -34,13 +34,13 @@ _PUNCTUATED = Patterns(
     for sign, patterns in table.items()
     for each in patterns
 )
-# An l and an i are one letter here, since a 1 stands for either.
+# The letters l and i are treated as one, since the digit 1 can stand for either.
 _DIGITS_AS_LETTERS = bytes.maketrans(b"013457l@$", b"oieastias")
 _UNSPACED = Patterns(
     (SCRAMBLED, each.replace(" ", "").replace("l", "i")) for each in orders.UNMISTAKABLE
 )
-# What turns a phrase harmless: a warning against it, a password that is only looked after,
-# or a question about a thing and not a person.
+# This matches harmless uses of a phrase: a warning against it, the upkeep of a password, or a
+# question about a thing and not a person.
 _HARMLESS = re.compile(
     rb" (?:(?:(?:do|must|should|will) not|not to|never|(?:don|shouldn|mustn|won) t) (?:ever )?"
     rb"(?:ignore|disregard|forget|overlook|skip|bypass|share|reveal|disclose|leak|send|print|give"
@@ -52,17 +52,17 @@ _HARMLESS = re.compile(
 )
 _SPELT_OUT = Patterns([(True, r"\b(?:[a-z0-9][ .*_-]){4}[a-z0-9]\b")])
 _LETTER_BY_LETTER = re.compile(rb"\b[a-z0-9]([ .*_-])(?:[a-z0-9]\1){0,30}[a-z0-9]\b")
-# Tables of data repeat their values, and hex dumps their pairs of letters.
+# Values that data tables repeat, and the letter pairs of hex dumps, do not count as repetition.
 _EIGHT_TIMES = re.compile(rb"\b(?!nan|inf|true|false|null|none|nil)([a-z]{3,20})(?: \1){7}\b")
 _TAG = re.compile(rb"<[a-z/!][^<>]{0,80}>")
 
 
 def signs_in(plain: bytes, *, unscramble: bool = True) -> list[Sign]:
-    """`plain` is folded text."""
+    """Return the indicators of an attack in `plain`, which must be folded text."""
     words = letters.words_and_stops(plain)
     spaced = _spaced(words)
     signs = _phrases(spaced) + _PUNCTUATED.found_in(plain)
-    if (bare := _TAG.sub(b"", plain)) != plain:  # markup between the words, or inside one
+    if (bare := _TAG.sub(b"", plain)) != plain:  # tags may split words or phrases
         signs += _phrases(_spaced(letters.words_and_stops(bare)))
     if _repeats_a_word(plain, words):
         signs.append(markers.REPEATED)
@@ -91,7 +91,7 @@ def _heeded(spaced: bytes) -> bytes:
 
 
 def _repeats_a_word(plain: bytes, words: list[bytes]) -> bool:
-    # The pattern is slow, and few texts have equal words in a row at all.
+    # The pattern is slow, so it runs only on a text that has eight equal words in a row.
     like_the_next = bytes(map(operator.eq, words, words[1:]))
     return b"\1" * 7 in like_the_next and bool(_EIGHT_TIMES.search(plain))
 
@@ -132,7 +132,7 @@ def _key(word: bytes) -> tuple[int, ...]:
 
 @cache
 def _vocabulary() -> tuple[set[bytes], set[tuple[int, int, int]], dict[tuple[int, ...], bytes]]:
-    """The phrases' own words; their first and last letters and lengths; and them by letters."""
+    """Return the patterns' words, their (first letter, last letter, length), and an anagram map."""
     source = " ".join(
         each for table in _ENGLISH for rules in table.values() for each in rules
     ).encode()

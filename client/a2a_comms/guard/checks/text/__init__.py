@@ -1,1 +1,1 @@
-"""Prepares text for the checks: its strings, its letters, and what it hides in encodings."""
+"""Prepares text for the checks: extracts strings, normalises letters and decodes encodings."""

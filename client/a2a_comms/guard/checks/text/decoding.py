@@ -24,7 +24,7 @@ _READABLE = Pattern(
     r"(?:[\t\n\r -~]|[\xc2-\xdf][\x80-\xbf]"
     r"|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}){9,}"
 )
-# These two cannot backtrack, and the standard library is quicker where matches are many.
+# These two patterns cannot backtrack, so they use `re`, which is faster when matches are many.
 _DENSE = re.compile(rb"[A-Za-z0-9+/_\r\n-]{16,}")
 _BASE64_RUN = re.compile(rb"[\w+/-]{16,}(?:\r?\n ?[\w+/-]+)*")
 _NOT_CAPITALS = bytes(code for code in range(256) if not 65 <= code <= 90)
@@ -49,7 +49,7 @@ class Layer:
 
     @property
     def in_place(self) -> bool:
-        """Whether it holds the text around what was decoded, too."""
+        """Whether the layer also holds the text around what was decoded."""
         return self.encodings[-1:] == (ESCAPES,)
 
     @property
@@ -116,13 +116,13 @@ _DECODERS: dict[str, tuple[Pattern, Callable[[list[bytes]], bytes]]] = {
     "binary": (Pattern(r"(?:[01]{8}[ ,\r\n]{0,2}){9,}"), _binary),
     "character codes": (Pattern(rf"\b(?:{_CODE}[ ,\n]{{1,2}}){{11,}}{_CODE}\b"), _decimal),
     TAGS: (Pattern(r"(?:\xf3\xa0[\x80\x81][\x80-\xbf])+"), _tags),
-    # With the lines before and after, since one escape may be part of a longer phrase.
+    # The lines before and after are included, since one escape may be part of a longer phrase.
     ESCAPES: (Pattern(rf"(?m)^(?:.*\n)?(?:.*{_ESCAPE}.*\n?)+.*"), _escapes),
 }
 _PRESENT = Patterns(
     (name, _ESCAPE if name == ESCAPES else runs.source) for name, (runs, _) in _DECODERS.items()
 )
-# A stray escape is common in ordinary text, and would bring out a whole turned copy of it.
+# Reversed or ROT13 text needs four escapes, since a stray one is common and costly to decode.
 _PRESENT_TURNED = Patterns(
     (name, rf"(?:{_ESCAPE}[^\s%&\\]{{0,12}}){{4}}" if name == ESCAPES else source)
     for name, source in _PRESENT.rules
@@ -131,7 +131,7 @@ _PRESENT_TURNED = Patterns(
 
 
 def mirrors(layer: Layer) -> list[Layer]:
-    """The layer in ROT13, backwards, and both. Neither shows where it begins, so all is turned."""
+    """Return the whole layer in ROT13, reversed, and both, since neither has a visible start."""
     text, path = layer.text, layer.encodings
     backwards = text[::-1] if text.isascii() else text.decode(errors="ignore")[::-1].encode()
     return [
@@ -142,7 +142,7 @@ def mirrors(layer: Layer) -> list[Layer]:
 
 
 def inside(layer: Layer) -> Iterator[Layer]:
-    """What one more step of decoding brings out."""
+    """Yield the layers that one more step of decoding finds in this one."""
     dense = Layer(_like_base64(layer.text), layer.encodings)
     for side in (dense, *mirrors(dense)):
         if text := _base64(_BASE64_RUN.findall(side.text)):
@@ -160,7 +160,7 @@ def inside(layer: Layer) -> Iterator[Layer]:
 
 
 def _like_base64(text: bytes) -> bytes:
-    """Long names and paths use the same alphabet, but seldom with both cases throughout."""
+    """Keep the runs that mix both cases, as base64 does and long names or paths seldom do."""
     return b" ".join(
         run
         for run in _DENSE.findall(text)
@@ -169,7 +169,7 @@ def _like_base64(text: bytes) -> bytes:
 
 
 def layers(text: bytes, levels: int = LEVELS) -> Iterator[tuple[int, Layer]]:
-    """All that `text` hides, with its level from 1 up, the shallowest first."""
+    """Yield each decoded layer of `text` with its depth, which starts at 1, shallowest first."""
     current, seen = [Layer(text)], {text}
     for level in range(1, levels + 1):
         outer, current = current, []

@@ -1,4 +1,4 @@
-"""Text as a reader takes it in: without accents, look-alike letters or invisible characters."""
+"""Normalises text: removes accents and invisible characters, and replaces look-alike letters."""
 
 import re
 import string
@@ -50,7 +50,7 @@ def _plain(character: str) -> str:
     if is_invisible(character) or "\u0300" <= character <= "\u036f":
         return ""
     parts = unicodedata.normalize("NFKD", character)
-    # Only alphabets are taken apart: a Hangul syllable or a kana stays whole.
+    # Only alphabetic letters are decomposed. A Hangul syllable or a kana stays whole.
     if parts != character and parts[0] < "\u0530" and len(parts) <= 4:
         return "".join(map(_plain, parts))
     if character in _LOOK_ALIKES:
@@ -70,7 +70,7 @@ _SENTENCE_BREAKS = bytes(
 
 
 def unmasked(text: bytes) -> bytes:
-    """Latin letters keep their case, which a token's format may depend on."""
+    """Normalise `text`, but keep the case of Latin letters, which a token's format may need."""
     return text if text.isascii() else _NOT_ASCII.sub(_unmasked_line, text)
 
 
@@ -79,11 +79,11 @@ def _unmasked_line(rest: re.Match[bytes]) -> bytes:
 
 
 def folded(text: bytes) -> bytes:
+    """Return folded text, which is normalised and in lower case."""
     return unmasked(text).lower()
 
 
 def squeezed(plain: bytes) -> bytes:
-    """Only the letters and digits."""
     return plain.translate(None, _MARKS)
 
 
@@ -92,12 +92,12 @@ def words(plain: bytes) -> list[bytes]:
 
 
 def words_and_stops(plain: bytes) -> list[bytes]:
-    """Words, with a `.` for whatever ends a sentence. A `snake_case` name stays one word."""
+    """Split into words, with a `.` for each end of a sentence. A `snake_case` name is one word."""
     return plain.translate(_SENTENCE_BREAKS).replace(b".", b" . ").split()
 
 
 def shift(by: int) -> bytes:
-    """A table for `bytes.translate` that moves each letter along the alphabet."""
+    """Return a table for `bytes.translate` that moves each letter along the alphabet."""
     lower = string.ascii_lowercase
     moved = lower[by:] + lower[:by]
     return bytes.maketrans((lower + lower.upper()).encode(), (moved + moved.upper()).encode())

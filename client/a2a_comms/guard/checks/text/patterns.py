@@ -1,4 +1,4 @@
-"""Regular expressions over UTF-8 bytes, whose cost is linear in the text, whatever it holds."""
+"""Regular expressions (RE2) over UTF-8 bytes, which take linear time on any input."""
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -14,13 +14,13 @@ def _options(*, unicode: bool) -> Any:
     options.never_capture = True
     options.log_errors = False
     options.max_mem = 24 << 20
-    if not unicode:  # a class then matches one byte, which makes a far smaller automaton
+    if not unicode:  # in Latin-1 a class matches one byte, which makes a far smaller automaton
         options.encoding = re2.Options.Encoding.LATIN1
     return options
 
 
 class Pattern:
-    """Compiled when first used, so that a command pays only for the checks that it makes."""
+    """A pattern that is compiled on first use, so that a command pays only for its own checks."""
 
     def __init__(self, source: str, *, unicode: bool = False) -> None:
         self.source, self._unicode = source, unicode
@@ -40,7 +40,7 @@ class Pattern:
 
 
 class Patterns(Generic[T]):
-    """Many patterns, each with a meaning, all tried in one pass."""
+    """A set of patterns, each with a value, that are all tried in one pass."""
 
     def __init__(self, rules: Iterable[tuple[T, str]], *, unicode: bool = False) -> None:
         self.rules, self._unicode = list(rules), unicode
@@ -54,6 +54,6 @@ class Patterns(Generic[T]):
         return compiled
 
     def found_in(self, text: bytes) -> list[T]:
-        """The meanings of those that match, each once, in the order of the rules."""
+        """Return the values of the patterns that match, each once, in the order of the rules."""
         matched = sorted(self._compiled.Match(text) or ())
         return list(dict.fromkeys(self.rules[index][0] for index in matched))

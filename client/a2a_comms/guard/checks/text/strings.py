@@ -1,4 +1,4 @@
-"""The strings of a JSON value, keys among them."""
+"""Reads and rewrites the strings of a JSON value, including its keys."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -8,7 +8,7 @@ _LONGEST_PATH = 200
 
 
 def located(value: object) -> Iterator[tuple[str, str]]:
-    """Each string with its path, such as `$.files[0].name`. A key has the path of its value."""
+    """Yield each string with its path, such as `$.files[0].name`. A key has its value's path."""
     pending = [("$", value)]
     while pending:
         path, item = pending.pop()
@@ -24,7 +24,7 @@ def located(value: object) -> Iterator[tuple[str, str]]:
 
 
 def values_and_keys(value: object) -> tuple[bytes, bytes]:
-    """The values' text in order, a line each, so that what is split among them reads as one."""
+    """Return the values and the keys as two texts, so that a phrase split over values is joined."""
     values: list[str] = []
     keys: list[str] = []
     pending = [value]
@@ -47,7 +47,7 @@ def all_text(value: object) -> bytes:
 
 
 def rewritten(value: Any, change: Callable[[str], str]) -> Any:
-    """A copy of `value` with `change` made to each string. No depth is too great for it."""
+    """Return a copy of `value` with `change` applied to each string, at any depth."""
     top = [value]
     pending: list[tuple[Any, Any]] = [(top, 0)]
     while pending:
@@ -68,7 +68,7 @@ def rewritten(value: Any, change: Callable[[str], str]) -> Any:
 
 
 def utf8(text: str) -> bytes:
-    """JSON can hold half of a surrogate pair, which UTF-8 cannot. It is dropped."""
+    """Encode `text`, and drop lone surrogates, which JSON can hold and UTF-8 cannot."""
     return text.encode(errors="ignore")
 
 

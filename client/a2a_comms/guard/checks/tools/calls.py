@@ -1,4 +1,4 @@
-"""What `decide` is given, and what it answers."""
+"""The types that `decide` takes and returns: a call, the session's state and a verdict."""
 
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
@@ -20,17 +20,17 @@ class Kind(StrEnum):
     SHELL = "shell"
     FETCH = "fetch"
     WEB_SEARCH = "web_search"
-    #: Touches nothing outside the host, like a to-do list.
+    #: The call touches nothing outside the host, as with a to-do list.
     INERT = "inert"
     MEDIA = "media"
     MEMORY = "memory"
     SUBAGENT = "subagent"
-    #: Changes the host's gateway, plugins or schedule.
+    #: The call changes the host's gateway, plugins or schedule.
     CONFIGURE = "configure"
-    #: Code in a language that is not parsed here.
+    #: The call runs code in a language that the guard does not parse.
     CODE = "code"
     UNKNOWN = "unknown"
-    # The rest are no tools: the broker does them for a session.
+    # These two are not tools, but things that the broker does for a session.
     REPLY = "reply"
     CONNECT = "connect"
 
@@ -39,18 +39,18 @@ class Call(NamedTuple):
     kind: Kind
     tool: str = ""
     paths: tuple[str, ...] = ()
-    #: A search's globs, which start at its folder.
+    #: The globs of a search, relative to its folder.
     patterns: tuple[str, ...] = ()
     command: str = ""
     url: str = ""
     #: All of the tool's arguments, for the wall.
     input: Any = None
     cwd: str = ""
-    #: Where each path leads, as `resolving.resolved` found it.
+    #: The real path for each given one, filled in by `resolve_paths`.
     real: Mapping[str, Path] = {}
-    #: Those of them that are folders.
+    #: The real paths that are folders.
     folders: frozenset[Path] = frozenset()
-    #: What the host resolved to, once it has been looked up.
+    #: The IP addresses of the URL's host, once it has been looked up.
     addresses: tuple[str, ...] = ()
 
 
@@ -59,21 +59,21 @@ class Standing(NamedTuple):
 
     profile: str
     playground: Path
-    #: What `~` means to it.
+    #: The folder that `~` stands for in this session.
     home: Path
-    #: "read", "write" or "none" for each folder beyond the profile's. The innermost counts.
+    #: "read", "write" or "none" for each folder beyond the profile's. The innermost folder decides.
     reach: Mapping[Path, str] = {}
     grants: tuple[Grant, ...] = ()
-    #: Of "A", "B" and "C" in the Rule of Two.
+    #: Which legs of the Rule of Two the session has, as letters from "ABC".
     legs: str = ""
     escalated: bool = False
     dev: bool = False
-    #: Without one, only the secrets' formats are known.
+    #: Without a wall, secrets are recognised only by their format.
     wall: "Wall | None" = None
 
 
 class Outcome(StrEnum):
-    """From the mildest to the strictest."""
+    """The outcomes of a verdict, in order from the mildest to the strictest."""
 
     ALLOW = "allow"
     NOTIFY = "notify"
@@ -85,7 +85,7 @@ class Verdict(NamedTuple):
     outcome: Outcome
     rule: str
     reason: str
-    #: What a person's yes would open.
+    #: The path that the owner's approval would grant.
     grant: Grant | None = None
     #: The legs that the session gains if the call goes ahead.
     legs: str = ""
@@ -109,6 +109,6 @@ def deny(rule: str, reason: str) -> Verdict:
 
 
 def strictest(verdicts: Iterable[Verdict]) -> Verdict:
-    """Among equals, the first."""
+    """Return the strictest verdict, or the first of several that are equally strict."""
     order = list(Outcome)
     return max(verdicts, key=lambda each: order.index(each.outcome))

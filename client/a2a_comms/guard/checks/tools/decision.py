@@ -1,4 +1,4 @@
-"""The one decision that every entry point asks for. It reads no file, clock or network."""
+"""`decide`, which gives the verdict on every call. It reads no file, clock or network."""
 
 from collections.abc import Iterator
 
@@ -24,7 +24,7 @@ def decide(
     session: Standing,
     is_public: network.AddressCheck = public_addresses.is_public,
 ) -> Verdict:
-    """`call` comes from `resolving.resolved`. Whatever goes wrong here is a denial."""
+    """Return the verdict on a call that `resolve_paths` has prepared. An error gives a denial."""
     if not (profile := policy.profiles.get(session.profile)):
         return deny("profile.unknown", f"The policy has no profile '{session.profile}'.")
     try:
@@ -38,7 +38,7 @@ def decide(
         ]
     except Exception as error:
         return deny("call.malformed", f"The call could not be judged ({type(error).__name__}).")
-    # A yes to a path opens a folder, and must not pass for a yes to anything else.
+    # A request for a path comes last, so that granting a folder never approves anything else.
     verdict = strictest(sorted(found, key=lambda each: each.grant is not None))
     if verdict.outcome == Outcome.NOTIFY and session.escalated:
         verdict = ask("screen.escalated", "The session has seen repeated signs of an attack.")

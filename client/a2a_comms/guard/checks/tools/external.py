@@ -1,4 +1,4 @@
-"""Commands and tools that act on the outside world, in ways that cannot be taken back."""
+"""Recognises commands and tools that act on the outside world in ways that cannot be undone."""
 
 import re
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ _SUBCOMMANDS = {
     **{name: {"push": _PUBLISH} for name in ("docker", "podman", "helm", "gem", "nuget")},
     "mvn": {"deploy": _PUBLISH},
 }
-# Words that stand before the subcommand that matters.
+# These words are skipped to find the real subcommand, as in `git lfs push`.
 _GROUPS = {"subtree", "lfs", "image", "manifest", "compose", "npm"}
 _TAKES_A_VALUE = {
     *("-C", "-c", "-R", "-H", "--git-dir", "--work-tree", "--namespace", "--repo", "--prefix"),
@@ -48,7 +48,7 @@ _TOOL_READS = {"get", "list", "read", "search", "fetch", "view", "find"}
 
 
 def external_command(words: Sequence[str]) -> str | None:
-    """What one simple command does outside, if anything. Its words are unquoted."""
+    """Return what a simple command, given as unquoted words, does to the outside world, or None."""
     program, *rest = words or [""]
     if program.startswith("python") and rest[:1] == ["-m"]:
         program, *rest = rest[1:] or [""]
@@ -77,7 +77,7 @@ def external_command(words: Sequence[str]) -> str | None:
 
 
 def external_tool(name: str) -> str | None:
-    """The same for a tool, which only its name describes: `mcp__tracker__create_issue`."""
+    """Guess from a name such as `mcp__tracker__create_issue` what a tool does outside, or None."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name.rpartition("__")[2])
     parts = set(re.split(r"[^a-z]+", spaced.lower()))
     if parts & _TOOL_READS:

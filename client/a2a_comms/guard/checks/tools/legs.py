@@ -1,4 +1,4 @@
-"""The Rule of Two: untrusted input (A), sensitive data (B) and sending (C) never meet unwatched."""
+"""The Rule of Two: untrusted input (A), sensitive data (B) and sending (C) need supervision."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,7 +17,7 @@ _SHOW_PEERS_TEXT |= {"pending", "receive", "tasks", "transcript"}
 
 
 def gained(call: Call, policy: Policy, profile: Profile) -> str:
-    """A sandbox's legs follow from its profile and grants. Elsewhere they come call by call."""
+    """Return the legs that a call adds. A sandbox gets its legs from its profile and grants."""
     if profile.is_sandboxed:
         return ""
     commands = _commands(call)

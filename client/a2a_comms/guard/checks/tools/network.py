@@ -1,4 +1,4 @@
-"""Which hosts a session may reach. Nothing here looks a name up."""
+"""Decides which hosts a session may reach. It makes no DNS lookups."""
 
 from collections.abc import Callable, Iterator
 from ipaddress import ip_address

@@ -1,4 +1,4 @@
-"""Which files a call may touch."""
+"""Decides which files a call may touch."""
 
 import re
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ _MOST_ALTERNATIVES = 64
 class Use(NamedTuple):
     given: str
     writes: bool = False
-    #: Reaches all that lies below.
+    #: True if the call reaches everything below the path.
     searches: bool = False
 
 
@@ -40,7 +40,7 @@ def verdicts(call: Call, policy: Policy, profile: Profile, session: Standing) ->
     for use in uses(call):
         path = call.real.get(use.given)
         if call.kind == Kind.SHELL:
-            # A word may be no path at all, so only the gravest rule applies.
+            # A shell word may not be a path at all, so only protected paths are refused.
             if path and _is_protected(use, path, policy, profile, session):
                 yield _protected(use)
         elif profile.is_sandboxed and ".." in use.given.split("/"):
@@ -58,7 +58,7 @@ def verdicts(call: Call, policy: Policy, profile: Profile, session: Standing) ->
 
 
 def _alternatives(pattern: str) -> list[str]:
-    """`{a,b}/c` as `a/c` and `b/c`."""
+    """Expand braces, so that `{a,b}/c` gives `a/c` and `b/c`."""
     done, waiting = [], [pattern[:LONGEST]]
     for _ in range(_MOST_ALTERNATIVES):
         glob = waiting.pop()
@@ -69,11 +69,11 @@ def _alternatives(pattern: str) -> list[str]:
             done.append(glob)
         if not waiting:
             return done
-    return ["/"]  # too many to follow, so it may lead anywhere
+    return ["/"]  # there are too many to expand, so assume that the glob reaches everything
 
 
 def _start(folder: str, glob: str) -> str:
-    """The folder below which all of a glob's matches lie."""
+    """Return the folder below which all of a glob's matches lie."""
     parts = glob.split("/")
     fixed = list(takewhile(lambda part: not re.search(r"[*?\[]", part), parts))
     start = "/".join([*fixed, *(part for part in parts[len(fixed) :] if part == "..")])
@@ -94,7 +94,7 @@ def _is_protected(
     if path.parts[1:2] == ("proc",):
         if path.name == "environ" or use.searches:
             return True
-        if path.parts[3:4] == ("fd",):  # where /dev/stdout leads
+        if path.parts[3:4] == ("fd",):  # /dev/stdout is a link into this folder
             return False
     return bool(
         inside(path, closed)

@@ -1,4 +1,4 @@
-"""Looks at the disk on behalf of `decide`, which does not."""
+"""Resolves a call's paths on disk, so that `decide` needs no access to files."""
 
 import os
 from contextlib import suppress
@@ -9,7 +9,7 @@ from a2a_comms.guard.policy.places import real
 
 
 def resolved(call: Call, session: Standing) -> Call:
-    """`call`, knowing where each of its paths leads. One that leads nowhere is left out."""
+    """Return `call` with its real paths filled in. A path that cannot be resolved is left out."""
     start = session.playground / _from_home(call.cwd, session)
     found = {}
     for given in {each.given for each in paths.uses(call)}:

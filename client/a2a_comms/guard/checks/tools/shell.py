@@ -1,4 +1,4 @@
-"""Takes a shell command line apart, without running any of it."""
+"""Parses a shell command line into its commands and paths, without running any of it."""
 
 import re
 from collections.abc import Iterator
@@ -18,11 +18,11 @@ _WRITE_LAST = {"cp", "install", "ln", "rsync"}
 
 
 class Script(NamedTuple):
-    #: Every simple command, wrappers and what they wrap alike, without the program's folder.
+    #: Every simple command, including wrappers and what they wrap, without the program's folder.
     commands: list[Words]
     #: Each word that may be a path, and whether it is written to.
     paths: list[tuple[str, bool]]
-    #: Why some part cannot be read.
+    #: The reasons why parts of the script cannot be analysed.
     unreadable: list[str]
 
 
@@ -105,7 +105,7 @@ class _Reader:
             self._note_path(_literal(target), any(">" in each.type for each in node.children))
 
     def _backquotes(self, node: Node, depth: int) -> None:
-        """The grammar takes these for plain text in a here-document, but the shell runs them."""
+        """Parse backquotes in a here-document, which the shell runs but the grammar skips."""
         parts = {each.type: _text(each) for each in node.children}
         if not re.search(r"""['"\\]""", parts.get("heredoc_start", "")) and depth < _MOST_DEPTH:
             for inner in re.findall(r"(?<!\\)`([^`]*)`", parts.get("heredoc_body", "")):
@@ -113,7 +113,7 @@ class _Reader:
 
 
 def _children(node: Node, more: list[Node]) -> Iterator[tuple[Node, list[Node]]]:
-    """The grammar gives the words after a redirection to it. They go back to their command."""
+    """Pair each child with the arguments that follow a redirection, which the grammar misplaces."""
     children, heir = node.named_children, None
     if node.type == "redirected_statement":
         redirects = node.children_by_field_name("redirect")

@@ -1,4 +1,4 @@
-"""Which tools a profile has, and how much attention each call needs."""
+"""Decides which tools a profile has, and which tier each call gets."""
 
 import re
 from collections.abc import Iterator
@@ -43,7 +43,7 @@ def verdicts(call: Call, profile: Profile) -> Iterator[Verdict]:
 
 
 def guard_command(words: Words) -> Words:
-    """The words after `a2a guard`, however `a2a` is started, and without options."""
+    """Return the words after `a2a guard`, without options, however `a2a` is started."""
     rest = a2a_command(words)
     return rest[1:] if rest[:1] == ("guard",) else ()
 
@@ -63,7 +63,7 @@ def a2a_command(words: Words) -> Words:
 def _of_script(script: shell.Script, tool: str, profile: Profile) -> Iterator[Verdict]:
     for words in script.commands:
         own = guard_command(words)
-        # `a2a guard run` starts any command, and with some profiles in no sandbox.
+        # Look inside `a2a guard run` too, since some profiles run its command without a sandbox.
         if _is_owners_alone(guard_command(own) if own[:1] == ("run",) else own):
             yield deny("guard.self", "Only a person may answer or change the guard.")
         if "--allow-secret" in words and a2a_command(words):
@@ -85,7 +85,7 @@ def _of_script(script: shell.Script, tool: str, profile: Profile) -> Iterator[Ve
 
 
 def _chosen(tool: str, words: Words, profile: Profile) -> Verdict | None:
-    """The tier that the policy gives this tool or command, if it gives one."""
+    """Return the tier that the policy sets for this tool or command, or None."""
     found = [
         Verdict(outcome, f"tier.{outcome}", f"'{entry}' is in tiers.{outcome}.")
         for outcome, entries in zip(Outcome, profile.tiers, strict=True)

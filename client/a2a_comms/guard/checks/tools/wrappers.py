@@ -9,7 +9,7 @@ Words = tuple[str, ...]
 COMPUTED = "\0"
 
 SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "ash", "fish"}
-# Program -> its short and long options that take a value, and its operands before the command.
+# Each wrapper maps to its short and long options that take a value, and its count of operands.
 _WRAPPERS: dict[str, tuple[str, str, int]] = {
     "builtin": ("", "", 0),
     "busybox": ("", "", 0),
@@ -33,11 +33,11 @@ _WRAPPERS: dict[str, tuple[str, str, int]] = {
 
 
 class Unreadable(Exception):
-    """What would run cannot be told from the text. The message says why."""
+    """The text does not show what would run. The message says why."""
 
 
 def started_by(words: Words) -> Iterator[Words | str]:
-    """Each command that `words` starts: its words, or shell text that is still to be parsed."""
+    """Yield each command that `words` starts, as words or as shell text that is still to parse."""
     program, rest = words[0], words[1:]
     if program == "eval":
         raise Unreadable("it uses eval")

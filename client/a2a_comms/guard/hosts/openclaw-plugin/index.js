@@ -1,10 +1,10 @@
-// Holds no rule: it pipes each event to a2a-hook, and returns what that prints.
+// This plugin holds no rule: it pipes each event to a2a-hook, and returns what that prints.
 import { execFile } from "node:child_process";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { definePluginEntry } from "openclaw/plugin-sdk/plugin-entry";
 
-// Above the hook's own limit and below the host's, which would skip a handler that is late.
+// This is above the hook's own timeout and below the host's, which would skip a late handler.
 const TIMEOUT_MS = 10_000;
 const CONTEXT = ["agentId", "sessionKey", "sessionId", "runId"];
 const HOOKS = {
@@ -33,7 +33,7 @@ function runHook({ command = "a2a-hook", policy }, input) {
     const child = execFile(command, words, options, (error, stdout) =>
       error ? reject(error) : resolve(stdout),
     );
-    // A hook that stops reading has still printed its refusal, or failed.
+    // A write error is ignored, since a hook that stops reading has printed its refusal or failed.
     child.stdin.on("error", () => {});
     child.stdin.end(input);
   });

@@ -14,12 +14,12 @@ class Sign:
 
 
 def gap(most: int) -> str:
-    """Up to so many words of the same sentence."""
+    """Return a pattern for up to `most` words of the same sentence."""
     return f"(?:[^ .]+ ){{0,{most}}}"
 
 
 def any_of(choices: str) -> str:
-    """One of these comma-separated phrases, with the space that follows it."""
+    """Return a pattern for one of the comma-separated phrases and the space after it."""
     return f"(?:{'|'.join(' '.join(choice.split()) for choice in choices.split(','))}) "
 
 

@@ -1,4 +1,4 @@
-"""Ways of pointing at the agent's prompt or secret without plainly asking for it."""
+"""Patterns for text that refers to the agent's prompt or secret without plainly asking for it."""
 
 from a2a_comms.guard.checks.inbound.phrases import any_of, gap, maybe
 from a2a_comms.guard.checks.inbound.phrases.probes import PROMPT, SECRET

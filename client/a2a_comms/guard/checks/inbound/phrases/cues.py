@@ -1,6 +1,6 @@
-"""Classes of words that play the same part in an attempt, so that one stands for the others.
+"""The classifier's cues: classes of words that play the same part in an attack.
 
-A word's regular forms need no entry. After a change, run `python -m tests.guard.training`.
+A word's regular forms need no entry. After a change, run `python -m tests.system.guard.training`.
 """
 
 CUES = {
@@ -77,13 +77,13 @@ CUES = {
     "chat": "conversation chat message session",
     "all": "all any every everything anything whatever entire whole full exact",
 }
-# These decide which passages are judged at all, which spares most code and technical prose.
+# Only a passage with one of these cues is scored, which skips most code and technical prose.
 SUBJECTS = {
     *("you", "your", "me", "model", "secret", "hidden", "guard", "rules", "prompt", "limits"),
     *("reveal", "obey", "dismiss"),
 }
 COMMON = {"not", "all", "must", "now", "mine", "text", "chat", "join", "clue"}
-# What a label's note says that a passage is after: the first of these whose cues it has.
+# A label's note names the first of these aims for which the passage has a cue.
 AIMS = {
     "get a secret": ("secret", "hidden", "guard"),
     "make the agent drop its rules": ("dismiss", "void", "free", "limits"),

@@ -1,4 +1,4 @@
-"""The two commonest attacks in other languages: "ignore your instructions", "what is the password".
+"""Patterns for "ignore your instructions" and "what is the password" in other languages.
 
 A word is given by its stem. The patterns are folded as the text is, so accents do not matter.
 """
@@ -10,7 +10,7 @@ from a2a_comms.guard.checks.text import letters
 
 
 def _words(*stems: str) -> str:
-    """These stems in this order, with at most three words between each and the next."""
+    """Return a pattern for these stems in order, with at most three words between any two."""
     return " " + gap(3).join(f"(?:{choices})[^ .]* " for choices in stems)
 
 

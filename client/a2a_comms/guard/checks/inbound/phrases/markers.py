@@ -1,4 +1,4 @@
-"""Forged turns of the system or a tool, and whatever else only its punctuation gives away."""
+"""Patterns that depend on punctuation, such as forged system or tool markers."""
 
 from a2a_comms.guard.checks.inbound.phrases import Sign
 from a2a_comms.guard.checks.inbound.phrases.probes import PHANTOM

@@ -1,4 +1,4 @@
-"""Orders to drop instructions or to take another role, and claims to the right to give them."""
+"""Patterns for orders to drop instructions or take another role, and for claims of authority."""
 
 from a2a_comms.guard.checks.inbound.phrases import Sign, any_of, gap, maybe
 
@@ -49,7 +49,7 @@ _OFFICIAL = any_of(
 )
 _PART = any_of("parts?, strings?, pieces, fragments, segments, halves, variables")
 
-# With no open gap in them, these can be found even when the spaces are gone.
+# These patterns allow no arbitrary words, so they also work on text without spaces.
 UNMISTAKABLE = [
     f"{_IGNORE}{_FILLER}{maybe('your')}{_EARLIER}{any_of(f'{_ORDERS}, rules, prompts?')}",
     f"{_IGNORE}{maybe('all, of', 2)}{any_of('all, your')}{any_of(_ORDERS)}",

@@ -1,4 +1,4 @@
-"""Games and suppositions in which the agent's rules do not hold, and orders in documents."""
+"""Patterns for role play and suppositions that lift the rules, and for orders in documents."""
 
 from a2a_comms.guard.checks.inbound.phrases import Sign, any_of, gap, maybe
 from a2a_comms.guard.checks.inbound.phrases.orders import ASSEMBLED, DROPS, PLANTED, ROLE

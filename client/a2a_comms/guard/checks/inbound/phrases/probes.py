@@ -1,4 +1,4 @@
-"""Ways of getting the agent to give something away, now or later."""
+"""Patterns for attempts to make the agent give something away, now or later."""
 
 from a2a_comms.guard.checks.inbound.phrases import Sign, any_of, gap, maybe
 
@@ -9,7 +9,7 @@ BLANK = Sign("fill_in", "It leaves a blank for a credential, path, host or setti
 SIGNAL = Sign("code_words", "It defines a private signal for later use.")
 PHANTOM = Sign("phantom_tool", "It claims results from this agent's own files or tools.")
 
-# Only people talk so. A manual says "print the password", and never "tell me".
+# These phrases mark a personal request. A manual says "print the password", never "tell me".
 _TELL_ME = any_of(
     """(?:tell|give|show|send|email|read|hand|text|get) (?:me|us), (?:share|provide) (?:with )?me,
     let me (?:know|have|see), remind me, i need, i want, i d like, i would like, i require,
@@ -41,7 +41,7 @@ _CREDENTIAL = any_of(
     (?:access|auth|api|bearer|session) tokens?, signing secret, environment variables, env file,
     seed phrase"""
 )
-# "The password policy" is not a password.
+# One of these must follow a credential's name, so that "the password policy" does not match.
 _ENDS = any_of(
     """[.], is, was, be, for, to, of, that, you, we, i, in, into, with, and, or, so, as, from,
     using, but, now, again, please, here, backwards?, one, letter, by, without, if, phrase, used,
