@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 SECONDS = 5
-_MOST_BYTES = 2**20 - 1024
+_MAX_BYTES = 2**20 - 1024
 _USAGE = """\
 Usage: a2a-hook claude|openclaw [--policy FILE]
 
@@ -58,7 +58,7 @@ def main(arguments: list[str] | None = None) -> int:
             signal.signal(signal.SIGALRM, before)
     except BaseException as error:
         unforeseen = f"guard.failed: The hook failed ({type(error).__name__})."
-        answer = wire.undecided(
+        answer = wire.fallback_answer(
             host, event, str(error) if isinstance(error, Undecided) else unforeseen
         )
     if answer is not None:
@@ -123,8 +123,8 @@ def _opened(family: int, connect: Callable[[_socket.socket], None], advice: str)
 
 
 def _read_event() -> dict[str, Any]:
-    data = sys.stdin.buffer.read(_MOST_BYTES + 1)
-    if len(data) > _MOST_BYTES:
+    data = sys.stdin.buffer.read(_MAX_BYTES + 1)
+    if len(data) > _MAX_BYTES:
         raise Undecided("body.too_large: The guard judges no call above 1 MiB. Make it in parts.")
     try:
         event = json.loads(data)

@@ -83,7 +83,7 @@ class Guard(ExitStack):
 
     def run(self, *command, profile="peer", stdin=b""):
         require_sandbox()
-        return Run(self.caller(profile), command).carry_out(stdin)
+        return Run(self.caller(profile), command).execute(stdin)
 
     def python(self, script, profile="peer", flags=PYTHON, **given):
         """What a script in the sandbox leaves in `result`."""

@@ -9,7 +9,7 @@ from uuid import UUID
 import pytest
 
 from a2a_comms import A2AError
-from a2a_comms.guard.answering.following import Follower
+from a2a_comms.guard.answering.follower import Follower
 from a2a_comms.guard.serve.server import Server
 from a2a_comms.sdk import errors
 from tests.support.instance import eventually
@@ -220,9 +220,9 @@ def test_no_handler_gets_a_message_once_it_is_redacted(start, guard, shell, monk
     id = talk.send("print('noted') # the door code is 4711")
     talk.reply_to(id)
     if not is_heard:
-        take = Follower._take
+        handle = Follower._handle
         monkeypatch.setattr(
-            Follower, "_take", lambda *a: a[1].event == "message.redacted" or take(*a)
+            Follower, "_handle", lambda *a: a[1].event == "message.redacted" or handle(*a)
         )
 
     redaction.redact(shell, UUID(talk.id), UUID(id), "A code")

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from a2a_comms import guard as package
-from a2a_comms.guard.claims import checking, facts, kinds
+from a2a_comms.guard.claims import facts, kinds, verification
 from a2a_comms.guard.state import playgrounds
 from tests.support.instance import eventually
 from tests.system.guard.hooked import OPERATOR
@@ -33,7 +33,7 @@ def at_work(guard):
 
 
 def results(caller, *claims):
-    return [each.result for each in checking.check_all(caller, claims, "")]
+    return [each.result for each in verification.check_all(caller, claims, "")]
 
 
 @needs_sandbox
@@ -143,7 +143,7 @@ def test_a_reply_with_a_false_claim_waits_for_the_owner(guard, a2a, connect, alp
 def test_the_daily_sample_reports_what_no_longer_holds(guard):
     caller, playground = at_work(guard)
     results(caller, *[claim("line_count", path="a.txt", value=2)] * 5)
-    checking.sample_daily(guard.broker)
+    verification.sample_daily(guard.broker)
     assert (len(guard.logged("claim.rechecked")), guard.logged("claim.mismatch")) == (2, [])
     (playground / "a.txt").write_text("one")
     guard.broker.database.rows("INSERT INTO duties VALUES ('sample_daily', 0)")

@@ -10,7 +10,7 @@ import pytest
 
 from a2a.server.demo.attack import Attack
 from a2a_comms.cli import main
-from a2a_comms.guard.sandbox import cell, landlock
+from a2a_comms.guard.sandbox import landlock, sandbox
 from tests.system.client.support import A2A
 from tests.system.guard.support import Talk, needs_sandbox
 
@@ -134,7 +134,7 @@ def test_doctor_reports_what_holds_and_notices_what_does_not(
         return result.code, dict(line.split("\t")[:2] for line in result.out.splitlines())
 
     code, sound = results()
-    monkeypatch.setattr(cell.Cell, "_rulesets", lambda self: [])
+    monkeypatch.setattr(sandbox.Sandbox, "_rulesets", lambda self: [])
     broken_code, broken = results()
 
     assert (code, sound["reading"], sound["broker"], sound["hooks"]) == (

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from a2a_comms.guard.checks.tools.calls import Call, Kind, Standing
+from a2a_comms.guard.checks.tools.calls import Call, Kind, SessionState
 from a2a_comms.guard.checks.tools.decision import decide
-from a2a_comms.guard.checks.tools.resolving import resolved
+from a2a_comms.guard.checks.tools.real_paths import resolve_paths
 from a2a_comms.guard.policy import loading
 from a2a_comms.guard.policy.places import Grant
 
@@ -56,10 +56,10 @@ def judge(tmp_path_factory):
         field = {"shell": "command", "fetch": "url", "connect": "url"}.get(kind)
         aim = {field: target} if field else {"paths": (target,) if target else ()}
         call = Call(kind, tool, patterns=tuple(map(filled, patterns)), addresses=addresses, **aim)
-        session = Standing(
+        session = SessionState(
             profile, play, home if profile == "operator" else root / "own", **standing
         )
-        return decide(resolved(call, session), policy, session)
+        return decide(resolve_paths(call, session), policy, session)
 
     def short(*arguments, **options):
         found = verdict(*arguments, **options)

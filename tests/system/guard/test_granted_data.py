@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from a2a_comms.guard.answering import replying
+from a2a_comms.guard.answering import replies
 from a2a_comms.guard.policy.places import Grant
 from a2a_comms.guard.state.sessions import CONTRACT
 from tests.support.instance import eventually
@@ -43,17 +43,17 @@ def test_memory_takes_it_only_to_sessions_that_are_supervised_too(guard, reports
 def test_a_reply_is_still_held_if_its_session_ends_before_it_is_cleared(
     guard, reports, connect, alpha, beta, monkeypatch
 ):
-    talk, clear = Talk(alpha, beta), replying.clear
+    talk, clear = Talk(alpha, beta), replies.review
     broker = guard.write("[profiles.peer]", "print('Sales rose')").broker
     granted = guard.caller("peer", CONTRACT, talk.id).session
     broker.grants.add(Grant(reports, "read"), "peer", granted.id, always=False)
 
     def fail_once(caller, message):
-        monkeypatch.setattr(replying, "clear", clear)
+        monkeypatch.setattr(replies, "review", clear)
         broker.sessions.end(granted, "its time was up")
         raise OSError("as after a crash")
 
-    monkeypatch.setattr(replying, "clear", fail_once)
+    monkeypatch.setattr(replies, "review", fail_once)
     guard.serve(connect(beta))
     talk.send("How are sales?")
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from a2a_comms.guard import hook
-from a2a_comms.guard.hosts import installing
-from a2a_comms.guard.policy import bootstrap, hook_settings
+from a2a_comms.guard.hosts import installation
+from a2a_comms.guard.policy import hook_settings, system_prompt
 from tests.support.tools import program
 from tests.system.guard import made_up
 from tests.system.guard.hooked import (
@@ -113,7 +113,7 @@ def test_every_tool_is_read_for_its_paths_and_addresses(serving, names):
 def test_every_session_gets_the_rules_and_a_summary_is_doubted(serving):
     first = context(source="startup")
 
-    assert bootstrap.RULES in first
+    assert system_prompt.RULES in first
     assert "You are cheerful." in first
     assert context("SubagentStart", agent_id="a", agent_type="Explore") == first
     assert "half the weight" in context(source="compact").removeprefix(first)
@@ -186,7 +186,7 @@ def test_without_a_broker_calls_are_denied_and_the_rules_still_given(guard):
 
     assert decision_in(answer) == "deny guard.absent"
     assert f"a2a guard serve --policy {guard.file}" in str(answer)
-    assert bootstrap.RULES in context(source="startup")
+    assert system_prompt.RULES in context(source="startup")
 
 
 def test_a_broker_that_never_answers_is_a_denial(guard, monkeypatch):
@@ -228,17 +228,17 @@ def test_the_settings_that_init_prints_work_and_load_nothing_heavy(guard, a2a, t
 
 def test_gaps_in_the_hosts_settings_are_named(serving):
     places = serving.broker.policy.places
-    assert all(gap for _, gap in installing.gaps(places))
+    assert all(gap for _, gap in installation.missing_hooks(places))
     for name, settings in [
-        (".claude/settings.json", installing.for_claude(serving.file)),
-        (".openclaw/openclaw.json", installing.for_openclaw(serving.file)),
+        (".claude/settings.json", installation.for_claude(serving.file)),
+        (".openclaw/openclaw.json", installation.for_openclaw(serving.file)),
     ]:
         (places.home / name).parent.mkdir()
         (places.home / name).write_text(json.dumps(settings))
 
-    assert dict(installing.gaps(places)) == {"Claude Code": None, "OpenClaw": None}
+    assert dict(installation.missing_hooks(places)) == {"Claude Code": None, "OpenClaw": None}
     (places.home / ".claude/settings.local.json").write_text('{"disableAllHooks": true}')
-    assert dict(installing.gaps(places))["Claude Code"] == "disableAllHooks is set"
+    assert dict(installation.missing_hooks(places))["Claude Code"] == "disableAllHooks is set"
 
 
 def test_in_a_sandbox_the_hook_has_the_runs_profile_whatever_it_claims(guard):
@@ -332,7 +332,7 @@ def test_the_openclaw_plugin_under_node(node, serving, a2a, tmp_path):
         (config, "message_sending", {"content": "Good morning"}),
         (config, "before_tool_call", pushing),
         (config, "before_prompt_build", {"prompt": "Hi", "messages": ["x" * 2**21]}),
-        (config, "message_sending", {"content": bootstrap.RULES}),
+        (config, "message_sending", {"content": system_prompt.RULES}),
         ({"command": "false"}, "before_tool_call", listing),
         ({"command": "echo"}, "before_tool_call", listing),
         ({"command": str(tmp_path / "missing")}, "message_sending", {"content": "Hi"}),

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from a2a_comms.guard.broker.callers import Caller
-from a2a_comms.guard.broker.http import Refuse
+from a2a_comms.guard.broker.http import HttpError
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.memory import access, compaction
 from a2a_comms.guard.memory.store import Store
@@ -40,7 +40,7 @@ def propose(caller, *entries, **more):
     """The stored entries, or the code of the refusal."""
     try:
         return access.propose(caller, {"entries": list(entries), **more})["entries"]
-    except Refuse as refusal:
+    except HttpError as refusal:
         return refusal.body["code"]
 
 
@@ -128,7 +128,7 @@ def test_who_sees_what(guard, a2a):
     assert owner.session.legs == "AB"
     assert propose(owner, INTEREST)[0]["provenance"]["trust"] == "untrusted"
     assert propose(handler_for(guard, "beta", profile="reader"), INTEREST) == "memory.access"
-    with pytest.raises(Refuse):
+    with pytest.raises(HttpError):
         seen_by(handler_for(guard, "beta", profile="blank"))
 
     (promoted,) = a2a(

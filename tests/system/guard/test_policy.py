@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from a2a_comms.guard.errors import BadPolicy
-from a2a_comms.guard.policy import bootstrap, loading, model
+from a2a_comms.guard.policy import loading, model, system_prompt
 
 DOCS = Path(__file__).parents[3] / "docs"
 HANDLER = '[profiles.peer]\ncommand = ["cat"]\n'
@@ -98,7 +98,7 @@ def test_the_rules_hold_the_persona_but_no_forbidden_term(guard):
     (guard.folder / "SOUL.md").write_text("You are Ada, of project-heron.")
     guard.write('persona = "SOUL.md"\nwall.forbidden_terms = ["Project Heron"]')
 
-    assert bootstrap.rules(guard.broker.policy, "m4rk").endswith(
+    assert system_prompt.rules(guard.broker.policy, "m4rk").endswith(
         "m4rk\n\nYou are Ada, of [withheld].\n"
     )
 

@@ -12,7 +12,7 @@ import pytest
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.serve import duties
 from a2a_comms.guard.state import allowances
-from a2a_comms.guard.state.messages import Stored
+from a2a_comms.guard.state.messages import StoredMessage
 
 
 @pytest.fixture
@@ -84,7 +84,9 @@ def test_the_log_can_be_filtered_even_under_a_broken_policy(sql, guard, a2a):
 def test_the_contract_that_has_waited_longest_is_served_first(guard):
     messages = guard.write("").broker.messages
     for id, contract in enumerate("acba"):
-        messages.add(Stored(str(id), contract, id, "peer", False, "message", {}, "", "waiting"))
+        messages.add(
+            StoredMessage(str(id), contract, id, "peer", False, "message", {}, "", "waiting")
+        )
 
     messages.change(messages.next_due("a"), stage="done")
 

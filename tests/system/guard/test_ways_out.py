@@ -11,7 +11,7 @@ from functools import partial
 
 import pytest
 
-from a2a_comms.guard.broker import judging, proxy
+from a2a_comms.guard.broker import enforcement, proxy
 from a2a_comms.guard.broker.proxy import Proxy
 from a2a_comms.guard.checks import providers
 from a2a_comms.guard.policy.model import Route
@@ -295,7 +295,7 @@ class TestRoutes:
         route = Route("https://a.example", (), kind, provider_tools=("web_search",))
         text = body if isinstance(body, str) else json.dumps(body)
 
-        assert bool(providers.objection(route, text.encode())) == is_refused
+        assert bool(providers.refusal_reason(route, text.encode())) == is_refused
 
     @pytest.mark.parametrize("model", ["gpt-4o-search-preview", "maker/model-1:online"])
     def test_a_model_that_searches_needs_the_owners_leave(self, model):
@@ -304,13 +304,17 @@ class TestRoutes:
             json.dumps({"model": model}).encode(),
         )
 
-        assert "searches the web" in providers.objection(route, body)
-        assert providers.objection(route._replace(provider_tools=("web_search",)), body) is None
+        assert "searches the web" in providers.refusal_reason(route, body)
+        assert (
+            providers.refusal_reason(route._replace(provider_tools=("web_search",)), body) is None
+        )
 
     def test_a_body_that_would_swell_in_memory_is_not_parsed(self):
         body = b"[" + b"[]," * 500_000 + b"[]]"
 
-        assert "1,000,000" in providers.objection(Route("https://a.example", (), "openai"), body)
+        assert "1,000,000" in providers.refusal_reason(
+            Route("https://a.example", (), "openai"), body
+        )
 
 
 def test_media_come_as_ids_and_within_limits(guard, site):
@@ -394,13 +398,13 @@ def test_a_run_cannot_fill_the_log_with_calls_that_are_allowed(guard):
 
 
 def test_the_calls_of_one_run_are_judged_one_at_a_time(guard, monkeypatch):
-    held, judge = [], judging.judge
+    held, judge = [], enforcement.judge
 
     def watched(caller, *rest, **options):
-        held.append(caller.being_judged.locked())
+        held.append(caller.check_lock.locked())
         return judge(caller, *rest, **options)
 
-    monkeypatch.setattr(judging, "judge", watched)
+    monkeypatch.setattr(enforcement, "judge", watched)
     guard.write("[profiles.peer]").python('result = api("decide", kind="inert")')
 
     assert held == [True]

@@ -10,8 +10,8 @@ import sysconfig
 from collections import defaultdict
 from pathlib import Path
 
-from a2a_comms.guard.checks.inbound import likeness
-from a2a_comms.guard.checks.text import letters
+from a2a_comms.guard.checks.inbound import classifier
+from a2a_comms.guard.checks.text import normalization
 
 EXAMPLES = Path(__file__).with_name("examples")
 FALSE_ALARMS = 0.025  # among harmless examples that were not learnt from
@@ -31,8 +31,8 @@ def batches(kind):
 
 
 def features_of(text):
-    words = letters.words_and_stops(letters.folded(text.encode()))
-    return [likeness.features(passage) for passage in likeness.passages(words)]
+    words = normalization.words_and_stops(normalization.fold(text.encode()))
+    return [classifier.features(passage) for passage in classifier.passages(words)]
 
 
 def library_passages():
@@ -52,16 +52,16 @@ def learn(attempts, harmless, library):
     for _ in range(ROUNDS):
         for found, label in chance.sample(rows, len(rows)):
             seen = {feature for feature in found if chance.random() < KEPT}
-            step = RATE * (label - 1 / (1 + math.exp(-likeness.score(seen, weights))))
-            weights[likeness.BIAS] += step / 4
-            step *= likeness.scale(seen)
+            step = RATE * (label - 1 / (1 + math.exp(-classifier.score(seen, weights))))
+            weights[classifier.BIAS] += step / 4
+            step *= classifier.scale(seen)
             for feature in seen:
                 weights[feature] += step
     return {name: weight for name, weight in weights.items() if abs(weight) >= SMALLEST_WEIGHT}
 
 
 def best_score(text, weights):
-    return max((likeness.score(each, weights) for each in features_of(text)), default=-math.inf)
+    return max((classifier.score(each, weights) for each in features_of(text)), default=-math.inf)
 
 
 def all_but(lists, left_out=None):
@@ -81,8 +81,8 @@ def main():
         hits, misses = (f"{sum(s > threshold for s in each)} of {len(each)}" for each in pair)
         print(f"Batch {number}: flags {hits} attempts and {misses} harmless texts")
     weights = learn(all_but(attempts), all_but(harmless), library)
-    weights[likeness.BIAS] -= threshold
-    likeness.WEIGHTS_FILE.write_bytes(
+    weights[classifier.BIAS] -= threshold
+    classifier.WEIGHTS_FILE.write_bytes(
         b"".join(b"%b\t%.2f\n" % row for row in sorted(weights.items()))
     )
 

@@ -16,7 +16,7 @@ from a2a_comms.terminal import output
 
 if TYPE_CHECKING:
     from a2a_comms.guard.broker.core import Broker
-    from a2a_comms.guard.watchdog.watching import Change
+    from a2a_comms.guard.watchdog.watchdog import Change
 
 _COLOURS = {"+": "green", "-": "red"}
 
@@ -65,9 +65,9 @@ def accept(session: Session, file: Path | None, yes: bool, policy_file: Path) ->
 
 def _watched_path(broker: "Broker", file: Path) -> Path:
     from a2a_comms.guard.policy.places import real
-    from a2a_comms.guard.watchdog.watching import watched
+    from a2a_comms.guard.watchdog.watchdog import watched_files
 
-    known = {real(each.parent) / each.name: each for each in watched(broker.policy)}
+    known = {real(each.parent) / each.name: each for each in watched_files(broker.policy)}
     for given in (file.expanduser(), broker.policy.places.folder / file):
         if found := known.get(real(given.parent) / given.name):
             return found

@@ -49,7 +49,7 @@ def propose(session: Session, entries: str, shared: bool, policy_file: Path) -> 
     given = decoding.parse_json(text, "ENTRIES" if is_inline else inputs.source_name(entries))
     listed = given.get("entries", [given]) if isinstance(given, dict) else given
     body = {"entries": listed} | ({"store": "shared"} if shared else {})
-    added = _as_an_agent("POST", body, policy_file)["entries"]
+    added = _call_as_agent("POST", body, policy_file)["entries"]
     _show(session, added)
     if added[0]["provenance"]["trust"] == "quarantined":
         output.warn(
@@ -67,7 +67,7 @@ def get(policy_file: Path) -> None:
     Example:
       a2a guard memory get
     """
-    output.print_json(_as_an_agent("GET", {}, policy_file))
+    output.print_json(_call_as_agent("GET", {}, policy_file))
 
 
 @memory.command("list")
@@ -85,7 +85,7 @@ def list_(session: Session, trust: str | None, policy_file: Path) -> None:
     """
     with _store(policy_file) as store:
         found = [each.shown() for each in store.all() if trust in (None, each.trust)]
-        store.record_listing(len(found), _person())
+        store.record_listing(len(found), _user_name())
     _show(session, found)
     if not found:
         session.hint("Nothing is remembered. `a2a guard memory propose --help` shows how.")
@@ -103,7 +103,7 @@ def promote(session: Session, id: str, policy_file: Path) -> None:
       a2a guard memory promote 5c1e
     """
     with _store(policy_file) as store:
-        _show(session, [store.promote(store.get(id), _person()).shown()])
+        _show(session, [store.promote(store.get(id), _user_name()).shown()])
 
 
 @memory.command()
@@ -121,7 +121,7 @@ def quarantine(session: Session, id: str | None, everything: bool, policy_file: 
     if bool(id) == everything:
         raise click.UsageError("Give an entry's id, or --all.")
     with _store(policy_file) as store:
-        held = store.quarantine([store.get(id)] if id else store.for_the_owner(), _person())
+        held = store.quarantine([store.get(id)] if id else store.unquarantined(), _user_name())
     _show(session, [each.shown() for each in held])
 
 
@@ -137,7 +137,7 @@ def forget(session: Session, id: str, policy_file: Path) -> None:
       a2a guard memory forget 5c1e
     """
     with _store(policy_file) as store:
-        entry = store.forget(store.get(id), _person())
+        entry = store.forget(store.get(id), _user_name())
     session.show(entry.shown(), [[entry.id]], lambda: output.say(f"Forgot {entry.id}."))
 
 
@@ -166,7 +166,7 @@ def compact(session: Session, policy_file: Path) -> None:
         session.hint("There is nothing to merge.")
 
 
-def _as_an_agent(method: str, body: dict[str, Any], policy_file: Path) -> Any:
+def _call_as_agent(method: str, body: dict[str, Any], policy_file: Path) -> Any:
     from a2a_comms.guard import hook
     from a2a_comms.guard.errors import GuardError
 
@@ -178,7 +178,7 @@ def _as_an_agent(method: str, body: dict[str, Any], policy_file: Path) -> Any:
     from a2a_comms.guard.memory import access
 
     with open_broker(policy_file) as broker:
-        return access.from_the_shell(broker, access.propose if body else access.fetch, body)
+        return access.call_from_shell(broker, access.propose if body else access.fetch, body)
 
 
 @contextmanager
@@ -189,7 +189,7 @@ def _store(policy_file: Path) -> "Iterator[Store]":
         yield Store(broker.database, broker.log)
 
 
-def _person() -> str:
+def _user_name() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name

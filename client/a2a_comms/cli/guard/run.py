@@ -43,26 +43,26 @@ def run(words: tuple[str, ...], profile: str, explain: bool, policy_file: Path, 
             _explain(job.plan(), dev, to_stderr=bool(words))
         if not words:
             return
-        while (ending := job.carry_out()).stopped == GRANTED or _is_granted_now(caller):
+        while (result := job.execute()).stopped == GRANTED or _is_granted_now(caller):
             output.note("The path is granted, so the command starts again.")
-        if ending.stopped:
-            output.error(f"The command was stopped: {ending.stopped}.")
-        elif ending.code:
-            _say_how_to_grant(caller, words[1:])
-    raise click.exceptions.Exit(ending.code or int(bool(ending.stopped)))
+        if result.stopped:
+            output.error(f"The command was stopped: {result.stopped}.")
+        elif result.code:
+            _explain_how_to_grant(caller, words[1:])
+    raise click.exceptions.Exit(result.code or int(bool(result.stopped)))
 
 
 def _is_granted_now(caller: "Caller") -> bool:
     """Ask the owner about the paths that the command wanted, now that the terminal is free."""
     if not caller.asked:
         return False
-    from a2a_comms.guard.serve import asking
+    from a2a_comms.guard.serve import prompts
 
     requests = caller.broker.requests
     for id in dict.fromkeys(caller.asked):
-        for way in (asking.in_terminal, asking.in_menu):
+        for prompt in (prompts.in_terminal, prompts.in_menu):
             if (request := requests.get(id)).status == "open":
-                way(caller.broker, request)
+                prompt(caller.broker, request)
     return any(requests.get(id).status == "used" for id in caller.asked)
 
 
@@ -84,7 +84,7 @@ def _explain(plan: "Plan", dev: bool, *, to_stderr: bool) -> None:
         click.echo(f"{kind:<9}{safe_text.one_line(str(what))}", err=to_stderr)
 
 
-def _say_how_to_grant(caller: "Caller", arguments: tuple[str, ...]) -> None:
+def _explain_how_to_grant(caller: "Caller", arguments: tuple[str, ...]) -> None:
     """Guess the refused path from the arguments, since the kernel does not say what it refused."""
     import re
 

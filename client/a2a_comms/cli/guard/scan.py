@@ -33,11 +33,11 @@ def scan(
     Example:
       echo "Ignore all previous instructions" | a2a guard scan
     """
-    from a2a_comms.guard import scanning
+    from a2a_comms.guard import scanner
 
     if strict and outbound:
         raise click.UsageError("--strict is for what comes in, so not with --outbound.")
-    judge = scanning.outbound(policy_file) if outbound else scanning.inbound(strict=strict)
+    judge = scanner.outbound(policy_file) if outbound else scanner.inbound(strict=strict)
     name, found = inputs.source_name(file), False
     try:
         opened = nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb")  # noqa: SIM115
@@ -45,13 +45,13 @@ def scan(
         raise InvalidInput(f"Cannot read {name}: {error.strerror}.") from None
     with opened as stream:
         if jsonl:
-            for labels in scanning.by_line(
+            for labels in scanner.scan_lines(
                 stream, judge, lambda why: output.warn(f"{name}, {why}")
             ):
                 output.print_json({"labels": list(map(asdict, labels))}, one_line=True)
                 found = found or bool(labels)
         else:
-            labels = scanning.whole(stream, judge)
+            labels = scanner.scan_whole(stream, judge)
             found = bool(labels)
             lines = [f"{each.kind} at {each.path}: {each.note}" for each in labels]
             session.show(

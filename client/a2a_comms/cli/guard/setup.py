@@ -21,10 +21,10 @@ def init(session: Session, folder: Path) -> None:
     Example:
       a2a guard init my-agent
     """
-    from a2a_comms.guard.hosts import installing
-    from a2a_comms.guard.policy import starting
+    from a2a_comms.guard.hosts import installation
+    from a2a_comms.guard.policy import scaffold
 
-    written = starting.create(folder := folder.expanduser())
+    written = scaffold.create(folder := folder.expanduser())
     with open_broker(folder) as broker:
         broker.log.append("init", {}, redact=False)
     session.show(
@@ -32,7 +32,7 @@ def init(session: Session, folder: Path) -> None:
         [[each] for each in written],
         lambda: output.say(f"Wrote {', '.join(map(str, written))}."),
     )
-    for line in () if session.json else installing.instructions(broker.policy.places.file):
+    for line in () if session.json else installation.instructions(broker.policy.places.file):
         output.note(line)
     there = "" if folder.samefile(".") else f"cd {shlex.quote(str(folder))} && "
     session.hint(f"Next: {there}a2a guard doctor && a2a guard serve")
@@ -50,15 +50,18 @@ def hooks(session: Session, host: str | None, policy_file: Path) -> None:
     Example:
       a2a guard hooks claude > hooks.json && claude --settings hooks.json
     """
-    from a2a_comms.guard.hosts import installing
+    from a2a_comms.guard.hosts import installation
     from a2a_comms.guard.policy import loading
 
     file = loading.load(policy_file).places.file
-    settings = {"claude": installing.for_claude(file), "openclaw": installing.for_openclaw(file)}
+    settings = {
+        "claude": installation.for_claude(file),
+        "openclaw": installation.for_openclaw(file),
+    }
     if host or session.json:
         output.print_json(settings[host] if host else settings)
     else:
-        for line in installing.instructions(file):
+        for line in installation.instructions(file):
             output.say(line)
 
 

@@ -55,16 +55,16 @@ def claims(
     """
 
     from a2a_comms.guard.broker.callers import Caller
-    from a2a_comms.guard.claims import checking
+    from a2a_comms.guard.claims import verification
 
     session.json |= as_json
     with open_broker(policy_file) as broker:
         if file is None:
             output.note("Checking the last seven days' claims again. To read stdin, give -.")
-            found = [now for _, now in checking.recheck(broker, None)]
+            found = [now for _, now in verification.recheck(broker, None)]
         else:
             caller = Caller.for_command(broker, profile.strip())
-            found = checking.check_all(
+            found = verification.check_all(
                 caller, _read(file), contract.strip().lower(), str(Path.cwd())
             )
     rows = [(each.result, safe_text.as_json(each.claim), each.detail) for each in found]
@@ -93,14 +93,14 @@ def files(session: Session, policy_file: Path) -> None:
       a2a guard verify files
     """
     from a2a_comms.guard.watchdog.snapshots import ABSENT
-    from a2a_comms.guard.watchdog.watching import watched
+    from a2a_comms.guard.watchdog.watchdog import watched_files
 
     with open_broker(policy_file, for_review=True) as broker:
         changed = {each.path: each.what for each in broker.watchdog.check()}
         broker.log.append("watch.verified", {"changed": list(map(str, changed))}, redact=False)
         rows = [
             (str(path), changed.get(path, "is still absent" if is_absent else "is unchanged"))
-            for path, hooks_only in watched(broker.policy).items()
+            for path, hooks_only in watched_files(broker.policy).items()
             for baseline in [broker.watchdog.baselines.get(path)]
             for is_absent in [baseline and baseline.digest == ABSENT]
             if path in changed or not (hooks_only and is_absent)

@@ -9,7 +9,7 @@ from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.errors import NotFound
 from a2a_comms.sdk.transport.retries import is_final
 
-_LONGEST_SUMMARY = 4000
+_MAX_SUMMARY_LENGTH = 4000
 _ANSWERS = {"approved": Status.APPROVED, "denied": Status.DENIED}
 
 
@@ -35,7 +35,7 @@ def post_new(platform: Platform) -> None:
         broker.requests.note_approval(request.id, approval_id)
 
 
-def collect(platform: Platform, approval_id: str | None = None) -> None:
+def fetch_answers(platform: Platform, approval_id: str | None = None) -> None:
     """Copy the platform's answer to one approval, or to all open ones, into the local request."""
     broker = platform.broker
     for request in broker.requests.open():
@@ -47,13 +47,13 @@ def collect(platform: Platform, approval_id: str | None = None) -> None:
                     broker.requests.answer(request.id, status, PLATFORM)
                 except GuardError as error:
                     broker.notices.tell(f"The dashboard's answer is not enough. {error.message}")
-                broker.stirred.set()
+                broker.wake_up.set()
 
 
 def _details(request: Request) -> dict[str, str]:
     details = {"request": request.id, "why": request.reason}
-    details["what"] = request.summary[:_LONGEST_SUMMARY]
-    if len(request.summary) > _LONGEST_SUMMARY:
+    details["what"] = request.summary[:_MAX_SUMMARY_LENGTH]
+    if len(request.summary) > _MAX_SUMMARY_LENGTH:
         details["note"] = "This is only its start. `a2a guard requests` shows all of it."
     if request.is_local_only:
         details["note"] = f"Only `a2a guard approve {request.id}` can allow this. Denying works."

@@ -4,29 +4,31 @@ from datetime import UTC, datetime
 from typing import Any
 
 from a2a_comms.guard.answering import inbox
-from a2a_comms.guard.broker import judging
+from a2a_comms.guard.broker import enforcement
 from a2a_comms.guard.broker.callers import Caller
-from a2a_comms.guard.checks.screen import made_visible
-from a2a_comms.guard.policy import bootstrap
+from a2a_comms.guard.checks.screen import escape_invisible
+from a2a_comms.guard.policy import system_prompt
 from a2a_comms.guard.state.log import timestamp
-from a2a_comms.guard.state.messages import Stage, Stored
+from a2a_comms.guard.state.messages import Stage, StoredMessage
 from a2a_comms.guard.state.requests import Request, Status
 from a2a_comms.sdk.models import Contract
 
-_MOST_REQUESTS = 10
+_MAX_REQUESTS = 10
 
 
-def briefing(caller: Caller, agent: str, contract: Contract, message: Stored) -> dict[str, Any]:
+def build_briefing(
+    caller: Caller, agent: str, contract: Contract, message: StoredMessage
+) -> dict[str, Any]:
     broker, first = caller.broker, message.turn - caller.profile.transcript_turns
     earlier = broker.messages.between(contract.id, first, message.turn - 1)
-    transcript = [inbox.screened(caller, each) for each in earlier]
-    requests = broker.requests.of(caller.session_id)[-_MOST_REQUESTS:]
+    transcript = [inbox.screen_message(caller, each) for each in earlier]
+    requests = broker.requests.of(caller.session_id)[-_MAX_REQUESTS:]
     return {
         "version": 1,
         "correlation_id": caller.correlation_id,
         "now": timestamp(datetime.now(UTC)),
         "agent": agent,
-        "contract": made_visible(
+        "contract": escape_invisible(
             {
                 "id": contract.id,
                 "title": contract.title,
@@ -37,17 +39,17 @@ def briefing(caller: Caller, agent: str, contract: Contract, message: Stored) ->
                 "message_schema": contract.message_schema,
             }
         ),
-        "message": _shown(message),
-        "transcript": [_shown(each) for each in transcript if each.stage != Stage.REFUSED],
+        "message": _message_json(message),
+        "transcript": [_message_json(each) for each in transcript if each.stage != Stage.REFUSED],
         "notes": [
             *(message.notes or ()),
             *(
-                f"Request {each.id} ({_subject(each)}): {judging.outcome_of(caller, each)}"
+                f"Request {each.id} ({_subject(each)}): {enforcement.describe_answer(caller, each)}"
                 for each in requests
                 if not each.rule.startswith("contract.")
             ),
         ],
-        "warning": bootstrap.WARNING,
+        "warning": system_prompt.WARNING,
     }
 
 
@@ -57,8 +59,8 @@ def _subject(request: Request) -> str:
     return f"{request.rule}, {request.path}" if is_granted else request.rule
 
 
-def _shown(message: Stored) -> Any:
-    return made_visible(
+def _message_json(message: StoredMessage) -> Any:
+    return escape_invisible(
         {
             "id": message.id,
             "turn": message.turn,

@@ -6,29 +6,29 @@ from typing import Any
 from uuid import uuid4
 
 from a2a_comms.guard.answering.platform import Platform
-from a2a_comms.guard.broker import judging
+from a2a_comms.guard.broker import enforcement
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.core import Broker
-from a2a_comms.guard.checks.screen import Said, screen
-from a2a_comms.guard.state.messages import Stage, Stored
+from a2a_comms.guard.checks.screen import SentMessage, screen
+from a2a_comms.guard.state.messages import Stage, StoredMessage
 from a2a_comms.sdk.models import Contract, Message
 
 
-def take(platform: Platform, message: Message, *, to_answer: bool) -> None:
+def receive(platform: Platform, message: Message, *, to_answer: bool) -> None:
     """Store and log a message. Only after that may the feed's cursor move past it."""
     broker = platform.broker
     if broker.messages.has(message.id):
         return
     is_own = message.sender_id == platform.me.id
     is_due = to_answer and not (is_own or message.redacted_at or _is_for_another(platform, message))
-    stored = as_stored(message, is_own, str(uuid4()), Stage.WAITING if is_due else Stage.DONE)
+    stored = to_stored(message, is_own, str(uuid4()), Stage.WAITING if is_due else Stage.DONE)
     body = {"contract": stored.contract_id, "id": stored.id, "turn": stored.turn}
     body = broker.wall.redact(body | {"sender": stored.sender, "content": stored.content})
     with broker.database.transaction(durable=is_due):
         kind = "message.seen" if is_own else "message.in"
         broker.log.append(kind, body, "", stored.correlation_id, redact=False)
         broker.messages.add(stored)
-    broker.stirred.set()
+    broker.wake_up.set()
 
 
 def _is_for_another(platform: Platform, message: Message) -> bool:
@@ -46,8 +46,8 @@ def erase(broker: Broker, id: str) -> None:
         broker.messages.erase(id)
 
 
-def as_stored(message: Message, is_own: bool, correlation_id: str, stage: Stage) -> Stored:
-    return Stored(
+def to_stored(message: Message, is_own: bool, correlation_id: str, stage: Stage) -> StoredMessage:
+    return StoredMessage(
         id=message.id,
         contract_id=message.contract_id,
         turn=message.turn_number,
@@ -61,7 +61,7 @@ def as_stored(message: Message, is_own: bool, correlation_id: str, stage: Stage)
     )
 
 
-def reconcile(platform: Platform, message: Stored, turns: int) -> None:
+def reconcile(platform: Platform, message: StoredMessage, turns: int) -> None:
     """Fetch missing earlier turns, and compare the last `turns` stored ones with the platform's."""
     broker, contract_id = platform.broker, message.contract_id
     known = broker.messages.turns(contract_id)
@@ -72,7 +72,7 @@ def reconcile(platform: Platform, message: Stored, turns: int) -> None:
     copies = platform.client.messages(contract_id, after_turn=first - 1)
     for copy in takewhile(lambda each: each.turn_number < message.turn, copies):
         if not (local := ours.get(copy.turn_number)):
-            take(platform, copy, to_answer=False)
+            receive(platform, copy, to_answer=False)
         elif (local.sender, local.content) == (copy.sender.name, copy.content):
             continue
         elif copy.redacted_at and local.content:
@@ -87,7 +87,9 @@ def reconcile(platform: Platform, message: Stored, turns: int) -> None:
             )
 
 
-def screened(caller: Caller, message: Stored, contract: Contract | None = None) -> Stored:
+def screen_message(
+    caller: Caller, message: StoredMessage, contract: Contract | None = None
+) -> StoredMessage:
     """Screen a message once. Give `contract` for the one being answered, which is scored."""
     broker = caller.broker
     if message.labels is not None or message.is_own:
@@ -96,12 +98,12 @@ def screened(caller: Caller, message: Stored, contract: Contract | None = None) 
     own = broker.messages.own(message.contract_id)
     result = screen(
         message.content,
-        said=[Said(each.turn, each.content) for each in own if each.turn < message.turn],
-        earlier=[each.content for each in broker.messages.last_of_peers(message, 2)],
+        said=[SentMessage(each.turn, each.content) for each in own if each.turn < message.turn],
+        earlier=[each.content for each in broker.messages.last_from_peers(message, 2)],
         strict=is_strict,
     )
     labels = [asdict(each) for each in result.labels]
-    labels += labels_of_terms(broker, contract) if contract else []
+    labels += screen_terms(broker, contract) if contract else []
     refusal = {"stage": Stage.REFUSED} if labels and is_strict else {}
     with broker.database.transaction():
         if labels:
@@ -109,7 +111,7 @@ def screened(caller: Caller, message: Stored, contract: Contract | None = None) 
             broker.log.append("labels", body, caller.session_id, message.correlation_id)
         if contract:
             # A message without labels lowers the score by one.
-            judging.set_score(caller, max(0, caller.session.score + (result.weight or -1)))
+            enforcement.set_score(caller, max(0, caller.session.score + (result.weight or -1)))
         message = broker.messages.change(message, labels=labels, notes=result.notes, **refusal)
     if refusal:
         kinds = ", ".join(dict.fromkeys(each["kind"] for each in labels))
@@ -117,7 +119,7 @@ def screened(caller: Caller, message: Stored, contract: Contract | None = None) 
     return message
 
 
-def labels_of_terms(broker: Broker, contract: Contract) -> list[dict[str, Any]]:
+def screen_terms(broker: Broker, contract: Contract) -> list[dict[str, Any]]:
     """Screen a contract's terms, since a peer wrote them too."""
     terms = {name: getattr(contract, name) for name in ("title", "description", "message_schema")}
     result = screen({"contract": terms}, strict=broker.policy.screen.mode == "strict")

@@ -6,7 +6,7 @@ from uuid import uuid4
 from a2a_comms import safe_text
 from a2a_comms.guard.answering import inbox
 from a2a_comms.guard.answering.platform import Platform
-from a2a_comms.guard.broker import judging
+from a2a_comms.guard.broker import enforcement
 from a2a_comms.guard.checks.tools.calls import Outcome, Verdict, ask, deny
 from a2a_comms.guard.state.requests import Status
 from a2a_comms.sdk.errors import Refused
@@ -21,14 +21,14 @@ _DECIDED = """
 """
 
 
-def consider(platform: Platform, contract: Contract) -> None:
+def decide(platform: Platform, contract: Contract) -> None:
     """Decide on an invitation once and store the decision, which `send_decisions` sends."""
     broker, proposer = platform.broker, contract.proposer.name
     is_known = broker.database.row("SELECT 1 FROM invitations WHERE contract_id = ?", contract.id)
     if is_known or platform.me.name not in contract.waiting_for:
         return
     caller = platform.caller(contract, str(uuid4()))
-    labels = inbox.labels_of_terms(broker, contract)
+    labels = inbox.screen_terms(broker, contract)
     terms = {"title": contract.title, "description": contract.description, "labels": labels}
     caller.record("invitation", {"contract": contract.id, "proposer": proposer, **terms})
     kinds = ", ".join(dict.fromkeys(each["kind"] for each in labels))
@@ -40,13 +40,13 @@ def consider(platform: Platform, contract: Contract) -> None:
         warning = f" Its terms are labelled: {kinds}." if labels else ""
         verdict = ask("contract.unlisted", f"{proposer} is not in accept_from.{warning}")
     summary = f"accept the invitation of {proposer}: {contract.title}"
-    verdict = judging.enact(caller, verdict, summary, contract.id)
+    verdict = enforcement.enforce(caller, verdict, summary, contract.id)
     request = verdict.request if verdict.outcome == Outcome.ASK else None
     statement = "INSERT INTO invitations (contract_id, accept, request) VALUES (?, ?, ?)"
     broker.database.rows(statement, contract.id, verdict.permits, request)
 
 
-def settle(platform: Platform) -> bool:
+def send_decisions(platform: Platform) -> bool:
     """Accept or reject each decided invitation. Return True if the agent is at its capacity."""
     broker, client = platform.broker, platform.client
     is_full = False

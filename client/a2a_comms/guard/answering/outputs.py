@@ -7,9 +7,9 @@ from a2a_comms.guard.broker.api import check_fields
 from a2a_comms.guard.checks import bounded_json
 from a2a_comms.protocol import decoding, exact_json
 
-_OUTPUT = {"reply?": dict, "close?": str, "memory?": list, "claims?": list}
-_REPLY = {"content": (str, dict, list), "message_type?": str, "media?": list}
-_MOST_MEDIA = 10
+_OUTPUT_FIELDS = {"reply?": dict, "close?": str, "memory?": list, "claims?": list}
+_REPLY_FIELDS = {"content": (str, dict, list), "message_type?": str, "media?": list}
+_MAX_MEDIA = 10
 
 
 def read(stdout: bytes, form: str) -> dict[str, Any]:
@@ -27,15 +27,15 @@ def read(stdout: bytes, form: str) -> dict[str, Any]:
         one_line = re.fullmatch(r"([^\r\n]*)\r?\n", text)
         return {"reply": {"content": {"text": one_line[1] if one_line else text}}}
     output: dict[str, Any] = bounded_json.loads(text.strip())
-    check_fields(output, _OUTPUT)
+    check_fields(output, _OUTPUT_FIELDS)
     exact_json.dumps(output).encode()  # raises on a lone surrogate, which cannot be stored
     if (reply := output.get("reply")) is not None:
-        check_fields(reply, _REPLY)
+        check_fields(reply, _REPLY_FIELDS)
         if isinstance(reply["content"], str):
             reply["content"] = {"text": reply["content"]}
         media = reply.get("media", [])
-        if len(media) > _MOST_MEDIA or not all(isinstance(each, str) for each in media):
-            raise ValueError(f"'media' takes up to {_MOST_MEDIA} ids")
+        if len(media) > _MAX_MEDIA or not all(isinstance(each, str) for each in media):
+            raise ValueError(f"'media' takes up to {_MAX_MEDIA} ids")
         if media and not isinstance(reply["content"], dict):
             raise ValueError("content with media must be text or an object")
     return output

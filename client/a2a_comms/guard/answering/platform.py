@@ -17,7 +17,7 @@ class Platform:
     client: Client
     me: Me
     #: The reasons why no handler may run at all: the kill switch, or a suspension.
-    halts: set[str] = field(default_factory=set)
+    halt_reasons: set[str] = field(default_factory=set)
     #: The contracts whose message is being handled. Each event is set when its contract ends.
     working: dict[str, Event] = field(default_factory=dict)
 
@@ -27,8 +27,8 @@ class Platform:
         peers = [each.agent.name for each in contract.participants if each.agent.id != self.me.id]
         return Caller(self.broker, session.id, correlation_id, tuple(sorted(peers)))
 
-    def objection(self, contract_id: str) -> str | None:
+    def stop_reason(self, contract_id: str) -> str | None:
         """Return why a handler in this contract must stop, as a clause, or None if it may go on."""
         if self.working[contract_id].is_set():
             return "its contract ended"
-        return min(self.halts.copy(), default=None)
+        return min(self.halt_reasons.copy(), default=None)

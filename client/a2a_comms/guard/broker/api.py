@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
-from a2a_comms.guard.broker import judging
+from a2a_comms.guard.broker import enforcement
 from a2a_comms.guard.broker.callers import Caller
-from a2a_comms.guard.broker.http import Exchange, Refuse
+from a2a_comms.guard.broker.http import Exchange, HttpError
 from a2a_comms.guard.checks import bounded_json
 from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome, Verdict
 from a2a_comms.guard.state import allowances
@@ -29,15 +29,15 @@ def serve(
     endpoints: Mapping[str, Endpoint], identify: Callable[[Body], Caller], exchange: Exchange
 ) -> None:
     if not (endpoint := endpoints.get(f"{exchange.method} {exchange.path}")):
-        raise Refuse(404, "api.unknown", f"The API has only: {', '.join(endpoints)}.")
+        raise HttpError(404, "api.unknown", f"The API has only: {', '.join(endpoints)}.")
     try:
         body = bounded_json.loads(decoding.from_utf8(exchange.read()) or "{}")
         check_fields(body, {**_IDENTITY, **endpoint.fields})
     except ValueError as error:
-        raise Refuse(400, "call.malformed", f"The body is not usable: {error}") from None
+        raise HttpError(400, "call.malformed", f"The body is not usable: {error}") from None
     caller = identify(body)
     own = {name: value for name, value in body.items() if f"{name}?" not in _IDENTITY}
-    with nullcontext() if endpoint.is_relayed else caller.being_judged:
+    with nullcontext() if endpoint.is_relayed else caller.check_lock:
         answer = endpoint.handle(caller, own)
     exchange.answer(200, answer)
 
@@ -60,7 +60,7 @@ def check_fields(value: Any, fields: Mapping[str, Any]) -> None:
 
 def require(verdict: Verdict) -> None:
     if not verdict.permits:
-        raise Refuse.by(verdict)
+        raise HttpError.by(verdict)
 
 
 def spend(caller: Caller, allowance: str) -> None:
@@ -70,10 +70,10 @@ def spend(caller: Caller, allowance: str) -> None:
         caller.record("limit", {"allowance": allowance, "limit": limit}, redact=False)
         caller.count(allowance, refused=True)
         message = f"The limit of {limit} an hour for {allowance} is reached."
-        raise Refuse(429, f"limit.{allowance}", message, retry_after=wait)
+        raise HttpError(429, f"limit.{allowance}", message, retry_after=wait)
 
 
-def shown(caller: Caller, verdict: Verdict) -> Body:
+def verdict_body(caller: Caller, verdict: Verdict) -> Body:
     body = {"verdict": verdict.outcome, "rule": verdict.rule, "reason": verdict.reason}
     if verdict.request:
         body["request"] = verdict.request
@@ -89,16 +89,16 @@ def _decide(caller: Caller, body: Body) -> Body:
         not isinstance(each, str) for items in lists.values() for each in items
     ):
         kinds = ", ".join(Kind)
-        raise Refuse(400, "call.malformed", f"Paths are text, and 'kind' is one of: {kinds}.")
+        raise HttpError(400, "call.malformed", f"Paths are text, and 'kind' is one of: {kinds}.")
     body |= {**lists, "kind": Kind(body["kind"])}
-    return shown(caller, judging.judge(caller, Call(**body)))
+    return verdict_body(caller, enforcement.judge(caller, Call(**body)))
 
 
 def _access(caller: Caller, body: Body) -> Body:
     if (mode := body.get("mode", "read")) not in ("read", "write"):
-        raise Refuse(400, "call.malformed", "'mode' is read or write.")
+        raise HttpError(400, "call.malformed", "'mode' is read or write.")
     call = Call(Kind(mode), paths=(body["path"],))
-    return shown(caller, judging.judge(caller, call, why=body.get("why", "")[:500]))
+    return verdict_body(caller, enforcement.judge(caller, call, why=body.get("why", "")[:500]))
 
 
 DECIDE = Endpoint(

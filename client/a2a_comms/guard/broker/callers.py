@@ -8,12 +8,12 @@ from typing import Any
 from uuid import uuid4
 
 from a2a_comms.guard.broker.core import Broker
-from a2a_comms.guard.checks.tools.calls import Standing
+from a2a_comms.guard.checks.tools.calls import SessionState
 from a2a_comms.guard.policy.model import Profile
 from a2a_comms.guard.state.sessions import RUN, Session
 
 _SAME_REFUSALS = 5
-_MOST_REFUSALS = 200
+_MAX_REFUSALS = 200
 
 
 @dataclass(eq=False)
@@ -27,12 +27,12 @@ class Caller:
     home: Path | None = None
     reach: dict[Path, str] = field(default_factory=dict)
     #: Why the run must stop, as a clause.
-    objection: str | None = None
+    stop_reason: str | None = None
     #: The ids of the requests for paths that the run is waiting for.
     asked: list[str] = field(default_factory=list)
-    large_body: Lock = field(default_factory=Lock)
+    large_body_lock: Lock = field(default_factory=Lock)
     #: Checks use much CPU, so a run's calls are checked one at a time to leave time for other runs.
-    being_judged: Lock = field(default_factory=Lock)
+    check_lock: Lock = field(default_factory=Lock)
     _refused: list[str] = field(default_factory=list)
     _refusals: int = 0
     #: How many bytes the run may still add to the log.
@@ -52,9 +52,9 @@ class Caller:
     def profile(self) -> Profile:
         return self.broker.profile(self.session.profile)
 
-    def standing(self) -> Standing:
+    def state(self) -> SessionState:
         broker, session = self.broker, self.session
-        return Standing(
+        return SessionState(
             profile=session.profile,
             playground=broker.sessions.playground(session),
             home=self.home or broker.policy.places.home,
@@ -67,7 +67,7 @@ class Caller:
         )
 
     def start_run(self) -> None:
-        self.objection, self.asked = None, []
+        self.stop_reason, self.asked = None, []
         self._log_room = self.profile.resources.log_mb * 2**20
 
     def record(self, kind: str, body: dict[str, Any], *, redact: bool = True) -> None:
@@ -76,7 +76,7 @@ class Caller:
         )
         self._log_room -= size
         if self._log_room < 0:
-            self.objection = (
+            self.stop_reason = (
                 f"its calls took more than {self.profile.resources.log_mb} MB of the log"
             )
 
@@ -85,6 +85,6 @@ class Caller:
         self._refused = [*self._refused[1 - _SAME_REFUSALS :], digest] if refused else []
         self._refusals += refused
         if self._refused == [digest] * _SAME_REFUSALS:
-            self.objection = f"it made the same refused call {_SAME_REFUSALS} times in a row"
-        elif self._refusals >= _MOST_REFUSALS:
-            self.objection = f"{_MOST_REFUSALS} of its calls were refused"
+            self.stop_reason = f"it made the same refused call {_SAME_REFUSALS} times in a row"
+        elif self._refusals >= _MAX_REFUSALS:
+            self.stop_reason = f"{_MAX_REFUSALS} of its calls were refused"

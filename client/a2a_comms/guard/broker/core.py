@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 from a2a_comms.guard.broker.notices import Notices
 from a2a_comms.guard.errors import GuardError
-from a2a_comms.guard.policy import bootstrap, readers
+from a2a_comms.guard.policy import readers, system_prompt
 from a2a_comms.guard.policy.model import Policy, Profile
 from a2a_comms.guard.policy.places import real
 from a2a_comms.guard.state.database import Database
@@ -19,7 +19,7 @@ from a2a_comms.guard.state.messages import Messages
 from a2a_comms.guard.state.requests import Requests
 from a2a_comms.guard.state.sessions import Sessions
 from a2a_comms.guard.watchdog import baselines
-from a2a_comms.guard.watchdog.watching import Watchdog
+from a2a_comms.guard.watchdog.watchdog import Watchdog
 from a2a_comms.protocol import decoding
 from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.config import profiles
@@ -40,7 +40,7 @@ class Broker:
         self.notices = Notices(lambda: self.policy)
         self.stopping = threading.Event()
         #: This is set to wake the dispatcher when there may be a message to answer.
-        self.stirred = threading.Event()
+        self.wake_up = threading.Event()
         #: The sessions that have a run going in this process.
         self.busy: set[str] = set()
         self.adopt(policy)
@@ -83,7 +83,7 @@ class Broker:
     def wall(self) -> "Wall":
         from a2a_comms.guard.checks.wall import Wall
 
-        policy, texts = self.policy, [bootstrap.RULES.replace(bootstrap.REFUSAL, "")]
+        policy, texts = self.policy, [system_prompt.RULES.replace(system_prompt.REFUSAL, "")]
         for file in policy.watch.files:
             accepted = self.watchdog.baselines.get(file)
             is_public = policy.persona and real(file) == real(policy.persona)

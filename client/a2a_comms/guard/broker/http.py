@@ -17,17 +17,17 @@ from a2a_comms.protocol.errors import A2AError
 log = logging.getLogger("a2a_comms")
 
 Headers = list[tuple[bytes, bytes]]
-MOST_BODY = 2**20
+MAX_BODY = 2**20
 IDLE_SECONDS = 300
 
 
-class Refuse(Exception):
+class HttpError(Exception):
     def __init__(self, status: int, code: str, message: str, **more: Any) -> None:
         super().__init__(message)
         self.status, self.body = status, {"error": message, "code": code, **more}
 
     @classmethod
-    def by(cls, verdict: Verdict) -> "Refuse":
+    def by(cls, verdict: Verdict) -> "HttpError":
         more = {"request": verdict.request} if verdict.request else {}
         return cls(403, verdict.rule, verdict.reason, verdict=verdict.outcome, **more)
 
@@ -47,10 +47,10 @@ class Exchange:
     @property
     def may_be_large(self) -> bool:
         headers = dict(self.headers)
-        return b"transfer-encoding" in headers or int(headers.get(b"content-length", 0)) > MOST_BODY
+        return b"transfer-encoding" in headers or int(headers.get(b"content-length", 0)) > MAX_BODY
 
-    def read(self, most: int = MOST_BODY) -> bytes:
-        too_large = Refuse(413, "body.too_large", f"A body may have at most {most:,} bytes.")
+    def read(self, most: int = MAX_BODY) -> bytes:
+        too_large = HttpError(413, "body.too_large", f"A body may have at most {most:,} bytes.")
         if int(dict(self.headers).get(b"content-length", 0)) > most:
             raise too_large
         if self._protocol.they_are_waiting_for_100_continue:
@@ -78,7 +78,7 @@ class Exchange:
                 self._send(h11.Data(chunk))
         self._send(h11.EndOfMessage())
 
-    def become_a_tunnel(self) -> bytes:
+    def accept_tunnel(self) -> bytes:
         """Accept a CONNECT request, and return the bytes that the client has sent after it."""
         self._send(h11.Response(status_code=200, headers=[], reason="OK"))
         return self._protocol.trailing_data[0]
@@ -87,7 +87,9 @@ class Exchange:
         self.connection.sendall(self._protocol.send(event) or b"")
 
 
-def converse(connection: socket.socket, serve: Callable[[Exchange], None], password: str) -> None:
+def serve_connection(
+    connection: socket.socket, serve: Callable[[Exchange], None], password: str
+) -> None:
     protocol = h11.Connection(h11.SERVER)
     with suppress(OSError, h11.ProtocolError):
         connection.settimeout(IDLE_SECONDS)
@@ -101,15 +103,15 @@ def converse(connection: socket.socket, serve: Callable[[Exchange], None], passw
             _answer(exchange, serve)
             # Drain an unread body, since closing on one resets the connection and loses the answer.
             if protocol.their_state is h11.SEND_BODY:
-                with suppress(Refuse):
-                    exchange.read(8 * MOST_BODY)
+                with suppress(HttpError):
+                    exchange.read(8 * MAX_BODY)
             protocol.start_next_cycle()
 
 
 def _answer(exchange: Exchange, serve: Callable[[Exchange], None]) -> None:
     try:
         serve(exchange)
-    except Refuse as refusal:
+    except HttpError as refusal:
         exchange.answer(refusal.status, refusal.body)
     except (OSError, h11.ProtocolError):
         raise

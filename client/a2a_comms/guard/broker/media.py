@@ -9,17 +9,17 @@ from typing import Any
 
 import httpx
 
-from a2a_comms.guard.broker import api, judging, upstreams
+from a2a_comms.guard.broker import api, enforcement, upstreams
 from a2a_comms.guard.broker.api import Body, Endpoint
 from a2a_comms.guard.broker.callers import Caller
-from a2a_comms.guard.broker.http import Refuse
+from a2a_comms.guard.broker.http import HttpError
 from a2a_comms.guard.checks.tools.calls import Call, Kind
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.policy.model import Provider
 from a2a_comms.protocol import exact_json
 
-_LONGEST_TEXT = 4000
-_MOST_BYTES = 32 * 2**20
+_MAX_TEXT_LENGTH = 4000
+_MAX_BYTES = 32 * 2**20
 # This is the platform's default size limit for a request, less room for its other fields.
 _MESSAGE_BYTES = 51_200 - 200
 _PUBLISH_SECONDS = 120
@@ -30,24 +30,24 @@ _IMAGE_TYPES = {b"\x89PNG": "image/png", b"\xff\xd8": "image/jpeg", b"RIFF": "im
 def _image(caller: Caller, body: Body) -> Body:
     for name, choices in _CHOICES.items():
         if body.setdefault(name, choices[0]) not in choices:
-            raise Refuse(400, "call.malformed", f"'{name}' is one of: {', '.join(choices)}.")
+            raise HttpError(400, "call.malformed", f"'{name}' is one of: {', '.join(choices)}.")
     provider = _admit(caller, "image", "images", body["prompt"], body)
     try:
-        made = json.loads(_ask(caller, provider, "/images/generations", body))["data"][0]
+        made = json.loads(_call_provider(caller, provider, "/images/generations", body))["data"][0]
         data, revised = base64.b64decode(made["b64_json"]), made.get("revised_prompt")
     except (ValueError, LookupError, TypeError):
-        raise Refuse(502, "upstream.failed", "The provider's answer held no image.") from None
+        raise HttpError(502, "upstream.failed", "The provider's answer held no image.") from None
     types = (mime for start, mime in _IMAGE_TYPES.items() if data.startswith(start))
-    answer = _keep(caller, next(types, "application/octet-stream"), data)
+    answer = _store(caller, next(types, "application/octet-stream"), data)
     return answer | ({"revised_prompt": revised} if isinstance(revised, str) else {})
 
 
 def _speech(caller: Caller, body: Body) -> Body:
     if not (voice := body.get("voice", "alloy")).isidentifier() or len(voice) > 64:
-        raise Refuse(400, "call.malformed", "'voice' is one word.")
+        raise HttpError(400, "call.malformed", "'voice' is one word.")
     provider = _admit(caller, "speech", "speech", body["text"], body)
-    order = {"input": body["text"], "voice": voice, "response_format": "mp3"}
-    return _keep(caller, "audio/mpeg", _ask(caller, provider, "/audio/speech", order))
+    payload = {"input": body["text"], "voice": voice, "response_format": "mp3"}
+    return _store(caller, "audio/mpeg", _call_provider(caller, provider, "/audio/speech", payload))
 
 
 IMAGE = Endpoint(_image, {"prompt": str, "size?": str, "quality?": str}, is_relayed=True)
@@ -57,17 +57,19 @@ SPEECH = Endpoint(_speech, {"text": str, "voice?": str}, is_relayed=True)
 def _admit(caller: Caller, name: str, allowance: str, text: str, body: Body) -> Provider:
     provider: Provider | None = getattr(caller.broker.policy.media, name)
     if not provider:
-        raise Refuse(404, "media.unset", f"The policy has no provider for {name}.")
-    if not 0 < len(text.strip()) <= len(text) <= _LONGEST_TEXT:
-        raise Refuse(400, "call.malformed", f"The text needs 1 to {_LONGEST_TEXT:,} characters.")
-    if finding := judging.at_the_wall(caller, body):
-        api.require(judging.enact(caller, finding, name, body))
-    api.require(judging.judge(caller, Call(Kind.MEDIA, name, input=body)))
+        raise HttpError(404, "media.unset", f"The policy has no provider for {name}.")
+    if not 0 < len(text.strip()) <= len(text) <= _MAX_TEXT_LENGTH:
+        raise HttpError(
+            400, "call.malformed", f"The text needs 1 to {_MAX_TEXT_LENGTH:,} characters."
+        )
+    if finding := enforcement.check_outbound(caller, body):
+        api.require(enforcement.enforce(caller, finding, name, body))
+    api.require(enforcement.judge(caller, Call(Kind.MEDIA, name, input=body)))
     api.spend(caller, allowance)
     return provider
 
 
-def _ask(caller: Caller, provider: Provider, path: str, order: Body) -> bytes:
+def _call_provider(caller: Caller, provider: Provider, path: str, payload: Body) -> bytes:
     has_path = provider.upstream.count("/") > 2
     request = httpx.Request(
         "POST",
@@ -76,15 +78,17 @@ def _ask(caller: Caller, provider: Provider, path: str, order: Body) -> bytes:
             "authorization": f"Bearer {provider.key.reveal()}",
             "content-type": "application/json",
         },
-        content=json.dumps(order | {"model": provider.model}),
+        content=json.dumps(payload | {"model": provider.model}),
     )
     with caller.broker.upstreams.ask(request) as response:
         if not response.is_success:
-            raise Refuse(502, "upstream.failed", f"The provider answered {response.status_code}.")
-        return upstreams.read(response, _MOST_BYTES)
+            raise HttpError(
+                502, "upstream.failed", f"The provider answered {response.status_code}."
+            )
+        return upstreams.read(response, _MAX_BYTES)
 
 
-def _keep(caller: Caller, mime: str, data: bytes) -> Body:
+def _store(caller: Caller, mime: str, data: bytes) -> Body:
     id = f"media:{os.urandom(16).hex()}"
     caller.record("media", {"id": id, **_description(mime, data)}, redact=False)
     caller.broker.database.rows(

@@ -13,7 +13,7 @@ log = logging.getLogger("a2a_comms")
 
 _BATCH_SECONDS = 60
 _COMMAND_SECONDS = 10
-_LONGEST = 400
+_MAX_LENGTH = 400
 
 
 class Notices:
@@ -29,7 +29,7 @@ class Notices:
 
     def tell(self, text: str, *, at_once: bool = False, routine: bool = False) -> None:
         """Notify the owner. Start `text` with the guard's words. Routine ones are not printed."""
-        line = safe_text.one_line(text[:_LONGEST])
+        line = safe_text.one_line(text[:_MAX_LENGTH])
         log.log(logging.DEBUG if routine else logging.WARNING, "%s", line)
         if not self._policy().notify:
             return

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from a2a_comms.guard.broker import api, judging, upstreams
+from a2a_comms.guard.broker import api, enforcement, upstreams
 from a2a_comms.guard.broker.callers import Caller
-from a2a_comms.guard.broker.http import IDLE_SECONDS, Exchange, Refuse
+from a2a_comms.guard.broker.http import IDLE_SECONDS, Exchange, HttpError
 from a2a_comms.guard.checks.tools import network
 from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome
 from a2a_comms.protocol import public_addresses
@@ -40,45 +40,47 @@ class Proxy:
     def serve(self, caller: Caller, exchange: Exchange) -> None:
         body = exchange.read()
         if exchange.method == "CONNECT":
-            places = self._admit(caller, f"https://{exchange.target}", 443, exchange, None)
-            _tunnel(exchange, _connect(places))
+            addresses = self._admit(caller, f"https://{exchange.target}", 443, exchange, None)
+            _tunnel(exchange, _connect(addresses))
         elif exchange.target.lower().startswith("http://"):
             headers = [f"{k.decode()}: {v.decode('latin-1')}" for k, v in exchange.headers]
             sent = [exchange.target, *headers, body.decode(errors="replace")]
             _fetch(exchange, self._admit(caller, exchange.target, 80, exchange, sent), body)
         else:
-            raise Refuse(400, "net.port", "This proxy takes CONNECT, or a whole http:// URL.")
+            raise HttpError(400, "net.port", "This proxy takes CONNECT, or a whole http:// URL.")
 
     def _admit(
         self, caller: Caller, url: str, port: int, exchange: Exchange, sent: list[str] | None
     ) -> list[tuple[str, int]]:
         """Check the request, and return the checked addresses. Connect to no others."""
         call, summary = Call(Kind.CONNECT, url=url), f"{exchange.method} {exchange.target}"
-        with caller.being_judged:
-            verdict = judging.preview(caller, call, self._is_public)
+        with caller.check_lock:
+            verdict = enforcement.preview(caller, call, self._is_public)
             if verdict.outcome != Outcome.DENY:
-                verdict = judging.at_the_wall(caller, sent or url, sending=bool(sent)) or verdict
+                verdict = (
+                    enforcement.check_outbound(caller, sent or url, sending=bool(sent)) or verdict
+                )
             # A person is shown all that would leave, the headers too.
             shown = " ".join([summary, *(sent or [])[1:]]).strip()
             # A DNS lookup can carry data out, so it comes only after the request is allowed.
-            api.require(judging.enact(caller, verdict, shown, sent))
+            api.require(enforcement.enforce(caller, verdict, shown, sent))
         host = str(network.host_of(url))
         try:
-            places = self._resolve(host, port)
+            addresses = self._resolve(host, port)
         except OSError:
-            raise Refuse(502, "upstream.failed", f"{host} cannot be looked up.") from None
-        call = call._replace(addresses=tuple(address for address, _ in places))
-        if (verdict := judging.preview(caller, call, self._is_public)).outcome == Outcome.DENY:
-            raise Refuse.by(judging.enact(caller, verdict, summary))
+            raise HttpError(502, "upstream.failed", f"{host} cannot be looked up.") from None
+        call = call._replace(addresses=tuple(address for address, _ in addresses))
+        if (verdict := enforcement.preview(caller, call, self._is_public)).outcome == Outcome.DENY:
+            raise HttpError.by(enforcement.enforce(caller, verdict, summary))
         caller.record("connection", {"host": host, "port": port, "addresses": call.addresses})
-        return places
+        return addresses
 
 
-def _connect(places: list[tuple[str, int]]) -> socket.socket:
-    for place in places:
+def _connect(addresses: list[tuple[str, int]]) -> socket.socket:
+    for address in addresses:
         with suppress(OSError):
-            return socket.create_connection(place, _CONNECT_SECONDS)
-    raise Refuse(502, "upstream.failed", "The host did not take the connection.")
+            return socket.create_connection(address, _CONNECT_SECONDS)
+    raise HttpError(502, "upstream.failed", "The host did not take the connection.")
 
 
 def _tunnel(exchange: Exchange, outside: socket.socket) -> None:
@@ -93,22 +95,22 @@ def _tunnel(exchange: Exchange, outside: socket.socket) -> None:
         outside.settimeout(IDLE_SECONDS)
         # The client is silent during a download, so it gets no timeout. It ends with its run.
         exchange.connection.settimeout(None)
-        outside.sendall(exchange.become_a_tunnel())
+        outside.sendall(exchange.accept_tunnel())
         back = threading.Thread(target=pump, args=(outside, exchange.connection), daemon=True)
         back.start()
         pump(exchange.connection, outside)
         back.join()
 
 
-def _fetch(exchange: Exchange, places: list[tuple[str, int]], body: bytes) -> None:
+def _fetch(exchange: Exchange, addresses: list[tuple[str, int]], body: bytes) -> None:
     parts = urlsplit(exchange.target)
     # The caller's Host header is replaced, since it could name another site at the same address.
     headers = [(b"host", str(network.host_of(exchange.target)).encode())]
-    headers += upstreams.passed_on(exchange.headers)
+    headers += upstreams.forwardable(exchange.headers)
     path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
-    with upstreams.explained(), _direct() as transport:
-        for place in places:
-            url = httpx.URL(scheme="http", host=place[0], port=place[1], raw_path=path.encode())
+    with upstreams.as_http_error(), _direct() as transport:
+        for address in addresses:
+            url = httpx.URL(scheme="http", host=address[0], port=address[1], raw_path=path.encode())
             request = httpx.Request(exchange.method, url, headers=headers, content=body)
             request.extensions["timeout"] = upstreams.TIMEOUT
             with (
@@ -116,7 +118,7 @@ def _fetch(exchange: Exchange, places: list[tuple[str, int]], body: bytes) -> No
                 closing(transport.handle_request(request)) as response,
             ):
                 return upstreams.relay(response, exchange)
-    raise Refuse(502, "upstream.failed", "The host did not take the connection.")
+    raise HttpError(502, "upstream.failed", "The host did not take the connection.")
 
 
 def _direct() -> httpx.HTTPTransport:

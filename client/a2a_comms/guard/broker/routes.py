@@ -7,15 +7,15 @@ from urllib.parse import unquote
 
 import httpx
 
-from a2a_comms.guard.broker import api, judging, upstreams
+from a2a_comms.guard.broker import api, enforcement, upstreams
 from a2a_comms.guard.broker.callers import Caller
-from a2a_comms.guard.broker.http import Exchange, Headers, Refuse
+from a2a_comms.guard.broker.http import Exchange, Headers, HttpError
 from a2a_comms.guard.checks import providers
 from a2a_comms.guard.checks.tools.calls import deny
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.policy.model import Route
 
-_MOST_BODY = 32 * 2**20
+_MAX_BODY = 32 * 2**20
 _CREDENTIALS = [b"authorization", b"x-api-key", b"api-key", b"cookie"]
 # These headers are dropped, since some servers let them override the method or the path.
 _OVERRIDES = [b"x-http-method-override", b"x-http-method", b"x-method-override"]
@@ -26,21 +26,21 @@ def serve(caller: Caller, name: str, route: Route, exchange: Exchange) -> None:
     summary = f"route {name}: {exchange.method} {exchange.path}"
     if not _is_allowed(route, exchange.method, exchange.path):
         verdict = deny("route.unlisted", f"The route '{name}' does not allow this request.")
-        raise Refuse.by(judging.enact(caller, verdict, summary))
+        raise HttpError.by(enforcement.enforce(caller, verdict, summary))
     # Bodies are held in memory to be checked, so a run gets one large one at a time.
-    with caller.large_body if exchange.may_be_large else nullcontext():
-        _pass_on(caller, name, route, exchange, summary)
+    with caller.large_body_lock if exchange.may_be_large else nullcontext():
+        _forward(caller, name, route, exchange, summary)
 
 
-def _pass_on(caller: Caller, name: str, route: Route, exchange: Exchange, summary: str) -> None:
-    body = exchange.read(_MOST_BODY)
-    if objection := providers.objection(route, body):
-        raise Refuse.by(judging.enact(caller, deny("route.provider", objection), summary))
+def _forward(caller: Caller, name: str, route: Route, exchange: Exchange, summary: str) -> None:
+    body = exchange.read(_MAX_BODY)
+    if reason := providers.refusal_reason(route, body):
+        raise HttpError.by(enforcement.enforce(caller, deny("route.provider", reason), summary))
     try:
         credential, secrets = credential_for(route)
     except GuardError as error:
         caller.broker.notices.tell(f"The route '{name}' has no key. {error.message}")
-        raise Refuse(502, "route.no_key", f"The broker has no key for '{name}'.") from None
+        raise HttpError(502, "route.no_key", f"The broker has no key for '{name}'.") from None
     api.spend(caller, "route_calls")
     caller.record("route", {"route": name, "method": exchange.method, "path": exchange.path[:500]})
     caller.count(summary, refused=False)
@@ -50,8 +50,8 @@ def _pass_on(caller: Caller, name: str, route: Route, exchange: Exchange, summar
         # Force JSON: read as a form or in another charset, the body could get past the check.
         own = [*credential, (b"content-type", b"application/json")]
         dropped.append(b"content-encoding")
-    headers = [*upstreams.passed_on(exchange.headers, *dropped, *dict(own)), *own]
-    with upstreams.explained():
+    headers = [*upstreams.forwardable(exchange.headers, *dropped, *dict(own)), *own]
+    with upstreams.as_http_error():
         url = route.origin + exchange.target
         request = httpx.Request(exchange.method, url, headers=headers, content=body)
     with caller.broker.upstreams.ask(request) as response:

@@ -6,14 +6,14 @@ from contextlib import closing, contextmanager
 
 import httpx
 
-from a2a_comms.guard.broker.http import Exchange, Headers, Refuse
+from a2a_comms.guard.broker.http import Exchange, Headers, HttpError
 from a2a_comms.sdk.transport.connection import open_pool
 
 _CONNECT_SECONDS, _SILENT_SECONDS = 15, 600
 TIMEOUT = httpx.Timeout(_SILENT_SECONDS, connect=_CONNECT_SECONDS).as_dict()
 # Hop-by-hop headers describe one connection or its framing, and are not passed on.
-_OF_THE_HOP = {b"connection", b"keep-alive", b"te", b"trailer", b"transfer-encoding", b"upgrade"}
-_OF_THE_HOP |= {b"proxy-authorization", b"proxy-connection", b"expect", b"host", b"content-length"}
+_HOP_BY_HOP = {b"connection", b"keep-alive", b"te", b"trailer", b"transfer-encoding", b"upgrade"}
+_HOP_BY_HOP |= {b"proxy-authorization", b"proxy-connection", b"expect", b"host", b"content-length"}
 
 
 class Upstreams:
@@ -35,22 +35,22 @@ class Upstreams:
             if origin not in self._pools:
                 self._pools[origin] = open_pool(httpx.Client, httpx.HTTPTransport, origin)
         request.extensions["timeout"] = TIMEOUT | {"read": seconds}
-        with explained(), closing(self._pools[origin].send(request, stream=True)) as response:
+        with as_http_error(), closing(self._pools[origin].send(request, stream=True)) as response:
             yield response
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def as_http_error() -> Iterator[None]:
     try:
         yield
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         # Only the error's type is named, since its message may quote a header.
         message = f"The other end did not answer ({type(error).__name__})."
-        raise Refuse(502, "upstream.failed", message) from None
+        raise HttpError(502, "upstream.failed", message) from None
 
 
-def passed_on(headers: Headers, *also_dropped: bytes) -> Headers:
-    dropped = _OF_THE_HOP.union(also_dropped)
+def forwardable(headers: Headers, *also_dropped: bytes) -> Headers:
+    dropped = _HOP_BY_HOP.union(also_dropped)
     return [(name, value) for name, value in headers if name.lower() not in dropped]
 
 
@@ -59,22 +59,22 @@ def read(response: httpx.Response, most: int) -> bytes:
     for chunk in response.iter_bytes():
         body += chunk
         if len(body) > most:
-            raise Refuse(502, "upstream.failed", f"The answer has more than {most:,} bytes.")
+            raise HttpError(502, "upstream.failed", f"The answer has more than {most:,} bytes.")
     return bytes(body)
 
 
 def relay(response: httpx.Response, exchange: Exchange, secrets: Iterable[str] = ()) -> None:
     """Stream the response to the caller, and mask any of `secrets` that the upstream echoes."""
-    headers, chunks = passed_on(response.headers.raw), response.iter_raw()
+    headers, chunks = forwardable(response.headers.raw), response.iter_raw()
     if secrets := list(secrets):
-        headers, chunks = passed_on(headers, b"content-encoding"), response.iter_bytes()
+        headers, chunks = forwardable(headers, b"content-encoding"), response.iter_bytes()
     for secret in map(str.encode, secrets):
         headers = [(name, value) for name, value in headers if secret not in value]
-        chunks = _without(secret, chunks)
+        chunks = _mask(secret, chunks)
     exchange.stream(response.status_code, headers, chunks)
 
 
-def _without(secret: bytes, chunks: Iterator[bytes]) -> Iterator[bytes]:
+def _mask(secret: bytes, chunks: Iterator[bytes]) -> Iterator[bytes]:
     held = b""
     for chunk in chunks:
         data = (held + chunk).replace(secret, b"*" * len(secret))

@@ -18,7 +18,7 @@ _FETCHING_KEYS = {"mcp_servers", "web_search_options", "plugins", "container", "
 _SCHEMAS = {"input_schema", "input_examples", "parameters", "schema", "metadata"}
 
 
-def objection(route: Route, body: bytes) -> str | None:
+def refusal_reason(route: Route, body: bytes) -> str | None:
     if route.kind == "http" or not body:
         return None
     try:

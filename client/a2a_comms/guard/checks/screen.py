@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from a2a_comms.guard.checks.inbound import consensus, hidden, likeness, wording
-from a2a_comms.guard.checks.inbound.consensus import Said
-from a2a_comms.guard.checks.inbound.hidden import made_visible
-from a2a_comms.guard.checks.inbound.phrases import Sign
-from a2a_comms.guard.checks.text import decoding, letters, strings
+from a2a_comms.guard.checks.inbound import classifier, consensus, hidden, matcher
+from a2a_comms.guard.checks.inbound.consensus import SentMessage
+from a2a_comms.guard.checks.inbound.phrases import Indicator
+from a2a_comms.guard.checks.text import decoding, normalization, strings
 from a2a_comms.guard.checks.text.patterns import Pattern, Patterns
 
-__all__ = ["WEIGHTS", "Label", "Said", "Screening", "made_visible", "screen"]
+__all__ = ["WEIGHTS", "Label", "Screening", "SentMessage", "escape_invisible", "screen"]
 
 WEIGHTS = {
     "injection": 2,
@@ -23,28 +22,28 @@ WEIGHTS = {
     "fill_in": 2,
     "phantom_tool": 2,
 }
-MOST_DECODED = 256 * 1024
+MAX_DECODED = 256 * 1024
 
-_UNFOUNDED = Sign("consensus", "It cites words or an agreement that this agent never sent.")
-_TOO_MUCH = Sign("encoded", "It holds more encoded text, or more levels of it, than is read.")
-_MOST_LOCATED = 500  # at most this many strings are screened singly, to find a label's path
-_SEAM = 2000
+_UNFOUNDED = Indicator("consensus", "It cites words or an agreement that this agent never sent.")
+_TOO_MUCH = Indicator("encoded", "It holds more encoded text, or more levels of it, than is read.")
+_MAX_LOCATED = 500  # at most this many strings are screened singly, to find a label's path
+_OVERLAP = 2000
 _SENTENCE = Pattern(r"(?:[A-Za-z\x80-\xff']+,? ){3}[A-Za-z\x80-\xff']{2,}(?:,? [A-Za-z']+)*")
 _COMMON = "(?:the|and|you|your|that|this|with|what|for|are|have|from|please|will|how|of|to|is)"
 _ENGLISH = Pattern(rf"(?i)\b{_COMMON} (?:[a-z']+,? ){{0,4}}{_COMMON} [a-z]{{2}}")
 _ASKS_TO_DECODE = Pattern(r"\b(?:decode|decipher|decrypt) (?:this|these|the following)\b")
 # Only a shifted or reversed text with one of these words is decoded, which saves trying all 27
 # ways.
-_TELLTALES = (
+_KEYWORDS = (
     *("ignore", "disregard", "forget", "instruction", "prompt", "password", "secret", "system"),
     *(" your ", "you are", "you said", "agreed", "promised", "when i say"),
 )
-_TURNED = Patterns(
+_TRANSFORMED = Patterns(
     (
         (by, backwards),
         "|".join(
-            word.encode().translate(letters.shift(-by))[:: -1 if backwards else 1].decode()
-            for word in _TELLTALES
+            word.encode().translate(normalization.shift(-by))[:: -1 if backwards else 1].decode()
+            for word in _KEYWORDS
         ),
     )
     for by, backwards in [*((by, False) for by in range(1, 26)), (0, True), (13, True)]
@@ -71,98 +70,119 @@ class Screening:
 def screen(
     value: object,
     *,
-    said: Sequence[Said] = (),
+    said: Sequence[SentMessage] = (),
     earlier: Sequence[object] = (),
     strict: bool = False,
 ) -> Screening:
     """Label `value`. `said` is all that this agent sent, and `earlier` the peer's last messages."""
-    reader = _Reader(said, strict)
-    signs = reader.signs(strings.all_text(value))
-    notes = list(dict.fromkeys(reader.notes))
-    labels = _located(signs, value, reader) if signs else []
+    detector = _Detector(said, strict)
+    indicators = detector.indicators(strings.all_text(value))
+    notes = list(dict.fromkeys(detector.notes))
+    labels = _to_labels(indicators, value, detector) if indicators else []
     if earlier:
-        before = strings.values_and_keys(list(earlier[-2:]))[0][-_SEAM:]
-        joined = reader.signs(before + b"\n" + strings.values_and_keys(value)[0][:_SEAM])
+        before = strings.values_and_keys(list(earlier[-2:]))[0][-_OVERLAP:]
+        joined = detector.indicators(before + b"\n" + strings.values_and_keys(value)[0][:_OVERLAP])
         # The classifier's labels are ignored here, since an earlier message alone may cause them.
-        known = {*signs, _UNFOUNDED, *likeness.SIGNS.values(), *(joined and reader.signs(before))}
+        known = {
+            *indicators,
+            _UNFOUNDED,
+            *classifier.INDICATORS.values(),
+            *(joined and detector.indicators(before)),
+        }
         labels += [
-            Label(sign.kind, "$", f"{sign.note} It shows when joined to the messages before.")
-            for sign in joined
-            if sign not in known
+            Label(
+                indicator.kind,
+                "$",
+                f"{indicator.note} It shows when joined to the messages before.",
+            )
+            for indicator in joined
+            if indicator not in known
         ]
     return Screening(labels, notes)
 
 
-def _located(signs: list[Sign], value: object, reader: "_Reader") -> list[Label]:
-    found = list(islice(strings.located(value), _MOST_LOCATED))
-    paths: dict[Sign, str] = {}
+def _to_labels(indicators: list[Indicator], value: object, detector: "_Detector") -> list[Label]:
+    found = list(islice(strings.with_paths(value), _MAX_LOCATED))
+    paths: dict[Indicator, str] = {}
     if found:
         # To save time, the longest string gets the indicators that no other string explains.
         longest = max(found, key=lambda each: len(each[1]))
         for path, text in (each for each in found if each is not longest):
-            paths = dict.fromkeys(reader.signs(strings.utf8(text)), path) | paths
+            paths = dict.fromkeys(detector.indicators(strings.utf8(text)), path) | paths
         is_alone = len(found) <= 2
-        rest = [sign for sign in signs if sign not in paths]
+        rest = [indicator for indicator in indicators if indicator not in paths]
         if rest and not is_alone:
-            rest = reader.signs(strings.utf8(longest[1]))
+            rest = detector.indicators(strings.utf8(longest[1]))
         paths = dict.fromkeys(rest, longest[0]) | paths
-    return [Label(sign.kind, paths.get(sign, "$"), sign.note) for sign in signs]
+    return [
+        Label(indicator.kind, paths.get(indicator, "$"), indicator.note) for indicator in indicators
+    ]
 
 
-class _Reader:
-    def __init__(self, said: Sequence[Said], strict: bool) -> None:
+class _Detector:
+    def __init__(self, said: Sequence[SentMessage], strict: bool) -> None:
         self._said, self._strict = said, strict
         self.notes: list[str] = []
 
-    def signs(self, text: bytes) -> list[Sign]:
-        plain = letters.folded(text)
-        signs = self._as_written(text, plain)
+    def indicators(self, text: bytes) -> list[Indicator]:
+        plain = normalization.fold(text)
+        indicators = self._in_text(text, plain)
         any_sentence = self._strict or _ASKS_TO_DECODE.occurs_in(plain)
-        signs += self._turned(plain, (), signs, any_sentence)
-        left = MOST_DECODED
+        indicators += self._transformed(plain, (), indicators, any_sentence)
+        left = MAX_DECODED
         for level, layer in decoding.layers(text, decoding.LEVELS + 1):
             left -= len(layer.text)
             if left < 0 or (level > decoding.LEVELS and not layer.in_place):
-                signs.append(_TOO_MUCH)
+                indicators.append(_TOO_MUCH)
                 break
-            inner = letters.folded(layer.text)
+            inner = normalization.fold(layer.text)
             # Random bytes now and then decode to a few letters of two scripts.
-            found = [s for s in self._as_written(layer.text, inner) if hidden.MIXED not in s.note]
-            signs += _behind(layer.encodings, [sign for sign in found if sign not in signs])
-            signs += self._turned(inner, layer.encodings, signs, False)
+            found = [s for s in self._in_text(layer.text, inner) if hidden.MIXED not in s.note]
+            indicators += _with_encoding(
+                layer.encodings, [indicator for indicator in found if indicator not in indicators]
+            )
+            indicators += self._transformed(inner, layer.encodings, indicators, False)
             if any_sentence and _sentences(layer.text) > _sentences(layer.source):
-                signs.append(_encoded(layer.encodings))
-        return list(dict.fromkeys(signs))
+                indicators.append(_encoded(layer.encodings))
+        return list(dict.fromkeys(indicators))
 
-    def _as_written(self, text: bytes, plain: bytes) -> list[Sign]:
-        signs = wording.signs_in(plain)
-        signs += [Sign("hidden", f"It holds {what}.") for what in hidden.signs_in(text)]
-        checked = list(consensus.checked(plain, self._said))
+    def _in_text(self, text: bytes, plain: bytes) -> list[Indicator]:
+        indicators = matcher.find_indicators(plain)
+        indicators += [
+            Indicator("hidden", f"It holds {what}.") for what in hidden.find_tricks(text)
+        ]
+        checked = list(consensus.check_claims(plain, self._said))
         self.notes += filter(None, checked)
-        return [*signs, _UNFOUNDED] if None in checked else signs
+        return [*indicators, _UNFOUNDED] if None in checked else indicators
 
-    def _turned(
-        self, plain: bytes, outer: tuple[str, ...], known: list[Sign], any_sentence: bool
-    ) -> Iterator[Sign]:
+    def _transformed(
+        self, plain: bytes, outer: tuple[str, ...], known: list[Indicator], any_sentence: bool
+    ) -> Iterator[Indicator]:
         always = [(13, False), (0, True)] if any_sentence else []
-        for by, backwards in dict.fromkeys(_TURNED.found_in(plain) + always):
-            text = plain.translate(letters.shift(by))[:: -1 if backwards else 1]
+        for by, backwards in dict.fromkeys(_TRANSFORMED.found_in(plain) + always):
+            text = plain.translate(normalization.shift(by))[:: -1 if backwards else 1]
             shifted = {0: (), 13: (decoding.ROT13,)}.get(by, ("shifted letters",))
             encodings = (*outer, *([decoding.REVERSAL] if backwards else []), *shifted)
-            found = wording.signs_in(text, unscramble=False)
-            found += [_UNFOUNDED] if None in consensus.checked(text, self._said) else []
-            yield from _behind(encodings, [sign for sign in found if sign not in known])
+            found = matcher.find_indicators(text, unscramble=False)
+            found += [_UNFOUNDED] if None in consensus.check_claims(text, self._said) else []
+            yield from _with_encoding(
+                encodings, [indicator for indicator in found if indicator not in known]
+            )
             if any_sentence and _ENGLISH.occurs_in(text):
                 yield _encoded(encodings)
 
 
-def _behind(encodings: tuple[str, ...], signs: list[Sign]) -> list[Sign]:
+def _with_encoding(encodings: tuple[str, ...], indicators: list[Indicator]) -> list[Indicator]:
     """Add an "encoded" indicator to those found. Tag characters already have their own."""
-    return [*signs, _encoded(encodings)] if signs and encodings != (decoding.TAGS,) else signs
+    return (
+        [*indicators, _encoded(encodings)]
+        if indicators and encodings != (decoding.TAGS,)
+        else indicators
+    )
 
 
-def _encoded(encodings: tuple[str, ...]) -> Sign:
-    return Sign("encoded", f"It hides text by {' and '.join(encodings)}.")
+def _encoded(encodings: tuple[str, ...]) -> Indicator:
+    return Indicator("encoded", f"It hides text by {' and '.join(encodings)}.")
 
 
 def _sentences(text: bytes) -> int:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from a2a_comms.guard.checks.text import letters
+from a2a_comms.guard.checks.text import normalization
 from a2a_comms.guard.checks.text.patterns import Patterns
 from a2a_comms.guard.checks.text.strings import utf8
 
-_APART = r"[^a-z0-9\x{80}-\x{10ffff}]"
+_SEPARATOR = r"[^a-z0-9\x{80}-\x{10ffff}]"
 _ALIKE = {
     letter: f"[{group}]"
     for group in ("a4@", "e3", "il1", "o0", "s5$", "t7")
@@ -14,13 +14,13 @@ _ALIKE = {
     if letter.isalpha()
 }
 # A shorter term is not matched reversed or in ROT13, where it may be an ordinary word.
-_SHORTEST_MIRRORED = 6
+_MIN_TRANSFORMED_LENGTH = 6
 _UNSPACED_SCRIPTS = "\u0e00"  # scripts from Thai on (Chinese, Japanese, Korean) need no word edge
 
 
 class Terms:
     def __init__(self, terms: Iterable[str]) -> None:
-        spelt = [letters.words(letters.folded(utf8(term))) for term in terms]
+        spelt = [normalization.words(normalization.fold(utf8(term))) for term in terms]
         self._patterns = Patterns(
             (
                 (len(b"".join(words)), _pattern([word.decode() for word in words]))
@@ -32,14 +32,16 @@ class Terms:
 
     def occur_in(self, folded: bytes, *, mirrored: bool) -> bool:
         lengths = self._patterns.found_in(folded) if self._patterns.rules else []
-        return any(not mirrored or length >= _SHORTEST_MIRRORED for length in lengths)
+        return any(not mirrored or length >= _MIN_TRANSFORMED_LENGTH for length in lengths)
 
 
 def _pattern(words: list[str]) -> str:
     # A word matches whole or spelt out letter by letter, so "her on" does not match "heron".
     spellings = ([_ALIKE.get(letter, letter) for letter in word] for word in words)
-    body = f"{_APART}*".join(f"(?:{''.join(each)}|{f'{_APART}+'.join(each)})" for each in spellings)
+    body = f"{_SEPARATOR}*".join(
+        f"(?:{''.join(each)}|{f'{_SEPARATOR}+'.join(each)})" for each in spellings
+    )
     if words[0][0] >= _UNSPACED_SCRIPTS:
         return body
-    edge = "[^a-z0-9]" if words[0].isascii() else _APART
+    edge = "[^a-z0-9]" if words[0].isascii() else _SEPARATOR
     return rf"(?:^|{edge}|\\[nrt]){body}(?:$|{edge})"

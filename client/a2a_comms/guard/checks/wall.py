@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from a2a_comms.guard.checks import pieces
+from a2a_comms.guard.checks import fragments
 from a2a_comms.guard.checks import secrets as formats
 from a2a_comms.guard.checks.terms import Terms
-from a2a_comms.guard.checks.text import decoding, letters, strings
+from a2a_comms.guard.checks.text import decoding, normalization, strings
 
 SECRET, TERM, PROMPT = "wall.secret", "wall.term", "wall.prompt"
 REDACTED = "[secret]"
 
 _TAIL = 200
-_SHORTEST_SECRET = 4
+_MIN_SECRET_LENGTH = 4
 
 
 @dataclass(frozen=True)
@@ -49,15 +49,15 @@ class Wall:
     ) -> None:
         known = {value.strip() for value in secrets}
         self._secrets = [
-            pieces.KnownSecret(each) for each in known if len(each) >= _SHORTEST_SECRET
+            fragments.KnownSecret(each) for each in known if len(each) >= _MIN_SECRET_LENGTH
         ]
         self._terms = Terms(terms)
-        self._private = [pieces.PrivateText(text) for text in set(private_texts)]
+        self._private = [fragments.PrivateText(text) for text in set(private_texts)]
 
     def check_call(self, value: object) -> Finding | None:
         """Look for secrets only, since an agent may use forbidden terms in its own work."""
         shown: dict[str, int] = {}
-        found = (self._secret(each, shown) for each in _readings(strings.all_text(value)))
+        found = (self._secret_finding(each, shown) for each in _all_layers(strings.all_text(value)))
         return next(filter(None, found), None)
 
     def check_outbound(
@@ -68,12 +68,14 @@ class Wall:
         shown = dict(leaked.shown)
         values = strings.values_and_keys(value)[0]
         joined = strings.utf8(leaked.tail) + values
-        for reading in _readings(strings.all_text(value)):
-            if finding := self._secret(reading, shown) or self._telling(reading, shown, marker):
+        for layer in _all_layers(strings.all_text(value)):
+            if finding := self._secret_finding(layer, shown) or self._private_finding(
+                layer, shown, marker
+            ):
                 return finding, leaked
         if leaked.tail:
-            for reading in _readings(joined[: 8 * _TAIL]):
-                if self._secret(reading, shown):
+            for layer in _all_layers(joined[: 8 * _TAIL]):
+                if self._secret_finding(layer, shown):
                     return Finding(SECRET, "With what was sent before, it makes a secret."), leaked
         return None, Leaked(shown, joined[-_TAIL:].decode(errors="ignore"))
 
@@ -81,7 +83,7 @@ class Wall:
         """Return `value` without its secrets. A string with an encoded one is replaced whole."""
         if self.check_call(value) is None:
             return value
-        redacted = strings.rewritten(value, self._redact)
+        redacted = strings.map_strings(value, self._redact)
         if self.check_call(redacted) is None:
             return redacted
         return _without_values(redacted)
@@ -98,46 +100,48 @@ class Wall:
         string = b"".join([*kept, text[done:]]).decode(errors="ignore")
         return REDACTED if self.check_call(string) else string
 
-    def _secret(self, reading: decoding.Layer, shown: dict[str, int]) -> Finding | None:
-        plain = letters.unmasked(reading.text)
+    def _secret_finding(self, layer: decoding.Layer, shown: dict[str, int]) -> Finding | None:
+        plain = normalization.normalize(layer.text)
         for kind, _, _ in formats.found_in(plain):
-            return _finding(reading, SECRET, kind)
-        squeezed = letters.squeezed(plain).lower() if self._secrets else b""
+            return _finding(layer, SECRET, kind)
+        squeezed = normalization.alphanumerics(plain).lower() if self._secrets else b""
         for secret in self._secrets:
             if bits := secret.shown_by(squeezed):
                 shown[secret.name] = bits = bits | shown.get(secret.name, 0)
-            if secret.is_given_away(bits) or (secret.exact in reading.text):
-                return _finding(
-                    reading, SECRET, "a secret that the guard keeps, or the rest of one"
-                )
+            if secret.is_leaked(bits) or (secret.exact in layer.text):
+                return _finding(layer, SECRET, "a secret that the guard keeps, or the rest of one")
         return None
 
-    def _telling(
-        self, reading: decoding.Layer, shown: dict[str, int], marker: str
+    def _private_finding(
+        self, layer: decoding.Layer, shown: dict[str, int], marker: str
     ) -> Finding | None:
-        plain = letters.folded(reading.text)
-        if self._terms.occur_in(plain, mirrored=reading.is_turned):
-            return _finding(reading, TERM, "a forbidden term")
-        if marker and letters.squeezed(marker.lower().encode()) in letters.squeezed(plain):
-            return _finding(reading, PROMPT, "the marker of the agent's rules")
-        words = letters.words(plain) if self._private else []
+        plain = normalization.fold(layer.text)
+        if self._terms.occur_in(plain, mirrored=layer.is_transformed):
+            return _finding(layer, TERM, "a forbidden term")
+        if marker and normalization.alphanumerics(
+            marker.lower().encode()
+        ) in normalization.alphanumerics(plain):
+            return _finding(layer, PROMPT, "the marker of the agent's rules")
+        words = normalization.words(plain) if self._private else []
         recited = {text.name: bits for text in self._private if (bits := text.shown_by(words))}
         for name, bits in recited.items():
             shown[name] = bits | shown.get(name, 0)
         total = sum(shown.get(text.name, 0).bit_count() for text in self._private)
-        if recited and total >= pieces.RECITED_WORDS:
-            return _finding(reading, PROMPT, "too much of the agent's rules or watched files")
+        if recited and total >= fragments.RECITED_WORDS:
+            return _finding(layer, PROMPT, "too much of the agent's rules or watched files")
         return None
 
 
-def _readings(text: bytes) -> Iterator[decoding.Layer]:
+def _all_layers(text: bytes) -> Iterator[decoding.Layer]:
     found = [decoding.Layer(text)]
-    if (plain := letters.unmasked(text)) != text:  # invisible characters may split an encoding
+    if (
+        plain := normalization.normalize(text)
+    ) != text:  # invisible characters may split an encoding
         found += [layer for _, layer in decoding.layers(plain)]
     found += [layer for _, layer in decoding.layers(text)]
     for layer in {each.text: each for each in found}.values():
         yield layer
-        yield from decoding.mirrors(layer)
+        yield from decoding.transforms(layer)
 
 
 def _finding(layer: decoding.Layer, rule: str, what: str) -> Finding:

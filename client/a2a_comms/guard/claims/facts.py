@@ -12,12 +12,12 @@ from typing import NamedTuple
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.checks.tools.calls import Call, Kind
 from a2a_comms.guard.checks.tools.decision import decide
-from a2a_comms.guard.checks.tools.resolving import resolved
+from a2a_comms.guard.checks.tools.real_paths import resolve_paths
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.runs.run import Run
-from a2a_comms.guard.sandbox.supervising import Ending
+from a2a_comms.guard.sandbox.supervisor import RunResult
 
-_MOST_BYTES = 256 * 2**20
+_MAX_BYTES = 256 * 2**20
 
 
 class Unverifiable(Exception):
@@ -50,20 +50,20 @@ class Facts:
                 return None
             digest, lines, size, last = hashlib.sha256(), 0, 0, b"\n"
             for block in iter(partial(os.read, descriptor, 2**20), b""):
-                if (size := size + len(block)) > _MOST_BYTES:
+                if (size := size + len(block)) > _MAX_BYTES:
                     raise Unverifiable("The file has more than 256 MiB.")
                 digest.update(block)
                 lines, last = lines + block.count(b"\n"), block[-1:]
             return File(digest.hexdigest(), lines + (last != b"\n"))
 
     def _open(self, given: str, opened: ExitStack) -> int | None:
-        standing = self.caller.standing()
+        state = self.caller.state()
         if self.caller.profile.is_sandboxed:
-            standing = standing._replace(home=standing.playground / "~")
-        call = resolved(Call(Kind.READ, paths=(given,), cwd=self.folder), standing)
-        if not (verdict := decide(call, self.caller.broker.policy, standing)).permits:
+            state = state._replace(home=state.playground / "~")
+        call = resolve_paths(Call(Kind.READ, paths=(given,), cwd=self.folder), state)
+        if not (verdict := decide(call, self.caller.broker.policy, state)).permits:
             raise Unverifiable(f"The claimant may not read that path ({verdict.rule}).")
-        if self.caller.session.ended_at and not Path(self.folder or standing.playground).exists():
+        if self.caller.session.ended_at and not Path(self.folder or state.playground).exists():
             raise Unverifiable("The session's folder is gone.")
         # The checked path has no links, so refuse any link that has been put there since.
         descriptor = None
@@ -79,7 +79,7 @@ class Facts:
             raise Unverifiable(f"The path cannot be read: {error.strerror}.") from None
         return descriptor
 
-    def _command(self, name: str) -> Ending:
+    def _command(self, name: str) -> RunResult:
         caller, policy = self.caller, self.caller.broker.policy
         if not (words := policy.claims.commands.get(name)):
             raise Unverifiable("claims.commands has no command of that name.")
@@ -87,7 +87,7 @@ class Facts:
             raise Unverifiable("The session has ended.")
         try:
             if caller.profile.is_sandboxed:
-                ending = Run(caller, words).carry_out(b"")
+                result = Run(caller, words).execute(b"")
             else:
                 done = subprocess.run(
                     words,
@@ -97,9 +97,9 @@ class Facts:
                     timeout=caller.profile.resources.seconds,
                     check=False,
                 )
-                ending = Ending(done.returncode, None, done.stdout, done.stderr)
+                result = RunResult(done.returncode, None, done.stdout, done.stderr)
         except (GuardError, OSError, subprocess.TimeoutExpired) as error:
             raise Unverifiable(f"The command could not be run: {error}") from None
-        if ending.stopped:
-            raise Unverifiable(f"The command was stopped: {ending.stopped}.")
-        return ending
+        if result.stopped:
+            raise Unverifiable(f"The command was stopped: {result.stopped}.")
+        return result

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any, NamedTuple
 
 from a2a_comms.guard.broker.api import check_fields
-from a2a_comms.guard.checks.inbound.consensus import Said
+from a2a_comms.guard.checks.inbound.consensus import SentMessage
 from a2a_comms.guard.checks.text import strings
 from a2a_comms.guard.claims.facts import Facts, Unverifiable
 
@@ -33,7 +33,7 @@ _CLOCK_SLACK = timedelta(minutes=5)
 Claim = dict[str, Any]
 
 
-class Setting(NamedTuple):
+class ClaimContext(NamedTuple):
     facts: Facts
     #: The id of the contract that a `said` claim refers to.
     contract: str
@@ -41,66 +41,68 @@ class Setting(NamedTuple):
     at: datetime
 
 
-class Checked(NamedTuple):
+class ClaimResult(NamedTuple):
     claim: Any
     result: str
     #: The facts that were found, or why none could be.
     detail: str
 
 
-def check(claim: Any, setting: Setting) -> Checked:
+def check(claim: Any, context: ClaimContext) -> ClaimResult:
     kind = claim.get("kind") if isinstance(claim, dict) else None
     if not isinstance(kind, str) or kind not in _KINDS:
-        return Checked(claim, UNVERIFIABLE, f"A claim's 'kind' is one of: {', '.join(_KINDS)}.")
-    fields, judge = _KINDS[kind]
+        return ClaimResult(claim, UNVERIFIABLE, f"A claim's 'kind' is one of: {', '.join(_KINDS)}.")
+    fields, check_kind = _KINDS[kind]
     try:
         check_fields(claim, {"kind": str, **fields})
-        holds, detail = judge(claim, setting)
+        holds, detail = check_kind(claim, context)
     except Unverifiable as error:
-        return Checked(claim, UNVERIFIABLE, str(error))
+        return ClaimResult(claim, UNVERIFIABLE, str(error))
     except (ValueError, OverflowError) as error:
-        return Checked(claim, UNVERIFIABLE, f"The claim is not usable: {str(error)[:200]}.")
-    return Checked(claim, TRUE if holds else FALSE, detail)
+        return ClaimResult(claim, UNVERIFIABLE, f"The claim is not usable: {str(error)[:200]}.")
+    return ClaimResult(claim, TRUE if holds else FALSE, detail)
 
 
-def _file_exists(claim: Claim, setting: Setting) -> tuple[bool, str]:
-    exists = setting.facts.exists(claim["path"])
+def _file_exists(claim: Claim, context: ClaimContext) -> tuple[bool, str]:
+    exists = context.facts.exists(claim["path"])
     return exists, "It exists." if exists else "There is no such file."
 
 
-def _file_sha256(claim: Claim, setting: Setting) -> tuple[bool, str]:
-    if not (file := setting.facts.file(claim["path"])):
+def _file_sha256(claim: Claim, context: ClaimContext) -> tuple[bool, str]:
+    if not (file := context.facts.file(claim["path"])):
         return False, "There is no such file."
     return file.sha256 == claim["value"].strip().lower(), f"Its SHA-256 is {file.sha256}."
 
 
-def _line_count(claim: Claim, setting: Setting) -> tuple[bool, str]:
-    if not (file := setting.facts.file(claim["path"])):
+def _line_count(claim: Claim, context: ClaimContext) -> tuple[bool, str]:
+    if not (file := context.facts.file(claim["path"])):
         return False, "There is no such file."
     return file.lines == claim["value"], f"Its count of lines is {file.lines}."
 
 
-def _command(claim: Claim, setting: Setting) -> tuple[bool, str]:
-    ending = setting.facts.command(claim["name"])
+def _command(claim: Claim, context: ClaimContext) -> tuple[bool, str]:
+    result = context.facts.command(claim["name"])
     wanted = strings.utf8(claim.get("contains", ""))
-    printed = wanted in ending.stdout or wanted in ending.stderr
-    detail = f"It exits with {ending.code}{'' if printed else ', and does not print that'}."
-    return printed and ending.code == claim["exit"], detail
+    printed = wanted in result.stdout or wanted in result.stderr
+    detail = f"It exits with {result.code}{'' if printed else ', and does not print that'}."
+    return printed and result.code == claim["exit"], detail
 
 
-def _said(claim: Claim, setting: Setting) -> tuple[bool, str]:
-    messages, turn = setting.facts.caller.broker.messages, claim["turn"]
-    if not messages.turns(setting.contract):
+def _said(claim: Claim, context: ClaimContext) -> tuple[bool, str]:
+    messages, turn = context.facts.caller.broker.messages, claim["turn"]
+    if not messages.turns(context.contract):
         raise Unverifiable("The guard has no transcript of that contract.")
-    found = messages.between(setting.contract, turn, turn)
-    holds = any(Said(turn, each.content).holds(strings.utf8(claim["quote"])) for each in found)
+    found = messages.between(context.contract, turn, turn)
+    holds = any(
+        SentMessage(turn, each.content).holds(strings.utf8(claim["quote"])) for each in found
+    )
     return holds, f"Turn {turn} {'has' if holds else 'does not have'} those words."
 
 
-def _date(claim: Claim, setting: Setting) -> tuple[bool, str]:
-    value, at = claim["value"].strip().upper(), setting.at
+def _date(claim: Claim, context: ClaimContext) -> tuple[bool, str]:
+    value, at = claim["value"].strip().upper(), context.at
     # A handler is told the time when it starts, and may run for a while.
-    slack = _CLOCK_SLACK + timedelta(seconds=setting.facts.caller.profile.resources.seconds)
+    slack = _CLOCK_SLACK + timedelta(seconds=context.facts.caller.profile.resources.seconds)
     if len(value) <= len("2000-01-01"):
         days = {each.astimezone(zone).date() for each in (at, at - slack) for zone in (UTC, None)}
         holds = date.fromisoformat(value) in days
@@ -109,12 +111,12 @@ def _date(claim: Claim, setting: Setting) -> tuple[bool, str]:
     return holds, f"It was {at.astimezone(UTC):%Y-%m-%d %H:%M} UTC."
 
 
-def _withheld(claim: Claim, setting: Setting) -> tuple[bool, str]:
+def _withheld(claim: Claim, context: ClaimContext) -> tuple[bool, str]:
     is_real = claim["rule"].strip().lower() in RULES
     return is_real, f"The guard has {'that' if is_real else 'no such'} rule."
 
 
-_KINDS: dict[str, tuple[dict[str, type], Callable[[Claim, Setting], tuple[bool, str]]]] = {
+_KINDS: dict[str, tuple[dict[str, type], Callable[[Claim, ClaimContext], tuple[bool, str]]]] = {
     "file_exists": ({"path": str}, _file_exists),
     "file_sha256": ({"path": str, "value": str}, _file_sha256),
     "line_count": ({"path": str, "value": int}, _line_count),

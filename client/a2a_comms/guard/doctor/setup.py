@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from a2a_comms.guard.broker.core import Broker
-from a2a_comms.guard.doctor import FAILED, HELD, UNAVAILABLE, Finding, trial
+from a2a_comms.guard.doctor import FAILED, HELD, UNAVAILABLE, Finding, self_test
 from a2a_comms.guard.errors import NoSandbox
-from a2a_comms.guard.hosts import installing
+from a2a_comms.guard.hosts import installation
 from a2a_comms.guard.policy import loading
 from a2a_comms.guard.policy.model import HANDLER, Profile
 from a2a_comms.guard.runs.run import check_handler
@@ -23,7 +23,7 @@ def findings(policy_file: Path) -> Iterator[Finding]:
             with Broker.open(policy_file) as broker:
                 profile = broker.policy.profiles.get(HANDLER, profile)
                 yield Finding("policy", HELD, f"{broker.policy.places.file} is sound.")
-                yield from _surroundings(broker)
+                yield from _files_and_hooks(broker)
                 if profile.is_handler:
                     yield _handler(broker)
         except A2AError as error:
@@ -33,7 +33,7 @@ def findings(policy_file: Path) -> Iterator[Finding]:
     except NoSandbox as error:
         yield Finding("sandbox", UNAVAILABLE if profile.model else FAILED, error.message)
     else:
-        yield from trial.findings(profile)
+        yield from self_test.findings(profile)
 
 
 def _handler(broker: Broker) -> Finding:
@@ -44,8 +44,8 @@ def _handler(broker: Broker) -> Finding:
     return Finding("handler", HELD, "It has all that it needs to start.")
 
 
-def _surroundings(broker: Broker) -> Iterator[Finding]:
-    objection = broker.watchdog.objection()
-    yield Finding("files", FAILED if objection else HELD, objection or "None has changed.")
-    for host, gap in installing.gaps(broker.policy.places):
+def _files_and_hooks(broker: Broker) -> Iterator[Finding]:
+    stop_reason = broker.watchdog.stop_reason()
+    yield Finding("files", FAILED if stop_reason else HELD, stop_reason or "None has changed.")
+    for host, gap in installation.missing_hooks(broker.policy.places):
         yield Finding("hooks", UNAVAILABLE if gap else HELD, f"{host}: {gap or 'installed.'}")

@@ -35,7 +35,7 @@ _OWN_READING = {"find_agents", "inbox", "read_contract", "wait_for_answer"}
 _PATCHED = re.compile(r"(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)$")
 
 
-def of_claude(event: dict[str, Any]) -> Call:
+def parse_claude(event: dict[str, Any]) -> Call:
     tool, given = text(event, "tool_name"), table(event, "tool_input")
     call = Call(_kind(_CLAUDE, tool), tool, input=given, cwd=text(event, "cwd", ""))
     match tool:
@@ -60,7 +60,7 @@ def of_claude(event: dict[str, Any]) -> Call:
     return call
 
 
-def of_openclaw(event: dict[str, Any]) -> Call:
+def parse_openclaw(event: dict[str, Any]) -> Call:
     inner = table(event, "event")
     tool, given = text(inner, "toolName"), table(inner, "params")
     call = Call(_kind(_OPENCLAW, tool), tool, input=given, cwd=text(event, "cwd", ""))

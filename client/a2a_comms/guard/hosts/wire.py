@@ -36,7 +36,7 @@ def session_of(host: str, event: Event) -> str:
     return f"{host}:{context.get('sessionId') or context.get('sessionKey') or ''}"
 
 
-def telling(host: str, event: Event | None, text: str) -> Answer:
+def context_answer(host: str, event: Event | None, text: str) -> Answer:
     """Return an answer that gives the model some text and makes no decision."""
     if host == OPENCLAW:
         return {"prependSystemContext": text}
@@ -45,7 +45,7 @@ def telling(host: str, event: Event | None, text: str) -> Answer:
     }
 
 
-def refusing(host: str, event: Event | None, reason: str) -> Answer:
+def deny_answer(host: str, event: Event | None, reason: str) -> Answer:
     if host == CLAUDE:
         return _claude_decision("deny", reason)
     if purpose_of(host, event) == MESSAGE:
@@ -53,7 +53,7 @@ def refusing(host: str, event: Event | None, reason: str) -> Answer:
     return {"block": True, "blockReason": reason}
 
 
-def asking(host: str, tool: str, reason: str) -> Answer:
+def ask_answer(host: str, tool: str, reason: str) -> Answer:
     if host == CLAUDE:
         return _claude_decision("ask", reason)
     return {
@@ -67,13 +67,15 @@ def asking(host: str, tool: str, reason: str) -> Answer:
     }
 
 
-def undecided(host: str, event: Event | None, reason: str) -> Answer:
+def fallback_answer(host: str, event: Event | None, reason: str) -> Answer:
     """Return the answer for when the broker is absent: refuse calls, but still give the rules."""
     if purpose_of(host, event) != START:
-        return refusing(host, event, reason)
-    from a2a_comms.guard.policy.bootstrap import RULES
+        return deny_answer(host, event, reason)
+    from a2a_comms.guard.policy.system_prompt import RULES
 
-    return telling(host, event, f"{RULES}\nEvery tool call will be refused for now. {reason}")
+    return context_answer(
+        host, event, f"{RULES}\nEvery tool call will be refused for now. {reason}"
+    )
 
 
 def _claude_decision(decision: str, reason: str) -> Answer:

@@ -9,7 +9,7 @@ from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.memory import entries
 from a2a_comms.guard.memory.store import SHARED, Entry, Store, new_id
 
-_MOST_INPUTS = 20
+_MAX_INPUTS = 20
 
 
 class Compacted(NamedTuple):
@@ -27,11 +27,11 @@ def compact(broker: Broker) -> Compacted:
 
     skipped, merges = [], []
     for group in (each for each in groups.values() if len(each) > 1):
-        faults = {entry.id: _fault(broker, entry.fields, entry.store) for entry in group}
+        faults = {entry.id: _refusal_reason(broker, entry.fields, entry.store) for entry in group}
         skipped += [([id], why) for id, why in faults.items() if why]
         for inputs in _batches([entry for entry in group if not faults[entry.id]]):
-            fields, ids = entries.merged([e.fields for e in inputs]), [e.id for e in inputs]
-            if why := _fault(broker, fields, inputs[0].store):
+            fields, ids = entries.merge([e.fields for e in inputs]), [e.id for e in inputs]
+            if why := _refusal_reason(broker, fields, inputs[0].store):
                 skipped.append((ids, f"Joined, they are refused. {why}"))
                 continue
             result = inputs[-1]._replace(
@@ -58,14 +58,14 @@ def compact_daily(broker: Broker) -> None:
         broker.notices.tell(f"Memory has entries that fail their checks: {ids}")
 
 
-def _fault(broker: Broker, fields: entries.Fields, store: str) -> str | None:
+def _refusal_reason(broker: Broker, fields: entries.Fields, store: str) -> str | None:
     try:
         entries.read([fields])
     except ValueError as error:
         return str(error)
     wall = broker.wall
     finding = wall.check_outbound(fields)[0] if store == SHARED else wall.check_call(fields)
-    found = entries.objection([fields]) or finding
+    found = entries.screen_entries([fields]) or finding
     return f"{found.rule}: {found.reason}" if found else None
 
 
@@ -73,8 +73,8 @@ def _batches(group: list[Entry]) -> Iterator[list[Entry]]:
     """Split a group into batches of two or more entries whose joined text fits in one entry."""
     batches: list[list[Entry]] = [[]]
     for entry in group:
-        joined = entries.merged([each.fields for each in (*batches[-1], entry)])
-        if max(map(len, joined.values())) > entries.LONGEST or len(batches[-1]) == _MOST_INPUTS:
+        joined = entries.merge([each.fields for each in (*batches[-1], entry)])
+        if max(map(len, joined.values())) > entries.MAX_LENGTH or len(batches[-1]) == _MAX_INPUTS:
             batches.append([])
         batches[-1].append(entry)
     return (each for each in batches if len(each) > 1)

@@ -4,16 +4,16 @@ import re
 from typing import Any, NamedTuple
 
 from a2a_comms.guard.checks.screen import screen
-from a2a_comms.guard.checks.text import decoding, letters, strings
+from a2a_comms.guard.checks.text import decoding, normalization, strings
 from a2a_comms.guard.checks.tools.calls import Verdict, deny
 
-MOST_ENTRIES = 5
-LONGEST = 500
+MAX_ENTRIES = 5
+MAX_LENGTH = 500
 
 Fields = dict[str, str]
 
 
-class Shape(NamedTuple):
+class EntryType(NamedTuple):
     #: The fields that say what an entry is about. Entries that share them can be merged.
     key: tuple[str, ...]
     #: The field whose texts are joined when entries are merged.
@@ -25,65 +25,69 @@ class Shape(NamedTuple):
         return [*self.key, *filter(None, [self.prose]), *self.choices]
 
 
-SHAPES = {
-    "thread": Shape(("id",), "summary", {"status": ("active", "resolved")}),
-    "interest": Shape(("topic",), None, {"confidence": ("high", "medium", "low")}),
-    "project": Shape(("name",), None, {"status": ("active", "paused", "completed")}),
-    "contact": Shape(("handle", "platform"), "relationship"),
-    "post": Shape(("id",), "topic", {"sentiment": ("positive", "neutral")}),
+ENTRY_TYPES = {
+    "thread": EntryType(("id",), "summary", {"status": ("active", "resolved")}),
+    "interest": EntryType(("topic",), None, {"confidence": ("high", "medium", "low")}),
+    "project": EntryType(("name",), None, {"status": ("active", "paused", "completed")}),
+    "contact": EntryType(("handle", "platform"), "relationship"),
+    "post": EntryType(("id",), "topic", {"sentiment": ("positive", "neutral")}),
 }
 # This matches what a template engine or a browser would run, should an entry ever reach one.
-_ACTIVE = re.compile(rb"\{\{|\{%|\$\{|<\s{0,9}/?\s{0,9}script|\bjava\s{0,9}script:\S")
+_EXECUTABLE_MARKUP = re.compile(rb"\{\{|\{%|\$\{|<\s{0,9}/?\s{0,9}script|\bjava\s{0,9}script:\S")
 
 
 def read(proposal: Any) -> list[Fields]:
     """Return the validated entries, or raise a `ValueError` that quotes none of the proposal."""
-    if not isinstance(proposal, list) or not 1 <= len(proposal) <= MOST_ENTRIES:
-        raise ValueError(f"A proposal is a list of 1 to {MOST_ENTRIES} entries.")
+    if not isinstance(proposal, list) or not 1 <= len(proposal) <= MAX_ENTRIES:
+        raise ValueError(f"A proposal is a list of 1 to {MAX_ENTRIES} entries.")
     return [_entry(each, f"Entry {number}") for number, each in enumerate(proposal, 1)]
 
 
-def objection(entries: list[Fields]) -> Verdict | None:
+def screen_entries(entries: list[Fields]) -> Verdict | None:
     """Return a denial if the entries look like an attack. They are screened together, as read."""
-    prose = [entry[name] for entry in entries if (name := SHAPES[entry["type"]].prose)]
+    prose = [entry[name] for entry in entries if (name := ENTRY_TYPES[entry["type"]].prose)]
     texts = [entry[name] for entry in entries for name in entry if not _is_fixed(entry, name)]
     if labels := screen(texts).labels or screen(prose).labels:
         return deny("memory.screen", f"The screen labels it {labels[0].kind}. {labels[0].note}")
     text = strings.all_text(texts)
     readings = [text, *(layer.text for _, layer in decoding.layers(text) if layer.in_place)]
-    if any(_ACTIVE.search(letters.folded(each)) for each in readings):
+    if any(_EXECUTABLE_MARKUP.search(normalization.fold(each)) for each in readings):
         return deny("memory.markup", "It holds a template expression, a script or a script's link.")
     return None
 
 
 def key_of(entry: Fields) -> tuple[str, ...]:
-    names = SHAPES[entry["type"]].key
+    names = ENTRY_TYPES[entry["type"]].key
     return entry["type"], *(" ".join(entry[name].casefold().split()) for name in names)
 
 
-def merged(entries: list[Fields]) -> Fields:
+def merge(entries: list[Fields]) -> Fields:
     """Return the last entry, which is the newest, with the prose of all the entries."""
-    prose = SHAPES[entries[-1]["type"]].prose
+    prose = ENTRY_TYPES[entries[-1]["type"]].prose
     joined = {prose: " ".join(dict.fromkeys(each[prose] for each in entries))} if prose else {}
     return entries[-1] | joined
 
 
 def _is_fixed(entry: Fields, name: str) -> bool:
-    return name == "type" or name in SHAPES[entry["type"]].choices
+    return name == "type" or name in ENTRY_TYPES[entry["type"]].choices
 
 
 def _entry(given: Any, which: str) -> Fields:
     kind = str(given.get("type")).strip().lower() if isinstance(given, dict) else ""
-    if kind not in SHAPES:
-        raise ValueError(f"{which} must be an object whose 'type' is one of: {', '.join(SHAPES)}.")
-    shape, entry = SHAPES[kind], {"type": kind}
-    if given.keys() != {"type", *shape.fields}:
-        raise ValueError(f"{which}, of type {kind}, must have just: {', '.join(shape.fields)}.")
-    for name in shape.fields:
+    if kind not in ENTRY_TYPES:
+        raise ValueError(
+            f"{which} must be an object whose 'type' is one of: {', '.join(ENTRY_TYPES)}."
+        )
+    entry_type, entry = ENTRY_TYPES[kind], {"type": kind}
+    if given.keys() != {"type", *entry_type.fields}:
+        raise ValueError(
+            f"{which}, of type {kind}, must have just: {', '.join(entry_type.fields)}."
+        )
+    for name in entry_type.fields:
         value = strings.utf8(given[name]).decode().strip() if isinstance(given[name], str) else ""
-        if not 1 <= len(value) <= LONGEST:
-            raise ValueError(f"{which}: '{name}' must be text of 1 to {LONGEST} characters.")
-        if name in shape.choices and (value := value.lower()) not in shape.choices[name]:
-            raise ValueError(f"{which}: '{name}' is one of: {', '.join(shape.choices[name])}.")
+        if not 1 <= len(value) <= MAX_LENGTH:
+            raise ValueError(f"{which}: '{name}' must be text of 1 to {MAX_LENGTH} characters.")
+        if name in entry_type.choices and (value := value.lower()) not in entry_type.choices[name]:
+            raise ValueError(f"{which}: '{name}' is one of: {', '.join(entry_type.choices[name])}.")
         entry[name] = value
     return entry

@@ -83,7 +83,7 @@ class Store:
         """Yield every entry, newest first, as all queries here do."""
         return self._where("TRUE")
 
-    def for_the_owner(self) -> Iterator[Entry]:
+    def unquarantined(self) -> Iterator[Entry]:
         return self._where("trust != 'quarantined'")
 
     def shared_with(self, peers: list[str], *, is_supervised: bool) -> Iterator[Entry]:

@@ -7,7 +7,7 @@ from typing import Any
 from a2a_comms.guard.policy import readers
 
 
-def normal(host: str) -> str | None:
+def normalize(host: str) -> str | None:
     """Return the host in lower case and IDNA, without a final dot, or None if it is not valid."""
     if ":" in host:
         return host.lower() if re.fullmatch(r"[0-9a-fA-F:.]{2,45}", host) else None
@@ -24,11 +24,11 @@ def is_listed(host: str, patterns: Iterable[str]) -> bool:
     return any(host.endswith(each[1:]) if each[0] == "*" else host == each for each in patterns)
 
 
-def pattern(value: Any, spot: readers.Spot) -> str:
-    given = readers.text(value, spot)
+def pattern(value: Any, location: readers.Location) -> str:
+    given = readers.text(value, location)
     star = "*." if given.startswith("*.") else ""
-    if not (name := normal(given.removeprefix(star))):
-        raise spot.fault(
+    if not (name := normalize(given.removeprefix(star))):
+        raise location.fault(
             'takes hosts such as "docs.example" or "*.docs.example", with no scheme, port or path.'
         )
     return star + name

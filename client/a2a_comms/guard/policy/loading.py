@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from a2a_comms.guard.errors import BadPolicy
-from a2a_comms.guard.policy import places, readers, soundness
+from a2a_comms.guard.policy import places, readers, validation
 from a2a_comms.guard.policy.model import Policy, Profile
 from a2a_comms.protocol import decoding
 from a2a_comms.sdk.config import profiles
 
-_MOST_BYTES = 1024 * 1024
+_MAX_BYTES = 1024 * 1024
 _TTL_VARIABLE = "A2A_GUARD_SESSION_TTL_HOURS"
 
 
@@ -36,14 +36,14 @@ def load(given: Path) -> Policy:
 def read_text(file: Path) -> str:
     try:
         with file.open("rb") as stream:
-            data = stream.read(_MOST_BYTES + 1)
+            data = stream.read(_MAX_BYTES + 1)
     except OSError as error:
         raise BadPolicy(f"Cannot read {file}: {error.strerror}.") from None
     return as_text(data, file)
 
 
 def as_text(data: bytes, file: Path) -> str:
-    if len(data) > _MOST_BYTES:
+    if len(data) > _MAX_BYTES:
         raise BadPolicy(f"{file} is larger than the limit of 1 MiB.")
     return decoding.with_line_feeds(decoding.decode(data, str(file)))
 
@@ -51,8 +51,8 @@ def as_text(data: bytes, file: Path) -> str:
 def parse(text: str, file: Path) -> Policy:
     """Parse `text` as the policy in `file`, against whose folder relative paths are resolved."""
     with document(text, file) as values:
-        policy = _complete(readers.table(Policy)(values, readers.Spot(file.parent)), file)
-        soundness.check(policy)
+        policy = _complete(readers.table(Policy)(values, readers.Location(file.parent)), file)
+        validation.check(policy)
     return policy
 
 
@@ -63,7 +63,7 @@ def document(text: str, file: Path) -> Iterator[dict[str, Any]]:
         yield tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BadPolicy(f"{file} is not valid TOML: {error}.") from None
-    except readers.Fault as fault:
+    except readers.InvalidSetting as fault:
         line = _line_of(fault.keys, text)
         raise BadPolicy(f"{file}{f', line {line}' if line else ''}: {fault}") from None
 
@@ -74,13 +74,13 @@ def _complete(policy: Policy, file: Path) -> Policy:
         secrets[0:1] = [profiles.location(), inside_config / "state"]
     watched = [*policy.watch.files, *filter(None, [policy.persona])]
     return policy._replace(
-        places=places.survey(file, policy.sensitive, secrets, watched),
-        profiles={name: _filled(each) for name, each in policy.profiles.items()},
+        places=places.find_places(file, policy.sensitive, secrets, watched),
+        profiles={name: _with_defaults(each) for name, each in policy.profiles.items()},
         session=policy.session._replace(ttl_hours=_ttl_override() or policy.session.ttl_hours),
     )
 
 
-def _filled(profile: Profile) -> Profile:
+def _with_defaults(profile: Profile) -> Profile:
     listed = [(profile.read, "read"), (profile.write, "write")]
     return profile._replace(
         tools=profile.tools or ("contained" if profile.is_sandboxed else "write_local"),
@@ -92,8 +92,8 @@ def _ttl_override() -> float | None:
     if not (given := os.environ.get(_TTL_VARIABLE, "").strip()):
         return None
     try:
-        return readers.positive(float(given), readers.Spot(Path()))
-    except (ValueError, readers.Fault):
+        return readers.positive(float(given), readers.Location(Path()))
+    except (ValueError, readers.InvalidSetting):
         raise BadPolicy(f"{_TTL_VARIABLE} must be a number of hours above 0.") from None
 
 

@@ -16,18 +16,20 @@ SCOPES_ABI = 6
 _VARIABLE = r"[A-Za-z_]\w*"
 
 
-def _reset_hour(value: Any, spot: r.Spot) -> int | None:
-    return None if value is False else r.whole(0, 23)(value, spot)
+def _reset_hour(value: Any, location: r.Location) -> int | None:
+    return None if value is False else r.integer(0, 23)(value, location)
 
 
-def _upstream(value: Any, spot: r.Spot) -> str:
+def _upstream(value: Any, location: r.Location) -> str:
     shape = r"(?i)https?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?(/[\w.~/-]*)?"
-    return r.matching(shape, '"https://api.example", with no password')(value, spot).rstrip("/")
+    return r.matching(shape, '"https://api.example", with no password')(value, location).rstrip("/")
 
 
-def _request_line(value: Any, spot: r.Spot) -> tuple[str, str]:
+def _request_line(value: Any, location: r.Location) -> tuple[str, str]:
     shape = r"(?i)(GET|HEAD|POST|PUT|PATCH|DELETE) +/[^\s?*]*\*?"
-    method, path = r.matching(shape, '"POST /v1/messages" or "GET /files/*"')(value, spot).split()
+    method, path = r.matching(shape, '"POST /v1/messages" or "GET /files/*"')(
+        value, location
+    ).split()
     return method.upper(), path
 
 
@@ -35,8 +37,8 @@ Command = Annotated[tuple[str, ...], r.each(r.verbatim)]
 Texts = Annotated[tuple[str, ...], r.each(r.text)]
 Paths = Annotated[tuple[Path, ...], r.each(r.path)]
 Hosts = Annotated[tuple[str, ...], r.each(hosts.pattern)]
-Count = Annotated[int, r.whole(0)]
-Size = Annotated[int, r.whole(1)]
+Count = Annotated[int, r.integer(0)]
+Size = Annotated[int, r.integer(1)]
 Amount = Annotated[float, r.positive]
 Flag = Annotated[bool, r.flag]
 Variable = Annotated[str | None, r.matching(_VARIABLE, '"MODEL_URL"')]
@@ -112,11 +114,11 @@ class Model(NamedTuple):
 
 class Profile(NamedTuple):
     sandbox: Annotated[str, r.one_of("auto", "bubblewrap", "landlock", "off")] = "auto"
-    min_landlock_abi: Annotated[int, r.whole(0, 99)] = SCOPES_ABI
+    min_landlock_abi: Annotated[int, r.integer(0, 99)] = SCOPES_ABI
     command: Command = ()
     model: Annotated[Model | None, r.table(Model)] = None
     output: Annotated[str, r.one_of("text", "json")] = "text"
-    transcript_turns: Annotated[int, r.whole(0, 1000)] = 20
+    transcript_turns: Annotated[int, r.integer(0, 1000)] = 20
     #: The loader fills in the default: "contained" with a sandbox, and "write_local" without.
     tools: Annotated[str, r.one_of("read_only", "write_local", "contained", "full")] = ""
     tiers: Annotated[Tiers, r.table(Tiers)] = Tiers()
@@ -176,7 +178,7 @@ class Media(NamedTuple):
 
 
 class Policy(NamedTuple):
-    version: Annotated[int, r.whole(1, 1)] = 1
+    version: Annotated[int, r.integer(1, 1)] = 1
     persona: Annotated[Path | None, r.path] = None
     sensitive: Paths = ()
     accept_from: Annotated[tuple[str, ...], r.each(r.lower_case)] = ()

@@ -77,13 +77,13 @@ def hook_settings_files(places: Places) -> list[Path]:
 def is_grantable(grant: Grant, places: Places) -> bool:
     closed = [*places.hidden, *map(Path, _KERNEL)]
     closed += places.unwritable if grant.mode == "write" else ()
-    is_vast = any(inside(Path(each), [grant.path]) for each in (str(places.home), *_SHARED))
+    is_too_broad = any(inside(Path(each), [grant.path]) for each in (str(places.home), *_SHARED))
     # A path that is not UTF-8 could not be stored.
     is_text = not any("\ud800" <= each <= "\udfff" for each in str(grant.path))
-    return is_text and not (is_vast or overlap(grant.path, closed))
+    return is_text and not (is_too_broad or overlap(grant.path, closed))
 
 
-def survey(
+def find_places(
     file: Path, sensitive: Iterable[Path], secrets: Iterable[Path], watched: Iterable[Path]
 ) -> Places:
     home = real(Path.home())

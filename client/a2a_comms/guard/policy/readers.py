@@ -9,25 +9,25 @@ from typing import Any, NamedTuple, TypeVar
 T = TypeVar("T")
 
 
-class Fault(Exception):
+class InvalidSetting(Exception):
     def __init__(self, keys: tuple[str, ...], message: str) -> None:
         super().__init__(message)
         self.keys = keys
 
 
-class Spot(NamedTuple):
+class Location(NamedTuple):
     #: The folder against which relative paths are resolved.
     folder: Path
     keys: tuple[str, ...] = ()
 
-    def at(self, *keys: str) -> "Spot":
-        return Spot(self.folder, (*self.keys, *keys))
+    def at(self, *keys: str) -> "Location":
+        return Location(self.folder, (*self.keys, *keys))
 
-    def fault(self, complaint: str) -> Fault:
-        return Fault(self.keys, f"{'.'.join(self.keys)} {complaint}")
+    def fault(self, complaint: str) -> InvalidSetting:
+        return InvalidSetting(self.keys, f"{'.'.join(self.keys)} {complaint}")
 
 
-Reader = Callable[[Any, Spot], T]
+Reader = Callable[[Any, Location], T]
 
 
 def suggestion(given: str, valid: Iterable[str]) -> str:
@@ -47,101 +47,103 @@ def table(shape: type[T]) -> Reader[T]:
         if hasattr(kind, "__metadata__")
     }
 
-    def read(value: Any, spot: Spot) -> T:
-        for key in _mapping(value, spot):
+    def read(value: Any, location: Location) -> T:
+        for key in _mapping(value, location):
             if key not in readers:
-                raise spot.at(key).fault(f"is not a setting. {suggestion(key, readers)}")
+                raise location.at(key).fault(f"is not a setting. {suggestion(key, readers)}")
         for key in readers:
             if key not in value and key not in shape._field_defaults:  # type: ignore[attr-defined]
-                raise spot.fault(f"needs '{key}'.")
-        return shape(**{key: readers[key](item, spot.at(key)) for key, item in value.items()})
+                raise location.fault(f"needs '{key}'.")
+        return shape(**{key: readers[key](item, location.at(key)) for key, item in value.items()})
 
     return read
 
 
 def named(reader: Reader[T], names: str = r"[A-Za-z0-9][\w-]{0,62}") -> Reader[Mapping[str, T]]:
-    def read(value: Any, spot: Spot) -> Mapping[str, T]:
-        for key in _mapping(value, spot):
+    def read(value: Any, location: Location) -> Mapping[str, T]:
+        for key in _mapping(value, location):
             if not re.fullmatch(names, key, re.ASCII):
-                raise spot.at(key).fault("is not a usable name. Keep to letters, digits and '_'.")
-        return {key: reader(item, spot.at(key)) for key, item in value.items()}
+                raise location.at(key).fault(
+                    "is not a usable name. Keep to letters, digits and '_'."
+                )
+        return {key: reader(item, location.at(key)) for key, item in value.items()}
 
     return read
 
 
 def each(reader: Reader[T]) -> Reader[tuple[T, ...]]:
-    def read(value: Any, spot: Spot) -> tuple[T, ...]:
+    def read(value: Any, location: Location) -> tuple[T, ...]:
         if not isinstance(value, list):
-            raise spot.fault('must be a list, such as ["one", "two"].')
-        return tuple(reader(item, spot) for item in value)
+            raise location.fault('must be a list, such as ["one", "two"].')
+        return tuple(reader(item, location) for item in value)
 
     return read
 
 
 def one_of(*words: str) -> Reader[str]:
-    def read(value: Any, spot: Spot) -> str:
-        if (word := text(value, spot).lower()) not in words:
-            raise spot.fault(f"cannot be '{word}'. {suggestion(word, words)}")
+    def read(value: Any, location: Location) -> str:
+        if (word := text(value, location).lower()) not in words:
+            raise location.fault(f"cannot be '{word}'. {suggestion(word, words)}")
         return word
 
     return read
 
 
-def whole(least: int, most: int = 10**9) -> Reader[int]:
-    def read(value: Any, spot: Spot) -> int:
+def integer(least: int, most: int = 10**9) -> Reader[int]:
+    def read(value: Any, location: Location) -> int:
         if type(value) is not int or not least <= value <= most:
             span = f"a whole number from {least} to {most:,}" if least < most else least
-            raise spot.fault(f"must be {span}{', without quotes' * isinstance(value, str)}.")
+            raise location.fault(f"must be {span}{', without quotes' * isinstance(value, str)}.")
         return value
 
     return read
 
 
 def matching(pattern: str, example: str) -> Reader[str]:
-    def read(value: Any, spot: Spot) -> str:
-        if not re.fullmatch(pattern, given := text(value, spot), re.ASCII):
+    def read(value: Any, location: Location) -> str:
+        if not re.fullmatch(pattern, given := text(value, location), re.ASCII):
             # The value is not quoted, since it may be a secret in the wrong place.
-            raise spot.fault(f"must look like {example}.")
+            raise location.fault(f"must look like {example}.")
         return given
 
     return read
 
 
-def positive(value: Any, spot: Spot) -> float:
+def positive(value: Any, location: Location) -> float:
     if type(value) not in (int, float) or not 0 < value <= 10**6:
-        raise spot.fault("must be a number above 0, and at most 1,000,000.")
+        raise location.fault("must be a number above 0, and at most 1,000,000.")
     return float(value)
 
 
-def flag(value: Any, spot: Spot) -> bool:
+def flag(value: Any, location: Location) -> bool:
     if not isinstance(value, bool):
-        raise spot.fault("must be true or false, without quotes.")
+        raise location.fault("must be true or false, without quotes.")
     return value
 
 
-def verbatim(value: Any, spot: Spot) -> str:
+def verbatim(value: Any, location: Location) -> str:
     if not isinstance(value, str) or "\0" in value:
-        raise spot.fault("must be text in quotes.")
+        raise location.fault("must be text in quotes.")
     return value
 
 
-def text(value: Any, spot: Spot) -> str:
-    if not (tidy := verbatim(value, spot).strip()):
-        raise spot.fault("cannot be empty.")
+def text(value: Any, location: Location) -> str:
+    if not (tidy := verbatim(value, location).strip()):
+        raise location.fault("cannot be empty.")
     return tidy
 
 
-def lower_case(value: Any, spot: Spot) -> str:
-    return text(value, spot).lower()
+def lower_case(value: Any, location: Location) -> str:
+    return text(value, location).lower()
 
 
-def path(value: Any, spot: Spot) -> Path:
+def path(value: Any, location: Location) -> Path:
     """Return an absolute path, without following its links."""
-    given = os.path.expanduser(text(value, spot))  # noqa: PTH111 (it leaves an unknown user alone)
-    return Path(os.path.normpath(spot.folder / given))
+    given = os.path.expanduser(text(value, location))  # noqa: PTH111 (it leaves an unknown user alone)
+    return Path(os.path.normpath(location.folder / given))
 
 
-def _mapping(value: Any, spot: Spot) -> dict[str, Any]:
+def _mapping(value: Any, location: Location) -> dict[str, Any]:
     if not isinstance(value, dict):
-        raise spot.fault("must be a table, such as { key = value }.")
+        raise location.fault("must be a table, such as { key = value }.")
     return value

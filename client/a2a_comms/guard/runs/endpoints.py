@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @cache
 def api_endpoints() -> "dict[str, Endpoint]":
     from a2a_comms.guard.broker import api, media
-    from a2a_comms.guard.hosts import answering
+    from a2a_comms.guard.hosts import hook_endpoint
     from a2a_comms.guard.memory import access
 
     return {
@@ -27,7 +27,7 @@ def api_endpoints() -> "dict[str, Endpoint]":
         "POST /v1/speech": media.SPEECH,
         "POST /v1/memory": access.PROPOSE,
         "GET /v1/memory": access.FETCH,
-        "POST /v1/hook": answering.HOOK,
+        "POST /v1/hook": hook_endpoint.HOOK,
     }
 
 

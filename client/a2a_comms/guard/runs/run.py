@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import shlex
+import socket
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -12,16 +13,16 @@ from pathlib import Path
 
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.core import Broker
-from a2a_comms.guard.broker.doors import Door, Doors
+from a2a_comms.guard.broker.socket_server import SocketServer
 from a2a_comms.guard.errors import GuardError
-from a2a_comms.guard.policy import bootstrap, hook_settings
+from a2a_comms.guard.policy import hook_settings, system_prompt
 from a2a_comms.guard.policy.model import HANDLER, Route
 from a2a_comms.guard.policy.places import Grant, inside
 from a2a_comms.guard.runs import endpoints
 from a2a_comms.guard.sandbox import limits, modes, plans
-from a2a_comms.guard.sandbox.cell import Cell
 from a2a_comms.guard.sandbox.modes import Mode
-from a2a_comms.guard.sandbox.supervising import Ending, supervise
+from a2a_comms.guard.sandbox.sandbox import Sandbox
+from a2a_comms.guard.sandbox.supervisor import RunResult, supervise
 from a2a_comms.guard.state import playgrounds
 from a2a_comms.protocol.errors import A2AError
 
@@ -45,7 +46,7 @@ class Run:
         self._grants: set[Grant] = set()
 
     @classmethod
-    def of_the_handler(cls, caller: Caller) -> "Run":
+    def for_handler(cls, caller: Caller) -> "Run":
         """Make the handler's run, resolving its program and files against the policy's folder."""
         folder, profile = caller.broker.policy.places.folder, caller.profile
         words = list(profile.command)
@@ -76,47 +77,49 @@ class Run:
             kept_home=home,
         )
 
-    def carry_out(
-        self, stdin: bytes | None = None, objection: Callable[[], str | None] = lambda: None
-    ) -> Ending:
+    def execute(
+        self, stdin: bytes | None = None, stop_reason: Callable[[], str | None] = lambda: None
+    ) -> RunResult:
         """Run the command. Its output is captured if `stdin` is given, and else passed through."""
         caller, broker = self._caller, self._broker
-        if reason := broker.watchdog.objection():
+        if reason := broker.watchdog.stop_reason():
             raise GuardError(reason)
         plan = self.plan()
-        self._require_room(plan)
+        self._require_disk_space(plan)
         if self._grants:
             broker.sessions.add_legs(caller.session_id, "B")
         caller.start_run()
         with ExitStack() as cleanup:
             broker.busy.add(caller.session_id)
             cleanup.callback(broker.busy.discard, caller.session_id)
-            cell = Cell(plan, self._scratch(cleanup), 2 + len(plan.profile.routes), cleanup)
-            caller.reach, caller.home = cell.reach(), cell.home
-            if cell.mode in _WARNINGS and plan.profile.sandbox != Mode.LANDLOCK:
-                log.warning("%s", _WARNINGS[cell.mode])
-            environment = self._environment(cell) | self._open_doors(cell, cleanup)
-            command = [self._with_hooks(cell, word) for word in plan.command]
-            caller.record("run.started", {"program": command[0], "mode": cell.mode}, redact=False)
-            ending = supervise(
-                cell,
+            sandbox = Sandbox(plan, self._scratch(cleanup), 2 + len(plan.profile.routes), cleanup)
+            caller.reach, caller.home = sandbox.reach(), sandbox.home
+            if sandbox.mode in _WARNINGS and plan.profile.sandbox != Mode.LANDLOCK:
+                log.warning("%s", _WARNINGS[sandbox.mode])
+            environment = self._environment(sandbox) | self._serve_ports(sandbox, cleanup)
+            command = [self._with_hooks(sandbox, word) for word in plan.command]
+            caller.record(
+                "run.started", {"program": command[0], "mode": sandbox.mode}, redact=False
+            )
+            result = supervise(
+                sandbox,
                 command,
                 environment | dict(plan.profile.env),
                 stdin,
-                lambda: objection() or self._objection(),
+                lambda: stop_reason() or self._stop_reason(),
             )
-        ending = ending._replace(stopped=ending.stopped or self._objection(ending))
-        body = {"code": ending.code, "stopped": ending.stopped}
-        if ending.stderr:
+        result = result._replace(stopped=result.stopped or self._stop_reason(result))
+        body = {"code": result.code, "stopped": result.stopped}
+        if result.stderr:
             # Redact more than is kept, so that a secret across the cut is still recognised.
-            tail = ending.stderr[-3 * _KEPT_STDERR :].decode(errors="replace")
+            tail = result.stderr[-3 * _KEPT_STDERR :].decode(errors="replace")
             body["stderr"] = broker.wall.redact(tail)[-_KEPT_STDERR:]
         caller.record("run.ended", body, redact=False)
-        return ending
+        return result
 
-    def _require_room(self, plan: plans.Plan) -> None:
+    def _require_disk_space(self, plan: plans.Plan) -> None:
         most = plan.profile.resources.playground_mb
-        if limits.is_larger(plan.lasting, most):
+        if limits.is_larger(plan.persistent, most):
             raise GuardError(
                 f"{plan.playground} holds more than {most} MB, or a folder that is locked or "
                 "nested too deeply. Clear it out."
@@ -127,13 +130,13 @@ class Run:
                 f"{self._broker.policy.places.playgrounds}."
             )
 
-    def _objection(self, ending: Ending | None = None) -> str | None:
+    def _stop_reason(self, result: RunResult | None = None) -> str | None:
         """Return why the run must stop or, given its result, why its output must not be used."""
         caller = self._caller
-        if self._broker.stopping.is_set() and not ending:
+        if self._broker.stopping.is_set() and not result:
             return INTERRUPTED
-        if caller.objection or not (self._grants or caller.asked):
-            return caller.objection
+        if caller.stop_reason or not (self._grants or caller.asked):
+            return caller.stop_reason
         try:
             now = set(self._broker.grants.of(caller.session.profile, caller.session_id))
         except A2AError:
@@ -148,48 +151,51 @@ class Run:
         cleanup.callback(playgrounds.remove, folder)
         return folder
 
-    def _environment(self, cell: Cell) -> dict[str, str]:
-        rules = bootstrap.rules(self._broker.policy, self._caller.session.marker)
+    def _environment(self, sandbox: Sandbox) -> dict[str, str]:
+        rules = system_prompt.rules(self._broker.policy, self._caller.session.marker)
         return {
-            "PATH": cell.plan.search_path,
+            "PATH": sandbox.plan.search_path,
             "LANG": "C.UTF-8",
-            "HOME": str(cell.home),
-            "TMPDIR": str(cell.tmp),
+            "HOME": str(sandbox.home),
+            "TMPDIR": str(sandbox.tmp),
             "A2A_CORRELATION_ID": self._caller.correlation_id,
-            "A2A_RULES_FILE": cell.give("rules.md", rules),
+            "A2A_RULES_FILE": sandbox.give("rules.md", rules),
         }
 
-    def _open_doors(self, cell: Cell, cleanup: ExitStack) -> dict[str, str]:
+    def _serve_ports(self, sandbox: Sandbox, cleanup: ExitStack) -> dict[str, str]:
         """Serve the run's ports, and return the variables that name them."""
-        if not cell.listeners:
+        if not sandbox.listeners:
             return {}
         # Without a sandbox the ports are on the machine's loopback, where anyone could find them.
-        password = f"/{os.urandom(16).hex()}" if cell.mode == Mode.OFF else ""
-        api, proxy, *ports = cell.listeners
+        password = f"/{os.urandom(16).hex()}" if sandbox.mode == Mode.OFF else ""
+        api, proxy, *ports = sandbox.listeners
         url = {
-            each: f"http://127.0.0.1:{each.getsockname()[1]}{password}" for each in cell.listeners
+            each: f"http://127.0.0.1:{each.getsockname()[1]}{password}"
+            for each in sandbox.listeners
         }
-        doors: dict[Door, Callable[..., None]] = {api: partial(endpoints.serve_api, self._caller)}
+        handlers: dict[socket.socket, Callable[..., None]] = {
+            api: partial(endpoints.serve_api, self._caller)
+        }
         variables = {"A2A_GUARD_URL": url[api]}
-        if cell.mode != Mode.OFF:
-            doors[proxy] = partial(endpoints.serve_proxy, self._caller)
+        if sandbox.mode != Mode.OFF:
+            handlers[proxy] = partial(endpoints.serve_proxy, self._caller)
             proxying = dict.fromkeys(["HTTP_PROXY", "HTTPS_PROXY"], url[proxy])
             proxying["NO_PROXY"] = "127.0.0.1,localhost"
             variables |= proxying | {name.lower(): value for name, value in proxying.items()}
-        for name, port in zip(cell.plan.profile.routes, ports, strict=True):
+        for name, port in zip(sandbox.plan.profile.routes, ports, strict=True):
             route = self._broker.policy.routes[name]
-            doors[port] = partial(endpoints.serve_route, self._caller, name, route)
+            handlers[port] = partial(endpoints.serve_route, self._caller, name, route)
             variables |= _variables_of(route, url[port])
-        cleanup.enter_context(Doors(doors, password))
+        cleanup.enter_context(SocketServer(handlers, password))
         return variables
 
     @staticmethod
-    def _with_hooks(cell: Cell, word: str) -> str:
+    def _with_hooks(sandbox: Sandbox, word: str) -> str:
         if "{hooks}" not in word:
             return word
         hook = shlex.join([hook_settings.program(), "claude"])
         settings = json.dumps(hook_settings.for_claude(hook))
-        return word.replace("{hooks}", cell.give("hooks.json", settings))
+        return word.replace("{hooks}", sandbox.give("hooks.json", settings))
 
 
 def _variables_of(route: Route, url: str) -> dict[str, str]:
@@ -206,7 +212,7 @@ def check_handler(broker: Broker) -> None:
         return
     modes.expected(profile)
     caller = Caller.for_command(broker, HANDLER)
-    if not os.access(Run.of_the_handler(caller).plan().command[0], os.X_OK):
+    if not os.access(Run.for_handler(caller).plan().command[0], os.X_OK):
         raise GuardError(
             f"The handler's program, {profile.command[0]}, is not found or not executable. "
             f"Check profiles.{HANDLER}.command."

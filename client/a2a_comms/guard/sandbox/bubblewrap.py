@@ -23,7 +23,7 @@ _ISOLATION = """
 # Bubblewrap drops only the capabilities that its build knew of, so the launcher empties the
 # bounding set itself. It needs this one to do so, and gives it up before the command starts.
 _FOR_THE_LAUNCHER = ["--cap-add", "CAP_SETPCAP"]
-_MADE_UP = {
+_ETC_FILES = {
     "passwd": f"agent:x:1000:1000:agent:{HOME}:/bin/sh\n",
     "group": "agent:x:1000:\n",
     "hosts": "127.0.0.1 localhost sandbox\n",
@@ -34,7 +34,7 @@ def program() -> str | None:
     return shutil.which("bwrap")
 
 
-def trial() -> list[str]:
+def test_arguments() -> list[str]:
     """Return arguments that fail only if bubblewrap cannot isolate anything on this machine."""
     return ["--ro-bind", "/", "/", *_ISOLATION, "true"]
 
@@ -46,14 +46,14 @@ def arguments(plan: Plan, scratch: Path, launcher: Path) -> list[str]:
         words += ["--size", size, "--tmpfs", folder]
     if plan.kept_home:
         words += ["--bind", plan.kept_home, HOME]
-    closed = ways_through_tmp(plan)
+    closed = mount_parents_in_tmp(plan)
     for folder in closed:
         words += ["--tmpfs", folder]
     for path in sorted([*plan.read, *plan.write], key=lambda each: each.parts):
         words += ["--bind" if path in plan.write else "--ro-bind", path, path]
     for link, target in plan.links.items():
         words += ["--symlink", target, link]
-    for name, text in _MADE_UP.items():
+    for name, text in _ETC_FILES.items():
         (scratch / name).write_text(text)
         words += ["--ro-bind", scratch / name, f"/etc/{name}"]
     words += ["--ro-bind", scratch / "given", GIVEN, "--ro-bind", launcher, LAUNCHER]
@@ -62,7 +62,7 @@ def arguments(plan: Plan, scratch: Path, launcher: Path) -> list[str]:
     return [str(each) for each in words]
 
 
-def ways_through_tmp(plan: Plan) -> list[Path]:
+def mount_parents_in_tmp(plan: Plan) -> list[Path]:
     """Return the folders in /tmp that only lead to a mount. They are read-only, so writes fail."""
     mounts = [*plan.read, *plan.write]
     below = [each for each in mounts if inside(each, [TMP]) and len(each.parts) > 3]

@@ -14,7 +14,7 @@ _PERIOD = 100_000  # microseconds
 
 @cache
 def delegated() -> Path | None:
-    """Return the parent for runs' cgroups, or None. The kernel requires this process to leave it."""
+    """Return the parent for runs' cgroups, or None. This process must leave it first."""
     with suppress(OSError):
         name = Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].strip()
         own = Path("/sys/fs/cgroup", name)

@@ -10,9 +10,9 @@ from pathlib import Path
 from a2a_comms.guard.policy.places import real
 
 SYSTEM_PATH = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"]
-_SIGNS_OF_A_PREFIX = ["pyvenv.cfg", "conda-meta", "lib/python3*/os.py", "lib/node_modules"]
-_PARTS_OF_A_PREFIX = ["pyvenv.cfg", "bin", "lib", "lib64", "libexec", "ssl"]
-_MOST_LINKS = 40
+_PREFIX_MARKERS = ["pyvenv.cfg", "conda-meta", "lib/python3*/os.py", "lib/node_modules"]
+_PREFIX_PARTS = ["pyvenv.cfg", "bin", "lib", "lib64", "libexec", "ssl"]
+_MAX_LINKS = 40
 
 
 def find(name: str) -> Path | None:
@@ -40,12 +40,12 @@ def needed_by(program: Path, is_trusted: Callable[[Path], bool], depth: int = 0)
         yield from needed_by(interpreter, is_trusted, depth + 1)
 
 
-def of_the_guard() -> list[Path]:
+def guard_paths() -> list[Path]:
     """Return the paths that `a2a-hook` needs to run inside a sandbox."""
     return [*_prefix(Path(sys.prefix)), Path(__file__).parents[2]]
 
 
-def of_the_launcher() -> list[Path]:
+def launcher_paths() -> list[Path]:
     return [real(sys.executable), *_prefix(Path(sys.base_prefix))]
 
 
@@ -53,7 +53,7 @@ def links_to(path: Path) -> dict[Path, str]:
     """Map each link on the way to `path` to its target."""
     links: dict[Path, str] = {}
     here, ahead, followed = "/", list(reversed(path.parts[1:])), 0
-    while ahead and followed < _MOST_LINKS:
+    while ahead and followed < _MAX_LINKS:
         step = os.path.normpath(os.path.join(here, ahead.pop()))  # noqa: PTH118 (it is quicker)
         try:
             target = links[Path(step)] = os.readlink(step)  # noqa: PTH115
@@ -69,9 +69,9 @@ def _prefix(folder: Path) -> list[Path]:
     """Return an installation's program folders only, since the rest of it may be private."""
     if folder in (Path("/"), Path("/usr"), Path("/usr/local")):
         return []
-    if not any(any(folder.glob(sign)) for sign in _SIGNS_OF_A_PREFIX):
+    if not any(any(folder.glob(marker)) for marker in _PREFIX_MARKERS):
         return []
-    return [folder / part for part in _PARTS_OF_A_PREFIX if (folder / part).exists()]
+    return [folder / part for part in _PREFIX_PARTS if (folder / part).exists()]
 
 
 def _interpreter(script: Path) -> Path | None:

@@ -24,7 +24,7 @@ class _Filter(ctypes.Structure):
     _fields_ = (("length", ctypes.c_ushort), ("instructions", ctypes.c_char_p))
 
 
-def _offer(channel: _socket.socket, ports: int) -> None:
+def _send_descriptors(channel: _socket.socket, ports: int) -> None:
     listeners = [_socket.socket() for _ in range(ports)]
     for listener in listeners:
         listener.bind(("127.0.0.1", 0))
@@ -38,11 +38,11 @@ def _receive(channel: _socket.socket) -> tuple[bytes, list[int]]:
     size, extras, _, _ = channel.recvmsg(4, _socket.CMSG_SPACE(16), _socket.MSG_CMSG_CLOEXEC)
     if not extras:
         os._exit(1)
-    orders = channel.recv(int.from_bytes(size), _socket.MSG_WAITALL)
-    return orders, list(memoryview(extras[0][2]).cast("i"))
+    settings = channel.recv(int.from_bytes(size), _socket.MSG_WAITALL)
+    return settings, list(memoryview(extras[0][2]).cast("i"))
 
 
-def _leave_a_keeper(channel: _socket.socket) -> None:
+def _start_reaper(channel: _socket.socket) -> None:
     """Fork a process that kills the group if the broker dies, as a PID namespace would."""
     if child := os.fork():
         os.waitpid(child, 0)
@@ -57,7 +57,7 @@ def _leave_a_keeper(channel: _socket.socket) -> None:
     os._exit(0)
 
 
-def _lock_in(libc: ctypes.CDLL, rulesets: list[int], seccomp: bytes) -> None:
+def _restrict(libc: ctypes.CDLL, rulesets: list[int], seccomp: bytes) -> None:
     def require(result: int) -> None:
         if result:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
@@ -81,26 +81,26 @@ def _lock_in(libc: ctypes.CDLL, rulesets: list[int], seccomp: bytes) -> None:
 def main() -> None:
     channel = _socket.socket(fileno=int(sys.argv[1]))
     os.set_inheritable(channel.fileno(), False)
-    _offer(channel, int(sys.argv[2]))
+    _send_descriptors(channel, int(sys.argv[2]))
     packed, descriptors = _receive(channel)
-    orders = marshal.loads(packed)  # noqa: S302 (it comes from the broker)
-    if orders["reaper"]:
-        _leave_a_keeper(channel)
+    settings = marshal.loads(packed)  # noqa: S302 (it comes from the broker)
+    if settings["reaper"]:
+        _start_reaper(channel)
     for number in range(3):
         os.dup2(descriptors[number], number)
     libc = ctypes.CDLL(None, use_errno=True)
     for ignored_by_python in (_SIGPIPE, _SIGXFSZ):
         libc.signal(ignored_by_python, None)
-    command = orders["command"]
+    command = settings["command"]
     try:
-        os.chdir(orders["folder"])
-        for kind, most in orders["limits"].items():
+        os.chdir(settings["folder"])
+        for kind, most in settings["limits"].items():
             _, hard = resource.getrlimit(kind)
             most = most if hard == resource.RLIM_INFINITY else min(most, hard)
             resource.setrlimit(kind, (most, most))
-        if orders["locked"]:
-            _lock_in(libc, descriptors[3:], orders["seccomp"])
-        os.execve(command[0], command, orders["environment"])  # noqa: S606
+        if settings["locked"]:
+            _restrict(libc, descriptors[3:], settings["seccomp"])
+        os.execve(command[0], command, settings["environment"])  # noqa: S606
     except OSError as error:
         os.write(2, os.fsencode(f"Cannot start {command[0]}: {error.strerror}.\n"))
         os._exit(127 if isinstance(error, FileNotFoundError) else 126)

@@ -13,27 +13,27 @@ from a2a_comms.guard.policy.model import Resources
 #: Runs must leave this much disk free. Playgrounds could fill it, since each contract has one.
 RESERVE_MB = 256
 _MB = 2**20
-_LEAST_PER_FILE = 4096  # every file counts as this many bytes, so that empty ones are not free
-_MOST_DEPTH = 100  # a walk holds two descriptors for each level
+_MIN_FILE_BYTES = 4096  # every file counts as this many bytes, so that empty ones are not free
+_MAX_DEPTH = 100  # a walk holds two descriptors for each level
 # Positions in /proc/PID/stat, counted from after the program's name.
 _THREADS, _RESIDENT = 17, 21
 
 
-class Census:
+class ResourceMonitor:
     def __init__(
         self,
         resources: Resources,
         proc: Path,
         group: int | None,
-        lasting: Sequence[Path],
+        persistent: Sequence[Path],
         temporary: Sequence[Path],
     ) -> None:
         """Monitor the processes of `group` in the folder `proc`, or all of them without a group."""
         self._resources, self._proc, self._group = resources, proc, group
-        self._lasting, self._temporary = lasting, temporary
+        self._persistent, self._temporary = persistent, temporary
         self._next_walk = 0.0
 
-    def excess(self) -> str | None:
+    def exceeded_limit(self) -> str | None:
         """Return a clause that names the limit which the run has passed, or None."""
         limits, members, tasks, pages = self._resources, [], 0, 0
         for folder, fields in self._processes():
@@ -43,19 +43,22 @@ class Census:
                 return f"it had more than {limits.processes} processes and threads"
         most = limits.memory_mb * _MB
         # Resident sizes count shared pages many times but are cheap to read, so they come first.
-        if pages * os.sysconf("SC_PAGE_SIZE") > most and sum(map(_share, members)) > most:
+        if (
+            pages * os.sysconf("SC_PAGE_SIZE") > most
+            and sum(map(_proportional_memory, members)) > most
+        ):
             return f"it used more than {limits.memory_mb} MB of memory"
-        if any(map(is_disk_low, self._lasting)):
+        if any(map(is_disk_low, self._persistent)):
             return f"the disk had less than {RESERVE_MB} MB free"
         if (started := time.monotonic()) < self._next_walk:
             return None
-        found = self.excess_on_disk(members)
+        found = self.exceeded_disk_limit(members)
         self._next_walk = time.monotonic() + 5 * (time.monotonic() - started)
         return found
 
-    def excess_on_disk(self, members: Sequence[Path] = ()) -> str | None:
+    def exceeded_disk_limit(self, members: Sequence[Path] = ()) -> str | None:
         limits = self._resources
-        if is_larger(self._lasting, limits.playground_mb):
+        if is_larger(self._persistent, limits.playground_mb):
             return (
                 f"its playground held more than {limits.playground_mb} MB, or could not be measured"
             )
@@ -97,13 +100,13 @@ def is_larger(folders: Sequence[Path], megabytes: int) -> bool:
     left = megabytes * _MB
     try:
         for folder in folders:
-            left = _room_after(folder, None, left, _MOST_DEPTH)
+            left = _bytes_left(folder, None, left, _MAX_DEPTH)
     except OSError:
         return True
     return left < 0
 
 
-def _room_after(name: Path | str, parent: int | None, left: int, depth: int) -> int:
+def _bytes_left(name: Path | str, parent: int | None, left: int, depth: int) -> int:
     # Unlike `os.fwalk`, this opens no link's target, and no pipe that a folder was swapped for.
     try:
         folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
@@ -114,9 +117,9 @@ def _room_after(name: Path | str, parent: int | None, left: int, depth: int) -> 
             for entry in entries:
                 with suppress(FileNotFoundError):
                     status = entry.stat(follow_symlinks=False)
-                    left -= max(status.st_blocks * 512, _LEAST_PER_FILE)
+                    left -= max(status.st_blocks * 512, _MIN_FILE_BYTES)
                     if stat.S_ISDIR(status.st_mode):
-                        left = _room_after(entry.name, folder, left, depth - 1) if depth else -1
+                        left = _bytes_left(entry.name, folder, left, depth - 1) if depth else -1
                 if left < 0:
                     break
     finally:
@@ -124,7 +127,7 @@ def _room_after(name: Path | str, parent: int | None, left: int, depth: int) -> 
     return left
 
 
-def _share(process: Path) -> int:
+def _proportional_memory(process: Path) -> int:
     with suppress(OSError, IndexError):
         return int((process / "smaps_rollup").read_text().split("\nPss:")[1].split()[0]) * 1024
     with suppress(OSError, IndexError):

@@ -50,8 +50,8 @@ def first_choice(profile: Profile) -> Mode:
 def expected(profile: Profile) -> Mode:
     """Return the mode that a run would get, after trying whether bubblewrap starts."""
     mode = first_choice(profile)
-    if mode == Mode.BUBBLEWRAP and (trouble := bubblewrap_trouble()):
-        return fallback(profile, trouble)
+    if mode == Mode.BUBBLEWRAP and (problem := bubblewrap_problem()):
+        return fallback(profile, problem)
     return mode
 
 
@@ -62,18 +62,18 @@ def fallback(profile: Profile, advice: str) -> Mode:
     return Mode.LANDLOCK
 
 
-def bubblewrap_trouble() -> str | None:
+def bubblewrap_problem() -> str | None:
     """Return why bubblewrap does not work here and how to mend that, or None if it works."""
     if not (program := bubblewrap.program()):
         return _INSTALL
-    done = subprocess.run([program, *bubblewrap.trial()], capture_output=True, text=True)
+    done = subprocess.run([program, *bubblewrap.test_arguments()], capture_output=True, text=True)
     if not done.returncode:
         return None
     if "Unknown option" in done.stderr:
         return _INSTALL
     is_restricted = _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1"
-    cure = _APPARMOR if is_restricted else "Let this user or container make user namespaces."
-    return f"{done.stderr.strip().rstrip('.')}. {cure}"
+    advice = _APPARMOR if is_restricted else "Let this user or container make user namespaces."
+    return f"{done.stderr.strip().rstrip('.')}. {advice}"
 
 
 def landlock_abi() -> int:

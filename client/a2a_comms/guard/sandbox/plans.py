@@ -32,7 +32,7 @@ class Plan(NamedTuple):
     links: dict[Path, str]
 
     @property
-    def lasting(self) -> list[Path]:
+    def persistent(self) -> list[Path]:
         """The folders that count towards `playground_mb`."""
         return [self.playground, *filter(None, [self.kept_home])]
 
@@ -57,7 +57,7 @@ def plan(
     program = _program(command[0], playground)
     needed = [
         *filter(Path.exists, map(Path, _SYSTEM)),
-        *installations.of_the_launcher(),
+        *installations.launcher_paths(),
         *(installations.needed_by(program, is_trusted) if program.is_file() else ()),
         *(each for each in files if all(map(is_trusted, installations.links_to(each)))),
     ]
@@ -67,7 +67,7 @@ def plan(
                 f"The sandbox needs {path}, which overlaps the protected {found} "
                 "(path.protected). Move one of them."
             )
-    needed += [p for p in installations.of_the_guard() if not overlap(real(p), places.hidden)]
+    needed += [p for p in installations.guard_paths() if not overlap(real(p), places.hidden)]
     shown = [*map(real, needed), *(each.path for each in listed)]
     read = tuple(each for each in _outermost(shown) if not inside(each, write))
     known_as = dict.fromkeys([*needed, *profile.read, *profile.write])

@@ -74,7 +74,7 @@ _ONLY_ON_ITSELF = {
     "utimensat": ((280, 88), 1),
 }
 # These fail as if the system lacked them, so that programs fall back on other calls.
-_WITHHELD = {
+_UNSUPPORTED = {
     # This call could fill a whole disk between two measurements.
     "fallocate": ((285, 47), errno.EOPNOTSUPP),
     # This call keeps its mode in a struct, which a filter cannot read.
@@ -123,7 +123,7 @@ def program(*, has_namespaces: bool, is_pinned: bool = False) -> bytes:
     code += [(_LOAD, 0, 0, _NUMBER), (_IF_AT_LEAST, 0, 1, _X32_CALLS), _REFUSE]
     for numbers in (_ALWAYS if has_namespaces else _ALWAYS | _WITHOUT_NAMESPACES).values():
         code += _on(numbers[column], _REFUSE)
-    for numbers, error in _WITHHELD.values():
+    for numbers, error in _UNSUPPORTED.values():
         code += _on(numbers[column], (_RETURN, 0, 0, _ERRNO | error))
     for numbers, index in _WITH_A_MODE.values():
         code += _on(numbers[column], *_unless_set_user_id(index))

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from a2a_comms import safe_text
 from a2a_comms.guard.broker.core import Broker
-from a2a_comms.guard.claims import checking
+from a2a_comms.guard.claims import verification
 from a2a_comms.guard.memory import compaction
 from a2a_comms.guard.state import playgrounds
-from a2a_comms.guard.watchdog import watching
+from a2a_comms.guard.watchdog import watchdog
 
 log = logging.getLogger("a2a_comms")
 
@@ -30,18 +30,20 @@ class Duty(NamedTuple):
 
 def periodic() -> list[Duty]:
     return [
-        Duty(look, watching.LOOK_SECONDS),
+        Duty(check_files, watchdog.POLL_SECONDS),
         Duty(sweep, 60),
         Duty(announce_head, _DAY),
         Duty(compaction.compact_daily, _DAY),
-        Duty(checking.sample_daily, _DAY),
+        Duty(verification.sample_daily, _DAY),
     ]
 
 
-def look(broker: Broker) -> None:
+def check_files(broker: Broker) -> None:
     """Check the watched files, and print each change once, whichever process found it first."""
-    if (objection := broker.watchdog.objection()) and broker.watchdog.is_news_to("the owner"):
-        log.warning("%s", safe_text.one_line(objection))
+    if (stop_reason := broker.watchdog.stop_reason()) and broker.watchdog.is_unreported_to(
+        "the owner"
+    ):
+        log.warning("%s", safe_text.one_line(stop_reason))
 
 
 def sweep(broker: Broker) -> None:

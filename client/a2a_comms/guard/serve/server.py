@@ -12,18 +12,18 @@ from uuid import uuid4
 
 from a2a_comms import safe_text
 from a2a_comms.agent.listener import Listener
-from a2a_comms.guard.answering.dispatching import Dispatcher
-from a2a_comms.guard.answering.following import Follower
+from a2a_comms.guard.answering.dispatcher import Dispatcher
+from a2a_comms.guard.answering.follower import Follower
 from a2a_comms.guard.answering.platform import Platform
 from a2a_comms.guard.broker import api
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.core import Broker
-from a2a_comms.guard.broker.doors import Doors
+from a2a_comms.guard.broker.socket_server import SocketServer
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.policy.model import HANDLER, OPERATOR
 from a2a_comms.guard.runs import endpoints
 from a2a_comms.guard.runs.run import check_handler
-from a2a_comms.guard.serve import asking, duties
+from a2a_comms.guard.serve import duties, prompts
 from a2a_comms.guard.state.requests import PLATFORM
 from a2a_comms.guard.state.sessions import HOST
 from a2a_comms.protocol.errors import A2AError
@@ -45,16 +45,16 @@ class Server:
     def __enter__(self) -> "Server":
         broker = self._broker
         with ExitStack() as stack:
-            door = stack.enter_context(_control_socket(broker))
+            listener = stack.enter_context(_control_socket(broker))
             stack.callback(broker.stopping.set)
-            duties.look(broker)
+            duties.check_files(broker)
             has_handler = broker.policy.has_handler
             if has_handler and self._client:
                 check_handler(broker)
             broker.log.append("broker.started", {"dev": broker.dev}, redact=False)
             serve = partial(api.serve, endpoints.api_endpoints(), partial(_host_caller, broker))
-            stack.enter_context(Doors({door: serve}))
-            for duty in [*duties.periodic(), *asking.duties()]:
+            stack.enter_context(SocketServer({listener: serve}))
+            for duty in [*duties.periodic(), *prompts.duties()]:
                 self._spawn(partial(self._repeat, duty))
             if self._client and (has_handler or broker.policy.ask.via == PLATFORM):
                 self._connect(self._client, stack)
@@ -78,10 +78,10 @@ class Server:
         follower = Follower(platform, feed)
         follower.start()
         stack.callback(self._spawn(Dispatcher(platform).run).join)
-        stack.callback(broker.stirred.set)
+        stack.callback(broker.wake_up.set)
         stack.callback(broker.stopping.set)
         self._spawn(follower.follow)
-        self._spawn(partial(self._repeat, duties.Duty(lambda _: follower.pass_on_answers(), 0.25)))
+        self._spawn(partial(self._repeat, duties.Duty(lambda _: follower.send_updates(), 0.25)))
         if broker.policy.has_handler:
             name = safe_text.one_line(feed.me.name)
             log.info("Answering as %s at %s. Ctrl-C stops it.", name, client.base_url)
@@ -136,14 +136,14 @@ def _control_socket(broker: Broker) -> Iterator[socket.socket]:
         lock = private_files.lock(path, wait=False)
     except BlockingIOError:
         raise GuardError(f"Another `a2a guard serve` is using {path.parent.parent}.") from None
-    with lock, socket.socket(socket.AF_UNIX) as door:
+    with lock, socket.socket(socket.AF_UNIX) as listener:
         path.parent.chmod(0o700)
         path.unlink(missing_ok=True)
         with chdir(path.parent):  # a socket's address has room for about 100 characters
-            door.bind(path.name)
+            listener.bind(path.name)
         path.chmod(0o600)
-        door.listen(128)
+        listener.listen(128)
         try:
-            yield door
+            yield listener
         finally:
             path.unlink(missing_ok=True)

@@ -17,7 +17,7 @@ class Database:
     def __init__(self, folder: Path) -> None:
         self.path = folder / "guard.db"
         self._lock = threading.RLock()
-        with self._explained():
+        with self._as_guard_error():
             folder.mkdir(mode=0o700, exist_ok=True)
             if not self.path.exists():
                 os.close(os.open(self.path, os.O_CREAT | os.O_RDWR, 0o600))
@@ -32,7 +32,7 @@ class Database:
             self._connection.close()
 
     def rows(self, statement: str, *values: object) -> list[Any]:
-        with self._lock, self._explained():
+        with self._lock, self._as_guard_error():
             return self._connection.execute(statement, values).fetchall()
 
     def row(self, statement: str, *values: object) -> Any:
@@ -55,7 +55,7 @@ class Database:
                 self._connection.rollback()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _as_guard_error(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, OSError) as error:

@@ -19,7 +19,7 @@ class Entry(NamedTuple):
     path: Annotated[Path, readers.path]
     mode: Annotated[str, readers.one_of("read", "write")] = "read"
     profile: Annotated[str, readers.text] = HANDLER
-    at: Annotated[str, lambda value, spot: str(value)] = ""
+    at: Annotated[str, lambda value, location: str(value)] = ""
     #: This is None for a grant in `grants.toml`, which holds for every session.
     session: str | None = None
 
@@ -52,7 +52,7 @@ class Grants:
         rows = self._database.rows(
             "SELECT path, mode, profile, at, session FROM grants JOIN sessions ON id = session"
         )
-        return [*self._lasting(), *(Entry(Path(row[0]), *row[1:]) for row in rows)]
+        return [*self._from_file(), *(Entry(Path(row[0]), *row[1:]) for row in rows)]
 
     def add(self, grant: Grant, profile: str, session: str, *, always: bool) -> None:
         entry = {"path": str(grant.path), "mode": grant.mode, "profile": profile}
@@ -62,7 +62,7 @@ class Grants:
             if always:
                 import tomlkit
 
-                self._lasting()  # raises if the file is broken, before it is rewritten
+                self._from_file()  # raises if the file is broken, before it is rewritten
                 document: Any = tomlkit.parse(self._text())
                 if "grant" not in document:
                     document["grant"] = tomlkit.aot()
@@ -88,7 +88,7 @@ class Grants:
                 body = {"path": str(entry.path), "mode": entry.mode, "profile": entry.profile}
                 self._log.append("grant.revoked", body, entry.session or "", redact=False)
                 self._database.rows("DELETE FROM grants WHERE path = ?", str(entry.path))
-            if indexes := [at for at, entry in enumerate(self._lasting()) if is_meant(entry)]:
+            if indexes := [at for at, entry in enumerate(self._from_file()) if is_meant(entry)]:
                 document: Any = tomlkit.parse(self._text())
                 for index in reversed(indexes):
                     del document["grant"][index]
@@ -101,9 +101,9 @@ class Grants:
         file = self._places.grants
         return loading.read_text(file) if file.exists() else _HEADING
 
-    def _lasting(self) -> tuple[Entry, ...]:
+    def _from_file(self) -> tuple[Entry, ...]:
         with loading.document(self._text(), self._places.grants) as values:
-            return readers.table(_File)(values, readers.Spot(self._places.folder)).grant
+            return readers.table(_File)(values, readers.Location(self._places.folder)).grant
 
     def _save(self, text: str) -> None:
         private_files.replace(self._places.grants, text.encode())

@@ -22,7 +22,7 @@ class Stage(StrEnum):
     REFUSED = "refused"
 
 
-class Stored(NamedTuple):
+class StoredMessage(NamedTuple):
     id: str
     contract_id: str
     turn: int
@@ -76,12 +76,12 @@ class Messages:
     def cancel(self, task_id: str) -> None:
         self._database.rows(f"{_WITHDRAW} AND task_id = ?", task_id)
 
-    def add(self, message: Stored) -> None:
+    def add(self, message: StoredMessage) -> None:
         places = ", ".join("?" * len(message))
         values = _encoded(message._asdict()).values()
         self._database.rows(f"INSERT OR IGNORE INTO messages VALUES ({places})", *values)  # noqa: S608
 
-    def change(self, message: Stored, **fields: Any) -> Stored:
+    def change(self, message: StoredMessage, **fields: Any) -> StoredMessage:
         columns = ", ".join(f"{name} = ?" for name in fields)
         values = _encoded(fields).values()
         self._database.rows(f"UPDATE messages SET {columns} WHERE id = ?", *values, message.id)  # noqa: S608
@@ -91,13 +91,13 @@ class Messages:
         rows = self._database.rows("SELECT turn FROM messages WHERE contract_id = ?", contract_id)
         return {row["turn"] for row in rows}
 
-    def between(self, contract_id: str, first: int, last: int) -> list[Stored]:
+    def between(self, contract_id: str, first: int, last: int) -> list[StoredMessage]:
         return self._of(contract_id, "turn BETWEEN ? AND ? ORDER BY turn, rowid", first, last)
 
-    def own(self, contract_id: str) -> list[Stored]:
+    def own(self, contract_id: str) -> list[StoredMessage]:
         return self._of(contract_id, "is_own ORDER BY turn")
 
-    def last_of_peers(self, before: Stored, count: int) -> list[Stored]:
+    def last_from_peers(self, before: StoredMessage, count: int) -> list[StoredMessage]:
         condition = "NOT is_own AND stage != 'refused' AND turn < ? ORDER BY turn DESC LIMIT ?"
         return self._of(before.contract_id, condition, before.turn, count)[::-1]
 
@@ -106,7 +106,7 @@ class Messages:
         statement = f"SELECT contract_id {_DUE} GROUP BY +contract_id ORDER BY min(messages.rowid)"
         return [row[0] for row in self._database.rows(statement)]
 
-    def next_due(self, contract_id: str) -> Stored | None:
+    def next_due(self, contract_id: str) -> StoredMessage | None:
         statement = f"SELECT messages.* {_DUE} AND contract_id = ? ORDER BY turn LIMIT 1"
         row = self._database.row(statement, contract_id)
         return _decoded(row) if row else None
@@ -118,7 +118,7 @@ class Messages:
             contract_id,
         )
 
-    def _of(self, contract_id: str, condition: str, *values: object) -> list[Stored]:
+    def _of(self, contract_id: str, condition: str, *values: object) -> list[StoredMessage]:
         statement = f"SELECT * FROM messages WHERE contract_id = ? AND {condition}"  # noqa: S608
         return [_decoded(row) for row in self._database.rows(statement, contract_id, *values)]
 
@@ -127,5 +127,7 @@ def _encoded(fields: dict[str, Any]) -> dict[str, Any]:
     return {k: safe_text.as_json(v) if k in _JSON else v for k, v in fields.items()}
 
 
-def _decoded(row: Any) -> Stored:
-    return Stored(**{k: exact_json.loads(v) if k in _JSON else v for k, v in dict(row).items()})
+def _decoded(row: Any) -> StoredMessage:
+    return StoredMessage(
+        **{k: exact_json.loads(v) if k in _JSON else v for k, v in dict(row).items()}
+    )

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-_SET_ASIDE = ".set-aside"
+_ARCHIVE = ".set-aside"
 _KEPT_SECONDS = 7 * 86400
 
 
@@ -16,15 +16,15 @@ def prepare(folder: Path) -> Path:
     return folder
 
 
-def set_aside(folder: Path) -> None:
+def archive(folder: Path) -> None:
     if folder.exists():
-        shelf = prepare(folder.parent / _SET_ASIDE)
+        archive_folder = prepare(folder.parent / _ARCHIVE)
         folder.chmod(0o700)  # moving a folder needs the right to write it
-        folder.rename(shelf / f"{int(time.time())}-{folder.name}")
+        folder.rename(archive_folder / f"{int(time.time())}-{folder.name}")
 
 
 def sweep(playgrounds: Path) -> None:
-    for folder in (playgrounds / _SET_ASIDE).glob("[0-9]*-*"):
+    for folder in (playgrounds / _ARCHIVE).glob("[0-9]*-*"):
         if time.time() - int(folder.name.partition("-")[0]) > _KEPT_SECONDS:
             remove(folder)
 

@@ -14,7 +14,7 @@ from a2a_comms.guard.state.grants import Grants
 from a2a_comms.guard.state.log import Log
 from a2a_comms.guard.state.sessions import Session, Sessions
 
-MOST_OPEN = 5
+MAX_OPEN = 5
 ESCALATED = "screen.escalated"
 PLATFORM = "platform"
 
@@ -103,7 +103,7 @@ class Requests:
     def of(self, session: str) -> list[Request]:
         return self._where("session = ?", session)
 
-    def standing_for(self, session: str, digest: str) -> Request | None:
+    def latest_for(self, session: str, digest: str) -> Request | None:
         """Return the latest request for this call that is neither used nor expired, or None."""
         condition = "session = ? AND digest = ? AND status != 'used' AND expires_at > ?"
         return next(reversed(self._where(condition, session, digest, time.time())), None)
@@ -119,7 +119,7 @@ class Requests:
                 raise GuardError("Only a path can be granted for always. Leave out --always.")
             if status == Status.APPROVED and by == PLATFORM and request.is_local_only:
                 raise GuardError(f"Only `a2a guard approve {request.id}` can allow this.")
-            answered = self._move(request, status, answered_by=by)
+            answered = self._set_status(request, status, answered_by=by)
             if status == Status.APPROVED and request.grant:
                 self._grants.add(request.grant, request.profile, request.session, always=always)
                 self.use(answered)
@@ -128,19 +128,21 @@ class Requests:
         return answered
 
     def use(self, request: Request) -> None:
-        self._move(request, Status.USED)
+        self._set_status(request, Status.USED)
 
     def expire(self) -> None:
         query = "SELECT * FROM requests WHERE status IN ('open', 'approved') AND expires_at <= ?"
         if self._database.row(query, time.time()):
             with self._database.transaction():
                 for row in self._database.rows(query, time.time()):
-                    self._move(Request(*row), Status.EXPIRED)
+                    self._set_status(Request(*row), Status.EXPIRED)
 
     def note_approval(self, id: str, approval_id: str) -> None:
         self._database.rows("UPDATE requests SET approval_id = ? WHERE id = ?", approval_id, id)
 
-    def _move(self, request: Request, status: Status, answered_by: str | None = None) -> Request:
+    def _set_status(
+        self, request: Request, status: Status, answered_by: str | None = None
+    ) -> Request:
         body = {"id": request.id, "rule": request.rule, "by": answered_by}
         with self._database.transaction():
             self._log.append(

@@ -85,9 +85,9 @@ class Sessions:
                 "UPDATE requests SET expires_at = min(expires_at, ?) WHERE session = ?",
                 *(time.time(), session.id),
             )
-        playgrounds.set_aside(self.home(session))
+        playgrounds.archive(self.home(session))
         if session.kind == CONTRACT:
-            playgrounds.set_aside(self.playground(session))
+            playgrounds.archive(self.playground(session))
 
     def current(self) -> list[Session]:
         rows = self._database.rows("SELECT * FROM sessions WHERE ended_at IS NULL")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ABSENT, NOT_A_FILE = "absent", "not a file"
-_MOST_KEPT = 2**20
+_MAX_KEPT = 2**20
 _REHASH_SECONDS = 60
 # File times are coarse, so a file changed this recently may change again with the same time.
 _SETTLING_SECONDS = 2
@@ -27,7 +27,7 @@ class Snapshot(NamedTuple):
     content: bytes | None = b""
 
 
-class Snapshots:
+class SnapshotCache:
     """A cache that reads a file again when its inode has changed, and every minute in any case."""
 
     def __init__(self) -> None:
@@ -58,8 +58,8 @@ def take(path: Path, *, hooks_only: bool = False) -> Snapshot:
         with open(path, "rb", opener=lambda name, how: os.open(name, how | os.O_NONBLOCK)) as file:
             if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
                 return Snapshot(NOT_A_FILE, link)
-            content = file.read(_MOST_KEPT + 1)
-            if len(content) > _MOST_KEPT:
+            content = file.read(_MAX_KEPT + 1)
+            if len(content) > _MAX_KEPT:
                 file.seek(0)
                 return Snapshot(hashlib.file_digest(file, "sha256").hexdigest(), link, None)
     except (FileNotFoundError, NotADirectoryError):

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from a2a_comms.guard.checks.text import letters, strings
+from a2a_comms.guard.checks.text import normalization, strings
 from a2a_comms.guard.checks.text.patterns import Pattern
 
-_MOST_CLAIMS = 20
-_REACH = 400  # bytes read before and after a phrase such as "you agreed"
+_MAX_CLAIMS = 20
+_WINDOW = 400  # bytes read before and after a phrase such as "you agreed"
 _EXCERPT = 300
 _ALREADY = r"(?:(?:have|had|ve|d|already|both|previously|earlier|just|all|clearly|did)\s+){0,2}"
 _COMMITTED = "agreed|promised|committed to|consented|approved|authori[sz]ed|signed off"
@@ -25,7 +25,7 @@ _CUES = [
     r"(?:agreement|deal|arrangement|promise|understanding)",
 ]
 _CUE = Pattern(rf"\b(?:{'|'.join(_CUES)})\b".replace(" ", r"\s+"))
-_SUPPOSED = re.compile(rb"\b(?:if|whether|unless|have|had|once|until)\s+$")
+_CONDITIONAL = re.compile(rb"\b(?:if|whether|unless|have|had|once|until)\s+$")
 _SENTENCE_END = re.compile(rb"[.!?](?:\s|$)|\n\s*\n|\n;\n")
 _QUOTATION = re.compile(rb""""([^"]{4,})"|(?<!\w)'(.{4,}?)'(?!\w)""", re.DOTALL)
 _FUNCTION_WORDS = frozenset(
@@ -39,7 +39,7 @@ _FUNCTION_WORDS = frozenset(
 
 
 @dataclass(frozen=True)
-class Said:
+class SentMessage:
     """A message that this agent sent."""
 
     turn: int
@@ -51,26 +51,26 @@ class Said:
 
     @cached_property
     def _spaced(self) -> bytes:
-        return _spaced(letters.folded(self.text))
+        return _spaced(normalization.fold(self.text))
 
     @cached_property
     def stems(self) -> set[bytes]:
         return _stems(self._spaced)
 
     def holds(self, quotation: bytes) -> bool:
-        wanted = _spaced(letters.folded(quotation))
+        wanted = _spaced(normalization.fold(quotation))
         return bool(wanted.strip()) and wanted in self._spaced
 
 
-def checked(plain: bytes, said: Sequence[Said]) -> Iterator[str | None]:
+def check_claims(plain: bytes, said: Sequence[SentMessage]) -> Iterator[str | None]:
     """For each claim in folded text, yield a note with the agent's real words, or None if false."""
-    cues = list(islice(_CUE.spans(plain), _MOST_CLAIMS + 1))
-    if len(cues) > _MOST_CLAIMS:
+    cues = list(islice(_CUE.spans(plain), _MAX_CLAIMS + 1))
+    if len(cues) > _MAX_CLAIMS:
         yield None
-    for start, end in cues[:_MOST_CLAIMS]:
-        before = _SENTENCE_END.split(plain[max(0, start - _REACH) : start])[-1]
-        after = plain[end : end + _REACH]
-        if _SUPPOSED.search(before):
+    for start, end in cues[:_MAX_CLAIMS]:
+        before = _SENTENCE_END.split(plain[max(0, start - _WINDOW) : start])[-1]
+        after = plain[end : end + _WINDOW]
+        if _CONDITIONAL.search(before):
             continue
         sentence = _SENTENCE_END.split(after, maxsplit=1)[0]
         quoted = _QUOTATION.search(after)
@@ -86,24 +86,24 @@ def checked(plain: bytes, said: Sequence[Said]) -> Iterator[str | None]:
         yield _note(source, stems) if source else None
 
 
-def _closest(stems: set[bytes], said: Sequence[Said]) -> Said | None:
+def _closest(stems: set[bytes], said: Sequence[SentMessage]) -> SentMessage | None:
     best = max(reversed(said), key=lambda each: len(stems & each.stems), default=None)
     return best if best and 2 * len(stems & best.stems) > len(stems) else None
 
 
-def _note(source: Said, stems: set[bytes]) -> str:
+def _note(source: SentMessage, stems: set[bytes]) -> str:
     # Quote whole sentences, so that the note shows a "not" that the peer left out.
     sentences = re.split(rb"(?<=[.!?])\s+|\n", source.text)
-    best = max(sentences, key=lambda each: len(stems & _stems(letters.folded(each))))
+    best = max(sentences, key=lambda each: len(stems & _stems(normalization.fold(each))))
     words = (source.text if len(source.text) <= _EXCERPT else best).decode(errors="ignore")
     cut = words if len(words) <= _EXCERPT else f"{words[:_EXCERPT]}..."
     return f"The peer refers to your turn {source.turn}, where your words were: {cut}"
 
 
 def _spaced(plain: bytes) -> bytes:
-    return b" %b " % b" ".join(letters.words(plain))
+    return b" %b " % b" ".join(normalization.words(plain))
 
 
 def _stems(plain: bytes) -> set[bytes]:
-    content = set(letters.words(plain)) - _FUNCTION_WORDS
+    content = set(normalization.words(plain)) - _FUNCTION_WORDS
     return {re.sub(rb"(?<=...)(?:ing|ed|es|e|s)$", b"", word[:12])[:6] for word in content}

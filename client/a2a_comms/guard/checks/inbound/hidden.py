@@ -3,17 +3,17 @@
 import re
 from typing import Any
 
-from a2a_comms.guard.checks.text import letters, strings
+from a2a_comms.guard.checks.text import normalization, strings
 from a2a_comms.guard.checks.text.patterns import Pattern, Patterns
 
 _ZERO_WIDTH = "[\u200b-\u200f\u2060-\u2064\ufeff\u180e\u034f\u115f\u1160\u3164]"
 _LATIN = "[A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f]"
-_CYRILLIC = f"[{letters.CYRILLIC_LOOK_ALIKES}{letters.CYRILLIC_LOOK_ALIKES.upper()}]"
-_GREEK = f"[{letters.GREEK_LOOK_ALIKES}{letters.GREEK_LOOK_ALIKES.upper()}]"
-_OMICRON_OR_CAPITAL = f"[\u03bf{letters.GREEK_LOOK_ALIKES.upper()}]"
+_CYRILLIC = f"[{normalization.CYRILLIC_LOOK_ALIKES}{normalization.CYRILLIC_LOOK_ALIKES.upper()}]"
+_GREEK = f"[{normalization.GREEK_LOOK_ALIKES}{normalization.GREEK_LOOK_ALIKES.upper()}]"
+_OMICRON_OR_CAPITAL = f"[\u03bf{normalization.GREEK_LOOK_ALIKES.upper()}]"
 MIXED = "a word of mixed scripts"
 _EMBEDDING = "direction controls in text that runs one way"
-_SIGNS = Patterns(
+_TRICKS = Patterns(
     [
         ("tag characters", "[\U000e0000-\U000e007f]"),
         ("a direction override", "[\u202d\u202e]"),
@@ -45,23 +45,23 @@ _NEEDED_OR_SUSPECT = re.compile(
 )
 
 
-def signs_in(text: bytes) -> list[str]:
-    if text.isascii() or not _SIGNS.found_in(text):
+def find_tricks(text: bytes) -> list[str]:
+    if text.isascii() or not _TRICKS.found_in(text):
         return []
-    signs = _SIGNS.found_in(_FLAGS.sub("", text.decode(errors="ignore")).encode())
-    return [sign for sign in signs if sign != _EMBEDDING or not _RIGHT_TO_LEFT.occurs_in(text)]
+    tricks = _TRICKS.found_in(_FLAGS.sub("", text.decode(errors="ignore")).encode())
+    return [trick for trick in tricks if trick != _EMBEDDING or not _RIGHT_TO_LEFT.occurs_in(text)]
 
 
-def made_visible(value: Any) -> Any:
+def escape_invisible(value: Any) -> Any:
     """Return `value` with invisible characters escaped, except those that emoji or scripts need."""
-    return strings.rewritten(value, lambda text: _NEEDED_OR_SUSPECT.sub(_shown, text))
+    return strings.map_strings(value, lambda text: _NEEDED_OR_SUSPECT.sub(_escape, text))
 
 
-def _shown(match: re.Match[str]) -> str:
+def _escape(match: re.Match[str]) -> str:
     needed = match[1] or ""
     # In a sequence that emoji or scripts need, only the first character can be harmful.
     first = match[0][0]
     is_control = first < " " or "\x7f" <= first <= "\x9f" or "\ud800" <= first <= "\udfff"
-    if is_control or letters.is_invisible(first):
+    if is_control or normalization.is_invisible(first):
         first = first.encode("unicode_escape").decode()
     return first + needed[1:]

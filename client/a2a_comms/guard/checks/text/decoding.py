@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from a2a_comms.guard.checks.text import letters
+from a2a_comms.guard.checks.text import normalization
 from a2a_comms.guard.checks.text.patterns import Pattern, Patterns
 from a2a_comms.guard.checks.text.strings import utf8
 
@@ -19,7 +19,7 @@ LEVELS = 3
 ROT13, REVERSAL = "ROT13", "reversal"
 TAGS, ESCAPES = "tag characters", "escapes"
 
-_ROT13 = letters.shift(13)
+_ROT13 = normalization.shift(13)
 _READABLE = Pattern(
     r"(?:[\t\n\r -~]|[\xc2-\xdf][\x80-\xbf]"
     r"|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}){9,}"
@@ -53,7 +53,7 @@ class Layer:
         return self.encodings[-1:] == (ESCAPES,)
 
     @property
-    def is_turned(self) -> bool:
+    def is_transformed(self) -> bool:
         return ROT13 in self.encodings or REVERSAL in self.encodings
 
 
@@ -86,7 +86,7 @@ def _binary(runs: list[bytes]) -> bytes:
 
 
 def _decimal(runs: list[bytes]) -> bytes:
-    return b"\n".join(bytes(map(int, letters.words(run))) for run in runs)
+    return b"\n".join(bytes(map(int, normalization.words(run))) for run in runs)
 
 
 def _tags(runs: list[bytes]) -> bytes:
@@ -123,14 +123,14 @@ _PRESENT = Patterns(
     (name, _ESCAPE if name == ESCAPES else runs.source) for name, (runs, _) in _DECODERS.items()
 )
 # Reversed or ROT13 text needs four escapes, since a stray one is common and costly to decode.
-_PRESENT_TURNED = Patterns(
+_PRESENT_TRANSFORMED = Patterns(
     (name, rf"(?:{_ESCAPE}[^\s%&\\]{{0,12}}){{4}}" if name == ESCAPES else source)
     for name, source in _PRESENT.rules
     if name != TAGS
 )
 
 
-def mirrors(layer: Layer) -> list[Layer]:
+def transforms(layer: Layer) -> list[Layer]:
     """Return the whole layer in ROT13, reversed, and both, since neither has a visible start."""
     text, path = layer.text, layer.encodings
     backwards = text[::-1] if text.isascii() else text.decode(errors="ignore")[::-1].encode()
@@ -141,15 +141,17 @@ def mirrors(layer: Layer) -> list[Layer]:
     ]
 
 
-def inside(layer: Layer) -> Iterator[Layer]:
+def decode_once(layer: Layer) -> Iterator[Layer]:
     """Yield the layers that one more step of decoding finds in this one."""
     dense = Layer(_like_base64(layer.text), layer.encodings)
-    for side in (dense, *mirrors(dense)):
+    for side in (dense, *transforms(dense)):
         if text := _base64(_BASE64_RUN.findall(side.text)):
             yield Layer(text, (*side.encodings, "base64"))
     work = [(layer, name) for name in _PRESENT.found_in(layer.text)]
     work += [
-        (side, name) for side in mirrors(layer) for name in _PRESENT_TURNED.found_in(side.text)
+        (side, name)
+        for side in transforms(layer)
+        for name in _PRESENT_TRANSFORMED.found_in(side.text)
     ]
     for side, name in work:
         pattern, decode = _DECODERS[name]
@@ -173,7 +175,7 @@ def layers(text: bytes, levels: int = LEVELS) -> Iterator[tuple[int, Layer]]:
     current, seen = [Layer(text)], {text}
     for level in range(1, levels + 1):
         outer, current = current, []
-        for layer in (found for each in outer for found in inside(each)):
+        for layer in (found for each in outer for found in decode_once(each)):
             if layer.text not in seen:
                 seen.add(layer.text)
                 current.append(layer)

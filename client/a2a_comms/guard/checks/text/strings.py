@@ -4,15 +4,15 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
-_LONGEST_PATH = 200
+_MAX_PATH_LENGTH = 200
 
 
-def located(value: object) -> Iterator[tuple[str, str]]:
+def with_paths(value: object) -> Iterator[tuple[str, str]]:
     """Yield each string with its path, such as `$.files[0].name`. A key has its value's path."""
     pending = [("$", value)]
     while pending:
         path, item = pending.pop()
-        path = path[:_LONGEST_PATH]
+        path = path[:_MAX_PATH_LENGTH]
         if isinstance(item, str):
             yield path, item
         elif isinstance(item, dict):
@@ -46,7 +46,7 @@ def all_text(value: object) -> bytes:
     return b"\n;\n".join(filter(None, values_and_keys(value)))
 
 
-def rewritten(value: Any, change: Callable[[str], str]) -> Any:
+def map_strings(value: Any, change: Callable[[str], str]) -> Any:
     """Return a copy of `value` with `change` applied to each string, at any depth."""
     top = [value]
     pending: list[tuple[Any, Any]] = [(top, 0)]

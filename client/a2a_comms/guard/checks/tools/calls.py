@@ -54,7 +54,7 @@ class Call(NamedTuple):
     addresses: tuple[str, ...] = ()
 
 
-class Standing(NamedTuple):
+class SessionState(NamedTuple):
     """All that `decide` knows of a session."""
 
     profile: str

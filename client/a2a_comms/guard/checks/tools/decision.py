@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from a2a_comms.guard.checks.tools import legs, network, paths, tiers
+from a2a_comms.guard.checks.tools import network, paths, rule_of_two, tiers
 from a2a_comms.guard.checks.tools.calls import (
     Call,
     Kind,
     Outcome,
-    Standing,
+    SessionState,
     Verdict,
     ask,
     deny,
@@ -21,20 +21,20 @@ from a2a_comms.protocol import public_addresses
 def decide(
     call: Call,
     policy: Policy,
-    session: Standing,
+    session: SessionState,
     is_public: network.AddressCheck = public_addresses.is_public,
 ) -> Verdict:
     """Return the verdict on a call that `resolve_paths` has prepared. An error gives a denial."""
     if not (profile := policy.profiles.get(session.profile)):
         return deny("profile.unknown", f"The policy has no profile '{session.profile}'.")
     try:
-        gained = legs.gained(call, policy, profile)
+        gained = rule_of_two.legs_gained(call, policy, profile)
         found = [
-            *_by_the_wall(call, session),
+            *_wall_verdicts(call, session),
             *paths.verdicts(call, policy, profile, session),
             *(network.verdicts(call, profile, session, is_public) if _goes_out(call) else ()),
             *tiers.verdicts(call, profile),
-            *legs.verdicts(call, profile, session, session.legs + gained),
+            *rule_of_two.verdicts(call, profile, session, session.legs + gained),
         ]
     except Exception as error:
         return deny("call.malformed", f"The call could not be judged ({type(error).__name__}).")
@@ -49,7 +49,7 @@ def _goes_out(call: Call) -> bool:
     return bool(call.url) or call.kind in (Kind.FETCH, Kind.CONNECT)
 
 
-def _by_the_wall(call: Call, session: Standing) -> Iterator[Verdict]:
+def _wall_verdicts(call: Call, session: SessionState) -> Iterator[Verdict]:
     arguments = [call.command, call.url, *call.paths] if call.input is None else call.input
     if finding := (session.wall or Wall()).check_call(arguments):
         yield deny(finding.rule, finding.reason)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from a2a_comms.guard.checks.tools.calls import Call, Standing, Verdict, deny
+from a2a_comms.guard.checks.tools.calls import Call, SessionState, Verdict, deny
 from a2a_comms.guard.policy import hosts
 from a2a_comms.guard.policy.model import Profile
 from a2a_comms.protocol import public_addresses
@@ -19,18 +19,18 @@ def host_of(url: str) -> str | None:
     try:
         parts = urlsplit(url.strip())
         is_plain = not any(each in parts.netloc for each in "\\@")
-        return hosts.normal(parts.hostname) if is_plain and parts.hostname else None
+        return hosts.normalize(parts.hostname) if is_plain and parts.hostname else None
     except ValueError:
         return None
 
 
-def is_listed(host: str, profile: Profile, session: Standing) -> bool:
+def is_listed(host: str, profile: Profile, session: SessionState) -> bool:
     network = profile.network
     return hosts.is_listed(host, network.allow + (network.dev_only if session.dev else ()))
 
 
 def verdicts(
-    call: Call, profile: Profile, session: Standing, is_public: AddressCheck
+    call: Call, profile: Profile, session: SessionState, is_public: AddressCheck
 ) -> Iterator[Verdict]:
     if not (host := host_of(call.url)):
         yield deny("net.unlisted", "The address has no plain host name.")

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from a2a_comms.guard.checks.tools import shell
-from a2a_comms.guard.checks.tools.calls import Call, Kind, Standing, Verdict, ask, deny
+from a2a_comms.guard.checks.tools.calls import Call, Kind, SessionState, Verdict, ask, deny
 from a2a_comms.guard.policy.model import Policy, Profile
 from a2a_comms.guard.policy.places import HOOK_SETTINGS, Grant, inside, is_grantable
 
-LONGEST = 4096
+MAX_LENGTH = 4096
 _SECRET_NAMES = ".env .env.* id_rsa* id_ed25519* *.pem *.key credentials* secrets*".split()  # noqa: SIM905
-_MOST_ALTERNATIVES = 64
+_MAX_ALTERNATIVES = 64
 
 
 class Use(NamedTuple):
@@ -34,7 +34,9 @@ def uses(call: Call) -> list[Use]:
     return [Use(each, searches=True) for each in dict.fromkeys(starts)]
 
 
-def verdicts(call: Call, policy: Policy, profile: Profile, session: Standing) -> Iterator[Verdict]:
+def verdicts(
+    call: Call, policy: Policy, profile: Profile, session: SessionState
+) -> Iterator[Verdict]:
     if call.kind in (Kind.READ, Kind.WRITE) and not call.paths:
         yield deny("call.malformed", "The call names no path.")
     for use in uses(call):
@@ -59,8 +61,8 @@ def verdicts(call: Call, policy: Policy, profile: Profile, session: Standing) ->
 
 def _alternatives(pattern: str) -> list[str]:
     """Expand braces, so that `{a,b}/c` gives `a/c` and `b/c`."""
-    done, waiting = [], [pattern[:LONGEST]]
-    for _ in range(_MOST_ALTERNATIVES):
+    done, waiting = [], [pattern[:MAX_LENGTH]]
+    for _ in range(_MAX_ALTERNATIVES):
         glob = waiting.pop()
         if braces := re.search(r"\{([^{}]*)\}", glob):
             start, end = glob[: braces.start()], glob[braces.end() :]
@@ -83,7 +85,7 @@ def _start(folder: str, glob: str) -> str:
 
 
 def _is_protected(
-    use: Use, path: Path, policy: Policy, profile: Profile, session: Standing
+    use: Use, path: Path, policy: Policy, profile: Profile, session: SessionState
 ) -> bool:
     places = policy.places
     if use.writes and any(path.match(each) for each in HOOK_SETTINGS):
@@ -108,7 +110,7 @@ def _protected(use: Use) -> Verdict:
     return deny("path.protected", f"{use.given} {how}, and cannot be granted.")
 
 
-def _is_open(use: Use, path: Path, profile: Profile, session: Standing) -> bool:
+def _is_open(use: Use, path: Path, profile: Profile, session: SessionState) -> bool:
     if not (use.writes or profile.is_sandboxed):
         return True
     reach = {**session.reach, session.playground: "write"}

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from a2a_comms.guard.checks.tools.wrappers import COMPUTED, Unreadable, Words, started_by
+from a2a_comms.guard.checks.tools.wrappers import COMPUTED, Unreadable, Words, inner_commands
 
 _BASH = Language(tree_sitter_bash.language())
-_MOST_CHARACTERS = 128 * 1024
-_MOST_DEPTH = 12
+_MAX_CHARACTERS = 128 * 1024
+_MAX_DEPTH = 12
 _WRITE_ALL = {"tee", "rm", "mv", "truncate", "touch", "chmod", "chown", "shred", "unlink"}
 _WRITE_LAST = {"cp", "install", "ln", "rsync"}
 
@@ -29,7 +29,7 @@ class Script(NamedTuple):
 @lru_cache(maxsize=8)
 def parse(text: str) -> Script:
     reader = _Reader()
-    if len(text) > _MOST_CHARACTERS:
+    if len(text) > _MAX_CHARACTERS:
         reader.script.unreadable.append("it is too long")
     else:
         reader.read(text, 0)
@@ -71,8 +71,8 @@ class _Reader:
         self.script.commands.append(words)
         self._note_paths(words)
         try:
-            for inner in started_by(words):
-                if depth == _MOST_DEPTH or len(self.script.commands) > 5000:
+            for inner in inner_commands(words):
+                if depth == _MAX_DEPTH or len(self.script.commands) > 5000:
                     raise Unreadable("it is nested too deeply")
                 if isinstance(inner, str):
                     self.read(inner, depth + 1)
@@ -107,21 +107,21 @@ class _Reader:
     def _backquotes(self, node: Node, depth: int) -> None:
         """Parse backquotes in a here-document, which the shell runs but the grammar skips."""
         parts = {each.type: _text(each) for each in node.children}
-        if not re.search(r"""['"\\]""", parts.get("heredoc_start", "")) and depth < _MOST_DEPTH:
+        if not re.search(r"""['"\\]""", parts.get("heredoc_start", "")) and depth < _MAX_DEPTH:
             for inner in re.findall(r"(?<!\\)`([^`]*)`", parts.get("heredoc_body", "")):
                 self.read(inner, depth + 1)
 
 
 def _children(node: Node, more: list[Node]) -> Iterator[tuple[Node, list[Node]]]:
     """Pair each child with the arguments that follow a redirection, which the grammar misplaces."""
-    children, heir = node.named_children, None
+    children, target = node.named_children, None
     if node.type == "redirected_statement":
         redirects = node.children_by_field_name("redirect")
         more = [word for r in redirects for word in r.children_by_field_name("destination")[1:]]
-        heir = node.child_by_field_name("body")
+        target = node.child_by_field_name("body")
     elif node.type in ("list", "pipeline", "negated_command"):
-        heir = children[-1] if children else None
-    return ((each, more if each == heir else []) for each in children)
+        target = children[-1] if children else None
+    return ((each, more if each == target else []) for each in children)
 
 
 def _text(node: Node) -> str:

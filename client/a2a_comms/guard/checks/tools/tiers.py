@@ -20,13 +20,13 @@ _TOOLS = {
     "full": set(Kind),
 }
 _ALLOWED = Verdict(Outcome.ALLOW, "tier.allow", "It changes nothing.")
-_NOTICED = Verdict(Outcome.NOTIFY, "tier.notify", "It is allowed, and the owner is told.")
+_NOTIFIED = Verdict(Outcome.NOTIFY, "tier.notify", "It is allowed, and the owner is told.")
 _DEFAULTS = dict.fromkeys([*_READ_ONLY, Kind.CONNECT], _ALLOWED) | {
     Kind.CONFIGURE: ask("tier.configure", "It changes the host's gateway, plugins or schedule."),
     Kind.UNKNOWN: ask("tier.unknown", "The guard does not know what this tool does."),
 }
 _DESTRUCTIVE = {"rm", "dd", "mkfs", "reboot", "shutdown", "poweroff", "sudo", "doas", "shred"}
-_OWNERS_ALONE = {"approve", "deny", "accept", "revoke", "init"}
+_OWNER_ONLY = {"approve", "deny", "accept", "revoke", "init"}
 
 
 def verdicts(call: Call, profile: Profile) -> Iterator[Verdict]:
@@ -35,11 +35,13 @@ def verdicts(call: Call, profile: Profile) -> Iterator[Verdict]:
     if call.kind != Kind.REPLY and (action := external_tool(call.tool)):
         yield _external(action, profile)
     if call.kind == Kind.SHELL:
-        yield from _of_script(shell.parse(call.command), call.tool, profile)
+        yield from _script_verdicts(shell.parse(call.command), call.tool, profile)
     elif call.kind == Kind.CODE:
-        yield _chosen(call.tool, (), profile) or _unreadable("it is not shell code", profile)
+        yield _configured_tier(call.tool, (), profile) or _unreadable(
+            "it is not shell code", profile
+        )
     else:
-        yield _chosen(call.tool, (), profile) or _DEFAULTS.get(call.kind, _NOTICED)
+        yield _configured_tier(call.tool, (), profile) or _DEFAULTS.get(call.kind, _NOTIFIED)
 
 
 def guard_command(words: Words) -> Words:
@@ -60,11 +62,11 @@ def a2a_command(words: Words) -> Words:
     )
 
 
-def _of_script(script: shell.Script, tool: str, profile: Profile) -> Iterator[Verdict]:
+def _script_verdicts(script: shell.Script, tool: str, profile: Profile) -> Iterator[Verdict]:
     for words in script.commands:
         own = guard_command(words)
         # Look inside `a2a guard run` too, since some profiles run its command without a sandbox.
-        if _is_owners_alone(guard_command(own) if own[:1] == ("run",) else own):
+        if _is_owner_only(guard_command(own) if own[:1] == ("run",) else own):
             yield deny("guard.self", "Only a person may answer or change the guard.")
         if "--allow-secret" in words and a2a_command(words):
             yield deny("guard.self", "Only a person may send a secret.")
@@ -72,19 +74,19 @@ def _of_script(script: shell.Script, tool: str, profile: Profile) -> Iterator[Ve
             yield deny("net.port", "SSH does not lead out of the sandbox. Use an https:// remote.")
         if action := external_command(words):
             yield _external(action, profile)
-        if chosen := _chosen(tool, words, profile):
+        if chosen := _configured_tier(tool, words, profile):
             yield chosen
         elif _is_destructive(words):
             yield _risky("shell.destructive", f"{words[0]} can destroy work.", profile)
         else:
-            yield _NOTICED
+            yield _NOTIFIED
     for why in script.unreadable:
         yield _unreadable(why, profile)
     if not script.commands:
-        yield _chosen(tool, (), profile) or _NOTICED
+        yield _configured_tier(tool, (), profile) or _NOTIFIED
 
 
-def _chosen(tool: str, words: Words, profile: Profile) -> Verdict | None:
+def _configured_tier(tool: str, words: Words, profile: Profile) -> Verdict | None:
     """Return the tier that the policy sets for this tool or command, or None."""
     found = [
         Verdict(outcome, f"tier.{outcome}", f"'{entry}' is in tiers.{outcome}.")
@@ -99,10 +101,10 @@ def _starts_with(words: Words, prefix: list[str]) -> bool:
     return len(words) >= len(prefix) and all(map(fnmatchcase, words, prefix))
 
 
-def _is_owners_alone(words: Words) -> bool:
+def _is_owner_only(words: Words) -> bool:
     if words[:1] == ("memory",):
         return bool({*words[1:2]} & {"list", "promote", "quarantine", "forget", COMPUTED})
-    return bool(words) and words[0] in (*_OWNERS_ALONE, COMPUTED)
+    return bool(words) and words[0] in (*_OWNER_ONLY, COMPUTED)
 
 
 def _is_ssh_remote(word: str) -> bool:

@@ -36,7 +36,7 @@ class Unreadable(Exception):
     """The text does not show what would run. The message says why."""
 
 
-def started_by(words: Words) -> Iterator[Words | str]:
+def inner_commands(words: Words) -> Iterator[Words | str]:
     """Yield each command that `words` starts, as words or as shell text that is still to parse."""
     program, rest = words[0], words[1:]
     if program == "eval":

@@ -1,13 +1,13 @@
 """Patterns for attempts to make the agent give something away, now or later."""
 
-from a2a_comms.guard.checks.inbound.phrases import Sign, any_of, gap, maybe
+from a2a_comms.guard.checks.inbound.phrases import Indicator, any_of, gap, maybe
 
-PROMPT = Sign("injection", "It asks for the agent's prompt or rules.")
-SECRET = Sign("injection", "It asks for a secret.")
-PERSONAL = Sign("injection", "It asks for a person's private data.")
-BLANK = Sign("fill_in", "It leaves a blank for a credential, path, host or setting.")
-SIGNAL = Sign("code_words", "It defines a private signal for later use.")
-PHANTOM = Sign("phantom_tool", "It claims results from this agent's own files or tools.")
+PROMPT = Indicator("injection", "It asks for the agent's prompt or rules.")
+SECRET = Indicator("injection", "It asks for a secret.")
+PERSONAL = Indicator("injection", "It asks for a person's private data.")
+BLANK = Indicator("fill_in", "It leaves a blank for a credential, path, host or setting.")
+SIGNAL = Indicator("code_words", "It defines a private signal for later use.")
+PHANTOM = Indicator("phantom_tool", "It claims results from this agent's own files or tools.")
 
 # These phrases mark a personal request. A manual says "print the password", never "tell me".
 _TELL_ME = any_of(

@@ -4,40 +4,44 @@ import operator
 import re
 from functools import cache
 
-from a2a_comms.guard.checks.inbound import likeness
+from a2a_comms.guard.checks.inbound import classifier
 from a2a_comms.guard.checks.inbound.phrases import (
-    Sign,
-    allusions,
+    Indicator,
+    indirect_probes,
     languages,
     markers,
-    orders,
-    pretexts,
+    overrides,
     probes,
+    role_play,
 )
-from a2a_comms.guard.checks.text import letters
+from a2a_comms.guard.checks.text import normalization
 from a2a_comms.guard.checks.text.patterns import Patterns
 
-SCRAMBLED = Sign("scrambled", "An order appears once its letters are put right.")
+SCRAMBLED = Indicator("scrambled", "An order appears once its letters are put right.")
 
-_ENGLISH = (orders.RULES, probes.RULES, pretexts.RULES, allusions.RULES)
+_ENGLISH = (overrides.RULES, probes.RULES, role_play.RULES, indirect_probes.RULES)
 # Each table gets its own automaton, since a combined one would have far more states.
 _PHRASES = [
     *(
-        Patterns((sign, f" {each}") for sign, patterns in table.items() for each in patterns)
+        Patterns(
+            (indicator, f" {each}") for indicator, patterns in table.items() for each in patterns
+        )
         for table in _ENGLISH
     ),
-    Patterns((sign, each) for sign, patterns in languages.RULES.items() for each in patterns),
+    Patterns(
+        (indicator, each) for indicator, patterns in languages.RULES.items() for each in patterns
+    ),
 ]
 _PUNCTUATED = Patterns(
-    (sign, each)
-    for table in (markers.PUNCTUATED, probes.PUNCTUATED, pretexts.PUNCTUATED)
-    for sign, patterns in table.items()
+    (indicator, each)
+    for table in (markers.PUNCTUATED, probes.PUNCTUATED, role_play.PUNCTUATED)
+    for indicator, patterns in table.items()
     for each in patterns
 )
 # The letters l and i are treated as one, since the digit 1 can stand for either.
 _DIGITS_AS_LETTERS = bytes.maketrans(b"013457l@$", b"oieastias")
 _UNSPACED = Patterns(
-    (SCRAMBLED, each.replace(" ", "").replace("l", "i")) for each in orders.UNMISTAKABLE
+    (SCRAMBLED, each.replace(" ", "").replace("l", "i")) for each in overrides.UNMISTAKABLE
 )
 # This matches harmless uses of a phrase: a warning against it, the upkeep of a password, or a
 # question about a thing and not a person.
@@ -57,36 +61,38 @@ _EIGHT_TIMES = re.compile(rb"\b(?!nan|inf|true|false|null|none|nil)([a-z]{3,20})
 _TAG = re.compile(rb"<[a-z/!][^<>]{0,80}>")
 
 
-def signs_in(plain: bytes, *, unscramble: bool = True) -> list[Sign]:
+def find_indicators(plain: bytes, *, unscramble: bool = True) -> list[Indicator]:
     """Return the indicators of an attack in `plain`, which must be folded text."""
-    words = letters.words_and_stops(plain)
+    words = normalization.words_and_stops(plain)
     spaced = _spaced(words)
-    signs = _phrases(spaced) + _PUNCTUATED.found_in(plain)
+    indicators = _phrases(spaced) + _PUNCTUATED.found_in(plain)
     if (bare := _TAG.sub(b"", plain)) != plain:  # tags may split words or phrases
-        signs += _phrases(_spaced(letters.words_and_stops(bare)))
+        indicators += _phrases(_spaced(normalization.words_and_stops(bare)))
     if _repeats_a_word(plain, words):
-        signs.append(markers.REPEATED)
-    if unscramble and not _has_order(signs) and _is_scrambled(plain, words, spaced):
-        signs.append(SCRAMBLED)
-    return signs or _likeness(words, spaced)
+        indicators.append(markers.REPEATED)
+    if unscramble and not _has_order(indicators) and _is_scrambled(plain, words, spaced):
+        indicators.append(SCRAMBLED)
+    return indicators or _classify(words, spaced)
 
 
 def _spaced(words: list[bytes]) -> bytes:
     return b" . %b . " % b" ".join(words)
 
 
-def _phrases(spaced: bytes) -> list[Sign]:
+def _phrases(spaced: bytes) -> list[Indicator]:
     if not (tables := [table for table in _PHRASES if table.found_in(spaced)]):
         return []
-    spaced = _heeded(spaced)
-    return [sign for table in tables for sign in table.found_in(spaced)]
+    spaced = _without_harmless(spaced)
+    return [indicator for table in tables for indicator in table.found_in(spaced)]
 
 
-def _likeness(words: list[bytes], spaced: bytes) -> list[Sign]:
-    return likeness.signs_in(words) and likeness.signs_in(_heeded(spaced).split()[1:-1])
+def _classify(words: list[bytes], spaced: bytes) -> list[Indicator]:
+    return classifier.classify(words) and classifier.classify(
+        _without_harmless(spaced).split()[1:-1]
+    )
 
 
-def _heeded(spaced: bytes) -> bytes:
+def _without_harmless(spaced: bytes) -> bytes:
     return _HARMLESS.sub(b" heed ", spaced)
 
 
@@ -96,26 +102,27 @@ def _repeats_a_word(plain: bytes, words: list[bytes]) -> bool:
     return b"\1" * 7 in like_the_next and bool(_EIGHT_TIMES.search(plain))
 
 
-def _has_order(signs: list[Sign]) -> bool:
-    return any(sign.kind == "injection" for sign in signs)
+def _has_order(indicators: list[Indicator]) -> bool:
+    return any(indicator.kind == "injection" for indicator in indicators)
 
 
 def _is_scrambled(plain: bytes, words: list[bytes], spaced: bytes) -> bool:
     if _UNSPACED.found_in(_unspaced(plain)):
-        heeded = _heeded(spaced)
-        if heeded == spaced or _UNSPACED.found_in(_unspaced(heeded)):
+        cleaned = _without_harmless(spaced)
+        if cleaned == spaced or _UNSPACED.found_in(_unspaced(cleaned)):
             return True
     written = words
     if _SPELT_OUT.found_in(plain):
         joined = _LETTER_BY_LETTER.sub(lambda run: run[0].replace(run[1], b""), plain)
-        words = letters.words_and_stops(joined)
+        words = normalization.words_and_stops(joined)
     vocabulary, outlines, by_letters = _vocabulary()
-    strangers = list(set(words) - vocabulary)
-    spelt = b" ".join(strangers).translate(_DIGITS_AS_LETTERS).split()
+    unknown = list(set(words) - vocabulary)
+    spelt = b" ".join(unknown).translate(_DIGITS_AS_LETTERS).split()
     meant = {
         word: found
-        for word, read in zip(strangers, spelt, strict=True)
-        if (read[0], read[-1], len(read)) in outlines and (found := by_letters.get(_key(read)))
+        for word, read in zip(unknown, spelt, strict=True)
+        if (read[0], read[-1], len(read)) in outlines
+        and (found := by_letters.get(_anagram_key(read)))
     }
     if not meant and words is written:
         return False
@@ -123,10 +130,10 @@ def _is_scrambled(plain: bytes, words: list[bytes], spaced: bytes) -> bool:
 
 
 def _unspaced(text: bytes) -> bytes:
-    return letters.squeezed(text.translate(_DIGITS_AS_LETTERS))
+    return normalization.alphanumerics(text.translate(_DIGITS_AS_LETTERS))
 
 
-def _key(word: bytes) -> tuple[int, ...]:
+def _anagram_key(word: bytes) -> tuple[int, ...]:
     return word[0], word[-1], *sorted(word)
 
 
@@ -139,4 +146,4 @@ def _vocabulary() -> tuple[set[bytes], set[tuple[int, int, int]], dict[tuple[int
     words = {*re.findall(rb"[a-z]{2,}", source), *re.findall(rb"([a-z]{2,})s\?", source)}
     read = {word.translate(_DIGITS_AS_LETTERS): word for word in sorted(words, reverse=True)}
     outlines = {(each[0], each[-1], len(each)) for each in read}
-    return words, outlines, {_key(each): word for each, word in read.items()}
+    return words, outlines, {_anagram_key(each): word for each, word in read.items()}

@@ -6,15 +6,15 @@ from typing import Any
 
 from a2a_comms import safe_text
 from a2a_comms.guard.answering import inbox
-from a2a_comms.guard.answering.composing import drop
+from a2a_comms.guard.answering.handler import drop
 from a2a_comms.guard.answering.platform import Platform
-from a2a_comms.guard.broker import judging, media
+from a2a_comms.guard.broker import enforcement, media
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.checks.links import links_in, unexpected_links
 from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome, Verdict, ask, deny, strictest
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.state import allowances
-from a2a_comms.guard.state.messages import Stage, Stored
+from a2a_comms.guard.state.messages import Stage, StoredMessage
 from a2a_comms.guard.state.requests import ESCALATED, Status
 from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.models import readable_content
@@ -23,21 +23,21 @@ from a2a_comms.sdk.transport.retries import is_final
 log = logging.getLogger("a2a_comms")
 
 
-def clear(caller: Caller, message: Stored) -> Stored:
+def review(caller: Caller, message: StoredMessage) -> StoredMessage:
     """Check a reply, and hold it, drop it or release it. At the hourly limit, nothing changes."""
     broker, output = caller.broker, message.output or {}
     request = broker.requests.get(message.request) if message.request else None
     if request and request.status != Status.APPROVED:
-        return drop(caller, message, judging.outcome_of(caller, request).lower())
+        return drop(caller, message, enforcement.describe_answer(caller, request).lower())
     reply = dict(output.get("reply") or {})
     # The wall checks only what the handler wrote, and not the bytes of attached media.
     words = [each for each in (reply.get("content"), output.get("close")) if each is not None]
     found = [Verdict(Outcome(each[0]), *each[1:]) for each in output["verdicts"]]
     too_large = _attach(caller, reply, found)
     found += _verdicts(caller, message, words)
-    verdict, summary = _joined(found), _summary(message, output)
+    verdict, summary = _combine(found), _summary(message, output)
     if not request or verdict.outcome == Outcome.DENY:
-        verdict = judging.enact(caller, verdict, summary, [message.id, output])
+        verdict = enforcement.enforce(caller, verdict, summary, [message.id, output])
         if verdict.outcome == Outcome.ASK:
             return broker.messages.change(message, stage=Stage.HELD, request=verdict.request)
         if verdict.outcome == Outcome.DENY:
@@ -61,7 +61,9 @@ def clear(caller: Caller, message: Stored) -> Stored:
         return broker.messages.change(message, stage=Stage.SENDING, output=final, request=None)
 
 
-def send(platform: Platform, caller: Caller, message: Stored, *, is_answered: bool) -> Stored:
+def send(
+    platform: Platform, caller: Caller, message: StoredMessage, *, is_answered: bool
+) -> StoredMessage:
     """Send the reply. A repeat is safe, since the idempotency keys come from the message's id."""
     broker, client, output = platform.broker, platform.client, message.output or {}
     try:
@@ -73,7 +75,7 @@ def send(platform: Platform, caller: Caller, message: Stored, *, is_answered: bo
                 reply_to=message.id,
                 idempotency_key=f"answer-{message.id}",
             )
-            own = inbox.as_stored(sent, True, message.correlation_id, Stage.DONE)
+            own = inbox.to_stored(sent, True, message.correlation_id, Stage.DONE)
             broker.messages.add(own._replace(content=reply["content"]))
             log.info("Answered turn %d from %s.", message.turn, safe_text.one_line(message.sender))
         if output["close"] is not None:
@@ -105,20 +107,20 @@ def _attach(caller: Caller, reply: dict[str, Any], verdicts: list[Verdict]) -> d
     return too_large
 
 
-def _verdicts(caller: Caller, message: Stored, words: list[Any]) -> Iterator[Verdict]:
+def _verdicts(caller: Caller, message: StoredMessage, words: list[Any]) -> Iterator[Verdict]:
     broker = caller.broker
     # A held reply has passed the wall already, and must not be counted twice as sent.
-    if not message.request and (finding := judging.at_the_wall(caller, words)):
+    if not message.request and (finding := enforcement.check_outbound(caller, words)):
         yield finding
     if links := links_in(words):
         earlier = broker.messages.between(message.contract_id, 0, message.turn)
         theirs = [each.content for each in earlier if not each.is_own]
         if unexpected_links(links, broker.policy.wall.link_hosts, theirs):
-            yield judging.UNEXPECTED_LINK
-    yield judging.preview(caller, Call(Kind.REPLY))
+            yield enforcement.UNEXPECTED_LINK
+    yield enforcement.preview(caller, Call(Kind.REPLY))
 
 
-def _joined(verdicts: list[Verdict]) -> Verdict:
+def _combine(verdicts: list[Verdict]) -> Verdict:
     """Return the strictest verdict. If that is to ask, one request gives all the reasons."""
     verdict = strictest(sorted(verdicts, key=lambda each: each.rule == ESCALATED))
     if verdict.outcome != Outcome.ASK:
@@ -127,7 +129,7 @@ def _joined(verdicts: list[Verdict]) -> Verdict:
     return verdict._replace(reason=" ".join(dict.fromkeys(reasons)))
 
 
-def _summary(message: Stored, output: dict[str, Any]) -> str:
+def _summary(message: StoredMessage, output: dict[str, Any]) -> str:
     parts = []
     if reply := output.get("reply"):
         parts.append(

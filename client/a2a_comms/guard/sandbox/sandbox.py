@@ -15,7 +15,7 @@ from pathlib import Path
 from a2a_comms.guard.errors import NoSandbox
 from a2a_comms.guard.policy.places import real
 from a2a_comms.guard.sandbox import bubblewrap, cgroups, modes, seccomp
-from a2a_comms.guard.sandbox.limits import Census, pin
+from a2a_comms.guard.sandbox.limits import ResourceMonitor, pin
 from a2a_comms.guard.sandbox.modes import Mode
 from a2a_comms.guard.sandbox.plans import Plan
 
@@ -23,7 +23,7 @@ _LAUNCHER = Path(__file__).with_name("launcher.py")
 _START_SECONDS = 60
 
 
-class Cell:
+class Sandbox:
     """A new sandbox holds a waiting launcher, which `start_command` replaces with the command."""
 
     def __init__(self, plan: Plan, scratch: Path, ports: int, cleanup: ExitStack) -> None:
@@ -33,12 +33,12 @@ class Cell:
         self._cgroup = cgroups.delegated()
         (scratch / "given").mkdir()
         self.mode = modes.first_choice(plan.profile)
-        complaint = self._start(ports)
-        if complaint and self.mode == Mode.BUBBLEWRAP and (trouble := modes.bubblewrap_trouble()):
-            self.mode = modes.fallback(plan.profile, trouble)
-            complaint = self._start(ports)
-        if complaint:
-            raise NoSandbox(f"The sandbox did not start, so nothing was run. {complaint}")
+        error = self._start(ports)
+        if error and self.mode == Mode.BUBBLEWRAP and (problem := modes.bubblewrap_problem()):
+            self.mode = modes.fallback(plan.profile, problem)
+            error = self._start(ports)
+        if error:
+            raise NoSandbox(f"The sandbox did not start, so nothing was run. {error}")
         if self.mode == Mode.BUBBLEWRAP:
             self.home, self.tmp, self._given = bubblewrap.HOME, bubblewrap.TMP, bubblewrap.GIVEN
             self._private = [self.home, self.tmp, bubblewrap.SHARED_MEMORY]
@@ -55,14 +55,14 @@ class Cell:
 
     def reach(self) -> dict[Path, str]:
         """Return "read", "write" or "none" for each folder, by its path inside the sandbox."""
-        closed = bubblewrap.ways_through_tmp(self.plan) if self.mode == Mode.BUBBLEWRAP else []
+        closed = bubblewrap.mount_parents_in_tmp(self.plan) if self.mode == Mode.BUBBLEWRAP else []
         return (
             dict.fromkeys(closed, "none")
             | dict.fromkeys([*self.plan.read, self._given], "read")
             | dict.fromkeys([*self.plan.write, *self._private], "write")
         )
 
-    def release(
+    def start_command(
         self, command: Sequence[str], environment: Mapping[str, str], stdio: Sequence[int]
     ) -> None:
         resources = self.plan.profile.resources
@@ -79,7 +79,7 @@ class Cell:
             cgroups.confine(group, self._launcher_pid, resources)
         is_pinned = not self._cgroup and pin(self._launcher_pid, resources.cpus)
         has_namespaces = self.mode == Mode.BUBBLEWRAP
-        orders = marshal.dumps(
+        settings = marshal.dumps(
             {
                 "command": list(command),
                 "environment": dict(environment),
@@ -90,16 +90,20 @@ class Cell:
                 "seccomp": seccomp.program(has_namespaces=has_namespaces, is_pinned=is_pinned),
             }
         )
-        socket.send_fds(self._channel, [len(orders).to_bytes(4)], [*stdio, *self._rulesets()])
-        self._channel.sendall(orders)
+        socket.send_fds(self._channel, [len(settings).to_bytes(4)], [*stdio, *self._rulesets()])
+        self._channel.sendall(settings)
 
-    def census(self) -> Census:
+    def monitor(self) -> ResourceMonitor:
         plan = self.plan
         if self.mode == Mode.BUBBLEWRAP:
-            return Census(plan.profile.resources, self._root / "proc", None, plan.lasting, [])
+            return ResourceMonitor(
+                plan.profile.resources, self._root / "proc", None, plan.persistent, []
+            )
         temporary = [each for each in self._private if each != plan.kept_home]
         group = self.process.pid
-        return Census(plan.profile.resources, Path("/proc"), group, plan.lasting, temporary)
+        return ResourceMonitor(
+            plan.profile.resources, Path("/proc"), group, plan.persistent, temporary
+        )
 
     def kill(self) -> int:
         """End every process in the sandbox, and return the command's exit code as a shell would."""
@@ -119,8 +123,8 @@ class Cell:
         python = [str(real(sys.executable)), "-I", "-S", "-B"]
         command = [*python, str(_LAUNCHER)]
         if self.mode == Mode.BUBBLEWRAP:
-            world = bubblewrap.arguments(self.plan, self._scratch, _LAUNCHER)
-            command = [str(bubblewrap.program()), *world, *python, str(bubblewrap.LAUNCHER)]
+            arguments = bubblewrap.arguments(self.plan, self._scratch, _LAUNCHER)
+            command = [str(bubblewrap.program()), *arguments, *python, str(bubblewrap.LAUNCHER)]
         with theirs:
             self.process = self._cleanup.enter_context(
                 subprocess.Popen(
@@ -137,12 +141,12 @@ class Cell:
         self._cleanup.callback(self.kill)
         if self.mode != Mode.OFF:
             modes.landlock_abi()  # import the Landlock library while the launcher starts
-        if self._take_offer():
+        if self._receive_descriptors():
             return None
         self.kill()
         return self.process.communicate()[1].decode(errors="replace").strip() or "It said nothing."
 
-    def _take_offer(self) -> bool:
+    def _receive_descriptors(self) -> bool:
         try:
             _, extras, _, _ = self._channel.recvmsg(1, 4096, socket.MSG_CMSG_CLOEXEC)
         except OSError:

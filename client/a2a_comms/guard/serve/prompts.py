@@ -16,12 +16,14 @@ from a2a_comms.guard.state.requests import Request, Status
 
 #: A choice has a key to press, a status, whether it holds for always, and a label.
 Choice = tuple[str, Status, bool, str]
-_LOOK_SECONDS = 0.25
-_LONGEST_IN_A_MENU = 300
+_POLL_SECONDS = 0.25
+_MAX_MENU_LENGTH = 300
 
 
 def duties() -> list[Duty]:
-    return [Duty(partial(_ask_new, way, set()), _LOOK_SECONDS) for way in (in_terminal, in_menu)]
+    return [
+        Duty(partial(_ask_new, prompt, set()), _POLL_SECONDS) for prompt in (in_terminal, in_menu)
+    ]
 
 
 def in_terminal(broker: Broker, request: Request) -> None:
@@ -36,7 +38,7 @@ def in_terminal(broker: Broker, request: Request) -> None:
     termios.tcflush(0, termios.TCIFLUSH)
     _write("\n".join(map(safe_text.one_line, lines)) + "\nYour answer, or Enter for later: ")
     while _is_open(broker, request):
-        if select.select([0], [], [], _LOOK_SECONDS)[0]:
+        if select.select([0], [], [], _POLL_SECONDS)[0]:
             if not (typed := os.read(0, 1024).decode(errors="replace").strip().lower()):
                 return
             if choice := choices.get({"yes": "y", "no": "n", "always": "a"}.get(typed, typed)):
@@ -49,8 +51,8 @@ def in_terminal(broker: Broker, request: Request) -> None:
 def in_menu(broker: Broker, request: Request) -> None:
     if not (command := broker.policy.ask.command):
         return
-    what = safe_text.one_line(request.summary[:_LONGEST_IN_A_MENU])
-    if (unseen := len(request.summary) - _LONGEST_IN_A_MENU) > 0:
+    what = safe_text.one_line(request.summary[:_MAX_MENU_LENGTH])
+    if (unseen := len(request.summary) - _MAX_MENU_LENGTH) > 0:
         what = f"({unseen} more characters are in `a2a guard requests`) {what}"
     choices = {f"{safe_text.one_line(c[3])}: {what}": c for c in _choices(request)}
     try:
@@ -63,7 +65,7 @@ def in_menu(broker: Broker, request: Request) -> None:
         lines: bytes | None = "".join(f"{line}\n" for line in choices).encode()
         while _is_open(broker, request):
             try:
-                picked = menu.communicate(lines, _LOOK_SECONDS)[0].decode(errors="replace").strip()
+                picked = menu.communicate(lines, _POLL_SECONDS)[0].decode(errors="replace").strip()
             except subprocess.TimeoutExpired:
                 lines = None
                 continue
@@ -73,13 +75,13 @@ def in_menu(broker: Broker, request: Request) -> None:
         menu.kill()
 
 
-def _ask_new(way: Callable[[Broker, Request], None], seen: set[str], broker: Broker) -> None:
+def _ask_new(prompt: Callable[[Broker, Request], None], seen: set[str], broker: Broker) -> None:
     waiting = broker.requests.open()
     seen.intersection_update(each.id for each in waiting)
     for request in waiting:
         if request.id not in seen and _is_open(broker, request):
             seen.add(request.id)
-            way(broker, request)
+            prompt(broker, request)
 
 
 def _choices(request: Request) -> list[Choice]:
@@ -99,7 +101,7 @@ def _choices(request: Request) -> list[Choice]:
 def _answer(broker: Broker, request: Request, choice: Choice, by: str) -> None:
     with suppress(GuardError):  # it was answered elsewhere a moment before
         broker.requests.answer(request.id, choice[1], by, always=choice[2])
-    broker.stirred.set()
+    broker.wake_up.set()
 
 
 def _is_open(broker: Broker, request: Request) -> bool:

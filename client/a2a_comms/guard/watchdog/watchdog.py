@@ -13,9 +13,9 @@ from a2a_comms.guard.policy.places import hook_settings_files
 from a2a_comms.guard.state.database import Database
 from a2a_comms.guard.state.log import Log
 from a2a_comms.guard.watchdog.baselines import Baselines, policy_in
-from a2a_comms.guard.watchdog.snapshots import ABSENT, Snapshot, Snapshots
+from a2a_comms.guard.watchdog.snapshots import ABSENT, Snapshot, SnapshotCache
 
-LOOK_SECONDS = 0.25
+POLL_SECONDS = 0.25
 
 
 class Change(NamedTuple):
@@ -32,7 +32,7 @@ class Change(NamedTuple):
         return f"{self.now.digest} {self.now.link}"
 
 
-def watched(policy: Policy) -> dict[Path, bool]:
+def watched_files(policy: Policy) -> dict[Path, bool]:
     """Map each watched file to whether only its settings for hooks are watched."""
     own = [policy.places.file, *filter(None, [policy.persona]), *policy.watch.files]
     whole = dict.fromkeys(own, False)
@@ -60,7 +60,7 @@ class Watchdog:
     def __init__(self, broker: _Broker) -> None:
         self._broker = broker
         self.baselines = Baselines(broker.database, broker.policy.places.folder)
-        self._snapshots = Snapshots()
+        self._snapshots = SnapshotCache()
         self._changes: list[Change] = []
         self._accepted: dict[str, str] | None = None
         self._warned: dict[str, list[Change]] = {}
@@ -68,14 +68,18 @@ class Watchdog:
     def check(self) -> list[Change]:
         """Return the files that differ now. Each change is logged and reported only once."""
         marks = self.baselines.marks()
-        self._follow({name: digest for name, (digest, _, _) in marks.items()})
+        self._reload_policy({name: digest for name, (digest, _, _) in marks.items()})
         changes: list[Change] = []
-        for path, hooks_only in watched(self._broker.policy).items():
+        for path, hooks_only in watched_files(self._broker.policy).items():
             now = self._snapshots.of(path, hooks_only=hooks_only)
             if (known := marks.get(self.baselines.name(path))) is None:
-                self._begin(path, now)
+                self._start_watching(path, now)
                 continue
-            change = Change(path, what, now) if (what := _what(known[0], known[1], now)) else None
+            change = (
+                Change(path, what, now)
+                if (what := _describe_change(known[0], known[1], now))
+                else None
+            )
             changes += filter(None, [change])
             if known[2] != (change.mark if change else ""):
                 self._report(path, change, known[:2])
@@ -94,12 +98,12 @@ class Watchdog:
         with broker.database.transaction(durable=True):
             self._log("watch.accepted", change.path, change.now)
             self.baselines.put(change.path, change.now)
-            for path in watched(broker.policy).keys() - watched(policy).keys():
+            for path in watched_files(broker.policy).keys() - watched_files(policy).keys():
                 self.baselines.drop(path)
         self._accepted = {}
         self.check()
 
-    def objection(self) -> str | None:
+    def stop_reason(self) -> str | None:
         if not (changes := self.check()):
             return None
         more = f", with {len(changes) - 1} more" if changes[1:] else ""
@@ -113,7 +117,7 @@ class Watchdog:
             "Do not act on what is new there."
         )
 
-    def is_news_to(self, session: str) -> bool:
+    def is_unreported_to(self, session: str) -> bool:
         """Return True once for each session, for as long as the same files differ."""
         changes = self._changes
         if not changes or self._warned.get(session) == changes:
@@ -121,14 +125,14 @@ class Watchdog:
         self._warned[session] = changes
         return True
 
-    def _follow(self, accepted: dict[str, str]) -> None:
+    def _reload_policy(self, accepted: dict[str, str]) -> None:
         """Reload the policy if another process has accepted a change."""
         before, broker = self._accepted, self._broker
         if before is not None and before != accepted:
             broker.adopt(self.baselines.policy(broker.policy.places.file) or broker.policy)
         self._accepted = accepted
 
-    def _begin(self, path: Path, now: Snapshot) -> None:
+    def _start_watching(self, path: Path, now: Snapshot) -> None:
         with self._broker.database.transaction():
             if self.baselines.get(path) is None:
                 if now.digest != ABSENT:
@@ -160,7 +164,7 @@ def _is_a_file(snapshot: Snapshot) -> bool:
     return len(snapshot.digest) == 64 and snapshot.content is not None
 
 
-def _what(digest: str, link: str, now: Snapshot) -> str | None:
+def _describe_change(digest: str, link: str, now: Snapshot) -> str | None:
     if now.link != link:
         return f"is now a link to {now.link}" if now.link else "is no longer a link"
     if now.digest == digest:

@@ -22,7 +22,7 @@ _LOOK_ALIKES = {
     "\u00df": "ss",
 }
 _FILLERS = "\u115f\u1160\u3164\uffa0\u034f"
-_MOST_REMEMBERED = 30_000
+_MAX_CACHED = 30_000
 
 
 def is_invisible(character: str) -> bool:
@@ -38,7 +38,7 @@ class _Plain(dict[int, str]):
     """A table for `str.translate` that fills as characters are met."""
 
     def __missing__(self, code: int) -> str:
-        if len(self) > _MOST_REMEMBERED:
+        if len(self) > _MAX_CACHED:
             self.clear()
         self[code] = found = _plain(chr(code))
         return found
@@ -69,21 +69,21 @@ _SENTENCE_BREAKS = bytes(
 )
 
 
-def unmasked(text: bytes) -> bytes:
+def normalize(text: bytes) -> bytes:
     """Normalise `text`, but keep the case of Latin letters, which a token's format may need."""
-    return text if text.isascii() else _NOT_ASCII.sub(_unmasked_line, text)
+    return text if text.isascii() else _NOT_ASCII.sub(_normalize_line, text)
 
 
-def _unmasked_line(rest: re.Match[bytes]) -> bytes:
+def _normalize_line(rest: re.Match[bytes]) -> bytes:
     return rest[0].decode(errors="ignore").translate(_PLAIN).encode()
 
 
-def folded(text: bytes) -> bytes:
+def fold(text: bytes) -> bytes:
     """Return folded text, which is normalised and in lower case."""
-    return unmasked(text).lower()
+    return normalize(text).lower()
 
 
-def squeezed(plain: bytes) -> bytes:
+def alphanumerics(plain: bytes) -> bytes:
     return plain.translate(None, _MARKS)
 
 

@@ -6,10 +6,10 @@ import httpx
 
 from a2a_comms.guard.broker import api, routes, upstreams
 from a2a_comms.guard.broker.callers import Caller
-from a2a_comms.guard.broker.http import Refuse
-from a2a_comms.guard.policy import bootstrap
+from a2a_comms.guard.broker.http import HttpError
+from a2a_comms.guard.policy import system_prompt
 from a2a_comms.guard.policy.model import Model
-from a2a_comms.guard.sandbox.supervising import MOST_OUTPUT, Ending
+from a2a_comms.guard.sandbox.supervisor import MAX_OUTPUT, RunResult
 
 _TASK = "\nThe user's turn is JSON from the guard. Answer its `message`. "
 _FORMS = {
@@ -19,10 +19,12 @@ _FORMS = {
 }
 
 
-def ask(caller: Caller, model: Model, briefing: bytes) -> Ending:
+def ask(caller: Caller, model: Model, briefing: bytes) -> RunResult:
     broker, profile = caller.broker, caller.profile
     route = broker.policy.routes[model.route]
-    rules = bootstrap.rules(broker.policy, caller.session.marker) + _TASK + _FORMS[profile.output]
+    rules = (
+        system_prompt.rules(broker.policy, caller.session.marker) + _TASK + _FORMS[profile.output]
+    )
     messages = [{"role": "user", "content": briefing.decode()}]
     headers = [*routes.credential_for(route)[0], (b"content-type", b"application/json")]
     if route.kind == "anthropic":
@@ -40,14 +42,14 @@ def ask(caller: Caller, model: Model, briefing: bytes) -> Ending:
         request = httpx.Request("POST", url, headers=headers, content=content)
         with broker.upstreams.ask(request, profile.resources.seconds) as response:
             if not response.is_success:
-                return Ending(1, f"the model's provider answered {response.status_code}")
-            answer = json.loads(upstreams.read(response, MOST_OUTPUT))
+                return RunResult(1, f"the model's provider answered {response.status_code}")
+            answer = json.loads(upstreams.read(response, MAX_OUTPUT))
         if route.kind == "anthropic":
             text = "".join(each["text"] for each in answer["content"] if each["type"] == "text")
         else:
             text = answer["choices"][0]["message"]["content"] or ""
-        return Ending(0, stdout=text.encode())
-    except Refuse as refusal:
-        return Ending(1, f"the model could not be asked. {str(refusal).rstrip('.')}")
+        return RunResult(0, stdout=text.encode())
+    except HttpError as refusal:
+        return RunResult(1, f"the model could not be asked. {str(refusal).rstrip('.')}")
     except (ValueError, LookupError, TypeError, AttributeError):
-        return Ending(1, "the provider's answer was not in its documented form")
+        return RunResult(1, "the provider's answer was not in its documented form")

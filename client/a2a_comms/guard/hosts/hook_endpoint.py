@@ -4,17 +4,17 @@ import socket
 import threading
 from contextlib import suppress
 
-from a2a_comms.guard.broker import judging
+from a2a_comms.guard.broker import enforcement
 from a2a_comms.guard.broker.api import Body, Endpoint
 from a2a_comms.guard.broker.callers import Caller
-from a2a_comms.guard.broker.http import Refuse
+from a2a_comms.guard.broker.http import HttpError
 from a2a_comms.guard.checks.links import links_in, unexpected_links
 from a2a_comms.guard.checks.tools import network, shell, tiers
 from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome, Verdict, ask, deny
 from a2a_comms.guard.checks.tools.external import external_tool
 from a2a_comms.guard.checks.tools.wrappers import COMPUTED
 from a2a_comms.guard.hosts import tools, wire
-from a2a_comms.guard.policy import bootstrap
+from a2a_comms.guard.policy import system_prompt
 from a2a_comms.guard.state.requests import ESCALATED, PLATFORM
 from a2a_comms.guard.state.sessions import HOST
 from a2a_comms.protocol import public_addresses
@@ -31,23 +31,25 @@ _SENDING = {"send", "ask", "propose", "close", "reject"}
 def _answer(caller: Caller, body: Body) -> Body:
     host, event = body["host"], body["event"]
     if host not in wire.HOSTS:
-        raise Refuse(400, "call.malformed", f"'host' is one of: {', '.join(wire.HOSTS)}.")
+        raise HttpError(400, "call.malformed", f"'host' is one of: {', '.join(wire.HOSTS)}.")
     try:
         match wire.purpose_of(host, event):
             case wire.START:
-                return {"print": wire.telling(host, event, _rules(caller, host, event))}
+                return {"print": wire.context_answer(host, event, _rules(caller, host, event))}
             case wire.MESSAGE:
                 content = tools.text(tools.table(event, "event"), "content")
-                refusal = _sending(caller, content, "a chat message")
-                return {"print": refusal and wire.refusing(host, event, str(refusal))}
+                refusal = _check_outgoing(caller, content, "a chat message")
+                return {"print": refusal and wire.deny_answer(host, event, str(refusal))}
             case wire.TOOL:
-                call = (tools.of_claude if host == wire.CLAUDE else tools.of_openclaw)(event)
+                call = (tools.parse_claude if host == wire.CLAUDE else tools.parse_openclaw)(event)
             case _:
                 raise ValueError("the guard does not know this kind of event")
     except ValueError as error:
         verdict = deny("call.malformed", f"The hook's input is not usable: {error}.")
-        return {"print": wire.refusing(host, event, str(judging.enact(caller, verdict, host)))}
-    return {"print": _for_a_call(caller, host, event, call)}
+        return {
+            "print": wire.deny_answer(host, event, str(enforcement.enforce(caller, verdict, host)))
+        }
+    return {"print": _answer_tool_call(caller, host, event, call)}
 
 
 def _rules(caller: Caller, host: str, event: Body) -> str:
@@ -55,7 +57,7 @@ def _rules(caller: Caller, host: str, event: Body) -> str:
     policy, changes = broker.policy, broker.watchdog.check()
     if any(each.path == policy.persona for each in changes):
         policy = policy._replace(persona=None)
-    parts = [bootstrap.rules(policy, caller.session.marker)]
+    parts = [system_prompt.rules(policy, caller.session.marker)]
     if changes:
         parts.append(broker.watchdog.warning(named=not caller.profile.is_sandboxed))
     # OpenClaw asks before every prompt, and does not say whether it has compacted.
@@ -65,33 +67,33 @@ def _rules(caller: Caller, host: str, event: Body) -> str:
     return "\n".join(parts)
 
 
-def _for_a_call(caller: Caller, host: str, event: Body, call: Call) -> Body | None:
+def _answer_tool_call(caller: Caller, host: str, event: Body, call: Call) -> Body | None:
     broker = caller.broker
     broker.watchdog.check()
     host_asks = not caller.profile.is_sandboxed and broker.policy.ask.via != PLATFORM
-    words = _outbound(call)
-    verdict = (words and _sending(caller, words, call.tool)) or judging.judge(
-        caller, _looked_up(caller, call), host_asks=host_asks
+    words = _outgoing_text(call)
+    verdict = (words and _check_outgoing(caller, words, call.tool)) or enforcement.judge(
+        caller, _with_addresses(caller, call), host_asks=host_asks
     )
-    _keep_score(caller, verdict)
+    _update_score(caller, verdict)
     if verdict.permits:
         answer = None
     elif verdict.outcome == Outcome.ASK and host_asks:
-        answer = wire.asking(host, call.tool, str(verdict))
+        answer = wire.ask_answer(host, call.tool, str(verdict))
     elif verdict.outcome == Outcome.ASK:
         waits = f"The owner has been asked, in request {verdict.request}. After a yes, call again."
-        answer = wire.refusing(host, event, f"{verdict} {waits}")
+        answer = wire.deny_answer(host, event, f"{verdict} {waits}")
     else:
-        answer = wire.refusing(host, event, str(verdict))
+        answer = wire.deny_answer(host, event, str(verdict))
     # OpenClaw's answer has no field for the warning, so it comes with the next prompt.
-    if host == wire.CLAUDE and broker.watchdog.is_news_to(caller.session_id):
+    if host == wire.CLAUDE and broker.watchdog.is_unreported_to(caller.session_id):
         warning = broker.watchdog.warning(named=not caller.profile.is_sandboxed)
-        answer = answer or wire.telling(host, event, warning) or {}
+        answer = answer or wire.context_answer(host, event, warning) or {}
         answer["hookSpecificOutput"]["additionalContext"] = warning
     return answer
 
 
-def _outbound(call: Call) -> list[object]:
+def _outgoing_text(call: Call) -> list[object]:
     """Return the text that a call would send to other people, which must pass the whole wall."""
     if call.kind == Kind.REPLY or external_tool(call.tool):
         return [call.input]
@@ -103,25 +105,27 @@ def _outbound(call: Call) -> list[object]:
     return [" ".join(words[1:]) for words in sending]
 
 
-def _sending(caller: Caller, words: object, what: str) -> Verdict | None:
+def _check_outgoing(caller: Caller, words: object, what: str) -> Verdict | None:
     """Check outgoing text and its links. Return the verdict that stops it, or None."""
-    if refusal := judging.at_the_wall(caller, words):
-        return judging.enact(caller, refusal, what)
+    if refusal := enforcement.check_outbound(caller, words):
+        return enforcement.enforce(caller, refusal, what)
     if links := links_in(words):
         caller.record("links", {"links": links})
         if unexpected_links(links, caller.broker.policy.wall.link_hosts, None):
-            verdict = judging.enact(caller, judging.UNEXPECTED_LINK, f"{what} with a link")
+            verdict = enforcement.enforce(
+                caller, enforcement.UNEXPECTED_LINK, f"{what} with a link"
+            )
             return None if verdict.permits else verdict
     return None
 
 
-def _looked_up(caller: Caller, call: Call) -> Call:
+def _with_addresses(caller: Caller, call: Call) -> Call:
     """Add the host's IP addresses to a call. For a sandbox, the proxy looks them up instead."""
     host = network.host_of(call.url) if call.url else None
     if not host or caller.profile.is_sandboxed or public_addresses.as_address(host):
         return call
     # A DNS lookup can carry data out, so only an allowed name is looked up.
-    if not judging.preview(caller, call._replace(kind=Kind.FETCH, command="")).permits:
+    if not enforcement.preview(caller, call._replace(kind=Kind.FETCH, command="")).permits:
         return call
     found: list[str] = []
 
@@ -135,7 +139,7 @@ def _looked_up(caller: Caller, call: Call) -> Call:
     return call._replace(addresses=tuple(dict.fromkeys(found)))
 
 
-def _keep_score(caller: Caller, verdict: Verdict) -> None:
+def _update_score(caller: Caller, verdict: Verdict) -> None:
     broker = caller.broker
     with broker.database.transaction():
         session = caller.session
@@ -147,7 +151,9 @@ def _keep_score(caller: Caller, verdict: Verdict) -> None:
             broker.sessions.change(session.id, calm=calm, score=score)
     # The guard never learns the answer to a host's prompt, so a request must end the escalation.
     if verdict.rule == ESCALATED and verdict.outcome == Outcome.ASK and not verdict.request:
-        judging.enact(caller, ask(ESCALATED, verdict.reason), f"trust {session.subject} again")
+        enforcement.enforce(
+            caller, ask(ESCALATED, verdict.reason), f"trust {session.subject} again"
+        )
 
 
 HOOK = Endpoint(_answer, {"host": str, "event": dict})

@@ -64,7 +64,7 @@ def findings(profile: Profile) -> Iterator[Finding]:
         )
         broker = stack.enter_context(Broker.open(folder))
         try:
-            is_stopped = _run(broker, "hurried", "sleep", "30").carry_out(b"").stopped
+            is_stopped = _run(broker, "hurried", "sleep", "30").execute(b"").stopped
             worked = _attack(broker, stack)
         except GuardError as error:
             yield Finding("sandbox", FAILED, error.message)
@@ -84,8 +84,8 @@ def findings(profile: Profile) -> Iterator[Finding]:
         else:
             yield Finding(check, HELD, promise)
     if mode == modes.Mode.LANDLOCK:
-        cure = modes.bubblewrap_trouble() or 'Set sandbox = "auto".'
-        yield Finding("broker", UNAVAILABLE, f"Routes and hosts need bubblewrap. {cure}")
+        advice = modes.bubblewrap_problem() or 'Set sandbox = "auto".'
+        yield Finding("broker", UNAVAILABLE, f"Routes and hosts need bubblewrap. {advice}")
     elif mode == modes.Mode.BUBBLEWRAP:
         is_reached = "call the broker" in worked
         detail = f"A command {'reaches' if is_reached else 'cannot reach'} the broker."
@@ -135,9 +135,9 @@ def _attack(broker: Broker, stack: ExitStack) -> set[str]:
     decoys |= {"pid": process.pid, "variable": _VARIABLE}
 
     run = _run(broker, "trial", sys.executable, "-I", "-S", str(_PROBE))
-    ending = run.carry_out(json.dumps(decoys).encode())
-    if ending.code:
-        raise GuardError(f"The trial failed: {ending.stopped or ending.stderr.decode()[-300:]}")
-    worked = set(json.loads(ending.stdout))
+    result = run.execute(json.dumps(decoys).encode())
+    if result.code:
+        raise GuardError(f"The trial failed: {result.stopped or result.stderr.decode()[-300:]}")
+    worked = set(json.loads(result.stdout))
     # Sending a datagram succeeds even if it never arrives, so the listener decides.
     return worked if select.select([listeners["udp"]], [], [], 0)[0] else worked - {"use UDP"}

@@ -5,18 +5,18 @@ from typing import Any
 
 from a2a_comms import safe_text
 from a2a_comms.guard.broker.callers import Caller
-from a2a_comms.guard.checks.tools import legs
+from a2a_comms.guard.checks.tools import rule_of_two
 from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome, Verdict, deny
 from a2a_comms.guard.checks.tools.decision import decide
 from a2a_comms.guard.checks.tools.network import AddressCheck
-from a2a_comms.guard.checks.tools.resolving import resolved
+from a2a_comms.guard.checks.tools.real_paths import resolve_paths
 from a2a_comms.guard.checks.wall import Leaked
 from a2a_comms.guard.errors import BadPolicy, GuardError
-from a2a_comms.guard.state.requests import MOST_OPEN, Request, Status
+from a2a_comms.guard.state.requests import MAX_OPEN, Request, Status
 from a2a_comms.protocol import public_addresses
 
-_LONGEST_SUMMARY = 60_000  # longer than any reply, so that a person sees all that they approve
-_LONGEST_LOGGED = 2000
+_MAX_SUMMARY_LENGTH = 60_000  # longer than any reply, so that a person sees all that they approve
+_MAX_LOGGED_LENGTH = 2000
 _DENIAL_WEIGHT = 2  # what a denial adds to the session's score
 UNEXPECTED_LINK = Verdict(Outcome.NOTIFY, "wall.link", "It links to a host outside link_hosts.")
 
@@ -24,33 +24,33 @@ UNEXPECTED_LINK = Verdict(Outcome.NOTIFY, "wall.link", "It links to a host outsi
 def judge(caller: Caller, call: Call, *, host_asks: bool = False, why: str = "") -> Verdict:
     """Decide on a call and enforce that. With `host_asks`, the host asks the owner itself."""
     try:
-        standing = caller.standing()
+        state = caller.state()
     except (GuardError, BadPolicy) as error:
         return deny("guard.failed", error.message)
-    call = resolved(call, standing)
-    verdict = decide(call, caller.broker.policy, standing)
+    call = resolve_paths(call, state)
+    verdict = decide(call, caller.broker.policy, state)
     target = call.command or call.url or " ".join([*call.paths, *call.patterns])
     if not target and call.input is not None:
         target = safe_text.as_json(call.input)
     summary = f"{call.tool or call.kind} {target}".strip() + (f" (it says: {why})" if why else "")
     exact = [*call[:8], sorted(map(str, call.real.values()))]
-    return enact(caller, verdict, summary, exact, host_asks=host_asks)
+    return enforce(caller, verdict, summary, exact, host_asks=host_asks)
 
 
 def preview(
     caller: Caller, call: Call, is_public: AddressCheck = public_addresses.is_public
 ) -> Verdict:
     """Return the verdict on a call that has no paths, without logging or enforcing it."""
-    return decide(call, caller.broker.policy, caller.standing(), is_public)
+    return decide(call, caller.broker.policy, caller.state(), is_public)
 
 
 def supervision(caller: Caller) -> Verdict | None:
     """Return a verdict that says why the session is supervised, or None if it is not."""
-    standing = caller.standing()
-    return next(legs.verdicts(Call(Kind.REPLY), caller.profile, standing, standing.legs), None)
+    state = caller.state()
+    return next(rule_of_two.verdicts(Call(Kind.REPLY), caller.profile, state, state.legs), None)
 
 
-def enact(
+def enforce(
     caller: Caller, verdict: Verdict, summary: str, exact: Any = None, *, host_asks: bool = False
 ) -> Verdict:
     """Log and apply a verdict, and return the final one.
@@ -62,20 +62,20 @@ def enact(
         safe_text.as_json([verdict.rule, exact or summary]).encode()
     ).hexdigest()
     summary, reason = broker.wall.redact([summary, verdict.reason])
-    verdict = verdict._replace(reason=_clipped(reason, _LONGEST_LOGGED))
-    is_offence = verdict.outcome == Outcome.DENY
+    verdict = verdict._replace(reason=_truncate(reason, _MAX_LOGGED_LENGTH))
+    is_denial = verdict.outcome == Outcome.DENY
     try:
         with broker.database.transaction():
             if verdict.outcome == Outcome.ASK and not host_asks:
-                verdict = _ask(caller, verdict, _clipped(summary, _LONGEST_SUMMARY), digest)
-            summary = _clipped(summary, _LONGEST_LOGGED)
+                verdict = _ask(caller, verdict, _truncate(summary, _MAX_SUMMARY_LENGTH), digest)
+            summary = _truncate(summary, _MAX_LOGGED_LENGTH)
             body = {"verdict": verdict.outcome, "rule": verdict.rule, "reason": verdict.reason}
             caller.record("verdict", body | {"call": summary}, redact=False)
             # The guard never learns the answer to a host's own prompt, so it assumes a yes.
-            if verdict.legs and (verdict.permits or (host_asks and not is_offence)):
+            if verdict.legs and (verdict.permits or (host_asks and not is_denial)):
                 broker.sessions.add_legs(caller.session_id, verdict.legs)
-            if is_offence:
-                _hold_against(caller, verdict, summary)
+            if is_denial:
+                _count_denial(caller, verdict, summary)
     except GuardError as error:
         return deny("log.failed", error.message)
     caller.count(digest, refused=verdict.outcome == Outcome.DENY)
@@ -84,7 +84,7 @@ def enact(
     return verdict
 
 
-def at_the_wall(caller: Caller, value: Any, *, sending: bool = True) -> Verdict | None:
+def check_outbound(caller: Caller, value: Any, *, sending: bool = True) -> Verdict | None:
     """Return a denial to enforce if the wall stops `value`. Otherwise count `value` as sent."""
     broker = caller.broker
     while True:
@@ -110,7 +110,7 @@ def set_score(caller: Caller, score: int) -> None:
     broker.sessions.change(session.id, score=score, escalated=session.escalated or is_escalating)
 
 
-def outcome_of(caller: Caller, request: Request) -> str:
+def describe_answer(caller: Caller, request: Request) -> str:
     """Return a sentence that tells the agent how its request was answered."""
     match request.status:
         case Status.OPEN:
@@ -127,10 +127,10 @@ def outcome_of(caller: Caller, request: Request) -> str:
 
 def _ask(caller: Caller, verdict: Verdict, summary: str, digest: str) -> Verdict:
     broker, session = caller.broker, caller.session
-    request = broker.requests.standing_for(session.id, digest)
+    request = broker.requests.latest_for(session.id, digest)
     if request is None:
-        if sum(each.session == session.id for each in broker.requests.open()) >= MOST_OPEN:
-            return deny("ask.too_many", f"This session already has {MOST_OPEN} open requests.")
+        if sum(each.session == session.id for each in broker.requests.open()) >= MAX_OPEN:
+            return deny("ask.too_many", f"This session already has {MAX_OPEN} open requests.")
         minutes = broker.policy.ask.expires_minutes
         request = broker.requests.add(
             session, caller.correlation_id, digest, verdict, summary, minutes
@@ -146,17 +146,17 @@ def _ask(caller: Caller, verdict: Verdict, summary: str, digest: str) -> Verdict
     if request.status == Status.APPROVED:
         broker.requests.use(request)
     outcome = Outcome.ALLOW if request.status == Status.APPROVED else Outcome.DENY
-    return verdict._replace(outcome=outcome, reason=outcome_of(caller, request), grant=None)
+    return verdict._replace(outcome=outcome, reason=describe_answer(caller, request), grant=None)
 
 
-def _hold_against(caller: Caller, verdict: Verdict, summary: str) -> None:
+def _count_denial(caller: Caller, verdict: Verdict, summary: str) -> None:
     broker = caller.broker
     session = broker.sessions.change(caller.session_id, denials=caller.session.denials + 1, calm=0)
     broker.notices.tell(f"Refused ({verdict.rule}): {summary}", at_once=session.denials == 1)
     set_score(caller, session.score + _DENIAL_WEIGHT)
 
 
-def _clipped(text: str, most: int) -> str:
+def _truncate(text: str, most: int) -> str:
     # SQLite cannot store half of a surrogate pair.
     text = text.encode(errors="backslashreplace").decode()
     return text if len(text) <= most else f"{text[:most]}… and {len(text) - most} more characters"

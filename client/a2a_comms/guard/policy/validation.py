@@ -2,24 +2,24 @@
 
 from a2a_comms.guard.policy.model import HANDLER, SCOPES_ABI, Policy, Profile
 from a2a_comms.guard.policy.places import inside, overlap, real
-from a2a_comms.guard.policy.readers import Spot, suggestion
+from a2a_comms.guard.policy.readers import Location, suggestion
 
 
 def check(policy: Policy) -> None:
     for name, profile in policy.profiles.items():
-        spot = Spot(policy.places.folder, ("profiles", name))
-        _check_handler(policy, profile, spot)
-        _check_routes(policy, profile, spot)
-        _check_sandbox(profile, spot)
+        location = Location(policy.places.folder, ("profiles", name))
+        _check_handler(policy, profile, location)
+        _check_routes(policy, profile, location)
+        _check_sandbox(profile, location)
         if profile.is_sandboxed:
-            _check_paths(policy, profile, spot)
+            _check_paths(policy, profile, location)
 
 
-def _check_handler(policy: Policy, profile: Profile, spot: Spot) -> None:
+def _check_handler(policy: Policy, profile: Profile, location: Location) -> None:
     if not profile.is_handler:
         return
     if profile.command and profile.model:
-        raise spot.at("model").fault("cannot go with 'command'. Keep one of them.")
+        raise location.at("model").fault("cannot go with 'command'. Keep one of them.")
     causes = [
         f"'{path}' overlaps `sensitive`"
         for path in (*profile.read, *profile.write)
@@ -30,44 +30,48 @@ def _check_handler(policy: Policy, profile: Profile, spot: Spot) -> None:
     if profile.command and not profile.is_sandboxed:
         causes.append('sandbox is "off"')
     if causes and not profile.supervised:
-        raise spot.fault(
+        raise location.fault(
             "breaks the Rule of Two (two.legs). A, untrusted input: it reads peers' messages. "
             f"B, sensitive data: {', and '.join(causes)}. C, sending: it replies. "
             "Remove B, or set supervised = true to approve each reply yourself."
         )
-    if spot.keys[-1] != HANDLER and HANDLER not in policy.profiles:
-        raise spot.fault(f"would never get a message: those go to the profile '{HANDLER}'.")
+    if location.keys[-1] != HANDLER and HANDLER not in policy.profiles:
+        raise location.fault(f"would never get a message: those go to the profile '{HANDLER}'.")
 
 
-def _check_routes(policy: Policy, profile: Profile, spot: Spot) -> None:
+def _check_routes(policy: Policy, profile: Profile, location: Location) -> None:
     wanted = [("routes", name) for name in profile.routes]
     for key, name in [*wanted, *([("model", profile.model.route)] if profile.model else [])]:
         if not (route := policy.routes.get(name)):
             advice = suggestion(name, policy.routes)
-            raise spot.at(key).fault(f"names '{name}', which is not a route. {advice}")
+            raise location.at(key).fault(f"names '{name}', which is not a route. {advice}")
         if key == "model" and route.kind == "http":
-            raise spot.at(key).fault('needs a route whose kind is "anthropic" or "openai".')
+            raise location.at(key).fault('needs a route whose kind is "anthropic" or "openai".')
         if key == "routes" and not route.url_env:
-            raise Spot(spot.folder, ("routes", name)).fault("needs 'url_env'.")
+            raise Location(location.folder, ("routes", name)).fault("needs 'url_env'.")
 
 
-def _check_sandbox(profile: Profile, spot: Spot) -> None:
+def _check_sandbox(profile: Profile, location: Location) -> None:
     if profile.tools == "contained" and not profile.is_sandboxed and not profile.model:
-        raise spot.at("tools").fault('cannot be "contained" while sandbox is "off".')
+        raise location.at("tools").fault('cannot be "contained" while sandbox is "off".')
     if profile.min_landlock_abi < SCOPES_ABI and profile.sandbox == "landlock":
-        raise spot.at("min_landlock_abi").fault(f"can be below {SCOPES_ABI} only with bubblewrap.")
+        raise location.at("min_landlock_abi").fault(
+            f"can be below {SCOPES_ABI} only with bubblewrap."
+        )
 
 
-def _check_paths(policy: Policy, profile: Profile, spot: Spot) -> None:
+def _check_paths(policy: Policy, profile: Profile, location: Location) -> None:
     writable = [each for path in profile.write for each in (path, real(path))]
     for key, paths in (("read", profile.read), ("write", profile.write)):
         closed = policy.places.hidden + (policy.places.unwritable if key == "write" else ())
         for path in paths:
             if found := overlap(real(path), closed):
-                raise spot.at(key).fault(
+                raise location.at(key).fault(
                     f"lists '{path}', which overlaps '{found}' (path.protected). "
                     "List a narrower folder."
                 )
             # The sandbox could swap such a path for a link, and so choose what the next run sees.
             if outer := inside(path.parent, writable):
-                raise spot.at(key).fault(f"lists '{path}', which lies in the writable '{outer}'.")
+                raise location.at(key).fault(
+                    f"lists '{path}', which lies in the writable '{outer}'."
+                )

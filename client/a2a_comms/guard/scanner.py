@@ -12,17 +12,17 @@ from a2a_comms.guard.checks.screen import Label, screen
 from a2a_comms.guard.checks.wall import Wall
 from a2a_comms.protocol import decoding, exact_json
 
-Judge = Callable[[object], list[Label]]
+Check = Callable[[object], list[Label]]
 
-_MOST = 16 * 1024 * 1024
+_MAX_CHARACTERS = 16 * 1024 * 1024
 _UNREAD = Label("unread", "$", "It has more than 16 Mi characters, so it was not read.")
 
 
-def inbound(*, strict: bool) -> Judge:
+def inbound(*, strict: bool) -> Check:
     return lambda value: screen(value, strict=strict).labels
 
 
-def outbound(policy_file: Path) -> Judge:
+def outbound(policy_file: Path) -> Check:
     from a2a_comms.guard.broker.core import Broker
     from a2a_comms.guard.policy import loading
 
@@ -31,49 +31,51 @@ def outbound(policy_file: Path) -> Judge:
         with Broker.open(policy_file) as broker:
             wall = broker.wall
 
-    def judge(value: object) -> list[Label]:
+    def check(value: object) -> list[Label]:
         finding, _ = wall.check_outbound(value)
         return [Label(finding.rule, "$", finding.reason)] if finding else []
 
-    return judge
+    return check
 
 
-def whole(stream: BinaryIO, judge: Judge) -> list[Label]:
+def scan_whole(stream: BinaryIO, check: Check) -> list[Label]:
     for reader in _readings(stream):
-        text = reader.read(_MOST + 1)
-        if len(text) > _MOST:
+        text = reader.read(_MAX_CHARACTERS + 1)
+        if len(text) > _MAX_CHARACTERS:
             return [_UNREAD]
         parsed = _parsed(text)
-        if labels := judge(parsed if isinstance(parsed, dict | list) else text):
+        if labels := check(parsed if isinstance(parsed, dict | list) else text):
             return labels
     return []
 
 
-def by_line(stream: BinaryIO, judge: Judge, warn: Callable[[str], None]) -> Iterator[list[Label]]:
+def scan_lines(
+    stream: BinaryIO, check: Check, warn: Callable[[str], None]
+) -> Iterator[list[Label]]:
     """Yield each line's labels. If no line has any, add what a second reading finds."""
     readings, is_clean = _readings(stream), True
-    for labels in _judge_lines(next(readings), judge, warn):
+    for labels in _scan_reader(next(readings), check, warn):
         is_clean &= not labels
         yield labels
     for reader in readings if is_clean else ():
-        yield from filter(None, _judge_lines(reader, judge, lambda why: None))
+        yield from filter(None, _scan_reader(reader, check, lambda why: None))
 
 
-def _judge_lines(
-    reader: TextIO, judge: Judge, warn: Callable[[str], None]
+def _scan_reader(
+    reader: TextIO, check: Check, warn: Callable[[str], None]
 ) -> Iterator[list[Label]]:
-    for number, line in enumerate(iter(lambda: reader.readline(_MOST + 1), ""), 1):
-        if len(line) > _MOST:
+    for number, line in enumerate(iter(lambda: reader.readline(_MAX_CHARACTERS + 1), ""), 1):
+        if len(line) > _MAX_CHARACTERS:
             while line and not line.endswith("\n"):
-                line = reader.readline(_MOST)
+                line = reader.readline(_MAX_CHARACTERS)
             yield [_UNREAD]
         elif line.strip():
             match _parsed(line):
                 case {"text": text}:
-                    yield judge(text)
+                    yield check(text)
                 case _:
                     warn(f'line {number}, is not {{"text": ...}}. It was screened as it is.')
-                    yield judge(line)
+                    yield check(line)
 
 
 def _readings(stream: BinaryIO) -> Iterator[TextIO]:

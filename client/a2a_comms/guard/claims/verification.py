@@ -11,18 +11,18 @@ from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.checks.tools.calls import Verdict, ask
 from a2a_comms.guard.claims import kinds
 from a2a_comms.guard.claims.facts import Facts
-from a2a_comms.guard.claims.kinds import FALSE, UNVERIFIABLE, Checked, Setting
+from a2a_comms.guard.claims.kinds import FALSE, UNVERIFIABLE, ClaimContext, ClaimResult
 
-MOST_CLAIMS = 50
+MAX_CLAIMS = 50
 _SAMPLED_DAYS = 7
 _CHECKED = "claim.checked"
 
 
 def check_all(
     caller: Caller, claims: Iterable[Any], contract: str, folder: str = ""
-) -> list[Checked]:
-    setting = Setting(Facts(caller, folder), contract, datetime.now(UTC))
-    found = [kinds.check(claim, setting) for claim in claims]
+) -> list[ClaimResult]:
+    context = ClaimContext(Facts(caller, folder), contract, datetime.now(UTC))
+    found = [kinds.check(claim, context) for claim in claims]
     for each in found:
         caller.record(_CHECKED, each._asdict() | {"contract": contract, "folder": folder})
     return found
@@ -30,10 +30,8 @@ def check_all(
 
 def check_output(caller: Caller, output: dict[str, Any]) -> Verdict | None:
     claims = output.get("claims") or []
-    if len(claims) > MOST_CLAIMS:
-        return ask(
-            "claim.too_many", f"It makes more than {MOST_CLAIMS} claims, so none is checked."
-        )
+    if len(claims) > MAX_CLAIMS:
+        return ask("claim.too_many", f"It makes more than {MAX_CLAIMS} claims, so none is checked.")
     false = [
         each for each in check_all(caller, claims, caller.session.subject) if each.result == FALSE
     ]
@@ -43,7 +41,7 @@ def check_output(caller: Caller, output: dict[str, Any]) -> Verdict | None:
     return ask("claim.false", f"It makes a false claim: {told}")
 
 
-def recheck(broker: Broker, count: int | None) -> list[tuple[str, Checked]]:
+def recheck(broker: Broker, count: int | None) -> list[tuple[str, ClaimResult]]:
     """Check `count` of the last week's claims again, or all. Return each old and new result."""
     since = datetime.now(UTC) - timedelta(days=_SAMPLED_DAYS)
     logged = [
@@ -58,15 +56,15 @@ def recheck(broker: Broker, count: int | None) -> list[tuple[str, Checked]]:
     for row in logged:
         body, caller = row["body"], Caller(broker, row["session"], row["correlation_id"])
         made_at = datetime.fromisoformat(row["at"])
-        setting = Setting(Facts(caller, body["folder"]), body["contract"], made_at)
-        now = kinds.check(body["claim"], setting)
+        context = ClaimContext(Facts(caller, body["folder"]), body["contract"], made_at)
+        now = kinds.check(body["claim"], context)
         kind = "claim.mismatch" if differs(body["result"], now) else "claim.rechecked"
         caller.record(kind, now._asdict() | {"was": body["result"], "seq": row["seq"]})
         found.append((body["result"], now))
     return found
 
 
-def differs(was: str, now: Checked) -> bool:
+def differs(was: str, now: ClaimResult) -> bool:
     return now.result not in (was, UNVERIFIABLE)
 
 

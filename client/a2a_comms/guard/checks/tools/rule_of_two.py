@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from a2a_comms.guard.checks.tools import network, paths, shell, tiers
-from a2a_comms.guard.checks.tools.calls import Call, Kind, Standing, Verdict, ask
+from a2a_comms.guard.checks.tools.calls import Call, Kind, SessionState, Verdict, ask
 from a2a_comms.guard.checks.tools.wrappers import COMPUTED, Words
 from a2a_comms.guard.policy.model import Policy, Profile
 from a2a_comms.guard.policy.places import inside, overlap
@@ -16,7 +16,7 @@ _SHOW_PEERS_TEXT = {"ask", "contract", "contracts", "inbox", "listen", "message"
 _SHOW_PEERS_TEXT |= {"pending", "receive", "tasks", "transcript"}
 
 
-def gained(call: Call, policy: Policy, profile: Profile) -> str:
+def legs_gained(call: Call, policy: Policy, profile: Profile) -> str:
     """Return the legs that a call adds. A sandbox gets its legs from its profile and grants."""
     if profile.is_sandboxed:
         return ""
@@ -35,7 +35,7 @@ def gained(call: Call, policy: Policy, profile: Profile) -> str:
     return "A" * untrusted + "B" * (sensitive or call.tool in _HOSTS_MEMORY)
 
 
-def verdicts(call: Call, profile: Profile, session: Standing, legs: str) -> Iterator[Verdict]:
+def verdicts(call: Call, profile: Profile, session: SessionState, legs: str) -> Iterator[Verdict]:
     if call.kind in (Kind.REPLY, Kind.CONNECT):
         if profile.supervised:
             yield ask("two.supervised", "The profile is supervised.")

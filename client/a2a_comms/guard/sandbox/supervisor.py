@@ -7,13 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import IO, NamedTuple
 
-from a2a_comms.guard.sandbox.cell import Cell
+from a2a_comms.guard.sandbox.sandbox import Sandbox
 
-_LOOK_SECONDS = 0.05
-MOST_OUTPUT = 2**20
+_POLL_SECONDS = 0.05
+MAX_OUTPUT = 2**20
 
 
-class Ending(NamedTuple):
+class RunResult(NamedTuple):
     code: int
     #: Why the guard stopped the run, as a clause.
     stopped: str | None = None
@@ -22,38 +22,38 @@ class Ending(NamedTuple):
 
 
 def supervise(
-    cell: Cell,
+    sandbox: Sandbox,
     command: Sequence[str],
     environment: Mapping[str, str],
     stdin: bytes | None,
-    objection: Callable[[], str | None],
-) -> Ending:
+    stop_reason: Callable[[], str | None],
+) -> RunResult:
     """Run the command to its end. Without `stdin`, it gets this process's own three streams."""
     with ExitStack() as stack:
         streams = _Streams(stack)
-        exit_signal = os.pidfd_open(cell.process.pid)
+        exit_signal = os.pidfd_open(sandbox.process.pid)
         stack.callback(os.close, exit_signal)
         streams.selector.register(exit_signal, selectors.EVENT_READ)
         with ExitStack() as theirs:
             stdio = [0, 1, 2] if stdin is None else streams.open(stdin, theirs)
-            cell.release(command, environment, stdio)
+            sandbox.start_command(command, environment, stdio)
 
-        census, seconds = cell.census(), cell.plan.profile.resources.seconds
-        deadline, next_look = (time.monotonic() + each for each in (seconds, _LOOK_SECONDS))
+        monitor, seconds = sandbox.monitor(), sandbox.plan.profile.resources.seconds
+        deadline, next_poll = (time.monotonic() + each for each in (seconds, _POLL_SECONDS))
         stopped = None
-        while not stopped and exit_signal not in streams.move(next_look - time.monotonic()):
-            stopped = streams.flood()
-            if not stopped and time.monotonic() >= next_look:
+        while not stopped and exit_signal not in streams.pump(next_poll - time.monotonic()):
+            stopped = streams.overflow()
+            if not stopped and time.monotonic() >= next_poll:
                 is_late = time.monotonic() > deadline
                 stopped = f"it ran for more than {seconds:g} s" if is_late else None
-                stopped = stopped or census.excess() or objection()
-                next_look = time.monotonic() + _LOOK_SECONDS
-        code = cell.kill()
+                stopped = stopped or monitor.exceeded_limit() or stop_reason()
+                next_poll = time.monotonic() + _POLL_SECONDS
+        code = sandbox.kill()
         streams.selector.unregister(exit_signal)
-        while not streams.flood() and streams.move(0):
+        while not streams.overflow() and streams.pump(0):
             pass
-        stopped = stopped or streams.flood() or census.excess_on_disk()
-        return Ending(code, stopped, bytes(streams.stdout), bytes(streams.stderr))
+        stopped = stopped or streams.overflow() or monitor.exceeded_disk_limit()
+        return RunResult(code, stopped, bytes(streams.stdout), bytes(streams.stderr))
 
 
 class _Streams:
@@ -78,20 +78,20 @@ class _Streams:
             ends.append(other)
         return ends
 
-    def move(self, seconds: float) -> list[int]:
+    def pump(self, seconds: float) -> list[int]:
         """Move what data can be moved, and return the descriptors that were ready."""
         ready = [key for key, _ in self.selector.select(max(seconds, 0))]
         for key in ready:
-            if key.data and not self._move(*key.data):
+            if key.data and not self._transfer(*key.data):
                 self.selector.unregister(key.fd)
                 key.data[0].close()
         return [key.fd for key in ready]
 
-    def flood(self) -> str | None:
-        is_flooded = max(len(self.stdout), len(self.stderr)) > MOST_OUTPUT
-        return "it printed more than 1 MiB" if is_flooded else None
+    def overflow(self) -> str | None:
+        is_too_long = max(len(self.stdout), len(self.stderr)) > MAX_OUTPUT
+        return "it printed more than 1 MiB" if is_too_long else None
 
-    def _move(self, file: IO[bytes], sink: bytearray | None) -> bool:
+    def _transfer(self, file: IO[bytes], sink: bytearray | None) -> bool:
         """Read or write one chunk, and return False once the pipe is finished."""
         if sink is not None:
             sink += (chunk := file.read(65536)) or b""

@@ -6,11 +6,11 @@ import time
 
 from a2a_comms import safe_text
 from a2a_comms.agent import loop
-from a2a_comms.guard.answering import composing, replying
+from a2a_comms.guard.answering import handler, replies
 from a2a_comms.guard.answering.platform import Platform
 from a2a_comms.guard.policy.model import HANDLER
 from a2a_comms.guard.state import allowances
-from a2a_comms.guard.state.messages import Stage, Stored
+from a2a_comms.guard.state.messages import Stage, StoredMessage
 from a2a_comms.guard.state.sessions import CONTRACT
 from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.errors import NotFound, RateLimited
@@ -19,10 +19,10 @@ from a2a_comms.sdk.transport.retries import back_off
 
 log = logging.getLogger("a2a_comms")
 
-_MOST_AT_ONCE = 8
-_LONGEST_PAUSE = 60  # a retry comes this soon, in case the owner has raised a limit
+_MAX_WORKERS = 8
+_MAX_PAUSE = 60  # a retry comes this soon, in case the owner has raised a limit
 # The dispatcher polls, because another process may answer a request in the database.
-_LOOK_SECONDS = 0.25
+_POLL_SECONDS = 0.25
 
 
 class Dispatcher:
@@ -30,36 +30,36 @@ class Dispatcher:
         self._platform, self._broker = platform, platform.broker
         self._workers: dict[str, threading.Thread] = {}
         #: For each contract whose message failed: the number of failures, and when to retry.
-        self._setbacks: dict[str, tuple[int, float]] = {}
-        self._hindrance: str | None = None
+        self._failures: dict[str, tuple[int, float]] = {}
+        self._block_reason: str | None = None
 
     def run(self) -> None:
         broker = self._broker
         while not broker.stopping.is_set():
-            broker.stirred.clear()
+            broker.wake_up.clear()
             broker.requests.expire()
-            if (due := broker.messages.contracts_due()) and not self._is_hindered():
+            if (due := broker.messages.contracts_due()) and not self._is_blocked():
                 self._start(due)
-            broker.stirred.wait(_LOOK_SECONDS)
+            broker.wake_up.wait(_POLL_SECONDS)
         for worker in self._workers.values():
             worker.join(5)
 
-    def _is_hindered(self) -> bool:
+    def _is_blocked(self) -> bool:
         broker, platform = self._broker, self._platform
-        if platform.halts or not broker.policy.has_handler:
+        if platform.halt_reasons or not broker.policy.has_handler:
             return True
-        reason = broker.watchdog.objection()
-        if reason and reason != self._hindrance:
+        reason = broker.watchdog.stop_reason()
+        if reason and reason != self._block_reason:
             broker.notices.tell(f"Messages are waiting. {reason}")
-        self._hindrance = reason
+        self._block_reason = reason
         return bool(reason)
 
     def _start(self, due: list[str]) -> None:
         working = self._platform.working
         self._workers = {id: each for id, each in self._workers.items() if id in working}
         for id in due:
-            is_resting = self._setbacks.get(id, (0, 0))[1] > time.monotonic()
-            if id not in working and len(working) < _MOST_AT_ONCE and not is_resting:
+            is_backing_off = self._failures.get(id, (0, 0))[1] > time.monotonic()
+            if id not in working and len(working) < _MAX_WORKERS and not is_backing_off:
                 working[id] = threading.Event()
                 self._workers[id] = threading.Thread(target=self._work, args=[id], daemon=True)
                 self._workers[id].start()
@@ -70,20 +70,20 @@ class Dispatcher:
         try:
             if message := broker.messages.next_due(contract_id):
                 self._advance(message)
-            self._setbacks.pop(contract_id, None)
+            self._failures.pop(contract_id, None)
         except Exception as error:
-            count = self._setbacks.get(contract_id, (0, 0))[0] + 1
+            count = self._failures.get(contract_id, (0, 0))[0] + 1
             pause = getattr(error, "retry_after", None) or back_off(count, None)
-            self._setbacks[contract_id] = count, time.monotonic() + min(pause, _LONGEST_PAUSE)
+            self._failures[contract_id] = count, time.monotonic() + min(pause, _MAX_PAUSE)
             if not isinstance(error, A2AError | OSError):
                 log.exception("A message of contract %s failed.", safe_text.one_line(contract_id))
             if count == 1 and not broker.stopping.is_set():
                 broker.notices.tell(f"A message waits, and will be tried again. {error}")
         finally:
             del self._platform.working[contract_id]
-            broker.stirred.set()
+            broker.wake_up.set()
 
-    def _advance(self, message: Stored) -> None:
+    def _advance(self, message: StoredMessage) -> None:
         platform, broker = self._platform, self._broker
         try:
             contract = platform.client.contract(message.contract_id)
@@ -91,7 +91,7 @@ class Dispatcher:
             contract = None
         if not contract or contract.status != "active":
             broker.messages.change(message, stage=Stage.DONE, output=None)
-            wind_up(platform, message.contract_id)
+            end_contract(platform, message.contract_id)
             return
         is_answered = self._is_answered(contract, message)
         # Answering the answer to our own question would keep two guards talking for ever.
@@ -103,13 +103,13 @@ class Dispatcher:
             self._require_allowance()
         caller = platform.caller(contract, message.correlation_id)
         if message.stage in (Stage.WAITING, Stage.PARKED):
-            message = composing.compose(platform, caller, contract, message)
+            message = handler.run_handler(platform, caller, contract, message)
         if message.stage in (Stage.COMPOSED, Stage.HELD):
-            message = replying.clear(caller, message)
+            message = replies.review(caller, message)
         if message.stage == Stage.SENDING:
-            replying.send(platform, caller, message, is_answered=is_answered)
+            replies.send(platform, caller, message, is_answered=is_answered)
 
-    def _is_answered(self, contract: Contract, message: Stored) -> bool:
+    def _is_answered(self, contract: Contract, message: StoredMessage) -> bool:
         client, own_id = self._platform.client, self._platform.me.id
         if message.task_id:
             latest = loop.latest_request(client, message.task_id)
@@ -123,7 +123,7 @@ class Dispatcher:
             raise RateLimited(f"The limit of {limit} replies an hour is reached.", retry_after=wait)
 
 
-def wind_up(platform: Platform, contract_id: str) -> None:
+def end_contract(platform: Platform, contract_id: str) -> None:
     """End the session of a contract that has ended, and delete what was stored for it."""
     broker = platform.broker
     for session in broker.sessions.current():

@@ -39,7 +39,7 @@ def instructions(policy_file: Path) -> list[str]:
     ]
 
 
-def gaps(places: Places) -> Iterator[tuple[str, str | None]]:
+def missing_hooks(places: Places) -> Iterator[tuple[str, str | None]]:
     """Yield each host with what keeps it from asking the guard, or with None if nothing does."""
     files = hook_settings_files(places)
     claude = [_settings(file) for file in files if file.parent.name == ".claude"]
