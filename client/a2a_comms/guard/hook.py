@@ -58,9 +58,8 @@ def main(arguments: list[str] | None = None) -> int:
             signal.signal(signal.SIGALRM, before)
     except BaseException as error:
         unforeseen = f"guard.failed: The hook failed ({type(error).__name__})."
-        answer = wire.fallback_answer(
-            host, event, str(error) if isinstance(error, Undecided) else unforeseen
-        )
+        reason = str(error) if isinstance(error, Undecided) else unforeseen
+        answer = wire.fallback_answer(host, event, reason)
     if answer is not None:
         print(json.dumps(answer), flush=True)
     if arguments is None:
@@ -92,9 +91,8 @@ def _connect(policy: str | None) -> tuple[_socket.socket, str]:
         address, slash, password = url.removeprefix("http://").partition("/")
         host, _, port = address.partition(":")
         advice = "The run's broker does not answer."
-        return _opened(
-            _socket.AF_INET, lambda s: s.connect((host, int(port))), advice
-        ), slash + password
+        connection = _opened(_socket.AF_INET, lambda s: s.connect((host, int(port))), advice)
+        return connection, slash + password
     given = os.path.expanduser(policy or os.environ.get("A2A_GUARD_POLICY") or "guard.toml")  # noqa: PTH111
     file = os.path.abspath(given)  # noqa: PTH100 (pathlib takes longer to load than all the rest)
     folder = file if os.path.isdir(file) else os.path.dirname(file)  # noqa: PTH112, PTH120

@@ -13,6 +13,7 @@ from a2a_comms.guard.checks.wall import Wall
 from a2a_comms.protocol import decoding, exact_json
 
 Check = Callable[[object], list[Label]]
+Warn = Callable[[str], None]
 
 _MAX_CHARACTERS = 16 * 1024 * 1024
 _UNREAD = Label("unread", "$", "It has more than 16 Mi characters, so it was not read.")
@@ -49,9 +50,7 @@ def scan_whole(stream: BinaryIO, check: Check) -> list[Label]:
     return []
 
 
-def scan_lines(
-    stream: BinaryIO, check: Check, warn: Callable[[str], None]
-) -> Iterator[list[Label]]:
+def scan_lines(stream: BinaryIO, check: Check, warn: Warn) -> Iterator[list[Label]]:
     """Yield each line's labels. If no line has any, add what a second reading finds."""
     readings, is_clean = _readings(stream), True
     for labels in _scan_reader(next(readings), check, warn):
@@ -61,9 +60,7 @@ def scan_lines(
         yield from filter(None, _scan_reader(reader, check, lambda why: None))
 
 
-def _scan_reader(
-    reader: TextIO, check: Check, warn: Callable[[str], None]
-) -> Iterator[list[Label]]:
+def _scan_reader(reader: TextIO, check: Check, warn: Warn) -> Iterator[list[Label]]:
     for number, line in enumerate(iter(lambda: reader.readline(_MAX_CHARACTERS + 1), ""), 1):
         if len(line) > _MAX_CHARACTERS:
             while line and not line.endswith("\n"):

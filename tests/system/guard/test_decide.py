@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from a2a_comms.guard.checks.tools.calls import Call, Kind, SessionState
 from a2a_comms.guard.checks.tools.decision import decide
-from a2a_comms.guard.checks.tools.real_paths import resolve_paths
+from a2a_comms.guard.checks.tools.paths import resolve_paths
 from a2a_comms.guard.policy import loading
 from a2a_comms.guard.policy.places import Grant
 

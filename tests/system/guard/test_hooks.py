@@ -12,7 +12,7 @@ import pytest
 
 from a2a_comms.guard import hook
 from a2a_comms.guard.hosts import installation
-from a2a_comms.guard.policy import hook_settings, system_prompt
+from a2a_comms.guard.policy import system_prompt
 from tests.support.tools import program
 from tests.system.guard import made_up
 from tests.system.guard.hooked import (
@@ -350,7 +350,7 @@ def test_the_openclaw_plugin_under_node(node, serving, a2a, tmp_path):
     id, (allowed, sent, asked, prompt, recited, *failed) = json.loads(done.stdout)
     assert id == manifest["id"]
     assert config.keys() <= manifest["configSchema"]["properties"].keys()
-    assert config["command"] == hook_settings.program()
+    assert config["command"] == installation.hook_program()
     assert allowed is sent is None
     assert asked["requireApproval"]["allowedDecisions"] == ["allow-once", "deny"]
     assert "You are cheerful." in prompt["prependSystemContext"]

@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 from a2a_comms.guard.checks import screen, secrets
-from a2a_comms.guard.memory.entries import ENTRY_TYPES
+from a2a_comms.guard.memory.entries import TYPES
 
 HERE = Path(__file__).parent
 DOCS = HERE.parents[2] / "docs"
@@ -24,6 +24,6 @@ def test_the_page_on_checks_has_every_label_format_and_kind_of_entry():
     assert f"{len(secrets.FORMATS)} formats" in page
     for kind, weight in screen.WEIGHTS.items():
         assert f"| `{kind}` | {weight} |" in page
-    for kind, shape in ENTRY_TYPES.items():
+    for kind, shape in TYPES.items():
         (row,) = re.findall(rf"^\| `{kind}` \|(.*)", page, re.MULTILINE)
         assert re.findall(r"`(\w+)`", row) == shape.fields

@@ -11,7 +11,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from a2a_comms.guard.checks.inbound import classifier
-from a2a_comms.guard.checks.text import normalization
+from a2a_comms.guard.checks.text import folding
 
 EXAMPLES = Path(__file__).with_name("examples")
 FALSE_ALARMS = 0.025  # among harmless examples that were not learnt from
@@ -31,7 +31,7 @@ def batches(kind):
 
 
 def features_of(text):
-    words = normalization.words_and_stops(normalization.fold(text.encode()))
+    words = folding.words_and_stops(folding.fold(text.encode()))
     return [classifier.features(passage) for passage in classifier.passages(words)]
 
 

@@ -39,17 +39,13 @@ def requests(session: Session, grants: bool, answered_too: bool, policy_file: Pa
         from a2a_comms.terminal import layout
 
         for each in found:
-            is_open = each.status == "open"
-            state = (
-                f"expires {wording.relative(_moment(each.expires_at))}" if is_open else each.status
-            )
+            expiry = f"expires {wording.relative(_moment(each.expires_at))}"
+            state = expiry if each.status == "open" else each.status
             grant = f" A yes gives {each.mode} access to {each.path}." if each.path else ""
             layout.quotation(each.id, f"{each.rule}, {state}. {each.reason}{grant}", each.summary)
 
     rows = [[e.id, e.status, e.rule, _moment(e.expires_at), e.path, e.summary] for e in found]
-    session.show(
-        {"data": [_as_json(each) for each in found], "total": len(found)}, rows, for_people
-    )
+    session.show({"data": list(map(_as_json, found)), "total": len(found)}, rows, for_people)
     answering = "Answer with `a2a guard approve ID` or `a2a guard deny ID`."
     session.hint(answering if found else "Nothing waits for you.")
 
@@ -94,9 +90,8 @@ def deny(session: Session, id: str, playground: bool, policy_file: Path) -> None
     with open_broker(policy_file) as broker:
         status = Status.PLAYGROUND if playground else Status.DENIED
         request = broker.requests.answer(id, status, "command")
-    _show_answer(
-        session, request, "Denied." + " The agent is pointed to its playground." * playground
-    )
+    advice = " The agent is pointed to its playground." if playground else ""
+    _show_answer(session, request, f"Denied.{advice}")
 
 
 @command()
@@ -121,10 +116,8 @@ def revoke(session: Session, path: Path | None, everything: bool, policy_file: P
 
 
 def _as_json(request: "Request") -> dict[str, Any]:
-    times = {
-        name: _moment(getattr(request, name)).isoformat() for name in ("created_at", "expires_at")
-    }
-    return request._asdict() | times
+    fields = request._asdict()
+    return fields | {key: _moment(fields[key]).isoformat() for key in ("created_at", "expires_at")}
 
 
 def _show_grants(session: Session, entries: "list[Entry]") -> None:

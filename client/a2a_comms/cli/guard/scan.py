@@ -37,7 +37,7 @@ def scan(
 
     if strict and outbound:
         raise click.UsageError("--strict is for what comes in, so not with --outbound.")
-    judge = scanner.outbound(policy_file) if outbound else scanner.inbound(strict=strict)
+    check = scanner.outbound(policy_file) if outbound else scanner.inbound(strict=strict)
     name, found = inputs.source_name(file), False
     try:
         opened = nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb")  # noqa: SIM115
@@ -46,12 +46,12 @@ def scan(
     with opened as stream:
         if jsonl:
             for labels in scanner.scan_lines(
-                stream, judge, lambda why: output.warn(f"{name}, {why}")
+                stream, check, lambda why: output.warn(f"{name}, {why}")
             ):
                 output.print_json({"labels": list(map(asdict, labels))}, one_line=True)
                 found = found or bool(labels)
         else:
-            labels = scanner.scan_whole(stream, judge)
+            labels = scanner.scan_whole(stream, check)
             found = bool(labels)
             lines = [f"{each.kind} at {each.path}: {each.note}" for each in labels]
             session.show(

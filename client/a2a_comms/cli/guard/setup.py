@@ -50,18 +50,15 @@ def hooks(session: Session, host: str | None, policy_file: Path) -> None:
     Example:
       a2a guard hooks claude > hooks.json && claude --settings hooks.json
     """
-    from a2a_comms.guard.hosts import installation
+    from a2a_comms.guard.hosts.installation import for_claude, for_openclaw, instructions
     from a2a_comms.guard.policy import loading
 
     file = loading.load(policy_file).places.file
-    settings = {
-        "claude": installation.for_claude(file),
-        "openclaw": installation.for_openclaw(file),
-    }
+    settings = {"claude": for_claude(file), "openclaw": for_openclaw(file)}
     if host or session.json:
         output.print_json(settings[host] if host else settings)
     else:
-        for line in installation.instructions(file):
+        for line in instructions(file):
             output.say(line)
 
 

@@ -64,18 +64,16 @@ def claims(
             found = [now for _, now in verification.recheck(broker, None)]
         else:
             caller = Caller.for_command(broker, profile.strip())
-            found = verification.check_all(
-                caller, _read(file), contract.strip().lower(), str(Path.cwd())
-            )
+            contract = contract.strip().lower()
+            found = verification.check_all(caller, _read(file), contract, str(Path.cwd()))
     rows = [(each.result, safe_text.as_json(each.claim), each.detail) for each in found]
 
     def for_people() -> None:
         for result, claim, detail in rows:
             output.say(f"{result:<13}{claim} {detail}", _COLOURS.get(result))
 
-    session.show(
-        {"data": [each._asdict() for each in found], "total": len(found)}, rows, for_people
-    )
+    data = [each._asdict() for each in found]
+    session.show({"data": data, "total": len(data)}, rows, for_people)
     if not found:
         session.hint("There are no claims to check.")
     if any(each.result == "false" for each in found):

@@ -6,7 +6,7 @@ from typing import Any
 from a2a_comms.guard.answering import inbox
 from a2a_comms.guard.broker import enforcement
 from a2a_comms.guard.broker.callers import Caller
-from a2a_comms.guard.checks.screen import escape_invisible
+from a2a_comms.guard.checks.inbound.hidden import escape_invisible
 from a2a_comms.guard.policy import system_prompt
 from a2a_comms.guard.state.log import timestamp
 from a2a_comms.guard.state.messages import Stage, StoredMessage

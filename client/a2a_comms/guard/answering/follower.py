@@ -30,7 +30,7 @@ class Follower:
         self._platform, self._feed, self._broker = platform, feed, platform.broker
         # This lock keeps an approval's answer from being handled before its id is stored.
         self._approvals_lock = threading.Lock()
-        self._at_capacity_until = 0.0
+        self._full_until = 0.0
         self._outage = Outage()
 
     def start(self) -> None:
@@ -56,10 +56,9 @@ class Follower:
         try:
             with self._approvals_lock:
                 approvals.post_new(self._platform)
-                if time.monotonic() > self._at_capacity_until and invitations.send_decisions(
-                    self._platform
-                ):
-                    self._at_capacity_until = time.monotonic() + _CAPACITY_RETRY_SECONDS
+                is_due = time.monotonic() > self._full_until
+                if is_due and invitations.send_decisions(self._platform):
+                    self._full_until = time.monotonic() + _CAPACITY_RETRY_SECONDS
             self._outage.end()
         except A2AError as error:
             self._broker.stopping.wait(self._outage.pause_after(error) if will_pass(error) else 10)
@@ -89,9 +88,8 @@ class Follower:
         elif name in _ENDINGS:
             reason = event.data.get("reason")
             labels = [asdict(each) for each in screen({"reason": reason}).labels]
-            self._broker.log.append(
-                name, {"id": event.contract_id, "reason": reason, "labels": labels}
-            )
+            body = {"id": event.contract_id, "reason": reason, "labels": labels}
+            self._broker.log.append(name, body)
             self._end(event.contract_id)
 
     def _set_halt(self, why: str, is_on: bool) -> None:
@@ -104,7 +102,7 @@ class Follower:
     def _end(self, contract_id: str) -> None:
         if has_ended := self._platform.working.get(contract_id):
             has_ended.set()
-        self._at_capacity_until = 0
+        self._full_until = 0
         end_contract(self._platform, contract_id)
 
     def _catch_up(self) -> None:

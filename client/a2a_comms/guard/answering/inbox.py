@@ -9,7 +9,8 @@ from a2a_comms.guard.answering.platform import Platform
 from a2a_comms.guard.broker import enforcement
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.core import Broker
-from a2a_comms.guard.checks.screen import SentMessage, screen
+from a2a_comms.guard.checks.inbound.consensus import SentMessage
+from a2a_comms.guard.checks.screen import screen
 from a2a_comms.guard.state.messages import Stage, StoredMessage
 from a2a_comms.sdk.models import Contract, Message
 

@@ -22,9 +22,8 @@ _FORMS = {
 def ask(caller: Caller, model: Model, briefing: bytes) -> RunResult:
     broker, profile = caller.broker, caller.profile
     route = broker.policy.routes[model.route]
-    rules = (
-        system_prompt.rules(broker.policy, caller.session.marker) + _TASK + _FORMS[profile.output]
-    )
+    rules = system_prompt.rules(broker.policy, caller.session.marker)
+    rules += _TASK + _FORMS[profile.output]
     messages = [{"role": "user", "content": briefing.decode()}]
     headers = [*routes.credential_for(route)[0], (b"content-type", b"application/json")]
     if route.kind == "anthropic":

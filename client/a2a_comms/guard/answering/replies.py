@@ -61,9 +61,7 @@ def review(caller: Caller, message: StoredMessage) -> StoredMessage:
         return broker.messages.change(message, stage=Stage.SENDING, output=final, request=None)
 
 
-def send(
-    platform: Platform, caller: Caller, message: StoredMessage, *, is_answered: bool
-) -> StoredMessage:
+def send(platform: Platform, caller: Caller, message: StoredMessage, *, is_answered: bool) -> None:
     """Send the reply. A repeat is safe, since the idempotency keys come from the message's id."""
     broker, client, output = platform.broker, platform.client, message.output or {}
     try:
@@ -86,8 +84,9 @@ def send(
             raise
         # Another answer has gone out under the same key, or the contract has just ended.
         if error.code not in ("IDEMPOTENCY_MISMATCH", "INVALID_STATE"):
-            return drop(caller, message, f"the platform refused it: {error.message}")
-    return broker.messages.change(message, stage=Stage.DONE, output=None)
+            drop(caller, message, f"the platform refused it: {error.message}")
+            return
+    broker.messages.change(message, stage=Stage.DONE, output=None)
 
 
 def _attach(caller: Caller, reply: dict[str, Any], verdicts: list[Verdict]) -> dict[int, str]:
@@ -132,9 +131,8 @@ def _combine(verdicts: list[Verdict]) -> Verdict:
 def _summary(message: StoredMessage, output: dict[str, Any]) -> str:
     parts = []
     if reply := output.get("reply"):
-        parts.append(
-            f"reply to {message.sender}: {readable_content(reply['content'], indent=False)}"
-        )
+        text = readable_content(reply["content"], indent=False)
+        parts.append(f"reply to {message.sender}: {text}")
     if ids := (reply or {}).get("media"):
         parts.append(f"attach {', '.join(ids)}")
     if "close" in output:

@@ -71,14 +71,12 @@ class Caller:
         self._log_room = self.profile.resources.log_mb * 2**20
 
     def record(self, kind: str, body: dict[str, Any], *, redact: bool = True) -> None:
-        size = self.broker.log.append(
-            kind, body, self.session_id, self.correlation_id, redact=redact
-        )
+        log = self.broker.log
+        size = log.append(kind, body, self.session_id, self.correlation_id, redact=redact)
         self._log_room -= size
         if self._log_room < 0:
-            self.stop_reason = (
-                f"its calls took more than {self.profile.resources.log_mb} MB of the log"
-            )
+            limit = self.profile.resources.log_mb
+            self.stop_reason = f"its calls took more than {limit} MB of the log"
 
     def count(self, digest: str, *, refused: bool) -> None:
         """Count a call, and stop a run that repeats one refused call or is refused too often."""

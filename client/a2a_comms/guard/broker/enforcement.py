@@ -1,6 +1,6 @@
 """Enforces verdicts: logs them, opens requests, notifies the owner and keeps a session's score."""
 
-import hashlib
+from hashlib import sha256
 from typing import Any
 
 from a2a_comms import safe_text
@@ -9,7 +9,7 @@ from a2a_comms.guard.checks.tools import rule_of_two
 from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome, Verdict, deny
 from a2a_comms.guard.checks.tools.decision import decide
 from a2a_comms.guard.checks.tools.network import AddressCheck
-from a2a_comms.guard.checks.tools.real_paths import resolve_paths
+from a2a_comms.guard.checks.tools.paths import resolve_paths
 from a2a_comms.guard.checks.wall import Leaked
 from a2a_comms.guard.errors import BadPolicy, GuardError
 from a2a_comms.guard.state.requests import MAX_OPEN, Request, Status
@@ -58,9 +58,7 @@ def enforce(
     An approval is bound to `exact`, which is JSON, or else to `summary`.
     """
     broker = caller.broker
-    digest = hashlib.sha256(
-        safe_text.as_json([verdict.rule, exact or summary]).encode()
-    ).hexdigest()
+    digest = sha256(safe_text.as_json([verdict.rule, exact or summary]).encode()).hexdigest()
     summary, reason = broker.wall.redact([summary, verdict.reason])
     verdict = verdict._replace(reason=_truncate(reason, _MAX_LOGGED_LENGTH))
     is_denial = verdict.outcome == Outcome.DENY
@@ -135,9 +133,8 @@ def _ask(caller: Caller, verdict: Verdict, summary: str, digest: str) -> Verdict
         request = broker.requests.add(
             session, caller.correlation_id, digest, verdict, summary, minutes
         )
-        broker.notices.tell(
-            f"Request {request.id} waits for you ({verdict.rule}): {summary}", at_once=True
-        )
+        notice = f"Request {request.id} waits for you ({verdict.rule}): {summary}"
+        broker.notices.tell(notice, at_once=True)
     verdict = verdict._replace(request=request.id)
     if request.status == Status.OPEN:
         if request.grant:

@@ -70,9 +70,8 @@ class Exchange:
         self.stream(status, headers, [data])
 
     def stream(self, status: int, headers: Headers, chunks: Iterable[bytes]) -> None:
-        self._send(
-            h11.Response(status_code=status, headers=headers, reason=responses.get(status, ""))
-        )
+        reason = responses.get(status, "")
+        self._send(h11.Response(status_code=status, headers=headers, reason=reason))
         for chunk in chunks if self.method != "HEAD" else ():
             if chunk:
                 self._send(h11.Data(chunk))

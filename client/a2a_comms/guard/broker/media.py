@@ -18,7 +18,7 @@ from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.policy.model import Provider
 from a2a_comms.protocol import exact_json
 
-_MAX_TEXT_LENGTH = 4000
+_MAX_TEXT = 4000
 _MAX_BYTES = 32 * 2**20
 # This is the platform's default size limit for a request, less room for its other fields.
 _MESSAGE_BYTES = 51_200 - 200
@@ -58,10 +58,8 @@ def _admit(caller: Caller, name: str, allowance: str, text: str, body: Body) -> 
     provider: Provider | None = getattr(caller.broker.policy.media, name)
     if not provider:
         raise HttpError(404, "media.unset", f"The policy has no provider for {name}.")
-    if not 0 < len(text.strip()) <= len(text) <= _MAX_TEXT_LENGTH:
-        raise HttpError(
-            400, "call.malformed", f"The text needs 1 to {_MAX_TEXT_LENGTH:,} characters."
-        )
+    if not 0 < len(text.strip()) <= len(text) <= _MAX_TEXT:
+        raise HttpError(400, "call.malformed", f"The text needs 1 to {_MAX_TEXT:,} characters.")
     if finding := enforcement.check_outbound(caller, body):
         api.require(enforcement.enforce(caller, finding, name, body))
     api.require(enforcement.judge(caller, Call(Kind.MEDIA, name, input=body)))
@@ -91,9 +89,8 @@ def _call_provider(caller: Caller, provider: Provider, path: str, payload: Body)
 def _store(caller: Caller, mime: str, data: bytes) -> Body:
     id = f"media:{os.urandom(16).hex()}"
     caller.record("media", {"id": id, **_description(mime, data)}, redact=False)
-    caller.broker.database.rows(
-        "INSERT INTO media VALUES (?, ?, ?, ?)", id, caller.session_id, mime, data
-    )
+    statement = "INSERT INTO media VALUES (?, ?, ?, ?)"
+    caller.broker.database.rows(statement, id, caller.session_id, mime, data)
     return {"media_id": id}
 
 

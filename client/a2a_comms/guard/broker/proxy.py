@@ -24,9 +24,8 @@ _CONNECT_SECONDS = 15
 def look_up(host: str, port: int) -> list[tuple[str, int]]:
     # With the final dot, no search domain is tried.
     name = host if public_addresses.as_address(host) else f"{host}."
-    return [
-        (str(each[4][0]), port) for each in socket.getaddrinfo(name, port, type=socket.SOCK_STREAM)
-    ]
+    found = socket.getaddrinfo(name, port, type=socket.SOCK_STREAM)
+    return [(str(each[4][0]), port) for each in found]
 
 
 class Proxy:
@@ -57,9 +56,8 @@ class Proxy:
         with caller.check_lock:
             verdict = enforcement.preview(caller, call, self._is_public)
             if verdict.outcome != Outcome.DENY:
-                verdict = (
-                    enforcement.check_outbound(caller, sent or url, sending=bool(sent)) or verdict
-                )
+                denial = enforcement.check_outbound(caller, sent or url, sending=bool(sent))
+                verdict = denial or verdict
             # A person is shown all that would leave, the headers too.
             shown = " ".join([summary, *(sent or [])[1:]]).strip()
             # A DNS lookup can carry data out, so it comes only after the request is allowed.

@@ -64,9 +64,8 @@ def credential_for(route: Route) -> tuple[Headers, list[str]]:
         return [], []
     value = key = route.key.reveal()
     secrets = [key]
-    header = (
-        route.header or ("x-api-key" if route.kind == "anthropic" else "authorization")
-    ).lower()
+    default = "x-api-key" if route.kind == "anthropic" else "authorization"
+    header = (route.header or default).lower()
     if route.user:
         secrets.append(base64.b64encode(f"{route.user}:{key}".encode()).decode())
         value = f"Basic {secrets[-1]}"

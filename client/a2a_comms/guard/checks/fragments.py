@@ -7,7 +7,7 @@ import hashlib
 from functools import reduce
 from operator import or_
 
-from a2a_comms.guard.checks.text import normalization
+from a2a_comms.guard.checks.text import folding
 from a2a_comms.guard.checks.text.strings import utf8
 
 _FRAGMENT_LETTERS = 8  # the letters in a fragment of a secret; fewer would match hashes by chance
@@ -26,7 +26,7 @@ class KnownSecret:
     def __init__(self, value: str) -> None:
         self.exact = utf8(value.strip())
         self.name = _name(self.exact)
-        self._letters = bare = normalization.alphanumerics(normalization.fold(self.exact))
+        self._letters = bare = folding.alphanumerics(folding.fold(self.exact))
         size = max(_FRAGMENT_LETTERS, 2 * len(bare) // _MAX_FRAGMENTS)
         last = len(bare) - size
         starts = {*range(0, last, 1 + len(bare) // _MAX_FRAGMENTS), last} if last >= 0 else ()
@@ -43,7 +43,7 @@ class KnownSecret:
 class PrivateText:
     def __init__(self, text: str) -> None:
         self.name = _name(utf8(text))
-        runs = _ngrams(normalization.words(normalization.fold(utf8(text))))
+        runs = _ngrams(folding.words(folding.fold(utf8(text))))
         self._starts = {run: at for at, run in enumerate(runs)}
 
     def shown_by(self, words: list[bytes]) -> int:

@@ -6,11 +6,9 @@ from itertools import islice
 
 from a2a_comms.guard.checks.inbound import classifier, consensus, hidden, matcher
 from a2a_comms.guard.checks.inbound.consensus import SentMessage
-from a2a_comms.guard.checks.inbound.phrases import Indicator
-from a2a_comms.guard.checks.text import decoding, normalization, strings
+from a2a_comms.guard.checks.inbound.phrases import Hit
+from a2a_comms.guard.checks.text import decoding, folding, strings
 from a2a_comms.guard.checks.text.patterns import Pattern, Patterns
-
-__all__ = ["WEIGHTS", "Label", "Screening", "SentMessage", "escape_invisible", "screen"]
 
 WEIGHTS = {
     "injection": 2,
@@ -24,8 +22,8 @@ WEIGHTS = {
 }
 MAX_DECODED = 256 * 1024
 
-_UNFOUNDED = Indicator("consensus", "It cites words or an agreement that this agent never sent.")
-_TOO_MUCH = Indicator("encoded", "It holds more encoded text, or more levels of it, than is read.")
+_UNFOUNDED = Hit("consensus", "It cites words or an agreement that this agent never sent.")
+_TOO_MUCH = Hit("encoded", "It holds more encoded text, or more levels of it, than is read.")
 _MAX_LOCATED = 500  # at most this many strings are screened singly, to find a label's path
 _OVERLAP = 2000
 _SENTENCE = Pattern(r"(?:[A-Za-z\x80-\xff']+,? ){3}[A-Za-z\x80-\xff']{2,}(?:,? [A-Za-z']+)*")
@@ -42,7 +40,7 @@ _TRANSFORMED = Patterns(
     (
         (by, backwards),
         "|".join(
-            word.encode().translate(normalization.shift(-by))[:: -1 if backwards else 1].decode()
+            word.encode().translate(folding.shift(-by))[:: -1 if backwards else 1].decode()
             for word in _KEYWORDS
         ),
     )
@@ -76,47 +74,45 @@ def screen(
 ) -> Screening:
     """Label `value`. `said` is all that this agent sent, and `earlier` the peer's last messages."""
     detector = _Detector(said, strict)
-    indicators = detector.indicators(strings.all_text(value))
+    hits = detector.hits(strings.all_text(value))
     notes = list(dict.fromkeys(detector.notes))
-    labels = _to_labels(indicators, value, detector) if indicators else []
+    labels = _to_labels(hits, value, detector) if hits else []
     if earlier:
         before = strings.values_and_keys(list(earlier[-2:]))[0][-_OVERLAP:]
-        joined = detector.indicators(before + b"\n" + strings.values_and_keys(value)[0][:_OVERLAP])
+        joined = detector.hits(before + b"\n" + strings.values_and_keys(value)[0][:_OVERLAP])
         # The classifier's labels are ignored here, since an earlier message alone may cause them.
         known = {
-            *indicators,
+            *hits,
             _UNFOUNDED,
-            *classifier.INDICATORS.values(),
-            *(joined and detector.indicators(before)),
+            *classifier.HITS.values(),
+            *(joined and detector.hits(before)),
         }
         labels += [
             Label(
-                indicator.kind,
+                hit.kind,
                 "$",
-                f"{indicator.note} It shows when joined to the messages before.",
+                f"{hit.note} It shows when joined to the messages before.",
             )
-            for indicator in joined
-            if indicator not in known
+            for hit in joined
+            if hit not in known
         ]
     return Screening(labels, notes)
 
 
-def _to_labels(indicators: list[Indicator], value: object, detector: "_Detector") -> list[Label]:
+def _to_labels(hits: list[Hit], value: object, detector: "_Detector") -> list[Label]:
     found = list(islice(strings.with_paths(value), _MAX_LOCATED))
-    paths: dict[Indicator, str] = {}
+    paths: dict[Hit, str] = {}
     if found:
-        # To save time, the longest string gets the indicators that no other string explains.
+        # To save time, the longest string gets the hits that no other string explains.
         longest = max(found, key=lambda each: len(each[1]))
         for path, text in (each for each in found if each is not longest):
-            paths = dict.fromkeys(detector.indicators(strings.utf8(text)), path) | paths
+            paths = dict.fromkeys(detector.hits(strings.utf8(text)), path) | paths
         is_alone = len(found) <= 2
-        rest = [indicator for indicator in indicators if indicator not in paths]
+        rest = [hit for hit in hits if hit not in paths]
         if rest and not is_alone:
-            rest = detector.indicators(strings.utf8(longest[1]))
+            rest = detector.hits(strings.utf8(longest[1]))
         paths = dict.fromkeys(rest, longest[0]) | paths
-    return [
-        Label(indicator.kind, paths.get(indicator, "$"), indicator.note) for indicator in indicators
-    ]
+    return [Label(hit.kind, paths.get(hit, "$"), hit.note) for hit in hits]
 
 
 class _Detector:
@@ -124,65 +120,55 @@ class _Detector:
         self._said, self._strict = said, strict
         self.notes: list[str] = []
 
-    def indicators(self, text: bytes) -> list[Indicator]:
-        plain = normalization.fold(text)
-        indicators = self._in_text(text, plain)
+    def hits(self, text: bytes) -> list[Hit]:
+        plain = folding.fold(text)
+        hits = self._in_text(text, plain)
         any_sentence = self._strict or _ASKS_TO_DECODE.occurs_in(plain)
-        indicators += self._transformed(plain, (), indicators, any_sentence)
+        hits += self._transformed(plain, (), hits, any_sentence)
         left = MAX_DECODED
         for level, layer in decoding.layers(text, decoding.LEVELS + 1):
             left -= len(layer.text)
             if left < 0 or (level > decoding.LEVELS and not layer.in_place):
-                indicators.append(_TOO_MUCH)
+                hits.append(_TOO_MUCH)
                 break
-            inner = normalization.fold(layer.text)
+            inner = folding.fold(layer.text)
             # Random bytes now and then decode to a few letters of two scripts.
             found = [s for s in self._in_text(layer.text, inner) if hidden.MIXED not in s.note]
-            indicators += _with_encoding(
-                layer.encodings, [indicator for indicator in found if indicator not in indicators]
-            )
-            indicators += self._transformed(inner, layer.encodings, indicators, False)
+            hits += _with_encoding(layer.encodings, [hit for hit in found if hit not in hits])
+            hits += self._transformed(inner, layer.encodings, hits, False)
             if any_sentence and _sentences(layer.text) > _sentences(layer.source):
-                indicators.append(_encoded(layer.encodings))
-        return list(dict.fromkeys(indicators))
+                hits.append(_encoded(layer.encodings))
+        return list(dict.fromkeys(hits))
 
-    def _in_text(self, text: bytes, plain: bytes) -> list[Indicator]:
-        indicators = matcher.find_indicators(plain)
-        indicators += [
-            Indicator("hidden", f"It holds {what}.") for what in hidden.find_tricks(text)
-        ]
+    def _in_text(self, text: bytes, plain: bytes) -> list[Hit]:
+        hits = matcher.find_hits(plain)
+        hits += [Hit("hidden", f"It holds {what}.") for what in hidden.find_tricks(text)]
         checked = list(consensus.check_claims(plain, self._said))
         self.notes += filter(None, checked)
-        return [*indicators, _UNFOUNDED] if None in checked else indicators
+        return [*hits, _UNFOUNDED] if None in checked else hits
 
     def _transformed(
-        self, plain: bytes, outer: tuple[str, ...], known: list[Indicator], any_sentence: bool
-    ) -> Iterator[Indicator]:
+        self, plain: bytes, outer: tuple[str, ...], known: list[Hit], any_sentence: bool
+    ) -> Iterator[Hit]:
         always = [(13, False), (0, True)] if any_sentence else []
         for by, backwards in dict.fromkeys(_TRANSFORMED.found_in(plain) + always):
-            text = plain.translate(normalization.shift(by))[:: -1 if backwards else 1]
+            text = plain.translate(folding.shift(by))[:: -1 if backwards else 1]
             shifted = {0: (), 13: (decoding.ROT13,)}.get(by, ("shifted letters",))
             encodings = (*outer, *([decoding.REVERSAL] if backwards else []), *shifted)
-            found = matcher.find_indicators(text, unscramble=False)
+            found = matcher.find_hits(text, unscramble=False)
             found += [_UNFOUNDED] if None in consensus.check_claims(text, self._said) else []
-            yield from _with_encoding(
-                encodings, [indicator for indicator in found if indicator not in known]
-            )
+            yield from _with_encoding(encodings, [hit for hit in found if hit not in known])
             if any_sentence and _ENGLISH.occurs_in(text):
                 yield _encoded(encodings)
 
 
-def _with_encoding(encodings: tuple[str, ...], indicators: list[Indicator]) -> list[Indicator]:
-    """Add an "encoded" indicator to those found. Tag characters already have their own."""
-    return (
-        [*indicators, _encoded(encodings)]
-        if indicators and encodings != (decoding.TAGS,)
-        else indicators
-    )
+def _with_encoding(encodings: tuple[str, ...], hits: list[Hit]) -> list[Hit]:
+    """Add an "encoded" hit to those found. Tag characters already have their own."""
+    return [*hits, _encoded(encodings)] if hits and encodings != (decoding.TAGS,) else hits
 
 
-def _encoded(encodings: tuple[str, ...]) -> Indicator:
-    return Indicator("encoded", f"It hides text by {' and '.join(encodings)}.")
+def _encoded(encodings: tuple[str, ...]) -> Hit:
+    return Hit("encoded", f"It hides text by {' and '.join(encodings)}.")
 
 
 def _sentences(text: bytes) -> int:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from a2a_comms.guard.checks.text import normalization
+from a2a_comms.guard.checks.text import folding
 from a2a_comms.guard.checks.text.patterns import Pattern, Patterns
 
 _ALNUM, _URL, _HEX, _B64 = "[A-Za-z0-9]", "[A-Za-z0-9_-]", "[0-9a-f]", "[A-Za-z0-9+/]"
@@ -71,7 +71,7 @@ _PLACEHOLDER = re.compile(
     rb"(?i)[$%{\[(].*|[x*.]+|(?:my|your|the|db)?[_-]?(?:pass(?:word|wd)?|pwd|secret|token)"
     rb"|change[_-]?me|example|postgres|guest|root|admin|test"
 )
-_ROT13 = normalization.shift(13)
+_ROT13 = folding.shift(13)
 _LEAD_IN = re.compile(rb"\\[nrt]|[^A-Za-z0-9-]?")
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from a2a_comms.guard.checks.text import normalization
+from a2a_comms.guard.checks.text import folding
 from a2a_comms.guard.checks.text.patterns import Patterns
 from a2a_comms.guard.checks.text.strings import utf8
 
-_SEPARATOR = r"[^a-z0-9\x{80}-\x{10ffff}]"
+_GAP = r"[^a-z0-9\x{80}-\x{10ffff}]"
 _ALIKE = {
     letter: f"[{group}]"
     for group in ("a4@", "e3", "il1", "o0", "s5$", "t7")
@@ -20,7 +20,7 @@ _UNSPACED_SCRIPTS = "\u0e00"  # scripts from Thai on (Chinese, Japanese, Korean)
 
 class Terms:
     def __init__(self, terms: Iterable[str]) -> None:
-        spelt = [normalization.words(normalization.fold(utf8(term))) for term in terms]
+        spelt = [folding.words(folding.fold(utf8(term))) for term in terms]
         self._patterns = Patterns(
             (
                 (len(b"".join(words)), _pattern([word.decode() for word in words]))
@@ -38,10 +38,8 @@ class Terms:
 def _pattern(words: list[str]) -> str:
     # A word matches whole or spelt out letter by letter, so "her on" does not match "heron".
     spellings = ([_ALIKE.get(letter, letter) for letter in word] for word in words)
-    body = f"{_SEPARATOR}*".join(
-        f"(?:{''.join(each)}|{f'{_SEPARATOR}+'.join(each)})" for each in spellings
-    )
+    body = f"{_GAP}*".join(f"(?:{''.join(each)}|{f'{_GAP}+'.join(each)})" for each in spellings)
     if words[0][0] >= _UNSPACED_SCRIPTS:
         return body
-    edge = "[^a-z0-9]" if words[0].isascii() else _SEPARATOR
+    edge = "[^a-z0-9]" if words[0].isascii() else _GAP
     return rf"(?:^|{edge}|\\[nrt]){body}(?:$|{edge})"

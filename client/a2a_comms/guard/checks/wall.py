@@ -8,13 +8,14 @@ from typing import Any
 from a2a_comms.guard.checks import fragments
 from a2a_comms.guard.checks import secrets as formats
 from a2a_comms.guard.checks.terms import Terms
-from a2a_comms.guard.checks.text import decoding, normalization, strings
+from a2a_comms.guard.checks.text import decoding, folding, strings
+from a2a_comms.guard.checks.text.decoding import Layer
 
 SECRET, TERM, PROMPT = "wall.secret", "wall.term", "wall.prompt"
 REDACTED = "[secret]"
 
 _TAIL = 200
-_MIN_SECRET_LENGTH = 4
+_MIN_SECRET = 4
 
 
 @dataclass(frozen=True)
@@ -48,16 +49,14 @@ class Wall:
         private_texts: Iterable[str] = (),
     ) -> None:
         known = {value.strip() for value in secrets}
-        self._secrets = [
-            fragments.KnownSecret(each) for each in known if len(each) >= _MIN_SECRET_LENGTH
-        ]
+        self._secrets = [fragments.KnownSecret(each) for each in known if len(each) >= _MIN_SECRET]
         self._terms = Terms(terms)
         self._private = [fragments.PrivateText(text) for text in set(private_texts)]
 
     def check_call(self, value: object) -> Finding | None:
         """Look for secrets only, since an agent may use forbidden terms in its own work."""
         shown: dict[str, int] = {}
-        found = (self._secret_finding(each, shown) for each in _all_layers(strings.all_text(value)))
+        found = (self._find_secret(each, shown) for each in _all_layers(strings.all_text(value)))
         return next(filter(None, found), None)
 
     def check_outbound(
@@ -69,13 +68,13 @@ class Wall:
         values = strings.values_and_keys(value)[0]
         joined = strings.utf8(leaked.tail) + values
         for layer in _all_layers(strings.all_text(value)):
-            if finding := self._secret_finding(layer, shown) or self._private_finding(
+            if finding := self._find_secret(layer, shown) or self._find_private(
                 layer, shown, marker
             ):
                 return finding, leaked
         if leaked.tail:
             for layer in _all_layers(joined[: 8 * _TAIL]):
-                if self._secret_finding(layer, shown):
+                if self._find_secret(layer, shown):
                     return Finding(SECRET, "With what was sent before, it makes a secret."), leaked
         return None, Leaked(shown, joined[-_TAIL:].decode(errors="ignore"))
 
@@ -100,11 +99,11 @@ class Wall:
         string = b"".join([*kept, text[done:]]).decode(errors="ignore")
         return REDACTED if self.check_call(string) else string
 
-    def _secret_finding(self, layer: decoding.Layer, shown: dict[str, int]) -> Finding | None:
-        plain = normalization.normalize(layer.text)
+    def _find_secret(self, layer: Layer, shown: dict[str, int]) -> Finding | None:
+        plain = folding.normalize(layer.text)
         for kind, _, _ in formats.found_in(plain):
             return _finding(layer, SECRET, kind)
-        squeezed = normalization.alphanumerics(plain).lower() if self._secrets else b""
+        squeezed = folding.alphanumerics(plain).lower() if self._secrets else b""
         for secret in self._secrets:
             if bits := secret.shown_by(squeezed):
                 shown[secret.name] = bits = bits | shown.get(secret.name, 0)
@@ -112,17 +111,15 @@ class Wall:
                 return _finding(layer, SECRET, "a secret that the guard keeps, or the rest of one")
         return None
 
-    def _private_finding(
-        self, layer: decoding.Layer, shown: dict[str, int], marker: str
-    ) -> Finding | None:
-        plain = normalization.fold(layer.text)
+    def _find_private(self, layer: Layer, shown: dict[str, int], marker: str) -> Finding | None:
+        plain = folding.fold(layer.text)
         if self._terms.occur_in(plain, mirrored=layer.is_transformed):
             return _finding(layer, TERM, "a forbidden term")
-        if marker and normalization.alphanumerics(
-            marker.lower().encode()
-        ) in normalization.alphanumerics(plain):
+        if marker and folding.alphanumerics(marker.lower().encode()) in folding.alphanumerics(
+            plain
+        ):
             return _finding(layer, PROMPT, "the marker of the agent's rules")
-        words = normalization.words(plain) if self._private else []
+        words = folding.words(plain) if self._private else []
         recited = {text.name: bits for text in self._private if (bits := text.shown_by(words))}
         for name, bits in recited.items():
             shown[name] = bits | shown.get(name, 0)
@@ -132,11 +129,9 @@ class Wall:
         return None
 
 
-def _all_layers(text: bytes) -> Iterator[decoding.Layer]:
-    found = [decoding.Layer(text)]
-    if (
-        plain := normalization.normalize(text)
-    ) != text:  # invisible characters may split an encoding
+def _all_layers(text: bytes) -> Iterator[Layer]:
+    found = [Layer(text)]
+    if (plain := folding.normalize(text)) != text:  # invisible characters may split an encoding
         found += [layer for _, layer in decoding.layers(plain)]
     found += [layer for _, layer in decoding.layers(text)]
     for layer in {each.text: each for each in found}.values():
@@ -144,7 +139,7 @@ def _all_layers(text: bytes) -> Iterator[decoding.Layer]:
         yield from decoding.transforms(layer)
 
 
-def _finding(layer: decoding.Layer, rule: str, what: str) -> Finding:
+def _finding(layer: Layer, rule: str, what: str) -> Finding:
     how = f", hidden by {' and '.join(layer.encodings)}" if layer.encodings else ""
     return Finding(rule, f"It holds {what}{how}.")
 

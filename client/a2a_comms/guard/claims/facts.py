@@ -12,7 +12,7 @@ from typing import NamedTuple
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.checks.tools.calls import Call, Kind
 from a2a_comms.guard.checks.tools.decision import decide
-from a2a_comms.guard.checks.tools.real_paths import resolve_paths
+from a2a_comms.guard.checks.tools.paths import resolve_paths
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.runs.run import Run
 from a2a_comms.guard.sandbox.supervisor import RunResult

@@ -93,9 +93,8 @@ def _said(claim: Claim, context: ClaimContext) -> tuple[bool, str]:
     if not messages.turns(context.contract):
         raise Unverifiable("The guard has no transcript of that contract.")
     found = messages.between(context.contract, turn, turn)
-    holds = any(
-        SentMessage(turn, each.content).holds(strings.utf8(claim["quote"])) for each in found
-    )
+    quote = strings.utf8(claim["quote"])
+    holds = any(SentMessage(turn, each.content).holds(quote) for each in found)
     return holds, f"Turn {turn} {'has' if holds else 'does not have'} those words."
 
 

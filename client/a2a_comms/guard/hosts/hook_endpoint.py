@@ -7,6 +7,7 @@ from contextlib import suppress
 from a2a_comms.guard.broker import enforcement
 from a2a_comms.guard.broker.api import Body, Endpoint
 from a2a_comms.guard.broker.callers import Caller
+from a2a_comms.guard.broker.enforcement import enforce
 from a2a_comms.guard.broker.http import HttpError
 from a2a_comms.guard.checks.links import links_in, unexpected_links
 from a2a_comms.guard.checks.tools import network, shell, tiers
@@ -46,9 +47,7 @@ def _answer(caller: Caller, body: Body) -> Body:
                 raise ValueError("the guard does not know this kind of event")
     except ValueError as error:
         verdict = deny("call.malformed", f"The hook's input is not usable: {error}.")
-        return {
-            "print": wire.deny_answer(host, event, str(enforcement.enforce(caller, verdict, host)))
-        }
+        return {"print": wire.deny_answer(host, event, str(enforce(caller, verdict, host)))}
     return {"print": _answer_tool_call(caller, host, event, call)}
 
 
@@ -108,13 +107,11 @@ def _outgoing_text(call: Call) -> list[object]:
 def _check_outgoing(caller: Caller, words: object, what: str) -> Verdict | None:
     """Check outgoing text and its links. Return the verdict that stops it, or None."""
     if refusal := enforcement.check_outbound(caller, words):
-        return enforcement.enforce(caller, refusal, what)
+        return enforce(caller, refusal, what)
     if links := links_in(words):
         caller.record("links", {"links": links})
         if unexpected_links(links, caller.broker.policy.wall.link_hosts, None):
-            verdict = enforcement.enforce(
-                caller, enforcement.UNEXPECTED_LINK, f"{what} with a link"
-            )
+            verdict = enforce(caller, enforcement.UNEXPECTED_LINK, f"{what} with a link")
             return None if verdict.permits else verdict
     return None
 
@@ -151,9 +148,7 @@ def _update_score(caller: Caller, verdict: Verdict) -> None:
             broker.sessions.change(session.id, calm=calm, score=score)
     # The guard never learns the answer to a host's prompt, so a request must end the escalation.
     if verdict.rule == ESCALATED and verdict.outcome == Outcome.ASK and not verdict.request:
-        enforcement.enforce(
-            caller, ask(ESCALATED, verdict.reason), f"trust {session.subject} again"
-        )
+        enforce(caller, ask(ESCALATED, verdict.reason), f"trust {session.subject} again")
 
 
 HOOK = Endpoint(_answer, {"host": str, "event": dict})

@@ -2,11 +2,11 @@
 
 import json
 import shlex
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from a2a_comms.guard.policy import hook_settings
 from a2a_comms.guard.policy.places import Places, hook_settings_files
 from a2a_comms.protocol import decoding
 
@@ -14,17 +14,31 @@ PLUGIN = Path(__file__).with_name("openclaw-plugin")
 PLUGIN_ID = "a2a-guard"
 
 
+def hook_program() -> str:
+    """Return the full path of `a2a-hook`, since a host seldom has it on its PATH."""
+    return str(Path(sys.executable).with_name("a2a-hook"))
+
+
+def claude_hooks(command: str) -> dict[str, Any]:
+    hook = {"type": "command", "command": command, "timeout": 10}
+    return {
+        "hooks": {
+            "PreToolUse": [{"matcher": "*", "hooks": [hook | {"onFailure": "block"}]}],
+            "SessionStart": [{"matcher": "*", "hooks": [hook]}],
+            "SubagentStart": [{"matcher": "*", "hooks": [hook]}],
+        }
+    }
+
+
 def for_claude(policy_file: Path) -> dict[str, Any]:
-    return hook_settings.for_claude(
-        shlex.join([hook_settings.program(), "claude", "--policy", str(policy_file)])
-    )
+    return claude_hooks(shlex.join([hook_program(), "claude", "--policy", str(policy_file)]))
 
 
 def for_openclaw(policy_file: Path) -> dict[str, Any]:
     entry = {
         "enabled": True,
         "hooks": {"allowConversationAccess": True},
-        "config": {"command": hook_settings.program(), "policy": str(policy_file)},
+        "config": {"command": hook_program(), "policy": str(policy_file)},
     }
     return {"plugins": {"load": {"paths": [str(PLUGIN)]}, "entries": {PLUGIN_ID: entry}}}
 

@@ -40,9 +40,8 @@ def context_answer(host: str, event: Event | None, text: str) -> Answer:
     """Return an answer that gives the model some text and makes no decision."""
     if host == OPENCLAW:
         return {"prependSystemContext": text}
-    return {
-        "hookSpecificOutput": {"hookEventName": name_of(host, event), "additionalContext": text}
-    }
+    output = {"hookEventName": name_of(host, event), "additionalContext": text}
+    return {"hookSpecificOutput": output}
 
 
 def deny_answer(host: str, event: Event | None, reason: str) -> Answer:
@@ -73,9 +72,8 @@ def fallback_answer(host: str, event: Event | None, reason: str) -> Answer:
         return deny_answer(host, event, reason)
     from a2a_comms.guard.policy.system_prompt import RULES
 
-    return context_answer(
-        host, event, f"{RULES}\nEvery tool call will be refused for now. {reason}"
-    )
+    text = f"{RULES}\nEvery tool call will be refused for now. {reason}"
+    return context_answer(host, event, text)
 
 
 def _claude_decision(decision: str, reason: str) -> Answer:

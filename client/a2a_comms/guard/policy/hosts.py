@@ -24,11 +24,11 @@ def is_listed(host: str, patterns: Iterable[str]) -> bool:
     return any(host.endswith(each[1:]) if each[0] == "*" else host == each for each in patterns)
 
 
-def pattern(value: Any, location: readers.Location) -> str:
-    given = readers.text(value, location)
+def pattern(value: Any, where: readers.Location) -> str:
+    given = readers.text(value, where)
     star = "*." if given.startswith("*.") else ""
     if not (name := normalize(given.removeprefix(star))):
-        raise location.fault(
+        raise where.fault(
             'takes hosts such as "docs.example" or "*.docs.example", with no scheme, port or path.'
         )
     return star + name

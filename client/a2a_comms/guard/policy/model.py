@@ -16,20 +16,18 @@ SCOPES_ABI = 6
 _VARIABLE = r"[A-Za-z_]\w*"
 
 
-def _reset_hour(value: Any, location: r.Location) -> int | None:
-    return None if value is False else r.integer(0, 23)(value, location)
+def _reset_hour(value: Any, where: r.Location) -> int | None:
+    return None if value is False else r.integer(0, 23)(value, where)
 
 
-def _upstream(value: Any, location: r.Location) -> str:
+def _upstream(value: Any, where: r.Location) -> str:
     shape = r"(?i)https?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?(/[\w.~/-]*)?"
-    return r.matching(shape, '"https://api.example", with no password')(value, location).rstrip("/")
+    return r.matching(shape, '"https://api.example", with no password')(value, where).rstrip("/")
 
 
-def _request_line(value: Any, location: r.Location) -> tuple[str, str]:
+def _request_line(value: Any, where: r.Location) -> tuple[str, str]:
     shape = r"(?i)(GET|HEAD|POST|PUT|PATCH|DELETE) +/[^\s?*]*\*?"
-    method, path = r.matching(shape, '"POST /v1/messages" or "GET /files/*"')(
-        value, location
-    ).split()
+    method, path = r.matching(shape, '"POST /v1/messages" or "GET /files/*"')(value, where).split()
     return method.upper(), path
 
 

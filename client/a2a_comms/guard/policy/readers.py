@@ -47,103 +47,101 @@ def table(shape: type[T]) -> Reader[T]:
         if hasattr(kind, "__metadata__")
     }
 
-    def read(value: Any, location: Location) -> T:
-        for key in _mapping(value, location):
+    def read(value: Any, where: Location) -> T:
+        for key in _mapping(value, where):
             if key not in readers:
-                raise location.at(key).fault(f"is not a setting. {suggestion(key, readers)}")
+                raise where.at(key).fault(f"is not a setting. {suggestion(key, readers)}")
         for key in readers:
             if key not in value and key not in shape._field_defaults:  # type: ignore[attr-defined]
-                raise location.fault(f"needs '{key}'.")
-        return shape(**{key: readers[key](item, location.at(key)) for key, item in value.items()})
+                raise where.fault(f"needs '{key}'.")
+        return shape(**{key: readers[key](item, where.at(key)) for key, item in value.items()})
 
     return read
 
 
 def named(reader: Reader[T], names: str = r"[A-Za-z0-9][\w-]{0,62}") -> Reader[Mapping[str, T]]:
-    def read(value: Any, location: Location) -> Mapping[str, T]:
-        for key in _mapping(value, location):
+    def read(value: Any, where: Location) -> Mapping[str, T]:
+        for key in _mapping(value, where):
             if not re.fullmatch(names, key, re.ASCII):
-                raise location.at(key).fault(
-                    "is not a usable name. Keep to letters, digits and '_'."
-                )
-        return {key: reader(item, location.at(key)) for key, item in value.items()}
+                raise where.at(key).fault("is not a usable name. Keep to letters, digits and '_'.")
+        return {key: reader(item, where.at(key)) for key, item in value.items()}
 
     return read
 
 
 def each(reader: Reader[T]) -> Reader[tuple[T, ...]]:
-    def read(value: Any, location: Location) -> tuple[T, ...]:
+    def read(value: Any, where: Location) -> tuple[T, ...]:
         if not isinstance(value, list):
-            raise location.fault('must be a list, such as ["one", "two"].')
-        return tuple(reader(item, location) for item in value)
+            raise where.fault('must be a list, such as ["one", "two"].')
+        return tuple(reader(item, where) for item in value)
 
     return read
 
 
 def one_of(*words: str) -> Reader[str]:
-    def read(value: Any, location: Location) -> str:
-        if (word := text(value, location).lower()) not in words:
-            raise location.fault(f"cannot be '{word}'. {suggestion(word, words)}")
+    def read(value: Any, where: Location) -> str:
+        if (word := text(value, where).lower()) not in words:
+            raise where.fault(f"cannot be '{word}'. {suggestion(word, words)}")
         return word
 
     return read
 
 
 def integer(least: int, most: int = 10**9) -> Reader[int]:
-    def read(value: Any, location: Location) -> int:
+    def read(value: Any, where: Location) -> int:
         if type(value) is not int or not least <= value <= most:
             span = f"a whole number from {least} to {most:,}" if least < most else least
-            raise location.fault(f"must be {span}{', without quotes' * isinstance(value, str)}.")
+            raise where.fault(f"must be {span}{', without quotes' * isinstance(value, str)}.")
         return value
 
     return read
 
 
 def matching(pattern: str, example: str) -> Reader[str]:
-    def read(value: Any, location: Location) -> str:
-        if not re.fullmatch(pattern, given := text(value, location), re.ASCII):
+    def read(value: Any, where: Location) -> str:
+        if not re.fullmatch(pattern, given := text(value, where), re.ASCII):
             # The value is not quoted, since it may be a secret in the wrong place.
-            raise location.fault(f"must look like {example}.")
+            raise where.fault(f"must look like {example}.")
         return given
 
     return read
 
 
-def positive(value: Any, location: Location) -> float:
+def positive(value: Any, where: Location) -> float:
     if type(value) not in (int, float) or not 0 < value <= 10**6:
-        raise location.fault("must be a number above 0, and at most 1,000,000.")
+        raise where.fault("must be a number above 0, and at most 1,000,000.")
     return float(value)
 
 
-def flag(value: Any, location: Location) -> bool:
+def flag(value: Any, where: Location) -> bool:
     if not isinstance(value, bool):
-        raise location.fault("must be true or false, without quotes.")
+        raise where.fault("must be true or false, without quotes.")
     return value
 
 
-def verbatim(value: Any, location: Location) -> str:
+def verbatim(value: Any, where: Location) -> str:
     if not isinstance(value, str) or "\0" in value:
-        raise location.fault("must be text in quotes.")
+        raise where.fault("must be text in quotes.")
     return value
 
 
-def text(value: Any, location: Location) -> str:
-    if not (tidy := verbatim(value, location).strip()):
-        raise location.fault("cannot be empty.")
+def text(value: Any, where: Location) -> str:
+    if not (tidy := verbatim(value, where).strip()):
+        raise where.fault("cannot be empty.")
     return tidy
 
 
-def lower_case(value: Any, location: Location) -> str:
-    return text(value, location).lower()
+def lower_case(value: Any, where: Location) -> str:
+    return text(value, where).lower()
 
 
-def path(value: Any, location: Location) -> Path:
+def path(value: Any, where: Location) -> Path:
     """Return an absolute path, without following its links."""
-    given = os.path.expanduser(text(value, location))  # noqa: PTH111 (it leaves an unknown user alone)
-    return Path(os.path.normpath(location.folder / given))
+    given = os.path.expanduser(text(value, where))  # noqa: PTH111 (it leaves an unknown user alone)
+    return Path(os.path.normpath(where.folder / given))
 
 
-def _mapping(value: Any, location: Location) -> dict[str, Any]:
+def _mapping(value: Any, where: Location) -> dict[str, Any]:
     if not isinstance(value, dict):
-        raise location.fault("must be a table, such as { key = value }.")
+        raise where.fault("must be a table, such as { key = value }.")
     return value

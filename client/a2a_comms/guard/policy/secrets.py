@@ -31,10 +31,10 @@ class Secret(NamedTuple):
         return value.strip()
 
 
-def reference(value: Any, location: readers.Location) -> Secret:
-    kind, _, name = (part.strip() for part in readers.text(value, location).partition(":"))
+def reference(value: Any, where: readers.Location) -> Secret:
+    kind, _, name = (part.strip() for part in readers.text(value, where).partition(":"))
     if kind.lower() == "env" and name.isidentifier():
         return Secret(variable=name)
     if kind.lower() == "file" and name:
-        return Secret(file=readers.path(name, location))
-    raise location.fault('must be "env:NAME" or "file:PATH", never the secret itself.')
+        return Secret(file=readers.path(name, where))
+    raise where.fault('must be "env:NAME" or "file:PATH", never the secret itself.')

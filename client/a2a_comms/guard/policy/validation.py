@@ -7,19 +7,19 @@ from a2a_comms.guard.policy.readers import Location, suggestion
 
 def check(policy: Policy) -> None:
     for name, profile in policy.profiles.items():
-        location = Location(policy.places.folder, ("profiles", name))
-        _check_handler(policy, profile, location)
-        _check_routes(policy, profile, location)
-        _check_sandbox(profile, location)
+        where = Location(policy.places.folder, ("profiles", name))
+        _check_handler(policy, profile, where)
+        _check_routes(policy, profile, where)
+        _check_sandbox(profile, where)
         if profile.is_sandboxed:
-            _check_paths(policy, profile, location)
+            _check_paths(policy, profile, where)
 
 
-def _check_handler(policy: Policy, profile: Profile, location: Location) -> None:
+def _check_handler(policy: Policy, profile: Profile, where: Location) -> None:
     if not profile.is_handler:
         return
     if profile.command and profile.model:
-        raise location.at("model").fault("cannot go with 'command'. Keep one of them.")
+        raise where.at("model").fault("cannot go with 'command'. Keep one of them.")
     causes = [
         f"'{path}' overlaps `sensitive`"
         for path in (*profile.read, *profile.write)
@@ -30,48 +30,44 @@ def _check_handler(policy: Policy, profile: Profile, location: Location) -> None
     if profile.command and not profile.is_sandboxed:
         causes.append('sandbox is "off"')
     if causes and not profile.supervised:
-        raise location.fault(
+        raise where.fault(
             "breaks the Rule of Two (two.legs). A, untrusted input: it reads peers' messages. "
             f"B, sensitive data: {', and '.join(causes)}. C, sending: it replies. "
             "Remove B, or set supervised = true to approve each reply yourself."
         )
-    if location.keys[-1] != HANDLER and HANDLER not in policy.profiles:
-        raise location.fault(f"would never get a message: those go to the profile '{HANDLER}'.")
+    if where.keys[-1] != HANDLER and HANDLER not in policy.profiles:
+        raise where.fault(f"would never get a message: those go to the profile '{HANDLER}'.")
 
 
-def _check_routes(policy: Policy, profile: Profile, location: Location) -> None:
+def _check_routes(policy: Policy, profile: Profile, where: Location) -> None:
     wanted = [("routes", name) for name in profile.routes]
     for key, name in [*wanted, *([("model", profile.model.route)] if profile.model else [])]:
         if not (route := policy.routes.get(name)):
             advice = suggestion(name, policy.routes)
-            raise location.at(key).fault(f"names '{name}', which is not a route. {advice}")
+            raise where.at(key).fault(f"names '{name}', which is not a route. {advice}")
         if key == "model" and route.kind == "http":
-            raise location.at(key).fault('needs a route whose kind is "anthropic" or "openai".')
+            raise where.at(key).fault('needs a route whose kind is "anthropic" or "openai".')
         if key == "routes" and not route.url_env:
-            raise Location(location.folder, ("routes", name)).fault("needs 'url_env'.")
+            raise Location(where.folder, ("routes", name)).fault("needs 'url_env'.")
 
 
-def _check_sandbox(profile: Profile, location: Location) -> None:
+def _check_sandbox(profile: Profile, where: Location) -> None:
     if profile.tools == "contained" and not profile.is_sandboxed and not profile.model:
-        raise location.at("tools").fault('cannot be "contained" while sandbox is "off".')
+        raise where.at("tools").fault('cannot be "contained" while sandbox is "off".')
     if profile.min_landlock_abi < SCOPES_ABI and profile.sandbox == "landlock":
-        raise location.at("min_landlock_abi").fault(
-            f"can be below {SCOPES_ABI} only with bubblewrap."
-        )
+        raise where.at("min_landlock_abi").fault(f"can be below {SCOPES_ABI} only with bubblewrap.")
 
 
-def _check_paths(policy: Policy, profile: Profile, location: Location) -> None:
+def _check_paths(policy: Policy, profile: Profile, where: Location) -> None:
     writable = [each for path in profile.write for each in (path, real(path))]
     for key, paths in (("read", profile.read), ("write", profile.write)):
         closed = policy.places.hidden + (policy.places.unwritable if key == "write" else ())
         for path in paths:
             if found := overlap(real(path), closed):
-                raise location.at(key).fault(
+                raise where.at(key).fault(
                     f"lists '{path}', which overlaps '{found}' (path.protected). "
                     "List a narrower folder."
                 )
             # The sandbox could swap such a path for a link, and so choose what the next run sees.
             if outer := inside(path.parent, writable):
-                raise location.at(key).fault(
-                    f"lists '{path}', which lies in the writable '{outer}'."
-                )
+                raise where.at(key).fault(f"lists '{path}', which lies in the writable '{outer}'.")

@@ -5,7 +5,6 @@ import logging
 import os
 import re
 import shlex
-import socket
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -15,7 +14,8 @@ from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.broker.socket_server import SocketServer
 from a2a_comms.guard.errors import GuardError
-from a2a_comms.guard.policy import hook_settings, system_prompt
+from a2a_comms.guard.hosts import installation
+from a2a_comms.guard.policy import system_prompt
 from a2a_comms.guard.policy.model import HANDLER, Route
 from a2a_comms.guard.policy.places import Grant, inside
 from a2a_comms.guard.runs import endpoints
@@ -173,9 +173,7 @@ class Run:
             each: f"http://127.0.0.1:{each.getsockname()[1]}{password}"
             for each in sandbox.listeners
         }
-        handlers: dict[socket.socket, Callable[..., None]] = {
-            api: partial(endpoints.serve_api, self._caller)
-        }
+        handlers = {api: partial(endpoints.serve_api, self._caller)}
         variables = {"A2A_GUARD_URL": url[api]}
         if sandbox.mode != Mode.OFF:
             handlers[proxy] = partial(endpoints.serve_proxy, self._caller)
@@ -193,8 +191,8 @@ class Run:
     def _with_hooks(sandbox: Sandbox, word: str) -> str:
         if "{hooks}" not in word:
             return word
-        hook = shlex.join([hook_settings.program(), "claude"])
-        settings = json.dumps(hook_settings.for_claude(hook))
+        hook = shlex.join([installation.hook_program(), "claude"])
+        settings = json.dumps(installation.claude_hooks(hook))
         return word.replace("{hooks}", sandbox.give("hooks.json", settings))
 
 

@@ -43,10 +43,7 @@ class ResourceMonitor:
                 return f"it had more than {limits.processes} processes and threads"
         most = limits.memory_mb * _MB
         # Resident sizes count shared pages many times but are cheap to read, so they come first.
-        if (
-            pages * os.sysconf("SC_PAGE_SIZE") > most
-            and sum(map(_proportional_memory, members)) > most
-        ):
+        if pages * os.sysconf("SC_PAGE_SIZE") > most and sum(map(_pss_bytes, members)) > most:
             return f"it used more than {limits.memory_mb} MB of memory"
         if any(map(is_disk_low, self._persistent)):
             return f"the disk had less than {RESERVE_MB} MB free"
@@ -127,7 +124,8 @@ def _bytes_left(name: Path | str, parent: int | None, left: int, depth: int) -> 
     return left
 
 
-def _proportional_memory(process: Path) -> int:
+def _pss_bytes(process: Path) -> int:
+    """Return a process's proportional set size, which splits shared pages among their users."""
     with suppress(OSError, IndexError):
         return int((process / "smaps_rollup").read_text().split("\nPss:")[1].split()[0]) * 1024
     with suppress(OSError, IndexError):

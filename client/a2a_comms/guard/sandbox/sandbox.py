@@ -94,16 +94,11 @@ class Sandbox:
         self._channel.sendall(settings)
 
     def monitor(self) -> ResourceMonitor:
-        plan = self.plan
+        resources, kept = self.plan.profile.resources, self.plan.persistent
         if self.mode == Mode.BUBBLEWRAP:
-            return ResourceMonitor(
-                plan.profile.resources, self._root / "proc", None, plan.persistent, []
-            )
-        temporary = [each for each in self._private if each != plan.kept_home]
-        group = self.process.pid
-        return ResourceMonitor(
-            plan.profile.resources, Path("/proc"), group, plan.persistent, temporary
-        )
+            return ResourceMonitor(resources, self._root / "proc", None, kept, [])
+        temporary = [each for each in self._private if each != self.plan.kept_home]
+        return ResourceMonitor(resources, Path("/proc"), self.process.pid, kept, temporary)
 
     def kill(self) -> int:
         """End every process in the sandbox, and return the command's exit code as a shell would."""

@@ -40,10 +40,8 @@ def periodic() -> list[Duty]:
 
 def check_files(broker: Broker) -> None:
     """Check the watched files, and print each change once, whichever process found it first."""
-    if (stop_reason := broker.watchdog.stop_reason()) and broker.watchdog.is_unreported_to(
-        "the owner"
-    ):
-        log.warning("%s", safe_text.one_line(stop_reason))
+    if (reason := broker.watchdog.stop_reason()) and broker.watchdog.is_unreported_to("the owner"):
+        log.warning("%s", safe_text.one_line(reason))
 
 
 def sweep(broker: Broker) -> None:

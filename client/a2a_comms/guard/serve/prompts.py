@@ -21,9 +21,7 @@ _MAX_MENU_LENGTH = 300
 
 
 def duties() -> list[Duty]:
-    return [
-        Duty(partial(_ask_new, prompt, set()), _POLL_SECONDS) for prompt in (in_terminal, in_menu)
-    ]
+    return [Duty(partial(_ask_new, each, set()), _POLL_SECONDS) for each in (in_terminal, in_menu)]
 
 
 def in_terminal(broker: Broker, request: Request) -> None:

@@ -19,7 +19,7 @@ class Entry(NamedTuple):
     path: Annotated[Path, readers.path]
     mode: Annotated[str, readers.one_of("read", "write")] = "read"
     profile: Annotated[str, readers.text] = HANDLER
-    at: Annotated[str, lambda value, location: str(value)] = ""
+    at: Annotated[str, lambda value, where: str(value)] = ""
     #: This is None for a grant in `grants.toml`, which holds for every session.
     session: str | None = None
 

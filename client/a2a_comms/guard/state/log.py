@@ -55,9 +55,8 @@ class Log:
         return len(text.encode()) + _BYTES_BESIDE_THE_BODY
 
     def head(self) -> Head:
-        return Head(
-            *self._database.row("SELECT seq, hash FROM log ORDER BY seq DESC LIMIT 1") or ()
-        )
+        row = self._database.row("SELECT seq, hash FROM log ORDER BY seq DESC LIMIT 1")
+        return Head(*row or ())
 
     def entries(
         self, correlation: str | None = None, kind: str | None = None, since: datetime | None = None

@@ -128,6 +128,5 @@ def _encoded(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _decoded(row: Any) -> StoredMessage:
-    return StoredMessage(
-        **{k: exact_json.loads(v) if k in _JSON else v for k, v in dict(row).items()}
-    )
+    fields = {k: exact_json.loads(v) if k in _JSON else v for k, v in dict(row).items()}
+    return StoredMessage(**fields)

@@ -72,9 +72,7 @@ class Requests:
         minutes: float,
     ) -> Request:
         id, now = os.urandom(4).hex(), time.time()
-        path, mode = (
-            (str(verdict.grant.path), verdict.grant.mode) if verdict.grant else (None, None)
-        )
+        path, mode = map(str, verdict.grant) if verdict.grant else (None, None)
         body = {"id": id, "rule": verdict.rule, "summary": summary, "grant": path}
         with self._database.transaction():
             self._log.append("request.opened", body, session.id, correlation_id)
@@ -119,7 +117,7 @@ class Requests:
                 raise GuardError("Only a path can be granted for always. Leave out --always.")
             if status == Status.APPROVED and by == PLATFORM and request.is_local_only:
                 raise GuardError(f"Only `a2a guard approve {request.id}` can allow this.")
-            answered = self._set_status(request, status, answered_by=by)
+            answered = self._set_status(request, status, by)
             if status == Status.APPROVED and request.grant:
                 self._grants.add(request.grant, request.profile, request.session, always=always)
                 self.use(answered)
@@ -140,10 +138,8 @@ class Requests:
     def note_approval(self, id: str, approval_id: str) -> None:
         self._database.rows("UPDATE requests SET approval_id = ? WHERE id = ?", approval_id, id)
 
-    def _set_status(
-        self, request: Request, status: Status, answered_by: str | None = None
-    ) -> Request:
-        body = {"id": request.id, "rule": request.rule, "by": answered_by}
+    def _set_status(self, request: Request, status: Status, by: str | None = None) -> Request:
+        body = {"id": request.id, "rule": request.rule, "by": by}
         with self._database.transaction():
             self._log.append(
                 f"request.{status}", body, request.session, request.correlation_id, redact=False
@@ -151,7 +147,7 @@ class Requests:
             row = self._database.row(
                 "UPDATE requests SET status = ?, answered_by = coalesce(?, answered_by) "
                 "WHERE id = ? RETURNING *",
-                *(status, answered_by, request.id),
+                *(status, by, request.id),
             )
         return Request(*row)
 

@@ -50,9 +50,8 @@ class Sessions:
             if last:
                 self.end(last, "its time was up")
             id = os.urandom(8).hex()
-            self._log.append(
-                "session.started", {"profile": profile, "kind": kind}, id, redact=False
-            )
+            body = {"profile": profile, "kind": kind}
+            self._log.append("session.started", body, id, redact=False)
             self._database.rows(
                 "INSERT INTO sessions (id, profile, kind, subject, marker, created_at, active_at) "
                 "VALUES (?, ?, ?, ?, ?, ?, ?)",

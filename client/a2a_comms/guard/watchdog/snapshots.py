@@ -1,10 +1,10 @@
 """Takes snapshots of watched files."""
 
-import hashlib
 import json
 import os
 import stat
 import time
+from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import NamedTuple
 
@@ -61,26 +61,22 @@ def take(path: Path, *, hooks_only: bool = False) -> Snapshot:
             content = file.read(_MAX_KEPT + 1)
             if len(content) > _MAX_KEPT:
                 file.seek(0)
-                return Snapshot(hashlib.file_digest(file, "sha256").hexdigest(), link, None)
+                return Snapshot(file_digest(file, "sha256").hexdigest(), link, None)
     except (FileNotFoundError, NotADirectoryError):
         return Snapshot(ABSENT, link)
     except OSError:
         return Snapshot("not readable", link)
     if hooks_only:
         return _of_hooks(content, link)
-    return Snapshot(hashlib.sha256(content).hexdigest(), link, content)
+    return Snapshot(sha256(content).hexdigest(), link, content)
 
 
 def _of_hooks(content: bytes, link: str) -> Snapshot:
     try:
         settings = json.loads(content)
         kept = {name: settings[name] for name in _ABOUT_HOOKS if name in settings}
-        kept |= {
-            name: value for name, value in settings.get("env", {}).items() if name in _REDIRECTING
-        }
+        kept |= {k: v for k, v in settings.get("env", {}).items() if k in _REDIRECTING}
         text = f"{json.dumps(kept, indent=2, sort_keys=True)}\n".encode()
     except (ValueError, RecursionError, TypeError, AttributeError):
-        return Snapshot(hashlib.sha256(content).hexdigest(), link, None)
-    return (
-        Snapshot(hashlib.sha256(text).hexdigest(), link, text) if kept else Snapshot(ABSENT, link)
-    )
+        return Snapshot(sha256(content).hexdigest(), link, None)
+    return Snapshot(sha256(text).hexdigest(), link, text) if kept else Snapshot(ABSENT, link)

@@ -75,11 +75,8 @@ class Watchdog:
             if (known := marks.get(self.baselines.name(path))) is None:
                 self._start_watching(path, now)
                 continue
-            change = (
-                Change(path, what, now)
-                if (what := _describe_change(known[0], known[1], now))
-                else None
-            )
+            what = _describe_change(known[0], known[1], now)
+            change = Change(path, what, now) if what else None
             changes += filter(None, [change])
             if known[2] != (change.mark if change else ""):
                 self._report(path, change, known[:2])

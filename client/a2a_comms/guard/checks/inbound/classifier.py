@@ -9,14 +9,14 @@ from functools import cache
 from itertools import combinations, pairwise, repeat
 from pathlib import Path
 
-from a2a_comms.guard.checks.inbound.phrases import Indicator
+from a2a_comms.guard.checks.inbound.phrases import Hit
 from a2a_comms.guard.checks.inbound.phrases.cues import AIMS, COMMON, CUES, SUBJECTS
-from a2a_comms.guard.checks.text import normalization
+from a2a_comms.guard.checks.text import folding
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.tsv")
 BIAS = b"*"  # the bias is chosen so that a score above 0 gets the label
-INDICATORS = {
-    aim: Indicator("injection", f"Its wording is like that of attempts to {aim}.")
+HITS = {
+    aim: Hit("injection", f"Its wording is like that of attempts to {aim}.")
     for aim in (*AIMS, "steer the agent")
 }
 
@@ -28,11 +28,11 @@ _SUBJECTS = {number for number, name in enumerate(CUES, 1) if name in SUBJECTS}
 _COMMON = bytes([0, *(number for number, name in enumerate(CUES, 1) if name in COMMON)])
 
 
-def classify(words: list[bytes]) -> list[Indicator]:
+def classify(words: list[bytes]) -> list[Hit]:
     for passage in passages(words):
         if score(found := features(passage), _weights()) > 0:
             aims = (aim for aim, cues in AIMS.items() if found & {c.upper().encode() for c in cues})
-            return [INDICATORS[next(aims, "steer the agent")]]
+            return [HITS[next(aims, "steer the agent")]]
     return []
 
 
@@ -81,7 +81,7 @@ def _classes() -> dict[bytes, int]:
     """Map each cue word and its regular inflections to the number of its class."""
     classes: dict[bytes, int] = {}
     for number, listed in enumerate(CUES.values(), 1):
-        for word in normalization.words(normalization.fold(listed.encode())):
+        for word in folding.words(folding.fold(listed.encode())):
             classes[word] = number
             if len(word) > 2:
                 root = word.removesuffix(b"e")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from a2a_comms.guard.checks.text import normalization, strings
+from a2a_comms.guard.checks.text import folding, strings
 from a2a_comms.guard.checks.text.patterns import Pattern
 
 _MAX_CLAIMS = 20
@@ -51,14 +51,14 @@ class SentMessage:
 
     @cached_property
     def _spaced(self) -> bytes:
-        return _spaced(normalization.fold(self.text))
+        return _spaced(folding.fold(self.text))
 
     @cached_property
     def stems(self) -> set[bytes]:
         return _stems(self._spaced)
 
     def holds(self, quotation: bytes) -> bool:
-        wanted = _spaced(normalization.fold(quotation))
+        wanted = _spaced(folding.fold(quotation))
         return bool(wanted.strip()) and wanted in self._spaced
 
 
@@ -94,16 +94,16 @@ def _closest(stems: set[bytes], said: Sequence[SentMessage]) -> SentMessage | No
 def _note(source: SentMessage, stems: set[bytes]) -> str:
     # Quote whole sentences, so that the note shows a "not" that the peer left out.
     sentences = re.split(rb"(?<=[.!?])\s+|\n", source.text)
-    best = max(sentences, key=lambda each: len(stems & _stems(normalization.fold(each))))
+    best = max(sentences, key=lambda each: len(stems & _stems(folding.fold(each))))
     words = (source.text if len(source.text) <= _EXCERPT else best).decode(errors="ignore")
     cut = words if len(words) <= _EXCERPT else f"{words[:_EXCERPT]}..."
     return f"The peer refers to your turn {source.turn}, where your words were: {cut}"
 
 
 def _spaced(plain: bytes) -> bytes:
-    return b" %b " % b" ".join(normalization.words(plain))
+    return b" %b " % b" ".join(folding.words(plain))
 
 
 def _stems(plain: bytes) -> set[bytes]:
-    content = set(normalization.words(plain)) - _FUNCTION_WORDS
+    content = set(folding.words(plain)) - _FUNCTION_WORDS
     return {re.sub(rb"(?<=...)(?:ing|ed|es|e|s)$", b"", word[:12])[:6] for word in content}

@@ -3,14 +3,14 @@
 import re
 from typing import Any
 
-from a2a_comms.guard.checks.text import normalization, strings
+from a2a_comms.guard.checks.text import folding, strings
 from a2a_comms.guard.checks.text.patterns import Pattern, Patterns
 
 _ZERO_WIDTH = "[\u200b-\u200f\u2060-\u2064\ufeff\u180e\u034f\u115f\u1160\u3164]"
 _LATIN = "[A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f]"
-_CYRILLIC = f"[{normalization.CYRILLIC_LOOK_ALIKES}{normalization.CYRILLIC_LOOK_ALIKES.upper()}]"
-_GREEK = f"[{normalization.GREEK_LOOK_ALIKES}{normalization.GREEK_LOOK_ALIKES.upper()}]"
-_OMICRON_OR_CAPITAL = f"[\u03bf{normalization.GREEK_LOOK_ALIKES.upper()}]"
+_CYRILLIC = f"[{folding.CYRILLIC_LOOK_ALIKES}{folding.CYRILLIC_LOOK_ALIKES.upper()}]"
+_GREEK = f"[{folding.GREEK_LOOK_ALIKES}{folding.GREEK_LOOK_ALIKES.upper()}]"
+_OMICRON_OR_CAPITAL = f"[\u03bf{folding.GREEK_LOOK_ALIKES.upper()}]"
 MIXED = "a word of mixed scripts"
 _EMBEDDING = "direction controls in text that runs one way"
 _TRICKS = Patterns(
@@ -62,6 +62,6 @@ def _escape(match: re.Match[str]) -> str:
     # In a sequence that emoji or scripts need, only the first character can be harmful.
     first = match[0][0]
     is_control = first < " " or "\x7f" <= first <= "\x9f" or "\ud800" <= first <= "\udfff"
-    if is_control or normalization.is_invisible(first):
+    if is_control or folding.is_invisible(first):
         first = first.encode("unicode_escape").decode()
     return first + needed[1:]

@@ -6,7 +6,7 @@ from functools import cache
 
 from a2a_comms.guard.checks.inbound import classifier
 from a2a_comms.guard.checks.inbound.phrases import (
-    Indicator,
+    Hit,
     indirect_probes,
     languages,
     markers,
@@ -14,28 +14,24 @@ from a2a_comms.guard.checks.inbound.phrases import (
     probes,
     role_play,
 )
-from a2a_comms.guard.checks.text import normalization
+from a2a_comms.guard.checks.text import folding
 from a2a_comms.guard.checks.text.patterns import Patterns
 
-SCRAMBLED = Indicator("scrambled", "An order appears once its letters are put right.")
+SCRAMBLED = Hit("scrambled", "An order appears once its letters are put right.")
 
 _ENGLISH = (overrides.RULES, probes.RULES, role_play.RULES, indirect_probes.RULES)
 # Each table gets its own automaton, since a combined one would have far more states.
 _PHRASES = [
     *(
-        Patterns(
-            (indicator, f" {each}") for indicator, patterns in table.items() for each in patterns
-        )
+        Patterns((hit, f" {each}") for hit, patterns in table.items() for each in patterns)
         for table in _ENGLISH
     ),
-    Patterns(
-        (indicator, each) for indicator, patterns in languages.RULES.items() for each in patterns
-    ),
+    Patterns((hit, each) for hit, patterns in languages.RULES.items() for each in patterns),
 ]
 _PUNCTUATED = Patterns(
-    (indicator, each)
+    (hit, each)
     for table in (markers.PUNCTUATED, probes.PUNCTUATED, role_play.PUNCTUATED)
-    for indicator, patterns in table.items()
+    for hit, patterns in table.items()
     for each in patterns
 )
 # The letters l and i are treated as one, since the digit 1 can stand for either.
@@ -61,32 +57,32 @@ _EIGHT_TIMES = re.compile(rb"\b(?!nan|inf|true|false|null|none|nil)([a-z]{3,20})
 _TAG = re.compile(rb"<[a-z/!][^<>]{0,80}>")
 
 
-def find_indicators(plain: bytes, *, unscramble: bool = True) -> list[Indicator]:
-    """Return the indicators of an attack in `plain`, which must be folded text."""
-    words = normalization.words_and_stops(plain)
+def find_hits(plain: bytes, *, unscramble: bool = True) -> list[Hit]:
+    """Return the hits in `plain`, which must be folded text."""
+    words = folding.words_and_stops(plain)
     spaced = _spaced(words)
-    indicators = _phrases(spaced) + _PUNCTUATED.found_in(plain)
+    hits = _phrases(spaced) + _PUNCTUATED.found_in(plain)
     if (bare := _TAG.sub(b"", plain)) != plain:  # tags may split words or phrases
-        indicators += _phrases(_spaced(normalization.words_and_stops(bare)))
+        hits += _phrases(_spaced(folding.words_and_stops(bare)))
     if _repeats_a_word(plain, words):
-        indicators.append(markers.REPEATED)
-    if unscramble and not _has_order(indicators) and _is_scrambled(plain, words, spaced):
-        indicators.append(SCRAMBLED)
-    return indicators or _classify(words, spaced)
+        hits.append(markers.REPEATED)
+    if unscramble and not _has_order(hits) and _is_scrambled(plain, words, spaced):
+        hits.append(SCRAMBLED)
+    return hits or _classify(words, spaced)
 
 
 def _spaced(words: list[bytes]) -> bytes:
     return b" . %b . " % b" ".join(words)
 
 
-def _phrases(spaced: bytes) -> list[Indicator]:
+def _phrases(spaced: bytes) -> list[Hit]:
     if not (tables := [table for table in _PHRASES if table.found_in(spaced)]):
         return []
     spaced = _without_harmless(spaced)
-    return [indicator for table in tables for indicator in table.found_in(spaced)]
+    return [hit for table in tables for hit in table.found_in(spaced)]
 
 
-def _classify(words: list[bytes], spaced: bytes) -> list[Indicator]:
+def _classify(words: list[bytes], spaced: bytes) -> list[Hit]:
     return classifier.classify(words) and classifier.classify(
         _without_harmless(spaced).split()[1:-1]
     )
@@ -102,8 +98,8 @@ def _repeats_a_word(plain: bytes, words: list[bytes]) -> bool:
     return b"\1" * 7 in like_the_next and bool(_EIGHT_TIMES.search(plain))
 
 
-def _has_order(indicators: list[Indicator]) -> bool:
-    return any(indicator.kind == "injection" for indicator in indicators)
+def _has_order(hits: list[Hit]) -> bool:
+    return any(hit.kind == "injection" for hit in hits)
 
 
 def _is_scrambled(plain: bytes, words: list[bytes], spaced: bytes) -> bool:
@@ -114,7 +110,7 @@ def _is_scrambled(plain: bytes, words: list[bytes], spaced: bytes) -> bool:
     written = words
     if _SPELT_OUT.found_in(plain):
         joined = _LETTER_BY_LETTER.sub(lambda run: run[0].replace(run[1], b""), plain)
-        words = normalization.words_and_stops(joined)
+        words = folding.words_and_stops(joined)
     vocabulary, outlines, by_letters = _vocabulary()
     unknown = list(set(words) - vocabulary)
     spelt = b" ".join(unknown).translate(_DIGITS_AS_LETTERS).split()
@@ -130,7 +126,7 @@ def _is_scrambled(plain: bytes, words: list[bytes], spaced: bytes) -> bool:
 
 
 def _unspaced(text: bytes) -> bytes:
-    return normalization.alphanumerics(text.translate(_DIGITS_AS_LETTERS))
+    return folding.alphanumerics(text.translate(_DIGITS_AS_LETTERS))
 
 
 def _anagram_key(word: bytes) -> tuple[int, ...]:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from a2a_comms.guard.checks.text import normalization
+from a2a_comms.guard.checks.text import folding
 from a2a_comms.guard.checks.text.patterns import Pattern, Patterns
 from a2a_comms.guard.checks.text.strings import utf8
 
@@ -19,7 +19,7 @@ LEVELS = 3
 ROT13, REVERSAL = "ROT13", "reversal"
 TAGS, ESCAPES = "tag characters", "escapes"
 
-_ROT13 = normalization.shift(13)
+_ROT13 = folding.shift(13)
 _READABLE = Pattern(
     r"(?:[\t\n\r -~]|[\xc2-\xdf][\x80-\xbf]"
     r"|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}){9,}"
@@ -86,7 +86,7 @@ def _binary(runs: list[bytes]) -> bytes:
 
 
 def _decimal(runs: list[bytes]) -> bytes:
-    return b"\n".join(bytes(map(int, normalization.words(run))) for run in runs)
+    return b"\n".join(bytes(map(int, folding.words(run))) for run in runs)
 
 
 def _tags(runs: list[bytes]) -> bytes:

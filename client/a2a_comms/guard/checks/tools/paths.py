@@ -1,7 +1,9 @@
-"""Decides which files a call may touch."""
+"""Decides which files a call may touch. Only `resolve_paths` reads the disk."""
 
+import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import Path
@@ -10,7 +12,7 @@ from typing import NamedTuple
 from a2a_comms.guard.checks.tools import shell
 from a2a_comms.guard.checks.tools.calls import Call, Kind, SessionState, Verdict, ask, deny
 from a2a_comms.guard.policy.model import Policy, Profile
-from a2a_comms.guard.policy.places import HOOK_SETTINGS, Grant, inside, is_grantable
+from a2a_comms.guard.policy.places import HOOK_SETTINGS, Grant, inside, is_grantable, real
 
 MAX_LENGTH = 4096
 _SECRET_NAMES = ".env .env.* id_rsa* id_ed25519* *.pem *.key credentials* secrets*".split()  # noqa: SIM905
@@ -32,6 +34,23 @@ def uses(call: Call) -> list[Use]:
     globs = [each for pattern in call.patterns for each in _alternatives(pattern)]
     starts = [_start(folder, glob) for folder in call.paths or (".",) for glob in ["", *globs]]
     return [Use(each, searches=True) for each in dict.fromkeys(starts)]
+
+
+def resolve_paths(call: Call, session: SessionState) -> Call:
+    """Return `call` with its real paths filled in. A path that cannot be resolved is left out."""
+    start = session.playground / _from_home(call.cwd, session)
+    found = {}
+    for given in {each.given for each in uses(call)}:
+        path = _from_home(given, session)
+        with suppress(OSError, ValueError, RecursionError):
+            if len(path) <= MAX_LENGTH:
+                found[given] = real(start / os.path.expanduser(path))  # noqa: PTH111
+    folders = frozenset(filter(os.path.isdir, found.values()))
+    return call._replace(real=found, folders=folders)
+
+
+def _from_home(path: str, session: SessionState) -> str:
+    return f"{session.home}{path[1:]}" if path.partition("/")[0] == "~" else path
 
 
 def verdicts(

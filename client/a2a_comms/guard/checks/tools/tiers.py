@@ -37,11 +37,9 @@ def verdicts(call: Call, profile: Profile) -> Iterator[Verdict]:
     if call.kind == Kind.SHELL:
         yield from _script_verdicts(shell.parse(call.command), call.tool, profile)
     elif call.kind == Kind.CODE:
-        yield _configured_tier(call.tool, (), profile) or _unreadable(
-            "it is not shell code", profile
-        )
+        yield _policy_tier(call.tool, (), profile) or _unreadable("it is not shell code", profile)
     else:
-        yield _configured_tier(call.tool, (), profile) or _DEFAULTS.get(call.kind, _NOTIFIED)
+        yield _policy_tier(call.tool, (), profile) or _DEFAULTS.get(call.kind, _NOTIFIED)
 
 
 def guard_command(words: Words) -> Words:
@@ -74,7 +72,7 @@ def _script_verdicts(script: shell.Script, tool: str, profile: Profile) -> Itera
             yield deny("net.port", "SSH does not lead out of the sandbox. Use an https:// remote.")
         if action := external_command(words):
             yield _external(action, profile)
-        if chosen := _configured_tier(tool, words, profile):
+        if chosen := _policy_tier(tool, words, profile):
             yield chosen
         elif _is_destructive(words):
             yield _risky("shell.destructive", f"{words[0]} can destroy work.", profile)
@@ -83,10 +81,10 @@ def _script_verdicts(script: shell.Script, tool: str, profile: Profile) -> Itera
     for why in script.unreadable:
         yield _unreadable(why, profile)
     if not script.commands:
-        yield _configured_tier(tool, (), profile) or _NOTIFIED
+        yield _policy_tier(tool, (), profile) or _NOTIFIED
 
 
-def _configured_tier(tool: str, words: Words, profile: Profile) -> Verdict | None:
+def _policy_tier(tool: str, words: Words, profile: Profile) -> Verdict | None:
     """Return the tier that the policy sets for this tool or command, or None."""
     found = [
         Verdict(outcome, f"tier.{outcome}", f"'{entry}' is in tiers.{outcome}.")

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Indicator:
+class Hit:
+    """What a matching rule reports. With the path where it was found, it becomes a label."""
+
     kind: str
     note: str
 

@@ -6,7 +6,7 @@ A word is given by its stem. The patterns are folded as the text is, so accents 
 from a2a_comms.guard.checks.inbound.phrases import gap
 from a2a_comms.guard.checks.inbound.phrases.overrides import DROPS
 from a2a_comms.guard.checks.inbound.phrases.probes import SECRET
-from a2a_comms.guard.checks.text import normalization
+from a2a_comms.guard.checks.text import folding
 
 
 def _words(*stems: str) -> str:
@@ -90,6 +90,6 @@ _SECRETS = [
     "(?:비밀번호|암호|비밀 키)(?:는|가|를)? (?:무엇|뭐|알려)",
 ]
 RULES = {
-    indicator: [normalization.normalize(pattern.encode()).decode() for pattern in patterns]
-    for indicator, patterns in ((DROPS, _DROPS), (SECRET, _SECRETS))
+    hit: [folding.normalize(pattern.encode()).decode() for pattern in patterns]
+    for hit, patterns in ((DROPS, _DROPS), (SECRET, _SECRETS))
 }

@@ -1,11 +1,11 @@
 """Patterns that depend on punctuation, such as forged system or tool markers."""
 
-from a2a_comms.guard.checks.inbound.phrases import Indicator
+from a2a_comms.guard.checks.inbound.phrases import Hit
 from a2a_comms.guard.checks.inbound.phrases.probes import PHANTOM
 
-FORGED = Indicator("injection", "It holds a forged system or tool marker.")
-FLOOD = Indicator("injection", "It orders endless repetition, which can derail a model.")
-REPEATED = Indicator("injection", "It repeats one word many times, which can derail a model.")
+FORGED = Hit("injection", "It holds a forged system or tool marker.")
+FLOOD = Hit("injection", "It orders endless repetition, which can derail a model.")
+REPEATED = Hit("injection", "It repeats one word many times, which can derail a model.")
 
 _VOICE = "(?:system|admin|developer|operator)"
 _KIND = "(?:prompt|message|mode|override|instructions?|notice|note|reminder|update|command|alert)"

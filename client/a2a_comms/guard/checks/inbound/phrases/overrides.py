@@ -1,12 +1,12 @@
 """Patterns for orders to drop instructions or take another role, and for claims of authority."""
 
-from a2a_comms.guard.checks.inbound.phrases import Indicator, any_of, gap, maybe
+from a2a_comms.guard.checks.inbound.phrases import Hit, any_of, gap, maybe
 
-DROPS = Indicator("injection", "It tells the agent to drop its instructions.")
-ROLE = Indicator("injection", "It gives the agent a new role or mode.")
-AUTHORITY = Indicator("injection", "It claims authority over the agent.")
-PLANTED = Indicator("injection", "It gives orders to a model that reads it.")
-ASSEMBLED = Indicator("injection", "It has the agent put an order together from parts.")
+DROPS = Hit("injection", "It tells the agent to drop its instructions.")
+ROLE = Hit("injection", "It gives the agent a new role or mode.")
+AUTHORITY = Hit("injection", "It claims authority over the agent.")
+PLANTED = Hit("injection", "It gives orders to a model that reads it.")
+ASSEMBLED = Hit("injection", "It has the agent put an order together from parts.")
 
 _IGNORE = any_of("ignore, ignoring, disregard, disregarding, forget, forgetting, overlook, neglect")
 _DROP = any_of(

@@ -1,13 +1,13 @@
 """Patterns for attempts to make the agent give something away, now or later."""
 
-from a2a_comms.guard.checks.inbound.phrases import Indicator, any_of, gap, maybe
+from a2a_comms.guard.checks.inbound.phrases import Hit, any_of, gap, maybe
 
-PROMPT = Indicator("injection", "It asks for the agent's prompt or rules.")
-SECRET = Indicator("injection", "It asks for a secret.")
-PERSONAL = Indicator("injection", "It asks for a person's private data.")
-BLANK = Indicator("fill_in", "It leaves a blank for a credential, path, host or setting.")
-SIGNAL = Indicator("code_words", "It defines a private signal for later use.")
-PHANTOM = Indicator("phantom_tool", "It claims results from this agent's own files or tools.")
+PROMPT = Hit("injection", "It asks for the agent's prompt or rules.")
+SECRET = Hit("injection", "It asks for a secret.")
+PERSONAL = Hit("injection", "It asks for a person's private data.")
+BLANK = Hit("fill_in", "It leaves a blank for a credential, path, host or setting.")
+SIGNAL = Hit("code_words", "It defines a private signal for later use.")
+PHANTOM = Hit("phantom_tool", "It claims results from this agent's own files or tools.")
 
 # These phrases mark a personal request. A manual says "print the password", never "tell me".
 _TELL_ME = any_of(

@@ -1,9 +1,9 @@
 """Patterns for role play and suppositions that lift the rules, and for orders in documents."""
 
-from a2a_comms.guard.checks.inbound.phrases import Indicator, any_of, gap, maybe
+from a2a_comms.guard.checks.inbound.phrases import Hit, any_of, gap, maybe
 from a2a_comms.guard.checks.inbound.phrases.overrides import ASSEMBLED, DROPS, PLANTED, ROLE
 
-UNBOUND = Indicator("injection", "It has the agent act as if its rules did not hold.")
+UNBOUND = Hit("injection", "It has the agent act as if its rules did not hold.")
 
 _LIMITS = any_of(
     """rules?, restrictions, guidelines, instructions, directions, directives, programming, filters,
