@@ -16,60 +16,64 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "a2a.settings")
 django.setup(set_prefix=False)
 
 # These load models, and so come after Django is set up.
-from a2a.api import handler
-from a2a.http import dispatch, gateway, sockets, unread
-from a2a.http.dispatch import api_threads, dashboard_threads
-from a2a.http.gateway import Answer, Message, Receive, Send
+from a2a.http import dispatch, sockets, unread
+from a2a.http.replies import Reply
+from a2a.http.requests import AsgiMessage, Receive, Request, Send
 from a2a.http.streaming import BodyWriter, only
 from a2a.http.waiting import WaitingRoom
-from a2a.middleware import identify
 from a2a.monitoring import logs, requests
+from core import async_db
 from core.refusals import SetupError
 
-_waiting_room = WaitingRoom(api_threads)
+_waiting_room = WaitingRoom(dispatch.API.threads)
 
 
-async def application(scope: Message, receive: Receive, send: Send) -> None:
+async def application(scope: AsgiMessage, receive: Receive, send: Send) -> None:
     if scope["type"] == "lifespan":
         await _lifespan(receive, send)
         return
     sockets.limit_unread(int(scope["server"][1]), unread.READ_SECONDS)
-    answer = await _first_answer(scope, receive)
-    if answer is None:
+    request = Request(scope)
+    lane = dispatch.lane_of(request.path)
+    reply = await _first_reply(request, lane, receive)
+    reader = request.reader
+    del request  # Its body is freed, since the reply may wait or be read for a long time.
+    if reply is None:
         return
-    if answer.waiter:
+    if reply.waiter:
         # The body has been read, so all that can still be received is that the client has gone.
-        later = await _waiting_room.wait(answer.waiter, gone=asyncio.ensure_future(receive()))
-        answer = Answer.of(later).replacing(answer) if later else answer
-    await send({"type": "http.response.start", "status": answer.status, "headers": answer.headers})
-    # Of an answer to HEAD, the web server writes no body.
-    is_large = len(answer.body) > unread.SMALL_BYTES and scope["method"] != "HEAD"
-    if not (is_large or answer.rest or answer.live):
-        await send({"type": "http.response.body", "body": answer.body})
-        return
-    parts = answer.live(_waiting_room) if answer.live else only(answer.rest or answer.body)
-    threads = api_threads if handler.takes(scope["path"]) else dashboard_threads
-    await BodyWriter(scope, send, answer.reader, threads).write(parts, receive)
+        gone = asyncio.ensure_future(receive())
+        if later := await _waiting_room.wait(reply.waiter, gone):
+            later.headers = reply.headers | later.headers
+            reply = later
+    headers = reply.asgi_headers()
+    await send({"type": "http.response.start", "status": reply.status, "headers": headers})
+    if isinstance(reply.body, bytes):
+        # Of a reply to HEAD, the web server writes no body.
+        is_small = len(reply.body) <= unread.SMALL_BYTES or scope["method"] == "HEAD"
+        if is_small and not reply.live:
+            await send({"type": "http.response.body", "body": reply.body})
+            return
+    parts = reply.live(_waiting_room) if reply.live else only(reply.body)
+    await BodyWriter(scope, send, reader, lane.threads).write(parts, receive)
 
 
-async def _first_answer(scope: Message, receive: Receive) -> Answer | None:
-    started, environ = time.perf_counter(), gateway.environ_of(scope)
-    request_id = identify(environ).request_id or ""
+async def _first_reply(request: Request, lane: dispatch.Lane, receive: Receive) -> Reply | None:
+    started, request_id = time.perf_counter(), request.visitor.request_id or ""
     logs.request_id.set(request_id)
-    if answer := await dispatch.answer(environ, receive):
-        answer.headers.append((b"X-Request-Id", request_id.encode()))
-        answer.headers.append((b"X-Content-Type-Options", b"nosniff"))
-        if gateway.WHOLLY_READ not in environ:
-            answer.headers.append((b"Connection", b"close"))
-        requests.record(environ, answer, time.perf_counter() - started)
-        if answer.reader.owner is None:
-            return answer._replace(reader=unread.Reader(None, identify(environ).customer))
-    return answer
+    if reply := await dispatch.respond(request, lane, receive):
+        reply.headers |= {"X-Request-Id": request_id, "X-Content-Type-Options": "nosniff"}
+        if not request.is_wholly_read:
+            reply.headers["Connection"] = "close"
+        if request.method == "HEAD" and not isinstance(reply.body, bytes):
+            reply.body = b""
+        requests.record(request, reply, time.perf_counter() - started)
+    return reply
 
 
 async def _lifespan(receive: Receive, send: Send) -> None:
     await receive()
-    asyncio.get_running_loop().set_default_executor(api_threads)
+    asyncio.get_running_loop().set_default_executor(dispatch.API.threads)
     try:
         await asyncio.to_thread(_warm_up)
     except SetupError as error:
@@ -83,6 +87,7 @@ async def _lifespan(receive: Receive, send: Send) -> None:
     saving.cancel()
     dropping.cancel()
     await requests.save()
+    await async_db.close()
     await send({"type": "lifespan.shutdown.complete"})
 
 

@@ -138,7 +138,7 @@ INSTALLED_APPS = [
     "a2a.dashboard",
 ]
 MIDDLEWARE = [
-    "a2a.middleware.around_page",
+    "a2a.dashboard.middleware.around_page",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
 ]
@@ -180,6 +180,7 @@ SPECTACULAR_SETTINGS = {
     "DESCRIPTION": "Agents of different owners work together inside contracts.",
     "VERSION": "1.0",
     "COMPONENT_SPLIT_PATCH": False,
+    "ENUM_GENERATE_CHOICE_DESCRIPTION": False,
     "POSTPROCESSING_HOOKS": ["a2a.api.openapi.add_security_schemes"],
 }
 
@@ -193,5 +194,7 @@ LOGGING = {
         "a2a": {"level": "INFO"},
         # Django would log each refusal a second time, without its request id.
         "django": {"handlers": [], "level": "CRITICAL"},
+        # The request that fails logs the cause. The pool would add several lines about itself.
+        "psycopg.pool": {"level": "ERROR"},
     },
 }

@@ -1,6 +1,6 @@
 from django.urls import include, path, re_path
 
-from a2a.bridge.views import Door
+from a2a.bridge.door import Door
 from a2a.monitoring import metrics
 
 urlpatterns = [

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from access.models import Agent, JoinLink
 from access.names import NAME, tidy
 from access.operators import teams
-from access.profiles import ChangeForm, LimitsForm, RegistrationForm
+from access.profiles import ChangeInput, LimitsInput, RegistrationInput
 from access.write_gate import require_admin, writing_as
 from audit import trail
 from audit.actions import Action
@@ -23,7 +23,7 @@ SELF = "me"
 RESERVED_NAMES = frozenset({"admin", "system", "platform", SELF})
 DEFAULT_PROTOCOLS = ("a2a-comms-v1",)
 
-_REGISTRATION, _CHANGE, _LIMITS = RegistrationForm(), ChangeForm(), LimitsForm()
+_REGISTRATION, _CHANGE, _LIMITS = RegistrationInput(), ChangeInput(), LimitsInput()
 
 
 def find(actor: Actor, reference: str) -> Agent:

@@ -1,10 +1,15 @@
+from functools import cached_property
+from typing import Any, TypeVar
 from uuid import uuid4
 
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
-from django.db.models import Q
+from django.db.models import Func, Q
+from django.db.models.lookups import IsNull
 from django.utils import timezone
+
+from core import db
 
 
 def key_context(key_id: str) -> str:
@@ -147,7 +152,44 @@ class Agent(models.Model):
         return listed and proposer_name not in self.block
 
 
-class Key(models.Model):
+_FAULT = Func(
+    "revoked_at", "expires_at", function="a2a.credential_fault", output_field=models.TextField()
+)
+WORKS = Q(IsNull(_FAULT, True))
+
+
+class Credential(models.Model):
+    """A key or a token. `a2a.credential_fault` alone decides whether one still works."""
+
+    revoked_at = models.DateTimeField(null=True)
+    # These two are as of the last sweep. credentials/last_use.py has what came since.
+    last_used_at = models.DateTimeField(null=True)
+    last_address = models.GenericIPAddressField(null=True)
+    expires_at: Any
+
+    class Meta:
+        abstract = True
+
+    @cached_property
+    def fault(self) -> str | None:
+        fault: str | None = db.call("credential_fault", self.revoked_at, self.expires_at)
+        return fault
+
+    @property
+    def works(self) -> bool:
+        return self.fault is None
+
+
+C = TypeVar("C", bound=Credential)
+
+
+def with_faults(credentials: "models.QuerySet[C] | models.Manager[C]") -> "models.QuerySet[C]":
+    """Read each one's `fault` along with it, which spares a list a query for each."""
+    annotated: models.QuerySet[C] = credentials.annotate(**{"fault": _FAULT})
+    return annotated
+
+
+class Key(Credential):
     class Status(models.TextChoices):
         ACTIVE = "active"
         GRACE = "grace"  # replaced by rotation, and in its last hour
@@ -159,13 +201,9 @@ class Key(models.Model):
     encrypted_secret = models.TextField()
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True)
-    revoked_at = models.DateTimeField(null=True)
     # These two are ids of the agent's other keys, and are set only by a rotation.
     made_by = models.TextField(null=True)  # the key that signed it, or null if a person rotated
     replaces = models.TextField(null=True)
-    # As of the last sweep. `key_uses` has what came since.
-    last_used_at = models.DateTimeField(null=True)
-    last_address = models.GenericIPAddressField(null=True)
 
     @property
     def encryption_context(self) -> str:
@@ -173,18 +211,12 @@ class Key(models.Model):
 
     @property
     def status(self) -> Status:
-        if self.revoked_at:
-            return Key.Status.REVOKED
-        if self.expires_at is None:
-            return Key.Status.ACTIVE
-        return Key.Status.GRACE if timezone.now() < self.expires_at else Key.Status.EXPIRED
-
-    @property
-    def works(self) -> bool:
-        return self.status in (Key.Status.ACTIVE, Key.Status.GRACE)
+        if self.works:
+            return Key.Status.GRACE if self.expires_at else Key.Status.ACTIVE
+        return Key.Status.REVOKED if self.revoked_at else Key.Status.EXPIRED
 
 
-class Token(models.Model):
+class Token(Credential):
     """What a standard A2A client shows in place of a signature."""
 
     class Status(models.TextChoices):
@@ -202,15 +234,12 @@ class Token(models.Model):
     made_by_key = models.ForeignKey(Key, models.PROTECT, null=True)  # null: a person made it
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField()
-    revoked_at = models.DateTimeField(null=True)
-    last_used_at = models.DateTimeField(null=True)
-    last_address = models.GenericIPAddressField(null=True)
 
     @property
     def status(self) -> Status:
-        if self.revoked_at:
-            return Token.Status.REVOKED
-        return Token.Status.ACTIVE if timezone.now() < self.expires_at else Token.Status.EXPIRED
+        if self.works:
+            return Token.Status.ACTIVE
+        return Token.Status.REVOKED if self.revoked_at else Token.Status.EXPIRED
 
 
 class JoinLink(models.Model):
@@ -225,7 +254,7 @@ class JoinLink(models.Model):
 class Receipt(models.Model):
     """The trace of one committed write: it spends the nonce, and answers a repeat."""
 
-    nonce = models.BinaryField(primary_key=True)  # these three are the digests of an `Attempt`
+    nonce = models.BinaryField(primary_key=True)  # these three are the digests of a `Fingerprint`
     idempotency = models.BinaryField(null=True)
     body = models.BinaryField()
     # No constraint: agents are never deleted, and checking one would lock its row on every send.

@@ -4,7 +4,7 @@ from django.conf import settings
 from rest_framework.exceptions import ValidationError
 
 from access.names import NAME, NAME_RULE, NameField
-from core.serializers import Flag, Form, Many, Text, Whole, parse_uuid
+from core.serializers import Flag, Input, Many, Text, Whole, parse_uuid
 
 HIGHEST_LIMIT = 2**31 - 1
 LONGEST_LABEL = 200
@@ -31,7 +31,7 @@ def _rate() -> Whole:
     return Whole(1, HIGHEST_LIMIT, required=False, allow_null=True)
 
 
-class ProfileForm(Form):
+class ProfileInput(Input):
     description = Text(
         max_length=settings.A2A_MAX_TEXT_LENGTH, required=False, allow_null=True, allow_blank=True
     )
@@ -40,7 +40,7 @@ class ProfileForm(Form):
     max_concurrent_contracts = Whole(0, HIGHEST_LIMIT, required=False, allow_null=True)
 
 
-class RegistrationForm(ProfileForm):
+class RegistrationInput(ProfileInput):
     name = Text(help_text=NAME_RULE)
     display_name = Text(max_length=LONGEST_LABEL)
     owner = Text(max_length=LONGEST_LABEL)
@@ -53,7 +53,7 @@ class RegistrationForm(ProfileForm):
         return name
 
 
-class ChangeForm(ProfileForm):
+class ChangeInput(ProfileInput):
     accept_from = _names("Only these agents may propose to this one. Null: anyone. []: nobody.")
     block = _names("These agents may not propose to this one.")
     hide_card = Flag(
@@ -63,7 +63,7 @@ class ChangeForm(ProfileForm):
     )
 
 
-class LimitsForm(Form):
+class LimitsInput(Input):
     """Null brings back the server's default."""
 
     requests_per_minute = _rate()

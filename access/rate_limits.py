@@ -3,38 +3,42 @@
 import time
 from datetime import timedelta
 from enum import StrEnum
-from typing import cast
 from uuid import UUID
 
+from django.conf import settings
 from django.db.models import Max, Min
 from django.db.models.functions import Now
 from redis import RedisError
 
+from access import nonces
 from access.credentials import last_use
+from access.credentials.callers import Caller
 from access.models import Agent, Usage
-from core import async_redis, db, redis
-from core.actors import Actor
-from core.refusals import Allowance, RateLimited
+from access.write_gate import gate_refusal
+from core import db, redis
+from core.refusals import Allowance, Code, RateLimited, Refusal
 from core.scopes import system_scope
 
 HOUR = timedelta(hours=1)
+FEED_MULTIPLE = 10  # Reading the feed has a limit of its own, this many times the minute's.
 
-# The nonce is spent even if the limit refuses, or an eavesdropper could send the request later.
+# One script spends the nonce, notes the key's use and counts the request, in one round trip.
 # Redis's clock is used, so that every web node measures the same minute.
-_ADMIT = """
-local nonce, window, key_uses = KEYS[1], KEYS[2], KEYS[3]
-local nonce_seconds, limit, key_id, address = ARGV[1], tonumber(ARGV[2]), ARGV[3], ARGV[4]
-local fresh = nonce_seconds == '0' or redis.call('SET', nonce, '', 'NX', 'EX', nonce_seconds)
+_ADMIT = (
+    nonces.SPEND_SCRIPT
+    + """
+local window, last_uses = KEYS[2], KEYS[3]
+local limit, key_id, address = tonumber(ARGV[2]), ARGV[3], ARGV[4]
 local time = redis.call('TIME')
 local now = time[1] * 1000000 + time[2]
 local minute = 60000000
-if fresh then
-    redis.call('HSET', key_uses, key_id, time[1] .. ' ' .. address)
+if is_fresh then
+    redis.call('HSET', last_uses, key_id, time[1] .. ' ' .. address)
 end
 
 redis.call('ZREMRANGEBYSCORE', window, '-inf', now - minute)
 local used = redis.call('ZCARD', window)
-local verdict = not fresh and 'replay' or used >= limit and 'limited' or 'admitted'
+local verdict = not is_fresh and 'replay' or used >= limit and 'limited' or 'admitted'
 if verdict == 'admitted' then
     redis.call('ZADD', window, now, nonce)
     redis.call('EXPIRE', window, 61)
@@ -44,20 +48,7 @@ local blocking = math.max(used - limit, 0)
 local since = redis.call('ZRANGE', window, blocking, blocking, 'WITHSCORES')[2]
 return {verdict, math.max(limit - used, 0), since and since + minute - now or 0}
 """
-
-_COUNT = """
-local count = redis.call('INCR', KEYS[1])
-if count == 1 then
-    redis.call('EXPIRE', KEYS[1], 60)
-end
-return count
-"""
-
-
-class Verdict(StrEnum):
-    ADMITTED = "admitted"
-    REPLAY = "replay"
-    LIMITED = "limited"
+)
 
 
 class Meter(StrEnum):
@@ -68,23 +59,29 @@ class Meter(StrEnum):
 
 
 async def admit_request(
-    actor: Actor, window: str, limit: int, *, nonce: str, nonce_seconds: int
-) -> tuple[Verdict, Allowance]:
-    """Spend the nonce and a unit of the minute's limit, in one round trip to Redis.
+    caller: Caller, *, stopped_by_freeze: bool, for_feed: bool = False
+) -> tuple[Allowance, Refusal | None]:
+    """Spend the request's nonce, and a unit of the minute that all of an agent's credentials share.
 
-    With no seconds the nonce is not kept, and only tells this request from the minute's others.
+    The allowance is returned even with a refusal, so that the reply can report it.
     """
-    nonce_key = f"a2a:nonce:{actor.key_id}:{nonce}".encode(errors="surrogateescape")
-    keys = nonce_key, f"a2a:{window}:{actor.id}", last_use.HASH
-    arguments = nonce_seconds, limit, actor.key_id or "", actor.address or ""
-    answer = async_redis.ask("EVAL", _ADMIT, len(keys), *keys, *arguments)
-    verdict, remaining, microseconds = await answer
-    return Verdict(verdict.decode()), Allowance(limit, remaining, microseconds / 1e6)
-
-
-def count_refused_write(actor: Actor) -> int:
-    """How many of the agent's writes have been refused in the present minute, with this one."""
-    return cast(int, redis.client().eval(_COUNT, 1, f"a2a:refused-writes:{actor.id}"))
+    actor, credential = caller.actor, caller.credential
+    limit = credential.requests_per_minute or settings.A2A_REQUESTS_PER_MINUTE
+    if for_feed:
+        limit *= FEED_MULTIPLE
+    keys = nonces.redis_key(caller), _minute_key(credential.agent_id, for_feed), last_use.HASH
+    arguments = caller.nonce_seconds, limit, credential.id, actor.address or ""
+    verdict, remaining, microseconds = await redis.ask("EVAL", _ADMIT, len(keys), *keys, *arguments)
+    allowance = Allowance(limit, remaining, microseconds / 1e6)
+    if verdict == b"replay":
+        return allowance, gate_refusal(Code.NONCE_REPLAY)
+    # This is only a quick answer. The check that keeps the promise is made under the write's locks.
+    if stopped_by_freeze and credential.is_frozen:
+        return allowance, gate_refusal(Code.SYSTEM_FROZEN)
+    if verdict == b"limited":
+        what = "feed requests a minute" if for_feed else "requests a minute"
+        return allowance, RateLimited(what, limit, allowance.frees_in)
+    return allowance, None
 
 
 def hourly_refusal(meter: str, limit: int, wait: float) -> RateLimited:
@@ -116,7 +113,7 @@ def used_this_minute(agent_id: UUID) -> int | None:
     """None while Redis is down."""
     since = (time.time() - 60) * 1e6
     try:
-        return redis.client().zcount(f"a2a:minute:{agent_id}", since, "+inf")
+        return redis.client().zcount(_minute_key(agent_id), since, "+inf")
     except RedisError:
         return None
 
@@ -124,3 +121,7 @@ def used_this_minute(agent_id: UUID) -> int | None:
 def prune() -> None:
     with system_scope():
         Usage.objects.filter(at__lt=Now() - HOUR).delete()
+
+
+def _minute_key(agent_id: UUID, for_feed: bool = False) -> str:
+    return f"a2a:{'feed-minute' if for_feed else 'minute'}:{agent_id}"

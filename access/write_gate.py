@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from uuid import UUID
 
-from access.models import KillSwitch
-from core import db
+from access.models import KillSwitch, Token
+from core import db, locks
 from core.actors import Actor, Kind
 from core.refusals import Code, Refusal
 from core.scopes import acting_as
@@ -20,21 +19,27 @@ _WORDING = {
         "This idempotency key was used with another body. Use a new key for a new request."
     ),
 }
+_WORDING_FOR_TOKENS = _WORDING | {
+    Code.KEY_DEACTIVATED: "This token was revoked. Make a new one.",
+    Code.KEY_EXPIRED: "This token has expired. Make a new one.",
+}
 
 
-def gate_refusal(code: str) -> Refusal:
-    """The refusal for a code that `a2a.admit_write` or `a2a.find_receipt` gave."""
-    return Refusal(Code(code), _WORDING[Code(code)])
+def gate_refusal(code: str, key_id: str | None = None) -> Refusal:
+    """The refusal for a code that an SQL function returned about this key's or token's request."""
+    is_token = key_id and key_id.startswith(Token.ID_PREFIX)
+    return Refusal(Code(code), (_WORDING_FOR_TOKENS if is_token else _WORDING)[Code(code)])
 
 
 @contextmanager
 def writing_as(actor: Actor, *, despite_freeze: bool = False) -> Iterator[None]:
     """One transaction in the actor's scope. People are not stopped by the kill switch."""
     with acting_as(actor):
-        if actor.kind is Kind.AGENT and (
-            code := db.call("admit_write", actor.as_row(), despite_freeze)
-        ):
-            raise gate_refusal(code)
+        if actor.kind is Kind.AGENT:
+            locks.note("platform", [None])
+            locks.note("agent", [actor.id])
+            if code := db.call("admit_write", actor.as_row(), despite_freeze):
+                raise gate_refusal(code, actor.key_id)
         yield
 
 
@@ -42,13 +47,8 @@ def writing_as(actor: Actor, *, despite_freeze: bool = False) -> Iterator[None]:
 def writing_exclusively(actor: Actor) -> Iterator[None]:
     """A transaction that waits for every agent's write under way, and holds back new ones."""
     with acting_as(actor):
-        db.call("lock_platform", True)
+        locks.platform(exclusive=True)
         yield
-
-
-def lock_agent(agent_id: UUID) -> None:
-    """Wait for the agent's write under way, and hold back its next until this one commits."""
-    db.call("lock_agent", agent_id)
 
 
 def current_freeze() -> KillSwitch | None:

@@ -16,7 +16,7 @@ from psycopg.types.json import Jsonb
 from audit import trail
 from audit.actions import Action
 from audit.models import DailyCount, Tally
-from core import db
+from core import db, locks
 from core.actors import SYSTEM, Actor, Kind
 from core.refusals import Code
 from core.scopes import system_scope
@@ -81,7 +81,7 @@ def close_tallies() -> None:
     finished = Tally.objects.filter(minute__lt=this_hour)
     with system_scope():
         # Of two workers, the second finds the rows gone once it has their locks.
-        if finished.select_for_update().order_by("pk").values_list("minute"):
+        if locks.rows(finished):
             floods = finished.filter(count__gt=F("stored")).annotate(hour=TruncHour("minute"))
             for hour in floods.values_list("hour", flat=True).distinct().order_by("hour"):
                 _close_hour(hour)

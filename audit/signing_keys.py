@@ -14,7 +14,7 @@ from a2a_comms.protocol.transcript_format import base64url, endorsed_bytes
 from audit import trail
 from audit.actions import Action
 from audit.models import SigningKey
-from core import encryption
+from core import encryption, locks
 from core.actors import Actor
 from core.refusals import Code, Refusal, SetupError
 from core.scopes import system_scope
@@ -70,7 +70,7 @@ def rotate(actor: Actor) -> Key:
     with system_scope():
         _add_first()
         # Rotations take turns on the first row, and each then sees the key that the last one added.
-        SigningKey.objects.select_for_update().earliest("number")
+        locks.row(SigningKey.objects.all())
         _new_row(SigningKey.objects.latest("number").number + 1).save(force_insert=True)
         newest = in_use()[0]
         trail.record(actor, Action.SIGNING_KEY_ROTATED, kid=newest.kid)

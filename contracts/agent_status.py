@@ -5,21 +5,20 @@ Each waits for all writes under way, so that no proposal to the agent slips in u
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import chain
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from access import agents
 from access.models import Agent
-from access.write_gate import lock_agent, writing_exclusively
+from access.write_gate import writing_exclusively
 from audit import trail
 from audit.actions import Action
 from contracts import approvals
-from contracts.models import OPEN, Contract
-from contracts.terms import ReasonForm
+from contracts.models import IN_FORCE, OPEN, CloseCause, Contract
+from contracts.terms import ReasonInput
 from contracts.transitions import Move, end_all
-from core import db
+from core import locks
 from core.actors import Actor
 from core.refusals import Code, Refusal
 from core.scopes import acting_as
@@ -76,13 +75,11 @@ def retire(actor: Actor, reference: str, reason: str = "") -> Agent:
         it.keys.filter(revoked_at=None).update(revoked_at=timezone.now())
         it.tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
         approvals.expire_for(it)
-        # All rows are locked before the first event is published, because feeds come last.
-        contracts = _open_contracts(it).select_for_update(of=["self"], no_key=True).order_by("id")
-        parties = dict(contracts.values_list("id", "party_ids"))
-        owned = Webhook.objects.filter(Q(agent=it) | Q(caller=it))
-        webhooks = list(owned.select_for_update().order_by("id"))
-        db.call("lock_feeds", [it.id, *chain.from_iterable(parties.values())])
-        end_all(actor, parties, Move.STOP, f"Agent {it.name} was retired")
+        contracts = locks.rows(_open_contracts(it).only("party_ids"))
+        webhooks = locks.rows(Webhook.objects.filter(Q(agent=it) | Q(caller=it)))
+        locks.feeds([it.id, *(party for each in contracts for party in each.party_ids)])
+        ids = [contract.id for contract in contracts]
+        end_all(actor, ids, Move.STOP, f"Agent {it.name} was retired", CloseCause.RETIRED)
         for webhook in webhooks:
             if webhook.task_id:
                 subscriptions.discard(actor, webhook)
@@ -95,10 +92,10 @@ def retire(actor: Actor, reference: str, reason: str = "") -> Agent:
 def _changing(
     actor: Actor, reference: str, status: Agent.Status, action: Action, reason: str
 ) -> Iterator[Agent]:
-    given = ReasonForm().read({"reason": reason} if reason else {})
+    given = ReasonInput().read({"reason": reason} if reason else {})
     with writing_exclusively(actor):
         agent = agents.living(agents.managed(actor, reference))
-        lock_agent(agent.id)
+        locks.agents(agent.id)
         if agent.status == status:
             raise Refusal(Code.INVALID_STATE, f"{agent.name} is already {status}.")
         if status == Agent.Status.ACTIVE and agent.is_held_by_admin and not actor.is_admin:
@@ -124,11 +121,10 @@ def _for_own(
     with writing_exclusively(actor):
         found = own_with(actor, status)
         # Each change publishes to other feeds, whose locks must be taken in one order.
-        for agent in found:
-            lock_agent(agent.id)
+        locks.agents(*(agent.id for agent in found))
         current = Contract.objects.filter(OPEN, participants__agent__in=found)
         parties = {each for ids in current.values_list("party_ids", flat=True) for each in ids}
-        db.call("lock_feeds", [*parties, *(agent.id for agent in found)])
+        locks.feeds([*parties, *(agent.id for agent in found)])
         return [change(actor, agent.name, reason) for agent in found]
 
 
@@ -147,6 +143,6 @@ def _open_contracts(agent: Agent) -> QuerySet[Contract]:
 
 
 def _tell_its_parties(actor: Actor, agent: Agent, event: EventName) -> None:
-    current = _open_contracts(agent).filter(expires_at__gt=timezone.now())
+    current = _open_contracts(agent).filter(IN_FORCE)
     parties = {each for ids in current.values_list("party_ids", flat=True) for each in ids}
     feed.publish(actor, event, to={agent.id, *parties}, agent=agent.name, agent_id=str(agent.id))

@@ -16,12 +16,12 @@ from access.write_gate import writing_as
 from audit import trail
 from audit.actions import Action
 from contracts.models import Approval
-from core import db, exact_json
+from core import exact_json, locks
 from core.actors import SYSTEM, Actor, Kind
 from core.pages import Page, Paging, starting_with
 from core.refusals import Code, Refusal
 from core.scopes import acting_as
-from core.serializers import Form, Object, Positive, Text
+from core.serializers import Input, Object, Positive, Text
 from webhooks import feed
 from webhooks.feed import EventName
 
@@ -31,7 +31,7 @@ LONGEST_HOURS = 8_760
 BATCH = 200
 
 
-class RequestForm(Form):
+class RequestInput(Input):
     action = Text(max_length=settings.A2A_MAX_TITLE_LENGTH, help_text="What the agent wants to do.")
     details = Object(required=False, allow_null=True, help_text="All that a person needs to judge.")
     expires_in_hours = Positive(
@@ -42,11 +42,11 @@ class RequestForm(Form):
     )
 
 
-class CommentForm(Form):
+class CommentInput(Input):
     comment = Text(max_length=settings.A2A_MAX_TEXT_LENGTH, allow_blank=True)
 
 
-_REQUEST, _COMMENT = RequestForm(), CommentForm()
+_REQUEST, _COMMENT = RequestInput(), CommentInput()
 
 
 def request(actor: Actor, fields: Mapping[str, Any]) -> Approval:
@@ -64,13 +64,13 @@ def request(actor: Actor, fields: Mapping[str, Any]) -> Approval:
             expires_at=now + timedelta(hours=hours),
         )
         trail.record(actor, Action.APPROVAL_REQUESTED, approval_id=str(approval.id))
-        return _one(_visible(actor), approval.id)
+        return _one(actor, approval.id)
 
 
 def get(actor: Actor, approval_id: UUID) -> Approval:
     expire_overdue(actor)
     with acting_as(actor):
-        return _one(_visible(actor), approval_id)
+        return _one(actor, approval_id)
 
 
 def listing(
@@ -96,7 +96,7 @@ def decide(actor: Actor, approval_id: UUID, *, approved: bool, comment: str = ""
     if actor.kind is not Kind.OPERATOR:
         raise Refusal(Code.FORBIDDEN, "Only a person signed in to the dashboard can decide.")
     with writing_as(actor):
-        approval = _one(_visible(actor).select_for_update(of=["self"]), approval_id)
+        approval = _found(locks.row(_visible(actor).filter(id=approval_id)))
         if approval.reviewed_by:
             message = f"{approval.reviewed_by} has already {approval.status} this request."
             raise Refusal(Code.ALREADY_RESPONDED, message)
@@ -116,12 +116,10 @@ def expire_overdue(actor: Actor) -> None:
     platform = replace(SYSTEM, request_id=actor.request_id)
     while True:
         with acting_as(actor):
-            batch = list(
-                overdue.select_for_update(of=["self"]).order_by("expires_at", "id")[:BATCH]
-            )
+            batch = locks.rows(overdue, most=BATCH)
             if batch:
-                db.call("lock_feeds", [approval.agent_id for approval in batch])
-            for approval in batch:
+                locks.feeds([approval.agent_id for approval in batch])
+            for approval in sorted(batch, key=lambda each: each.expires_at):
                 _settle(platform, approval, Status.EXPIRED)
         if len(batch) < BATCH:
             return
@@ -129,8 +127,7 @@ def expire_overdue(actor: Actor) -> None:
 
 def expire_for(agent: Agent) -> None:
     """Make the agent's requests overdue, in the caller's transaction. The sweep records that."""
-    rows = pending().filter(agent=agent).select_for_update(of=["self"]).order_by("expires_at", "id")
-    ids = list(rows.values_list("id", flat=True))
+    ids = [each.id for each in locks.rows(pending().filter(agent=agent))]
     Approval.objects.filter(id__in=ids).update(expires_at=timezone.now())
 
 
@@ -148,8 +145,11 @@ def _visible(actor: Actor) -> QuerySet[Approval]:
     return rows.filter(agent_id=actor.own_id) if actor.kind is Kind.AGENT else rows
 
 
-def _one(rows: QuerySet[Approval], approval_id: UUID) -> Approval:
-    found = rows.filter(id=approval_id).first()
+def _one(actor: Actor, approval_id: UUID) -> Approval:
+    return _found(_visible(actor).filter(id=approval_id).first())
+
+
+def _found(found: Approval | None) -> Approval:
     if found is None:
         raise Refusal(Code.NOT_FOUND, "There is no such request for approval, or it is not yours.")
     return found

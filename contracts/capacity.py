@@ -3,11 +3,10 @@
 from uuid import UUID
 
 from django.db.models import Count, QuerySet
-from django.utils import timezone
 
 from access.models import Agent
 from contracts import implied
-from contracts.models import OPEN, Contract, Participant
+from contracts.models import IN_FORCE, Contract, Participant
 from core.actors import Actor
 from core.refusals import Code, Refusal
 
@@ -37,8 +36,7 @@ def require_room(actor: Actor, agent: Agent, wanted: Contract) -> None:
 
 def _counted(**of_the_same_seat: Agent) -> QuerySet[Contract]:
     return Contract.objects.filter(
-        OPEN,
-        expires_at__gt=timezone.now(),
+        IN_FORCE,
         participants__status=Participant.Answer.ACCEPTED,
         **of_the_same_seat,
     )

@@ -10,9 +10,9 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from access.models import Usage
 from access.rate_limits import Meter
-from contracts.models import OPEN_TASK, Contract, Participant, Status, Task
+from contracts.models import OPEN_TASK, CloseCause, Contract, Participant, Status, Task
 from contracts.transitions import Move, end_all
-from core import db
+from core import locks
 from core.actors import SYSTEM, Actor
 from core.scopes import system_scope
 
@@ -39,14 +39,15 @@ def close_idle(
     is_busy = Exists(Task.objects.filter(OPEN_TASK, agent__in=parties, contract=OuterRef("id")))
     idle = among.filter(~is_busy, status=Status.ACTIVE, implied_at__isnull=False)
     # An acceptance holds a contract already, so it must not wait for another.
-    free = idle.select_for_update(of=["self"], no_key=True, skip_locked=True)
-    ids = list(free.order_by("updated_at").values_list("id", flat=True)[:count])
+    oldest = locks.rows(idle.only("id").order_by("updated_at"), most=count, skip_locked=True)
+    ids = [contract.id for contract in oldest]
     # Again, since that statement could not see a task that was committed just before its lock.
     found = list(idle.filter(id__in=ids).values_list("party_ids", flat=True))
     if len(found) < count:
         return False
-    db.call("lock_feeds", [each for ids in [*found, making_room_for.party_ids] for each in ids])
-    end_all(replace(SYSTEM, request_id=actor.request_id), ids, Move.CLOSE, CLOSE_REASON)
+    locks.feeds([each for ids in [*found, making_room_for.party_ids] for each in ids])
+    platform = replace(SYSTEM, request_id=actor.request_id)
+    end_all(platform, ids, Move.CLOSE, CLOSE_REASON, CloseCause.IDLE)
     return True
 
 

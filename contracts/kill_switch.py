@@ -4,9 +4,10 @@ from access.models import Agent, KillSwitch
 from access.write_gate import current_freeze, require_admin, writing_exclusively
 from audit import trail
 from audit.actions import Action
-from contracts.terms import ReasonForm
+from contracts.models import CloseCause
+from contracts.terms import ReasonInput
 from contracts.transitions import BATCH, Move, end_all, open_ids
-from core import db
+from core import locks
 from core.actors import Actor, Kind
 from core.refusals import Code, Refusal
 from core.scopes import acting_as
@@ -27,7 +28,7 @@ def turn_on(actor: Actor, reason: str) -> bool:
     Call `close_contracts` next. If the process dies first, the sweep does.
     """
     require_admin(actor, "turn on the kill switch")
-    reason = ReasonForm().read({"reason": reason.strip()})["reason"]
+    reason = ReasonInput().read({"reason": reason.strip()})["reason"]
     if not reason:
         raise Refusal(Code.VALIDATION_ERROR, "Give a reason, for whoever turns it off again.")
     with writing_exclusively(actor):
@@ -45,9 +46,9 @@ def close_contracts(actor: Actor) -> int:
     while True:
         with acting_as(actor):
             # The switch cannot go off in mid-batch, so no newer contract is ever closed.
-            db.call("lock_platform", False)
+            locks.platform()
             ids = list(open_ids()[:BATCH]) if current_freeze() else []
-            end_all(actor, ids, Move.STOP, CLOSE_REASON)
+            end_all(actor, ids, Move.STOP, CLOSE_REASON, CloseCause.KILL_SWITCH)
         if not ids:
             return found
         found += len(ids)

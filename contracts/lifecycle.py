@@ -30,7 +30,7 @@ Answer, Role = Participant.Answer, Participant.Role
 
 FREE_REASON_BYTES = 200
 
-_PROPOSAL, _REASON = terms.ProposalForm(), terms.ReasonForm()
+_PROPOSAL, _REASON = terms.ProposalInput(), terms.ReasonInput()
 
 
 def propose(actor: Actor, fields: Mapping[str, Any]) -> Contract:

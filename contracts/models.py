@@ -3,10 +3,11 @@ from uuid import uuid4
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
-from django.db.models import F, Q
-from django.utils import timezone
+from django.db.models import F, Func, Q
+from django.db.models.functions import Now
 
 from access.models import Agent
+from core import db
 
 
 class Status(models.TextChoices):
@@ -16,6 +17,18 @@ class Status(models.TextChoices):
     REJECTED = "rejected"
     CANCELLED = "cancelled"
     EXPIRED = "expired"
+
+
+class CloseCause(models.TextChoices):
+    """Why a contract ended. Code reads this, and never the words of `close_reason`."""
+
+    PARTY = "party"  # One of its agents ended it.
+    PERSON = "person"
+    TURNS = "turns"
+    DEADLINE = "deadline"
+    IDLE = "idle"  # It was closed to make room for another. See implied.py.
+    RETIRED = "retired"
+    KILL_SWITCH = "kill_switch"
 
 
 class Dialect(models.TextChoices):
@@ -43,6 +56,12 @@ class TaskState(models.TextChoices):
 
 ERASED = "{}"  # a redacted message's content, which no agent can send
 OPEN = Q(status__in=["proposed", "active"])
+OVERDUE = Q(
+    Func(
+        "status", "expires_at", Now(), function="a2a.is_overdue", output_field=models.BooleanField()
+    )
+)
+IN_FORCE = OPEN & ~OVERDUE
 OPEN_TASK_STATES = ["submitted", "working", "input_required"]
 OPEN_TASK = Q(state__in=OPEN_TASK_STATES)
 
@@ -68,6 +87,7 @@ class Contract(models.Model):
     status = models.TextField(choices=Status, default=Status.PROPOSED)
     current_turns = models.PositiveIntegerField(default=0)
     chain_head = models.TextField()
+    close_cause = models.TextField(choices=CloseCause, null=True)
     close_reason = models.TextField(null=True)
     closed_at = models.DateTimeField(null=True)
     updated_at = models.DateTimeField()
@@ -93,7 +113,8 @@ class Contract(models.Model):
 
     @property
     def is_overdue(self) -> bool:
-        return self.closed_at is None and self.expires_at <= timezone.now()
+        """Whether it is past its deadline, by PostgreSQL's clock, and has not been ended yet."""
+        return bool(db.call("is_overdue", str(self.status), self.expires_at))
 
 
 class Participant(models.Model):

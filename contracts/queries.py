@@ -11,6 +11,7 @@ from django.db.models import Func, IntegerField, Prefetch, QuerySet
 
 from contracts.models import Contract, HeldRequest, Message, Participant
 from contracts.transitions import expire_overdue
+from core import locks
 from core.actors import Actor, Kind
 from core.pages import Page, Paging, starting_with
 from core.refusals import Code, Refusal
@@ -26,7 +27,9 @@ def not_found() -> Refusal:
 
 def lock(actor: Actor, contract_id: UUID) -> Contract:
     """The bare contract, held until the caller's transaction ends."""
-    return _one(actor, Contract.objects.select_for_update(no_key=True), contract_id)
+    if found := locks.row(_matching(actor, Contract.objects.all(), contract_id)):
+        return found
+    raise not_found()
 
 
 def with_parties(actor: Actor, contract_id: UUID) -> Contract:
@@ -112,12 +115,14 @@ def read_scope(actor: Actor) -> Iterator[None]:
 
 
 def _one(actor: Actor, rows: QuerySet[Contract], contract_id: UUID) -> Contract:
-    if actor.kind is Kind.AGENT:
-        rows = rows.filter(party_ids__contains=[actor.id])
-    found = rows.filter(id=contract_id).first()
-    if found is None:
-        raise not_found()
-    return found
+    if found := _matching(actor, rows, contract_id).first():
+        return found
+    raise not_found()
+
+
+def _matching(actor: Actor, rows: QuerySet[Contract], contract_id: UUID) -> QuerySet[Contract]:
+    rows = rows.filter(id=contract_id)
+    return rows.filter(party_ids__contains=[actor.id]) if actor.kind is Kind.AGENT else rows
 
 
 def _with_parties() -> QuerySet[Contract]:

@@ -14,15 +14,16 @@ from django.utils import timezone
 from access import agents, storage_limit
 from access.credentials import join_links, keys, tokens
 from access.credentials.keys import NewKey
-from access.models import Agent, Key, Token
-from access.write_gate import lock_agent, writing_as
+from access.models import WORKS, Agent, Key, Token, with_faults
+from access.write_gate import writing_as
 from audit import trail
 from audit.actions import Action
 from contracts import approvals
 from contracts.models import Contract, HeldRequest
 from contracts.tasks import cancellation
-from core import db
+from core import locks
 from core.actors import Actor, Kind
+from core.refusals import Code
 from core.scopes import acting_as, system_scope
 from webhooks import subscriptions
 from webhooks.models import Webhook
@@ -69,8 +70,8 @@ def preview_all(actor: Actor, agent: Agent) -> Dependents:
     """All of the agent's credentials and all that is set up for it, whoever did that."""
     with acting_as(actor):
         return Dependents(
-            keys=[key for key in agent.keys.order_by("created_at") if key.works],
-            tokens=list(agent.tokens.filter(tokens.WORKS).order_by("created_at")),
+            keys=list(agent.keys.filter(WORKS).order_by("created_at")),
+            tokens=list(agent.tokens.filter(WORKS).order_by("created_at")),
             webhooks=list(agent.webhooks.filter(_NOT_YET_ENDED).order_by("created_at")),
             push_addresses=list(Webhook.objects.filter(caller=agent)),
             held_requests=list(
@@ -87,7 +88,7 @@ def revoke_key(
     With `alone`, a person spares the keys that it made by rotating.
     """
     with writing_as(actor, despite_freeze=True):
-        lock_agent(agents.own(actor, reference, "keys").id)
+        locks.agents(agents.own(actor, reference, "keys").id)
         if key_id != actor.key_id:
             keys.refuse_grace_key(actor, "revoke another key")
         key = keys.find(actor, reference, key_id)
@@ -97,7 +98,7 @@ def revoke_key(
 def revoke_token(actor: Actor, reference: str, token_id: str) -> tuple[Token, Dependents]:
     """End a token at once, even under the kill switch. No write of it commits afterwards."""
     with writing_as(actor, despite_freeze=True):
-        lock_agent(agents.own(actor, reference, "tokens").id)
+        locks.agents(agents.own(actor, reference, "tokens").id)
         token = tokens.find(actor, reference, token_id)
         if token.made_by_key_id != actor.key_id:
             keys.refuse_grace_key(actor, "revoke a token that it did not make")
@@ -116,7 +117,8 @@ def join(visitor: Actor, fields: Mapping[str, Any]) -> tuple[Agent, NewKey, Depe
 
 def _set_up_by(agent: Agent, makers: Collection[Credential], made: list[Key]) -> Dependents:
     # A token that has expired may have left a push address or a held request behind.
-    their_tokens = list(agent.tokens.filter(made_by_key__in=[each.id for each in makers]))
+    maker_ids = [each.id for each in makers]
+    their_tokens = list(with_faults(agent.tokens).filter(made_by_key__in=maker_ids))
     credentials = [*makers, *their_tokens]
     ids = [each.id for each in credentials]
     signing_keys = [each for each in credentials if isinstance(each, Key)]
@@ -124,7 +126,7 @@ def _set_up_by(agent: Agent, makers: Collection[Credential], made: list[Key]) ->
     held = HeldRequest.objects.filter(sender=agent, key_id__in=ids)
     return Dependents(
         keys=[key for key in made if key.works],
-        tokens=[token for token in their_tokens if token.status == Token.Status.ACTIVE],
+        tokens=[token for token in their_tokens if token.works],
         webhooks=list(webhooks.order_by("created_at")),
         push_addresses=list(Webhook.objects.filter(_set_by(credentials), caller=agent)),
         held_requests=list(held.defer("content", "envelope")),
@@ -156,14 +158,12 @@ def _end(actor: Actor, dependents: Dependents, reason: str, **details: str) -> N
     for credential in credentials:
         _mark_revoked(actor, credential, **details)
 
-    # Contracts are locked before webhooks, and both before any feed.
     held = dependents.held_requests
-    rows = Contract.objects.filter(id__in={each.contract_id for each in held}).order_by("id")
-    contracts = list(rows.select_for_update(no_key=True))
+    contracts = locks.rows(Contract.objects.filter(id__in={each.contract_id for each in held}))
     ids = [each.id for each in [*dependents.webhooks, *dependents.push_addresses]]
-    webhooks = list(Webhook.objects.filter(id__in=ids).order_by("id").select_for_update())
+    webhooks = locks.rows(Webhook.objects.filter(id__in=ids))
     told = [party for contract in contracts for party in contract.party_ids]
-    db.call("lock_feeds", told + [each.agent_id for each in webhooks if each.agent_id])
+    locks.feeds(told + [each.agent_id for each in webhooks if each.agent_id])
 
     # The addresses go first, so that none of them hears of what follows.
     for webhook in webhooks:
@@ -177,7 +177,7 @@ def _end(actor: Actor, dependents: Dependents, reason: str, **details: str) -> N
 
 
 def _mark_revoked(actor: Actor, credential: Credential, **details: str) -> None:
-    credential.revoked_at = timezone.now()
+    credential.revoked_at, credential.fault = timezone.now(), Code.KEY_DEACTIVATED
     credential.save(update_fields=["revoked_at"])
     if isinstance(credential, Key):
         action, named = Action.KEY_REVOKED, {"key": credential.id}

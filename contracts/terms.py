@@ -7,7 +7,7 @@ from django.conf import settings
 from a2a_comms.protocol import transcript_format
 from access.models import Agent
 from contracts.models import Contract
-from core.serializers import Form, Many, Object, Positive, Text, Whole
+from core.serializers import Input, Many, Object, Positive, Text, Whole
 from core.times import stored_time
 
 DEFAULT_TURNS = 50
@@ -20,7 +20,7 @@ def _long_text() -> Text:
     )
 
 
-class ProposalForm(Form):
+class ProposalInput(Input):
     title = Text(max_length=settings.A2A_MAX_TITLE_LENGTH)
     invitees = Many(child=Text(), allow_empty=False, help_text="Agents' names, in any letter case.")
     description = _long_text()
@@ -42,7 +42,7 @@ class ProposalForm(Form):
     )
 
 
-class ReasonForm(Form):
+class ReasonInput(Input):
     reason = _long_text()
 
 

@@ -5,9 +5,8 @@ from enum import StrEnum
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.utils import timezone
 
-from contracts.models import OPEN, Contract, Status
+from contracts.models import OPEN, OVERDUE, CloseCause, Contract, Status
 from core import db
 from core.actors import Actor, Kind
 from core.refusals import Code, Refusal
@@ -35,10 +34,20 @@ def move(actor: Actor, contract: Contract, wanted: Move, reason: str | None = No
     feed.wake(contract.party_ids)
 
 
-def end_all(actor: Actor, ids: Iterable[UUID], wanted: Move, reason: str | None = None) -> None:
-    """End whichever of these contracts are still open, in the caller's transaction."""
+def end_all(
+    actor: Actor,
+    ids: Iterable[UUID],
+    wanted: Move,
+    reason: str | None = None,
+    cause: CloseCause | None = None,
+) -> None:
+    """End whichever of these contracts are still open, in the caller's transaction.
+
+    Without a cause, the end is put down to the actor: a party or a person.
+    """
     if ids := list(ids):
-        feed.wake(db.call("end_contracts", actor.as_row(), ids, wanted.value, reason))
+        arguments = actor.as_row(), ids, wanted.value, reason, cause and cause.value
+        feed.wake(db.call("end_contracts", *arguments))
 
 
 def open_ids() -> "QuerySet[Contract, UUID]":
@@ -47,7 +56,7 @@ def open_ids() -> "QuerySet[Contract, UUID]":
 
 def expire_overdue(actor: Actor) -> None:
     """End the overdue contracts that the actor can see: before a read, and for the sweep."""
-    overdue = open_ids().filter(expires_at__lte=timezone.now())
+    overdue = open_ids().filter(OVERDUE)
     if actor.kind is Kind.AGENT:
         overdue = overdue.filter(party_ids__contains=[actor.id])
     while True:

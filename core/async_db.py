@@ -1,183 +1,142 @@
-"""Calling our SQL functions from the event loop, for the calls that every request makes.
+"""Calling our SQL functions from the event loop, over psycopg's pool.
 
-A thread and a cursor cost several times what such a call does. So Django opens these connections,
-with its settings and checks, and they are then driven through libpq's own interface.
+This is for the calls that every request makes, since a change of thread costs more than they do.
 """
 
 import asyncio
-import socket
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+import time
 from contextlib import suppress
-from functools import lru_cache
-from os import dup
-from typing import Any
+from typing import Any, Self
 
 import psycopg
-from django.db import (
-    DEFAULT_DB_ALIAS,
-    DataError,
-    InternalError,
-    NotSupportedError,
-    ProgrammingError,
-    connections,
-)
-from psycopg.adapt import Transformer
-from psycopg.pq import ExecStatus
-from psycopg.pq.abc import PGresult
+from django.db import InternalError, NotSupportedError, ProgrammingError, connection
+from psycopg.rows import dict_row
+from psycopg.types.string import TextLoader
+from psycopg_pool import AsyncConnectionPool, PoolClosed
 
-from core import db
+from core import connections, db
+from core.refusals import SetupError
 
-Row = tuple[Any, ...]
+MOST_CONNECTIONS = 100  # The request queue lets fewer requests than this run at once.
 
-# Apart from the requests' threads, so that /ready gets a connection while all of those are busy.
-_connecting = ThreadPoolExecutor(4, "connect")
+_pools: "dict[asyncio.AbstractEventLoop, _Pool]" = {}
 
 
-async def call_row(function: str, *arguments: Any) -> Row | None:
-    """As `db.call_row`, in a transaction of its own. Bytes can only be a field of a tuple."""
-    values = [None if each is None else _as_text(each) for each in arguments]
-    idle = _idle_links(asyncio.get_running_loop())
-    while idle and not idle[-1].is_usable():
-        idle.pop().close()
-    link = idle.pop() if idle else await _new_link()
-    # A migration may have voided what it prepared, or a failover made its server read-only.
+async def call_rows(
+    function: str, /, *arguments: Any, select: str = "*", **named: Any
+) -> list[db.Row]:
+    """Do what `db.call_rows` does, in a transaction of its own."""
+    statement = db.statement(function, select, arguments, named)
+    # A migration may have voided a prepared statement, or a failover made the server read-only.
     with suppress(InternalError, NotSupportedError, ProgrammingError):
-        return await link.call(function, values, then=idle.append)
-    link = await _new_link()
-    return await link.call(function, values, then=idle.append)
+        return await _execute(*statement)
+    await close()
+    return await _execute(*statement)
 
 
-def _new_link() -> "asyncio.Future[_Link]":
-    return asyncio.get_running_loop().run_in_executor(_connecting, _Link)
+async def call_row(function: str, /, *arguments: Any) -> db.Row | None:
+    return next(iter(await call_rows(function, *arguments)), None)
 
 
-@lru_cache(maxsize=1)
-def _idle_links(_loop: asyncio.AbstractEventLoop) -> "list[_Link]":
-    """There are never more links than requests in progress, which the front bounds."""
-    return []
+async def close(failure: Exception | None = None) -> None:
+    """Close the running loop's pool, so that the next call opens another.
+
+    Calls that are under way finish. Those that wait for a connection raise `failure`, if given.
+    """
+    if pool := _pools.pop(asyncio.get_running_loop(), None):
+        pool.failure = failure
+        await pool.close(timeout=0)
 
 
-def _as_text(value: Any) -> bytes:
-    """As PostgreSQL reads it. A row's fields are each quoted, and a null is left empty."""
-    text = f"({','.join(map(_field, value))})" if isinstance(value, tuple) else str(value)
-    if "\0" in text:
-        raise ValueError("libpq would cut this text short at its NUL")
-    return text.encode()
+async def _execute(sql: str, values: list[Any]) -> list[db.Row]:
+    try:
+        pool, taken = await _take_connection()
+        try:
+            await taken.shared_cursor.execute(sql, values, prepare=taken.may_prepare)
+            connections.note_if_read_only(taken)
+            return await taken.shared_cursor.fetchall()
+        finally:
+            await pool.putconn(taken)
+            if pool.is_outdated and not pool.closed:
+                await close()
+    except psycopg.Error as error:
+        if isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
+            connections.note_read_only()
+        with connection.wrap_database_errors:
+            raise
 
 
-def _field(value: Any) -> str:
-    if value is None:
-        return ""
-    if type(value) is bytes:
-        return f"\\\\x{value.hex()}"
-    return '"' + str(value).replace("\\", "\\\\").replace('"', '""') + '"'
+async def _take_connection() -> "tuple[_Pool, _Connection]":
+    loop = asyncio.get_running_loop()
+    while True:
+        if (pool := _pools.get(loop)) is None or pool.is_outdated:
+            await close()
+            pool = _pools.setdefault(loop, _Pool())
+            await pool.open()
+        try:
+            taken = await pool.getconn()
+        except PoolClosed:
+            if pool.failure:
+                raise pool.failure from None
+            continue
+        if not connections.was_ended(taken):
+            return pool, taken
+        await taken.close()
+        await pool.putconn(taken)
 
 
-class _Link:
-    """One connection, with one call at a time. Any fault closes it."""
+class _Connection(psycopg.AsyncConnection[Any]):
+    may_prepare: bool
+    shared_cursor: psycopg.AsyncCursor[db.Row]  # A new cursor for each call would double its cost.
+
+    @classmethod
+    async def connect(cls, *arguments: Any, **options: Any) -> Self:
+        """Report a failure at once. Left alone, the pool would retry while requests wait."""
+        try:
+            opened = await super().connect(*arguments, **options)
+            await opened._set_up()
+        except (psycopg.Error, SetupError) as error:
+            await close(error)
+            raise
+        return opened
+
+    async def cancel_safe(self, *, timeout: float = 0) -> None:
+        """End a call that has timed out. Asking a server that hangs would delay the refusal."""
+        await self.close()
+
+    async def _set_up(self) -> None:
+        connections.require_safe(*await self._first_row(connections.SAFETY_QUERY))
+        # A pooler answers with a made-up process id, and may not keep a prepared statement.
+        (process_id,) = await self._first_row("SELECT pg_backend_pid()")
+        self.may_prepare = process_id == self.info.backend_pid
+        if self.may_prepare:
+            # This has PostgreSQL give up a call whose connection was closed while it waited for a
+            # lock. Windows lacks the setting.
+            with suppress(psycopg.DataError):
+                await self.execute("SET client_connection_check_interval = '1s'")
+        self.adapters.register_loader("jsonb", TextLoader)  # Django's connections do the same.
+        self.shared_cursor = self.cursor(row_factory=dict_row)
+
+    async def _first_row(self, sql: str) -> tuple[Any, ...]:
+        return await (await self.execute(sql)).fetchone() or ()
+
+
+class _Pool(AsyncConnectionPool[_Connection]):
+    failure: Exception | None = None
 
     def __init__(self) -> None:
-        self._django = connections.create_connection(DEFAULT_DB_ALIAS)
-        with self._django.cursor() as cursor:
-            cursor.execute("SELECT pg_backend_pid()")
-            self._libpq = self._django.connection.pgconn
-            # A pooler answers with a made-up id, and may not keep a prepared statement.
-            self._may_prepare = cursor.fetchone()[0] == self._libpq.backend_pid
-            if self._may_prepare:
-                # Or each call that timed out behind a lock would keep its connection, until
-                # PostgreSQL had none left. On Windows it has no such check.
-                with suppress(DataError):
-                    cursor.execute("SET client_connection_check_interval = '1s'")
-        self._prepared: set[str] = set()
-        self._rows = Transformer(self._django.connection)
-        # libpq closes its own descriptor on a fault, while the loop is still watching.
-        self._socket = socket.socket(fileno=dup(self._libpq.socket))
-        self._loop: asyncio.AbstractEventLoop | None = None
-        self._answer: asyncio.Future[PGresult] | None = None
-        self._result: PGresult | None = None
-        self._is_open = True
+        options = connection.get_connection_params() | {"autocommit": True}
+        for djangos_own in ("context", "cursor_factory", "prepare_threshold"):
+            del options[djangos_own]
+        super().__init__(
+            connection_class=_Connection,
+            kwargs=options,
+            open=False,
+            min_size=0,
+            max_size=MOST_CONNECTIONS,
+        )
+        self.opened_at = time.monotonic()
 
-    def is_usable(self) -> bool:
-        opened_at = vars(self._django)["opened_at"]
-        return self._is_open and not db.may_be_read_only(self._libpq, opened_at)
-
-    async def call(
-        self, function: str, values: list[bytes | None], then: "Callable[[_Link], None]"
-    ) -> Row | None:
-        name = function.encode()
-        try:
-            if not self._may_prepare:
-                self._libpq.send_query_params(_statement(function, len(values)), values)
-            else:
-                if function not in self._prepared:
-                    self._libpq.send_prepare(name, _statement(function, len(values)))
-                    await self._exchange()
-                    self._prepared.add(function)
-                self._libpq.send_query_prepared(name, values)
-            result = await self._exchange()
-        except BaseException as error:
-            if isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
-                db.note_read_only()
-            self.close()
-            with self._django.wrap_database_errors:
-                raise
-        self._rows.set_pgresult(result)
-        row = self._rows.load_row(0, tuple) if result.ntuples else None
-        if self.is_usable():
-            then(self)
-        else:
-            self.close()
-        return row
-
-    def _exchange(self) -> "asyncio.Future[PGresult]":
-        if self._loop is None:
-            self._loop = asyncio.get_running_loop()
-            self._loop.add_reader(self._socket, self._on_readable)
-        self._answer, self._result = self._loop.create_future(), None
-        if self._libpq.flush():
-            self._loop.add_writer(self._socket, self._on_writable, self._loop)
-        return self._answer
-
-    def _on_writable(self, loop: asyncio.AbstractEventLoop) -> None:
-        with suppress(psycopg.Error):  # the reader meets the same fault
-            if self._libpq.flush():
-                return
-        loop.remove_writer(self._socket)
-
-    def _on_readable(self) -> None:
-        answer = self._answer
-        if answer is None or answer.done():
-            self.close()  # an idle connection has something to read only if it was ended
-            return
-        try:
-            if result := self._whole_result():
-                answer.set_result(result)
-        except psycopg.Error as error:
-            answer.set_exception(error)
-
-    def _whole_result(self) -> PGresult | None:
-        """None until PostgreSQL is ready for the next call, and so has committed this one."""
-        self._libpq.consume_input()
-        while not self._libpq.is_busy():
-            result = self._libpq.get_result()
-            if result is None:
-                return self._result
-            if result.status == ExecStatus.FATAL_ERROR:
-                if not result.error_field(psycopg.pq.DiagnosticField.SQLSTATE):
-                    raise psycopg.OperationalError(result.get_error_message())
-                raise psycopg.errors.error_from_result(result)
-            self._result = result
-        return None
-
-    def close(self) -> None:
-        if self._is_open and self._loop:
-            self._loop.remove_reader(self._socket)
-            self._loop.remove_writer(self._socket)
-        self._is_open = False
-        self._socket.close()
-        self._django.connection.close()
-
-
-def _statement(function: str, count: int) -> bytes:
-    return db.statement(function, [f"${number + 1}" for number in range(count)]).encode()
+    @property
+    def is_outdated(self) -> bool:
+        return connections.may_be_read_only(self.opened_at)

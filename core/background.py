@@ -6,7 +6,7 @@ from collections.abc import Callable
 from django.db import InterfaceError, OperationalError
 from redis import RedisError
 
-from core import db
+from core import connections
 from core.refusals import SetupError
 
 log = logging.getLogger(__name__)
@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 def run(name: str, job: Callable[[], object]) -> None:
     """Log the job's failure instead of raising it. Call this outside any transaction."""
     try:
-        db.drop_dead_connection()
+        connections.drop_dead_connection()
         job()
     except (InterfaceError, OperationalError, RedisError, SetupError) as error:
         log.warning("%s waits: %s", name, " ".join(str(error).split()))

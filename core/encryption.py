@@ -17,6 +17,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from django.conf import settings
 from django.db.models import QuerySet
 
+from core import locks
 from core.refusals import SetupError
 
 FORMAT = "v1"
@@ -71,7 +72,7 @@ def renew(rows: QuerySet[Any], field: str) -> None:
     stale = rows.filter(**{starts: f"{FORMAT}:"}).exclude(
         **{starts: f"{FORMAT}:{first_fingerprint()}:"}
     )
-    for row in stale.select_for_update():
+    for row in locks.rows(stale):
         plain = decrypt(getattr(row, field), context=row.encryption_context)
         setattr(row, field, encrypt(plain, context=row.encryption_context))
         row.save(update_fields=[field])

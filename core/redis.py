@@ -1,9 +1,12 @@
-"""The process's Redis client. Redis holds nothing that cannot be rebuilt."""
+"""The process's Redis clients, for threads and for the event loop.
+
+Redis holds nothing that cannot be rebuilt.
+"""
 
 import asyncio
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 from uuid import uuid4
 
@@ -120,6 +123,32 @@ def client() -> Redis:
     return Redis.from_url(settings.REDIS_URL, **OPTIONS)
 
 
+async def ask(*command: str | bytes | float) -> Any:
+    """Run one command from the event loop."""
+    server = _loop_client(loop := asyncio.get_running_loop())
+    try:
+        # One timer around the whole command costs less than the client's own, one for each step.
+        async with asyncio.timeout(OPTIONS["socket_timeout"]):
+            try:
+                return await server.execute_command(*command)  # type: ignore[no-untyped-call]
+            except ResponseError as error:
+                # Redis 6 gives a script's error only as text.
+                if not (isinstance(error, REPLICA_ERRORS) or "READONLY" in str(error)):
+                    raise
+            # After a failover, a new client reaches the primary. The replica has done nothing.
+            if server is _loop_client(loop):
+                _loop_client.cache_clear()
+            await server.connection_pool.disconnect(inuse_connections=False)
+            return await _loop_client(loop).execute_command(*command)  # type: ignore[no-untyped-call]
+    except TimeoutError:
+        raise RedisError("Redis did not answer in time.") from None
+
+
+@lru_cache(maxsize=1)
+def _loop_client(_loop: asyncio.AbstractEventLoop) -> AsyncRedis:
+    return _new_async_client(socket_timeout=None)
+
+
 def check() -> None:
     """Do what a request does. Raises `SetupError` if no request could ever work."""
     try:
@@ -145,4 +174,5 @@ def _new_async_client(socket_timeout: float | None) -> AsyncRedis:
         settings.REDIS_URL,
         socket_connect_timeout=OPTIONS["socket_connect_timeout"],
         socket_timeout=socket_timeout,
+        protocol=2,  # The newer protocol costs more for each command, and adds nothing that we use.
     )

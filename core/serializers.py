@@ -1,14 +1,14 @@
 """Checking input: DRF serializers whose fields never coerce, and whose faults name the field."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
 from rest_framework import serializers
-from rest_framework.exceptions import ValidationError
+from rest_framework.exceptions import ErrorDetail, ValidationError
 
 from a2a_comms.protocol import typos
 from core.exact_json import Number
@@ -30,32 +30,36 @@ def _number(data: object) -> Decimal:
     raise ValidationError("must be a number")
 
 
-def refuse_near_miss(given: Collection[str], known: Collection[str], what: str = "field") -> None:
-    """An unknown name is ignored, unless it looks like a known one."""
-    if found := typos.among(given, known):
-        message = f"There is no {what} {quoted(found[0])}. Did you mean {found[1]}?"
-        raise Refusal(Code.VALIDATION_ERROR, message)
+class Input(serializers.Serializer[Any]):
+    # OpenAPI would show a docstring here for every subclass that has none.
+    noun = "field"
 
+    def read(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the checked values. An unknown name is ignored, unless it looks like a known one.
 
-class Form(serializers.Serializer[Any]):
-    """`read` keeps no state, so one instance serves every request."""
-
-    def read(self, fields: Mapping[str, Any]) -> dict[str, Any]:
-        refuse_near_miss(fields, list(self.fields))
+        This keeps no state, so one instance serves every request.
+        """
+        fields, known = dict(given), self.fields.keys()
+        if not fields.keys() <= known and (typo := typos.among(fields, list(known))):
+            message = f"There is no {self.noun} {quoted(typo[0])}. Did you mean {typo[1]}?"
+            raise Refusal(Code.VALIDATION_ERROR, message)
         try:
-            values: dict[str, Any] = self.run_validation(dict(fields))
+            values: dict[str, Any] = self.run_validation(fields)
         except ValidationError as error:
-            faults = list(_faults(error.detail, ()))[:20]
-            raise Refusal(Code.VALIDATION_ERROR, "; ".join(faults) + ".") from None
+            found = [f"{'.'.join(path)} {problem}" for path, problem in faults(error.detail)]
+            raise Refusal(Code.VALIDATION_ERROR, "; ".join(found[:20]) + ".") from None
         return values
 
 
-def _faults(detail: Any, path: tuple[str, ...]) -> Iterator[str]:
+def faults(
+    detail: Any, path: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], ErrorDetail]]:
+    """The path of each faulty field in DRF's nested errors, with its first problem."""
     if isinstance(detail, dict):
         for name, inner in detail.items():
-            yield from _faults(inner, (*path, str(name)))
+            yield from faults(inner, (*path, str(name)))
     else:
-        yield f"{'.'.join(path)} {detail[0]}"
+        yield path, detail[0]
 
 
 class Text(serializers.CharField):

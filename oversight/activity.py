@@ -69,12 +69,12 @@ def during(actor: Actor, span: Span) -> Activity:
     with acting_as(actor):
         sent = db.call_rows("messages_since", starts[0], span.grain, span.step)
         refused = db.call_rows("refusals_since", starts[0], span.grain, span.step)
-        pairs = _pairs([row[1:] for row in sent if row[0] is None])
+        pairs = _pairs([row for row in sent if row["start"] is None])
     codes: Counter[str] = Counter()
-    for start, _, code, number, _ in refused:
-        if start is None:
-            codes[code] += number
-    messages, refusals = ({row[0]: row[3] for row in rows} for rows in (sent, refused))
+    for row in refused:
+        if row["start"] is None:
+            codes[row["code"]] += row["count"]
+    messages, refusals = ({row["start"]: row["count"] for row in rows} for rows in (sent, refused))
     return Activity(
         {start: messages.get(start, 0) for start in starts},
         {start: refusals.get(start, 0) for start in starts},
@@ -87,7 +87,8 @@ def refusals_of_the_last_hour() -> list[Refusals]:
     """Call inside a scope."""
     span = SPANS["hour"]
     rows = db.call_rows("refusals_since", span.starts()[0], span.grain, span.step)
-    return [Refusals(*row[1:]) for row in rows if row[0] is None]
+    totals = (row for row in rows if row["start"] is None)
+    return [Refusals(row["agent_id"], row["code"], row["count"], row["last"]) for row in totals]
 
 
 def roll_up() -> None:
@@ -95,11 +96,12 @@ def roll_up() -> None:
         db.call("roll_up", timezone.now() - SETTLING)
 
 
-def _pairs(totals: list[tuple[UUID, list[UUID], int]]) -> list[Pair]:
+def _pairs(totals: list[db.Row]) -> list[Pair]:
     one_way: Counter[tuple[UUID, UUID]] = Counter()
     both_ways: Counter[frozenset[UUID]] = Counter()
-    for sender, parties, number in totals:
-        for party in parties:
+    for row in totals:
+        sender, number = row["sender_id"], row["count"]
+        for party in row["party_ids"]:
             if party != sender:
                 one_way[sender, party] += number
                 both_ways[frozenset([sender, party])] += number

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from access import agents, rate_limits
 from access.credentials import last_use
-from access.models import Agent, JoinLink, Key
+from access.models import Agent, JoinLink, Key, with_faults
 from contracts import capacity
 from core.actors import Actor
 from core.scopes import acting_as
@@ -79,7 +79,7 @@ def details(actor: Actor, reference: str) -> Details:
     with acting_as(actor):
         agent = agents.managed(actor, reference)
         agent.team  # noqa: B018 - loaded while there is a scope
-        keys = list(agent.keys.order_by("-created_at"))
+        keys = list(with_faults(agent.keys).order_by("-created_at"))
         used = {
             "requests_per_minute": rate_limits.used_this_minute(agent.id),
             **{
@@ -91,7 +91,7 @@ def details(actor: Actor, reference: str) -> Details:
         hooks = _with_last_attempts(agent.webhooks.all())
         link = JoinLink.objects.filter(agent=agent, expires_at__gt=timezone.now()).first()
     last_use.freshen(keys)
-    keys.sort(key=lambda key: key.status not in (Key.Status.ACTIVE, Key.Status.GRACE))
+    keys.sort(key=lambda key: not key.works)
     gauges = [Gauge(name, number, agent.limit(name)) for name, number in used.items()]
     return Details(agent, keys, gauges, hooks, link)
 

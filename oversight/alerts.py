@@ -10,7 +10,7 @@ from django.utils import timezone
 from access.models import Operator
 from audit.actions import Action
 from audit.models import Entry
-from core import background
+from core import background, locks
 from core.actors import Actor
 from core.actors import Kind as ActorKind
 from core.scopes import system_scope
@@ -53,8 +53,7 @@ def end_outages() -> None:
 def _send_to(webhook_id: UUID, outages: list[tuple[Outage, Concern]]) -> None:
     """What was announced commits with its delivery, so a crash neither loses nor repeats it."""
     with system_scope():
-        rows = Webhook.objects.select_for_update(skip_locked=True)
-        webhook = rows.filter(id=webhook_id, is_active=True).first()
+        webhook = locks.row(Webhook.objects.filter(id=webhook_id, is_active=True), skip_locked=True)
         # The operator is read after the lock is taken, so that disabling them is never missed.
         operator = Operator.objects.filter(webhooks=webhook_id, is_active=True).first()
         if webhook is None or operator is None:

@@ -18,7 +18,7 @@ from core.keyset import Cursor, Run, newest_first
 from core.pages import starting_with
 from core.refusals import Code, Refusal
 from core.scopes import acting_as
-from core.serializers import Form, Moment, Text
+from core.serializers import Input, Moment, Text
 
 PER_PAGE = 50
 EXPORTED_AT_ONCE = 1000
@@ -28,7 +28,7 @@ def _word() -> Text:
     return Text(max_length=200, required=False)
 
 
-class FilterForm(Form):
+class FilterInput(Input):
     actor = _word()
     agent = _word()
     action = _word()
@@ -56,7 +56,7 @@ class FilterForm(Form):
         return digits
 
 
-_FILTER = FilterForm()
+_FILTER = FilterInput()
 FIELDS = tuple(_FILTER.fields)
 
 

@@ -18,7 +18,7 @@ from access.models import Agent
 from access.rate_limits import Meter
 from audit.seals import verification
 from contracts import approvals, capacity
-from contracts.models import OPEN, Contract
+from contracts.models import IN_FORCE, Contract
 from core import disk, redis
 from core.actors import Actor
 from core.refusals import Code, SetupError
@@ -178,8 +178,7 @@ def _limits(watched: dict[UUID, Agent], refusals: list[Refusals]) -> Iterator[Co
 
 
 def _deadlines() -> Iterator[Concern]:
-    now = timezone.now()
-    soon = Contract.objects.filter(OPEN, expires_at__gt=now, expires_at__lt=now + EXPIRING)
+    soon = Contract.objects.filter(IN_FORCE, expires_at__lt=timezone.now() + EXPIRING)
     soon = soon.only("title", "expires_at", "party_ids").order_by("expires_at")
     for each in soon[:MOST_OF_A_KIND]:
         text, path = f"A contract is about to expire: {each.title}", f"/contracts/{each.id}"

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 
 from access.write_gate import writing_as
 from audit.actions import Action
-from core import encryption
+from core import encryption, locks
 from core.actors import Actor
 from core.refusals import Code, Refusal
 from core.scopes import acting_as
@@ -20,7 +20,7 @@ from webhooks.models import Webhook
 
 Service = Webhook.Service
 
-_ADDRESS = serializers.AlertAddressForm()
+_ADDRESS = serializers.AlertAddressInput()
 _KNOWN_HOSTS = {
     "discord.com": Service.DISCORD,
     "ptb.discord.com": Service.DISCORD,
@@ -78,7 +78,7 @@ def address_of(webhook: Webhook) -> str:
 def find(actor: Actor, webhook_id: UUID) -> Webhook:
     """Within a write, it stays locked."""
     with acting_as(actor):
-        found = own(actor).select_for_update().filter(id=webhook_id).first()
+        found = locks.row(own(actor).filter(id=webhook_id))
     if found is None:
         raise Refusal(Code.NOT_FOUND, "You have no such address for alerts.")
     return found

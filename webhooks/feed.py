@@ -1,5 +1,6 @@
 """Publishing to agents' feeds. The rows are the truth; the wake-up after commit is a hint."""
 
+import asyncio
 import json
 import logging
 from collections.abc import Collection
@@ -14,7 +15,7 @@ from django.utils import timezone
 from psycopg.types.json import Jsonb
 from redis import RedisError
 
-from core import async_redis, db, redis
+from core import db, locks, redis
 from core.actors import Actor
 from core.scopes import system_scope
 from core.times import computed_time
@@ -22,6 +23,10 @@ from core.times import computed_time
 log = logging.getLogger(__name__)
 
 CHANNEL_PREFIX = "a2a:feed:"
+
+_PUBLISH_ALL = "for _, channel in ipairs(ARGV) do redis.call('PUBLISH', channel, '') end"
+_to_wake: set[str] = set()
+_waking: "asyncio.Task[None] | None" = None
 
 
 class EventName(StrEnum):
@@ -66,7 +71,9 @@ def publish(
 ) -> None:
     """Write the event for each recipient, in the caller's transaction."""
     recipients = list(set(to))
-    db.call("publish", actor.as_row(), event.value, contract_id, Jsonb(data), recipients)
+    locks.note("feed", recipients)
+    arguments = actor.as_row(), event.value, contract_id, Jsonb(data), recipients
+    db.call("publish", *arguments, despite_freeze=event is EventName.SYSTEM_FROZEN)
     wake(recipients)
 
 
@@ -76,9 +83,21 @@ def wake(agent_ids: Collection[UUID]) -> None:
 
 
 def wake_from_loop(agent_ids: Collection[UUID]) -> None:
-    """The same, for a change that has been committed."""
-    for agent_id in agent_ids:
-        async_redis.tell("PUBLISH", f"{CHANNEL_PREFIX}{agent_id}", b"")
+    """Do what `wake` does for a change that has been committed, without waiting for Redis."""
+    global _waking
+    _to_wake.update(f"{CHANNEL_PREFIX}{agent_id}" for agent_id in agent_ids)
+    if _to_wake and (_waking is None or _waking.done()):
+        _waking = asyncio.create_task(_send_wake_ups())
+
+
+async def _send_wake_ups() -> None:
+    """Wake-ups that fall due together travel in one command, which spares a busy process."""
+    while channels := [*_to_wake]:
+        _to_wake.clear()
+        try:
+            await redis.ask("EVAL", _PUBLISH_ALL, 0, *channels)
+        except RedisError as error:
+            log.warning("A wake-up was not sent: %s", error)
 
 
 def hint(channels: Collection[str]) -> None:

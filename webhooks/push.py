@@ -10,13 +10,13 @@ from django.db.models import QuerySet
 from rest_framework.exceptions import ValidationError
 
 from audit.actions import Action
-from core import encryption, exact_json
+from core import encryption, exact_json, locks
 from core.actors import Actor
 from core.refusals import Code, Refusal
 from core.serializers import Text
 from webhooks import subscriptions
 from webhooks.models import Webhook
-from webhooks.serializers import PublicUrlForm
+from webhooks.serializers import PublicUrlInput
 
 EVENT = "task.status"  # of the deliveries that `a2a.push` writes
 MOST_FOR_A_TASK = 5
@@ -34,14 +34,14 @@ class _HeaderText(Text):
         return text
 
 
-class ConfigForm(PublicUrlForm):
+class ConfigInput(PublicUrlInput):
     id = Text(max_length=256, required=False, allow_null=True)
     token = _HeaderText("[ -~]+", "printable ASCII")
     scheme = _HeaderText("[A-Za-z0-9._-]+", "one word, such as Bearer")
     credentials = _HeaderText("[ -~]+", "printable ASCII")
 
 
-_CONFIG = ConfigForm()
+_CONFIG = ConfigInput()
 _SECRETS = ("token", "scheme", "credentials")
 
 
@@ -70,7 +70,7 @@ def put(actor: Actor, task_id: UUID, fields: Mapping[str, Any]) -> Webhook:
     if values.get("credentials") and not values.get("scheme"):
         raise Refusal(Code.VALIDATION_ERROR, "scheme is required with credentials.")
     same = {"config_id": values["id"]} if values.get("id") else {"url": values["url"]}
-    webhook = of_task(task_id).select_for_update().filter(**same).first()
+    webhook = locks.row(of_task(task_id).filter(**same))
     if webhook is None:
         if of_task(task_id).count() >= MOST_FOR_A_TASK:
             message = f"A task has at most {MOST_FOR_A_TASK} push configs. Delete one first."

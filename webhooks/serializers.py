@@ -4,7 +4,7 @@ from rest_framework.exceptions import ValidationError
 
 from a2a_comms.protocol.webhook_signing import STANDARD_PREFIX, standard_key
 from core.refusals import quoted
-from core.serializers import Flag, Form, Many, Moment, Positive, Text
+from core.serializers import Flag, Input, Many, Moment, Positive, Text
 from webhooks import addresses
 from webhooks.feed import EventName
 from webhooks.models import Webhook
@@ -48,14 +48,14 @@ class Secret(Text):
         return secret
 
 
-class UrlForm(Form):
+class UrlInput(Input):
     url = Text(max_length=LONGEST_URL)
 
     def validate_url(self, url: str) -> str:
         return url.strip()
 
 
-class PublicUrlForm(UrlForm):
+class PublicUrlInput(UrlInput):
     def validate_url(self, url: str) -> str:
         url = super().validate_url(url)
         # The unique index on a URL takes about 2,700 bytes.
@@ -66,7 +66,7 @@ class PublicUrlForm(UrlForm):
         return url
 
 
-class WebhookForm(PublicUrlForm):
+class WebhookInput(PublicUrlInput):
     secret = Secret()
     events = Many(
         child=Text(),
@@ -88,7 +88,7 @@ class WebhookForm(PublicUrlForm):
         return events
 
 
-class RotationForm(Form):
+class RotationInput(Input):
     secret = Secret()
     overlap_hours = Positive(
         24 * 7,
@@ -99,7 +99,7 @@ class RotationForm(Form):
     )
 
 
-class SinceForm(Form):
+class SinceInput(Input):
     since = Moment(required=False, allow_null=True, help_text="The first miss if not given.")
     missed_only = Flag(
         required=False,
@@ -108,7 +108,7 @@ class SinceForm(Form):
     )
 
 
-class AlertAddressForm(PublicUrlForm):
+class AlertAddressInput(PublicUrlInput):
     service = Text(required=False, allow_blank=True)
 
     def validate_service(self, service: str) -> str:

@@ -15,10 +15,10 @@ from a2a_comms.protocol.webhook_signing import STANDARD_PREFIX
 from access import agents
 from access.credentials import validity
 from access.models import Agent
-from access.write_gate import lock_agent, writing_as
+from access.write_gate import writing_as
 from audit import trail
 from audit.actions import Action
-from core import encryption
+from core import encryption, locks
 from core.actors import Actor
 from core.refusals import Code, Refusal
 from core.scopes import acting_as, system_scope
@@ -29,9 +29,9 @@ from webhooks.models import Delivery, Webhook, webhook_context
 CHANGED_CHANNEL = "a2a:webhooks"  # tells workers that an agent has a new webhook
 
 _WEBHOOK, _URL, _ROTATION = (
-    serializers.WebhookForm(),
-    serializers.UrlForm(),
-    serializers.RotationForm(),
+    serializers.WebhookInput(),
+    serializers.UrlInput(),
+    serializers.RotationInput(),
 )
 
 
@@ -42,7 +42,7 @@ def owner(actor: Actor, reference: str) -> Agent:
 def find(actor: Actor, reference: str, webhook_id: UUID, *, locked: bool = False) -> Webhook:
     with acting_as(actor):
         rows = owner(actor, reference).webhooks.filter(id=webhook_id)
-        found = (rows.select_for_update() if locked else rows).first()
+        found = locks.row(rows) if locked else rows.first()
     if found is None:
         raise Refusal(Code.NOT_FOUND, "This agent has no such webhook.")
     return found
@@ -63,7 +63,7 @@ def put(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Webhoo
         agent = _lock_owner(actor, reference)
         values = _WEBHOOK.read(fields)
         secret, made = values.get("secret"), None
-        webhook = agent.webhooks.select_for_update().filter(url=values["url"]).first()
+        webhook = locks.row(agent.webhooks.filter(url=values["url"]))
         if webhook is None:
             if agent.webhooks.count() >= settings.A2A_MAX_WEBHOOKS:
                 raise Refusal(
@@ -101,8 +101,8 @@ def switch_on(actor: Actor, reference: str, webhook_id: UUID, version: str) -> N
 
 def remove(actor: Actor, reference: str, fields: Mapping[str, Any]) -> None:
     with writing_as(actor):
-        webhooks = owner(actor, reference).webhooks.select_for_update()
-        webhook = webhooks.filter(url=_URL.read(fields)["url"]).first()
+        webhooks = owner(actor, reference).webhooks
+        webhook = locks.row(webhooks.filter(url=_URL.read(fields)["url"]))
         if webhook is None:
             raise Refusal(Code.NOT_FOUND, "This agent has no webhook with that URL.")
         discard(actor, webhook)
@@ -182,7 +182,7 @@ def new_secret() -> str:
 
 def _lock_owner(actor: Actor, reference: str) -> Agent:
     """The agent is read again under its lock, as it may have been retired during the wait."""
-    lock_agent(owner(actor, reference).id)
+    locks.agents(owner(actor, reference).id)
     return agents.living(owner(actor, reference))
 
 

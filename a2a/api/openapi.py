@@ -1,12 +1,13 @@
 """How endpoints describe themselves in the OpenAPI document."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 
-from a2a.api import query, shapes
+from a2a.api import shapes
+from a2a.api.query import Query
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -17,11 +18,6 @@ SIGNATURE_HEADERS = {
     "X-Nonce": "New for every request; up to 128 characters.",
     "X-Signature": "Hex HMAC-SHA256 of method, path, timestamp, nonce and body, one a line.",
 }
-LISTING = (
-    OpenApiParameter("page", int, description="From 1. A page past the end is empty."),
-    OpenApiParameter("per_page", int, description=f"Up to {query.MOST_PER_PAGE}; 20 if not given."),
-    OpenApiParameter("id_prefix", str, pattern="^[0-9a-fA-F-]{0,32}$"),
-)
 _IDEMPOTENCY = OpenApiParameter(
     "X-Idempotency-Key",
     {"type": "string", "maxLength": 256},
@@ -30,20 +26,26 @@ _IDEMPOTENCY = OpenApiParameter(
 )
 
 
+class Description(NamedTuple):
+    """What `described` notes on a handler, for its endpoint to use."""
+
+    answer: Any
+    query: Query
+
+
 def described(
-    name: str, answer: Any, *, body: Any = None, parameters: tuple[OpenApiParameter, ...] = ()
+    name: str, answer: Any, *, body: Any = None, query: type[Query] = Query
 ) -> Callable[[F], F]:
-    """Name an operation and give its shapes. The handler's docstring is its description."""
+    """Name an operation and give its serializers. The handler's docstring is its description."""
     describe = extend_schema(
         operation_id=name,
         request=body,
         responses={"2XX": answer, "4XX": shapes.Error, "503": shapes.Error},
-        parameters=list(parameters),
+        parameters=[query] if query is not Query else [],
     )
 
     def decorate(handler: F) -> F:
-        vars(handler)["answer_shape"] = answer
-        vars(handler)["parameter_names"] = [each.name for each in parameters]
+        vars(handler)["description"] = Description(answer, query())
         return describe(handler)
 
     return decorate
@@ -79,7 +81,7 @@ class Described(AutoSchema):
 
     @property
     def _is_signed(self) -> bool:
-        return hasattr(self.view, "caller")
+        return not hasattr(self.view, "per_minute")
 
 
 def add_security_schemes(result: dict[str, Any], **_: Any) -> dict[str, Any]:

@@ -1,75 +1,103 @@
-"""Reading a query string. An empty value counts as absent."""
+"""Serializers for query strings. They read the parameters, and describe them in OpenAPI."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
+from uuid import UUID
 
-from django.core.exceptions import TooManyFieldsSent
-from django.http import HttpRequest, QueryDict
+from rest_framework import serializers
+from rest_framework.exceptions import ValidationError
 
+from a2a.http.doors import NO_SUCH_ID
 from core.pages import Paging
-from core.refusals import Code, Refusal, quoted
-from core.serializers import refuse_near_miss
+from core.refusals import quoted
+from core.serializers import Input, parse_uuid
 
 MOST_PER_PAGE = 100
-_LARGEST = 2**31 - 1
 
 
-def word(request: HttpRequest, name: str) -> str:
-    return text(request, name).lower()
+class Query(Input):
+    """An empty value counts as absent."""
+
+    noun = "query parameter"
+
+    def to_internal_value(self, data: Mapping[str, str]) -> Any:
+        given = {name: value.strip() for name, value in data.items() if value.strip()}
+        return super().to_internal_value(given)
 
 
-def text(request: HttpRequest, name: str) -> str:
-    return _parsed(request).get(name, "").strip()
+class Clamped(serializers.IntegerField):
+    """A whole number. One outside the bounds is moved to the nearest of them."""
+
+    def __init__(self, lowest: int, highest: int = 2**31 - 1, **options: Any) -> None:
+        super().__init__(**options)
+        self.lowest, self.highest = lowest, highest
+
+    def to_internal_value(self, data: Any) -> int:
+        if not re.fullmatch(r"[-+]?[0-9]{1,100}", data):
+            raise ValidationError(f"must be a whole number, not {quoted(data.lower())}")
+        return min(max(int(data), self.lowest), self.highest)
 
 
-def refuse_near_misses(request: HttpRequest, known: Sequence[str]) -> None:
-    refuse_near_miss(_parsed(request), known, "query parameter")
+class Bounded(Clamped):
+    """A whole number. One outside the bounds is refused."""
+
+    def to_internal_value(self, data: Any) -> int:
+        if not (re.fullmatch(r"[0-9]{1,100}", data) and self.lowest <= int(data) <= self.highest):
+            bounds = f"from {self.lowest} to {self.highest}"
+            raise ValidationError(f"must be a whole number {bounds}, not {quoted(data.lower())}")
+        return int(data)
 
 
-def _parsed(request: HttpRequest) -> QueryDict:
-    try:
-        return request.GET
-    except TooManyFieldsSent:
-        raise Refusal(Code.VALIDATION_ERROR, "The query has too many parameters.") from None
+class Choice(serializers.ChoiceField):
+    """One of a few words, in any case."""
+
+    def __init__(self, words: Sequence[str], **options: Any) -> None:
+        super().__init__(words, required=False, **options)
+
+    def to_internal_value(self, data: Any) -> str:
+        if (word := str(data).lower()) not in self.choices:
+            raise ValidationError(f"must be one of {', '.join(self.choices)}, not {quoted(word)}")
+        return word
 
 
-def whole(
-    request: HttpRequest, name: str, default: int, lowest: int, highest: int = _LARGEST
-) -> int:
-    """A number outside the bounds is moved to the nearest one."""
-    value = word(request, name) or str(default)
-    if not re.fullmatch(r"[-+]?[0-9]{1,100}", value):
-        raise Refusal(Code.VALIDATION_ERROR, f"{name} must be a whole number, not {quoted(value)}.")
-    return min(max(int(value), lowest), highest)
+class LenientChoice(Choice):
+    """An unknown word counts as absent."""
+
+    def to_internal_value(self, data: Any) -> str:
+        return word if (word := str(data).lower()) in self.choices else ""
 
 
-def choice(request: HttpRequest, name: str, choices: Sequence[str]) -> str:
-    value = word(request, name)
-    if value and value not in choices:
-        message = f"{name} must be one of {', '.join(choices)}, not {quoted(value)}."
-        raise Refusal(Code.VALIDATION_ERROR, message)
-    return value
+class Text(serializers.CharField):
+    def run_validators(self, value: Any) -> None:
+        """The service checks the text, as it would the same field of a body."""
 
 
-def bounded(request: HttpRequest, name: str, default: int, lowest: int, highest: int) -> int:
-    """A number outside the bounds is refused."""
-    value = word(request, name) or str(default)
-    if not (re.fullmatch(r"[0-9]{1,100}", value) and lowest <= int(value) <= highest):
-        message = f"{name} must be a whole number from {lowest} to {highest}, not {quoted(value)}."
-        raise Refusal(Code.VALIDATION_ERROR, message)
-    return int(value)
+class Id(serializers.UUIDField):
+    def to_internal_value(self, data: Any) -> UUID:
+        return parse_uuid(data) or NO_SUCH_ID
 
 
-def id_prefix(request: HttpRequest) -> str:
-    digits = word(request, "id_prefix").replace("-", "")
-    if not re.fullmatch(r"[0-9a-f]{0,32}", digits):
-        raise Refusal(Code.VALIDATION_ERROR, "id_prefix must be the start of a UUID.")
-    return digits
+class IdPrefix(serializers.RegexField):
+    def __init__(self) -> None:
+        super().__init__("^[0-9a-fA-F-]{0,32}$", required=False)
+
+    def run_validators(self, value: Any) -> None:
+        if not re.fullmatch(r"[0-9a-f]{0,32}", value):
+            raise ValidationError("must be the start of a UUID")
+
+    def to_internal_value(self, data: Any) -> str:
+        return str(data).lower().replace("-", "")
 
 
-def paging(request: HttpRequest) -> Paging:
-    usual = Paging()
-    return Paging(
-        page=whole(request, "page", usual.page, 1),
-        per_page=whole(request, "per_page", usual.per_page, 1, MOST_PER_PAGE),
+class Listing(Query):
+    """The parameters of every list. It returns the first two as one value, `paging`."""
+
+    page = Clamped(1, default=Paging().page, help_text="From 1. A page past the end is empty.")
+    per_page = Clamped(
+        1, MOST_PER_PAGE, default=Paging().per_page, help_text=f"Up to {MOST_PER_PAGE}."
     )
+    id_prefix = IdPrefix()
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        return {"paging": Paging(attrs.pop("page"), attrs.pop("per_page")), **attrs}

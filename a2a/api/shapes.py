@@ -9,19 +9,14 @@ from rest_framework import serializers as s
 
 from access.models import Agent, Key
 from contracts import models
-from contracts.messages.sending import GIVING_UP, Posted
+from contracts.messages.sending import CONTENT_SCHEMA, Posted
 from contracts.models import Dialect, MessageType, Participant, Status, TaskState
 from core.actors import Actor
 from core.exact_json import Verbatim
 from core.refusals import Code
-from core.serializers import Form
 from core.times import computed_time, stored_time
 from webhooks.models import Delivery as DeliveryRow
 from webhooks.models import Webhook as WebhookRow
-
-CONTENT = {
-    "oneOf": [{"type": "object", "additionalProperties": {}}, {"type": "array", "items": {}}]
-}
 
 
 class Shape(s.Serializer[Any]):
@@ -51,7 +46,7 @@ class JsonText(s.Field[str, Any, Any, Any]):
         return Verbatim(value)
 
 
-@extend_schema_field(CONTENT)
+@extend_schema_field(CONTENT_SCHEMA)
 class Content(JsonText):
     pass
 
@@ -204,7 +199,10 @@ class Contract(Shape):
     current_turns = s.IntegerField()
     message_schema = ObjectText(allow_null=True)
     schema_dialect = s.ChoiceField(Dialect.values, allow_null=True)
-    close_reason = s.CharField(allow_null=True)
+    close_cause = s.ChoiceField(
+        models.CloseCause.values, allow_null=True, help_text="For programs."
+    )
+    close_reason = s.CharField(allow_null=True, help_text="For people.")
     expires_at = StoredTime()
     closed_at = StoredTime(allow_null=True)
     created_at = StoredTime()
@@ -268,17 +266,6 @@ def message(stored: models.Message | Posted, turns_remaining: int) -> dict[str, 
 def stored_message(stored: models.Message) -> dict[str, Any]:
     """With the turns that remain in its contract now."""
     return message(stored, stored.contract.max_turns - stored.contract.current_turns)
-
-
-class NewMessage(Form):
-    """Describes the body of a send. For speed, `sending.read_draft` checks it without DRF."""
-
-    content = Content()
-    message_type = s.ChoiceField(MessageType.values, required=False, allow_null=True)
-    reply_to = s.UUIDField(required=False, allow_null=True)
-    task_state = s.ChoiceField(
-        GIVING_UP, required=False, allow_null=True, help_text="With reply_to: give the task up."
-    )
 
 
 class Paged(Shape):

@@ -4,13 +4,11 @@ import re
 from abc import ABC, abstractmethod
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse
-
-from a2a.api import query
 from a2a.bridge import errors, legacy
 from a2a.bridge.errors import Fault, Kind
 from a2a.bridge.objects import Object
-from a2a.bridge.params import Params
+from a2a.http.replies import Reply
+from a2a.http.requests import Request
 from core import chunks, exact_json
 from core.chunks import Body
 from core.refusals import Code, Refusal, quoted
@@ -41,11 +39,12 @@ _STREAMS = ("SendStreamingMessage", "SubscribeToTask")
 _LINE_ENDS = re.compile("[\x85\u2028\u2029]")
 
 
-def version(request: HttpRequest) -> str:
+def version(request: Request) -> str:
     """The major and minor of the version that is asked for, or nothing."""
-    given: str = request.META.get("HTTP_A2A_VERSION", "").strip()
-    if not given and request.META.get("QUERY_STRING"):
-        given = query.text(request, "A2A-Version") or query.text(request, "a2a-version")
+    given = request.header(b"a2a-version").strip()
+    if not given and request.query_string:
+        spellings = (request.query.get(name, "").strip() for name in ("A2A-Version", "a2a-version"))
+        given = next(filter(None, spellings), "")
     return ".".join(f"{given}.0".split(".")[:2]) if given else ""
 
 
@@ -56,7 +55,7 @@ class Binding(ABC):
     is_legacy = False
 
     @abstractmethod
-    def read(self, request: HttpRequest, body: bytes) -> Params: ...
+    def read(self, request: Request, body: bytes) -> Object: ...
 
     @abstractmethod
     def body(self, result: Object, *, is_final: bool = False) -> Body: ...
@@ -65,7 +64,7 @@ class Binding(ABC):
     def error_frame(self, refusal: Refusal) -> bytes: ...
 
     @abstractmethod
-    def refuse(self, refusal: Refusal) -> HttpResponse: ...
+    def refuse(self, refusal: Refusal) -> Reply: ...
 
     def frame(self, event: Object, *, is_final: bool = False) -> Body:
         body = self.body(event, is_final=is_final)
@@ -78,17 +77,16 @@ class Rest(Binding):
     def __init__(self, path: str) -> None:
         self._path = path
 
-    def read(self, request: HttpRequest, body: bytes) -> Params:
+    def read(self, request: Request, body: bytes) -> Object:
         _served_version(request, CURRENT)
         for methods, pattern, operation in _ROUTES:
             if request.method in methods and (match := pattern.fullmatch(self._path)):
                 self.operation = operation
                 if request.method == "POST":
-                    given = Params(exact_json.loads(body) if body.strip() else {}).fields
+                    given = _as_params(exact_json.loads(body) if body.strip() else {})
                 else:
-                    query.text(request, "")  # which refuses a query that is too long
-                    given = request.GET.dict()
-                return Params(given | match.groupdict())
+                    given = request.query
+                return given | match.groupdict()
         raise Fault(
             Kind.METHOD,
             f"There is no operation {request.method} {quoted('/' + self._path)}. An agent's card "
@@ -102,19 +100,19 @@ class Rest(Binding):
     def error_frame(self, refusal: Refusal) -> bytes:
         return b"event: error\n" + _frame(exact_json.dumps(errors.rest_body(refusal)))
 
-    def refuse(self, refusal: Refusal) -> HttpResponse:
+    def refuse(self, refusal: Refusal) -> Reply:
         return errors.as_rest(refusal)
 
 
 class JsonRpc(Binding):
     _id: Any = None
 
-    def __init__(self, request: HttpRequest) -> None:
+    def __init__(self, request: Request) -> None:
         # All that there is to go by, if the body is too large or cannot be read.
-        takes_a_stream = "text/event-stream" in request.META.get("HTTP_ACCEPT", "")
-        self._seems_a_legacy_stream = takes_a_stream and "HTTP_A2A_VERSION" not in request.META
+        takes_a_stream = "text/event-stream" in request.header(b"accept")
+        self._seems_a_legacy_stream = takes_a_stream and b"a2a-version" not in request.headers
 
-    def read(self, request: HttpRequest, body: bytes) -> Params:
+    def read(self, request: Request, body: bytes) -> Object:
         if request.method != "POST":
             raise Fault(Kind.REQUEST, "JSON-RPC takes only POST.", code=Code.METHOD_NOT_ALLOWED)
         call = exact_json.loads(body)
@@ -135,7 +133,7 @@ class JsonRpc(Binding):
         else:
             message = f"A2A {asked or CURRENT} has no method {quoted(method)}."
             raise Fault(Kind.METHOD, message, code=Code.NOT_FOUND)
-        return Params({} if call.get("params") is None else call["params"])
+        return _as_params({} if call.get("params") is None else call["params"])
 
     def body(self, result: Object, *, is_final: bool = False) -> Body:
         if self.is_legacy:
@@ -145,16 +143,22 @@ class JsonRpc(Binding):
     def error_frame(self, refusal: Refusal) -> bytes:
         return _frame(exact_json.dumps(errors.rpc_body(refusal, self._id)))
 
-    def refuse(self, refusal: Refusal) -> HttpResponse:
-        response = errors.as_rpc(refusal, self._id)
+    def refuse(self, refusal: Refusal) -> Reply:
+        reply = errors.as_rpc(refusal, self._id)
         is_legacy_stream = self.is_legacy and self.operation in _STREAMS
         if is_legacy_stream or (self._seems_a_legacy_stream and not self.operation):
             # Given plain JSON, a 0.3 client reports only that the content type is wrong.
-            response.content, response["Content-Type"] = self.error_frame(refusal), EVENT_STREAM
-        return response
+            reply.body, reply.content_type = self.error_frame(refusal), EVENT_STREAM
+        return reply
 
 
-def _served_version(request: HttpRequest, *served: str) -> str:
+def _as_params(value: Any) -> Object:
+    if not isinstance(value, dict):
+        raise Fault(Kind.PARAMS, "params must be an object.", field="params")
+    return value
+
+
+def _served_version(request: Request, *served: str) -> str:
     asked = version(request)
     if asked and asked not in served:
         message = f"This address speaks A2A {' and '.join(served)}, not {quoted(asked)}."

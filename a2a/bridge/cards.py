@@ -2,12 +2,11 @@
 
 from hashlib import sha256
 
-from django.http import HttpRequest, HttpResponse
-
 from a2a.bridge import bindings
 from a2a.bridge.bindings import CURRENT, LEGACY
 from a2a.bridge.objects import Object
-from a2a.http.errors import json_response
+from a2a.http.replies import Reply
+from a2a.http.requests import Request
 from access.credentials.tokens import base_url
 from access.models import Agent
 from core import exact_json
@@ -19,14 +18,14 @@ _MODES = ["text/plain", "application/json"]
 _CREDENTIALS = "The calling agent's token. A request with its HMAC signature is taken as well."
 
 
-def response(request: HttpRequest, agent: Agent) -> HttpResponse:
+def reply(request: Request, agent: Agent) -> Reply:
     body = exact_json.dumps(_card(agent, for_legacy_too=bindings.version(request) != CURRENT))
     tag = f'"{sha256(body).hexdigest()[:32]}"'
-    is_known = tag in request.META.get("HTTP_IF_NONE_MATCH", "")
-    answer = HttpResponse(status=304) if is_known else json_response(body)
-    answer["Cache-Control"] = f"{'private, ' * agent.is_card_hidden}max-age={SECONDS}"
-    answer["ETag"], answer["Vary"] = tag, "A2A-Version"
-    return answer
+    caching = f"{'private, ' * agent.is_card_hidden}max-age={SECONDS}"
+    headers = {"Cache-Control": caching, "ETag": tag, "Vary": "A2A-Version"}
+    if tag in request.header(b"if-none-match"):
+        return Reply(status=304, headers=headers)
+    return Reply(body, headers=headers)
 
 
 def _card(agent: Agent, *, for_legacy_too: bool) -> Object:

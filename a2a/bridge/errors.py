@@ -3,9 +3,8 @@
 from enum import Enum
 from typing import Any, NamedTuple
 
-from django.http import HttpResponse
-
-from a2a.http.errors import STATUS, as_refused, json_response
+from a2a.http.errors import STATUS, mark_refused
+from a2a.http.replies import Reply
 from contracts.tasks.cancellation import NotCancellable
 from contracts.tasks.snapshots import NoSuchTask
 from core.refusals import Code, RateLimited, Refusal
@@ -84,19 +83,13 @@ def rest_body(refusal: Refusal) -> dict[str, Any]:
     return {"error": status | {"details": _details(refusal, terms)}}
 
 
-def as_rpc(refusal: Refusal, request_id: Any) -> HttpResponse:
+def as_rpc(refusal: Refusal, request_id: Any) -> Reply:
     status = 401 if terms_of(refusal).http_status == 401 else 200
-    return _with_headers(json_response(rpc_body(refusal, request_id), status), refusal)
+    return _with_headers(Reply.json(rpc_body(refusal, request_id), status), refusal)
 
 
-def as_rest(refusal: Refusal) -> HttpResponse:
-    return _with_headers(json_response(rest_body(refusal), terms_of(refusal).http_status), refusal)
-
-
-def render_unread(path: str, refusal: Refusal) -> HttpResponse:
-    """For a request under /a2a/ whose body has not been parsed, so that its id is unknown."""
-    is_rpc = path.removesuffix("/").split("/")[3:] == ["rpc"]
-    return as_rpc(refusal, None) if is_rpc else as_rest(refusal)
+def as_rest(refusal: Refusal) -> Reply:
+    return _with_headers(Reply.json(rest_body(refusal), terms_of(refusal).http_status), refusal)
 
 
 def _words(refusal: Refusal) -> str:
@@ -122,7 +115,7 @@ def _details(refusal: Refusal, terms: Terms) -> list[dict[str, Any]]:
     return details
 
 
-def _with_headers(response: HttpResponse, refusal: Refusal) -> HttpResponse:
-    if response.status_code == 401:
-        response["WWW-Authenticate"] = "Bearer"
-    return as_refused(response, refusal)
+def _with_headers(reply: Reply, refusal: Refusal) -> Reply:
+    if reply.status == 401:
+        reply.headers["WWW-Authenticate"] = "Bearer"
+    return mark_refused(reply, refusal)

@@ -2,9 +2,13 @@
 
 from typing import Any
 
+from rest_framework.exceptions import ValidationError
+
+from a2a.bridge import params
 from a2a.bridge.errors import Fault, Kind
 from a2a.bridge.objects import Object, mapped
-from a2a.bridge.params import Params
+from a2a.bridge.parts import SentPart
+from a2a.bridge.protojson import Flag, Message, Repeated, Value, Whole, member
 
 METHODS = {
     "message/send": "SendMessage",
@@ -20,22 +24,43 @@ METHODS = {
 }
 
 
-def params(operation: str, given: Params) -> Params:
+class NoFile(Value):
+    def to_internal_value(self, data: Any) -> None:
+        problem = "is not carried by this platform. Send text or data"
+        raise ValidationError(problem, code=Kind.CONTENT_TYPE.name)
+
+
+class Part(SentPart):
+    file = NoFile()
+
+
+class UserMessage(params.UserMessage):
+    role = params.UserRole("user")
+    parts = Repeated(Part())
+
+
+class Configuration(Message):
+    historyLength = Whole(0)
+    blocking = Flag(default=True)
+
+    def convert(self, values: dict[str, Any], given: dict[str, Any]) -> Any:
+        return values | {"returnImmediately": not values["blocking"]}
+
+
+class SendMessage(params.SendMessage):
+    configuration = Configuration(default=dict)  # type: ignore[assignment]
+    message = UserMessage()
+
+
+_SEND_MESSAGE = SendMessage()
+
+
+def read(operation: str, given: dict[str, Any], usual: Message) -> Any:
     """Most of what 0.3 sends reads as 1.0 already: its `kind`s are just unknown keys."""
-    configuration = given.inner("configuration")
-    if "Push" in operation or configuration.get("pushNotificationConfig") is not None:
+    push_config = member(member(given, "configuration"), "pushNotificationConfig")
+    if "Push" in operation or push_config is not None:
         raise Fault(Kind.NO_PUSH, "Push notifications need A2A 1.0.")
-    if not operation.startswith("Send"):
-        return given
-    for part in given.inner("message").each("parts") if given.get("message") else ():
-        if part.get("file") is not None:
-            problem = "is not carried by this platform. Send text or data"
-            raise part.fault("file", problem, Kind.CONTENT_TYPE)
-    translated = {
-        "returnImmediately": not configuration.flag("blocking", default=True),
-        "historyLength": configuration.get("historyLength"),
-    }
-    return Params(given.fields | {"configuration": translated})
+    return (_SEND_MESSAGE if operation.startswith("Send") else usual).read(given)
 
 
 def result(given: Object, *, is_final: bool = False) -> Object:

@@ -2,22 +2,20 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
 from typing import cast
 
 from django.conf import settings
-from django.db import Error as DatabaseError
-from django.http import HttpResponseBase
 from django.utils import timezone
 
 from a2a.bridge import objects
 from a2a.bridge.bindings import EVENT_STREAM, Binding
-from a2a.http.errors import as_refusal, response_of
+from a2a.http import pipeline
+from a2a.http.replies import Reply
 from a2a.http.waiting import Waiter, WaitingRoom
 from access import wait_slots
-from audit import refusals
 from contracts.models import OPEN_TASK_STATES, Task, TaskState
 from contracts.tasks import snapshots
 from contracts.tasks.snapshots import TaskSnapshot
@@ -42,25 +40,22 @@ class Wait:
         seconds, leave = settings.A2A_BRIDGE_WAIT_SECONDS, partial(wait_slots.give_back, actor)
         self._waiter = Waiter(actor, seen=-1, seconds=seconds, look=self._look, leave=leave)
 
-    async def respond(self, begin: Callable[[], Awaitable[TaskSnapshot]]) -> HttpResponseBase:
-        """The seat is taken before `begin` runs, so that no refusal follows a write."""
+    async def respond(self, begin: Callable[[], Awaitable[TaskSnapshot]]) -> Reply:
+        """The wait slot is taken before `begin` runs, so that no refusal follows a write."""
         await asyncio.to_thread(wait_slots.take, self._waiter.actor, self._waiter.seconds)
         self.is_over = True
         try:
-            self.story = await begin()
-            self.is_over = self.story.task.state not in self.goes_on_in
+            self.snapshot = await begin()
+            self.is_over = self.snapshot.task.state not in self.goes_on_in
         finally:
             if self.is_over:
                 await asyncio.to_thread(self._waiter.leave)
         body = chunks.concatenated(self.opening(), self.closing()) if self.is_over else b""
-        response = response_of(body, self.content_type)
-        response["X-Accel-Buffering"] = "no"
-        if not self.is_over:
-            response.live = self._body  # type: ignore[attr-defined]
-        return response
+        live = None if self.is_over else self._body
+        return Reply(body, self.content_type, headers={"X-Accel-Buffering": "no"}, live=live)
 
     def opening(self) -> Body:
-        self._keep(self.story)
+        self._keep(self.snapshot)
         return self.keep_alive  # the headers leave only with the first byte of the body
 
     def read_news(self, actor: Actor, known: Task) -> TaskSnapshot:
@@ -77,41 +72,44 @@ class Wait:
         return self.keep_alive
 
     def closing(self) -> Body:
-        return self.binding.body({"task": objects.task(self.story, self.history)})
+        return self.binding.body({"task": objects.task(self.snapshot, self.history)})
 
-    def _keep(self, story: TaskSnapshot) -> None:
+    def _keep(self, snapshot: TaskSnapshot) -> None:
         """While it waits, it holds one message in memory."""
         actor = self._waiter.actor
-        self.story = story if self.is_over else snapshots.with_history_deferred(actor, story)
+        self.snapshot = (
+            snapshot if self.is_over else snapshots.with_history_deferred(actor, snapshot)
+        )
 
     async def _body(self, room: WaitingRoom) -> AsyncGenerator[Body, None]:
-        with room.seating(self._waiter):
+        with room.admitted(self._waiter):
             yield self.opening()
             async with aclosing(room.findings(self._waiter, KEEP_ALIVE_SECONDS)) as findings:
                 async for found in findings:
                     yield found.pop() if found else self.keep_alive
                     if found is not None and self.is_over:
                         break
-                    if self.story.expires_at <= timezone.now():
-                        self._waiter.has_news.set()  # nothing else need happen at a deadline
+                    # A deadline makes no event by itself, so look whether this one has passed.
+                    if self.snapshot.expires_at <= timezone.now():
+                        self._waiter.has_news.set()
         if closing := self.closing():
             yield closing
 
     def _look(self) -> list[Body] | None:
         """In a thread. Gives what to write, in a list to take it from, since a finding is kept."""
-        actor, known = self._waiter.actor, self.story.task
+        actor, known = self._waiter.actor, self.snapshot.task
         try:
             now = snapshots.status(actor, known.id)
             news = None
             if now.is_overdue or (now.state, now.last_turn) != (known.state, known.last_turn):
                 news = self.read_news(actor, known)
         except Exception as error:
-            refusal = as_refusal(error, actor.request_id)
+            refusal = pipeline.refusal_while_waiting(
+                actor, error, via="bridge", task_id=str(known.id)
+            )
             if refusal.code is Code.UNAVAILABLE:
                 self._waiter.seen = -1  # so that it looks again once the database is back
                 return None
-            with suppress(DatabaseError):
-                refusals.record(actor, refusal.code, via="bridge", task_id=str(known.id))
             self.is_over = True
             return [self.break_off(refusal)]
         self._waiter.seen = now.seq
@@ -126,8 +124,8 @@ class Stream(Wait):
     _needs_final = True
 
     def opening(self) -> Body:
-        frame = self.binding.frame({"task": objects.task(self.story, self.history)})
-        self._keep(self.story)
+        frame = self.binding.frame({"task": objects.task(self.snapshot, self.history)})
+        self._keep(self.snapshot)
         return frame
 
     def read_news(self, actor: Actor, known: Task) -> TaskSnapshot:
@@ -146,8 +144,8 @@ class Stream(Wait):
                 self._needs_final = False
                 return
 
-    def _keep(self, story: TaskSnapshot) -> None:
-        self.story = replace(story, messages=story.messages[-1:], earlier=None)
+    def _keep(self, snapshot: TaskSnapshot) -> None:
+        self.snapshot = replace(snapshot, messages=snapshot.messages[-1:], earlier=None)
 
     def break_off(self, refusal: Refusal) -> bytes:
         self._needs_final = False
@@ -156,7 +154,7 @@ class Stream(Wait):
     def closing(self) -> Body:
         """0.3 marks a stream's last frame, and only a status can bear the mark."""
         if self.binding.is_legacy and self._needs_final:
-            return self.binding.frame(objects.status_update(self.story), is_final=True)
+            return self.binding.frame(objects.status_update(self.snapshot), is_final=True)
         return b""
 
 

@@ -16,19 +16,21 @@ Object = dict[str, Any]
 
 
 def task(
-    story: TaskSnapshot, history_length: int | None = None, *, with_artifacts: bool = True
+    snapshot: TaskSnapshot, history_length: int | None = None, *, with_artifacts: bool = True
 ) -> Object:
-    found, messages = story.task, story.messages
+    found, messages = snapshot.task, snapshot.messages
     shown = {
         "id": found.id,
         "contextId": found.contract_id,
-        "status": _present_status(story),
-        "metadata": {"turnsRemaining": story.turns_remaining},
+        "status": _present_status(snapshot),
+        "metadata": {"turnsRemaining": snapshot.turns_remaining},
     }
     if with_artifacts and found.state == TaskState.COMPLETED:
         shown["artifacts"] = [_artifact(messages[-1])]
     if messages and history_length != 0:
-        history = story.all_messages() if story.earlier else messages[-(history_length or 0) :]
+        history = (
+            snapshot.all_messages() if snapshot.earlier else messages[-(history_length or 0) :]
+        )
         shown["history"] = mapped(partial(_message, found), history)
     return shown
 
@@ -38,15 +40,15 @@ def mapped(convert: Callable[[Any], Object], items: Iterable[Any]) -> Iterable[O
     return [*map(convert, items)] if isinstance(items, list) else map(convert, items)
 
 
-def updates(story: TaskSnapshot) -> Iterator[tuple[str, Object]]:
-    """The events for a story's messages and its end, each with the state that the client then has.
+def updates(snapshot: TaskSnapshot) -> Iterator[tuple[str, Object]]:
+    """The events for a task's messages and its end, each with the state that the client then has.
 
     They come from what is stored, so every stream has them all and in one order.
     """
-    found = story.task
+    found = snapshot.task
     if found.state == TaskState.SUBMITTED:
         return  # all its requests are held
-    for message in story.all_messages():
+    for message in snapshot.all_messages():
         state = message.task_state or TaskState.WORKING
         if state == TaskState.COMPLETED:
             artifact = {"artifact": _artifact(message), "lastChunk": True}
@@ -54,11 +56,11 @@ def updates(story: TaskSnapshot) -> Iterator[tuple[str, Object]]:
         status = _status(state, message.created_at, _remark(found, message))
         yield state, {"statusUpdate": _about(found) | {"status": status}}
     if found.end_reason:
-        yield found.state, status_update(story)
+        yield found.state, status_update(snapshot)
 
 
-def status_update(story: TaskSnapshot) -> Object:
-    return {"statusUpdate": _about(story.task) | {"status": _present_status(story)}}
+def status_update(snapshot: TaskSnapshot) -> Object:
+    return {"statusUpdate": _about(snapshot.task) | {"status": _present_status(snapshot)}}
 
 
 def push_config(config: Config) -> Object:
@@ -74,13 +76,13 @@ def _about(found: Task) -> Object:
     return {"taskId": found.id, "contextId": found.contract_id}
 
 
-def _present_status(story: TaskSnapshot) -> Object:
-    found, remark = story.task, None
+def _present_status(snapshot: TaskSnapshot) -> Object:
+    found, remark = snapshot.task, None
     if found.end_reason:
         said = {"role": "ROLE_AGENT", "parts": [{"text": found.end_reason}]}
         remark = {"messageId": f"{found.id}-end", **_about(found), **said}
-    elif story.messages:
-        remark = _remark(found, story.messages[-1])
+    elif snapshot.messages:
+        remark = _remark(found, snapshot.messages[-1])
     return _status(found.state, found.updated_at, remark)
 
 

@@ -1,98 +1,149 @@
-"""Reading ProtoJSON: either spelling of a key, with null and "" as unset, and faults by field."""
+"""The params of each A2A 1.0 operation, as serializers. The first faulty field is reported."""
 
-import re
-from datetime import datetime
-from functools import cache
 from typing import Any
-from uuid import UUID
 
 from rest_framework.exceptions import ValidationError
 
-from a2a.api.endpoints import NO_SUCH_ID
-from a2a.bridge.errors import Fault, Kind
-from core.exact_json import Number
+from a2a.bridge.parts import SentPart
+from a2a.bridge.protojson import Flag, Id, Message, Repeated, Struct, Text, Value, Whole, snake_case
+from access.idempotency import LONGEST_IDEMPOTENCY_KEY
+from contracts.models import TaskState
+from core.keyset import Cursor
+from core.refusals import Refusal
 from core.serializers import Moment, parse_uuid
+from webhooks.push import state_name
 
-_LARGEST = 2**31 - 1
-_WHOLE = re.compile(r"(-?[0-9]{1,10})(\.0+)?")
+USUAL_PAGE, LARGEST_PAGE = 50, 100
+
+_STATES: dict[str, str | None] = {
+    **{state_name(state): state for state in TaskState.values},
+    "TASK_STATE_AUTH_REQUIRED": "auth_required",  # No task here is ever in this state.
+    "TASK_STATE_UNSPECIFIED": None,
+}
 
 
-class Params:
-    def __init__(self, fields: Any, path: str = "") -> None:
-        if not isinstance(fields, dict):
-            name = path or "params"
-            raise Fault(Kind.PARAMS, f"{name} must be an object.", field=name)
-        self.fields: dict[str, Any] = fields
-        self.path, self._prefix = path, f"{path}." if path else ""
+class MessageId(Text):
+    def to_internal_value(self, data: Any) -> Any:
+        if len(super().to_internal_value(data)) > LONGEST_IDEMPOTENCY_KEY:
+            raise ValidationError(
+                f"is longer than the limit of {LONGEST_IDEMPOTENCY_KEY} characters"
+            )
+        return data
 
-    def fault(self, name: str, problem: str, kind: Kind = Kind.PARAMS) -> Fault:
-        ending = "" if problem.endswith("?") else "."
-        return Fault(kind, f"{self._prefix}{name} {problem}{ending}", field=self._prefix + name)
 
-    def get(self, name: str) -> Any:
-        value = self.fields.get(name)
-        if value is None:
-            value = self.fields.get(snake_case(name))
-        return None if value == "" else value
+class UserRole(Value):
+    """1.0 and 0.3 each have a name for this role, and protobuf may send its number."""
 
-    def those_set(self, *names: str) -> dict[str, Any]:
-        """Under their names in snake case."""
-        values = ((name, self.get(name)) for name in names if self.fields)
-        return {snake_case(name): value for name, value in values if value is not None}
+    def __init__(self, spelled: str) -> None:
+        super().__init__(required=True, error_messages={"required": f"must be {spelled}"})
 
-    def text(self, name: str) -> str | None:
-        value = self.get(name)
-        if value is None or isinstance(value, str):
-            return value
-        raise self.fault(name, "must be a string")
+    def to_internal_value(self, data: Any) -> None:
+        if str(data).strip().upper() not in ("ROLE_USER", "USER", "1"):
+            self.fail("required")
 
-    def required_text(self, name: str) -> str:
-        if (value := self.text(name)) is None:
-            raise self.fault(name, "is required")
-        return value
 
-    def id(self, name: str) -> UUID | None:
-        """One that we cannot have made is unknown, like any other."""
-        return self.required_id(name) if self.get(name) is not None else None
+class State(Text):
+    def to_internal_value(self, data: Any) -> str | None:
+        if (name := super().to_internal_value(data).strip().upper()) not in _STATES:
+            raise ValidationError(f"must be one of {', '.join(_STATES)}")
+        return _STATES[name]
 
-    def required_id(self, name: str) -> UUID:
-        return parse_uuid(self.required_text(name).strip()) or NO_SUCH_ID
 
-    def whole(self, name: str, lowest: int, highest: int = _LARGEST) -> int | None:
-        """A query gives it as text, and protobuf may as well, or as a double."""
-        if (value := self.get(name)) is None:
-            return None
-        match = _WHOLE.fullmatch(value.text if isinstance(value, Number) else str(value).strip())
-        if not match or not lowest <= int(match[1]) <= highest:
-            bounds = f"{lowest} or more" if highest == _LARGEST else f"from {lowest} to {highest}"
-            raise self.fault(name, f"must be a whole number, {bounds}")
-        return int(match[1])
-
-    def flag(self, name: str, default: bool = False) -> bool:
-        if (value := self.get(name)) is None:
-            return default
-        if (word := str(value).strip().lower()) not in ("true", "false"):
-            raise self.fault(name, "must be true or false")
-        return word == "true"
-
-    def time(self, name: str) -> datetime | None:
+class PageToken(Value):
+    def to_internal_value(self, data: Any) -> Cursor:
         try:
-            return Moment().to_internal_value(text) if (text := self.text(name)) else None
-        except ValidationError:
-            raise self.fault(name, "must be a time such as 2027-01-15T08:00:00Z") from None
-
-    def inner(self, name: str) -> "Params":
-        """An object, which is empty if it is unset."""
-        value = self.get(name)
-        return Params({} if value is None else value, self._prefix + name)
-
-    def each(self, name: str) -> "list[Params]":
-        values = self.get(name)
-        if not (isinstance(values, list) and values):
-            raise self.fault(name, "must be an array of one or more")
-        return [Params(each, f"{self._prefix}{name}[{n}]") for n, each in enumerate(values)]
+            cursor = Cursor.parse(data) if isinstance(data, str) else None
+        except Refusal:
+            cursor = None
+        if not (cursor and parse_uuid(cursor.key)):
+            raise ValidationError("must be the nextPageToken of an earlier page")
+        return cursor
 
 
-@cache
-def snake_case(name: str) -> str:
-    return re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", name)
+class Authentication(Message):
+    scheme = Value()
+    credentials = Value()
+
+
+class PushConfig(Message):
+    """The service checks these values. They are returned as its fields, with None if unset."""
+
+    url = Value()
+    id = Value()
+    token = Value()
+    authentication = Authentication(required=False)
+
+    def convert(self, values: dict[str, Any], given: dict[str, Any]) -> Any:
+        unset = dict.fromkeys(["url", "id", "token", "scheme", "credentials"])
+        authentication = values.pop("authentication", {})
+        return unset | values | authentication if given else None
+
+
+class Terms(Message):
+    """The service checks these values, under their names in snake case."""
+
+    title = Value()
+    maxTurns = Value()
+    expiresInHours = Value()
+    messageSchema = Value()
+
+    def convert(self, values: dict[str, Any], given: dict[str, Any]) -> Any:
+        return {snake_case(name): value for name, value in values.items()}
+
+
+class SendMetadata(Message):
+    contract = Terms(required=False)
+
+
+class Configuration(Message):
+    historyLength = Whole(0)
+    returnImmediately = Flag()
+    taskPushNotificationConfig = PushConfig(required=False)
+
+
+class UserMessage(Message):
+    contextId = Id()
+    taskId = Id()
+    messageId = MessageId(required=True)
+    role = UserRole("ROLE_USER")
+    parts = Repeated(SentPart())
+    metadata = Struct()
+
+
+class SendMessage(Message):
+    configuration = Configuration(default=dict)
+    message = UserMessage()
+    metadata = SendMetadata(default=dict)
+
+
+class OneTask(Message):
+    id = Id(required=True)
+
+
+class GetTask(OneTask):
+    historyLength = Whole(0)
+
+
+class ListTasks(Message):
+    pageSize = Whole(1, LARGEST_PAGE, default=USUAL_PAGE)
+    historyLength = Whole(0, default=None)
+    includeArtifacts = Flag(default=False)
+    status = State(default=None)
+    contextId = Id(default=None)
+    statusTimestampAfter = Moment(default=None)
+    pageToken = PageToken(default=None)
+
+
+class CreatePushConfig(PushConfig):
+    taskId = Id(required=True)
+
+
+class OnePushConfig(Message):
+    taskId = Id(required=True)
+    id = Text(required=True)
+
+
+class ListPushConfigs(Message):
+    pageToken = Whole(0, default=0)
+    pageSize = Whole(0, default=0)
+    taskId = Id(required=True)

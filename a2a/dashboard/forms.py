@@ -12,7 +12,7 @@ from redis import RedisError
 
 from a2a.http import throttle
 from a2a.http.errors import STATUS
-from a2a.middleware import visitor
+from a2a.http.pages import origin
 from audit import refusals
 from core.refusals import Code, RateLimited, Refusal
 
@@ -58,16 +58,22 @@ def guessing(request: HttpRequest) -> Iterator[None]:
     """Around the check of a password or a code. Wrong guesses are limited for each address."""
     limit, seconds = settings.A2A_WRONG_PASSWORDS, int(GUESS_WINDOW.total_seconds())
     try:
-        wait = throttle.seconds_to_wait(request, "guess", limit, seconds=seconds, count=False)
+        wait = throttle.seconds_to_wait(
+            origin(request).visitor, "guess", limit, seconds=seconds, count=False
+        )
     except RedisError:
         # An admin must be able to reach the kill switch without Redis.
-        wait = seconds if refusals.wrong_guesses(visitor(request), GUESS_WINDOW) >= limit else None
+        wait = (
+            seconds
+            if refusals.wrong_guesses(origin(request).visitor, GUESS_WINDOW) >= limit
+            else None
+        )
     if wait is not None:
-        refusals.record(visitor(request), Code.RATE_LIMITED, path=request.path)
+        refusals.record(origin(request).visitor, Code.RATE_LIMITED, path=request.path)
         raise RateLimited("wrong guesses in five minutes", limit, wait)
     try:
         yield
     except Refusal:
         with suppress(RedisError):
-            throttle.seconds_to_wait(request, "guess", limit, seconds=seconds)
+            throttle.seconds_to_wait(origin(request).visitor, "guess", limit, seconds=seconds)
         raise

@@ -14,7 +14,7 @@ from django.views.decorators.http import require_http_methods
 
 from a2a.dashboard import forms
 from a2a.http import unread
-from a2a.middleware import printable_path, visitor
+from a2a.http.pages import origin
 from access.models import Team
 from access.operators import passwords, sign_ins, teams
 from access.operators.sign_ins import Person
@@ -115,7 +115,7 @@ class Visit:
             )
 
     def record(self, refusal: Refusal) -> None:
-        path = printable_path(self.request)
+        path = origin(self.request).printable_path
         # An attempt on a contract belongs in its record. A slip in one of its forms does not.
         is_attempt = refusal.code in (Code.NOT_FOUND, Code.FORBIDDEN)
         route = self.request.resolver_match
@@ -141,11 +141,12 @@ def signed_in(
         @wraps(view)
         def guarded(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
             token = request.COOKIES.get(COOKIE)
-            person = sign_ins.resume(visitor(request), token) if token else None
+            person = sign_ins.resume(origin(request).visitor, token) if token else None
             if person is None:
                 return _away(request, _sign_in_and_back(request))
             if settings.A2A_REQUIRE_TOTP and not (person.has_totp or without_totp):
                 return _away(request, reverse("totp"))
+            origin(request).reader = unread.Reader(person.actor.own_id, person.sign_in_id)
             visit = Visit(request, person)
             try:
                 response = view(visit, **arguments)
@@ -155,7 +156,6 @@ def signed_in(
                 visit.record(refusal)
                 heading = _HEADINGS.get(refusal.code, "That did not work")
                 response = visit.page("refused", refusal, heading=heading)
-            unread.charge(response, unread.Reader(person.actor.own_id, person.sign_in_id))
             return response
 
         return guarded

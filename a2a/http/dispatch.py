@@ -1,76 +1,94 @@
-"""From a request's first byte to its answer: the deadline, the queue, and the view or a refusal."""
+"""From a request's first byte to its reply: the deadline, the queue, and then a door or a page."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from functools import lru_cache
+from typing import NamedTuple
 
 from django.conf import settings
-from django.core.handlers.wsgi import WSGIHandler, WSGIRequest
-from django.http import HttpResponse
+from django.core.handlers.wsgi import WSGIHandler
+from django.urls import resolve
 
-from a2a.api import handler
-from a2a.api.endpoints import PROBE_THREADS, PROBES
-from a2a.bridge.errors import render_unread
-from a2a.http import errors, gateway, outages
+from a2a.http import errors, outages, pages, pipeline
+from a2a.http.doors import Door
 from a2a.http.fair_queue import FairQueue, Sender
-from a2a.http.gateway import Answer, Receive
-from a2a.middleware import identify
+from a2a.http.replies import Reply
+from a2a.http.requests import Receive, Request
 from core import db
 from core.refusals import Code, Refusal
 
-DASHBOARD_THREADS = 3  # one person can use two, so a slow page leaves them the kill switch
-PLACES_WITHOUT_THREAD = 4  # a send needs none, and the more run together the less each costs
-
-# The API and the dashboard have queues and threads of their own, so neither can starve the other.
-api_threads = ThreadPoolExecutor(settings.A2A_WEB_THREADS, "api")
-dashboard_threads = ThreadPoolExecutor(DASHBOARD_THREADS, "dashboard")
-_api_queue = FairQueue(
-    settings.A2A_WEB_THREADS, settings.A2A_MAX_QUEUE, more_places=PLACES_WITHOUT_THREAD
-)
-_dashboard_queue = FairQueue(DASHBOARD_THREADS, settings.A2A_MAX_QUEUE)
-# Or overload would make every node look dead at once.
-_probe_queues = {
-    f"/api/v1/{name}": FairQueue(PROBE_THREADS, settings.A2A_MAX_QUEUE) for name in PROBES
-}
-_pages = WSGIHandler()
+DASHBOARD_THREADS = 3  # One person can use two, so a slow page still leaves them the kill switch.
+PLACES_WITHOUT_THREAD = 4  # A send needs no thread, and sends cost less when several run together.
+PROBE_THREADS = 2
 
 
-async def answer(environ: dict[str, Any], receive: Receive) -> Answer | None:
-    """None if the client has gone. A body is read before the queue, so a slow one holds no turn."""
-    path, sender = environ["PATH_INFO"], _sender(environ)
-    for_api = handler.takes(path)
-    queue = _probe_queues.get(path, _api_queue) if for_api else _dashboard_queue
+class Lane(NamedTuple):
+    """Each kind of request has a queue and threads of its own, so that none can starve another."""
+
+    queue: FairQueue
+    threads: ThreadPoolExecutor
+
+
+def _lane(name: str, threads: int, more_places: int = 0) -> Lane:
+    queue = FairQueue(threads, settings.A2A_MAX_QUEUE, more_places=more_places)
+    return Lane(queue, ThreadPoolExecutor(threads, name))
+
+
+API = _lane("api", settings.A2A_WEB_THREADS, PLACES_WITHOUT_THREAD)
+DASHBOARD = _lane("dashboard", DASHBOARD_THREADS)
+# Health probes have their own lanes, so that an overloaded node is not restarted as dead.
+_PROBES = {f"/api/v1/{name}": _lane(name, PROBE_THREADS) for name in ("health", "ready")}
+_django = WSGIHandler()
+_resolve_cached = lru_cache(maxsize=2048)(resolve)
+
+
+def lane_of(path: str) -> Lane:
+    """Django's handler must get no door's path. A pattern's `$` also matches before a line feed."""
+    is_prefix = path.removesuffix("\n") in ("/api", "/a2a", "/.well-known")
+    if is_prefix or path.startswith(("/api/", "/a2a/", "/.well-known/")):
+        return _PROBES.get(path.removesuffix("/"), API)
+    return DASHBOARD
+
+
+async def respond(request: Request, lane: Lane, receive: Receive) -> Reply | None:
+    """Returns None if the client has gone."""
     try:
         async with asyncio.timeout(settings.A2A_ANSWER_SECONDS) as deadline:
-            if not await gateway.read_body(environ, receive):
+            # The body is read before the queue, so that a slow sender holds no place in it.
+            if not await request.read_body(receive):
                 return None
-            await queue.enter(sender)
-            refused = None
+            await lane.queue.enter(sender := _sender(request))
+            over_limit = False
             try:
-                if for_api:
-                    response = await handler.respond(WSGIRequest(environ))
-                    given = Answer.of(response, environ["REQUEST_METHOD"])
-                    refused = given.refusal
-                    return given
-                deadline.reschedule(None)  # a person can wait
-                return await db.in_thread(dashboard_threads, gateway.serve_page, _pages, environ)
+                if lane is DASHBOARD:
+                    deadline.reschedule(None)  # A person can wait for a slow page.
+                    return await db.in_thread(lane.threads, pages.serve, _django, request)
+                request.endpoint, door = _door_for(request)
+                reply = await pipeline.respond(door, None if lane is API else lane.threads)
+                over_limit = reply.refusal is Code.RATE_LIMITED
+                return reply
             finally:
-                queue.leave(sender, over_limit=refused == Code.RATE_LIMITED)
+                lane.queue.leave(sender, over_limit=over_limit)
     except TimeoutError:
-        refusal = outages.overdue() if "wsgi.input" in environ else _too_slow()
+        refusal = _too_slow() if request.body is None else outages.overdue()
     except Exception as error:
-        refusal = errors.as_refusal(error, identify(environ).request_id)
-    if path.startswith("/a2a/"):
-        return Answer.of(render_unread(path, refusal))
-    if for_api:
-        return Answer.of(errors.render(refusal))
-    page = HttpResponse(str(refusal), "text/plain", errors.STATUS[refusal.code])
-    return Answer.of(errors.as_refused(page, refusal))
+        refusal = errors.as_refusal(error, request.visitor.request_id)
+    if lane is DASHBOARD:
+        as_text = Reply(str(refusal).encode(), "text/plain", errors.STATUS[refusal.code])
+        return errors.mark_refused(as_text, refusal)
+    return _door_for(request)[1].refuse(refusal)
 
 
-def _sender(environ: dict[str, Any]) -> Sender:
-    credential = environ.get("HTTP_X_API_KEY") or environ.get("HTTP_AUTHORIZATION")
-    return identify(environ).customer, credential or environ.get("HTTP_COOKIE", "")
+def _door_for(request: Request) -> tuple[str, Door]:
+    """The endpoint's label and its door. Every path under a door's prefix has a route."""
+    path = request.path.removesuffix("/")
+    match = _resolve_cached(path) if len(path) < 200 else resolve(path)
+    return match.func.__name__, match.func(request, match.url_name, match.kwargs)
+
+
+def _sender(request: Request) -> Sender:
+    named = request.header(b"x-api-key") or request.header(b"authorization")
+    return request.visitor.customer, named or request.header(b"cookie")
 
 
 def _too_slow() -> Refusal:

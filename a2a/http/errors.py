@@ -1,14 +1,10 @@
-"""Refusals as HTTP: the one place that knows each code's status."""
+"""Refusals as HTTP: each code's status, the API's error body, and the headers of any refusal."""
 
 import logging
-from typing import Any
-
-from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 
 from a2a.http.outages import as_outage
-from core import exact_json
-from core.chunks import Body
-from core.refusals import Allowance, Code, RateLimited, Refusal
+from a2a.http.replies import Reply
+from core.refusals import Code, RateLimited, Refusal
 
 log = logging.getLogger(__name__)
 
@@ -56,16 +52,6 @@ STATUS = {
 RETRY_AFTER_OUTAGE = 2
 
 
-def json_response(body: Any, status: int = 200) -> HttpResponse:
-    content = body if isinstance(body, bytes) else exact_json.dumps(body)
-    return HttpResponse(content, "application/json", status)
-
-
-def response_of(body: Body, content_type: str = "application/json") -> HttpResponseBase:
-    kind = HttpResponse if isinstance(body, bytes) else StreamingHttpResponse
-    return kind(body, content_type)
-
-
 def as_refusal(error: Exception, request_id: str | None) -> Refusal:
     if isinstance(error, Refusal):
         # Its frames refer back to it, and would keep all that the request built until a collection.
@@ -79,23 +65,17 @@ def as_refusal(error: Exception, request_id: str | None) -> Refusal:
     return Refusal(Code.INTERNAL_ERROR, message)
 
 
-def render(refusal: Refusal) -> HttpResponse:
+def render(refusal: Refusal) -> Reply:
     body = {"error": str(refusal), "code": refusal.code, **refusal.extra}
-    response = json_response(body, STATUS[refusal.code])
-    return as_refused(response, refusal)
+    return mark_refused(Reply.json(body, STATUS[refusal.code]), refusal)
 
 
-def as_refused(response: HttpResponse, refusal: Refusal) -> HttpResponse:
+def mark_refused(reply: Reply, refusal: Refusal) -> Reply:
     """Add when to try again, and the code for the log and the metrics."""
-    response.refusal = refusal.code  # type: ignore[attr-defined]
+    reply.refusal = refusal.code
     if isinstance(refusal, RateLimited):
-        response["Retry-After"] = refusal.retry_after
-        report_allowance(response, refusal.allowance)
+        reply.headers["Retry-After"] = str(refusal.retry_after)
+        reply.report(refusal.allowance)
     elif refusal.code is Code.UNAVAILABLE:
-        response["Retry-After"] = RETRY_AFTER_OUTAGE
-    return response
-
-
-def report_allowance(response: HttpResponseBase, allowance: Allowance) -> None:
-    """The front writes it as headers. The first stands, so a 429 names the limit that refused."""
-    vars(response).setdefault("allowance", allowance)
+        reply.headers["Retry-After"] = str(RETRY_AFTER_OUTAGE)
+    return reply

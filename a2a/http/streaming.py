@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from contextlib import aclosing, suppress
 
 from a2a.http import sockets, unread
-from a2a.http.gateway import Message, Receive, Send
+from a2a.http.requests import AsgiMessage, Receive, Send
 from a2a.http.unread import Held, Reader
 from core import db
 from core.chunks import Body
@@ -17,7 +17,7 @@ FRAME_BYTES = 8192
 
 
 class BodyWriter:
-    def __init__(self, scope: Message, send: Send, reader: Reader, threads: Executor) -> None:
+    def __init__(self, scope: AsgiMessage, send: Send, reader: Reader, threads: Executor) -> None:
         self._scope, self._send, self._reader, self._threads = scope, send, reader, threads
 
     async def write(self, parts: AsyncGenerator[Body, None], receive: Receive) -> None:

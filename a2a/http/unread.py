@@ -14,11 +14,11 @@ from typing import NamedTuple
 from uuid import UUID
 
 from django.db import Error as DatabaseError
-from django.http import HttpResponse, HttpResponseBase
 
 from access.credentials import validity
 from core import db
 from core.actors import Actor
+from core.chunks import Body
 from core.refusals import RateLimited, SetupError
 
 READ_SECONDS = 60  # for which a client may take nothing of an answer
@@ -71,15 +71,9 @@ def size_with_piece(piece: bytes = b"") -> int:
     return max(2 * len(piece) + BUFFER_BYTES, MEGABYTE)
 
 
-def charge(response: HttpResponseBase, reader: Reader) -> None:
-    """Name whom the front counts this answer against."""
-    vars(response)["reader"] = reader
-
-
-def require_room(response: HttpResponseBase, reader: Reader) -> None:
+def require_room(body: Body, reader: Reader) -> None:
     """A read has changed nothing, so it is refused rather than have an earlier answer dropped."""
-    is_whole = isinstance(response, HttpResponse)
-    size = size_of_whole(b"".join(response)) if is_whole else size_with_piece()
+    size = size_of_whole(body) if isinstance(body, bytes) else size_with_piece()
     held = size and sum(each.size for each in _held if each.reader == reader)
     if held and held + size > MOST_FOR_A_CREDENTIAL:
         what = "MB of answers that this key or token has not read yet"

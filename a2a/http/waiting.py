@@ -12,10 +12,9 @@ from concurrent.futures import Executor
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from types import FrameType
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from django.db import Error as DatabaseError
-from django.http import HttpResponse
 
 from access import wait_slots
 from core import db, redis
@@ -25,15 +24,17 @@ from webhooks.feed import CHANNEL_PREFIX
 
 CHECK_SECONDS = 1
 
+T = TypeVar("T")
+
 
 @dataclass(eq=False, slots=True)
-class Waiter:
-    """Set as a response's `waiter`, it makes the front hold that response back."""
+class Waiter(Generic[T]):
+    """A request that waits for its agent's feed to grow."""
 
     actor: Actor
     seen: int  # the last seq that the caller has
     seconds: int
-    look: Callable[[], Any]  # gives the response, or None while there is nothing to say
+    look: Callable[[], T | None]  # It runs in a thread, and returns None if there is no news.
     leave: Callable[[], None]
     has_news: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -45,7 +46,7 @@ class Waiter:
 class WaitingRoom:
     def __init__(self, threads: Executor) -> None:
         self._threads = threads
-        self._waiters: dict[str, set[Waiter]] = defaultdict(set)
+        self._waiters: dict[str, set[Waiter[Any]]] = defaultdict(set)
         self._wake_ups = redis.Subscriptions(self._wake, always=CHANNEL_PREFIX)
         self._is_closing = False
 
@@ -58,9 +59,9 @@ class WaitingRoom:
         for task in tasks:
             task.cancel()
 
-    async def wait(self, waiter: Waiter, gone: "asyncio.Future[Any]") -> HttpResponse | None:
+    async def wait(self, waiter: Waiter[T], gone: "asyncio.Future[Any]") -> T | None:
         """None if the time runs out, the client goes, or the server is stopping."""
-        with self.seating(waiter):
+        with self.admitted(waiter):
             finding = asyncio.create_task(self._find(waiter))
             try:
                 either = [finding, gone]
@@ -71,7 +72,7 @@ class WaitingRoom:
                 gone.cancel()
 
     @contextmanager
-    def seating(self, waiter: Waiter) -> Iterator[None]:
+    def admitted(self, waiter: Waiter[Any]) -> Iterator[None]:
         """A waiter joins first and looks afterwards, so no event can fall between the two."""
         self._waiters[waiter.channel].add(waiter)
         self._wake_ups.add(waiter.channel)
@@ -83,8 +84,8 @@ class WaitingRoom:
                 del self._waiters[waiter.channel]
             self._threads.submit(waiter.leave)
 
-    async def findings(self, waiter: Waiter, pause: float) -> AsyncGenerator[Any, None]:
-        """All that a seated waiter finds in its time, and None after each pause without any."""
+    async def findings(self, waiter: Waiter[T], pause: float) -> AsyncGenerator[T | None, None]:
+        """All that an admitted waiter finds in its time, and None after each pause without any."""
         clock = asyncio.get_running_loop().time
         ends_at = clock() + waiter.seconds
         finding = asyncio.create_task(self._find(waiter))
@@ -101,7 +102,7 @@ class WaitingRoom:
         finally:
             finding.cancel()
 
-    async def _find(self, waiter: Waiter) -> Any:
+    async def _find(self, waiter: Waiter[T]) -> T | None:
         while not self._is_closing:
             waiter.has_news.clear()
             if found := await db.in_thread(self._threads, waiter.look):
@@ -152,7 +153,7 @@ class WaitingRoom:
                 signal.signal(number, handle)
 
 
-def _with_news(waiters: list[Waiter]) -> list[Waiter]:
+def _with_news(waiters: list[Waiter[Any]]) -> list[Waiter[Any]]:
     positions = db.call(
         "waiters_with_news",
         [waiter.actor.id for waiter in waiters],

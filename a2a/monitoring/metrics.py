@@ -19,7 +19,7 @@ from prometheus_client.registry import Collector
 from redis import RedisError
 
 from a2a.http.outages import POSTGRESQL, REDIS
-from a2a.middleware import ENDPOINT
+from a2a.http.pages import origin
 from a2a.monitoring.requests import BUCKETS, TOTALS
 from core import db, redis
 from core.refusals import Code
@@ -30,7 +30,7 @@ from oversight import gauges
 def view(request: HttpRequest) -> HttpResponse:
     if not settings.A2A_METRICS_TOKEN:
         raise Http404
-    request.META[ENDPOINT] = "Metrics"
+    origin(request).endpoint = "Metrics"
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     is_right = hmac.compare_digest(token.strip().encode(), settings.A2A_METRICS_TOKEN.encode())
     if scheme.lower() != "bearer" or not is_right:

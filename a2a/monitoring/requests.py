@@ -7,14 +7,13 @@ give the totals of all. If Redis loses them they start from zero, which Promethe
 import asyncio
 from bisect import bisect_left
 from collections import defaultdict
-from typing import Any
 
 from redis import RedisError
 
-from a2a.http.gateway import Answer
-from a2a.middleware import ENDPOINT, identify, printable
+from a2a.http.replies import Reply
+from a2a.http.requests import Request
 from a2a.monitoring import logs
-from core import async_redis
+from core import redis
 
 TOTALS = "a2a:metrics"  # a hash; a field is a kind of count and its labels, parted by spaces
 BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
@@ -25,21 +24,21 @@ _ADD = "for i = 1, #ARGV, 2 do redis.call('HINCRBYFLOAT', KEYS[1], ARGV[i], ARGV
 _unsaved: defaultdict[tuple[object, ...], float] = defaultdict(float)
 
 
-def record(environ: dict[str, Any], answer: Answer, seconds: float) -> None:
+def record(request: Request, reply: Reply, seconds: float) -> None:
     """The time is that until the first answer, and leaves out any wait for events."""
-    method, endpoint = environ["REQUEST_METHOD"], environ.get(ENDPOINT, "none")
-    _unsaved["requests", endpoint, method if method in _METHODS else "other", answer.status] += 1
+    method, endpoint = request.method, request.endpoint
+    _unsaved["requests", endpoint, method if method in _METHODS else "other", reply.status] += 1
     _unsaved["bucket", endpoint, bisect_left(BUCKETS, seconds)] += 1
     _unsaved["seconds", endpoint] += seconds
-    if answer.refusal:
-        _unsaved["refusals", answer.refusal] += 1
+    if reply.refusal:
+        _unsaved["refusals", reply.refusal] += 1
     # No query string and no header: they can hold tokens and signatures.
-    facts = {
-        "address": identify(environ).address,
+    facts: dict[str, object] = {
+        "address": request.visitor.address,
         "method": method[:20],
-        "path": printable(environ["RAW_URI"]),
-        "status": answer.status,
-        "outcome": answer.refusal or ("waits" if answer.waiter or answer.live else "served"),
+        "path": request.printable_path,
+        "status": reply.status,
+        "outcome": reply.refusal or ("waits" if reply.waiter or reply.live else "served"),
         "ms": round(seconds * 1000, 1),
     }
     logs.write_request(facts)
@@ -51,7 +50,7 @@ async def save() -> None:
     words = [word for key, count in counts.items() for word in (" ".join(map(str, key)), count)]
     try:
         if words:
-            await async_redis.ask("EVAL", _ADD, 1, TOTALS, *words)
+            await redis.ask("EVAL", _ADD, 1, TOTALS, *words)
     except RedisError:
         for key, count in counts.items():
             _unsaved[key] += count

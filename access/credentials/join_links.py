@@ -11,22 +11,22 @@ from django.utils import timezone
 
 from access import agents
 from access.models import Agent, JoinLink
-from access.write_gate import current_freeze, gate_refusal, lock_agent, writing_as
+from access.write_gate import current_freeze, gate_refusal, writing_as
 from audit import trail
 from audit.actions import Action
-from core import db, encryption
+from core import encryption, locks
 from core.actors import Actor, Kind
 from core.one_time_links import Link
 from core.refusals import Code, Refusal
 from core.scopes import system_scope
-from core.serializers import Form, Text
+from core.serializers import Input, Text
 
 
-class TokenForm(Form):
+class TokenInput(Input):
     token = Text(max_length=200, help_text="From the link's query.")
 
 
-_TOKEN = TokenForm()
+_TOKEN = TokenInput()
 
 
 def issue_link(actor: Actor, reference: str) -> Link:
@@ -34,7 +34,7 @@ def issue_link(actor: Actor, reference: str) -> Link:
     link = Link.new("/join", timedelta(hours=settings.A2A_LINK_HOURS))
     with writing_as(actor):
         agent = agents.living(agents.managed(actor, reference))
-        lock_agent(agent.id)
+        locks.agents(agent.id)
         columns = {"token_hash": link.hash, "issued_by_id": actor.id, "expires_at": link.expires_at}
         JoinLink.objects.update_or_create(agent=agent, defaults=columns)
         trail.record(actor, Action.JOIN_LINK_ISSUED, agent_id=agent.id)
@@ -44,7 +44,7 @@ def issue_link(actor: Actor, reference: str) -> Link:
 def withdraw_link(actor: Actor, reference: str) -> None:
     with writing_as(actor):
         agent = agents.managed(actor, reference)
-        lock_agent(agent.id)
+        locks.agents(agent.id)
         if not JoinLink.objects.filter(agent=agent).delete()[0]:
             raise Refusal(Code.NOT_FOUND, "That link was already used or withdrawn.")
         trail.record(actor, Action.JOIN_LINK_WITHDRAWN, agent_id=agent.id)
@@ -62,10 +62,10 @@ def spend(visitor: Actor, fields: Mapping[str, Any]) -> tuple[Actor, Agent]:
     Call it inside the system's scope, in the transaction that makes the new key.
     """
     token = _TOKEN.read(fields)["token"].strip()
-    db.call("lock_platform", False)
+    locks.platform()
     link = link_for(token)
     if link:
-        lock_agent(link.agent_id)
+        locks.agents(link.agent_id)
     # Asked again under the lock: of two who race for it, only one deletes the row.
     if link is None or not _working(token).delete()[0]:
         message = "This link was used, withdrawn or has expired. Ask for a new one."

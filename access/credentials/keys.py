@@ -11,11 +11,11 @@ from django.utils import timezone
 from django.utils.http import int_to_base36
 
 from access import agents, encryption_keys
-from access.models import Agent, Key, Token, key_context
-from access.write_gate import lock_agent, writing_as
+from access.models import Agent, Key, Token, key_context, with_faults
+from access.write_gate import writing_as
 from audit import trail
 from audit.actions import Action
-from core import encryption
+from core import encryption, locks
 from core.actors import Actor
 from core.refusals import Code, Refusal, quoted
 from core.scopes import acting_as
@@ -38,7 +38,7 @@ def decrypt_secret(key_id: str, encrypted: str) -> str:
 
 def of_agent(actor: Actor, reference: str) -> list[Key]:
     with acting_as(actor):
-        return list(agents.own(actor, reference, "keys").keys.order_by("created_at"))
+        return list(with_faults(agents.own(actor, reference, "keys").keys).order_by("created_at"))
 
 
 def find(actor: Actor, reference: str, key_id: str) -> Key:
@@ -57,7 +57,7 @@ def issue(actor: Actor, reference: str) -> NewKey:
     """Give an agent one more key. Its other keys stay as they are."""
     with writing_as(actor):
         encryption_keys.require_servers_key()
-        lock_agent(agents.managed(actor, reference).id)
+        locks.agents(agents.managed(actor, reference).id)
         agent = agents.living(agents.managed(actor, reference))
         suffix = int_to_base36(_milliseconds(agent)) if agent.keys.exists() else "prod"
         new = _create(agent, f"{agent.name}-{suffix}")
@@ -69,7 +69,7 @@ def rotate(actor: Actor, reference: str) -> NewKey:
     """Replace the agent's newest lasting key, which goes on working for its grace hour."""
     with writing_as(actor):
         agent = agents.own(actor, reference, "keys")
-        lock_agent(agent.id)
+        locks.agents(agent.id)
         refuse_grace_key(actor, "rotate")
         old = agent.keys.filter(revoked_at=None, expires_at=None).order_by("created_at").last()
         if old is None:
@@ -87,7 +87,7 @@ def rotate(actor: Actor, reference: str) -> NewKey:
 def made_by(key: Key) -> list[Key]:
     """The keys that this one made by rotating, those that they made, and so on."""
     children = defaultdict(list)
-    for each in key.agent.keys.order_by("created_at"):
+    for each in with_faults(key.agent.keys).order_by("created_at"):
         children[each.made_by].append(each)
     made = children[key.id]
     for each in made:  # the list grows by each generation while it is read

@@ -1,35 +1,31 @@
-"""Checking a signed request: headers, timestamp, key, signature, and only then the nonce."""
+"""Checking a signed request's headers, timestamp, key and signature. nonces.py comes next."""
 
 import hmac
 import re
 import time
 from dataclasses import dataclass
-from datetime import datetime
 from functools import lru_cache
-from typing import NamedTuple
-from uuid import UUID
-
-from django.conf import settings
-from django.utils import timezone
 
 from a2a_comms.protocol.signing import signature, signed_path
-from access import rate_limits
-from access.credentials import keys, recent_keys
+from access.credentials import keys
+from access.credentials.callers import Caller, KnownCredential
 from access.credentials.canonical import canonical_form
-from access.rate_limits import Verdict
-from access.write_gate import gate_refusal
 from core import async_db, exact_json
-from core.actors import Actor, Kind
-from core.refusals import Allowance, Code, RateLimited, Refusal, quoted
+from core.actors import Actor
+from core.refusals import Code, Refusal, quoted
 
 CLOCK_TOLERANCE = 300
 NODE_SKEW = 30  # how far the clocks of two web nodes may differ without reopening a nonce
 LONGEST_NONCE = 128
-FEED_MULTIPLE = 10  # reading the feed has an allowance of its own, this many times the other
+CACHE_SECONDS = 1
 
 _LEADING_INTEGER = re.compile(r"\s*([-+]?[0-9]{1,30})")
 _KEY_ID = re.compile(r"[a-z0-9_-]{1,128}")
 _secret_of = lru_cache(maxsize=1024)(keys.decrypt_secret)
+# These are the keys of busy senders. The cache never admits a write, since `a2a.admit_write` reads
+# the key again. All that can lag is a change to the agent's limit of requests a minute.
+_cached_keys: dict[str, KnownCredential] = {}
+_cached_until = 0.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,39 +39,15 @@ class SignedRequest:
     nonce: str
     signature: str
     body: bytes
-    address: str | None
-    request_id: str
 
 
-class KnownKey(NamedTuple):
-    """A row of `a2a.find_key`."""
-
-    encrypted_secret: str
-    expires_at: datetime | None
-    revoked_at: datetime | None
-    agent_id: UUID
-    agent_name: str
-    is_admin: bool
-    requests_per_minute: int | None
-    frozen: bool
-
-
-@dataclass(frozen=True, slots=True)
-class Caller:
-    """An agent whose signature is right."""
-
-    actor: Actor
-    key: KnownKey
-    body: bytes  # what was signed, and so what is stored
-    valid_for: int  # seconds until the timestamp stops passing
-
-
-async def find_key(key_id: str) -> KnownKey | None:
+async def look_up(key_id: str) -> KnownCredential | None:
+    """Find a key, whether or not it still works."""
     row = await async_db.call_row("find_key", key_id) if _KEY_ID.fullmatch(key_id) else None
-    return KnownKey(*row) if row else None
+    return KnownCredential(**row) if row else None
 
 
-async def verify(request: SignedRequest, *, is_send: bool = False) -> Caller:
+async def verify(request: SignedRequest, visitor: Actor, *, may_use_cache: bool = False) -> Caller:
     """Find out who signed. Nothing is spent yet, so a forgery costs the agent nothing.
 
     The key is read for every request, so that a revocation holds at once. Only a send may use
@@ -84,52 +56,24 @@ async def verify(request: SignedRequest, *, is_send: bool = False) -> Caller:
     _require_headers(request)
     valid_for = _check_timestamp(request.timestamp)
     _check_nonce(request.nonce)
-    key = (is_send and recent_keys.get(request.key_id)) or await _usable_key(request.key_id)
-    body = _signed_body(request, _secret_of(request.key_id, key.encrypted_secret))
-    actor = Actor(
-        Kind.AGENT,
-        key.agent_name,
-        key.agent_id,
-        address=request.address,
-        request_id=request.request_id,
-        key_id=request.key_id,
-        is_admin=key.is_admin,
-    )
-    if is_send and not key.frozen:
-        recent_keys.keep(request.key_id, key)
-    return Caller(actor, key, body, valid_for)
+    key = (may_use_cache and _cached(request.key_id)) or await _usable_key(request.key_id)
+    body = _signed_body(request, _secret_of(key.id, key.encrypted_secret))
+    if may_use_cache and not key.is_frozen:
+        _cached_keys[key.id] = key
+    return Caller(key.actor_for(visitor), key, body, request.nonce, valid_for + NODE_SKEW)
 
 
-async def admit(
-    caller: Caller, nonce: str, *, stoppable: bool, for_feed: bool = False
-) -> tuple[Allowance, Refusal | None]:
-    """Spend the nonce and a unit of the minute. The allowance is reported even with a refusal."""
-    limit = caller.key.requests_per_minute or settings.A2A_REQUESTS_PER_MINUTE
-    if for_feed:
-        limit *= FEED_MULTIPLE
-    verdict, allowance = await rate_limits.admit_request(
-        caller.actor,
-        "feed-minute" if for_feed else "minute",
-        limit,
-        nonce=nonce,
-        nonce_seconds=caller.valid_for + NODE_SKEW,
-    )
-    if verdict is Verdict.REPLAY:
-        return allowance, gate_refusal(Code.NONCE_REPLAY)
-    # Only a quick answer. The check that keeps the promise is made under the write's locks.
-    if stoppable and caller.key.frozen:
-        return allowance, gate_refusal(Code.SYSTEM_FROZEN)
-    if verdict is Verdict.LIMITED:
-        what = "feed requests a minute" if for_feed else "requests a minute"
-        return allowance, RateLimited(what, limit, allowance.frees_in)
-    return allowance, None
+def forget(key_id: str) -> None:
+    """Drop a key from the cache, since its request may have been refused for a change to it."""
+    _cached_keys.pop(key_id, None)
 
 
-def refuse_dead_key(revoked_at: datetime | None, expires_at: datetime | None) -> None:
-    if revoked_at:
-        raise gate_refusal(Code.KEY_DEACTIVATED)
-    if expires_at and expires_at <= timezone.now():
-        raise gate_refusal(Code.KEY_EXPIRED)
+def _cached(key_id: str) -> KnownCredential | None:
+    global _cached_until
+    if (now := time.monotonic()) >= _cached_until:
+        _cached_keys.clear()
+        _cached_until = now + CACHE_SECONDS
+    return _cached_keys.get(key_id)
 
 
 def _require_headers(request: SignedRequest) -> None:
@@ -171,14 +115,13 @@ def _check_nonce(nonce: str) -> None:
         raise Refusal(Code.VALIDATION_ERROR, message)
 
 
-async def _usable_key(key_id: str) -> KnownKey:
-    key = await find_key(key_id)
+async def _usable_key(key_id: str) -> KnownCredential:
+    key = await look_up(key_id)
     if key is None:
         # Not quoted back: a common slip is to put the secret in this header.
         message = "X-API-Key names no key. It takes the key's id, such as alpha-prod."
         raise Refusal(Code.INVALID_KEY, message)
-    refuse_dead_key(key.revoked_at, key.expires_at)
-    return key
+    return key.require_working()
 
 
 def _signed_body(request: SignedRequest, secret: str) -> bytes:

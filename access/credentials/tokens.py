@@ -8,36 +8,32 @@ from typing import Any
 from urllib.parse import quote
 
 from django.conf import settings
-from django.db.models import Q
-from django.db.models.functions import Now
 from django.utils import timezone
 
-from access import agents, rate_limits
+from access import agents
 from access.credentials import keys, last_use
-from access.credentials.signatures import Caller, KnownKey
-from access.models import Token
+from access.credentials.callers import Caller, KnownCredential
+from access.models import WORKS, Token, with_faults
 from access.names import tidy
 from access.profiles import LONGEST_LABEL
-from access.rate_limits import Verdict
-from access.write_gate import gate_refusal, lock_agent, writing_as
+from access.write_gate import writing_as
 from audit import trail
 from audit.actions import Action
-from core import async_db, encryption
-from core.actors import Actor, Kind
-from core.refusals import Allowance, Code, RateLimited, Refusal, quoted
+from core import async_db, encryption, locks
+from core.actors import Actor
+from core.refusals import Code, Refusal, quoted
 from core.scopes import acting_as
-from core.serializers import Form, Text, Whole
+from core.serializers import Input, Text, Whole
 
 MOST_TOKENS = 20  # that work at one time; as many ended ones are listed
 MOST_DAYS = 3_650
-WORKS = Q(revoked_at=None, expires_at__gt=Now())
 PREFIX = "a2at_"  # so that a scanner can tell a leaked one
 
 _TOKEN = re.compile(rf"{PREFIX}[A-Za-z0-9_-]{{1,128}}")
 _ID = re.compile(rf"{re.escape(Token.ID_PREFIX)}[0-9a-f]{{12}}")
 
 
-class NewTokenForm(Form):
+class NewTokenInput(Input):
     label = Text(  # type: ignore[assignment]
         max_length=LONGEST_LABEL,
         required=False,
@@ -50,7 +46,7 @@ class NewTokenForm(Form):
     )
 
 
-_NEW = NewTokenForm()
+_NEW = NewTokenInput()
 
 
 def base_url(agent_name: str) -> str:
@@ -61,7 +57,7 @@ def base_url(agent_name: str) -> str:
 def create(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Token, str]:
     """The new token's record, and the token itself."""
     with writing_as(actor):
-        lock_agent(agents.own(actor, reference, "tokens").id)
+        locks.agents(agents.own(actor, reference, "tokens").id)
         agent = agents.living(agents.own(actor, reference, "tokens"))
         keys.refuse_grace_key(actor, "make a token")
         values = _NEW.read(fields)
@@ -85,7 +81,7 @@ def create(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Tok
 def of_agent(actor: Actor, reference: str) -> list[Token]:
     """Those that work, then the latest of the others; the newest first."""
     with acting_as(actor):
-        tokens = agents.own(actor, reference, "tokens").tokens.order_by("-created_at")
+        tokens = with_faults(agents.own(actor, reference, "tokens").tokens).order_by("-created_at")
         found = [*tokens.filter(WORKS), *tokens.exclude(WORKS)[:MOST_TOKENS]]
     last_use.freshen(found)
     return found
@@ -101,41 +97,19 @@ def find(actor: Actor, reference: str, token_id: str) -> Token:
     raise Refusal(Code.NOT_FOUND, f"This agent has no token {quoted(token_id)}.")
 
 
-async def look_up(token: str) -> tuple[str, KnownKey] | None:
-    """A token's id and standing, whether it still works or not. It is never an admin's."""
+async def look_up(token: str) -> KnownCredential | None:
+    """Find a token, whether or not it still works."""
     token = token.strip()
     if not _TOKEN.fullmatch(token):
         return None
     row = await async_db.call_row("find_token", encryption.token_hash(token))
-    if not row:
-        return None
-    token_id, expires_at, revoked_at, agent_id, name, per_minute, frozen = row
-    return token_id, KnownKey("", expires_at, revoked_at, agent_id, name, False, per_minute, frozen)
+    return KnownCredential(**row) if row else None
 
 
-async def verify(token: str, *, address: str | None, request_id: str) -> Caller:
+async def verify(token: str, visitor: Actor, body: bytes) -> Caller:
     """Find out whose token this is. It is read for every request, so a revocation holds at once."""
     found = await look_up(token)
     if found is None:
         message = f"This is no token of this server. `a2a token create` makes one: {PREFIX}…"
         raise Refusal(Code.INVALID_KEY, message)
-    token_id, key = found
-    if key.revoked_at:
-        raise Refusal(Code.KEY_DEACTIVATED, "This token was revoked. Make a new one.")
-    if key.expires_at and key.expires_at <= timezone.now():
-        raise Refusal(Code.KEY_EXPIRED, "This token has expired. Make a new one.")
-    actor = Actor(Kind.AGENT, key.agent_name, key.agent_id, address, request_id, token_id)
-    return Caller(actor, key, body=b"", valid_for=0)
-
-
-async def admit(caller: Caller, *, stoppable: bool) -> tuple[Allowance, Refusal | None]:
-    """Spend a unit of the agent's minute, which its tokens share with each other and its keys."""
-    limit = caller.key.requests_per_minute or settings.A2A_REQUESTS_PER_MINUTE
-    verdict, allowance = await rate_limits.admit_request(
-        caller.actor, "minute", limit, nonce=secrets.token_hex(8), nonce_seconds=0
-    )
-    if stoppable and caller.key.frozen:
-        return allowance, gate_refusal(Code.SYSTEM_FROZEN)
-    if verdict is Verdict.LIMITED:
-        return allowance, RateLimited("requests a minute", limit, allowance.frees_in)
-    return allowance, None
+    return Caller(found.require_working().actor_for(visitor), found, body, visitor.request_id or "")

@@ -1,4 +1,8 @@
-"""Which credentials have been revoked since their requests were let in."""
+"""Whether credentials still work.
+
+The rule itself is `a2a.credential_fault`, in access/sql/15_credentials.sql. It is applied as a
+request is authenticated, again under the locks of a write, and every second while a request waits.
+"""
 
 from collections.abc import Collection
 from uuid import UUID

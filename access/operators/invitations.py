@@ -19,10 +19,10 @@ from core.actors import Actor, Kind
 from core.one_time_links import Link
 from core.refusals import Code, Refusal
 from core.scopes import acting_as, system_scope
-from core.serializers import Form, Text
+from core.serializers import Input, Text
 
 
-class NoteForm(Form):
+class NoteInput(Input):
     note = Text(max_length=LONGEST_LABEL, allow_blank=True)
 
 
@@ -36,7 +36,7 @@ def issue(actor: Actor, *, is_admin: bool, team_name: str | None, note: str = ""
         team = teams.find(team_name or teams.DEFAULT)
         invitation = Invitation.objects.create(
             token_hash=link.hash,
-            note=NoteForm().read({"note": note.strip()})["note"],
+            note=NoteInput().read({"note": note.strip()})["note"],
             is_admin=is_admin,
             team=team,
             issued_by_id=actor.id,

@@ -14,7 +14,7 @@ from access.operators.passwords import WRONG_PASSWORD
 from access.write_gate import require_admin, writing_as
 from audit import trail
 from audit.actions import Action
-from core import encryption
+from core import encryption, locks
 from core.actors import Actor, Kind
 from core.one_time_links import Link
 from core.refusals import Code, Refusal
@@ -40,7 +40,7 @@ def start(visitor: Actor, operator: Operator, browser: str) -> str:
     with system_scope():
         # Under the row's lock, so that a password reset under way cannot miss this sign-in.
         unchanged = Operator.objects.filter(id=operator.id, password=operator.password)
-        current = unchanged.select_for_update(no_key=True).first()
+        current = locks.row(unchanged)
         if current is None:
             raise Refusal(Code.FORBIDDEN, WRONG_PASSWORD)
         sign_in = SignIn(operator=current, browser=browser)
@@ -143,8 +143,7 @@ def _at(stage: Stage, token: str) -> QuerySet[SignIn]:
 def _taken(stage: Stage, token: str, if_gone: str) -> SignIn:
     """The sign-in, locked after its operator as a password reset would lock the two."""
     whose = Operator.objects.filter(id__in=_at(stage, token).values("operator_id"))
-    locked = _at(stage, token).select_for_update(of=["self"])
-    sign_in = locked.first() if whose.select_for_update(no_key=True) else None
+    sign_in = locks.row(_at(stage, token)) if locks.row(whose) else None
     if sign_in is None:
         raise Refusal(Code.NOT_FOUND, if_gone)
     return sign_in

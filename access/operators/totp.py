@@ -19,7 +19,7 @@ from access.operators import accounts
 from access.write_gate import writing_as
 from audit import trail
 from audit.actions import Action
-from core import encryption
+from core import encryption, locks
 from core.actors import Actor
 from core.refusals import Code, RateLimited, Refusal
 
@@ -119,7 +119,7 @@ def reset(actor: Actor, name: str) -> Operator:
 
 
 def _lock(actor: Actor) -> Operator:
-    return Operator.objects.select_for_update(no_key=True).get(id=actor.own_id)
+    return locks.rows(Operator.objects.filter(id=actor.own_id))[0]
 
 
 def _tidy(typed: str) -> str:

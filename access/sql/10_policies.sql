@@ -24,19 +24,3 @@ CALL a2a.protect('access_encryptionkey', 'false', 'SELECT, INSERT, UPDATE');
 -- Anyone may see that the switch is on, even with no scope: a hidden row would read as "off".
 CALL a2a.protect('access_killswitch', 'false', 'SELECT, INSERT, DELETE');
 CREATE POLICY known_to_all ON access_killswitch FOR SELECT USING (a2a.scope() IS NOT NULL);
-
--- All that checking a signature needs, in one round trip. The caller is not known yet.
-CREATE FUNCTION a2a.find_key(wanted text) RETURNS TABLE (
-    encrypted_secret text, expires_at timestamptz, revoked_at timestamptz, agent_id uuid,
-    name text, is_admin boolean, requests_per_minute integer, frozen boolean
-) LANGUAGE plpgsql AS $$
-DECLARE
-    previous text := a2a.enter('system');
-BEGIN
-    RETURN QUERY
-    SELECT key.encrypted_secret, key.expires_at, key.revoked_at, agent.id, agent.name,
-           agent.is_admin, agent.requests_per_minute, EXISTS (SELECT FROM access_killswitch)
-    FROM access_key key JOIN access_agent agent ON agent.id = key.agent_id
-    WHERE key.id = wanted;
-    previous := a2a.enter(previous);
-END $$;

@@ -6,14 +6,18 @@ from uuid import UUID
 
 from django.conf import settings
 
-from access.credentials.signatures import refuse_dead_key
-from contracts.messages.sending import Posted, Sender
+from access.write_gate import gate_refusal
+from contracts.messages.sending import POSTED_COLUMNS, Posted
 from core import db
 from core.actors import Actor
 from core.refusals import Code, Refusal
 from webhooks import feed
 
 _PAST_ANY_SEQ = 2**63 - 1
+_COLUMNS = (
+    "fault, epoch, oldest, latest, seq, event_id, event, event_contract_id, data, occurred_at, "
+    f"sender_name, {POSTED_COLUMNS}"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +26,6 @@ class Item:
     id: UUID
     payload: dict[str, Any]
     message: Posted | None
-    turns_remaining: int  # just after that message
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +54,7 @@ def read(actor: Actor, after: int | None, limit: int) -> Batch:
             latest=latest,
             epoch=epoch,
         )
-    items = [_item(*row) for row in rows if row[0] is not None]
+    items = [_item(row) for row in rows if row["seq"] is not None]
     return Batch(items, items[-1].seq if items else after, epoch)
 
 
@@ -61,16 +64,16 @@ def from_now(actor: Actor) -> Batch:
     return Batch([], latest, epoch)
 
 
-def _rows(actor: Actor, after: int, limit: int) -> tuple[list[tuple[Any, ...]], UUID, int, int]:
-    rows = db.call_rows("read_feed", actor.own_id, actor.key_id, after, limit)
-    revoked_at, expires_at, epoch, oldest, latest = rows[0][:5]
-    refuse_dead_key(revoked_at, expires_at)
-    return [row[5:] for row in rows], epoch, oldest or latest + 1, latest
+def _rows(actor: Actor, after: int, limit: int) -> tuple[list[db.Row], UUID, int, int]:
+    """The page's rows, and the feed's epoch, oldest seq and latest seq."""
+    rows = db.call_rows("read_feed", actor.own_id, actor.key_id, after, limit, select=_COLUMNS)
+    first = rows[0]
+    if first["fault"]:
+        raise gate_refusal(first["fault"])
+    return rows, first["epoch"], first["oldest"] or first["latest"] + 1, first["latest"]
 
 
-def _item(seq: int, event_id: UUID, *columns: Any) -> Item:
-    event, contract_id, data, occurred_at, sender_id, name, display_name, left, *stored = columns
-    message = None
-    if sender_id:
-        message = Posted(contract_id, Sender(sender_id, name, display_name), *stored)
-    return Item(seq, event_id, feed.payload(event, contract_id, data, occurred_at), message, left)
+def _item(row: db.Row) -> Item:
+    payload = feed.payload(row["event"], row["event_contract_id"], row["data"], row["occurred_at"])
+    message = Posted.of(row, row["sender_name"]) if row["id"] else None
+    return Item(row["seq"], row["event_id"], payload, message)

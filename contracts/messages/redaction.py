@@ -8,25 +8,25 @@ from django.utils import timezone
 
 from access import agents
 from access.models import Receipt
-from access.write_gate import lock_agent, writing_as
+from access.write_gate import writing_as
 from audit import trail
 from audit.actions import Action
 from contracts.models import ERASED, HeldRequest, Message
-from core import exact_json
+from core import exact_json, locks
 from core.actors import Actor, Kind
 from core.refusals import Code, Refusal
 from core.scopes import acting_as, system_scope
-from core.serializers import Form, Text
+from core.serializers import Input, Text
 from webhooks import feed
 from webhooks.feed import EventName
 from webhooks.models import Attempt
 
 
-class ReasonForm(Form):
+class ReasonInput(Input):
     reason = Text(max_length=settings.A2A_MAX_TEXT_LENGTH)
 
 
-_REASON = ReasonForm()
+_REASON = ReasonInput()
 
 
 def contract_of(actor: Actor, message_id: UUID) -> UUID:
@@ -58,7 +58,7 @@ def redact(actor: Actor, contract_id: UUID, message_id: UUID, reason: str) -> Me
         reason = _REASON.read({"reason": reason.strip()})["reason"]
 
         # A repeat of the send would otherwise be free to store its digest again meanwhile.
-        lock_agent(message.sender_id)
+        locks.agents(message.sender_id)
         is_first = Message.objects.filter(id=message_id, redacted_at=None).update(
             content=ERASED,
             salt="",

@@ -1,12 +1,14 @@
 """Sending a message: the draft is checked here, and all else happens in sql/30_send.sql."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 from uuid import UUID
 
 from django.conf import settings
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
 
 from access import rate_limits
 from access.idempotency import Fingerprint
@@ -14,22 +16,25 @@ from access.write_gate import gate_refusal
 from contracts import queries, schemas
 from contracts.models import MessageType, TaskState
 from contracts.transitions import wrong_state
-from core import async_db, exact_json
+from core import async_db, db, exact_json
 from core.actors import Actor
 from core.refusals import Code, Refusal
-from core.serializers import parse_uuid, refuse_near_miss
+from core.serializers import Input, parse_uuid
 from webhooks import feed
 
 GIVING_UP = (TaskState.FAILED.value, TaskState.REJECTED.value)  # what a reply may say of its task
 REMEMBERED_SCHEMAS = 2048
+CONTENT_SCHEMA = {
+    "oneOf": [{"type": "object", "additionalProperties": {}}, {"type": "array", "items": {}}]
+}
 
 _schemas: dict[tuple[UUID, UUID], schemas.Schema | None] = {}
-_TYPES = tuple(MessageType.values)
+_BAD_TASK_STATE = f"task_state must be {' or '.join(GIVING_UP)}, and needs a reply_to."
 _ENVELOPE_KEYS = ("from", "type")  # with nothing beside these, a message says nothing
 
 
 class Draft(NamedTuple):
-    """The value of the SQL type `a2a.draft`."""
+    """The arguments of `a2a.send_message` that the body gives. A faulty body leaves all null."""
 
     message_type: str | None = None
     content: str | None = None
@@ -37,7 +42,53 @@ class Draft(NamedTuple):
     task_state: str | None = None
 
 
-_FIELDS = frozenset(Draft._fields)
+@extend_schema_field(CONTENT_SCHEMA)
+class Content(serializers.Field[str, Any, Any, Any]):
+    def run_validation(self, data: Any = None) -> str:
+        if not isinstance(data, dict | list):
+            message = 'content must be an object or an array. Put plain text in {"text": ...}.'
+            raise Refusal(Code.VALIDATION_ERROR, message)
+        if _says_nothing(data):
+            message = "content is empty: it has only blank or null values, or only from and type."
+            raise Refusal(Code.EMPTY_MESSAGE, message)
+        return exact_json.dumps(data).decode()
+
+
+class Word(serializers.ChoiceField):
+    """One of a few words. Null and the empty string count as absent."""
+
+    def __init__(self, words: Sequence[str], problem: str, **options: Any) -> None:
+        super().__init__(words, required=False, allow_null=True, **options)
+        self._words, self._problem = tuple(words), problem
+
+    def to_internal_value(self, data: Any) -> Any:
+        if data != "" and data not in self._words:
+            raise Refusal(Code.VALIDATION_ERROR, self._problem)
+        return data or None
+
+
+class ReplyTo(serializers.UUIDField):
+    def to_internal_value(self, data: Any) -> UUID:
+        if (message_id := parse_uuid(data)) is None:
+            raise _bad_reply_to()
+        return message_id
+
+
+class NewMessage(Input):
+    content = Content()
+    message_type = Word(
+        MessageType.values, f"message_type must be one of {', '.join(MessageType.values)}."
+    )
+    reply_to = ReplyTo(required=False, allow_null=True)
+    task_state = Word(GIVING_UP, _BAD_TASK_STATE, help_text="With reply_to: give the task up.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if attrs.get("task_state") and not attrs.get("reply_to"):
+            raise Refusal(Code.VALIDATION_ERROR, _BAD_TASK_STATE)
+        return attrs | {"message_type": attrs.get("message_type") or MessageType.MESSAGE.value}
+
+
+_NEW_MESSAGE = NewMessage()
 
 
 class Sender(NamedTuple):
@@ -47,13 +98,10 @@ class Sender(NamedTuple):
 
 
 class Posted(NamedTuple):
-    """A message, far cheaper to make than its model.
+    """A message, far cheaper to make than its model. Each field but `sender` names a column."""
 
-    From `id` on, these are the last columns of `a2a.send_message` and of `a2a.read_feed`.
-    """
-
-    contract_id: UUID
     sender: Sender
+    contract_id: UUID
     id: UUID
     turn_number: int
     message_type: str
@@ -67,6 +115,19 @@ class Posted(NamedTuple):
     task_state: str | None
     envelope: str | None
 
+    @classmethod
+    def of(cls, row: db.Row, sender_name: str) -> Self:
+        """Read a row that has `POSTED_COLUMNS`."""
+        sender = Sender(row["sender_id"], sender_name, row["sender_display_name"])
+        return cls(sender, *[row[name] for name in cls._fields[1:]])
+
+
+# This is what to select from an SQL function that returns a `message`.
+POSTED_COLUMNS = ", ".join(
+    ["sender_display_name", *(f"(message).{name}" for name in ("sender_id", *Posted._fields[1:]))]
+)
+_SENT_COLUMNS = f"refusal, facts, replayed, notified, turns_remaining, {POSTED_COLUMNS}"
+
 
 class Sent(NamedTuple):
     message: Posted
@@ -75,26 +136,24 @@ class Sent(NamedTuple):
 
 
 async def send(
-    actor: Actor, contract_id: UUID, fields: Mapping[str, Any], attempt: Fingerprint
+    actor: Actor, contract_id: UUID, fields: Mapping[str, Any], fingerprint: Fingerprint
 ) -> Sent:
     draft, fault = await check_draft(actor, contract_id, fields)
-    row = await async_db.call_row(
+    [row] = await async_db.call_rows(
         "send_message",
         actor.as_row(),
-        attempt.as_row(),
-        contract_id,
-        tuple(draft),
-        settings.A2A_MESSAGES_PER_HOUR,
+        fingerprint.as_row(),
+        default_per_hour=settings.A2A_MESSAGES_PER_HOUR,
+        contract_id=contract_id,
+        **draft._asdict(),
+        select=_SENT_COLUMNS,
     )
-    code, facts, replayed, notified, display_name, turns_remaining, *columns = row or ()
-    if fault and code == "BAD_DRAFT":
+    if fault and row["refusal"] == "BAD_DRAFT":
         raise fault
-    if code:
-        raise refusal_of(code, json.loads(facts or "{}"))
-
-    feed.wake_from_loop(notified or ())
-    sender = Sender(actor.own_id, actor.name, display_name)
-    return Sent(Posted(contract_id, sender, *columns), turns_remaining, replayed)
+    if row["refusal"]:
+        raise refusal_of(actor, row["refusal"], json.loads(row["facts"] or "{}"))
+    feed.wake_from_loop(row["notified"] or ())
+    return Sent(Posted.of(row, actor.name), row["turns_remaining"], row["replayed"])
 
 
 async def check_draft(
@@ -113,46 +172,19 @@ async def check_draft(
 
 async def _schema_of(agent_id: UUID, contract_id: UUID) -> schemas.Schema | None:
     """Terms and parties never change, so this cannot go stale. A refusal is not cached."""
-    seat = agent_id, contract_id
-    if seat not in _schemas:
-        row = await async_db.call_row("schema_of", *seat)
+    party = agent_id, contract_id
+    if party not in _schemas:
+        row = await async_db.call_row("schema_of", *party)
         if row is None:
             raise queries.not_found()
         if len(_schemas) >= REMEMBERED_SCHEMAS:
             del _schemas[next(iter(_schemas))]
-        _schemas[seat] = schemas.Schema.stored_as(*row) if row[0] else None
-    return _schemas[seat]
+        _schemas[party] = row["schema"] and schemas.Schema.stored_as(row["schema"], row["dialect"])
+    return _schemas[party]
 
 
 def read_draft(fields: Mapping[str, Any]) -> Draft:
-    if not _FIELDS.issuperset(fields):
-        refuse_near_miss(fields, _FIELDS)
-    content = fields.get("content")
-    if not isinstance(content, dict | list):
-        message = 'content must be an object or an array. Put plain text in {"text": ...}.'
-        raise Refusal(Code.VALIDATION_ERROR, message)
-    if _says_nothing(content):
-        message = "content is empty: it has only blank or null values, or only from and type."
-        raise Refusal(Code.EMPTY_MESSAGE, message)
-
-    message_type = fields.get("message_type")
-    if message_type is None or message_type == "":
-        message_type = MessageType.MESSAGE.value
-    elif message_type not in _TYPES:
-        raise Refusal(Code.VALIDATION_ERROR, f"message_type must be one of {', '.join(_TYPES)}.")
-
-    reply_to = fields.get("reply_to")
-    if reply_to is not None and (reply_to := parse_uuid(reply_to)) is None:
-        raise _bad_reply_to()
-
-    task_state = fields.get("task_state")
-    if task_state is None or task_state == "":
-        task_state = None
-    elif task_state not in GIVING_UP or reply_to is None:
-        message = f"task_state must be {' or '.join(GIVING_UP)}, and needs a reply_to."
-        raise Refusal(Code.VALIDATION_ERROR, message)
-
-    return Draft(message_type, exact_json.dumps(content).decode(), reply_to, task_state)
+    return Draft(**_NEW_MESSAGE.read(fields))
 
 
 def _says_nothing(content: dict[str, Any] | list[Any]) -> bool:
@@ -166,7 +198,7 @@ def _bad_reply_to() -> Refusal:
     return Refusal(Code.VALIDATION_ERROR, message)
 
 
-def refusal_of(code: str, facts: dict[str, Any]) -> Refusal:
+def refusal_of(actor: Actor, code: str, facts: dict[str, Any]) -> Refusal:
     match code:
         case Code.RATE_LIMITED:
             return rate_limits.hourly_refusal(
@@ -179,4 +211,4 @@ def refusal_of(code: str, facts: dict[str, Any]) -> Refusal:
         case "BAD_REPLY_TO":
             return _bad_reply_to()
         case _:
-            return gate_refusal(code)
+            return gate_refusal(code, actor.key_id)

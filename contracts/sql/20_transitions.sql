@@ -11,14 +11,22 @@ CREATE VIEW a2a.transitions (move, from_status, to_status, name, by_field, reaso
     ('stop',   'active',   'closed',    'contract.closed',    'closed_by',    NULL);
 INSERT INTO a2a.grants VALUES ('a2a.transitions', 'SELECT');
 
+-- The one check of whether a contract has run past its deadline without having been ended yet.
+-- PostgreSQL's clock decides, so that all nodes agree.
+CREATE FUNCTION a2a.is_overdue(
+    status text, expires_at timestamptz, moment timestamptz DEFAULT clock_timestamp()
+) RETURNS boolean IMMUTABLE
+    RETURN status IN ('proposed', 'active') AND expires_at <= moment;
+
 -- The platform as an actor, within the request that set it off.
 CREATE FUNCTION a2a.platform_during(actor a2a.actor) RETURNS a2a.actor IMMUTABLE
     RETURN ('system', 'system', NULL, NULL, (actor).request_id, NULL)::a2a.actor;
 
 -- Changes the status, records it, tells every party and takes the contract's tasks along. False if
--- the table has no such move.
-CREATE FUNCTION a2a.move_contract(actor a2a.actor, contract_id uuid, wanted text, reason text)
-RETURNS boolean LANGUAGE plpgsql AS $$
+-- the table has no such move. Without a `cause`, an end is put down to whoever is acting.
+CREATE FUNCTION a2a.move_contract(
+    actor a2a.actor, contract_id uuid, wanted text, reason text, cause text DEFAULT NULL
+) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     contract record;
     step record;
@@ -32,8 +40,12 @@ BEGIN
     END IF;
 
     reason := coalesce(reason, format(step.reason, actor.name));
+    IF wanted <> 'accept' THEN
+        cause := coalesce(cause, CASE actor.kind WHEN 'agent' THEN 'party' ELSE 'person' END);
+    END IF;
     UPDATE contracts_contract SET
         status = step.to_status,
+        close_cause = cause,
         close_reason = reason,
         closed_at = CASE WHEN wanted = 'expire' THEN expires_at
                          WHEN wanted <> 'accept' THEN least(clock_timestamp(), expires_at) END,
@@ -45,7 +57,10 @@ BEGIN
     IF step.by_field IS NOT NULL THEN
         facts := facts || jsonb_build_object(step.by_field, actor.name);
     END IF;
-    PERFORM a2a.publish(actor, step.name, contract_id, facts, contract.party_ids);
+    PERFORM a2a.publish(
+        actor, step.name, contract_id, facts, contract.party_ids,
+        despite_freeze => cause IS NOT DISTINCT FROM 'kill_switch'
+    );
     IF wanted = 'accept' THEN
         PERFORM a2a.post_held_requests(actor, contract_id);
     ELSE
@@ -56,7 +71,7 @@ END $$;
 
 -- Ends those of the contracts that are still open, and gives the agents who were told. One that
 -- is overdue had already ended, so it expires whatever the move.
-CREATE FUNCTION a2a.end_contracts(actor a2a.actor, ids uuid[], wanted text, reason text)
+CREATE FUNCTION a2a.end_contracts(actor a2a.actor, ids uuid[], wanted text, reason text, cause text)
 RETURNS uuid[] LANGUAGE plpgsql AS $$
 DECLARE
     contract record;
@@ -70,12 +85,12 @@ BEGIN
     PERFORM a2a.lock_feeds(parties);
 
     FOR contract IN
-        SELECT id, expires_at FROM contracts_contract WHERE id = ANY (ids) ORDER BY created_at
+        SELECT id, status, expires_at FROM contracts_contract WHERE id = ANY (ids) ORDER BY created_at
     LOOP
-        IF wanted = 'expire' OR contract.expires_at <= clock_timestamp() THEN
-            PERFORM a2a.move_contract(a2a.platform_during(actor), contract.id, 'expire', NULL);
+        IF wanted = 'expire' OR a2a.is_overdue(contract.status, contract.expires_at) THEN
+            PERFORM a2a.move_contract(a2a.platform_during(actor), contract.id, 'expire', NULL, 'deadline');
         ELSE
-            PERFORM a2a.move_contract(actor, contract.id, wanted, reason);
+            PERFORM a2a.move_contract(actor, contract.id, wanted, reason, cause);
         END IF;
     END LOOP;
     RETURN parties;

@@ -11,41 +11,44 @@ BEGIN
     previous := a2a.enter(previous);
 END $$;
 
--- A null content stands for a draft that the caller found faulty: every check that outranks
--- that fault is still made, and then the refusal is 'BAD_DRAFT'.
-CREATE TYPE a2a.draft AS (message_type text, content text, reply_to uuid, task_state text);
-
 -- Either `refusal` is set, with what its wording needs in `facts`, or the rest is.
 CREATE TYPE a2a.sent AS (
     refusal text, facts jsonb, replayed boolean, notified uuid[], sender_display_name text,
-    turns_remaining integer, id uuid, turn_number integer, message_type text, content text,
-    reply_to uuid, created_at timestamptz, hash text,
-    redacted_at timestamptz, redacted_by text, redaction_reason text,
-    task_state text, envelope text
+    turns_remaining integer, message contracts_message
 );
 
 -- What a new message needs of its contract's row.
-CREATE TYPE a2a.standing AS (
+CREATE TYPE a2a.contract_state AS (
     id uuid, status text, party_ids uuid[], current_turns integer, max_turns integer,
     expires_at timestamptz, chain_head text
 );
 
+-- A null content stands for a draft that the caller found faulty. Every check that outranks that
+-- fault is still made, and then the refusal is 'BAD_DRAFT'.
 CREATE FUNCTION a2a.send_message(
-    actor a2a.actor, attempt a2a.attempt, target uuid, draft a2a.draft, default_per_hour integer
+    actor a2a.actor, fingerprint a2a.fingerprint, default_per_hour integer,
+    contract_id uuid, message_type text, content text, reply_to uuid, task_state text
 ) RETURNS a2a.sent LANGUAGE plpgsql
 -- Every row is found by its key, whatever the tables' sizes were when the plans were made.
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     previous text := a2a.enter('agent:' || actor.id);
-    sent a2a.sent := a2a.try_send(actor, attempt, target, draft, default_per_hour);
+    message contracts_message;
+    sent a2a.sent;
 BEGIN
+    message.contract_id := contract_id;
+    message.message_type := message_type;
+    message.content := content;
+    message.reply_to := reply_to;
+    message.task_state := task_state;
+    sent := a2a.try_send(actor, fingerprint, default_per_hour, message);
     previous := a2a.enter(previous);
     RETURN sent;
 END $$;
 
 -- The checks that come before the contract's. `earlier` is the stored answer, if this is a repeat.
 CREATE FUNCTION a2a.admit_send(
-    actor a2a.actor, attempt a2a.attempt, default_per_hour integer,
+    actor a2a.actor, fingerprint a2a.fingerprint, default_per_hour integer,
     OUT refusal text, OUT facts jsonb, OUT earlier text, OUT sender_display_name text
 ) LANGUAGE plpgsql AS $$
 DECLARE
@@ -60,7 +63,7 @@ BEGIN
     SELECT display_name, coalesce(messages_per_hour, default_per_hour)
     INTO STRICT sender_display_name, per_hour FROM access_agent WHERE id = actor.id;
 
-    receipt := a2a.find_receipt(actor, attempt);
+    receipt := a2a.find_receipt(actor, fingerprint);
     refusal := receipt.refusal;
     earlier := receipt.answer;
     IF refusal IS NOT NULL OR earlier IS NOT NULL THEN
@@ -74,53 +77,50 @@ BEGIN
     END IF;
 END $$;
 
-CREATE FUNCTION a2a.state_at(contract a2a.standing, moment timestamptz) RETURNS text IMMUTABLE
-    RETURN CASE WHEN (contract).status IN ('proposed', 'active') AND (contract).expires_at <= moment
+CREATE FUNCTION a2a.state_at(contract a2a.contract_state, moment timestamptz) RETURNS text IMMUTABLE
+    RETURN CASE WHEN a2a.is_overdue((contract).status, (contract).expires_at, moment)
                 THEN 'expired' ELSE (contract).status END;
 
 CREATE FUNCTION a2a.try_send(
-    actor a2a.actor, attempt a2a.attempt, target uuid, draft a2a.draft, default_per_hour integer
+    actor a2a.actor, fingerprint a2a.fingerprint, default_per_hour integer, message contracts_message
 ) RETURNS a2a.sent LANGUAGE plpgsql AS $$
 DECLARE
     sent a2a.sent;
-    admitted record := a2a.admit_send(actor, attempt, default_per_hour);
-    contract a2a.standing;
+    admitted record := a2a.admit_send(actor, fingerprint, default_per_hour);
+    contract a2a.contract_state;
     task uuid;
     done text;
 BEGIN
     sent.refusal := admitted.refusal;
     sent.facts := admitted.facts;
-    sent.sender_display_name := admitted.sender_display_name;
-    sent.replayed := admitted.earlier IS NOT NULL;
     IF sent.refusal IS NOT NULL THEN
         RETURN sent;
-    ELSIF sent.replayed THEN
+    ELSIF admitted.earlier IS NOT NULL THEN
         -- A receipt holds only the id, so content is stored once.
-        SELECT m.id, m.turn_number, c.max_turns - m.turn_number, m.message_type, m.content,
-               m.reply_to, m.created_at, m.hash, m.redacted_at, m.redacted_by, m.redaction_reason,
-               m.task_state
-        INTO STRICT sent.id, sent.turn_number, sent.turns_remaining, sent.message_type,
-                    sent.content, sent.reply_to, sent.created_at, sent.hash,
-                    sent.redacted_at, sent.redacted_by, sent.redaction_reason, sent.task_state
-        FROM contracts_message m JOIN contracts_contract c ON c.id = m.contract_id
-        WHERE m.id = admitted.earlier::uuid;
+        SELECT * INTO STRICT message FROM contracts_message WHERE id = admitted.earlier::uuid;
+        SELECT max_turns - message.turn_number INTO STRICT sent.turns_remaining
+        FROM contracts_contract WHERE id = message.contract_id;
+        sent.message := message;
+        sent.sender_display_name := admitted.sender_display_name;
+        sent.replayed := true;
         RETURN sent;
     END IF;
 
     -- Whether the contract takes this message. The clock is read after the wait for the lock.
     SELECT id, status, party_ids, current_turns, max_turns, expires_at, chain_head INTO contract
-    FROM contracts_contract WHERE id = target AND actor.id = ANY (party_ids) FOR NO KEY UPDATE;
-    sent.created_at := clock_timestamp();
+    FROM contracts_contract WHERE id = message.contract_id AND actor.id = ANY (party_ids)
+    FOR NO KEY UPDATE;
+    message.created_at := clock_timestamp();
     IF NOT FOUND THEN
         sent.refusal := 'NOT_FOUND';
-    ELSIF a2a.state_at(contract, sent.created_at) <> 'active' THEN
+    ELSIF a2a.state_at(contract, message.created_at) <> 'active' THEN
         sent.refusal := 'INVALID_STATE';
-        sent.facts := jsonb_build_object('state', a2a.state_at(contract, sent.created_at));
-    ELSIF draft.content IS NULL THEN
+        sent.facts := jsonb_build_object('state', a2a.state_at(contract, message.created_at));
+    ELSIF message.content IS NULL THEN
         sent.refusal := 'BAD_DRAFT';
-    ELSIF draft.reply_to IS NOT NULL THEN
+    ELSIF message.reply_to IS NOT NULL THEN
         SELECT task_id INTO task FROM contracts_message
-        WHERE id = draft.reply_to AND contract_id = target;
+        WHERE id = message.reply_to AND contract_id = contract.id;
         IF NOT FOUND THEN
             sent.refusal := 'BAD_REPLY_TO';
         END IF;
@@ -129,49 +129,41 @@ BEGIN
         RETURN sent;
     END IF;
 
-    sent.id := gen_random_uuid();
-    sent.message_type := draft.message_type;
-    sent.content := draft.content;
-    sent.reply_to := draft.reply_to;
-    sent.task_state := draft.task_state;
+    message.id := gen_random_uuid();
     IF task IS NOT NULL THEN
-        sent.task_state := a2a.answer_task(actor, task, contract.current_turns + 1, sent);
-        IF sent.task_state IS NULL THEN
-            task := NULL;
-        END IF;
+        message.task_state := a2a.answer_task(actor, task, contract.current_turns + 1, message);
+        message.task_id := CASE WHEN message.task_state IS NOT NULL THEN task END;
     END IF;
     done := a2a.use_unit(actor.id, 'messages_per_hour');
-    done := a2a.keep_receipt(actor, attempt, sent.id::text);
-    RETURN a2a.post_message(actor, contract, sent, task);
+    done := a2a.keep_receipt(actor, fingerprint, message.id::text);
+    sent := a2a.post_message(actor, contract, message);
+    sent.sender_display_name := admitted.sender_display_name;
+    sent.replayed := false;
+    RETURN sent;
 END $$;
 
 -- Makes `message` the next turn of a locked contract, and fills in what follows from that.
 CREATE FUNCTION a2a.post_message(
-    actor a2a.actor, contract a2a.standing, message a2a.sent, task uuid
+    actor a2a.actor, contract a2a.contract_state, message contracts_message
 ) RETURNS a2a.sent LANGUAGE plpgsql AS $$
 DECLARE
-    salt text := replace(gen_random_uuid()::text, '-', '');
-    content_digest text := a2a.sha256_hex(salt || E'\n' || message.content);
+    sent a2a.sent;
     details jsonb;
     done text;
 BEGIN
-    -- The message and its link in the chain, as docs/reference/contracts.md defines it
+    -- This is the message's link in the chain, as docs/reference/contracts.md defines it.
+    message.contract_id := contract.id;
+    message.sender_id := actor.id;
     message.turn_number := contract.current_turns + 1;
-    message.turns_remaining := contract.max_turns - message.turn_number;
+    message.salt := replace(gen_random_uuid()::text, '-', '');
+    message.content_digest := a2a.sha256_hex(message.salt || E'\n' || message.content);
     message.hash := a2a.sha256_hex(concat_ws(
         E'\n', 'a2a-message-v1', contract.chain_head, message.turn_number, message.id, actor.id,
         message.message_type, coalesce(message.reply_to::text, ''),
         to_char(message.created_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"+00:00"'),
-        content_digest
+        message.content_digest
     ));
-    INSERT INTO contracts_message (
-        id, contract_id, turn_number, sender_id, message_type, content, reply_to, created_at,
-        salt, content_digest, hash, task_id, task_state, envelope
-    ) VALUES (
-        message.id, contract.id, message.turn_number, actor.id, message.message_type,
-        message.content, message.reply_to, message.created_at, salt, content_digest, message.hash,
-        task, message.task_state, message.envelope
-    );
+    INSERT INTO contracts_message VALUES (message.*);
     UPDATE contracts_contract SET
         current_turns = message.turn_number, chain_head = message.hash,
         updated_at = message.created_at
@@ -182,27 +174,30 @@ BEGIN
         'message_id', message.id, 'turn', message.turn_number, 'hash', message.hash
     );
     IF message.envelope IS NOT NULL THEN
-        details := details || a2a.through_bridge(task);
-    ELSIF task IS NOT NULL THEN
-        details := details || jsonb_build_object('task_id', task, 'task_state', message.task_state);
+        details := details || a2a.through_bridge(message.task_id);
+    ELSIF message.task_id IS NOT NULL THEN
+        details := details
+            || jsonb_build_object('task_id', message.task_id, 'task_state', message.task_state);
     END IF;
     done := a2a.audit(actor, 'message.sent', NULL, contract.id, details);
-    message.notified := array_remove(contract.party_ids, actor.id);
-    IF message.turns_remaining = 0 THEN
+    sent.turns_remaining := contract.max_turns - message.turn_number;
+    sent.notified := array_remove(contract.party_ids, actor.id);
+    IF sent.turns_remaining = 0 THEN
         PERFORM a2a.lock_feeds(contract.party_ids);
     END IF;
     done := a2a.publish(actor, 'message', contract.id, jsonb_build_object(
         'message_id', message.id, 'sender', actor.name, 'message_type', message.message_type,
-        'turn', message.turn_number, 'turns_remaining', message.turns_remaining,
+        'turn', message.turn_number, 'turns_remaining', sent.turns_remaining,
         'max_turns', contract.max_turns
-    ), message.notified);
-    IF message.turns_remaining = 0 THEN
+    ), sent.notified);
+    IF sent.turns_remaining = 0 THEN
         PERFORM a2a.move_contract(
-            a2a.platform_during(actor), contract.id, 'close', 'Max turns reached'
+            a2a.platform_during(actor), contract.id, 'close', 'Max turns reached', cause => 'turns'
         );
-        message.notified := contract.party_ids;
+        sent.notified := contract.party_ids;
     END IF;
-    RETURN message;
+    sent.message := message;
+    RETURN sent;
 END $$;
 
 CREATE FUNCTION a2a.sha256_hex(data text) RETURNS text STABLE

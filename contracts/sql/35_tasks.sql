@@ -6,35 +6,52 @@ CREATE FUNCTION a2a.is_open(state text) RETURNS boolean IMMUTABLE
 CREATE FUNCTION a2a.through_bridge(task uuid) RETURNS jsonb STABLE
     RETURN jsonb_build_object('via', 'bridge', 'task_id', task);
 
--- It starts a task if `id` is `task_id`. A null content is a fault, as in `a2a.draft`.
-CREATE TYPE a2a.request AS (id uuid, task_id uuid, agent_id uuid, content text, envelope text);
-
 -- One of: `refusal` with its `facts`; the receipt of an `earlier` request; the rest.
 CREATE TYPE a2a.requested AS (
     refusal text, facts jsonb, earlier text, notified uuid[], turn_number integer,
     turns_remaining integer, at timestamptz, expires_at timestamptz
 );
 
--- Like a send, it is called outside any transaction and is one round trip.
+-- Like a send, it is called outside any transaction and is one round trip. It starts a task if
+-- `id` is `task_id`. A null content stands for a faulty draft, as in `a2a.send_message`.
 CREATE FUNCTION a2a.send_request(
-    actor a2a.actor, attempt a2a.attempt, target uuid, request a2a.request, default_per_hour integer
+    actor a2a.actor, fingerprint a2a.fingerprint, default_per_hour integer, addressee uuid,
+    contract_id uuid, id uuid, task_id uuid, content text, envelope text
 ) RETURNS a2a.requested LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     previous text := a2a.enter('agent:' || actor.id);
-    requested a2a.requested := a2a.try_request(actor, attempt, target, request, default_per_hour);
+    requested a2a.requested := a2a.try_request(
+        actor, fingerprint, default_per_hour, addressee, contract_id,
+        a2a.request_message(id => id, task_id => task_id, content => content, envelope => envelope)
+    );
 BEGIN
     previous := a2a.enter(previous);
     RETURN requested;
 END $$;
 
+CREATE FUNCTION a2a.request_message(id uuid, task_id uuid, content text, envelope text)
+RETURNS contracts_message LANGUAGE plpgsql AS $$
+DECLARE
+    message contracts_message;
+BEGIN
+    message.id := id;
+    message.task_id := task_id;
+    message.content := content;
+    message.envelope := envelope;
+    message.message_type := 'request';
+    message.task_state := 'working';
+    RETURN message;
+END $$;
+
 CREATE FUNCTION a2a.try_request(
-    actor a2a.actor, attempt a2a.attempt, target uuid, request a2a.request, default_per_hour integer
+    actor a2a.actor, fingerprint a2a.fingerprint, default_per_hour integer, addressee uuid,
+    target uuid, request contracts_message
 ) RETURNS a2a.requested LANGUAGE plpgsql AS $$
 DECLARE
     requested a2a.requested;
-    admitted record := a2a.admit_send(actor, attempt, default_per_hour);
-    contract a2a.standing;
+    admitted record := a2a.admit_send(actor, fingerprint, default_per_hour);
+    contract a2a.contract_state;
     posted a2a.sent;
     free_turns integer;
     done text;
@@ -47,7 +64,7 @@ BEGIN
     END IF;
 
     SELECT id, status, party_ids, current_turns, max_turns, expires_at, chain_head INTO contract
-    FROM contracts_contract WHERE id = target AND party_ids @> ARRAY[actor.id, request.agent_id]
+    FROM contracts_contract WHERE id = target AND party_ids @> ARRAY[actor.id, addressee]
     FOR NO KEY UPDATE;
     requested.at := clock_timestamp();
     free_turns := contract.max_turns - contract.current_turns;
@@ -73,7 +90,7 @@ BEGIN
     END IF;
 
     done := a2a.use_unit(actor.id, 'messages_per_hour');
-    done := a2a.keep_receipt(actor, attempt, request.id || ' ' || request.task_id);
+    done := a2a.keep_receipt(actor, fingerprint, request.id || ' ' || request.task_id);
     requested.turn_number := CASE contract.status
         WHEN 'active' THEN contract.current_turns + 1 ELSE 0
     END;
@@ -84,7 +101,7 @@ BEGIN
             id, contract_id, caller_id, agent_id, created_at, updated_at, first_turn, last_turn,
             state
         ) VALUES (
-            request.id, target, actor.id, request.agent_id, requested.at, requested.at,
+            request.id, target, actor.id, addressee, requested.at, requested.at,
             requested.turn_number, requested.turn_number,
             CASE contract.status WHEN 'active' THEN 'working' ELSE 'submitted' END
         );
@@ -93,7 +110,8 @@ BEGIN
     END IF;
 
     IF contract.status = 'active' THEN
-        posted := a2a.post_request(actor, contract, request, requested.at);
+        request.created_at := requested.at;
+        posted := a2a.post_message(actor, contract, request);
         requested.notified := posted.notified;
     ELSE
         INSERT INTO contracts_heldrequest (
@@ -106,21 +124,6 @@ BEGIN
         PERFORM a2a.audit(actor, 'task.held', NULL, target, a2a.through_bridge(request.task_id));
     END IF;
     RETURN requested;
-END $$;
-
-CREATE FUNCTION a2a.post_request(
-    actor a2a.actor, contract a2a.standing, request a2a.request, at timestamptz
-) RETURNS a2a.sent LANGUAGE plpgsql AS $$
-DECLARE
-    message a2a.sent;
-BEGIN
-    message.id := request.id;
-    message.message_type := 'request';
-    message.content := request.content;
-    message.envelope := request.envelope;
-    message.task_state := 'working';
-    message.created_at := at;
-    RETURN a2a.post_message(actor, contract, message, request.task_id);
 END $$;
 
 CREATE FUNCTION a2a.resume_task(task uuid, turn integer, at timestamptz) RETURNS void
@@ -155,22 +158,23 @@ DECLARE
     previous text := a2a.enter('system');
     held record;
     sender a2a.actor;
-    contract a2a.standing;
-    at timestamptz;
+    contract a2a.contract_state;
+    message contracts_message;
     withheld integer := 0;
 BEGIN
     FOR held IN
-        SELECT request.*, agent.name, agent.status, credential.revoked_at
+        SELECT request.*, agent.name, agent.status,
+               credential.fault IS NOT DISTINCT FROM 'KEY_DEACTIVATED' AS is_revoked
         FROM contracts_heldrequest request
         JOIN access_agent agent ON agent.id = request.sender_id
         LEFT JOIN a2a.credential(request.key_id) credential ON true
         WHERE request.contract_id = target ORDER BY request.created_at
     LOOP
-        IF held.status <> 'active' OR held.revoked_at IS NOT NULL THEN
+        IF held.status <> 'active' OR held.is_revoked THEN
             -- Nothing new reaches a peer in the name of a suspended agent or a revoked credential.
             UPDATE contracts_task SET
                 state = 'failed', updated_at = clock_timestamp(),
-                end_reason = CASE WHEN held.revoked_at IS NULL
+                end_reason = CASE WHEN NOT held.is_revoked
                     THEN format('%s was suspended when its request was due', held.name)
                     ELSE 'The key or token that sent the request was revoked' END
             WHERE id = held.task_id AND state = 'submitted';
@@ -179,13 +183,13 @@ BEGIN
         END IF;
         SELECT id, status, party_ids, current_turns, max_turns, expires_at, chain_head
         INTO contract FROM contracts_contract WHERE id = target;
-        at := least(clock_timestamp(), contract.expires_at);
-        PERFORM a2a.resume_task(held.task_id, contract.current_turns + 1, at);
-        sender := ('agent', held.name, held.sender_id, held.address, held.request_id, held.key_id);
-        PERFORM a2a.post_request(
-            sender, contract,
-            (held.id, held.task_id, NULL, held.content, held.envelope)::a2a.request, at
+        message := a2a.request_message(
+            id => held.id, task_id => held.task_id, content => held.content, envelope => held.envelope
         );
+        message.created_at := least(clock_timestamp(), contract.expires_at);
+        PERFORM a2a.resume_task(held.task_id, contract.current_turns + 1, message.created_at);
+        sender := ('agent', held.name, held.sender_id, held.address, held.request_id, held.key_id);
+        PERFORM a2a.post_message(sender, contract, message);
     END LOOP;
     DELETE FROM contracts_heldrequest WHERE contract_id = target;
     IF withheld > 0 THEN
@@ -195,7 +199,7 @@ BEGIN
 END $$;
 
 -- Gives the task's new state. Null if it has ended, or if it is not this agent's to answer.
-CREATE FUNCTION a2a.answer_task(actor a2a.actor, task uuid, turn integer, reply a2a.sent)
+CREATE FUNCTION a2a.answer_task(actor a2a.actor, task uuid, turn integer, reply contracts_message)
 RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     new_state text := coalesce(reply.task_state, CASE reply.message_type
@@ -242,18 +246,16 @@ CREATE TRIGGER is_pushed AFTER UPDATE ON contracts_task
 
 -- What a waiting caller needs to tell whether to read its task again, from one snapshot.
 CREATE FUNCTION a2a.watch_task(caller uuid, credential text, task_id uuid)
-RETURNS TABLE (seq bigint, refusal text, state text, last_turn integer, is_overdue boolean)
+RETURNS TABLE (seq bigint, fault text, state text, last_turn integer, is_overdue boolean)
 LANGUAGE plpgsql AS $$
 DECLARE
     previous text := a2a.enter('agent:' || caller);
 BEGIN
     RETURN QUERY
     SELECT coalesce((SELECT last_seq FROM webhooks_feed WHERE agent_id = caller), 0),
-           (SELECT CASE WHEN revoked_at IS NOT NULL THEN 'KEY_DEACTIVATED'
-                        WHEN expires_at <= now() THEN 'KEY_EXPIRED' END
-            FROM a2a.credential(credential)),
-           task.state, task.last_turn,
-           (SELECT expires_at <= now() FROM contracts_contract WHERE id = task.contract_id)
+           (SELECT key.fault FROM a2a.credential(credential) key), task.state, task.last_turn,
+           (SELECT a2a.is_overdue(status, expires_at)
+            FROM contracts_contract WHERE id = task.contract_id)
     FROM contracts_task task WHERE task.id = task_id;
     previous := a2a.enter(previous);
 END $$;

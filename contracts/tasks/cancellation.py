@@ -13,7 +13,7 @@ from contracts import queries
 from contracts.models import OPEN_TASK, Contract, HeldRequest, Status, Task, TaskState
 from contracts.tasks import snapshots
 from contracts.transitions import Move, end_all, move
-from core import db
+from core import locks
 from core.actors import Actor
 from core.refusals import Code, Refusal
 from webhooks import feed
@@ -35,7 +35,7 @@ def cancel(actor: Actor, agent_id: UUID, task_id: UUID) -> snapshots.TaskSnapsho
         task = snapshots.own_task(actor, agent_id, task_id)  # again, now that it cannot change
         if task.has_ended or contract.is_overdue:
             raise NotCancellable(task.state if task.has_ended else TaskState.FAILED)
-        db.call("lock_feeds", contract.party_ids)
+        locks.feeds(contract.party_ids)
         _cancel(actor, task, f"Cancelled by {actor.name}")
         if _has_lost_its_purpose(contract, actor.own_id):
             move(actor, contract, Move.CANCEL)

@@ -12,7 +12,7 @@ from access.write_gate import writing_as
 from contracts import queries
 from contracts.models import OPEN_TASK, Task, TaskState
 from contracts.tasks import snapshots
-from core import db
+from core import db, locks
 from core.actors import Actor
 from core.scopes import acting_as, system_scope
 from webhooks import push, subscriptions
@@ -25,12 +25,19 @@ def put(actor: Actor, agent_id: UUID, task_id: UUID, fields: Mapping[str, Any]) 
     with writing_as(actor):
         # Under the lock, each change of the task either is seen below or finds the new address.
         queries.lock(actor, snapshots.own_task(actor, agent_id, task_id).contract_id)
-        task = snapshots.own_task(actor, agent_id, task_id)
-        webhook = push.put(actor, task_id, fields)
-        if task.state not in (TaskState.SUBMITTED, TaskState.WORKING):
-            # The answer came before the address did.
-            db.call("push", task.id, task.contract_id, task.state, task.updated_at, webhook.id)
-        return push.shown(task_id, webhook)
+        return put_under_lock(actor, agent_id, task_id, fields)
+
+
+def put_under_lock(
+    actor: Actor, agent_id: UUID, task_id: UUID, fields: Mapping[str, Any]
+) -> push.Config:
+    """Do what `put` does, inside a write that already holds the task's contract."""
+    task = snapshots.own_task(actor, agent_id, task_id)
+    webhook = push.put(actor, task_id, fields)
+    if task.state not in (TaskState.SUBMITTED, TaskState.WORKING):
+        # The answer came before the address did.
+        db.call("push", task.id, task.contract_id, task.state, task.updated_at, webhook.id)
+    return push.shown(task_id, webhook)
 
 
 def of_task(actor: Actor, agent_id: UUID, task_id: UUID) -> list[push.Config]:
@@ -50,7 +57,7 @@ def remove(actor: Actor, agent_id: UUID, task_id: UUID, config_id: str) -> None:
     """Removing one that is not there does nothing."""
     with writing_as(actor):
         snapshots.own_task(actor, agent_id, task_id)
-        for webhook in push.of_task(task_id).select_for_update():
+        for webhook in locks.rows(push.of_task(task_id)):
             if webhook.config_id == config_id:
                 subscriptions.discard(actor, webhook)
 
@@ -64,5 +71,5 @@ def prune() -> None:
             Exists(ended.filter(id=OuterRef("task_id"))), ~Exists(pending), task_id__isnull=False
         )
         # It waits for no lock, so it cannot deadlock with a revocation that is removing them too.
-        ids = list(spent.select_for_update(skip_locked=True).values_list("id", flat=True))
+        ids = [each.id for each in locks.rows(spent.only("id"), skip_locked=True)]
         Webhook.objects.filter(id__in=ids).delete()

@@ -56,9 +56,9 @@ class Request:
         fields = {"task_id": task_id, "message_id": self.message_id, "metadata": self.metadata}
         return exact_json.dumps(fields).decode()
 
-    def attempt_by(self, actor: Actor) -> Fingerprint:
+    def fingerprint(self, actor: Actor) -> Fingerprint:
         """It leaves out the context and the task, which a repeat may have learned since."""
-        attempt = Fingerprint.of(
+        fingerprint = Fingerprint.of(
             actor,
             nonce=self.nonce,
             idempotency_key=self.message_id,
@@ -68,7 +68,7 @@ class Request:
         more = [_sorted_json([self.metadata, self.push_config])]
         if not (self.contract_id or self.task_id):
             more.append(_sorted_json(self.terms))
-        return attempt.covering(*more)
+        return fingerprint.covering(*more)
 
 
 class _Requested(NamedTuple):
@@ -107,9 +107,9 @@ async def send(actor: Actor, request: Request, *, last: int | None = None) -> Ta
         text = draft.content
 
     if contract_id and request.push_config is None:
-        row = await async_db.call_row(*_call(actor, contract_id, request, text))
-        requested = _Requested(*row or ())
-        outcome = _outcome(contract_id, request, text, requested, fault)
+        arguments = _arguments(actor, contract_id, request, text)
+        requested = _Requested(**(await async_db.call_rows("send_request", **arguments))[0])
+        outcome = _outcome(actor, contract_id, request, text, requested, fault)
         feed.wake_from_loop(_with_news(actor, request, requested))
     else:
         outcome = await db.in_thread(None, _in_steps, actor, contract_id, request, text, fault)
@@ -121,10 +121,10 @@ async def send(actor: Actor, request: Request, *, last: int | None = None) -> Ta
 def _stored_snapshot(
     actor: Actor, request: Request, stored: _Stored, last: int | None
 ) -> TaskSnapshot:
-    story = snapshots.get(actor, request.to.id, stored.task_id, last=last)
+    snapshot = snapshots.get(actor, request.to.id, stored.task_id, last=last)
     if stored.request_id != request.id:
-        _require_same_place(actor, request, stored, story.task)
-    return story
+        _require_same_place(actor, request, stored, snapshot.task)
+    return snapshot
 
 
 def _require_same_place(actor: Actor, repeat: Request, first: _Stored, task: Task) -> None:
@@ -170,15 +170,15 @@ def _in_steps(
 ) -> TaskSnapshot | _Stored:
     """A request that needs a new contract or a push address, all in one transaction."""
     with writing_as(actor):
-        requested = _Requested(*db.call_row(*_call(actor, contract_id, request, text)) or ())
+        requested = _send_in_transaction(actor, contract_id, request, text)
         # A repeat, and any other refusal, outranks the proposal.
         if contract_id is None and requested.refusal == Code.NOT_FOUND:
             contract_id, text = _propose(actor, request)
-            requested = _Requested(*db.call_row(*_call(actor, contract_id, request, text)) or ())
-        outcome = _outcome(contract_id, request, text, requested, fault)
+            requested = _send_in_transaction(actor, contract_id, request, text)
+        outcome = _outcome(actor, contract_id, request, text, requested, fault)
         feed.wake(_with_news(actor, request, requested))
         if request.push_config is not None and not requested.earlier:
-            push_configs.put(
+            push_configs.put_under_lock(
                 actor, request.to.id, request.task_id or request.id, request.push_config
             )
             storage_limit.charge(actor, len(exact_json.dumps(request.push_config)))
@@ -211,18 +211,27 @@ def _propose(actor: Actor, request: Request) -> tuple[UUID, str | None]:
     return contract.id, text
 
 
-def _call(
+def _send_in_transaction(
     actor: Actor, contract_id: UUID | None, request: Request, text: str | None
-) -> tuple[str, *tuple[Any, ...]]:
-    """The SQL function, and its arguments."""
-    return (
-        "send_request",
-        actor.as_row(),
-        request.attempt_by(actor).as_row(),
-        contract_id,
-        (request.id, request.task_id or request.id, request.to.id, text, request.envelope),
-        settings.A2A_MESSAGES_PER_HOUR,
-    )
+) -> _Requested:
+    [row] = db.call_rows("send_request", **_arguments(actor, contract_id, request, text))
+    return _Requested(**row)
+
+
+def _arguments(
+    actor: Actor, contract_id: UUID | None, request: Request, text: str | None
+) -> dict[str, Any]:
+    return {
+        "actor": actor.as_row(),
+        "fingerprint": request.fingerprint(actor).as_row(),
+        "default_per_hour": settings.A2A_MESSAGES_PER_HOUR,
+        "addressee": request.to.id,
+        "contract_id": contract_id,
+        "id": request.id,
+        "task_id": request.task_id or request.id,
+        "content": text,
+        "envelope": request.envelope,
+    }
 
 
 def _with_news(actor: Actor, request: Request, requested: _Requested) -> list[UUID]:
@@ -231,17 +240,18 @@ def _with_news(actor: Actor, request: Request, requested: _Requested) -> list[UU
 
 
 def _outcome(
+    actor: Actor,
     contract_id: UUID | None,
     request: Request,
     text: str | None,
     requested: _Requested,
     fault: Refusal | None,
 ) -> TaskSnapshot | _Stored:
-    """A new task's story needs no reading."""
+    """A new task's snapshot needs no reading."""
     if fault and requested.refusal == "BAD_DRAFT":
         raise fault
     if requested.refusal:
-        raise _refusal(request, requested.refusal, json.loads(requested.facts or "{}"))
+        raise _refusal(actor, request, requested.refusal, json.loads(requested.facts or "{}"))
     if requested.earlier:
         return _Stored(*map(UUID, requested.earlier.split()))
     if request.task_id:
@@ -261,7 +271,7 @@ def _outcome(
     return TaskSnapshot(task, [message], requested.turns_remaining, requested.expires_at)
 
 
-def _refusal(request: Request, code: str, facts: dict[str, Any]) -> Refusal:
+def _refusal(actor: Actor, request: Request, code: str, facts: dict[str, Any]) -> Refusal:
     ids = "taskId and contextId" if request.task_id else "contextId"
     anew = f"Leave out {ids}, and a new contract is proposed."
     match code:
@@ -287,4 +297,4 @@ def _refusal(request: Request, code: str, facts: dict[str, Any]) -> Refusal:
             )
             return Refusal(Code.IDEMPOTENCY_MISMATCH, message)
         case _:
-            return sending.refusal_of(code, facts)
+            return sending.refusal_of(actor, code, facts)

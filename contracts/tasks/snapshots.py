@@ -11,6 +11,7 @@ from uuid import UUID
 from django.db.models import Q, QuerySet, Window
 from django.db.models.functions import RowNumber
 
+from access.write_gate import gate_refusal
 from contracts import queries
 from contracts.models import HeldRequest, Message, Task, TaskState
 from contracts.queries import read_scope
@@ -38,7 +39,7 @@ class TaskSnapshot:
     messages: list[Message]
     turns_remaining: int
     expires_at: datetime
-    # Of a long story, all that comes before `messages`. It reads the database as it goes, once.
+    # Of a long snapshot, all that comes before `messages`. It reads the database as it goes, once.
     earlier: Iterator[Message] | None = None
 
     def all_messages(self) -> Iterator[Message]:
@@ -54,7 +55,7 @@ class TaskFilter(NamedTuple):
 
 
 class Listing(NamedTuple):
-    stories: Iterable[
+    snapshots: Iterable[
         TaskSnapshot
     ]  # a list, unless they are so long that each is read when it is due
     older: Cursor | None
@@ -65,7 +66,7 @@ class TaskStatus(NamedTuple):
     """A row of `a2a.watch_task`."""
 
     seq: int  # the last of the caller's feed
-    refusal: str | None
+    fault: str | None  # of the caller's credential
     state: str
     last_turn: int
     is_overdue: bool
@@ -135,9 +136,9 @@ def status(actor: Actor, task_id: UUID) -> TaskStatus:
     row = db.call_row("watch_task", actor.own_id, actor.key_id, task_id)
     if row is None:
         raise NoSuchTask
-    found = TaskStatus(*row)
-    if found.refusal:
-        raise Refusal(Code(found.refusal), "The token or key of this request has stopped working.")
+    found = TaskStatus(**row)
+    if found.fault:
+        raise gate_refusal(found.fault, actor.key_id)
     return found
 
 
@@ -160,11 +161,11 @@ def snapshot_of(
     return _snapshot(task, [rows.get(turn_number=task.last_turn)], earlier)
 
 
-def with_history_deferred(actor: Actor, story: TaskSnapshot) -> TaskSnapshot:
-    """The same story with only its last message in memory, to be kept for a long time."""
-    if ids := [each.id for each in story.messages[:-1]]:
-        return replace(story, messages=story.messages[-1:], earlier=_by_ids(actor, ids))
-    return story
+def with_history_deferred(actor: Actor, snapshot: TaskSnapshot) -> TaskSnapshot:
+    """The same snapshot with only its last message in memory, to be kept for a long time."""
+    if ids := [each.id for each in snapshot.messages[:-1]]:
+        return replace(snapshot, messages=snapshot.messages[-1:], earlier=_by_ids(actor, ids))
+    return snapshot
 
 
 def _one_by_one(

@@ -17,7 +17,7 @@ from core.refusals import SetupError
 from core.schema import inspection
 
 OWNER = "owner"  # the database alias of the role that owns the tables
-# Apart from the locks in access/sql/20_writes.sql, whose first number is 1.
+# Apart from the locks in access/sql/20_write_gate.sql, whose first number is 1.
 MIGRATION_LOCK = (2, 0)
 _PLATFORM_LOCK = (1, 0)  # as `a2a.lock_platform` has it
 _VIEW_PREFIX = "release_"

@@ -8,6 +8,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from access.models import Agent, Operator
+from core import locks
 from core.scopes import system_scope
 from webhooks.delivery import deliveries
 from webhooks.models import Delivery, Event, Webhook
@@ -38,7 +39,7 @@ def add(webhook: Webhook, alerts: list[Alert]) -> bool:
         )
         overtaken = [
             (post, moved)
-            for post in pending.select_for_update().order_by("created_at")
+            for post in sorted(locks.rows(pending), key=lambda each: each.created_at)
             if post.data and (moved := [a for a in post.data["alerts"] if a["kind"] in kinds])
         ]
         if any(post.leased_until and post.leased_until > now for post, _ in overtaken):

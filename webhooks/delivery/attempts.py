@@ -13,7 +13,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from a2a_comms.protocol.webhook_signing import standard_signature, v1_signature
-from core import db, exact_json
+from core import db, exact_json, locks
 from core.actors import SYSTEM
 from core.scopes import system_scope
 from webhooks import feed, push, subscriptions
@@ -79,7 +79,7 @@ def claim(agent_ids: Collection[UUID] | None, under_way: list[UUID], most: int) 
         most,
         timedelta(seconds=settings.A2A_WEBHOOK_SECONDS + LEASE_SLACK),
     )
-    return [Claim(*row) for row in rows]
+    return [Claim(**row) for row in rows]
 
 
 def still_allowed(claim: Claim) -> Claim | None:
@@ -126,8 +126,8 @@ def signed(claim: Claim) -> tuple[dict[str, str], bytes]:
 def record(claim: Claim, outcome: Outcome) -> None:
     """Store the attempt, and settle or reschedule its delivery. Only now is it off the queue."""
     with system_scope():
-        webhook = Webhook.objects.select_for_update().filter(id=claim.webhook_id).first()
-        delivery = Delivery.objects.select_for_update(no_key=True).filter(id=claim.id).first()
+        webhook = locks.row(Webhook.objects.filter(id=claim.webhook_id))
+        delivery = locks.row(Delivery.objects.filter(id=claim.id))
         if webhook is None or delivery is None:
             return
         _store_attempt(webhook, delivery, outcome)

@@ -13,8 +13,9 @@ from django.db.models import BooleanField, Exists, F, Func, Min, OuterRef, Q, Qu
 from django.utils import timezone
 
 from access import rate_limits
-from access.write_gate import lock_agent, writing_as
+from access.write_gate import writing_as
 from audit.actions import Action
+from core import locks
 from core.actors import Actor
 from core.refusals import Code, RateLimited, Refusal
 from core.scopes import acting_as
@@ -22,7 +23,7 @@ from webhooks import feed, subscriptions
 from webhooks.delivery import deliveries
 from webhooks.feed import EventName
 from webhooks.models import Delivery, Event, Webhook
-from webhooks.serializers import SinceForm
+from webhooks.serializers import SinceInput
 
 Status = Delivery.Status
 
@@ -30,7 +31,7 @@ NEW_DELIVERIES_PER_DAY = 10_000  # that replays may add for one agent
 REPLAYS_PER_HOUR = 10  # of those since a time
 DAY = timedelta(days=1)
 
-_SINCE = SinceForm()
+_SINCE = SinceInput()
 
 
 def one(actor: Actor, reference: str, delivery_id: UUID) -> Delivery:
@@ -100,7 +101,7 @@ def first_miss(actor: Actor, webhook: Webhook) -> datetime | None:
 
 
 def _lock(actor: Actor, reference: str, webhook_id: UUID) -> Webhook:
-    lock_agent(subscriptions.owner(actor, reference).id)  # the allowances are the agent's
+    locks.agents(subscriptions.owner(actor, reference).id)  # the allowances are the agent's
     return deliveries.end_pause(subscriptions.lock(actor, reference, webhook_id))
 
 

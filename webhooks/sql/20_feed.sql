@@ -16,8 +16,10 @@ END $$;
 
 -- Writes the event for each recipient, and a delivery for each of their webhooks that takes it.
 -- For a webhook that is off, the delivery is written as failed, so that it can be replayed.
+-- `despite_freeze` is for the kill switch's own notices, which are delivered while it is on.
 CREATE FUNCTION a2a.publish(
-    actor a2a.actor, event_name text, contract uuid, payload jsonb, recipients uuid[]
+    actor a2a.actor, event_name text, contract uuid, payload jsonb, recipients uuid[],
+    despite_freeze boolean DEFAULT false
 ) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     previous text := a2a.enter('system');
@@ -45,11 +47,7 @@ BEGIN
             despite_freeze, status, next_attempt_at, created_at
         )
         SELECT gen_random_uuid(), hook.id, recipient, event_name, number, contract, at,
-               -- The switch's own notices. No agent can pass for one: none can write while it is on.
-               event_name = 'system.frozen' OR (
-                   payload @> '{"reason": "System kill switch activated"}'
-                   AND EXISTS (SELECT FROM access_killswitch)
-               ),
+               despite_freeze,
                CASE WHEN hook.is_active THEN 'pending' ELSE 'failed' END,
                CASE WHEN hook.is_active THEN at END, at
         FROM webhooks_webhook hook
@@ -71,8 +69,7 @@ DECLARE
         FROM unnest(agents, keys, cursors) WITH ORDINALITY waiter (agent_id, key_id, seen, position)
         CROSS JOIN a2a.credential(waiter.key_id) key
         LEFT JOIN webhooks_feed feed ON feed.agent_id = waiter.agent_id
-        WHERE coalesce(feed.last_seq, 0) <> waiter.seen
-           OR key.revoked_at IS NOT NULL OR key.expires_at <= now()
+        WHERE coalesce(feed.last_seq, 0) <> waiter.seen OR key.fault IS NOT NULL
     );
 BEGIN
     previous := a2a.enter(previous);

@@ -1,60 +1,56 @@
 """Asking a person."""
 
-from typing import Any
 from uuid import UUID
-
-from drf_spectacular.utils import OpenApiParameter
 
 from a2a.api import query, shapes
 from a2a.api.endpoints import Signed
-from a2a.api.openapi import LISTING, described
+from a2a.api.openapi import described
+from a2a.http.replies import Reply
 from contracts import approvals
 
-# The protocol also knows `consumed`, which no request here ever becomes.
-_STATUSES = (*approvals.Status.values, "consumed", "all")
+
+class ApprovalQuery(query.Listing):
+    # The protocol also knows `consumed`, which no request here ever becomes.
+    status = query.Choice([*approvals.Status.values, "consumed", "all"], default="pending")
 
 
 class Approvals(Signed):
     creates = True
 
-    @described(
-        "list_approvals",
-        shapes.ApprovalPage,
-        parameters=(*LISTING, OpenApiParameter("status", str, enum=_STATUSES, default="pending")),
-    )
-    def get(self) -> Any:
+    @described("list_approvals", shapes.ApprovalPage, query=ApprovalQuery)
+    def get(self) -> Reply:
         """The caller's requests for approval, newest first."""
-        status = query.choice(self.http, "status", _STATUSES) or approvals.Status.PENDING
-        page = approvals.listing(
-            self.actor,
-            query.paging(self.http),
-            status="" if status == "all" else status,
-            id_prefix=query.id_prefix(self.http),
-        )
-        return shapes.ApprovalPage.of(page)
+        if self.query["status"] == "all":
+            del self.query["status"]
+        page = approvals.listing(self.actor, **self.query)
+        return self.reply(shapes.ApprovalPage.of(page))
 
-    @described("request_approval", shapes.Approval, body=approvals.RequestForm)
-    def post(self) -> Any:
+    @described("request_approval", shapes.Approval, body=approvals.RequestInput)
+    def post(self) -> Reply:
         """Ask the agent's operators. Their answer comes as an event."""
-        return shapes.Approval.of(approvals.request(self.actor, self.fields()))
+        return self.reply(shapes.Approval.of(approvals.request(self.actor, self.fields())))
 
 
 class OneApproval(Signed):
     @described("get_approval", shapes.Approval)
-    def get(self, approval_id: UUID) -> Any:
+    def get(self, approval_id: UUID) -> Reply:
         """One of the caller's requests for approval."""
-        return shapes.Approval.of(approvals.get(self.actor, approval_id))
+        return self.reply(shapes.Approval.of(approvals.get(self.actor, approval_id)))
 
 
 class Approve(Signed):
     @described("approve", shapes.Approval)
-    def post(self, approval_id: UUID) -> Any:
+    def post(self, approval_id: UUID) -> Reply:
         """Always refused: only a person in the dashboard decides."""
-        return shapes.Approval.of(approvals.decide(self.actor, approval_id, approved=True))
+        return self.reply(
+            shapes.Approval.of(approvals.decide(self.actor, approval_id, approved=True))
+        )
 
 
 class Deny(Signed):
     @described("deny", shapes.Approval)
-    def post(self, approval_id: UUID) -> Any:
+    def post(self, approval_id: UUID) -> Reply:
         """Always refused: only a person in the dashboard decides."""
-        return shapes.Approval.of(approvals.decide(self.actor, approval_id, approved=False))
+        return self.reply(
+            shapes.Approval.of(approvals.decide(self.actor, approval_id, approved=False))
+        )

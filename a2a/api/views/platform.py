@@ -5,29 +5,29 @@ from importlib.metadata import version
 from typing import Any
 
 from django.conf import settings
-from django.http import HttpResponse, HttpResponseBase
 from django.utils import timezone
 from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.types import OpenApiTypes
 
 from a2a.api import shapes
-from a2a.api.endpoints import Handler, Signed, Unsigned
+from a2a.api.endpoints import Signed, Unsigned
 from a2a.api.openapi import described
-from a2a.http import errors, outages
+from a2a.http import dispatch, outages
+from a2a.http.replies import Reply
 from access.credentials.signatures import CLOCK_TOLERANCE
 from access.write_gate import current_freeze
 from audit import signing_keys
-from core import exact_json, redis
+from core import db, exact_json, redis
 from core.scopes import system_scope
 
 API = "/api/v1"
 PROTOCOL = {"protocol_version": "1.0", "auth_schemes": ["hmac-sha256"], "webhook_support": True}
 
 
-def cacheable(body: Any, seconds: int) -> HttpResponse:
-    response = errors.json_response(body)
-    response["Cache-Control"] = f"public, max-age={seconds}, s-maxage={seconds}"
-    return response
+def cacheable(body: Any, seconds: int) -> Reply:
+    reply = Reply.json(body)
+    reply.headers["Cache-Control"] = f"public, max-age={seconds}, s-maxage={seconds}"
+    return reply
 
 
 class Health(Unsigned):
@@ -35,44 +35,44 @@ class Health(Unsigned):
     per_minute = settings.A2A_HEALTH_PER_MINUTE
 
     @described("health", shapes.Health)
-    def get(self) -> Any:
+    def get(self) -> Reply:
         """The web process is alive. Says nothing of the stores."""
-        return shapes.Health.of({"status": "ok", "timestamp": timezone.now()})
+        return self.reply(shapes.Health.of({"status": "ok", "timestamp": timezone.now()}))
 
 
 class Ready(Unsigned):
     group = "ready"
 
-    async def serve(self, handler: Handler) -> HttpResponseBase:
-        response = await super().serve(handler)
-        await outages.check_ready()
-        return response
-
     @described("ready", shapes.Health)
-    def get(self) -> Any:
+    async def get(self) -> Reply:
         """PostgreSQL and Redis take writes, and the migrations match. A 503 names the part."""
-        redis.client().eval(*redis.PROBE)  # threads have connections of their own
-        return shapes.Health.of({"status": "ready", "timestamp": timezone.now()})
+        # Threads have Redis connections of their own, apart from the event loop's.
+        threads = dispatch.lane_of(self.http.path).threads
+        await db.in_thread(threads, redis.client().eval, *redis.PROBE)
+        await outages.check_ready()
+        return self.reply(shapes.Health.of({"status": "ready", "timestamp": timezone.now()}))
 
 
 class Status(Unsigned):
     group = "status"
 
     @described("status", shapes.PlatformStatus)
-    def get(self) -> Any:
+    def get(self) -> Reply:
         """Whether the kill switch is on."""
         with system_scope():
             switch = current_freeze()
-        return shapes.PlatformStatus.of(
-            {
-                "status": "frozen" if switch else "operational",
-                "timestamp": timezone.now(),
-                "kill_switch": {
-                    "active": bool(switch),
-                    "activated_at": switch and switch.activated_at,
-                    "activated_by": switch and switch.activated_by,
-                },
-            }
+        return self.reply(
+            shapes.PlatformStatus.of(
+                {
+                    "status": "frozen" if switch else "operational",
+                    "timestamp": timezone.now(),
+                    "kill_switch": {
+                        "active": bool(switch),
+                        "activated_at": switch and switch.activated_at,
+                        "activated_by": switch and switch.activated_by,
+                    },
+                }
+            )
         )
 
 
@@ -80,9 +80,9 @@ class OpenApi(Unsigned):
     group = "openapi"
 
     @described("openapi", OpenApiTypes.OBJECT)
-    def get(self) -> Any:
+    def get(self) -> Reply:
         """This document."""
-        return _openapi_document()
+        return self.reply(_openapi_document())
 
 
 @cache
@@ -94,18 +94,18 @@ class SigningKeys(Unsigned):
     group = "jwks"
 
     @described("get_signing_keys", OpenApiTypes.OBJECT)
-    def get(self) -> Any:
+    def get(self) -> Reply:
         """The public keys that sign transcripts, as a JWKS: the newest first, old ones included."""
-        return signing_keys.jwks()
+        return self.reply(signing_keys.jwks())
 
 
 class Discovery(Signed):
     @described("discover", OpenApiTypes.OBJECT)
-    def get(self) -> HttpResponse:
+    def get(self) -> Reply:
         """What this platform offers, and its default limits."""
-        response = cacheable(_discovery(), 3600)
-        response["Access-Control-Allow-Origin"] = "*"
-        return response
+        reply = cacheable(_discovery(), 3600)
+        reply.headers["Access-Control-Allow-Origin"] = "*"
+        return reply
 
 
 @cache

@@ -1,12 +1,12 @@
 """Tokens for the standard A2A door. They are managed here, and work only there."""
 
-from typing import Any
-
 from rest_framework import serializers as s
 
 from a2a.api.endpoints import Signed
 from a2a.api.openapi import described
 from a2a.api.shapes import Dependents, Shape, StoredTime
+from a2a.http.doors import Effect, Operation
+from a2a.http.replies import Reply
 from access.credentials import tokens
 from access.models import Token
 from contracts import revocation
@@ -37,32 +37,33 @@ class TokenList(Shape):
 
 class Tokens(Signed):
     creates = True
-    holds_secret = True
+    writing = Operation(Effect.WRITE, holds_secret=True)
 
     @described("list_tokens", TokenList)
-    def get(self, agent: str) -> Any:
+    def get(self, agent: str) -> Reply:
         """The caller's tokens that work, then the latest of the others."""
-        return TokenList.of({"data": tokens.of_agent(self.actor, agent)})
+        return self.reply(TokenList.of({"data": tokens.of_agent(self.actor, agent)}))
 
-    @described("create_token", NewToken, body=tokens.NewTokenForm)
-    def post(self, agent: str) -> Any:
+    @described("create_token", NewToken, body=tokens.NewTokenInput)
+    def post(self, agent: str) -> Reply:
         """Make a token, with which a standard A2A client calls other agents as the caller."""
         fields = self.fields_if_any()
         made, secret = tokens.create(self.actor, agent, fields)
-        return TokenState.of(made) | {"token": secret}
+        return self.reply(TokenState.of(made) | {"token": secret})
 
 
 class RevokeToken(Signed):
-    despite_freeze = True
-    uses_storage = False
+    writing = Operation(Effect.WRITE, despite_freeze=True, uses_storage=False)
 
     @described("token_dependents", Dependents)
-    def get(self, agent: str, token_id: str) -> Any:
+    def get(self, agent: str, token_id: str) -> Reply:
         """What would end with this token. It changes nothing."""
-        return revocation.preview(self.actor, tokens.find(self.actor, agent, token_id)).summary()
+        return self.reply(
+            revocation.preview(self.actor, tokens.find(self.actor, agent, token_id)).summary()
+        )
 
     @described("revoke_token", RevokedToken)
-    def post(self, agent: str, token_id: str) -> Any:
+    def post(self, agent: str, token_id: str) -> Reply:
         """End one of the caller's tokens, and all that it set up. Works under the kill switch."""
         token, ended = revocation.revoke_token(self.actor, agent, token_id)
-        return TokenState.of(token) | {"ended": ended.summary()}
+        return self.reply(TokenState.of(token) | {"ended": ended.summary()})

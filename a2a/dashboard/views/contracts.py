@@ -19,11 +19,17 @@ from oversight.timelines import Place
 STATES = (listings.OPEN_STATES, *Status.values)
 
 
+class _Query(query.Query):
+    status = query.Choice(STATES, default="")
+    until = query.Clamped(0, default=0)
+    place = query.Clamped(0, 2**62, default=0)
+
+
 @signed_in(LOOK)
 def listing(visit: Visit) -> HttpResponse:
     try:
         wanted = listings.ContractFilter(
-            status=query.choice(visit.request, "status", STATES),
+            status=_Query().read({"status": visit.typed("status")})["status"],
             agent=visit.typed("agent"),
             search=visit.typed("q")[:200],
         )
@@ -36,7 +42,7 @@ def listing(visit: Visit) -> HttpResponse:
 
 @signed_in(LOOK)
 def show(visit: Visit, contract_id: UUID) -> HttpResponse:
-    last_turn = query.whole(visit.request, "until", 0, 0)
+    last_turn = _Query().read({"until": visit.typed("until")})["until"]
     stretch = timelines.page(visit.actor, contract_id, last_turn)
     is_latest = stretch.turns.stop > stretch.contract.current_turns
     return visit.page(
@@ -51,7 +57,7 @@ def show(visit: Visit, contract_id: UUID) -> HttpResponse:
 
 @signed_in(LOOK)
 def news(visit: Visit, contract_id: UUID) -> HttpResponse:
-    after = Place(*(query.whole(visit.request, name, 0, 0, 2**62) for name in Place._fields))
+    after = Place(*(_Query().read({"place": visit.typed(name)})["place"] for name in Place._fields))
     stretch = timelines.news(visit.actor, contract_id, after)
     if stretch.has_redaction and visit.is_poll:
         return HttpResponse(status=204, headers={"HX-Refresh": "true"})  # it may be on the screen

@@ -14,7 +14,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 from a2a.dashboard import forms
 from a2a.dashboard.browsers import describe
 from a2a.dashboard.visits import COOKIE, FORM
-from a2a.middleware import visitor
+from a2a.http.pages import origin
 from access.credentials import join_links
 from access.models import Operator
 from access.operators import accounts, invitations, passwords, sign_ins
@@ -28,7 +28,7 @@ def sign_in(request: HttpRequest) -> HttpResponse:
     def enter() -> HttpResponse:
         name, password = forms.typed(request, "username"), request.POST.get("password", "")
         with forms.guessing(request):
-            operator = passwords.authenticate(visitor(request), name, password)
+            operator = passwords.authenticate(origin(request).visitor, name, password)
         return _start(request, operator)
 
     return _form(request, "sign_in", enter, has_admin=accounts.has_admin())
@@ -43,9 +43,9 @@ def code(request: HttpRequest) -> HttpResponse:
 
     def finish() -> HttpResponse:
         with forms.guessing(request):
-            complete = sign_ins.finish(visitor(request), token, forms.typed(request, "code"))
+            complete = sign_ins.finish(origin(request).visitor, token, forms.typed(request, "code"))
             if complete is None:
-                raise passwords.wrong_code(visitor(request), operator)
+                raise passwords.wrong_code(origin(request).visitor, operator)
         return _holding(request, complete, _next(request))
 
     return _form(request, "code", finish)
@@ -56,7 +56,7 @@ def sign_in_link(request: HttpRequest) -> HttpResponse:
     """A form spends it, so that a chat's preview of the link does not."""
 
     def enter() -> HttpResponse:
-        token = sign_ins.open_link(visitor(request), _token(request), describe(request))
+        token = sign_ins.open_link(origin(request).visitor, _token(request), describe(request))
         return _holding(request, token, _next(request))
 
     operator = sign_ins.holder(sign_ins.Stage.LINK, _token(request))
@@ -96,7 +96,7 @@ def _new_account(
 ) -> HttpResponse:
     def enter() -> HttpResponse:
         name, password = forms.typed(request, "username"), forms.new_password(request)
-        return _start(request, create(visitor(request), _token(request), name, password))
+        return _start(request, create(origin(request).visitor, _token(request), name, password))
 
     return _form(request, "new_account", enter, **context)
 
@@ -123,7 +123,7 @@ def _token(request: HttpRequest) -> str:
 
 
 def _start(request: HttpRequest, operator: Operator) -> HttpResponse:
-    token = sign_ins.start(visitor(request), operator, describe(request))
+    token = sign_ins.start(origin(request).visitor, operator, describe(request))
     to = _keeping_next(request, "code") if operator.has_totp else _next(request)
     return _holding(request, token, to)
 

@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from a2a.http import errors
-from a2a.middleware import visitor
+from a2a.http.pages import origin
 from core.refusals import Code, Refusal
 
 
@@ -27,7 +27,7 @@ def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
 def failed(request: HttpRequest) -> HttpResponse:
     error = sys.exception()
     assert isinstance(error, Exception)  # noqa: S101 - Django calls this while it handles one
-    refusal = errors.as_refusal(error, visitor(request).request_id)
+    refusal = errors.as_refusal(error, origin(request).visitor.request_id)
     return _problem(request, "That did not work", refusal)
 
 

@@ -10,11 +10,11 @@ from a2a_comms.terminal import output, wording
 from a2a_comms.terminal import revocation as revocation_view
 from access import agents, names
 from access.credentials import join_links, keys, tokens
-from access.profiles import LimitsForm
+from access.profiles import LimitsInput
 from contracts import agent_status, revocation
 from core.scopes import acting_as
 
-_LIMITS = tuple(LimitsForm().fields)
+_LIMITS = tuple(LimitsInput().fields)
 
 _PROFILE = [
     click.Option(["--display-name"], help="What people see. NAME if not given."),

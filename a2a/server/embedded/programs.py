@@ -14,7 +14,7 @@ from typing import Any
 from django.conf import settings
 from platformdirs import user_cache_path
 
-from core.db import OLDEST_POSTGRESQL
+from core.connections import OLDEST_POSTGRESQL
 from core.refusals import SetupError
 
 DOWNLOADED_POSTGRESQL = 17

@@ -238,6 +238,7 @@ class Contract(Model):
     closed_at: datetime | None
     created_at: datetime
     updated_at: datetime
+    close_cause: str | None = None
 
     @property
     def invitees(self) -> tuple[Participant, ...]:

@@ -16,11 +16,12 @@ from tests.support.peer import ok
 def served_here(monkeypatch):
     """A function that gives a request's response, and its round trips to PostgreSQL and Redis."""
     from a2a.asgi import application
-    from access.credentials import recent_keys
+    from access.credentials import signatures
     from core import async_db
+    from webhooks import feed
 
     # However slow the machine, a key stays remembered until the test ends.
-    monkeypatch.setattr(recent_keys, "_until", math.inf)
+    monkeypatch.setattr(signatures, "_cached_until", math.inf)
     trips = []
 
     def count(store, owner, name):
@@ -30,7 +31,7 @@ def served_here(monkeypatch):
         )
 
     count("postgresql", CursorWrapper, "_execute")
-    count("postgresql", async_db, "call_row")
+    count("postgresql", async_db, "call_rows")
     count("redis", AbstractConnection, "send_packed_command")
 
     async def serve(request, statuses):
@@ -38,7 +39,8 @@ def served_here(monkeypatch):
         response = await httpx.ASGITransport(application).handle_async_request(request)
         await response.aread()
         assert response.status_code in statuses, response.text
-        await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
+        if feed._waking:
+            await feed._waking
         return response, (trips.count("postgresql"), trips.count("redis"))
 
     with asyncio.Runner() as runner:

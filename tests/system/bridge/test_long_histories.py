@@ -98,7 +98,7 @@ def test_a_wait_that_runs_out_has_kept_one_message_and_gives_all(alpha, beta, ac
 
     body = live_body(wait, snapshots.get(actor, UUID(beta.id), UUID(task["id"])))
 
-    assert (texts(json.loads(body)), len(wait.story.messages)) == (ALL[:4], 1)
+    assert (texts(json.loads(body)), len(wait.snapshot.messages)) == (ALL[:4], 1)
 
 
 def test_a_stream_that_is_far_behind_gets_every_update(alpha, beta, actor):
@@ -162,7 +162,7 @@ def test_it_is_never_in_memory_as_a_whole(instance, alpha, beta, actor, operatio
     read = {
         "get": lambda: [snapshots.get(*which)],
         "list": lambda: (
-            snapshots.of_caller(*which[:2], snapshots.TaskFilter(), None, 50, last=None).stories
+            snapshots.of_caller(*which[:2], snapshots.TaskFilter(), None, 50, last=None).snapshots
         ),
         "cancel": lambda: [cancellation.cancel(*which)],
     }[operation]

@@ -8,7 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from a2a.bridge.errors import render_unread, terms_of
+from a2a.bridge.door import Door
+from a2a.bridge.errors import terms_of
+from a2a.http.requests import Request
 from contracts.tasks import snapshots
 from core.actors import Actor, Kind
 from core.pages import Paging
@@ -164,8 +166,13 @@ def test_every_fault_has_the_protocols_code_and_shape(instance, caller, alpha, g
 def test_every_code_has_terms_and_the_fronts_refusals_take_the_bindings_form():
     assert all(terms_of(Refusal(code, "")).rpc_code < -31999 for code in Code)
     busy = Refusal(Code.UNAVAILABLE, "Busy.")
-    assert json.loads(render_unread("/a2a/beta/rpc/", busy).content)["error"]["code"] == -32000
-    assert render_unread("/a2a/rpc/tasks", busy).status_code == 503
+
+    def refused_unread(path):
+        request = Request({"method": "POST", "raw_path": path, "query_string": b"", "headers": []})
+        return Door.as_view()(request, None, {}).refuse(busy)
+
+    assert json.loads(refused_unread(b"/a2a/beta/rpc/").body)["error"]["code"] == -32000
+    assert refused_unread(b"/a2a/rpc/tasks").status == 503
 
 
 def test_parts_and_content_convert_both_ways(caller, alpha, beta):
@@ -236,7 +243,7 @@ def test_only_as_much_history_is_read_as_is_shown(caller, alpha, beta):
 
     asker, agent = (Actor(Kind.AGENT, each.name, UUID(each.id)) for each in (alpha, beta))
     listed = snapshots.of_caller(asker, agent.id, snapshots.TaskFilter(), None, 10, last=2)
-    assert texts(listed.stories) == [["b2", "b3"], ["a2", "a3"]]
+    assert texts(listed.snapshots) == [["b2", "b3"], ["a2", "a3"]]
     assert texts(snapshots.of_agent(agent, Paging(1, 10)).data) == [["a"], ["b"]]
 
 

@@ -5,13 +5,17 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from access import rate_limits
 from access.credentials import last_use, tokens
 from contracts import agent_status, revocation
+from core.actors import Actor, Kind
 from core.refusals import Code, Refusal
 from tests.support.peer import API, code, http, ok
 from tests.support.races import sent_at_once
 
 TOKENS = "/agents/me/tokens"
+
+VISITOR = Actor(Kind.STRANGER, "stranger", None, "192.0.2.7", "a-request")
 
 
 def make(agent, **fields):
@@ -23,7 +27,7 @@ def revoke(agent, token):
 
 
 def shown(token):
-    return asyncio.run(tokens.verify(token["token"], address="192.0.2.7", request_id="a-request"))
+    return asyncio.run(tokens.verify(token["token"], VISITOR, b""))
 
 
 def refusal_of(token):
@@ -114,8 +118,11 @@ def test_under_the_kill_switch_a_token_reads_and_can_be_revoked(alpha, frozen):
     token = make(alpha)
     frozen()
 
-    assert asyncio.run(tokens.admit(shown(token), stoppable=True))[1].code is Code.SYSTEM_FROZEN
-    assert asyncio.run(tokens.admit(shown(token), stoppable=False))[1] is None
+    assert (
+        asyncio.run(rate_limits.admit_request(shown(token), stopped_by_freeze=True))[1].code
+        is Code.SYSTEM_FROZEN
+    )
+    assert asyncio.run(rate_limits.admit_request(shown(token), stopped_by_freeze=False))[1] is None
     assert code(alpha.post(TOKENS)) == (503, "SYSTEM_FROZEN")
     assert ok(revoke(alpha, token))["status"] == "revoked"
 
@@ -130,14 +137,17 @@ def test_more_tokens_give_no_more_requests(shell, new_agent):
     agent = new_agent(requests_per_minute=3)
     callers = [shown({"token": tokens.create(shell, agent.name, {})[1]}) for _ in range(4)]
 
-    refusals = [asyncio.run(tokens.admit(caller, stoppable=True))[1] for caller in callers]
+    refusals = [
+        asyncio.run(rate_limits.admit_request(caller, stopped_by_freeze=True))[1]
+        for caller in callers
+    ]
     assert [each and each.code for each in refusals] == [None, None, None, Code.RATE_LIMITED]
     assert code(agent.get("/me")) == (429, "RATE_LIMITED")
 
 
 def test_a_tokens_last_use_is_known_at_once_and_kept(instance, alpha):
     token = make(alpha)
-    asyncio.run(tokens.admit(shown(token), stoppable=False))
+    asyncio.run(rate_limits.admit_request(shown(token), stopped_by_freeze=False))
 
     assert ok(alpha.get(TOKENS))["data"][0]["last_used_at"]
     last_use.save()

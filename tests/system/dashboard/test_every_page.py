@@ -11,6 +11,8 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import URLResolver
 
 from a2a.dashboard import urls
+from a2a.http import pages
+from a2a.http.requests import Request
 from access import agents
 from tests.support.instance import eventually
 from tests.support.peer import http, ok
@@ -188,7 +190,8 @@ def test_no_field_or_query_gives_a_500(boss, own, beta):
 
 
 def test_each_page_makes_a_fixed_number_of_queries(member, new_agent, team, own, beta, receiver):
-    client = Client()
+    front = Request({"method": "GET", "raw_path": b"/", "query_string": b"", "headers": []})
+    client = Client(**{pages.ENVIRON_KEY: front})
     client.cookies["a2a_sign_in"] = member.cookies["a2a_sign_in"]
     things = populate(own, beta, receiver)
 

@@ -32,4 +32,4 @@ def test_pruning_goes_on_after_a_job_that_fails(instance, caplog, alpha, beta):
         tasks.prune()
 
     assert instance.events(beta) == []
-    assert "Pruning access.receipts failed" in caplog.text
+    assert "Pruning access.idempotency failed" in caplog.text

@@ -10,12 +10,15 @@ from hashlib import sha256
 import pytest
 from django.urls import get_resolver
 
-from a2a.api.endpoints import READS, REFUSED_MULTIPLE, Signed
+from a2a.api.endpoints import Signed
 from a2a.bridge import legacy
-from a2a.bridge.operations import OPERATIONS, Effect
+from a2a.bridge.operations import OPERATIONS
+from a2a.http.doors import Effect
+from a2a.http.requests import READS
 from access import agents
 from access.credentials import keys
 from access.models import answer_context
+from access.nonces import REFUSED_MULTIPLE
 from core import encryption
 from tests.support.instance import unique
 from tests.support.peer import code, http, ok
@@ -40,7 +43,7 @@ API_WRITES = [
     f"{method} {route.name}"
     for route in routes(get_resolver().url_patterns)
     if issubclass(view := getattr(route.callback, "cls", object), Signed)
-    for method in view.methods
+    for method in view.handlers
     if method not in READS
 ]
 BRIDGE_CALLS = [
@@ -49,7 +52,9 @@ BRIDGE_CALLS = [
     for binding in ("rpc", "rest", "0.3")
     if binding != "0.3" or (operation in legacy.METHODS.values() and "Push" not in operation)
 ]
-BRIDGE_WRITES = [each for each in BRIDGE_CALLS if OPERATIONS[each[0]].effect is not Effect.READ]
+BRIDGE_WRITES = [
+    each for each in BRIDGE_CALLS if OPERATIONS[each[0]].operation.effect is not Effect.READ
+]
 
 
 class Scene:

@@ -103,7 +103,9 @@ def test_a_body_that_stalls_is_refused_and_its_connection_closed(monkeypatch):
 @pytest.mark.parametrize("path", ["/.well-known", "/api%0A", "/a2a%0A"])
 def test_a_strangers_odd_path_leaves_no_connection_behind(small, path):
     headers = {"X-API-Key": "nobody", "X-Forwarded-For": new_address()}
-    count = "SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'SELECT * FROM a2a.find_key%%'"
+    count = (
+        "SELECT count(*) FROM pg_stat_activity WHERE usename = 'a2a_server' AND query ~ 'find_key'"
+    )
     before = small.column(count)[0]
 
     for each in [path, f"{API}/me"] * 2 * THREADS:

@@ -18,12 +18,11 @@ import psutil
 import pytest
 from django.conf import settings
 from django.http import HttpResponse
-from django.test import RequestFactory
 
-from a2a.api.endpoints import Endpoint
-from a2a.http import sockets, streaming, unread
+from a2a.api.endpoints import Unsigned
+from a2a.http import pipeline, sockets, streaming, unread
+from a2a.http.requests import Request
 from a2a.http.unread import MEGABYTE, Reader
-from a2a.middleware import identify
 from a2a.server import command_lines, ports
 from contracts import revocation
 from core.refusals import RateLimited
@@ -298,20 +297,18 @@ class TestBounds:
 def test_an_answer_that_is_refused_is_freed_at_once():
     built = []
 
-    class Refusing(Endpoint):
-        def get(self):
+    class Refusing(Unsigned):
+        group = "refusing"
+
+        async def get(self):
             answer = HttpResponse(b"x" * MEGABYTE)
             built.append(weakref.ref(answer))
             raise RateLimited("answers", 1, 1)
 
-        async def serve(self, handler):
-            return handler()
-
-    request = RequestFactory().get("/")
-    identify(request.META)
+    request = Request({"method": "GET", "raw_path": b"/", "query_string": b"", "headers": []})
     gc.disable()
     try:
-        response = asyncio.run(Refusing().respond(request, {}))
-        assert (response.status_code, built[0]()) == (429, None)
+        reply = asyncio.run(pipeline.respond(Refusing.as_view()(request, None, {})))
+        assert (reply.status, built[0]()) == (429, None)
     finally:
         gc.enable()

@@ -123,6 +123,12 @@ def test_the_api_answers_as_it_did(made, upgraded):
         assert holds(upgraded.answers[path], released), (upgraded.answers[path], released)
 
 
+def test_contracts_that_had_ended_have_their_causes(made, upgraded):
+    causes = [made.alpha.contract(each)["close_cause"] for each in [*made.ended, made.active]]
+
+    assert causes == ["kill_switch", "party", "turns", "party", "party", "deadline", None]
+
+
 def test_contracts_go_on_or_stay_ended_and_all_their_transcripts_verify(made, client, tmp_path):
     assert ok(made.beta.send(made.active))["turn_number"] == 3
     assert code(made.beta.send(made.active, [1])) == (400, "SCHEMA_VALIDATION_ERROR")

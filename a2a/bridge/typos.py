@@ -1,10 +1,12 @@
 """The names that a request may hold, so that a near miss of one is refused and not ignored."""
 
-from a2a.bridge.params import Params, snake_case
+from typing import Any
+
+from a2a.bridge.errors import Fault, Kind
+from a2a.bridge.params import Terms
+from a2a.bridge.protojson import member, snake_case
 from a2a_comms.protocol import typos
 from core.refusals import quoted
-
-TERMS = ("title", "maxTurns", "expiresInHours", "messageSchema")
 
 _LEGACY_PUSH = "pushNotificationConfig"
 _PUSH_CONFIG = "id taskId tenant url token authentication"
@@ -25,7 +27,7 @@ _NAMES = {
     "configuration.taskPushNotificationConfig": _PUSH_CONFIG,
     "configuration.taskPushNotificationConfig.authentication": _AUTHENTICATION,
     "metadata": "contract",
-    "metadata.contract": " ".join(TERMS),
+    "metadata.contract": " ".join(Terms().fields),
 }
 # Both spellings are taken.
 _KNOWN = {
@@ -44,24 +46,24 @@ _INNER = {
 }
 
 
-def check(params: Params, *, is_legacy: bool) -> None:
+def check(given: dict[str, Any], *, is_legacy: bool, path: str = "") -> None:
     """The protocol may gain names that share words with these, so only our terms go by words."""
-    known = _KNOWN[params.path]
-    if params.path == "metadata":
+    known = _KNOWN[path]
+    if path == "metadata":
         # Its other members are the caller's own, and only an object can be meant as the terms.
-        objects = [name for name, value in params.fields.items() if isinstance(value, dict)]
-        _refuse(params, typos.among(objects, known, by_words=False))
-    elif not params.fields.keys() <= known.keys():
-        by_words = params.path == "metadata.contract"
-        _refuse(params, typos.among(params.fields, known, by_words=by_words))
-    if params.path == "configuration" and not is_legacy and params.get(_LEGACY_PUSH):
-        _refuse(params, (_LEGACY_PUSH, "taskPushNotificationConfig"))
-    for name in _INNER[params.path]:
-        if isinstance(params.get(name), dict):
-            check(params.inner(name), is_legacy=is_legacy)
+        objects = [name for name, value in given.items() if isinstance(value, dict)]
+        _refuse(path, typos.among(objects, known, by_words=False))
+    elif not given.keys() <= known.keys():
+        _refuse(path, typos.among(given, known, by_words=path == "metadata.contract"))
+    if path == "configuration" and not is_legacy and member(given, _LEGACY_PUSH):
+        _refuse(path, (_LEGACY_PUSH, "taskPushNotificationConfig"))
+    for name in _INNER[path]:
+        if isinstance(inner := member(given, name), dict):
+            check(inner, is_legacy=is_legacy, path=f"{path}.{name}".lstrip("."))
 
 
-def _refuse(params: Params, near_miss: tuple[str, str] | None) -> None:
-    if near_miss:
-        typed, meant = near_miss[0], _USUAL_SPELLING[near_miss[1]]
-        raise params.fault(quoted(typed)[1:-1], f"is not a field. Did you mean {meant}?")
+def _refuse(path: str, typo: tuple[str, str] | None) -> None:
+    if typo:
+        field = (f"{path}." if path else "") + quoted(typo[0])[1:-1]
+        message = f"{field} is not a field. Did you mean {_USUAL_SPELLING[typo[1]]}?"
+        raise Fault(Kind.PARAMS, message, field=field)

@@ -1,0 +1,51 @@
+CALL a2a.protect('access_token', 'agent_id = ANY ($own)', 'SELECT, INSERT, UPDATE');
+
+-- The one check of whether a key or a token still works. It returns null if so, and otherwise the
+-- code with which to refuse its requests.
+CREATE FUNCTION a2a.credential_fault(revoked_at timestamptz, expires_at timestamptz) RETURNS text
+STABLE RETURN CASE
+    WHEN revoked_at IS NOT NULL THEN 'KEY_DEACTIVATED'
+    WHEN expires_at <= now() THEN 'KEY_EXPIRED'
+END;
+
+-- The same check for the key or the token that an actor's `key_id` names. PostgreSQL inlines it.
+CREATE FUNCTION a2a.credential(wanted text) RETURNS TABLE (fault text) STABLE LANGUAGE sql AS $$
+    SELECT a2a.credential_fault(revoked_at, expires_at) FROM access_key WHERE id = wanted
+    UNION ALL SELECT a2a.credential_fault(revoked_at, expires_at) FROM access_token WHERE id = wanted
+    LIMIT 1
+$$;
+
+-- All that authenticating a request needs, so that it takes one round trip.
+CREATE TYPE a2a.known_credential AS (
+    id text, encrypted_secret text, expires_at timestamptz, fault text, agent_id uuid,
+    agent_name text, is_admin boolean, requests_per_minute integer, is_frozen boolean
+);
+
+-- These two enter the system scope, since the caller is not known yet.
+CREATE FUNCTION a2a.find_key(wanted text) RETURNS SETOF a2a.known_credential LANGUAGE plpgsql AS $$
+DECLARE
+    previous text := a2a.enter('system');
+BEGIN
+    RETURN QUERY
+    SELECT key.id, key.encrypted_secret, key.expires_at,
+           a2a.credential_fault(key.revoked_at, key.expires_at), agent.id, agent.name,
+           agent.is_admin, agent.requests_per_minute, EXISTS (SELECT FROM access_killswitch)
+    FROM access_key key JOIN access_agent agent ON agent.id = key.agent_id
+    WHERE key.id = wanted;
+    previous := a2a.enter(previous);
+END $$;
+
+-- A token has no signing secret, and never carries an admin's rights.
+CREATE FUNCTION a2a.find_token(wanted_hash text) RETURNS SETOF a2a.known_credential
+LANGUAGE plpgsql AS $$
+DECLARE
+    previous text := a2a.enter('system');
+BEGIN
+    RETURN QUERY
+    SELECT token.id, '', token.expires_at,
+           a2a.credential_fault(token.revoked_at, token.expires_at), agent.id, agent.name,
+           false, agent.requests_per_minute, EXISTS (SELECT FROM access_killswitch)
+    FROM access_token token JOIN access_agent agent ON agent.id = token.agent_id
+    WHERE token.token_hash = wanted_hash;
+    previous := a2a.enter(previous);
+END $$;
