@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from access.models import Agent, JoinLink
 from access.names import NAME, tidy
 from access.operators import teams
-from access.profiles import ChangeInput, LimitsInput, RegistrationInput
+from access.serializers import ChangeInput, LimitsInput, RegistrationInput
 from access.write_gate import require_admin, writing_as
 from audit import trail
 from audit.actions import Action

@@ -18,7 +18,7 @@ from audit.actions import Action
 from contracts.models import Approval
 from core import exact_json, locks
 from core.actors import SYSTEM, Actor, Kind
-from core.pages import Page, Paging, starting_with
+from core.paging import Page, Paging, starting_with
 from core.refusals import Code, Refusal
 from core.scopes import acting_as
 from core.serializers import Input, Object, Positive, Text

@@ -5,7 +5,7 @@ from uuid import UUID
 from django.db.models import Count, QuerySet
 
 from access.models import Agent
-from contracts import implied
+from contracts import implied_contracts
 from contracts.models import IN_FORCE, Contract, Participant
 from core.actors import Actor
 from core.refusals import Code, Refusal
@@ -24,7 +24,7 @@ def require_room(actor: Actor, agent: Agent, wanted: Contract) -> None:
     """Call inside the agent's `writing_as`, whose lock keeps the count true until commit."""
     limit = agent.limit("max_contracts")
     excess = in_use(agent) - limit + 1 if limit else 0
-    if excess > 0 and not implied.close_idle(
+    if excess > 0 and not implied_contracts.close_idle(
         actor, _counted(participants__agent=agent), excess, wanted
     ):
         raise Refusal(

@@ -15,7 +15,7 @@ from access.rate_limits import Meter
 from access.write_gate import writing_as
 from audit import trail
 from audit.actions import Action
-from contracts import capacity, implied, queries, schemas, terms
+from contracts import capacity, implied_contracts, queries, schemas, terms
 from contracts.models import Contract, Participant, Status
 from contracts.transitions import Move, move, wrong_state
 from core.actors import Actor
@@ -104,7 +104,7 @@ def accept(actor: Actor, contract_id: UUID) -> Contract:
             )
         else:
             move(actor, contract, Move.ACCEPT)
-            implied.give_unit_back(contract)
+            implied_contracts.give_unit_back(contract)
         return queries.with_parties(actor, contract_id)
 
 

@@ -26,7 +26,7 @@ class CloseCause(models.TextChoices):
     PERSON = "person"
     TURNS = "turns"
     DEADLINE = "deadline"
-    IDLE = "idle"  # It was closed to make room for another. See implied.py.
+    IDLE = "idle"  # It was closed to make room for another. See implied_contracts.py.
     RETIRED = "retired"
     KILL_SWITCH = "kill_switch"
 

@@ -13,7 +13,7 @@ from contracts.models import Contract, HeldRequest, Message, Participant
 from contracts.transitions import expire_overdue
 from core import locks
 from core.actors import Actor, Kind
-from core.pages import Page, Paging, starting_with
+from core.paging import Page, Paging, starting_with
 from core.refusals import Code, Refusal
 from core.scopes import acting_as
 

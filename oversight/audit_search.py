@@ -14,8 +14,7 @@ from audit.actions import Action
 from audit.models import Entry
 from contracts.models import Contract
 from core.actors import Actor
-from core.keyset import Cursor, Run, newest_first
-from core.pages import starting_with
+from core.paging import Cursor, CursorPage, newest_first, starting_with
 from core.refusals import Code, Refusal
 from core.scopes import acting_as
 from core.serializers import Input, Moment, Text
@@ -60,7 +59,7 @@ _FILTER = FilterInput()
 FIELDS = tuple(_FILTER.fields)
 
 
-def page(actor: Actor, typed: Mapping[str, str], before: Cursor | None) -> Run[Entry]:
+def page(actor: Actor, typed: Mapping[str, str], before: Cursor | None) -> CursorPage[Entry]:
     with acting_as(actor):
         return newest_first(_matching(actor, _read(typed)), "at", before, PER_PAGE)
 

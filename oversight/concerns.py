@@ -19,11 +19,11 @@ from access.rate_limits import Meter
 from audit.seals import verification
 from contracts import approvals, capacity
 from contracts.models import IN_FORCE, Contract
-from core import disk, redis
+from core import redis
 from core.actors import Actor
 from core.refusals import Code, SetupError
 from core.scopes import acting_as
-from oversight import activity
+from oversight import activity, disk
 from oversight.activity import Refusals
 from webhooks.models import Webhook
 

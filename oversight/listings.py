@@ -13,8 +13,7 @@ from contracts import approvals
 from contracts.models import OPEN, Approval, Contract, Participant
 from contracts.transitions import expire_overdue
 from core.actors import Actor
-from core.keyset import Cursor, Run, newest_first
-from core.pages import id_range
+from core.paging import Cursor, CursorPage, id_range, newest_first
 from core.scopes import acting_as
 
 OPEN_STATES = "open"
@@ -31,7 +30,7 @@ class ContractFilter:
 
 def contracts(
     actor: Actor, wanted: ContractFilter, before: Cursor | None = None, most: int = PER_PAGE
-) -> Run[Contract]:
+) -> CursorPage[Contract]:
     seats = Prefetch("participants", Participant.objects.select_related("agent"))
     rows = Contract.objects.defer("description", "message_schema").prefetch_related(seats)
     expire_overdue(actor)
@@ -52,7 +51,7 @@ def pending_approvals(actor: Actor) -> Sequence[Approval]:
         return list(approvals.pending().order_by("expires_at")[:MOST_PENDING])
 
 
-def settled_approvals(actor: Actor, before: Cursor | None) -> Run[Approval]:
+def settled_approvals(actor: Actor, before: Cursor | None) -> CursorPage[Approval]:
     rows = Approval.objects.exclude(status=Approval.Status.PENDING).select_related("agent")
     with acting_as(actor):
         return newest_first(rows.defer("details"), "created_at", before, PER_PAGE)

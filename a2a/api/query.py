@@ -9,7 +9,7 @@ from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
 from a2a.http.doors import NO_SUCH_ID
-from core.pages import Paging
+from core.paging import Paging
 from core.refusals import quoted
 from core.serializers import Input, parse_uuid
 

@@ -8,7 +8,7 @@ from a2a.bridge.parts import SentPart
 from a2a.bridge.protojson import Flag, Id, Message, Repeated, Struct, Text, Value, Whole, snake_case
 from access.idempotency import LONGEST_IDEMPOTENCY_KEY
 from contracts.models import TaskState
-from core.keyset import Cursor
+from core.paging import Cursor
 from core.refusals import Refusal
 from core.serializers import Moment, parse_uuid
 from webhooks.push import state_name

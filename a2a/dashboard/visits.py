@@ -21,7 +21,7 @@ from access.operators.sign_ins import Person
 from access.write_gate import current_freeze
 from audit import refusals
 from core.actors import Actor
-from core.keyset import Cursor
+from core.paging import Cursor
 from core.refusals import Code, Refusal
 from oversight import concerns
 

@@ -12,9 +12,9 @@ from a2a.server import faults
 from a2a.server.embedded import stores
 from a2a.server.embedded.children import Children
 from a2a.server.up import stopped_by_signals
-from core import disk
 from core.refusals import SetupError
 from core.schema import owner, rules
+from oversight import disk
 
 LINGER_SECONDS = 2  # for the connections of a server that has only just stopped
 

@@ -21,9 +21,9 @@ from a2a.server.data_folder import DataFolder
 from a2a.server.embedded import https, stores
 from a2a.server.embedded.children import Child, Children
 from a2a.server.embedded.maintenance import Upkeep
+from access.one_time_links import Link
 from core import redis
 from core.actors import SYSTEM
-from core.one_time_links import Link
 from core.schema import inspection, rules
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

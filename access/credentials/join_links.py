@@ -11,12 +11,12 @@ from django.utils import timezone
 
 from access import agents
 from access.models import Agent, JoinLink
+from access.one_time_links import Link
 from access.write_gate import current_freeze, gate_refusal, writing_as
 from audit import trail
 from audit.actions import Action
 from core import encryption, locks
 from core.actors import Actor, Kind
-from core.one_time_links import Link
 from core.refusals import Code, Refusal
 from core.scopes import system_scope
 from core.serializers import Input, Text

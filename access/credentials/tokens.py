@@ -15,7 +15,7 @@ from access.credentials import keys, last_use
 from access.credentials.callers import Caller, KnownCredential
 from access.models import WORKS, Token, with_faults
 from access.names import tidy
-from access.profiles import LONGEST_LABEL
+from access.serializers import LONGEST_LABEL
 from access.write_gate import writing_as
 from audit import trail
 from audit.actions import Action

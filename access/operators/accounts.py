@@ -14,13 +14,13 @@ from django.utils import timezone
 
 from access.models import Invitation, JoinLink, Operator, SetupLink, SignIn
 from access.names import tidy
+from access.one_time_links import Link
 from access.operators import teams
 from access.write_gate import require_admin, writing_as
 from audit import trail
 from audit.actions import Action
 from core import encryption
 from core.actors import SYSTEM, Actor, Kind
-from core.one_time_links import Link
 from core.refusals import Code, Refusal, quoted
 from core.scopes import acting_as, system_scope
 

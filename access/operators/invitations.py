@@ -9,14 +9,14 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from access.models import Invitation, Operator
+from access.one_time_links import Link
 from access.operators import accounts, teams
-from access.profiles import LONGEST_LABEL
+from access.serializers import LONGEST_LABEL
 from access.write_gate import require_admin, writing_as
 from audit import trail
 from audit.actions import Action
 from core import encryption
 from core.actors import Actor, Kind
-from core.one_time_links import Link
 from core.refusals import Code, Refusal
 from core.scopes import acting_as, system_scope
 from core.serializers import Input, Text

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from access.models import Operator, SignIn
+from access.one_time_links import Link
 from access.operators import accounts, totp
 from access.operators.passwords import WRONG_PASSWORD
 from access.write_gate import require_admin, writing_as
@@ -16,7 +17,6 @@ from audit import trail
 from audit.actions import Action
 from core import encryption, locks
 from core.actors import Actor, Kind
-from core.one_time_links import Link
 from core.refusals import Code, Refusal
 from core.scopes import acting_as, system_scope
 

@@ -13,7 +13,7 @@ from django.conf import settings
 from access import storage_limit
 from access.idempotency import Fingerprint
 from access.write_gate import writing_as
-from contracts import implied, lifecycle, schemas
+from contracts import implied_contracts, lifecycle, schemas
 from contracts.messages import sending
 from contracts.models import Message, Task, TaskState
 from contracts.tasks import push_configs, snapshots
@@ -202,7 +202,7 @@ def _propose(actor: Actor, request: Request) -> tuple[UUID, str | None]:
             schemas.Schema.stored_as(stored, dialect).check(text)
         if request.terms:
             storage_limit.charge(actor, len(exact_json.dumps(request.terms)))
-        implied.mark(contract)
+        implied_contracts.mark(contract)
         lifecycle.save_proposal(actor, contract, invitees, via="bridge", task_id=str(request.id))
     except Refusal as refusal:
         if refusal.code in (Code.RATE_LIMITED, Code.MAX_CONTRACTS_REACHED):

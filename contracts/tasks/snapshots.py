@@ -17,8 +17,7 @@ from contracts.models import HeldRequest, Message, Task, TaskState
 from contracts.queries import read_scope
 from core import db
 from core.actors import Actor
-from core.keyset import Cursor, newest_first
-from core.pages import Page, Paging, starting_with
+from core.paging import Cursor, Page, Paging, newest_first, starting_with
 from core.refusals import Code, Refusal
 from core.scopes import acting_as
 

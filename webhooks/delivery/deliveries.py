@@ -9,8 +9,7 @@ from access.write_gate import writing_as
 from audit.actions import Action
 from core import db
 from core.actors import Actor
-from core.keyset import Cursor, Run, newest_first
-from core.pages import Page, Paging, starting_with
+from core.paging import Cursor, CursorPage, Page, Paging, newest_first, starting_with
 from core.refusals import Code, Refusal
 from core.scopes import acting_as, system_scope
 from webhooks import feed, subscriptions
@@ -41,7 +40,7 @@ def listing(
 
 def of_webhook(
     actor: Actor, reference: str, webhook_id: UUID, before: Cursor | None, most: int
-) -> tuple[Webhook, Run[Delivery]]:
+) -> tuple[Webhook, CursorPage[Delivery]]:
     with acting_as(actor):
         webhook = subscriptions.find(actor, reference, webhook_id)
         rows = Delivery.objects.filter(webhook=webhook).prefetch_related("attempts")

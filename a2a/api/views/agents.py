@@ -10,7 +10,7 @@ from a2a.http.doors import Effect, Operation
 from a2a.http.replies import Reply
 from access import agents
 from access.credentials import join_links, keys
-from access.profiles import ChangeInput, RegistrationInput
+from access.serializers import ChangeInput, RegistrationInput
 from contracts import remaining_limits, revocation
 from core.exact_json import LazyObject
 from core.times import stored_time

@@ -8,7 +8,7 @@ from a2a.dashboard.visits import LOOK, Visit, signed_in
 from access.models import Agent
 from audit.actions import Action
 from audit.seals import sealing, verification
-from core.keyset import Run
+from core.paging import CursorPage
 from core.refusals import Refusal
 from core.scopes import acting_as
 from oversight import audit_search
@@ -20,7 +20,7 @@ def listing(visit: Visit) -> HttpResponse:
     try:
         found = audit_search.page(visit.actor, wanted, visit.cursor())
     except Refusal as refusal:
-        found, problem = Run([], None), refusal
+        found, problem = CursorPage([], None), refusal
     with acting_as(visit.actor):
         about = Agent.objects.in_bulk({entry.agent_id for entry in found.rows if entry.agent_id})
     return visit.page(

@@ -11,7 +11,7 @@ from a2a.dashboard.visits import FORM, LOOK, Visit, signed_in
 from contracts import lifecycle, queries
 from contracts.messages import redaction, transcripts
 from contracts.models import Status
-from core.keyset import Run
+from core.paging import CursorPage
 from core.refusals import Refusal
 from oversight import listings, timelines
 from oversight.timelines import Place
@@ -35,7 +35,7 @@ def listing(visit: Visit) -> HttpResponse:
         )
         found = listings.contracts(visit.actor, wanted, visit.cursor())
     except Refusal as refusal:
-        return visit.page("contracts/list", refusal, states=STATES, found=Run([], None))
+        return visit.page("contracts/list", refusal, states=STATES, found=CursorPage([], None))
     is_filtered = wanted != listings.ContractFilter()
     return visit.live_page("contracts/list", states=STATES, found=found, is_filtered=is_filtered)
 

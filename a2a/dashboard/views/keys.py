@@ -12,9 +12,9 @@ from access import agents
 from access.credentials import join_links, keys
 from access.credentials.keys import NewKey
 from access.models import Agent
+from access.one_time_links import Link
 from contracts import revocation
 from contracts.revocation import Dependents
-from core.one_time_links import Link
 
 
 def page_of(agent: Agent) -> str:

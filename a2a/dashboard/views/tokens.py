@@ -8,7 +8,7 @@ from a2a.dashboard.views.keys import ending, page_of, revoked
 from a2a.dashboard.visits import ACT, FORM, Visit, signed_in
 from access import agents
 from access.credentials import tokens
-from access.profiles import LONGEST_LABEL
+from access.serializers import LONGEST_LABEL
 from contracts import revocation
 
 # The same id and text again would get the earlier task back.

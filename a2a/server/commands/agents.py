@@ -10,7 +10,7 @@ from a2a_comms.terminal import output, wording
 from a2a_comms.terminal import revocation as revocation_view
 from access import agents, names
 from access.credentials import join_links, keys, tokens
-from access.profiles import LimitsInput
+from access.serializers import LimitsInput
 from contracts import agent_status, revocation
 from core.scopes import acting_as
 

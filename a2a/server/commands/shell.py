@@ -10,8 +10,8 @@ from uuid import UUID, uuid4
 import click
 
 from a2a_comms.terminal import layout, output, wording
+from access.one_time_links import Link
 from core.actors import Actor, Kind
-from core.one_time_links import Link
 from core.times import stored_time
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON and nothing else.")

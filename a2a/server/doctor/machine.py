@@ -7,7 +7,7 @@ from django.conf import settings
 
 from a2a.server.doctor.findings import Concern, Fault
 from a2a_comms.protocol import address
-from core import disk
+from oversight import disk
 
 FULL_MEGABYTES = 32  # two files of PostgreSQL's write-ahead log
 

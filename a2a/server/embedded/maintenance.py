@@ -6,7 +6,7 @@ from django.conf import settings
 
 from a2a.server.embedded import log_rotation
 from a2a.server.embedded.children import tell
-from core import disk
+from oversight import disk
 
 WARN_AGAIN_SECONDS = 3600
 

@@ -13,7 +13,7 @@ from a2a.bridge.errors import terms_of
 from a2a.http.requests import Request
 from contracts.tasks import snapshots
 from core.actors import Actor, Kind
-from core.pages import Paging
+from core.paging import Paging
 from core.refusals import Code, Refusal
 from tests.support.peer import http, new_address, ok
 from tests.system.bridge.support import AT_ONCE, REST, Caller, fault, message, reply, state

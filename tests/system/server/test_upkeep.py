@@ -8,7 +8,7 @@ import pytest
 from django.test import override_settings
 
 from a2a.server.embedded import log_rotation
-from core import disk
+from oversight import disk
 from tests.support.instance import Instance, eventually
 from tests.support.peer import http, ok
 from tests.support.receiver import Receiver

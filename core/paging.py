@@ -1,21 +1,51 @@
-"""Paging back through time. Unlike an offset or a count, it costs the same at any depth."""
+"""Paging through a long list: by page number for the API, or back through time with a cursor."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Generic, NamedTuple, Self, TypeVar
+from uuid import UUID
 
 from django.core.exceptions import ValidationError
 from django.db.models import Model, Q, QuerySet
 
 from core.refusals import Code, Refusal
 
+T = TypeVar("T")
 M = TypeVar("M", bound=Model)
 
 _EPOCH, _TICK = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
 
 
+@dataclass(frozen=True, slots=True)
+class Paging:
+    page: int = 1
+    per_page: int = 20
+
+    @property
+    def span(self) -> slice:
+        return slice((self.page - 1) * self.per_page, self.page * self.per_page)
+
+
+@dataclass(frozen=True, slots=True)
+class Page(Generic[T]):
+    data: list[T]
+    total: int
+    page: int
+    per_page: int
+
+
+def starting_with(rows: QuerySet[M], field: str, digits: str) -> QuerySet[M]:
+    """The rows whose UUID in `field` starts with these hex digits."""
+    return rows.filter(**{f"{field}__range": id_range(digits)}) if digits else rows
+
+
+def id_range(digits: str) -> list[UUID]:
+    """The lowest and the highest UUID that start with these hex digits."""
+    return [UUID(digits.ljust(32, fill)) for fill in "0f"]
+
+
 class Cursor(NamedTuple):
-    """The last row that was shown."""
+    """The last row that was shown. Unlike an offset, a cursor costs the same at any depth."""
 
     at: datetime
     key: str
@@ -35,12 +65,14 @@ class Cursor(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Run(Generic[M]):
+class CursorPage(Generic[M]):
     rows: list[M]
     older: Cursor | None  # None at the end
 
 
-def newest_first(rows: QuerySet[M], time_field: str, before: Cursor | None, most: int) -> Run[M]:
+def newest_first(
+    rows: QuerySet[M], time_field: str, before: Cursor | None, most: int
+) -> CursorPage[M]:
     if before:
         try:
             is_later = Q(**{time_field: before.at}, pk__gte=before.key)
@@ -49,9 +81,9 @@ def newest_first(rows: QuerySet[M], time_field: str, before: Cursor | None, most
             raise _damaged() from None
     found = list(rows.order_by(f"-{time_field}", "-pk")[: most + 1])
     if len(found) <= most:
-        return Run(found, None)
+        return CursorPage(found, None)
     last = found[most - 1]
-    return Run(found[:most], Cursor(getattr(last, time_field), str(last.pk)))
+    return CursorPage(found[:most], Cursor(getattr(last, time_field), str(last.pk)))
 
 
 def _damaged() -> Refusal:
