@@ -1,1 +1,1 @@
-"""What people watch: activity, what needs them, timelines, and alerts."""
+"""What people watch: activity, concerns, timelines, and alerts."""

@@ -13,12 +13,14 @@ from core import db
 from core.actors import Actor
 from core.scopes import acting_as, system_scope
 
-# An entry gets its time before it commits, and is not counted until that must have happened.
-SETTLING = timedelta(seconds=30)
-MOST_PAIRS = 8
+# An entry gets its time before it commits, so the roll-up leaves the newest ones for later.
+ROLL_UP_DELAY = timedelta(seconds=30)
+MAX_PAIRS = 8
 
 
 class Span(NamedTuple):
+    """A chart's period: `steps` bars of one `step` each, added up from counts of one `grain`."""
+
     label: str
     unit: str
     grain: str
@@ -26,7 +28,7 @@ class Span(NamedTuple):
     steps: int
 
     def starts(self) -> list[datetime]:
-        """The last of them begins the step that is under way."""
+        """Return the start of each step. The last step is the one that is under way."""
         now = timezone.now()
         latest = now - (now - datetime.fromtimestamp(0, UTC)) % self.step
         return [latest - self.step * back for back in reversed(range(self.steps))]
@@ -41,7 +43,7 @@ SPANS = {
 
 @dataclass(frozen=True, slots=True)
 class Pair:
-    """Two agents, the one that said more first, and how many messages each sent the other."""
+    """Two agents, and how many messages `one` sent to and received from `other`, who sent less."""
 
     one: Agent
     other: Agent
@@ -49,7 +51,7 @@ class Pair:
     received: int
 
 
-class Refusals(NamedTuple):
+class RefusalTotal(NamedTuple):
     agent_id: UUID
     code: str
     number: int
@@ -83,17 +85,17 @@ def during(actor: Actor, span: Span) -> Activity:
     )
 
 
-def refusals_of_the_last_hour() -> list[Refusals]:
-    """Call inside a scope."""
+def refusals_of_the_last_hour() -> list[RefusalTotal]:
+    """Return a total for each agent and code. The caller must have entered a scope."""
     span = SPANS["hour"]
     rows = db.call_rows("refusals_since", span.starts()[0], span.grain, span.step)
     totals = (row for row in rows if row["start"] is None)
-    return [Refusals(row["agent_id"], row["code"], row["count"], row["last"]) for row in totals]
+    return [RefusalTotal(row["agent_id"], row["code"], row["count"], row["last"]) for row in totals]
 
 
 def roll_up() -> None:
     with system_scope():
-        db.call("roll_up", timezone.now() - SETTLING)
+        db.call("roll_up", timezone.now() - ROLL_UP_DELAY)
 
 
 def _pairs(totals: list[db.Row]) -> list[Pair]:
@@ -105,7 +107,7 @@ def _pairs(totals: list[db.Row]) -> list[Pair]:
             if party != sender:
                 one_way[sender, party] += number
                 both_ways[frozenset([sender, party])] += number
-    busiest = [sorted(pair) for pair, _ in both_ways.most_common(MOST_PAIRS)]
+    busiest = [sorted(pair) for pair, _ in both_ways.most_common(MAX_PAIRS)]
     agents = Agent.objects.in_bulk({each for pair in busiest for each in pair})
     ordered = [(a, b) if one_way[a, b] >= one_way[b, a] else (b, a) for a, b in busiest]
     return [Pair(agents[a], agents[b], one_way[a, b], one_way[b, a]) for a, b in ordered]

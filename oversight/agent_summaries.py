@@ -1,5 +1,6 @@
 """Agents as their operators see them: last use, limits, keys and webhooks."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
@@ -16,22 +17,22 @@ from core.scopes import acting_as
 from webhooks import alert_addresses
 from webhooks.models import Attempt, Webhook
 
-_TROUBLE_FIRST: list[str] = [Agent.Status.SUSPENDED, Agent.Status.ACTIVE, Agent.Status.RETIRED]
+_STATUS_ORDER: list[str] = [Agent.Status.SUSPENDED, Agent.Status.ACTIVE, Agent.Status.RETIRED]
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class AgentSummary:
     agent: Agent
     last_seen: datetime | None
     open_contracts: int
-    is_troubled: bool
+    is_flagged: bool
 
 
 @dataclass(frozen=True, slots=True)
-class Gauge:
+class LimitUsage:
     name: str
     used: int | None  # None while Redis is down
-    limit: int  # 0: none
+    limit: int  # 0 means no limit
 
     @property
     def is_full(self) -> bool:
@@ -39,17 +40,17 @@ class Gauge:
 
 
 @dataclass(frozen=True, slots=True)
-class Hook:
+class WebhookSummary:
     webhook: Webhook
     last_attempt: Attempt | None
 
 
 @dataclass(frozen=True, slots=True)
-class Details:
+class AgentDetails:
     agent: Agent
     keys: list[Key]
-    gauges: list[Gauge]
-    hooks: list[Hook]
+    usages: list[LimitUsage]
+    webhooks: list[WebhookSummary]
     join_link: JoinLink | None
 
     @property
@@ -61,24 +62,24 @@ class Details:
         return any(key.status == Key.Status.ACTIVE for key in self.keys)
 
 
-def listing(actor: Actor, troubled: set[UUID]) -> list[Row]:
-    """The troubled first, and the retired last."""
+def listing(actor: Actor, flagged: set[UUID]) -> list[AgentSummary]:
+    """List the agents: those whose ids are in `flagged` first, and retired ones last."""
     keys = Prefetch("keys", Key.objects.defer("encrypted_secret"))
     with acting_as(actor):
         found = list(agents.in_view(actor).select_related("team").prefetch_related(keys))
         counts = capacity.in_use_by_agent()
     last_use.freshen(key for agent in found for key in agent.keys.all())
-    found.sort(key=lambda a: (a.id not in troubled, _TROUBLE_FIRST.index(a.status), a.name))
+    found.sort(key=lambda a: (a.id not in flagged, _STATUS_ORDER.index(a.status), a.name))
     return [
-        Row(each, _last_seen(list(each.keys.all())), counts.get(each.id, 0), each.id in troubled)
+        AgentSummary(each, _last_seen(each.keys.all()), counts.get(each.id, 0), each.id in flagged)
         for each in found
     ]
 
 
-def details(actor: Actor, reference: str) -> Details:
+def details(actor: Actor, reference: str) -> AgentDetails:
     with acting_as(actor):
         agent = agents.managed(actor, reference)
-        agent.team  # noqa: B018 - loaded while there is a scope
+        agent.team  # noqa: B018 - the template needs it, and runs outside the scope
         keys = list(with_faults(agent.keys).order_by("-created_at"))
         used = {
             "requests_per_minute": rate_limits.used_this_minute(agent.id),
@@ -88,25 +89,25 @@ def details(actor: Actor, reference: str) -> Details:
             },
             "max_contracts": capacity.in_use(agent),
         }
-        hooks = _with_last_attempts(agent.webhooks.all())
+        webhooks = _with_last_attempts(agent.webhooks.all())
         link = JoinLink.objects.filter(agent=agent, expires_at__gt=timezone.now()).first()
     last_use.freshen(keys)
     keys.sort(key=lambda key: not key.works)
-    gauges = [Gauge(name, number, agent.limit(name)) for name, number in used.items()]
-    return Details(agent, keys, gauges, hooks, link)
+    usages = [LimitUsage(name, number, agent.limit(name)) for name, number in used.items()]
+    return AgentDetails(agent, keys, usages, webhooks, link)
 
 
-def alert_hooks(actor: Actor) -> list[Hook]:
+def alert_webhooks(actor: Actor) -> list[WebhookSummary]:
     with acting_as(actor):
         return _with_last_attempts(alert_addresses.own(actor))
 
 
-def _with_last_attempts(webhooks: QuerySet[Webhook]) -> list[Hook]:
+def _with_last_attempts(webhooks: QuerySet[Webhook]) -> list[WebhookSummary]:
     found = list(webhooks.order_by("created_at"))
     last_ids = {each.id: each.recent_attempts[-1] for each in found if each.recent_attempts}
     attempts = Attempt.objects.in_bulk(last_ids.values())
-    return [Hook(each, attempts.get(last_ids.get(each.id))) for each in found]
+    return [WebhookSummary(each, attempts.get(last_ids.get(each.id))) for each in found]
 
 
-def _last_seen(keys: list[Key]) -> datetime | None:
+def _last_seen(keys: Iterable[Key]) -> datetime | None:
     return max((key.last_used_at for key in keys if key.last_used_at), default=None)

@@ -1,4 +1,4 @@
-"""Telling each operator's addresses of whatever is new, in one delivery for all of it."""
+"""Sending alerts: each of an operator's addresses gets all new concerns in one delivery."""
 
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -22,36 +22,38 @@ from webhooks.delivery import alert_queue
 from webhooks.delivery.alert_queue import ORDERED_KINDS, Alert
 from webhooks.models import Webhook
 
-# What goes away and comes back within this time is not told again.
-QUIET = timedelta(hours=1)
-# For this long, a turn of the kill switch or an outage is news to an address that was not told.
-NEWS = timedelta(days=1)
+# A concern that goes away and comes back within this time is not announced again.
+QUIET_PERIOD = timedelta(hours=1)
+# An outage, or a use of the kill switch, is still announced for this long after it happened.
+MAX_AGE = timedelta(days=1)
 # An outage of Redis is over when one worker reaches it, and none has failed to for this long.
-OUTAGE_OVER = timedelta(seconds=3)
+RECOVERY_TIME = timedelta(seconds=3)
 
 
 def send_news() -> None:
-    """This needs PostgreSQL only."""
+    """Queue an alert for each address that has new concerns. This works without Redis."""
     now = timezone.now()
     with system_scope():
         listening = Webhook.objects.filter(is_active=True, operator__is_active=True)
         ids = list(listening.values_list("id", flat=True))
-        Announcement.objects.filter(last_seen_at__lt=now - NEWS).delete()
-        Outage.objects.filter(last_seen_at__lt=now - NEWS).delete()
+        Announcement.objects.filter(last_seen_at__lt=now - MAX_AGE).delete()
+        Outage.objects.filter(last_seen_at__lt=now - MAX_AGE).delete()
         outages = [(each, _outage(each)) for each in Outage.objects.order_by("last_seen_at")]
     for webhook_id in ids:
         background.run(f"Alerting {webhook_id}", partial(_send_to, webhook_id, outages))
 
 
 def end_outages() -> None:
-    """Call when both stores have just been found working."""
+    """Mark past outages as over. Call it when both stores have just been found working."""
     with system_scope():
-        unseen = Outage.objects.filter(is_over=False, last_seen_at__lt=timezone.now() - OUTAGE_OVER)
+        unseen = Outage.objects.filter(
+            is_over=False, last_seen_at__lt=timezone.now() - RECOVERY_TIME
+        )
         unseen.update(is_over=True)
 
 
 def _send_to(webhook_id: UUID, outages: list[tuple[Outage, Concern]]) -> None:
-    """What was announced commits with its delivery, so a crash neither loses nor repeats it."""
+    """Queue one address's alert. Its announcements commit with it, so it is queued exactly once."""
     with system_scope():
         webhook = locks.row(Webhook.objects.filter(id=webhook_id, is_active=True), skip_locked=True)
         # The operator is read after the lock is taken, so that disabling them is never missed.
@@ -61,25 +63,25 @@ def _send_to(webhook_id: UUID, outages: list[tuple[Outage, Concern]]) -> None:
         actor = Actor(ActorKind.OPERATOR, operator.name, operator.id, is_admin=operator.is_admin)
         now, start = timezone.now(), webhook.alerts_since or webhook.created_at
         found = [
-            *_switch(actor, max(start, now - NEWS)),
+            *_switch_changes(actor, max(start, now - MAX_AGE)),
             *(concern for outage, concern in outages if outage.last_seen_at > start),
             *concerns.stored(actor),
         ]
-        standing = {f"{each.kind} {each.about}": each for each in found}
+        current = {f"{each.kind} {each.about}": each for each in found}
         announced = Announcement.objects.filter(
-            webhook=webhook, subject__in=standing, last_seen_at__gt=start
+            webhook=webhook, subject__in=current, last_seen_at__gt=start
         )
-        told = dict(announced.values_list("subject", "last_seen_at"))
-        news = [
+        last_seen = dict(announced.values_list("subject", "last_seen_at"))
+        new = [
             _alert(each)
-            for subject, each in standing.items()
-            if subject not in told
-            or (each.kind not in ORDERED_KINDS and told[subject] < now - QUIET)
+            for subject, each in current.items()
+            if subject not in last_seen
+            or (each.kind not in ORDERED_KINDS and last_seen[subject] < now - QUIET_PERIOD)
         ]
-        if news and not alert_queue.add(webhook, news):
+        if new and not alert_queue.add(webhook, new):
             return
         Announcement.objects.bulk_create(
-            [Announcement(webhook=webhook, subject=each, last_seen_at=now) for each in standing],
+            [Announcement(webhook=webhook, subject=each, last_seen_at=now) for each in current],
             update_conflicts=True,
             unique_fields=["webhook", "subject"],
             update_fields=["last_seen_at"],
@@ -96,28 +98,28 @@ def _alert(concern: Concern) -> Alert:
     }
 
 
-def _switch(actor: Actor, start: datetime) -> list[Concern]:
-    """From the trail, so that a switch that went on and off between two looks is told of too."""
-    turns = Entry.objects.filter(
+def _switch_changes(actor: Actor, start: datetime) -> list[Concern]:
+    """Read the kill switch's changes from the trail, so that a brief freeze is not missed."""
+    changes = Entry.objects.filter(
         action__in=[Action.SYSTEM_FROZEN, Action.SYSTEM_RESUMED], at__gt=start
     )
     found, path = [], "/kill-switch" if actor.is_admin else "/"
-    for entry in turns.order_by("at"):
+    for entry in changes.order_by("at"):
         reason = entry.details.get("reason")
         state = f"on: {reason[: settings.A2A_MAX_TITLE_LENGTH]}" if reason else "off"
-        text = f"At {_spelled(entry.at)}, {entry.actor_name} turned the kill switch {state}"
+        text = f"At {_format_time(entry.at)}, {entry.actor_name} turned the kill switch {state}"
         found.append(Concern(Kind.SWITCH, entry.id, text, path, entry.at))
     return found
 
 
 def _outage(outage: Outage) -> Concern:
-    store, began = outage.get_store_display(), _spelled(outage.began_at)
+    store, began = outage.get_store_display(), _format_time(outage.began_at)
     if not outage.is_over:
         text = f"{store} became unavailable at {began}. Agents' requests are refused without it."
         return Concern(Kind.OUTAGE, f"{outage.id} began", text, "/", outage.began_at)
-    text = f"{store} was unavailable from {began} to {_spelled(outage.last_seen_at)}."
+    text = f"{store} was unavailable from {began} to {_format_time(outage.last_seen_at)}."
     return Concern(Kind.OUTAGE, f"{outage.id} ended", text, "/", outage.last_seen_at)
 
 
-def _spelled(moment: datetime) -> str:
+def _format_time(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"

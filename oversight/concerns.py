@@ -24,11 +24,11 @@ from core.actors import Actor
 from core.refusals import Code, SetupError
 from core.scopes import acting_as
 from oversight import activity, disk
-from oversight.activity import Refusals
+from oversight.activity import RefusalTotal
 from webhooks.models import Webhook
 
-MOST_OF_A_KIND = 50
-EXPIRING = timedelta(hours=1)
+MAX_PER_KIND = 50
+DEADLINE_WARNING = timedelta(hours=1)
 RECENTLY_LIMITED = timedelta(minutes=5)
 REPEATED_FAILURES = 5  # in an hour
 SIGNATURE_CODES = {
@@ -51,30 +51,30 @@ class Kind(StrEnum):
     WEBHOOK = "webhook"
     LIMIT = "limit"
     DEADLINE = "deadline"
-    SWITCH = "switch"  # only in alerts: every page has its banner
+    SWITCH = "switch"  # used only in alerts, since pages show the kill switch in a banner
 
 
 @dataclass(frozen=True, slots=True)
 class Concern:
     kind: Kind
-    about: object  # tells it from others of its kind
+    about: object  # identifies the concern among those of its kind
     text: str  # may hold an agent's words
-    path: str  # of the page that deals with it
+    path: str  # the page on which a person deals with it
     at: datetime | None = None
-    at_means: str = ""
-    agent_id: UUID | None = None  # of the agent that is in trouble
-    party_ids: Sequence[UUID] = ()  # of any other agents whose operators may see it
+    at_label: str = ""  # the word shown before `at`, such as "Asked"
+    agent_id: UUID | None = None  # the agent that is in trouble
+    party_ids: Sequence[UUID] = ()  # other agents whose operators may see the concern
 
 
 def current(actor: Actor) -> list[Concern]:
-    """The most pressing first."""
+    """Return the actor's concerns, the most pressing first."""
     return [*_outage(), *stored(actor)]
 
 
 def stored(actor: Actor) -> list[Concern]:
-    """Those that are found without asking Redis."""
+    """Return the concerns that are found without asking Redis."""
     with acting_as(actor):
-        refusals, watched = activity.refusals_of_the_last_hour(), _watched(actor)
+        refusals, watched = activity.refusals_of_the_last_hour(), _agents_with_waits(actor)
         return [
             *(_instance() if actor.is_admin else ()),
             *_approvals(),
@@ -85,8 +85,8 @@ def stored(actor: Actor) -> list[Concern]:
         ]
 
 
-def _watched(actor: Actor) -> dict[UUID, Agent]:
-    """The actor's agents, each with the seconds until it has a unit of each hourly limit."""
+def _agents_with_waits(actor: Actor) -> dict[UUID, Agent]:
+    """Return the actor's agents, with the seconds to wait at each hourly limit that is full."""
 
     def wait(meter: Meter) -> Func:
         default = Value(getattr(settings, f"A2A_{meter.upper()}"))
@@ -116,13 +116,15 @@ def _instance() -> Iterator[Concern]:
 
 
 def _approvals() -> Iterator[Concern]:
-    for each in approvals.pending().order_by("-created_at")[:MOST_OF_A_KIND]:
+    for each in approvals.pending().order_by("-created_at")[:MAX_PER_KIND]:
         text = f"{each.agent.name} asks for approval: {each.action}"
         path, asker = f"/approvals/{each.id}", [each.agent_id]
         yield Concern(Kind.APPROVAL, each.id, text, path, each.created_at, "Asked", party_ids=asker)
 
 
-def _signature_failures(watched: dict[UUID, Agent], refusals: list[Refusals]) -> Iterator[Concern]:
+def _signature_failures(
+    watched: dict[UUID, Agent], refusals: list[RefusalTotal]
+) -> Iterator[Concern]:
     failures = [each for each in refusals if each.code in SIGNATURE_CODES]
     numbers: Counter[UUID] = Counter()
     last: dict[UUID, datetime] = {}
@@ -130,7 +132,7 @@ def _signature_failures(watched: dict[UUID, Agent], refusals: list[Refusals]) ->
         if each.agent_id in watched:
             numbers[each.agent_id] += each.number
             last[each.agent_id] = each.last_at
-    for agent_id, number in numbers.most_common(MOST_OF_A_KIND):
+    for agent_id, number in numbers.most_common(MAX_PER_KIND):
         if number >= REPEATED_FAILURES:
             name = watched[agent_id].name
             text = f"{number:,} requests naming a key of {name} failed the signature check"
@@ -143,7 +145,7 @@ def _webhooks(actor: Actor) -> Iterator[Concern]:
         Q(failing_since__isnull=False) | Q(is_active=False),
         Q(agent__isnull=False) | Q(operator_id=actor.own_id),
     ).exclude(agent__status=Agent.Status.RETIRED)
-    for each in failing.select_related("agent").order_by("-failing_since")[:MOST_OF_A_KIND]:
+    for each in failing.select_related("agent").order_by("-failing_since")[:MAX_PER_KIND]:
         state = "is failing" if each.is_active else "was switched off"
         if each.agent:
             what, path = f"A webhook of {each.agent.name}", f"/agents/{each.agent.name}#webhooks"
@@ -154,7 +156,7 @@ def _webhooks(actor: Actor) -> Iterator[Concern]:
         yield Concern(Kind.WEBHOOK, about, text, path, since, "First failed", each.agent_id)
 
 
-def _limits(watched: dict[UUID, Agent], refusals: list[Refusals]) -> Iterator[Concern]:
+def _limits(watched: dict[UUID, Agent], refusals: list[RefusalTotal]) -> Iterator[Concern]:
     now = timezone.now()
     limited = {
         each.agent_id
@@ -178,9 +180,9 @@ def _limits(watched: dict[UUID, Agent], refusals: list[Refusals]) -> Iterator[Co
 
 
 def _deadlines() -> Iterator[Concern]:
-    soon = Contract.objects.filter(IN_FORCE, expires_at__lt=timezone.now() + EXPIRING)
+    soon = Contract.objects.filter(IN_FORCE, expires_at__lt=timezone.now() + DEADLINE_WARNING)
     soon = soon.only("title", "expires_at", "party_ids").order_by("expires_at")
-    for each in soon[:MOST_OF_A_KIND]:
+    for each in soon[:MAX_PER_KIND]:
         text, path = f"A contract is about to expire: {each.title}", f"/contracts/{each.id}"
         yield Concern(
             Kind.DEADLINE, each.id, text, path, each.expires_at, "Ends", party_ids=each.party_ids

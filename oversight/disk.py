@@ -1,4 +1,4 @@
-"""Noticing that the data folder's disk runs low, before PostgreSQL does."""
+"""Noticing that the data folder's disk is nearly full, before PostgreSQL fails to write."""
 
 import shutil
 
@@ -8,7 +8,7 @@ MEGABYTE = 1_000_000
 
 
 def free_megabytes_if_low() -> int | None:
-    """None if there is enough, or if this node has no data folder to measure."""
+    """Return the free space if it is low. A node without a data folder returns None."""
     try:
         free = shutil.disk_usage(settings.A2A_DATA_FOLDER.path).free // MEGABYTE
     except OSError:

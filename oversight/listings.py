@@ -10,45 +10,45 @@ from access import agents
 from access.models import Agent
 from access.names import tidy
 from contracts import approvals
-from contracts.models import OPEN, Approval, Contract, Participant
+from contracts.models import OPEN, Approval, Contract, Participant, Status
 from contracts.transitions import expire_overdue
 from core.actors import Actor
 from core.paging import Cursor, CursorPage, id_range, newest_first
 from core.scopes import acting_as
 
-OPEN_STATES = "open"
+STATES = ("open", *Status.values)  # "open" stands for proposed or active
 PER_PAGE = 25
-MOST_PENDING = 200
+MAX_PENDING = 200
 
 
 @dataclass(frozen=True, slots=True)
 class ContractFilter:
-    status: str = ""  # one of a contract's, or OPEN_STATES
+    status: str = ""  # one of STATES
     agent: str = ""
-    search: str = ""  # in the title, the start of the id, or a party's whole name
+    search: str = ""  # matches part of the title, the start of the id, or a party's whole name
 
 
 def contracts(
-    actor: Actor, wanted: ContractFilter, before: Cursor | None = None, most: int = PER_PAGE
+    actor: Actor, filters: ContractFilter, before: Cursor | None = None, limit: int = PER_PAGE
 ) -> CursorPage[Contract]:
-    seats = Prefetch("participants", Participant.objects.select_related("agent"))
-    rows = Contract.objects.defer("description", "message_schema").prefetch_related(seats)
+    parties = Prefetch("participants", Participant.objects.select_related("agent"))
+    rows = Contract.objects.defer("description", "message_schema").prefetch_related(parties)
     expire_overdue(actor)
     with acting_as(actor):
-        if wanted.status:
-            rows = rows.filter(OPEN if wanted.status == OPEN_STATES else Q(status=wanted.status))
-        if wanted.agent:
-            rows = rows.filter(party_ids__contains=[agents.find(actor, wanted.agent).id])
-        if wanted.search:
-            rows = rows.filter(_matching(wanted.search))
-        return newest_first(rows, "created_at", before, most)
+        if filters.status:
+            rows = rows.filter(OPEN if filters.status == "open" else Q(status=filters.status))
+        if filters.agent:
+            rows = rows.filter(party_ids__contains=[agents.find(actor, filters.agent).id])
+        if filters.search:
+            rows = rows.filter(_matching(filters.search))
+        return newest_first(rows, "created_at", before, limit)
 
 
 def pending_approvals(actor: Actor) -> Sequence[Approval]:
-    """The oldest first, as they have the least time left."""
+    """Return the pending approvals, those that expire soonest first."""
     approvals.expire_overdue(actor)
     with acting_as(actor):
-        return list(approvals.pending().order_by("expires_at")[:MOST_PENDING])
+        return list(approvals.pending().order_by("expires_at")[:MAX_PENDING])
 
 
 def settled_approvals(actor: Actor, before: Cursor | None) -> CursorPage[Approval]:

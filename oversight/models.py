@@ -41,14 +41,14 @@ class RefusalCount(Count):
 
 
 class Mark(models.Model):
-    """At most one row. The counts hold the audit entries from before this time."""
+    """The time up to which audit entries have been counted. The table has at most one row."""
 
     id = models.BooleanField(primary_key=True, default=True)
     counted_until = models.DateTimeField()
 
 
 class Announcement(models.Model):
-    """That one address was told of one thing, which is therefore not news to it."""
+    """A record that one address was alerted to one concern, so that it is not alerted again."""
 
     pk = models.CompositePrimaryKey("webhook_id", "subject")
     webhook = models.ForeignKey(Webhook, models.DO_NOTHING, db_constraint=False, db_index=False)
@@ -67,4 +67,4 @@ class Outage(models.Model):
     store = models.TextField(choices=Store)
     began_at = models.DateTimeField()
     last_seen_at = models.DateTimeField()
-    is_over = models.BooleanField(db_default=False)  # once a worker has found the store working
+    is_over = models.BooleanField(db_default=False)  # set when a worker finds the store working

@@ -1,6 +1,6 @@
 """The thread in each worker that checks both stores and sends alerts. It can do without Redis.
 
-An outage is only what a running worker saw, so a stop of the whole instance is none.
+Only a running worker can see an outage, so stopping the whole instance does not count as one.
 """
 
 import json
@@ -23,16 +23,16 @@ from oversight import alerts
 from oversight.models import Outage
 
 CHECK_SECONDS = 1
-SHORTEST_OUTAGE_SECONDS = 2  # a connection that is lost and made again is none
+SHORTEST_OUTAGE_SECONDS = 2  # so that a quick reconnection does not count as an outage
 STOP_SECONDS = 2
-# An outage of PostgreSQL cannot be stored there while it lasts, and the worker may be restarted.
+# Redis holds an outage of PostgreSQL while it lasts, so that it survives a worker's restart.
 UNRECORDED_KEY = "a2a:outage:postgresql"
 
 
 @dataclass
-class Store:
+class StoreProbe:
     name: Outage.Store
-    ask: Callable[[], object]
+    ping: Callable[[], object]
     # Each span is the first and the last Unix time at which the store was seen to be down.
     current: tuple[float, float] | None = None
     unrecorded: dict[float, float] = field(default_factory=dict)
@@ -40,7 +40,7 @@ class Store:
     def check(self) -> None:
         asked_at, started = time.time(), time.monotonic()
         try:
-            self.ask()
+            self.ping()
             # A store that hangs may answer in the end, long after requests have given up.
             is_down = time.monotonic() - started > settings.A2A_ANSWER_SECONDS
         except (DatabaseError, RedisError, SetupError):
@@ -56,45 +56,42 @@ class Store:
             self.unrecorded[began] = last_seen
 
     def record(self) -> None:
-        for span in list(self.unrecorded.items()):
-            times = (datetime.fromtimestamp(each, UTC) for each in span)
+        for began, last_seen in list(self.unrecorded.items()):
+            times = (datetime.fromtimestamp(each, UTC) for each in (began, last_seen))
             db.call("record_outage", self.name.value, *times)
-            del self.unrecorded[span[0]]
+            del self.unrecorded[began]
 
 
-class Monitor:
+class Monitor(Thread):
     def __init__(self) -> None:
+        super().__init__(name="monitor", daemon=True)
         self._stopping = Event()
-        self._thread = Thread(target=self._run, name="monitor", daemon=True)
-        self._postgresql = Store(Outage.Store.POSTGRESQL, _ask_postgresql)
-        self._redis = Store(Outage.Store.REDIS, redis.check)
+        self._postgresql = StoreProbe(Outage.Store.POSTGRESQL, _ping_postgresql)
+        self._redis = StoreProbe(Outage.Store.REDIS, redis.check)
         self._alert_at = 0.0
-
-    def start(self) -> None:
-        self._thread.start()
 
     def stop(self) -> None:
         self._stopping.set()
-        self._thread.join(STOP_SECONDS)
+        self.join(STOP_SECONDS)
 
     terminate = stop
 
-    def _run(self) -> None:
-        background.run("Monitoring", self._take_over)
+    def run(self) -> None:
+        background.run("Monitoring", self._load_unrecorded)
         while not self._stopping.wait(CHECK_SECONDS):
-            background.run("Monitoring", self._look)
+            background.run("Monitoring", self._check)
 
-    def _take_over(self) -> None:
-        if left := redis.client().get(UNRECORDED_KEY):
-            self._postgresql.note(*json.loads(cast(bytes, left)))
+    def _load_unrecorded(self) -> None:
+        if saved := redis.client().get(UNRECORDED_KEY):
+            self._postgresql.note(*json.loads(cast(bytes, saved)))
 
-    def _look(self) -> None:
+    def _check(self) -> None:
         self._postgresql.check()
         self._redis.check()
         if span := self._postgresql.current:
             if self._postgresql.unrecorded:
                 with suppress(RedisError):
-                    redis.client().set(UNRECORDED_KEY, json.dumps(span), ex=alerts.NEWS)
+                    redis.client().set(UNRECORDED_KEY, json.dumps(span), ex=alerts.MAX_AGE)
             return
         if self._postgresql.unrecorded:
             self._postgresql.record()
@@ -108,7 +105,7 @@ class Monitor:
             alerts.send_news()
 
 
-def _ask_postgresql() -> None:
+def _ping_postgresql() -> None:
     with connection.cursor() as cursor:
         cursor.execute("SHOW transaction_read_only")
         if cursor.fetchone()[0] == "on":

@@ -16,18 +16,19 @@ from contracts.models import Contract, Message
 from core.actors import Actor
 from core.scopes import acting_as
 
-TURNS_A_PAGE = 50
-MOST_ENTRIES = 100
-# A page that stays open is on record again after this long, if it is shown something new.
-ONE_READING = timedelta(minutes=15)
+TURNS_PER_PAGE = 50
+MAX_ENTRIES = 100
+# An open page that gets new messages is audited as a read at most once in this time.
+READ_AUDIT_INTERVAL = timedelta(minutes=15)
 
-_NOT_ITS_STORY = (Action.CONTRACT_READ, Action.TRANSCRIPT_EXPORTED)
+_READ_ACTIONS = (Action.CONTRACT_READ, Action.TRANSCRIPT_EXPORTED)
 
 
-class Place(NamedTuple):
-    """The last turn, and the ids of the last change and refusal, that a page has no need of.
+class Position(NamedTuple):
+    """How far a page has read: its last turn, and the entry ids of its last change and refusal.
 
-    Changes commit in order under the contract's lock. A refusal takes none, and could pass one.
+    Changes commit in order under the contract's lock. Refusals take no lock and can commit ahead
+    of an earlier change, so they have a position of their own.
     """
 
     turn: int
@@ -36,13 +37,13 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Stretch:
+class Segment:
     """Part of a timeline, and where the next one starts."""
 
     contract: Contract
     items: list[Message | Entry]
     turns: range
-    end: Place
+    end: Position
     has_more_refusals: bool = False
 
     @property
@@ -51,50 +52,51 @@ class Stretch:
         return any(entry.action == Action.MESSAGE_REDACTED for entry in entries)
 
 
-def page(actor: Actor, contract_id: UUID, last_turn: int | None = None) -> Stretch:
-    """The latest turns, or those up to `last_turn`, with all else that happened meanwhile."""
+def page(actor: Actor, contract_id: UUID, last_turn: int | None = None) -> Segment:
+    """Return the latest turns, or those up to `last_turn`, and all that happened among them."""
     contract = queries.contract(actor, contract_id)
     last = min(last_turn or contract.current_turns, contract.current_turns)
-    turns = range(max(last - TURNS_A_PAGE, 0) + 1, last + 1)
+    turns = range(max(last - TURNS_PER_PAGE, 0) + 1, last + 1)
     with acting_as(actor):
-        # With the turn before them, whose time is where this page starts.
+        # Also read the turn before the first, because the page starts at its time.
         messages = _messages(contract, range(turns.start - 1, turns.stop))
         both = _entries(contract)
-        end = Place(last, *(each.aggregate(last=Max("id"))["last"] or 0 for each in both))
+        end = Position(last, *(each.aggregate(last=Max("id"))["last"] or 0 for each in both))
         meanwhile = {}
         if turns.start > 1:
             meanwhile["at__gt"] = messages.pop(0).created_at
         if last < contract.current_turns:
             meanwhile["at__lte"] = messages[-1].created_at
         changes, refusals = (
-            list(entries.filter(id__lte=newest, **meanwhile).order_by("-id")[: MOST_ENTRIES + 1])
+            list(entries.filter(id__lte=newest, **meanwhile).order_by("-id")[: MAX_ENTRIES + 1])
             for entries, newest in zip(both, end[1:], strict=True)
         )
         trail.record(actor, Action.CONTRACT_READ, contract_id=contract.id)
-    items = _merged(messages, [*changes, *refusals[:MOST_ENTRIES]])
-    return Stretch(contract, items, turns, end, len(refusals) > MOST_ENTRIES)
+    items = _merged(messages, [*changes, *refusals[:MAX_ENTRIES]])
+    return Segment(contract, items, turns, end, len(refusals) > MAX_ENTRIES)
 
 
-def news(actor: Actor, contract_id: UUID, after: Place) -> Stretch:
+def updates(actor: Actor, contract_id: UUID, after: Position) -> Segment:
+    """Return what has happened since `after`, for a page that is polling."""
     contract = queries.contract(actor, contract_id)
-    last = max(min(after.turn + TURNS_A_PAGE, contract.current_turns), after.turn)
+    last = max(min(after.turn + TURNS_PER_PAGE, contract.current_turns), after.turn)
     turns = range(after.turn + 1, last + 1)
     with acting_as(actor):
         messages = _messages(contract, turns)
-        # Nothing is shown ahead of a message that the next look will bring.
+        # Nothing is shown ahead of a message that the next poll will bring.
         so_far = {"at__lte": messages[-1].created_at} if last < contract.current_turns else {}
         changes, refusals = (
-            list(entries.filter(id__gt=seen, **so_far).order_by("id")[:MOST_ENTRIES])
+            list(entries.filter(id__gt=seen, **so_far).order_by("id")[:MAX_ENTRIES])
             for entries, seen in zip(_entries(contract), after[1:], strict=True)
         )
         if messages and not _was_just_read(actor, contract):
             trail.record(actor, Action.CONTRACT_READ, contract_id=contract.id)
-    end = Place(
+    end = Position(
         last,
         changes[-1].id if changes else after.change,
         refusals[-1].id if refusals else after.refusal,
     )
-    return Stretch(contract, _merged(messages, [*changes, *refusals]), turns, end)
+    return Segment(contract, _merged(messages, [*changes, *refusals]), turns, end)
 
 
 def message(actor: Actor, contract_id: UUID, message_id: UUID) -> Message:
@@ -110,9 +112,9 @@ def _messages(contract: Contract, turns: range) -> list[Message]:
 
 
 def _entries(contract: Contract) -> tuple[QuerySet[Entry], QuerySet[Entry]]:
-    """Changes and refusals, apart, so that no flood of refusals pushes a change off the page."""
+    """Return changes and refusals apart, so that a flood of refusals hides no change."""
     entries = Entry.objects.filter(NOT_A_SEND, contract_id=contract.id)
-    changes = entries.exclude(action__in=[Action.REQUEST_REFUSED, *_NOT_ITS_STORY])
+    changes = entries.exclude(action__in=[Action.REQUEST_REFUSED, *_READ_ACTIONS])
     return changes, entries.filter(action=Action.REQUEST_REFUSED)
 
 
@@ -121,7 +123,7 @@ def _was_just_read(actor: Actor, contract: Contract) -> bool:
         action=Action.CONTRACT_READ,
         contract_id=contract.id,
         actor_id=actor.own_id,
-        at__gt=timezone.now() - ONE_READING,
+        at__gt=timezone.now() - READ_AUDIT_INTERVAL,
     ).exists()
 
 

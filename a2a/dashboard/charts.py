@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from oversight.activity import Span
 
 HEIGHT, STRIDE = 100, 10
-THINNEST = 2  # so that one beside a thousand still shows
+MIN_HEIGHT = 2  # keeps a count of 1 visible beside a count of 1,000
 
 
 class Bar(NamedTuple):
@@ -31,6 +31,6 @@ class Chart:
     def of(cls, counts: Mapping[datetime, int], span: Span) -> Self:
         peak, bars = max(counts.values()), []
         for index, (start, number) in enumerate(counts.items()):
-            height = max(round(HEIGHT * number / peak, 1), THINNEST) if number else 0
+            height = max(round(HEIGHT * number / peak, 1), MIN_HEIGHT) if number else 0
             bars.append(Bar(index * STRIDE, round(HEIGHT - height, 1), height, start, number))
         return cls(bars, sum(counts.values()), peak, len(bars) * STRIDE, span.unit)

@@ -1,4 +1,4 @@
-"""Downloads, and audit entries as CSV and as JSON lines, a batch at a time."""
+"""Streamed downloads, and the CSV and JSON lines formats of an audit export."""
 
 import csv
 import io
@@ -17,7 +17,7 @@ Batches = Iterable[list[Entry]]
 
 
 def as_csv(batches: Batches) -> Iterator[bytes]:
-    # Without the byte-order mark, Excel does not read it as UTF-8.
+    # Without the byte-order mark, Excel does not read the file as UTF-8.
     yield _csv_lines([COLUMNS]).encode("utf-8-sig")
     for batch in batches:
         yield _csv_lines(map(_cell, _fields(entry).values()) for entry in batch).encode()
@@ -50,9 +50,9 @@ def _csv_lines(rows: Iterable[Iterable[str]]) -> str:
 
 
 def _cell(value: object) -> str:
-    """Text that no spreadsheet takes for a formula."""
+    """Return the value as text that no spreadsheet takes for a formula."""
     if isinstance(value, dict):
-        # Where the separator is a semicolon, Excel would start a cell at one in mid-text.
+        # In locales whose separator is the semicolon, Excel would start a new cell at each one.
         return safe_text.as_json(value).replace(";", r"\u003b")
     text = "" if value is None else safe_text.one_line(str(value))
     start = unicodedata.normalize("NFKC", text.lstrip()[:1])

@@ -1,79 +1,260 @@
-"""Reading what a person typed, and showing a form again with what is wrong."""
+"""The forms that turn what a browser sends into values. The services check their own rules."""
 
+import ipaddress
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from datetime import timedelta
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any, Self
 
-from django.conf import settings
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
-from redis import RedisError
+from django import forms
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest
 
-from a2a.http import throttle
-from a2a.http.errors import STATUS
-from a2a.http.pages import origin
-from audit import refusals
-from core.refusals import Code, RateLimited, Refusal
+from access.models import Agent
+from audit.actions import Action
+from core.refusals import Code, Refusal, quoted
+from oversight.listings import STATES
 
-GUESS_WINDOW = timedelta(minutes=5)
+Values = dict[str, Any]
 
 
-def typed(request: HttpRequest, name: str) -> str:
-    """A field of the form, or of the query when there is no form."""
-    fields = request.POST if request.method == "POST" else request.GET
-    return fields.get(name, "").replace("\r\n", "\n").replace("\0", "\ufffd").strip()
+class RawField(forms.Field):
+    """Text that is kept exactly as it was sent, such as a password. It may be absent."""
+
+    def __init__(self, label: str | None = None) -> None:
+        super().__init__(required=False, label=label)
+
+    def to_python(self, value: Any) -> Any:
+        return value or ""
+
+    def prepare_value(self, value: Any) -> Any:
+        return "" if value is None else value
 
 
-def number(text: str) -> int | str | None:
-    """What is no number is passed on as it is, for the service to refuse by the field's name."""
-    if re.fullmatch(r"[0-9]{1,12}|[0-9]{1,3}([, ][0-9]{3}){1,3}", text):
-        return int(re.sub("[, ]", "", text))
-    return text or None
+class TextField(RawField):
+    """Trimmed text. NUL is replaced, because PostgreSQL cannot store it."""
+
+    def to_python(self, value: Any) -> Any:
+        return (value or "").replace("\r\n", "\n").replace("\0", "\ufffd").strip()
 
 
-def new_password(request: HttpRequest, name: str = "password") -> str:
-    password = request.POST.get(name, "")
-    if password != request.POST.get(f"{name}_again"):
-        raise Refusal(Code.VALIDATION_ERROR, "The two passwords differ.")
-    return password
+class NumberField(TextField):
+    """A number such as 1000 or 1,000. Other text is passed on, for the service to refuse."""
+
+    def clean(self, value: Any) -> int | str | None:
+        text = self.to_python(value)
+        if re.fullmatch(r"[0-9]{1,12}|[0-9]{1,3}([, ][0-9]{3}){1,3}", text):
+            return int(re.sub("[, ]", "", text))
+        return text or None
 
 
-def show(
-    request: HttpRequest,
-    template: str,
-    context: Mapping[str, object],
-    problem: Refusal | None = None,
-) -> HttpResponse:
-    context = {"request": request, "typed": request.POST, "problem": problem, **context}
-    status = STATUS[problem.code] if problem else 200
-    response = render(request, f"dashboard/{template}.html", context, status=status)
-    if isinstance(problem, RateLimited):
-        response["Retry-After"] = problem.retry_after
-    return response
+class PositionField(TextField):
+    """A turn's number or an entry's id. One that is out of range is moved into it."""
+
+    def clean(self, value: Any) -> int:
+        if not re.fullmatch(r"[-+]?[0-9]{1,100}", text := self.to_python(value) or "0"):
+            raise ValidationError(f"must be a whole number, not {quoted(text.lower())}")
+        return min(max(int(text), 0), 2**62)
 
 
-@contextmanager
-def guessing(request: HttpRequest) -> Iterator[None]:
-    """Around the check of a password or a code. Wrong guesses are limited for each address."""
-    limit, seconds = settings.A2A_WRONG_PASSWORDS, int(GUESS_WINDOW.total_seconds())
-    try:
-        wait = throttle.seconds_to_wait(
-            origin(request).visitor, "guess", limit, seconds=seconds, count=False
-        )
-    except RedisError:
-        # An admin must be able to reach the kill switch without Redis.
-        wait = (
-            seconds
-            if refusals.wrong_guesses(origin(request).visitor, GUESS_WINDOW) >= limit
-            else None
-        )
-    if wait is not None:
-        refusals.record(origin(request).visitor, Code.RATE_LIMITED, path=request.path)
-        raise RateLimited("wrong guesses in five minutes", limit, wait)
-    try:
-        yield
-    except Refusal:
-        with suppress(RedisError):
-            throttle.seconds_to_wait(origin(request).visitor, "guess", limit, seconds=seconds)
-        raise
+class FilterField(TextField):
+    """A box of the audit filter. It is shown again trimmed."""
+
+    prepare_value = TextField.to_python
+
+    def validate(self, value: Any) -> None:
+        if len(value) > 200:
+            raise ValidationError("is longer than the limit of 200 characters")
+
+
+class TimeField(FilterField):
+    """An ISO 8601 date or time, in UTC unless it says otherwise."""
+
+    def clean(self, value: Any) -> datetime | None:
+        if not (text := self.to_python(value)):
+            return None
+        try:
+            moment = datetime.fromisoformat(text.upper())
+            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        except (ValueError, OverflowError):
+            raise ValidationError("must be a time such as 2027-01-15T08:00:00Z") from None
+
+
+class Form(forms.Form):
+    """A form that is sent by POST."""
+
+    @classmethod
+    def of(cls, request: HttpRequest, initial: Values | None = None) -> Self:
+        return cls(request.POST if request.method == "POST" else None, initial=initial)
+
+    def clean(self) -> Values | None:
+        """Check that a new password equals its repetition, in the field `<name>_again`."""
+        values = self.cleaned_data
+        if any(values.get(f"{name}_again", value) != value for name, value in values.items()):
+            raise ValidationError("The two passwords differ.")
+        return values
+
+    def read(self) -> Values:
+        """Return the cleaned values, or raise a refusal that names each faulty field."""
+        if self.is_valid():
+            return self.cleaned_data
+        faults = "; ".join(f"{name} {errors[0]}" for name, errors in self.errors.items()) + "."
+        raise Refusal(Code.VALIDATION_ERROR, " ".join(map(str, self.non_field_errors())) or faults)
+
+
+class Query(Form):
+    """The parameters in a page's address."""
+
+    @classmethod
+    def of(cls, request: HttpRequest, initial: Values | None = None) -> Self:
+        return cls(request.GET)
+
+
+class Confirmation(Form):
+    """What an action may ask for. `version` names the state that the page showed."""
+
+    reason = TextField()
+    version = TextField()
+    password = RawField()
+
+
+class SignIn(Form):
+    username = TextField()
+    password = RawField()
+
+
+class NewAccount(SignIn):
+    password_again = RawField()
+
+
+class PasswordChange(Form):
+    password = RawField()
+    new_password = RawField()
+    new_password_again = RawField()
+
+
+class TotpCode(Form):
+    code = TextField()
+
+
+class Invitation(Form):
+    note = TextField()
+    role = TextField()
+    team = TextField()
+    new_team = TextField()
+
+
+class NewAgent(Form):
+    name = TextField()
+    display_name = TextField()
+    owner = TextField()
+    description = TextField()
+    team = TextField()
+    handover = TextField()
+
+
+class Limits(Form):
+    requests_per_minute = NumberField("Requests a minute")
+    proposals_per_hour = NumberField("Proposals an hour")
+    messages_per_hour = NumberField("Messages an hour")
+    max_contracts = NumberField("Open contracts")
+
+    def rows(self) -> Iterator[tuple[forms.BoundField, object, int]]:
+        return ((field, self._shown(field.name), Agent().limit(field.name)) for field in self)
+
+    def clean(self) -> Values:
+        """Keep only the edited boxes, so that the others do not undo somebody's later change."""
+        return {name: new for name, new in self.cleaned_data.items() if new != self._shown(name)}
+
+    def _shown(self, name: str) -> object:
+        """Return what the box held when the form was first opened."""
+        sent = self.data.get(f"shown_{name}")
+        return self.initial[name] if sent is None else self.fields[name].clean(sent)
+
+
+class NewToken(Form):
+    label = TextField()
+    days = NumberField()
+
+
+class AlertAddress(Form):
+    url = TextField()
+    service = TextField()
+
+
+class Replay(Form):
+    since = TextField()
+    missed_only = forms.BooleanField(required=False, initial=True)
+
+
+class Decision(Form):
+    decision = TextField()
+    comment = TextField()
+
+    def clean(self) -> None:
+        if self.cleaned_data["decision"] not in ("approve", "deny"):
+            raise ValidationError("Choose to approve or to deny.")
+
+
+class PageQuery(Query):
+    """The parameters that cannot be faulty. Each page takes those that it needs."""
+
+    before = TextField()  # a list's cursor
+    span = TextField()  # the overview's period
+    token = TextField()  # a one-time link's secret
+    next = RawField()  # the page to open after signing in
+    unsent = RawField()  # set if a form was sent while signed out
+    alone = forms.Field(required=False)  # `?alone` spares the keys that a revoked key made
+
+
+class TimelineQuery(Query):
+    until = PositionField()
+
+
+class UpdatesQuery(Query):
+    turn = PositionField()
+    change = PositionField()
+    refusal = PositionField()
+
+
+class ContractFilter(Query):
+    status = TextField()
+    agent = TextField()
+    q = TextField()
+
+    def clean_status(self) -> object:
+        if (status := self.cleaned_data["status"].lower()) and status not in STATES:
+            raise ValidationError(f"must be one of {', '.join(STATES)}, not {quoted(status)}")
+        return status
+
+
+class AuditFilter(Query):
+    actor = FilterField()
+    agent = FilterField()
+    action = FilterField()
+    contract = FilterField()
+    address = FilterField()
+    request_id = FilterField()
+    since = TimeField()
+    until = TimeField()
+
+    def clean_action(self) -> object:
+        if (action := self.cleaned_data["action"].lower()) and action not in set(Action):
+            raise ValidationError("must be one of the listed actions, such as message.sent")
+        return action
+
+    def clean_address(self) -> str:
+        address = self.cleaned_data["address"]
+        try:
+            return address and str(ipaddress.ip_address(address.strip("[]").partition("%")[0]))
+        except ValueError:
+            raise ValidationError("must be an IP address, such as 203.0.113.7") from None
+
+    def clean_contract(self) -> object:
+        digits = self.cleaned_data["contract"].lower().replace("-", "")
+        if self.cleaned_data["contract"] and not re.fullmatch(r"[0-9a-f]{8,32}", digits):
+            raise ValidationError("must be a contract's id, or its first 8 characters or more")
+        return digits
+
+    def clean(self) -> Values:
+        return {name: value for name, value in self.cleaned_data.items() if value}

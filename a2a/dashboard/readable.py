@@ -1,4 +1,4 @@
-"""Stored JSON text as HTML for a person: indented and coloured, with its strings as they read."""
+"""Rendering stored JSON text as HTML: indented, coloured, and with its strings unescaped."""
 
 import json
 import re
@@ -8,8 +8,8 @@ from django.utils.safestring import SafeString
 
 from a2a.dashboard.text import visible
 
-LINE = 36  # a list or object that is no longer than this stays on one line
-DEEPEST_INDENT = 12
+MAX_INLINE = 36  # a list or object that is no longer than this stays on one line
+MAX_INDENT = 12
 
 _TOKEN = re.compile(r'(?P<string>"(?:[^"\\]++|\\.)*+")(?P<key>\s*:)?|[\[\]{},]|[^\s\[\]{},"]++')
 _FLAT = re.compile(r'[\[{](?:"(?:[^"\\]++|\\.)*+"|[^\[\]{}"])*+[\]}]')
@@ -17,29 +17,29 @@ _PROSE = re.compile(r'\{"text":("(?:[^"\\]++|\\.)*+")\}')
 
 
 @dataclass(frozen=True, slots=True)
-class Readable:
+class RenderedJson:
     html: SafeString
-    is_prose: bool  # it was {"text": ...} and no more, and is shown as that text alone
-    is_cut: bool
+    is_prose: bool  # the JSON was only {"text": ...}, and is shown as that text
+    is_truncated: bool
 
 
-def of(text: str, most: int) -> Readable:
-    """Show about `most` characters of it. The text is walked, so every number keeps its digits."""
+def of(text: str, limit: int) -> RenderedJson:
+    """Render about `limit` characters. The JSON is not parsed, so numbers keep their digits."""
     if prose := _PROSE.fullmatch(text):
         words = json.loads(prose[1])
-        return Readable(visible(words[:most]), is_prose=True, is_cut=len(words) > most)
+        return RenderedJson(visible(words[:limit]), is_prose=True, is_truncated=len(words) > limit)
 
     parts: list[str] = []
     depth = flat_until = 0
     for token in _TOKEN.finditer(text):
         word, start = token[0], token.start()
-        if start >= most:
+        if start >= limit:
             break
         is_flat = start < flat_until
         if token["string"]:
-            parts.append(_string(json.loads(token["string"])[: most - start], bool(token["key"])))
+            parts.append(_string(json.loads(token["string"])[: limit - start], bool(token["key"])))
         elif word in "[{":
-            if flat := _FLAT.match(text, start, start + LINE):
+            if flat := _FLAT.match(text, start, start + MAX_INLINE):
                 flat_until = flat.end()
             depth += not flat
             parts.append(word if flat else word + _new_line(depth))
@@ -49,15 +49,15 @@ def of(text: str, most: int) -> Readable:
         elif word == ",":
             parts.append(", " if is_flat else "," + _new_line(depth))
         else:
-            parts.append(f'<span class="literal">{visible(word[: most - start])}</span>')
-    return Readable(SafeString("".join(parts)), is_prose=False, is_cut=len(text) > most)
+            parts.append(f'<span class="literal">{visible(word[: limit - start])}</span>')
+    return RenderedJson(SafeString("".join(parts)), is_prose=False, is_truncated=len(text) > limit)
 
 
 def _string(value: str, is_key: bool) -> str:
-    # Its own quotes stay escaped, so that a string cannot pass for more fields.
+    # Quotes inside the string stay escaped, so that it cannot look like several fields.
     quoted = visible('"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"')
     return f'<bdi class="key">{quoted}</bdi>: ' if is_key else f'<bdi class="string">{quoted}</bdi>'
 
 
 def _new_line(depth: int) -> str:
-    return "\n" + "  " * min(depth, DEEPEST_INDENT)
+    return "\n" + "  " * min(depth, MAX_INDENT)

@@ -11,7 +11,8 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from a2a.dashboard import readable, text, wording
+from a2a.dashboard import readable, text, timeline_lines
+from a2a_comms.terminal.wording import count
 from access.models import Agent
 from audit.models import Entry
 from contracts.models import Contract
@@ -19,7 +20,7 @@ from contracts.models import Contract
 register = template.Library()
 
 # Each state has one colour and one shape, on every page.
-_LOOKS = {
+_STATE_STYLES = {
     state: (tone, shape)
     for (tone, shape), states in {
         ("good", "dot"): ["active", "operational", "working", "on"],
@@ -36,7 +37,7 @@ _LOOKS = {
     }.items()
     for state in states
 }
-_LABELS = {
+_FIELD_LABELS = {
     "url": "address",
     "since": "start",
     "until": "end",
@@ -52,7 +53,7 @@ _UNITS = ((86_400, "day"), (3_600, "hour"), (60, "minute"))
 
 @register.filter
 def shown(words: object) -> SafeString:
-    """For all text that an agent, a receiver or a person wrote."""
+    """Show untrusted text safely. Use it for all that an agent, a receiver or a person wrote."""
     return format_html("<bdi>{}</bdi>", text.visible("" if words is None else str(words)))
 
 
@@ -63,10 +64,10 @@ def plain(words: object) -> str:
 
 @register.filter
 def sentence(problem: object) -> str:
-    """A refusal that starts with a field's name, as a person would have it."""
+    """Reword a refusal that starts with a field's name: "url must" becomes "The address must"."""
     field, space, rest = str(problem).partition(" ")
     if field.isidentifier() and field.islower() and rest.startswith(("must", "cannot", "is l")):
-        return f"The {_LABELS.get(field) or field.replace('_', ' ')} {rest}"
+        return f"The {_FIELD_LABELS.get(field) or field.replace('_', ' ')} {rest}"
     return field + space + rest
 
 
@@ -77,8 +78,8 @@ def section(path: str) -> str:
 
 
 @register.filter
-def awaited(contract: Contract) -> list[str]:
-    return [seat.agent.name for seat in contract.participants.all() if seat.status == "pending"]
+def pending_invitees(contract: Contract) -> list[str]:
+    return [each.agent.name for each in contract.participants.all() if each.status == "pending"]
 
 
 @register.filter
@@ -87,22 +88,21 @@ def thousands(number: int) -> str:
 
 
 @register.filter
-def as_readable(value: str | dict[str, Any], most: int = 10**9) -> readable.Readable:
-    """Takes JSON text, or an audit entry's details."""
+def render_json(value: str | dict[str, Any], limit: int = 10**9) -> readable.RenderedJson:
+    """Render JSON text, or an audit entry's details, as HTML."""
     if not isinstance(value, str):
         value = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return readable.of(value, most)
+    return readable.of(value, limit)
 
 
 @register.filter
 def when(moment: datetime) -> SafeString:
-    """dashboard.js keeps the words current, and shows the exact time on a tap."""
+    """Show a relative time. dashboard.js keeps it current, and shows the exact time on a tap."""
     seconds = (moment - timezone.now()).total_seconds()
     words = "in under a minute" if seconds > 0 else "just now"
     for size, unit in _UNITS:
         if abs(seconds) >= size:
-            number = round(abs(seconds) / size)
-            span = f"{number} {unit}{'s' * (number != 1)}"
+            span = count(round(abs(seconds) / size), unit)
             words = f"in {span}" if seconds > 0 else f"{span} ago"
             break
     exact = f"{moment:%Y-%m-%d %H:%M:%S} UTC"
@@ -117,24 +117,24 @@ def icon(name: str) -> SafeString:
 
 @register.filter
 def state(word: str) -> SafeString:
-    tone, shape = _LOOKS[word]
+    tone, shape = _STATE_STYLES[word]
     return format_html('<span class="state {}">{}{}</span>', tone, icon(shape), word.capitalize())
 
 
 @register.filter
-def told(entry: Entry) -> wording.Told:
-    return wording.of(entry)
+def timeline_line(entry: Entry) -> timeline_lines.Line:
+    return timeline_lines.describe(entry)
 
 
 @register.simple_tag(takes_context=True)
-def controls(context: Context, agent: Agent) -> bool:
+def can_manage(context: Context, agent: Agent) -> bool:
     return context["actor"].is_admin or agent.team_id in context["own_teams"]
 
 
 @register.simple_tag(takes_context=True)
 def agent_link(context: Context, agent: Agent) -> SafeString:
-    """A link only for a viewer who can open it."""
-    if not controls(context, agent):
+    """Show the agent's name, as a link if the viewer may open its page."""
+    if not can_manage(context, agent):
         return format_html('<span class="name">{}</span>', agent.name)
     page = reverse("agent", args=[agent.name])
     return format_html('<a class="name" href="{}">{}</a>', page, agent.name)

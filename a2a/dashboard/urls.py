@@ -6,8 +6,8 @@ from a2a.dashboard.views import (
     alerts,
     approvals,
     audit,
+    auth,
     contracts,
-    entrance,
     keys,
     overview,
     people,
@@ -17,7 +17,7 @@ from a2a.dashboard.views import (
 )
 
 _CONTRACT = [
-    path("news", contracts.news, name="contract-news"),
+    path("news", contracts.updates, name="contract-updates"),
     path("close", contracts.close, name="close-contract"),
     path("messages/<uuid:message_id>", contracts.message, name="message"),
     path("messages/<uuid:message_id>/redact", contracts.redact, name="redact"),
@@ -72,7 +72,7 @@ urlpatterns = [
     path("approvals", approvals.listing, name="approvals"),
     path("approvals/<uuid:approval_id>", approvals.show, name="approval"),
     path("audit", audit.listing, name="audit"),
-    re_path(r"^audit\.(?P<ending>csv|jsonl)$", audit.export, name="export"),
+    re_path(r"^audit\.(?P<extension>csv|jsonl)$", audit.export, name="export"),
     path("alerts", alerts.listing, name="alerts"),
     path("alerts/<uuid:webhook_id>/test", alerts.test, name="test-alert"),
     path("alerts/<uuid:webhook_id>/remove", alerts.remove, name="remove-alert"),
@@ -85,11 +85,11 @@ urlpatterns = [
     path("people/<name>/enable", people.enable, name="enable"),
     path("invitations/<uuid:invitation_id>/withdraw", people.withdraw, name="withdraw-invitation"),
     path("sign-out", account.sign_out, name="sign-out"),
-    # Open to strangers
-    path("sign-in", entrance.sign_in, name="sign-in"),
-    path("sign-in/code", entrance.code, name="code"),
-    path("sign-in/link", entrance.sign_in_link, name="sign-in-link"),
-    path("setup", entrance.setup, name="setup"),
-    path("invitation", entrance.invitation, name="invitation"),
-    path("join", entrance.join, name="join"),
+    # These pages need no sign-in.
+    path("sign-in", auth.sign_in, name="sign-in"),
+    path("sign-in/code", auth.code, name="code"),
+    path("sign-in/link", auth.sign_in_link, name="sign-in-link"),
+    path("setup", auth.setup, name="setup"),
+    path("invitation", auth.invitation, name="invitation"),
+    path("join", auth.join, name="join"),
 ]

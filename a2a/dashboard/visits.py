@@ -1,4 +1,4 @@
-"""What every page for a signed-in person does around its view."""
+"""What views share: the `signed_in` decorator, rendering, and handling a form."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,11 +9,14 @@ from uuid import UUID
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
+from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods
 
 from a2a.dashboard import forms
+from a2a.dashboard.guess_limit import limit_guesses
 from a2a.http import unread
+from a2a.http.errors import STATUS
 from a2a.http.pages import origin
 from access.models import Team
 from access.operators import passwords, sign_ins, teams
@@ -22,18 +25,22 @@ from access.write_gate import current_freeze
 from audit import refusals
 from core.actors import Actor
 from core.paging import Cursor
-from core.refusals import Code, Refusal
+from core.refusals import Code, RateLimited, Refusal
 from oversight import concerns
 
-COOKIE = "a2a_sign_in"
+SIGN_IN_COOKIE = "a2a_sign_in"
 NOTICE_COOKIE = "a2a_notice"
-LOOK, ACT, FORM = ["GET", "HEAD"], ["POST"], ["GET", "HEAD", "POST"]
+GET, POST, GET_OR_POST = ["GET", "HEAD"], ["POST"], ["GET", "HEAD", "POST"]
+
+Submit = Callable[[forms.Values], HttpResponse]
 
 _HEADINGS = {Code.NOT_FOUND: "Not found", Code.FORBIDDEN: "Not allowed"}
 
 
 @dataclass
-class Visit:
+class PageContext:
+    """The request of a signed-in person, with the ways to answer it."""
+
     request: HttpRequest
     person: Person
 
@@ -53,70 +60,82 @@ class Visit:
     def own_teams(self) -> dict[UUID, Team]:
         return {team.id: team for team in teams.own(self.actor)}
 
-    def typed(self, name: str) -> str:
-        return forms.typed(self.request, name)
+    def read(self, form: type[forms.Form]) -> forms.Values:
+        return form.of(self.request).read()
 
     def cursor(self) -> Cursor | None:
-        return Cursor.parse(self.typed("before"))
+        return Cursor.parse(self.read(forms.PageQuery)["before"])
 
-    def page(self, template: str, problem: Refusal | None = None, **context: Any) -> HttpResponse:
-        """A page that extends `frame`. Asked for by a poll, it gives only its live parts."""
+    def render(self, template: str, problem: Refusal | None = None, **context: Any) -> HttpResponse:
+        """Render a template that extends `frame`. A poll gets only the parts that refresh."""
         notice = self.request.get_signed_cookie(NOTICE_COOKIE, None, max_age=60)
-        around: dict[str, Any] = {
+        common: dict[str, Any] = {
             "frame": "dashboard/poll.html" if self.is_poll else "dashboard/frame.html",
             "actor": self.actor,
             "own_teams": self.own_teams,
             "switch": current_freeze(),
             "notice": notice,
-            # In a form's body, a character can take nine bytes.
+            # The text must fit in a form's body, where one character can take nine bytes.
             "longest_text": min(settings.A2A_MAX_TEXT_LENGTH, settings.A2A_MAX_BODY_BYTES // 11),
             "requires_totp": settings.A2A_REQUIRE_TOTP,
         }
         if "concerns" not in context:
-            around["concerns"] = self.concerns
-        response = forms.show(self.request, template, around | context, problem)
+            common["concerns"] = self.concerns
+        response = render_page(self.request, template, problem, **common | context)
         if notice and not self.is_poll:
             response.delete_cookie(NOTICE_COOKIE, samesite="Lax")
         return response
 
-    def live_page(self, template: str, **context: Any) -> HttpResponse:
-        return self.page(template, poll_url=self.request.get_full_path(), **context)
+    def render_live(self, template: str, **context: Any) -> HttpResponse:
+        """Render a page that refreshes itself by polling its own address."""
+        return self.render(template, poll_url=self.request.get_full_path(), **context)
 
-    def form(self, template: str, act: Callable[[], HttpResponse], **context: Any) -> HttpResponse:
-        """Show a form, or act on it. A refusal shows it again, with what was typed."""
-        if self.request.method != "POST":
-            return self.page(template, **context)
-        try:
-            return act()
-        except Refusal as refusal:
-            self.record(refusal)
-            return self.page(template, refusal, **context)
+    def form(
+        self,
+        template: str,
+        form_class: type[forms.Form],
+        submit: Submit,
+        initial: forms.Values | None = None,
+        **context: Any,
+    ) -> HttpResponse:
+        """Show a form, or submit its values. A refusal shows it again, with what was typed."""
+        form, problem = form_class.of(self.request, initial), None
+        if form.is_bound:
+            try:
+                return submit(form.read())
+            except Refusal as refusal:
+                self.record_refusal(refusal)
+                problem = refusal
+        return self.render(template, problem, form=form, **context)
 
-    def confirm(self, act: Callable[[], HttpResponse], **wording: Any) -> HttpResponse:
-        """Ask once before acting. confirm.html lists what the wording may hold."""
-        return self.form("confirm", act, **wording)
+    def confirm(
+        self, action: Callable[[forms.Values], object], done: str = "", **context: Any
+    ) -> HttpResponse:
+        """Ask once before an action. confirm.html lists what the context may hold.
 
-    def done(self, notice: str, to: str) -> HttpResponse:
+        Unless the action returns a response, the person goes `back` with the notice `done`.
+        """
+
+        def submit(values: forms.Values) -> HttpResponse:
+            if context.get("needs_password"):
+                self.check_password(values["password"])
+            if isinstance(result := action(values), HttpResponse):
+                return result
+            return self.redirect(done, context["back"])
+
+        return self.form("confirm", forms.Confirmation, submit, **context)
+
+    def redirect(self, notice: str, to: str) -> HttpResponse:
         response = HttpResponseRedirect(to)
-        response.set_signed_cookie(
-            NOTICE_COOKIE,
-            notice,
-            max_age=60,
-            secure=settings.CSRF_COOKIE_SECURE,
-            httponly=True,
-            samesite="Lax",
-        )
+        response.set_signed_cookie(NOTICE_COOKIE, notice, max_age=60, **cookie_flags())
         return response
 
-    def check_password(self) -> None:
-        with forms.guessing(self.request):
-            passwords.authenticate(
-                self.actor, self.actor.name, self.request.POST.get("password", "")
-            )
+    def check_password(self, password: str) -> None:
+        with limit_guesses(self.request):
+            passwords.authenticate(self.actor, self.actor.name, password)
 
-    def record(self, refusal: Refusal) -> None:
-        path = origin(self.request).printable_path
-        # An attempt on a contract belongs in its record. A slip in one of its forms does not.
+    def record_refusal(self, refusal: Refusal) -> None:
+        # A forbidden attempt shows in the contract's timeline. A mistake in a form does not.
         is_attempt = refusal.code in (Code.NOT_FOUND, Code.FORBIDDEN)
         route = self.request.resolver_match
         refusals.record(
@@ -124,50 +143,65 @@ class Visit:
             refusal.code,
             contract_id=route.kwargs.get("contract_id") if route and is_attempt else None,
             method=self.request.method,
-            path=path,
+            path=origin(self.request).printable_path,
         )
 
 
-View = Callable[Concatenate[Visit, ...], HttpResponseBase]
+View = Callable[Concatenate[PageContext, ...], HttpResponseBase]
 
 
 def signed_in(
     methods: list[str], *, without_totp: bool = False
 ) -> Callable[[View], Callable[..., HttpResponseBase]]:
-    """Hand the view its visit, or send a stranger to sign in. A refusal becomes a page."""
+    """Give the view a `PageContext`, or send a stranger to sign in. A refusal becomes a page."""
 
     def decorate(view: View) -> Callable[..., HttpResponseBase]:
         @require_http_methods(methods)
         @wraps(view)
         def guarded(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
-            token = request.COOKIES.get(COOKIE)
+            token = request.COOKIES.get(SIGN_IN_COOKIE)
             person = sign_ins.resume(origin(request).visitor, token) if token else None
             if person is None:
-                return _away(request, _sign_in_and_back(request))
+                return _send_to(request, _sign_in_url(request))
             if settings.A2A_REQUIRE_TOTP and not (person.has_totp or without_totp):
-                return _away(request, reverse("totp"))
+                return _send_to(request, reverse("totp"))
             origin(request).reader = unread.Reader(person.actor.own_id, person.sign_in_id)
-            visit = Visit(request, person)
+            page = PageContext(request, person)
             try:
-                response = view(visit, **arguments)
+                return view(page, **arguments)
             except Refusal as refusal:
-                if visit.is_poll:
-                    return _away(request, request.path)
-                visit.record(refusal)
+                if page.is_poll:
+                    return _send_to(request, request.path)
+                page.record_refusal(refusal)
                 heading = _HEADINGS.get(refusal.code, "That did not work")
-                response = visit.page("refused", refusal, heading=heading)
-            return response
+                return page.render("refused", refusal, heading=heading)
 
         return guarded
 
     return decorate
 
 
+def render_page(
+    request: HttpRequest, template: str, problem: Refusal | None = None, **context: object
+) -> HttpResponse:
+    """Render a template, with the HTTP status of the refusal that it shows, if any."""
+    context = {"request": request, "problem": problem, **context}
+    status = STATUS[problem.code] if problem else 200
+    response = render(request, f"dashboard/{template}.html", context, status=status)
+    if isinstance(problem, RateLimited):
+        response["Retry-After"] = problem.retry_after
+    return response
+
+
+def cookie_flags() -> dict[str, Any]:
+    return {"secure": settings.CSRF_COOKIE_SECURE, "httponly": True, "samesite": "Lax"}
+
+
 def _is_poll(request: HttpRequest) -> bool:
     return "HX-Request" in request.headers
 
 
-def _sign_in_and_back(request: HttpRequest) -> str:
+def _sign_in_url(request: HttpRequest) -> str:
     if request.method == "POST":
         form_page = "/" + request.headers.get("Referer", "").partition("//")[2].partition("/")[2]
         query = {"unsent": "1", "next": form_page}
@@ -176,10 +210,10 @@ def _sign_in_and_back(request: HttpRequest) -> str:
     return reverse("sign-in") + (f"?{urlencode(query)}" if query else "")
 
 
-def _away(request: HttpRequest, to: str) -> HttpResponse:
+def _send_to(request: HttpRequest, to: str) -> HttpResponse:
     if not _is_poll(request):
         return HttpResponseRedirect(to)
-    # A page that only follows the pulse may hold a half-typed form or a secret, and so stays.
+    # A page that polls only /pulse may hold a half-typed form or a secret, so it is not reloaded.
     if request.path == reverse("pulse"):
-        return forms.show(request, "parts/signed_out", {"asks_for_totp": to == reverse("totp")})
+        return render_page(request, "parts/signed_out", asks_for_totp=to == reverse("totp"))
     return HttpResponse(status=204, headers={"HX-Refresh": "true"})

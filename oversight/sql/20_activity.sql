@@ -1,5 +1,5 @@
 -- Charts must not read every audit entry of a week, and a send must not pay for charts. So the
--- sweep adds entries up by the minute and the hour, and a page counts only those since.
+-- sweep adds entries up by the minute and the hour, and a page counts only the newer ones.
 
 CREATE FUNCTION a2a.messages_in_trail(since timestamptz, until timestamptz)
 RETURNS TABLE (start timestamptz, sender_id uuid, party_ids uuid[], count bigint) STABLE
@@ -12,8 +12,8 @@ LANGUAGE sql AS $$
     ) sent
 $$;
 
--- Those of agents' requests, not of people's. The refusals of a flood that have no entry are in
--- their minute's tally, which counts from the moment at which that minute ends.
+-- Counts the refusals of agents' requests, but not of people's. Most refusals of a flood have no
+-- entry, so they are taken from their minute's tally once that minute has ended.
 CREATE FUNCTION a2a.refusals_in_trail(since timestamptz, until timestamptz)
 RETURNS TABLE (start timestamptz, agent_id uuid, code text, count bigint) STABLE
 LANGUAGE sql AS $$
@@ -61,10 +61,10 @@ BEGIN
     WHERE (grain = 'hour' AND start < oldest_hour) OR (grain = 'minute' AND start < oldest_minute);
 END $$;
 
--- The next two are STABLE, and so see the mark and the counts in one snapshot.
+-- The next two functions are STABLE, so they see the mark and the counts in one snapshot.
 
--- Messages since a time, twice over: for each `step` with no sender, then for each sender and set
--- of parties with no start.
+-- Counts the messages since a time, in two kinds of row: a total for each `step`, whose sender is
+-- NULL, and a total for each sender and set of parties, whose start is NULL.
 CREATE FUNCTION a2a.messages_since(since timestamptz, wanted_grain text, step interval)
 RETURNS TABLE (start timestamptz, sender_id uuid, party_ids uuid[], count bigint) STABLE
 LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
@@ -83,8 +83,9 @@ BEGIN
     GROUP BY GROUPING SETS ((1), (2, 3));
 END $$;
 
--- Refusals since a time: for each `step` with no code, then for each agent and code, with the
--- start of the last minute or hour that had one.
+-- Counts the refusals since a time, in two kinds of row: a total for each `step`, whose code is
+-- NULL, and a total for each agent and code, whose start is NULL. `last` is the start of the last
+-- minute or hour that had a refusal.
 CREATE FUNCTION a2a.refusals_since(since timestamptz, wanted_grain text, step interval)
 RETURNS TABLE (start timestamptz, agent_id uuid, code text, count bigint, last timestamptz) STABLE
 LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$

@@ -8,90 +8,89 @@ from django.urls import reverse
 from django.utils.safestring import mark_safe
 
 from a2a.dashboard import forms
-from a2a.dashboard.visits import ACT, COOKIE, FORM, LOOK, Visit, signed_in
+from a2a.dashboard.visits import GET, GET_OR_POST, POST, SIGN_IN_COOKIE, PageContext, signed_in
 from access.operators import accounts, sign_ins, totp
 
 
-@signed_in(LOOK)
-def show(visit: Visit) -> HttpResponse:
-    return visit.page(
+@signed_in(GET)
+def show(page: PageContext) -> HttpResponse:
+    return page.render(
         "settings/account",
-        operator=accounts.get(visit.actor, visit.actor.name),
-        sign_ins=sign_ins.own(visit.actor),
-        this_one=visit.person.sign_in_id,
+        operator=accounts.get(page.actor, page.actor.name),
+        sign_ins=sign_ins.own(page.actor),
+        current_id=page.person.sign_in_id,
     )
 
 
-@signed_in(ACT, without_totp=True)
-def sign_out(visit: Visit) -> HttpResponse:
-    sign_ins.end(visit.actor, visit.person.sign_in_id)
+@signed_in(POST, without_totp=True)
+def sign_out(page: PageContext) -> HttpResponse:
+    sign_ins.end(page.actor, page.person.sign_in_id)
     response = HttpResponseRedirect(reverse("sign-in"))
-    response.delete_cookie(COOKIE)
+    response.delete_cookie(SIGN_IN_COOKIE)
     return response
 
 
-@signed_in(ACT)
-def end_sign_in(visit: Visit, sign_in_id: UUID) -> HttpResponse:
-    sign_ins.end(visit.actor, sign_in_id)
-    return visit.done("That sign-in has ended.", reverse("account"))
+@signed_in(POST)
+def end_sign_in(page: PageContext, sign_in_id: UUID) -> HttpResponse:
+    sign_ins.end(page.actor, sign_in_id)
+    return page.redirect("That sign-in has ended.", reverse("account"))
 
 
-@signed_in(ACT)
-def end_other_sign_ins(visit: Visit) -> HttpResponse:
-    sign_ins.end_others(visit.person)
-    return visit.done("You are signed out everywhere else.", reverse("account"))
+@signed_in(POST)
+def end_other_sign_ins(page: PageContext) -> HttpResponse:
+    sign_ins.end_others(page.person)
+    return page.redirect("You are signed out everywhere else.", reverse("account"))
 
 
-@signed_in(FORM)
-def password(visit: Visit) -> HttpResponse:
-    def act() -> HttpResponse:
-        new = forms.new_password(visit.request, "new_password")
-        visit.check_password()
-        accounts.change_own_password(visit.actor, new, keeping=visit.person.sign_in_id)
+@signed_in(GET_OR_POST)
+def password(page: PageContext) -> HttpResponse:
+    def submit(values: forms.Values) -> HttpResponse:
+        page.check_password(values["password"])
+        accounts.change_own_password(
+            page.actor, values["new_password"], keeping=page.person.sign_in_id
+        )
         notice = "Your password is changed, and you are signed out everywhere else."
-        return visit.done(notice, reverse("account"))
+        return page.redirect(notice, reverse("account"))
 
-    return visit.form("settings/password", act)
+    return page.form("settings/password", forms.PasswordChange, submit)
 
 
-@signed_in(FORM, without_totp=True)
-def begin_totp(visit: Visit) -> HttpResponse:
-    def act() -> HttpResponse:
-        visit.check_password()
-        totp.begin(visit.actor, visit.person.sign_in_id)
+@signed_in(GET_OR_POST, without_totp=True)
+def begin_totp(page: PageContext) -> HttpResponse:
+    def submit(values: forms.Values) -> HttpResponse:
+        page.check_password(values["password"])
+        totp.begin(page.actor, page.person.sign_in_id)
         return HttpResponseRedirect(reverse("confirm-totp"))
 
-    if visit.person.has_totp:
+    if page.person.has_totp:
         return HttpResponseRedirect(reverse("account"))
-    return visit.form("settings/totp_begin", act, concerns=None)
+    return page.form("settings/totp_begin", forms.Confirmation, submit, concerns=None)
 
 
-@signed_in(FORM, without_totp=True)
-def confirm_totp(visit: Visit) -> HttpResponse:
-    sign_in_id = visit.person.sign_in_id
-    enrolment = totp.enrolment(accounts.get(visit.actor, visit.actor.name), sign_in_id)
+@signed_in(GET_OR_POST, without_totp=True)
+def confirm_totp(page: PageContext) -> HttpResponse:
+    sign_in_id = page.person.sign_in_id
+    enrolment = totp.enrolment(accounts.get(page.actor, page.actor.name), sign_in_id)
     if enrolment is None:
         return HttpResponseRedirect(reverse("totp"))
 
-    def act() -> HttpResponse:
-        codes = totp.confirm(visit.actor, sign_in_id, visit.typed("code"))
-        sign_ins.end_others(visit.person)
-        return _recovery_codes(visit, codes)
+    def submit(values: forms.Values) -> HttpResponse:
+        codes = totp.confirm(page.actor, sign_in_id, values["code"])
+        sign_ins.end_others(page.person)
+        return _recovery_codes(page, codes)
 
-    # The drawing holds only segno's own numbers, and none of the text that it encodes.
+    # The SVG is safe, because it holds only coordinates and none of the text that it encodes.
     picture = segno.make(enrolment.uri, error="m").svg_inline(omitsize=True, light="#fff")
     picture = mark_safe(picture)  # noqa: S308
-    return visit.form("settings/totp_scan", act, enrolment=enrolment, qr=picture, concerns=None)
+    return page.form(
+        "settings/totp_scan", forms.TotpCode, submit, enrolment=enrolment, qr=picture, concerns=None
+    )
 
 
-@signed_in(FORM)
-def renew_recovery_codes(visit: Visit) -> HttpResponse:
-    def act() -> HttpResponse:
-        visit.check_password()
-        return _recovery_codes(visit, totp.renew_recovery_codes(visit.actor))
-
-    return visit.confirm(
-        act,
+@signed_in(GET_OR_POST)
+def renew_recovery_codes(page: PageContext) -> HttpResponse:
+    return page.confirm(
+        lambda _: _recovery_codes(page, totp.renew_recovery_codes(page.actor)),
         heading="Make new recovery codes?",
         explanation="The ones that you have stop working.",
         needs_password=True,
@@ -100,23 +99,19 @@ def renew_recovery_codes(visit: Visit) -> HttpResponse:
     )
 
 
-@signed_in(FORM)
-def remove_totp(visit: Visit) -> HttpResponse:
-    def act() -> HttpResponse:
-        visit.check_password()
-        totp.remove_own(visit.actor)
-        return visit.done("Your password alone signs you in now.", reverse("account"))
-
-    return visit.confirm(
-        act,
+@signed_in(GET_OR_POST)
+def remove_totp(page: PageContext) -> HttpResponse:
+    return page.confirm(
+        lambda _: totp.remove_own(page.actor),
+        done="Your password alone signs you in now.",
         heading="Stop using an authenticator app?",
         explanation="Your password alone will sign you in.",
         needs_password=True,
         button="Remove the app",
-        is_grave=True,
+        is_destructive=True,
         back=reverse("account"),
     )
 
 
-def _recovery_codes(visit: Visit, codes: list[str]) -> HttpResponse:
-    return visit.page("settings/recovery_codes", codes="\n".join(codes))
+def _recovery_codes(page: PageContext, codes: list[str]) -> HttpResponse:
+    return page.render("settings/recovery_codes", codes="\n".join(codes))

@@ -1,52 +1,51 @@
-"""The addresses at which a person is told of what needs them."""
+"""The addresses to which a person's alerts are posted."""
 
 from uuid import UUID
 
 from django.http import HttpResponse
 from django.urls import reverse
 
-from a2a.dashboard.visits import ACT, FORM, Visit, signed_in
+from a2a.dashboard import forms
+from a2a.dashboard.visits import GET_OR_POST, POST, PageContext, signed_in
 from oversight import agent_summaries
 from webhooks import alert_addresses
 from webhooks.models import Webhook
 
 
-@signed_in(FORM)
-def listing(visit: Visit) -> HttpResponse:
-    def add() -> HttpResponse:
-        fields = {"url": visit.typed("url"), "service": visit.typed("service").lower()}
-        webhook, secret = alert_addresses.add(visit.actor, fields)
+@signed_in(GET_OR_POST)
+def listing(page: PageContext) -> HttpResponse:
+    def submit(values: forms.Values) -> HttpResponse:
+        fields = values | {"service": values["service"].lower()}
+        webhook, secret = alert_addresses.add(page.actor, fields)
         if webhook.service == Webhook.Service.PLAIN:
-            return visit.page("settings/alert_secret", secret=secret)
-        return visit.done("Alerts will go there. Send a test to see one.", reverse("alerts"))
+            return page.render("settings/alert_secret", secret=secret)
+        return page.redirect("Alerts will go there. Send a test to see one.", reverse("alerts"))
 
-    return visit.form(
+    return page.form(
         "settings/alerts",
-        add,
-        hooks=agent_summaries.alert_hooks(visit.actor),
+        forms.AlertAddress,
+        submit,
+        webhooks=agent_summaries.alert_webhooks(page.actor),
         services=Webhook.Service.choices,
         poll_url=reverse("alerts"),
     )
 
 
-@signed_in(ACT)
-def test(visit: Visit, webhook_id: UUID) -> HttpResponse:
-    alert_addresses.test(visit.actor, webhook_id)
-    return visit.done("A test is on its way.", reverse("alerts"))
+@signed_in(POST)
+def test(page: PageContext, webhook_id: UUID) -> HttpResponse:
+    alert_addresses.test(page.actor, webhook_id)
+    return page.redirect("A test is on its way.", reverse("alerts"))
 
 
-@signed_in(FORM)
-def remove(visit: Visit, webhook_id: UUID) -> HttpResponse:
-    def act() -> HttpResponse:
-        alert_addresses.remove(visit.actor, webhook_id)
-        return visit.done("No more alerts go there.", reverse("alerts"))
-
-    return visit.confirm(
-        act,
+@signed_in(GET_OR_POST)
+def remove(page: PageContext, webhook_id: UUID) -> HttpResponse:
+    return page.confirm(
+        lambda _: alert_addresses.remove(page.actor, webhook_id),
+        done="No more alerts go there.",
         heading="Stop sending alerts there?",
-        subject=alert_addresses.find(visit.actor, webhook_id).url,
+        subject=alert_addresses.find(page.actor, webhook_id).url,
         explanation="The address is forgotten. You can add it again.",
         button="Remove the address",
-        is_grave=True,
+        is_destructive=True,
         back=reverse("alerts"),
     )

@@ -1,44 +1,41 @@
-"""What agents have asked, and deciding it."""
+"""Agents' requests for approval, and deciding them."""
 
 from uuid import UUID
 
 from django.http import HttpResponse
 from django.urls import reverse
 
-from a2a.dashboard.visits import FORM, LOOK, Visit, signed_in
+from a2a.dashboard import forms
+from a2a.dashboard.visits import GET, GET_OR_POST, PageContext, signed_in
 from contracts import approvals
-from core.refusals import Code, Refusal
+from core.refusals import Refusal
 from oversight import listings
 
 
-@signed_in(LOOK)
-def listing(visit: Visit) -> HttpResponse:
-    return visit.live_page(
+@signed_in(GET)
+def listing(page: PageContext) -> HttpResponse:
+    return page.render_live(
         "approvals/list",
-        pending=listings.pending_approvals(visit.actor),
-        found=listings.settled_approvals(visit.actor, visit.cursor()),
+        pending=listings.pending_approvals(page.actor),
+        found=listings.settled_approvals(page.actor, page.cursor()),
     )
 
 
-@signed_in(FORM)
-def show(visit: Visit, approval_id: UUID) -> HttpResponse:
-    approval, problem = approvals.get(visit.actor, approval_id), None
-    if visit.request.method == "POST":
+@signed_in(GET_OR_POST)
+def show(page: PageContext, approval_id: UUID) -> HttpResponse:
+    approval, problem = approvals.get(page.actor, approval_id), None
+    form = forms.Decision.of(page.request)
+    if form.is_bound:
         try:
-            return _decide(visit, approval_id)
+            values = form.read()
+            approved, comment = values["decision"] == "approve", values["comment"]
+            decided = approvals.decide(page.actor, approval_id, approved=approved, comment=comment)
+            notice = f"You {decided.status} the request, and {decided.agent.name} was told."
+            return page.redirect(notice, reverse("approvals"))
         except Refusal as refusal:
-            visit.record(refusal)
-            # Read again: somebody else's decision may be why.
-            approval, problem = approvals.get(visit.actor, approval_id), refusal
-    return visit.page("approvals/show", problem, approval=approval, poll_url=visit.request.path)
-
-
-def _decide(visit: Visit, approval_id: UUID) -> HttpResponse:
-    decision = visit.typed("decision")
-    if decision not in ("approve", "deny"):
-        raise Refusal(Code.VALIDATION_ERROR, "Choose to approve or to deny.")
-    decided = approvals.decide(
-        visit.actor, approval_id, approved=decision == "approve", comment=visit.typed("comment")
+            page.record_refusal(refusal)
+            # Read the approval again, since somebody else may have just decided it.
+            approval, problem = approvals.get(page.actor, approval_id), refusal
+    return page.render(
+        "approvals/show", problem, form=form, approval=approval, poll_url=page.request.path
     )
-    notice = f"You {decided.status} the request, and {decided.agent.name} was told."
-    return visit.done(notice, reverse("approvals"))

@@ -1,10 +1,10 @@
-"""The audit trail: filtering it, and taking it away."""
+"""Filtering and exporting the audit trail."""
 
 from django.http import HttpResponse, HttpResponseBase
 from django.utils import timezone
 
-from a2a.dashboard import exports
-from a2a.dashboard.visits import LOOK, Visit, signed_in
+from a2a.dashboard import exports, forms
+from a2a.dashboard.visits import GET, PageContext, signed_in
 from access.models import Agent
 from audit.actions import Action
 from audit.seals import sealing, verification
@@ -14,22 +14,21 @@ from core.scopes import acting_as
 from oversight import audit_search
 
 
-@signed_in(LOOK)
-def listing(visit: Visit) -> HttpResponse:
-    wanted, problem = _wanted(visit), None
+@signed_in(GET)
+def listing(page: PageContext) -> HttpResponse:
+    form, problem = forms.AuditFilter.of(page.request), None
     try:
-        found = audit_search.page(visit.actor, wanted, visit.cursor())
+        found = audit_search.page(page.actor, before=page.cursor(), filters=form.read())
     except Refusal as refusal:
         found, problem = CursorPage([], None), refusal
-    with acting_as(visit.actor):
+    with acting_as(page.actor):
         about = Agent.objects.in_bulk({entry.agent_id for entry in found.rows if entry.agent_id})
-    return visit.page(
+    return page.render(
         "audit",
         problem,
         found=found,
         rows=[(entry, entry.agent_id and about.get(entry.agent_id)) for entry in found.rows],
-        wanted=wanted,
-        is_filtered=any(wanted.values()),
+        form=form,
         actions=sorted(Action),
         verification=verification.last_verification(),
         seal=sealing.newest(),
@@ -37,12 +36,8 @@ def listing(visit: Visit) -> HttpResponse:
 
 
 @signed_in(["GET"])
-def export(visit: Visit, ending: str) -> HttpResponseBase:
-    media_type, write = exports.FORMATS[ending]
-    batches = audit_search.export(visit.actor, _wanted(visit), ending)
-    name = f"audit-{timezone.now():%Y%m%d-%H%M%S}.{ending}"
+def export(page: PageContext, extension: str) -> HttpResponseBase:
+    media_type, write = exports.FORMATS[extension]
+    batches = audit_search.export(page.actor, page.read(forms.AuditFilter), extension)
+    name = f"audit-{timezone.now():%Y%m%d-%H%M%S}.{extension}"
     return exports.download(write(batches), media_type, name)
-
-
-def _wanted(visit: Visit) -> dict[str, str]:
-    return {name: visit.typed(name) for name in audit_search.FIELDS}

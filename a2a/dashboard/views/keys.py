@@ -1,4 +1,4 @@
-"""An agent's keys, and the link that hands one over."""
+"""An agent's keys, and the join link that hands one over."""
 
 from typing import Any
 
@@ -6,7 +6,8 @@ from django.conf import settings
 from django.http import HttpResponse
 from django.urls import reverse
 
-from a2a.dashboard.visits import ACT, FORM, Visit, signed_in
+from a2a.dashboard import forms
+from a2a.dashboard.visits import GET_OR_POST, POST, PageContext, signed_in
 from a2a_comms.terminal.revocation import lines
 from access import agents
 from access.credentials import join_links, keys
@@ -17,26 +18,26 @@ from contracts import revocation
 from contracts.revocation import Dependents
 
 
-def page_of(agent: Agent) -> str:
+def agent_url(agent: Agent) -> str:
     return reverse("agent", args=[agent.name])
 
 
-def show_secret(visit: Visit, agent: Agent, key: NewKey) -> HttpResponse:
+def show_secret(page: PageContext, agent: Agent, key: NewKey) -> HttpResponse:
     variables = {
         "A2A_BASE_URL": settings.A2A_PUBLIC_URL,
         "A2A_API_KEY": key.key_id,
         "A2A_SIGNING_SECRET": key.signing_secret,
     }
     exports = "\n".join(f"export {name}={value}" for name, value in variables.items())
-    return visit.page("agents/secret", agent=agent, key=key, exports=exports)
+    return page.render("agents/secret", agent=agent, key=key, exports=exports)
 
 
-def show_link(visit: Visit, agent: Agent, link: Link) -> HttpResponse:
-    return visit.page("agents/link", agent=agent, link=link, command=f"a2a join '{link.url}'")
+def show_link(page: PageContext, agent: Agent, link: Link) -> HttpResponse:
+    return page.render("agents/link", agent=agent, link=link, command=f"a2a join '{link.url}'")
 
 
-def ending(heading: str, dependents: Dependents) -> dict[str, Any]:
-    """The part of a confirmation that lists what will end."""
+def dependents_context(heading: str, dependents: Dependents) -> dict[str, Any]:
+    """Return the context with which confirm.html lists what will end."""
     return {
         "ending_heading": heading,
         "ending": lines(dependents.summary()),
@@ -44,86 +45,88 @@ def ending(heading: str, dependents: Dependents) -> dict[str, Any]:
     }
 
 
-def revoked(visit: Visit, agent: Agent, credential_id: str, ended: Dependents) -> HttpResponse:
+def redirect_revoked(
+    page: PageContext, agent: Agent, credential_id: str, ended: Dependents
+) -> HttpResponse:
     also = ", with all that it set up" if lines(ended.summary()) else ""
     notice = f"{credential_id} is revoked{also}."
-    if not keys.has_lasting(visit.actor, agent.name):
+    if not keys.has_lasting(page.actor, agent.name):
         notice += f" {agent.name} has no lasting key now, so add one or make a join link."
-    return visit.done(notice, page_of(agent))
+    return page.redirect(notice, agent_url(agent))
 
 
-@signed_in(FORM)
-def issue(visit: Visit, name: str) -> HttpResponse:
-    agent = agents.get_managed(visit.actor, name)
-    return visit.confirm(
-        lambda: show_secret(visit, agent, keys.issue(visit.actor, name)),
+@signed_in(GET_OR_POST)
+def issue(page: PageContext, name: str) -> HttpResponse:
+    agent = agents.get_managed(page.actor, name)
+    return page.confirm(
+        lambda _: show_secret(page, agent, keys.issue(page.actor, name)),
         heading=f"Give {agent.name} one more key?",
         explanation="You see its secret once. The agent's other keys go on working.",
         button="Add a key",
-        back=page_of(agent),
+        back=agent_url(agent),
     )
 
 
-@signed_in(FORM)
-def rotate(visit: Visit, name: str) -> HttpResponse:
-    agent = agents.get_managed(visit.actor, name)
-    return visit.confirm(
-        lambda: show_secret(visit, agent, keys.rotate(visit.actor, name)),
+@signed_in(GET_OR_POST)
+def rotate(page: PageContext, name: str) -> HttpResponse:
+    agent = agents.get_managed(page.actor, name)
+    return page.confirm(
+        lambda _: show_secret(page, agent, keys.rotate(page.actor, name)),
         heading=f"Rotate the key of {agent.name}?",
         explanation=(
             "You see a new secret once, and the newest key works for one more hour. "
             "If that key has leaked, revoke it as well."
         ),
         button="Rotate the key",
-        back=page_of(agent),
+        back=agent_url(agent),
     )
 
 
-@signed_in(FORM)
-def revoke(visit: Visit, name: str, key_id: str) -> HttpResponse:
-    agent, key = agents.get_managed(visit.actor, name), keys.find(visit.actor, name, key_id)
-    alone = "alone" in visit.request.GET
-    dependents = revocation.preview(visit.actor, key, alone=alone)
+@signed_in(GET_OR_POST)
+def revoke(page: PageContext, name: str, key_id: str) -> HttpResponse:
+    agent, key = agents.get_managed(page.actor, name), keys.find(page.actor, name, key_id)
+    alone = page.read(forms.PageQuery)["alone"] is not None
+    dependents = revocation.preview(page.actor, key, alone=alone)
     choice = None
     if alone:
-        choice = ("Also revoke the keys that it made", visit.request.path)
+        choice = ("Also revoke the keys that it made", page.request.path)
     elif dependents.keys:
         choice = ("Revoke this key alone, and spare the keys that it made", "?alone")
 
-    def act() -> HttpResponse:
-        _, ended = revocation.revoke_key(visit.actor, name, key_id, alone=alone)
-        return revoked(visit, agent, key.id, ended)
+    def submit(values: forms.Values) -> HttpResponse:
+        _, ended = revocation.revoke_key(page.actor, name, key_id, alone=alone)
+        return redirect_revoked(page, agent, key.id, ended)
 
-    return visit.confirm(
-        act,
+    return page.confirm(
+        submit,
         heading="Revoke this key alone?" if alone else "Revoke this key?",
         subject=key.id,
         explanation="It stops working at once, and for good. Its open streams end.",
-        **ending("This also ends:", dependents),
+        **dependents_context("This also ends:", dependents),
         choice=choice,
         button="Revoke the key",
-        is_grave=True,
-        back=page_of(agent),
+        is_destructive=True,
+        back=agent_url(agent),
     )
 
 
-@signed_in(FORM)
-def link(visit: Visit, name: str) -> HttpResponse:
-    agent = agents.get_managed(visit.actor, name)
-    return visit.confirm(
-        lambda: show_link(visit, agent, join_links.issue_link(visit.actor, name)),
+@signed_in(GET_OR_POST)
+def link(page: PageContext, name: str) -> HttpResponse:
+    agent = agents.get_managed(page.actor, name)
+    return page.confirm(
+        lambda _: show_link(page, agent, join_links.issue_link(page.actor, name)),
         heading=f"Make a join link for {agent.name}?",
         explanation=(
             "Whoever uses it gets the agent's only key. Use it when the secret is lost, or to "
             "hand the agent to a friend."
         ),
-        **ending("Using the link ends:", revocation.preview_all(visit.actor, agent)),
+        **dependents_context("Using the link ends:", revocation.preview_all(page.actor, agent)),
         button="Make the link",
-        back=page_of(agent),
+        back=agent_url(agent),
     )
 
 
-@signed_in(ACT)
-def withdraw_link(visit: Visit, name: str) -> HttpResponse:
-    join_links.withdraw_link(visit.actor, name)
-    return visit.done("The link no longer works.", reverse("agent", args=[name]))
+@signed_in(POST)
+def withdraw_link(page: PageContext, name: str) -> HttpResponse:
+    join_links.withdraw_link(page.actor, name)
+    return page.redirect("The link no longer works.", reverse("agent", args=[name]))

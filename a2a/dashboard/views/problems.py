@@ -1,4 +1,4 @@
-"""The pages for what went wrong before a view, or beneath one. They need no store."""
+"""Django's error pages. They work without PostgreSQL and Redis."""
 
 import sys
 

@@ -1,17 +1,17 @@
-"""An agent at the standard A2A door: its tokens, and who may read its card."""
+"""An agent's tokens for the bridge, and who may read its card."""
 
 from django.conf import settings
 from django.http import HttpResponse
 
 from a2a.dashboard import forms
-from a2a.dashboard.views.keys import ending, page_of, revoked
-from a2a.dashboard.visits import ACT, FORM, Visit, signed_in
+from a2a.dashboard.views.keys import agent_url, dependents_context, redirect_revoked
+from a2a.dashboard.visits import GET_OR_POST, POST, PageContext, signed_in
 from access import agents
 from access.credentials import tokens
 from access.serializers import LONGEST_LABEL
 from contracts import revocation
 
-# The same id and text again would get the earlier task back.
+# The message id holds the time, because a repeated id and text would return the earlier task.
 _SAMPLE_CALL = """\
 curl {base_url}/message:send \\
   -H "Authorization: Bearer $A2A_TOKEN" \\
@@ -25,15 +25,14 @@ def sample_call(agent_name: str) -> str:
     return _SAMPLE_CALL.format(base_url=tokens.base_url(agent_name))
 
 
-@signed_in(FORM)
-def create(visit: Visit, name: str) -> HttpResponse:
-    agent = agents.get_managed(visit.actor, name)
+@signed_in(GET_OR_POST)
+def create(page: PageContext, name: str) -> HttpResponse:
+    agent = agents.get_managed(page.actor, name)
 
-    def act() -> HttpResponse:
-        days = forms.number(visit.typed("days"))
-        fields = {"label": visit.typed("label"), "expires_in_days": days}
-        token, secret = tokens.create(visit.actor, name, fields)
-        return visit.page(
+    def submit(values: forms.Values) -> HttpResponse:
+        fields = {"label": values["label"], "expires_in_days": values["days"]}
+        token, secret = tokens.create(page.actor, name, fields)
+        return page.render(
             "agents/token",
             agent=agent,
             token=token,
@@ -41,38 +40,39 @@ def create(visit: Visit, name: str) -> HttpResponse:
             sample_call=sample_call("AGENT"),
         )
 
-    return visit.form(
+    return page.form(
         "agents/new_token",
-        act,
+        forms.NewToken,
+        submit,
         agent=agent,
-        usual_days=settings.A2A_TOKEN_DAYS,
+        default_days=settings.A2A_TOKEN_DAYS,
         longest_label=LONGEST_LABEL,
     )
 
 
-@signed_in(FORM)
-def revoke(visit: Visit, name: str, token_id: str) -> HttpResponse:
-    agent = agents.get_managed(visit.actor, name)
-    token = tokens.find(visit.actor, name, token_id)
+@signed_in(GET_OR_POST)
+def revoke(page: PageContext, name: str, token_id: str) -> HttpResponse:
+    agent = agents.get_managed(page.actor, name)
+    token = tokens.find(page.actor, name, token_id)
 
-    def act() -> HttpResponse:
-        _, ended = revocation.revoke_token(visit.actor, name, token.id)
-        return revoked(visit, agent, token.id, ended)
+    def submit(values: forms.Values) -> HttpResponse:
+        _, ended = revocation.revoke_token(page.actor, name, token.id)
+        return redirect_revoked(page, agent, token.id, ended)
 
-    return visit.confirm(
-        act,
+    return page.confirm(
+        submit,
         heading="Revoke this token?",
         subject=f"{token.id}: {token.label}" if token.label else token.id,
         explanation="It stops working at once, and for good. Its open streams end.",
-        **ending("This also ends:", revocation.preview(visit.actor, token)),
+        **dependents_context("This also ends:", revocation.preview(page.actor, token)),
         button="Revoke the token",
-        is_grave=True,
-        back=page_of(agent),
+        is_destructive=True,
+        back=agent_url(agent),
     )
 
 
-@signed_in(ACT)
-def set_card(visit: Visit, name: str, hidden: bool) -> HttpResponse:
-    agent = agents.hide_card(visit.actor, name, hidden)
+@signed_in(POST)
+def set_card(page: PageContext, name: str, hidden: bool) -> HttpResponse:
+    agent = agents.hide_card(page.actor, name, hidden)
     readers = "Only known callers" if hidden else "Anyone"
-    return visit.done(f"{readers} can now read the card.", page_of(agent))
+    return page.redirect(f"{readers} can now read the card.", agent_url(agent))

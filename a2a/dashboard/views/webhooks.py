@@ -5,7 +5,8 @@ from uuid import UUID
 from django.http import HttpResponse
 from django.urls import reverse
 
-from a2a.dashboard.visits import ACT, FORM, LOOK, Visit, signed_in
+from a2a.dashboard import forms
+from a2a.dashboard.visits import GET, GET_OR_POST, POST, PageContext, signed_in
 from a2a_comms.terminal.wording import count
 from access import agents
 from access.write_gate import current_freeze
@@ -15,75 +16,78 @@ from webhooks.delivery import deliveries, replays
 PER_PAGE = 20
 
 
-@signed_in(LOOK)
-def show(visit: Visit, name: str, webhook_id: UUID) -> HttpResponse:
-    agent = agents.get_managed(visit.actor, name)
-    webhook, found = deliveries.of_webhook(visit.actor, name, webhook_id, visit.cursor(), PER_PAGE)
-    return visit.live_page("webhooks/show", agent=agent, webhook=webhook, found=found)
+@signed_in(GET)
+def show(page: PageContext, name: str, webhook_id: UUID) -> HttpResponse:
+    agent = agents.get_managed(page.actor, name)
+    webhook, found = deliveries.of_webhook(page.actor, name, webhook_id, page.cursor(), PER_PAGE)
+    return page.render_live("webhooks/show", agent=agent, webhook=webhook, found=found)
 
 
-@signed_in(ACT)
-def test(visit: Visit, name: str, webhook_id: UUID) -> HttpResponse:
-    deliveries.test(visit.actor, name, webhook_id)
-    return visit.done(_queued("A test"), _page(name, webhook_id))
+@signed_in(POST)
+def test(page: PageContext, name: str, webhook_id: UUID) -> HttpResponse:
+    deliveries.test(page.actor, name, webhook_id)
+    return page.redirect(_queued_notice("A test"), _webhook_url(name, webhook_id))
 
 
-@signed_in(ACT)
-def replay(visit: Visit, name: str, delivery_id: UUID) -> HttpResponse:
-    again = replays.one(visit.actor, name, delivery_id)
-    return visit.done(_queued("The event"), _page(name, again.webhook_id))
+@signed_in(POST)
+def replay(page: PageContext, name: str, delivery_id: UUID) -> HttpResponse:
+    again = replays.one(page.actor, name, delivery_id)
+    return page.redirect(_queued_notice("The event"), _webhook_url(name, again.webhook_id))
 
 
-@signed_in(FORM)
-def replay_since(visit: Visit, name: str, webhook_id: UUID) -> HttpResponse:
-    webhook, back = subscriptions.find(visit.actor, name, webhook_id), _page(name, webhook_id)
+@signed_in(GET_OR_POST)
+def replay_since(page: PageContext, name: str, webhook_id: UUID) -> HttpResponse:
+    webhook, back = subscriptions.find(page.actor, name, webhook_id), _webhook_url(name, webhook_id)
 
-    def act() -> HttpResponse:
-        since, missed_only = visit.typed("since") or None, bool(visit.typed("missed_only"))
-        fields = {"since": since, "missed_only": missed_only}
-        number = replays.since(visit.actor, name, webhook_id, fields)
-        notice = _queued(count(number, "event"), number) if number else "There is nothing to send."
-        return visit.done(notice, back)
+    def submit(values: forms.Values) -> HttpResponse:
+        fields = values | {"since": values["since"] or None}
+        number = replays.since(page.actor, name, webhook_id, fields)
+        notice = (
+            _queued_notice(count(number, "event"), number)
+            if number
+            else "There is nothing to send."
+        )
+        return page.redirect(notice, back)
 
-    return visit.form(
+    return page.form(
         "webhooks/replay",
-        act,
+        forms.Replay,
+        submit,
         webhook=webhook,
         back=back,
-        first_miss=replays.first_miss(visit.actor, webhook),
-        typed=visit.request.POST or {"missed_only": "on"},
+        first_miss=replays.first_miss(page.actor, webhook),
     )
 
 
-@signed_in(ACT)
-def switch_on(visit: Visit, name: str, webhook_id: UUID) -> HttpResponse:
-    subscriptions.switch_on(visit.actor, name, webhook_id, visit.typed("version"))
-    return visit.done("It is on again. Replay what it missed.", _page(name, webhook_id))
+@signed_in(POST)
+def switch_on(page: PageContext, name: str, webhook_id: UUID) -> HttpResponse:
+    subscriptions.switch_on(page.actor, name, webhook_id, page.read(forms.Confirmation)["version"])
+    return page.redirect("It is on again. Replay what it missed.", _webhook_url(name, webhook_id))
 
 
-@signed_in(FORM)
-def remove(visit: Visit, name: str, webhook_id: UUID) -> HttpResponse:
-    webhook = subscriptions.find(visit.actor, name, webhook_id)
+@signed_in(GET_OR_POST)
+def remove(page: PageContext, name: str, webhook_id: UUID) -> HttpResponse:
+    webhook = subscriptions.find(page.actor, name, webhook_id)
 
-    def act() -> HttpResponse:
-        subscriptions.remove(visit.actor, name, {"url": webhook.url})
-        return visit.done("The webhook is removed.", reverse("agent", args=[name]))
+    def submit(values: forms.Values) -> HttpResponse:
+        subscriptions.remove(page.actor, name, {"url": webhook.url})
+        return page.redirect("The webhook is removed.", reverse("agent", args=[name]))
 
-    return visit.confirm(
-        act,
+    return page.confirm(
+        submit,
         heading="Remove this webhook?",
         subject=webhook.url,
         explanation="Nothing more is sent to it. The agent's feed still has every event.",
         button="Remove the webhook",
-        is_grave=True,
-        back=_page(name, webhook_id),
+        is_destructive=True,
+        back=_webhook_url(name, webhook_id),
     )
 
 
-def _page(name: str, webhook_id: UUID) -> str:
+def _webhook_url(name: str, webhook_id: UUID) -> str:
     return reverse("webhook", args=[name, webhook_id])
 
 
-def _queued(what: str, number: int = 1) -> str:
+def _queued_notice(what: str, number: int = 1) -> str:
     state = "queued until the kill switch is off" if current_freeze() else "being sent"
     return f"{what} {'is' if number == 1 else 'are'} {state}."

@@ -1,10 +1,10 @@
-// Copy buttons, times, and forms that are sent once. Every page works without this file, less conveniently.
+// Copy buttons, relative times, and a guard against sending a form twice. Pages also work without it.
 "use strict";
 
 {
   const UNITS = [[86400, "day"], [3600, "hour"], [60, "minute"]];
 
-  // The same words as the `when` filter in tags.py.
+  // This must give the same words as the `when` filter in tags.py.
   const relative = (moment) => {
     const seconds = (moment - Date.now()) / 1000;
     const [size, unit] = UNITS.find(([size]) => Math.abs(seconds) >= size) ?? [];
@@ -21,7 +21,7 @@
     }
   }, 20000);
 
-  // A phone has no hover to show the title with.
+  // A tap shows the exact time, because a phone cannot hover to see the title.
   const toggleExactTime = (time) => {
     if (time.dataset.words) {
       time.textContent = time.dataset.words;
@@ -37,7 +37,7 @@
   const copyBySelection = (text) => {
     const focused = document.activeElement;
     const box = Object.assign(document.createElement("textarea"), { value: text, readOnly: true });
-    box.className = "unseen-label";
+    box.className = "visually-hidden";
     document.body.append(box);
     box.select();
     const isCopied = document.execCommand("copy");
@@ -60,7 +60,7 @@
     }, 1500);
   };
 
-  // A second tap would get "already exists" in place of the secret that the first one earned.
+  // Ignore a second tap on a submit button. Its reply, "already exists", would replace the new secret.
   const RESEND_AFTER_MS = 10000;
   let sentAt = 0;
   document.addEventListener("submit", (event) => {
@@ -70,10 +70,10 @@
   });
   addEventListener("pageshow", () => { sentAt = 0; });
 
-  // And reloading a page that answered a form must not send the form again.
+  // This stops a reload of the page from sending its form again.
   history.replaceState(null, "", location.href);
 
-  document.querySelector("form[data-sends-itself]")?.submit();
+  document.querySelector("form[data-auto-submit]")?.submit();
 
   document.addEventListener("click", ({ target }) => {
     const button = target.closest("[data-copy]");

@@ -1,5 +1,5 @@
-// Keeps a page current through htmx, less often when nobody is looking, and without disturbing
-// whoever is. The answer to a poll is a few elements, each of which replaces the one with its id.
+// Keeps a page current through htmx, without disturbing its reader, and less often when nobody is
+// looking. The reply to a poll is a few elements, each of which replaces the one with its id.
 "use strict";
 
 if (document.getElementById("poller")) {
@@ -14,7 +14,7 @@ if (document.getElementById("poller")) {
   const lastSeen = new Map();
   let timer, isPolling, touchedAt = Date.now(), isPressed = false, restore = () => {};
 
-  const pause = () => {
+  const delay = () => {
     if (document.hidden) return HIDDEN_SECONDS;
     const isIdle = Date.now() - touchedAt > IDLE_AFTER_SECONDS * 1000;
     return isIdle ? IDLE_SECONDS : Number(poller.dataset.seconds);
@@ -29,26 +29,26 @@ if (document.getElementById("poller")) {
     }, seconds * 1000);
   };
 
-  // What a replaced element would lose: the focus, what is unfolded, and the end of a timeline.
-  const remember = () => {
+  // Returns a function that restores the focus, the open <details> and the scroll to a timeline's end.
+  const saveViewState = () => {
     const nameOf = (element) =>
       element.getAttribute("href") ?? element.dataset.copy ?? element.form?.action ?? element.parentElement.id;
     const focused = document.activeElement;
     const name = focused.matches(FOCUSABLE) && nameOf(focused);
-    const twins = () => [...document.querySelectorAll(FOCUSABLE)].filter((each) => nameOf(each) === name);
-    const place = twins().indexOf(focused);
+    const sameNamed = () => [...document.querySelectorAll(FOCUSABLE)].filter((each) => nameOf(each) === name);
+    const index = sameNamed().indexOf(focused);
     const unfolded = [...document.querySelectorAll("details[id][open]")].map((each) => each.id);
     const last = () => document.querySelector("#timeline > :last-child");
     const wasLast = last();
     const wasAtTheEnd = wasLast && scrollY > 0 && wasLast.getBoundingClientRect().bottom <= innerHeight;
     return () => {
       for (const id of unfolded) document.getElementById(id)?.setAttribute("open", "");
-      if (name && !focused.isConnected) twins()[place]?.focus({ preventScroll: true });
+      if (name && !focused.isConnected) sameNamed()[index]?.focus({ preventScroll: true });
       if (wasAtTheEnd && last() !== wasLast) last().scrollIntoView({ block: "nearest" });
     };
   };
 
-  poller.addEventListener("htmx:beforeOnLoad", () => { restore = remember(); });
+  poller.addEventListener("htmx:beforeOnLoad", () => { restore = saveViewState(); });
 
   document.addEventListener("htmx:oobBeforeSwap", ({ detail }) => {
     const { target, fragment } = detail;
@@ -56,7 +56,7 @@ if (document.getElementById("poller")) {
     const selection = getSelection();
     const isInUse = isPressed || (!selection.isCollapsed && selection.containsNode(target, true));
     const html = fragment.firstElementChild.outerHTML.replace(/"csrfmiddlewaretoken" value="\w+"/g, "");
-    // The banner is never held back.
+    // An element that is being pressed or selected is not replaced, unless it is the banner.
     detail.shouldSwap = html !== lastSeen.get(target.id) && (!isInUse || target.id === "banner");
     if (detail.shouldSwap) lastSeen.set(target.id, html);
   });
@@ -66,7 +66,7 @@ if (document.getElementById("poller")) {
     document.title = status() + title;
     document.getElementById("stale").hidden = detail.successful;
     isPolling = false;
-    pollIn(pause());
+    pollIn(delay());
   });
 
   for (const kind of ["pointerdown", "pointermove", "pointerup", "pointercancel", "keydown", "scroll"]) {
@@ -79,5 +79,5 @@ if (document.getElementById("poller")) {
     touchedAt = Date.now();
     if (!document.hidden) pollIn(0);
   });
-  pollIn(pause());
+  pollIn(delay());
 }

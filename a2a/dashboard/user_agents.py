@@ -1,8 +1,8 @@
-"""A few words on a browser, by which a person can tell their sign-ins apart."""
+"""Naming a browser from its User-Agent, so that a person can tell their sign-ins apart."""
 
 from django.http import HttpRequest
 
-# Browsers claim to be each other, so the most particular name comes first.
+# Browsers claim to be each other, so the most specific name comes first.
 _BROWSERS = {
     "Edg": "Edge",
     "OPR": "Opera",
@@ -23,7 +23,7 @@ _SYSTEMS = {
 
 
 def describe(request: HttpRequest) -> str:
-    claim = request.headers.get("User-Agent", "")
-    browser = next((name for word, name in _BROWSERS.items() if word in claim), "Another program")
-    system = next((name for word, name in _SYSTEMS.items() if word in claim), None)
+    header = request.headers.get("User-Agent", "")
+    browser = next((name for word, name in _BROWSERS.items() if word in header), "Another program")
+    system = next((name for word, name in _SYSTEMS.items() if word in header), None)
     return f"{browser} on {system}" if system else browser

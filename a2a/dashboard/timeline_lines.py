@@ -42,37 +42,37 @@ _ATTEMPTS = {
     "close": "close the contract",
 }
 _OPERATIONS = dict.fromkeys(["SendMessage", "SendStreamingMessage"], "send a request")
-_NAMELESS: dict[str, str] = {Kind.SYSTEM: "The platform", Kind.STRANGER: "Someone unproved"}
+_UNNAMED_ACTORS: dict[str, str] = {Kind.SYSTEM: "The platform", Kind.STRANGER: "Someone unproved"}
 
 
-class Told(NamedTuple):
+class Line(NamedTuple):
     tone: str
     shape: str
     who: str
-    did: str
-    reason: str | None = None  # somebody's own words
+    text: str
+    reason: str | None = None  # the actor's own words, which are untrusted
     code: str | None = None
 
 
-def of(entry: Entry) -> Told:
-    who, details = _NAMELESS.get(entry.actor_kind, entry.actor_name), entry.details
+def describe(entry: Entry) -> Line:
+    who, details = _UNNAMED_ACTORS.get(entry.actor_kind, entry.actor_name), entry.details
     if entry.action != Action.REQUEST_REFUSED:
-        tone, shape, did = _CHANGES.get(entry.action, ("over", "ring", entry.action))
+        tone, shape, text = _CHANGES.get(entry.action, ("over", "ring", entry.action))
         if entry.action == Action.CONTRACT_ACCEPTED and details.get("status") == "active":
-            did += ", and the contract is active"
+            text += ", and the contract is active"
         elif entry.action == Action.MESSAGE_REDACTED:
-            did += f" {details.get('turn')}"
+            text += f" {details.get('turn')}"
         elif entry.action == Action.TASK_ENDED:
             count = details.get("count")
-            did += f" {count} unanswered task{pluralize(count)} as {details.get('task_state')}"
+            text += f" {count} unanswered task{pluralize(count)} as {details.get('task_state')}"
         elif entry.action in (Action.TASK_HELD, Action.TASK_CANCELLED):
-            did += f" task {details.get('task_id', '')[:8]}"
-        return Told(tone, shape, who, did, details.get("reason"))
+            text += f" task {details.get('task_id', '')[:8]}"
+        return Line(tone, shape, who, text, details.get("reason"))
     attempt = "read"
     if operation := details.get("operation"):
         attempt = _OPERATIONS.get(operation, "read")
     elif details.get("method") not in ("GET", "HEAD"):
         attempt = _ATTEMPTS.get(details.get("path", "").rstrip("/").rpartition("/")[2], "write")
     cause = _CAUSES.get(details.get("code", ""))
-    did = f"tried to {attempt}, and was refused" + (f": {cause}" if cause else "")
-    return Told("bad", "cross", who, did, code=details.get("code"))
+    text = f"tried to {attempt}, and was refused" + (f": {cause}" if cause else "")
+    return Line("bad", "cross", who, text, code=details.get("code"))

@@ -1,0 +1,159 @@
+"""The pages for somebody who is not signed in: signing in, and the one-time links."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+from urllib.parse import urlencode
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.middleware.csrf import rotate_token
+from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_http_methods, require_safe
+
+from a2a.dashboard import forms, user_agents
+from a2a.dashboard.guess_limit import limit_guesses
+from a2a.dashboard.visits import GET_OR_POST, SIGN_IN_COOKIE, Submit, cookie_flags, render_page
+from a2a.http.pages import origin
+from access.credentials import join_links
+from access.models import Operator
+from access.operators import accounts, invitations, passwords, sign_ins
+from core.refusals import Code, Refusal
+
+_form_page = require_http_methods(GET_OR_POST)
+
+
+@_form_page
+def sign_in(request: HttpRequest) -> HttpResponse:
+    def submit(values: forms.Values) -> HttpResponse:
+        name, password = values["username"], values["password"]
+        with limit_guesses(request):
+            operator = passwords.authenticate(origin(request).visitor, name, password)
+        return _start_sign_in(request, operator)
+
+    context = {"has_admin": accounts.has_admin(), "unsent": _query(request, "unsent")}
+    return _form(request, "sign_in", forms.SignIn, submit, **context)
+
+
+@_form_page
+def code(request: HttpRequest) -> HttpResponse:
+    token = request.COOKIES.get(SIGN_IN_COOKIE, "")
+    operator = sign_ins.holder(sign_ins.Stage.AWAITS_CODE, token)
+    if operator is None:
+        return HttpResponseRedirect(_url_with_next(request, "sign-in"))
+
+    def submit(values: forms.Values) -> HttpResponse:
+        with limit_guesses(request):
+            complete = sign_ins.finish(origin(request).visitor, token, values["code"])
+            if complete is None:
+                raise passwords.wrong_code(origin(request).visitor, operator)
+        return _redirect_with_cookie(request, complete, _next_url(request))
+
+    return _form(request, "code", forms.TotpCode, submit)
+
+
+@_form_page
+def sign_in_link(request: HttpRequest) -> HttpResponse:
+    """Sign in by a one-time link. Only a POST spends it, so a chat's link preview does not."""
+    link = _query(request, "token")
+
+    def submit(values: forms.Values) -> HttpResponse:
+        token = sign_ins.open_link(origin(request).visitor, link, user_agents.describe(request))
+        return _redirect_with_cookie(request, token, _next_url(request))
+
+    operator = sign_ins.holder(sign_ins.Stage.LINK, link)
+    if operator is None:
+        return _dead_link(
+            request, "Make another in the server's shell, or sign in with a password."
+        )
+    return _form(request, "link", forms.Form, submit, name=operator.name)
+
+
+@_form_page
+def setup(request: HttpRequest) -> HttpResponse:
+    if not accounts.setup_link_works(_query(request, "token")):
+        advice = "Sign in, or add an admin in the server's shell:"
+        return _dead_link(request, advice, command="a2a-server operator add NAME --admin")
+    return _new_account(request, accounts.add_first_admin, invitation=None)
+
+
+@_form_page
+def invitation(request: HttpRequest) -> HttpResponse:
+    found = invitations.find(_query(request, "token"))
+    if found is None:
+        return _dead_link(request, "Ask whoever invited you for a new one.")
+    return _new_account(request, invitations.accept, invitation=found)
+
+
+@require_safe
+def join(request: HttpRequest) -> HttpResponse:
+    """Show the `a2a join` command to a person who opened a join link in a browser."""
+    token = _query(request, "token")
+    link = join_links.link_for(token)
+    if link is None:
+        return _dead_link(request, "Ask whoever sent it for a new one.")
+    url = f"{settings.A2A_PUBLIC_URL}{request.path}?{urlencode({'token': token})}"
+    return render_page(request, "auth/join", link=link, command=f"a2a join '{url}'")
+
+
+def _new_account(
+    request: HttpRequest, create: Callable[..., Operator], **context: object
+) -> HttpResponse:
+    def submit(values: forms.Values) -> HttpResponse:
+        name, password = values["username"], values["password"]
+        operator = create(origin(request).visitor, _query(request, "token"), name, password)
+        return _start_sign_in(request, operator)
+
+    return _form(request, "new_account", forms.NewAccount, submit, **context)
+
+
+def _form(
+    request: HttpRequest,
+    template: str,
+    form_class: type[forms.Form],
+    submit: Submit,
+    **context: Any,
+) -> HttpResponse:
+    form, problem = form_class.of(request), None
+    if form.is_bound:
+        try:
+            return submit(form.read())
+        except Refusal as refusal:
+            problem = refusal
+    return render_page(request, f"auth/{template}", problem, form=form, **context)
+
+
+def _dead_link(request: HttpRequest, advice: str, command: str = "") -> HttpResponse:
+    problem = Refusal(Code.NOT_FOUND, "It was used, withdrawn or replaced, or it has expired.")
+    return render_page(request, "auth/dead_link", problem, advice=advice, command=command)
+
+
+def _query(request: HttpRequest, name: str) -> str:
+    return str(forms.PageQuery.of(request).read()[name])
+
+
+def _start_sign_in(request: HttpRequest, operator: Operator) -> HttpResponse:
+    token = sign_ins.start(origin(request).visitor, operator, user_agents.describe(request))
+    to = _url_with_next(request, "code") if operator.has_totp else _next_url(request)
+    return _redirect_with_cookie(request, token, to)
+
+
+def _redirect_with_cookie(request: HttpRequest, token: str, to: str) -> HttpResponse:
+    rotate_token(request)
+    response = HttpResponseRedirect(to)
+    max_age = timedelta(hours=settings.A2A_SIGN_IN_HOURS)
+    response.set_cookie(SIGN_IN_COOKIE, token, max_age=max_age, **cookie_flags())
+    return response
+
+
+def _next_url(request: HttpRequest) -> str:
+    """Return the page that the person was going to, or the overview if it is on another site."""
+    wanted = _query(request, "next")
+    is_ours = wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None)
+    return wanted if is_ours and wanted.isprintable() and len(wanted) < 1000 else reverse("home")
+
+
+def _url_with_next(request: HttpRequest, page: str) -> str:
+    wanted = _next_url(request)
+    return reverse(page) + (f"?{urlencode({'next': wanted})}" if wanted != "/" else "")
