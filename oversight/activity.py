@@ -43,7 +43,7 @@ SPANS = {
 
 @dataclass(frozen=True, slots=True)
 class Pair:
-    """Two agents, and how many messages `one` sent to and received from `other`, who sent less."""
+    """Two agents, with the messages that `one`, the busier, sent to and got from `other`."""
 
     one: Agent
     other: Agent

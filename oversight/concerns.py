@@ -125,11 +125,10 @@ def _approvals() -> Iterator[Concern]:
 def _signature_failures(
     watched: dict[UUID, Agent], refusals: list[RefusalTotal]
 ) -> Iterator[Concern]:
-    failures = [each for each in refusals if each.code in SIGNATURE_CODES]
     numbers: Counter[UUID] = Counter()
     last: dict[UUID, datetime] = {}
-    for each in sorted(failures, key=lambda each: each.last_at):
-        if each.agent_id in watched:
+    for each in sorted(refusals, key=lambda each: each.last_at):
+        if each.code in SIGNATURE_CODES and each.agent_id in watched:
             numbers[each.agent_id] += each.number
             last[each.agent_id] = each.last_at
     for agent_id, number in numbers.most_common(MAX_PER_KIND):

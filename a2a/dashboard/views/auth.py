@@ -64,9 +64,8 @@ def sign_in_link(request: HttpRequest) -> HttpResponse:
 
     operator = sign_ins.holder(sign_ins.Stage.LINK, link)
     if operator is None:
-        return _dead_link(
-            request, "Make another in the server's shell, or sign in with a password."
-        )
+        advice = "Make another in the server's shell, or sign in with a password."
+        return _dead_link(request, advice)
     return _form(request, "link", forms.Form, submit, name=operator.name)
 
 

@@ -12,7 +12,7 @@ from a2a_comms.terminal.revocation import lines
 from access import agents
 from access.credentials import join_links, keys
 from access.credentials.keys import NewKey
-from access.models import Agent
+from access.models import Agent, Key, Token
 from access.one_time_links import Link
 from contracts import revocation
 from contracts.revocation import Dependents
@@ -45,11 +45,11 @@ def dependents_context(heading: str, dependents: Dependents) -> dict[str, Any]:
     }
 
 
-def redirect_revoked(
-    page: PageContext, agent: Agent, credential_id: str, ended: Dependents
+def show_revoked(
+    page: PageContext, agent: Agent, revoked: Key | Token, ended: Dependents
 ) -> HttpResponse:
     also = ", with all that it set up" if lines(ended.summary()) else ""
-    notice = f"{credential_id} is revoked{also}."
+    notice = f"{revoked.id} is revoked{also}."
     if not keys.has_lasting(page.actor, agent.name):
         notice += f" {agent.name} has no lasting key now, so add one or make a join link."
     return page.redirect(notice, agent_url(agent))
@@ -92,13 +92,10 @@ def revoke(page: PageContext, name: str, key_id: str) -> HttpResponse:
         choice = ("Also revoke the keys that it made", page.request.path)
     elif dependents.keys:
         choice = ("Revoke this key alone, and spare the keys that it made", "?alone")
-
-    def submit(values: forms.Values) -> HttpResponse:
-        _, ended = revocation.revoke_key(page.actor, name, key_id, alone=alone)
-        return redirect_revoked(page, agent, key.id, ended)
-
     return page.confirm(
-        submit,
+        lambda _: show_revoked(
+            page, agent, *revocation.revoke_key(page.actor, name, key_id, alone=alone)
+        ),
         heading="Revoke this key alone?" if alone else "Revoke this key?",
         subject=key.id,
         explanation="It stops working at once, and for good. Its open streams end.",

@@ -4,7 +4,7 @@ from django.conf import settings
 from django.http import HttpResponse
 
 from a2a.dashboard import forms
-from a2a.dashboard.views.keys import agent_url, dependents_context, redirect_revoked
+from a2a.dashboard.views.keys import agent_url, dependents_context, show_revoked
 from a2a.dashboard.visits import GET_OR_POST, POST, PageContext, signed_in
 from access import agents
 from access.credentials import tokens
@@ -54,13 +54,8 @@ def create(page: PageContext, name: str) -> HttpResponse:
 def revoke(page: PageContext, name: str, token_id: str) -> HttpResponse:
     agent = agents.get_managed(page.actor, name)
     token = tokens.find(page.actor, name, token_id)
-
-    def submit(values: forms.Values) -> HttpResponse:
-        _, ended = revocation.revoke_token(page.actor, name, token.id)
-        return redirect_revoked(page, agent, token.id, ended)
-
     return page.confirm(
-        submit,
+        lambda _: show_revoked(page, agent, *revocation.revoke_token(page.actor, name, token.id)),
         heading="Revoke this token?",
         subject=f"{token.id}: {token.label}" if token.label else token.id,
         explanation="It stops working at once, and for good. Its open streams end.",

@@ -26,13 +26,13 @@ def show(page: PageContext, name: str, webhook_id: UUID) -> HttpResponse:
 @signed_in(POST)
 def test(page: PageContext, name: str, webhook_id: UUID) -> HttpResponse:
     deliveries.test(page.actor, name, webhook_id)
-    return page.redirect(_queued_notice("A test"), _webhook_url(name, webhook_id))
+    return page.redirect(_queued("A test"), _webhook_url(name, webhook_id))
 
 
 @signed_in(POST)
 def replay(page: PageContext, name: str, delivery_id: UUID) -> HttpResponse:
     again = replays.one(page.actor, name, delivery_id)
-    return page.redirect(_queued_notice("The event"), _webhook_url(name, again.webhook_id))
+    return page.redirect(_queued("The event"), _webhook_url(name, again.webhook_id))
 
 
 @signed_in(GET_OR_POST)
@@ -42,11 +42,7 @@ def replay_since(page: PageContext, name: str, webhook_id: UUID) -> HttpResponse
     def submit(values: forms.Values) -> HttpResponse:
         fields = values | {"since": values["since"] or None}
         number = replays.since(page.actor, name, webhook_id, fields)
-        notice = (
-            _queued_notice(count(number, "event"), number)
-            if number
-            else "There is nothing to send."
-        )
+        notice = _queued(count(number, "event"), number) if number else "There is nothing to send."
         return page.redirect(notice, back)
 
     return page.form(
@@ -88,6 +84,6 @@ def _webhook_url(name: str, webhook_id: UUID) -> str:
     return reverse("webhook", args=[name, webhook_id])
 
 
-def _queued_notice(what: str, number: int = 1) -> str:
+def _queued(what: str, number: int = 1) -> str:
     state = "queued until the kill switch is off" if current_freeze() else "being sent"
     return f"{what} {'is' if number == 1 else 'are'} {state}."
