@@ -46,10 +46,8 @@ def send_news() -> None:
 def end_outages() -> None:
     """Mark past outages as over. Call it when both stores have just been found working."""
     with system_scope():
-        unseen = Outage.objects.filter(
-            is_over=False, last_seen_at__lt=timezone.now() - RECOVERY_TIME
-        )
-        unseen.update(is_over=True)
+        cutoff = timezone.now() - RECOVERY_TIME
+        Outage.objects.filter(is_over=False, last_seen_at__lt=cutoff).update(is_over=True)
 
 
 def _send_to(webhook_id: UUID, outages: list[tuple[Outage, Concern]]) -> None:
