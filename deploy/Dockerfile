@@ -1,7 +1,7 @@
 # From the root of the checkout: docker build -f deploy/Dockerfile -t a2a-comms .
 
-# Caddy for Compose. Its own image runs as root, and marks the program with a capability without
-# which it does not start. A copy has no such mark.
+# This stage is Caddy for Compose. The official image runs as root, and its program has a file
+# capability that stops it from starting once capabilities are dropped. A copy does not have that.
 FROM caddy:2.11-alpine AS caddy
 RUN cp /usr/bin/caddy /usr/local/bin/caddy && chown -R 10001:10001 /data
 COPY --chmod=644 a2a/server/embedded/Caddyfile /etc/caddy/Caddyfile
@@ -16,7 +16,8 @@ RUN /opt/a2a-comms/bin/python -m pip install --no-cache-dir --no-deps -r /source
 COPY . /source
 RUN /opt/a2a-comms/bin/python -m pip install --no-cache-dir --no-deps --no-build-isolation /source
 
-# `a2a-server` and `a2a`. The two folders give a volume that is mounted on them its owner.
+# This stage has `a2a-server` and `a2a`. A volume on /backups or /state inherits that folder's
+# owner.
 FROM python:3.11-slim AS server
 RUN useradd --uid 10001 --user-group --no-log-init --home-dir /state a2a \
     && install -d -o a2a -g a2a -m 700 /backups /state

@@ -7,7 +7,7 @@ x-confined: &confined
   security_opt: ["no-new-privileges:true"]
   restart: unless-stopped
   logging:
-    driver: local # which rotates
+    driver: local # This driver rotates the logs.
 
 x-platform: &platform
   <<: *confined
@@ -25,7 +25,7 @@ x-settings: &settings
   A2A_ENCRYPTION_KEYS: ${A2A_ENCRYPTION_KEYS:?}
   A2A_PUBLIC_URL: https://${DOMAIN:?}
 
-# Any other setting, as NAME=VALUE lines.
+# Any other setting goes into this file, as NAME=VALUE lines.
 x-more-settings: &more-settings
   - { path: settings.env, required: false }
 
@@ -82,7 +82,7 @@ services:
     networks: [stores]
     depends_on: *migrated
 
-  # Only this one has the owner's password, so it also takes and restores backups.
+  # Only this service has the owner role's password, so it also takes and restores backups.
   migrate:
     <<: *platform
     command: [a2a-server, migrate]
@@ -97,7 +97,7 @@ services:
       postgres: { condition: service_healthy }
       redis: { condition: service_healthy }
 
-  # One agent's webhook, at https://DOMAIN/receive. It has no way to the stores.
+  # This service receives one agent's webhook at https://DOMAIN/receive. It cannot reach the stores.
   receive:
     <<: *platform
     profiles: [receive]
@@ -126,7 +126,7 @@ services:
       OWNER_PASSWORD: ${OWNER_PASSWORD:?}
       SERVER_PASSWORD: ${SERVER_PASSWORD:?}
     healthcheck:
-      # Over TCP, which the server that only runs roles.sql does not open.
+      # The check uses TCP, because the temporary server that runs roles.sql does not listen on it.
       test: [CMD, pg_isready, --host=127.0.0.1, --username=postgres]
       interval: 5s
       start_period: 60s
@@ -148,7 +148,7 @@ services:
     healthcheck:
       test: [CMD, valkey-cli, -e, ping]
       interval: 5s
-    tmpfs: ["/data:uid=999,gid=999"] # stays empty, but the image will not start without it
+    tmpfs: ["/data:uid=999,gid=999"] # The image needs this folder, though it stays empty.
     networks: [stores]
 
 networks:

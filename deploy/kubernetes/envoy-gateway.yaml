@@ -1,4 +1,4 @@
-# For Envoy Gateway. docs/guides/deploying.md lists what any other controller must be told instead.
+# This file is for Envoy Gateway. docs/guides/deploying.md lists what other controllers need.
 apiVersion: gateway.networking.k8s.io/v1
 kind: GatewayClass
 metadata:
@@ -16,7 +16,7 @@ spec:
     type: Kubernetes
     kubernetes:
       envoyDeployment: { replicas: 2 }
-      # This keeps each client's own address, on which its limits rest.
+      # This keeps each client's own address, which the limits for each address need.
       envoyService: { externalTrafficPolicy: Local }
   telemetry:
     # The log would hold each query, and so the tokens of one-time links.
@@ -29,12 +29,12 @@ metadata:
 spec:
   targetRefs:
     - { group: gateway.networking.k8s.io, kind: Gateway, name: web }
-  # The path is signed, so it must not be tidied.
+  # The path is signed, so it must not be normalized.
   path: { disableMergeSlashes: true, escapedSlashesAction: KeepUnchanged }
   timeout:
     http:
       requestReceivedTimeout: 30s
-      # Of silence: longer than A2A_MAX_WAIT_SECONDS.
+      # This limits silence on a stream, so it must be longer than A2A_MAX_WAIT_SECONDS.
       streamIdleTimeout: 90s
 ---
 # There is no `retry`, because a node refuses a repeated request as a replay.

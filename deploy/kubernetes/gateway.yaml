@@ -1,4 +1,4 @@
-# The way in, in the standard Gateway API. What that cannot say is in envoy-gateway.yaml.
+# These routes use the standard Gateway API. Settings that it lacks are in envoy-gateway.yaml.
 apiVersion: gateway.networking.k8s.io/v1
 kind: Gateway
 metadata:
@@ -29,7 +29,7 @@ spec:
   rules:
     - filters:
         - type: RequestRedirect
-          # Not every controller has 308. The SDK follows no redirect, so this is for browsers.
+          # Not every controller supports 308. The SDK follows no redirect, so this is for browsers.
           requestRedirect: { scheme: https, statusCode: 301 }
 ---
 apiVersion: gateway.networking.k8s.io/v1

@@ -21,7 +21,7 @@ configMapGenerator:
   - name: settings
     literals:
       - A2A_PUBLIC_URL=https://a2a.example.com
-      # The gateway's pods. The network policy lets no others in but Prometheus.
+      # This is the gateway's pod network. The network policy admits only them and Prometheus.
       - A2A_TRUSTED_PROXIES=10.244.0.0/16
       - A2A_LOG_FORMAT=json
       # The default counts the machine's cores, not the pod's.

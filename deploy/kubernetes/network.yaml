@@ -13,7 +13,7 @@ spec:
       ports:
         - { protocol: UDP, port: 53 }
         - { protocol: TCP, port: 53 }
-    # The stores' own network: a namespace in this cluster, or a managed service's subnet.
+    # Name the stores' network here: a namespace in this cluster, or a managed service's subnet.
     - to:
         - namespaceSelector:
             matchLabels: { kubernetes.io/metadata.name: a2a-stores }

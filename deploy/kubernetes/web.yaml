@@ -36,11 +36,11 @@ spec:
             capabilities: { drop: [ALL] }
           envFrom:
             - configMapRef: { name: settings }
-            # With A2A_METRICS_TOKEN in it, /metrics is served.
+            # If this secret has A2A_METRICS_TOKEN, /metrics is served.
             - secretRef: { name: a2a-comms }
           ports:
             - { name: http, containerPort: 8000 }
-          # It listens only once the migration is done.
+          # The web server listens only once the migration is done.
           startupProbe:
             httpGet: { path: /api/v1/health, port: http }
             periodSeconds: 2
@@ -56,7 +56,8 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           lifecycle:
-            # The gateway learns late that a pod is going.
+            # The pod keeps serving for a while, because the gateway learns late that it is
+            # stopping.
             preStop:
               sleep: { seconds: 5 }
           resources:

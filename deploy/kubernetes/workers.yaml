@@ -1,4 +1,5 @@
-# Neither listens, so neither has a probe. The metrics' backlog and seal lag show if they work.
+# The worker and the scheduler have no port, and so no probe. The metrics for the delivery backlog
+# and the seal lag show whether they work.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

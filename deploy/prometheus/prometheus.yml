@@ -7,6 +7,6 @@ scrape_configs:
     scrape_interval: 30s
     scheme: https
     authorization:
-      credentials_file: a2a-metrics-token # holds the value of A2A_METRICS_TOKEN
+      credentials_file: a2a-metrics-token # This file holds A2A_METRICS_TOKEN.
     static_configs:
       - targets: [a2a.example]
