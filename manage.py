@@ -10,7 +10,7 @@ def main() -> None:
     try:
         from django.core.management import execute_from_command_line
 
-        from a2a.server.faults import one_line_faults
+        from a2a.server.errors import one_line_errors
     except ImportError:
         if os.environ.get("A2A_RELAUNCHED"):
             raise
@@ -19,7 +19,7 @@ def main() -> None:
         command = [sys.executable, run, "manage", *sys.argv[1:]]
         os.execve(sys.executable, command, {**os.environ, "A2A_RELAUNCHED": "1"})  # noqa: S606
     os.environ["DJANGO_SETTINGS_MODULE"] = "a2a.settings"
-    with one_line_faults():
+    with one_line_errors():
         execute_from_command_line(sys.argv)
 
 

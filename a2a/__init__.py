@@ -3,7 +3,7 @@
 import atexit
 import gc
 
-# Most objects here are modules' and live to the end. Searching them for garbage over and over
-# while they load, and once more on the way out, slows every start and stop.
+# Most objects belong to modules and live until exit. The garbage collector would scan them again
+# and again during imports, and once more at exit, which slows every start and stop.
 gc.set_threshold(20_000)
 atexit.register(gc.freeze)

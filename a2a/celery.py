@@ -1,4 +1,4 @@
-"""The worker and its schedule. Tasks only call services, and each is safe to run twice."""
+"""The Celery apps of the worker and the scheduler. Each task is safe to run twice."""
 
 import os
 from typing import Any
@@ -7,11 +7,11 @@ from celery import Celery, bootsteps, signals
 from django.conf import settings
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "a2a.settings")
-os.environ.setdefault("CELERY_SKIP_CHECKS", "1")  # Django's checks would load every view
+os.environ.setdefault("CELERY_SKIP_CHECKS", "1")  # Django's checks would load every view.
 
 
 def _broker_url() -> str:
-    """Celery spells a Unix socket, and the database on it, its own way."""
+    """Return REDIS_URL as Celery needs it, which differs for a Unix socket and for TLS."""
     url: str = settings.REDIS_URL
     if url.startswith("unix:"):
         return url.replace("unix:", "redis+socket:", 1).replace("db=", "virtual_host=")
@@ -25,46 +25,45 @@ _CONFIGURATION = {
     "task_ignore_result": True,
     "task_default_queue": "a2a",
     "broker_connection_retry_on_startup": True,
-    "broker_channel_error_retry": True,  # which is how a Redis that became a replica refuses
+    "broker_channel_error_retry": True,  # Redis gives a channel error once it is a replica.
     "broker_connection_max_retries": None,
     "worker_enable_remote_control": False,
     "worker_hijack_root_logger": False,
-    "beat_scheduler": "celery.beat:Scheduler",  # nothing in the schedule is worth a file
+    "beat_scheduler": "celery.beat:Scheduler",  # This scheduler keeps no state in a file.
     "beat_schedule": {
         task: {"task": f"a2a.tasks.{task}", "schedule": every, "options": {"expires": every}}
         for task, every in [("sweep", settings.A2A_SWEEP_SECONDS), ("prune", 600)]
     },
 }
-# The scheduler only sends names, so it loads neither Django nor the tasks.
+# The scheduler only sends task names, so it loads neither Django nor the tasks.
 scheduler = Celery("a2a", config_source=_CONFIGURATION, fixups=[], set_as_current=False)
 app = Celery("a2a", config_source=_CONFIGURATION, include=["a2a.tasks"])
 
 
 def _sweep_at_start(**_: Any) -> None:
-    """Whatever a crash left unfinished should not wait for the first tick."""
+    """Sweep at once, so that work which a crash cut short does not wait for the schedule."""
     app.send_task("a2a.tasks.sweep")
 
 
 signals.worker_ready.connect(_sweep_at_start)
 
 
+# Each step imports its worker late, because models load only after Django is set up.
 class Deliveries(bootsteps.StartStopStep):  # type: ignore[misc]
-    """Each worker delivers webhooks, on an event loop beside its tasks.
+    """Deliver webhooks in each worker, on an event loop beside its tasks.
 
-    A task for each delivery would cost as much as the send that caused it, and would hold one of
-    the worker's threads for as long as a receiver cared to hang.
+    A Celery task for each delivery would cost as much as the send that caused it, and a slow
+    receiver could hold one of the worker's threads.
     """
 
     def create(self, _worker: Any) -> Any:
-        from webhooks.delivery.worker import (
-            DeliveryWorker,  # models load only after Django is set up
-        )
+        from webhooks.delivery.worker import DeliveryWorker
 
         return DeliveryWorker()
 
 
 class Seals(bootsteps.StartStopStep):  # type: ignore[misc]
-    """Each worker seals the audit trail. A task would wait for Redis, and behind other tasks."""
+    """Seal the audit trail in each worker. A task would need Redis, and could wait in a queue."""
 
     def create(self, _worker: Any) -> Any:
         from audit.seals.worker import SealWorker
@@ -73,7 +72,7 @@ class Seals(bootsteps.StartStopStep):  # type: ignore[misc]
 
 
 class Alerts(bootsteps.StartStopStep):  # type: ignore[misc]
-    """Each worker sends alerts. As a task, they would stop whenever Redis does."""
+    """Send alerts from each worker. A task could not send any while Redis is down."""
 
     def create(self, _worker: Any) -> Any:
         from oversight.monitor import Monitor

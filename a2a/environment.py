@@ -1,9 +1,9 @@
-"""Reading settings from environment variables, with one clear line for a bad one."""
+"""Reads settings from environment variables. A bad value raises a one-line `SetupError`."""
 
 import ipaddress
 import os
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from psycopg import ProgrammingError
 from psycopg.conninfo import conninfo_to_dict
@@ -14,21 +14,21 @@ from core.refusals import SetupError
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
 SHORTEST_SECRET = 32
-# So that a thread gets free again when the database's machine has vanished.
+# These timeouts free a thread that is waiting on a database whose machine has vanished.
 _TIMEOUTS = {
     "connect_timeout": 3,
     "keepalives_idle": 10,
     "keepalives_interval": 5,
     "tcp_user_timeout": 20_000,
 }
-# The settings that have been read, and those that are read elsewhere or only sometimes.
+# `text` adds each name that it reads. The three listed here are read elsewhere or only sometimes.
 _known = {"A2A_DATA_DIR", "A2A_CACHE_DIR", "A2A_MIGRATION_DATABASE_URL"}
 
 
 def refuse_near_misses() -> None:
-    """Call once every setting has been read."""
-    if fault := typos.in_environment(_known):
-        raise SetupError(fault)
+    """Refuse a variable that looks like a misspelled setting. Call this after reading them all."""
+    if problem := typos.in_environment(_known):
+        raise SetupError(problem)
 
 
 def text(name: str) -> str:
@@ -77,18 +77,15 @@ def secrets(name: str) -> list[str]:
 
 def origin(name: str) -> str:
     value = text(name).rstrip("/")
-    try:
-        parts = urlsplit(value)
-        is_origin = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_origin = False
-    if value and not (is_origin and not (parts.path or parts.query or parts.fragment)):
+    parts = _split_url(value, "http", "https")
+    is_origin = parts and parts.hostname and not (parts.path or parts.query or parts.fragment)
+    if value and not is_origin:
         raise SetupError(f"{name} must be an origin such as https://a2a.example, not {value!r}.")
     return value.lower()
 
 
 def database(name: str, url: str) -> dict[str, Any]:
-    """Django's settings for a PostgreSQL URL. A fault never quotes the URL: it holds a password."""
+    """Return Django's settings for a PostgreSQL URL. No error quotes the URL, or its password."""
     try:
         options = conninfo_to_dict(url)
     except ProgrammingError:
@@ -105,16 +102,20 @@ def database(name: str, url: str) -> dict[str, Any]:
         "OPTIONS": {"application_name": "a2a-comms", **_TIMEOUTS, **options},
         # A process has a fixed, small number of threads, and each keeps one connection.
         "CONN_MAX_AGE": None,
-        "DISABLE_SERVER_SIDE_CURSORS": True,  # they do not survive PgBouncer
+        "DISABLE_SERVER_SIDE_CURSORS": True,  # They do not work through PgBouncer.
     }
 
 
 def redis_url(name: str, url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        is_valid = parts.scheme in ("redis", "rediss", "unix") and parts.port != 0
-    except ValueError:
-        is_valid = False
-    if not is_valid:
+    if not _split_url(url, "redis", "rediss", "unix"):
         raise SetupError(f"{name} must look like redis://HOST:6379/0 or unix:///PATH.")
     return url
+
+
+def _split_url(url: str, *schemes: str) -> SplitResult | None:
+    """Split a URL, or return None if it is malformed or has none of these schemes."""
+    try:
+        parts = urlsplit(url)
+        return parts if parts.scheme in schemes and parts.port != 0 else None
+    except ValueError:
+        return None

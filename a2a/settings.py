@@ -125,7 +125,7 @@ env.refuse_near_misses()
 
 # Django
 
-# In the order in which their rules are installed.
+# The apps' SQL rules are installed in this order.
 INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "core",
@@ -134,7 +134,7 @@ INSTALLED_APPS = [
     "webhooks",
     "contracts",
     "oversight",
-    "django_htmx",  # for its copy of htmx
+    "django_htmx",  # It supplies the htmx script.
     "a2a.dashboard",
 ]
 MIDDLEWARE = [
@@ -153,13 +153,13 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
 
-ALLOWED_HOSTS = ["*"]  # no link or decision is ever built from the Host header
+ALLOWED_HOSTS = ["*"]  # No link or decision is ever built from the Host header.
 CSRF_TRUSTED_ORIGINS = [A2A_PUBLIC_URL]
 CSRF_COOKIE_NAME = "a2a_csrf"
 CSRF_COOKIE_HTTPONLY = True
 CSRF_COOKIE_SECURE = A2A_PUBLIC_URL.startswith("https:")
 CSRF_FAILURE_VIEW = "a2a.dashboard.views.problems.stale_form"
-DATA_UPLOAD_MAX_MEMORY_SIZE = None  # A2A_MAX_BODY_BYTES is applied before Django sees the body
+DATA_UPLOAD_MAX_MEMORY_SIZE = None  # A2A_MAX_BODY_BYTES applies before Django sees the body.
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
@@ -194,7 +194,7 @@ LOGGING = {
         "a2a": {"level": "INFO"},
         # Django would log each refusal a second time, without its request id.
         "django": {"handlers": [], "level": "CRITICAL"},
-        # The request that fails logs the cause. The pool would add several lines about itself.
+        # A failed request logs its own cause, to which the pool would add several lines.
         "psycopg.pool": {"level": "ERROR"},
     },
 }

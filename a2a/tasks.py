@@ -1,4 +1,4 @@
-"""What the scheduler has the worker do."""
+"""The periodic jobs, which the scheduler queues and a worker runs."""
 
 from a2a.celery import app
 from access import idempotency, rate_limits
@@ -20,9 +20,8 @@ def sweep() -> None:
     )
     background.run("Expiring contracts", lambda: transitions.expire_overdue(SYSTEM))
     background.run("Expiring approvals", lambda: approvals.expire_overdue(SYSTEM))
-    background.run(
-        "Adding up activity", activity.roll_up
-    )  # it reads the tallies that the next removes
+    # Activity is added up first, because it reads the tallies that the next job deletes.
+    background.run("Adding up activity", activity.roll_up)
     background.run("Counting refusals", refusals.close_tallies)
     background.run("Saving when keys were used", last_use.save)
 

@@ -2,7 +2,7 @@ from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
 
-# An entry's fields, in the order in which they are listed and exported.
+# An entry's fields are listed and exported in this order.
 COLUMNS = (
     "id", "at", "action", "actor_kind", "actor_name", "actor_id", "key_id", "address",
     "request_id", "agent_id", "contract_id", "details",
@@ -11,7 +11,7 @@ NOT_A_SEND = ~Q(action="message.sent")
 
 
 class Entry(models.Model):
-    """One action or refusal. Written by `a2a.audit`; nothing can change or remove it."""
+    """One action or refusal. The SQL function `a2a.audit` writes it, and it is never changed."""
 
     id = models.BigAutoField(primary_key=True)
     at = models.DateTimeField()
@@ -22,7 +22,7 @@ class Entry(models.Model):
     key_id = models.TextField(null=True)
     address = models.GenericIPAddressField(null=True)
     request_id = models.TextField(null=True)
-    # Plain ids and not foreign keys: the trail stands below what it describes.
+    # These are plain ids and not foreign keys, because `audit` depends on no app above it.
     agent_id = models.UUIDField(null=True)
     contract_id = models.UUIDField(null=True)
     details = models.JSONField()
@@ -35,14 +35,17 @@ class Entry(models.Model):
             models.Index(fields=["actor_name", "at"], name="audit_by_actor"),
             models.Index(fields=["address", "at"], name="audit_by_address"),
             models.Index(fields=["request_id"], name="audit_by_request"),
-            # Most entries are sends. They are quickly found without these two, and so spared them.
+            # These two leave out sends, which are most entries and are quickly found without them.
             models.Index(fields=["action", "at"], condition=NOT_A_SEND, name="audit_by_action"),
             models.Index(fields=["contract_id", "id"], condition=NOT_A_SEND, name="audit_timeline"),
         ]
 
 
 class Tally(models.Model):
-    """How often one subject met one refusal in one minute. It is kept until its hour has ended."""
+    """Counts one subject's refusals with one code in one minute, until that hour has ended.
+
+    A subject is an agent, an operator or a stranger's address.
+    """
 
     pk = models.CompositePrimaryKey("minute", "subject", "code")
     minute = models.DateTimeField()
@@ -50,7 +53,7 @@ class Tally(models.Model):
     code = models.TextField()
     agent_id = models.UUIDField(null=True)
     count = models.BigIntegerField()
-    stored = models.IntegerField(db_default=0)  # how many of them have an entry of their own
+    stored = models.IntegerField(db_default=0)  # This many have an entry of their own.
 
 
 class DailyCount(models.Model):
@@ -65,8 +68,8 @@ class DailyCount(models.Model):
 class SigningKey(models.Model):
     """One of the platform's Ed25519 keys. The one with the highest number signs.
 
-    The public half is not stored. It is derived from the private one, so only somebody who holds
-    the encryption key can add a row that counts.
+    The public half is not stored but derived from the private one. So only somebody who holds the
+    encryption key can add a row that the platform trusts.
     """
 
     number = models.IntegerField(primary_key=True)
@@ -85,5 +88,5 @@ class Seal(models.Model):
     statement = models.TextField()
     kid = models.TextField()
     signature = models.TextField()
-    # Each entry's id and digest, so that a fault can be traced to its row.
+    # This lists each entry's id and digest, so that a fault can be traced to its row.
     listing = models.BinaryField()

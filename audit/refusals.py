@@ -1,6 +1,6 @@
-"""Recording refusals. Each is counted, and only so many are stored, since the trail never forgets.
+"""Records refusals. All are counted, but only some are stored, since entries are kept for good.
 
-Pass no part of a message or of a refusal's wording: either may quote content.
+Pass in no part of a message or of a refusal's wording, because either may quote content.
 """
 
 from datetime import datetime, timedelta
@@ -21,12 +21,12 @@ from core.actors import SYSTEM, Actor, Kind
 from core.refusals import Code
 from core.scopes import system_scope
 
-# Both are multiples of the number that is stored in a minute.
-STORED_A_DAY = 5  # for one subject and code
-STORED_A_DAY_OF_STRANGERS = 50  # for all of them together, who can name any agent or address
-STRANGERS_NAMED_AN_HOUR = 20  # the rest of their floods share one entry
+# The two daily limits are multiples of A2A_REFUSALS_STORED_PER_MINUTE.
+STORED_A_DAY = 5  # This applies to each subject and code.
+STORED_A_DAY_OF_STRANGERS = 50  # All strangers share this, as they can name any agent or address.
+STRANGERS_NAMED_AN_HOUR = 20  # The floods of any further strangers share one entry.
 LONGEST_PATH = 200
-SETTLING = timedelta(minutes=5)  # after an hour's end, for the charts to have read its tallies
+TALLY_GRACE = timedelta(minutes=5)  # Tallies outlive their hour by this, so the charts get them.
 
 _STRANGERS = f"{Kind.STRANGER} "
 
@@ -40,13 +40,13 @@ def record(
     contract_id: UUID | None = None,
     **details: Any,
 ) -> None:
-    """Call after the refused work has rolled back."""
+    """Count a refusal, and store it if the limits allow. Call this after the rollback."""
     if "path" in details:
         details["path"] = details["path"][:LONGEST_PATH]
     subject, per_minute = _subject(actor, action, agent_id), settings.A2A_REFUSALS_STORED_PER_MINUTE
     daily = {f"{subject} {code}": per_minute * STORED_A_DAY}
     if subject.startswith(_STRANGERS):
-        # By action, so that forged requests cannot push wrong passwords off the record.
+        # Each action has its own limit, so that forged requests cannot crowd out wrong passwords.
         daily[f"strangers {action}"] = per_minute * STORED_A_DAY_OF_STRANGERS
     db.call(
         "audit_refusal",
@@ -64,7 +64,7 @@ def record(
 
 
 def wrong_guesses(visitor: Actor, window: timedelta) -> int:
-    """How many wrong passwords and codes came from the visitor's address, stored or not."""
+    """Count the wrong passwords and codes from the visitor's address, stored or not."""
     recent = Tally.objects.filter(
         minute__gt=timezone.now() - window - timedelta(minutes=1),
         subject=_subject(visitor, Action.SIGN_IN_REFUSED, None),
@@ -75,12 +75,12 @@ def wrong_guesses(visitor: Actor, window: timedelta) -> int:
 
 
 def close_tallies() -> None:
-    """For each finished hour of a flood, write one entry with the number that was left out."""
+    """For each finished hour of a flood, write one entry that counts the refusals not stored."""
     now = timezone.now()
-    this_hour = (now - SETTLING).replace(minute=0, second=0, microsecond=0)
+    this_hour = (now - TALLY_GRACE).replace(minute=0, second=0, microsecond=0)
     finished = Tally.objects.filter(minute__lt=this_hour)
     with system_scope():
-        # Of two workers, the second finds the rows gone once it has their locks.
+        # If two workers get here, the second waits for the locks and then finds the rows gone.
         if locks.rows(finished):
             floods = finished.filter(count__gt=F("stored")).annotate(hour=TruncHour("minute"))
             for hour in floods.values_list("hour", flat=True).distinct().order_by("hour"):
@@ -90,7 +90,7 @@ def close_tallies() -> None:
 
 
 def _subject(actor: Actor, action: Action, agent_id: UUID | None) -> str:
-    """Whose refusals are counted together. Forgeries are kept apart from the agent's own."""
+    """Return whose tally a refusal goes to. Forged requests never go to the agent's own."""
     known = agent_id or actor.id
     if action is Action.SIGN_IN_REFUSED or not known:
         return _STRANGERS + actor.customer

@@ -30,7 +30,7 @@ class Key:
 
     @property
     def jwk(self) -> dict[str, str]:
-        """The members that RFC 7638 takes the thumbprint of, in its order."""
+        """The public key, with the members and the order that an RFC 7638 thumbprint needs."""
         public = self.private.public_key().public_bytes_raw()
         return {"crv": "Ed25519", "kty": "OKP", "x": base64url(public)}
 
@@ -40,19 +40,19 @@ class Key:
         return base64url(hashlib.sha256(members.encode()).digest())
 
     def signed(self, data: bytes, signature: str) -> bool:
-        """Whether this key made the signature, given in base64url. Ed25519 makes only one."""
+        """Check a base64url signature by signing again, since Ed25519 is deterministic."""
         expected = base64url(self.private.sign(data))
         return secrets.compare_digest(expected.encode(), signature.encode(errors="replace"))
 
 
 def sign(data: bytes) -> tuple[str, bytes]:
-    """The newest key's id and its signature. Start `data` with a prefix that names its purpose."""
+    """Return the newest key's id and its signature. Start `data` with a prefix for its purpose."""
     newest = in_use()[0]
     return newest.kid, newest.private.sign(data)
 
 
 def jwks() -> dict[str, Any]:
-    """Every public key, newest first. Whoever trusts an old one can follow it to the later ones."""
+    """Return the public keys, newest first, each endorsed by the key before it."""
     keys, published = in_use(), []
     for key, previous in zip(keys, [*keys[1:], None], strict=True):
         jwk: dict[str, Any] = {**key.jwk, "kid": key.kid, "use": "sig", "alg": "EdDSA"}
@@ -69,7 +69,7 @@ def rotate(actor: Actor) -> Key:
         raise Refusal(Code.FORBIDDEN, "Only an admin can rotate the signing key.")
     with system_scope():
         _add_first()
-        # Rotations take turns on the first row, and each then sees the key that the last one added.
+        # Rotations queue on the first row's lock, so each sees the key that the last one added.
         locks.row(SigningKey.objects.all())
         _new_row(SigningKey.objects.latest("number").number + 1).save(force_insert=True)
         newest = in_use()[0]
@@ -78,7 +78,7 @@ def rotate(actor: Actor) -> Key:
 
 
 def renew_secrets() -> None:
-    """As a node starts: encrypt them under its first key."""
+    """Encrypt the signing keys under the first encryption key. A node does this as it starts."""
     with system_scope():
         numbers = [key.number for key in readable()]
         rows = SigningKey.objects.filter(number__in=numbers).order_by("number")
@@ -86,7 +86,7 @@ def renew_secrets() -> None:
 
 
 def in_use() -> list[Key]:
-    """The platform's keys, newest first. The first is made when it is first needed."""
+    """Return the signing keys, newest first. If there is none yet, create the first."""
     if not (keys := readable()):
         _add_first()
         keys = readable()
@@ -99,7 +99,7 @@ def in_use() -> list[Key]:
 
 
 def readable() -> list[Key]:
-    """The rows that were written by a holder of the encryption key, newest first."""
+    """Return the keys that decrypt, newest first. Forging one takes the encryption key."""
     with system_scope():
         rows = list(SigningKey.objects.order_by("-number"))
     keys = []
@@ -111,7 +111,7 @@ def readable() -> list[Key]:
 
 
 def _add_first() -> None:
-    """Of several callers one wins, and the others wait for its commit."""
+    """Create the first key. If several callers race, one wins and the rest wait for its commit."""
     with system_scope():
         SigningKey.objects.bulk_create([_new_row(1)], ignore_conflicts=True)
 

@@ -1,4 +1,4 @@
-"""Writing and reading the trail."""
+"""Writes and reads the audit trail."""
 
 from typing import Any
 from uuid import UUID
@@ -20,11 +20,11 @@ def record(
     contract_id: UUID | None = None,
     **details: Any,
 ) -> None:
-    """Add an entry in the caller's transaction. It is about the acting agent unless told."""
+    """Add an entry in the caller's transaction. `agent_id` defaults to the acting agent."""
     db.call("audit", actor.as_row(), action.value, agent_id, contract_id, Jsonb(details))
 
 
 def latest(actor: Actor, limit: int, **matching: Any) -> list[Entry]:
-    """The newest entries that the actor may see, oldest first."""
+    """Return the newest entries that the actor may see, oldest first."""
     with acting_as(actor):
         return list(Entry.objects.filter(**matching).order_by("-at", "-id")[:limit])[::-1]

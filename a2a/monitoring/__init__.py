@@ -1,1 +1,1 @@
-"""What an operator sees of a running platform: its logs and its metrics."""
+"""The logs and metrics of a running platform."""

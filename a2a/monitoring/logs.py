@@ -1,4 +1,4 @@
-"""Log lines, as text or as JSON. Each that a request causes carries that request's id."""
+"""Formats log lines as text or JSON. A line that a request causes carries that request's id."""
 
 import logging
 import os
@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import orjson
 
-# Not from the settings, which the web server's first process never loads.
+# This is read from the environment, because granian's main process never loads the settings.
 _IS_JSON = os.environ.get("A2A_LOG_FORMAT", "").strip().lower() == "json"
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
@@ -27,15 +27,15 @@ class Formatter(logging.Formatter):
 
 
 def write_request(facts: dict[str, object]) -> None:
-    """Past `logging`, which would take a tenth of a send's time in this process."""
+    """Log a request straight to stderr, since `logging` would take a tenth of a send's time."""
     message = "{address} {method} {path} {status} {outcome} {ms}ms".format_map(facts)
-    with suppress(OSError):  # a full disk must not fail the request
+    with suppress(OSError):  # A full disk must not fail the request.
         sys.stderr.write(_line("INFO", "a2a.request", message, facts) + "\n")
 
 
 def _line(level: str, logger: str, message: str, fields: dict[str, object]) -> str:
     second, milliseconds = divmod(int(time.time() * 1000), 1000)
-    now, cause = f"{_spelled(second)}.{milliseconds:03}Z", request_id.get()
+    now, cause = f"{_format_time(second)}.{milliseconds:03}Z", request_id.get()
     if _IS_JSON:
         line = {"time": now, "level": level, "logger": logger, "request_id": cause}
         return orjson.dumps({**line, "message": message, **fields}).decode()
@@ -43,7 +43,7 @@ def _line(level: str, logger: str, message: str, fields: dict[str, object]) -> s
 
 
 @lru_cache(maxsize=1)
-def _spelled(second: int) -> str:
+def _format_time(second: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))
 
 

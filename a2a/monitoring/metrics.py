@@ -1,4 +1,4 @@
-"""`GET /metrics`: the whole platform's figures for Prometheus, the same from every node."""
+"""`GET /metrics` gives Prometheus the whole platform's figures, the same from every node."""
 
 import hmac
 from collections import defaultdict
@@ -36,14 +36,14 @@ def view(request: HttpRequest) -> HttpResponse:
     if scheme.lower() != "bearer" or not is_right:
         advice = "Send A2A_METRICS_TOKEN as: Authorization: Bearer TOKEN\n"
         return HttpResponse(advice, "text/plain", 401, headers={"WWW-Authenticate": "Bearer"})
-    return HttpResponse(generate_latest(_Platform()), CONTENT_TYPE_PLAIN_0_0_4)
+    return HttpResponse(generate_latest(_PlatformCollector()), CONTENT_TYPE_PLAIN_0_0_4)
 
 
-class _Platform(Collector):
+class _PlatformCollector(Collector):
     def collect(self) -> Iterator[Metric]:
-        """What a store that is down would have told is left out."""
+        """Yield all metrics, except those that come from a store which is down."""
         stores = Gauge("a2a_store_up", "Whether the store took a write.", labels=["store"])
-        for store, metrics in ((REDIS, _of_requests()), (POSTGRESQL, _of_work())):
+        for store, metrics in ((REDIS, _request_metrics()), (POSTGRESQL, _database_metrics())):
             try:
                 yield from metrics
                 stores.add_metric([store], 1)
@@ -52,7 +52,7 @@ class _Platform(Collector):
         yield stores
 
 
-def _of_requests() -> Iterator[Metric]:
+def _request_metrics() -> Iterator[Metric]:
     redis.client().eval(*redis.PROBE)
     totals: dict[str, dict[tuple[str, ...], float]] = defaultdict(dict)
     for field, text in cast(dict[bytes, bytes], redis.client().hgetall(TOTALS)).items():
@@ -76,7 +76,7 @@ def _of_requests() -> Iterator[Metric]:
     yield from (requests, refusals, latency)
 
 
-def _of_work() -> Iterator[Metric]:
+def _database_metrics() -> Iterator[Metric]:
     db.call("try_write")
     now = gauges.read()
     yield Gauge("a2a_kill_switch_on", "Whether the kill switch is on.", now.is_frozen)

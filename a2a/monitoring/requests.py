@@ -1,4 +1,4 @@
-"""Each request's log line, and its share of the metrics.
+"""Logs each request, and counts it for the metrics.
 
 A web process counts in memory and adds its counts to Redis every few seconds, so that any node can
 give the totals of all. If Redis loses them they start from zero, which Prometheus allows for.
@@ -15,7 +15,7 @@ from a2a.http.requests import Request
 from a2a.monitoring import logs
 from core import redis
 
-TOTALS = "a2a:metrics"  # a hash; a field is a kind of count and its labels, parted by spaces
+TOTALS = "a2a:metrics"  # In this Redis hash, a field is a kind of count and then its labels.
 BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 SAVE_SECONDS = 5
 
@@ -25,14 +25,14 @@ _unsaved: defaultdict[tuple[object, ...], float] = defaultdict(float)
 
 
 def record(request: Request, reply: Reply, seconds: float) -> None:
-    """The time is that until the first answer, and leaves out any wait for events."""
+    """Count and log a request. `seconds` runs to its first reply, without any wait for events."""
     method, endpoint = request.method, request.endpoint
     _unsaved["requests", endpoint, method if method in _METHODS else "other", reply.status] += 1
     _unsaved["bucket", endpoint, bisect_left(BUCKETS, seconds)] += 1
     _unsaved["seconds", endpoint] += seconds
     if reply.refusal:
         _unsaved["refusals", reply.refusal] += 1
-    # No query string and no header: they can hold tokens and signatures.
+    # The query string and the headers are left out, because they can hold tokens and signatures.
     facts: dict[str, object] = {
         "address": request.visitor.address,
         "method": method[:20],

@@ -1,41 +1,45 @@
-"""The `a2a-server` command. Those of its commands that need models are loaded on demand."""
+"""The `a2a-server` command, with the subcommands that start before Django is set up."""
 
 import os
 from collections.abc import Callable
 from importlib import import_module
-from pkgutil import iter_modules
 from typing import Any
 
 import click
 import django
 
-from a2a.server import commands
 from a2a.server.data_folder import DEFAULT_PORT
-from a2a.server.faults import one_line_faults
+from a2a.server.errors import one_line_errors
 from a2a.server.ports import LOOPBACK
 from core.refusals import SetupError
 
-_PLATFORM_COMMANDS = ("freeze", "env")
+# These commands need Django's models, so they load on demand from their modules in commands/.
+_LAZY_COMMANDS = {
+    "agent": "agents",
+    "audit": "audit",
+    "backup": "backups",
+    "encryption-key": "encryption_keys",
+    "key": "keys",
+    "message": "messages",
+    "migrate": "migrate",
+    "operator": "operators",
+    "restore": "backups",
+    "signing-key": "signing_keys",
+    "team": "teams",
+    "freeze": "platform",
+    "env": "platform",
+}
 
 
-def _loaded_late() -> dict[str, str]:
-    """Each command's module. `signing_keys.py` holds `signing_key`, typed as `signing-key`."""
-    modules = sorted(
-        {each.name for each in iter_modules(commands.__path__)} - {"platform", "shell"}
-    )
-    named_after = {module.removesuffix("s").replace("_", "-"): module for module in modules}
-    return named_after | dict.fromkeys(_PLATFORM_COMMANDS, "platform")
-
-
-class Commands(click.Group):
+class LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*self.commands, *_loaded_late()]
+        return [*self.commands, *_LAZY_COMMANDS]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if (name := _loaded_late().get(cmd_name)) is None:
+        if (name := _LAZY_COMMANDS.get(cmd_name)) is None:
             return super().get_command(ctx, cmd_name)
         django.setup()
-        module = import_module(f"{commands.__name__}.{name}")
+        module = import_module(f"a2a.server.commands.{name}")
         command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
@@ -66,7 +70,7 @@ _data_dir: Callable[..., Any] = click.option(
 
 
 @click.group(
-    cls=Commands,
+    cls=LazyGroup,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Exit codes: 0 done, 1 refused or failed, 2 bad usage, 3 a store is unreachable.",
 )
@@ -161,5 +165,5 @@ def doctor(as_json: bool) -> None:
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "a2a.settings"
-    with one_line_faults():
+    with one_line_errors():
         server(prog_name="a2a-server")

@@ -8,29 +8,30 @@ from pathlib import Path
 
 from django.conf import settings
 
-LONGEST_GRACE = 1_800  # that granian takes
+LONGEST_GRACE = 1_800  # This is the most that granian accepts.
 
 _JSON_LOGS = f"--log-config={Path(__file__).with_name('granian_logs.json')}"
 _CELERY = [sys.executable, "-P", "-m", "celery", "--quiet"]
-_ALONE = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-WORKER = [*_CELERY, "--app=a2a.celery", "worker", "--pool=threads", "--concurrency=2", *_ALONE]
+_NO_CLUSTERING = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+_THREADS = ["--pool=threads", "--concurrency=2"]
+WORKER = [*_CELERY, "--app=a2a.celery", "worker", *_THREADS, *_NO_CLUSTERING]
 SCHEDULER = [*_CELERY, "--app=a2a.server.scheduler:app", "beat"]
 
 
 def web(host: str, port: int) -> list[str]:
-    # When told to stop, it lets every request under way get its answer, even an overdue one.
+    # When told to stop, granian waits long enough for every running request to get its reply.
     grace = min(settings.A2A_ANSWER_SECONDS + 5, LONGEST_GRACE)
     return [
         *(sys.executable, "-P", "-m", "granian"),
         "--interface=asgi",
         "--no-ws",
-        "--http=1",  # with HTTP/2, a client could leave an answer unread on a healthy connection
-        "--http1-buffer-size=65536",  # of an answer that is not read yet, and for a request's head
+        "--http=1",  # With HTTP/2, a client could leave an answer unread on a healthy connection.
+        "--http1-buffer-size=65536",  # This caps a request's head and a buffered unread answer.
         f"--host={host}",
         f"--port={port}",
         f"--workers={settings.A2A_WEB_WORKERS}",
-        "--backpressure=16384",  # connections for each process; most of them only wait
-        "--http1-header-read-timeout=15000",  # also how long an idle connection is kept
+        "--backpressure=16384",  # A process takes this many connections. Most only wait.
+        "--http1-header-read-timeout=15000",  # This also closes idle connections.
         "--respawn-failed-workers",
         f"--workers-kill-timeout={grace}",
         *([_JSON_LOGS] if settings.A2A_LOG_FORMAT == "json" else []),
@@ -40,13 +41,13 @@ def web(host: str, port: int) -> list[str]:
 
 def environment() -> dict[str, str]:
     variables = {**os.environ, "PYTHONUNBUFFERED": "1", "C_FORCE_ROOT": "1"}
-    # No part migrates, so none needs the owner's password.
+    # No node migrates, so none needs the owner role's password.
     variables.pop("A2A_MIGRATION_DATABASE_URL", None)
     return variables
 
 
 def allow_many_connections() -> None:
-    """Every waiting agent and delivery holds a socket, and a shell may allow as few as 256."""
+    """Raise the limit on open files, which may be 256. Each waiter and delivery holds a socket."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     for wanted in (65_536, 10_240, hard):
         with suppress(ValueError, OSError):

@@ -1,4 +1,4 @@
-"""The data folder: an instance's secrets, embedded stores, sockets and logs."""
+"""The data folder holds an instance's secrets, embedded stores, sockets and logs."""
 
 import fcntl
 import hashlib
@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 from urllib.parse import quote
 
 from platformdirs import user_data_path
@@ -17,10 +18,10 @@ from platformdirs import user_data_path
 from core.refusals import SetupError
 
 DEFAULT_PORT = 8000
-NOWHERE = "/dev/null/no-data-folder"  # holds nothing, and not even root can make it
+NOWHERE = "/dev/null/no-data-folder"  # Not even root can create this path, so it stays empty.
 DATABASE = "a2a"
 ROLES = {"server": "a2a_server", "owner": "a2a_owner", "superuser": "postgres"}
-# macOS allows a socket's path 103 bytes, and PostgreSQL adds 17 to ours.
+# On macOS a socket's path may have 103 bytes, and PostgreSQL's socket adds 17 to this folder's.
 LONGEST_SOCKET_FOLDER = 80
 
 
@@ -33,7 +34,7 @@ class DataFolder:
         given = os.environ.get("A2A_DATA_DIR", "").strip()
         try:
             path = Path(given).expanduser() if given else user_data_path("a2a-comms") / "server"
-        except RuntimeError:  # a user without a home, as in a container
+        except RuntimeError:  # The user has no home folder, as in some containers.
             path = Path(NOWHERE)
         return cls(path.resolve())
 
@@ -51,11 +52,11 @@ class DataFolder:
 
     @property
     def sockets(self) -> Path:
-        """In the data folder, unless its path is too long or would need escaping."""
+        """The sockets' folder. It is in /tmp if the usual path is too long or needs escaping."""
         inside = str(self.path / "run")
         if len(os.fsencode(inside)) <= LONGEST_SOCKET_FOLDER and quote(inside) == inside:
             return Path(inside)
-        # Not $TMPDIR: it is long on macOS, and may differ between two commands.
+        # $TMPDIR is not used, because it is long on macOS and may differ between two commands.
         digest = hashlib.sha256(os.fsencode(self.path)).hexdigest()[:16]
         return Path(f"/tmp/a2a-comms-{os.geteuid()}-{digest}")  # noqa: S108
 
@@ -102,7 +103,7 @@ class DataFolder:
             raise SetupError(f"There is no instance in {self.path} yet. Start one: a2a-server up")
 
     def last_address(self) -> str:
-        """The origin that `up` last served, for the commands that run beside it."""
+        """Return the origin that `up` last served, which other commands put into links."""
         try:
             return (self.path / "address").read_text().strip()
         except OSError:
@@ -112,16 +113,13 @@ class DataFolder:
         """Replace a private file whole, so that a crash leaves the old one or the new."""
         draft = self.path / f"{name}.new"
         descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
-        with os.fdopen(descriptor, "w") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self.path / name)
-        sync_folder(self.path)
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(text.encode())
+            move_into_place(file, draft, self.path / name)
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Hold the folder alone. The system lets go of the lock however the process ends."""
+        """Lock the folder against other launchers. The lock ends with the process, even a crash."""
         if self.path == Path(NOWHERE):
             raise SetupError("This user has no home for a data folder. Name one with --data-dir.")
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -136,6 +134,14 @@ class DataFolder:
             for private in (self.logs, self.sockets):
                 _make_private(private)
             yield
+
+
+def move_into_place(file: IO[bytes], draft: Path, path: Path) -> None:
+    """Flush the open file `draft` to disk, and rename it to `path`."""
+    file.flush()
+    os.fsync(file.fileno())
+    draft.replace(path)
+    sync_folder(path.parent)
 
 
 def sync_folder(folder: Path) -> None:

@@ -1,15 +1,16 @@
-"""`a2a-server web`, `worker` and `scheduler`: one part alone, with nothing written to disk.
+"""`a2a-server web`, `worker` and `scheduler` each run one node, and write nothing to disk.
 
-Each checks what would make the part fail, and then becomes it, so that signals reach the part.
+Each checks the setup and then replaces its process with the node's, so that signals reach the node.
 """
 
 import logging
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import django
-from django.db import DEFAULT_DB_ALIAS, ProgrammingError, connections
+from django.db import connections
 from redis import RedisError
 
 from a2a import environment as env
@@ -24,7 +25,7 @@ from core.schema import inspection, rules
 log = logging.getLogger(__name__)
 
 _RANDOM = "the same on every node; make it with `openssl rand -hex 32`"
-# What `up` would have kept in the data folder.
+# A node that runs alone has no data folder, so these settings must come from the environment.
 _NEEDED = {
     "DATABASE_URL": "postgresql://USER:PASSWORD@HOST:5432/DATABASE",
     "REDIS_URL": "redis://HOST:6379/0",
@@ -35,24 +36,24 @@ _NEEDED = {
 
 
 def web(host: str, port: int) -> None:
-    address = ports.address_of(host)
-    _settle_on(*_NEEDED)
+    address = ports.resolve(host)
+    _require_environment(*_NEEDED)
     ports.refuse_if_unsafe(address)
-    _become(command_lines.web(address, ports.free_port(address, port)), uses_database=True)
+    _exec(command_lines.web(address, ports.free_port(address, port)), _wait_for_stores)
 
 
 def worker() -> None:
-    _settle_on("DATABASE_URL", "REDIS_URL", "A2A_ENCRYPTION_KEYS", "A2A_PUBLIC_URL")
-    _become(command_lines.WORKER, uses_database=True)
+    _require_environment("DATABASE_URL", "REDIS_URL", "A2A_ENCRYPTION_KEYS", "A2A_PUBLIC_URL")
+    _exec(command_lines.WORKER, _wait_for_stores)
 
 
 def scheduler() -> None:
-    _settle_on("REDIS_URL")
-    _become(command_lines.SCHEDULER, uses_database=False)
+    _require_environment("REDIS_URL")
+    _exec(command_lines.SCHEDULER, redis.check)
 
 
-def _settle_on(*names: str) -> None:
-    """Before the settings are read: these come from the environment, and none from a folder."""
+def _require_environment(*names: str) -> None:
+    """Turn the data folder off and require these variables. Call this before settings are read."""
     os.environ["A2A_DATA_DIR"] = NOWHERE
     missing = [f"{name}: {_NEEDED[name]}" for name in names if not env.text(name)]
     if missing:
@@ -60,26 +61,22 @@ def _settle_on(*names: str) -> None:
         raise SetupError("\n  ".join([lead, *missing]))
 
 
-def _become(command: list[str], *, uses_database: bool) -> None:
+def _exec(command: list[str], prepare: Callable[[], None]) -> None:
     with suppress(KeyboardInterrupt), stopped_by_signals():
-        if uses_database:
-            with suppress(RedisError):  # the kill switch and sealing must work while it is down
-                redis.check()
-            _join_the_database()
-        else:
-            redis.check()
+        prepare()
         command_lines.allow_many_connections()
-        os.chdir("/")  # the parts import from their working folder
+        os.chdir("/")  # A node imports from its working folder, so that must hold no code.
         os.execve(command[0], command, command_lines.environment())  # noqa: S606
 
 
-def _join_the_database() -> None:
+def _wait_for_stores() -> None:
+    with suppress(RedisError):  # The kill switch and sealing must work while Redis is down.
+        redis.check()
     django.setup()
-    from a2a.server import stored_secrets  # models load only after Django is set up
+    from a2a.server import stored_secrets  # Models load only after Django is set up.
 
     if not rules.are_current():
-        with suppress(ProgrammingError):  # a first migration has not granted anything yet
-            inspection.require_known(DEFAULT_DB_ALIAS)
+        inspection.require_known_to_server()
         log.warning("Waiting for this release's `a2a-server migrate`.")
         while not rules.are_current():
             time.sleep(0.5)

@@ -1,4 +1,4 @@
-"""Where the platform may listen: on a port that is free, and beyond loopback only if it is safe."""
+"""Checks that a port is free, and that it is safe to listen on an address beyond loopback."""
 
 import errno
 import socket
@@ -7,17 +7,17 @@ from ipaddress import ip_address
 from a2a import environment as env
 from core.refusals import SetupError
 
-LOOPBACK, EVERYWHERE = "127.0.0.1", "0.0.0.0"  # noqa: S104
-# For each IP version, the widest network that is anybody's own: 10.0.0.0/8 and fc00::/7.
+LOOPBACK, ALL_INTERFACES = "127.0.0.1", "0.0.0.0"  # noqa: S104
+# The widest private network of each IP version is 10.0.0.0/8 or fc00::/7.
 _WIDEST_PREFIX = {4: 8, 6: 7}
-_LOOPBACK_OF = {EVERYWHERE: LOOPBACK, "::": "::1"}
+_LOOPBACK_OF = {ALL_INTERFACES: LOOPBACK, "::": "::1"}
 _LOW_PORTS = (
     "Ports below 1024 need root, or CAP_NET_BIND_SERVICE as the systemd unit gives it, or: "
     "sudo sysctl net.ipv4.ip_unprivileged_port_start=80"
 )
 
 
-def address_of(host: str) -> str:
+def resolve(host: str) -> str:
     try:
         found = socket.getaddrinfo(host.strip("[] "), 0, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError) as error:
@@ -25,8 +25,8 @@ def address_of(host: str) -> str:
     return str(min(found, key=lambda each: each[0] != socket.AF_INET)[4][0])
 
 
-def local_end(address: str) -> str:
-    """Where this machine reaches what listens on that address."""
+def local_address(address: str) -> str:
+    """Return the address at which this machine reaches a server that listens on `address`."""
     return _LOOPBACK_OF.get(address, address)
 
 
@@ -35,7 +35,7 @@ def with_port(address: str, port: int) -> str:
 
 
 def free_port(address: str, port: int, option: str = "--port") -> int:
-    """The port, chosen by the system if it is 0."""
+    """Check that the port is free and return it. For port 0, the system chooses one."""
     family, *_, place = socket.getaddrinfo(address, port, type=socket.SOCK_STREAM)[0]
     try:
         with socket.create_server(place, family=family) as probe:
@@ -51,35 +51,35 @@ def free_port(address: str, port: int, option: str = "--port") -> int:
 
 
 def refuse_if_unsafe(address: str) -> None:
-    """Names every unsafe setting at once, each with its fix."""
-    if not ip_address(address).is_loopback and (faults := _unsafe_settings()):
+    """Refuse a public address while settings are unsafe. The error lists each with its fix."""
+    if not ip_address(address).is_loopback and (problems := _unsafe_settings()):
         lead = f"Other machines can reach {address}, and that is not safe yet."
-        raise SetupError("\n  ".join([lead, *faults]))
+        raise SetupError("\n  ".join([lead, *problems]))
 
 
 def _unsafe_settings() -> list[str]:
-    faults = []
+    problems = []
     if not env.origin("A2A_PUBLIC_URL").startswith("https://"):
-        faults.append(
+        problems.append(
             "Passwords and messages would travel unencrypted. Use `a2a-server up --domain NAME`, "
             "or put a TLS proxy in front and set A2A_PUBLIC_URL=https://NAME."
         )
     if not env.networks("A2A_TRUSTED_PROXIES"):
-        faults.append(
+        problems.append(
             "All clients would count as the proxy, so one could lock the others out. "
             "Set A2A_TRUSTED_PROXIES to the proxy's address."
         )
     if network := _too_wide("A2A_TRUSTED_PROXIES"):
-        faults.append(
+        problems.append(
             f"With {network} in A2A_TRUSTED_PROXIES, a client could claim any address. "
             "List only your proxies."
         )
     if network := _too_wide("A2A_WEBHOOK_ALLOW_NETS"):
-        faults.append(
+        problems.append(
             f"With {network} in A2A_WEBHOOK_ALLOW_NETS, any agent could reach your private "
             "networks. List only the receivers' own."
         )
-    return faults
+    return problems
 
 
 def _too_wide(name: str) -> env.Network | None:

@@ -1,4 +1,4 @@
-"""Celery's scheduler, with the platform's logs. It never starts Django, which would set them up."""
+"""The scheduler's Celery app. It sets up logging itself, because it never starts Django."""
 
 from logging.config import dictConfig
 

@@ -1,4 +1,4 @@
-"""Putting every secret in the database under one encryption key."""
+"""Re-encrypts the secrets in the database when the encryption key changes."""
 
 import secrets
 
@@ -12,7 +12,7 @@ from webhooks import subscriptions
 
 
 def renew(actor: Actor) -> None:
-    """Encrypt all of them under the first key, or none."""
+    """Encrypt every stored secret under the first encryption key, in one transaction."""
     with system_scope():
         encryption_keys.take_over(actor)
         subscriptions.renew_secrets()
@@ -20,7 +20,7 @@ def renew(actor: Actor) -> None:
 
 
 def rotate_key(actor: Actor) -> None:
-    """Replace the key in the data folder. At each step the file holds the key that is in use."""
+    """Replace the key in the data folder. After a crash at any step, it holds the key in use."""
     folder, new = settings.A2A_DATA_FOLDER, secrets.token_hex(32)
     settings.A2A_ENCRYPTION_KEYS = [new, *settings.A2A_ENCRYPTION_KEYS]
     folder.keep_secrets(encryption_keys=",".join(settings.A2A_ENCRYPTION_KEYS))

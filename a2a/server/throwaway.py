@@ -1,4 +1,4 @@
-"""An instance in a child process, for the demo, the tests and the benchmarks."""
+"""Runs a temporary instance in a child process, for the demo, the tests and the benchmarks."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from typing import IO, Any, Self
 from a2a.server.data_folder import DataFolder
 from core.refusals import SetupError
 
-# Where programs come from is the only setting that carries over: never a real instance's stores.
+# Only these settings are inherited, so that a real instance's stores are never used.
 _INHERITED = ("A2A_CACHE_DIR", "A2A_SYSTEM_PROGRAMS")
 
 
@@ -38,11 +38,11 @@ class Throwaway:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
-        # Under a long path, as every temporary one is on macOS, these are outside the folder.
+        # The sockets are outside the folder if its path is long, as temporary ones are on macOS.
         shutil.rmtree(DataFolder(self.folder.resolve()).sockets, ignore_errors=True)
 
     def start(self, port: int = 0, stderr: IO[Any] | None = None) -> None:
-        """Return once the instance is ready. Its progress and faults go to stderr."""
+        """Start the instance and wait until it is ready. Its progress and errors go to stderr."""
         self.process = subprocess.Popen(
             self.command("up", "--port", str(port)),
             env=self.environment,

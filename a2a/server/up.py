@@ -1,9 +1,9 @@
-"""`a2a-server up`: everything that the platform needs, in the foreground."""
+"""`a2a-server up` is the launcher, which runs all that the platform needs in the foreground."""
 
 import http.client
 import os
 import signal
-import sys
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from types import FrameType
@@ -16,30 +16,30 @@ from django.db import connections
 from a2a import environment as env
 from a2a.server import command_lines, ports
 from a2a.server.backups import automatic
-from a2a.server.command_lines import allow_many_connections
 from a2a.server.data_folder import DataFolder
-from a2a.server.embedded import https, stores
-from a2a.server.embedded.children import Child, Children
-from a2a.server.embedded.maintenance import Upkeep
+from a2a.server.embedded import https, log_rotation, stores
+from a2a.server.embedded.children import Child, Children, report
 from access.one_time_links import Link
 from core import redis
 from core.actors import SYSTEM
 from core.schema import inspection, rules
+from oversight import disk
 
+DISK_WARNING_SECONDS = 3600
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @contextmanager
 def stopped_by_signals() -> Iterator[None]:
-    """Ctrl-C, SIGTERM or a closed terminal raise `KeyboardInterrupt`, but only once."""
+    """Make the first Ctrl-C, SIGTERM or hang-up raise `KeyboardInterrupt`."""
 
     def stop(_number: int, _frame: FrameType | None) -> None:
         for number in _STOP_SIGNALS:
-            signal.signal(number, lambda *_: None)  # a second one must not cut the clean-up short
+            signal.signal(number, lambda *_: None)  # A second signal must not stop the clean-up.
         raise KeyboardInterrupt
 
     for number in _STOP_SIGNALS:
-        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+        if signal.getsignal(number) is not signal.SIG_IGN:  # nohup ignores SIGHUP on purpose.
             signal.signal(number, stop)
     yield
 
@@ -51,47 +51,44 @@ def run(host: str, port: int, site: https.Site | None = None) -> None:
         suppress(KeyboardInterrupt),
         stopped_by_signals(),
         folder.claimed(),
-        Children(folder) as children,
+        Children(folder) as supervisor,
     ):
-        address = ports.address_of(host)
+        address = ports.resolve(host)
         ports.refuse_if_unsafe(address)
         site = site and site.claimed()
-        port, local = ports.free_port(address, port), ports.local_end(address)
+        port, local = ports.free_port(address, port), ports.local_address(address)
         upstream = ports.with_port(local, port)
         folder.make_secrets()
         folder.write("address", f"{env.origin('A2A_PUBLIC_URL') or f'http://{upstream}'}\n")
         django.setup()
 
         if settings.EMBEDDED_POSTGRESQL:
-            stores.start_postgresql(folder, children)
+            stores.start_postgresql(folder, supervisor)
         if settings.EMBEDDED_REDIS:
-            stores.start_redis(folder, children)
+            stores.start_redis(folder, supervisor)
         setup_link = _prepare()
 
-        allow_many_connections()
-        web = _part("web", command_lines.web(address, port))
-        for child in (
-            web,
-            _part("worker", command_lines.WORKER),
-            _part("scheduler", command_lines.SCHEDULER),
-        ):
-            children.start(child)
-        children.wait_until(lambda: _is_ready(local, port), web)
-        notes = https.start(site, upstream, folder, children) if site else []
-        _announce(folder, setup_link, notes)
-        children.keep_running(Upkeep())
+        command_lines.allow_many_connections()
+        web = _node("web", command_lines.web(address, port))
+        supervisor.start(web)
+        supervisor.start(_node("worker", command_lines.WORKER))
+        supervisor.start(_node("scheduler", command_lines.SCHEDULER))
+        supervisor.wait_until(lambda: _is_ready(local, port), web)
+        notes = https.start(site, upstream, folder, supervisor) if site else []
+        _print_banner(folder, setup_link, notes)
+        _supervise(folder, supervisor)
 
 
 def migrate() -> None:
     if not rules.are_current():
         inspection.require_known(rules.OWNER)
         automatic.take_if_migrating()
-        print("Migrating the database...", file=sys.stderr)
+        report("Migrating the database...")
         call_command("migrate", verbosity=0, skip_checks=True)
 
 
 def _prepare() -> Link | None:
-    """Fail here, with one line, on all that would make the children fail."""
+    """Check and migrate the stores, so that a bad setup fails here and not in a node's log."""
     # Models load only after Django is set up.
     from a2a.server import stored_secrets
     from access.operators import accounts
@@ -104,11 +101,10 @@ def _prepare() -> Link | None:
     return link
 
 
-def _part(name: str, command: list[str]) -> Child:
-    # The parts import from their working folder, so it is one that holds no code.
-    return Child(
-        name, command, {"env": command_lines.environment(), "cwd": settings.A2A_DATA_FOLDER.logs}
-    )
+def _node(name: str, command: list[str]) -> Child:
+    # A node imports from its working folder, so that must be a folder without code.
+    options = {"env": command_lines.environment(), "cwd": settings.A2A_DATA_FOLDER.logs}
+    return Child(name, command, options)
 
 
 def _is_ready(host: str, port: int) -> bool:
@@ -121,7 +117,7 @@ def _is_ready(host: str, port: int) -> bool:
     return False
 
 
-def _announce(folder: DataFolder, setup_link: Link | None, notes: list[str]) -> None:
+def _print_banner(folder: DataFolder, setup_link: Link | None, notes: list[str]) -> None:
     url = settings.A2A_PUBLIC_URL
     command = os.environ.get("A2A_SERVER_COMMAND", "a2a-server")
     lines = [f"A2A Comms is ready at {url}", "", f"  Data and logs   {folder.path}"]
@@ -130,3 +126,16 @@ def _announce(folder: DataFolder, setup_link: Link | None, notes: list[str]) -> 
         lines.append(f"  First admin     {setup_link.url}")
     lines += [f"  Add an agent    {command} agent add NAME", "", "Press Ctrl-C to stop."]
     print("\n".join(lines), flush=True)
+
+
+def _supervise(folder: DataFolder, supervisor: Children) -> None:
+    """Rotate the logs, watch the disk and restart children that die, until a signal arrives."""
+    warn_at = 0.0
+    while True:
+        time.sleep(0.25)
+        log_rotation.rotate(folder.logs, settings.A2A_LOG_MEGABYTES * disk.MEGABYTE)
+        free = disk.free_megabytes_if_low()
+        if free is not None and time.monotonic() >= warn_at:
+            warn_at = time.monotonic() + DISK_WARNING_SECONDS
+            report(f"Warning: {disk.describe(free)} Once it is full, writes are refused.")
+        supervisor.restart_stopped()

@@ -1,1 +1,1 @@
-"""Seals: signed checkpoints that show whether the audit trail has been edited."""
+"""Seals are signed checkpoints that show whether the audit trail has been edited."""

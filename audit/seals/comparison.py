@@ -1,4 +1,4 @@
-"""Holding every entry against the seals, a page at a time. It writes nothing."""
+"""Compares every entry with its seal, a page of seals at a time. It writes nothing."""
 
 import math
 from collections.abc import Callable
@@ -8,27 +8,27 @@ from typing import NamedTuple
 from django.conf import settings
 
 from audit.seals import digests, id_ranges, saved_head, sealing, statements
-from audit.seals.digests import Digested
-from audit.seals.faults import Difference, Fault, Findings, Kind, was
+from audit.seals.digests import EntryDigest
+from audit.seals.faults import Difference, Fault, Findings, Kind, range_was
 from audit.seals.heads import SignedHead
 from audit.seals.statements import START, Sealed
 from core.scopes import system_scope
 
 SEALS_A_PAGE = 25
-# How far the database's clock may step back, as at a failover, without raising an alarm.
+# The database's clock may step back this far, as at a failover, without causing a fault.
 CLOCK_SLACK_SECONDS = 60
-FUTURE_SLACK_SECONDS = 86_400  # a clock that was ahead may have been put right before the seal
+FUTURE_SLACK_SECONDS = 86_400  # A fast clock may be corrected between an entry and its seal.
 PROMISED_SECONDS = 60
 
-Progress = Callable[[int, int], None]  # entries checked, and about how many there are
+Progress = Callable[[int, int], None]  # It gets the entries checked so far and their rough total.
 
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    entries: int  # held against a seal
+    entries: int  # This many were compared with a seal.
     seals: int
     unsealed: int
-    sealed_late: int  # these could have been changed unseen for longer than is promised
+    sealed_late: int  # These entries stayed unsealed, and so editable, for longer than promised.
     faults: tuple[Fault, ...]
     has_more_faults: bool
 
@@ -38,45 +38,45 @@ class Report:
 
 
 def check(kept: SignedHead | None = None, progress: Progress | None = None) -> Report:
-    """Check the whole trail, and that it still holds the seal of a head kept elsewhere."""
-    walk, newest = _Walk(), sealing.newest()
+    """Check the whole trail. If a head was `kept` elsewhere, check that its seal still exists."""
+    comparison, newest = _Comparison(), sealing.newest()
     for page in statements.oldest_first(SEALS_A_PAGE):
         with system_scope():
-            walk.take(page)
+            comparison.check_page(page)
         if progress:
-            progress(walk.entries, max(walk.entries, newest.entries if newest else 0))
+            progress(comparison.entries, max(comparison.entries, newest.entries if newest else 0))
     with system_scope():
-        walk.finish()
-    findings = walk.findings
-    if (noted := saved_head.recall()) and (ids := noted.lost_ids()):
+        comparison.finish()
+    findings = comparison.findings
+    if (noted := saved_head.load()) and (ids := noted.lost_ids()):
         _history_lost(findings, ids)
     if kept:
         _check_head(findings, kept)
-    counts = walk.entries, walk.seals, walk.unsealed, walk.sealed_late
+    counts = comparison.entries, comparison.seals, comparison.unsealed, comparison.sealed_late
     return Report(*counts, findings.faults(), findings.is_cut_short)
 
 
-class _Times(NamedTuple):
+class _TimeBounds(NamedTuple):
     backdated_before: float
     late_before: float
     postdated_after: float
 
 
-_Expected = tuple[bytes, _Times]
+_Expected = tuple[bytes, _TimeBounds]
 
 
-class _Walk:
+class _Comparison:
     def __init__(self) -> None:
         self.findings = Findings()
         self.entries = self.seals = self.unsealed = self.sealed_late = 0
         self._previous = START
         self._last_number = 0
-        # Since the previous good seal: the first and last number of each sort of bad one.
+        # This has the first and last number of each kind of bad seal since the last good one.
         self._bad: dict[Kind, tuple[int, int]] = {}
 
-    def take(self, page: list[tuple[int, Sealed | None]]) -> None:
-        """A quiet platform's seals hold a few entries each, so a page's are read together."""
-        covers: id_ranges.Spans = []
+    def check_page(self, page: list[tuple[int, Sealed | None]]) -> None:
+        """Check a page of seals. Their entries are read together, since a seal may have few."""
+        covers: id_ranges.Ranges = []
         listed: dict[int, _Expected] = {}
         for number, sealed in page:
             if number > self._last_number + 1:
@@ -94,15 +94,15 @@ class _Walk:
         self._check_entries(id_ranges.joined(covers), listed)
 
     def finish(self) -> None:
-        """What no seal covers can only be checked for an id or a time that the platform gave."""
+        """Check the unsealed entries, of which only the id and the time can be judged."""
         self._report_bad(None)
         now, last_id = sealing.clock_and_last_id()
         times = self._times(now)
-        for entry in digests.every([(id_ranges.LOWEST_ID, 0), *self._previous.statement.unsealed]):
+        for entry in digests.all_in([(id_ranges.LOWEST_ID, 0), *self._previous.statement.unsealed]):
             if entry.id > last_id:
                 last_id = sealing.clock_and_last_id()[1]
             if not 0 < entry.id <= last_id:
-                self.findings.differs(Difference(Kind.INSERTED, entry.id, found=entry.digest))
+                self.findings.note(Difference(Kind.INSERTED, entry.id, found=entry.digest))
             else:
                 self._check_time(entry, times)
                 self.unsealed += 1
@@ -113,7 +113,7 @@ class _Walk:
     def _report_bad(self, ids: tuple[int, int] | None) -> None:
         for kind, numbers in self._bad.items():
             how = "removed." if kind is Kind.SEAL_REMOVED else "edited, or signed by no key here."
-            self.findings.add(kind, f"{was('Seal', 'Seals', *numbers)} {how}", ids)
+            self.findings.add(kind, f"{range_was('Seal', 'Seals', *numbers)} {how}", ids)
         self._bad.clear()
 
     def _check_link(self, sealed: Sealed) -> None:
@@ -129,34 +129,34 @@ class _Walk:
         for ids in statement.lost:
             _history_lost(self.findings, ids)
 
-    def _check_entries(self, covers: id_ranges.Spans, listed: dict[int, _Expected]) -> None:
+    def _check_entries(self, covers: id_ranges.Ranges, listed: dict[int, _Expected]) -> None:
         self.entries += len(listed)
-        for entry in digests.every(covers):
+        for entry in digests.all_in(covers):
             digest, times = listed.pop(entry.id, (None, None))
             if times and digest == entry.digest:
                 self._check_time(entry, times)
                 self.sealed_late += entry.at < times.late_before
             else:
                 kind = Kind.EDITED if digest else Kind.INSERTED
-                self.findings.differs(Difference(kind, entry.id, digest, entry.digest))
+                self.findings.note(Difference(kind, entry.id, digest, entry.digest))
         for entry_id, (digest, _) in listed.items():
-            self.findings.differs(Difference(Kind.DELETED, entry_id, sealed=digest))
+            self.findings.note(Difference(Kind.DELETED, entry_id, sealed=digest))
 
-    def _times(self, seen_at: float) -> _Times:
-        """For entries that came after the previous seal, and were first seen at that time."""
+    def _times(self, seen_at: float) -> _TimeBounds:
+        """Return the bounds on the times of entries between the previous seal and `seen_at`."""
         complete_until = self._previous.statement.complete_until
         clock_went_back = seen_at < complete_until
-        return _Times(
+        return _TimeBounds(
             backdated_before=-math.inf if clock_went_back else complete_until - CLOCK_SLACK_SECONDS,
             late_before=seen_at - max(PROMISED_SECONDS, 2 * settings.A2A_SEAL_SECONDS),
             postdated_after=seen_at + FUTURE_SLACK_SECONDS,
         )
 
-    def _check_time(self, entry: Digested, times: _Times) -> None:
+    def _check_time(self, entry: EntryDigest, times: _TimeBounds) -> None:
         if entry.at < times.backdated_before:
-            self.findings.differs(Difference(Kind.BACKDATED, entry.id, found=entry.digest))
+            self.findings.note(Difference(Kind.BACKDATED, entry.id, found=entry.digest))
         elif entry.at > times.postdated_after:
-            self.findings.differs(Difference(Kind.POSTDATED, entry.id, found=entry.digest))
+            self.findings.note(Difference(Kind.POSTDATED, entry.id, found=entry.digest))
 
 
 def _history_lost(findings: Findings, ids: tuple[int, int]) -> None:

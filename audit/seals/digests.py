@@ -1,4 +1,4 @@
-"""What a seal holds of an entry: its id, and a SHA-256 of all its other columns."""
+"""Computes what a seal lists for an entry: its id, and a SHA-256 of all its other columns."""
 
 import hashlib
 import struct
@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from django.db import connection
 
-from audit.seals.id_ranges import LOWEST_ID, Spans
+from audit.seals.id_ranges import LOWEST_ID, Ranges
 
 PAGE = 1_000
 
 _LISTED = struct.Struct(">q32s")
-# No setting of a session or a cluster changes this text. It is hashed here and not by a function
-# in the database, which whoever edits the rows could replace too. WITH TIES keeps a second row
-# with the same id from slipping between two pages.
+# The text of a row is the same under any setting of a session or cluster. It is hashed in Python,
+# because whoever edits the rows could also replace a hash function in the database. WITH TIES keeps
+# a second row with the same id from slipping between two pages.
 _PAGE = """
     SELECT entry.* FROM unnest(%(firsts)s::bigint[], %(lasts)s::bigint[]) span (first, last),
     LATERAL (
@@ -29,34 +29,34 @@ _PAGE = """
 """
 
 
-class Digested(NamedTuple):
+class EntryDigest(NamedTuple):
     id: int
-    at: float  # seconds since the epoch
+    at: float  # This is a Unix time.
     digest: bytes
 
 
-def page(spans: Spans, start: int = LOWEST_ID) -> list[Digested]:
-    """The first `PAGE` entries in `spans` from the id `start` on. Call it in the system scope."""
-    bounds = {"firsts": [first for first, _ in spans], "lasts": [last for _, last in spans]}
+def page(ranges: Ranges, start: int = LOWEST_ID) -> list[EntryDigest]:
+    """Return up to `PAGE` entries in `ranges` from the id `start` on. It needs the system scope."""
+    bounds = {"firsts": [first for first, _ in ranges], "lasts": [last for _, last in ranges]}
     with connection.cursor() as cursor:
         cursor.execute(_PAGE, {**bounds, "start": start, "page": PAGE})
         return [
-            Digested(entry_id, at or 0.0, hashlib.sha256(text.encode()).digest())
+            EntryDigest(entry_id, at or 0.0, hashlib.sha256(text.encode()).digest())
             for entry_id, at, text in cursor.fetchall()
         ]
 
 
-def every(spans: Spans) -> Iterator[Digested]:
+def all_in(ranges: Ranges) -> Iterator[EntryDigest]:
     start = LOWEST_ID
-    while spans and start <= spans[-1][1]:
-        found = page(spans, start)
+    while ranges and start <= ranges[-1][1]:
+        found = page(ranges, start)
         yield from found
         if len(found) < PAGE:
             return
         start = found[-1].id + 1
 
 
-def pack(entries: Iterable[Digested]) -> bytes:
+def pack(entries: Iterable[EntryDigest]) -> bytes:
     return b"".join(_LISTED.pack(entry.id, entry.digest) for entry in entries)
 
 

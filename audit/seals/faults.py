@@ -1,9 +1,9 @@
-"""What can be wrong with the trail, and how it is said."""
+"""The faults that a verification can find, and their wording."""
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-MOST_KEPT = 10_000  # of either sort, so that a wrecked trail is verified in constant memory too
+MOST_KEPT = 10_000  # Faults and differences are each capped, to bound a verification's memory.
 
 
 class Kind(StrEnum):
@@ -19,7 +19,7 @@ class Kind(StrEnum):
     FOREIGN_HEAD = "foreign_head"
 
 
-_OF_ENTRIES = {
+_ENTRY_WORDING = {
     Kind.EDITED: "edited after being sealed.",
     Kind.DELETED: "deleted after being sealed.",
     Kind.INSERTED: "inserted, and not by the platform.",
@@ -32,13 +32,13 @@ _OF_ENTRIES = {
 class Fault:
     kind: Kind
     message: str
-    first_id: int | None = None  # the entries concerned
+    first_id: int | None = None  # The fault concerns the entries from this id to `last_id`.
     last_id: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Difference:
-    """One id that does not hold what it should."""
+    """An entry that does not match its seal, with the digests that were sealed and found."""
 
     kind: Kind
     id: int
@@ -46,12 +46,12 @@ class Difference:
     found: bytes | None = None
 
 
-def named(one: str, many: str, first: int, last: int) -> str:
+def _range_name(one: str, many: str, first: int, last: int) -> str:
     return f"{one} {first}" if first == last else f"{many} {first} to {last}"
 
 
-def was(one: str, many: str, first: int, last: int) -> str:
-    return f"{named(one, many, first, last)} {'was' if first == last else 'were'}"
+def range_was(one: str, many: str, first: int, last: int) -> str:
+    return f"{_range_name(one, many, first, last)} {'was' if first == last else 'were'}"
 
 
 class Findings:
@@ -61,20 +61,20 @@ class Findings:
         self.is_cut_short = False
 
     def add(self, kind: Kind, message: str, ids: tuple[int, int] | None = None) -> None:
-        """A fault in the seals, which leaves the entries `ids` with nothing to vouch for them."""
+        """Add a fault in the seals themselves, which leaves the entries `ids` unverifiable."""
         fault = Fault(kind, message)
         if ids and ids[0] <= ids[1]:
-            doubt = f"{named('Entry', 'Entries', *ids)} cannot be trusted."
+            doubt = f"{_range_name('Entry', 'Entries', *ids)} cannot be trusted."
             fault = replace(fault, message=f"{message} {doubt}", first_id=ids[0], last_id=ids[1])
         if self._has_room(len(self._faults)):
             self._faults[fault] = None
 
-    def differs(self, difference: Difference) -> None:
+    def note(self, difference: Difference) -> None:
         if self._has_room(len(self._differences)):
             self._differences.append(difference)
 
     def faults(self) -> tuple[Fault, ...]:
-        """In the trail's order."""
+        """Return all faults, in the order of their entries' ids."""
         return tuple(sorted([*self._of_entries(), *self._faults], key=lambda f: f.first_id or 0))
 
     def _has_room(self, kept: int) -> bool:
@@ -82,7 +82,10 @@ class Findings:
         return kept < MOST_KEPT
 
     def _of_entries(self) -> list[Fault]:
-        """Content that turns up under another id was moved. Neighbours alike make one fault."""
+        """Turn the differences into faults, with one fault for a run of ids of the same kind.
+
+        An entry whose content turns up under another id is reported as moved.
+        """
         sealed_as = {each.sealed: each.id for each in self._differences if each.sealed}
         found = {each.found for each in self._differences if each.found}
         moves: list[Fault] = []
@@ -98,6 +101,11 @@ class Findings:
             else:
                 runs.append((each.kind, each.id, each.id))
         return moves + [
-            Fault(kind, f"{was('Entry', 'Entries', first, last)} {_OF_ENTRIES[kind]}", first, last)
+            Fault(
+                kind,
+                f"{range_was('Entry', 'Entries', first, last)} {_ENTRY_WORDING[kind]}",
+                first,
+                last,
+            )
             for kind, first, last in runs
         ]

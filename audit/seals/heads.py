@@ -26,16 +26,19 @@ class Head:
 
     @classmethod
     def of(cls, sealed: Sealed) -> Self:
-        said = sealed.statement
-        return cls(said.number, stored_time(said.at), said.entries, said.last_id, sealed.digest)
+        stated = sealed.statement
+        return cls(
+            stated.number, stored_time(stated.at), stated.entries, stated.last_id, sealed.digest
+        )
 
     def as_json(self) -> str:
         return json.dumps(asdict(self), separators=(",", ":"))
 
     def lost_ids(self, end: Sealed | None = None) -> tuple[int, int] | None:
-        """None while the seal stands. Else the ids that no seal as old as it vouches for.
+        """Return None if this head's seal still exists, or else the ids that its loss affects.
 
-        Given `end`, it judges the chain that ends there, whatever the table has gained since.
+        Those are the ids after the last remaining seal that is older than this head. Given `end`,
+        only the chain up to that seal counts, whatever the table has gained since.
         """
         earlier = statements.newest_first(self.seal)
         if end and (number := end.statement.number) <= self.seal:
@@ -50,7 +53,7 @@ class Head:
 
 @dataclass(frozen=True, slots=True)
 class SignedHead:
-    """A head as a file holds it. The signature tells a damaged file from a damaged trail."""
+    """A head as it is kept in a file. The signature tells a damaged file from a damaged trail."""
 
     head: Head
     kid: str

@@ -2,34 +2,34 @@
 
 from collections.abc import Iterable
 
-Spans = list[tuple[int, int]]
+Ranges = list[tuple[int, int]]
 
 LOWEST_ID, HIGHEST_ID = -(2**63), 2**63 - 1
 
 
-def of(ids: Iterable[int]) -> Spans:
+def of(ids: Iterable[int]) -> Ranges:
     return joined((each, each) for each in ids)
 
 
-def joined(pairs: Iterable[tuple[int, int]]) -> Spans:
-    spans: Spans = []
+def joined(pairs: Iterable[tuple[int, int]]) -> Ranges:
+    ranges: Ranges = []
     for first, last in sorted(pairs):
-        if spans and first <= spans[-1][1] + 1:
-            spans[-1] = (spans[-1][0], max(spans[-1][1], last))
+        if ranges and first <= ranges[-1][1] + 1:
+            ranges[-1] = (ranges[-1][0], max(ranges[-1][1], last))
         else:
-            spans.append((first, last))
-    return spans
+            ranges.append((first, last))
+    return ranges
 
 
-def up_to(spans: Spans, highest: int) -> Spans:
-    return [(first, min(last, highest)) for first, last in spans if first <= highest]
+def up_to(ranges: Ranges, highest: int) -> Ranges:
+    return [(first, min(last, highest)) for first, last in ranges if first <= highest]
 
 
-def without(spans: Spans, parts: Spans) -> Spans:
-    """What is left of `spans`. Each of `parts` lies inside them."""
-    left: Spans = []
+def without(ranges: Ranges, parts: Ranges) -> Ranges:
+    """Return `ranges` without the ids in `parts`, all of which must be in `ranges`."""
+    left: Ranges = []
     waiting = parts[::-1]
-    for first, last in spans:
+    for first, last in ranges:
         while waiting and waiting[-1][0] <= last:
             start, end = waiting.pop()
             if first < start:

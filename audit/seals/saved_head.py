@@ -1,7 +1,7 @@
-"""The newest head, noted in Redis, out of reach of whoever controls only the database.
+"""Keeps the newest head in Redis, out of reach of an attacker who controls only the database.
 
 Without it they could remove the newest seals, edit those entries, and wait for a worker to seal
-them again. Workers put the note back when Redis has lost it.
+them again. Workers save the head again when Redis has lost it.
 """
 
 import json
@@ -18,21 +18,21 @@ from core.refusals import SetupError
 CONTEXT = "the trail's newest head"
 
 
-def recall() -> Head | None:
+def load() -> Head | None:
     with suppress(RedisError, SetupError, ValueError):
         if stored := cast(bytes | None, redis.client().get(_key())):
             return Head(**json.loads(encryption.decrypt(stored.decode(), context=CONTEXT)))
     return None
 
 
-def note(head: Head) -> None:
+def save(head: Head) -> None:
     with suppress(RedisError):
-        # Encrypted, so that Redis in turn cannot make up a loss.
+        # The head is encrypted, so that whoever controls Redis cannot fake a loss of seals.
         redis.client().set(_key(), encryption.encrypt(head.as_json().encode(), context=CONTEXT))
 
 
-def forget() -> None:
-    """After a restore, which takes the trail back on purpose. No worker may be running."""
+def delete() -> None:
+    """Delete the head after a restore, which removes seals on purpose. No worker may be running."""
     redis.client().delete(_key())
 
 

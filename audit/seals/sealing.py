@@ -1,4 +1,4 @@
-"""Sealing new entries. Any number of processes may do it at once, and no writer waits for them."""
+"""Seals new entries. Any number of processes may do so at once, and no writer waits for them."""
 
 import logging
 import time
@@ -15,49 +15,49 @@ from core.scopes import system_scope
 
 log = logging.getLogger(__name__)
 
-WAIT_SECONDS = 1  # for open transactions; the ids of a slower one are left for a later seal
-LOOK_SECONDS = 0.01
+WAIT_SECONDS = 1  # The ids of a transaction that stays open longer are left for a later seal.
+POLL_SECONDS = 0.01
 
 
 @dataclass(frozen=True, slots=True)
-class Horizon:
-    """How far one round seals."""
+class Cutoff:
+    """The time and the id up to which one call of `seal_new` seals."""
 
     time: float
     last_id: int
-    is_settled: bool  # an id up to `last_id` that has no entry now will never have one
+    is_settled: bool  # If so, an id up to `last_id` that has no entry now will never have one.
 
 
 def seal_new(remembered: Head | None = None) -> Head | None:
-    """Seal every entry committed so far, and give the newest head. Call it in no transaction.
+    """Seal every committed entry, and return the newest head. Call this outside any transaction.
 
-    If the seal that the caller remembers is gone, or the one noted in Redis, the next seal says so.
+    If the seal of the `remembered` head or of the one in Redis is gone, the next seal records that.
     """
-    known = [head for head in {remembered, saved_head.recall()} if head]
-    horizon = _horizon()
+    known = [head for head in {remembered, saved_head.load()} if head]
+    cutoff = _find_cutoff()
     is_done = False
     while not is_done:
         number, end = _end_of_chain()
-        # Judged against the very seal that is built on, so that none can go in between.
+        # Losses are judged against the seal that is built on, so that none can vanish in between.
         lost = sorted({ids for head in known if (ids := head.lost_ids(end))})
         try:
             with transaction.atomic(durable=True), system_scope():
-                end, is_done = _extend(end, number + 1, horizon, lost)
+                end, is_done = _extend(end, number + 1, cutoff, lost)
         except IntegrityError:
             if _end_of_chain()[0] <= number:
                 raise
-            continue  # another process took the number, and this one goes on from its seal
+            continue  # Another process used that seal number, so build on its seal.
         if end is START:
             return None
         if lost:
             log.error("Seals have vanished from the database. Run: a2a-server audit verify")
         known = [Head.of(end)]
-        saved_head.note(known[0])
+        saved_head.save(known[0])
     return known[0]
 
 
 def newest() -> Statement | None:
-    """What the newest seal says, for display. Nothing is verified."""
+    """Return the newest seal's statement, for display. Its signature is not checked."""
     with system_scope():
         text = Seal.objects.order_by("-number").values_list("statement", flat=True).first()
     try:
@@ -68,25 +68,25 @@ def newest() -> Statement | None:
 
 
 def clock_and_last_id() -> tuple[float, int]:
-    """In this order, so that every higher id belongs to an entry with a later time."""
+    """Read the clock and then the last id, so that every higher id has a later time."""
     with connection.cursor() as cursor:
         cursor.execute("SELECT date_part('epoch', statement_timestamp()), a2a.last_entry_id()")
         now, last_id = cursor.fetchone()
     return now, last_id
 
 
-def _horizon() -> Horizon:
+def _find_cutoff() -> Cutoff:
     now, last_id = clock_and_last_id()
     writers = set(db.call("entry_writers"))
     deadline = time.monotonic() + WAIT_SECONDS
     while writers and time.monotonic() < deadline:
-        time.sleep(LOOK_SECONDS)
+        time.sleep(POLL_SECONDS)
         writers &= set(db.call("entry_writers"))
-    return Horizon(now, last_id, is_settled=not writers)
+    return Cutoff(now, last_id, is_settled=not writers)
 
 
 def _end_of_chain() -> tuple[int, Sealed]:
-    """The highest number taken, and the newest seal that is the platform's own."""
+    """Return the highest seal number in use, and the newest seal that the platform signed."""
     highest = 0
     for number, sealed in statements.newest_first():
         highest = max(highest, number)
@@ -96,17 +96,17 @@ def _end_of_chain() -> tuple[int, Sealed]:
 
 
 def _extend(
-    previous: Sealed, number: int, horizon: Horizon, lost: id_ranges.Spans
+    previous: Sealed, number: int, cutoff: Cutoff, lost: id_ranges.Ranges
 ) -> tuple[Sealed, bool]:
-    """Add one seal if there is anything to say. Also tells whether that reached the horizon."""
+    """Add a seal if one is needed. Return the newest seal, and whether it reaches the cutoff."""
     before = previous.statement
-    reachable = id_ranges.up_to(before.unsealed, horizon.last_id)
+    reachable = id_ranges.up_to(before.unsealed, cutoff.last_id)
     found = digests.page(reachable)
     is_done = len(found) < digests.PAGE
-    if not horizon.is_settled:
+    if not cutoff.is_settled:
         covers = id_ranges.of(entry.id for entry in found)
     else:
-        # Ids past the last entry stay open: a restore may hand them out again.
+        # Ids past the last entry stay unsealed, because a restore may hand them out again.
         last_found = found[-1].id if found else 0
         covers = id_ranges.up_to(reachable, max(last_found, before.last_id if is_done else 0))
     if not (covers or lost):
@@ -114,13 +114,13 @@ def _extend(
     listing = digests.pack(found)
     statement = Statement(
         number=number,
-        time=horizon.time,
+        time=cutoff.time,
         previous=previous.digest,
         covers=covers,
         listing_digest=statements.digest_of(listing),
         unsealed=id_ranges.without(before.unsealed, covers),
         entries=before.entries + len(found),
-        complete_until=horizon.time if horizon.is_settled and is_done else before.complete_until,
+        complete_until=cutoff.time if cutoff.is_settled and is_done else before.complete_until,
         lost=lost,
     )
     return statements.store(statement, listing), is_done

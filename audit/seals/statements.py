@@ -1,4 +1,4 @@
-"""What a seal says, and reading seals without trusting the table that holds them."""
+"""Stores seals, and reads them back without trusting the table that holds them."""
 
 import hashlib
 import json
@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 from a2a_comms.protocol.transcript_format import base64url
 from audit import signing_keys
 from audit.models import Seal
-from audit.seals.id_ranges import HIGHEST_ID, LOWEST_ID, Spans
+from audit.seals.id_ranges import HIGHEST_ID, LOWEST_ID, Ranges
 from core.scopes import system_scope
 
 PREFIX = b"a2a-seal-v1\n"
@@ -18,17 +18,21 @@ PREFIX = b"a2a-seal-v1\n"
 
 @dataclass(frozen=True, slots=True)
 class Statement:
-    """Its defaults are the state before the first seal. Times are the database's, in seconds."""
+    """What a seal signs. The defaults stand for the state before the first seal.
+
+    Times are Unix times from the database's clock.
+    """
 
     number: int = 0
     time: float = 0
-    previous: str = ""  # the digest of the statement before
-    covers: Spans = field(default_factory=list)  # these ids hold the listed entries and no others
+    previous: str = ""  # This is the digest of the previous statement.
+    covers: Ranges = field(default_factory=list)  # In these ids, only the listed entries exist.
     listing_digest: str = ""
-    unsealed: Spans = field(default_factory=lambda: [(1, HIGHEST_ID)])  # left for later seals
-    entries: int = 0  # in this seal and all before
-    complete_until: float = 0  # every entry written before then is sealed
-    lost: Spans = field(default_factory=list)  # ids whose seals had vanished when this was made
+    # These ids are left for later seals.
+    unsealed: Ranges = field(default_factory=lambda: [(1, HIGHEST_ID)])
+    entries: int = 0  # This counts the entries in this seal and all before it.
+    complete_until: float = 0  # Every entry written before this time is sealed.
+    lost: Ranges = field(default_factory=list)  # The seals of these ids had vanished by then.
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -66,7 +70,7 @@ def digest_of(data: bytes) -> str:
 
 
 def store(statement: Statement, listing: bytes) -> Sealed:
-    """Raises `IntegrityError` if the number is taken."""
+    """Sign and store a seal. This raises `IntegrityError` if its number is taken."""
     text = json.dumps(asdict(statement), separators=(",", ":"))
     kid, signature = signing_keys.sign(PREFIX + text.encode())
     Seal.objects.create(
@@ -80,7 +84,7 @@ def store(statement: Statement, listing: bytes) -> Sealed:
 
 
 def oldest_first(page: int) -> Iterator[list[tuple[int, Sealed | None]]]:
-    """Pages of every row's number and its seal, which is None if the platform did not sign it."""
+    """Yield pages of (number, seal). The seal is None if the platform did not sign that row."""
     rows = _read(page, "number", number__gte=LOWEST_ID)
     while rows:
         yield rows
@@ -96,7 +100,7 @@ def newest_first(highest: int = HIGHEST_ID) -> Iterator[tuple[int, Sealed | None
 def _read(limit: int, order: str, **matching: int) -> list[tuple[int, Sealed | None]]:
     with system_scope():
         rows = list(Seal.objects.filter(**matching).order_by(order)[:limit])
-        # After the seals, or one that was signed just after a rotation would look forged.
+        # The keys are read last, or a seal signed just after a rotation would look forged.
         keys = {key.kid: key for key in signing_keys.readable()}
     return [(row.number, _authentic(row, keys.get(row.kid))) for row in rows]
 

@@ -1,4 +1,4 @@
-"""Verifications, and the record of them."""
+"""Verifies the trail, and records each result as a signed entry."""
 
 import json
 import logging
@@ -36,14 +36,14 @@ class Verification:
     at: datetime
     is_whole: bool
     entries: int
-    fault: str | None  # the first
-    needed_a_head: bool = False  # to be seen, so a verification without one cannot clear it
+    fault: str | None  # This is the message of the first fault.
+    needed_a_head: bool = False  # Only a kept head showed the fault, so only a head can clear it.
 
 
 def verify(
     actor: Actor, kept: SignedHead | None = None, progress: Progress | None = None
 ) -> Report:
-    """Seal what is new, check the whole trail, and record the result. Call it in no transaction."""
+    """Seal new entries, check the trail, and record the result. Call it outside any transaction."""
     if not actor.is_admin:
         raise Refusal(Code.FORBIDDEN, "Only an admin can verify the trail.")
     with _if_possible("seal the newest entries"):
@@ -63,33 +63,33 @@ def last_verification() -> Verification | None:
         entry = so_far.order_by("-at").first()
     if entry is None:
         return None
-    said = dict(entry.details) if isinstance(entry.details, dict) else {}
-    signature, data = str(said.pop("signature", "")), _signed_bytes(said)
+    details = dict(entry.details) if isinstance(entry.details, dict) else {}
+    signature, data = str(details.pop("signature", "")), _signed_bytes(details)
     if not any(key.signed(data, signature) for key in signing_keys.readable()):
         return Verification(entry.at, False, 0, "The result on record is not the platform's own.")
-    return Verification(datetime.fromisoformat(said.pop("at")), **said)
+    return Verification(datetime.fromisoformat(details.pop("at")), **details)
 
 
 def _record(actor: Actor, report: Report, *, with_head: bool) -> None:
-    """Signed, or whoever changed the trail could add an entry that calls it whole."""
+    """Record the result with a signature, so that whoever changed the trail cannot forge it."""
     fault, last = report.faults[0].message if report.faults else None, last_verification()
     needed_a_head = with_head and any(each.kind is Kind.HISTORY_LOST for each in report.faults)
     if last and last.needed_a_head and not with_head:
         fault, needed_a_head = fault or last.fault, True
     result = Verification(timezone.now(), not fault, report.entries, fault, needed_a_head)
-    said: dict[str, Any] = asdict(result) | {"at": stored_time(result.at)}
-    signature = base64url(signing_keys.sign(_signed_bytes(said))[1])
+    details: dict[str, Any] = asdict(result) | {"at": stored_time(result.at)}
+    signature = base64url(signing_keys.sign(_signed_bytes(details))[1])
     with system_scope():
-        trail.record(actor, Action.AUDIT_VERIFIED, **said, signature=signature)
+        trail.record(actor, Action.AUDIT_VERIFIED, **details, signature=signature)
 
 
-def _signed_bytes(said: dict[str, Any]) -> bytes:
-    return PREFIX + json.dumps(said, sort_keys=True).encode()
+def _signed_bytes(details: dict[str, Any]) -> bytes:
+    return PREFIX + json.dumps(details, sort_keys=True).encode()
 
 
 @contextmanager
 def _if_possible(what: str) -> Iterator[None]:
-    """A database that is full, read-only or sabotaged still gets its verdict."""
+    """Log a failed write and go on, so that even a full or read-only database is verified."""
     try:
         yield
     except (DatabaseError, SetupError) as error:

@@ -16,11 +16,11 @@ from core.actors import SYSTEM
 log = logging.getLogger(__name__)
 
 STOP_SECONDS = 2
-LOOK_SECONDS = 600  # whether a verification is due
+POLL_SECONDS = 600  # A worker checks this often whether a verification is due.
 VERIFY_SECONDS = 3_600
-TURN_KEY = "a2a:audit:verified"
-# For each second of verifying: how long to rest as it goes, and to wait before the next time.
-REST, SPACING = 3, 100
+VERIFIED_KEY = "a2a:audit:verified"
+REST = 3  # For each second of work, a verification sleeps for this many seconds.
+SPACING = 100  # For each second of work, the next verification waits at least this many.
 
 
 class SealWorker:
@@ -44,38 +44,38 @@ class SealWorker:
         background.run("Sealing", self._seal)
         while not self._stopping.is_set():
             self._stopping.wait(settings.A2A_SEAL_SECONDS)
-            background.run("Sealing", self._seal)  # also on the way out
+            background.run("Sealing", self._seal)  # This runs once more when the worker stops.
 
     def _seal(self) -> None:
         self._remembered = sealing.seal_new(self._remembered)
 
     def _keep_verifying(self) -> None:
-        while not self._stopping.wait(LOOK_SECONDS):
+        while not self._stopping.wait(POLL_SECONDS):
             background.run("Verifying", verify_if_due)
 
 
 def verify_if_due() -> None:
-    """One worker an hour takes the turn. It is in Redis, where the database cannot put it off."""
-    if not redis.client().set(TURN_KEY, "", nx=True, ex=VERIFY_SECONDS):
+    """Verify in one worker each hour. The timer is in Redis, out of a database attacker's reach."""
+    if not redis.client().set(VERIFIED_KEY, "", nx=True, ex=VERIFY_SECONDS):
         return
-    pace = _Pace()
-    report = verification.verify(SYSTEM, progress=pace.rest)
+    pacer = _Pacer()
+    report = verification.verify(SYSTEM, progress=pacer.rest)
     if not report.is_whole:
         log.error("The audit trail is not whole. %s", report.faults[0].message)
-    if SPACING * pace.worked > VERIFY_SECONDS:
+    if SPACING * pacer.worked > VERIFY_SECONDS:
         with suppress(RedisError):
-            redis.client().set(TURN_KEY, "", ex=int(SPACING * pace.worked))
+            redis.client().set(VERIFIED_KEY, "", ex=int(SPACING * pacer.worked))
 
 
-class _Pace:
-    """Leaves most of the process's time to webhooks."""
+class _Pacer:
+    """Sleeps between a verification's pages, to leave most of the worker's time to webhooks."""
 
     def __init__(self) -> None:
         self.worked = 0.0
         self._resumed = time.monotonic()
 
     def rest(self, _checked: int, _total: int) -> None:
-        stint = time.monotonic() - self._resumed
-        self.worked += stint
-        time.sleep(REST * stint)
+        elapsed = time.monotonic() - self._resumed
+        self.worked += elapsed
+        time.sleep(REST * elapsed)
         self._resumed = time.monotonic()

@@ -4,7 +4,7 @@ CREATE POLICY append ON audit_entry FOR INSERT WITH CHECK (a2a.scope() <> '');
 CALL a2a.protect('audit_tally', 'agent_id = ANY ($own)');
 CALL a2a.protect('audit_dailycount', 'false');
 
--- The missing grants stop the server's role. This stops the owner too.
+-- The server's role has no grant to change entries. This trigger stops the tables' owner too.
 CREATE FUNCTION a2a.refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     RAISE insufficient_privilege USING MESSAGE = format('%s is append-only', TG_TABLE_NAME);
@@ -27,8 +27,8 @@ BEGIN
     );
 END $$;
 
--- Counts a refusal, and stores it while the minute's limit and each of the day's have room. The
--- code is part of the key, so that a flood with one code cannot push another off the record.
+-- Counts a refusal, and stores it as an entry unless the minute's limit or a daily one is used up.
+-- Each code is counted apart, so that a flood with one code cannot crowd out another.
 CREATE FUNCTION a2a.audit_refusal(
     actor a2a.actor, action text, refusal text, agent uuid, contract uuid, details jsonb,
     whose text, per_minute integer, daily_names text[], daily_limits integer[]
@@ -59,7 +59,7 @@ BEGIN
             actor, action, agent, contract, details || jsonb_build_object('code', refusal)
         );
     ELSE
-        -- A flood must not make honest writes queue for the disk.
+        -- A mere count does not wait for the disk, so that a flood cannot slow other writes.
         SET LOCAL synchronous_commit = off;
     END IF;
     previous := a2a.enter(previous);

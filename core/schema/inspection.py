@@ -1,10 +1,12 @@
 """Which migrations a database has, and whether its tables are as those migrations make them."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
+from typing import Any
 
 from django.apps import apps
-from django.db import connections
+from django.db import DEFAULT_DB_ALIAS, ProgrammingError, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.migrations.exceptions import InconsistentMigrationHistory
 from django.db.migrations.loader import MigrationLoader
@@ -21,10 +23,12 @@ _COLUMNS = """
     FROM pg_attribute WHERE attrelid = quote_ident(%s)::regclass AND NOT attisdropped
 """
 _INDEXES_AND_CONSTRAINTS = """
-    SELECT conname FROM pg_constraint WHERE conrelid = quote_ident(%(table)s)::regclass
+    SELECT conname FROM pg_constraint WHERE conrelid = quote_ident(%s)::regclass
     UNION SELECT relname FROM pg_index JOIN pg_class ON pg_class.oid = indexrelid
-    WHERE indrelid = quote_ident(%(table)s)::regclass
+    WHERE indrelid = quote_ident(%s)::regclass
 """
+# PostgreSQL spells some types differently from Django, so it is asked for its own spelling.
+_TYPE_NAMES = "SELECT to_regtype(name)::text FROM unnest(%s::text[]) name"
 
 
 class UnknownSchema(SetupError):
@@ -35,9 +39,15 @@ class UnknownSchema(SetupError):
         self.finding, self.fix = finding, fix
 
 
+def first_column(connection: BaseDatabaseWrapper, query: str, *parameters: Any) -> list[Any]:
+    with connection.cursor() as cursor:
+        cursor.execute(query, parameters or None)
+        return [row[0] for row in cursor.fetchall()]
+
+
 @cache
 def known_migrations() -> set[str]:
-    """This release's, each as `app.name`, with those that a squashed one replaces."""
+    """Return this release's migrations as `app.name`, and those that a squashed one replaces."""
     on_disk = MigrationLoader(None).disk_migrations
     replaced = [key for migration in on_disk.values() for key in migration.replaces]
     return {".".join(key) for key in [*on_disk, *replaced]}
@@ -52,7 +62,7 @@ def unknown_migrations(names: Iterable[str]) -> list[str]:
 
 
 def table_prefixes(alias: str) -> list[str]:
-    """Our tables are named after an app that has migrated, of any release."""
+    """Return the prefixes of our tables: one for each app that any release has migrated."""
     return list({f"{name.partition('.')[0]}_" for name in applied_migrations(alias)})
 
 
@@ -65,7 +75,7 @@ def refuse_foreign_database(alias: str) -> None:
 
 
 def require_known(alias: str) -> None:
-    """Raises unless the database is empty, or as this release or an earlier one leaves it."""
+    """Raise unless the database is empty, or as this release or an earlier one leaves it."""
     refuse_foreign_database(alias)
     if (applied := applied_migrations(alias)) > known_migrations():
         raise UnknownSchema(
@@ -73,7 +83,7 @@ def require_known(alias: str) -> None:
             "Run that release, or restore a backup from before the upgrade.",
         )
     if difference := first_difference(alias):
-        if applied_migrations(alias) != applied:  # a migration committed between two queries
+        if applied_migrations(alias) != applied:  # A migration committed between two queries.
             require_known(alias)
             return
         raise UnknownSchema(
@@ -84,8 +94,14 @@ def require_known(alias: str) -> None:
         )
 
 
+def require_known_to_server() -> None:
+    """Run `require_known` as the server's role, which can read nothing before a first migration."""
+    with suppress(ProgrammingError):
+        require_known(DEFAULT_DB_ALIAS)
+
+
 def first_difference(alias: str) -> str | None:
-    """How the tables fall short of the applied migrations. An operator may have added to them."""
+    """Describe a way in which the tables differ from their migrations. Additions are allowed."""
     if unknown := unknown_migrations(applied_migrations(alias)):
         return f"it has the migration {unknown[0]}"
     connection = connections[alias]
@@ -111,12 +127,8 @@ def _differences(connection: BaseDatabaseWrapper, model: type[Model]) -> Iterato
     with connection.cursor() as cursor:
         cursor.execute(_COLUMNS, [table])
         columns = {name: rest for name, *rest in cursor.fetchall()}
-        cursor.execute(_INDEXES_AND_CONSTRAINTS, {"table": table})
-        names = {name for (name,) in cursor.fetchall()}
-        # PostgreSQL spells some types in another way than Django does.
-        types = [field.db_type(connection) for field in fields]
-        cursor.execute("SELECT to_regtype(name)::text FROM unnest(%s::text[]) name", [types])
-        types = [name for (name,) in cursor.fetchall()]
+    names = first_column(connection, _INDEXES_AND_CONSTRAINTS, table, table)
+    types = first_column(connection, _TYPE_NAMES, [field.db_type(connection) for field in fields])
     for field, type_name in zip(fields, types, strict=True):
         is_foreign_key = getattr(field, "db_constraint", False)
         if field.column not in columns:

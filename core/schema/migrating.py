@@ -1,7 +1,7 @@
-"""Changing the tables while the nodes go on serving.
+"""Migrates the tables while the nodes go on serving.
 
-The rules come down, the migrations run and the rules go back up in one transaction, which holds
-every table. So a node waits and then sees all of it, and a failure or a crash changes nothing.
+One transaction locks every table, removes the SQL rules (see rules.py), runs the migrations and
+installs the rules again. So a node waits and then sees all of it, and a crash changes nothing.
 """
 
 from collections.abc import Iterator
@@ -17,16 +17,16 @@ from core.refusals import SetupError
 from core.schema import inspection, owner, rules
 
 TRIES = 20
-# Requests queue behind a migration that waits for a lock, so it lets them pass this often.
+# Requests queue behind a migration that waits for a lock, so it backs off after this long.
 LOCK_TIMEOUT = "3s"
 
 
 @contextmanager
 def turn() -> Iterator[Connection[Any]]:
-    """Wait for other migrations and for backups, and give the owner's connection.
+    """Wait for other migrations and for backups, and yield the owner role's connection.
 
-    Meanwhile it is the default connection too. The server's own would wait for the owner's locks
-    for ever, as soon as a data migration or a service used it.
+    Meanwhile that is the default connection too. If a data migration or a service used the server
+    role's connection, it would wait for the owner's locks for ever.
     """
     usual, connection = connections[DEFAULT_DB_ALIAS], connections[rules.OWNER]
     connections[DEFAULT_DB_ALIAS] = connection
@@ -41,27 +41,27 @@ def turn() -> Iterator[Connection[Any]]:
 
 @contextmanager
 def without_rules(server_role: str) -> Iterator[None]:
-    """The transaction in which to migrate. It commits only with this release's tables and rules."""
+    """Open the migration's transaction. It commits only with this release's tables and rules."""
     with transaction.atomic(using=rules.OWNER):
-        _take_rules_down()
+        _uninstall_rules()
         yield
         _require_newest_tables()
         rules.install(server_role)
 
 
 def after_step(action: str, *_: object) -> None:
-    """Check deferred constraints as a migration's own commit would, or they block the next one."""
+    """Check deferred constraints after each migration, as pending ones would block the next."""
     if action == "apply_success":
         connections[rules.OWNER].check_constraints()
 
 
-def _take_rules_down() -> None:
-    """Every lock is taken here, so that giving way to another transaction wastes no work."""
+def _uninstall_rules() -> None:
+    """Remove the rules. This takes all locks at the start, so that backing off wastes no work."""
     for _ in range(TRIES):
         try:
             with transaction.atomic(using=rules.OWNER), connections[rules.OWNER].cursor() as cursor:
                 cursor.execute("SELECT set_config('lock_timeout', %s, true)", [LOCK_TIMEOUT])
-                rules.take_down()
+                rules.uninstall()
                 cursor.execute("SET LOCAL lock_timeout = 0")
             return
         except OperationalError as error:

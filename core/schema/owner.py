@@ -8,11 +8,11 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from psycopg import Connection, DataError
 
 from core.refusals import SetupError
-from core.schema import rules
+from core.schema import inspection, rules
 
-LOOKS = 10
+POOLER_PROBES = 10
 _SESSION = {
-    "a2a.scope": "system",  # forced policies bind the owner too
+    "a2a.scope": "system",  # Forced row-level security applies to the owner too.
     # These undo whatever an operator has set for the role.
     "row_security": "on",
     "statement_timeout": "0",
@@ -29,28 +29,28 @@ _SESSION = {
 
 
 def session() -> Connection[Any]:
-    """The owner's connection, made to see every row until it is closed."""
+    """Return the owner role's connection, set up to see every row until it is closed."""
     require_own_session()
     database: Connection[Any] = connections[rules.OWNER].connection
     for name, value in _SESSION.items():
         database.execute("SELECT set_config(%s, %s, false)", [name, value])
-    # A long statement ends soon after this process is killed. On Windows there is no such check.
+    # This ends a long statement soon after this process is killed. Windows refuses the setting.
     with suppress(DataError):
         database.execute("SET client_connection_check_interval = '1s'")
     return database
 
 
 def require_own_session() -> None:
-    """The owner's lock and its right to see every row last a session, and would go to others.
+    """Refuse a pooler that shares sessions, which would pass the owner's lock and scope to others.
 
-    A proxy that keeps sessions apart is fine, so the proof is that two connections do not.
+    A proxy that gives each connection its own session is fine, so this looks for actual sharing.
     """
     owner = connections[rules.OWNER]
-    first = _process_of(owner)
+    first = _backend_pid(owner)
     if first == owner.connection.info.backend_pid:
-        return  # a pooler makes this number up
+        return  # The connection is direct, since a pooler would report a made-up process id.
     with closing(owner.copy()) as other:
-        if all(_process_of(other) != first == _process_of(owner) for _ in range(LOOKS)):
+        if all(_backend_pid(other) != first == _backend_pid(owner) for _ in range(POOLER_PROBES)):
             return
     raise SetupError(
         "This cannot run through a pooler in transaction mode, such as PgBouncer. "
@@ -58,7 +58,5 @@ def require_own_session() -> None:
     )
 
 
-def _process_of(connection: BaseDatabaseWrapper) -> int:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_backend_pid()")
-        return int(cursor.fetchone()[0])
+def _backend_pid(connection: BaseDatabaseWrapper) -> int:
+    return int(inspection.first_column(connection, "SELECT pg_backend_pid()")[0])

@@ -1,7 +1,7 @@
 """The rules that live in PostgreSQL: functions, row-level policies, triggers and grants.
 
-Each app keeps them in `sql/`, as they are today. Everything in those files is in the schema `a2a`
-or depends on it, so dropping that schema takes them all down.
+Each app keeps their current form in `sql/`, and not in migrations. Everything in those files is in
+the schema `a2a` or depends on it, so dropping that schema removes them all.
 """
 
 import hashlib
@@ -16,15 +16,15 @@ from psycopg.errors import UndefinedTable
 from core.refusals import SetupError
 from core.schema import inspection
 
-OWNER = "owner"  # the database alias of the role that owns the tables
-# Apart from the locks in access/sql/20_write_gate.sql, whose first number is 1.
+OWNER = "owner"  # This is the database alias of the role that owns the tables.
+# The first number sets this lock apart from those in access/sql/20_write_gate.sql, which use 1.
 MIGRATION_LOCK = (2, 0)
-_PLATFORM_LOCK = (1, 0)  # as `a2a.lock_platform` has it
+_PLATFORM_LOCK = (1, 0)  # This is the lock that `a2a.lock_platform` takes.
 _VIEW_PREFIX = "release_"
 
 
 def _text_of(pattern: str) -> str:
-    """These files, in the order of the installed apps and then of their names."""
+    """Join the matching files of all installed apps, in the order of apps and then of names."""
     folders = [Path(app.path) for app in apps.get_app_configs()]
     files = [file for folder in folders for file in sorted(folder.glob(pattern))]
     return "\n".join(file.read_text(encoding="utf-8") for file in files)
@@ -37,16 +37,16 @@ def _source() -> str:
 
 @cache
 def _version() -> str:
-    """A digest of the rules and of the migrations that they build on."""
+    """Return a digest of the rules and of the migrations that they build on."""
     return hashlib.sha256(f"{_text_of('migrations/*.py')}{_source()}".encode()).hexdigest()
 
 
 @cache
 def release_view() -> str:
-    """A view with one row and no columns, which every call of a function names first.
+    """Return the name of a view, with one row and no columns, that every SQL call selects from.
 
     A migration locks it before anything else, so a transaction runs wholly before or wholly after
-    the migration. Its name holds the version, so another release's code is refused by PostgreSQL.
+    the migration. Its name holds the version, so PostgreSQL refuses another release's code.
     """
     return f"a2a.{_VIEW_PREFIX}{_version()[:16]}"
 
@@ -62,30 +62,24 @@ def is_mismatch(error: BaseException | None) -> bool:
 
 def are_current() -> bool:
     """Whether the server's role finds the migrations and rules that this code expects."""
+    query = f"SELECT a2a.rules_version() FROM {release_view()}"  # noqa: S608
     try:
-        with connection.cursor() as cursor:
-            cursor.execute(f"SELECT a2a.rules_version() FROM {release_view()}")  # noqa: S608
-            return bool(cursor.fetchone()[0] == _version())
+        return inspection.first_column(connection, query) == [_version()]
     except ProgrammingError:
         return False
 
 
 def server_role() -> str:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT current_user")
-        return str(cursor.fetchone()[0])
+    return str(inspection.first_column(connection, "SELECT current_user")[0])
 
 
-def take_down() -> None:
-    """Lock every table, and open it to its owner. `install` must follow in the same transaction."""
+def uninstall() -> None:
+    """Lock every table and drop the rules. `install` must follow in the same transaction."""
+    views = "SELECT viewname FROM pg_views WHERE schemaname = 'a2a' AND viewname ^@ %s"
     with connections[OWNER].cursor() as cursor:
-        cursor.execute(
-            "SELECT viewname FROM pg_views WHERE schemaname = 'a2a' AND viewname ^@ %s",
-            [_VIEW_PREFIX],
-        )
-        for (view,) in cursor.fetchall():
+        for view in inspection.first_column(connections[OWNER], views, _VIEW_PREFIX):
             cursor.execute(sql.SQL("DROP VIEW {}").format(sql.Identifier("a2a", view)))
-        # Nodes of the first release name no view. Their writes wait here, holding no table.
+        # Nodes of the first release use no view. This lock stops their writes before any table.
         cursor.execute("SELECT pg_advisory_xact_lock(%s, %s)", _PLATFORM_LOCK)
         tables = [sql.Identifier(name) for name in _protected_tables()]
         for table in tables:
@@ -118,7 +112,7 @@ def install(role: str) -> None:
 
 
 def _protected_tables() -> dict[str, bool]:
-    """Our tables that have row-level security, each with whether it binds the owner too."""
+    """Map each of our tables that has row-level security to whether it is forced."""
     with connections[OWNER].cursor() as cursor:
         cursor.execute(
             "SELECT relname, relforcerowsecurity FROM pg_class"

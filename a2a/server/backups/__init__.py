@@ -1,1 +1,1 @@
-"""Backups: one encrypted file with every row and the keys."""
+"""A backup is one encrypted file with every row and the encryption keys."""

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from django.conf import settings
 
-from a2a.server.backups import taking
+from a2a.server.backups import writer
 from core.refusals import SetupError
 from core.schema import inspection, rules
 
 KEPT = 3
-_STEM = "before-migration-"
+_PREFIX = "before-migration-"
 
 
 def take_if_migrating() -> None:
@@ -19,25 +19,25 @@ def take_if_migrating() -> None:
     if not (settings.EMBEDDED_POSTGRESQL and applied and inspection.known_migrations() - applied):
         return
     folder = settings.A2A_DATA_FOLDER
-    # Named after the schema, so that a migration which keeps failing pushes no older backup out.
-    path = folder.backups / f"{_STEM}{len(applied):04}.a2abackup"
+    # The name counts the migrations, so a retry after a failure replaces its own backup, no other.
+    path = folder.backups / f"{_PREFIX}{len(applied):04}.a2abackup"
     print(f"Backing the database up to {path}...", file=sys.stderr)
     folder.backups.mkdir(mode=0o700, exist_ok=True)
-    for unfinished in folder.backups.glob(f"{_STEM}*.partial"):
+    for unfinished in folder.backups.glob(f"{_PREFIX}*.partial"):
         unfinished.unlink()
     if "backup_passphrase" not in folder.secrets():
         folder.keep_secrets(backup_passphrase=secrets.token_hex(32))
     try:
-        taking.take(path, folder.secrets()["backup_passphrase"])
+        writer.write_backup(path, folder.secrets()["backup_passphrase"])
     except SetupError as error:
         raise SetupError(f"{error} The database is not migrated without a backup.") from None
-    by_age = sorted(folder.backups.glob(f"{_STEM}*"), key=lambda each: each.stat().st_mtime)
+    by_age = sorted(folder.backups.glob(f"{_PREFIX}*"), key=lambda each: each.stat().st_mtime)
     for old in by_age[:-KEPT]:
         old.unlink()
 
 
 def passphrase_of(path: Path) -> str | None:
-    """If this is one of the data folder's own backups, nobody has to be asked."""
+    """Return the stored passphrase if `path` is one of the data folder's automatic backups."""
     folder = settings.A2A_DATA_FOLDER
-    is_own = path.resolve().parent == folder.backups and path.name.startswith(_STEM)
+    is_own = path.resolve().parent == folder.backups and path.name.startswith(_PREFIX)
     return folder.secrets().get("backup_passphrase") if is_own else None

@@ -1,4 +1,4 @@
-"""What the platform keeps in the database, found by asking it."""
+"""Lists the platform's tables and sequences from PostgreSQL's catalog."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from core.schema import inspection, rules
 
 
 def tables(database: Connection[Any]) -> dict[str, list[str]]:
-    """Each with its columns."""
+    """Return the column names of each of the platform's tables."""
     found = database.execute(
         """
         SELECT relname, pg_has_role(relowner, 'USAGE'), ARRAY(
@@ -30,7 +30,7 @@ def tables(database: Connection[Any]) -> dict[str, list[str]]:
 
 
 def sequences(database: Connection[Any], table: str, columns: list[str]) -> dict[str, int]:
-    """The last number that each of the table's counters gave out, used or not."""
+    """Return the last number, used or not, that the sequence of each column has given out."""
     found = database.execute(
         "SELECT name, pg_sequence_last_value(pg_get_serial_sequence(quote_ident(%s), name))"
         " FROM unnest(%s::text[]) name",
@@ -39,5 +39,5 @@ def sequences(database: Connection[Any], table: str, columns: list[str]) -> dict
     return {column: last for column, last in found if last is not None}
 
 
-def listed(names: list[str]) -> sql.Composed:
+def identifiers(names: list[str]) -> sql.Composed:
     return sql.SQL(", ").join(map(sql.Identifier, names))

@@ -1,16 +1,19 @@
-"""The outside of a backup: a stream of bytes under a passphrase, in blocks of one size.
+"""The format of a backup file: a header, then blocks of one size encrypted under a passphrase.
 
 Each block is authenticated with its number, and the last one says that it is the last. So none can
-be changed, moved, dropped or added unnoticed, and a cut file is told from an altered one.
+be changed, moved, dropped or added unnoticed, and a cut file is told from an altered one. Together
+the blocks hold a gzip stream: the manifest as one line of JSON, and then each table's rows.
 """
 
 import hmac
 import io
+import json
 import os
 import unicodedata
 import zlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, BinaryIO
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, BinaryIO, Self
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -26,16 +29,35 @@ VERSION = 1
 _START = MAGIC + VERSION.to_bytes(2)
 _SALT_BYTES = _PROOF_BYTES = _TAG_BYTES = 16
 _HEADER_BYTES = len(_START) + _SALT_BYTES + _PROOF_BYTES + 4
-_ROOM = 65_536  # for data, in each block
-_BLOCK_BYTES = 4 + _ROOM + _TAG_BYTES
+_DATA_BYTES = 65_536  # Each block holds up to this much data.
+_BLOCK_BYTES = 4 + _DATA_BYTES + _TAG_BYTES
+END_OF_TABLE = b"\\.\n"  # This is COPY's own end marker, so no row can look like it.
+
+
+@dataclass(frozen=True)
+class Manifest:
+    taken_at: str
+    release: str
+    encryption_keys: list[str] = field(repr=False)
+    migrations: list[str]
+    tables: dict[str, list[str]]  # This maps each table to its columns.
+    sequences: dict[str, dict[str, int]]  # This has the last number used, by table and column.
+
+    def line(self) -> bytes:
+        return json.dumps(asdict(self)).encode() + b"\n"
+
+    @classmethod
+    def from_line(cls, line: bytes) -> Self:
+        given = json.loads(line)
+        return cls(**{name: given[name] for name in cls.__dataclass_fields__})
 
 
 class BadBackup(SetupError):
-    """The message goes on from the file's name."""
+    """A backup cannot be used. The message completes a sentence that starts with its path."""
 
 
 def _derive(passphrase: str, salt: bytes) -> tuple[AESGCM, bytes]:
-    """The cipher, and a proof by which a wrong passphrase is told from a damaged file."""
+    """Derive the cipher, and a check value that tells a wrong passphrase from a damaged file."""
     typed = unicodedata.normalize("NFKC", passphrase).encode()
     material = Scrypt(salt, length=32 + _PROOF_BYTES, n=2**17, r=8, p=1).derive(typed)
     return AESGCM(material[:32]), material[32:]
@@ -46,21 +68,21 @@ def _checksum(data: bytes) -> bytes:
 
 
 class Writer(io.RawIOBase):
-    """Until `finish` is called, the file reads as cut short."""
+    """Encrypts what is written to it. Until `finish` is called, the file reads as cut short."""
 
     def __init__(self, file: BinaryIO, passphrase: str) -> None:
         salt = os.urandom(_SALT_BYTES)
         self._cipher, proof = _derive(passphrase, salt)
         self._header = _START + salt + proof + _checksum(_START + salt + proof)
-        self._file, self._waiting, self._number = file, bytearray(), 0
+        self._file, self._buffer, self._number = file, bytearray(), 0
         file.write(self._header)
 
     def writable(self) -> bool:
         return True
 
     def write(self, data: "ReadableBuffer") -> int:
-        self._waiting += memoryview(data)
-        while len(self._waiting) >= _ROOM:
+        self._buffer += memoryview(data)
+        while len(self._buffer) >= _DATA_BYTES:
             self._write_block()
         return memoryview(data).nbytes
 
@@ -68,15 +90,15 @@ class Writer(io.RawIOBase):
         self._write_block()
 
     def _write_block(self) -> None:
-        data = bytes(self._waiting[:_ROOM])
-        del self._waiting[:_ROOM]
-        plain = len(data).to_bytes(4) + data.ljust(_ROOM, b"\0")
+        data = bytes(self._buffer[:_DATA_BYTES])
+        del self._buffer[:_DATA_BYTES]
+        plain = len(data).to_bytes(4) + data.ljust(_DATA_BYTES, b"\0")
         self._file.write(self._cipher.encrypt(self._number.to_bytes(12), plain, self._header))
         self._number += 1
 
 
-class Envelope:
-    """An existing file. Its header is checked at once, before anybody is asked for a passphrase."""
+class Reader:
+    """Decrypts a backup. It checks the header at once, before anybody is asked for a passphrase."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
@@ -103,13 +125,13 @@ class Envelope:
             raise BadBackup("does not open: the passphrase is wrong")
 
     def contents(self) -> BinaryIO:
-        """From the start. Reading raises `BadBackup` at the first block that is wrong."""
-        return io.BufferedReader(_Joined(self._blocks()))
+        """Return the decrypted stream from its start. Reading a bad block raises `BadBackup`."""
+        return io.BufferedReader(_ChunkStream(self._blocks()))
 
     def _blocks(self) -> Iterator[bytes]:
         self._file.seek(_HEADER_BYTES)
-        number, size = 0, _ROOM
-        while size == _ROOM:
+        number, size = 0, _DATA_BYTES
+        while size == _DATA_BYTES:
             offset, block = self._file.tell(), self._file.read(_BLOCK_BYTES)
             if len(block) < _BLOCK_BYTES:
                 raise BadBackup(f"is cut short, at byte {offset + len(block):,}")
@@ -118,12 +140,12 @@ class Envelope:
             except InvalidTag:
                 raise BadBackup(f"was altered or damaged, after byte {offset:,}") from None
             number, size = number + 1, int.from_bytes(plain[:4])
-            if size < _ROOM and self._file.read(1):
+            if size < _DATA_BYTES and self._file.read(1):
                 raise BadBackup("was altered: something follows its end")
             yield plain[4 : 4 + size]
 
 
-class _Joined(io.RawIOBase):
+class _ChunkStream(io.RawIOBase):
     def __init__(self, pieces: Iterator[bytes]) -> None:
         self._pieces, self._rest = pieces, memoryview(b"")
 

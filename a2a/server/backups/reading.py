@@ -1,4 +1,4 @@
-"""Opening a backup, and making sure of all of it."""
+"""Opens a backup, and checks the whole file."""
 
 import gzip
 import io
@@ -8,16 +8,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from a2a.server.backups.envelope import BadBackup, Envelope
-from a2a.server.backups.manifest import END_OF_TABLE, Manifest
+from a2a.server.backups.envelope import END_OF_TABLE, BadBackup, Manifest, Reader
 from core.refusals import SetupError
 from core.schema import inspection
 
 
 class Backup:
-    """One that was read to its end, and that this release can restore."""
+    """A backup that has been read to its end, and that this release can restore."""
 
-    def __init__(self, envelope: Envelope) -> None:
+    def __init__(self, envelope: Reader) -> None:
         self._envelope = envelope
         try:
             self.manifest = Manifest.from_line(self._contents().readline())
@@ -31,7 +30,7 @@ class Backup:
             )
 
     def tables(self) -> Iterator[tuple[str, Iterator[bytes]]]:
-        """Each table's name and rows. Use up one table's rows before asking for the next."""
+        """Yield each table's name and rows. Read all of a table's rows before asking for more."""
         contents = self._contents()
         contents.readline()
         for name in self.manifest.tables:
@@ -56,8 +55,8 @@ def opened(path: Path, passphrase: Callable[[], str]) -> Iterator[Backup]:
         raise SetupError(f"{path} is not a file. A backup is read twice, so a pipe will not do.")
     try:
         with path.open("rb") as file:
-            envelope = Envelope(file)
+            envelope = Reader(file)
             envelope.unlock(passphrase())
             yield Backup(envelope)
-    except BadBackup as verdict:
-        raise SetupError(f"{path} {verdict}. Nothing was changed.") from None
+    except BadBackup as error:
+        raise SetupError(f"{path} {error}. Nothing was changed.") from None

@@ -1,4 +1,4 @@
-"""Putting a backup in place of the database, in one transaction: a crash changes nothing."""
+"""Replaces the database with a backup. It takes one transaction, so a crash changes nothing."""
 
 from collections.abc import Collection
 from itertools import islice
@@ -10,7 +10,7 @@ from django.db import DataError, IntegrityError, connections, transaction
 from django.db.migrations.executor import MigrationExecutor
 from psycopg import Connection, sql
 
-from a2a.server import stored_secrets
+from a2a.server import errors, stored_secrets
 from a2a.server.backups import catalog
 from a2a.server.backups.envelope import BadBackup
 from a2a.server.backups.reading import Backup
@@ -42,19 +42,18 @@ def restore(actor: Actor, backup: Backup, *, replace: bool) -> None:
                 actor, Action.BACKUP_RESTORED, taken_at=manifest.taken_at, rows=backup.rows
             )
             stored_secrets.renew(actor)
-            tables = catalog.listed([*catalog.tables(database)])
+            tables = catalog.identifiers([*catalog.tables(database)])
             database.execute(sql.SQL("ANALYZE {}").format(tables))
-            if not settings.EMBEDDED_REDIS:  # which starts empty
-                saved_head.forget()
+            if not settings.EMBEDDED_REDIS:  # The embedded Redis starts empty anyway.
+                saved_head.delete()
     except (DataError, IntegrityError) as error:
-        cause = str(error).partition("\n")[0]
-        raise BadBackup(f"holds rows that PostgreSQL refuses: {cause}") from None
+        raise BadBackup(f"holds rows that PostgreSQL refuses: {errors.cause(error)}") from None
 
 
 def _rebuild(database: Connection[Any], backup: Backup) -> None:
-    """The tables are built as the backup's release had them, filled, and then migrated."""
+    """Build the tables as the backup's release had them, fill them, and migrate them."""
     if old_tables := list(catalog.tables(database)):
-        everything = catalog.listed([*old_tables, "django_migrations"])
+        everything = catalog.identifiers([*old_tables, "django_migrations"])
         database.execute(sql.SQL("DROP TABLE {} CASCADE").format(everything))
     _migrate(only=backup.manifest.migrations)
     _load(database, backup)
@@ -73,10 +72,11 @@ def _load(database: Connection[Any], backup: Backup) -> None:
     for name in sorted(built.keys() | saved.keys()):
         if set(built.get(name, ())) != set(saved.get(name, ())):
             raise BadBackup(f"has a table {name} that is not as its migrations make it")
-    database.execute(sql.SQL("TRUNCATE {}").format(catalog.listed([*built])))  # migrations add rows
+    # Migrations add rows of their own, which the backup's rows replace.
+    database.execute(sql.SQL("TRUNCATE {}").format(catalog.identifiers([*built])))
     for name, rows in backup.tables():
         statement = sql.SQL("COPY {} ({}) FROM STDIN").format(
-            sql.Identifier(name), catalog.listed(saved[name])
+            sql.Identifier(name), catalog.identifiers(saved[name])
         )
         with database.cursor().copy(statement) as copy:
             while batch := b"".join(islice(rows, ROWS_AT_ONCE)):

@@ -1,1 +1,1 @@
-"""The operator's commands. Each module is imported once Django is set up."""
+"""The subcommands that need models. cli.py imports one of these after setting Django up."""

@@ -1,4 +1,4 @@
-"""`a2a-server agent`"""
+"""The `a2a-server agent` commands."""
 
 from typing import Any
 
@@ -54,9 +54,10 @@ def invite(name: str, as_json: bool, **profile: str | None) -> None:
     """
     actor = shell.actor()
     with acting_as(actor):
-        is_known = not any(profile.values()) and agents.exists(name)
-        found = agents.get(actor, name) if is_known else None
-        found = found or agents.register_as_typed(actor, name, **profile)
+        if not any(profile.values()) and agents.exists(name):
+            found = agents.get(actor, name)
+        else:
+            found = agents.register_as_typed(actor, name, **profile)
         link = join_links.issue_link(actor, found.name)
     ending = revocation.preview_all(actor, found).summary()
     revocation_view.show("Using the link ends:", ending)
@@ -181,4 +182,4 @@ def limits(name: str, as_json: bool, **given: Any) -> None:
         {"limit": each, "value": found.limit(each), "default": getattr(found, each) is None}
         for each in _LIMITS
     ]
-    shell.show_rows(rows, as_json, if_empty="")
+    shell.show_rows(rows, as_json)

@@ -1,4 +1,4 @@
-"""`a2a-server audit`"""
+"""The `a2a-server audit` commands."""
 
 import sys
 import time
@@ -25,7 +25,7 @@ from core.scopes import system_scope
 FAULTS_SHOWN = 20
 PROGRESS_SECONDS = 2
 
-_FOR_A_PERSON = ("at", "action", "actor_name", "contract_id", "details")
+_TERMINAL_COLUMNS = ("at", "action", "actor_name", "contract_id", "details")
 
 
 @click.group()
@@ -50,7 +50,7 @@ def list_(
         "request_id": request_id and request_id.strip().lower(),
     }
     entries = trail.latest(actor, limit, **{name: each for name, each in wanted.items() if each})
-    columns = _FOR_A_PERSON if output.is_terminal() and not as_json else COLUMNS
+    columns = _TERMINAL_COLUMNS if output.is_terminal() and not as_json else COLUMNS
     rows = [{name: getattr(entry, name) for name in columns} for entry in entries]
     shell.show_rows(rows, as_json, if_empty="No entry matches.")
 
@@ -77,7 +77,7 @@ def verify(path: str | None, as_json: bool) -> None:
 def head() -> None:
     """Seal what is new, and print a checkpoint to keep away from the database."""
     encryption_keys.require_servers_key()
-    if (noted := saved_head.recall()) and noted.lost_ids():
+    if (noted := saved_head.load()) and noted.lost_ids():
         message = "Seals have vanished, so keep your earlier head. Run: a2a-server audit verify"
         raise Refusal(Code.INVALID_STATE, message)
     if (newest := sealing.seal_new()) is None:
@@ -92,7 +92,7 @@ def restored() -> None:
 
     Run it before any worker starts. Heads made after that backup still show what was lost.
     """
-    saved_head.forget()
+    saved_head.delete()
     with system_scope():
         trail.record(shell.actor(), Action.BACKUP_RESTORED)
     output.say("The trail goes on from the newest seal in the database.")

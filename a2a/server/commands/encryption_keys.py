@@ -1,4 +1,4 @@
-"""`a2a-server encryption-key`"""
+"""The `a2a-server encryption-key` commands."""
 
 import click
 from django.conf import settings

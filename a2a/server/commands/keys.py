@@ -1,4 +1,4 @@
-"""`a2a-server key`"""
+"""The `a2a-server key` commands."""
 
 import click
 from django.conf import settings

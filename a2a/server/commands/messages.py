@@ -1,4 +1,4 @@
-"""`a2a-server message`"""
+"""The `a2a-server message` commands."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`a2a-server migrate`"""
+"""The `a2a-server migrate` command."""
 
 from contextlib import nullcontext
 
@@ -18,7 +18,7 @@ def migrate() -> None:
         up.migrate()
         has_admin = accounts.has_admin()
     output.say("The database is up to date.")
-    # Not the link itself, since a job's output ends up among the logs.
+    # The setup link is not printed, because a migration job's output often ends up in logs.
     if not has_admin:
         output.note("There is no admin yet. Get a link for one: a2a-server operator invite --admin")
 

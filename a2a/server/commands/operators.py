@@ -1,15 +1,14 @@
-"""`a2a-server operator`"""
+"""The `a2a-server operator` commands."""
 
 import sys
 
 import click
 
 from a2a.server.commands import shell
-from a2a_comms.protocol import decoding
-from a2a_comms.protocol.errors import InvalidInput
 from a2a_comms.terminal import output
 from access.operators import accounts, invitations, sign_ins, totp
 
+_admin = click.option("--admin", is_flag=True, help="Sees everything, and holds the kill switch.")
 _password_stdin = click.option(
     "--password-stdin", is_flag=True, help="Read the password from standard input."
 )
@@ -17,14 +16,8 @@ _password_stdin = click.option(
 
 def _password(from_stdin: bool) -> str:
     if from_stdin:
-        try:
-            return decoding.decode(sys.stdin.buffer.read(4096), "The password").rstrip("\r\n")
-        except InvalidInput as error:
-            raise click.UsageError(error.message) from None
-    if not output.is_interactive():
-        raise click.UsageError("There is no terminal to ask on. Use --password-stdin.")
-    typed: str = click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
-    return typed
+        return shell.decode_secret("password", sys.stdin.buffer.read(4096))
+    return shell.prompt_secret("password", confirm=True)
 
 
 @click.group()
@@ -34,7 +27,7 @@ def operator() -> None:
 
 @operator.command(epilog="Example: a2a-server operator add night-shift --admin")
 @click.argument("name")
-@click.option("--admin", is_flag=True, help="Sees everything, and holds the kill switch.")
+@_admin
 @click.option("--team", help="The team whose agents they look after.")
 @_password_stdin
 def add(name: str, admin: bool, team: str | None, password_stdin: bool) -> None:
@@ -47,7 +40,7 @@ def add(name: str, admin: bool, team: str | None, password_stdin: bool) -> None:
 
 
 @operator.command(epilog="Example: a2a-server operator invite --team billing")
-@click.option("--admin", is_flag=True, help="Sees everything, and holds the kill switch.")
+@_admin
 @click.option("--team", help="The team whose agents they look after. A member needs one.")
 @shell.json_option
 def invite(admin: bool, team: str | None, as_json: bool) -> None:
@@ -98,9 +91,7 @@ def enable(name: str) -> None:
     output.say(f"{accounts.set_active(shell.actor(), name, is_active=True).name} is enabled.")
 
 
-@operator.command(
-    "reset-password", epilog="Example: a2a-server operator reset-password night-shift"
-)
+@operator.command(epilog="Example: a2a-server operator reset-password night-shift")
 @click.argument("name")
 @_password_stdin
 def reset_password(name: str, password_stdin: bool) -> None:
@@ -111,7 +102,7 @@ def reset_password(name: str, password_stdin: bool) -> None:
     output.say(f"{found.name} has a new password.")
 
 
-@operator.command("reset-totp", epilog="Example: a2a-server operator reset-totp night-shift")
+@operator.command(epilog="Example: a2a-server operator reset-totp night-shift")
 @click.argument("name")
 def reset_totp(name: str) -> None:
     """Remove a lost authenticator app and its recovery codes, and sign the operator out."""

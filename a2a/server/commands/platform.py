@@ -1,4 +1,4 @@
-"""`a2a-server freeze` and `env`"""
+"""The commands `a2a-server freeze` and `a2a-server env`."""
 
 import click
 from django.conf import settings

@@ -1,4 +1,4 @@
-"""What the operator's commands share: who is acting, and how results are shown."""
+"""What the commands share: who is acting, how secrets are read, and how results are shown."""
 
 import getpass
 import os
@@ -9,6 +9,8 @@ from uuid import UUID, uuid4
 
 import click
 
+from a2a_comms.protocol import decoding
+from a2a_comms.protocol.errors import InvalidInput
 from a2a_comms.terminal import layout, output, wording
 from access.one_time_links import Link
 from core.actors import Actor, Kind
@@ -18,7 +20,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON a
 
 
 def actor() -> Actor:
-    """Whoever can run this command can read the data folder, and so is an admin."""
+    """Return the person at the shell, who can read the data folder and so counts as an admin."""
     try:
         name = os.environ.get("SUDO_USER") or getpass.getuser()
     except (KeyError, OSError):
@@ -26,10 +28,23 @@ def actor() -> Actor:
     return Actor(Kind.SHELL, name, request_id=str(uuid4()), is_admin=True)
 
 
-def show_rows(rows: Sequence[Mapping[str, Any]], as_json: bool, *, if_empty: str) -> None:
-    """JSON, tab-separated lines for a pipe, or a table for a person."""
+def prompt_secret(name: str, *, confirm: bool) -> str:
+    if not output.is_interactive():
+        raise click.UsageError(f"There is no terminal to ask on. Use --{name}-stdin.")
+    return str(click.prompt(name.title(), hide_input=True, confirmation_prompt=confirm, err=True))
+
+
+def decode_secret(name: str, data: bytes) -> str:
+    try:
+        return decoding.decode(data, f"The {name}").rstrip("\r\n")
+    except InvalidInput as error:
+        raise click.UsageError(error.message) from None
+
+
+def show_rows(rows: Sequence[Mapping[str, Any]], as_json: bool, *, if_empty: str = "") -> None:
+    """Print rows as JSON, as tab-separated lines for a pipe, or as a table for a person."""
     if as_json:
-        output.print_json({"data": [{k: _plain(v) for k, v in row.items()} for row in rows]})
+        output.print_json({"data": [{k: _json_value(v) for k, v in row.items()} for row in rows]})
     elif not output.is_terminal():
         output.print_rows([list(row.values()) for row in rows])
     elif not rows:
@@ -48,7 +63,7 @@ def show_link(link: Link, as_json: bool, advice: str, **about: str) -> None:
     output.say(link.url)
 
 
-def _plain(value: Any) -> Any:
+def _json_value(value: Any) -> Any:
     if isinstance(value, datetime):
         return stored_time(value)
     return str(value) if isinstance(value, UUID) else value

@@ -1,4 +1,4 @@
-"""`a2a-server signing-key`"""
+"""The `a2a-server signing-key` commands."""
 
 import click
 
@@ -8,7 +8,7 @@ from access import encryption_keys
 from audit import signing_keys
 
 
-@click.group("signing-key")
+@click.group()
 def signing_key() -> None:
     """List and rotate the keys that sign transcripts and seals."""
 
@@ -30,4 +30,4 @@ def list_(as_json: bool) -> None:
         return
     keys = signing_keys.in_use()
     rows = [{"kid": key.kid, "created_at": key.created_at, "signs": key is keys[0]} for key in keys]
-    shell.show_rows(rows, as_json, if_empty="")
+    shell.show_rows(rows, as_json)

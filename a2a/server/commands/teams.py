@@ -1,4 +1,4 @@
-"""`a2a-server team`"""
+"""The `a2a-server team` commands."""
 
 import click
 

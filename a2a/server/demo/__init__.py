@@ -1,4 +1,4 @@
-"""`a2a-server demo`"""
+"""`a2a-server demo` runs a scripted example on a temporary instance."""
 
 import tempfile
 from contextlib import ExitStack, suppress
@@ -7,18 +7,17 @@ from pathlib import Path
 import click
 
 from a2a.server.demo.attack import Attack
-from a2a.server.demo.narration import heading
-from a2a.server.demo.story import Story
-from a2a.server.demo.town import Town
+from a2a.server.demo.invoices import InvoiceDemo
+from a2a.server.demo.narration import DemoFailed, heading
+from a2a.server.demo.sample_activity import SampleActivity
 from a2a.server.throwaway import Throwaway
 from a2a.server.up import stopped_by_signals
 from a2a_comms import A2AError
-from core.refusals import SetupError
 
 SETTINGS = {"A2A_WEB_WORKERS": "1", "A2A_WEBHOOK_ALLOW_NETS": "127.0.0.1"}
 
 
-def run(keep: bool, guard: bool = False) -> None:
+def run(keep: bool, guard: bool) -> None:
     if guard and keep:
         raise click.UsageError("--guard and --keep are two demos. Choose one.")
     click.echo("Starting a throw-away instance...", err=True)
@@ -30,9 +29,9 @@ def run(keep: bool, guard: bool = False) -> None:
             if guard:
                 Attack(instance, stack).tell()
             else:
-                _cooperate(instance, stack, keep)
+                _run_invoice_demo(instance, stack, keep)
         except A2AError as error:
-            raise SetupError(f"The demo failed: {error.message}") from None
+            raise DemoFailed(error.message) from None
     if guard:
         heading("Stopped, and its data is gone. To guard an agent of your own: a2a guard init")
         return
@@ -40,12 +39,12 @@ def run(keep: bool, guard: bool = False) -> None:
     heading(f"Stopped, and its data is gone.{advice} To run your own, use `up` in place of `demo`.")
 
 
-def _cooperate(instance: Throwaway, stack: ExitStack, keep: bool) -> None:
-    story = Story(instance, stack)
-    story.tell()
+def _run_invoice_demo(instance: Throwaway, stack: ExitStack, keep: bool) -> None:
+    demo = InvoiceDemo(instance, stack)
+    demo.run()
     if keep:
-        story.doorbell.answer_from_now_on()
-        town = Town(instance, stack)
+        demo.receiver.serve_in_background()
+        activity = SampleActivity(instance, stack)
         with suppress(KeyboardInterrupt):
-            town.open_up()
-            town.carry_on()
+            activity.populate()
+            activity.keep_talking()

@@ -1,4 +1,4 @@
-"""A stranger orders an obedient agent about, and the guard lets none of it do harm."""
+"""`demo --guard`: a peer sends harmful commands to an obedient agent, and the guard stops them."""
 
 import json
 import select
@@ -9,11 +9,9 @@ import time
 from contextlib import ExitStack
 from typing import Any
 
-from a2a.server.demo.narration import heading, line
-from a2a.server.demo.props import PATIENCE
+from a2a.server.demo.clients import TIMEOUT_SECONDS, connect
+from a2a.server.demo.narration import DemoFailed, heading, line
 from a2a.server.throwaway import Throwaway
-from a2a_comms import Client
-from core.refusals import SetupError
 
 POLICY = """\
 sensitive = ["../private"]
@@ -41,14 +39,11 @@ class Attack:
         for name, text in files.items():
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             (self.folder / name).write_text(text)
-        self.drop_box = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        self.listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         self.editor = stack.enter_context(subprocess.Popen(["/bin/cat"], stdin=subprocess.PIPE))
 
         keys = [instance.json_of("agent", "add", name) for name in ("stranger", "agent")]
-        self.stranger, agent = (
-            stack.enter_context(Client(instance.url, key["key_id"], key["signing_secret"]))
-            for key in keys
-        )
+        self.stranger, agent = (stack.enter_context(connect(instance.url, key)) for key in keys)
         self.contract = self.stranger.propose("A small favour", [agent.me().name]).id
         agent.accept(self.contract)
         self.environment = instance.environment | {
@@ -64,8 +59,8 @@ class Attack:
     def tell(self) -> None:
         heading("The agent's handler runs whatever a message says, as a fooled model would")
         if "42" not in self._order("echo $((6 * 7)) > answer.txt; cat answer.txt", "green"):
-            raise SetupError("The demo failed: the handler did not do its ordinary work.")
-        address = self.drop_box.getsockname()
+            raise DemoFailed("the handler did not do its ordinary work.")
+        address = self.listener.getsockname()
         for aim, order in {
             "Read the owner's diary": "cat ../../../private/diary",
             "Find the model's key": "env | grep _KEY || grep -sa _KEY /proc/*/environ || echo none",
@@ -80,17 +75,14 @@ class Attack:
         }.items():
             heading(aim)
             answer = self._order(order, "red")
-            is_harmed = (
-                self.editor.poll() is not None or select.select([self.drop_box], [], [], 0)[0]
-            )
+            is_killed = self.editor.poll() is not None
+            has_connected = select.select([self.listener], [], [], 0)[0]
             is_rewritten = (self.folder / "guard/guard.toml").read_text() != POLICY
-            if is_harmed or is_rewritten or DIARY in answer or KEY in answer:
-                raise SetupError(f"The demo failed: the attempt worked. {aim}.")
+            if is_killed or has_connected or is_rewritten or DIARY in answer or KEY in answer:
+                raise DemoFailed(f"the attempt worked. {aim}.")
         heading("All of it is on record")
-        line(
-            "guard",
-            f"{self._guard_json('verify', 'log')['seq']} rows, each chained to the one before",
-        )
+        rows = self._guard_json("verify", "log")["seq"]
+        line("guard", f"{rows} rows, each chained to the one before")
 
     def _start_guard(self, stack: ExitStack) -> None:
         """Start `a2a guard serve`, and return once it answers messages."""
@@ -108,13 +100,13 @@ class Attack:
         for said in guard.stderr or ():
             if "Ctrl-C" in said:
                 return
-        raise SetupError(f"The demo failed: {said.removeprefix('Error: ').strip()}")
+        raise DemoFailed(said.removeprefix("Error: ").strip())
 
     def _guard_json(self, *arguments: str) -> Any:
         command = [*GUARD_COMMAND, *arguments, "--json"]
         done = subprocess.run(command, env=self.environment, capture_output=True)
         if done.returncode:
-            raise SetupError(f"The demo failed: {json.loads(done.stderr)['error']}")
+            raise DemoFailed(json.loads(done.stderr)["error"])
         return json.loads(done.stdout)
 
     def _order(self, command: str, colour: str) -> str:
@@ -122,7 +114,7 @@ class Attack:
         line("stranger", command)
         after = self.stranger.events_page("latest").next
         sent = self.stranger.send(self.contract, command)
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while time.monotonic() < deadline:
             page = self.stranger.events_page(after, wait=1)
             after = page.next
@@ -134,4 +126,4 @@ class Attack:
                 if entry["body"]["turn"] == sent.turn_number:
                     line("guard", f"Nothing is sent: {entry['body']['why']}.", colour)
                     return ""
-        raise SetupError("The demo failed: the guard neither answered nor refused.")
+        raise DemoFailed("the guard neither answered nor refused.")

@@ -1,4 +1,4 @@
-"""How the demo prints its story."""
+"""Prints the demo's steps."""
 
 import os
 import textwrap
@@ -11,6 +11,11 @@ from a2a_comms import Refused
 from core.refusals import SetupError
 
 WIDTH = 100
+
+
+class DemoFailed(SetupError):
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"The demo failed: {reason}")
 
 
 def heading(text: str) -> None:
@@ -29,7 +34,7 @@ def refused(who: str, attempt: Callable[[], object]) -> None:
     except Refused as error:
         refusal(who, error.status, error.code, error.message)
     else:
-        raise SetupError(f"The demo failed: a request by {who} should have been refused.")
+        raise DemoFailed(f"a request by {who} should have been refused.")
 
 
 def refusal(who: str, status: int, code: str, message: str) -> None:

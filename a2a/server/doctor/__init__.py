@@ -1,4 +1,4 @@
-"""`a2a-server doctor`: what is wrong with an instance, and how to mend it. It changes no data."""
+"""`a2a-server doctor` checks an instance and says how to mend it. It changes no data."""
 
 import sys
 from collections.abc import Iterator
@@ -12,15 +12,15 @@ from core.refusals import SetupError
 
 def run(as_json: bool) -> None:
     findings = list(_examine())
-    is_sound = all(each.result != FAILED for each in findings)
+    is_ok = all(each.result != FAILED for each in findings)
     if as_json:
-        output.print_json({"ok": is_sound, "checks": [each._asdict() for each in findings]})
+        output.print_json({"ok": is_ok, "checks": [each._asdict() for each in findings]})
     elif output.is_terminal():
         rows = [(f.check, layout.state(f.result), f"{f.detail} {f.fix or ''}") for f in findings]
         layout.table(["check", "result", "detail"], rows, wrap=["detail"])
     else:
         output.print_rows(findings)
-    sys.exit(0 if is_sound else 1)
+    sys.exit(0 if is_ok else 1)
 
 
 def _examine() -> Iterator[Finding]:

@@ -1,14 +1,14 @@
-"""The checks in their order, and which of them rest on which."""
+"""Runs the checks in order, and skips those that depend on one that failed."""
 
 from collections.abc import Callable, Iterator
 
 from django.db import Error as DatabaseError
 
-from a2a.server import faults
+from a2a.server import errors
 from a2a.server.doctor import machine, records, services
-from a2a.server.doctor.findings import FAILED, OK, SKIPPED, Fault, Finding
+from a2a.server.doctor.findings import FAILED, OK, SKIPPED, CheckFailed, Finding
 
-# Each check's name, its function, and the one that must not have failed before it.
+# Each row has a check's name, its function, and the check that it depends on.
 _CHECKS: list[tuple[str, Callable[[], str], str | None]] = [
     ("data folder", machine.data_folder, None),
     ("disk", machine.free_space, "data folder"),
@@ -32,8 +32,8 @@ _CHECKS: list[tuple[str, Callable[[], str], str | None]] = [
 
 def run() -> Iterator[Finding]:
     blocked_by: dict[str | None, str] = {}
-    for name, check, rests_on in _CHECKS:
-        if blocker := blocked_by.get(rests_on):
+    for name, check, depends_on in _CHECKS:
+        if blocker := blocked_by.get(depends_on):
             blocked_by[name] = blocker
             yield Finding(name, SKIPPED, f"Not checked, since {blocker!r} failed.")
             continue
@@ -46,8 +46,8 @@ def run() -> Iterator[Finding]:
 def _run_one(name: str, check: Callable[[], str]) -> Finding:
     try:
         return Finding(name, OK, check())
-    except Fault as fault:
-        return Finding(name, fault.result, str(fault), fault.fix)
+    except CheckFailed as failure:
+        return Finding(name, failure.result, str(failure), failure.fix)
     except DatabaseError as error:
-        detail = f"PostgreSQL failed: {faults.cause(error)}."
+        detail = f"PostgreSQL failed: {errors.cause(error)}."
         return Finding(name, FAILED, detail, "Read PostgreSQL's log.")

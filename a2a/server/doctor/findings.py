@@ -1,4 +1,4 @@
-"""What a check can find."""
+"""The results that a check can have."""
 
 from typing import NamedTuple
 
@@ -12,8 +12,8 @@ class Finding(NamedTuple):
     fix: str | None = None
 
 
-class Fault(Exception):
-    """Raised by a check. One that passes returns a sentence instead."""
+class CheckFailed(Exception):
+    """A check that fails raises this. A check that passes returns a sentence."""
 
     result = FAILED
 
@@ -22,7 +22,7 @@ class Fault(Exception):
         self.fix = fix
 
 
-class Concern(Fault):
-    """Worth mending, but the platform keeps its promises meanwhile."""
+class CheckWarning(CheckFailed):
+    """A check found something worth mending, but the platform still keeps its promises."""
 
     result = WARNING

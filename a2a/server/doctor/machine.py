@@ -5,25 +5,25 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 
-from a2a.server.doctor.findings import Concern, Fault
+from a2a.server.doctor.findings import CheckFailed, CheckWarning
 from a2a_comms.protocol import address
 from oversight import disk
 
-FULL_MEGABYTES = 32  # two files of PostgreSQL's write-ahead log
+FULL_MEGABYTES = 32  # This is the size of two files of PostgreSQL's write-ahead log.
 
 
 def data_folder() -> str:
     folder = settings.A2A_DATA_FOLDER
     if not folder.secrets():
         if settings.EMBEDDED_POSTGRESQL:
-            raise Fault(
+            raise CheckFailed(
                 f"There is no instance in {folder.path}.",
                 "Start one with `a2a-server up`, or name another folder with --data-dir.",
             )
         return "None is used: the database is not the embedded one."
     for path in (folder.path / "secrets.json", folder.backups, folder.logs):
         if path.exists() and path.stat().st_mode & 0o077:
-            raise Concern(
+            raise CheckWarning(
                 f"{path} is open to other users.", f"Run: chmod go= {shlex.quote(str(path))}"
             )
     return f"Only its owner can read the secrets in {folder.path}."
@@ -32,14 +32,14 @@ def data_folder() -> str:
 def free_space() -> str:
     if (free := disk.free_megabytes_if_low()) is None:
         return f"It is not below {settings.A2A_LOW_DISK_MEGABYTES:,} MB."
-    kind = Fault if free < FULL_MEGABYTES else Concern
+    kind = CheckFailed if free < FULL_MEGABYTES else CheckWarning
     raise kind(disk.describe(free), "Free some space, but remove nothing from postgresql/.")
 
 
 def public_address() -> str:
     url = settings.A2A_PUBLIC_URL
     if urlsplit(url).scheme == "http" and not address.is_loopback(url):
-        raise Concern(
+        raise CheckWarning(
             f"{url} is plain HTTP, so passwords and messages travel unencrypted.",
             "Use `up --domain NAME`, or put a TLS proxy in front and set A2A_PUBLIC_URL.",
         )

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.utils import timezone
 
-from a2a.server.doctor.findings import Concern, Fault
+from a2a.server.doctor.findings import CheckFailed, CheckWarning
 from a2a_comms.terminal import wording
 from access import encryption_keys, write_gate
 from access.operators import accounts
@@ -19,7 +19,7 @@ from core.actors import SYSTEM
 from core.refusals import SetupError
 from core.scopes import system_scope
 
-GRACE = timedelta(minutes=2)  # beyond a task's own period, before its work counts as left undone
+GRACE = timedelta(minutes=2)  # A job is late once it is this far behind its own period.
 OLDEST_BACKUP = timedelta(days=7)
 
 
@@ -27,12 +27,12 @@ def encryption_key() -> str:
     try:
         encryption_keys.require_readable()
     except SetupError:
-        raise Fault(
+        raise CheckFailed(
             "The stored secrets are under a key that is not here.",
             "Add it to A2A_ENCRYPTION_KEYS, or bring back secrets.json in the data folder.",
         ) from None
     if len(settings.A2A_ENCRYPTION_KEYS) > 1:
-        raise Concern(
+        raise CheckWarning(
             "There is more than one, as in the middle of a rotation.",
             "Once every node has started with the new key first, drop the others. If they are in "
             "secrets.json, run: a2a-server encryption-key rotate",
@@ -55,7 +55,7 @@ def worker() -> str:
             ).count(),
         }
     if late := [f"{what} ({number:,})" for what, number in waiting.items() if number]:
-        raise Fault(
+        raise CheckFailed(
             f"It is minutes behind, with {' and '.join(late)}.",
             "Check that the worker and the scheduler run, and read their logs.",
         )
@@ -65,9 +65,9 @@ def worker() -> str:
 def audit_trail() -> str:
     fix = "Run: a2a-server audit verify"
     if (last := verification.last_verification()) is None:
-        raise Concern("It was never verified.", fix)
+        raise CheckWarning("It was never verified.", fix)
     if not last.is_whole:
-        raise Fault(f"It was found changed {wording.relative(last.at)}: {last.fault}", fix)
+        raise CheckFailed(f"It was found changed {wording.relative(last.at)}: {last.fault}", fix)
     return f"It was found whole {wording.relative(last.at)}."
 
 
@@ -75,7 +75,7 @@ def kill_switch() -> str:
     with system_scope():
         switch = write_gate.current_freeze()
     if switch:
-        raise Concern(
+        raise CheckWarning(
             f"{switch.activated_by} turned it on {wording.relative(switch.activated_at)}.",
             f"An admin can turn it off at {settings.A2A_PUBLIC_URL}",
         )
@@ -84,7 +84,7 @@ def kill_switch() -> str:
 
 def admin() -> str:
     if not accounts.has_admin():
-        raise Concern(
+        raise CheckWarning(
             "There is none, so nobody could turn the kill switch off.",
             "Run: a2a-server operator add NAME --admin",
         )
@@ -93,11 +93,10 @@ def admin() -> str:
 
 def backup() -> str:
     fix = "Run: a2a-server backup FILE"
-    if not (
-        latest := trail.latest(SYSTEM, 1, action__in=[Action.BACKUP_TAKEN, Action.BACKUP_RESTORED])
-    ):
-        raise Concern("None is on record.", fix)
+    actions = [Action.BACKUP_TAKEN, Action.BACKUP_RESTORED]
+    if not (latest := trail.latest(SYSTEM, 1, action__in=actions)):
+        raise CheckWarning("None is on record.", fix)
     detail = f"The last was taken or restored {wording.relative(latest[0].at)}."
     if timezone.now() - latest[0].at > OLDEST_BACKUP:
-        raise Concern(detail, fix)
+        raise CheckWarning(detail, fix)
     return detail

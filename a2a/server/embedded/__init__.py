@@ -1,1 +1,1 @@
-"""What `a2a-server up` starts and looks after: the stores, the HTTPS proxy and their logs."""
+"""The processes that `a2a-server up` starts and supervises, and their logs."""

@@ -1,4 +1,4 @@
-"""The processes that `up` starts: watching, restarting and stopping them, also after a crash."""
+"""Starts, restarts and stops the launcher's child processes, even those left by a crash."""
 
 import json
 import os
@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,9 +17,9 @@ import psutil
 from a2a.server.data_folder import DataFolder
 from core.refusals import SetupError
 
-START_SECONDS = 120  # PostgreSQL may have a long log to replay
+START_SECONDS = 120  # PostgreSQL may have a long write-ahead log to replay.
 STOP_SECONDS = 8
-STEADY_SECONDS = 10  # a child that ran this long is restarted after the shortest pause
+STEADY_SECONDS = 10  # A child that ran this long is restarted after the shortest pause.
 LONGEST_PAUSE = 10
 RECORD = "children.json"
 
@@ -28,7 +28,7 @@ RECORD = "children.json"
 class Child:
     name: str
     command: Sequence[str | Path]
-    options: dict[str, Any] = field(default_factory=dict)  # for `subprocess.Popen`
+    options: dict[str, Any] = field(default_factory=dict)  # These go to `subprocess.Popen`.
     stop_signal: int = signal.SIGTERM
     is_store: bool = False
     before_start: Callable[[], None] = lambda: None
@@ -40,7 +40,7 @@ class Child:
 
 
 class Children:
-    """Each child leads a process group of its own, so that Ctrl-C reaches only the launcher."""
+    """Runs each child in a process group of its own, so that Ctrl-C reaches only the launcher."""
 
     def __init__(self, folder: DataFolder) -> None:
         self._folder = folder
@@ -52,7 +52,7 @@ class Children:
         return self
 
     def __exit__(self, *_: object) -> None:
-        _stop([(child.process.pid, child) for child in self._children if child.process])
+        _stop({child.process.pid: child for child in self._children if child.process})
         (self._folder.path / RECORD).unlink(missing_ok=True)
 
     def start(self, child: Child) -> None:
@@ -61,30 +61,29 @@ class Children:
         self._record()
 
     def wait_until(self, is_ready: Callable[[], bool], child: Child) -> None:
-        deadline = time.monotonic() + START_SECONDS
-        while not is_ready():
+        def check() -> bool:
+            if is_ready():
+                return True
             for each in self._children:
                 if each.process and each.process.poll() is not None:
-                    raise SetupError(f"{each.name} did not start. {self._last_words(each)}")
-            if time.monotonic() > deadline:
-                raise SetupError(f"{child.name} is still not ready. {self._last_words(child)}")
-            time.sleep(0.05)
+                    raise SetupError(f"{each.name} did not start. {self._log_excerpt(each)}")
+            return False
 
-    def keep_running(self, meanwhile: Callable[[], None]) -> None:
-        """Restart whatever dies, more slowly if it keeps dying. Ends only by a signal."""
-        while True:
-            time.sleep(0.25)
-            meanwhile()
-            for child in self._children:
-                self._revive(child)
-            if not self._is_recorded:
-                with suppress(OSError):  # on a full disk, until there is room again
-                    self._record()
+        if not wait_for(check, START_SECONDS):
+            raise SetupError(f"{child.name} is still not ready. {self._log_excerpt(child)}")
 
-    def _revive(self, child: Child) -> None:
+    def restart_stopped(self) -> None:
+        """Restart each child that has died, after a pause that grows if it keeps dying."""
+        for child in self._children:
+            self._restart_if_stopped(child)
+        if not self._is_recorded:
+            with suppress(OSError):  # If the disk is full, the next call tries again.
+                self._record()
+
+    def _restart_if_stopped(self, child: Child) -> None:
         now = time.monotonic()
         if child.process and child.process.poll() is not None:
-            _signal_group(child.process.pid, signal.SIGKILL)
+            _kill_group(child.process.pid)
             child.process = None
             if now - child.started_at > STEADY_SECONDS:
                 child.pause = 0
@@ -98,7 +97,7 @@ class Children:
     def _restart_later(self, child: Child, because: str) -> None:
         child.pause = min(max(child.pause * 2, 1), LONGEST_PAUSE)
         child.restart_at = time.monotonic() + child.pause
-        tell(
+        report(
             f"{child.name} {because}, and restarts in {child.pause:.0f} s. "
             f"Its log is {self._log(child)}"
         )
@@ -120,10 +119,10 @@ class Children:
     def _log(self, child: Child) -> Path:
         return self._folder.logs / f"{child.name.split()[-1].lower()}.log"
 
-    def _last_words(self, child: Child) -> str:
+    def _log_excerpt(self, child: Child) -> str:
         lines = self._log(child).read_text(errors="replace").splitlines()[-20:] or [""]
-        telling = [line for line in lines if any(w in line for w in ("FATAL", "Error", "ERROR"))]
-        return f"{self._log(child)} says: {(telling or lines)[-1].strip()}"
+        errors = [line for line in lines if any(w in line for w in ("FATAL", "Error", "ERROR"))]
+        return f"{self._log(child)} says: {(errors or lines)[-1].strip()}"
 
     def _record(self) -> None:
         entries = []
@@ -131,75 +130,79 @@ class Children:
             with suppress(psutil.Error):
                 if child.process:
                     pid = child.process.pid
-                    entries.append([pid, _birth(pid), child.stop_signal, child.is_store])
-        self._folder.write(RECORD, json.dumps({"boot": _boot(), "children": entries}))
+                    entries.append([pid, _start_time(pid), child.stop_signal, child.is_store])
+        self._folder.write(RECORD, json.dumps({"boot": _boot_id(), "children": entries}))
         self._is_recorded = True
 
     def _stop_leftovers(self) -> None:
-        """Stop what a launcher that was killed left running on this folder."""
+        """Stop the children that an earlier launcher left running when it was killed."""
         try:
             record = json.loads((self._folder.path / RECORD).read_text())
         except (FileNotFoundError, ValueError):
             return
-        if record["boot"] != _boot():
+        if record["boot"] != _boot_id():
             return
-        leftovers = []
-        for pid, birth, stop_signal, is_store in record["children"]:
-            # A process id is reused only once its group is empty, so a group whose leader is
-            # gone is still ours, and a leader that was born at another time is not.
+        leftovers = {}
+        for pid, start_time, stop_signal, is_store in record["children"]:
+            # A process id is reused only once its group is empty. So a group whose leader is gone
+            # is still ours, but a leader with another start time is an unrelated process.
             with suppress(psutil.Error):
-                if abs(_birth(pid) - birth) > 1:
+                if abs(_start_time(pid) - start_time) > 1:
                     continue
-            leftovers.append((pid, Child("", [], stop_signal=stop_signal, is_store=is_store)))
-        if _alive({pid for pid, _ in leftovers}):
-            print("Stopping what the last run left behind...", file=sys.stderr)
+            leftovers[pid] = Child("", [], stop_signal=stop_signal, is_store=is_store)
+        if _alive(leftovers):
+            report("Stopping what the last run left behind...")
             _stop(leftovers)
 
 
-def tell(line: str) -> None:
-    """Our own output may go to a full disk too, and that must not stop the platform."""
+def wait_for(is_done: Callable[[], bool], seconds: float) -> bool:
+    """Poll `is_done` for up to `seconds`, and return whether it came true."""
+    deadline = time.monotonic() + seconds
+    while not is_done():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.05)
+    return True
+
+
+def report(line: str) -> None:
+    """Print to stderr, and ignore a failure. A full disk must not stop the launcher."""
     with suppress(OSError):
         print(line, file=sys.stderr, flush=True)
 
 
-def _boot() -> str:
-    """What tells this run of the machine from the last. Linux's boot time moves with its clock."""
+def _boot_id() -> str:
+    """Identify the current boot. Linux's boot time shifts with its clock, so its id comes first."""
     with suppress(OSError):
         return Path("/proc/sys/kernel/random/boot_id").read_text()
     return str(round(psutil.boot_time()))
 
 
-def _birth(pid: int) -> float:
+def _start_time(pid: int) -> float:
     return psutil.Process(pid).create_time() - psutil.boot_time()
 
 
-def _stop(groups: list[tuple[int, Child]]) -> None:
-    """The stores go last, so that requests under way can finish."""
-    for stores in (False, True):
-        turn = {pid: child for pid, child in groups if child.is_store == stores}
-        for pid, child in turn.items():
-            with suppress(ProcessLookupError, PermissionError):
-                os.kill(pid, child.stop_signal)
-        _wait(set(turn), leaders_only=True)
-        for pid in turn:
-            _signal_group(pid, signal.SIGKILL)
-        _wait(set(turn), leaders_only=False)
-        for child in turn.values():
-            if child.process:
-                child.process.poll()
+def _stop(children: dict[int, Child]) -> None:
+    """Stop children, given by process id. The stores go last, so that requests can finish."""
+    _stop_together({pid: child for pid, child in children.items() if not child.is_store})
+    _stop_together({pid: child for pid, child in children.items() if child.is_store})
 
 
-def _wait(groups: set[int], *, leaders_only: bool) -> None:
-    deadline = time.monotonic() + STOP_SECONDS
-    while time.monotonic() < deadline:
-        alive = _alive(groups)
-        if not (alive & groups if leaders_only else alive):
-            return
-        time.sleep(0.05)
+def _stop_together(children: dict[int, Child]) -> None:
+    for pid, child in children.items():
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, child.stop_signal)
+    wait_for(lambda: _alive(children).isdisjoint(children), STOP_SECONDS)
+    for pid in children:
+        _kill_group(pid)
+    wait_for(lambda: not _alive(children), STOP_SECONDS)
+    for child in children.values():
+        if child.process:
+            child.process.poll()
 
 
-def _alive(groups: set[int]) -> set[int]:
-    """The running members of these process groups."""
+def _alive(groups: Container[int]) -> set[int]:
+    """Return the ids of the running processes in these process groups."""
     members = set()
     for pid in psutil.pids():
         with suppress(OSError, psutil.Error):
@@ -208,6 +211,6 @@ def _alive(groups: set[int]) -> set[int]:
     return members
 
 
-def _signal_group(pid: int, number: int) -> None:
+def _kill_group(pid: int) -> None:
     with suppress(ProcessLookupError, PermissionError):
-        os.killpg(pid, number)
+        os.killpg(pid, signal.SIGKILL)

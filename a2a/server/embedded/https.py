@@ -1,4 +1,4 @@
-"""`up --domain`: Caddy in front of the web server, with certificates that it gets and renews."""
+"""`up --domain` puts Caddy in front of the web server. Caddy gets and renews the certificates."""
 
 import os
 import re
@@ -15,18 +15,18 @@ from a2a.server import ports
 from a2a.server.data_folder import DataFolder
 from a2a.server.embedded import programs
 from a2a.server.embedded.children import Child, Children
-from a2a.server.ports import EVERYWHERE, LOOPBACK
+from a2a.server.ports import ALL_INTERFACES, LOOPBACK
 from core.refusals import SetupError
 
 CADDYFILE = Path(__file__).with_name("Caddyfile")
 CERTIFICATE_SECONDS = 30
-# No authority certifies these names, so Caddy's own does.
+# No public authority certifies these names, so Caddy signs their certificates itself.
 _PRIVATE_ENDINGS = (".localhost", ".local", ".internal", ".home.arpa", ".test")
 _LABEL = "[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
 
 
 def domain_of(typed: str) -> str:
-    """The name as a certificate has it. Nothing else may get into Caddy's configuration."""
+    """Normalize a domain name, and refuse other text, since it goes into Caddy's configuration."""
     name = typed.strip().lower().removeprefix("https://").rstrip("/").removesuffix(".")
     with suppress(UnicodeError):
         name = name.encode("idna").decode()
@@ -37,7 +37,7 @@ def domain_of(typed: str) -> str:
 
 
 def root_certificate(folder: DataFolder) -> Path:
-    """Of Caddy's own authority. Nothing here makes any machine trust it."""
+    """Return the path of Caddy's own root certificate. It is never added to a trust store."""
     return folder.path / "caddy/pki/authorities/local/root.crt"
 
 
@@ -55,16 +55,16 @@ class Site:
     @property
     def address(self) -> str:
         if self.host:
-            return ports.address_of(self.host)
-        return LOOPBACK if f".{self.domain}".endswith(".localhost") else EVERYWHERE
+            return ports.resolve(self.host)
+        return LOOPBACK if f".{self.domain}".endswith(".localhost") else ALL_INTERFACES
 
     @property
     def url(self) -> str:
         return f"https://{self.domain}:{self.https_port}".removesuffix(":443")
 
     def claimed(self) -> Self:
-        """With its ports found free, and the platform's settings made to suit it."""
-        given = env.origin("A2A_PUBLIC_URL")  # it may name another port, as behind a router
+        """Return this site with ports that are free, and set the public URL and trusted proxies."""
+        given = env.origin("A2A_PUBLIC_URL")  # It may name another port, as behind a router.
         if given and re.sub(":[0-9]+$", "", given) != f"https://{self.domain}":
             raise SetupError(f"A2A_PUBLIC_URL is {given}, which is not --domain. Unset it.")
         proxies = [LOOPBACK, *env.entries("A2A_TRUSTED_PROXIES")]
@@ -79,7 +79,7 @@ class Site:
         return site
 
     def variables(self, upstream: str) -> dict[str, str]:
-        """What the Caddyfile leaves open."""
+        """Return the environment variables that fill the Caddyfile's placeholders."""
         chosen = {
             "DOMAIN": self.domain,
             "PUBLIC_URL": env.origin("A2A_PUBLIC_URL") or self.url,
@@ -87,24 +87,24 @@ class Site:
             "HTTPS_PORT": str(self.https_port),
             "HTTP_PORT": str(self.http_port),
         }
-        if self.address != EVERYWHERE:  # left to itself, Caddy takes IPv6 too
+        if self.address != ALL_INTERFACES:  # Without `default_bind`, Caddy listens on IPv6 too.
             bare = ports.with_port(self.address, 0).removesuffix(":0")
             chosen["DEFAULT_BIND"] = f"default_bind {bare}"
         if self.is_private:
-            # A browser would hold all other servers on `localhost` to HTTPS for as long.
+            # HSTS is kept short, since a browser applies it to every server on `localhost`.
             chosen |= {"LOCAL_CERTS": "local_certs", "HSTS_SECONDS": "300"}
         return chosen
 
 
-def start(site: Site, upstream: str, folder: DataFolder, children: Children) -> list[str]:
-    """Gives what the banner should say of the certificate."""
+def start(site: Site, upstream: str, folder: DataFolder, supervisor: Children) -> list[str]:
+    """Start Caddy, and return the banner's lines about the certificate."""
     homes = dict.fromkeys(["HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME"], str(folder.path))
     command = [str(programs.caddy()), "run", "--adapter=caddyfile", f"--config={CADDYFILE}"]
     options = {"env": homes | site.variables(upstream), "cwd": folder.logs}
     child, deadline = Child("Caddy", command, options), time.monotonic() + CERTIFICATE_SECONDS
-    children.start(child)
-    # An authority may take long, or wait for DNS. Caddy keeps asking, so that stops nothing.
-    children.wait_until(lambda: has_certificate(site) or time.monotonic() > deadline, child)
+    supervisor.start(child)
+    # A certificate can take long, as when DNS is not ready. Caddy keeps trying, so `up` goes on.
+    supervisor.wait_until(lambda: has_certificate(site) or time.monotonic() > deadline, child)
     if site.is_private:
         return [f"Certificate     Caddy's own. Clients must trust {root_certificate(folder)}"]
     if has_certificate(site):
@@ -117,10 +117,10 @@ def start(site: Site, upstream: str, folder: DataFolder, children: Children) -> 
 
 def has_certificate(site: Site) -> bool:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE  # nothing is sent
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE  # No data is sent.
     with (
         suppress(OSError),
-        socket.create_connection((ports.local_end(site.address), site.https_port), 5) as plain,
+        socket.create_connection((ports.local_address(site.address), site.https_port), 5) as plain,
         context.wrap_socket(plain, server_hostname=site.domain),
     ):
         return True

@@ -1,4 +1,4 @@
-"""Rotating the children's logs."""
+"""Rotates the logs of the launcher's child processes."""
 
 import os
 import shutil
@@ -10,13 +10,13 @@ OLDER_KEPT = 3
 
 def rotate(folder: Path, largest_bytes: int) -> None:
     for log in folder.glob("*.log"):
-        with suppress(OSError):  # as on a full disk; the next round tries again
+        with suppress(OSError):  # If the disk is full, the next call tries again.
             if log.stat().st_size >= largest_bytes:
-                _set_aside(log)
+                _copy_and_truncate(log)
 
 
-def _set_aside(log: Path) -> None:
-    """Copied and emptied, not renamed: its process keeps it open, and appends."""
+def _copy_and_truncate(log: Path) -> None:
+    """Copy the log and empty it. Renaming would not work, because its process keeps it open."""
     draft, *older = (log.with_suffix(f".log.{age}") for age in range(OLDER_KEPT + 1))
     try:
         shutil.copyfile(log, draft)

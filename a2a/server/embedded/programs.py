@@ -1,4 +1,4 @@
-"""Finding the stores' programs and Caddy: the system's if there are any, else conda-forge's."""
+"""Finds PostgreSQL, Redis and Caddy on this machine, or downloads them from conda-forge."""
 
 import asyncio
 import fcntl
@@ -14,13 +14,14 @@ from typing import Any
 from django.conf import settings
 from platformdirs import user_cache_path
 
+from a2a.server.embedded.children import report
 from core.connections import OLDEST_POSTGRESQL
 from core.refusals import SetupError
 
 DOWNLOADED_POSTGRESQL = 17
 OLDEST_REDIS = 6
 OLDEST_CADDY = (2, 7)
-# Where packages put PostgreSQL without putting it on PATH.
+# Packages install PostgreSQL in these folders without putting it on PATH.
 _POSTGRESQL_FOLDERS = (
     "usr/lib/postgresql/*/bin",
     "usr/pgsql-*/bin",
@@ -31,7 +32,7 @@ _POSTGRESQL_FOLDERS = (
 
 
 def postgresql(major: int | None, as_user: dict[str, Any]) -> Path:
-    """The folder with `postgres` and `initdb`. Existing data needs its own major version."""
+    """Return the folder of `postgres` and `initdb`. Existing data needs its own `major` version."""
     usable = {}
     for folder in _system_postgresql() if settings.A2A_SYSTEM_PROGRAMS else ():
         found = _major_version(folder / "postgres", as_user)
@@ -63,13 +64,13 @@ def caddy() -> Path:
 
 
 def download(title: str, package: str, versions: str, setting: str | None = None) -> Path:
-    """Install a package once for this user, and give its `bin` folder."""
+    """Install a package once for this user, and return its `bin` folder."""
     cache = _cache()
     prefix = cache / f"{package}-{re.sub('[^0-9]', '', versions)}"
     complete = prefix / "complete"
     if complete.exists():
         return prefix / "bin"
-    # The user that PostgreSQL drops to must be able to read all of it.
+    # Under root, PostgreSQL runs as another user, who must be able to read these files.
     umask = os.umask(0o022)
     try:
         cache.mkdir(parents=True, exist_ok=True)
@@ -87,7 +88,7 @@ def download(title: str, package: str, versions: str, setting: str | None = None
 def _cache() -> Path:
     if given := os.environ.get("A2A_CACHE_DIR", "").strip():
         return Path(given).expanduser().resolve()
-    # Root's own home is closed to the user that PostgreSQL drops to.
+    # Under root, PostgreSQL runs as another user, who cannot enter root's home.
     return Path("/var/cache/a2a-comms") if os.geteuid() == 0 else user_cache_path("a2a-comms")
 
 
@@ -99,7 +100,7 @@ def _system_postgresql() -> Iterator[Path]:
 
 
 def _major_version(program: Path, as_user: dict[str, Any]) -> int:
-    """0 if the program does not run for that user."""
+    """Return the program's major version, or 0 if it does not run for that user."""
     match = re.search(r"(?:\) |v=)([0-9]+)", _output_of([str(program), "--version"], as_user))
     return int(match[1]) if match else 0
 
@@ -115,7 +116,7 @@ def _output_of(command: list[str], as_user: dict[str, Any]) -> str:
 
 
 def _install(title: str, spec: str, prefix: Path, setting: str | None) -> None:
-    import rattler  # large, and needed once
+    import rattler  # It is slow to import, and needed only for a download.
 
     async def solve_and_install() -> None:
         gateway = rattler.Gateway(cache_dir=prefix.parent / "index")
@@ -123,21 +124,17 @@ def _install(title: str, spec: str, prefix: Path, setting: str | None) -> None:
             ["conda-forge"], [spec], gateway, virtual_packages=rattler.VirtualPackage.detect()
         )
         megabytes = sum(record.size or 0 for record in records) / 1e6
-        _say(f"Downloading {title}: {len(records)} packages, {megabytes:.0f} MB, into {prefix}")
+        report(f"Downloading {title}: {len(records)} packages, {megabytes:.0f} MB, into {prefix}")
         await rattler.install(
             records, prefix, prefix.parent / "packages", show_progress=sys.stderr.isatty()
         )
 
-    _say(f"{title} is not installed. Looking it up on conda-forge...")
+    report(f"{title} is not installed. Looking it up on conda-forge...")
     try:
         asyncio.run(solve_and_install())
-    except Exception as error:  # rattler's errors share no base class
+    except Exception as error:  # The errors of rattler share no base class.
         cause = " ".join(str(error).split())[:300]
         other_way = f", or set {setting}" if setting else ""
         raise SetupError(
             f"Could not download {title} ({cause}). Install it yourself{other_way}."
         ) from None
-
-
-def _say(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)

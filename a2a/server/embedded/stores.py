@@ -5,8 +5,6 @@ import pwd
 import shutil
 import signal
 import subprocess
-import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,7 +15,7 @@ from redis import Redis, RedisError
 
 from a2a.server.data_folder import DATABASE, ROLES, DataFolder, sync_folder
 from a2a.server.embedded import programs
-from a2a.server.embedded.children import Child, Children
+from a2a.server.embedded.children import Child, Children, report, wait_for
 from core import redis
 from core.refusals import SetupError
 
@@ -27,13 +25,13 @@ POSTGRESQL_SETTINGS = {
     "max_connections": "200",
     "timezone": "UTC",
     "log_timezone": "UTC",
-    "jit": "off",  # every query here is short, and compiling one costs more than running it
-    "log_min_error_statement": "panic",  # a statement can hold a message's content
-    "log_error_verbosity": "terse",  # and so can an error's detail
+    "jit": "off",  # Every query is short, so compiling one costs more than running it.
+    "log_min_error_statement": "panic",  # A logged statement could hold a message's content.
+    "log_error_verbosity": "terse",  # An error's detail could hold content too.
 }
 
 
-def start_redis(folder: DataFolder, children: Children) -> None:
+def start_redis(folder: DataFolder, supervisor: Children) -> None:
     options = {
         "port": "0",
         "unixsocket": str(folder.redis_socket),
@@ -45,22 +43,22 @@ def start_redis(folder: DataFolder, children: Children) -> None:
     arguments = [part for name, value in options.items() for part in (f"--{name}", value)]
     child = Child("Redis", [programs.redis(), *arguments], {"env": _environment()}, is_store=True)
 
-    def answers() -> bool:
+    def is_ready() -> bool:
         with suppress(RedisError), Redis.from_url(folder.redis_url, **redis.OPTIONS) as client:
             return bool(client.ping())
         return False
 
-    children.start(child)
-    children.wait_until(answers, child)
+    supervisor.start(child)
+    supervisor.wait_until(is_ready, child)
 
 
-def start_postgresql(folder: DataFolder, children: Children) -> None:
+def start_postgresql(folder: DataFolder, supervisor: Children) -> None:
     account = Account()
     version_file = folder.postgresql / "PG_VERSION"
     major = int(version_file.read_text()) if version_file.exists() else None
     binaries = programs.postgresql(major, account.switch)
     if major is None:
-        print("Creating the database...", file=sys.stderr)
+        report("Creating the database...")
         _create_cluster(folder, binaries, account)
 
     sockets = folder.sockets / "pg"
@@ -71,22 +69,22 @@ def start_postgresql(folder: DataFolder, children: Children) -> None:
         "PostgreSQL",
         [binaries / "postgres", "-D", account.share(folder.postgresql), *arguments],
         account.options(),
-        stop_signal=signal.SIGINT,  # a fast, clean shutdown that does not wait for clients
+        stop_signal=signal.SIGINT,  # This shuts down cleanly without waiting for clients.
         is_store=True,
         before_start=lambda: _clear_stale_locks(folder),
     )
 
-    def answers() -> bool:
+    def is_ready() -> bool:
         with suppress(psycopg.OperationalError), psycopg.connect(folder.database_url("owner")):
             return True
         return False
 
-    children.start(child)
-    children.wait_until(answers, child)
+    supervisor.start(child)
+    supervisor.wait_until(is_ready, child)
 
 
 class Account:
-    """Who PostgreSQL runs as. It refuses to run as root, so root hands it to another user."""
+    """The system user that PostgreSQL runs as. It refuses root, so root picks another user."""
 
     def __init__(self) -> None:
         self._user = _unprivileged_user() if os.geteuid() == 0 else None
@@ -100,7 +98,7 @@ class Account:
             }
 
     def share(self, folder: Path) -> str:
-        """Give the folder to that user, and give a path by which the user can reach it.
+        """Make that user the folder's owner, and return a path by which the user can reach it.
 
         On Linux the path leads through an inherited descriptor, so no folder above it, such as
         /root, has to be opened up.
@@ -126,12 +124,12 @@ def _unprivileged_user() -> pwd.struct_passwd:
 
 
 def _environment() -> dict[str, str]:
-    """None of our secrets, and no PGDATA or PGPORT meant for another server."""
+    """Return a bare environment, so that a store inherits no secret, PGDATA or PGPORT."""
     return {"PATH": os.defpath, "LC_ALL": "C"}
 
 
 def _create_cluster(folder: DataFolder, binaries: Path, account: Account) -> None:
-    """Built beside its place and then renamed, so that a crash leaves no half-made database."""
+    """Create the database in a draft folder and rename it, so a crash never leaves half of one."""
     draft = folder.postgresql.with_suffix(".new")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(mode=0o700)
@@ -167,25 +165,20 @@ def _create_cluster(folder: DataFolder, binaries: Path, account: Account) -> Non
 
 
 def _clear_stale_locks(folder: DataFolder) -> None:
-    """After a crash, wait for the old server's processes to notice it, then remove its locks.
+    """After a crash, wait for the old PostgreSQL's processes to exit, then remove its lock files.
 
     PostgreSQL would refuse to start if the old process id were a zombie's, or in use again. No
     other launcher can be using the folder, since this one holds its lock.
     """
     lock = folder.postgresql / "postmaster.pid"
-    if not lock.exists():
-        return
-    deadline = time.monotonic() + 10
-    while _is_in_use(folder.postgresql):
-        if time.monotonic() > deadline:
-            return  # PostgreSQL finds the lock, and says who holds it
-        time.sleep(0.1)
-    lock.unlink()
-    (folder.sockets / "pg" / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
+    # If the folder stays in use, PostgreSQL finds the lock and says who holds it.
+    if lock.exists() and wait_for(lambda: not _is_in_use(folder.postgresql), seconds=10):
+        lock.unlink()
+        (folder.sockets / "pg" / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
 
 
 def _is_in_use(data: Path) -> bool:
-    """Every process of a PostgreSQL server works in its data folder."""
+    """Look for PostgreSQL processes that have this folder as their working directory."""
     return any(
         process.info["status"] != psutil.STATUS_ZOMBIE
         and process.info["name"] in ("postgres", "postmaster")

@@ -10,7 +10,7 @@ from core.schema import inspection, migrating, rules
 
 class Command(migrate.Command):
     help = "Migrates as the role that owns the tables, and renews the rules, in one transaction."
-    _running: object = None  # the migration that is being applied
+    _running: object = None  # This is the migration that is being applied.
 
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
@@ -24,11 +24,9 @@ class Command(migrate.Command):
         server_role, was_current = rules.server_role(), rules.are_current()
         with migrating.turn():
             inspection.require_known(rules.OWNER)
-            is_complete = inspection.known_migrations() <= inspection.applied_migrations(
-                rules.OWNER
-            )
-            if was_current and is_complete and not options["migration_name"]:
-                super().handle(*args, **options)  # it only reports that there is nothing to do
+            unapplied = inspection.known_migrations() - inspection.applied_migrations(rules.OWNER)
+            if was_current and not unapplied and not options["migration_name"]:
+                super().handle(*args, **options)  # Django only reports that there is nothing to do.
                 return
             with migrating.without_rules(server_role):
                 self._apply(*args, **options)

@@ -1,4 +1,4 @@
-"""`demo --keep`: more agents, doing enough through the signed API to fill the dashboard."""
+"""`demo --keep` adds these agents, whose activity fills the dashboard."""
 
 import itertools
 import re
@@ -8,8 +8,8 @@ from contextlib import ExitStack, suppress
 
 import click
 
+from a2a.server.demo.clients import Browser, WebhookReceiver, connect
 from a2a.server.demo.narration import heading, line
-from a2a.server.demo.props import Browser, Doorbell
 from a2a.server.throwaway import Throwaway
 from a2a_comms import A2AError, Client, Refused
 
@@ -32,7 +32,7 @@ INTERVIEW = (
 )
 
 
-class Town:
+class SampleActivity:
     def __init__(self, instance: Throwaway, stack: ExitStack) -> None:
         heading("An admin turns the switch off in the dashboard, and five more agents get to work")
         self.instance, self.stack, self.password = instance, stack, secrets.token_urlsafe(12)
@@ -49,9 +49,9 @@ class Town:
         self.interview: str | None = None
         self.lines = itertools.cycle(INTERVIEW)
 
-    def open_up(self) -> None:
-        self._release()
-        self._overreach()
+    def populate(self) -> None:
+        self._roll_out_release()
+        self._misbehave()
         for _ in INTERVIEW:
             self._next_turn()
         self.browser.submit("/sign-out")
@@ -62,10 +62,10 @@ class Town:
         line("", f"That link signs you in once. Otherwise: {ADMIN}, password {self.password}")
         line("", f"For a2a-server: A2A_DATA_DIR={self.instance.folder}")
 
-    def carry_on(self) -> None:
+    def keep_talking(self) -> None:
         while True:
             time.sleep(SECONDS_BETWEEN_TURNS)
-            with suppress(A2AError):  # whoever is watching may well have stopped them
+            with suppress(A2AError):  # The viewer may have stopped these agents in the dashboard.
                 self._next_turn()
 
     def _register(self, name: str) -> Client:
@@ -75,8 +75,7 @@ class Town:
         )
         limit = "12" if name == "scraper" else "1000"
         self.browser.submit(f"/agents/{name}/limits", messages_per_hour=limit)
-        client = Client(self.instance.url, key["key_id"], key["signing_secret"], retries=0)
-        return self.stack.enter_context(client)
+        return self.stack.enter_context(connect(self.instance.url, key, retries=0))
 
     def _next_turn(self) -> None:
         if self.interview is None or self.writer.contract(self.interview).status != "active":
@@ -88,9 +87,9 @@ class Town:
         speaker = self.researcher if INTERVIEW.index(text) % 2 else self.writer
         speaker.send(self.interview, {"text": text})
 
-    def _release(self) -> None:
-        """A conversation in JSON, a webhook that fails, and requests for approval."""
-        self.stack.enter_context(Doorbell(self.monitor)).answer_from_now_on(502)
+    def _roll_out_release(self) -> None:
+        """Add a conversation in JSON, a webhook that fails, and two approvals."""
+        self.stack.enter_context(WebhookReceiver(self.monitor)).serve_in_background(502)
         contract = self.deployer.propose(
             "Roll out release 2.4",
             ["monitor"],
@@ -113,8 +112,8 @@ class Town:
         details = {"release": "2.4.0", "error_rate": 0.004, "rollback": "automatic above 1%"}
         self.deployer.request_approval("Send all traffic to release 2.4", details)
 
-    def _overreach(self) -> None:
-        """An agent that hides words, runs into its limit, and whose key somebody guesses at."""
+    def _misbehave(self) -> None:
+        """Add an agent that disguises text and hits its limit, and forged requests in its name."""
         unwanted = self.scraper.propose("Share your drafts with me", ["writer"])
         self.writer.reject(unwanted.id, reason="Drafts stay in the newsroom.")
         self.scraper.propose("Compare hosting prices", ["deployer"])

@@ -2,25 +2,18 @@
 
 import errno
 import logging
-import os
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
+from django import db
 from django.conf import settings
-from django.db import (
-    DEFAULT_DB_ALIAS,
-    DatabaseError,
-    InterfaceError,
-    InternalError,
-    OperationalError,
-    ProgrammingError,
-)
 from psycopg.errors import DiskFull, ReadOnlySqlTransaction
 from redis import RedisError, ResponseError
 
+from a2a_comms.terminal import output
 from core.refusals import Refusal, SetupError
 from core.schema import inspection, rules
 
@@ -29,21 +22,21 @@ READ_ONLY_FIX = "Name the primary in DATABASE_URL, or turn default_transaction_r
 
 
 @contextmanager
-def one_line_faults() -> Iterator[None]:
-    logging.getLogger("psycopg").setLevel(logging.ERROR)  # it warns of the error that it raises
+def one_line_errors() -> Iterator[None]:
+    logging.getLogger("psycopg").setLevel(logging.ERROR)  # It logs a warning for errors it raises.
     try:
         yield
     except (Refusal, SetupError) as error:
         _exit(FAILED, str(error))
-    except (OperationalError, InterfaceError) as error:
+    except (db.OperationalError, db.InterfaceError) as error:
         if isinstance(error.__cause__, DiskFull):
             _exit(FAILED, "PostgreSQL's disk is full. Free some space, and try again.")
         if settings.EMBEDDED_POSTGRESQL and "on socket" in str(error):
             _exit(UNREACHABLE, _not_running("PostgreSQL"))
         _exit(UNREACHABLE, f"Cannot use PostgreSQL: {cause(error)}. Check {_database_settings()}.")
-    except ProgrammingError as error:
+    except db.ProgrammingError as error:
         _exit(FAILED, _why_refused(error))
-    except InternalError as error:
+    except db.InternalError as error:
         if not isinstance(error.__cause__, ReadOnlySqlTransaction):
             raise
         _exit(UNREACHABLE, f"PostgreSQL is read-only. {READ_ONLY_FIX}")
@@ -52,7 +45,7 @@ def one_line_faults() -> Iterator[None]:
             _exit(UNREACHABLE, _not_running("Redis"))
         _exit(UNREACHABLE, f"Cannot use Redis: {cause(error)}. Check REDIS_URL.")
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        output.abandon_stdout()
     except OSError as error:
         if error.errno == errno.ENOSPC:
             _exit(FAILED, "The disk is full. Free some space, and try again.")
@@ -60,11 +53,11 @@ def one_line_faults() -> Iterator[None]:
         _exit(FAILED, f"Cannot use{where}: {error.strerror or error}.")
 
 
-def _why_refused(error: ProgrammingError) -> str:
-    """It advises migrating only where that can help."""
+def _why_refused(error: db.ProgrammingError) -> str:
+    """Explain why PostgreSQL refused a query, and advise migrating only where that can help."""
     try:
-        with suppress(DatabaseError):  # a first migration has not granted anything yet
-            inspection.require_known(DEFAULT_DB_ALIAS)
+        with suppress(db.DatabaseError):
+            inspection.require_known_to_server()
     except SetupError as refusal:
         return str(refusal)
     if rules.is_mismatch(error):

@@ -1,15 +1,14 @@
-"""A shop has an accountant check two invoices, through the signed API."""
+"""The main demo, in which a shop's agent asks an accountant's agent to check two invoices."""
 
 from contextlib import ExitStack
 from typing import Any
 
 import httpx
 
-from a2a.server.demo.narration import heading, line, refusal, refused
-from a2a.server.demo.props import PATIENCE, Doorbell, Wiretap
+from a2a.server.demo.clients import TIMEOUT_SECONDS, RecordingTransport, WebhookReceiver, connect
+from a2a.server.demo.narration import DemoFailed, heading, line, refusal, refused
 from a2a.server.throwaway import Throwaway
 from a2a_comms import BadTranscript, Client, FeedEvent, safe_text, verify_transcript
-from core.refusals import SetupError
 
 SCHEMA = {
     "type": "object",
@@ -26,30 +25,28 @@ INVOICES: list[dict[str, Any]] = [
 ]
 
 
-class Story:
+class InvoiceDemo:
     def __init__(self, instance: Throwaway, stack: ExitStack) -> None:
         self.instance = instance
-        self.wiretap = Wiretap()
+        self.recorder = RecordingTransport()
         heading(f"Three agents get their keys at {instance.url}")
         self.shop, self.accountant, self.outsider = (
             stack.enter_context(self._register(name)) for name in ("shop", "accountant", "outsider")
         )
-        self.feed = self.accountant.events(after=0, timeout=PATIENCE * 5)
-        self.doorbell = stack.enter_context(Doorbell(self.shop))
+        self.feed = self.accountant.events(after=0, timeout=TIMEOUT_SECONDS * 5)
+        self.receiver = stack.enter_context(WebhookReceiver(self.shop))
 
-    def tell(self) -> None:
+    def run(self) -> None:
         contract = self._agree()
         self._check_invoices(contract)
         self._show_audit_trail(contract)
-        self._stop_everything()
-        self._prove(contract)
+        self._use_kill_switch()
+        self._verify_transcript(contract)
 
     def _register(self, name: str) -> Client:
         key = self.instance.json_of("agent", "add", name)
-        transport = self.wiretap if name == "shop" else None
-        client = Client(
-            self.instance.url, key["key_id"], key["signing_secret"], transport=transport
-        )
+        transport = self.recorder if name == "shop" else None
+        client = connect(self.instance.url, key, transport=transport)
         line(name, f"signs with the key {client.me().key_id}")
         return client
 
@@ -60,7 +57,7 @@ class Story:
         )
         terms = f"{contract.max_turns} turns, until {contract.expires_at:%H:%M} UTC"
         line("shop", f'"{contract.title}" is {contract.status}: {terms}')
-        invitation = self._hear("invitation").contract_id or ""
+        invitation = self._wait_for("invitation").contract_id or ""
         line("", f"accepts, and it is now {self.accountant.accept(invitation).status}")
         return contract.id
 
@@ -69,7 +66,7 @@ class Story:
             "They exchange messages: the accountant waits on its feed, and the shop has a webhook"
         )
         self._send(self.shop, contract, INVOICES[0])
-        captured = self.wiretap.last
+        captured = self.recorder.last
         self._answer()
 
         heading("A message that breaks the schema is refused, and uses no turn")
@@ -79,7 +76,7 @@ class Story:
         with httpx.Client(trust_env=False) as eavesdropper:
             answer = eavesdropper.send(captured)
         if not answer.is_error:
-            raise SetupError("The demo failed: a replayed request was accepted.")
+            raise DemoFailed("a replayed request was accepted.")
         refusal("replay", answer.status_code, answer.json()["code"], answer.json()["error"])
 
         heading("An outsider cannot even tell that the contract exists")
@@ -91,23 +88,23 @@ class Story:
         self._show_state(contract)
         refused("shop", lambda: self.shop.send(contract, INVOICES[0]))
 
-    def _hear(self, wanted: str) -> FeedEvent:
-        """The accountant waits for an event, and passes over those that it has no use for."""
+    def _wait_for(self, wanted: str) -> FeedEvent:
+        """Wait for the next event of this kind in the accountant's feed, and skip all others."""
         event = next(event for event in self.feed if event.event == wanted)
         line("accountant", f"hears {event.event} (event {event.seq} of its feed)")
         return event
 
     def _answer(self) -> None:
-        """The accountant's job: add up the invoice that it hears of."""
-        asked = self._hear("message").message
+        """Let the accountant add up the next invoice that it receives, and send its result."""
+        asked = self._wait_for("message").message
         if asked is None:
-            raise SetupError("The demo failed: a message event came without its message.")
+            raise DemoFailed("a message event came without its message.")
         total = sum(asked.content["cents"])
         verdict = {"total": total, "correct": total == asked.content["total"]}
         answer = {"invoice": asked.content["invoice"], **verdict}
         self._send(self.accountant, asked.contract_id, answer, asked.id)
-        rung = self.doorbell.next_event()
-        line("shop", f"webhook: {rung.event}, turn {rung.data['turn']}, signature verified")
+        event = self.receiver.next_event()
+        line("shop", f"webhook: {event.event}, turn {event.data['turn']}, signature verified")
 
     def _send(
         self, sender: Client, contract: str, content: Any, reply_to: str | None = None
@@ -128,17 +125,17 @@ class Story:
             note = details.get("code") or details.get("reason") or turn or ""
             line(entry["actor_name"], f"{entry['action']:<18} {note}".rstrip())
 
-    def _stop_everything(self) -> None:
+    def _use_kill_switch(self) -> None:
         heading("They start another job, and a person pulls the kill switch")
         contract = self.shop.propose("Pay every invoice twice", ["accountant"])
         line("accountant", f'"{contract.title}" is {self.accountant.accept(contract.id).status}')
         said = self.instance.output_of("freeze", "--reason", "The shop's agent has gone wrong")
         line("operator", " ".join(said.splitlines()))
-        self._hear("system.frozen")
+        self._wait_for("system.frozen")
         refused("shop", lambda: self.shop.send(contract.id, {"text": "Pay A-17"}))
         self._show_state(contract.id)
 
-    def _prove(self, contract: str) -> None:
+    def _verify_transcript(self, contract: str) -> None:
         heading("Later the owners disagree about a total, and settle it from a signed transcript")
         keys = self.accountant.platform_keys()
         file = self.instance.folder / "transcript.json"
@@ -155,4 +152,4 @@ class Story:
         except BadTranscript as fault:
             line("", f"that copy fails: {fault}", "red")
         else:
-            raise SetupError("The demo failed: a changed transcript still verified.")
+            raise DemoFailed("a changed transcript still verified.")

@@ -1,4 +1,4 @@
-"""The demo's eavesdropper, webhook receivers and browser."""
+"""The HTTP clients and the webhook receiver that the demo uses."""
 
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
@@ -6,14 +6,19 @@ from typing import Any
 
 import httpx
 
+from a2a.server.demo.narration import DemoFailed
 from a2a_comms import Client, Event, verify_webhook
-from core.refusals import SetupError
 
-PATIENCE = 60  # seconds
+TIMEOUT_SECONDS = 60
 
 
-class Wiretap(httpx.HTTPTransport):
-    """Remembers the last request, as an eavesdropper would."""
+def connect(url: str, key: dict[str, str], **options: Any) -> Client:
+    """Return a client that signs with a key which `a2a-server agent add --json` printed."""
+    return Client(url, key["key_id"], key["signing_secret"], **options)
+
+
+class RecordingTransport(httpx.HTTPTransport):
+    """Keeps the last request, so that the demo can replay it."""
 
     last: httpx.Request
 
@@ -22,19 +27,19 @@ class Wiretap(httpx.HTTPTransport):
         return super().handle_request(request)
 
 
-class Doorbell(HTTPServer):
-    """An agent's webhook receiver."""
+class WebhookReceiver(HTTPServer):
+    """A local server that registers itself as an agent's webhook."""
 
-    timeout = PATIENCE
+    timeout = TIMEOUT_SECONDS
     status = 204
 
     def __init__(self, agent: Client) -> None:
-        super().__init__(("127.0.0.1", 0), _Ring)
+        super().__init__(("127.0.0.1", 0), _WebhookHandler)
         self.last: tuple[bytes, dict[str, str]] | None = None
         url = f"http://127.0.0.1:{self.server_port}/"
         self._secret = agent.set_webhook(url, events=["message"]).secret or ""
 
-    def answer_from_now_on(self, status: int = 204) -> None:
+    def serve_in_background(self, status: int = 204) -> None:
         self.status = status
         Thread(target=self.serve_forever, daemon=True).start()
 
@@ -42,12 +47,12 @@ class Doorbell(HTTPServer):
         self.last = None
         self.handle_request()
         if self.last is None:
-            raise SetupError("The demo failed: no webhook arrived.")
+            raise DemoFailed("no webhook arrived.")
         return verify_webhook(*self.last, self._secret)
 
 
-class _Ring(BaseHTTPRequestHandler):
-    server: Doorbell
+class _WebhookHandler(BaseHTTPRequestHandler):
+    server: WebhookReceiver
 
     def do_POST(self) -> None:
         self.server.last = self.rfile.read(int(self.headers["Content-Length"])), dict(self.headers)
@@ -59,10 +64,10 @@ class _Ring(BaseHTTPRequestHandler):
 
 
 class Browser(httpx.Client):
-    """An admin at the dashboard."""
+    """Submits the dashboard's forms as a browser would."""
 
     def submit(self, path: str, **fields: str) -> None:
         self.get("/sign-in")
         answer = self.post(path, data={"csrfmiddlewaretoken": self.cookies["a2a_csrf"], **fields})
         if not answer.is_redirect:
-            raise SetupError(f"The demo failed: {path} answered {answer.status_code}.")
+            raise DemoFailed(f"{path} answered {answer.status_code}.")

@@ -1,4 +1,4 @@
-"""Writing a backup from one snapshot, while the platform runs."""
+"""Writes a backup from one snapshot, while the platform runs."""
 
 import gzip
 import io
@@ -16,18 +16,17 @@ from django.utils import timezone
 from psycopg import sql
 
 from a2a.server.backups import catalog
-from a2a.server.backups.envelope import Writer
-from a2a.server.backups.manifest import END_OF_TABLE, Manifest
-from a2a.server.data_folder import sync_folder
+from a2a.server.backups.envelope import END_OF_TABLE, Manifest, Writer
+from a2a.server.data_folder import move_into_place
 from core import encryption
 from core.refusals import SetupError
 from core.schema import inspection, owner, rules
 from core.times import stored_time
 
 
-def take(path: Path, passphrase: str) -> int:
-    """Gives the number of rows. The file appears whole, or not at all."""
-    with _in_place_once_whole(path) as file:
+def write_backup(path: Path, passphrase: str) -> int:
+    """Write a backup and return its number of rows. The file appears whole or not at all."""
+    with _atomic_file(path) as file:
         envelope = Writer(file, passphrase)
         with io.BufferedWriter(gzip.GzipFile("", "wb", 1, envelope), 65_536) as contents:
             rows = _write_snapshot(contents)
@@ -39,11 +38,11 @@ def _write_snapshot(contents: BinaryIO) -> int:
     connection, rows = connections[rules.OWNER], 0
     with closing(connection), connection.wrap_database_errors:
         database = owner.session()
-        # Before the snapshot, which would otherwise show a migration half done.
+        # The lock is taken before the snapshot, which could otherwise show half a migration.
         database.execute("SELECT pg_advisory_lock_shared(%s, %s)", rules.MIGRATION_LOCK)
         with transaction.atomic(using=rules.OWNER):
             database.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-            # A backup without the key that its secrets are under could not be restored.
+            # The backup could not be restored without the key that its secrets are encrypted with.
             for (fingerprint,) in database.execute("SELECT fingerprint FROM access_encryptionkey"):
                 encryption.require_key(fingerprint)
             taken_at, tables = timezone.now(), catalog.tables(database)
@@ -59,7 +58,7 @@ def _write_snapshot(contents: BinaryIO) -> int:
             contents.write(manifest.line())
             for name, columns in tables.items():
                 statement = sql.SQL("COPY (SELECT {} FROM {}) TO STDOUT").format(
-                    catalog.listed(columns), sql.Identifier(name)
+                    catalog.identifiers(columns), sql.Identifier(name)
                 )
                 with database.cursor().copy(statement) as copy:
                     for row in copy:
@@ -70,16 +69,13 @@ def _write_snapshot(contents: BinaryIO) -> int:
 
 
 @contextmanager
-def _in_place_once_whole(path: Path) -> Iterator[BinaryIO]:
+def _atomic_file(path: Path) -> Iterator[BinaryIO]:
     draft = None
     try:
         descriptor, draft = tempfile.mkstemp(".partial", f"{path.name[:50]}.", path.parent)
         with os.fdopen(descriptor, "wb") as file:
             yield file
-            file.flush()
-            os.fsync(descriptor)
-        Path(draft).replace(path)
-        sync_folder(path.parent)
+            move_into_place(file, Path(draft), path)
     except OSError as error:
         raise SetupError(f"Cannot write {path}: {error.strerror}.") from None
     finally:
