@@ -1,1 +1,1 @@
-"""Who may do what: operators, teams, agents, keys, signatures, limits and the freeze flag."""
+"""Who may do what: operators, teams, agents, credentials, rate limits and the write gate."""

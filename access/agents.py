@@ -1,7 +1,7 @@
-"""The directory of agents: finding, registering and changing them."""
+"""Finding, registering and changing agents, and who may control each."""
 
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from typing import Any
 
 from django.db import IntegrityError
@@ -14,6 +14,7 @@ from access.serializers import ChangeInput, LimitsInput, RegistrationInput
 from access.write_gate import require_admin, writing_as
 from audit import trail
 from audit.actions import Action
+from core import locks
 from core.actors import Actor, Kind
 from core.refusals import Code, Refusal, quoted
 from core.scopes import acting_as, system_scope
@@ -27,7 +28,7 @@ _REGISTRATION, _CHANGE, _LIMITS = RegistrationInput(), ChangeInput(), LimitsInpu
 
 
 def find(actor: Actor, reference: str) -> Agent:
-    """An agent by id or name, or the caller as `me`. Call inside a scope."""
+    """Return an agent by its id or name, or the caller for `me`. Call this inside a scope."""
     name = tidy(reference)
     agent_id = actor.id if name == SELF and actor.kind is Kind.AGENT else parse_uuid(name)
     agent = None
@@ -41,7 +42,7 @@ def find(actor: Actor, reference: str) -> Agent:
 
 
 def managed(actor: Actor, reference: str) -> Agent:
-    """An agent that this person controls: any for an admin, else one of their teams'."""
+    """Return an agent that this person controls: any for an admin, or else one of their teams'."""
     agent = find(actor, reference)
     if actor.kind is Kind.AGENT:
         raise Refusal(Code.FORBIDDEN, f"Only the operators of {agent.name} can do this.")
@@ -55,16 +56,16 @@ def of_own_teams(actor: Actor) -> QuerySet[Agent]:
 
 
 def in_view(actor: Actor) -> QuerySet[Agent]:
-    """The agents that this person controls."""
+    """Return the agents that this person controls."""
     return Agent.objects.all() if actor.is_admin else of_own_teams(actor)
 
 
 def own(actor: Actor, reference: str, things: str) -> Agent:
-    """The calling agent, or one that this person controls. An admin agent gets no more."""
+    """Return the calling agent, or one that this person controls. `things` words the refusal."""
     if actor.kind is not Kind.AGENT:
         return managed(actor, reference)
     agent = find(actor, reference)
-    if agent.id != actor.id:
+    if agent.id != actor.id:  # This holds for an admin agent too.
         raise Refusal(Code.FORBIDDEN, f"An agent can manage only its own {things}.")
     return agent
 
@@ -73,6 +74,13 @@ def living(agent: Agent) -> Agent:
     if agent.status == Agent.Status.RETIRED:
         raise Refusal(Code.INVALID_STATE, f"{agent.name} is retired, which is final.")
     return agent
+
+
+def lock_unretired(actor: Actor, agent: Agent) -> Agent:
+    """Lock an agent and read it again, since it may have been retired during the wait."""
+    locks.agents(agent.id)
+    read = find if actor.kind is Kind.AGENT else managed
+    return living(read(actor, agent.name))
 
 
 def get(actor: Actor, reference: str) -> Agent:
@@ -86,14 +94,14 @@ def get_managed(actor: Actor, reference: str) -> Agent:
 
 
 def directory(actor: Actor) -> list[Agent]:
-    """Every agent, oldest first, but with the caller at the top."""
+    """Return every agent, oldest first, but with the caller at the top."""
     with acting_as(actor):
         agents = list(Agent.objects.prefetch_related("team").order_by("created_at", "id"))
     return sorted(agents, key=lambda agent: agent.id != actor.id)
 
 
 def register(actor: Actor, fields: Mapping[str, Any], *, team_name: str | None = None) -> Agent:
-    """Add an agent, with no key. It goes to one of the actor's teams, or for an admin to any."""
+    """Add an agent, with no key, to one of the actor's teams. An admin may name any team."""
     with writing_as(actor):
         if actor.kind is Kind.AGENT and not actor.is_admin:
             raise Refusal(Code.FORBIDDEN, "Only a person or an admin agent can register agents.")
@@ -134,7 +142,7 @@ def register_as_typed(
     description: str | None = None,
     team: str | None = None,
 ) -> Agent:
-    """For a person, who need give only a name."""
+    """Register an agent for a person, who need give only its name."""
     fields = {
         "name": tidy(name),
         "display_name": (display_name or "").strip() or name.strip() or "?",
@@ -149,7 +157,7 @@ def exists(name: str) -> bool:
 
 
 def update(actor: Actor, reference: str, fields: Mapping[str, Any]) -> Agent:
-    """Change a profile. An admin agent may change another's, but not whom it listens to."""
+    """Change a profile. An admin agent may change another's, except for its private settings."""
     with writing_as(actor):
         agent = find(actor, reference)
         is_own = agent.id == actor.id
@@ -163,14 +171,13 @@ def update(actor: Actor, reference: str, fields: Mapping[str, Any]) -> Agent:
             message = "Only the agent itself can set accept_from, block and hide_card."
             raise Refusal(Code.FORBIDDEN, message)
         _require_lower_capacity(agent, values.get("max_concurrent_contracts"))
-        scope: AbstractContextManager[None] = nullcontext() if is_own else system_scope()
-        with scope:
+        with nullcontext() if is_own else system_scope():
             _change(actor, living(agent), Action.AGENT_UPDATED, _as_columns(values))
     return agent
 
 
 def hide_card(actor: Actor, reference: str, hidden: bool | None) -> Agent:
-    """For the agent's operators. None follows the server's setting."""
+    """Set whether the agent's A2A card is hidden. None follows the server's setting."""
     with writing_as(actor):
         agent = living(managed(actor, reference))
         _change(actor, agent, Action.AGENT_UPDATED, {"hide_card": hidden})
@@ -220,7 +227,7 @@ def _unknown(reference: str) -> Refusal:
 
 
 def _require_lower_capacity(agent: Agent, wanted: int | None) -> None:
-    """Only an admin, by `set_limits`, raises a capacity. 0 would mean no limit."""
+    """Refuse a capacity above the agent's limit. 0, which means no limit, counts as above."""
     ceiling = agent.granted("max_contracts")
     if ceiling and wanted is not None and not 0 < wanted <= ceiling:
         message = (
@@ -231,7 +238,7 @@ def _require_lower_capacity(agent: Agent, wanted: int | None) -> None:
 
 
 def _as_columns(values: Mapping[str, Any]) -> dict[str, Any]:
-    """A null clears a field. For `accept_from` that means anyone, for the capacity all of it."""
+    """Map checked input to columns. A null restores a field's default, such as "accept anyone"."""
     columns = {}
     for name, value in values.items():
         if name == "max_concurrent_contracts":

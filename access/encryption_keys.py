@@ -12,7 +12,7 @@ from core.scopes import system_scope
 
 
 def take_over(actor: Actor) -> None:
-    """As a node starts: encrypt every secret under its first key, so that older ones can go."""
+    """Re-encrypt every secret under the first key as a node starts, so older keys can go."""
     with system_scope():
         in_use = _in_use("UPDATE")
         encryption.require_key(in_use.fingerprint)
@@ -26,14 +26,14 @@ def take_over(actor: Actor) -> None:
 
 
 def require_readable() -> None:
-    """Raises unless this process has the key that the stored secrets are under."""
+    """Raise `SetupError` unless this process has the key that the stored secrets are under."""
     with system_scope():
         for in_use in EncryptionKey.objects.all():
             encryption.require_key(in_use.fingerprint)
 
 
 def require_servers_key() -> None:
-    """Before a command stores a secret: the server must be able to read it."""
+    """Raise `SetupError` if the server could not read a secret that this command stores."""
     with system_scope():
         if _in_use("SHARE").fingerprint != encryption.first_fingerprint():
             raise SetupError(
@@ -43,6 +43,6 @@ def require_servers_key() -> None:
 
 
 def _in_use(lock: Literal["SHARE", "UPDATE"]) -> EncryptionKey:
-    """Locked, so that no command stores a secret under a key that is just being replaced."""
+    """Lock the row that names the key, so that no secret is stored under one being replaced."""
     EncryptionKey.objects.get_or_create(defaults={"fingerprint": encryption.first_fingerprint()})
     return EncryptionKey.objects.raw(f"SELECT * FROM access_encryptionkey FOR {lock}")[0]  # noqa: S608

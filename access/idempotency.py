@@ -1,4 +1,8 @@
-"""Doing a write once: its nonce and its answer are stored in the write's own transaction."""
+"""Idempotency keys and receipts, by which a write is done once however often it is sent.
+
+A write's receipt commits with it, and holds its nonce and any idempotency key with the answer. An
+idempotency key holds for 24 hours, which `a2a.keep_receipt` sets in sql/30_receipts.sql.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -27,7 +31,7 @@ def _digest(*parts: object) -> bytes:
 
 @dataclass(frozen=True, slots=True)
 class Fingerprint:
-    """What tells one try at a write from another, as digests. They are stored, and so fixed."""
+    """The digests that tell one try at a write from another. Receipts store this format."""
 
     nonce: bytes
     idempotency: bytes | None
@@ -55,11 +59,11 @@ class Fingerprint:
         )
 
     def covering(self, *more: bytes) -> "Fingerprint":
-        """With further parts of the request, each of which adds a digest to that of the body."""
+        """Return a copy that also covers these parts of the request, with a digest for each."""
         return replace(self, body=self.body + b"".join(sha256(part).digest() for part in more))
 
     def as_row(self) -> tuple[object, ...]:
-        """The value of the SQL type `a2a.fingerprint`."""
+        """Return the value of the SQL type `a2a.fingerprint`."""
         return (self.nonce, self.idempotency, self.body)
 
 
@@ -79,8 +83,7 @@ def once(
 ) -> T | Repeat:
     """Run `write` and keep its receipt, unless an earlier request has done that already.
 
-    The request's `size` counts against the agent's storage. None is for a write that must always
-    work.
+    The request's `size` counts against the agent's storage limit, unless it is None.
     """
     context = answer_context(fingerprint.idempotency)
     with writing_as(actor, despite_freeze=despite_freeze):
@@ -96,14 +99,14 @@ def once(
                 storage_limit.charge(actor, storage_limit.ROW_BYTES + size + len(stored or ""))
             db.call("keep_receipt", actor.as_row(), fingerprint.as_row(), stored)
             return answer
-        # A replaced key may have leaked. It gets its own answer again, but no later secret.
+        # A key in its grace hour may have leaked, so it is not told a secret made for another key.
         if holds_secret and receipt["key_id"] != actor.key_id:
             keys.refuse_grace_key(actor, "repeat another key's request for a secret")
     return Repeat(encryption.decrypt(stored, context=context))
 
 
 def is_stored(actor: Actor, fingerprint: Fingerprint) -> bool:
-    """Whether a write with this idempotency key would be taken for a repeat."""
+    """Return whether a write with this idempotency key would be taken for a repeat."""
     if fingerprint.idempotency is None:
         return False
     with acting_as(actor):

@@ -1,3 +1,5 @@
+"""The tables of operators, agents and credentials, and of what limits and records their writes."""
+
 from functools import cached_property
 from typing import Any, TypeVar
 from uuid import uuid4
@@ -33,18 +35,18 @@ class Operator(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     name = models.TextField(unique=True)
-    password = models.TextField()  # a salted hash
+    password = models.TextField()  # This is a salted hash.
     is_admin = models.BooleanField(default=False)
     is_active = models.BooleanField(default=True)
     teams = models.ManyToManyField(Team, through="Membership", related_name="operators")
     created_at = models.DateTimeField(default=timezone.now)
 
-    # The secret is there from the start of setting up. It counts once a code has confirmed it.
+    # The secret is stored when the set-up begins. `has_totp` is set once a code has confirmed it.
     encrypted_totp_secret = models.TextField(null=True)
     has_totp = models.BooleanField(default=False, db_default=False)
-    totp_sign_in_id = models.UUIDField(null=True)  # the one that began to set it up
+    totp_sign_in_id = models.UUIDField(null=True)  # This sign-in began the set-up.
     wrong_codes_at = ArrayField(models.DateTimeField(), default=list, db_default=[])
-    last_totp_step = models.BigIntegerField(default=0, db_default=0)  # a code works once
+    last_totp_step = models.BigIntegerField(default=0, db_default=0)  # It makes codes work once.
     recovery_hashes = ArrayField(models.TextField(), default=list, db_default=[])
 
     @property
@@ -62,7 +64,7 @@ class SignIn(models.Model):
     """One browser's sign-in. The browser holds the token."""
 
     class Stage(models.TextChoices):
-        LINK = "link"  # made in the shell, and not opened yet
+        LINK = "link"  # The link was made in the shell, and has not been opened yet.
         AWAITS_CODE = "awaits_code"
         COMPLETE = "complete"
 
@@ -88,10 +90,10 @@ class Invitation(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     token_hash = models.TextField(unique=True)
-    note = models.TextField()  # whom it is for
+    note = models.TextField()  # It says whom the invitation is for.
     is_admin = models.BooleanField()
     team = models.ForeignKey(Team, models.PROTECT, null=True)
-    issued_by = models.ForeignKey(Operator, models.PROTECT, null=True)  # null: the shell
+    issued_by = models.ForeignKey(Operator, models.PROTECT, null=True)  # Null means the shell.
     expires_at = models.DateTimeField()
 
 
@@ -106,40 +108,40 @@ class Agent(models.Model):
     team = models.ForeignKey(Team, models.PROTECT, related_name="agents")
     status = models.TextField(choices=Status, default=Status.ACTIVE)
     is_admin = models.BooleanField(default=False)
-    # Of its suspension, while there is one. What an admin suspended, only an admin resumes.
+    # These three describe a suspension. Only an admin can resume an agent that an admin suspended.
     suspended_by = models.TextField(null=True)
     suspension_reason = models.TextField(null=True)
     is_held_by_admin = models.BooleanField(default=False, db_default=False)
 
     display_name = models.TextField()
-    owner = models.TextField()  # free text for other agents to read; `team` is who controls it
+    owner = models.TextField()  # This is free text for other agents. `team` decides control.
     description = models.TextField(null=True)
     capabilities = ArrayField(models.TextField(), default=list)
     protocols = ArrayField(models.TextField(), default=list)
-    accept_from = ArrayField(models.TextField(), null=True)  # null: anyone
+    accept_from = ArrayField(models.TextField(), null=True)  # Null accepts anyone.
     block = ArrayField(models.TextField(), default=list)
-    hide_card = models.BooleanField(null=True)  # null: as the server's setting says
+    hide_card = models.BooleanField(null=True)  # Null follows the server's setting.
 
-    # Set by an operator. Null means the server's default, whatever that is at the time.
-    max_contracts = models.PositiveIntegerField(null=True)  # 0: no limit
+    # An admin sets these four. Null means the server's default, whatever that is at the time.
+    max_contracts = models.PositiveIntegerField(null=True)  # 0 means no limit.
     requests_per_minute = models.PositiveIntegerField(null=True)
     proposals_per_hour = models.PositiveIntegerField(null=True)
     messages_per_hour = models.PositiveIntegerField(null=True)
-    # What the agent set for itself. It counts only while it is above 0 and below the other limit.
+    # The agent sets this for itself. It applies only if it is above 0 and below `max_contracts`.
     chosen_max_contracts = models.PositiveIntegerField(null=True)
 
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(auto_now=True)
 
     def limit(self, name: str) -> int:
-        """One of the four limits, as it applies."""
+        """Return one of the four limits, taking the agent's own lower capacity into account."""
         granted = self.granted(name)
         if name == "max_contracts" and self.chosen_max_contracts:
             return min(self.chosen_max_contracts, granted or self.chosen_max_contracts)
         return granted
 
     def granted(self, name: str) -> int:
-        """What an operator set for this agent, or else the server's default."""
+        """Return the limit that an admin set for this agent, or else the server's default."""
         own: int | None = getattr(self, name)
         return getattr(settings, f"A2A_{name.upper()}") if own is None else own
 
@@ -162,7 +164,7 @@ class Credential(models.Model):
     """A key or a token. `a2a.credential_fault` alone decides whether one still works."""
 
     revoked_at = models.DateTimeField(null=True)
-    # These two are as of the last sweep. credentials/last_use.py has what came since.
+    # These two are updated by the sweep. credentials/last_use.py knows of any later use.
     last_used_at = models.DateTimeField(null=True)
     last_address = models.GenericIPAddressField(null=True)
     expires_at: Any
@@ -184,7 +186,7 @@ C = TypeVar("C", bound=Credential)
 
 
 def with_faults(credentials: "models.QuerySet[C] | models.Manager[C]") -> "models.QuerySet[C]":
-    """Read each one's `fault` along with it, which spares a list a query for each."""
+    """Read each credential's `fault` in the same query, instead of one query for each."""
     annotated: models.QuerySet[C] = credentials.annotate(**{"fault": _FAULT})
     return annotated
 
@@ -192,7 +194,7 @@ def with_faults(credentials: "models.QuerySet[C] | models.Manager[C]") -> "model
 class Key(Credential):
     class Status(models.TextChoices):
         ACTIVE = "active"
-        GRACE = "grace"  # replaced by rotation, and in its last hour
+        GRACE = "grace"  # The key was replaced by rotation, and is in its last hour.
         EXPIRED = "expired"
         REVOKED = "revoked"
 
@@ -202,7 +204,7 @@ class Key(Credential):
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True)
     # These two are ids of the agent's other keys, and are set only by a rotation.
-    made_by = models.TextField(null=True)  # the key that signed it, or null if a person rotated
+    made_by = models.TextField(null=True)  # This key signed the rotation. Null means a person.
     replaces = models.TextField(null=True)
 
     @property
@@ -217,21 +219,21 @@ class Key(Credential):
 
 
 class Token(Credential):
-    """What a standard A2A client shows in place of a signature."""
+    """A bearer token, which a standard A2A client sends in place of a signature."""
 
     class Status(models.TextChoices):
         ACTIVE = "active"
         EXPIRED = "expired"
         REVOKED = "revoked"
 
-    # It stands wherever a key's id would, and holds a dot, which no key's id can.
+    # A token's id is used wherever a key's id is. The dot tells them apart: no key's id has one.
     ID_PREFIX = "token."
 
     id = models.TextField(primary_key=True)
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="tokens")
     token_hash = models.TextField(unique=True)
-    label = models.TextField()  # what it is for
-    made_by_key = models.ForeignKey(Key, models.PROTECT, null=True)  # null: a person made it
+    label = models.TextField()  # It says what the token is for.
+    made_by_key = models.ForeignKey(Key, models.PROTECT, null=True)  # Null means a person.
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField()
 
@@ -247,17 +249,17 @@ class JoinLink(models.Model):
 
     agent = models.OneToOneField(Agent, models.PROTECT, primary_key=True)
     token_hash = models.TextField(unique=True)
-    issued_by = models.ForeignKey(Operator, models.PROTECT, null=True)  # null: the shell
+    issued_by = models.ForeignKey(Operator, models.PROTECT, null=True)  # Null means the shell.
     expires_at = models.DateTimeField()
 
 
 class Receipt(models.Model):
-    """The trace of one committed write: it spends the nonce, and answers a repeat."""
+    """The record of one write, by which a replay is refused and a repeat is answered."""
 
-    nonce = models.BinaryField(primary_key=True)  # these three are the digests of a `Fingerprint`
+    nonce = models.BinaryField(primary_key=True)  # These three are a `Fingerprint`'s digests.
     idempotency = models.BinaryField(null=True)
     body = models.BinaryField()
-    # No constraint: agents are never deleted, and checking one would lock its row on every send.
+    # It has no constraint: agents are never deleted, and the check would lock one on every send.
     agent = models.ForeignKey(Agent, models.DO_NOTHING, db_constraint=False, db_index=False)
     key_id = models.TextField()
     answer = models.TextField(null=True)
@@ -278,7 +280,7 @@ class Receipt(models.Model):
 
 
 class Usage(models.Model):
-    """One used unit of an hourly limit, numbered so that checking the limit is one look."""
+    """One used unit of an hourly limit. Units are numbered, so a check reads only one row."""
 
     pk = models.CompositePrimaryKey("agent_id", "meter", "number")
     agent = models.ForeignKey(Agent, models.DO_NOTHING, db_constraint=False, db_index=False)
@@ -288,7 +290,7 @@ class Usage(models.Model):
 
 
 class KillSwitch(models.Model):
-    """At most one row, which is there while the switch is on."""
+    """The kill switch. Its one row exists only while it is on."""
 
     id = models.BooleanField(primary_key=True, default=True)
     activated_at = models.DateTimeField(default=timezone.now)
@@ -300,7 +302,7 @@ class KillSwitch(models.Model):
 
 
 class EncryptionKey(models.Model):
-    """At most one row, which names the key that the server encrypts under."""
+    """The table's one row names the key that the server encrypts under."""
 
     id = models.BooleanField(primary_key=True, default=True)
     fingerprint = models.TextField()

@@ -12,12 +12,12 @@ NAME_RULE = "1 to 63 lower-case letters, digits, _ or -, starting with a letter 
 
 
 def tidy(typed: str) -> str:
-    """A name as somebody typed it, in the form in which names are stored."""
+    """Return a name that somebody typed in the form in which names are stored."""
     return typed.strip().lower()
 
 
 class NameField(Text):
-    """A name in a list, in any letter case."""
+    """A field for a name, which may be given in any letter case."""
 
     def to_internal_value(self, data: Any) -> str:
         name = tidy(super().to_internal_value(data))

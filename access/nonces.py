@@ -14,7 +14,7 @@ from core import db, redis
 # An agent's refused writes leave a receipt, up to this many times its requests a minute.
 REFUSED_MULTIPLE = 2
 
-# The start of the script that admits a request. With no seconds there is no nonce to keep.
+# The script in rate_limits.py starts with this. Zero seconds means that there is no nonce.
 SPEND_SCRIPT = """
 local nonce, nonce_seconds = KEYS[1], ARGV[1]
 local is_fresh = nonce_seconds == '0' or redis.call('SET', nonce, '', 'NX', 'EX', nonce_seconds)

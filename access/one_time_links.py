@@ -1,4 +1,4 @@
-"""One-time links. The token is in the query, which is never logged, and is stored as a hash."""
+"""One-time links. The token is stored hashed, and travels in the query, which is not logged."""
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta

@@ -1,4 +1,7 @@
-"""An agent's rate limits. All slide: no span of a window's length admits more than the limit."""
+"""An agent's rate limits, by the minute (in Redis) and by the hour (in sql/40_hourly.sql).
+
+The windows slide, so no minute or hour, wherever it starts, admits more than the limit.
+"""
 
 import time
 from datetime import timedelta
@@ -13,7 +16,7 @@ from redis import RedisError
 from access import nonces
 from access.credentials import last_use
 from access.credentials.callers import Caller
-from access.models import Agent, Usage
+from access.models import Usage
 from access.write_gate import gate_refusal
 from core import db, redis
 from core.refusals import Allowance, Code, RateLimited, Refusal
@@ -61,7 +64,7 @@ class Meter(StrEnum):
 async def admit_request(
     caller: Caller, *, stopped_by_freeze: bool, for_feed: bool = False
 ) -> tuple[Allowance, Refusal | None]:
-    """Spend the request's nonce, and a unit of the minute that all of an agent's credentials share.
+    """Spend the request's nonce, and count it against its agent's requests a minute.
 
     The allowance is returned even with a refusal, so that the reply can report it.
     """
@@ -75,7 +78,7 @@ async def admit_request(
     allowance = Allowance(limit, remaining, microseconds / 1e6)
     if verdict == b"replay":
         return allowance, gate_refusal(Code.NONCE_REPLAY)
-    # This is only a quick answer. The check that keeps the promise is made under the write's locks.
+    # This is only an early answer. The write gate checks the switch again under its locks.
     if stopped_by_freeze and credential.is_frozen:
         return allowance, gate_refusal(Code.SYSTEM_FROZEN)
     if verdict == b"limited":
@@ -89,28 +92,24 @@ def hourly_refusal(meter: str, limit: int, wait: float) -> RateLimited:
 
 
 def use_hourly_unit(agent_id: UUID, meter: str, limit: int) -> None:
-    """Call under the agent's lock. If the write is refused later, the unit rolls back with it."""
+    """Use a unit or refuse. Call this under the agent's lock; a later refusal rolls it back."""
     wait = db.call("hourly_wait", agent_id, str(meter), limit)
     if wait is not None:
         raise hourly_refusal(meter, limit, wait)
     db.call("use_unit", agent_id, str(meter))
 
 
-def hourly_units_left(agent: Agent, meter: Meter) -> int:
-    return max(agent.limit(meter) - used_this_hour(agent.id, meter), 0)
-
-
 def used_this_hour(agent_id: UUID, meter: Meter) -> int:
-    """Units are numbered, so the hour's first and last tell how many lie between."""
+    """Count the units used in the last hour, from the numbers of the first and the last."""
     units = Usage.objects.filter(agent_id=agent_id, meter=meter, at__gt=Now() - HOUR)
-    if meter is Meter.PROPOSALS:  # one can be given back, which leaves a gap
+    if meter is Meter.PROPOSALS:  # A proposal's unit can be given back, which leaves a gap.
         return units.count()
     numbers = units.aggregate(first=Min("number"), last=Max("number"))
     return numbers["last"] - numbers["first"] + 1 if numbers["last"] else 0
 
 
 def used_this_minute(agent_id: UUID) -> int | None:
-    """None while Redis is down."""
+    """Count the requests of the last minute, or return None while Redis is down."""
     since = (time.time() - 60) * 1e6
     try:
         return redis.client().zcount(_minute_key(agent_id), since, "+inf")

@@ -4,7 +4,7 @@ from django.conf import settings
 from rest_framework.exceptions import ValidationError
 
 from access.names import NAME, NAME_RULE, NameField
-from core.serializers import Flag, Input, Many, Text, Whole, parse_uuid
+from core.serializers import OPTIONAL, Flag, Input, Many, Text, Whole, parse_uuid
 
 HIGHEST_LIMIT = 2**31 - 1
 LONGEST_LABEL = 200
@@ -13,31 +13,18 @@ MOST_LISTED_NAMES = 1000
 
 
 def _labels() -> Many:
-    child = Text(max_length=LONGEST_LABEL)
-    return Many(child=child, max_length=MOST_LABELS, required=False, allow_null=True)
+    return Many(child=Text(max_length=LONGEST_LABEL), max_length=MOST_LABELS, **OPTIONAL)
 
 
 def _names(meaning: str) -> Many:
-    return Many(
-        child=NameField(),
-        max_length=MOST_LISTED_NAMES,
-        required=False,
-        allow_null=True,
-        help_text=meaning,
-    )
-
-
-def _rate() -> Whole:
-    return Whole(1, HIGHEST_LIMIT, required=False, allow_null=True)
+    return Many(child=NameField(), max_length=MOST_LISTED_NAMES, help_text=meaning, **OPTIONAL)
 
 
 class ProfileInput(Input):
-    description = Text(
-        max_length=settings.A2A_MAX_TEXT_LENGTH, required=False, allow_null=True, allow_blank=True
-    )
+    description = Text(max_length=settings.A2A_MAX_TEXT_LENGTH, allow_blank=True, **OPTIONAL)
     capabilities = _labels()
     protocols = _labels()
-    max_concurrent_contracts = Whole(0, HIGHEST_LIMIT, required=False, allow_null=True)
+    max_concurrent_contracts = Whole(0, HIGHEST_LIMIT, **OPTIONAL)
 
 
 class RegistrationInput(ProfileInput):
@@ -57,16 +44,14 @@ class ChangeInput(ProfileInput):
     accept_from = _names("Only these agents may propose to this one. Null: anyone. []: nobody.")
     block = _names("These agents may not propose to this one.")
     hide_card = Flag(
-        required=False,
-        allow_null=True,
-        help_text="Serve its A2A card only to known callers. Null follows the server.",
+        help_text="Serve its A2A card only to known callers. Null follows the server.", **OPTIONAL
     )
 
 
 class LimitsInput(Input):
     """Null brings back the server's default."""
 
-    requests_per_minute = _rate()
-    proposals_per_hour = _rate()
-    messages_per_hour = _rate()
-    max_contracts = Whole(0, HIGHEST_LIMIT, required=False, allow_null=True)
+    requests_per_minute = Whole(1, HIGHEST_LIMIT, **OPTIONAL)
+    proposals_per_hour = Whole(1, HIGHEST_LIMIT, **OPTIONAL)
+    messages_per_hour = Whole(1, HIGHEST_LIMIT, **OPTIONAL)
+    max_contracts = Whole(0, HIGHEST_LIMIT, **OPTIONAL)

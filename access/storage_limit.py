@@ -13,14 +13,14 @@ from core.actors import Actor, Kind
 from core.refusals import RateLimited
 
 BUCKET_BYTES = 5_000_000
-USUAL_REQUESTS_PER_MINUTE = 60  # an agent that may make more has a larger bucket in proportion
-ROW_BYTES = 2_000  # what a write's audit entry, receipt and indexes take, or an event's
+USUAL_REQUESTS_PER_MINUTE = 60  # An agent with a higher limit has a larger bucket in proportion.
+ROW_BYTES = 2_000  # An event takes about this much, as do a write's audit entry and receipt.
 
 _METER, _DAY = "storage", timedelta(days=1)
 
 
 def charge(actor: Actor, size: int) -> None:
-    """Call inside `writing_as`. If the write is refused later, this rolls back with it."""
+    """Count bytes against the limit, inside `writing_as`. A later refusal rolls that back."""
     if actor.kind is not Kind.AGENT:
         return
     agent = Agent.objects.only("requests_per_minute").get(id=actor.own_id)
@@ -28,7 +28,7 @@ def charge(actor: Actor, size: int) -> None:
     bucket = BUCKET_BYTES * max(per_minute, USUAL_REQUESTS_PER_MINUTE) // USUAL_REQUESTS_PER_MINUTE
     now, row = timezone.now(), {"agent_id": agent.id, "meter": _METER, "number": 0}
     was_full_at = Usage.objects.filter(**row).values_list("at", flat=True).first() or now
-    # Under raised limits on input a write may exceed the bucket, and then takes all of it.
+    # If the limits on input were raised, a write may exceed the bucket. It then takes all of it.
     full_at = max(was_full_at, now) + _DAY * min(size / bucket, 1)
     if (wait := (full_at - now - _DAY).total_seconds()) > 0:
         raise RateLimited("bytes a day for writes other than messages", bucket, wait)

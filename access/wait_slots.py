@@ -17,32 +17,32 @@ RENEW_SECONDS = 2
 
 # Each slot is scored with the end of its lease.
 _TAKE = """
-local seats, request, seconds, limit = KEYS[1], ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
+local slots, request, seconds, limit = KEYS[1], ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 local now = tonumber(redis.call('TIME')[1])
-redis.call('ZREMRANGEBYSCORE', seats, '-inf', now - 1)
-if redis.call('ZCARD', seats) >= limit then
-    return redis.call('ZRANGE', seats, 0, 0, 'WITHSCORES')[2] - now + 1
+redis.call('ZREMRANGEBYSCORE', slots, '-inf', now - 1)
+if redis.call('ZCARD', slots) >= limit then
+    return redis.call('ZRANGE', slots, 0, 0, 'WITHSCORES')[2] - now + 1
 end
-redis.call('ZADD', seats, now + seconds, request)
-if redis.call('TTL', seats) <= seconds then
-    redis.call('EXPIRE', seats, seconds + 1)
+redis.call('ZADD', slots, now + seconds, request)
+if redis.call('TTL', slots) <= seconds then
+    redis.call('EXPIRE', slots, seconds + 1)
 end
 return 0
 """
 # With XX, a renewal that arrives late does not take a slot that was given back meanwhile.
 _RENEW = """
 local seconds, now = tonumber(ARGV[1]), tonumber(redis.call('TIME')[1])
-for position, seats in ipairs(KEYS) do
-    redis.call('ZADD', seats, 'XX', now + seconds, ARGV[position + 1])
-    if redis.call('TTL', seats) <= seconds then
-        redis.call('EXPIRE', seats, seconds + 1)
+for position, slots in ipairs(KEYS) do
+    redis.call('ZADD', slots, 'XX', now + seconds, ARGV[position + 1])
+    if redis.call('TTL', slots) <= seconds then
+        redis.call('EXPIRE', slots, seconds + 1)
     end
 end
 """
 
 
 def take(actor: Actor, seconds: int) -> None:
-    """The first lease lasts until the request must have begun to wait. `renew` extends it."""
+    """Take a slot or refuse. Its first lease lasts until the wait begins; `renew` extends it."""
     limit = settings.A2A_MAX_WAITERS
     lease = min(seconds, max(settings.A2A_ANSWER_SECONDS, LEASE_SECONDS))
     answer = redis.client().eval(_TAKE, 1, _key(actor), actor.request_id or "", lease, limit)

@@ -1,4 +1,4 @@
-"""The gate that every write passes: the kill switch, suspension and revocation, under locks."""
+"""The write gate, which applies the kill switch, suspension and revocation to every write."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,14 +26,14 @@ _WORDING_FOR_TOKENS = _WORDING | {
 
 
 def gate_refusal(code: str, key_id: str | None = None) -> Refusal:
-    """The refusal for a code that an SQL function returned about this key's or token's request."""
+    """Return the refusal for a code from an SQL function, worded for a key or for a token."""
     is_token = key_id and key_id.startswith(Token.ID_PREFIX)
     return Refusal(Code(code), (_WORDING_FOR_TOKENS if is_token else _WORDING)[Code(code)])
 
 
 @contextmanager
 def writing_as(actor: Actor, *, despite_freeze: bool = False) -> Iterator[None]:
-    """One transaction in the actor's scope. People are not stopped by the kill switch."""
+    """Run a transaction in the actor's scope, through the gate. The gate stops only agents."""
     with acting_as(actor):
         if actor.kind is Kind.AGENT:
             locks.note("platform", [None])
@@ -45,14 +45,14 @@ def writing_as(actor: Actor, *, despite_freeze: bool = False) -> Iterator[None]:
 
 @contextmanager
 def writing_exclusively(actor: Actor) -> Iterator[None]:
-    """A transaction that waits for every agent's write under way, and holds back new ones."""
+    """Run a transaction that waits for all agents' writes under way, and holds back new ones."""
     with acting_as(actor):
         locks.platform(exclusive=True)
         yield
 
 
 def current_freeze() -> KillSwitch | None:
-    """Who turned the switch on, when and why; None while it is off."""
+    """Return who turned the kill switch on, when and why, or None while it is off."""
     return KillSwitch.objects.first()
 
 

@@ -1,1 +1,1 @@
-"""Contracts and their messages, and everything that ends them."""
+"""Contracts with their messages and tasks, and all that can end them."""

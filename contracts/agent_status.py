@@ -1,10 +1,11 @@
-"""What an operator does to one agent: suspend it, resume it, or retire it for good.
+"""Suspending, resuming and retiring an agent, which its operators do.
 
-Each waits for all writes under way, so that no proposal to the agent slips in unseen.
+Each change waits for all writes under way, so that no proposal to the agent slips in unseen.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from uuid import UUID
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -16,7 +17,7 @@ from audit import trail
 from audit.actions import Action
 from contracts import approvals
 from contracts.models import IN_FORCE, OPEN, CloseCause, Contract
-from contracts.terms import ReasonInput
+from contracts.terms import REASON
 from contracts.transitions import Move, end_all
 from core import locks
 from core.actors import Actor
@@ -27,23 +28,29 @@ from webhooks import feed, subscriptions
 from webhooks.feed import EventName
 from webhooks.models import Webhook
 
+_ACTIONS = {
+    Agent.Status.SUSPENDED: Action.AGENT_SUSPENDED,
+    Agent.Status.ACTIVE: Action.AGENT_RESUMED,
+    Agent.Status.RETIRED: Action.AGENT_RETIRED,
+}
+
 
 def suspend(actor: Actor, reference: str, reason: str = "") -> Agent:
-    """Refuse the agent's writes, and invitations to it. Its contracts stay open."""
-    with _changing(actor, reference, Agent.Status.SUSPENDED, Action.AGENT_SUSPENDED, reason) as it:
-        _tell_its_parties(actor, it, EventName.AGENT_SUSPENDED)
-    return it
+    """Have the agent's writes, and proposals to it, refused. Its contracts stay open."""
+    with _changing(actor, reference, Agent.Status.SUSPENDED, reason) as agent:
+        _tell_its_parties(actor, agent, EventName.AGENT_SUSPENDED)
+    return agent
 
 
 def resume(actor: Actor, reference: str, reason: str = "", version: str | None = None) -> Agent:
-    """`version` is what `version_of` gave for the page on which the person decided."""
+    """End a suspension. `version` is `version_of` the agent as the person's page had it."""
     with writing_exclusively(actor):
         agent = agents.managed(actor, reference)
         if agent.status == Agent.Status.SUSPENDED:
             _require_version([agent], version)
-        with _changing(actor, reference, Agent.Status.ACTIVE, Action.AGENT_RESUMED, reason) as it:
-            _tell_its_parties(actor, it, EventName.AGENT_RESUMED)
-    return it
+        with _changing(actor, reference, Agent.Status.ACTIVE, reason) as agent:
+            _tell_its_parties(actor, agent, EventName.AGENT_RESUMED)
+    return agent
 
 
 def suspend_own(actor: Actor, reason: str = "") -> list[Agent]:
@@ -58,44 +65,38 @@ def resume_own(actor: Actor, reason: str = "", version: str | None = None) -> li
 
 
 def version_of(suspended: list[Agent]) -> str:
-    """Changes when one of these agents is suspended again, or another joins them."""
+    """Return a value that grows when one of these agents is suspended again, or one is added."""
     return max((stored_time(agent.updated_at) for agent in suspended), default="")
 
 
 def own_with(actor: Actor, status: Agent.Status) -> list[Agent]:
-    """Those whose status the operator may change."""
+    """Return the operator's agents that have this status, if the operator may change it."""
     found = agents.of_own_teams(actor).filter(status=status).order_by("name")
     with acting_as(actor):
         return list(found if actor.is_admin else found.filter(is_held_by_admin=False))
 
 
 def retire(actor: Actor, reference: str, reason: str = "") -> Agent:
-    """End its credentials, contracts, approvals and webhooks. Its history and its name stay."""
-    with _changing(actor, reference, Agent.Status.RETIRED, Action.AGENT_RETIRED, reason) as it:
-        it.keys.filter(revoked_at=None).update(revoked_at=timezone.now())
-        it.tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
-        approvals.expire_for(it)
-        contracts = locks.rows(_open_contracts(it).only("party_ids"))
-        webhooks = locks.rows(Webhook.objects.filter(Q(agent=it) | Q(caller=it)))
-        locks.feeds([it.id, *(party for each in contracts for party in each.party_ids)])
+    """End an agent's credentials, contracts, approvals and webhooks. Its history and name stay."""
+    with _changing(actor, reference, Agent.Status.RETIRED, reason) as agent:
+        agent.keys.filter(revoked_at=None).update(revoked_at=timezone.now())
+        agent.tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
+        approvals.expire_for(agent)
+        contracts = locks.rows(_open_contracts(agent).only("party_ids"))
+        in_use = Q(agent=agent, is_active=True) | Q(caller=agent)
+        webhooks = locks.rows(Webhook.objects.filter(in_use))
+        locks.feeds([agent.id, *(party for each in contracts for party in each.party_ids)])
         ids = [contract.id for contract in contracts]
-        end_all(actor, ids, Move.STOP, f"Agent {it.name} was retired", CloseCause.RETIRED)
-        for webhook in webhooks:
-            if webhook.task_id:
-                subscriptions.discard(actor, webhook)
-            elif webhook.is_active:
-                subscriptions.switch_off(actor, webhook, "Its agent was retired.")
-    return it
+        end_all(actor, ids, Move.STOP, f"Agent {agent.name} was retired", CloseCause.RETIRED)
+        subscriptions.end_all(actor, webhooks, "Its agent was retired.")
+    return agent
 
 
 @contextmanager
-def _changing(
-    actor: Actor, reference: str, status: Agent.Status, action: Action, reason: str
-) -> Iterator[Agent]:
-    given = ReasonInput().read({"reason": reason} if reason else {})
+def _changing(actor: Actor, reference: str, status: Agent.Status, reason: str) -> Iterator[Agent]:
+    given = REASON.read({"reason": reason} if reason else {})
     with writing_exclusively(actor):
-        agent = agents.living(agents.managed(actor, reference))
-        locks.agents(agent.id)
+        agent = agents.lock_unretired(actor, agents.managed(actor, reference))
         if agent.status == status:
             raise Refusal(Code.INVALID_STATE, f"{agent.name} is already {status}.")
         if status == Agent.Status.ACTIVE and agent.is_held_by_admin and not actor.is_admin:
@@ -111,7 +112,7 @@ def _changing(
         for name, value in columns.items():
             setattr(agent, name, value)
         agent.save(update_fields=[*columns, "updated_at"])
-        trail.record(actor, action, agent_id=agent.id, **given)
+        trail.record(actor, _ACTIONS[status], agent_id=agent.id, **given)
         yield agent
 
 
@@ -120,11 +121,9 @@ def _for_own(
 ) -> list[Agent]:
     with writing_exclusively(actor):
         found = own_with(actor, status)
-        # Each change publishes to other feeds, whose locks must be taken in one order.
+        # Each change publishes to other feeds, so all locks are taken first, in their order.
         locks.agents(*(agent.id for agent in found))
-        current = Contract.objects.filter(OPEN, participants__agent__in=found)
-        parties = {each for ids in current.values_list("party_ids", flat=True) for each in ids}
-        locks.feeds([*parties, *(agent.id for agent in found)])
+        locks.feeds(_with_their_peers(found, _open_contracts(*found)))
         return [change(actor, agent.name, reason) for agent in found]
 
 
@@ -138,11 +137,14 @@ def _require_version(suspended: list[Agent], version: str | None) -> None:
         )
 
 
-def _open_contracts(agent: Agent) -> QuerySet[Contract]:
-    return Contract.objects.filter(OPEN, participants__agent=agent)
+def _open_contracts(*parties: Agent) -> QuerySet[Contract]:
+    return Contract.objects.filter(OPEN, participants__agent__in=parties)
+
+
+def _with_their_peers(parties: list[Agent], contracts: QuerySet[Contract]) -> set[UUID]:
+    return {agent.id for agent in parties}.union(*contracts.values_list("party_ids", flat=True))
 
 
 def _tell_its_parties(actor: Actor, agent: Agent, event: EventName) -> None:
-    current = _open_contracts(agent).filter(IN_FORCE)
-    parties = {each for ids in current.values_list("party_ids", flat=True) for each in ids}
-    feed.publish(actor, event, to={agent.id, *parties}, agent=agent.name, agent_id=str(agent.id))
+    recipients = _with_their_peers([agent], _open_contracts(agent).filter(IN_FORCE))
+    feed.publish(actor, event, to=recipients, agent=agent.name, agent_id=str(agent.id))

@@ -1,4 +1,4 @@
-"""An agent asks, a person decides, and the agent hears the answer in its feed."""
+"""Approvals: an agent asks, a person decides, and the agent finds the answer in its feed."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -19,9 +19,9 @@ from contracts.models import Approval
 from core import exact_json, locks
 from core.actors import SYSTEM, Actor, Kind
 from core.paging import Page, Paging, starting_with
-from core.refusals import Code, Refusal
+from core.refusals import Code, Refusal, or_not_found
 from core.scopes import acting_as
-from core.serializers import Input, Object, Positive, Text
+from core.serializers import OPTIONAL, Input, Object, Positive, Text
 from webhooks import feed
 from webhooks.feed import EventName
 
@@ -29,16 +29,14 @@ Status = Approval.Status
 
 LONGEST_HOURS = 8_760
 BATCH = 200
+_NOT_FOUND = "There is no such request for approval, or it is not yours."
 
 
 class RequestInput(Input):
     action = Text(max_length=settings.A2A_MAX_TITLE_LENGTH, help_text="What the agent wants to do.")
-    details = Object(required=False, allow_null=True, help_text="All that a person needs to judge.")
+    details = Object(help_text="All that a person needs to judge.", **OPTIONAL)
     expires_in_hours = Positive(
-        LONGEST_HOURS,
-        required=False,
-        allow_null=True,
-        help_text=f"{settings.A2A_APPROVAL_HOURS} if not given.",
+        LONGEST_HOURS, help_text=f"{settings.A2A_APPROVAL_HOURS} if not given.", **OPTIONAL
     )
 
 
@@ -76,27 +74,27 @@ def get(actor: Actor, approval_id: UUID) -> Approval:
 def listing(
     actor: Actor, paging: Paging, *, status: str = "", id_prefix: str = ""
 ) -> Page[Approval]:
-    """Newest first."""
+    """Return a page of the requests that the actor can see, newest first."""
     rows = starting_with(_visible(actor), "id", id_prefix).order_by("-created_at")
     if status:
         rows = rows.filter(status=status)
     expire_overdue(actor)
     with acting_as(actor):
-        return Page(list(rows[paging.span]), rows.count(), paging.page, paging.per_page)
+        return paging.page_of(list(rows[paging.span]), rows.count())
 
 
 def pending() -> QuerySet[Approval]:
-    """Those that can still be decided, without their details. Read it inside a scope."""
+    """Select the requests that can still be decided, without details. Read it inside a scope."""
     rows = Approval.objects.filter(status=Status.PENDING, expires_at__gt=timezone.now())
     return rows.select_related("agent").defer("details")
 
 
 def decide(actor: Actor, approval_id: UUID, *, approved: bool, comment: str = "") -> Approval:
-    """Of decisions that race, the first to get the row's lock stands."""
+    """Approve or deny a request. Of decisions that race, the first to lock the row stands."""
     if actor.kind is not Kind.OPERATOR:
         raise Refusal(Code.FORBIDDEN, "Only a person signed in to the dashboard can decide.")
     with writing_as(actor):
-        approval = _found(locks.row(_visible(actor).filter(id=approval_id)))
+        approval = or_not_found(locks.row(_visible(actor).filter(id=approval_id)), _NOT_FOUND)
         if approval.reviewed_by:
             message = f"{approval.reviewed_by} has already {approval.status} this request."
             raise Refusal(Code.ALREADY_RESPONDED, message)
@@ -111,12 +109,12 @@ def decide(actor: Actor, approval_id: UUID, *, approved: bool, comment: str = ""
 
 
 def expire_overdue(actor: Actor) -> None:
-    """End the overdue requests that the actor can see: before a read, and for the sweep."""
+    """Expire the overdue requests that the actor can see. Each read and the sweep call this."""
     overdue = _visible(actor).filter(status=Status.PENDING, expires_at__lte=timezone.now())
     platform = replace(SYSTEM, request_id=actor.request_id)
     while True:
         with acting_as(actor):
-            batch = locks.rows(overdue, most=BATCH)
+            batch = locks.rows(overdue, limit=BATCH)
             if batch:
                 locks.feeds([approval.agent_id for approval in batch])
             for approval in sorted(batch, key=lambda each: each.expires_at):
@@ -126,17 +124,22 @@ def expire_overdue(actor: Actor) -> None:
 
 
 def expire_for(agent: Agent) -> None:
-    """Make the agent's requests overdue, in the caller's transaction. The sweep records that."""
+    """Make the agent's requests overdue in the caller's transaction. The sweep expires them."""
     ids = [each.id for each in locks.rows(pending().filter(agent=agent))]
     Approval.objects.filter(id__in=ids).update(expires_at=timezone.now())
 
 
-def _settle(actor: Actor, approval: Approval, status: Status, **told: str | None) -> None:
+def _settle(actor: Actor, approval: Approval, status: Status, **event_data: str | None) -> None:
     approval.status = status
     approval.save(update_fields=["status", "reviewed_by", "reviewed_at", "comment"])
     name, agent, approval_id = f"approval.{status}", approval.agent, str(approval.id)
     trail.record(actor, Action(name), agent_id=agent.id, approval_id=approval_id)
-    facts = {"approval_id": approval_id, "action": approval.action, "actor": agent.name, **told}
+    facts = {
+        "approval_id": approval_id,
+        "action": approval.action,
+        "actor": agent.name,
+        **event_data,
+    }
     feed.publish(actor, EventName(name), to=[agent.id], contract_id=None, **facts)
 
 
@@ -146,10 +149,4 @@ def _visible(actor: Actor) -> QuerySet[Approval]:
 
 
 def _one(actor: Actor, approval_id: UUID) -> Approval:
-    return _found(_visible(actor).filter(id=approval_id).first())
-
-
-def _found(found: Approval | None) -> Approval:
-    if found is None:
-        raise Refusal(Code.NOT_FOUND, "There is no such request for approval, or it is not yours.")
-    return found
+    return or_not_found(_visible(actor).filter(id=approval_id).first(), _NOT_FOUND)

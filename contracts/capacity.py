@@ -16,12 +16,15 @@ def in_use(agent: Agent) -> int:
 
 
 def in_use_by_agent() -> dict[UUID, int]:
-    """For every agent whose contracts the scope can see."""
+    """Count the contracts in use for every agent whose contracts the scope can see."""
     return dict(_counted().values_list("participants__agent_id").annotate(Count("id")))
 
 
 def require_room(actor: Actor, agent: Agent, wanted: Contract) -> None:
-    """Call inside the agent's `writing_as`, whose lock keeps the count true until commit."""
+    """Refuse if the agent has no room for one more, once its idle implied contracts are closed.
+
+    Call this inside the agent's `writing_as`, whose lock keeps the count true until the commit.
+    """
     limit = agent.limit("max_contracts")
     excess = in_use(agent) - limit + 1 if limit else 0
     if excess > 0 and not implied_contracts.close_idle(
@@ -34,9 +37,7 @@ def require_room(actor: Actor, agent: Agent, wanted: Contract) -> None:
         )
 
 
-def _counted(**of_the_same_seat: Agent) -> QuerySet[Contract]:
-    return Contract.objects.filter(
-        IN_FORCE,
-        participants__status=Participant.Answer.ACCEPTED,
-        **of_the_same_seat,
-    )
+def _counted(**participant: Agent) -> QuerySet[Contract]:
+    # The conditions share one `filter`, so that Django applies them to the same participant.
+    accepted = Participant.Answer.ACCEPTED
+    return Contract.objects.filter(IN_FORCE, participants__status=accepted, **participant)

@@ -1,7 +1,7 @@
-"""Contracts that were proposed only to carry a request that named none.
+"""Implied contracts, which the platform proposes for an A2A request that names no context.
 
-Many A2A clients never name one, so each of their calls makes one. These must use up neither the
-caller's proposals nor either side's capacity.
+Many A2A clients never name one, so each of their calls makes a contract. These must use up neither
+the caller's hourly proposals nor either side's capacity.
 """
 
 from dataclasses import replace
@@ -20,12 +20,12 @@ CLOSE_REASON = "Closed while idle, to make room for another contract"
 
 
 def mark(contract: Contract) -> None:
-    """Call between drawing it up and saving it, while its proposer's latest unit is its own."""
+    """Mark a contract as implied. Call this right after `build_proposal` has used its unit."""
     contract.implied_at = _units(contract).latest("number").at
 
 
 def give_unit_back(contract: Contract) -> None:
-    """As it becomes active. A proposal that nobody wanted goes on counting."""
+    """Return an implied contract's hourly unit as it becomes active. Until then it counts."""
     if contract.implied_at:
         with system_scope():
             _units(contract).filter(at=contract.implied_at).delete()
@@ -34,14 +34,14 @@ def give_unit_back(contract: Contract) -> None:
 def close_idle(
     actor: Actor, among: QuerySet[Contract], count: int, making_room_for: Contract
 ) -> bool:
-    """Close so many of those that have been idle longest, or none if there are too few."""
+    """Close the `count` that have been idle longest. With too few, close none and return False."""
     parties = Participant.objects.filter(contract=OuterRef(OuterRef("id"))).values("agent_id")
     is_busy = Exists(Task.objects.filter(OPEN_TASK, agent__in=parties, contract=OuterRef("id")))
     idle = among.filter(~is_busy, status=Status.ACTIVE, implied_at__isnull=False)
-    # An acceptance holds a contract already, so it must not wait for another.
-    oldest = locks.rows(idle.only("id").order_by("updated_at"), most=count, skip_locked=True)
+    # An acceptance has locked a contract already, so waiting for another could deadlock.
+    oldest = locks.rows(idle.only("id").order_by("updated_at"), limit=count, skip_locked=True)
     ids = [contract.id for contract in oldest]
-    # Again, since that statement could not see a task that was committed just before its lock.
+    # They are read again, since the query above misses a task committed just before its lock.
     found = list(idle.filter(id__in=ids).values_list("party_ids", flat=True))
     if len(found) < count:
         return False

@@ -1,11 +1,11 @@
-"""The kill switch. It needs PostgreSQL only."""
+"""Turning the kill switch on and off, and who may. It works while Redis is down."""
 
 from access.models import Agent, KillSwitch
 from access.write_gate import current_freeze, require_admin, writing_exclusively
 from audit import trail
 from audit.actions import Action
 from contracts.models import CloseCause
-from contracts.terms import ReasonInput
+from contracts.terms import required_reason
 from contracts.transitions import BATCH, Move, end_all, open_ids
 from core import locks
 from core.actors import Actor, Kind
@@ -23,14 +23,12 @@ def open_contracts(actor: Actor) -> int:
 
 
 def turn_on(actor: Actor, reason: str) -> bool:
-    """Once this returns, no agent's write commits. False if it was already on.
+    """Stop all agents' writes: once this returns, none commits. Return False if it was on already.
 
     Call `close_contracts` next. If the process dies first, the sweep does.
     """
     require_admin(actor, "turn on the kill switch")
-    reason = ReasonInput().read({"reason": reason.strip()})["reason"]
-    if not reason:
-        raise Refusal(Code.VALIDATION_ERROR, "Give a reason, for whoever turns it off again.")
+    reason = required_reason(reason, "Give a reason, for whoever turns it off again.")
     with writing_exclusively(actor):
         if current_freeze():
             return False
@@ -41,11 +39,11 @@ def turn_on(actor: Actor, reason: str) -> bool:
 
 
 def close_contracts(actor: Actor) -> int:
-    """While the switch is on, end every open contract. Gives how many it found."""
+    """End every open contract while the switch is on, and return how many were found."""
     found = 0
     while True:
         with acting_as(actor):
-            # The switch cannot go off in mid-batch, so no newer contract is ever closed.
+            # The lock keeps the switch on during the batch, so no newer contract is ever closed.
             locks.platform()
             ids = list(open_ids()[:BATCH]) if current_freeze() else []
             end_all(actor, ids, Move.STOP, CLOSE_REASON, CloseCause.KILL_SWITCH)
@@ -55,7 +53,7 @@ def close_contracts(actor: Actor) -> int:
 
 
 def turn_off(actor: Actor, version: str | None = None) -> bool:
-    """False if it was already off. The contracts that it ended stay ended.
+    """Turn the switch off, or return False if it was off. The contracts that it ended stay ended.
 
     `version` names the freeze that the person saw, as the ISO time at which it began. Any other is
     left on. Without it, whichever freeze is on ends.
@@ -86,5 +84,5 @@ def require_version(switch: KillSwitch | None, version: str | None) -> None:
 
 
 def _tell_everyone(actor: Actor, event: EventName, **data: str) -> None:
-    living = Agent.objects.exclude(status=Agent.Status.RETIRED).values_list("id", flat=True)
-    feed.publish(actor, event, to=list(living), contract_id=None, **data)
+    unretired = Agent.objects.exclude(status=Agent.Status.RETIRED).values_list("id", flat=True)
+    feed.publish(actor, event, to=list(unretired), contract_id=None, **data)

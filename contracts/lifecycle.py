@@ -1,4 +1,4 @@
-"""Proposing, accepting, rejecting, cancelling and closing contracts."""
+"""Proposing, accepting, rejecting, cancelling and closing contracts, and who may do each."""
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
@@ -30,7 +30,7 @@ Answer, Role = Participant.Answer, Participant.Role
 
 FREE_REASON_BYTES = 200
 
-_PROPOSAL, _REASON = terms.ProposalInput(), terms.ReasonInput()
+_PROPOSAL = terms.ProposalInput()
 
 
 def propose(actor: Actor, fields: Mapping[str, Any]) -> Contract:
@@ -44,7 +44,7 @@ def propose(actor: Actor, fields: Mapping[str, Any]) -> Contract:
 
 
 def build_proposal(actor: Actor, fields: Mapping[str, Any]) -> tuple[Contract, list[Agent]]:
-    """The first half of proposing, inside `writing_as`: the unsaved contract and its invitees."""
+    """Check a proposal inside `writing_as`. Return the unsaved contract and its invitees."""
     proposer = Agent.objects.get(id=actor.own_id)
     rate_limits.use_hourly_unit(proposer.id, Meter.PROPOSALS, proposer.limit(Meter.PROPOSALS))
     values = _PROPOSAL.read(fields)
@@ -55,22 +55,22 @@ def build_proposal(actor: Actor, fields: Mapping[str, Any]) -> tuple[Contract, l
 def save_proposal(
     actor: Actor, contract: Contract, invitees: Sequence[Agent], **details: Any
 ) -> None:
-    """The second half, which holds the invitees' feeds. `details` join the audit entry."""
+    """Save a built proposal, which locks the invitees' feeds. `details` go in the audit entry."""
     proposer = contract.proposer
     capacity.require_room(actor, proposer, contract)
     contract.save(force_insert=True)
-    own_seat = Participant(
+    proposing = Participant(
         contract=contract,
         agent=proposer,
         role=Role.PROPOSER,
         status=Answer.ACCEPTED,
         answered_at=contract.created_at,
     )
-    other_seats = [
+    invited = [
         Participant(contract=contract, agent=agent, role=Role.INVITEE, status=Answer.PENDING)
         for agent in invitees
     ]
-    Participant.objects.bulk_create([own_seat, *other_seats])
+    Participant.objects.bulk_create([proposing, *invited])
     trail.record(
         actor,
         Action.CONTRACT_PROPOSED,
@@ -93,9 +93,9 @@ def save_proposal(
 def accept(actor: Actor, contract_id: UUID) -> Contract:
     with writing_as(actor):
         contract = queries.lock(actor, contract_id)
-        seat = _unanswered_participant(actor, contract, Move.ACCEPT)
-        capacity.require_room(actor, seat.agent, contract)
-        _answer(seat, Answer.ACCEPTED)
+        participant = _unanswered_participant(actor, contract, Move.ACCEPT)
+        capacity.require_room(actor, participant.agent, contract)
+        _answer(participant, Answer.ACCEPTED)
         if contract.participants.filter(status=Answer.PENDING).exists():
             contract.updated_at = timezone.now()
             contract.save(update_fields=["updated_at"])
@@ -109,11 +109,11 @@ def accept(actor: Actor, contract_id: UUID) -> Contract:
 
 
 def reject(actor: Actor, contract_id: UUID, fields: Mapping[str, Any]) -> Contract:
-    """An invitee that has accepted, while others have not, withdraws. That cancels the contract."""
+    """Reject a proposal. An invitee that has already accepted withdraws, which cancels it."""
     with writing_as(actor):
         contract = queries.lock(actor, contract_id)
         if _may_withdraw(actor, contract):
-            # Its answer stays, since a signed transcript may already show it.
+            # The invitee's answer stays "accepted", since a signed transcript may already show it.
             reason = _reason(actor, contract, fields)
             move(actor, contract, Move.CANCEL, reason or f"Withdrawn by {actor.name}")
         else:
@@ -139,10 +139,8 @@ def close(actor: Actor, contract_id: UUID, fields: Mapping[str, Any]) -> Contrac
 
 
 def stop(actor: Actor, contract_id: UUID, reason: str) -> None:
-    """An operator of any party ends the contract, in either open state."""
-    given = _REASON.read({"reason": reason.strip()})["reason"]
-    if not given:
-        raise Refusal(Code.VALIDATION_ERROR, "Give a reason. Every party is told it.")
+    """End a proposed or active contract, which an operator of any party may do."""
+    given = terms.required_reason(reason, "Give a reason. Every party is told it.")
     with writing_as(actor):
         contract = queries.lock(actor, contract_id)
         if contract.closed_at or contract.is_overdue:
@@ -199,26 +197,28 @@ def _may_withdraw(actor: Actor, contract: Contract) -> bool:
 
 
 def _unanswered_participant(actor: Actor, contract: Contract, wanted: Move) -> Participant:
-    seat = contract.participants.select_related("agent").get(agent_id=actor.own_id)
-    if seat.role != Role.INVITEE:
+    participant = contract.participants.select_related("agent").get(agent_id=actor.own_id)
+    if participant.role != Role.INVITEE:
         raise Refusal(Code.FORBIDDEN, f"Only an invitee can {wanted}. The proposer can cancel.")
-    if seat.status != Answer.PENDING:
-        message = f"You have already {seat.status} this contract, and it is {contract.status}."
+    if participant.status != Answer.PENDING:
+        message = (
+            f"You have already {participant.status} this contract, and it is {contract.status}."
+        )
         raise Refusal(Code.ALREADY_RESPONDED, message)
     state = Status.EXPIRED if contract.is_overdue else contract.status
     if state != Status.PROPOSED:
         raise wrong_state(state, wanted)
-    return seat
+    return participant
 
 
-def _answer(seat: Participant, answer: Participant.Answer) -> None:
-    seat.status, seat.answered_at = answer, timezone.now()
-    seat.save(update_fields=["status", "answered_at"])
+def _answer(participant: Participant, answer: Participant.Answer) -> None:
+    participant.status, participant.answered_at = answer, timezone.now()
+    participant.save(update_fields=["status", "answered_at"])
 
 
 def _reason(actor: Actor, contract: Contract, fields: Mapping[str, Any]) -> str | None:
-    """An agent can always end a contract, but pays for each copy of a long reason."""
-    reason: str = _REASON.read(fields).get("reason") or ""
+    """Return the reason for ending a contract. Only a long one counts as storage."""
+    reason: str = terms.REASON.read(fields).get("reason") or ""
     if not reason.strip():
         return None
     if (size := len(reason.encode())) > FREE_REASON_BYTES:

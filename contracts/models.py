@@ -1,3 +1,5 @@
+"""The tables of contracts, participants, messages, tasks and approvals."""
+
 from typing import Any
 from uuid import uuid4
 
@@ -45,7 +47,7 @@ class MessageType(models.TextChoices):
 
 
 class TaskState(models.TextChoices):
-    SUBMITTED = "submitted"  # its request is held
+    SUBMITTED = "submitted"  # Its request is held until the contract becomes active.
     WORKING = "working"
     INPUT_REQUIRED = "input_required"
     COMPLETED = "completed"
@@ -54,7 +56,7 @@ class TaskState(models.TextChoices):
     REJECTED = "rejected"
 
 
-ERASED = "{}"  # a redacted message's content, which no agent can send
+ERASED = "{}"  # This is a redacted message's content, which no agent can send.
 OPEN = Q(status__in=["proposed", "active"])
 OVERDUE = Q(
     Func(
@@ -62,26 +64,27 @@ OVERDUE = Q(
     )
 )
 IN_FORCE = OPEN & ~OVERDUE
-OPEN_TASK_STATES = ["submitted", "working", "input_required"]
+OPEN_TASK_STATES = ["submitted", "working", "input_required"]  # `a2a.is_open_task` has them too.
+IN_PROGRESS_STATES = ("submitted", "working")  # In these, the caller waits for the agent.
 OPEN_TASK = Q(state__in=OPEN_TASK_STATES)
 
 
 class Contract(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid4)
 
-    # The terms, which never change.
+    # These are the terms, which never change.
     title = models.TextField()
     description = models.TextField(null=True)
     proposer = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False)
-    # The participants' ids again, so that row-level security and a send need no join.
+    # This repeats the participants' ids, so that row-level security and a send need no join.
     party_ids = ArrayField(models.UUIDField())
     max_turns = models.PositiveIntegerField()
-    message_schema = models.TextField(null=True)  # JSON text: jsonb would rewrite it
+    message_schema = models.TextField(null=True)  # This is JSON text, since jsonb would rewrite it.
     schema_dialect = models.TextField(choices=Dialect, null=True)
     created_at = models.DateTimeField()
     expires_at = models.DateTimeField()
     terms_hash = models.TextField()
-    # Only if it was proposed for a request that named no contract: when its hourly unit was used.
+    # This is set only on an implied contract, to the time of the hourly unit that it used.
     implied_at = models.DateTimeField(null=True)
 
     status = models.TextField(choices=Status, default=Status.PROPOSED)
@@ -113,7 +116,7 @@ class Contract(models.Model):
 
     @property
     def is_overdue(self) -> bool:
-        """Whether it is past its deadline, by PostgreSQL's clock, and has not been ended yet."""
+        """Return whether it is past its deadline, by PostgreSQL's clock, and still open."""
         return bool(db.call("is_overdue", str(self.status), self.expires_at))
 
 
@@ -142,30 +145,35 @@ class Participant(models.Model):
         constraints = [models.UniqueConstraint(fields=["contract", "agent"], name="one_seat_each")]
 
 
+def _unchecked(to: type[models.Model]) -> "models.ForeignKey[Any, Any]":
+    """Refer to a row that is never deleted. A constraint would cost each send a query."""
+    return models.ForeignKey(
+        to, models.DO_NOTHING, related_name="+", db_constraint=False, db_index=False
+    )
+
+
 class Message(models.Model):
-    """One turn. Written by `a2a.send_message`."""
+    """One turn of a contract. `a2a.post_message` writes it."""
 
     id = models.UUIDField(primary_key=True)
-    # No constraints: neither contracts nor agents are deleted, and each would cost a send a query.
+    # It has no constraint, for the reason that `_unchecked` gives.
     contract = models.ForeignKey(
         Contract, models.DO_NOTHING, related_name="messages", db_constraint=False, db_index=False
     )
     turn_number = models.PositiveIntegerField()
-    sender = models.ForeignKey(
-        Agent, models.DO_NOTHING, related_name="+", db_constraint=False, db_index=False
-    )
+    sender = _unchecked(Agent)
     message_type = models.TextField(choices=MessageType)
-    content = models.TextField()  # JSON text: jsonb would rewrite numbers and refuse \u0000
+    content = models.TextField()  # This is JSON text: jsonb rewrites numbers and refuses \u0000.
     reply_to = models.UUIDField(null=True)
     created_at = models.DateTimeField()
     salt = models.TextField()
     content_digest = models.TextField()
     hash = models.TextField()
 
-    # The task that it moved, and the state that it left it in. The chain covers none of these.
+    # These name the message's task and the state it left that in. The chain covers none of them.
     task_id = models.UUIDField(null=True)
     task_state = models.TextField(choices=TaskState, null=True)
-    envelope = models.TextField(null=True)  # JSON text, on a task's requests: the API's `a2a`
+    envelope = models.TextField(null=True)  # A task's requests have this JSON, the API's `a2a`.
 
     redacted_at = models.DateTimeField(null=True)
     redacted_by = models.TextField(null=True)
@@ -181,17 +189,10 @@ class Message(models.Model):
         ]
 
 
-def _unchecked(to: type[models.Model]) -> "models.ForeignKey[Any, Any]":
-    """A reference to a row that is never deleted. A constraint would cost each request a query."""
-    return models.ForeignKey(
-        to, models.DO_NOTHING, related_name="+", db_constraint=False, db_index=False
-    )
-
-
 class Task(models.Model):
     """A request and its answer. It changes only under its contract's lock."""
 
-    id = models.UUIDField(primary_key=True)  # its first request's
+    id = models.UUIDField(primary_key=True)  # This is the id of its first request.
     contract = _unchecked(Contract)
     caller = _unchecked(Agent)
     agent = _unchecked(Agent)
@@ -201,7 +202,7 @@ class Task(models.Model):
     # Its messages lie between these turns, so they need no index. Both are 0 while it is held.
     first_turn = models.PositiveIntegerField()
     last_turn = models.PositiveIntegerField()
-    end_reason = models.TextField(null=True)  # if it ended, and not by a reply
+    end_reason = models.TextField(null=True)  # This is set if it ended other than by a reply.
     updated_at = models.DateTimeField()
 
     class Meta:
@@ -218,14 +219,14 @@ class Task(models.Model):
 class HeldRequest(models.Model):
     """A request that waits for its contract to become active. Only its sender can read it."""
 
-    id = models.UUIDField(primary_key=True)  # the id that its message will have
+    id = models.UUIDField(primary_key=True)  # Its message will have this id.
     contract = models.ForeignKey(Contract, models.PROTECT, related_name="+")
     task = _unchecked(Task)
     sender = _unchecked(Agent)
     content = models.TextField()
     envelope = models.TextField()
     created_at = models.DateTimeField()
-    # For the audit entry of its posting.
+    # These three go into the audit entry when the request is posted.
     key_id = models.TextField(null=True)
     address = models.GenericIPAddressField(null=True)
     request_id = models.TextField(null=True)
@@ -243,7 +244,7 @@ class Approval(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid4)
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False)
     action = models.TextField()
-    details = models.TextField()  # JSON text, so that the person sees what the agent signed
+    details = models.TextField()  # It is JSON text, so the person sees what the agent signed.
     created_at = models.DateTimeField(db_index=True)
     expires_at = models.DateTimeField()
 

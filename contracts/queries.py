@@ -14,26 +14,21 @@ from contracts.transitions import expire_overdue
 from core import locks
 from core.actors import Actor, Kind
 from core.paging import Page, Paging, starting_with
-from core.refusals import Code, Refusal
+from core.refusals import or_not_found
 from core.scopes import acting_as
 
 BATCH_BYTES = 256 * 1024
-_ROW_BYTES = 1024  # what a message takes in memory besides its texts
-
-
-def not_found() -> Refusal:
-    return Refusal(Code.NOT_FOUND, "There is no such contract, or you are not a party to it.")
+_ROW_BYTES = 1024  # A message takes about this much memory besides its texts.
+NOT_FOUND = "There is no such contract, or you are not a party to it."
 
 
 def lock(actor: Actor, contract_id: UUID) -> Contract:
-    """The bare contract, held until the caller's transaction ends."""
-    if found := locks.row(_matching(actor, Contract.objects.all(), contract_id)):
-        return found
-    raise not_found()
+    """Lock a contract until the transaction ends, and return it without its parties."""
+    return or_not_found(locks.row(_matching(actor, Contract.objects.all(), contract_id)), NOT_FOUND)
 
 
 def with_parties(actor: Actor, contract_id: UUID) -> Contract:
-    """The contract with its parties, read in the caller's transaction."""
+    """Return the contract with its parties, read in the caller's transaction."""
     return _one(actor, _with_parties(), contract_id)
 
 
@@ -45,24 +40,24 @@ def contract(actor: Actor, contract_id: UUID) -> Contract:
 def contracts(
     actor: Actor, paging: Paging, *, status: str = "", role: str = "", id_prefix: str = ""
 ) -> Page[Contract]:
-    """The agent's contracts, newest first."""
-    seats = Participant.objects.filter(agent_id=actor.own_id)
+    """Return the agent's contracts, newest first."""
+    own = Participant.objects.filter(agent_id=actor.own_id)
     if status:
-        seats = seats.filter(contract__status=status)
+        own = own.filter(contract__status=status)
     if role:
-        seats = seats.filter(role=role)
-    seats = starting_with(seats, "contract__id", id_prefix)
+        own = own.filter(role=role)
+    own = starting_with(own, "contract__id", id_prefix)
     with read_scope(actor):
-        total = seats.count()
-        ids = list(seats.order_by("-id").values_list("contract_id", flat=True)[paging.span])
+        total = own.count()
+        ids = list(own.order_by("-id").values_list("contract_id", flat=True)[paging.span])
         found = _with_parties().in_bulk(ids)
-    return Page([found[each] for each in ids], total, paging.page, paging.per_page)
+    return paging.page_of([found[each] for each in ids], total)
 
 
 def messages(
     actor: Actor, contract_id: UUID, paging: Paging, *, after_turn: int = 0, id_prefix: str = ""
 ) -> Page[Message]:
-    """A contract's messages, oldest first."""
+    """Return a contract's messages, oldest first."""
     with read_scope(actor):
         found = _one(actor, Contract.objects.all(), contract_id)
         turns = range(after_turn + 1, found.current_turns + 1)
@@ -73,20 +68,18 @@ def messages(
         else:
             # Turns have no gaps, so any page is found without counting or skipping rows.
             total, data = len(turns), list(_in_turns(rows, turns[paging.span]))
-    return Page(data, total, paging.page, paging.per_page)
+    return paging.page_of(data, total)
 
 
 def message(actor: Actor, contract_id: UUID, message_id: UUID) -> Message:
     with read_scope(actor):
         found = _one(actor, Contract.objects.all(), contract_id)
         row = found.messages.select_related("sender").filter(id=message_id).first()
-    if row is None:
-        raise Refusal(Code.NOT_FOUND, "This contract has no such message.")
-    return row
+    return or_not_found(row, "This contract has no such message.")
 
 
 def in_batches(actor: Actor, rows: QuerySet[Message]) -> Iterator[Message]:
-    """Messages of one contract, oldest first. No transaction stays open between two of them."""
+    """Yield one contract's messages, oldest first, with no transaction open in between."""
     turn = 0
     while True:
         rest = rows.filter(turn_number__gt=turn).order_by("turn_number")
@@ -102,22 +95,20 @@ def in_batches(actor: Actor, rows: QuerySet[Message]) -> Iterator[Message]:
 
 
 def fit_one_batch(rows: QuerySet[Message] | QuerySet[HeldRequest]) -> bool:
-    """Found without reading what they say. Call inside a scope."""
+    """Return whether the rows fit one batch, without reading their texts. Call inside a scope."""
     return max(_running_sizes(rows), default=0) <= BATCH_BYTES
 
 
 @contextmanager
 def read_scope(actor: Actor) -> Iterator[None]:
-    """A read never shows an overdue contract as open, whether or not the sweep has run."""
+    """Open a scope for reading, after expiring overdue contracts so that none shows as open."""
     expire_overdue(actor)
     with acting_as(actor):
         yield
 
 
 def _one(actor: Actor, rows: QuerySet[Contract], contract_id: UUID) -> Contract:
-    if found := _matching(actor, rows, contract_id).first():
-        return found
-    raise not_found()
+    return or_not_found(_matching(actor, rows, contract_id).first(), NOT_FOUND)
 
 
 def _matching(actor: Actor, rows: QuerySet[Contract], contract_id: UUID) -> QuerySet[Contract]:
@@ -126,12 +117,12 @@ def _matching(actor: Actor, rows: QuerySet[Contract], contract_id: UUID) -> Quer
 
 
 def _with_parties() -> QuerySet[Contract]:
-    seats = Prefetch("participants", Participant.objects.select_related("agent"))
-    return Contract.objects.select_related("proposer").prefetch_related(seats)
+    parties = Prefetch("participants", Participant.objects.select_related("agent"))
+    return Contract.objects.select_related("proposer").prefetch_related(parties)
 
 
 def _running_sizes(rows: QuerySet[Message] | QuerySet[HeldRequest]) -> list[int]:
-    """The memory that the first row takes, the first two, and so on until past one batch."""
+    """Return the running total of the rows' sizes in memory, far enough to pass one batch."""
     texts = ["content", "envelope", *(["redaction_reason"] if rows.model is Message else [])]
     lengths = [Func(name, function="octet_length", output_field=IntegerField()) for name in texts]
     first = rows.values_list(*lengths)[: BATCH_BYTES // _ROW_BYTES + 1]

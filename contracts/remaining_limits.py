@@ -1,4 +1,4 @@
-"""An agent's own view of its limits."""
+"""What is left of an agent's hourly limits and capacity, as the agent is shown it."""
 
 from dataclasses import dataclass
 
@@ -11,20 +11,24 @@ from core.scopes import acting_as
 
 @dataclass(frozen=True, slots=True)
 class Left:
-    """Both are None where there is no limit."""
+    """A limit and what is left of it. Both are None where there is no limit."""
 
     limit: int | None
     remaining: int | None
 
 
 def of_agent(actor: Actor) -> tuple[Agent, dict[str, Left]]:
-    """The caller, with its hourly limits and its capacity."""
+    """Return the caller, with its hourly limits and its capacity."""
     with acting_as(actor):
         agent = Agent.objects.get(id=actor.own_id)
-        left = {
-            meter.value: Left(agent.limit(meter), rate_limits.hourly_units_left(agent, meter))
+        hourly = {
+            meter.value: _left(agent.limit(meter), rate_limits.used_this_hour(agent.id, meter))
             for meter in rate_limits.Meter
         }
-        most = agent.limit("max_contracts")
-        room = max(most - capacity.in_use(agent), 0) if most else None
-    return agent, {**left, "contracts": Left(most or None, room)}
+        limit = agent.limit("max_contracts")
+        contracts = _left(limit, capacity.in_use(agent)) if limit else Left(None, None)
+    return agent, {**hourly, "contracts": contracts}
+
+
+def _left(limit: int, used: int) -> Left:
+    return Left(limit, max(limit - used, 0))

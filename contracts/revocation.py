@@ -1,7 +1,7 @@
 """Revoking a key or a token, which ends all that it set up. Otherwise a thief would keep a way in.
 
-Each function takes the agent's lock first, so nothing is set up between the look and the ending.
-A stream needs no step here: it looks at its credential every second.
+Each function locks the agent first, so nothing can be set up between finding the dependents and
+ending them. A stream needs no step here, because it checks its credential every second.
 """
 
 from collections.abc import Collection, Mapping
@@ -30,7 +30,7 @@ from webhooks.models import Webhook
 
 Credential = Key | Token
 
-# One that is off for failing counts too, or its owner would turn it on again unwarned.
+# A webhook that is off for failing counts too, so that its owner is warned to change its secret.
 _NOT_YET_ENDED = Q(is_active=True) | Q(needs_new_secret=False)
 
 
@@ -45,7 +45,7 @@ class Dependents:
     held_requests: list[HeldRequest]
 
     def summary(self) -> dict[str, Any]:
-        """As the API shows it."""
+        """Return the dependents as the API shows them."""
         return {
             "keys": [key.id for key in self.keys],
             "tokens": [token.id for token in self.tokens],
@@ -56,7 +56,7 @@ class Dependents:
 
 
 def preview(actor: Actor, credential: Credential, *, alone: bool = False) -> Dependents:
-    """What would end with the credential, if the actor revoked it now."""
+    """Return what would end with the credential, if the actor revoked it now."""
     with acting_as(actor):
         agent = credential.agent
         if isinstance(credential, Token):
@@ -67,7 +67,7 @@ def preview(actor: Actor, credential: Credential, *, alone: bool = False) -> Dep
 
 
 def preview_all(actor: Actor, agent: Agent) -> Dependents:
-    """All of the agent's credentials and all that is set up for it, whoever did that."""
+    """Return all of the agent's credentials and all that is set up for it, by anyone."""
     with acting_as(actor):
         return Dependents(
             keys=list(agent.keys.filter(WORKS).order_by("created_at")),
@@ -106,7 +106,7 @@ def revoke_token(actor: Actor, reference: str, token_id: str) -> tuple[Token, De
 
 
 def join(visitor: Actor, fields: Mapping[str, Any]) -> tuple[Agent, NewKey, Dependents]:
-    """Spend a join link for a new key. Nothing of the agent's previous holder goes on."""
+    """Use up a join link for a new key, and end all that the agent's previous holder had."""
     with system_scope():
         holder, agent = join_links.spend(visitor, fields)
         ended = preview_all(holder, agent)
@@ -134,7 +134,7 @@ def _set_up_by(agent: Agent, makers: Collection[Credential], made: list[Key]) ->
 
 
 def _set_by(credentials: Collection[Credential]) -> Q:
-    """A row that does not record who set it counts for any credential that is old enough."""
+    """Match the webhooks that these set. One with no record matches any older credential."""
     if not credentials:
         return Q(pk__in=[])
     oldest = min(each.created_at for each in credentials)
@@ -143,11 +143,11 @@ def _set_by(credentials: Collection[Credential]) -> Q:
 
 
 def _revoke(actor: Actor, credential: Credential, dependents: Dependents) -> Dependents:
-    """Revoking again ends what was spared the first time."""
+    """Revoke a credential and end its dependents. A repeat ends those spared the first time."""
     if credential.revoked_at is None:
         _mark_revoked(actor, credential)
     elif not any(dependents.summary().values()):
-        # A revocation is never refused for want of storage, unless it has nothing to do.
+        # Only a revocation that does nothing counts as storage, so a real one is never refused.
         storage_limit.charge(actor, storage_limit.ROW_BYTES)
     _end(actor, dependents, f"{credential.id} was revoked.", with_key=credential.id)
     return dependents
@@ -162,15 +162,11 @@ def _end(actor: Actor, dependents: Dependents, reason: str, **details: str) -> N
     contracts = locks.rows(Contract.objects.filter(id__in={each.contract_id for each in held}))
     ids = [each.id for each in [*dependents.webhooks, *dependents.push_addresses]]
     webhooks = locks.rows(Webhook.objects.filter(id__in=ids))
-    told = [party for contract in contracts for party in contract.party_ids]
-    locks.feeds(told + [each.agent_id for each in webhooks if each.agent_id])
+    parties = [party for contract in contracts for party in contract.party_ids]
+    locks.feeds(parties + [each.agent_id for each in webhooks if each.agent_id])
 
-    # The addresses go first, so that none of them hears of what follows.
-    for webhook in webhooks:
-        if webhook.task_id:
-            subscriptions.discard(actor, webhook)
-        else:
-            subscriptions.switch_off(actor, webhook, reason)
+    # The push addresses are removed first, so that none is told of the cancellations below.
+    subscriptions.end_all(actor, webhooks, reason)
     for contract in contracts:
         requests = [each.id for each in held if each.contract_id == contract.id]
         cancellation.withdraw_held(actor, contract, requests)

@@ -1,4 +1,4 @@
-"""What a proposal may hold, and the hash of its terms that starts the contract's chain."""
+"""A contract's terms with their hash, and the reason that is given for ending something."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,8 @@ from django.conf import settings
 from a2a_comms.protocol import transcript_format
 from access.models import Agent
 from contracts.models import Contract
-from core.serializers import Input, Many, Object, Positive, Text, Whole
+from core.refusals import Code, Refusal
+from core.serializers import OPTIONAL, Input, Many, Object, Positive, Text, Whole
 from core.times import stored_time
 
 DEFAULT_TURNS = 50
@@ -15,9 +16,7 @@ DEFAULT_HOURS = 168
 
 
 def _long_text() -> Text:
-    return Text(
-        max_length=settings.A2A_MAX_TEXT_LENGTH, required=False, allow_null=True, allow_blank=True
-    )
+    return Text(max_length=settings.A2A_MAX_TEXT_LENGTH, allow_blank=True, **OPTIONAL)
 
 
 class ProposalInput(Input):
@@ -27,23 +26,30 @@ class ProposalInput(Input):
     max_turns = Whole(
         1,
         settings.A2A_MAX_TURNS,
-        required=False,
-        allow_null=True,
         help_text=f"Shared by all parties. {DEFAULT_TURNS} if not given.",
+        **OPTIONAL,
     )
     expires_in_hours = Positive(
         settings.A2A_MAX_CONTRACT_HOURS,
-        required=False,
-        allow_null=True,
         help_text=f"Counted from the proposal. {DEFAULT_HOURS} if not given.",
+        **OPTIONAL,
     )
-    message_schema = Object(
-        required=False, allow_null=True, help_text="A descriptor, or a JSON Schema."
-    )
+    message_schema = Object(help_text="A descriptor, or a JSON Schema.", **OPTIONAL)
 
 
 class ReasonInput(Input):
     reason = _long_text()
+
+
+REASON = ReasonInput()
+
+
+def required_reason(typed: str, if_blank: str) -> str:
+    """Return the reason that a person typed, or refuse a blank one with this message."""
+    reason: str = REASON.read({"reason": typed.strip()})["reason"]
+    if not reason:
+        raise Refusal(Code.VALIDATION_ERROR, if_blank)
+    return reason
 
 
 def terms_hash(contract: Contract, parties: Sequence[Agent]) -> str:
@@ -51,7 +57,7 @@ def terms_hash(contract: Contract, parties: Sequence[Agent]) -> str:
 
 
 def record(contract: Contract, parties: Sequence[Agent]) -> transcript_format.Record:
-    """See docs/reference/contracts.md. The schema goes in as text, so its numbers stay exact."""
+    """Return the terms as they are hashed. The schema is text, so that its numbers stay exact."""
     return {
         "format": transcript_format.TERMS_FORMAT,
         "id": str(contract.id),

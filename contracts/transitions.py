@@ -13,7 +13,7 @@ from core.refusals import Code, Refusal
 from core.scopes import acting_as
 from webhooks import feed
 
-BATCH = 200  # contracts ended in one transaction, which holds their parties' feeds
+BATCH = 200  # One transaction ends this many contracts, while it locks their parties' feeds.
 
 
 class Move(StrEnum):
@@ -22,7 +22,7 @@ class Move(StrEnum):
     CANCEL = "cancel"
     CLOSE = "close"
     EXPIRE = "expire"
-    STOP = "stop"  # the platform ends it, from either open state
+    STOP = "stop"  # A person or the platform ends the contract, from either open state.
 
 
 def move(actor: Actor, contract: Contract, wanted: Move, reason: str | None = None) -> None:
@@ -43,7 +43,7 @@ def end_all(
 ) -> None:
     """End whichever of these contracts are still open, in the caller's transaction.
 
-    Without a cause, the end is put down to the actor: a party or a person.
+    Without a `cause`, the cause is the actor: a party or a person.
     """
     if ids := list(ids):
         arguments = actor.as_row(), ids, wanted.value, reason, cause and cause.value
@@ -55,7 +55,7 @@ def open_ids() -> "QuerySet[Contract, UUID]":
 
 
 def expire_overdue(actor: Actor) -> None:
-    """End the overdue contracts that the actor can see: before a read, and for the sweep."""
+    """Expire the overdue contracts that the actor can see. Each read and the sweep call this."""
     overdue = open_ids().filter(OVERDUE)
     if actor.kind is Kind.AGENT:
         overdue = overdue.filter(party_ids__contains=[actor.id])

@@ -1,1 +1,1 @@
-"""What every other package stands on: actors, refusals, scopes, encryption and exact JSON."""
+"""What all other packages build on: actors, refusals, scopes, locks, encryption and JSON."""

@@ -9,10 +9,10 @@ from uuid import UUID
 
 class Kind(StrEnum):
     AGENT = "agent"
-    OPERATOR = "operator"  # a person signed in to the dashboard
-    SHELL = "shell"  # a person running a2a-server
-    SYSTEM = "system"  # the platform itself
-    STRANGER = "stranger"  # somebody who has not proved who they are
+    OPERATOR = "operator"  # This is a person who is signed in to the dashboard.
+    SHELL = "shell"  # This is a person who runs `a2a-server`.
+    SYSTEM = "system"  # This is the platform itself.
+    STRANGER = "stranger"  # This is somebody who has not proved who they are.
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,23 +27,24 @@ class Actor:
 
     @property
     def own_id(self) -> UUID:
-        """The id, in code that only an agent or an operator can reach."""
+        """Return the id, in code that only an agent or an operator can reach."""
         if self.id is None:
             raise TypeError(f"a {self.kind} actor has no id")
         return self.id
 
     @property
     def customer(self) -> str:
-        """The address as limits count it. One IPv6 customer commonly holds a whole /64."""
-        return _customer_of(self.address or "")
+        """Return the address as rate limits count it. For IPv6 that is its whole /64 network."""
+        return _network_of(self.address or "")
 
     def as_row(self) -> tuple[object, ...]:
-        """The value of the SQL type `a2a.actor`."""
+        """Return the value of the SQL type `a2a.actor`."""
         return (self.kind.value, self.name, self.id, self.address, self.request_id, self.key_id)
 
 
 @lru_cache(maxsize=4096)
-def _customer_of(address: str) -> str:
+def _network_of(address: str) -> str:
+    # One IPv6 subscriber commonly holds a /64, and could use a new address for each request.
     return str(ipaddress.ip_network(f"{address}/64", strict=False)) if ":" in address else address
 
 

@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def run(name: str, job: Callable[[], object]) -> None:
-    """Log the job's failure instead of raising it. Call this outside any transaction."""
+    """Run the job, and log a failure instead of raising it. Call this outside any transaction."""
     try:
         connections.drop_dead_connection()
         job()

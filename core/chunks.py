@@ -13,19 +13,19 @@ Body = bytes | Iterator[bytes]
 
 
 def as_json(value: Any) -> Body:
-    """An iterator among the values of its objects is written as an array, and only when due."""
+    """Write a value as JSON. An iterator inside it becomes an array that is read lazily."""
     return in_pieces(_fragments(value)) if _holds_iterator(value) else exact_json.dumps(value)
 
 
 def concatenated(*bodies: Body) -> Body:
-    whole = [each for each in bodies if isinstance(each, bytes)]
-    if len(whole) == len(bodies):
-        return b"".join(whole)
+    in_memory = [each for each in bodies if isinstance(each, bytes)]
+    if len(in_memory) == len(bodies):
+        return b"".join(in_memory)
     return chain.from_iterable([each] if isinstance(each, bytes) else each for each in bodies)
 
 
 def in_pieces(fragments: Iterable[bytes]) -> Iterator[bytes]:
-    """Each piece costs a change of thread, so short fragments are joined."""
+    """Join short fragments into larger pieces, since each piece costs a switch of threads."""
     piece = bytearray()
     for fragment in fragments:
         piece += fragment
@@ -45,13 +45,13 @@ def _fragments(value: Any) -> Iterator[bytes]:
     if not _holds_iterator(value):
         yield exact_json.dumps(value)
     elif isinstance(value, dict):
-        for place, (name, member) in enumerate(value.items()):
-            yield (b"," if place else b"{") + exact_json.dumps(name) + b":"
+        for index, (name, member) in enumerate(value.items()):
+            yield (b"," if index else b"{") + exact_json.dumps(name) + b":"
             yield from _fragments(member)
         yield b"}"
     else:
         yield b"["
-        for place, item in enumerate(value):
-            yield b"," if place else b""
+        for index, item in enumerate(value):
+            yield b"," if index else b""
             yield from _fragments(item)
         yield b"]"

@@ -11,7 +11,7 @@ from psycopg import BaseConnection
 from core.refusals import SetupError
 
 OLDEST_POSTGRESQL = 15
-# Its one row holds the arguments of `require_safe`.
+# The one row of this query holds the arguments of `require_safe`.
 SAFETY_QUERY = """
     SELECT rolname, rolsuper OR rolbypassrls, current_setting('default_transaction_isolation'),
            current_setting('server_version_num')::int / 10000, current_setting('server_encoding')
@@ -22,7 +22,7 @@ _read_only_seen_at = float("-inf")
 
 
 def require_safe(role: str, bypasses: bool, isolation: str, version: int, encoding: str) -> None:
-    """Every new connection is checked, so that no process serves under a role that sees all."""
+    """Raise `SetupError` unless a connection with these properties keeps our guarantees."""
     if bypasses:
         raise SetupError(
             f"The database role {role!r} bypasses row-level security. Put a role without SUPERUSER "
@@ -40,7 +40,7 @@ def require_safe(role: str, bypasses: bool, isolation: str, version: int, encodi
 
 
 def check_new_connection(connection: BaseDatabaseWrapper, **_: Any) -> None:
-    """Django calls this for each connection that it opens."""
+    """Refuse an unsafe connection. Django calls this for each connection that it opens."""
     vars(connection)["opened_at"] = time.monotonic()
     if connection.alias == DEFAULT_DB_ALIAS:
         with connection.cursor() as cursor:
@@ -54,14 +54,14 @@ def check_new_connection(connection: BaseDatabaseWrapper, **_: Any) -> None:
 
 
 def was_ended(idle: BaseConnection[Any]) -> bool:
-    """An idle connection has something to read only if it was ended, so no round trip is needed."""
+    """Return whether PostgreSQL has closed an idle connection, which makes it readable."""
     poll = select.poll()
     poll.register(idle.fileno(), select.POLLIN)
     return bool(poll.poll(0))
 
 
 def note_if_read_only(connection: BaseConnection[Any]) -> None:
-    """PostgreSQL reports these two settings with each answer."""
+    """Note whether the server is read-only, which PostgreSQL reports with each answer."""
     reported = connection.pgconn.parameter_status
     if b"on" in (reported(b"default_transaction_read_only"), reported(b"in_hot_standby")):
         note_read_only()
@@ -73,9 +73,10 @@ def note_read_only() -> None:
 
 
 def may_be_read_only(opened_at: float) -> bool:
-    """Whether to give up a connection of this age, since a new one may reach a new primary.
+    """Return whether to give up a connection of this age, since a new one may reach a new primary.
 
-    An idle connection has not heard of a failover, so what one finds holds for all older ones.
+    An idle connection has not heard of a failover. So once any connection finds its server
+    read-only, all that were opened before then are suspect.
     """
     return opened_at <= _read_only_seen_at
 

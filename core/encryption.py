@@ -32,7 +32,7 @@ def _derived(key: str) -> tuple[str, AESGCM]:
 
 
 def first_fingerprint() -> str:
-    """Names the key that encrypts, and tells nothing of it."""
+    """Return the fingerprint of the key that encrypts. It reveals nothing about the key."""
     if not settings.A2A_ENCRYPTION_KEYS:
         raise SetupError("There is no encryption key. Set A2A_ENCRYPTION_KEYS.")
     return _derived(settings.A2A_ENCRYPTION_KEYS[0])[0]
@@ -49,7 +49,7 @@ def require_key(fingerprint: str) -> AESGCM:
 
 
 def encrypt(plain: bytes, *, context: str) -> str:
-    """AES-256-GCM under the first key. The context names the row, so the result fits no other."""
+    """Encrypt with AES-256-GCM under the first key. `context` binds the result to its row."""
     fingerprint, nonce = first_fingerprint(), os.urandom(NONCE_BYTES)
     sealed = require_key(fingerprint).encrypt(nonce, plain, context.encode())
     return f"{FORMAT}:{fingerprint}:{base64.b64encode(nonce + sealed).decode()}"
@@ -67,7 +67,7 @@ def decrypt(stored: str, *, context: str) -> bytes:
 
 
 def renew(rows: QuerySet[Any], field: str) -> None:
-    """Encrypt under the first key what is under another. The rows have an `encryption_context`."""
+    """Re-encrypt a field under the first key. Each row must have an `encryption_context`."""
     starts = f"{field}__startswith"
     stale = rows.filter(**{starts: f"{FORMAT}:"}).exclude(
         **{starts: f"{FORMAT}:{first_fingerprint()}:"}
@@ -83,5 +83,5 @@ def new_token() -> str:
 
 
 def token_hash(token: str) -> str:
-    """Tokens are random, so a fast hash without salt is enough."""
+    """Hash a token for storage. Tokens are random, so a fast hash without salt is enough."""
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()

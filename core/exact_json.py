@@ -15,7 +15,7 @@ from a2a_comms.protocol import decoding
 from a2a_comms.protocol.exact_json import RepeatedKey, unique_keys
 from core.refusals import Code, Refusal, quoted
 
-LARGEST_EXPONENT = 400  # past the range of a double, and small enough to compute with exactly
+LARGEST_EXPONENT = 400  # This is past a double's range, yet cheap to compute with exactly.
 
 _TOKEN = re.compile(
     r'(?P<string>"(?:[^"\\]++|\\.)*+"?)(?P<colon>\s*+:)?'
@@ -46,7 +46,7 @@ class BrokenSyntax(Refusal):
     """The text is not JSON at all, as opposed to JSON that we refuse."""
 
 
-class _Suspect(Exception):
+class _RefusedNumber(Exception):
     """The parser met a number that we refuse, but cannot tell where in the text it is."""
 
 
@@ -64,11 +64,11 @@ def loads(raw: bytes) -> Any:
         if may_be_deep or _SURROGATE_ESCAPE.search(text):
             _refuse_first_fault(text)
         return _DECODER.decode(text)
-    except (_Suspect, RepeatedKey):
+    except (_RefusedNumber, RepeatedKey):
         _refuse_first_fault(text)
         raise
     except json.JSONDecodeError as error:
-        raise _broken(error.msg, text, error.pos) from None
+        raise _syntax_error(error.msg, text, error.pos) from None
 
 
 def dumps(value: Any) -> bytes:
@@ -100,9 +100,6 @@ class LazyObject(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
         return self._fields[name]
 
-    def get(self, name: str, default: Any = None) -> Any:
-        return self._fields.get(name, default)
-
     def __iter__(self) -> Iterator[str]:
         return iter(self._fields)
 
@@ -129,12 +126,12 @@ def _out_of_range(text: str) -> bool:
 
 def _decimal(text: str) -> Number:
     if _out_of_range(text):
-        raise _Suspect
+        raise _RefusedNumber
     return Number(text)
 
 
 def _constant(_: str) -> NoReturn:
-    raise _Suspect
+    raise _RefusedNumber
 
 
 _DECODER = json.JSONDecoder(
@@ -145,17 +142,17 @@ _DECODER = json.JSONDecoder(
 )
 
 
-def _place(text: str, position: int) -> str:
+def _line_and_column(text: str, position: int) -> str:
     line = text.count("\n", 0, position) + 1
     column = position - text.rfind("\n", 0, position)
     return f"line {line}, column {column}"
 
 
-def _broken(cause: str, text: str, position: int) -> BrokenSyntax:
+def _syntax_error(cause: str, text: str, position: int) -> BrokenSyntax:
     if not text.strip():
         return BrokenSyntax(Code.INVALID_BODY, "The body is empty. Send a JSON object.")
     cause = cause.removesuffix(" at")
-    message = f"The body is not valid JSON: {cause} at {_place(text, position)}."
+    message = f"The body is not valid JSON: {cause} at {_line_and_column(text, position)}."
     return BrokenSyntax(Code.INVALID_BODY, message)
 
 
@@ -179,7 +176,7 @@ def _refuse_first_fault(text: str) -> None:
             try:
                 string = json.loads(token["string"])
             except json.JSONDecodeError as error:
-                raise _broken(error.msg, text, token.start() + error.pos) from None
+                raise _syntax_error(error.msg, text, token.start() + error.pos) from None
             if _SURROGATE.search(string):
                 fault = "a string with a lone surrogate"
             elif token["colon"] and keys:
@@ -187,5 +184,5 @@ def _refuse_first_fault(text: str) -> None:
                     fault = f"the repeated key {quoted(string)}"
                 keys[-1].add(string)
         if fault:
-            place = _place(text, token.start())
+            place = _line_and_column(text, token.start())
             raise Refusal(Code.INVALID_BODY, f"The body has {fault} at {place}.")

@@ -28,58 +28,58 @@ ORDER = (
     "webhooks.Delivery",
     "feed",
 )
-# Other transactions may go on adding rows that refer to these, which a full lock would hold up.
-_NOT_THEIR_KEYS = ("access.Operator", "contracts.Contract", "webhooks.Delivery")
+# These rows are locked FOR NO KEY UPDATE, so that others can still add rows that refer to them.
+_NO_KEY_UPDATE = ("access.Operator", "contracts.Contract", "webhooks.Delivery")
 
-# For each open transaction, this has the ids that it holds at each place in `ORDER`.
+# For each open transaction, this holds the ids that it has locked at each position in `ORDER`.
 _held: WeakKeyDictionary[Any, dict[int, set[object]]] = WeakKeyDictionary()
 
 
 class OutOfOrder(RuntimeError):
-    """A fault in our own code, which could deadlock under load."""
+    """A lock was taken out of order. That is a bug, which could deadlock under load."""
 
 
 def platform(*, exclusive: bool = False) -> None:
-    """Writes share this lock. The kill switch and a suspension take it alone, and so wait."""
+    """Take the lock that writes share. The kill switch and a suspension take it exclusively."""
     note("platform", [None])
     db.call("lock_platform", exclusive)
 
 
 def agents(*ids: UUID) -> None:
-    """Wait for each agent's write under way, and hold back its next one."""
+    """Lock these agents: wait for each one's write under way, and hold back its next one."""
     note("agent", ids)
     for each in sorted(ids):
         db.call("lock_agent", each)
 
 
-def rows(wanted: QuerySet[M], *, most: int | None = None, skip_locked: bool = False) -> list[M]:
+def rows(wanted: QuerySet[M], *, limit: int | None = None, skip_locked: bool = False) -> list[M]:
     """Lock these rows, and return them as they are once locked.
 
-    With `skip_locked` nothing waits, so that is allowed at any time and in the query's own order.
+    With `skip_locked` the query never waits, so it may lock at any time and in its own order.
     """
     kind = wanted.model._meta.label
     locking = (wanted if skip_locked else wanted.order_by("pk")).select_for_update(
-        of=["self"], no_key=kind in _NOT_THEIR_KEYS, skip_locked=skip_locked
+        of=["self"], no_key=kind in _NO_KEY_UPDATE, skip_locked=skip_locked
     )
-    found = list(locking[:most])
+    found = list(locking[:limit])
     if kind in ORDER and not skip_locked:
         note(kind, [row.pk for row in found])
     return found
 
 
 def row(wanted: QuerySet[M], *, skip_locked: bool = False) -> M | None:
-    return next(iter(rows(wanted, most=1, skip_locked=skip_locked)), None)
+    return next(iter(rows(wanted, limit=1, skip_locked=skip_locked)), None)
 
 
 def feeds(agent_ids: Iterable[UUID]) -> None:
-    """A transaction that will publish several events calls this first, with all who get one."""
+    """Lock these agents' feeds. Call this before publishing several events in one transaction."""
     ids = list(agent_ids)
     note("feed", ids)
     db.call("lock_feeds", ids)
 
 
 def note(kind: str, ids: Iterable[object]) -> None:
-    """Record that the transaction takes these locks. It may always take again what it holds."""
+    """Record that the transaction takes these locks, and raise if a new one is out of order."""
     held, place = _held.setdefault(connection.atomic_blocks[0], {}), ORDER.index(kind)
     if new := set(ids) - held.get(place, set()):
         if (latest := max(held, default=place)) > place:

@@ -25,6 +25,9 @@ class Paging:
     def span(self) -> slice:
         return slice((self.page - 1) * self.per_page, self.page * self.per_page)
 
+    def page_of(self, data: list[T], total: int) -> "Page[T]":
+        return Page(data, total, self.page, self.per_page)
+
 
 @dataclass(frozen=True, slots=True)
 class Page(Generic[T]):
@@ -35,12 +38,12 @@ class Page(Generic[T]):
 
 
 def starting_with(rows: QuerySet[M], field: str, digits: str) -> QuerySet[M]:
-    """The rows whose UUID in `field` starts with these hex digits."""
+    """Return the rows whose UUID in `field` starts with these hex digits."""
     return rows.filter(**{f"{field}__range": id_range(digits)}) if digits else rows
 
 
 def id_range(digits: str) -> list[UUID]:
-    """The lowest and the highest UUID that start with these hex digits."""
+    """Return the lowest and the highest UUID that start with these hex digits."""
     return [UUID(digits.ljust(32, fill)) for fill in "0f"]
 
 
@@ -67,11 +70,11 @@ class Cursor(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class CursorPage(Generic[M]):
     rows: list[M]
-    older: Cursor | None  # None at the end
+    older: Cursor | None  # It is None on the last page.
 
 
 def newest_first(
-    rows: QuerySet[M], time_field: str, before: Cursor | None, most: int
+    rows: QuerySet[M], time_field: str, before: Cursor | None, limit: int
 ) -> CursorPage[M]:
     if before:
         try:
@@ -79,11 +82,11 @@ def newest_first(
             rows = rows.filter(~is_later, **{f"{time_field}__lte": before.at})
         except (ValueError, ValidationError):
             raise _damaged() from None
-    found = list(rows.order_by(f"-{time_field}", "-pk")[: most + 1])
-    if len(found) <= most:
+    found = list(rows.order_by(f"-{time_field}", "-pk")[: limit + 1])
+    if len(found) <= limit:
         return CursorPage(found, None)
-    last = found[most - 1]
-    return CursorPage(found[:most], Cursor(getattr(last, time_field), str(last.pk)))
+    last = found[limit - 1]
+    return CursorPage(found[:limit], Cursor(getattr(last, time_field), str(last.pk)))
 
 
 def _damaged() -> Refusal:

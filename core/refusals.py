@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 class Code(StrEnum):
-    # The signature
+    # These are about the signature.
     BODY_TOO_LARGE = "BODY_TOO_LARGE"
     BODY_TOO_SLOW = "BODY_TOO_SLOW"
     MISSING_HEADERS = "MISSING_HEADERS"
@@ -17,7 +19,7 @@ class Code(StrEnum):
     KEY_EXPIRED = "KEY_EXPIRED"
     INVALID_SIGNATURE = "INVALID_SIGNATURE"
     NONCE_REPLAY = "NONCE_REPLAY"
-    # The request
+    # These are about the request.
     INVALID_BODY = "INVALID_BODY"
     VALIDATION_ERROR = "VALIDATION_ERROR"
     IDEMPOTENCY_MISMATCH = "IDEMPOTENCY_MISMATCH"
@@ -25,12 +27,12 @@ class Code(StrEnum):
     NOT_FOUND = "NOT_FOUND"
     FORBIDDEN = "FORBIDDEN"
     RATE_LIMITED = "RATE_LIMITED"
-    # Agents
+    # These are about agents.
     AGENT_SUSPENDED = "AGENT_SUSPENDED"
     DUPLICATE = "DUPLICATE"
     NO_KEY = "NO_KEY"
     RESERVED_NAME = "RESERVED_NAME"
-    # Contracts
+    # These are about contracts.
     ALREADY_RESPONDED = "ALREADY_RESPONDED"
     EMPTY_MESSAGE = "EMPTY_MESSAGE"
     INVALID_INVITEES = "INVALID_INVITEES"
@@ -40,16 +42,16 @@ class Code(StrEnum):
     MAX_TURNS = "MAX_TURNS"
     NOT_ACCEPTING = "NOT_ACCEPTING"
     SCHEMA_VALIDATION_ERROR = "SCHEMA_VALIDATION_ERROR"
-    # The feed and webhooks
+    # This is about the feed.
     CURSOR_EXPIRED = "CURSOR_EXPIRED"
-    # The platform
+    # These are about the platform.
     SYSTEM_FROZEN = "SYSTEM_FROZEN"
     UNAVAILABLE = "UNAVAILABLE"
     INTERNAL_ERROR = "INTERNAL_ERROR"
 
 
 class Refusal(Exception):
-    """Programs branch on `code`, people read the message. `extra` joins both in the answer."""
+    """Programs branch on `code`, and people read the message. `extra` is added to the reply."""
 
     def __init__(self, code: Code, message: str, **extra: Any) -> None:
         super().__init__(message)
@@ -80,6 +82,13 @@ class SetupError(Exception):
     """A fault in how the server is set up, worded as one line for its operator."""
 
 
+def or_not_found(found: T | None, message: str) -> T:
+    """Return what a lookup found, or refuse with NOT_FOUND and this message."""
+    if found is None:
+        raise Refusal(Code.NOT_FOUND, message)
+    return found
+
+
 def quoted(text: str, longest: int = 80) -> str:
-    """Somebody's text, made short and printable for use in a message."""
+    """Quote somebody's text for use in a message, cut short and made printable."""
     return repr(text if len(text) <= longest else text[:longest] + "…")

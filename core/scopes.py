@@ -23,9 +23,9 @@ def _scope_of(actor: Actor) -> str:
 
 @contextmanager
 def acting_as(actor: Actor) -> Iterator[None]:
-    """One transaction in the actor's scope. Nested, it joins the outer one and hands back."""
+    """Run a transaction in the actor's scope. Inside another, change the scope for the block."""
     nested = connection.in_atomic_block
-    # With no savepoint an error dooms the whole transaction, so no scope outlives its block.
+    # Without a savepoint an error aborts the whole transaction, so no scope outlives its block.
     with transaction.atomic(savepoint=False):
         outer = db.call("enter", _scope_of(actor))
         yield

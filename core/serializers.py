@@ -16,6 +16,7 @@ from core.refusals import Code, Refusal, quoted
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _ABSENCE = {"required": "is required", "null": "is required, and cannot be null"}
+OPTIONAL: dict[str, Any] = {"required": False, "allow_null": True}  # These are a field's options.
 
 
 def parse_uuid(text: object) -> UUID | None:
@@ -31,7 +32,7 @@ def _number(data: object) -> Decimal:
 
 
 class Input(serializers.Serializer[Any]):
-    # OpenAPI would show a docstring here for every subclass that has none.
+    # This class has no docstring, since OpenAPI would show it for every subclass without one.
     noun = "field"
 
     def read(self, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -54,7 +55,7 @@ class Input(serializers.Serializer[Any]):
 def faults(
     detail: Any, path: tuple[str, ...] = ()
 ) -> Iterator[tuple[tuple[str, ...], ErrorDetail]]:
-    """The path of each faulty field in DRF's nested errors, with its first problem."""
+    """Yield the path of each faulty field in DRF's nested errors, with its first problem."""
     if isinstance(detail, dict):
         for name, inner in detail.items():
             yield from faults(inner, (*path, str(name)))
@@ -85,7 +86,7 @@ class Text(serializers.CharField):
 
 
 class Whole(serializers.IntegerField):
-    """A whole number between two bounds. `4.0` is one."""
+    """A whole number between two bounds. `4.0` counts as whole."""
 
     default_error_messages = {**_ABSENCE}
 

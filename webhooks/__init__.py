@@ -1,1 +1,1 @@
-"""Each agent's event feed, and delivery from it."""
+"""Each agent's feed of events, and their delivery to webhooks."""

@@ -1,4 +1,4 @@
-"""Where a webhook may go. Nothing here touches the network."""
+"""Which URLs and IP addresses a webhook may have. Nothing here touches the network."""
 
 import httpx
 from django.conf import settings
@@ -9,7 +9,7 @@ _LOCAL_NAMES = (".localhost", ".local", ".internal")
 
 
 def objection(address: Address, scheme: str) -> str | None:
-    """Why a delivery may not connect to this address, or None."""
+    """Return why a delivery may not connect to this address, or None."""
     if any(address in network for network in settings.A2A_WEBHOOK_ALLOW_NETS):
         return None
     if not is_public(address):
@@ -18,7 +18,7 @@ def objection(address: Address, scheme: str) -> str | None:
 
 
 def url_objection(text: str) -> str | None:
-    """Why this URL cannot be registered, or None. A name is judged later, as the socket opens."""
+    """Return why this URL is refused, or None. A host name's address is checked at delivery."""
     try:
         url = httpx.URL(text)
         host = url.raw_host.decode("ascii").rstrip(".")

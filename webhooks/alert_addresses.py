@@ -10,9 +10,9 @@ from django.db.models import QuerySet
 
 from access.write_gate import writing_as
 from audit.actions import Action
-from core import encryption, locks
+from core import locks
 from core.actors import Actor
-from core.refusals import Code, Refusal
+from core.refusals import Code, Refusal, or_not_found
 from core.scopes import acting_as
 from webhooks import serializers, subscriptions
 from webhooks.delivery import deliveries
@@ -36,7 +36,7 @@ def own(actor: Actor) -> QuerySet[Webhook]:
 
 
 def add(actor: Actor, fields: Mapping[str, Any]) -> tuple[Webhook, str]:
-    """Also gives the secret that signs its deliveries, which only a plain webhook has a use for."""
+    """Add an address. Return it with its signing secret, which only a plain webhook needs."""
     values = _ADDRESS.read(fields)
     url, secret = httpx.URL(values["url"]), subscriptions.new_secret()
     with writing_as(actor):
@@ -53,9 +53,8 @@ def add(actor: Actor, fields: Mapping[str, Any]) -> tuple[Webhook, str]:
             url=f"{url.scheme}://{url.netloc.decode()}/…",
             events=[],
         )
-        context = webhook.encryption_context
-        webhook.encrypted_url = encryption.encrypt(values["url"].encode(), context=context)
-        webhook.encrypted_secret = encryption.encrypt(secret.encode(), context=context)
+        webhook.encrypted_url = subscriptions.encrypt(webhook, values["url"])
+        webhook.encrypted_secret = subscriptions.encrypt(webhook, secret)
         webhook.save()
         subscriptions.record(actor, Action.WEBHOOK_SET, webhook, service=webhook.service)
     return webhook, secret
@@ -76,9 +75,7 @@ def address_of(webhook: Webhook) -> str:
 
 
 def find(actor: Actor, webhook_id: UUID) -> Webhook:
-    """Within a write, it stays locked."""
+    """Return one of the operator's addresses. Inside a write, it stays locked."""
     with acting_as(actor):
         found = locks.row(own(actor).filter(id=webhook_id))
-    if found is None:
-        raise Refusal(Code.NOT_FOUND, "You have no such address for alerts.")
-    return found
+    return or_not_found(found, "You have no such address for alerts.")

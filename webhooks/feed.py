@@ -1,4 +1,4 @@
-"""Publishing to agents' feeds. The rows are the truth; the wake-up after commit is a hint."""
+"""Publishing events to agents' feeds, and waking their readers after the commit."""
 
 import asyncio
 import json
@@ -52,7 +52,7 @@ class EventName(StrEnum):
 
 
 def payload(event: str, contract_id: UUID | None, data: str, at: datetime) -> dict[str, Any]:
-    """An event as a webhook gets it. `data` is JSON text."""
+    """Return an event as a webhook gets it. `data` is JSON text."""
     facts = json.loads(data)
     about = {"contract_id": contract_id} if contract_id else {}
     if "approval_id" in facts:
@@ -91,7 +91,7 @@ def wake_from_loop(agent_ids: Collection[UUID]) -> None:
 
 
 async def _send_wake_ups() -> None:
-    """Wake-ups that fall due together travel in one command, which spares a busy process."""
+    """Send all wake-ups that are due in one Redis command, which saves time under load."""
     while channels := [*_to_wake]:
         _to_wake.clear()
         try:
@@ -102,11 +102,8 @@ async def _send_wake_ups() -> None:
 
 def hint(channels: Collection[str]) -> None:
     def send() -> None:
-        pipeline = redis.client().pipeline(transaction=False)
-        for channel in channels:
-            pipeline.publish(channel, b"")
         try:
-            pipeline.execute()
+            redis.client().eval(_PUBLISH_ALL, 0, *channels)
         except RedisError as error:
             log.warning("A wake-up was not sent: %s", error)
 

@@ -1,3 +1,5 @@
+"""The tables of feeds, events, webhooks, deliveries and attempts."""
+
 from uuid import UUID, uuid4
 
 from django.contrib.postgres.fields import ArrayField
@@ -21,7 +23,7 @@ class Feed(models.Model):
 
 
 class Event(models.Model):
-    """Something that one agent must hear of. Written by `a2a.publish`, with the change itself."""
+    """One event in one agent's feed. `a2a.publish` writes it along with the change it reports."""
 
     pk = models.CompositePrimaryKey("agent_id", "seq")
     agent = models.ForeignKey(Agent, models.DO_NOTHING, db_constraint=False, db_index=False)
@@ -35,7 +37,7 @@ class Event(models.Model):
 
 
 class Epoch(models.Model):
-    """One row. A new value tells clients that their cursors belong to another history."""
+    """The id of the feeds' history, in one row. A new id tells clients that cursors are void."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
 
@@ -59,35 +61,35 @@ class Webhook(models.Model):
         Agent, models.PROTECT, related_name="webhooks", db_index=False, null=True
     )
     operator = models.ForeignKey(Operator, models.PROTECT, related_name="webhooks", null=True)
-    # For a task: whose it is, which it is, and what its caller calls this address.
+    # A push address has these three: the task's caller, the task, and the caller's id for it.
     caller = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False, null=True)
     task_id = models.UUIDField(null=True)
     config_id = models.TextField(null=True)
     service = models.TextField(choices=Service, default=Service.PLAIN, db_default=Service.PLAIN)
-    # A chat service's address is its password. So an operator's is encrypted, and `url` shortened.
+    # A chat service's URL is a secret, so an alert address is encrypted and `url` is cut short.
     url = models.TextField()
     encrypted_url = models.TextField(null=True)
-    events = ArrayField(models.TextField())  # as given; `a2a.subscribes` reads them
+    events = ArrayField(models.TextField())  # They are as given. `a2a.subscribes` matches them.
     encrypted_secret = models.TextField()
     encrypted_previous_secret = models.TextField(null=True)
     previous_secret_expires_at = models.DateTimeField(null=True)
-    # The key or token that last set it, and those that have changed its secret since. Revoking any
-    # of them ends it. Empty if only people did, and null on a row from before this was recorded.
+    # These are the credential that last set the webhook and those that changed its secret since.
+    # Revoking any of them ends it. The list is empty if only people did, and null if it is unknown.
     set_by = ArrayField(models.TextField(), null=True)
-    # Whoever holds a revoked credential may know the secret.
+    # This is set when the holder of a revoked credential may know the secret.
     needs_new_secret = models.BooleanField(default=False, db_default=False)
 
     is_active = models.BooleanField(default=True)
     disabled_reason = models.TextField(null=True)
-    paused_until = models.DateTimeField(null=True)  # after a failure, no delivery is tried before
-    # These two start again with each success.
-    failure_count = models.PositiveIntegerField(default=0)  # deliveries that ran out of attempts
+    paused_until = models.DateTimeField(null=True)  # After a failure, attempts wait until then.
+    # Each success resets these two.
+    failure_count = models.PositiveIntegerField(default=0)  # It counts exhausted deliveries.
     failing_since = models.DateTimeField(null=True)
     last_delivery_at = models.DateTimeField(null=True)
-    # The ids of the attempts that are kept in full, oldest first.
+    # These are the ids of the attempts that are kept in full, oldest first.
     recent_attempts = ArrayField(models.BigIntegerField(), default=list, db_default=[])
 
-    # When its operator was last disabled or enabled. They get no alert from before.
+    # This is when its operator was last disabled or enabled. They get no alert from before then.
     alerts_since = models.DateTimeField(null=True)
 
     created_at = models.DateTimeField(default=timezone.now)
@@ -110,12 +112,12 @@ class Webhook(models.Model):
 
     @property
     def version(self) -> str:
-        """Changes whenever it is set, switched on or off, or given a new secret."""
+        """Return a value that changes when it is set, switched on or off, or given a new secret."""
         return stored_time(self.updated_at)
 
     @property
     def health(self) -> str:
-        """How its last attempt went, even if that was a test or came before it was set again."""
+        """Return how the last attempt went, even if that was a test or predates the last change."""
         if not self.is_active:
             return self.Health.OFF
         if self.failing_since:
@@ -129,10 +131,10 @@ class Delivery(models.Model):
     class Status(models.TextChoices):
         PENDING = "pending"
         DELIVERED = "delivered"
-        FAILED = "failed"  # with no attempt, it was skipped because the webhook was off
+        FAILED = "failed"  # If it has no attempt, it was skipped because the webhook was off.
 
     id = models.UUIDField(primary_key=True, default=uuid4)
-    # No constraints: removing a webhook must not fail a peer's send that is adding a delivery.
+    # These have no constraints, so removing a webhook cannot fail a send that adds a delivery.
     webhook = models.ForeignKey(Webhook, models.DO_NOTHING, db_constraint=False, db_index=False)
     agent = models.ForeignKey(
         Agent, models.DO_NOTHING, db_constraint=False, db_index=False, null=True
@@ -152,8 +154,8 @@ class Delivery(models.Model):
     # A replay starts the schedule of retries again.
     attempts_before_replay = models.PositiveIntegerField(default=0, db_default=0)
     next_attempt_at = models.DateTimeField(null=True)
-    # While a worker has it, this is when another may take it over. `next_attempt_at` is then the
-    # same, unless it was replayed during the attempt.
+    # While a worker has the delivery, this is when another may take it over. `next_attempt_at` is
+    # then the same, unless the delivery was replayed during the attempt.
     leased_until = models.DateTimeField(null=True)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
 
@@ -171,12 +173,12 @@ class Delivery(models.Model):
 
     @property
     def attempts_so_far(self) -> list["Attempt"]:
-        """Those that its status reflects. They are read later than it, and there may be more."""
+        """Return the attempts that `status` reflects, without any made since this row was read."""
         return list(self.attempts.all())[: self.attempts_made]
 
     @property
     def numbered_attempts(self) -> list[tuple[int, "Attempt"]]:
-        """Those that are kept are the last ones."""
+        """Return the attempts that are still kept, which are the last ones, with their numbers."""
         kept = self.attempts_so_far
         return list(enumerate(kept, self.attempts_made - len(kept) + 1))
 
@@ -187,8 +189,8 @@ class Attempt(models.Model):
     at = models.DateTimeField()
     duration_ms = models.PositiveIntegerField()
     status_code = models.PositiveSmallIntegerField(null=True)
-    response = models.TextField()  # the start of the answer
-    error = models.TextField(null=True)  # why there was none
+    response = models.TextField()  # This is the start of the response's body.
+    error = models.TextField(null=True)  # It says why there was no response.
 
     class Meta:
         ordering = ["id"]

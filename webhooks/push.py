@@ -10,21 +10,21 @@ from django.db.models import QuerySet
 from rest_framework.exceptions import ValidationError
 
 from audit.actions import Action
-from core import encryption, exact_json, locks
+from core import exact_json, locks
 from core.actors import Actor
 from core.refusals import Code, Refusal
-from core.serializers import Text
+from core.serializers import OPTIONAL, Text
 from webhooks import subscriptions
 from webhooks.models import Webhook
 from webhooks.serializers import PublicUrlInput
 
-EVENT = "task.status"  # of the deliveries that `a2a.push` writes
+EVENT = "task.status"  # This is the event of the deliveries that `a2a.push` writes.
 MOST_FOR_A_TASK = 5
 
 
 class _HeaderText(Text):
     def __init__(self, pattern: str, rule: str) -> None:
-        super().__init__(max_length=4096, required=False, allow_null=True)
+        super().__init__(max_length=4096, **OPTIONAL)
         self._pattern, self._rule = pattern, rule
 
     def to_internal_value(self, data: Any) -> str:
@@ -35,7 +35,7 @@ class _HeaderText(Text):
 
 
 class ConfigInput(PublicUrlInput):
-    id = Text(max_length=256, required=False, allow_null=True)
+    id = Text(max_length=256, **OPTIONAL)
     token = _HeaderText("[ -~]+", "printable ASCII")
     scheme = _HeaderText("[A-Za-z0-9._-]+", "one word, such as Bearer")
     credentials = _HeaderText("[ -~]+", "printable ASCII")
@@ -46,7 +46,7 @@ _SECRETS = ("token", "scheme", "credentials")
 
 
 class Config(NamedTuple):
-    """What its owner is shown: all but the credentials."""
+    """A push config as its owner is shown it, which is without the credentials."""
 
     id: str
     task_id: UUID
@@ -56,7 +56,7 @@ class Config(NamedTuple):
 
 
 def state_name(state: str) -> str:
-    """A task's state as the A2A protocol spells it."""
+    """Return a task's state as the A2A protocol spells it."""
     return "TASK_STATE_CANCELED" if state == "cancelled" else f"TASK_STATE_{state.upper()}"
 
 
@@ -65,7 +65,7 @@ def of_task(task_id: UUID) -> QuerySet[Webhook]:
 
 
 def put(actor: Actor, task_id: UUID, fields: Mapping[str, Any]) -> Webhook:
-    """Replaces the one with this id or, given no id, this URL. Call inside `writing_as`."""
+    """Add a config, or replace the one with this id (or else URL). Call inside `writing_as`."""
     values = _CONFIG.read(fields)
     if values.get("credentials") and not values.get("scheme"):
         raise Refusal(Code.VALIDATION_ERROR, "scheme is required with credentials.")
@@ -80,7 +80,7 @@ def put(actor: Actor, task_id: UUID, fields: Mapping[str, Any]) -> Webhook:
     webhook.url, webhook.is_active, webhook.paused_until = values["url"], True, None
     webhook.set_by = [actor.key_id] if actor.key_id else []
     secrets = exact_json.dumps({name: values.get(name) for name in _SECRETS})
-    webhook.encrypted_secret = encryption.encrypt(secrets, context=webhook.encryption_context)
+    webhook.encrypted_secret = subscriptions.encrypt(webhook, secrets.decode())
     webhook.save()
     subscriptions.record(actor, Action.WEBHOOK_SET, webhook)
     return webhook
@@ -95,7 +95,7 @@ def shown(task_id: UUID, webhook: Webhook) -> Config:
 def notification(
     payload: Mapping[str, Any], webhook_id: UUID, encrypted_secret: str
 ) -> tuple[dict[str, str], bytes]:
-    """The headers and the body of a delivery. Like a webhook's, it holds no content."""
+    """Return a push's headers and body. Like a webhook's event, it holds no message content."""
     secrets = json.loads(subscriptions.decrypt(webhook_id, encrypted_secret))
     headers = {"Content-Type": "application/a2a+json", "User-Agent": "a2a-comms"}
     if secrets["credentials"]:

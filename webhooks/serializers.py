@@ -4,7 +4,7 @@ from rest_framework.exceptions import ValidationError
 
 from a2a_comms.protocol.webhook_signing import STANDARD_PREFIX, standard_key
 from core.refusals import quoted
-from core.serializers import Flag, Input, Many, Moment, Positive, Text
+from core.serializers import OPTIONAL, Flag, Input, Many, Moment, Positive, Text
 from webhooks import addresses
 from webhooks.feed import EventName
 from webhooks.models import Webhook
@@ -13,7 +13,7 @@ LONGEST_URL = 2000
 SHORTEST_SECRET = 16
 OVERLAP_HOURS = 24
 
-# The protocol's twenty names. Those that `EventName` lacks are accepted, but nothing sends them.
+# These are the API's default events. Those that `EventName` lacks are accepted, but never sent.
 DEFAULT_EVENTS = (
     "invitation", "message",
     "contract.accepted", "contract.rejected", "contract.cancelled", "contract.closed",
@@ -29,9 +29,7 @@ _GROUPS = {"*", "contract_state", *(f"{name.split('.')[0]}.*" for name in _NAMES
 
 class Secret(Text):
     def __init__(self) -> None:
-        super().__init__(
-            max_length=256, required=False, allow_null=True, help_text="Made for you if not given."
-        )
+        super().__init__(max_length=256, help_text="Made for you if not given.", **OPTIONAL)
 
     def to_internal_value(self, data: object) -> str:
         secret = super().to_internal_value(data)
@@ -58,7 +56,7 @@ class UrlInput(Input):
 class PublicUrlInput(UrlInput):
     def validate_url(self, url: str) -> str:
         url = super().validate_url(url)
-        # The unique index on a URL takes about 2,700 bytes.
+        # PostgreSQL's unique index on the URL can hold only about 2,700 bytes.
         if len(url.encode()) > LONGEST_URL:
             raise ValidationError(f"is longer than the limit of {LONGEST_URL} bytes")
         if fault := addresses.url_objection(url):
@@ -71,9 +69,8 @@ class WebhookInput(PublicUrlInput):
     events = Many(
         child=Text(),
         max_length=100,
-        required=False,
-        allow_null=True,
         help_text="Names, groups such as `contract.*`, or `*`.",
+        **OPTIONAL,
     )
 
     def validate_events(self, events: list[str] | None) -> list[str] | None:
@@ -93,18 +90,16 @@ class RotationInput(Input):
     overlap_hours = Positive(
         24 * 7,
         or_zero=True,
-        required=False,
-        allow_null=True,
         help_text=f"How long the old secret signs too. {OVERLAP_HOURS} if not given.",
+        **OPTIONAL,
     )
 
 
 class SinceInput(Input):
-    since = Moment(required=False, allow_null=True, help_text="The first miss if not given.")
+    since = Moment(help_text="The first miss if not given.", **OPTIONAL)
     missed_only = Flag(
-        required=False,
-        allow_null=True,
         help_text="Leave out what was delivered. If not given, true only without `since`.",
+        **OPTIONAL,
     )
 
 

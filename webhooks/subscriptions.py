@@ -1,14 +1,19 @@
-"""An agent's webhooks: adding, removing and switching them off, and their secrets."""
+"""An agent's webhooks: adding, removing and switching them off, and their secrets.
+
+A webhook is switched off when it keeps failing (delivery/attempts.py), when a credential that set
+it is revoked (contracts/revocation.py), or when its agent is retired.
+"""
 
 import base64
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
 import httpx
 from django.conf import settings
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from a2a_comms.protocol.webhook_signing import STANDARD_PREFIX
@@ -20,19 +25,22 @@ from audit import trail
 from audit.actions import Action
 from core import encryption, locks
 from core.actors import Actor
-from core.refusals import Code, Refusal
+from core.refusals import Code, Refusal, or_not_found
 from core.scopes import acting_as, system_scope
-from webhooks import feed, serializers
+from webhooks import feed
 from webhooks.feed import EventName
 from webhooks.models import Delivery, Webhook, webhook_context
-
-CHANGED_CHANNEL = "a2a:webhooks"  # tells workers that an agent has a new webhook
-
-_WEBHOOK, _URL, _ROTATION = (
-    serializers.WebhookInput(),
-    serializers.UrlInput(),
-    serializers.RotationInput(),
+from webhooks.serializers import (
+    DEFAULT_EVENTS,
+    OVERLAP_HOURS,
+    RotationInput,
+    UrlInput,
+    WebhookInput,
 )
+
+CHANGED_CHANNEL = "a2a:webhooks"  # This channel tells workers that an agent has a new webhook.
+
+_WEBHOOK, _URL, _ROTATION = WebhookInput(), UrlInput(), RotationInput()
 
 
 def owner(actor: Actor, reference: str) -> Agent:
@@ -43,9 +51,7 @@ def find(actor: Actor, reference: str, webhook_id: UUID, *, locked: bool = False
     with acting_as(actor):
         rows = owner(actor, reference).webhooks.filter(id=webhook_id)
         found = locks.row(rows) if locked else rows.first()
-    if found is None:
-        raise Refusal(Code.NOT_FOUND, "This agent has no such webhook.")
-    return found
+    return or_not_found(found, "This agent has no such webhook.")
 
 
 def lock(actor: Actor, reference: str, webhook_id: UUID) -> Webhook:
@@ -58,9 +64,9 @@ def of_agent(actor: Actor, reference: str) -> list[Webhook]:
 
 
 def put(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Webhook, str | None]:
-    """Add a webhook or renew the one with this URL. Also gives the secret, if we made it."""
+    """Add a webhook or renew the one with this URL. Return it, with the secret if we made one."""
     with writing_as(actor):
-        agent = _lock_owner(actor, reference)
+        agent = agents.lock_unretired(actor, owner(actor, reference))
         values = _WEBHOOK.read(fields)
         secret, made = values.get("secret"), None
         webhook = locks.row(agent.webhooks.filter(url=values["url"]))
@@ -76,16 +82,16 @@ def put(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Webhoo
         if secret:
             _replace_secret(webhook, secret, overlap_hours=0)
         events = values.get("events")
-        webhook.events = list(serializers.DEFAULT_EVENTS) if events is None else events
+        webhook.events = list(DEFAULT_EVENTS) if events is None else events
         webhook.set_by = [actor.key_id] if actor.key_id else []
         _activate(actor, webhook)
     return webhook, made
 
 
 def switch_on(actor: Actor, reference: str, webhook_id: UUID, version: str) -> None:
-    """`version` is the one that the person saw, who may not know of a later revocation."""
+    """Switch a webhook on, unless it has changed since the person saw `version` of it."""
     with writing_as(actor):
-        _lock_owner(actor, reference)
+        agents.lock_unretired(actor, owner(actor, reference))
         webhook = lock(actor, reference, webhook_id)
         if webhook.is_active:
             return
@@ -93,7 +99,7 @@ def switch_on(actor: Actor, reference: str, webhook_id: UUID, version: str) -> N
             message = "This webhook has changed since you opened its page. Look at it again first."
             raise Refusal(Code.INVALID_STATE, message)
         if webhook.set_by:
-            # The person has overruled only the revocations so far. It ends with any later one.
+            # Switching on overrules only past revocations. A later one ends the webhook again.
             revoked = validity.revoked(webhook.set_by)
             webhook.set_by = [each for each in webhook.set_by if each not in revoked]
         _activate(actor, webhook)
@@ -103,15 +109,13 @@ def remove(actor: Actor, reference: str, fields: Mapping[str, Any]) -> None:
     with writing_as(actor):
         webhooks = owner(actor, reference).webhooks
         webhook = locks.row(webhooks.filter(url=_URL.read(fields)["url"]))
-        if webhook is None:
-            raise Refusal(Code.NOT_FOUND, "This agent has no webhook with that URL.")
-        discard(actor, webhook)
+        discard(actor, or_not_found(webhook, "This agent has no webhook with that URL."))
 
 
 def discard(actor: Actor, webhook: Webhook) -> None:
-    """The rest of its history can no longer be listed, and goes with the next pruning."""
+    """Delete a webhook. Its deliveries can no longer be listed, and go with the next pruning."""
     record(actor, Action.WEBHOOK_REMOVED, webhook)
-    _give_up_pending(webhook)
+    give_up(Delivery.objects.filter(webhook=webhook))
     webhook.delete()
 
 
@@ -123,7 +127,7 @@ def rotate_secret(
         values = _ROTATION.read(fields)
         secret = values.get("secret") or new_secret()
         hours = values.get("overlap_hours")
-        _replace_secret(webhook, secret, serializers.OVERLAP_HOURS if hours is None else hours)
+        _replace_secret(webhook, secret, OVERLAP_HOURS if hours is None else hours)
         if actor.key_id and webhook.set_by is not None and actor.key_id not in webhook.set_by:
             webhook.set_by.append(actor.key_id)
         webhook.save()
@@ -153,11 +157,26 @@ def switch_off(
         )
     # This comes after publishing, which waits for any send that is still adding a delivery. It
     # cannot deadlock, because whoever holds a delivery but not its webhook waits for no feed.
-    _give_up_pending(webhook)
+    give_up(Delivery.objects.filter(webhook=webhook))
+
+
+def end_all(actor: Actor, webhooks: Iterable[Webhook], reason: str) -> None:
+    """End locked webhooks whose owner has lost its rights. A push address is deleted outright."""
+    for webhook in webhooks:
+        if webhook.task_id:
+            discard(actor, webhook)
+        else:
+            switch_off(actor, webhook, reason)
+
+
+def give_up(deliveries: QuerySet[Delivery]) -> None:
+    """Mark those of the deliveries that are still pending as failed."""
+    pending = deliveries.filter(status=Delivery.Status.PENDING)
+    pending.update(status=Delivery.Status.FAILED, next_attempt_at=None)
 
 
 def record(actor: Actor, action: Action, webhook: Webhook, **details: Any) -> None:
-    """Only the host goes on record: a URL's path is often a secret of its own."""
+    """Add an audit entry. It names only the URL's host, since the path is often a secret."""
     host = httpx.URL(webhook.url).raw_host.decode()
     if webhook.task_id:
         details |= {"via": "bridge", "task_id": str(webhook.task_id)}
@@ -165,12 +184,16 @@ def record(actor: Actor, action: Action, webhook: Webhook, **details: Any) -> No
     trail.record(actor, action, agent_id=agent_id, webhook_id=str(webhook.id), host=host, **details)
 
 
+def encrypt(webhook: Webhook, plain: str) -> str:
+    return encryption.encrypt(plain.encode(), context=webhook.encryption_context)
+
+
 def decrypt(webhook_id: UUID, encrypted: str) -> str:
     return encryption.decrypt(encrypted, context=webhook_context(webhook_id)).decode()
 
 
 def renew_secrets() -> None:
-    """As a node starts: encrypt them under its first key."""
+    """Re-encrypt the webhooks' secrets under the first encryption key, as a node starts."""
     with system_scope():
         for field in ("encrypted_secret", "encrypted_previous_secret", "encrypted_url"):
             encryption.renew(Webhook.objects.order_by("id"), field)
@@ -178,12 +201,6 @@ def renew_secrets() -> None:
 
 def new_secret() -> str:
     return STANDARD_PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
-
-
-def _lock_owner(actor: Actor, reference: str) -> Agent:
-    """The agent is read again under its lock, as it may have been retired during the wait."""
-    locks.agents(owner(actor, reference).id)
-    return agents.living(owner(actor, reference))
 
 
 def _activate(actor: Actor, webhook: Webhook) -> None:
@@ -201,11 +218,4 @@ def _replace_secret(webhook: Webhook, secret: str, overlap_hours: float) -> None
     if overlap_hours:
         webhook.encrypted_previous_secret = webhook.encrypted_secret
         webhook.previous_secret_expires_at = timezone.now() + timedelta(hours=overlap_hours)
-    webhook.encrypted_secret = encryption.encrypt(
-        secret.encode(), context=webhook.encryption_context
-    )
-
-
-def _give_up_pending(webhook: Webhook) -> None:
-    pending = Delivery.objects.filter(webhook=webhook, status=Delivery.Status.PENDING)
-    pending.update(status=Delivery.Status.FAILED, next_attempt_at=None)
+    webhook.encrypted_secret = encrypt(webhook, secret)

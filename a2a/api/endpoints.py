@@ -116,14 +116,14 @@ class Signed(Endpoint):
         return await super().bind()
 
     def fields(self, *, optional: bool = False) -> exact_json.LazyObject:
-        """The body, for the service to read with its serializer once its other checks have passed.
+        """Return the body, for the service to read once its other checks have passed.
 
         With `optional`, a body that is not JSON counts as an empty object.
         """
         return exact_json.LazyObject(self.authenticated.body, optional=optional)
 
     def fields_if_any(self) -> exact_json.LazyObject:
-        """The body, which may be empty. One that is not JSON is still refused."""
+        """Return the body, which may be empty. One that is not JSON is still refused."""
         return self.fields(optional=not self.authenticated.body.strip())
 
     def fingerprint(self) -> Fingerprint:
@@ -160,7 +160,7 @@ class Signed(Endpoint):
         )
 
     def _refuse_query_against_body(self) -> None:
-        """The query is not signed, so anyone on the way could have added it."""
+        """Refuse a query that contradicts the body. Only the body is signed, and can be trusted."""
         for name, signed in self.fields(optional=True).items():
             if signed and self.http.query.get(name, "").strip() not in ("", str(signed).strip()):
                 message = f"The query gives another {quoted(name)} than the signed body. Give one."

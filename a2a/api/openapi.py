@@ -77,7 +77,7 @@ class Described(AutoSchema):
         return [*ids, _IDEMPOTENCY] if self._is_signed and self.method != "GET" else ids
 
     def _is_list_view(self, serializer: Any = None) -> bool:
-        return False  # no answer is a bare array
+        return False  # No answer is a bare array.
 
     @property
     def _is_signed(self) -> bool:

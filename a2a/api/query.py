@@ -91,7 +91,7 @@ class IdPrefix(serializers.RegexField):
 
 
 class Listing(Query):
-    """The parameters of every list. It returns the first two as one value, `paging`."""
+    """The parameters of every list. `page` and `per_page` are returned together as `paging`."""
 
     page = Clamped(1, default=Paging().page, help_text="From 1. A page past the end is empty.")
     per_page = Clamped(

@@ -18,33 +18,33 @@ LARGEST_KEPT_ANSWER = 2048  # Of a longer answer only the id is kept, if it can 
 
 
 def scope(operation: str, arguments: Mapping[str, Any]) -> str:
-    """An idempotency key holds for one operation on the things that the path names."""
+    """Return the scope of an idempotency key: one operation on the things that the path names."""
     return f"{operation} {' '.join(map(str, arguments.values()))}"
 
 
 def in_one_spelling(actor: Actor, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """A path's arguments, the same for every way of naming the same things."""
+    """Return a path's arguments in a form that is the same however they name the same things."""
     spelled = dict(arguments)
     if "token_id" in spelled:
         spelled["token_id"] = tidy(spelled["token_id"])
     if spelled.get("agent", agents.SELF) != agents.SELF:
-        with suppress(Refusal):  # the write itself refuses an unknown agent, after its other checks
+        with suppress(Refusal):  # The write refuses an unknown agent, after its other checks.
             agent_id = agents.get(actor, spelled["agent"]).id
             spelled["agent"] = agents.SELF if agent_id == actor.id else agent_id
     return spelled
 
 
-def to_keep(reply: Reply, shape: Any) -> bytes:
+def to_keep(reply: Reply, output: Any) -> bytes:
     body = cast(bytes, reply.body)  # No write's answer is streamed.
-    is_large = shape in READERS and len(body) > LARGEST_KEPT_ANSWER
+    is_large = output in READERS and len(body) > LARGEST_KEPT_ANSWER
     return str(reply.resource_id).encode() if is_large else body
 
 
-def answer_again(actor: Actor, kept: bytes, shape: Any) -> dict[str, Any] | bytes:
-    return kept if kept.startswith(b"{") else READERS[shape](actor, UUID(kept.decode()))
+def answer_again(actor: Actor, kept: bytes, output: Any) -> dict[str, Any] | bytes:
+    return kept if kept.startswith(b"{") else READERS[output](actor, UUID(kept.decode()))
 
 
-# For each shape that can be large, how to read an answer again from its id.
+# For each kind of answer that can be large, this says how to read one again by its id.
 READERS: dict[type[shapes.Shape], Callable[[Actor, UUID], dict[str, Any]]] = {
     shapes.OwnProfile: lambda actor, id: shapes.profile(actor, agents.get(actor, str(id))),
     shapes.Registered: lambda actor, id: shapes.Registered.of(agents.get(actor, str(id))),

@@ -1,4 +1,4 @@
-"""The shape of every answer. The OpenAPI document is generated from these."""
+"""The serializers of every answer of the API. The OpenAPI document is generated from these."""
 
 from datetime import datetime
 from functools import cache
@@ -22,13 +22,13 @@ from webhooks.models import Webhook as WebhookRow
 class Shape(s.Serializer[Any]):
     @classmethod
     def of(cls, instance: Any) -> dict[str, Any]:
-        """DRF copies every field for each new serializer, so one of each is kept."""
+        """Serialize with a shared instance, since DRF copies every field for each new one."""
         return _shared(cls).to_representation(instance)
 
 
 @cache
-def _shared(shape: type[Shape]) -> Shape:
-    return shape()
+def _shared(output: type[Shape]) -> Shape:
+    return output()
 
 
 class StoredTime(s.DateTimeField):
@@ -150,9 +150,9 @@ class KeyState(Shape):
 
 
 class Dependents(Shape):
-    keys = s.ListField(child=s.CharField(), help_text="The ids of other keys.")
-    tokens = s.ListField(child=s.CharField(), help_text="Their ids.")
-    webhooks = s.ListField(child=s.CharField(), help_text="Their URLs. Each is switched off.")
+    keys = _strings(help_text="The ids of other keys.")
+    tokens = _strings(help_text="Their ids.")
+    webhooks = _strings(help_text="Their URLs. Each is switched off.")
     push_addresses = s.IntegerField()
     held_requests = s.IntegerField()
 
@@ -241,7 +241,7 @@ class Message(Shape):
 
 
 def message(stored: models.Message | Posted, turns_remaining: int) -> dict[str, Any]:
-    """A `Message`, written out by hand because DRF would take a tenth of a send's time."""
+    """Build a `Message` by hand, because DRF would take a tenth of a send's time."""
     sender = stored.sender
     return {
         "id": stored.id,
@@ -264,7 +264,7 @@ def message(stored: models.Message | Posted, turns_remaining: int) -> dict[str, 
 
 
 def stored_message(stored: models.Message) -> dict[str, Any]:
-    """With the turns that remain in its contract now."""
+    """Build a `Message` with the turns that remain in its contract now."""
     return message(stored, stored.contract.max_turns - stored.contract.current_turns)
 
 

@@ -40,7 +40,7 @@ _LINE_ENDS = re.compile("[\x85\u2028\u2029]")
 
 
 def version(request: Request) -> str:
-    """The major and minor of the version that is asked for, or nothing."""
+    """Return the major and minor version that the request asks for, or the empty string."""
     given = request.header(b"a2a-version").strip()
     if not given and request.query_string:
         spellings = (request.query.get(name, "").strip() for name in ("A2A-Version", "a2a-version"))
@@ -49,9 +49,9 @@ def version(request: Request) -> str:
 
 
 class Binding(ABC):
-    """It outlives its request while a stream is open, and so keeps none of it."""
+    """One form of the protocol. It lives as long as a stream, so it does not keep the request."""
 
-    operation = ""  # by its name in 1.0, once it is known
+    operation = ""  # This is the operation's name in A2A 1.0, once it is known.
     is_legacy = False
 
     @abstractmethod
@@ -101,14 +101,15 @@ class Rest(Binding):
         return b"event: error\n" + _frame(exact_json.dumps(errors.rest_body(refusal)))
 
     def refuse(self, refusal: Refusal) -> Reply:
-        return errors.as_rest(refusal)
+        status = errors.terms_of(refusal).http_status
+        return errors.render(refusal, errors.rest_body(refusal), status)
 
 
 class JsonRpc(Binding):
     _id: Any = None
 
     def __init__(self, request: Request) -> None:
-        # All that there is to go by, if the body is too large or cannot be read.
+        # If the body is too large or cannot be read, only the headers tell how to word the error.
         takes_a_stream = "text/event-stream" in request.header(b"accept")
         self._seems_a_legacy_stream = takes_a_stream and b"a2a-version" not in request.headers
 
@@ -124,7 +125,7 @@ class JsonRpc(Binding):
         if call.get("jsonrpc") != "2.0" or not isinstance(method, str):
             raise Fault(Kind.REQUEST, 'A request needs "jsonrpc": "2.0" and a method.')
 
-        # The two versions share no method's name, so the name tells which one was left unsaid.
+        # The two versions share no method names, so the method tells the version if none is given.
         asked = _served_version(request, CURRENT, LEGACY)
         if method in _METHODS and asked != LEGACY:
             self.operation = method
@@ -144,7 +145,8 @@ class JsonRpc(Binding):
         return _frame(exact_json.dumps(errors.rpc_body(refusal, self._id)))
 
     def refuse(self, refusal: Refusal) -> Reply:
-        reply = errors.as_rpc(refusal, self._id)
+        status = 401 if errors.terms_of(refusal).http_status == 401 else 200
+        reply = errors.render(refusal, errors.rpc_body(refusal, self._id), status)
         is_legacy_stream = self.is_legacy and self.operation in _STREAMS
         if is_legacy_stream or (self._seems_a_legacy_stream and not self.operation):
             # Given plain JSON, a 0.3 client reports only that the content type is wrong.

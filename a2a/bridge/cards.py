@@ -34,7 +34,7 @@ def _card(agent: Agent, *, for_legacy_too: bool) -> Object:
     description = (agent.description or "").strip() or f"The agent {agent.name}, on A2A Comms"
     interfaces = [(rpc, "JSONRPC", CURRENT), (base, "HTTP+JSON", CURRENT)]
     scheme: Object = {"httpAuthSecurityScheme": {"scheme": "Bearer", "description": _CREDENTIALS}}
-    # 0.3 rejects a card without these, and a strict reader of 1.0 one with them.
+    # A 0.3 client rejects a card without these fields, and a strict 1.0 client one with them.
     legacy: Object = {}
     if for_legacy_too:
         interfaces.append((rpc, "JSONRPC", LEGACY))

@@ -46,9 +46,9 @@ class Door(doors.Door):
             self.address_limit = "card", settings.A2A_HEALTH_PER_MINUTE
 
     def route(self) -> Operation:
-        """The body is parsed here, so that even a stranger's refusal has the request's id and form.
+        """Parse the body already, so that even a stranger's refusal has the right id and form.
 
-        A fault in it is kept for `bind`, since a wrong credential or a limit outranks it.
+        A fault in it is kept for `bind`, since a wrong credential or a limit is reported first.
         """
         if not self._wants_card:
             self._body = b"" if self.http.method in READS else self.http.body or b""
@@ -80,7 +80,7 @@ class Door(doors.Door):
         return len(exact_json.dumps(self._params))
 
     def audit_details(self) -> dict[str, Any]:
-        """The ids are read leniently, so that they are on record whatever else was wrong."""
+        """Read the ids leniently, so that they are on record whatever else was wrong."""
         operation = self._binding.operation
         details: dict[str, Any] = {"via": "bridge", "operation": operation}
         if self._agent:
@@ -105,7 +105,7 @@ class Door(doors.Door):
 
 
 async def _addressee(name: str) -> Addressee:
-    """An agent keeps its name for good, so what is remembered cannot go stale."""
+    """Find an agent by name. An agent keeps its name for good, so the cache cannot go stale."""
     if name not in _addressees:
         try:
             agent = await db.in_thread(None, agents.get, SYSTEM, name)

@@ -9,7 +9,7 @@ from contracts.tasks.cancellation import NotCancellable
 from contracts.tasks.snapshots import NoSuchTask
 from core.refusals import Code, RateLimited, Refusal
 
-OURS = -32000  # the JSON-RPC code of what the protocol has no word for
+PLATFORM_ERROR = -32000  # This is the JSON-RPC code of any refusal that A2A has no error for.
 _DETAIL = "type.googleapis.com/google.rpc"
 _STATUS_NAMES = {
     401: "UNAUTHENTICATED",
@@ -19,7 +19,7 @@ _STATUS_NAMES = {
 }
 
 
-class Terms(NamedTuple):
+class ErrorType(NamedTuple):
     reason: str
     rpc_code: int
     http_status: int = 400
@@ -27,17 +27,17 @@ class Terms(NamedTuple):
 
 
 class Kind(Enum):
-    TASK_NOT_FOUND = Terms("TASK_NOT_FOUND", -32001, 404, "NOT_FOUND")
-    NOT_CANCELLABLE = Terms("TASK_NOT_CANCELABLE", -32002)
-    NO_PUSH = Terms("PUSH_NOTIFICATION_NOT_SUPPORTED", -32003)
-    UNSUPPORTED = Terms("UNSUPPORTED_OPERATION", -32004)
-    CONTENT_TYPE = Terms("CONTENT_TYPE_NOT_SUPPORTED", -32005, 400, "INVALID_ARGUMENT")
-    VERSION = Terms("VERSION_NOT_SUPPORTED", -32009)
-    NOT_JSON = Terms("INVALID_REQUEST", -32700, 400, "INVALID_ARGUMENT")
-    REQUEST = Terms("INVALID_REQUEST", -32600, 400, "INVALID_ARGUMENT")
-    METHOD = Terms("METHOD_NOT_FOUND", -32601, 404, "NOT_FOUND")
-    PARAMS = Terms("INVALID_PARAMS", -32602, 400, "INVALID_ARGUMENT")
-    INTERNAL = Terms("INTERNAL_ERROR", -32603, 500, "INTERNAL")
+    TASK_NOT_FOUND = ErrorType("TASK_NOT_FOUND", -32001, 404, "NOT_FOUND")
+    NOT_CANCELLABLE = ErrorType("TASK_NOT_CANCELABLE", -32002)
+    NO_PUSH = ErrorType("PUSH_NOTIFICATION_NOT_SUPPORTED", -32003)
+    UNSUPPORTED = ErrorType("UNSUPPORTED_OPERATION", -32004)
+    CONTENT_TYPE = ErrorType("CONTENT_TYPE_NOT_SUPPORTED", -32005, 400, "INVALID_ARGUMENT")
+    VERSION = ErrorType("VERSION_NOT_SUPPORTED", -32009)
+    NOT_JSON = ErrorType("INVALID_REQUEST", -32700, 400, "INVALID_ARGUMENT")
+    REQUEST = ErrorType("INVALID_REQUEST", -32600, 400, "INVALID_ARGUMENT")
+    METHOD = ErrorType("METHOD_NOT_FOUND", -32601, 404, "NOT_FOUND")
+    PARAMS = ErrorType("INVALID_PARAMS", -32602, 400, "INVALID_ARGUMENT")
+    INTERNAL = ErrorType("INTERNAL_ERROR", -32603, 500, "INTERNAL")
 
 
 _KINDS = {
@@ -58,7 +58,7 @@ class Fault(Refusal):
         self.kind, self.field = kind, field
 
 
-def terms_of(refusal: Refusal) -> Terms:
+def terms_of(refusal: Refusal) -> ErrorType:
     if isinstance(refusal, Fault):
         return refusal.kind.value
     if isinstance(refusal, NoSuchTask):
@@ -67,42 +67,48 @@ def terms_of(refusal: Refusal) -> Terms:
         return Kind.NOT_CANCELLABLE.value
     status = 429 if refusal.code is Code.MAX_CONTRACTS_REACHED else STATUS[refusal.code]
     if status in _STATUS_NAMES:
-        return Terms(refusal.code, OURS, status, _STATUS_NAMES[status])
+        return ErrorType(refusal.code, PLATFORM_ERROR, status, _STATUS_NAMES[status])
     return _KINDS.get(refusal.code, Kind.PARAMS).value
 
 
 def rpc_body(refusal: Refusal, request_id: Any) -> dict[str, Any]:
-    terms = terms_of(refusal)
-    error = {"code": terms.rpc_code, "message": _words(refusal), "data": _details(refusal, terms)}
+    error_type = terms_of(refusal)
+    error = {
+        "code": error_type.rpc_code,
+        "message": _message(refusal),
+        "data": _details(refusal, error_type),
+    }
     return {"jsonrpc": "2.0", "id": request_id, "error": error}
 
 
 def rest_body(refusal: Refusal) -> dict[str, Any]:
-    terms = terms_of(refusal)
-    status = {"code": terms.http_status, "status": terms.status_name, "message": _words(refusal)}
-    return {"error": status | {"details": _details(refusal, terms)}}
+    error_type = terms_of(refusal)
+    status = {
+        "code": error_type.http_status,
+        "status": error_type.status_name,
+        "message": _message(refusal),
+    }
+    return {"error": status | {"details": _details(refusal, error_type)}}
 
 
-def as_rpc(refusal: Refusal, request_id: Any) -> Reply:
-    status = 401 if terms_of(refusal).http_status == 401 else 200
-    return _with_headers(Reply.json(rpc_body(refusal, request_id), status), refusal)
+def render(refusal: Refusal, body: dict[str, Any], status: int) -> Reply:
+    reply = Reply.json(body, status)
+    if status == 401:
+        reply.headers["WWW-Authenticate"] = "Bearer"
+    return mark_refused(reply, refusal)
 
 
-def as_rest(refusal: Refusal) -> Reply:
-    return _with_headers(Reply.json(rest_body(refusal), terms_of(refusal).http_status), refusal)
-
-
-def _words(refusal: Refusal) -> str:
-    """The code comes first, because the official SDK drops the details of a code it lacks."""
+def _message(refusal: Refusal) -> str:
+    """Put the code first, because the official SDK drops the details of an error it lacks."""
     return f"{refusal.code}: {refusal}"
 
 
-def _details(refusal: Refusal, terms: Terms) -> list[dict[str, Any]]:
+def _details(refusal: Refusal, error_type: ErrorType) -> list[dict[str, Any]]:
     metadata = {"code": refusal.code.value}
     if isinstance(refusal, RateLimited):
         metadata["retryAfterSeconds"] = str(refusal.retry_after)
-    domain = "a2a-comms" if terms.rpc_code == OURS else "a2a-protocol.org"
-    info = {"reason": terms.reason, "domain": domain, "metadata": metadata}
+    domain = "a2a-comms" if error_type.rpc_code == PLATFORM_ERROR else "a2a-protocol.org"
+    info = {"reason": error_type.reason, "domain": domain, "metadata": metadata}
     violations = [
         {"field": f"content.{each['path']}".removesuffix("."), "description": each["message"]}
         for each in refusal.extra.get("errors", ())
@@ -113,9 +119,3 @@ def _details(refusal: Refusal, terms: Terms) -> list[dict[str, Any]]:
     if violations:
         details.append({"@type": f"{_DETAIL}.BadRequest", "fieldViolations": violations})
     return details
-
-
-def _with_headers(reply: Reply, refusal: Refusal) -> Reply:
-    if reply.status == 401:
-        reply.headers["WWW-Authenticate"] = "Bearer"
-    return mark_refused(reply, refusal)

@@ -1,4 +1,4 @@
-"""Between the objects of A2A 0.3 and those of 1.0, which is all that the rest of the door knows."""
+"""Translating between A2A 0.3 and 1.0. The rest of the bridge knows only 1.0."""
 
 from typing import Any
 
@@ -56,7 +56,7 @@ _SEND_MESSAGE = SendMessage()
 
 
 def read(operation: str, given: dict[str, Any], usual: Message) -> Any:
-    """Most of what 0.3 sends reads as 1.0 already: its `kind`s are just unknown keys."""
+    """Read 0.3's params. Most read as 1.0 already, since `kind` is only an unknown key."""
     push_config = member(member(given, "configuration"), "pushNotificationConfig")
     if "Push" in operation or push_config is not None:
         raise Fault(Kind.NO_PUSH, "Push notifications need A2A 1.0.")
@@ -64,7 +64,7 @@ def read(operation: str, given: dict[str, Any], usual: Message) -> Any:
 
 
 def result(given: Object, *, is_final: bool = False) -> Object:
-    """A task, bare or as an event, or an update."""
+    """Translate a 1.0 result, which is a task or an update, into 0.3."""
     if update := given.get("statusUpdate"):
         status = _status(update["status"])
         return {**update, "kind": "status-update", "status": status, "final": is_final}

@@ -1,4 +1,4 @@
-"""Streams and blocking sends. They wait on the caller's feed, which hears of every change."""
+"""Streams and blocking sends, which wait on the caller's feed for their task to change."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
@@ -16,7 +16,7 @@ from a2a.http import pipeline
 from a2a.http.replies import Reply
 from a2a.http.waiting import Waiter, WaitingRoom
 from access import wait_slots
-from contracts.models import OPEN_TASK_STATES, Task, TaskState
+from contracts.models import IN_PROGRESS_STATES, OPEN_TASK_STATES, Task
 from contracts.tasks import snapshots
 from contracts.tasks.snapshots import TaskSnapshot
 from core import chunks
@@ -24,16 +24,15 @@ from core.actors import Actor
 from core.chunks import Body
 from core.refusals import Code, Refusal
 
-KEEP_ALIVE_SECONDS = 2  # the official SDK gives up after five of silence
-IN_PROGRESS = (TaskState.SUBMITTED.value, TaskState.WORKING.value)
+KEEP_ALIVE_SECONDS = 2  # The official SDK gives up after five seconds of silence.
 
 
 class Wait:
-    """A blocking send: line feeds, and then the task once it needs its caller or has ended."""
+    """A blocking send. It writes line feeds, then the task once it needs its caller or ends."""
 
     content_type = "application/json"
     keep_alive = b"\n"
-    goes_on_in: tuple[str, ...] = IN_PROGRESS
+    waiting_states: tuple[str, ...] = IN_PROGRESS_STATES
 
     def __init__(self, actor: Actor, binding: Binding, history: int | None = None) -> None:
         self.binding, self.history = binding, history
@@ -41,12 +40,12 @@ class Wait:
         self._waiter = Waiter(actor, seen=-1, seconds=seconds, look=self._look, leave=leave)
 
     async def respond(self, begin: Callable[[], Awaitable[TaskSnapshot]]) -> Reply:
-        """The wait slot is taken before `begin` runs, so that no refusal follows a write."""
+        """Run `begin` and reply. The wait slot is taken first, so no refusal follows a write."""
         await asyncio.to_thread(wait_slots.take, self._waiter.actor, self._waiter.seconds)
         self.is_over = True
         try:
             self.snapshot = await begin()
-            self.is_over = self.snapshot.task.state not in self.goes_on_in
+            self.is_over = self.snapshot.task.state not in self.waiting_states
         finally:
             if self.is_over:
                 await asyncio.to_thread(self._waiter.leave)
@@ -56,30 +55,29 @@ class Wait:
 
     def opening(self) -> Body:
         self._keep(self.snapshot)
-        return self.keep_alive  # the headers leave only with the first byte of the body
+        return self.keep_alive  # The server sends the headers only with the body's first byte.
 
-    def read_news(self, actor: Actor, known: Task) -> TaskSnapshot:
+    def read_change(self, actor: Actor, known: Task) -> TaskSnapshot:
         return snapshots.get(actor, known.agent_id, known.id, last=self.history)
 
-    def tell(self, news: TaskSnapshot) -> Body:
-        """Once what it gives has been written, `is_over` says whether that was all."""
-        self.is_over = news.task.state not in self.goes_on_in
-        self._keep(news)
+    def on_change(self, changed: TaskSnapshot) -> Body:
+        """Return what to write for a change. Once that is written, `is_over` says if it was all."""
+        self.is_over = changed.task.state not in self.waiting_states
+        self._keep(changed)
         return self.keep_alive
 
-    def break_off(self, refusal: Refusal) -> bytes:
-        """The status has gone out, so the task as it last stood is all that can follow."""
+    def on_refusal(self, refusal: Refusal) -> bytes:
+        """Return no error: the status has been sent, so only the last known task can follow."""
         return self.keep_alive
 
     def closing(self) -> Body:
         return self.binding.body({"task": objects.task(self.snapshot, self.history)})
 
     def _keep(self, snapshot: TaskSnapshot) -> None:
-        """While it waits, it holds one message in memory."""
-        actor = self._waiter.actor
-        self.snapshot = (
-            snapshot if self.is_over else snapshots.with_history_deferred(actor, snapshot)
-        )
+        """Keep the snapshot, with only one message in memory for as long as the wait goes on."""
+        if not self.is_over:
+            snapshot = snapshots.with_history_deferred(self._waiter.actor, snapshot)
+        self.snapshot = snapshot
 
     async def _body(self, room: WaitingRoom) -> AsyncGenerator[Body, None]:
         with room.admitted(self._waiter):
@@ -89,35 +87,35 @@ class Wait:
                     yield found.pop() if found else self.keep_alive
                     if found is not None and self.is_over:
                         break
-                    # A deadline makes no event by itself, so look whether this one has passed.
+                    # A deadline makes no event by itself, so ask PostgreSQL whether it has passed.
                     if self.snapshot.expires_at <= timezone.now():
                         self._waiter.has_news.set()
         if closing := self.closing():
             yield closing
 
     def _look(self) -> list[Body] | None:
-        """In a thread. Gives what to write, in a list to take it from, since a finding is kept."""
+        """Return what to write, if anything. It is in a list, so that the writer can free it."""
         actor, known = self._waiter.actor, self.snapshot.task
         try:
             now = snapshots.status(actor, known.id)
-            news = None
+            changed = None
             if now.is_overdue or (now.state, now.last_turn) != (known.state, known.last_turn):
-                news = self.read_news(actor, known)
+                changed = self.read_change(actor, known)
         except Exception as error:
             refusal = pipeline.refusal_while_waiting(
                 actor, error, via="bridge", task_id=str(known.id)
             )
             if refusal.code is Code.UNAVAILABLE:
-                self._waiter.seen = -1  # so that it looks again once the database is back
+                self._waiter.seen = -1  # This makes it look again once the database is back.
                 return None
             self.is_over = True
-            return [self.break_off(refusal)]
+            return [self.on_refusal(refusal)]
         self._waiter.seen = now.seq
-        return [told] if news and (told := self.tell(news)) else None
+        return [body] if changed and (body := self.on_change(changed)) else None
 
 
 class Stream(Wait):
-    """The task as it stands, and then each update, until it needs its caller or has ended."""
+    """A stream of the task and then each update, until the task needs its caller or ends."""
 
     content_type = EVENT_STREAM
     keep_alive = b": keep-alive\n\n"
@@ -128,18 +126,19 @@ class Stream(Wait):
         self._keep(self.snapshot)
         return frame
 
-    def read_news(self, actor: Actor, known: Task) -> TaskSnapshot:
+    def read_change(self, actor: Actor, known: Task) -> TaskSnapshot:
         return snapshots.get(actor, known.agent_id, known.id, after_turn=known.last_turn)
 
-    def tell(self, news: TaskSnapshot) -> Body:
-        self._keep(news)
-        pieces = chunks.in_pieces(self._frames(news))
-        return pieces if news.earlier else b"".join(pieces)
+    def on_change(self, changed: TaskSnapshot) -> Body:
+        self._keep(changed)
+        pieces = chunks.in_pieces(self._frames(changed))
+        return pieces if changed.earlier else b"".join(pieces)
 
-    def _frames(self, news: TaskSnapshot) -> Iterator[bytes]:
-        for state, event in objects.updates(news):
-            self.is_over = state not in self.goes_on_in
-            yield cast(bytes, self.binding.frame(event, is_final=self.is_over))  # it has no history
+    def _frames(self, changed: TaskSnapshot) -> Iterator[bytes]:
+        for state, event in objects.updates(changed):
+            self.is_over = state not in self.waiting_states
+            # An update has no history, so its frame is never made lazily.
+            yield cast(bytes, self.binding.frame(event, is_final=self.is_over))
             if self.is_over:
                 self._needs_final = False
                 return
@@ -147,16 +146,16 @@ class Stream(Wait):
     def _keep(self, snapshot: TaskSnapshot) -> None:
         self.snapshot = replace(snapshot, messages=snapshot.messages[-1:], earlier=None)
 
-    def break_off(self, refusal: Refusal) -> bytes:
+    def on_refusal(self, refusal: Refusal) -> bytes:
         self._needs_final = False
         return self.binding.error_frame(refusal)
 
     def closing(self) -> Body:
-        """0.3 marks a stream's last frame, and only a status can bear the mark."""
+        """End a 0.3 stream with a status, the only kind of frame that can be marked as final."""
         if self.binding.is_legacy and self._needs_final:
             return self.binding.frame(objects.status_update(self.snapshot), is_final=True)
         return b""
 
 
 class Subscription(Stream):
-    goes_on_in = tuple(OPEN_TASK_STATES)
+    waiting_states = tuple(OPEN_TASK_STATES)

@@ -36,24 +36,24 @@ def task(
 
 
 def mapped(convert: Callable[[Any], Object], items: Iterable[Any]) -> Iterable[Object]:
-    """A list is converted at once. Anything else may be long, and is converted as it is written."""
+    """Convert a list at once, and anything else lazily, since it may be long."""
     return [*map(convert, items)] if isinstance(items, list) else map(convert, items)
 
 
 def updates(snapshot: TaskSnapshot) -> Iterator[tuple[str, Object]]:
-    """The events for a task's messages and its end, each with the state that the client then has.
+    """Yield the events of a task's messages and its end, each with the state after it.
 
     They come from what is stored, so every stream has them all and in one order.
     """
     found = snapshot.task
     if found.state == TaskState.SUBMITTED:
-        return  # all its requests are held
+        return  # All its requests are still held.
     for message in snapshot.all_messages():
         state = message.task_state or TaskState.WORKING
         if state == TaskState.COMPLETED:
             artifact = {"artifact": _artifact(message), "lastChunk": True}
             yield TaskState.WORKING, {"artifactUpdate": _about(found) | artifact}
-        status = _status(state, message.created_at, _remark(found, message))
+        status = _status(state, message.created_at, _status_message(found, message))
         yield state, {"statusUpdate": _about(found) | {"status": status}}
     if found.end_reason:
         yield found.state, status_update(snapshot)
@@ -77,24 +77,24 @@ def _about(found: Task) -> Object:
 
 
 def _present_status(snapshot: TaskSnapshot) -> Object:
-    found, remark = snapshot.task, None
+    found, message = snapshot.task, None
     if found.end_reason:
-        said = {"role": "ROLE_AGENT", "parts": [{"text": found.end_reason}]}
-        remark = {"messageId": f"{found.id}-end", **_about(found), **said}
+        content = {"role": "ROLE_AGENT", "parts": [{"text": found.end_reason}]}
+        message = {"messageId": f"{found.id}-end", **_about(found), **content}
     elif snapshot.messages:
-        remark = _remark(found, snapshot.messages[-1])
-    return _status(found.state, found.updated_at, remark)
+        message = _status_message(found, snapshot.messages[-1])
+    return _status(found.state, found.updated_at, message)
 
 
-def _status(state: str, at: datetime, remark: Object | None) -> Object:
+def _status(state: str, at: datetime, message: Object | None) -> Object:
     status: Object = {"state": state_name(state), "timestamp": computed_time(at)}
-    return status | {"message": remark} if remark else status
+    return status | {"message": message} if message else status
 
 
-def _remark(found: Task, message: Message) -> Object | None:
-    """What the agent said with a status. Its answer is an artifact instead."""
-    is_remark = not message.envelope and message.task_state != TaskState.COMPLETED
-    return _message(found, message) if is_remark else None
+def _status_message(found: Task, message: Message) -> Object | None:
+    """Return the agent's message that goes with a status. Its final answer is an artifact."""
+    has_message = not message.envelope and message.task_state != TaskState.COMPLETED
+    return _message(found, message) if has_message else None
 
 
 def _message(found: Task, message: Message) -> Object:
@@ -103,15 +103,15 @@ def _message(found: Task, message: Message) -> Object:
         "messageId": envelope.get("message_id") or message.id,
         **_about(found),
         "role": "ROLE_USER" if envelope else "ROLE_AGENT",
-        **_said(message),
+        **_content(message),
     }
     return shown | {"metadata": envelope["metadata"]} if envelope.get("metadata") else shown
 
 
 def _artifact(message: Message) -> Object:
-    return {"artifactId": message.id, **_said(message)}
+    return {"artifactId": message.id, **_content(message)}
 
 
-def _said(message: Message) -> Object:
-    said: Object = {"parts": parts.of(message.content)}
-    return said | {"metadata": {"redacted": True}} if message.redacted_at else said
+def _content(message: Message) -> Object:
+    content: Object = {"parts": parts.of(message.content)}
+    return content | {"metadata": {"redacted": True}} if message.redacted_at else content

@@ -28,7 +28,7 @@ class Call(NamedTuple):
     binding: Binding
 
     def task(self, task_id: UUID) -> tuple[Actor, UUID, UUID]:
-        """The three arguments with which a service finds one of the caller's tasks."""
+        """Return the three arguments with which a service finds one of the caller's tasks."""
         return self.caller.actor, self.agent.id, task_id
 
     def reply(self, result: Object) -> Reply:

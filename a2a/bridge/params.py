@@ -32,7 +32,7 @@ class MessageId(Text):
 
 
 class UserRole(Value):
-    """1.0 and 0.3 each have a name for this role, and protobuf may send its number."""
+    """The user's role. 1.0 and 0.3 each have a name for it, and protobuf may send its number."""
 
     def __init__(self, spelled: str) -> None:
         super().__init__(required=True, error_messages={"required": f"must be {spelled}"})

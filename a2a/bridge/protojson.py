@@ -79,7 +79,7 @@ class Struct(Value):
 
 
 class Id(Text):
-    """An id that we cannot have made is unknown, like any other."""
+    """An id. One that is not a UUID is treated as unknown, like any other that we lack."""
 
     def to_internal_value(self, data: Any) -> UUID:
         return parse_uuid(super().to_internal_value(data).strip()) or NO_SUCH_ID
@@ -116,7 +116,7 @@ class Repeated(serializers.ListField):
 
 
 def member(given: Any, name: str) -> Any:
-    """An object's member under either spelling. It is None if unset, or if `given` is no object."""
+    """Return a member under either spelling, or None if it is unset or `given` is no object."""
     if not isinstance(given, dict):
         return None
     if (value := given.get(name)) is None:

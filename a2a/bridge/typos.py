@@ -11,7 +11,7 @@ from core.refusals import quoted
 _LEGACY_PUSH = "pushNotificationConfig"
 _PUSH_CONFIG = "id taskId tenant url token authentication"
 _AUTHENTICATION = "scheme schemes credentials"
-# By the path of their object. Those of 0.3 are among them, and those that we accept but do not use.
+# The key is the object's path. The names include 0.3's, and those that we accept but ignore.
 _NAMES = {
     "": (
         f"{_PUSH_CONFIG} message configuration metadata historyLength contextId status pageSize "
@@ -29,7 +29,7 @@ _NAMES = {
     "metadata": "contract",
     "metadata.contract": " ".join(Terms().fields),
 }
-# Both spellings are taken.
+# Both camel case and snake case are accepted.
 _KNOWN = {
     path: dict.fromkeys([*map(snake_case, names.split()), *names.split()])
     for path, names in _NAMES.items()
@@ -47,7 +47,10 @@ _INNER = {
 
 
 def check(given: dict[str, Any], *, is_legacy: bool, path: str = "") -> None:
-    """The protocol may gain names that share words with these, so only our terms go by words."""
+    """Refuse a near miss of a known name, in this object or those inside it.
+
+    A shared word counts as a near miss only in our contract terms, since A2A may gain such names.
+    """
     known = _KNOWN[path]
     if path == "metadata":
         # Its other members are the caller's own, and only an object can be meant as the terms.

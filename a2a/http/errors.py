@@ -54,7 +54,7 @@ RETRY_AFTER_OUTAGE = 2
 
 def as_refusal(error: Exception, request_id: str | None) -> Refusal:
     if isinstance(error, Refusal):
-        # Its frames refer back to it, and would keep all that the request built until a collection.
+        # The traceback refers back to the error, a cycle that would keep the request in memory.
         error.__context__ = None
         return error.with_traceback(None)
     if outage := as_outage(error):

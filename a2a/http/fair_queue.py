@@ -1,8 +1,8 @@
 """Whose request is served next, and whose is turned away when too many wait.
 
-Addresses take turns, and within an address so do the credentials that its requests name. Neither
-is proved yet, which is why the address comes first: naming another's key, or many keys, takes only
-from one's own address's share.
+Addresses take turns, and within an address so do the credentials that its requests name. A
+credential is not verified yet, so the address comes first: a client that names another's key, or
+many keys, uses up only its own address's share.
 """
 
 import asyncio
@@ -10,26 +10,26 @@ from collections import Counter, deque
 
 from core.refusals import Code, Refusal
 
-# A flood waits for its answers, so these pauses slow it at no cost to anybody else.
-REST_SECONDS = 0.05
+# A flooding client waits for its answers, so these pauses slow it and nobody else.
+OVER_LIMIT_SECONDS = 0.05
 SHED_SECONDS = 0.1
 
-Sender = tuple[str, str]  # an address and a credential
-Lane = deque[asyncio.Future[bool]]  # each is told whether it may go
+Sender = tuple[str, str]  # These are an address and a credential.
+Turns = deque[asyncio.Future[bool]]  # Each future is told whether its request may go ahead.
 
 
 class FairQueue:
-    def __init__(self, threads: int, most_waiting: int, *, more_places: int = 0) -> None:
+    def __init__(self, threads: int, max_waiting: int, *, more_places: int = 0) -> None:
         self._free = threads + more_places
-        self._most_each = max(threads - 1, 1)  # one thread is always left for somebody else
-        self._room = most_waiting
+        self._max_per_sender = max(threads - 1, 1)  # One thread is always left for others.
+        self._room = max_waiting
         self._served: Counter[Sender] = Counter()
-        self._waiting: dict[str, dict[str, Lane]] = {}  # both in the order of their turns
+        self._waiting: dict[str, dict[str, Turns]] = {}  # Both keep the order of turns.
 
     async def enter(self, sender: Sender) -> None:
-        """Returns when it is the request's turn. Call `leave` afterwards."""
-        if self._free and self._served[sender] < self._most_each:
-            self._seat(sender)
+        """Wait for the request's turn, or refuse if it is shed. Call `leave` afterwards."""
+        if self._free and self._served[sender] < self._max_per_sender:
+            self._admit(sender)
             return
         address, credential = sender
         turn: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
@@ -51,11 +51,11 @@ class FairQueue:
             raise Refusal(Code.UNAVAILABLE, message, part="capacity")
 
     def leave(self, sender: Sender, *, over_limit: bool = False) -> None:
-        """The place is free at once, but a sender past its limit gets its share back later."""
+        """Free the place at once. A sender that is over its limit gets its share back later."""
         self._free += 1
         if over_limit:
-            asyncio.get_running_loop().call_later(REST_SECONDS, self._give_back, sender)
-            self._call_next()
+            asyncio.get_running_loop().call_later(OVER_LIMIT_SECONDS, self._give_back, sender)
+            self._admit_next()
         else:
             self._give_back(sender)
 
@@ -63,41 +63,41 @@ class FairQueue:
         self._served[sender] -= 1
         if not self._served[sender]:
             del self._served[sender]
-        self._call_next()
+        self._admit_next()
 
-    def _call_next(self) -> None:
+    def _admit_next(self) -> None:
         while self._free and (chosen := self._next()):
             address, credential = chosen
-            lanes = self._waiting[address] = self._waiting.pop(address)
-            lane = lanes[credential] = lanes.pop(credential)
-            self._seat(chosen)
-            self._remove(chosen, lane[0]).set_result(True)
+            queues = self._waiting[address] = self._waiting.pop(address)
+            queue = queues[credential] = queues.pop(credential)
+            self._admit(chosen)
+            self._remove(chosen, queue[0]).set_result(True)
 
     def _next(self) -> Sender | None:
-        for address, lanes in self._waiting.items():
-            for credential in lanes:
-                if self._served[address, credential] < self._most_each:
+        for address, queues in self._waiting.items():
+            for credential in queues:
+                if self._served[address, credential] < self._max_per_sender:
                     return address, credential
         return None
 
-    def _seat(self, sender: Sender) -> None:
+    def _admit(self, sender: Sender) -> None:
         self._free -= 1
         self._served[sender] += 1
 
     def _shed(self) -> None:
-        """The newest request of whoever has most waiting."""
+        """Refuse the newest request of the sender that has the most waiting."""
         waiting = self._waiting
         address = max(waiting, key=lambda each: sum(map(len, waiting[each].values())))
-        credential, lane = max(waiting[address].items(), key=lambda each: len(each[1]))
-        self._remove((address, credential), lane[-1]).set_result(False)
+        credential, queue = max(waiting[address].items(), key=lambda each: len(each[1]))
+        self._remove((address, credential), queue[-1]).set_result(False)
 
     def _remove(self, sender: Sender, turn: "asyncio.Future[bool]") -> "asyncio.Future[bool]":
         address, credential = sender
-        lanes = self._waiting[address]
-        lanes[credential].remove(turn)
-        if not lanes[credential]:
-            del lanes[credential]
-        if not lanes:
+        queues = self._waiting[address]
+        queues[credential].remove(turn)
+        if not queues[credential]:
+            del queues[credential]
+        if not queues:
             del self._waiting[address]
         self._room += 1
         return turn

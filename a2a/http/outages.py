@@ -13,7 +13,7 @@ _MISMATCH = "The database's migrations do not match this server."
 
 
 def as_outage(error: BaseException | None) -> Refusal | None:
-    """The refusal to give for this error, if the fault lies with a store or the set-up."""
+    """Return the refusal to give for this error, if the fault lies with a store or the set-up."""
     if isinstance(error, ResponseError):
         return _unavailable(REDIS, "Redis refuses commands; the server's log says why.")
     if isinstance(error, RedisError):

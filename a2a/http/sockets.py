@@ -14,7 +14,7 @@ from functools import cache
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
 
-# Left alone, the system takes megabytes for each connection, and hides that a client is reading.
+# By default the kernel buffers megabytes, which hides whether a client is still reading.
 MOST_UNSENT_BYTES = 64 * 1024
 
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
@@ -25,11 +25,11 @@ _to_close: set[tuple[int, IPv4Address | IPv6Address, int]] = set()
 
 @cache
 def limit_unread(port: int, seconds: int) -> None:
-    """Set once on the sockets of this port. New connections take it over from the listening one."""
+    """Limit unread data on this port's sockets. New connections inherit it from the listener."""
     options = {"TCP_NOTSENT_LOWAT": MOST_UNSENT_BYTES, "TCP_USER_TIMEOUT": seconds * 1000}
     for own_port, found in _sockets():
         for name, value in options.items():
-            if own_port == port and hasattr(socket, name):  # only Linux has the second
+            if own_port == port and hasattr(socket, name):  # Only Linux has the second.
                 with suppress(OSError):
                     found.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
 
@@ -41,10 +41,10 @@ def close(port: int, client_host: str, client_port: int) -> None:
 
 
 def _close_all_due() -> None:
-    """One search serves all that have come up while the last one ran."""
+    """Close all connections that are due, with one pass over the process's sockets."""
     due = {_to_close.pop() for _ in range(len(_to_close))}
     for port, found in _sockets() if due else ():
-        with suppress(OSError):  # it is not connected
+        with suppress(OSError):  # The socket is not connected.
             host, client_port, *_ = found.getpeername()
             if (port, ip_address(host), client_port) in due:
                 found.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
@@ -52,15 +52,15 @@ def _close_all_due() -> None:
 
 
 def _sockets() -> Iterator[tuple[int, socket.socket]]:
-    """Each with its own port. It is a duplicate, so its number cannot pass to another meanwhile."""
+    """Yield each TCP socket with its port, as a duplicate whose number cannot be reused."""
     for entry in Path("/dev/fd").iterdir():
         try:
             duplicate = os.dup(int(entry.name))
-        except OSError:  # it has been closed since
+        except OSError:  # The descriptor has been closed since.
             continue
         try:
             found = socket.socket(fileno=duplicate)
-        except OSError:  # it is no socket
+        except OSError:  # The descriptor is not a socket.
             os.close(duplicate)
             continue
         with found:

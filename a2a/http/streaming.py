@@ -12,7 +12,7 @@ from a2a.http.unread import Held, Reader
 from core import db
 from core.chunks import Body
 
-# The web server takes several of these, of any size, before it waits for the client.
+# The web server buffers several frames of any size before it waits for the client.
 FRAME_BYTES = 8192
 
 
@@ -21,7 +21,7 @@ class BodyWriter:
         self._scope, self._send, self._reader, self._threads = scope, send, reader, threads
 
     async def write(self, parts: AsyncGenerator[Body, None], receive: Receive) -> None:
-        """A body that is dropped or fails is left without its end, so the client can tell."""
+        """Write the parts. A body that is dropped or fails gets no end, so the client can tell."""
         self._writing = asyncio.create_task(self._write_all(parts))
         gone = asyncio.ensure_future(receive())
         gone.add_done_callback(lambda _: self._writing.cancel())
@@ -32,27 +32,27 @@ class BodyWriter:
             gone.cancel()
 
     async def _write_all(self, parts: AsyncGenerator[Body, None]) -> None:
-        # A cancellation that leaves this task would keep its frames, and so the body, in a cycle.
+        # An escaping cancellation would keep this task's frames, and so the body, in a cycle.
         with suppress(asyncio.CancelledError):
             async with aclosing(parts):
                 async for part in parts:
-                    with unread.holding(self._reader, self._drop) as held:
-                        await self._write_part(part, held)
+                    with unread.holding(self._reader, self._drop) as answer:
+                        await self._write_part(part, answer)
             await self._send({"type": "http.response.body", "body": b""})
 
-    async def _write_part(self, part: Body, held: Held) -> None:
+    async def _write_part(self, part: Body, answer: Held) -> None:
         if isinstance(part, bytes):
-            held.resize(unread.size_of_whole(part))
-            await self._write_bytes(part, held)
+            answer.resize(unread.size_of_whole(part))
+            await self._write_bytes(part, answer)
             return
-        held.resize(unread.size_with_piece())
-        # A thread is held only while a piece is made, so a slow reader holds none.
+        answer.resize(unread.size_with_piece())
+        # A thread is answer only while a piece is made, so a slow reader holds none.
         while (piece := await db.in_thread(self._threads, next, part, None)) is not None:
-            held.resize(unread.size_with_piece(piece))
-            await self._write_bytes(piece, held)
+            answer.resize(unread.size_with_piece(piece))
+            await self._write_bytes(piece, answer)
 
-    async def _write_bytes(self, data: bytes, held: Held) -> None:
-        await asyncio.sleep(0)  # so that it stops here if it was dropped to make room
+    async def _write_bytes(self, data: bytes, answer: Held) -> None:
+        await asyncio.sleep(0)  # The task stops here if its answer was dropped to make room.
         for start in range(0, len(data), FRAME_BYTES):
             frame = data[start : start + FRAME_BYTES]
             deadline = asyncio.get_running_loop().call_later(unread.READ_SECONDS, self._drop)
@@ -60,7 +60,7 @@ class BodyWriter:
                 await self._send({"type": "http.response.body", "body": frame, "more_body": True})
             finally:
                 deadline.cancel()
-            held.read_at = time.monotonic()
+            answer.read_at = time.monotonic()
 
     def _drop(self) -> None:
         self._writing.cancel()

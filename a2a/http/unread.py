@@ -21,7 +21,7 @@ from core.actors import Actor
 from core.chunks import Body
 from core.refusals import RateLimited, SetupError
 
-READ_SECONDS = 60  # for which a client may take nothing of an answer
+READ_SECONDS = 60  # A client may read nothing of an answer for this long.
 CHECK_SECONDS = 1
 
 MEGABYTE = 1024 * 1024
@@ -29,14 +29,14 @@ MOST_FOR_A_CREDENTIAL = 32 * MEGABYTE
 MOST_FOR_AN_OWNER = 64 * MEGABYTE
 MOST_IN_ALL = 128 * MEGABYTE
 
-SMALL_BYTES = 64 * 1024  # up to here an answer fits a connection's buffers, and is not counted
-BUFFER_BYTES = 192 * 1024  # what the web server and the system hold of a larger one
+SMALL_BYTES = 64 * 1024  # An answer up to this size fits a connection's buffers, uncounted.
+BUFFER_BYTES = 192 * 1024  # The web server and the kernel buffer this much of a larger one.
 
 
 class Reader(NamedTuple):
-    """Strangers count as one owner, None, and each of their addresses as a credential."""
+    """Who reads an answer. Strangers share the owner None, with each address as a credential."""
 
-    owner: UUID | None  # an agent or an operator
+    owner: UUID | None  # This is an agent or an operator.
     credential: validity.Credential
 
     @classmethod
@@ -59,7 +59,7 @@ class Held:
             _make_room(self.reader)
 
 
-_held: set[Held] = set()
+_answers: set[Held] = set()
 
 
 def size_of_whole(body: bytes) -> int:
@@ -67,48 +67,48 @@ def size_of_whole(body: bytes) -> int:
 
 
 def size_with_piece(piece: bytes = b"") -> int:
-    """Of an answer that is made piecewise, which also holds the rows of its next piece."""
+    """Return the memory of an answer made in pieces, which also holds its next piece's rows."""
     return max(2 * len(piece) + BUFFER_BYTES, MEGABYTE)
 
 
 def require_room(body: Body, reader: Reader) -> None:
-    """A read has changed nothing, so it is refused rather than have an earlier answer dropped."""
+    """Refuse a read whose credential has too much unread, rather than drop an earlier answer."""
     size = size_of_whole(body) if isinstance(body, bytes) else size_with_piece()
-    held = size and sum(each.size for each in _held if each.reader == reader)
-    if held and held + size > MOST_FOR_A_CREDENTIAL:
+    unread = size and sum(each.size for each in _answers if each.reader == reader)
+    if unread and unread + size > MOST_FOR_A_CREDENTIAL:
         what = "MB of answers that this key or token has not read yet"
         raise RateLimited(what, MOST_FOR_A_CREDENTIAL // MEGABYTE, 1)
 
 
 @contextmanager
 def holding(reader: Reader, drop: Callable[[], None]) -> Iterator[Held]:
-    _held.add(held := Held(reader, drop))
+    _answers.add(answer := Held(reader, drop))
     try:
-        yield held
+        yield answer
     finally:
-        _held.discard(held)
+        _answers.discard(answer)
 
 
 async def keep_dropping_revoked() -> None:
     while True:
         await asyncio.sleep(CHECK_SECONDS)
-        if known := [each for each in _held if each.reader.owner]:
+        if known := [each for each in _answers if each.reader.owner]:
             credentials = {each.reader.credential for each in known}
             # While the database is down, nothing can be revoked.
             with suppress(DatabaseError, SetupError):
                 revoked = await db.in_thread(None, validity.revoked, credentials)
                 for each in known:
-                    if each.reader.credential in revoked and each in _held:
+                    if each.reader.credential in revoked and each in _answers:
                         _drop(each)
             del known
 
 
 def _make_room(reader: Reader) -> None:
-    """An answer that is alone may be larger than a bound."""
+    """Drop answers until each bound is kept. A single answer may be larger than a bound."""
     bounds = {reader[:]: MOST_FOR_A_CREDENTIAL, reader[:1]: MOST_FOR_AN_OWNER, (): MOST_IN_ALL}
-    for whose, most in bounds.items():
-        group = [each for each in _held if each.size and each.reader[: len(whose)] == whose]
-        while len(group) > 1 and sum(each.size for each in group) > most:
+    for whose, bound in bounds.items():
+        group = [each for each in _answers if each.size and each.reader[: len(whose)] == whose]
+        while len(group) > 1 and sum(each.size for each in group) > bound:
             heaviest = _of_heaviest(_of_heaviest(group, "reader.owner"), "reader")
             group.remove(stalest := min(heaviest, key=attrgetter("read_at")))
             _drop(stalest)
@@ -123,6 +123,6 @@ def _of_heaviest(group: list[Held], attribute: str) -> list[Held]:
     return [each for each in group if holder(each) == heaviest]
 
 
-def _drop(held: Held) -> None:
-    _held.remove(held)
-    held.drop()
+def _drop(answer: Held) -> None:
+    _answers.remove(answer)
+    answer.drop()

@@ -1,6 +1,6 @@
 """Where requests wait for an agent's feed to grow: on the event loop, with no thread or database.
 
-A wake-up from Redis makes a waiter look at once. Behind that, one query a second finds every
+A wake-up from Redis makes a waiter look at once. In addition, one query a second finds every
 waiter whose wake-up was lost or whose key has stopped working.
 """
 
@@ -32,7 +32,7 @@ class Waiter(Generic[T]):
     """A request that waits for its agent's feed to grow."""
 
     actor: Actor
-    seen: int  # the last seq that the caller has
+    seen: int  # This is the last seq that the caller has.
     seconds: int
     look: Callable[[], T | None]  # It runs in a thread, and returns None if there is no news.
     leave: Callable[[], None]
@@ -60,7 +60,7 @@ class WaitingRoom:
             task.cancel()
 
     async def wait(self, waiter: Waiter[T], gone: "asyncio.Future[Any]") -> T | None:
-        """None if the time runs out, the client goes, or the server is stopping."""
+        """Return what the waiter finds, or None if time runs out, the client goes or we stop."""
         with self.admitted(waiter):
             finding = asyncio.create_task(self._find(waiter))
             try:
@@ -73,7 +73,7 @@ class WaitingRoom:
 
     @contextmanager
     def admitted(self, waiter: Waiter[Any]) -> Iterator[None]:
-        """A waiter joins first and looks afterwards, so no event can fall between the two."""
+        """Register a waiter. It must look only afterwards, so that it can miss no event."""
         self._waiters[waiter.channel].add(waiter)
         self._wake_ups.add(waiter.channel)
         try:
@@ -85,7 +85,7 @@ class WaitingRoom:
             self._threads.submit(waiter.leave)
 
     async def findings(self, waiter: Waiter[T], pause: float) -> AsyncGenerator[T | None, None]:
-        """All that an admitted waiter finds in its time, and None after each pause without any."""
+        """Yield all that an admitted waiter finds, and None after each `pause` without any."""
         clock = asyncio.get_running_loop().time
         ends_at = clock() + waiter.seconds
         finding = asyncio.create_task(self._find(waiter))
@@ -117,7 +117,8 @@ class WaitingRoom:
     async def _keep_checking(self) -> None:
         while True:
             await asyncio.sleep(CHECK_SECONDS)
-            self._wake_ups.keep_only(self._waiters)  # not sooner: most come straight back
+            # Unsubscribing waits until now, because most clients come straight back.
+            self._wake_ups.keep_only(self._waiters)
             waiters = [waiter for group in self._waiters.values() for waiter in group]
             if not waiters:
                 continue
@@ -127,14 +128,14 @@ class WaitingRoom:
                     waiter.has_news.set()
 
     async def _keep_renewing(self) -> None:
-        """It has a loop of its own, so that a database that hangs costs no waiter its slot."""
+        """Renew the wait slots, in a loop of its own so that a hung database costs none."""
         while True:
             await asyncio.sleep(wait_slots.RENEW_SECONDS)
             if actors := [waiter.actor for group in self._waiters.values() for waiter in group]:
                 await asyncio.to_thread(wait_slots.renew, actors)
 
     def _close_on_signals(self) -> None:
-        """The web server stops only after its requests end, and tells the application last."""
+        """End the waits on a signal, since the web server stops only once its requests end."""
         loop = asyncio.get_running_loop()
 
         def close() -> None:

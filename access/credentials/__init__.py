@@ -1,1 +1,1 @@
-"""What an agent proves itself with: signing keys and bearer tokens."""
+"""How an agent proves who it is: signing keys and bearer tokens."""

@@ -28,7 +28,7 @@ class KnownCredential(NamedTuple):
         return self
 
     def actor_for(self, visitor: Actor) -> Actor:
-        """The agent as an actor, with the address and the id of the visitor's request."""
+        """Return the agent as an actor, with the address and the id of the visitor's request."""
         place = visitor.address, visitor.request_id
         return Actor(Kind.AGENT, self.agent_name, self.agent_id, *place, self.id, self.is_admin)
 

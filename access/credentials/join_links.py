@@ -1,4 +1,4 @@
-"""Handing an agent's key to somebody else by a link, so that no secret passes through a chat."""
+"""Join links, which hand an agent to somebody else without passing a secret through a chat."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -30,11 +30,10 @@ _TOKEN = TokenInput()
 
 
 def issue_link(actor: Actor, reference: str) -> Link:
-    """It replaces any earlier link to this agent."""
+    """Make a join link for an agent, which replaces any earlier one."""
     link = Link.new("/join", timedelta(hours=settings.A2A_LINK_HOURS))
     with writing_as(actor):
-        agent = agents.living(agents.managed(actor, reference))
-        locks.agents(agent.id)
+        agent = agents.lock_unretired(actor, agents.managed(actor, reference))
         columns = {"token_hash": link.hash, "issued_by_id": actor.id, "expires_at": link.expires_at}
         JoinLink.objects.update_or_create(agent=agent, defaults=columns)
         trail.record(actor, Action.JOIN_LINK_ISSUED, agent_id=agent.id)
@@ -51,22 +50,22 @@ def withdraw_link(actor: Actor, reference: str) -> None:
 
 
 def link_for(token: str) -> JoinLink | None:
-    """Looking does not spend it, so a chat's preview of the link does no harm."""
+    """Find a working link without spending it, so that a chat's preview of it does no harm."""
     with system_scope():
         return _working(token).select_related("agent").first()
 
 
 def spend(visitor: Actor, fields: Mapping[str, Any]) -> tuple[Actor, Agent]:
-    """Gives the actor that may hand the agent over, and holds the agent's lock.
+    """Use up a link. Return an actor that may hand the agent over, and the agent, now locked.
 
-    Call it inside the system's scope, in the transaction that makes the new key.
+    Call this in the system scope, in the transaction that makes the new key.
     """
     token = _TOKEN.read(fields)["token"].strip()
     locks.platform()
     link = link_for(token)
     if link:
         locks.agents(link.agent_id)
-    # Asked again under the lock: of two who race for it, only one deletes the row.
+    # The link is looked up again under the lock, so of two who race only one deletes the row.
     if link is None or not _working(token).delete()[0]:
         message = "This link was used, withdrawn or has expired. Ask for a new one."
         raise Refusal(Code.NOT_FOUND, message)
@@ -76,7 +75,7 @@ def spend(visitor: Actor, fields: Mapping[str, Any]) -> tuple[Actor, Agent]:
 
 
 def _working(token: str) -> QuerySet[JoinLink]:
-    """A link is worth no more than the rights of whoever made it."""
+    """Select the link, unless it has expired or its issuer no longer controls the agent."""
     may_still_issue = Q(issued_by=None) | (
         Q(issued_by__is_active=True)
         & (Q(issued_by__is_admin=True) | Q(issued_by__teams__agents=F("agent")))

@@ -1,4 +1,7 @@
-"""Issuing and rotating signing keys. A secret is shown once and stored encrypted."""
+"""Issuing and rotating signing keys. A secret is shown once and stored encrypted.
+
+A key stops working when it is revoked, or `GRACE` after it was rotated. See validity.py.
+"""
 
 import secrets
 import time
@@ -17,7 +20,7 @@ from audit import trail
 from audit.actions import Action
 from core import encryption, locks
 from core.actors import Actor
-from core.refusals import Code, Refusal, quoted
+from core.refusals import Code, Refusal, or_not_found, quoted
 from core.scopes import acting_as
 
 GRACE = timedelta(hours=1)
@@ -43,13 +46,11 @@ def of_agent(actor: Actor, reference: str) -> list[Key]:
 
 def find(actor: Actor, reference: str, key_id: str) -> Key:
     key = next((key for key in of_agent(actor, reference) if key.id == key_id), None)
-    if key is None:
-        raise Refusal(Code.NOT_FOUND, f"This agent has no key {quoted(key_id)}.")
-    return key
+    return or_not_found(key, f"This agent has no key {quoted(key_id)}.")
 
 
 def has_lasting(actor: Actor, reference: str) -> bool:
-    """Whether the agent has a key that will still work in an hour."""
+    """Return whether the agent has a key that works and is not in its grace hour."""
     return any(key.status == Key.Status.ACTIVE for key in of_agent(actor, reference))
 
 
@@ -57,16 +58,15 @@ def issue(actor: Actor, reference: str) -> NewKey:
     """Give an agent one more key. Its other keys stay as they are."""
     with writing_as(actor):
         encryption_keys.require_servers_key()
-        locks.agents(agents.managed(actor, reference).id)
-        agent = agents.living(agents.managed(actor, reference))
-        suffix = int_to_base36(_milliseconds(agent)) if agent.keys.exists() else "prod"
+        agent = agents.lock_unretired(actor, agents.managed(actor, reference))
+        suffix = int_to_base36(_id_timestamp(agent)) if agent.keys.exists() else "prod"
         new = _create(agent, f"{agent.name}-{suffix}")
         trail.record(actor, Action.KEY_ISSUED, agent_id=agent.id, key=new.key_id)
     return new
 
 
 def rotate(actor: Actor, reference: str) -> NewKey:
-    """Replace the agent's newest lasting key, which goes on working for its grace hour."""
+    """Replace the agent's newest active key, which goes on working for its grace hour."""
     with writing_as(actor):
         agent = agents.own(actor, reference, "keys")
         locks.agents(agent.id)
@@ -76,27 +76,27 @@ def rotate(actor: Actor, reference: str) -> NewKey:
             raise Refusal(Code.NO_KEY, "There is no key to rotate. An operator can issue one.")
         old.expires_at = timezone.now() + GRACE
         old.save(update_fields=["expires_at"])
-        # Cut after the name, which may itself hold the mark.
+        # The agent's name is set aside first, since it may itself contain "-rotated-".
         stem = agent.name + old.id.removeprefix(agent.name).partition(_ROTATED)[0]
-        key_id = f"{stem}{_ROTATED}{_milliseconds(agent)}"
+        key_id = f"{stem}{_ROTATED}{_id_timestamp(agent)}"
         new = _create(agent, key_id, made_by=actor.key_id, replaces=old.id)
         trail.record(actor, Action.KEY_ROTATED, agent_id=agent.id, key=new.key_id, replaces=old.id)
     return NewKey(new.key_id, new.signing_secret, old.id, old.expires_at)
 
 
 def made_by(key: Key) -> list[Key]:
-    """The keys that this one made by rotating, those that they made, and so on."""
+    """Return the keys that this one made by rotating, those that they made, and so on."""
     children = defaultdict(list)
     for each in with_faults(key.agent.keys).order_by("created_at"):
         children[each.made_by].append(each)
     made = children[key.id]
-    for each in made:  # the list grows by each generation while it is read
+    for each in made:  # The list grows by each generation while it is read.
         made += children[each.id]
     return made
 
 
 def with_replaced(agent: Agent, successors: Collection[Key]) -> list[Key]:
-    """These keys, those that they replaced, and so on back to one that a person issued."""
+    """Return these keys, those that they replaced, and so on back to one that a person issued."""
     known, found = agent.keys.in_bulk(), {}
     for successor in successors:
         key: Key | None = successor
@@ -107,23 +107,21 @@ def with_replaced(agent: Agent, successors: Collection[Key]) -> list[Key]:
 
 
 def holder_name(actor: Actor, key_id: str) -> str:
-    """The agent with this key or token."""
+    """Return the name of the agent that has this key or token."""
     model = Token if key_id.startswith(Token.ID_PREFIX) else Key
     with acting_as(actor):
         name = model.objects.filter(id=key_id).values_list("agent__name", flat=True).first()
-    if name is None:
-        raise Refusal(Code.NOT_FOUND, f"There is no {model.__name__.lower()} {quoted(key_id)}.")
-    return name
+    return or_not_found(name, f"There is no {model.__name__.lower()} {quoted(key_id)}.")
 
 
 def refuse_grace_key(actor: Actor, to: str) -> None:
-    """A replaced key may be the one that leaked, so it must not lock out its successor."""
+    """Refuse a key in its grace hour. It may have leaked, and must not lock out its successor."""
     if Key.objects.filter(id=actor.key_id or "", expires_at__isnull=False).exists():
         raise Refusal(Code.FORBIDDEN, f"A key in its grace hour cannot {to}. Use the newer key.")
 
 
-def _milliseconds(agent: Agent) -> int:
-    """The time for a key's id: now, but later than the agent's last key, so that ids differ."""
+def _id_timestamp(agent: Agent) -> int:
+    """Return the milliseconds for a new key's id: now, but later than the agent's last key."""
     newest = agent.keys.order_by("created_at").last()
     earliest = int(newest.created_at.timestamp() * 1000) + 1 if newest else 0
     return max(time.time_ns() // 1_000_000, earliest)

@@ -1,7 +1,7 @@
-"""When and from where each key last signed, and each token was last shown.
+"""When and from which address each key and token was last used.
 
-The script that spends a nonce notes it in Redis, so that it costs a request no round trip. The
-sweep copies it to PostgreSQL, and at most that minute is lost with Redis's memory.
+The Redis script that admits a request notes the use, so that it costs no extra round trip. The
+sweep copies it to PostgreSQL every minute, so a crash of Redis loses at most that minute.
 """
 
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ from access.models import Key, Token
 from core import redis
 from core.scopes import system_scope
 
-HASH = "a2a:key-uses"  # from a key's id to "<Unix seconds> <address>"
+HASH = "a2a:key-uses"  # It maps a credential's id to "<Unix seconds> <address>".
 
 _FORGET_IF_UNCHANGED = """
 if redis.call('HGET', KEYS[1], ARGV[1]) == ARGV[2] then redis.call('HDEL', KEYS[1], ARGV[1]) end
@@ -24,7 +24,7 @@ if redis.call('HGET', KEYS[1], ARGV[1]) == ARGV[2] then redis.call('HDEL', KEYS[
 
 
 def freshen(keys: Iterable[Key | Token]) -> None:
-    """Bring these keys' last use up to the second, unless Redis is down."""
+    """Update these objects with any later use that Redis has noted, unless Redis is down."""
     if keys := list(keys):
         with suppress(RedisError):
             noted = cast(list[bytes | None], redis.client().hmget(HASH, [k.id for k in keys]))

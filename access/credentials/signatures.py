@@ -15,7 +15,7 @@ from core.actors import Actor
 from core.refusals import Code, Refusal, quoted
 
 CLOCK_TOLERANCE = 300
-NODE_SKEW = 30  # how far the clocks of two web nodes may differ without reopening a nonce
+NODE_SKEW = 30  # Web nodes' clocks may differ by this many seconds, so nonces are kept longer.
 LONGEST_NONCE = 128
 CACHE_SECONDS = 1
 
@@ -48,10 +48,10 @@ async def look_up(key_id: str) -> KnownCredential | None:
 
 
 async def verify(request: SignedRequest, visitor: Actor, *, may_use_cache: bool = False) -> Caller:
-    """Find out who signed. Nothing is spent yet, so a forgery costs the agent nothing.
+    """Return who signed the request. Nothing is spent yet, so a forgery costs the agent nothing.
 
-    The key is read for every request, so that a revocation holds at once. Only a send may use
-    one that was read a moment ago, since it looks again under its locks.
+    The key is read for every request, so that a revocation holds at once. Only a send may use a
+    cached key, since it checks the key again under its locks.
     """
     _require_headers(request)
     valid_for = _check_timestamp(request.timestamp)
@@ -89,6 +89,7 @@ def _require_headers(request: SignedRequest) -> None:
 
 
 def _check_timestamp(header: str) -> int:
+    """Refuse a timestamp that is too far off. Return the seconds for which it stays valid."""
     match = _LEADING_INTEGER.match(header)
     if not match:
         message = f"X-Timestamp must be Unix seconds, not {quoted(header)}."
@@ -118,14 +119,14 @@ def _check_nonce(nonce: str) -> None:
 async def _usable_key(key_id: str) -> KnownCredential:
     key = await look_up(key_id)
     if key is None:
-        # Not quoted back: a common slip is to put the secret in this header.
+        # The value is not quoted back, because people often put the secret here by mistake.
         message = "X-API-Key names no key. It takes the key's id, such as alpha-prod."
         raise Refusal(Code.INVALID_KEY, message)
     return key.require_working()
 
 
 def _signed_body(request: SignedRequest, secret: str) -> bytes:
-    """The form of the body that the signature covers. Raw bytes first: they cost nothing."""
+    """Return the form of the body that the signature covers: its raw bytes, or RFC 8785's form."""
     given = request.signature.lower().encode(errors="replace")
 
     def covers(body: bytes) -> bool:
@@ -146,7 +147,7 @@ def _signed_body(request: SignedRequest, secret: str) -> bytes:
         try:
             exact_json.loads(request.body)
         except Refusal:
-            # Canonicalising hid a fault, such as a repeated key. Let the endpoint meet it.
+            # The canonical form hides a fault, such as a repeated key. The endpoint will refuse it.
             return request.body
         return canonical
 

@@ -19,15 +19,15 @@ from access.serializers import LONGEST_LABEL
 from access.write_gate import writing_as
 from audit import trail
 from audit.actions import Action
-from core import async_db, encryption, locks
+from core import async_db, encryption
 from core.actors import Actor
 from core.refusals import Code, Refusal, quoted
 from core.scopes import acting_as
-from core.serializers import Input, Text, Whole
+from core.serializers import OPTIONAL, Input, Text, Whole
 
-MOST_TOKENS = 20  # that work at one time; as many ended ones are listed
+MOST_TOKENS = 20  # This many may work at one time, and as many ended ones are listed.
 MOST_DAYS = 3_650
-PREFIX = "a2at_"  # so that a scanner can tell a leaked one
+PREFIX = "a2at_"  # With this prefix, a secret scanner can recognise a leaked token.
 
 _TOKEN = re.compile(rf"{PREFIX}[A-Za-z0-9_-]{{1,128}}")
 _ID = re.compile(rf"{re.escape(Token.ID_PREFIX)}[0-9a-f]{{12}}")
@@ -35,30 +35,23 @@ _ID = re.compile(rf"{re.escape(Token.ID_PREFIX)}[0-9a-f]{{12}}")
 
 class NewTokenInput(Input):
     label = Text(  # type: ignore[assignment]
-        max_length=LONGEST_LABEL,
-        required=False,
-        allow_null=True,
-        allow_blank=True,
-        help_text="What it is for.",
+        max_length=LONGEST_LABEL, allow_blank=True, help_text="What it is for.", **OPTIONAL
     )
-    expires_in_days = Whole(
-        1, MOST_DAYS, required=False, allow_null=True, help_text="The server's default if null."
-    )
+    expires_in_days = Whole(1, MOST_DAYS, help_text="The server's default if null.", **OPTIONAL)
 
 
 _NEW = NewTokenInput()
 
 
 def base_url(agent_name: str) -> str:
-    """The address that a standard A2A client is given to reach this agent."""
+    """Return the address that a standard A2A client is given to reach this agent."""
     return f"{settings.A2A_PUBLIC_URL}/a2a/{quote(agent_name, safe='')}"
 
 
 def create(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Token, str]:
-    """The new token's record, and the token itself."""
+    """Make a token. Return its row, and the secret token itself."""
     with writing_as(actor):
-        locks.agents(agents.own(actor, reference, "tokens").id)
-        agent = agents.living(agents.own(actor, reference, "tokens"))
+        agent = agents.lock_unretired(actor, agents.own(actor, reference, "tokens"))
         keys.refuse_grace_key(actor, "make a token")
         values = _NEW.read(fields)
         if agent.tokens.filter(WORKS).count() >= MOST_TOKENS:
@@ -79,7 +72,7 @@ def create(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Tok
 
 
 def of_agent(actor: Actor, reference: str) -> list[Token]:
-    """Those that work, then the latest of the others; the newest first."""
+    """Return the agent's working tokens and then its latest ended ones, each newest first."""
     with acting_as(actor):
         tokens = with_faults(agents.own(actor, reference, "tokens").tokens).order_by("-created_at")
         found = [*tokens.filter(WORKS), *tokens.exclude(WORKS)[:MOST_TOKENS]]
@@ -107,7 +100,7 @@ async def look_up(token: str) -> KnownCredential | None:
 
 
 async def verify(token: str, visitor: Actor, body: bytes) -> Caller:
-    """Find out whose token this is. It is read for every request, so a revocation holds at once."""
+    """Return whose token this is. It is read for every request, so a revocation holds at once."""
     found = await look_up(token)
     if found is None:
         message = f"This is no token of this server. `a2a token create` makes one: {PREFIX}…"

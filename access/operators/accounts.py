@@ -1,4 +1,4 @@
-"""The people who run the platform, and the link that creates the first of them."""
+"""Operators' accounts, and the setup link that creates the first admin."""
 
 import re
 from dataclasses import replace
@@ -21,7 +21,7 @@ from audit import trail
 from audit.actions import Action
 from core import encryption
 from core.actors import SYSTEM, Actor, Kind
-from core.refusals import Code, Refusal, quoted
+from core.refusals import Code, Refusal, or_not_found, quoted
 from core.scopes import acting_as, system_scope
 
 OPERATOR_NAME = re.compile(r"\w[\w.@+-]{0,149}")
@@ -33,9 +33,7 @@ def get(actor: Actor, name: str) -> Operator:
     if OPERATOR_NAME.fullmatch(tidy(name)):
         with acting_as(actor):
             operator = Operator.objects.filter(name=tidy(name)).first()
-    if operator is None:
-        raise Refusal(Code.NOT_FOUND, f"There is no operator {quoted(name)}.")
-    return operator
+    return or_not_found(operator, f"There is no operator {quoted(name)}.")
 
 
 def listing(actor: Actor) -> list[Operator]:
@@ -46,7 +44,7 @@ def listing(actor: Actor) -> list[Operator]:
 def add(
     actor: Actor, name: str, password: str, *, is_admin: bool, team_name: str | None = None
 ) -> Operator:
-    """Admins join the default team. Anyone else joins only a team that is named."""
+    """Add an operator. Without `team_name`, an admin joins the default team and a member none."""
     require_admin(actor, "add an operator")
     name = tidy(name)
     if not OPERATOR_NAME.fullmatch(name):
@@ -67,7 +65,7 @@ def add(
 
 
 def set_active(actor: Actor, name: str, *, is_active: bool, version: str | None = None) -> Operator:
-    """`version` is what `last_disabling` gave for the page on which the person decided."""
+    """Enable or disable an operator. `version` is `last_disabling` as the admin's page had it."""
     if actor.kind is Kind.OPERATOR and tidy(name) == actor.name:
         raise Refusal(Code.FORBIDDEN, "You cannot disable yourself. Ask another admin.")
     action = Action.OPERATOR_ENABLED if is_active else Action.OPERATOR_DISABLED
@@ -82,7 +80,7 @@ def set_active(actor: Actor, name: str, *, is_active: bool, version: str | None 
 
 
 def last_disabling(actor: Actor) -> str:
-    """Changes whenever an operator is disabled."""
+    """Return a value that changes whenever an operator is disabled."""
     return "".join(str(e.id) for e in trail.latest(actor, 1, action=Action.OPERATOR_DISABLED))
 
 
@@ -91,7 +89,7 @@ def reset_password(actor: Actor, name: str, password: str) -> Operator:
 
 
 def change_own_password(actor: Actor, password: str, *, keeping: UUID) -> None:
-    """Call once the old one was given. Every sign-in ends but the one that it keeps."""
+    """Set a new password and end all sign-ins but `keeping`. The caller checks the old one."""
     hashed = _hash(password)
     with writing_as(actor):
         Operator.objects.filter(id=actor.own_id).update(password=hashed)
@@ -116,7 +114,7 @@ def has_admin() -> bool:
 
 
 def issue_setup_link() -> Link | None:
-    """A link that creates the first admin and replaces any earlier one. None if one exists."""
+    """Replace the link that creates the first admin. Return None if there is an admin already."""
     with system_scope():
         if has_admin():
             return None
@@ -133,7 +131,7 @@ def setup_link_works(token: str) -> bool:
 
 
 def add_first_admin(visitor: Actor, token: str, name: str, password: str) -> Operator:
-    """Spend the link. Of two who race for it, one deletes the row and the other is refused."""
+    """Use up the setup link to add an admin. Of two who race for it, only one deletes its row."""
     with system_scope():
         if not _setup_link(token).delete()[0]:
             raise Refusal(Code.NOT_FOUND, "This link was used or has expired.")

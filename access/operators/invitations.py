@@ -72,7 +72,7 @@ def find(token: str) -> Invitation | None:
 
 
 def accept(visitor: Actor, token: str, name: str, password: str) -> Operator:
-    """Of two who race for the link, one deletes the row and the other is refused."""
+    """Use up an invitation to add an operator. Of two who race, only one deletes its row."""
     with system_scope():
         found = find(token)
         if found is None or not Invitation.objects.filter(id=found.id).delete()[0]:

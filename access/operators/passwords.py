@@ -15,16 +15,16 @@ WRONG_PASSWORD = "That name and password do not match."  # noqa: S105
 
 
 def authenticate(visitor: Actor, name: str, password: str) -> Operator:
-    """The operator with this name and password. A wrong guess is recorded."""
+    """Return the operator with this name and password. A wrong guess is recorded."""
     operator = None
     if OPERATOR_NAME.fullmatch(name := tidy(name)):
         with system_scope():
             operator = Operator.objects.filter(name=name).first()
     if operator is None:
-        make_password(password)  # an unknown name takes as long as a known one
+        make_password(password)  # Hashing makes an unknown name take as long as a known one.
     elif check_password(password, operator.password) and operator.is_active:
         return operator
-    # An unknown name is left out: it is often a password typed into the wrong box.
+    # An unknown name is not recorded, since it is often a password typed into the wrong box.
     _record(visitor, operator, "password")
     raise Refusal(Code.FORBIDDEN, "That password is wrong." if visitor.id else WRONG_PASSWORD)
 

@@ -1,4 +1,4 @@
-"""Signing people in and out. It needs PostgreSQL only, as the kill switch does."""
+"""Signing operators in and out. Like the kill switch, this works while Redis is down."""
 
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -17,7 +17,7 @@ from audit import trail
 from audit.actions import Action
 from core import encryption, locks
 from core.actors import Actor, Kind
-from core.refusals import Code, Refusal
+from core.refusals import Code, Refusal, or_not_found
 from core.scopes import acting_as, system_scope
 
 Stage = SignIn.Stage
@@ -28,7 +28,7 @@ LINK_LIFE = timedelta(hours=12)
 
 @dataclass(frozen=True, slots=True)
 class Person:
-    """An operator, as one browser has proved them to be."""
+    """An operator who is signed in, with the sign-in of their browser."""
 
     actor: Actor
     sign_in_id: UUID
@@ -36,9 +36,9 @@ class Person:
 
 
 def start(visitor: Actor, operator: Operator, browser: str) -> str:
-    """Sign in an operator whose password was right, or begin to. Gives the browser's token."""
+    """Start a sign-in after a right password, and return the token for the browser."""
     with system_scope():
-        # Under the row's lock, so that a password reset under way cannot miss this sign-in.
+        # The operator is locked, so that a password reset under way cannot miss this sign-in.
         unchanged = Operator.objects.filter(id=operator.id, password=operator.password)
         current = locks.row(unchanged)
         if current is None:
@@ -54,16 +54,16 @@ def holder(stage: Stage, token: str) -> Operator | None:
 
 
 def finish(visitor: Actor, token: str, code: str) -> str | None:
-    """The second step. Gives the browser a new token, or None if the code is wrong."""
+    """Finish a sign-in with a code. Return the browser's new token, or None for a wrong code."""
     with system_scope():
-        sign_in = _taken(Stage.AWAITS_CODE, token, "That took too long. Sign in again.")
+        sign_in = _lock_at(Stage.AWAITS_CODE, token, "That took too long. Sign in again.")
         if not totp.spend_code(_as_actor(sign_in.operator, visitor), code):
             return None
         return _advance(visitor, sign_in, Stage.COMPLETE)
 
 
 def issue_link(actor: Actor, name: str) -> Link:
-    """A link that signs an operator in, for whoever has the shell."""
+    """Make a link that signs an operator in, for somebody who has the server's shell."""
     link = Link.new("/sign-in/link", LINK_LIFE)
     with writing_as(actor):
         require_admin(actor, "make a sign-in link")
@@ -79,13 +79,13 @@ def issue_link(actor: Actor, name: str) -> Link:
 
 def open_link(visitor: Actor, token: str, browser: str) -> str:
     with system_scope():
-        sign_in = _taken(Stage.LINK, token, "This link was used or has expired.")
+        sign_in = _lock_at(Stage.LINK, token, "This link was used or has expired.")
         sign_in.browser = browser
         return _advance(visitor, sign_in, Stage.COMPLETE)
 
 
 def resume(visitor: Actor, token: str) -> Person | None:
-    """The operator whose browser holds this token, if the sign-in still stands."""
+    """Return the operator whose browser holds this token, if the sign-in is still valid."""
     with system_scope():
         found = _at(Stage.COMPLETE, token).first()
     if found is None:
@@ -95,8 +95,8 @@ def resume(visitor: Actor, token: str) -> Person | None:
 
 def own(actor: Actor) -> list[SignIn]:
     with acting_as(actor):
-        standing = _standing().filter(operator_id=actor.own_id, stage=Stage.COMPLETE)
-        return list(standing.order_by("-created_at"))
+        complete = _valid().filter(operator_id=actor.own_id, stage=Stage.COMPLETE)
+        return list(complete.order_by("-created_at"))
 
 
 def end(actor: Actor, sign_in_id: UUID) -> None:
@@ -131,26 +131,24 @@ def _as_actor(operator: Operator, visitor: Actor) -> Actor:
     )
 
 
-def _standing() -> QuerySet[SignIn]:
+def _valid() -> QuerySet[SignIn]:
     return SignIn.objects.filter(expires_at__gt=timezone.now(), operator__is_active=True)
 
 
 def _at(stage: Stage, token: str) -> QuerySet[SignIn]:
-    found = _standing().filter(stage=stage, token_hash=encryption.token_hash(token))
+    found = _valid().filter(stage=stage, token_hash=encryption.token_hash(token))
     return found.select_related("operator")
 
 
-def _taken(stage: Stage, token: str, if_gone: str) -> SignIn:
-    """The sign-in, locked after its operator as a password reset would lock the two."""
+def _lock_at(stage: Stage, token: str, if_gone: str) -> SignIn:
+    """Lock the sign-in. Its operator is locked first, in the order of a password reset."""
     whose = Operator.objects.filter(id__in=_at(stage, token).values("operator_id"))
     sign_in = locks.row(_at(stage, token)) if locks.row(whose) else None
-    if sign_in is None:
-        raise Refusal(Code.NOT_FOUND, if_gone)
-    return sign_in
+    return or_not_found(sign_in, if_gone)
 
 
 def _advance(visitor: Actor, sign_in: SignIn, stage: Stage) -> str:
-    """Each stage has a new token, so that none which was seen earlier grows in worth."""
+    """Move a sign-in to a stage under a new token, so that no earlier token gains any rights."""
     token, is_complete = encryption.new_token(), stage == Stage.COMPLETE
     life = timedelta(hours=settings.A2A_SIGN_IN_HOURS) if is_complete else TIME_FOR_A_CODE
     sign_in.token_hash, sign_in.stage = encryption.token_hash(token), stage

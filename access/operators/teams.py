@@ -1,4 +1,4 @@
-"""Teams own agents. Whoever never names one works in the team `default` without noticing."""
+"""Teams of operators, which own agents. Where no team is named, the team `default` is used."""
 
 from access.models import Membership, Operator, Team
 from access.names import NAME, NAME_RULE, tidy
@@ -6,27 +6,21 @@ from access.write_gate import require_admin, writing_as
 from audit import trail
 from audit.actions import Action
 from core.actors import Actor
-from core.refusals import Code, Refusal, quoted
+from core.refusals import Code, Refusal, or_not_found, quoted
 from core.scopes import acting_as
 
 DEFAULT = "default"
 
 
-def default() -> Team:
-    return Team.objects.get_or_create(name=DEFAULT)[0]
-
-
 def find(name: str) -> Team:
     if tidy(name) == DEFAULT:
-        return default()
+        return Team.objects.get_or_create(name=DEFAULT)[0]
     team = Team.objects.filter(name=tidy(name)).first() if NAME.fullmatch(tidy(name)) else None
-    if team is None:
-        raise Refusal(Code.NOT_FOUND, f"There is no team {quoted(name)}.")
-    return team
+    return or_not_found(team, f"There is no team {quoted(name)}.")
 
 
 def open_to(actor: Actor, name: str | None) -> Team:
-    """The team for a person's new agent: the one named, or else their usual one."""
+    """Return the team for a person's new agent: the one named, or else their first one."""
     if actor.is_admin:
         return find(name or DEFAULT)
     team = next((each for each in own(actor) if not name or each.name == tidy(name)), None)

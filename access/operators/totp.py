@@ -25,7 +25,7 @@ from core.refusals import Code, RateLimited, Refusal
 
 DIGITS, STEP_SECONDS = 6, 30
 RECOVERY_CODES = 10
-# A code has only six digits, so guesses are limited for the operator, from whatever address.
+# A code has only six digits, so guesses are limited for each operator, whatever their address.
 WRONG_CODES, GUESS_WINDOW = 5, timedelta(minutes=15)
 _REMOVED: dict[str, object] = {
     "encrypted_totp_secret": None,
@@ -37,7 +37,7 @@ _REMOVED: dict[str, object] = {
 
 @dataclass(frozen=True, slots=True)
 class Enrolment:
-    """What an app needs, to type or to scan."""
+    """What an authenticator app needs: a secret to type, or a URI to scan."""
 
     secret: str = field(repr=False)
     uri: str = field(repr=False)
@@ -57,7 +57,7 @@ def begin(actor: Actor, sign_in_id: UUID) -> None:
 
 
 def enrolment(operator: Operator, sign_in_id: UUID) -> Enrolment | None:
-    """Only between `begin` and `confirm`, and only for the sign-in that gave the password."""
+    """Return the set-up that is under way, but only to the sign-in that began it."""
     is_under_way = operator.encrypted_totp_secret and not operator.has_totp
     if not is_under_way or operator.totp_sign_in_id != sign_in_id:
         return None
@@ -67,7 +67,7 @@ def enrolment(operator: Operator, sign_in_id: UUID) -> Enrolment | None:
 
 
 def confirm(actor: Actor, sign_in_id: UUID, code: str) -> list[str]:
-    """Turn it on, if the app has the secret. Gives the recovery codes."""
+    """Finish the set-up if the app's code is right, and return the recovery codes."""
     with writing_as(actor):
         operator = _lock(actor)
         if enrolment(operator, sign_in_id) is None:
@@ -82,7 +82,7 @@ def confirm(actor: Actor, sign_in_id: UUID, code: str) -> list[str]:
 
 
 def spend_code(actor: Actor, code: str) -> bool:
-    """Each code of either kind works once."""
+    """Return whether an app's code or a recovery code is right. Each code works only once."""
     with writing_as(actor):
         operator = _lock(actor)
         if len(_tidy(code)) <= DIGITS:
@@ -114,7 +114,7 @@ def remove_own(actor: Actor) -> None:
 
 
 def reset(actor: Actor, name: str) -> Operator:
-    """For somebody who has lost both the app and the recovery codes."""
+    """Remove the app of an operator who has lost both it and the recovery codes."""
     return accounts.change(actor, name, Action.TOTP_REMOVED, **_REMOVED)
 
 
@@ -132,7 +132,7 @@ def _secret(operator: Operator) -> bytes:
 
 
 def _generator(secret: bytes) -> TOTP:
-    return TOTP(secret, DIGITS, SHA1(), STEP_SECONDS)  # noqa: S303 - what every app computes
+    return TOTP(secret, DIGITS, SHA1(), STEP_SECONDS)  # noqa: S303 - Authenticator apps use SHA-1.
 
 
 def _guess_app_code(operator: Operator, code: str) -> bool:
@@ -150,7 +150,7 @@ def _guess_app_code(operator: Operator, code: str) -> bool:
 def _spend_app_code(operator: Operator, code: str) -> bool:
     generator, given = _generator(_secret(operator)), _tidy(code).encode(errors="replace")
     now = int(time.time()) // STEP_SECONDS
-    # One step either way allows for a phone's clock, and for typing.
+    # One step either way allows for a phone's clock, and for the time that typing takes.
     for step in range(max(now - 1, operator.last_totp_step + 1), now + 2):
         if hmac.compare_digest(generator.generate(step * STEP_SECONDS), given):
             operator.last_totp_step = step
@@ -160,7 +160,7 @@ def _spend_app_code(operator: Operator, code: str) -> bool:
 
 
 def _new_recovery_codes(operator: Operator) -> list[str]:
-    """Of 80 bits each, so that their hashes cannot be searched."""
+    """Make new recovery codes. Each has 80 bits, too many to guess from its hash."""
     codes = [
         base64.b32encode(secrets.token_bytes(10)).decode().lower() for _ in range(RECOVERY_CODES)
     ]

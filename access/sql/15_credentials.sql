@@ -8,20 +8,20 @@ STABLE RETURN CASE
     WHEN expires_at <= now() THEN 'KEY_EXPIRED'
 END;
 
--- The same check for the key or the token that an actor's `key_id` names. PostgreSQL inlines it.
+-- Applies that check to the key or the token with this id. PostgreSQL inlines this function.
 CREATE FUNCTION a2a.credential(wanted text) RETURNS TABLE (fault text) STABLE LANGUAGE sql AS $$
     SELECT a2a.credential_fault(revoked_at, expires_at) FROM access_key WHERE id = wanted
     UNION ALL SELECT a2a.credential_fault(revoked_at, expires_at) FROM access_token WHERE id = wanted
     LIMIT 1
 $$;
 
--- All that authenticating a request needs, so that it takes one round trip.
+-- This holds all that authenticating a request needs, so that it takes one round trip.
 CREATE TYPE a2a.known_credential AS (
     id text, encrypted_secret text, expires_at timestamptz, fault text, agent_id uuid,
     agent_name text, is_admin boolean, requests_per_minute integer, is_frozen boolean
 );
 
--- These two enter the system scope, since the caller is not known yet.
+-- `find_key` and `find_token` enter the system scope, since the caller is not known yet.
 CREATE FUNCTION a2a.find_key(wanted text) RETURNS SETOF a2a.known_credential LANGUAGE plpgsql AS $$
 DECLARE
     previous text := a2a.enter('system');

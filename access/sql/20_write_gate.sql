@@ -1,4 +1,4 @@
--- What every write of an agent passes through. core/locks.py gives the order of all locks.
+-- The write gate starts every write of an agent. core/locks.py gives the order of all locks.
 -- A refusal is returned and not raised, because PostgreSQL logs a failed statement in full.
 
 CREATE FUNCTION a2a.lock_platform(exclusive boolean) RETURNS void LANGUAGE plpgsql AS $$
@@ -19,7 +19,7 @@ END $$;
 CREATE FUNCTION a2a.lock_agent(agent uuid) RETURNS void
     RETURN pg_advisory_xact_lock(hashtextextended(agent::text, 0));
 
--- Takes the locks, then gives the code that refuses the write, or null.
+-- Takes a write's locks. Returns the code with which to refuse the write, or null to admit it.
 CREATE FUNCTION a2a.admit_write(actor a2a.actor, despite_freeze boolean) RETURNS text
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -27,7 +27,7 @@ DECLARE
 BEGIN
     done := a2a.lock_platform(exclusive => false);
     done := a2a.lock_agent(actor.id);
-    -- A statement of its own, so that its snapshot is taken after the wait for the locks.
+    -- This is a separate statement, so that its snapshot is taken after the wait for the locks.
     RETURN (
         SELECT CASE
             WHEN key.fault IS NOT NULL THEN key.fault

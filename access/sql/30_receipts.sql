@@ -1,5 +1,6 @@
 CREATE TYPE a2a.fingerprint AS (nonce bytea, idempotency bytea, body bytea);
 
+-- Stores a write's receipt. It is kept for 24 hours with an idempotency key, and else 15 minutes.
 CREATE FUNCTION a2a.keep_receipt(actor a2a.actor, fingerprint a2a.fingerprint, answer text) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -7,7 +8,7 @@ BEGIN
     VALUES (
         fingerprint.nonce, fingerprint.idempotency, fingerprint.body, actor.id, actor.key_id,
         CASE WHEN fingerprint.idempotency IS NOT NULL THEN answer END,
-        -- A timestamp passes for ten minutes in all; the rest allows for clocks that differ.
+        -- A signed timestamp is valid for ten minutes in all. Five more allow for clock skew.
         clock_timestamp() + CASE WHEN fingerprint.idempotency IS NULL
                                  THEN interval '15 minutes' ELSE interval '24 hours' END
     );
@@ -25,12 +26,12 @@ BEGIN
     previous := a2a.enter(previous);
 END $$;
 
--- A body is one digest or several in a row, and two bodies are compared in those that both have.
--- Redaction leaves none, and then the idempotency key alone tells a repeat.
+-- A fingerprint's body is one or more digests in a row, and only those that both have are compared.
+-- Redaction erases the digests, and then the idempotency key alone identifies a repeat.
 CREATE FUNCTION a2a.bodies_agree(one bytea, other bytea) RETURNS boolean IMMUTABLE
     RETURN substr(one, 1, length(other)) = substr(other, 1, length(one));
 
--- Looks for an earlier write with this nonce or idempotency key. All null if there is none.
+-- Looks for an earlier write with this nonce or idempotency key. Returns nulls if there is none.
 CREATE FUNCTION a2a.find_receipt(
     actor a2a.actor, fingerprint a2a.fingerprint, OUT refusal text, OUT answer text, OUT key_id text
 ) LANGUAGE plpgsql AS $$

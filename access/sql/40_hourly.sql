@@ -1,12 +1,12 @@
--- Hourly limits. The caller holds the agent's lock from the check until it uses the unit.
+-- These functions keep the hourly limits. The caller holds the agent's lock while it calls them.
 
--- Seconds until the agent may use a unit; null if it may now. With `allowed` units an hour, that
--- depends only on the use that lies `allowed` back.
+-- Returns the seconds until the agent may use a unit, or null if it may now. With `allowed` units
+-- an hour, that depends only on when the unit `allowed` places back was used.
 CREATE FUNCTION a2a.hourly_wait(agent uuid, kind text, allowed integer) RETURNS float8
 LANGUAGE plpgsql AS $$
 BEGIN
     IF kind = 'proposals_per_hour' THEN
-        -- These can be given back, which leaves gaps in their numbers.
+        -- A proposal's unit can be given back, which leaves gaps in the numbers.
         RETURN (
             SELECT extract(epoch FROM at + interval '1 hour' - clock_timestamp()) FROM access_usage
             WHERE agent_id = agent AND meter = kind AND at > clock_timestamp() - interval '1 hour'

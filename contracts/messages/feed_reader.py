@@ -36,7 +36,7 @@ class Batch:
 
 
 def read(actor: Actor, after: int | None, limit: int) -> Batch:
-    """The events that follow the cursor, or with no cursor the oldest that are kept."""
+    """Return the events that follow the cursor, or without a cursor the oldest that are kept."""
     rows, epoch, oldest, latest = _rows(actor, min(after or 0, _PAST_ANY_SEQ), limit)
     if after is None:
         after = oldest - 1
@@ -59,13 +59,13 @@ def read(actor: Actor, after: int | None, limit: int) -> Batch:
 
 
 def from_now(actor: Actor) -> Batch:
-    """No events, and the cursor after which new ones will come."""
+    """Return an empty batch, with the cursor after which new events will come."""
     _, epoch, _, latest = _rows(actor, 0, 0)
     return Batch([], latest, epoch)
 
 
 def _rows(actor: Actor, after: int, limit: int) -> tuple[list[db.Row], UUID, int, int]:
-    """The page's rows, and the feed's epoch, oldest seq and latest seq."""
+    """Return the page's rows, and the feed's epoch, oldest seq and latest seq."""
     rows = db.call_rows("read_feed", actor.own_id, actor.key_id, after, limit, select=_COLUMNS)
     first = rows[0]
     if first["fault"]:

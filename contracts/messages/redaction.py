@@ -1,8 +1,7 @@
-"""Erasing what a message said. Its place in the chain stays, with who erased it and why."""
+"""Redaction: erasing a message's content. Its link in the chain stays, with who erased it."""
 
 from uuid import UUID
 
-from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 
@@ -12,52 +11,41 @@ from access.write_gate import writing_as
 from audit import trail
 from audit.actions import Action
 from contracts.models import ERASED, HeldRequest, Message
+from contracts.terms import required_reason
 from core import exact_json, locks
 from core.actors import Actor, Kind
-from core.refusals import Code, Refusal
+from core.refusals import Code, Refusal, or_not_found
 from core.scopes import acting_as, system_scope
-from core.serializers import Input, Text
 from webhooks import feed
 from webhooks.feed import EventName
 from webhooks.models import Attempt
 
-
-class ReasonInput(Input):
-    reason = Text(max_length=settings.A2A_MAX_TEXT_LENGTH)
-
-
-_REASON = ReasonInput()
+_NOT_FOUND = "There is no such message, or it is not yours to see."
 
 
 def contract_of(actor: Actor, message_id: UUID) -> UUID:
     with acting_as(actor):
         found = Message.objects.filter(id=message_id).values_list("contract_id", flat=True).first()
-        held = (
-            HeldRequest.objects.filter(id=message_id).values_list("contract_id", flat=True).first()
-        )
+        held = HeldRequest.objects.filter(id=message_id).only("contract_id").first()
     if held:
-        message = f"This request is held, and unread. Close the contract {held}, which erases it."
-        raise Refusal(Code.INVALID_STATE, message)
-    if found is None:
-        raise _not_found()
-    return found
+        cure = f"Close the contract {held.contract_id}, which erases it."
+        raise Refusal(Code.INVALID_STATE, f"This request is held, and unread. {cure}")
+    return or_not_found(found, _NOT_FOUND)
 
 
 def redact(actor: Actor, contract_id: UUID, message_id: UUID, reason: str) -> Message:
-    """For an operator of the sender, or an admin, whatever the state of the contract."""
+    """Erase a message, in a contract of any state. An operator of its sender or an admin may."""
     if actor.kind is Kind.AGENT:
         raise Refusal(Code.FORBIDDEN, "Only a person can redact. Ask the sender's operator.")
     rows = Message.objects.select_related("sender", "contract").filter(contract_id=contract_id)
     with writing_as(actor):
-        message = rows.filter(id=message_id).first()
-        if message is None:
-            raise _not_found()
+        message = or_not_found(rows.filter(id=message_id).first(), _NOT_FOUND)
         if not agents.in_view(actor).filter(id=message.sender_id).exists():
             refusal = f"Only an operator of {message.sender.name}, or an admin, can redact this."
             raise Refusal(Code.FORBIDDEN, refusal)
-        reason = _REASON.read({"reason": reason.strip()})["reason"]
+        reason = required_reason(reason, "reason cannot be blank.")
 
-        # A repeat of the send would otherwise be free to store its digest again meanwhile.
+        # Without the lock, a repeat of the send could store the content's digest again meanwhile.
         locks.agents(message.sender_id)
         is_first = Message.objects.filter(id=message_id, redacted_at=None).update(
             content=ERASED,
@@ -93,16 +81,16 @@ def redact(actor: Actor, contract_id: UUID, message_id: UUID, reason: str) -> Me
 
 
 def _bare_envelope(message: Message) -> str:
-    """The rest of a request's envelope is its sender's text, like the content."""
+    """Return a request's envelope without its message id and metadata, which its sender wrote."""
     fields = {"task_id": message.task_id, "message_id": None, "metadata": None}
     return exact_json.dumps(fields).decode()
 
 
 def _erase_traces(message: Message) -> None:
-    """Events and deliveries only name a message. These two can give its content away."""
+    """Erase the two other things that can reveal the content: receipts and webhook responses."""
     with system_scope():
-        # A receipt has an unsalted digest of the request, from which a short secret can be
-        # guessed. One without an idempotency key names no message, and never uses its digest.
+        # A receipt's unsalted digest could let a short secret be guessed. Receipts without an
+        # idempotency key name no message and never use their digest, so all of those are wiped.
         receipts = Receipt.objects.filter(agent_id=message.sender_id)
         its_own = Q(answer__startswith=str(message.id))
         receipts.filter(its_own | Q(idempotency=None)).update(body=b"")
@@ -112,7 +100,3 @@ def _erase_traces(message: Message) -> None:
             delivery__created_at__gte=message.contract.created_at,
             delivery__contract_id=message.contract_id,
         ).exclude(response="").update(response="")
-
-
-def _not_found() -> Refusal:
-    return Refusal(Code.NOT_FOUND, "There is no such message, or it is not yours to see.")

@@ -19,10 +19,10 @@ from contracts.transitions import wrong_state
 from core import async_db, db, exact_json
 from core.actors import Actor
 from core.refusals import Code, Refusal
-from core.serializers import Input, parse_uuid
+from core.serializers import OPTIONAL, Input, parse_uuid
 from webhooks import feed
 
-GIVING_UP = (TaskState.FAILED.value, TaskState.REJECTED.value)  # what a reply may say of its task
+GIVING_UP = (TaskState.FAILED.value, TaskState.REJECTED.value)  # A reply may set these states.
 REMEMBERED_SCHEMAS = 2048
 CONTENT_SCHEMA = {
     "oneOf": [{"type": "object", "additionalProperties": {}}, {"type": "array", "items": {}}]
@@ -30,7 +30,7 @@ CONTENT_SCHEMA = {
 
 _schemas: dict[tuple[UUID, UUID], schemas.Schema | None] = {}
 _BAD_TASK_STATE = f"task_state must be {' or '.join(GIVING_UP)}, and needs a reply_to."
-_ENVELOPE_KEYS = ("from", "type")  # with nothing beside these, a message says nothing
+_ENVELOPE_KEYS = ("from", "type")  # A message that has only these keys counts as empty.
 
 
 class Draft(NamedTuple):
@@ -58,7 +58,7 @@ class Word(serializers.ChoiceField):
     """One of a few words. Null and the empty string count as absent."""
 
     def __init__(self, words: Sequence[str], problem: str, **options: Any) -> None:
-        super().__init__(words, required=False, allow_null=True, **options)
+        super().__init__(words, **OPTIONAL, **options)
         self._words, self._problem = tuple(words), problem
 
     def to_internal_value(self, data: Any) -> Any:
@@ -79,7 +79,7 @@ class NewMessage(Input):
     message_type = Word(
         MessageType.values, f"message_type must be one of {', '.join(MessageType.values)}."
     )
-    reply_to = ReplyTo(required=False, allow_null=True)
+    reply_to = ReplyTo(**OPTIONAL)
     task_state = Word(GIVING_UP, _BAD_TASK_STATE, help_text="With reply_to: give the task up.")
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
@@ -98,7 +98,7 @@ class Sender(NamedTuple):
 
 
 class Posted(NamedTuple):
-    """A message, far cheaper to make than its model. Each field but `sender` names a column."""
+    """A stored message, far cheaper to build than its model. All but `sender` are columns."""
 
     sender: Sender
     contract_id: UUID
@@ -122,7 +122,7 @@ class Posted(NamedTuple):
         return cls(sender, *[row[name] for name in cls._fields[1:]])
 
 
-# This is what to select from an SQL function that returns a `message`.
+# Select these from an SQL function that returns a `message`, to read them by name.
 POSTED_COLUMNS = ", ".join(
     ["sender_display_name", *(f"(message).{name}" for name in ("sender_id", *Posted._fields[1:]))]
 )
@@ -159,7 +159,7 @@ async def send(
 async def check_draft(
     actor: Actor, contract_id: UUID, fields: Mapping[str, Any]
 ) -> tuple[Draft, Refusal | None]:
-    """A fault is held back, since a repeat, a limit, a 404 and a wrong state all outrank it."""
+    """Return the draft, or its fault to raise later: a repeat and other refusals come first."""
     try:
         schema = await _schema_of(actor.own_id, contract_id)
         draft = read_draft(fields)
@@ -171,12 +171,12 @@ async def check_draft(
 
 
 async def _schema_of(agent_id: UUID, contract_id: UUID) -> schemas.Schema | None:
-    """Terms and parties never change, so this cannot go stale. A refusal is not cached."""
+    """Return a contract's schema. Its terms and parties never change, so it can be cached."""
     party = agent_id, contract_id
     if party not in _schemas:
         row = await async_db.call_row("schema_of", *party)
         if row is None:
-            raise queries.not_found()
+            raise Refusal(Code.NOT_FOUND, queries.NOT_FOUND)
         if len(_schemas) >= REMEMBERED_SCHEMAS:
             del _schemas[next(iter(_schemas))]
         _schemas[party] = row["schema"] and schemas.Schema.stored_as(row["schema"], row["dialect"])
@@ -205,7 +205,7 @@ def refusal_of(actor: Actor, code: str, facts: dict[str, Any]) -> Refusal:
                 rate_limits.Meter.MESSAGES, facts["limit"], facts["wait"]
             )
         case Code.NOT_FOUND:
-            return queries.not_found()
+            return Refusal(Code.NOT_FOUND, queries.NOT_FOUND)
         case Code.INVALID_STATE:
             return wrong_state(facts["state"], "send into")
         case "BAD_REPLY_TO":

@@ -1,4 +1,4 @@
-"""A contract's signed record, produced a few messages at a time."""
+"""Exporting a contract's signed transcript, which is produced a few messages at a time."""
 
 import logging
 from collections.abc import Iterator
@@ -24,14 +24,14 @@ from core.times import stored_time
 
 log = logging.getLogger(__name__)
 
-BATCH = 50  # the most messages that are read at once; long ones come in smaller batches
+BATCH = 50  # At most this many messages are read at once, and fewer if they are long.
 
 
 def export(actor: Actor, contract_id: UUID) -> Iterator[bytes]:
-    """Any refusal is raised by this call. No transaction stays open between two pieces."""
+    """Return the transcript in pieces. This call raises any refusal, before the first piece."""
     expire_overdue(actor)
     with acting_as(actor):
-        # Under the lock the answers agree with the status, and a later `as_of` never has less.
+        # The lock makes the answers agree with the status, and a later `as_of` never show less.
         queries.lock(actor, contract_id)
         contract = queries.with_parties(actor, contract_id)
         if part := audit_check.first_difference(contract):
@@ -49,12 +49,12 @@ def export(actor: Actor, contract_id: UUID) -> Iterator[bytes]:
                 contract_id=contract_id,
                 turns=contract.current_turns,
             )
-    signing_keys.in_use()  # an answer that has begun can no longer say that there is no key
+    signing_keys.in_use()  # This raises now if there is no key. Later the reply has begun.
 
     redactions = transcript_format.Redactions()
     return chunks.in_pieces(
         transcript_format.document(
-            terms.record(contract, [seat.agent for seat in contract.participants.all()]),
+            terms.record(contract, [each.agent for each in contract.participants.all()]),
             _messages(actor, contract, redactions),
             lambda: _signed(_head(contract, as_of, redactions)),
         )
@@ -64,7 +64,7 @@ def export(actor: Actor, contract_id: UUID) -> Iterator[bytes]:
 def _messages(
     actor: Actor, contract: Contract, redactions: transcript_format.Redactions
 ) -> Iterator[Record]:
-    """The head tells of the redactions that were written, so one made meanwhile breaks nothing."""
+    """Yield the messages. The head lists only the redactions seen here, so a later one is safe."""
     turns = contract.current_turns
     for first in range(1, turns + 1, BATCH):
         rows = contract.messages.filter(turn_number__range=(first, min(first + BATCH - 1, turns)))
@@ -99,11 +99,11 @@ def _head(
 ) -> dict[str, Any]:
     answers = [
         {
-            "id": str(seat.agent_id),
-            "status": seat.status,
-            "answered_at": seat.answered_at and stored_time(seat.answered_at),
+            "id": str(participant.agent_id),
+            "status": participant.status,
+            "answered_at": participant.answered_at and stored_time(participant.answered_at),
         }
-        for seat in contract.participants.all()
+        for participant in contract.participants.all()
     ]
     return {
         "as_of": stored_time(as_of),
@@ -123,6 +123,6 @@ def _signed(head: dict[str, Any]) -> tuple[Record, Record]:
     while True:
         head["keys"] = signing_keys.jwks()["keys"]
         kid, signature = signing_keys.sign(transcript_format.signed_bytes(head))
-        # Otherwise a rotation came in between, and the head lacks the new key's endorsement.
+        # If the key was rotated in between, the head lacks the new key, and is signed again.
         if kid == head["keys"][0]["kid"]:
             return head, {"kid": kid, "value": transcript_format.base64url(signature)}

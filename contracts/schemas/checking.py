@@ -17,7 +17,7 @@ from core.refusals import Code, Refusal
 
 @dataclass(frozen=True, slots=True)
 class Schema:
-    """A schema that `admit` let through, as JSON Schema text."""
+    """A schema that `admit` has accepted, as JSON Schema text."""
 
     text: str
 
@@ -25,7 +25,7 @@ class Schema:
     def stored_as(cls, text: str, dialect: str) -> "Schema":
         if dialect == Dialect.JSON_SCHEMA:
             return cls(text)
-        # A descriptor applies no numbers, so none need be read.
+        # A descriptor has no numeric rules, so integers of any length can stay text.
         return cls(json.dumps(dialects.as_json_schema(json.loads(text, parse_int=str))))
 
     async def check_from_loop(self, content: str) -> None:
@@ -46,7 +46,7 @@ class Schema:
 
 
 def admit(schema: dict[str, Any]) -> tuple[str, Dialect]:
-    """The schema's text and dialect, or INVALID_SCHEMA."""
+    """Check a proposed schema, and return its text and dialect."""
     text, dialect = exact_json.dumps(schema).decode(), dialects.dialect_of(schema)
     if dialect is Dialect.DESCRIPTOR:
         schema = dialects.as_json_schema(schema)

@@ -38,7 +38,7 @@ def dialect_of(schema: dict[str, Any]) -> Dialect:
 
 
 def as_json_schema(descriptor: Any, path: Path = ()) -> dict[str, Any]:
-    """The JSON Schema that accepts what the descriptor accepts."""
+    """Return the JSON Schema that accepts what the descriptor accepts."""
     kind = descriptor.get("type") if isinstance(descriptor, dict) else None
     if kind not in _TYPES:
         found = f", not {quoted(kind)}" if isinstance(kind, str) else ""
@@ -71,7 +71,7 @@ def as_json_schema(descriptor: Any, path: Path = ()) -> dict[str, Any]:
 
 
 def _descriptor_word(node: Any) -> str | None:
-    """Something in the node that only a descriptor has."""
+    """Return something in the node that only a descriptor has."""
     if not isinstance(node, dict):
         return None
     for word in ("optional", "values"):
@@ -81,7 +81,7 @@ def _descriptor_word(node: Any) -> str | None:
 
 
 def _json_schema_word(node: Any) -> str | None:
-    """Something in the node that a descriptor lacks, other than `$schema`."""
+    """Return something in the node that a descriptor lacks, other than `$schema`."""
     if not isinstance(node, dict):
         return "true or false as a schema" if isinstance(node, bool) else None
     # The word that people know best makes the clearest message.

@@ -22,7 +22,7 @@ class Node:
     inner: list["Node"] = field(default_factory=list)
 
 
-def refuse_unbounded(schema: dict[str, Any], most_nodes: int) -> None:
+def refuse_unbounded(schema: dict[str, Any], max_nodes: int) -> None:
     """Refuse references that lead nowhere, loop without going into the data, or expand too far."""
     try:
         nodes = _nodes(schema)
@@ -32,12 +32,12 @@ def refuse_unbounded(schema: dict[str, Any], most_nodes: int) -> None:
     loop_free: set[Node] = set()
     for node in nodes:
         _refuse_loop(node, set(), loop_free)
-    if _expanded_size(nodes[0], set(), most_nodes) > most_nodes:
-        raise invalid(f"has more than the limit of {most_nodes} nodes, references expanded.")
+    if _expanded_size(nodes[0], set(), max_nodes) > max_nodes:
+        raise invalid(f"has more than the limit of {max_nodes} nodes, references expanded.")
 
 
 def _nodes(root: dict[str, Any]) -> list[Node]:
-    """Every subschema, the root first. A dynamic reference is followed to its static target."""
+    """Return every subschema, the root first. A dynamic reference leads to its static target."""
     nodes: dict[int, Node] = {}
     pending: list[tuple[Node, dict[str, Any], Any, Specification[Any]]] = []
 
@@ -80,7 +80,7 @@ def _lookup(resolver: Any, reference: str) -> Any:
 
 
 def _draft(schema: dict[str, Any], otherwise: Specification[Any]) -> Specification[Any]:
-    """The draft that a subschema names, with `http` and `https` taken alike."""
+    """Return the draft that a subschema names, with `http` and `https` taken alike."""
     named = schema.get("$schema")
     if not isinstance(named, str):
         return otherwise
@@ -100,7 +100,7 @@ def _refuse_loop(node: Node, path: set[Node], loop_free: set[Node]) -> None:
 
 
 def _expanded_size(node: Node, path: set[Node], room: int) -> int:
-    """Its nodes with each reference written out and recursion cut short, counted up to `room`."""
+    """Count the nodes with references expanded and recursion cut short, stopping past `room`."""
     size = 1
     if node not in path:
         _enter(node, path)

@@ -18,7 +18,7 @@ from typing import Any
 from core.refusals import Code, Refusal
 
 _PROGRAM = [sys.executable, "-P", str(Path(__file__).with_name("validator.py"))]
-# The timer, a failed allocation in Rust or in Python, and a stack that overflowed.
+# The validator exits with these when it runs out of time, memory (Rust or Python) or stack.
 _OVER_A_LIMIT = (-signal.SIGPROF, -signal.SIGABRT, 1, -signal.SIGSEGV, -signal.SIGBUS)
 
 _idle: "deque[subprocess.Popen[bytes]]" = deque()
@@ -29,7 +29,7 @@ class TooCostly(Exception):
 
 
 def faults_of(schema: str, content: str = "") -> list[tuple[list[Any], str]]:
-    """The content's faults, or with no content the schema's own. Both are one line of JSON."""
+    """Return the faults of the content, or else of the schema. Both must be one line of JSON."""
     process = _take()
     answer = b""
     with suppress(BrokenPipeError):
@@ -53,7 +53,7 @@ def faults_of(schema: str, content: str = "") -> list[tuple[list[Any], str]]:
 
 
 def _take() -> "subprocess.Popen[bytes]":
-    """The one used last, whose cache of compiled schemas is the warmest."""
+    """Return the idle process used last, whose cache of schemas is the warmest, or a new one."""
     with suppress(IndexError):
         while (process := _idle.pop()).poll() is not None:
             _finish(process)
@@ -62,7 +62,7 @@ def _take() -> "subprocess.Popen[bytes]":
 
 
 def _finish(process: "subprocess.Popen[bytes]") -> int:
-    """It ends when its input does, and so also if this process is killed."""
+    """Close a validator's input, which ends it, and return its exit code."""
     process.communicate()
     return process.returncode
 

@@ -8,9 +8,9 @@ from core.refusals import Code, Refusal
 
 
 class Target(Enum):
-    SAME = auto()  # the value itself
-    INNER = auto()  # its members or elements
-    NOTHING = auto()  # only kept here, to be referred to
+    SAME = auto()  # The subschema applies to the value itself.
+    INNER = auto()  # It applies to the value's members or elements.
+    NOTHING = auto()  # It is only kept here to be referred to.
 
 
 _ONE = {
@@ -35,7 +35,7 @@ Path = tuple[str | int, ...]
 
 
 def subschemas(schema: dict[str, Any]) -> Iterator[tuple[Path, Target, Any]]:
-    """Each subschema one level down: the way to it, what it applies to, and itself."""
+    """Yield each subschema one level down, after its path and what it applies to."""
     for word, value in schema.items():
         if isinstance(value, list) and word in _ARRAYS:
             yield from (((word, index), _ARRAYS[word], each) for index, each in enumerate(value))
@@ -46,7 +46,7 @@ def subschemas(schema: dict[str, Any]) -> Iterator[tuple[Path, Target, Any]]:
 
 
 def walk(schema: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """The schema and everything in it that stands where a schema belongs."""
+    """Yield the schema and everything in it that stands where a schema belongs, with paths."""
     yield path, schema
     if isinstance(schema, dict):
         for step, _, subschema in subschemas(schema):

@@ -1,4 +1,4 @@
-"""Checks so plain that their cost is known to be small, and which need no process of their own.
+"""The fast path for simple schemas, whose checks cost so little that they need no isolation.
 
 Without references, combinations and patterns, each value of the content meets one subschema.
 """
@@ -24,29 +24,29 @@ _LONG_NUMBER = re.compile(r"[0-9]{20}|[0-9][eE][-+]?[0-9]")
 
 
 def surely_fits(schema: str, content: str) -> bool:
-    """False if it does not fit, and also if only an isolated check can tell."""
+    """Return False if the content does not fit, and also if only an isolated check can tell."""
     if len(schema) > LONGEST_SCHEMA or len(content) > LONGEST_CONTENT:
         return False
-    is_plain, compares_numbers = _nature(schema)
+    is_plain, compares_numbers = _traits(schema)
     if not is_plain or (compares_numbers and _has_costly_numbers(content)):
         return False
-    from contracts.schemas import validator  # large, and only web processes need it
+    from contracts.schemas import validator  # It is large, and only web processes need it.
 
     return validator.fits(schema.encode(), content)
 
 
 @lru_cache(maxsize=256)
-def _nature(schema: str) -> tuple[bool, bool]:
+def _traits(schema: str) -> tuple[bool, bool]:
     return _is_plain(schema), bool(_COMPARES_NUMBERS.search(schema))
 
 
 def _has_costly_numbers(content: str) -> bool:
-    """Text that only looks like them just takes the slower way."""
+    """Look for long or many numbers. A false match inside a string only costs the fast path."""
     return content.count(".") > MOST_FRACTIONS or bool(_LONG_NUMBER.search(content))
 
 
 def _is_plain(schema: str) -> bool:
-    """Numbers are compared exactly, so many against many, or long ones, would be slow."""
+    """Return whether a schema is cheap. Numeric enums and long numbers are slow to compare."""
     nodes = [node for _, node in walk(json.loads(schema)) if isinstance(node, dict)]
     choices = [each for node in nodes for each in [*node.get("enum", ()), node.get("const", "")]]
     return (

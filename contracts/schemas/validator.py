@@ -1,4 +1,4 @@
-"""The program that compiles schemas and checks content, for isolation.py. It imports none of ours.
+"""The program that isolation.py runs to check schemas and content. It imports no project code.
 
 It reads two lines, a schema and a content (empty to only compile), and writes one line of JSON.
 Past its allowance of processor time the system ends it, even in the middle of native code.
@@ -16,7 +16,7 @@ from typing import Any
 
 import jsonschema_rs
 
-SECONDS = 0.5  # of processor time, so a busy machine causes no refusal
+SECONDS = 0.5  # This is processor time, so a busy machine causes no refusal.
 MOST_MEMORY = 512 * 2**20
 RESTART_ABOVE = 128 * 2**20
 MOST_FAULTS = 50
@@ -37,12 +37,12 @@ def _compiled(schema: bytes) -> Any:
 
 
 def fits(schema: bytes, content: str) -> bool:
-    """With no limit on its cost."""
+    """Return whether the content fits. This sets no limit on the cost of finding out."""
     return bool(_compiled(schema).is_valid(_EXACT.decode(content)))
 
 
 def _fault(error: jsonschema_rs.ValidationError) -> list[Any]:
-    """A message quotes the value first and gives the rule last, so a long one loses its middle."""
+    """Return an error's path and message. A long one loses its middle, as the rule comes last."""
     message = error.message
     if len(message) > LONGEST_FAULT:
         message = f"{message[: LONGEST_FAULT // 3]} … {message[-LONGEST_FAULT // 2 :]}"
@@ -52,7 +52,7 @@ def _fault(error: jsonschema_rs.ValidationError) -> list[Any]:
 
 
 def faults_of(schema: bytes, content: bytes) -> list[list[Any]]:
-    """Each fault's path and message: the content's, or with no content the schema's own."""
+    """Return each fault's path and message: the content's, or without content the schema's."""
     # A schema that was admitted gets time to spare, so that it never fails to compile later.
     signal.setitimer(signal.ITIMER_PROF, SECONDS * 4 if content else SECONDS)
     try:
@@ -72,7 +72,7 @@ def faults_of(schema: bytes, content: bytes) -> list[list[Any]]:
 
 
 def _memory() -> int:
-    """Linux's `ru_maxrss` starts at the parent's size, so there the kernel is asked directly."""
+    """Return this process's memory. On Linux, `ru_maxrss` would start at the parent's size."""
     if sys.platform != "linux":
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     with open("/proc/self/statm", "rb") as sizes:  # noqa: PTH123 - pathlib is slow to import
@@ -80,9 +80,9 @@ def _memory() -> int:
 
 
 def main() -> None:
-    sys.set_int_max_str_digits(0)  # a fault quotes its value, and the timer bounds the cost
+    sys.set_int_max_str_digits(0)  # A fault may quote a long integer. The timer bounds the cost.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    with suppress(ValueError, OSError):  # macOS does not enforce it
+    with suppress(ValueError, OSError):  # macOS does not enforce this limit.
         resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
     while schema := sys.stdin.buffer.readline():
         faults = faults_of(schema, sys.stdin.buffer.readline().strip())

@@ -1,14 +1,14 @@
 CALL a2a.protect('contracts_contract', 'party_ids && $own', 'SELECT, INSERT, UPDATE');
 
--- These two follow their contract, whose own policy applies inside the sub-select.
+-- Participants and messages follow their contract, whose own policy applies in the sub-select.
 CALL a2a.protect(
     'contracts_participant',
-    -- The first test adds no row. It spares a count of one's own seats a look at each contract.
+    -- The first test admits no more rows, but finds an agent's own without reading each contract.
     'agent_id = ANY ($own)
      OR EXISTS (SELECT FROM contracts_contract contract WHERE contract.id = contract_id)',
     'SELECT, INSERT, UPDATE'
 );
-CREATE POLICY seat ON contracts_participant AS RESTRICTIVE FOR INSERT WITH CHECK (
+CREATE POLICY add_to_own_contract ON contracts_participant AS RESTRICTIVE FOR INSERT WITH CHECK (
     a2a.sees_all() OR EXISTS (SELECT FROM contracts_contract contract WHERE contract.id = contract_id)
 );
 CALL a2a.protect(

@@ -1,5 +1,5 @@
--- Every way in which a contract's status can change. `name` is both the audit action and the
--- event, `by_field` is where the event names the actor, and %s in `reason` is the actor too.
+-- This lists every way in which a contract's status can change. `name` is both the audit action and
+-- the event, `by_field` is where the event names the actor, and %s in `reason` is the actor too.
 CREATE VIEW a2a.transitions (move, from_status, to_status, name, by_field, reason) AS VALUES
     ('accept', 'proposed', 'active',    'contract.accepted',  'accepted_by',  NULL),
     ('reject', 'proposed', 'rejected',  'contract.rejected',  'rejected_by',  'Rejected by %s'),
@@ -11,19 +11,19 @@ CREATE VIEW a2a.transitions (move, from_status, to_status, name, by_field, reaso
     ('stop',   'active',   'closed',    'contract.closed',    'closed_by',    NULL);
 INSERT INTO a2a.grants VALUES ('a2a.transitions', 'SELECT');
 
--- The one check of whether a contract has run past its deadline without having been ended yet.
+-- This is the one check of whether a contract is past its deadline and has not been ended yet.
 -- PostgreSQL's clock decides, so that all nodes agree.
 CREATE FUNCTION a2a.is_overdue(
     status text, expires_at timestamptz, moment timestamptz DEFAULT clock_timestamp()
 ) RETURNS boolean IMMUTABLE
     RETURN status IN ('proposed', 'active') AND expires_at <= moment;
 
--- The platform as an actor, within the request that set it off.
+-- Returns the platform as an actor, with the id of the request that caused its action.
 CREATE FUNCTION a2a.platform_during(actor a2a.actor) RETURNS a2a.actor IMMUTABLE
     RETURN ('system', 'system', NULL, NULL, (actor).request_id, NULL)::a2a.actor;
 
--- Changes the status, records it, tells every party and takes the contract's tasks along. False if
--- the table has no such move. Without a `cause`, an end is put down to whoever is acting.
+-- Changes the status, records it, tells every party and updates the contract's tasks. Returns false
+-- if the table has no such move. Without a `cause`, the cause of an end is whoever is acting.
 CREATE FUNCTION a2a.move_contract(
     actor a2a.actor, contract_id uuid, wanted text, reason text, cause text DEFAULT NULL
 ) RETURNS boolean LANGUAGE plpgsql AS $$
@@ -69,8 +69,8 @@ BEGIN
     RETURN true;
 END $$;
 
--- Ends those of the contracts that are still open, and gives the agents who were told. One that
--- is overdue had already ended, so it expires whatever the move.
+-- Ends those of the contracts that are still open, and returns the agents who were told. An overdue
+-- contract has in effect ended already, so it expires whatever the move.
 CREATE FUNCTION a2a.end_contracts(actor a2a.actor, ids uuid[], wanted text, reason text, cause text)
 RETURNS uuid[] LANGUAGE plpgsql AS $$
 DECLARE
@@ -96,7 +96,7 @@ BEGIN
     RETURN parties;
 END $$;
 
--- Behind the functions above: no UPDATE gets around the table.
+-- This trigger holds any other UPDATE of a status to the table of transitions as well.
 CREATE FUNCTION a2a.refuse_transition() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     IF NOT EXISTS (

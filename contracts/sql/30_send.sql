@@ -1,6 +1,6 @@
--- The hot path. Each function is called outside any transaction, so each is one round trip.
+-- Sending a message is the hot path. It is one call, outside any transaction, and one round trip.
 
--- No row for an outsider; a null for a contract with no schema.
+-- Returns a contract's schema, which may be null. An agent that is no party gets no row.
 CREATE FUNCTION a2a.schema_of(agent uuid, contract_id uuid)
 RETURNS TABLE (schema text, dialect text) LANGUAGE plpgsql AS $$
 DECLARE
@@ -11,25 +11,25 @@ BEGIN
     previous := a2a.enter(previous);
 END $$;
 
--- Either `refusal` is set, with what its wording needs in `facts`, or the rest is.
+-- This is a send's result. Either `refusal` is set, with `facts` for its wording, or the rest is.
 CREATE TYPE a2a.sent AS (
     refusal text, facts jsonb, replayed boolean, notified uuid[], sender_display_name text,
     turns_remaining integer, message contracts_message
 );
 
--- What a new message needs of its contract's row.
+-- This is what a new message needs of its contract's row.
 CREATE TYPE a2a.contract_state AS (
     id uuid, status text, party_ids uuid[], current_turns integer, max_turns integer,
     expires_at timestamptz, chain_head text
 );
 
--- A null content stands for a draft that the caller found faulty. Every check that outranks that
--- fault is still made, and then the refusal is 'BAD_DRAFT'.
+-- A null content stands for a draft that the caller found faulty. The checks whose refusals take
+-- precedence are still made, and if they pass the refusal is 'BAD_DRAFT'.
 CREATE FUNCTION a2a.send_message(
     actor a2a.actor, fingerprint a2a.fingerprint, default_per_hour integer,
     contract_id uuid, message_type text, content text, reply_to uuid, task_state text
 ) RETURNS a2a.sent LANGUAGE plpgsql
--- Every row is found by its key, whatever the tables' sizes were when the plans were made.
+-- These settings make every row be found by its key, whatever the tables' sizes when planned.
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     previous text := a2a.enter('agent:' || actor.id);
@@ -46,7 +46,7 @@ BEGIN
     RETURN sent;
 END $$;
 
--- The checks that come before the contract's. `earlier` is the stored answer, if this is a repeat.
+-- Checks the write gate, the receipts and the hourly limit. For a repeat, `earlier` is the answer.
 CREATE FUNCTION a2a.admit_send(
     actor a2a.actor, fingerprint a2a.fingerprint, default_per_hour integer,
     OUT refusal text, OUT facts jsonb, OUT earlier text, OUT sender_display_name text
@@ -106,7 +106,7 @@ BEGIN
         RETURN sent;
     END IF;
 
-    -- Whether the contract takes this message. The clock is read after the wait for the lock.
+    -- Check that the contract takes this message. The clock is read after the wait for the lock.
     SELECT id, status, party_ids, current_turns, max_turns, expires_at, chain_head INTO contract
     FROM contracts_contract WHERE id = message.contract_id AND actor.id = ANY (party_ids)
     FOR NO KEY UPDATE;
@@ -169,12 +169,12 @@ BEGIN
         updated_at = message.created_at
     WHERE id = contract.id;
 
-    -- All that commits with it
+    -- The audit entry and the events commit with the message.
     details := jsonb_build_object(
         'message_id', message.id, 'turn', message.turn_number, 'hash', message.hash
     );
     IF message.envelope IS NOT NULL THEN
-        details := details || a2a.through_bridge(message.task_id);
+        details := details || a2a.bridge_details(message.task_id);
     ELSIF message.task_id IS NOT NULL THEN
         details := details
             || jsonb_build_object('task_id', message.task_id, 'task_state', message.task_state);

@@ -1,19 +1,23 @@
--- Tasks: requests, and all that moves one but its cancellation. Callers hold the contract's lock.
+-- These functions make every change to a task except cancelling it, under its contract's lock.
 
-CREATE FUNCTION a2a.is_open(state text) RETURNS boolean IMMUTABLE
+CREATE FUNCTION a2a.is_open_task(state text) RETURNS boolean IMMUTABLE
     RETURN state IN ('submitted', 'working', 'input_required');
 
-CREATE FUNCTION a2a.through_bridge(task uuid) RETURNS jsonb STABLE
+CREATE FUNCTION a2a.bridge_details(task uuid) RETURNS jsonb STABLE
     RETURN jsonb_build_object('via', 'bridge', 'task_id', task);
 
--- One of: `refusal` with its `facts`; the receipt of an `earlier` request; the rest.
+-- This is the end reason of a task whose held request's credential was revoked.
+CREATE FUNCTION a2a.revoked_reason() RETURNS text IMMUTABLE
+    RETURN 'The key or token that sent the request was revoked';
+
+-- A request's result has a `refusal` with `facts`, or an `earlier` request's receipt, or the rest.
 CREATE TYPE a2a.requested AS (
     refusal text, facts jsonb, earlier text, notified uuid[], turn_number integer,
     turns_remaining integer, at timestamptz, expires_at timestamptz
 );
 
--- Like a send, it is called outside any transaction and is one round trip. It starts a task if
--- `id` is `task_id`. A null content stands for a faulty draft, as in `a2a.send_message`.
+-- Posts or holds a request, in one round trip like a send. It starts a new task if `id` equals
+-- `task_id`. A null content stands for a faulty draft, as in `a2a.send_message`.
 CREATE FUNCTION a2a.send_request(
     actor a2a.actor, fingerprint a2a.fingerprint, default_per_hour integer, addressee uuid,
     contract_id uuid, id uuid, task_id uuid, content text, envelope text
@@ -83,7 +87,7 @@ BEGIN
     ELSIF request.id <> request.task_id THEN
         SELECT 'TASK_ENDED', jsonb_build_object('state', state)
         INTO requested.refusal, requested.facts
-        FROM contracts_task WHERE id = request.task_id AND NOT a2a.is_open(state);
+        FROM contracts_task WHERE id = request.task_id AND NOT a2a.is_open_task(state);
     END IF;
     IF requested.refusal IS NOT NULL THEN
         RETURN requested;
@@ -121,7 +125,7 @@ BEGIN
             request.id, target, request.task_id, actor.id, request.content, request.envelope,
             requested.at, actor.key_id, actor.address, actor.request_id
         );
-        PERFORM a2a.audit(actor, 'task.held', NULL, target, a2a.through_bridge(request.task_id));
+        PERFORM a2a.audit(actor, 'task.held', NULL, target, a2a.bridge_details(request.task_id));
     END IF;
     RETURN requested;
 END $$;
@@ -141,7 +145,7 @@ RETURNS void RETURN a2a.audit(
     jsonb_build_object('task_state', state, 'count', count)
 );
 
--- Every party's, since each will take a turn.
+-- Counts the held requests of all parties, since each of them will take a turn.
 CREATE FUNCTION a2a.count_held_requests(target uuid) RETURNS integer LANGUAGE plpgsql AS $$
 DECLARE
     previous text := a2a.enter('system');
@@ -151,7 +155,7 @@ BEGIN
     RETURN held;
 END $$;
 
--- Each is posted in its sender's name, with the credential and the address that it came with.
+-- Posts each held request in its sender's name, with the credential and address that it came with.
 CREATE FUNCTION a2a.post_held_requests(actor a2a.actor, target uuid) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -176,7 +180,7 @@ BEGIN
                 state = 'failed', updated_at = clock_timestamp(),
                 end_reason = CASE WHEN NOT held.is_revoked
                     THEN format('%s was suspended when its request was due', held.name)
-                    ELSE 'The key or token that sent the request was revoked' END
+                    ELSE a2a.revoked_reason() END
             WHERE id = held.task_id AND state = 'submitted';
             withheld := withheld + FOUND::integer;
             CONTINUE;
@@ -198,7 +202,7 @@ BEGIN
     previous := a2a.enter(previous);
 END $$;
 
--- Gives the task's new state. Null if it has ended, or if it is not this agent's to answer.
+-- Applies a reply to its task. Returns the new state, or null if it has ended or is another's.
 CREATE FUNCTION a2a.answer_task(actor a2a.actor, task uuid, turn integer, reply contracts_message)
 RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
@@ -209,13 +213,13 @@ DECLARE
         ELSE 'completed'
     END);
 BEGIN
-    -- With IS TRUE it is found by its key, however few open tasks the planner believes there are.
+    -- IS TRUE makes the planner find the task by its key, and not by the index of open tasks.
     UPDATE contracts_task SET state = new_state, last_turn = turn, updated_at = reply.created_at
-    WHERE id = task AND (agent_id = actor.id AND a2a.is_open(state)) IS TRUE;
+    WHERE id = task AND (agent_id = actor.id AND a2a.is_open_task(state)) IS TRUE;
     RETURN CASE WHEN FOUND THEN new_state END;
 END $$;
 
--- As a contract ends by the move `wanted`. What was held is erased unread.
+-- Ends a contract's open tasks as it ends by the move `wanted`, and erases its held requests.
 CREATE FUNCTION a2a.end_tasks(actor a2a.actor, target uuid, parties uuid[], wanted text, reason text)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -226,7 +230,7 @@ DECLARE
     ended bigint;
 BEGIN
     UPDATE contracts_task SET state = new_state, end_reason = reason, updated_at = clock_timestamp()
-    WHERE agent_id = ANY (parties) AND contract_id = target AND a2a.is_open(state);
+    WHERE agent_id = ANY (parties) AND contract_id = target AND a2a.is_open_task(state);
     GET DIAGNOSTICS ended = ROW_COUNT;
     IF ended > 0 THEN
         DELETE FROM contracts_heldrequest WHERE contract_id = target;
@@ -244,7 +248,7 @@ END $$;
 CREATE TRIGGER is_pushed AFTER UPDATE ON contracts_task
     FOR EACH ROW EXECUTE FUNCTION a2a.push_task();
 
--- What a waiting caller needs to tell whether to read its task again, from one snapshot.
+-- Returns, from one snapshot, what tells a waiting caller whether to read its task again.
 CREATE FUNCTION a2a.watch_task(caller uuid, credential text, task_id uuid)
 RETURNS TABLE (seq bigint, fault text, state text, last_turn integer, is_overdue boolean)
 LANGUAGE plpgsql AS $$

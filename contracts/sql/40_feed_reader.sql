@@ -1,7 +1,7 @@
--- A page of an agent's feed with the messages that it announces, from one snapshot. There is
--- always a row; its `seq` is null if no event follows the cursor. The key is checked again, since
--- a request may have waited a long time since its signature was.
-CREATE FUNCTION a2a.read_feed(agent uuid, signing_key text, after bigint, most integer)
+-- Returns a page of an agent's feed with the messages that it announces, from one snapshot. There
+-- is always a row, whose `seq` is null if no event follows the cursor. The key is checked again,
+-- since a request may have waited a long time since it was authenticated.
+CREATE FUNCTION a2a.read_feed(agent uuid, signing_key text, after bigint, max_rows integer)
 RETURNS TABLE (
     fault text, epoch uuid, oldest bigint, latest bigint,
     seq bigint, event_id uuid, event text, event_contract_id uuid, data jsonb,
@@ -15,15 +15,15 @@ BEGIN
            (SELECT e.seq FROM webhooks_event e WHERE e.agent_id = agent ORDER BY e.seq LIMIT 1),
            coalesce((SELECT last_seq FROM webhooks_feed WHERE agent_id = agent), 0),
            page.seq, page.id, page.name, page.contract_id, page.data, page.created_at,
-           sender.name, sender.display_name, announced.whole_row
+           sender.name, sender.display_name, announced.message_row
     FROM a2a.credential(signing_key) key
     LEFT JOIN (
         SELECT * FROM webhooks_event e WHERE e.agent_id = agent AND e.seq > after
-        ORDER BY e.seq LIMIT most
+        ORDER BY e.seq LIMIT max_rows
     ) page ON true
     -- With LIMIT, each is a look-up by key whatever the planner believes about the tables' sizes.
     LEFT JOIN LATERAL (
-        SELECT m AS whole_row, m.sender_id FROM contracts_message m
+        SELECT m AS message_row, m.sender_id FROM contracts_message m
         WHERE page.name = 'message' AND m.id = (page.data ->> 'message_id')::uuid LIMIT 1
     ) announced ON true
     LEFT JOIN LATERAL (

@@ -10,7 +10,7 @@ from django.db.models.functions import Now
 
 from access.write_gate import writing_as
 from contracts import queries
-from contracts.models import OPEN_TASK, Task, TaskState
+from contracts.models import IN_PROGRESS_STATES, OPEN_TASK, Task
 from contracts.tasks import snapshots
 from core import db, locks
 from core.actors import Actor
@@ -23,7 +23,7 @@ KEPT_AFTER_THE_END = timedelta(hours=1)
 
 def put(actor: Actor, agent_id: UUID, task_id: UUID, fields: Mapping[str, Any]) -> push.Config:
     with writing_as(actor):
-        # Under the lock, each change of the task either is seen below or finds the new address.
+        # With this lock, any change of the task is either seen below or pushed to the new address.
         queries.lock(actor, snapshots.own_task(actor, agent_id, task_id).contract_id)
         return put_under_lock(actor, agent_id, task_id, fields)
 
@@ -31,11 +31,11 @@ def put(actor: Actor, agent_id: UUID, task_id: UUID, fields: Mapping[str, Any]) 
 def put_under_lock(
     actor: Actor, agent_id: UUID, task_id: UUID, fields: Mapping[str, Any]
 ) -> push.Config:
-    """Do what `put` does, inside a write that already holds the task's contract."""
+    """Do what `put` does, inside a write that has already locked the task's contract."""
     task = snapshots.own_task(actor, agent_id, task_id)
     webhook = push.put(actor, task_id, fields)
-    if task.state not in (TaskState.SUBMITTED, TaskState.WORKING):
-        # The answer came before the address did.
+    if task.state not in IN_PROGRESS_STATES:
+        # The task was answered before the address was added, so its status is pushed now.
         db.call("push", task.id, task.contract_id, task.state, task.updated_at, webhook.id)
     return push.shown(task_id, webhook)
 
@@ -54,7 +54,7 @@ def get(actor: Actor, agent_id: UUID, task_id: UUID, config_id: str) -> push.Con
 
 
 def remove(actor: Actor, agent_id: UUID, task_id: UUID, config_id: str) -> None:
-    """Removing one that is not there does nothing."""
+    """Remove a push config. Removing one that does not exist does nothing."""
     with writing_as(actor):
         snapshots.own_task(actor, agent_id, task_id)
         for webhook in locks.rows(push.of_task(task_id)):
@@ -63,13 +63,13 @@ def remove(actor: Actor, agent_id: UUID, task_id: UUID, config_id: str) -> None:
 
 
 def prune() -> None:
-    """Forget the addresses, and their credentials, of tasks that have nothing more to tell."""
+    """Delete the addresses, with their credentials, of ended tasks that have nothing to push."""
     ended = Task.objects.filter(~OPEN_TASK, updated_at__lt=Now() - KEPT_AFTER_THE_END)
     pending = Delivery.objects.filter(webhook=OuterRef("id"), status=Delivery.Status.PENDING)
     with system_scope():
         spent = Webhook.objects.filter(
             Exists(ended.filter(id=OuterRef("task_id"))), ~Exists(pending), task_id__isnull=False
         )
-        # It waits for no lock, so it cannot deadlock with a revocation that is removing them too.
+        # This waits for no lock, so it cannot deadlock with a revocation that removes them too.
         ids = [each.id for each in locks.rows(spent.only("id"), skip_locked=True)]
         Webhook.objects.filter(id__in=ids).delete()

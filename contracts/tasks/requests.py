@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID, uuid4
 
@@ -28,7 +27,7 @@ _SORTED = orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS
 
 
 def _sorted_json(value: Any) -> bytes:
-    """Protobuf writes an object's keys in any order, so a repeat may have them in another."""
+    """Write JSON with sorted keys, since protobuf may order a repeat's keys differently."""
     return orjson.dumps(value, default=repr, option=_SORTED)
 
 
@@ -40,13 +39,13 @@ class Addressee(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Request:
     to: Addressee
-    message_id: str  # the caller's own name for it, by which a repeat is known
+    message_id: str  # This is the caller's own id for the message, and its idempotency key.
     content: Any
     nonce: str
     metadata: Mapping[str, Any] | None = None
     contract_id: UUID | None = None
     task_id: UUID | None = None
-    terms: Mapping[str, Any] = field(default_factory=dict)  # for a contract, if it names none
+    terms: Mapping[str, Any] = field(default_factory=dict)  # They are for an implied contract.
     push_config: Mapping[str, Any] | None = None
     id: UUID = field(default_factory=uuid4)
 
@@ -57,7 +56,7 @@ class Request:
         return exact_json.dumps(fields).decode()
 
     def fingerprint(self, actor: Actor) -> Fingerprint:
-        """It leaves out the context and the task, which a repeat may have learned since."""
+        """Leave out the context and the task, since a repeat may name those that it has learned."""
         fingerprint = Fingerprint.of(
             actor,
             nonce=self.nonce,
@@ -71,48 +70,42 @@ class Request:
         return fingerprint.covering(*more)
 
 
-class _Requested(NamedTuple):
-    """The SQL type `a2a.requested`."""
-
-    refusal: str | None
-    facts: str | None
-    earlier: str | None
-    notified: list[UUID] | None
-    turn_number: int
-    turns_remaining: int
-    at: datetime
-    expires_at: datetime
-
-
 class _Stored(NamedTuple):
-    """A request whose task has to be read: it went on with that task, or it has been repeated."""
+    """The ids of a request whose task must be read, because it continues one or is a repeat."""
 
     request_id: UUID
     task_id: UUID
 
 
-async def send(actor: Actor, request: Request, *, last: int | None = None) -> TaskSnapshot:
-    """The request's task, with its `last` so many messages.
+class _Draft(NamedTuple):
+    """A request's contract, if it has one yet, and its content as checked against that."""
 
-    The request is posted, or held while its contract is only proposed.
+    contract_id: UUID | None
+    content: str | None = None
+    fault: Refusal | None = None
+
+
+async def send(actor: Actor, request: Request, *, last: int | None = None) -> TaskSnapshot:
+    """Post a request, or hold it while its contract is only proposed.
+
+    Return its task, with at most the `last` latest messages.
     """
     if request.to.id == actor.id:
         message = f"{actor.name} cannot call itself. Use the token of the agent that is asking."
         raise Refusal(Code.VALIDATION_ERROR, message)
-    contract_id, text, fault = request.contract_id, None, None
+    contract_id, draft = request.contract_id, _Draft(None)
     if request.task_id:
         contract_id = await db.in_thread(None, _contract_of_task, actor, request, request.task_id)
     if contract_id:
-        draft, fault = await sending.check_draft(actor, contract_id, {"content": request.content})
-        text = draft.content
+        checked, fault = await sending.check_draft(actor, contract_id, {"content": request.content})
+        draft = _Draft(contract_id, checked.content, fault)
 
     if contract_id and request.push_config is None:
-        arguments = _arguments(actor, contract_id, request, text)
-        requested = _Requested(**(await async_db.call_rows("send_request", **arguments))[0])
-        outcome = _outcome(actor, contract_id, request, text, requested, fault)
-        feed.wake_from_loop(_with_news(actor, request, requested))
+        [row] = await async_db.call_rows("send_request", **_arguments(actor, request, draft))
+        outcome = _outcome(actor, request, draft, row)
+        feed.wake_from_loop(_to_wake(actor, request, row))
     else:
-        outcome = await db.in_thread(None, _in_steps, actor, contract_id, request, text, fault)
+        outcome = await db.in_thread(None, _send_with_setup, actor, request, draft)
     if isinstance(outcome, TaskSnapshot):
         return outcome
     return await db.in_thread(None, _stored_snapshot, actor, request, outcome, last)
@@ -128,7 +121,7 @@ def _stored_snapshot(
 
 
 def _require_same_place(actor: Actor, repeat: Request, first: _Stored, task: Task) -> None:
-    """A repeat names the task and context that the first request named, or those that it got."""
+    """Refuse a repeat unless it names the first request's task and context, or those it got."""
     began_task = first.request_id == task.id
     if repeat.task_id:
         is_same = repeat.task_id == task.id
@@ -161,23 +154,17 @@ def _contract_of_task(actor: Actor, request: Request, task_id: UUID) -> UUID:
     return contract_id
 
 
-def _in_steps(
-    actor: Actor,
-    contract_id: UUID | None,
-    request: Request,
-    text: str | None,
-    fault: Refusal | None,
-) -> TaskSnapshot | _Stored:
-    """A request that needs a new contract or a push address, all in one transaction."""
+def _send_with_setup(actor: Actor, request: Request, draft: _Draft) -> TaskSnapshot | _Stored:
+    """Send a request that needs a new contract or a push address, all in one transaction."""
     with writing_as(actor):
-        requested = _send_in_transaction(actor, contract_id, request, text)
-        # A repeat, and any other refusal, outranks the proposal.
-        if contract_id is None and requested.refusal == Code.NOT_FOUND:
-            contract_id, text = _propose(actor, request)
-            requested = _send_in_transaction(actor, contract_id, request, text)
-        outcome = _outcome(actor, contract_id, request, text, requested, fault)
-        feed.wake(_with_news(actor, request, requested))
-        if request.push_config is not None and not requested.earlier:
+        # The first try finds a repeat or any other refusal, before a contract is proposed.
+        [row] = db.call_rows("send_request", **_arguments(actor, request, draft))
+        if draft.contract_id is None and row["refusal"] == Code.NOT_FOUND:
+            draft = _propose(actor, request)
+            [row] = db.call_rows("send_request", **_arguments(actor, request, draft))
+        outcome = _outcome(actor, request, draft, row)
+        feed.wake(_to_wake(actor, request, row))
+        if request.push_config is not None and not row["earlier"]:
             push_configs.put_under_lock(
                 actor, request.to.id, request.task_id or request.id, request.push_config
             )
@@ -185,9 +172,9 @@ def _in_steps(
     return outcome
 
 
-def _propose(actor: Actor, request: Request) -> tuple[UUID, str | None]:
-    """A contract for the request, and the request's checked text."""
-    # Never the request's text, since a title reaches webhooks.
+def _propose(actor: Actor, request: Request) -> _Draft:
+    """Propose an implied contract for the request, and check its content against that."""
+    # The title never quotes the request, since titles reach webhooks.
     terms = {
         "title": f"A2A request from {actor.name}",
         **request.terms,
@@ -195,7 +182,7 @@ def _propose(actor: Actor, request: Request) -> tuple[UUID, str | None]:
     }
     try:
         contract, invitees = lifecycle.build_proposal(actor, terms)
-        # Before any feed is held, since a costly schema can take half a second.
+        # The content is checked before any feed is locked, since a schema can take half a second.
         stored, dialect = contract.message_schema, contract.schema_dialect
         text = sending.read_draft({"content": request.content}).content
         if stored and dialect and text:
@@ -208,67 +195,51 @@ def _propose(actor: Actor, request: Request) -> tuple[UUID, str | None]:
         if refusal.code in (Code.RATE_LIMITED, Code.MAX_CONTRACTS_REACHED):
             refusal.args = (f"{refusal} To use no new contract, send an earlier task's contextId.",)
         raise
-    return contract.id, text
+    return _Draft(contract.id, text)
 
 
-def _send_in_transaction(
-    actor: Actor, contract_id: UUID | None, request: Request, text: str | None
-) -> _Requested:
-    [row] = db.call_rows("send_request", **_arguments(actor, contract_id, request, text))
-    return _Requested(**row)
-
-
-def _arguments(
-    actor: Actor, contract_id: UUID | None, request: Request, text: str | None
-) -> dict[str, Any]:
+def _arguments(actor: Actor, request: Request, draft: _Draft) -> dict[str, Any]:
     return {
         "actor": actor.as_row(),
         "fingerprint": request.fingerprint(actor).as_row(),
         "default_per_hour": settings.A2A_MESSAGES_PER_HOUR,
         "addressee": request.to.id,
-        "contract_id": contract_id,
+        "contract_id": draft.contract_id,
         "id": request.id,
         "task_id": request.task_id or request.id,
-        "content": text,
+        "content": draft.content,
         "envelope": request.envelope,
     }
 
 
-def _with_news(actor: Actor, request: Request, requested: _Requested) -> list[UUID]:
-    """When a task goes on, the caller's own feed gains nothing, but its other streams have news."""
-    return [*(requested.notified or ()), *([actor.own_id] if request.task_id else ())]
+def _to_wake(actor: Actor, request: Request, row: db.Row) -> list[UUID]:
+    """Return whom to wake. That includes a caller who continues a task, for its other streams."""
+    return [*(row["notified"] or ()), *([actor.own_id] if request.task_id else ())]
 
 
-def _outcome(
-    actor: Actor,
-    contract_id: UUID | None,
-    request: Request,
-    text: str | None,
-    requested: _Requested,
-    fault: Refusal | None,
-) -> TaskSnapshot | _Stored:
-    """A new task's snapshot needs no reading."""
-    if fault and requested.refusal == "BAD_DRAFT":
-        raise fault
-    if requested.refusal:
-        raise _refusal(actor, request, requested.refusal, json.loads(requested.facts or "{}"))
-    if requested.earlier:
-        return _Stored(*map(UUID, requested.earlier.split()))
+def _outcome(actor: Actor, request: Request, draft: _Draft, row: db.Row) -> TaskSnapshot | _Stored:
+    """Read an `a2a.requested`: raise its refusal, or return a new task or the ids of an old one."""
+    if draft.fault and row["refusal"] == "BAD_DRAFT":
+        raise draft.fault
+    if row["refusal"]:
+        raise _refusal(actor, request, row["refusal"], json.loads(row["facts"] or "{}"))
+    if row["earlier"]:
+        return _Stored(*map(UUID, row["earlier"].split()))
     if request.task_id:
         return _Stored(request.id, request.task_id)
-    turn = requested.turn_number
+    turn = row["turn_number"]
     task = Task(
         id=request.id,
-        contract_id=contract_id,
+        contract_id=draft.contract_id,
         agent_id=request.to.id,
         state=TaskState.WORKING if turn else TaskState.SUBMITTED,
         last_turn=turn,
-        updated_at=requested.at,
+        updated_at=row["at"],
     )
     message = Message(
-        id=request.id, turn_number=turn, content=text or "", envelope=request.envelope
+        id=request.id, turn_number=turn, content=draft.content or "", envelope=request.envelope
     )
-    return TaskSnapshot(task, [message], requested.turns_remaining, requested.expires_at)
+    return TaskSnapshot(task, [message], row["turns_remaining"], row["expires_at"])
 
 
 def _refusal(actor: Actor, request: Request, code: str, facts: dict[str, Any]) -> Refusal:

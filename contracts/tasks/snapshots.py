@@ -22,7 +22,7 @@ from core.refusals import Code, Refusal
 from core.scopes import acting_as
 
 _UNDER_WAY = (TaskState.WORKING, TaskState.INPUT_REQUIRED)
-_READ_AT_ONCE = 5  # messages whose size is not known
+_READ_AT_ONCE = 5  # This many messages of unknown size are read in one query.
 
 
 class NoSuchTask(Refusal):
@@ -38,7 +38,7 @@ class TaskSnapshot:
     messages: list[Message]
     turns_remaining: int
     expires_at: datetime
-    # Of a long snapshot, all that comes before `messages`. It reads the database as it goes, once.
+    # In a long snapshot, this yields the messages before `messages`. It can be read only once.
     earlier: Iterator[Message] | None = None
 
     def all_messages(self) -> Iterator[Message]:
@@ -54,9 +54,7 @@ class TaskFilter(NamedTuple):
 
 
 class Listing(NamedTuple):
-    snapshots: Iterable[
-        TaskSnapshot
-    ]  # a list, unless they are so long that each is read when it is due
+    snapshots: Iterable[TaskSnapshot]  # It is a list, unless they are too long to read at once.
     older: Cursor | None
     total: int
 
@@ -64,16 +62,16 @@ class Listing(NamedTuple):
 class TaskStatus(NamedTuple):
     """A row of `a2a.watch_task`."""
 
-    seq: int  # the last of the caller's feed
-    fault: str | None  # of the caller's credential
+    seq: int  # This is the last seq of the caller's feed.
+    fault: str | None  # It says why the caller's credential no longer works.
     state: str
     last_turn: int
     is_overdue: bool
 
 
 def own_task(actor: Actor, agent_id: UUID, task_id: UUID) -> Task:
-    """One of the caller's tasks, with its contract. Call inside a scope."""
-    task = _with(actor, agent_id).filter(id=task_id).first()
+    """Return one of the caller's tasks, with its contract. Call this inside a scope."""
+    task = _tasks_with(actor, agent_id).filter(id=task_id).first()
     if task is None:
         raise NoSuchTask
     return task
@@ -83,9 +81,8 @@ def get(
     actor: Actor, agent_id: UUID, task_id: UUID, *, after_turn: int = 0, last: int | None = None
 ) -> TaskSnapshot:
     with read_scope(actor):
-        return snapshot_of(
-            actor, own_task(actor, agent_id, task_id), after_turn=after_turn, last=last
-        )
+        task = own_task(actor, agent_id, task_id)
+        return snapshot_of(actor, task, after_turn=after_turn, last=last)
 
 
 def of_caller(
@@ -93,12 +90,12 @@ def of_caller(
     agent_id: UUID,
     wanted: TaskFilter,
     before: Cursor | None,
-    most: int,
+    limit: int,
     *,
     last: int | None,
 ) -> Listing:
-    """Those that changed last come first."""
-    rows = _with(actor, agent_id)
+    """Return a page of the caller's tasks with one agent, the latest changed first."""
+    rows = _tasks_with(actor, agent_id)
     if wanted.contract_id:
         rows = rows.filter(contract_id=wanted.contract_id)
     if wanted.state:
@@ -106,32 +103,31 @@ def of_caller(
     if wanted.changed_since:
         rows = rows.filter(updated_at__gte=wanted.changed_since)
     with read_scope(actor):
-        run = newest_first(rows, "updated_at", before, most)
-        if (told := _snapshots_if_small(run.rows, 0, last)) is not None:
-            return Listing(told, run.older, rows.count())
-        # Only a task that is under way keeps its row. One that has ended may have a long reason
-        # and cannot change, and the requests of one that is held may be gone by its turn.
-        listed = [task if task.state in _UNDER_WAY else task.id for task in run.rows]
-        return Listing(_one_by_one(actor, agent_id, listed, last), run.older, rows.count())
+        page = newest_first(rows, "updated_at", before, limit)
+        if (small := _snapshots_if_small(page.rows, 0, last)) is not None:
+            return Listing(small, page.older, rows.count())
+        # Only a task that is under way keeps its row; the others are read again later. An ended one
+        # may have a long reason, and a held one's requests may be gone by the time it is written.
+        listed = [task if task.state in _UNDER_WAY else task.id for task in page.rows]
+        return Listing(_one_by_one(actor, agent_id, listed, last), page.older, rows.count())
 
 
 def of_agent(
     actor: Actor, paging: Paging, *, state: str = "", id_prefix: str = ""
 ) -> Page[TaskSnapshot]:
-    """The tasks addressed to the actor, oldest first, each with only its latest request."""
+    """Return the tasks addressed to the actor, oldest first, each with its latest request."""
     rows = starting_with(Task.objects.filter(agent_id=actor.own_id), "id", id_prefix)
     if state:
         rows = rows.filter(state=state)
     with read_scope(actor):
-        found = list(
-            _with_contract(rows).select_related("caller").order_by("created_at")[paging.span]
-        )
-        told = _snapshots(found, _posted(found, 0, 1, only_requests=True), _held(found))
-        return Page(told, rows.count(), paging.page, paging.per_page)
+        oldest_first = _with_contract(rows).select_related("caller").order_by("created_at")
+        found = list(oldest_first[paging.span])
+        data = _snapshots(found, _posted(found, 0, 1, only_requests=True), _held(found))
+        return paging.page_of(data, rows.count())
 
 
 def status(actor: Actor, task_id: UUID) -> TaskStatus:
-    """One round trip. A caller may have waited a long time since its credential was checked."""
+    """Return a task's status in one query. It checks the credential again, for long waits."""
     row = db.call_row("watch_task", actor.own_id, actor.key_id, task_id)
     if row is None:
         raise NoSuchTask
@@ -144,9 +140,9 @@ def status(actor: Actor, task_id: UUID) -> TaskStatus:
 def snapshot_of(
     actor: Actor, task: Task, *, after_turn: int = 0, last: int | None = None
 ) -> TaskSnapshot:
-    """With its `last` so many messages, and at least the one that gives its status.
+    """Return a task with its `last` latest messages, but at least the one that gives its status.
 
-    Call inside a scope.
+    Call this inside a scope.
     """
     if short := _snapshots_if_small([task], after_turn, last):
         return short[0]
@@ -161,7 +157,7 @@ def snapshot_of(
 
 
 def with_history_deferred(actor: Actor, snapshot: TaskSnapshot) -> TaskSnapshot:
-    """The same snapshot with only its last message in memory, to be kept for a long time."""
+    """Return the snapshot with only its last message in memory, to be kept for a long time."""
     if ids := [each.id for each in snapshot.messages[:-1]]:
         return replace(snapshot, messages=snapshot.messages[-1:], earlier=_by_ids(actor, ids))
     return snapshot
@@ -173,14 +169,14 @@ def _one_by_one(
     for each in listed:
         with acting_as(actor):
             task = each if isinstance(each, Task) else own_task(actor, agent_id, each)
-            told = snapshot_of(actor, task, last=last)
-        yield told
+            snapshot = snapshot_of(actor, task, last=last)
+        yield snapshot
 
 
 def _snapshots_if_small(
     tasks: Sequence[Task], after_turn: int, last: int | None
 ) -> list[TaskSnapshot] | None:
-    """None if together they are too long to hold in memory."""
+    """Return the tasks' snapshots, or None if together they are too long to hold in memory."""
     posted, held = _posted(tasks, after_turn, last), _held(tasks)
     is_short = queries.fit_one_batch(posted) and queries.fit_one_batch(held)
     return _snapshots(tasks, posted, held) if is_short else None
@@ -189,12 +185,12 @@ def _snapshots_if_small(
 def _snapshots(
     tasks: Sequence[Task], posted: QuerySet[Message], held: QuerySet[HeldRequest]
 ) -> list[TaskSnapshot]:
-    told: dict[UUID | None, list[Message]] = defaultdict(list)
+    by_task: dict[UUID | None, list[Message]] = defaultdict(list)
     for message in posted:
-        told[message.task_id].append(message)
+        by_task[message.task_id].append(message)
     for request in held:
-        told[request.task_id].append(_as_message(request))
-    return [_snapshot(task, told[task.id]) for task in tasks]
+        by_task[request.task_id].append(_as_message(request))
+    return [_snapshot(task, by_task[task.id]) for task in tasks]
 
 
 def _snapshot(
@@ -208,7 +204,7 @@ def _snapshot(
 def _posted(
     tasks: Sequence[Task], after_turn: int, last: int | None, *, only_requests: bool = False
 ) -> QuerySet[Message]:
-    """Messages are read up to the turn that each row names, so the two agree without a lock."""
+    """Select messages up to each task's `last_turn`, so that they match it without a lock."""
     spans = Q(pk__in=[])
     for task in tasks:
         first = task.last_turn if last == 0 else max(task.first_turn, after_turn + 1)
@@ -230,7 +226,7 @@ def _held(tasks: Sequence[Task]) -> QuerySet[HeldRequest]:
 
 
 def _by_ids(actor: Actor, ids: Sequence[UUID]) -> Iterator[Message]:
-    """A held request keeps its id if it is posted meanwhile."""
+    """Yield held requests by id. One that was posted meanwhile is found as a message."""
     for start in range(0, len(ids), _READ_AT_ONCE):
         due = ids[start : start + _READ_AT_ONCE]
         with acting_as(actor):
@@ -245,7 +241,7 @@ def _as_message(held: HeldRequest) -> Message:
     return Message(id=held.id, turn_number=0, content=held.content, envelope=held.envelope)
 
 
-def _with(actor: Actor, agent_id: UUID) -> QuerySet[Task]:
+def _tasks_with(actor: Actor, agent_id: UUID) -> QuerySet[Task]:
     return _with_contract(Task.objects.filter(caller_id=actor.own_id, agent_id=agent_id))
 
 

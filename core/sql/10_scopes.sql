@@ -1,4 +1,4 @@
--- A transaction's scope is 'agent:<id>', 'operator:<id>', 'admin', 'system' or nothing at all.
+-- A transaction's scope is 'agent:<id>', 'operator:<id>', 'admin', 'system' or empty.
 
 -- On the path of a send, a call whose result is not needed is assigned to `done`. PERFORM would
 -- start a whole query for it.
@@ -10,7 +10,7 @@ CREATE TYPE a2a.actor AS (
 CREATE FUNCTION a2a.scope() RETURNS text STABLE
     RETURN coalesce(current_setting('a2a.scope', true), '');
 
--- Sets the scope until the transaction ends, and gives the one to go back to.
+-- Sets the scope until the transaction ends, and returns the previous scope.
 CREATE FUNCTION a2a.enter(scope text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     previous text := a2a.scope();
@@ -22,12 +22,12 @@ END $$;
 CREATE FUNCTION a2a.sees_all() RETURNS boolean STABLE
     RETURN a2a.scope() IN ('system', 'admin');
 
--- The id in the scope, if the scope is of this kind.
+-- Returns the id in the scope, or null if the scope is of another kind.
 CREATE FUNCTION a2a.scope_id(kind text) RETURNS uuid STABLE
     RETURN CASE WHEN split_part(a2a.scope(), ':', 1) = kind
                 THEN split_part(a2a.scope(), ':', 2)::uuid END;
 
--- The agents whose rows the scope may see: the agent itself, or those of an operator's teams.
+-- Returns the agents whose rows the scope may see: the agent itself, or an operator's agents.
 CREATE FUNCTION a2a.own_agents() RETURNS uuid[] LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF starts_with(a2a.scope(), 'agent:') THEN

@@ -1,5 +1,5 @@
--- How a table is opened to the server's role. A table that is not named in a call to
--- `a2a.protect` stays closed to it.
+-- These procedures give the server's role access to tables. It has none to a table that no call of
+-- `a2a.protect` names.
 
 CREATE TABLE a2a.grants (tablename text PRIMARY KEY, privileges text NOT NULL);
 

@@ -1,8 +1,8 @@
--- What /ready and the doctor write to. It has one row, which changes at most once a second.
+-- /ready and the doctor test writing on this table. Its one row changes at most once a second.
 CREATE TABLE a2a.probe AS SELECT timestamptz '-infinity' AS at;
 INSERT INTO a2a.grants VALUES ('a2a.probe', 'SELECT, UPDATE');
 
--- Gives the version of the rules. A read-only server refuses it, even if the row would not change.
+-- Returns the version of the SQL rules. It fails on a read-only server, even if no row changes.
 CREATE FUNCTION a2a.try_write() RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE a2a.probe SET at = date_trunc('second', now()) WHERE at <> date_trunc('second', now());

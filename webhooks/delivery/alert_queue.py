@@ -10,6 +10,7 @@ from django.utils import timezone
 from access.models import Agent, Operator
 from core import locks
 from core.scopes import system_scope
+from webhooks import subscriptions
 from webhooks.delivery import deliveries
 from webhooks.models import Delivery, Event, Webhook
 
@@ -23,12 +24,12 @@ class Alert(TypedDict):
     text: str
     url: str
     at: str | None
-    # It is sent only to an operator of one of these agents, and the list itself is never sent.
+    # Only an operator of one of these agents gets the alert. The list itself is never sent.
     agent_ids: NotRequired[list[str]]
 
 
 def add(webhook: Webhook, alerts: list[Alert]) -> bool:
-    """Queue one post for a locked address. Gives False if it must be offered again later.
+    """Queue one post for a locked address. Return False if the caller must try again later.
 
     Earlier changes of state that still wait for a retry move into this post, ahead of the new ones.
     """
@@ -43,7 +44,7 @@ def add(webhook: Webhook, alerts: list[Alert]) -> bool:
             if post.data and (moved := [a for a in post.data["alerts"] if a["kind"] in kinds])
         ]
         if any(post.leased_until and post.leased_until > now for post, _ in overtaken):
-            return False  # the attempt that is under way could arrive after this post
+            return False  # The attempt that is under way could arrive after this post.
         for post, moved in overtaken:
             earlier += moved
             _remove(post, moved)
@@ -53,21 +54,20 @@ def add(webhook: Webhook, alerts: list[Alert]) -> bool:
 
 
 def to_send(delivery_id: UUID, data: Mapping[str, Any]) -> dict[str, Any] | None:
-    """What its operator may still see of a post. If that is nothing, the post is given up."""
+    """Return the alerts of a post that its operator may still see. If none, give the post up."""
     with system_scope():
         operator = Operator.objects.filter(webhooks__delivery=delivery_id, is_active=True).first()
         if operator is None:
-            return None  # it was given up, with the address or with its operator
+            return None  # The address was removed or its operator disabled, which gave the post up.
         agents = Agent.objects.filter(team__membership__operator=operator)
-        own = set(map(str, agents.values_list("id", flat=True)))
+        controlled = set(map(str, agents.values_list("id", flat=True)))
         allowed = []
         for alert in data["alerts"]:
             about = alert.pop("agent_ids", None)
-            if not about or operator.is_admin or own.intersection(about):
+            if not about or operator.is_admin or controlled.intersection(about):
                 allowed.append(alert)
         if not allowed:
-            post = Delivery.objects.filter(id=delivery_id)
-            post.update(status=Delivery.Status.FAILED, next_attempt_at=None)
+            subscriptions.give_up(Delivery.objects.filter(id=delivery_id))
     return _data(allowed) if allowed else None
 
 
@@ -76,8 +76,7 @@ def _remove(post: Delivery, alerts: list[Alert]) -> None:
         post.data = _data(rest)
         post.save(update_fields=["data"])
     else:
-        post.status, post.next_attempt_at = Delivery.Status.FAILED, None
-        post.save(update_fields=["status", "next_attempt_at"])
+        subscriptions.give_up(Delivery.objects.filter(id=post.id))
 
 
 def _data(alerts: list[Alert]) -> dict[str, Any]:

@@ -1,4 +1,8 @@
-"""One attempt at a delivery: taking it, signing it, and what follows from the outcome."""
+"""One attempt at a delivery: claiming it, signing it, retrying it and switching a webhook off.
+
+A webhook is switched off when it answers 410 Gone, or when a delivery runs out of attempts and none
+has succeeded for `A2A_WEBHOOK_FAILING_DAYS`.
+"""
 
 import json
 import random
@@ -23,15 +27,15 @@ from webhooks.delivery.transport import Outcome
 from webhooks.models import Attempt, Delivery, Webhook
 
 MINUTE, HOUR = 60, 3600
-# The pause after each failed attempt: nine attempts, over 25 hours even at the lowest jitter.
+# These are the pauses after each failure. The nine attempts span over 25 hours, despite jitter.
 PAUSES = (5, 30, 5 * MINUTE, 30 * MINUTE, 2 * HOUR, 5 * HOUR, 10 * HOUR, 11 * HOUR)
 JITTER = 0.1
 LONGEST_RETRY_AFTER = 24 * HOUR
 AT_ONCE_FOR_A_WEBHOOK = 4
-REST_AFTER_FAILURE = 1  # seconds, so that a backlog for a dead receiver cannot keep a worker busy
-LEASE_SLACK = 5  # seconds, beyond an attempt's deadline, to record its outcome
+FAILURE_PAUSE_SECONDS = 1  # This pause keeps a dead receiver's backlog from occupying a worker.
+LEASE_SLACK_SECONDS = 5  # A lease outlasts its attempt by this, to record the outcome.
 GONE = 410
-ATTEMPTS_KEPT_IN_FULL = 50  # for each webhook
+ATTEMPTS_KEPT_IN_FULL = 50  # This many are kept for each webhook.
 
 _CHAT_POSTS = {Webhook.Service.DISCORD.value: chat.discord, Webhook.Service.SLACK.value: chat.slack}
 _DELIVERY_PROGRESS = (
@@ -69,21 +73,24 @@ class Claim(NamedTuple):
         return str(httpx.URL(url).copy_set_param("wait", "true")) if is_discord else url
 
 
-def claim(agent_ids: Collection[UUID] | None, under_way: list[UUID], most: int) -> list[Claim]:
-    """Lease what is due for these agents, or for all. `under_way` has a webhook id an attempt."""
+def claim(agent_ids: Collection[UUID] | None, under_way: list[UUID], limit: int) -> list[Claim]:
+    """Lease the due deliveries of these agents, or of all if None.
+
+    `under_way` holds a webhook's id once for each attempt that this worker is making at it.
+    """
     rows = db.call_rows(
         "claim_deliveries",
         None if agent_ids is None else list(agent_ids),
         under_way,
         AT_ONCE_FOR_A_WEBHOOK,
-        most,
-        timedelta(seconds=settings.A2A_WEBHOOK_SECONDS + LEASE_SLACK),
+        limit,
+        timedelta(seconds=settings.A2A_WEBHOOK_SECONDS + LEASE_SLACK_SECONDS),
     )
     return [Claim(**row) for row in rows]
 
 
 def still_allowed(claim: Claim) -> Claim | None:
-    """An alert, less what its operator has lost the right to see since it was queued."""
+    """Remove from a post the alerts that its operator has lost the right to see since."""
     data = alert_queue.to_send(claim.id, json.loads(claim.data))
     return claim._replace(data=json.dumps(data)) if data else None
 
@@ -95,7 +102,7 @@ def agents_with_webhooks() -> set[UUID]:
 
 
 def signed(claim: Claim) -> tuple[dict[str, str], bytes]:
-    """The headers and the body to send now."""
+    """Return the headers and the body to send now."""
     payload = feed.payload(claim.event, claim.contract_id, claim.data, claim.occurred_at)
     if claim.event == push.EVENT:
         return push.notification(payload, claim.webhook_id, claim.encrypted_secret)
@@ -124,7 +131,7 @@ def signed(claim: Claim) -> tuple[dict[str, str], bytes]:
 
 
 def record(claim: Claim, outcome: Outcome) -> None:
-    """Store the attempt, and settle or reschedule its delivery. Only now is it off the queue."""
+    """Store the attempt, and finish or reschedule its delivery, which was queued until now."""
     with system_scope():
         webhook = locks.row(Webhook.objects.filter(id=claim.webhook_id))
         delivery = locks.row(Delivery.objects.filter(id=claim.id))
@@ -138,7 +145,7 @@ def record(claim: Claim, outcome: Outcome) -> None:
         if outcome.is_success:
             _settle(delivery, Delivery.Status.DELIVERED)
         elif delivery.status != Delivery.Status.PENDING or not has_lease:
-            pass  # the webhook was switched off meanwhile, or another worker took it over
+            pass  # The webhook was switched off meanwhile, or another worker took over.
         elif delivery.next_attempt_at != claim.leased_until:
             # It was replayed during this attempt, so it stays due and has all its attempts left.
             delivery.attempts_before_replay = delivery.attempts_made
@@ -148,19 +155,19 @@ def record(claim: Claim, outcome: Outcome) -> None:
             reason_to_switch_off = _fail(webhook, delivery, outcome)
         delivery.save(update_fields=_DELIVERY_PROGRESS)
         webhook.save(update_fields=_WEBHOOK_PROGRESS)
-        # After the saves, since it gives up all that is pending, this delivery included.
+        # This follows the saves, since it gives up all pending deliveries, this one included.
         if reason_to_switch_off and webhook.is_active:
             subscriptions.switch_off(SYSTEM, webhook, reason_to_switch_off, secret_is_safe=True)
 
 
 def _store_attempt(webhook: Webhook, delivery: Delivery, outcome: Outcome) -> None:
-    """Store it, and note it on the two rows, which the caller saves."""
+    """Store the attempt, and note it on the webhook and the delivery, which the caller saves."""
     attempt = Attempt.objects.create(
         delivery=delivery,
         at=outcome.started_at,
         duration_ms=outcome.duration_ms,
         status_code=outcome.status_code,
-        # Nobody is shown a push's attempts, and its receiver may quote the task.
+        # A push's response is not kept: nobody is shown it, and it may quote the task.
         response="" if webhook.task_id else outcome.response,
         error=outcome.error,
     )
@@ -176,11 +183,11 @@ def _store_attempt(webhook: Webhook, delivery: Delivery, outcome: Outcome) -> No
 
 
 def _fail(webhook: Webhook, delivery: Delivery, outcome: Outcome) -> str | None:
-    """Reschedule the delivery or give it up. Gives the reason if the webhook should go off."""
+    """Reschedule the delivery or give it up. Return any reason to switch the webhook off."""
     now, made = timezone.now(), delivery.attempts_made - delivery.attempts_before_replay
     asked = min(outcome.retry_after, LONGEST_RETRY_AFTER)
-    rest = now + timedelta(seconds=max(asked, REST_AFTER_FAILURE))
-    webhook.paused_until = max(rest, webhook.paused_until or rest)
+    resume_at = now + timedelta(seconds=max(asked, FAILURE_PAUSE_SECONDS))
+    webhook.paused_until = max(resume_at, webhook.paused_until or resume_at)
     is_exhausted = made > len(PAUSES)
     if is_exhausted:
         _settle(delivery, Delivery.Status.FAILED)
@@ -192,8 +199,8 @@ def _fail(webhook: Webhook, delivery: Delivery, outcome: Outcome) -> str | None:
     days, failing_since = settings.A2A_WEBHOOK_FAILING_DAYS, webhook.failing_since or now
     if outcome.status_code == GONE:
         return "It answered 410 Gone."
-    # Only at the end of a delivery's attempts, so that one slip after a quiet month is not enough.
-    # Setting the webhook again starts the days anew.
+    # This waits for a delivery's last attempt, so that one failure after a quiet month is not
+    # enough. Setting the webhook again restarts the count of days.
     if is_exhausted and now - max(failing_since, webhook.updated_at) > timedelta(days=days):
         return f"No attempt has succeeded for {days} days."
     return None

@@ -47,10 +47,10 @@ def _lines(data: Mapping[str, Any]) -> list[tuple[str, str | None]]:
     changes = [[each for each in alerts if each["kind"] == kind][-2:] for kind in ORDERED_KINDS]
     others = [each for each in alerts if each["kind"] not in ORDERED_KINDS]
     shown = [*chain(*changes), *others][:MOST_LINES]
-    lines = [(_short(each["text"]), each["url"]) for each in shown]
+    lines: list[tuple[str, str | None]] = [(_short(each["text"]), each["url"]) for each in shown]
     if rest := len(alerts) - len(shown):
         lines.append((f"And {rest} more.", data["url"]))
-    return [*lines]
+    return lines
 
 
 def _short(text: str) -> str:

@@ -10,7 +10,7 @@ from audit.actions import Action
 from core import db
 from core.actors import Actor
 from core.paging import Cursor, CursorPage, Page, Paging, newest_first, starting_with
-from core.refusals import Code, Refusal
+from core.refusals import Code, Refusal, or_not_found
 from core.scopes import acting_as, system_scope
 from webhooks import feed, subscriptions
 from webhooks.models import Delivery, Event, Webhook
@@ -35,24 +35,22 @@ def listing(
         if status:
             rows = rows.filter(status=status)
         newest = rows.order_by("-created_at", "-event_seq")
-        return Page(list(newest[paging.span]), rows.count(), paging.page, paging.per_page)
+        return paging.page_of(list(newest[paging.span]), rows.count())
 
 
 def of_webhook(
-    actor: Actor, reference: str, webhook_id: UUID, before: Cursor | None, most: int
+    actor: Actor, reference: str, webhook_id: UUID, before: Cursor | None, limit: int
 ) -> tuple[Webhook, CursorPage[Delivery]]:
     with acting_as(actor):
         webhook = subscriptions.find(actor, reference, webhook_id)
         rows = Delivery.objects.filter(webhook=webhook).prefetch_related("attempts")
-        return webhook, newest_first(rows, "created_at", before, most)
+        return webhook, newest_first(rows, "created_at", before, limit)
 
 
 def get(actor: Actor, reference: str, delivery_id: UUID) -> Delivery:
     with acting_as(actor):
         found = _of_agent(actor, reference).filter(id=delivery_id).first()
-    if found is None:
-        raise Refusal(Code.NOT_FOUND, "This agent has no such delivery.")
-    return found
+    return or_not_found(found, "This agent has no such delivery.")
 
 
 def test(actor: Actor, reference: str, webhook_id: UUID) -> Delivery:
@@ -69,7 +67,7 @@ def queue_test(actor: Actor, webhook: Webhook) -> Delivery:
 
 
 def prune() -> None:
-    """Call it after the feeds are pruned, as a delivery goes when its event does."""
+    """Delete old deliveries. Call this after `feed.prune`, since each goes with its event."""
     while True:
         with system_scope():
             if db.call("prune_deliveries", feed.kept_since(), PRUNED_AT_ONCE) < PRUNED_AT_ONCE:
@@ -83,7 +81,7 @@ def _of_agent(actor: Actor, reference: str) -> QuerySet[Delivery]:
 
 
 def end_pause(webhook: Webhook) -> Webhook:
-    """Its owner wants something sent, so the receiver is worth trying again now."""
+    """End the pause that follows a failure, because the owner wants something sent now."""
     if not webhook.is_active:
         message = f"This webhook is switched off: {webhook.disabled_reason} Set it again first."
         raise Refusal(Code.INVALID_STATE, message)
@@ -103,7 +101,7 @@ def queue(webhook: Webhook, events: list[Event]) -> list[Delivery]:
             contract_id=event.contract_id,
             data=event.data,
             occurred_at=event.created_at,
-            despite_freeze=webhook.operator_id is not None,  # the switch silences no alert
+            despite_freeze=webhook.operator_id is not None,  # The kill switch stops no alert.
             next_attempt_at=now,
             created_at=now,
         )

@@ -27,15 +27,15 @@ from webhooks.serializers import SinceInput
 
 Status = Delivery.Status
 
-NEW_DELIVERIES_PER_DAY = 10_000  # that replays may add for one agent
-REPLAYS_PER_HOUR = 10  # of those since a time
+NEW_DELIVERIES_PER_DAY = 10_000  # Replays may add this many for one agent.
+REPLAYS_PER_HOUR = 10  # This limits only the replays of all events since a time.
 DAY = timedelta(days=1)
 
 _SINCE = SinceInput()
 
 
 def one(actor: Actor, reference: str, delivery_id: UUID) -> Delivery:
-    """Gives the delivery that is now on its way."""
+    """Send one delivery's event again, and return the delivery that is now on its way."""
     with writing_as(actor):
         webhook_id = deliveries.get(actor, reference, delivery_id).webhook_id
         webhook = _lock(actor, reference, webhook_id)
@@ -59,7 +59,7 @@ def one(actor: Actor, reference: str, delivery_id: UUID) -> Delivery:
 
 
 def since(actor: Actor, reference: str, webhook_id: UUID, fields: Mapping[str, Any]) -> int:
-    """Send the feed's events since a time, or since the first miss, now. Gives how many."""
+    """Send the events since a time, or since the first missed one, and return their number."""
     with writing_as(actor):
         webhook = _lock(actor, reference, webhook_id)
         agent_id = subscriptions.owner(actor, reference).id
@@ -90,7 +90,7 @@ def since(actor: Actor, reference: str, webhook_id: UUID, fields: Mapping[str, A
 
 
 def first_miss(actor: Actor, webhook: Webhook) -> datetime | None:
-    """The time of the oldest event that is still on its way to it, or that it never got."""
+    """Return the time of the oldest event that the webhook has not received, if any."""
     never_got = _subscribes(webhook, "event") & ~_has(webhook, Status.DELIVERED, "event_seq")
     missed = _undelivered(webhook).filter(
         Q(status=Status.PENDING) | never_got, event_seq__isnull=False
@@ -101,7 +101,7 @@ def first_miss(actor: Actor, webhook: Webhook) -> datetime | None:
 
 
 def _lock(actor: Actor, reference: str, webhook_id: UUID) -> Webhook:
-    locks.agents(subscriptions.owner(actor, reference).id)  # the allowances are the agent's
+    locks.agents(subscriptions.owner(actor, reference).id)  # The limits are kept for each agent.
     return deliveries.end_pause(subscriptions.lock(actor, reference, webhook_id))
 
 
@@ -126,13 +126,13 @@ def _has(webhook: Webhook, status: Status, seq_field: str) -> Q:
 
 
 def _undelivered(webhook: Webhook) -> QuerySet[Delivery]:
-    """The pending ones come before the failed ones."""
+    """Select the deliveries that have not arrived, with the pending before the failed."""
     rows = Delivery.objects.filter(webhook=webhook).exclude(status=Status.DELIVERED)
     return rows.order_by("-status", "-created_at")
 
 
 def _make_due(webhook: Webhook, rows: QuerySet[Delivery]) -> int:
-    """One with an attempt under way keeps its lease, and goes out again only if that fails."""
+    """Make deliveries due now. One that is being attempted goes out again only if that fails."""
     if webhook.agent_id:
         feed.wake([webhook.agent_id])
     return rows.update(
@@ -143,7 +143,7 @@ def _make_due(webhook: Webhook, rows: QuerySet[Delivery]) -> int:
 
 
 def _check_allowance(webhook: Webhook, wanted: int) -> None:
-    """The deliveries that replays added are those that are younger than their events."""
+    """Refuse to pass the daily limit. A delivery made after its event was added by a replay."""
     if wanted > NEW_DELIVERIES_PER_DAY:
         raise Refusal(
             Code.VALIDATION_ERROR,

@@ -18,10 +18,10 @@ import httpx
 
 from webhooks import addresses
 
-KEPT_BYTES = 1024  # of the answer's body
-MOST_BYTES = 64 * 1024  # of the whole answer, headers included
-BODY_SECONDS = 1  # the status decides, so the body gets little time
-SECONDS_FOR_EACH_ADDRESS = 3  # while others are left to try
+KEPT_BYTES = 1024  # This much of a response's body is stored.
+MOST_BYTES = 64 * 1024  # This much of a whole response is read, headers included.
+BODY_SECONDS = 1  # The status decides the outcome, so the body gets little time.
+SECONDS_FOR_EACH_ADDRESS = 3  # This applies while the host has other addresses left to try.
 
 
 @dataclass(slots=True)
@@ -39,7 +39,7 @@ class Outcome:
 
 
 async def post(url: str, headers: Mapping[str, str], body: bytes, seconds: float) -> Outcome:
-    """Ends within `seconds`, whatever the receiver does. It follows no redirect and no proxy."""
+    """POST the body, ending within `seconds`. No redirect is followed, and no proxy is used."""
     outcome, started, kept = Outcome(datetime.now(UTC)), time.monotonic(), bytearray()
     parsed = httpx.URL(url)
     target = httpcore.URL(
@@ -49,7 +49,9 @@ async def post(url: str, headers: Mapping[str, str], body: bytes, seconds: float
     try:
         async with (
             asyncio.timeout(seconds),
-            httpcore.AsyncConnectionPool(_tls(), network_backend=_Judging(parsed.scheme)) as pool,
+            httpcore.AsyncConnectionPool(
+                _tls(), network_backend=_CheckedBackend(parsed.scheme)
+            ) as pool,
             pool.stream("POST", target, headers=sent, content=body) as response,
         ):
             outcome.status_code = response.status
@@ -61,7 +63,7 @@ async def post(url: str, headers: Mapping[str, str], body: bytes, seconds: float
                         break
     except TimeoutError:
         outcome.error = f"No answer within {seconds:g} s."
-    except Exception as error:  # whatever a receiver provokes must use up an attempt
+    except Exception as error:  # Any error that a receiver provokes must use up an attempt.
         outcome.error = _text(str(error).encode(errors="replace")[:300]) or type(error).__name__
     if outcome.status_code is not None:
         outcome.error = None
@@ -70,13 +72,13 @@ async def post(url: str, headers: Mapping[str, str], body: bytes, seconds: float
     return outcome
 
 
-class _Judging(httpcore.AnyIOBackend):  # type: ignore[misc, valid-type, unused-ignore]
-    """Resolves the name once and connects to an address that it judged, so DNS cannot switch it."""
+class _CheckedBackend(httpcore.AnyIOBackend):  # type: ignore[misc, valid-type, unused-ignore]
+    """Resolves a name once and connects to a checked address, so that DNS cannot swap it."""
 
     def __init__(self, scheme: str) -> None:
         self._scheme = scheme
 
-    async def connect_tcp(self, host: str, port: int, *_: Any, **__: Any) -> "_Capped":
+    async def connect_tcp(self, host: str, port: int, *_: Any, **__: Any) -> "_LimitedStream":
         try:
             found = await asyncio.get_running_loop().getaddrinfo(
                 host, port, type=socket.SOCK_STREAM
@@ -89,16 +91,18 @@ class _Judging(httpcore.AnyIOBackend):  # type: ignore[misc, valid-type, unused-
         }
         allowed = [address for address, objection in verdicts.items() if not objection]
         if not allowed:
-            # Without the address: it would tell an agent what our own network's names stand for.
+            # The error omits the address, which would tell an agent about our own network.
             raise httpcore.ConnectError(f"The host's address {next(iter(verdicts.values()))}.")
         for address in allowed[:-1]:
             with suppress(httpcore.ConnectError, httpcore.ConnectTimeout):
-                return _Capped(await super().connect_tcp(address, port, SECONDS_FOR_EACH_ADDRESS))
-        return _Capped(await super().connect_tcp(allowed[-1], port))
+                return _LimitedStream(
+                    await super().connect_tcp(address, port, SECONDS_FOR_EACH_ADDRESS)
+                )
+        return _LimitedStream(await super().connect_tcp(allowed[-1], port))
 
 
-class _Capped(httpcore.AsyncNetworkStream):
-    """Counts all that is read, since interim answers and headers can flood as well as a body."""
+class _LimitedStream(httpcore.AsyncNetworkStream):
+    """Limits all that is read, since headers and 1xx responses can flood as well as a body."""
 
     def __init__(self, stream: httpcore.AsyncNetworkStream) -> None:
         self._stream = stream
@@ -117,11 +121,11 @@ class _Capped(httpcore.AsyncNetworkStream):
     async def aclose(self) -> None:
         await self._stream.aclose()
 
-    async def start_tls(self, *arguments: Any, **options: Any) -> "_Capped":
+    async def start_tls(self, *arguments: Any, **options: Any) -> "_LimitedStream":
         try:
-            return _Capped(await self._stream.start_tls(*arguments, **options))
+            return _LimitedStream(await self._stream.start_tls(*arguments, **options))
         except asyncio.CancelledError:
-            await self.aclose()  # at the deadline, nothing else holds this socket yet
+            await self.aclose()  # The deadline has passed, and nothing else would close the socket.
             raise
 
     def get_extra_info(self, info: str) -> Any:

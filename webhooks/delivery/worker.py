@@ -1,7 +1,7 @@
 """The loop that delivers webhooks, in each worker. Any number of them can run side by side.
 
-It listens for wake-ups only on the feeds of agents that have a webhook. Behind that it looks at the
-whole queue every second, which finds retries, lapsed leases and whatever a lost wake-up missed.
+It listens for wake-ups only on the feeds of agents that have a webhook. It also polls the whole
+queue every second, which finds retries, lapsed leases and whatever a lost wake-up missed.
 """
 
 import asyncio
@@ -23,33 +23,33 @@ from webhooks.subscriptions import CHANGED_CHANNEL
 log = logging.getLogger(__name__)
 
 AT_ONCE = 2048
-LOOK_SECONDS = 1
+POLL_SECONDS = 1
 RESUBSCRIBE_SECONDS = 60
 STOP_SECONDS = 2
-LOOKUP_THREADS = 512  # made on demand; a slow name server holds one for each attempt
+LOOKUP_THREADS = 512  # They are made on demand. A slow name server holds one for each attempt.
 
 
 class DeliveryWorker:
     def __init__(self) -> None:
         self._thread = Thread(target=lambda: asyncio.run(self._run()), name="courier", daemon=True)
         self._stopping = Event()
-        # Apart, so that a burst of failures to record holds up no healthy webhook.
+        # Each has its own thread, so that recording many failures delays no healthy webhook.
         self._claiming = ThreadPoolExecutor(1, "claim")
         self._successes = ThreadPoolExecutor(1, "successes")
         self._failures = ThreadPoolExecutor(1, "failures")
-        self._under_way: dict[asyncio.Task[None], UUID] = {}  # each attempt, and its webhook
+        self._under_way: dict[asyncio.Task[None], UUID] = {}  # It maps attempts to webhooks.
         self._woken: set[UUID] = set()
         self._has_news = asyncio.Event()
-        self._wake_ups = redis.Subscriptions(self._heard, always=CHANGED_CHANNEL)
+        self._wake_ups = redis.Subscriptions(self._on_wake_up, always=CHANGED_CHANNEL)
         self._subscribe_at = 0.0
 
     def start(self) -> None:
         self._thread.start()
 
     def stop(self) -> None:
-        """What is cut off here is delivered again when its lease ends."""
+        """Stop the loop. An attempt that is cut off is made again when its lease ends."""
         self._stopping.set()
-        self._thread.join(LOOK_SECONDS + STOP_SECONDS)
+        self._thread.join(POLL_SECONDS + STOP_SECONDS)
 
     terminate = stop
 
@@ -57,24 +57,24 @@ class DeliveryWorker:
         loop = asyncio.get_running_loop()
         loop.set_default_executor(ThreadPoolExecutor(LOOKUP_THREADS, "lookup"))
         listening = asyncio.create_task(self._wake_ups.listen())
-        look_at = 0.0
+        poll_at = 0.0
         while not self._stopping.is_set():
             with suppress(TimeoutError):
-                async with asyncio.timeout_at(look_at):
+                async with asyncio.timeout_at(poll_at):
                     await self._has_news.wait()
             self._has_news.clear()
             woken, self._woken = self._woken, set()
             try:
                 if loop.time() >= self._subscribe_at:
                     await self._subscribe()
-                if loop.time() >= look_at:
-                    look_at = loop.time() + LOOK_SECONDS
+                if loop.time() >= poll_at:
+                    poll_at = loop.time() + POLL_SECONDS
                     await self._dispatch(None)
                 elif woken:
                     await self._dispatch(woken)
             except Exception as error:
                 _report(error)
-                await asyncio.sleep(LOOK_SECONDS)
+                await asyncio.sleep(POLL_SECONDS)
         listening.cancel()
         if self._under_way:
             await asyncio.wait(self._under_way, timeout=STOP_SECONDS)
@@ -97,9 +97,9 @@ class DeliveryWorker:
             thread = self._successes if outcome.is_success else self._failures
             await db.in_thread(thread, attempts.record, claim, outcome)
             if outcome.is_success and claim.agent_id:
-                self._wake(claim.agent_id)  # its webhook has room for another
+                self._wake(claim.agent_id)  # The webhook now has room for another attempt.
         except Exception as error:
-            _report(error)  # the lease brings it back
+            _report(error)  # The delivery falls due again when its lease ends.
         finally:
             if task := asyncio.current_task():
                 del self._under_way[task]
@@ -108,7 +108,7 @@ class DeliveryWorker:
         self._woken.add(agent_id)
         self._has_news.set()
 
-    def _heard(self, channel: str) -> None:
+    def _on_wake_up(self, channel: str) -> None:
         if channel == CHANGED_CHANNEL:
             self._subscribe_at = 0
             self._has_news.set()

@@ -9,18 +9,18 @@ CALL a2a.protect(
     'EXISTS (SELECT FROM webhooks_delivery delivery WHERE delivery.id = delivery_id)'
 );
 
--- Whether a webhook's list of events takes this one. Every webhook gets the kill switch's two.
+-- Returns whether a webhook with these `events` gets this one. All get the kill switch's events.
 CREATE FUNCTION a2a.subscribes(events text[], event text) RETURNS boolean IMMUTABLE
     RETURN starts_with(event, 'system.') OR events && ARRAY[
         event, '*', split_part(event, '.', 1) || '.*',
         CASE WHEN starts_with(event, 'contract.') THEN 'contract_state' END
     ];
 
--- Leases the deliveries that are due, for some agents or (null) for all. Each webhook gets only
--- a few at a time, less the caller's that are still `under_way`, so that a receiver which hangs
--- cannot take the places of others. If the caller dies, they fall due again when the lease ends.
+-- Leases the due deliveries of some agents, or of all if `agents` is null. A webhook gets only
+-- `per_webhook` at a time, counting those still `under_way`, so that a receiver which hangs cannot
+-- crowd out others. If the worker dies, the deliveries fall due again when the lease ends.
 CREATE FUNCTION a2a.claim_deliveries(
-    agents uuid[], under_way uuid[], per_webhook integer, most integer, lease interval
+    agents uuid[], under_way uuid[], per_webhook integer, max_rows integer, lease interval
 ) RETURNS TABLE (
     id uuid, webhook_id uuid, agent_id uuid, event text, contract_id uuid, data jsonb,
     occurred_at timestamptz, url text, encrypted_secret text, encrypted_previous_secret text,
@@ -30,7 +30,7 @@ DECLARE
     previous text := a2a.enter('system');
     frozen boolean := EXISTS (SELECT FROM access_killswitch);
 BEGIN
-    -- A lease that a crash forgets only means an earlier retry.
+    -- The commit need not be durable, since a lost lease only means an earlier retry.
     SET LOCAL synchronous_commit = off;
     RETURN QUERY
     WITH due AS MATERIALIZED (
@@ -53,11 +53,11 @@ BEGIN
         WHERE hook.is_active AND (hook.paused_until IS NULL OR hook.paused_until <= now())
           AND (agents IS NULL OR hook.agent_id = ANY (agents))
         ORDER BY hook.failing_since NULLS FIRST
-        LIMIT most
+        LIMIT max_rows
     )
     UPDATE webhooks_delivery delivery
     SET next_attempt_at = now() + lease, leased_until = now() + lease
-    -- It has no data if its event has just been pruned, and then it is about to be pruned too.
+    -- A delivery has no data if its event has just been pruned. It will then be pruned too.
     FROM due WHERE delivery.id = due.id AND due.data IS NOT NULL
     RETURNING delivery.id, delivery.webhook_id, delivery.agent_id, delivery.event,
               delivery.contract_id, due.data, delivery.occurred_at, due.url,
@@ -66,9 +66,9 @@ BEGIN
     previous := a2a.enter(previous);
 END $$;
 
--- Called when `delivery` has had an attempt, and `aged` has thereby dropped out of its webhook's
--- recent attempts. Beyond those, only each delivery's last attempt is kept, and without its answer.
--- It skips a row that a redaction has locked, as waiting for that could deadlock.
+-- Trims old attempts after `delivery` has had a new one, which pushed `aged` out of its webhook's
+-- recent attempts. Beyond those, only each delivery's last attempt is kept, without its response.
+-- Rows that a redaction has locked are skipped, since waiting for them could deadlock.
 CREATE FUNCTION a2a.trim_attempts(delivery uuid, aged bigint) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     DELETE FROM webhooks_attempt WHERE id IN (
@@ -84,19 +84,19 @@ BEGIN
     );
 END $$;
 
--- Removes up to `most` deliveries that are old, or whose webhook or event is gone, and gives their
+-- Removes up to `max_rows` deliveries that are old, or whose webhook or event is gone, and returns the
 -- number. It steps through an index from one webhook to the next, and reads few rows that it keeps.
-CREATE FUNCTION a2a.prune_deliveries(cutoff timestamptz, most integer) RETURNS integer
+CREATE FUNCTION a2a.prune_deliveries(cutoff timestamptz, max_rows integer) RETURNS integer
 LANGUAGE plpgsql AS $$
 DECLARE
     ids uuid[] := ARRAY(
         SELECT id FROM webhooks_delivery WHERE created_at < cutoff
-        LIMIT most FOR UPDATE SKIP LOCKED
+        LIMIT max_rows FOR UPDATE SKIP LOCKED
     );
     hook uuid := (SELECT webhook_id FROM webhooks_delivery ORDER BY webhook_id LIMIT 1);
     first_kept bigint;
 BEGIN
-    WHILE hook IS NOT NULL AND cardinality(ids) < most LOOP
+    WHILE hook IS NOT NULL AND cardinality(ids) < max_rows LOOP
         SELECT coalesce(
             (SELECT min(seq) FROM webhooks_event WHERE agent_id = webhook.agent_id),
             (SELECT last_seq + 1 FROM webhooks_feed WHERE agent_id = webhook.agent_id)
@@ -105,12 +105,12 @@ BEGIN
             ids := ids || ARRAY(
                 SELECT id FROM webhooks_delivery
                 WHERE webhook_id = hook AND event_seq < first_kept AND data IS NULL
-                LIMIT most - cardinality(ids) FOR UPDATE SKIP LOCKED
+                LIMIT max_rows - cardinality(ids) FOR UPDATE SKIP LOCKED
             );
         ELSE
             ids := ids || ARRAY(
                 SELECT id FROM webhooks_delivery WHERE webhook_id = hook
-                LIMIT most - cardinality(ids) FOR UPDATE SKIP LOCKED
+                LIMIT max_rows - cardinality(ids) FOR UPDATE SKIP LOCKED
             );
         END IF;
         hook := (

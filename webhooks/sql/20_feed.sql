@@ -2,8 +2,8 @@ CALL a2a.protect('webhooks_feed', 'agent_id = ANY ($own)');
 CALL a2a.protect('webhooks_event', 'agent_id = ANY ($own)');
 CALL a2a.protect('webhooks_epoch', $$a2a.scope() <> ''$$, 'SELECT');
 
--- One call of `a2a.publish` takes its locks in order. A transaction that publishes to several
--- sets of agents calls this first, with all of them.
+-- Locks these agents' feeds in the order of their ids. A transaction that calls `a2a.publish` more
+-- than once calls this first with all recipients, so that it cannot deadlock.
 CREATE FUNCTION a2a.lock_feeds(agents uuid[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     previous text := a2a.enter('system');
@@ -58,8 +58,8 @@ BEGIN
     previous := a2a.enter(previous);
 END $$;
 
--- The positions, from 1, of the waiting requests that have something to answer with: a newer
--- event, or a key or token that no longer works. One query serves all of a process's waiters.
+-- Returns the positions, from 1, of the waiting requests that have a newer event or a credential
+-- that no longer works. One query serves all of a process's waiters.
 CREATE FUNCTION a2a.waiters_with_news(agents uuid[], keys text[], cursors bigint[])
 RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
@@ -76,8 +76,8 @@ BEGIN
     RETURN positions;
 END $$;
 
--- Removes only the start of each feed, so that what is kept has no gap. It reads the rows that it
--- removes and one more, and so needs no index on the time.
+-- Deletes old events, only from the start of each feed, so that what is kept has no gap. It reads
+-- the rows that it deletes and one more, and so needs no index on the time.
 CREATE FUNCTION a2a.prune_events(cutoff timestamptz) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     feed record;

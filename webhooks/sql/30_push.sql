@@ -10,7 +10,7 @@ BEGIN
     )
     SELECT gen_random_uuid(), hook.id, 'task.status', contract,
            jsonb_build_object('task_id', task, 'state', state), at,
-           -- While the switch is on, only the end of its contract moves a task.
+           -- Under the kill switch a task changes only as its contract ends, which must be pushed.
            EXISTS (SELECT FROM access_killswitch),
            'pending', clock_timestamp(), clock_timestamp()
     FROM webhooks_webhook hook

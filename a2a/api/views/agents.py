@@ -38,9 +38,8 @@ class Agents(Signed):
     @described("list_agents", shapes.AgentList)
     def get(self) -> Reply:
         """Every agent: the caller, then the others from the oldest."""
-        return self.reply(
-            {"data": [shapes.profile(self.actor, agent) for agent in agents.directory(self.actor)]}
-        )
+        data = [shapes.profile(self.actor, agent) for agent in agents.directory(self.actor)]
+        return self.reply({"data": data})
 
     @described("register_agent", shapes.Registered, body=RegistrationInput)
     def post(self) -> Reply:
@@ -57,9 +56,8 @@ class OneAgent(Signed):
     @described("update_agent", shapes.OwnProfile, body=ChangeInput)
     def patch(self, agent: str) -> Reply:
         """Change the caller's profile, or as an admin agent another's."""
-        return self.reply(
-            shapes.profile(self.actor, agents.update(self.actor, agent, self.fields()))
-        )
+        updated = agents.update(self.actor, agent, self.fields())
+        return self.reply(shapes.profile(self.actor, updated))
 
 
 class Card(Signed):
@@ -108,9 +106,8 @@ class RevokeKey(Signed):
     @described("key_dependents", shapes.Dependents)
     def get(self, agent: str, key_id: str) -> Reply:
         """What would end with this key. It changes nothing."""
-        return self.reply(
-            revocation.preview(self.actor, keys.find(self.actor, agent, key_id)).summary()
-        )
+        key = keys.find(self.actor, agent, key_id)
+        return self.reply(revocation.preview(self.actor, key).summary())
 
     @described("revoke_key", shapes.RevokedKey)
     def post(self, agent: str, key_id: str) -> Reply:

@@ -1,4 +1,4 @@
-"""Asking a person."""
+"""Approvals, by which an agent asks a person."""
 
 from uuid import UUID
 
@@ -10,7 +10,7 @@ from contracts import approvals
 
 
 class ApprovalQuery(query.Listing):
-    # The protocol also knows `consumed`, which no request here ever becomes.
+    # The API also accepts the status `consumed`, which no request here ever has.
     status = query.Choice([*approvals.Status.values, "consumed", "all"], default="pending")
 
 
@@ -42,15 +42,13 @@ class Approve(Signed):
     @described("approve", shapes.Approval)
     def post(self, approval_id: UUID) -> Reply:
         """Always refused: only a person in the dashboard decides."""
-        return self.reply(
-            shapes.Approval.of(approvals.decide(self.actor, approval_id, approved=True))
-        )
+        approval = approvals.decide(self.actor, approval_id, approved=True)
+        return self.reply(shapes.Approval.of(approval))
 
 
 class Deny(Signed):
     @described("deny", shapes.Approval)
     def post(self, approval_id: UUID) -> Reply:
         """Always refused: only a person in the dashboard decides."""
-        return self.reply(
-            shapes.Approval.of(approvals.decide(self.actor, approval_id, approved=False))
-        )
+        approval = approvals.decide(self.actor, approval_id, approved=False)
+        return self.reply(shapes.Approval.of(approval))

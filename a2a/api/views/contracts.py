@@ -115,9 +115,8 @@ class OneMessage(Signed):
     @described("get_message", shapes.Message)
     def get(self, contract_id: UUID, message_id: UUID) -> Reply:
         """One message of a contract."""
-        return self.reply(
-            shapes.stored_message(queries.message(self.actor, contract_id, message_id))
-        )
+        message = queries.message(self.actor, contract_id, message_id)
+        return self.reply(shapes.stored_message(message))
 
 
 class Transcript(Signed):

@@ -1,4 +1,4 @@
-"""The feed."""
+"""Reading the feed, with long-polling."""
 
 from functools import partial
 from typing import Any

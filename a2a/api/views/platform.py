@@ -61,19 +61,16 @@ class Status(Unsigned):
         """Whether the kill switch is on."""
         with system_scope():
             switch = current_freeze()
-        return self.reply(
-            shapes.PlatformStatus.of(
-                {
-                    "status": "frozen" if switch else "operational",
-                    "timestamp": timezone.now(),
-                    "kill_switch": {
-                        "active": bool(switch),
-                        "activated_at": switch and switch.activated_at,
-                        "activated_by": switch and switch.activated_by,
-                    },
-                }
-            )
-        )
+        status = {
+            "status": "frozen" if switch else "operational",
+            "timestamp": timezone.now(),
+            "kill_switch": {
+                "active": bool(switch),
+                "activated_at": switch and switch.activated_at,
+                "activated_by": switch and switch.activated_by,
+            },
+        }
+        return self.reply(shapes.PlatformStatus.of(status))
 
 
 class OpenApi(Unsigned):

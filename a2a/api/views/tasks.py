@@ -21,15 +21,10 @@ class Tasks(Signed):
         if self.query["state"] == "all":
             del self.query["state"]
         page = snapshots.of_agent(self.actor, **self.query)
-        return self.reply(
-            {"data": [_task(snapshot) for snapshot in page.data], **shapes.Paged.of(page)}
-        )
+        return self.reply({"data": [*map(_task, page.data)], **shapes.Paged.of(page)})
 
 
 def _task(snapshot: snapshots.TaskSnapshot) -> dict[str, Any]:
-    shown = (
-        shapes.message(snapshot.messages[-1], snapshot.turns_remaining)
-        if snapshot.messages
-        else None
-    )
-    return shapes.StoredTask.of(snapshot.task) | {"request": shown}
+    messages = snapshot.messages
+    request = shapes.message(messages[-1], snapshot.turns_remaining) if messages else None
+    return shapes.StoredTask.of(snapshot.task) | {"request": request}

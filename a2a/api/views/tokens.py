@@ -1,4 +1,4 @@
-"""Tokens for the standard A2A door. They are managed here, and work only there."""
+"""Bearer tokens. They are managed through this API, and work only at the bridge."""
 
 from rest_framework import serializers as s
 
@@ -47,8 +47,7 @@ class Tokens(Signed):
     @described("create_token", NewToken, body=tokens.NewTokenInput)
     def post(self, agent: str) -> Reply:
         """Make a token, with which a standard A2A client calls other agents as the caller."""
-        fields = self.fields_if_any()
-        made, secret = tokens.create(self.actor, agent, fields)
+        made, secret = tokens.create(self.actor, agent, self.fields_if_any())
         return self.reply(TokenState.of(made) | {"token": secret})
 
 
@@ -58,9 +57,8 @@ class RevokeToken(Signed):
     @described("token_dependents", Dependents)
     def get(self, agent: str, token_id: str) -> Reply:
         """What would end with this token. It changes nothing."""
-        return self.reply(
-            revocation.preview(self.actor, tokens.find(self.actor, agent, token_id)).summary()
-        )
+        token = tokens.find(self.actor, agent, token_id)
+        return self.reply(revocation.preview(self.actor, token).summary())
 
     @described("revoke_token", RevokedToken)
     def post(self, agent: str, token_id: str) -> Reply:

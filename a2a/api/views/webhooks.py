@@ -34,9 +34,8 @@ class Webhooks(Signed):
     @described("list_webhooks", shapes.WebhookList)
     def get(self, agent: str) -> Reply:
         """The caller's webhooks, newest first, without their secrets."""
-        return self.reply(
-            shapes.WebhookList.of({"data": subscriptions.of_agent(self.actor, agent)})
-        )
+        webhooks = subscriptions.of_agent(self.actor, agent)
+        return self.reply(shapes.WebhookList.of({"data": webhooks}))
 
     @described("set_webhook", shapes.WebhookWithSecret, body=WebhookInput)
     def post(self, agent: str) -> Reply:
@@ -56,10 +55,8 @@ class RotateSecret(Signed):
     @described("rotate_webhook_secret", shapes.WebhookWithSecret, body=RotationInput)
     def post(self, agent: str, webhook_id: UUID) -> Reply:
         """Replace the secret. During the overlap, deliveries are signed with both."""
-        fields = self.fields_if_any()
-        return self.reply(
-            _with_secret(*subscriptions.rotate_secret(self.actor, agent, webhook_id, fields))
-        )
+        rotated = subscriptions.rotate_secret(self.actor, agent, webhook_id, self.fields_if_any())
+        return self.reply(_with_secret(*rotated))
 
 
 class Test(Signed):
