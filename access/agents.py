@@ -60,7 +60,7 @@ def in_view(actor: Actor) -> QuerySet[Agent]:
     return Agent.objects.all() if actor.is_admin else of_own_teams(actor)
 
 
-def own(actor: Actor, reference: str, things: str) -> Agent:
+def own_or_managed(actor: Actor, reference: str, things: str) -> Agent:
     """Return the calling agent, or one that this person controls. `things` words the refusal."""
     if actor.kind is not Kind.AGENT:
         return managed(actor, reference)
@@ -115,7 +115,7 @@ def register(actor: Actor, fields: Mapping[str, Any], *, team_name: str | None =
             if actor.kind is Kind.AGENT:
                 team = find(actor, SELF).team
             else:
-                team = teams.open_to(actor, team_name)
+                team = teams.for_new_agent(actor, team_name)
             try:
                 agent = Agent.objects.create(
                     name=name,

@@ -20,7 +20,7 @@ from core.actors import Actor
 from core.refusals import Code, Refusal
 from core.scopes import acting_as, system_scope
 
-LONGEST_IDEMPOTENCY_KEY = 256
+MAX_KEY_LENGTH = 256
 
 T = TypeVar("T")
 
@@ -47,10 +47,10 @@ class Fingerprint:
         endpoint: str = "",
         body: bytes = b"",
     ) -> "Fingerprint":
-        if len(idempotency_key) > LONGEST_IDEMPOTENCY_KEY:
+        if len(idempotency_key) > MAX_KEY_LENGTH:
             raise Refusal(
                 Code.VALIDATION_ERROR,
-                f"X-Idempotency-Key is longer than {LONGEST_IDEMPOTENCY_KEY} characters.",
+                f"X-Idempotency-Key is longer than {MAX_KEY_LENGTH} characters.",
             )
         return cls(
             nonce=_digest(actor.key_id, nonce),

@@ -4,27 +4,27 @@ from django.conf import settings
 from rest_framework.exceptions import ValidationError
 
 from access.names import NAME, NAME_RULE, NameField
-from core.serializers import OPTIONAL, Flag, Input, Many, Text, Whole, parse_uuid
+from core.serializers import OPTIONAL, Array, Flag, Input, Integer, Text, parse_uuid
 
-HIGHEST_LIMIT = 2**31 - 1
+MAX_LIMIT = 2**31 - 1
 LONGEST_LABEL = 200
-MOST_LABELS = 100
-MOST_LISTED_NAMES = 1000
+MAX_LABELS = 100
+MAX_LISTED_NAMES = 1000
 
 
-def _labels() -> Many:
-    return Many(child=Text(max_length=LONGEST_LABEL), max_length=MOST_LABELS, **OPTIONAL)
+def _labels() -> Array:
+    return Array(child=Text(max_length=LONGEST_LABEL), max_length=MAX_LABELS, **OPTIONAL)
 
 
-def _names(meaning: str) -> Many:
-    return Many(child=NameField(), max_length=MOST_LISTED_NAMES, help_text=meaning, **OPTIONAL)
+def _names(meaning: str) -> Array:
+    return Array(child=NameField(), max_length=MAX_LISTED_NAMES, help_text=meaning, **OPTIONAL)
 
 
 class ProfileInput(Input):
     description = Text(max_length=settings.A2A_MAX_TEXT_LENGTH, allow_blank=True, **OPTIONAL)
     capabilities = _labels()
     protocols = _labels()
-    max_concurrent_contracts = Whole(0, HIGHEST_LIMIT, **OPTIONAL)
+    max_concurrent_contracts = Integer(0, MAX_LIMIT, **OPTIONAL)
 
 
 class RegistrationInput(ProfileInput):
@@ -51,7 +51,7 @@ class ChangeInput(ProfileInput):
 class LimitsInput(Input):
     """Null brings back the server's default."""
 
-    requests_per_minute = Whole(1, HIGHEST_LIMIT, **OPTIONAL)
-    proposals_per_hour = Whole(1, HIGHEST_LIMIT, **OPTIONAL)
-    messages_per_hour = Whole(1, HIGHEST_LIMIT, **OPTIONAL)
-    max_contracts = Whole(0, HIGHEST_LIMIT, **OPTIONAL)
+    requests_per_minute = Integer(1, MAX_LIMIT, **OPTIONAL)
+    proposals_per_hour = Integer(1, MAX_LIMIT, **OPTIONAL)
+    messages_per_hour = Integer(1, MAX_LIMIT, **OPTIONAL)
+    max_contracts = Integer(0, MAX_LIMIT, **OPTIONAL)

@@ -13,7 +13,7 @@ from core.actors import Actor, Kind
 from core.refusals import RateLimited
 
 BUCKET_BYTES = 5_000_000
-USUAL_REQUESTS_PER_MINUTE = 60  # An agent with a higher limit has a larger bucket in proportion.
+BASE_REQUESTS_PER_MINUTE = 60  # An agent with a higher limit has a larger bucket in proportion.
 ROW_BYTES = 2_000  # An event takes about this much, as do a write's audit entry and receipt.
 
 _METER, _DAY = "storage", timedelta(days=1)
@@ -25,7 +25,7 @@ def charge(actor: Actor, size: int) -> None:
         return
     agent = Agent.objects.only("requests_per_minute").get(id=actor.own_id)
     per_minute = agent.limit("requests_per_minute")
-    bucket = BUCKET_BYTES * max(per_minute, USUAL_REQUESTS_PER_MINUTE) // USUAL_REQUESTS_PER_MINUTE
+    bucket = BUCKET_BYTES * max(per_minute, BASE_REQUESTS_PER_MINUTE) // BASE_REQUESTS_PER_MINUTE
     now, row = timezone.now(), {"agent_id": agent.id, "meter": _METER, "number": 0}
     was_full_at = Usage.objects.filter(**row).values_list("at", flat=True).first() or now
     # If the limits on input were raised, a write may exceed the bucket. It then takes all of it.

@@ -27,7 +27,7 @@ from webhooks.feed import EventName
 
 Status = Approval.Status
 
-LONGEST_HOURS = 8_760
+MAX_HOURS = 8_760
 BATCH = 200
 _NOT_FOUND = "There is no such request for approval, or it is not yours."
 
@@ -36,7 +36,7 @@ class RequestInput(Input):
     action = Text(max_length=settings.A2A_MAX_TITLE_LENGTH, help_text="What the agent wants to do.")
     details = Object(help_text="All that a person needs to judge.", **OPTIONAL)
     expires_in_hours = Positive(
-        LONGEST_HOURS, help_text=f"{settings.A2A_APPROVAL_HOURS} if not given.", **OPTIONAL
+        MAX_HOURS, help_text=f"{settings.A2A_APPROVAL_HOURS} if not given.", **OPTIONAL
     )
 
 

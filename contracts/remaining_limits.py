@@ -10,25 +10,25 @@ from core.scopes import acting_as
 
 
 @dataclass(frozen=True, slots=True)
-class Left:
+class Remaining:
     """A limit and what is left of it. Both are None where there is no limit."""
 
     limit: int | None
     remaining: int | None
 
 
-def of_agent(actor: Actor) -> tuple[Agent, dict[str, Left]]:
+def of_agent(actor: Actor) -> tuple[Agent, dict[str, Remaining]]:
     """Return the caller, with its hourly limits and its capacity."""
     with acting_as(actor):
         agent = Agent.objects.get(id=actor.own_id)
         hourly = {
-            meter.value: _left(agent.limit(meter), rate_limits.used_this_hour(agent.id, meter))
+            meter.value: _remaining(agent.limit(meter), rate_limits.used_this_hour(agent.id, meter))
             for meter in rate_limits.Meter
         }
         limit = agent.limit("max_contracts")
-        contracts = _left(limit, capacity.in_use(agent)) if limit else Left(None, None)
+        contracts = _remaining(limit, capacity.in_use(agent)) if limit else Remaining(None, None)
     return agent, {**hourly, "contracts": contracts}
 
 
-def _left(limit: int, used: int) -> Left:
-    return Left(limit, max(limit - used, 0))
+def _remaining(limit: int, used: int) -> Remaining:
+    return Remaining(limit, max(limit - used, 0))

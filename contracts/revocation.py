@@ -88,7 +88,7 @@ def revoke_key(
     With `alone`, a person spares the keys that it made by rotating.
     """
     with writing_as(actor, despite_freeze=True):
-        locks.agents(agents.own(actor, reference, "keys").id)
+        locks.agents(agents.own_or_managed(actor, reference, "keys").id)
         if key_id != actor.key_id:
             keys.refuse_grace_key(actor, "revoke another key")
         key = keys.find(actor, reference, key_id)
@@ -98,7 +98,7 @@ def revoke_key(
 def revoke_token(actor: Actor, reference: str, token_id: str) -> tuple[Token, Dependents]:
     """End a token at once, even under the kill switch. No write of it commits afterwards."""
     with writing_as(actor, despite_freeze=True):
-        locks.agents(agents.own(actor, reference, "tokens").id)
+        locks.agents(agents.own_or_managed(actor, reference, "tokens").id)
         token = tokens.find(actor, reference, token_id)
         if token.made_by_key_id != actor.key_id:
             keys.refuse_grace_key(actor, "revoke a token that it did not make")

@@ -8,7 +8,7 @@ from a2a_comms.protocol import transcript_format
 from access.models import Agent
 from contracts.models import Contract
 from core.refusals import Code, Refusal
-from core.serializers import OPTIONAL, Input, Many, Object, Positive, Text, Whole
+from core.serializers import OPTIONAL, Array, Input, Integer, Object, Positive, Text
 from core.times import stored_time
 
 DEFAULT_TURNS = 50
@@ -21,9 +21,11 @@ def _long_text() -> Text:
 
 class ProposalInput(Input):
     title = Text(max_length=settings.A2A_MAX_TITLE_LENGTH)
-    invitees = Many(child=Text(), allow_empty=False, help_text="Agents' names, in any letter case.")
+    invitees = Array(
+        child=Text(), allow_empty=False, help_text="Agents' names, in any letter case."
+    )
     description = _long_text()
-    max_turns = Whole(
+    max_turns = Integer(
         1,
         settings.A2A_MAX_TURNS,
         help_text=f"Shared by all parties. {DEFAULT_TURNS} if not given.",

@@ -15,7 +15,7 @@ from a2a_comms.protocol import decoding
 from a2a_comms.protocol.exact_json import RepeatedKey, unique_keys
 from core.refusals import Code, Refusal, quoted
 
-LARGEST_EXPONENT = 400  # This is past a double's range, yet cheap to compute with exactly.
+MAX_EXPONENT = 400  # This is past a double's range, yet cheap to compute with exactly.
 
 _TOKEN = re.compile(
     r'(?P<string>"(?:[^"\\]++|\\.)*+"?)(?P<colon>\s*+:)?'
@@ -121,7 +121,7 @@ def _out_of_range(text: str) -> bool:
     if text.lstrip("-").isdigit():
         return False
     exponent = text.lower().partition("e")[2]
-    return math.isinf(float(text)) or abs(float(exponent or 0)) > LARGEST_EXPONENT
+    return math.isinf(float(text)) or abs(float(exponent or 0)) > MAX_EXPONENT
 
 
 def _decimal(text: str) -> Number:

@@ -85,7 +85,7 @@ class Text(serializers.CharField):
         return data
 
 
-class Whole(serializers.IntegerField):
+class Integer(serializers.IntegerField):
     """A whole number between two bounds. `4.0` counts as whole."""
 
     default_error_messages = {**_ABSENCE}
@@ -124,7 +124,7 @@ class Flag(serializers.BooleanField):
         return data
 
 
-class Many(serializers.ListField):
+class Array(serializers.ListField):
     default_error_messages = {
         **_ABSENCE,
         "not_a_list": "must be an array",

@@ -79,7 +79,7 @@ def publish(
 
 def wake(agent_ids: Collection[UUID]) -> None:
     """After commit, tell whoever waits on these feeds, or delivers from them, to look again."""
-    hint([f"{CHANNEL_PREFIX}{agent_id}" for agent_id in agent_ids])
+    notify_after_commit([f"{CHANNEL_PREFIX}{agent_id}" for agent_id in agent_ids])
 
 
 def wake_from_loop(agent_ids: Collection[UUID]) -> None:
@@ -100,7 +100,7 @@ async def _send_wake_ups() -> None:
             log.warning("A wake-up was not sent: %s", error)
 
 
-def hint(channels: Collection[str]) -> None:
+def notify_after_commit(channels: Collection[str]) -> None:
     def send() -> None:
         try:
             redis.client().eval(_PUBLISH_ALL, 0, *channels)

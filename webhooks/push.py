@@ -19,7 +19,7 @@ from webhooks.models import Webhook
 from webhooks.serializers import PublicUrlInput
 
 EVENT = "task.status"  # This is the event of the deliveries that `a2a.push` writes.
-MOST_FOR_A_TASK = 5
+MAX_PER_TASK = 5
 
 
 class _HeaderText(Text):
@@ -72,8 +72,8 @@ def put(actor: Actor, task_id: UUID, fields: Mapping[str, Any]) -> Webhook:
     same = {"config_id": values["id"]} if values.get("id") else {"url": values["url"]}
     webhook = locks.row(of_task(task_id).filter(**same))
     if webhook is None:
-        if of_task(task_id).count() >= MOST_FOR_A_TASK:
-            message = f"A task has at most {MOST_FOR_A_TASK} push configs. Delete one first."
+        if of_task(task_id).count() >= MAX_PER_TASK:
+            message = f"A task has at most {MAX_PER_TASK} push configs. Delete one first."
             raise Refusal(Code.VALIDATION_ERROR, message)
         webhook = Webhook(caller_id=actor.own_id, task_id=task_id, events=[])
         webhook.config_id = values.get("id") or str(webhook.id)

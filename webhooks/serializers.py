@@ -4,13 +4,13 @@ from rest_framework.exceptions import ValidationError
 
 from a2a_comms.protocol.webhook_signing import STANDARD_PREFIX, standard_key
 from core.refusals import quoted
-from core.serializers import OPTIONAL, Flag, Input, Many, Moment, Positive, Text
+from core.serializers import OPTIONAL, Array, Flag, Input, Moment, Positive, Text
 from webhooks import addresses
 from webhooks.feed import EventName
 from webhooks.models import Webhook
 
-LONGEST_URL = 2000
-SHORTEST_SECRET = 16
+MAX_URL_LENGTH = 2000
+MIN_SECRET_LENGTH = 16
 OVERLAP_HOURS = 24
 
 # These are the API's default events. Those that `EventName` lacks are accepted, but never sent.
@@ -33,9 +33,9 @@ class Secret(Text):
 
     def to_internal_value(self, data: object) -> str:
         secret = super().to_internal_value(data)
-        if len(secret.rstrip("=")) < SHORTEST_SECRET:
+        if len(secret.rstrip("=")) < MIN_SECRET_LENGTH:
             raise ValidationError(
-                f"must have at least {SHORTEST_SECRET} characters; leave it out to have one made"
+                f"must have at least {MIN_SECRET_LENGTH} characters; leave it out to have one made"
             )
         try:
             key = standard_key(secret)
@@ -47,7 +47,7 @@ class Secret(Text):
 
 
 class UrlInput(Input):
-    url = Text(max_length=LONGEST_URL)
+    url = Text(max_length=MAX_URL_LENGTH)
 
     def validate_url(self, url: str) -> str:
         return url.strip()
@@ -57,8 +57,8 @@ class PublicUrlInput(UrlInput):
     def validate_url(self, url: str) -> str:
         url = super().validate_url(url)
         # PostgreSQL's unique index on the URL can hold only about 2,700 bytes.
-        if len(url.encode()) > LONGEST_URL:
-            raise ValidationError(f"is longer than the limit of {LONGEST_URL} bytes")
+        if len(url.encode()) > MAX_URL_LENGTH:
+            raise ValidationError(f"is longer than the limit of {MAX_URL_LENGTH} bytes")
         if fault := addresses.url_objection(url):
             raise ValidationError(fault)
         return url
@@ -66,7 +66,7 @@ class PublicUrlInput(UrlInput):
 
 class WebhookInput(PublicUrlInput):
     secret = Secret()
-    events = Many(
+    events = Array(
         child=Text(),
         max_length=100,
         help_text="Names, groups such as `contract.*`, or `*`.",

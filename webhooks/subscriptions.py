@@ -44,7 +44,7 @@ _WEBHOOK, _URL, _ROTATION = WebhookInput(), UrlInput(), RotationInput()
 
 
 def owner(actor: Actor, reference: str) -> Agent:
-    return agents.own(actor, reference, "webhooks")
+    return agents.own_or_managed(actor, reference, "webhooks")
 
 
 def find(actor: Actor, reference: str, webhook_id: UUID, *, locked: bool = False) -> Webhook:
@@ -208,7 +208,7 @@ def _activate(actor: Actor, webhook: Webhook) -> None:
     webhook.failure_count, webhook.paused_until = 0, None
     webhook.save()
     record(actor, Action.WEBHOOK_SET, webhook, events=webhook.events)
-    feed.hint([CHANGED_CHANNEL])
+    feed.notify_after_commit([CHANGED_CHANNEL])
 
 
 def _replace_secret(webhook: Webhook, secret: str, overlap_hours: float) -> None:

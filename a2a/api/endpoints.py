@@ -128,7 +128,7 @@ class Signed(Endpoint):
 
     def fingerprint(self) -> Fingerprint:
         as_spelled = self._fingerprint(self.arguments)
-        arguments = repeats.in_one_spelling(self.actor, self.arguments)
+        arguments = repeats.normalized(self.actor, self.arguments)
         # A receipt from before an upgrade may be stored under the spelling of its request.
         if arguments == self.arguments or idempotency.is_stored(self.actor, as_spelled):
             return as_spelled
@@ -138,7 +138,7 @@ class Signed(Endpoint):
         return repeats.to_keep(reply, self._description.answer)
 
     def replay(self, kept: bytes) -> Reply:
-        answer = repeats.answer_again(self.actor, kept, self._description.answer)
+        answer = repeats.replay(self.actor, kept, self._description.answer)
         return self.reply(answer, is_repeat=True)
 
     @property

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 
-from a2a.api import shapes
+from a2a.api import outputs
 from a2a.api.query import Query
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -40,7 +40,7 @@ def described(
     describe = extend_schema(
         operation_id=name,
         request=body,
-        responses={"2XX": answer, "4XX": shapes.Error, "503": shapes.Error},
+        responses={"2XX": answer, "4XX": outputs.Error, "503": outputs.Error},
         parameters=[query] if query is not Query else [],
     )
 

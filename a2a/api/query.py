@@ -13,7 +13,7 @@ from core.paging import Paging
 from core.refusals import quoted
 from core.serializers import Input, parse_uuid
 
-MOST_PER_PAGE = 100
+MAX_PER_PAGE = 100
 
 
 class Query(Input):
@@ -95,7 +95,7 @@ class Listing(Query):
 
     page = Clamped(1, default=Paging().page, help_text="From 1. A page past the end is empty.")
     per_page = Clamped(
-        1, MOST_PER_PAGE, default=Paging().per_page, help_text=f"Up to {MOST_PER_PAGE}."
+        1, MAX_PER_PAGE, default=Paging().per_page, help_text=f"Up to {MAX_PER_PAGE}."
     )
     id_prefix = IdPrefix()
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any, cast
 from uuid import UUID
 
-from a2a.api import shapes
+from a2a.api import outputs
 from a2a.http.replies import Reply
 from access import agents
 from access.names import tidy
@@ -14,7 +14,7 @@ from core.actors import Actor
 from core.refusals import Refusal
 from webhooks.delivery import deliveries
 
-LARGEST_KEPT_ANSWER = 2048  # Of a longer answer only the id is kept, if it can be read again.
+MAX_KEPT_BYTES = 2048  # Of a longer answer only the id is kept, if it can be read again.
 
 
 def scope(operation: str, arguments: Mapping[str, Any]) -> str:
@@ -22,7 +22,7 @@ def scope(operation: str, arguments: Mapping[str, Any]) -> str:
     return f"{operation} {' '.join(map(str, arguments.values()))}"
 
 
-def in_one_spelling(actor: Actor, arguments: Mapping[str, Any]) -> dict[str, Any]:
+def normalized(actor: Actor, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Return a path's arguments in a form that is the same however they name the same things."""
     spelled = dict(arguments)
     if "token_id" in spelled:
@@ -36,19 +36,19 @@ def in_one_spelling(actor: Actor, arguments: Mapping[str, Any]) -> dict[str, Any
 
 def to_keep(reply: Reply, output: Any) -> bytes:
     body = cast(bytes, reply.body)  # No write's answer is streamed.
-    is_large = output in READERS and len(body) > LARGEST_KEPT_ANSWER
+    is_large = output in READERS and len(body) > MAX_KEPT_BYTES
     return str(reply.resource_id).encode() if is_large else body
 
 
-def answer_again(actor: Actor, kept: bytes, output: Any) -> dict[str, Any] | bytes:
+def replay(actor: Actor, kept: bytes, output: Any) -> dict[str, Any] | bytes:
     return kept if kept.startswith(b"{") else READERS[output](actor, UUID(kept.decode()))
 
 
 # For each kind of answer that can be large, this says how to read one again by its id.
-READERS: dict[type[shapes.Shape], Callable[[Actor, UUID], dict[str, Any]]] = {
-    shapes.OwnProfile: lambda actor, id: shapes.profile(actor, agents.get(actor, str(id))),
-    shapes.Registered: lambda actor, id: shapes.Registered.of(agents.get(actor, str(id))),
-    shapes.Contract: lambda actor, id: shapes.Contract.of(queries.contract(actor, id)),
-    shapes.Approval: lambda actor, id: shapes.Approval.of(approvals.get(actor, id)),
-    shapes.Delivery: lambda actor, id: shapes.Delivery.of(deliveries.get(actor, agents.SELF, id)),
+READERS: dict[type[outputs.Output], Callable[[Actor, UUID], dict[str, Any]]] = {
+    outputs.OwnProfile: lambda actor, id: outputs.profile(actor, agents.get(actor, str(id))),
+    outputs.Registered: lambda actor, id: outputs.Registered.of(agents.get(actor, str(id))),
+    outputs.Contract: lambda actor, id: outputs.Contract.of(queries.contract(actor, id)),
+    outputs.Approval: lambda actor, id: outputs.Approval.of(approvals.get(actor, id)),
+    outputs.Delivery: lambda actor, id: outputs.Delivery.of(deliveries.get(actor, agents.SELF, id)),
 }

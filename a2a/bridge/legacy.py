@@ -8,7 +8,7 @@ from a2a.bridge import params
 from a2a.bridge.errors import Fault, Kind
 from a2a.bridge.objects import Object, mapped
 from a2a.bridge.parts import SentPart
-from a2a.bridge.protojson import Flag, Message, Repeated, Value, Whole, member
+from a2a.bridge.protojson import Flag, Integer, Message, Repeated, Value, member
 
 METHODS = {
     "message/send": "SendMessage",
@@ -40,7 +40,7 @@ class UserMessage(params.UserMessage):
 
 
 class Configuration(Message):
-    historyLength = Whole(0)
+    historyLength = Integer(0)
     blocking = Flag(default=True)
 
     def convert(self, values: dict[str, Any], given: dict[str, Any]) -> Any:

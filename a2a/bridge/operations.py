@@ -102,7 +102,7 @@ def get_push_config(call: Call, given: Object) -> Reply:
 
 def list_push_configs(call: Call, given: Object) -> Reply:
     start = given["pageToken"]
-    end = start + (given["pageSize"] or params.USUAL_PAGE)
+    end = start + (given["pageSize"] or params.DEFAULT_PAGE_SIZE)
     configs = push_configs.of_task(*call.task(given["taskId"]))
     page: Object = {"configs": [objects.push_config(each) for each in configs[start:end]]}
     return call.reply(page | {"nextPageToken": str(end)} if end < len(configs) else page)

@@ -5,15 +5,25 @@ from typing import Any
 from rest_framework.exceptions import ValidationError
 
 from a2a.bridge.parts import SentPart
-from a2a.bridge.protojson import Flag, Id, Message, Repeated, Struct, Text, Value, Whole, snake_case
-from access.idempotency import LONGEST_IDEMPOTENCY_KEY
+from a2a.bridge.protojson import (
+    Flag,
+    Id,
+    Integer,
+    Message,
+    Repeated,
+    Struct,
+    Text,
+    Value,
+    snake_case,
+)
+from access.idempotency import MAX_KEY_LENGTH
 from contracts.models import TaskState
 from core.paging import Cursor
 from core.refusals import Refusal
 from core.serializers import Moment, parse_uuid
 from webhooks.push import state_name
 
-USUAL_PAGE, LARGEST_PAGE = 50, 100
+DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE = 50, 100
 
 _STATES: dict[str, str | None] = {
     **{state_name(state): state for state in TaskState.values},
@@ -24,10 +34,8 @@ _STATES: dict[str, str | None] = {
 
 class MessageId(Text):
     def to_internal_value(self, data: Any) -> Any:
-        if len(super().to_internal_value(data)) > LONGEST_IDEMPOTENCY_KEY:
-            raise ValidationError(
-                f"is longer than the limit of {LONGEST_IDEMPOTENCY_KEY} characters"
-            )
+        if len(super().to_internal_value(data)) > MAX_KEY_LENGTH:
+            raise ValidationError(f"is longer than the limit of {MAX_KEY_LENGTH} characters")
         return data
 
 
@@ -96,7 +104,7 @@ class SendMetadata(Message):
 
 
 class Configuration(Message):
-    historyLength = Whole(0)
+    historyLength = Integer(0)
     returnImmediately = Flag()
     taskPushNotificationConfig = PushConfig(required=False)
 
@@ -121,12 +129,12 @@ class OneTask(Message):
 
 
 class GetTask(OneTask):
-    historyLength = Whole(0)
+    historyLength = Integer(0)
 
 
 class ListTasks(Message):
-    pageSize = Whole(1, LARGEST_PAGE, default=USUAL_PAGE)
-    historyLength = Whole(0, default=None)
+    pageSize = Integer(1, MAX_PAGE_SIZE, default=DEFAULT_PAGE_SIZE)
+    historyLength = Integer(0, default=None)
     includeArtifacts = Flag(default=False)
     status = State(default=None)
     contextId = Id(default=None)
@@ -144,6 +152,6 @@ class OnePushConfig(Message):
 
 
 class ListPushConfigs(Message):
-    pageToken = Whole(0, default=0)
-    pageSize = Whole(0, default=0)
+    pageToken = Integer(0, default=0)
+    pageSize = Integer(0, default=0)
     taskId = Id(required=True)

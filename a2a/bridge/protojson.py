@@ -17,8 +17,8 @@ from a2a.http.doors import NO_SUCH_ID
 from core.exact_json import Number
 from core.serializers import faults, parse_uuid
 
-_LARGEST = 2**31 - 1
-_WHOLE = re.compile(r"(-?[0-9]{1,10})(\.0+)?")
+_MAX_INTEGER = 2**31 - 1
+_INTEGER = re.compile(r"(-?[0-9]{1,10})(\.0+)?")
 _REQUIRED = {"required": "is required"}
 
 
@@ -85,16 +85,18 @@ class Id(Text):
         return parse_uuid(super().to_internal_value(data).strip()) or NO_SUCH_ID
 
 
-class Whole(Value):
-    def __init__(self, lowest: int, highest: int = _LARGEST, **options: Any) -> None:
+class Integer(Value):
+    def __init__(self, lowest: int, highest: int = _MAX_INTEGER, **options: Any) -> None:
         super().__init__(**options)
         self._lowest, self._highest = lowest, highest
 
     def to_internal_value(self, data: Any) -> int:
         lowest, highest = self._lowest, self._highest
-        match = _WHOLE.fullmatch(data.text if isinstance(data, Number) else str(data).strip())
+        match = _INTEGER.fullmatch(data.text if isinstance(data, Number) else str(data).strip())
         if not match or not lowest <= int(match[1]) <= highest:
-            bounds = f"{lowest} or more" if highest == _LARGEST else f"from {lowest} to {highest}"
+            bounds = (
+                f"{lowest} or more" if highest == _MAX_INTEGER else f"from {lowest} to {highest}"
+            )
             raise ValidationError(f"must be a whole number, {bounds}")
         return int(match[1])
 

@@ -15,7 +15,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
 
 # By default the kernel buffers megabytes, which hides whether a client is still reading.
-MOST_UNSENT_BYTES = 64 * 1024
+MAX_UNSENT_BYTES = 64 * 1024
 
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
@@ -26,7 +26,7 @@ _to_close: set[tuple[int, IPv4Address | IPv6Address, int]] = set()
 @cache
 def limit_unread(port: int, seconds: int) -> None:
     """Limit unread data on this port's sockets. New connections inherit it from the listener."""
-    options = {"TCP_NOTSENT_LOWAT": MOST_UNSENT_BYTES, "TCP_USER_TIMEOUT": seconds * 1000}
+    options = {"TCP_NOTSENT_LOWAT": MAX_UNSENT_BYTES, "TCP_USER_TIMEOUT": seconds * 1000}
     for own_port, found in _sockets():
         for name, value in options.items():
             if own_port == port and hasattr(socket, name):  # Only Linux has the second.

@@ -8,7 +8,7 @@ from contextlib import aclosing, suppress
 
 from a2a.http import sockets, unread
 from a2a.http.requests import AsgiMessage, Receive, Send
-from a2a.http.unread import Held, Reader
+from a2a.http.unread import Reader, UnreadAnswer
 from core import db
 from core.chunks import Body
 
@@ -40,9 +40,9 @@ class BodyWriter:
                         await self._write_part(part, answer)
             await self._send({"type": "http.response.body", "body": b""})
 
-    async def _write_part(self, part: Body, answer: Held) -> None:
+    async def _write_part(self, part: Body, answer: UnreadAnswer) -> None:
         if isinstance(part, bytes):
-            answer.resize(unread.size_of_whole(part))
+            answer.resize(unread.size_of_bytes(part))
             await self._write_bytes(part, answer)
             return
         answer.resize(unread.size_with_piece())
@@ -51,7 +51,7 @@ class BodyWriter:
             answer.resize(unread.size_with_piece(piece))
             await self._write_bytes(piece, answer)
 
-    async def _write_bytes(self, data: bytes, answer: Held) -> None:
+    async def _write_bytes(self, data: bytes, answer: UnreadAnswer) -> None:
         await asyncio.sleep(0)  # The task stops here if its answer was dropped to make room.
         for start in range(0, len(data), FRAME_BYTES):
             frame = data[start : start + FRAME_BYTES]

@@ -26,8 +26,8 @@ CHECK_SECONDS = 1
 
 MEGABYTE = 1024 * 1024
 MOST_FOR_A_CREDENTIAL = 32 * MEGABYTE
-MOST_FOR_AN_OWNER = 64 * MEGABYTE
-MOST_IN_ALL = 128 * MEGABYTE
+MAX_PER_OWNER = 64 * MEGABYTE
+MAX_TOTAL = 128 * MEGABYTE
 
 SMALL_BYTES = 64 * 1024  # An answer up to this size fits a connection's buffers, uncounted.
 BUFFER_BYTES = 192 * 1024  # The web server and the kernel buffer this much of a larger one.
@@ -45,7 +45,7 @@ class Reader(NamedTuple):
 
 
 @dataclass(eq=False, slots=True)
-class Held:
+class UnreadAnswer:
     """An answer that is being written."""
 
     reader: Reader
@@ -59,10 +59,10 @@ class Held:
             _make_room(self.reader)
 
 
-_answers: set[Held] = set()
+_answers: set[UnreadAnswer] = set()
 
 
-def size_of_whole(body: bytes) -> int:
+def size_of_bytes(body: bytes) -> int:
     return len(body) + BUFFER_BYTES if len(body) > SMALL_BYTES else 0
 
 
@@ -73,7 +73,7 @@ def size_with_piece(piece: bytes = b"") -> int:
 
 def require_room(body: Body, reader: Reader) -> None:
     """Refuse a read whose credential has too much unread, rather than drop an earlier answer."""
-    size = size_of_whole(body) if isinstance(body, bytes) else size_with_piece()
+    size = size_of_bytes(body) if isinstance(body, bytes) else size_with_piece()
     unread = size and sum(each.size for each in _answers if each.reader == reader)
     if unread and unread + size > MOST_FOR_A_CREDENTIAL:
         what = "MB of answers that this key or token has not read yet"
@@ -81,8 +81,8 @@ def require_room(body: Body, reader: Reader) -> None:
 
 
 @contextmanager
-def holding(reader: Reader, drop: Callable[[], None]) -> Iterator[Held]:
-    _answers.add(answer := Held(reader, drop))
+def holding(reader: Reader, drop: Callable[[], None]) -> Iterator[UnreadAnswer]:
+    _answers.add(answer := UnreadAnswer(reader, drop))
     try:
         yield answer
     finally:
@@ -105,7 +105,7 @@ async def keep_dropping_revoked() -> None:
 
 def _make_room(reader: Reader) -> None:
     """Drop answers until each bound is kept. A single answer may be larger than a bound."""
-    bounds = {reader[:]: MOST_FOR_A_CREDENTIAL, reader[:1]: MOST_FOR_AN_OWNER, (): MOST_IN_ALL}
+    bounds = {reader[:]: MOST_FOR_A_CREDENTIAL, reader[:1]: MAX_PER_OWNER, (): MAX_TOTAL}
     for whose, bound in bounds.items():
         group = [each for each in _answers if each.size and each.reader[: len(whose)] == whose]
         while len(group) > 1 and sum(each.size for each in group) > bound:
@@ -114,7 +114,7 @@ def _make_room(reader: Reader) -> None:
             _drop(stalest)
 
 
-def _of_heaviest(group: list[Held], attribute: str) -> list[Held]:
+def _of_heaviest(group: list[UnreadAnswer], attribute: str) -> list[UnreadAnswer]:
     holder = attrgetter(attribute)
     sizes: Counter[object] = Counter()
     for each in group:
@@ -123,6 +123,6 @@ def _of_heaviest(group: list[Held], attribute: str) -> list[Held]:
     return [each for each in group if holder(each) == heaviest]
 
 
-def _drop(answer: Held) -> None:
+def _drop(answer: UnreadAnswer) -> None:
     _answers.remove(answer)
     answer.drop()

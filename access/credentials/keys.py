@@ -41,7 +41,9 @@ def decrypt_secret(key_id: str, encrypted: str) -> str:
 
 def of_agent(actor: Actor, reference: str) -> list[Key]:
     with acting_as(actor):
-        return list(with_faults(agents.own(actor, reference, "keys").keys).order_by("created_at"))
+        return list(
+            with_faults(agents.own_or_managed(actor, reference, "keys").keys).order_by("created_at")
+        )
 
 
 def find(actor: Actor, reference: str, key_id: str) -> Key:
@@ -68,7 +70,7 @@ def issue(actor: Actor, reference: str) -> NewKey:
 def rotate(actor: Actor, reference: str) -> NewKey:
     """Replace the agent's newest active key, which goes on working for its grace hour."""
     with writing_as(actor):
-        agent = agents.own(actor, reference, "keys")
+        agent = agents.own_or_managed(actor, reference, "keys")
         locks.agents(agent.id)
         refuse_grace_key(actor, "rotate")
         old = agent.keys.filter(revoked_at=None, expires_at=None).order_by("created_at").last()

@@ -16,7 +16,7 @@ from core.refusals import Code, Refusal, quoted
 
 CLOCK_TOLERANCE = 300
 NODE_SKEW = 30  # Web nodes' clocks may differ by this many seconds, so nonces are kept longer.
-LONGEST_NONCE = 128
+MAX_NONCE_LENGTH = 128
 CACHE_SECONDS = 1
 
 _LEADING_INTEGER = re.compile(r"\s*([-+]?[0-9]{1,30})")
@@ -111,8 +111,8 @@ def _check_timestamp(header: str) -> int:
 def _check_nonce(nonce: str) -> None:
     if not nonce:
         raise Refusal(Code.MISSING_NONCE, "X-Nonce is missing. Send a new UUID with each request.")
-    if len(nonce) > LONGEST_NONCE:
-        message = f"X-Nonce is longer than the limit of {LONGEST_NONCE} characters."
+    if len(nonce) > MAX_NONCE_LENGTH:
+        message = f"X-Nonce is longer than the limit of {MAX_NONCE_LENGTH} characters."
         raise Refusal(Code.VALIDATION_ERROR, message)
 
 

@@ -23,10 +23,10 @@ from core import async_db, encryption
 from core.actors import Actor
 from core.refusals import Code, Refusal, quoted
 from core.scopes import acting_as
-from core.serializers import OPTIONAL, Input, Text, Whole
+from core.serializers import OPTIONAL, Input, Integer, Text
 
 MOST_TOKENS = 20  # This many may work at one time, and as many ended ones are listed.
-MOST_DAYS = 3_650
+MAX_DAYS = 3_650
 PREFIX = "a2at_"  # With this prefix, a secret scanner can recognise a leaked token.
 
 _TOKEN = re.compile(rf"{PREFIX}[A-Za-z0-9_-]{{1,128}}")
@@ -37,7 +37,7 @@ class NewTokenInput(Input):
     label = Text(  # type: ignore[assignment]
         max_length=LONGEST_LABEL, allow_blank=True, help_text="What it is for.", **OPTIONAL
     )
-    expires_in_days = Whole(1, MOST_DAYS, help_text="The server's default if null.", **OPTIONAL)
+    expires_in_days = Integer(1, MAX_DAYS, help_text="The server's default if null.", **OPTIONAL)
 
 
 _NEW = NewTokenInput()
@@ -51,7 +51,7 @@ def base_url(agent_name: str) -> str:
 def create(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Token, str]:
     """Make a token. Return its row, and the secret token itself."""
     with writing_as(actor):
-        agent = agents.lock_unretired(actor, agents.own(actor, reference, "tokens"))
+        agent = agents.lock_unretired(actor, agents.own_or_managed(actor, reference, "tokens"))
         keys.refuse_grace_key(actor, "make a token")
         values = _NEW.read(fields)
         if agent.tokens.filter(WORKS).count() >= MOST_TOKENS:
@@ -74,7 +74,9 @@ def create(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Tok
 def of_agent(actor: Actor, reference: str) -> list[Token]:
     """Return the agent's working tokens and then its latest ended ones, each newest first."""
     with acting_as(actor):
-        tokens = with_faults(agents.own(actor, reference, "tokens").tokens).order_by("-created_at")
+        tokens = with_faults(agents.own_or_managed(actor, reference, "tokens").tokens).order_by(
+            "-created_at"
+        )
         found = [*tokens.filter(WORKS), *tokens.exclude(WORKS)[:MOST_TOKENS]]
     last_use.freshen(found)
     return found
@@ -82,7 +84,7 @@ def of_agent(actor: Actor, reference: str) -> list[Token]:
 
 def find(actor: Actor, reference: str, token_id: str) -> Token:
     with acting_as(actor):
-        tokens = agents.own(actor, reference, "tokens").tokens
+        tokens = agents.own_or_managed(actor, reference, "tokens").tokens
         if _ID.fullmatch(tidy(token_id)) and (token := tokens.filter(id=tidy(token_id)).first()):
             return token
     if token_id.strip().startswith(PREFIX):

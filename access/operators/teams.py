@@ -19,7 +19,7 @@ def find(name: str) -> Team:
     return or_not_found(team, f"There is no team {quoted(name)}.")
 
 
-def open_to(actor: Actor, name: str | None) -> Team:
+def for_new_agent(actor: Actor, name: str | None) -> Team:
     """Return the team for a person's new agent: the one named, or else their first one."""
     if actor.is_admin:
         return find(name or DEFAULT)

@@ -26,7 +26,7 @@ from core.refusals import Code, RateLimited, Refusal
 DIGITS, STEP_SECONDS = 6, 30
 RECOVERY_CODES = 10
 # A code has only six digits, so guesses are limited for each operator, whatever their address.
-WRONG_CODES, GUESS_WINDOW = 5, timedelta(minutes=15)
+MAX_WRONG_CODES, GUESS_WINDOW = 5, timedelta(minutes=15)
 _REMOVED: dict[str, object] = {
     "encrypted_totp_secret": None,
     "has_totp": False,
@@ -138,9 +138,9 @@ def _generator(secret: bytes) -> TOTP:
 def _guess_app_code(operator: Operator, code: str) -> bool:
     now = timezone.now()
     recent = [at for at in operator.wrong_codes_at if at > now - GUESS_WINDOW]
-    if len(recent) >= WRONG_CODES:
+    if len(recent) >= MAX_WRONG_CODES:
         wait = (recent[0] + GUESS_WINDOW - now).total_seconds()
-        raise RateLimited("wrong codes in 15 minutes", WRONG_CODES, wait)
+        raise RateLimited("wrong codes in 15 minutes", MAX_WRONG_CODES, wait)
     is_right = _spend_app_code(operator, code)
     operator.wrong_codes_at = [] if is_right else [*recent, now]
     operator.save(update_fields=["wrong_codes_at"])

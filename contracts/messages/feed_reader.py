@@ -7,7 +7,7 @@ from uuid import UUID
 from django.conf import settings
 
 from access.write_gate import gate_refusal
-from contracts.messages.sending import POSTED_COLUMNS, Posted
+from contracts.messages.sending import MESSAGE_COLUMNS, MessageRow
 from core import db
 from core.actors import Actor
 from core.refusals import Code, Refusal
@@ -16,7 +16,7 @@ from webhooks import feed
 _PAST_ANY_SEQ = 2**63 - 1
 _COLUMNS = (
     "fault, epoch, oldest, latest, seq, event_id, event, event_contract_id, data, occurred_at, "
-    f"sender_name, {POSTED_COLUMNS}"
+    f"sender_name, {MESSAGE_COLUMNS}"
 )
 
 
@@ -25,7 +25,7 @@ class Item:
     seq: int
     id: UUID
     payload: dict[str, Any]
-    message: Posted | None
+    message: MessageRow | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,5 +75,5 @@ def _rows(actor: Actor, after: int, limit: int) -> tuple[list[db.Row], UUID, int
 
 def _item(row: db.Row) -> Item:
     payload = feed.payload(row["event"], row["event_contract_id"], row["data"], row["occurred_at"])
-    message = Posted.of(row, row["sender_name"]) if row["id"] else None
+    message = MessageRow.of(row, row["sender_name"]) if row["id"] else None
     return Item(row["seq"], row["event_id"], payload, message)

@@ -23,7 +23,7 @@ from core.serializers import OPTIONAL, Input, parse_uuid
 from webhooks import feed
 
 GIVING_UP = (TaskState.FAILED.value, TaskState.REJECTED.value)  # A reply may set these states.
-REMEMBERED_SCHEMAS = 2048
+MAX_CACHED_SCHEMAS = 2048
 CONTENT_SCHEMA = {
     "oneOf": [{"type": "object", "additionalProperties": {}}, {"type": "array", "items": {}}]
 }
@@ -97,7 +97,7 @@ class Sender(NamedTuple):
     display_name: str
 
 
-class Posted(NamedTuple):
+class MessageRow(NamedTuple):
     """A stored message, far cheaper to build than its model. All but `sender` are columns."""
 
     sender: Sender
@@ -117,20 +117,23 @@ class Posted(NamedTuple):
 
     @classmethod
     def of(cls, row: db.Row, sender_name: str) -> Self:
-        """Read a row that has `POSTED_COLUMNS`."""
+        """Read a row that has `MESSAGE_COLUMNS`."""
         sender = Sender(row["sender_id"], sender_name, row["sender_display_name"])
         return cls(sender, *[row[name] for name in cls._fields[1:]])
 
 
 # Select these from an SQL function that returns a `message`, to read them by name.
-POSTED_COLUMNS = ", ".join(
-    ["sender_display_name", *(f"(message).{name}" for name in ("sender_id", *Posted._fields[1:]))]
+MESSAGE_COLUMNS = ", ".join(
+    [
+        "sender_display_name",
+        *(f"(message).{name}" for name in ("sender_id", *MessageRow._fields[1:])),
+    ]
 )
-_SENT_COLUMNS = f"refusal, facts, replayed, notified, turns_remaining, {POSTED_COLUMNS}"
+_SENT_COLUMNS = f"refusal, facts, replayed, notified, turns_remaining, {MESSAGE_COLUMNS}"
 
 
 class Sent(NamedTuple):
-    message: Posted
+    message: MessageRow
     turns_remaining: int
     replayed: bool
 
@@ -153,7 +156,7 @@ async def send(
     if row["refusal"]:
         raise refusal_of(actor, row["refusal"], json.loads(row["facts"] or "{}"))
     feed.wake_from_loop(row["notified"] or ())
-    return Sent(Posted.of(row, actor.name), row["turns_remaining"], row["replayed"])
+    return Sent(MessageRow.of(row, actor.name), row["turns_remaining"], row["replayed"])
 
 
 async def check_draft(
@@ -177,7 +180,7 @@ async def _schema_of(agent_id: UUID, contract_id: UUID) -> schemas.Schema | None
         row = await async_db.call_row("schema_of", *party)
         if row is None:
             raise Refusal(Code.NOT_FOUND, queries.NOT_FOUND)
-        if len(_schemas) >= REMEMBERED_SCHEMAS:
+        if len(_schemas) >= MAX_CACHED_SCHEMAS:
             del _schemas[next(iter(_schemas))]
         _schemas[party] = row["schema"] and schemas.Schema.stored_as(row["schema"], row["dialect"])
     return _schemas[party]

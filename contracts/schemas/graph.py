@@ -11,7 +11,7 @@ from referencing.jsonschema import DRAFT202012, specification_with
 from contracts.schemas.keywords import Target, invalid, subschemas
 from core.refusals import quoted
 
-DEEPEST_EXPANSION = 256
+MAX_DEPTH = 256
 
 
 @dataclass(eq=False)
@@ -113,6 +113,6 @@ def _expanded_size(node: Node, path: set[Node], room: int) -> int:
 
 
 def _enter(node: Node, path: set[Node]) -> None:
-    if len(path) >= DEEPEST_EXPANSION:
-        raise invalid(f"nests more than {DEEPEST_EXPANSION} deep once references are followed.")
+    if len(path) >= MAX_DEPTH:
+        raise invalid(f"nests more than {MAX_DEPTH} deep once references are followed.")
     path.add(node)

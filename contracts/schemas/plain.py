@@ -9,9 +9,9 @@ from functools import lru_cache
 
 from contracts.schemas.keywords import walk
 
-LONGEST_SCHEMA = 4096
-LONGEST_CONTENT = 4096
-MOST_FRACTIONS = 50
+MAX_SCHEMA_LENGTH = 4096
+MAX_CONTENT_LENGTH = 4096
+MAX_FRACTIONS = 50
 
 _PLAIN_WORDS = frozenset({
     "$schema", "$comment", "title", "description", "default", "examples",
@@ -25,7 +25,7 @@ _LONG_NUMBER = re.compile(r"[0-9]{20}|[0-9][eE][-+]?[0-9]")
 
 def surely_fits(schema: str, content: str) -> bool:
     """Return False if the content does not fit, and also if only an isolated check can tell."""
-    if len(schema) > LONGEST_SCHEMA or len(content) > LONGEST_CONTENT:
+    if len(schema) > MAX_SCHEMA_LENGTH or len(content) > MAX_CONTENT_LENGTH:
         return False
     is_plain, compares_numbers = _traits(schema)
     if not is_plain or (compares_numbers and _has_costly_numbers(content)):
@@ -42,7 +42,7 @@ def _traits(schema: str) -> tuple[bool, bool]:
 
 def _has_costly_numbers(content: str) -> bool:
     """Look for long or many numbers. A false match inside a string only costs the fast path."""
-    return content.count(".") > MOST_FRACTIONS or bool(_LONG_NUMBER.search(content))
+    return content.count(".") > MAX_FRACTIONS or bool(_LONG_NUMBER.search(content))
 
 
 def _is_plain(schema: str) -> bool:

@@ -17,10 +17,10 @@ from typing import Any
 import jsonschema_rs
 
 SECONDS = 0.5  # This is processor time, so a busy machine causes no refusal.
-MOST_MEMORY = 512 * 2**20
+MAX_MEMORY = 512 * 2**20
 RESTART_ABOVE = 128 * 2**20
-MOST_FAULTS = 50
-LONGEST_FAULT = 300
+MAX_FAULTS = 50
+MAX_FAULT_LENGTH = 300
 
 # This engine has no look-around and no back-references, and so never backtracks.
 _PATTERNS = jsonschema_rs.RegexOptions(size_limit=64 * 2**20)
@@ -44,8 +44,8 @@ def fits(schema: bytes, content: str) -> bool:
 def _fault(error: jsonschema_rs.ValidationError) -> list[Any]:
     """Return an error's path and message. A long one loses its middle, as the rule comes last."""
     message = error.message
-    if len(message) > LONGEST_FAULT:
-        message = f"{message[: LONGEST_FAULT // 3]} … {message[-LONGEST_FAULT // 2 :]}"
+    if len(message) > MAX_FAULT_LENGTH:
+        message = f"{message[: MAX_FAULT_LENGTH // 3]} … {message[-MAX_FAULT_LENGTH // 2 :]}"
     if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Required):
         return [[*error.instance_path, error.kind.property], "is required"]
     return [error.instance_path, message]
@@ -60,7 +60,7 @@ def faults_of(schema: bytes, content: bytes) -> list[list[Any]]:
     except jsonschema_rs.ValidationError as error:
         return [_fault(error)]
     except (jsonschema_rs.ReferencingError, ValueError) as error:
-        return [[[], str(error)[:LONGEST_FAULT]]]
+        return [[[], str(error)[:MAX_FAULT_LENGTH]]]
     if not content:
         return []
 
@@ -68,7 +68,7 @@ def faults_of(schema: bytes, content: bytes) -> list[list[Any]]:
     if fits(schema, content.decode()):
         return []
     errors = validator.iter_errors(_EXACT.decode(content.decode()))
-    return [_fault(error) for error in islice(errors, MOST_FAULTS)]
+    return [_fault(error) for error in islice(errors, MAX_FAULTS)]
 
 
 def _memory() -> int:
@@ -83,7 +83,7 @@ def main() -> None:
     sys.set_int_max_str_digits(0)  # A fault may quote a long integer. The timer bounds the cost.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError, OSError):  # macOS does not enforce this limit.
-        resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
+        resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
     while schema := sys.stdin.buffer.readline():
         faults = faults_of(schema, sys.stdin.buffer.readline().strip())
         signal.setitimer(signal.ITIMER_PROF, 0)

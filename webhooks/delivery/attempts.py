@@ -30,7 +30,7 @@ MINUTE, HOUR = 60, 3600
 # These are the pauses after each failure. The nine attempts span over 25 hours, despite jitter.
 PAUSES = (5, 30, 5 * MINUTE, 30 * MINUTE, 2 * HOUR, 5 * HOUR, 10 * HOUR, 11 * HOUR)
 JITTER = 0.1
-LONGEST_RETRY_AFTER = 24 * HOUR
+MAX_RETRY_AFTER = 24 * HOUR
 AT_ONCE_FOR_A_WEBHOOK = 4
 FAILURE_PAUSE_SECONDS = 1  # This pause keeps a dead receiver's backlog from occupying a worker.
 LEASE_SLACK_SECONDS = 5  # A lease outlasts its attempt by this, to record the outcome.
@@ -185,7 +185,7 @@ def _store_attempt(webhook: Webhook, delivery: Delivery, outcome: Outcome) -> No
 def _fail(webhook: Webhook, delivery: Delivery, outcome: Outcome) -> str | None:
     """Reschedule the delivery or give it up. Return any reason to switch the webhook off."""
     now, made = timezone.now(), delivery.attempts_made - delivery.attempts_before_replay
-    asked = min(outcome.retry_after, LONGEST_RETRY_AFTER)
+    asked = min(outcome.retry_after, MAX_RETRY_AFTER)
     resume_at = now + timedelta(seconds=max(asked, FAILURE_PAUSE_SECONDS))
     webhook.paused_until = max(resume_at, webhook.paused_until or resume_at)
     is_exhausted = made > len(PAUSES)

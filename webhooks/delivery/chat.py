@@ -10,7 +10,7 @@ from a2a_comms.protocol import chat
 from webhooks.delivery.alert_queue import ORDERED_KINDS
 
 # Five lines of this length, with their links, fit Discord's 2,000 characters.
-MOST_LINES, LONGEST_LINE = 5, 200
+MAX_LINES, MAX_LINE_LENGTH = 5, 200
 
 
 def discord(data: Mapping[str, Any]) -> dict[str, Any]:
@@ -46,7 +46,7 @@ def _lines(data: Mapping[str, Any]) -> list[tuple[str, str | None]]:
     # The newest two changes of each state are shown, so that the last one shown is still true.
     changes = [[each for each in alerts if each["kind"] == kind][-2:] for kind in ORDERED_KINDS]
     others = [each for each in alerts if each["kind"] not in ORDERED_KINDS]
-    shown = [*chain(*changes), *others][:MOST_LINES]
+    shown = [*chain(*changes), *others][:MAX_LINES]
     lines: list[tuple[str, str | None]] = [(_short(each["text"]), each["url"]) for each in shown]
     if rest := len(alerts) - len(shown):
         lines.append((f"And {rest} more.", data["url"]))
@@ -54,4 +54,4 @@ def _lines(data: Mapping[str, Any]) -> list[tuple[str, str | None]]:
 
 
 def _short(text: str) -> str:
-    return chat.cut(safe_text.one_line(text), LONGEST_LINE)
+    return chat.cut(safe_text.one_line(text), MAX_LINE_LENGTH)

@@ -16,7 +16,7 @@ from webhooks import feed, subscriptions
 from webhooks.models import Delivery, Event, Webhook
 
 TEST_EVENT = "test"
-PRUNED_AT_ONCE = 5_000
+PRUNE_BATCH = 5_000
 
 
 def listing(
@@ -70,7 +70,7 @@ def prune() -> None:
     """Delete old deliveries. Call this after `feed.prune`, since each goes with its event."""
     while True:
         with system_scope():
-            if db.call("prune_deliveries", feed.kept_since(), PRUNED_AT_ONCE) < PRUNED_AT_ONCE:
+            if db.call("prune_deliveries", feed.kept_since(), PRUNE_BATCH) < PRUNE_BATCH:
                 return
 
 

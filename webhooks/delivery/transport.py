@@ -19,7 +19,7 @@ import httpx
 from webhooks import addresses
 
 KEPT_BYTES = 1024  # This much of a response's body is stored.
-MOST_BYTES = 64 * 1024  # This much of a whole response is read, headers included.
+MAX_BYTES = 64 * 1024  # This much of a whole response is read, headers included.
 BODY_SECONDS = 1  # The status decides the outcome, so the body gets little time.
 SECONDS_FOR_EACH_ADDRESS = 3  # This applies while the host has other addresses left to try.
 
@@ -106,11 +106,11 @@ class _LimitedStream(httpcore.AsyncNetworkStream):
 
     def __init__(self, stream: httpcore.AsyncNetworkStream) -> None:
         self._stream = stream
-        self._left = MOST_BYTES
+        self._left = MAX_BYTES
 
     async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
         if not self._left:
-            raise httpcore.ReadError(f"The answer is longer than {MOST_BYTES} bytes.")
+            raise httpcore.ReadError(f"The answer is longer than {MAX_BYTES} bytes.")
         data = await self._stream.read(min(max_bytes, self._left), timeout)
         self._left -= len(data)
         return data

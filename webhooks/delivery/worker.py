@@ -22,7 +22,7 @@ from webhooks.subscriptions import CHANGED_CHANNEL
 
 log = logging.getLogger(__name__)
 
-AT_ONCE = 2048
+MAX_CONCURRENT = 2048
 POLL_SECONDS = 1
 RESUBSCRIBE_SECONDS = 60
 STOP_SECONDS = 2
@@ -80,7 +80,7 @@ class DeliveryWorker:
             await asyncio.wait(self._under_way, timeout=STOP_SECONDS)
 
     async def _dispatch(self, agent_ids: set[UUID] | None) -> None:
-        busy, room = list(self._under_way.values()), AT_ONCE - len(self._under_way)
+        busy, room = list(self._under_way.values()), MAX_CONCURRENT - len(self._under_way)
         for claim in await db.in_thread(self._claiming, attempts.claim, agent_ids, busy, room):
             self._under_way[asyncio.create_task(self._attempt(claim))] = claim.webhook_id
 

@@ -84,8 +84,8 @@ BEGIN
     );
 END $$;
 
--- Removes up to `max_rows` deliveries that are old, or whose webhook or event is gone, and returns the
--- number. It steps through an index from one webhook to the next, and reads few rows that it keeps.
+-- Deletes up to `max_rows` deliveries that are old, or whose webhook or event is gone, and counts
+-- them. It steps through an index from one webhook to the next, and reads few rows that it keeps.
 CREATE FUNCTION a2a.prune_deliveries(cutoff timestamptz, max_rows integer) RETURNS integer
 LANGUAGE plpgsql AS $$
 DECLARE

@@ -2,7 +2,7 @@
 
 from drf_spectacular.types import OpenApiTypes
 
-from a2a.api import shapes
+from a2a.api import outputs
 from a2a.api.endpoints import Signed, Unsigned
 from a2a.api.openapi import described
 from a2a.api.views.platform import API, PROTOCOL, cacheable
@@ -19,7 +19,7 @@ _RATES = ("requests_per_minute", "proposals_per_hour", "messages_per_hour")
 
 
 class Me(Signed):
-    @described("me", shapes.Me)
+    @described("me", outputs.Me)
     def get(self) -> Reply:
         """The caller, the key that signed, and what is left of its limits."""
         agent, left = remaining_limits.of_agent(self.actor)
@@ -29,35 +29,35 @@ class Me(Signed):
             "is_admin": agent.is_admin,
             "limits": {"requests_per_minute": self.allowance, **left},
         }
-        return self.reply(shapes.OwnProfile.of(agent) | shapes.Credentials.of(credentials))
+        return self.reply(outputs.OwnProfile.of(agent) | outputs.Credentials.of(credentials))
 
 
 class Agents(Signed):
     creates = True
 
-    @described("list_agents", shapes.AgentList)
+    @described("list_agents", outputs.AgentList)
     def get(self) -> Reply:
         """Every agent: the caller, then the others from the oldest."""
-        data = [shapes.profile(self.actor, agent) for agent in agents.directory(self.actor)]
+        data = [outputs.profile(self.actor, agent) for agent in agents.directory(self.actor)]
         return self.reply({"data": data})
 
-    @described("register_agent", shapes.Registered, body=RegistrationInput)
+    @described("register_agent", outputs.Registered, body=RegistrationInput)
     def post(self) -> Reply:
         """For admin agents. The new agent has no key until an operator issues one."""
-        return self.reply(shapes.Registered.of(agents.register(self.actor, self.fields())))
+        return self.reply(outputs.Registered.of(agents.register(self.actor, self.fields())))
 
 
 class OneAgent(Signed):
-    @described("get_agent", shapes.OwnProfile)
+    @described("get_agent", outputs.OwnProfile)
     def get(self, agent: str) -> Reply:
         """An agent by id or name, or the caller as `me`."""
-        return self.reply(shapes.profile(self.actor, agents.get(self.actor, agent)))
+        return self.reply(outputs.profile(self.actor, agents.get(self.actor, agent)))
 
-    @described("update_agent", shapes.OwnProfile, body=ChangeInput)
+    @described("update_agent", outputs.OwnProfile, body=ChangeInput)
     def patch(self, agent: str) -> Reply:
         """Change the caller's profile, or as an admin agent another's."""
         updated = agents.update(self.actor, agent, self.fields())
-        return self.reply(shapes.profile(self.actor, updated))
+        return self.reply(outputs.profile(self.actor, updated))
 
 
 class Card(Signed):
@@ -85,44 +85,44 @@ class Card(Signed):
 
 
 class Keys(Signed):
-    @described("list_keys", shapes.KeyList)
+    @described("list_keys", outputs.KeyList)
     def get(self, agent: str) -> Reply:
         """The caller's own keys, oldest first, without their secrets."""
-        return self.reply(shapes.KeyList.of({"data": keys.of_agent(self.actor, agent)}))
+        return self.reply(outputs.KeyList.of({"data": keys.of_agent(self.actor, agent)}))
 
 
 class RotateKey(Signed):
     writing = Operation(Effect.WRITE, holds_secret=True)
 
-    @described("rotate_key", shapes.Rotation)
+    @described("rotate_key", outputs.Rotation)
     def post(self, agent: str) -> Reply:
         """Get a new key. Send an idempotency key, so that a lost answer can be had again."""
-        return self.reply(shapes.Rotation.of(keys.rotate(self.actor, agent)))
+        return self.reply(outputs.Rotation.of(keys.rotate(self.actor, agent)))
 
 
 class RevokeKey(Signed):
     writing = Operation(Effect.WRITE, despite_freeze=True, uses_storage=False)
 
-    @described("key_dependents", shapes.Dependents)
+    @described("key_dependents", outputs.Dependents)
     def get(self, agent: str, key_id: str) -> Reply:
         """What would end with this key. It changes nothing."""
         key = keys.find(self.actor, agent, key_id)
         return self.reply(revocation.preview(self.actor, key).summary())
 
-    @described("revoke_key", shapes.RevokedKey)
+    @described("revoke_key", outputs.RevokedKey)
     def post(self, agent: str, key_id: str) -> Reply:
         """End one of the caller's keys, and all that it set up. Works under the kill switch."""
         key, ended = revocation.revoke_key(self.actor, agent, key_id)
-        return self.reply(shapes.KeyState.of(key) | {"ended": ended.summary()})
+        return self.reply(outputs.KeyState.of(key) | {"ended": ended.summary()})
 
 
 class Join(Unsigned):
     group = "join"
 
-    @described("join", shapes.Joined, body=join_links.TokenInput)
+    @described("join", outputs.Joined, body=join_links.TokenInput)
     def post(self) -> Reply:
         """Spend a join link's token for a key. All that the previous holder had is ended."""
         agent, key, ended = revocation.join(self.http.visitor, LazyObject(self.http.body or b""))
         secret = {"key_id": key.key_id, "signing_secret": key.signing_secret}
         joined = {"id": agent.id, "name": agent.name, **secret, "ended": ended.summary()}
-        return self.reply(shapes.Joined.of(joined))
+        return self.reply(outputs.Joined.of(joined))

@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from a2a.api import query, shapes
+from a2a.api import outputs, query
 from a2a.api.endpoints import Signed
 from a2a.api.openapi import described
 from a2a.http.replies import Reply
@@ -17,38 +17,38 @@ class ApprovalQuery(query.Listing):
 class Approvals(Signed):
     creates = True
 
-    @described("list_approvals", shapes.ApprovalPage, query=ApprovalQuery)
+    @described("list_approvals", outputs.ApprovalPage, query=ApprovalQuery)
     def get(self) -> Reply:
         """The caller's requests for approval, newest first."""
         if self.query["status"] == "all":
             del self.query["status"]
         page = approvals.listing(self.actor, **self.query)
-        return self.reply(shapes.ApprovalPage.of(page))
+        return self.reply(outputs.ApprovalPage.of(page))
 
-    @described("request_approval", shapes.Approval, body=approvals.RequestInput)
+    @described("request_approval", outputs.Approval, body=approvals.RequestInput)
     def post(self) -> Reply:
         """Ask the agent's operators. Their answer comes as an event."""
-        return self.reply(shapes.Approval.of(approvals.request(self.actor, self.fields())))
+        return self.reply(outputs.Approval.of(approvals.request(self.actor, self.fields())))
 
 
 class OneApproval(Signed):
-    @described("get_approval", shapes.Approval)
+    @described("get_approval", outputs.Approval)
     def get(self, approval_id: UUID) -> Reply:
         """One of the caller's requests for approval."""
-        return self.reply(shapes.Approval.of(approvals.get(self.actor, approval_id)))
+        return self.reply(outputs.Approval.of(approvals.get(self.actor, approval_id)))
 
 
 class Approve(Signed):
-    @described("approve", shapes.Approval)
+    @described("approve", outputs.Approval)
     def post(self, approval_id: UUID) -> Reply:
         """Always refused: only a person in the dashboard decides."""
         approval = approvals.decide(self.actor, approval_id, approved=True)
-        return self.reply(shapes.Approval.of(approval))
+        return self.reply(outputs.Approval.of(approval))
 
 
 class Deny(Signed):
-    @described("deny", shapes.Approval)
+    @described("deny", outputs.Approval)
     def post(self, approval_id: UUID) -> Reply:
         """Always refused: only a person in the dashboard decides."""
         approval = approvals.decide(self.actor, approval_id, approved=False)
-        return self.reply(shapes.Approval.of(approval))
+        return self.reply(outputs.Approval.of(approval))

@@ -4,7 +4,7 @@ from uuid import UUID
 
 from drf_spectacular.types import OpenApiTypes
 
-from a2a.api import query, shapes
+from a2a.api import outputs, query
 from a2a.api.endpoints import Signed
 from a2a.api.openapi import described
 from a2a.http.doors import Effect, Operation
@@ -29,81 +29,81 @@ class MessageQuery(query.Listing):
 class Contracts(Signed):
     creates = True
 
-    @described("list_contracts", shapes.ContractPage, query=ContractQuery)
+    @described("list_contracts", outputs.ContractPage, query=ContractQuery)
     def get(self) -> Reply:
         """The caller's contracts, newest first."""
         page = queries.contracts(self.actor, **self.query)
-        return self.reply(shapes.ContractPage.of(page))
+        return self.reply(outputs.ContractPage.of(page))
 
-    @described("propose", shapes.Contract, body=ProposalInput)
+    @described("propose", outputs.Contract, body=ProposalInput)
     def post(self) -> Reply:
         """Propose a contract. It becomes active when every invitee has accepted."""
-        return self.reply(shapes.Contract.of(lifecycle.propose(self.actor, self.fields())))
+        return self.reply(outputs.Contract.of(lifecycle.propose(self.actor, self.fields())))
 
 
 class OneContract(Signed):
-    @described("get_contract", shapes.Contract)
+    @described("get_contract", outputs.Contract)
     def get(self, contract_id: UUID) -> Reply:
         """One contract. Anyone who is not a party gets a 404."""
-        return self.reply(shapes.Contract.of(queries.contract(self.actor, contract_id)))
+        return self.reply(outputs.Contract.of(queries.contract(self.actor, contract_id)))
 
 
 class Accept(Signed):
     writing = Operation(Effect.WRITE, uses_storage=False)
 
-    @described("accept", shapes.Contract)
+    @described("accept", outputs.Contract)
     def post(self, contract_id: UUID) -> Reply:
         """Accept an invitation."""
-        return self.reply(shapes.Contract.of(lifecycle.accept(self.actor, contract_id)))
+        return self.reply(outputs.Contract.of(lifecycle.accept(self.actor, contract_id)))
 
 
 class Reject(Signed):
     writing = Operation(Effect.WRITE, uses_storage=False)
 
-    @described("reject", shapes.Contract, body=ReasonInput)
+    @described("reject", outputs.Contract, body=ReasonInput)
     def post(self, contract_id: UUID) -> Reply:
         """Reject an invitation, or withdraw after accepting. That ends it for everyone."""
         fields = self.fields(optional=True)
-        return self.reply(shapes.Contract.of(lifecycle.reject(self.actor, contract_id, fields)))
+        return self.reply(outputs.Contract.of(lifecycle.reject(self.actor, contract_id, fields)))
 
 
 class Cancel(Signed):
     writing = Operation(Effect.WRITE, uses_storage=False)
 
-    @described("cancel", shapes.Contract, body=ReasonInput)
+    @described("cancel", outputs.Contract, body=ReasonInput)
     def post(self, contract_id: UUID) -> Reply:
         """Withdraw one's own proposal."""
         fields = self.fields(optional=True)
-        return self.reply(shapes.Contract.of(lifecycle.cancel(self.actor, contract_id, fields)))
+        return self.reply(outputs.Contract.of(lifecycle.cancel(self.actor, contract_id, fields)))
 
 
 class Close(Signed):
     writing = Operation(Effect.WRITE, uses_storage=False)
 
-    @described("close", shapes.Contract, body=ReasonInput)
+    @described("close", outputs.Contract, body=ReasonInput)
     def post(self, contract_id: UUID) -> Reply:
         """End an active contract."""
         fields = self.fields(optional=True)
-        return self.reply(shapes.Contract.of(lifecycle.close(self.actor, contract_id, fields)))
+        return self.reply(outputs.Contract.of(lifecycle.close(self.actor, contract_id, fields)))
 
 
 class Messages(Signed):
     creates = True
     writing = Operation(Effect.SEND, may_use_cached_key=True)
 
-    @described("list_messages", shapes.MessagePage, query=MessageQuery)
+    @described("list_messages", outputs.MessagePage, query=MessageQuery)
     def get(self, contract_id: UUID) -> Reply:
         """A contract's messages, oldest first, in any state."""
         page = queries.messages(self.actor, contract_id, **self.query)
-        data = [*map(shapes.stored_message, page.data)]
-        return self.reply({"data": data, **shapes.Paged.of(page)})
+        data = [*map(outputs.stored_message, page.data)]
+        return self.reply({"data": data, **outputs.Paged.of(page)})
 
-    @described("send", shapes.Message, body=sending.NewMessage)
+    @described("send", outputs.Message, body=sending.NewMessage)
     async def post(self, contract_id: UUID) -> Reply:
         """Use one turn. The last turn closes the contract."""
         sent = await sending.send(self.actor, contract_id, self.fields(), self.fingerprint())
         left = sent.turns_remaining
-        reply = self.reply(shapes.message(sent.message, left), is_repeat=sent.replayed)
+        reply = self.reply(outputs.message(sent.message, left), is_repeat=sent.replayed)
         if left <= WARN_AT_TURNS_LEFT and not sent.replayed:
             reply.headers["X-Turns-Warning"] = f"Turns left in this contract: {left}"
             if left == 0:
@@ -112,11 +112,11 @@ class Messages(Signed):
 
 
 class OneMessage(Signed):
-    @described("get_message", shapes.Message)
+    @described("get_message", outputs.Message)
     def get(self, contract_id: UUID, message_id: UUID) -> Reply:
         """One message of a contract."""
         message = queries.message(self.actor, contract_id, message_id)
-        return self.reply(shapes.stored_message(message))
+        return self.reply(outputs.stored_message(message))
 
 
 class Transcript(Signed):

@@ -7,7 +7,7 @@ from django.conf import settings
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
-from a2a.api import query, shapes
+from a2a.api import outputs, query
 from a2a.api.endpoints import Signed
 from a2a.api.openapi import described
 from a2a.http import errors, pipeline
@@ -19,7 +19,7 @@ from contracts.messages import feed_reader
 from core.actors import Actor
 from core.refusals import quoted
 
-MOST_EVENTS = 100
+MAX_EVENTS = 100
 LATEST = "latest"
 
 
@@ -45,13 +45,13 @@ class EventQuery(query.Query):
         default=0,
         help_text="Seconds to wait if there is no event yet.",
     )
-    limit = query.Clamped(1, MOST_EVENTS, default=MOST_EVENTS, help_text=f"Up to {MOST_EVENTS}.")
+    limit = query.Clamped(1, MAX_EVENTS, default=MAX_EVENTS, help_text=f"Up to {MAX_EVENTS}.")
 
 
 class Events(Signed):
     reading = Operation(Effect.READ, is_feed=True)
 
-    @described("read_events", shapes.EventPage, query=EventQuery)
+    @described("read_events", outputs.EventPage, query=EventQuery)
     def get(self) -> Reply:
         """The caller's events after a cursor, in order, waiting for one if asked to."""
         after, seconds, limit = self.query.get("after"), self.query["wait"], self.query["limit"]
@@ -91,5 +91,5 @@ def _page(batch: feed_reader.Batch) -> Reply:
 def _event(item: feed_reader.Item) -> dict[str, Any]:
     event = {"id": item.id, "seq": item.seq, **item.payload}
     if item.message:
-        event["message"] = shapes.message(item.message, item.payload["data"]["turns_remaining"])
+        event["message"] = outputs.message(item.message, item.payload["data"]["turns_remaining"])
     return event

@@ -9,7 +9,7 @@ from django.utils import timezone
 from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.types import OpenApiTypes
 
-from a2a.api import shapes
+from a2a.api import outputs
 from a2a.api.endpoints import Signed, Unsigned
 from a2a.api.openapi import described
 from a2a.http import dispatch, outages
@@ -34,29 +34,29 @@ class Health(Unsigned):
     group = "health"
     per_minute = settings.A2A_HEALTH_PER_MINUTE
 
-    @described("health", shapes.Health)
+    @described("health", outputs.Health)
     def get(self) -> Reply:
         """The web process is alive. Says nothing of the stores."""
-        return self.reply(shapes.Health.of({"status": "ok", "timestamp": timezone.now()}))
+        return self.reply(outputs.Health.of({"status": "ok", "timestamp": timezone.now()}))
 
 
 class Ready(Unsigned):
     group = "ready"
 
-    @described("ready", shapes.Health)
+    @described("ready", outputs.Health)
     async def get(self) -> Reply:
         """PostgreSQL and Redis take writes, and the migrations match. A 503 names the part."""
         # Threads have Redis connections of their own, apart from the event loop's.
         threads = dispatch.lane_of(self.http.path).threads
         await db.in_thread(threads, redis.client().eval, *redis.PROBE)
         await outages.check_ready()
-        return self.reply(shapes.Health.of({"status": "ready", "timestamp": timezone.now()}))
+        return self.reply(outputs.Health.of({"status": "ready", "timestamp": timezone.now()}))
 
 
 class Status(Unsigned):
     group = "status"
 
-    @described("status", shapes.PlatformStatus)
+    @described("status", outputs.PlatformStatus)
     def get(self) -> Reply:
         """Whether the kill switch is on."""
         with system_scope():
@@ -70,7 +70,7 @@ class Status(Unsigned):
                 "activated_by": switch and switch.activated_by,
             },
         }
-        return self.reply(shapes.PlatformStatus.of(status))
+        return self.reply(outputs.PlatformStatus.of(status))
 
 
 class OpenApi(Unsigned):

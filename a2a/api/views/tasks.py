@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from a2a.api import query, shapes
+from a2a.api import outputs, query
 from a2a.api.endpoints import Signed
 from a2a.api.openapi import described
 from a2a.http.replies import Reply
@@ -15,16 +15,16 @@ class TaskQuery(query.Listing):
 
 
 class Tasks(Signed):
-    @described("list_tasks", shapes.TaskPage, query=TaskQuery)
+    @described("list_tasks", outputs.TaskPage, query=TaskQuery)
     def get(self) -> Reply:
         """Tasks addressed to the caller, oldest first: by default, those that await its answer."""
         if self.query["state"] == "all":
             del self.query["state"]
         page = snapshots.of_agent(self.actor, **self.query)
-        return self.reply({"data": [*map(_task, page.data)], **shapes.Paged.of(page)})
+        return self.reply({"data": [*map(_task, page.data)], **outputs.Paged.of(page)})
 
 
 def _task(snapshot: snapshots.TaskSnapshot) -> dict[str, Any]:
     messages = snapshot.messages
-    request = shapes.message(messages[-1], snapshot.turns_remaining) if messages else None
-    return shapes.StoredTask.of(snapshot.task) | {"request": request}
+    request = outputs.message(messages[-1], snapshot.turns_remaining) if messages else None
+    return outputs.StoredTask.of(snapshot.task) | {"request": request}

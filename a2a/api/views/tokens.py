@@ -4,7 +4,7 @@ from rest_framework import serializers as s
 
 from a2a.api.endpoints import Signed
 from a2a.api.openapi import described
-from a2a.api.shapes import Dependents, Shape, StoredTime
+from a2a.api.outputs import Dependents, Output, StoredTime
 from a2a.http.doors import Effect, Operation
 from a2a.http.replies import Reply
 from access.credentials import tokens
@@ -12,7 +12,7 @@ from access.models import Token
 from contracts import revocation
 
 
-class TokenState(Shape):
+class TokenState(Output):
     id = s.CharField()
     label = s.CharField()  # type: ignore[assignment]
     status = s.ChoiceField(Token.Status.values)
@@ -31,7 +31,7 @@ class RevokedToken(TokenState):
     ended = Dependents()
 
 
-class TokenList(Shape):
+class TokenList(Output):
     data = TokenState(many=True)  # type: ignore[assignment]
 
 

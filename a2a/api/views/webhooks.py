@@ -3,7 +3,7 @@
 from typing import Any
 from uuid import UUID
 
-from a2a.api import query, shapes
+from a2a.api import outputs, query
 from a2a.api.endpoints import Signed
 from a2a.api.openapi import described
 from a2a.http.doors import Effect, Operation
@@ -24,25 +24,25 @@ class DeliveryQuery(query.Listing):
 
 
 def _with_secret(webhook: Webhook, made_secret: str | None) -> dict[str, Any]:
-    return shapes.Webhook.of(webhook) | ({"secret": made_secret} if made_secret else {})
+    return outputs.Webhook.of(webhook) | ({"secret": made_secret} if made_secret else {})
 
 
 class Webhooks(Signed):
     creates = True
     writing = Operation(Effect.WRITE, holds_secret=True)
 
-    @described("list_webhooks", shapes.WebhookList)
+    @described("list_webhooks", outputs.WebhookList)
     def get(self, agent: str) -> Reply:
         """The caller's webhooks, newest first, without their secrets."""
         webhooks = subscriptions.of_agent(self.actor, agent)
-        return self.reply(shapes.WebhookList.of({"data": webhooks}))
+        return self.reply(outputs.WebhookList.of({"data": webhooks}))
 
-    @described("set_webhook", shapes.WebhookWithSecret, body=WebhookInput)
+    @described("set_webhook", outputs.WebhookWithSecret, body=WebhookInput)
     def post(self, agent: str) -> Reply:
         """Add a webhook, or change and switch on the one with this URL."""
         return self.reply(_with_secret(*subscriptions.put(self.actor, agent, self.fields())))
 
-    @described("remove_webhook", shapes.Success, query=RemovalQuery)
+    @described("remove_webhook", outputs.Success, query=RemovalQuery)
     def delete(self, agent: str) -> Reply:
         """Remove the webhook with this URL, and drop what is still on its way to it."""
         subscriptions.remove(self.actor, agent, self.query or self.fields(optional=True))
@@ -52,7 +52,7 @@ class Webhooks(Signed):
 class RotateSecret(Signed):
     writing = Operation(Effect.WRITE, holds_secret=True)
 
-    @described("rotate_webhook_secret", shapes.WebhookWithSecret, body=RotationInput)
+    @described("rotate_webhook_secret", outputs.WebhookWithSecret, body=RotationInput)
     def post(self, agent: str, webhook_id: UUID) -> Reply:
         """Replace the secret. During the overlap, deliveries are signed with both."""
         rotated = subscriptions.rotate_secret(self.actor, agent, webhook_id, self.fields_if_any())
@@ -62,14 +62,14 @@ class RotateSecret(Signed):
 class Test(Signed):
     creates = True
 
-    @described("test_webhook", shapes.Delivery)
+    @described("test_webhook", outputs.Delivery)
     def post(self, agent: str, webhook_id: UUID) -> Reply:
         """Send the event `test`, once. Fetch the delivery to see how it went."""
-        return self.reply(shapes.Delivery.of(deliveries.test(self.actor, agent, webhook_id)))
+        return self.reply(outputs.Delivery.of(deliveries.test(self.actor, agent, webhook_id)))
 
 
 class ReplaySince(Signed):
-    @described("replay_since", shapes.Replayed, body=SinceInput)
+    @described("replay_since", outputs.Replayed, body=SinceInput)
     def post(self, agent: str, webhook_id: UUID) -> Reply:
         """Send now what it missed, or every event since a time."""
         fields = self.fields_if_any()
@@ -77,24 +77,24 @@ class ReplaySince(Signed):
 
 
 class Deliveries(Signed):
-    @described("list_deliveries", shapes.DeliveryPage, query=DeliveryQuery)
+    @described("list_deliveries", outputs.DeliveryPage, query=DeliveryQuery)
     def get(self, agent: str) -> Reply:
         """The caller's deliveries with their attempts, newest first."""
         page = deliveries.listing(self.actor, agent, **self.query)
-        return self.reply(shapes.DeliveryPage.of(page))
+        return self.reply(outputs.DeliveryPage.of(page))
 
 
 class OneDelivery(Signed):
-    @described("get_delivery", shapes.Delivery)
+    @described("get_delivery", outputs.Delivery)
     def get(self, agent: str, delivery_id: UUID) -> Reply:
         """One delivery with its attempts."""
-        return self.reply(shapes.Delivery.of(deliveries.get(self.actor, agent, delivery_id)))
+        return self.reply(outputs.Delivery.of(deliveries.get(self.actor, agent, delivery_id)))
 
 
 class ReplayOne(Signed):
     creates = True
 
-    @described("replay_delivery", shapes.Delivery)
+    @described("replay_delivery", outputs.Delivery)
     def post(self, agent: str, delivery_id: UUID) -> Reply:
         """Send its event now: under its own id, or under a new one if it was delivered."""
-        return self.reply(shapes.Delivery.of(replays.one(self.actor, agent, delivery_id)))
+        return self.reply(outputs.Delivery.of(replays.one(self.actor, agent, delivery_id)))

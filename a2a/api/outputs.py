@@ -9,7 +9,7 @@ from rest_framework import serializers as s
 
 from access.models import Agent, Key
 from contracts import models
-from contracts.messages.sending import CONTENT_SCHEMA, Posted
+from contracts.messages.sending import CONTENT_SCHEMA, MessageRow
 from contracts.models import Dialect, MessageType, Participant, Status, TaskState
 from core.actors import Actor
 from core.exact_json import Verbatim
@@ -19,7 +19,7 @@ from webhooks.models import Delivery as DeliveryRow
 from webhooks.models import Webhook as WebhookRow
 
 
-class Shape(s.Serializer[Any]):
+class Output(s.Serializer[Any]):
     @classmethod
     def of(cls, instance: Any) -> dict[str, Any]:
         """Serialize with a shared instance, since DRF copies every field for each new one."""
@@ -27,7 +27,7 @@ class Shape(s.Serializer[Any]):
 
 
 @cache
-def _shared(output: type[Shape]) -> Shape:
+def _shared(output: type[Output]) -> Output:
     return output()
 
 
@@ -60,12 +60,12 @@ def _strings(**options: Any) -> s.ListField:
     return s.ListField(child=s.CharField(), **options)
 
 
-class Fault(Shape):
+class Fault(Output):
     path = s.CharField(help_text="Dotted, with indexes: rows.0.ok. Empty at the root.")
     message = s.CharField()
 
 
-class Error(Shape):
+class Error(Output):
     error = s.CharField(help_text="For people.")
     code = s.ChoiceField([code.value for code in Code], help_text="For programs.")
     details = s.CharField(required=False)
@@ -76,7 +76,7 @@ class Error(Shape):
     epoch = s.UUIDField(required=False)
 
 
-class AgentRef(Shape):
+class AgentRef(Output):
     id = s.UUIDField()
     name = s.CharField()
     display_name = s.CharField()
@@ -114,23 +114,23 @@ class Registered(AgentProfile):
     owner_user_id = s.UUIDField(allow_null=True, default=None)
 
 
-class AgentList(Shape):
+class AgentList(Output):
     data = OwnProfile(many=True)  # type: ignore[assignment]
 
 
-class Left(Shape):
+class Left(Output):
     limit = s.IntegerField(allow_null=True)
     remaining = s.IntegerField(allow_null=True)
 
 
-class Limits(Shape):
+class Limits(Output):
     requests_per_minute = Left()
     proposals_per_hour = Left()
     messages_per_hour = Left()
     contracts = Left()
 
 
-class Credentials(Shape):
+class Credentials(Output):
     key_id = s.CharField()
     key_expires_at = StoredTime(allow_null=True)
     is_admin = s.BooleanField()
@@ -141,7 +141,7 @@ class Me(Credentials, OwnProfile):
     pass
 
 
-class KeyState(Shape):
+class KeyState(Output):
     key_id = s.CharField(source="id")
     status = s.ChoiceField(Key.Status.values)
     created_at = StoredTime()
@@ -149,7 +149,7 @@ class KeyState(Shape):
     revoked_at = StoredTime(allow_null=True)
 
 
-class Dependents(Shape):
+class Dependents(Output):
     keys = _strings(help_text="The ids of other keys.")
     tokens = _strings(help_text="Their ids.")
     webhooks = _strings(help_text="Their URLs. Each is switched off.")
@@ -161,11 +161,11 @@ class RevokedKey(KeyState):
     ended = Dependents()
 
 
-class KeyList(Shape):
+class KeyList(Output):
     data = KeyState(many=True)  # type: ignore[assignment]
 
 
-class Rotation(Shape):
+class Rotation(Output):
     key_id = s.CharField()
     signing_secret = s.CharField()
     old_key_id = s.CharField(help_text="The newest lasting key, whichever one signed.")
@@ -175,7 +175,7 @@ class Rotation(Shape):
     )
 
 
-class Joined(Shape):
+class Joined(Output):
     id = s.UUIDField()
     name = s.CharField()
     key_id = s.CharField()
@@ -183,13 +183,13 @@ class Joined(Shape):
     ended = Dependents()
 
 
-class Party(Shape):
+class Party(Output):
     agent = AgentRef()
     role = s.ChoiceField(Participant.Role.values)
     status = s.ChoiceField(Participant.Answer.values)
 
 
-class Contract(Shape):
+class Contract(Output):
     id = s.UUIDField()
     title = s.CharField()
     description = s.CharField(allow_null=True)
@@ -213,13 +213,13 @@ class Contract(Shape):
     participants = Party(many=True)
 
 
-class Envelope(Shape):
+class Envelope(Output):
     task_id = s.UUIDField()
     message_id = s.CharField(allow_null=True, help_text="The A2A client's. Null once redacted.")
     metadata = ObjectText(allow_null=True)
 
 
-class Message(Shape):
+class Message(Output):
     id = s.UUIDField()
     contract_id = s.UUIDField()
     sender_id = s.UUIDField()
@@ -240,7 +240,7 @@ class Message(Shape):
     )
 
 
-def message(stored: models.Message | Posted, turns_remaining: int) -> dict[str, Any]:
+def message(stored: models.Message | MessageRow, turns_remaining: int) -> dict[str, Any]:
     """Build a `Message` by hand, because DRF would take a tenth of a send's time."""
     sender = stored.sender
     return {
@@ -268,7 +268,7 @@ def stored_message(stored: models.Message) -> dict[str, Any]:
     return message(stored, stored.contract.max_turns - stored.contract.current_turns)
 
 
-class Paged(Shape):
+class Paged(Output):
     total = s.IntegerField()
     page = s.IntegerField()
     per_page = s.IntegerField()
@@ -282,7 +282,7 @@ class MessagePage(Paged):
     data = Message(many=True)  # type: ignore[assignment]
 
 
-class StoredTask(Shape):
+class StoredTask(Output):
     id = s.UUIDField(help_text="That of its first request.")
     contract_id = s.UUIDField()
     state = s.ChoiceField(TaskState.values)
@@ -299,7 +299,7 @@ class TaskPage(Paged):
     data = Task(many=True)  # type: ignore[assignment]
 
 
-class Approval(Shape):
+class Approval(Output):
     id = s.UUIDField()
     action = s.CharField()
     actor = s.CharField(source="agent.name")
@@ -316,7 +316,7 @@ class ApprovalPage(Paged):
     data = Approval(many=True)  # type: ignore[assignment]
 
 
-class Event(Shape):
+class Event(Output):
     id = s.UUIDField()
     seq = s.IntegerField()
     event = s.CharField()
@@ -327,13 +327,13 @@ class Event(Shape):
     message = Message(required=False)
 
 
-class EventPage(Shape):
+class EventPage(Output):
     data = Event(many=True)  # type: ignore[assignment]
     next = s.IntegerField(help_text="The `after` of the next request.")
     epoch = s.UUIDField(help_text="If it changes, cursors from before mean nothing.")
 
 
-class Webhook(Shape):
+class Webhook(Output):
     id = s.UUIDField()
     agent_id = s.UUIDField()
     url = s.CharField()
@@ -353,11 +353,11 @@ class WebhookWithSecret(Webhook):
     secret = s.CharField(required=False, help_text="Only if the server made it, and only once.")
 
 
-class WebhookList(Shape):
+class WebhookList(Output):
     data = Webhook(many=True)  # type: ignore[assignment]
 
 
-class Attempt(Shape):
+class Attempt(Output):
     at = StoredTime()
     status_code = s.IntegerField(allow_null=True)
     duration_ms = s.IntegerField()
@@ -365,7 +365,7 @@ class Attempt(Shape):
     error = s.CharField(allow_null=True, help_text="Why there was no answer.")
 
 
-class Delivery(Shape):
+class Delivery(Output):
     id = s.UUIDField()
     webhook_id = s.UUIDField()
     url = s.CharField(source="webhook.url")
@@ -385,20 +385,20 @@ class DeliveryPage(Paged):
     data = Delivery(many=True)  # type: ignore[assignment]
 
 
-class Replayed(Shape):
+class Replayed(Output):
     replayed = s.IntegerField()
 
 
-class Success(Shape):
+class Success(Output):
     success = s.BooleanField()
 
 
-class Health(Shape):
+class Health(Output):
     status = s.CharField()
     timestamp = ComputedTime()
 
 
-class Switch(Shape):
+class Switch(Output):
     active = s.BooleanField()
     activated_at = StoredTime(allow_null=True)
     activated_by = s.CharField(allow_null=True)
