@@ -41,9 +41,8 @@ def decrypt_secret(key_id: str, encrypted: str) -> str:
 
 def of_agent(actor: Actor, reference: str) -> list[Key]:
     with acting_as(actor):
-        return list(
-            with_faults(agents.own_or_managed(actor, reference, "keys").keys).order_by("created_at")
-        )
+        agent = agents.own_or_managed(actor, reference, "keys")
+        return list(with_faults(agent.keys).order_by("created_at"))
 
 
 def find(actor: Actor, reference: str, key_id: str) -> Key:

@@ -74,9 +74,8 @@ def create(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Tok
 def of_agent(actor: Actor, reference: str) -> list[Token]:
     """Return the agent's working tokens and then its latest ended ones, each newest first."""
     with acting_as(actor):
-        tokens = with_faults(agents.own_or_managed(actor, reference, "tokens").tokens).order_by(
-            "-created_at"
-        )
+        agent = agents.own_or_managed(actor, reference, "tokens")
+        tokens = with_faults(agent.tokens).order_by("-created_at")
         found = [*tokens.filter(WORKS), *tokens.exclude(WORKS)[:MOST_TOKENS]]
     last_use.freshen(found)
     return found
