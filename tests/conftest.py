@@ -1,20 +1,25 @@
-"""One real instance serves most tests. This process loads Django against the same stores."""
+"""The order of the layers, and the fixtures that service and system tests share.
+
+Those fixtures stand on `instance`, which each of the two layers defines in its own conftest.py.
+"""
 
 import os
-import shutil
-import tempfile
 from pathlib import Path
 from unittest.mock import patch
 
-import django
 import pytest
 from django.contrib.auth.hashers import PBKDF2PasswordHasher
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-from tests.support import prepared
+from a2a.server.commands.shell import actor as shell_actor
+from access import agents
+from access.credentials import keys
+from access.operators import accounts
+from contracts import kill_switch
+from core.actors import Actor, Kind
 from tests.support.browser import PASSWORD, Browser
-from tests.support.instance import SETTINGS, Instance, unique
+from tests.support.instance import Instance, unique
 from tests.support.peer import Peer
 from tests.support.receiver import Receiver
 
@@ -27,8 +32,10 @@ hypothesis_settings.register_profile(
 )
 hypothesis_settings.load_profile("seeded")
 
-SHARED = pytest.StashKey[Instance]()
-# The other files follow these, so that no process is left alone with a long one at the end.
+# A process runs the layers in this order, since the last two take turns in one data folder.
+LAYERS = ["unit", "service", "system"]
+FAST_LAYERS = LAYERS[:2]
+# The other system tests follow these, so that no process is left alone with a long one at the end.
 LONG_FILES = [
     "drill/test_drill.py",
     "system/dashboard/test_in_chromium.py",
@@ -45,25 +52,35 @@ LONG_FILES = [
 ]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--fast", action="store_true", help="run only the unit and service tests")
+
+
 def pytest_configure(config):
-    # The tests start hundreds of processes, and each would compile the project anew.
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     Instance.takes_shortcuts = True
     config.option.loadscopereorder = False
-    if not hasattr(config, "workerinput"):
-        folder = os.environ[prepared.FOLDER] = tempfile.mkdtemp(prefix="a2a-test-")
-        config.add_cleanup(lambda: shutil.rmtree(folder))
-    shared = config.stash[SHARED] = Instance(Path(tempfile.mkdtemp(prefix="a2a-test-")), SETTINGS)
-    config.add_cleanup(lambda: shutil.rmtree(shared.folder))
-    shared.data.make_secrets()
-    os.environ.clear()
-    os.environ.update(shared.environment, DJANGO_SETTINGS_MODULE="a2a.settings")
-    django.setup()
 
 
-def pytest_collection_modifyitems(items):
-    places = {f"tests/{name}": place for place, name in enumerate(LONG_FILES)}
-    items.sort(key=lambda item: places.get(item.nodeid.partition("::")[0], len(places)))
+def _layer_of(path):
+    """The drill's tests count as system tests."""
+    folder = path.relative_to(Path(__file__).parent).parts[0]
+    return folder if folder in LAYERS else "system"
+
+
+def pytest_ignore_collect(collection_path, config):
+    if config.option.fast and _layer_of(collection_path) not in FAST_LAYERS:
+        return True
+    return None
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if config.option.fast:  # a path that is named as an argument is never ignored
+        items[:] = [item for item in items if _layer_of(item.path) in FAST_LAYERS]
+    places = {Path(__file__).parent / name: place for place, name in enumerate(LONG_FILES)}
+    items.sort(
+        key=lambda item: (LAYERS.index(_layer_of(item.path)), places.get(item.path, len(places)))
+    )
 
 
 @pytest.hookimpl(wrapper=True)
@@ -77,26 +94,23 @@ def pytest_runtest_makereport():
     return report
 
 
-@pytest.fixture(scope="session")
-def instance(pytestconfig):
-    with pytestconfig.stash[SHARED] as running:
-        running.wait_for_first_sweep()
-        yield running
+@pytest.fixture
+def db(instance):
+    """Unlike pytest-django's own, this neither rolls a test back nor empties the tables after it.
+
+    Services commit and use `on_commit`, and the audit trail cannot be truncated. Tests stay apart
+    by each making agents of their own.
+    """
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def shell(instance):
     """The actor of `a2a-server`, for set-up that is not itself under test."""
-    from a2a.server.commands import shell
-
-    return shell.actor()
+    return shell_actor()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def new_agent(instance, shell):
-    from access import agents
-    from access.credentials import keys
-
     def make(stem="agent", team=None, **limits):
         name = unique(stem)
         fields = {"name": name, "display_name": name.title(), "owner": "tests"}
@@ -129,10 +143,8 @@ def outsider(new_agent):
     return new_agent("outsider")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def new_operator(shell):
-    from access.operators import accounts
-
     # A hash names its own number of rounds, so the server checks this one quickly too.
     hashed = PBKDF2PasswordHasher().encode(PASSWORD, "a salt for the tests alone", iterations=1)
 
@@ -143,7 +155,7 @@ def new_operator(shell):
     return make
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def admin(new_operator):
     return new_operator(is_admin=True)
 
@@ -165,8 +177,6 @@ def receiver(instance):
 @pytest.fixture
 def frozen(shell, admin):
     """A function that turns the kill switch on. It is off again after the test."""
-    from contracts import kill_switch
-    from core.actors import Actor, Kind
 
     def freeze():
         kill_switch.turn_on(shell, "a test")

@@ -1,4 +1,4 @@
-"""A real instance under test, with the back doors that only a test has."""
+"""A live instance under test: `a2a-server up` with its web server, worker and stores."""
 
 import json
 import os
@@ -11,14 +11,11 @@ import weakref
 from contextlib import suppress
 
 import psutil
-import psycopg
-import redis
-from psycopg.rows import dict_row
 
-from a2a.server.data_folder import DataFolder
 from a2a.server.throwaway import Throwaway
 from tests.support import prepared, warm
 from tests.support.peer import API, Peer, http
+from tests.support.stores import Stores
 
 SETTINGS = {
     "A2A_REQUESTS_PER_MINUTE": "1000000",
@@ -53,14 +50,13 @@ def eventually(condition, seconds=90):
     return result
 
 
-class Instance(Throwaway):
+class Instance(Stores, Throwaway):
     takes_shortcuts = False  # the tests do; a benchmark pays what a user pays
 
     def __init__(self, folder, settings=None, *, from_nothing=False):
         """`from_nothing` has the first start create and migrate the database, as a user's does."""
         super().__init__(folder, settings)
         self._from_nothing = from_nothing or not _SHAPE_A_DATABASE.isdisjoint(settings or ())
-        self._idle_connections = []
 
     def start(self, port=0, *arguments, **options):
         if self.takes_shortcuts and not self._from_nothing and not self.data.secrets():
@@ -81,53 +77,13 @@ class Instance(Throwaway):
         return reserved.getsockname()[1]
 
     def stop(self):
-        while self._idle_connections:
-            self._idle_connections.pop().close()
+        self.disconnect()
         super().stop()
 
     def server(self, *arguments, stdin=""):
         if self.takes_shortcuts and warm.can_run(self.environment):
             return warm.run(arguments, self.environment, stdin)
         return super().server(*arguments, stdin=stdin)
-
-    @property
-    def data(self):
-        return DataFolder(self.folder.resolve())
-
-    def connect(self, role, **options):
-        return psycopg.connect(
-            self.data.database_url(role), autocommit=True, row_factory=dict_row, **options
-        )
-
-    def sql(self, query, *parameters):
-        """Run a statement as the superuser."""
-        connection = self._as_new_connection()
-        try:
-            cursor = connection.execute(query, parameters or None)
-            rows = cursor.fetchall() if cursor.description else []
-        except BaseException:
-            connection.close()
-            raise
-        self._idle_connections.append(connection)
-        return rows
-
-    def _as_new_connection(self):
-        """Connecting costs many times what a test's statement does."""
-        with suppress(IndexError):
-            connection = self._idle_connections.pop()
-            try:
-                connection.execute("DISCARD ALL")
-                return connection
-            except psycopg.Error:  # the database was restarted
-                connection.close()
-        return self.connect("superuser", prepare_threshold=None)
-
-    def column(self, query, *parameters):
-        return [next(iter(row.values())) for row in self.sql(query, *parameters)]
-
-    @property
-    def redis(self):
-        return redis.Redis.from_url(self.data.redis_url)
 
     def add_agent(self, name):
         return Peer(self.url, **self.json_of("agent", "add", name))
@@ -138,26 +94,6 @@ class Instance(Throwaway):
     def wait_for_first_sweep(self):
         """A worker sweeps as it starts, which can be after the instance says that it is ready."""
         eventually(lambda: self.sql("SELECT 1 FROM oversight_mark"))
-
-    def audit(self, column, value):
-        return self.sql(f"SELECT * FROM audit_entry WHERE {column} = %s ORDER BY id", value)
-
-    def actions(self, contract):
-        return [entry["action"] for entry in self.audit("contract_id", contract)]
-
-    def events(self, agent):
-        return self.sql("SELECT * FROM webhooks_event WHERE agent_id = %s ORDER BY seq", agent.id)
-
-    def heard(self, agent):
-        return [event["name"] for event in self.events(agent)]
-
-    def make_overdue(self, contract):
-        self.sql(
-            "UPDATE contracts_contract SET expires_at = clock_timestamp() WHERE id = %s", contract
-        )
-
-    def waiting_for_locks(self):
-        return self.column("SELECT count(*) FROM pg_locks WHERE NOT granted")[0]
 
     def processes(self):
         return psutil.Process(self.process.pid).children(recursive=True)

@@ -2,6 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from access.operators import sign_ins, teams
 from tests.support.browser import Browser
 from tests.support.instance import unique
 
@@ -9,8 +10,6 @@ from tests.support.instance import unique
 @pytest.fixture
 def signed_in(instance, shell):
     """Gives a browser that is signed in as an operator, by a link: a password is slow to check."""
-    from access.operators import sign_ins  # a conftest is loaded before Django is set up
-
     with ExitStack() as stack:
 
         def open_as(operator):
@@ -28,8 +27,6 @@ def boss(signed_in, admin):
 
 @pytest.fixture
 def team(shell):
-    from access.operators import teams
-
     return teams.add(shell, unique("team")).name
 
 

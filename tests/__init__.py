@@ -1,0 +1,1 @@
+"""The tests, in layers. docs/internals/testing.md says what belongs in each."""

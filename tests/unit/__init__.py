@@ -1,0 +1,1 @@
+"""Tests that need no store and no instance."""
