@@ -16,9 +16,9 @@ from a2a_comms.guard.checks.screen import screen
 from a2a_comms.guard.checks.wall import Wall
 from a2a_comms.guard.state.database import Database
 from tests.bench.timing import interleaved
+from tests.support.guard import corpora
+from tests.support.guard.hook_events import tool_event
 from tests.support.instance import eventually
-from tests.system.guard import corpora
-from tests.system.guard.hooked import tool_event
 
 SIZE = 50_000
 # Each repeats what some part of the screen has to work hardest on.

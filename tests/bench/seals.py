@@ -12,7 +12,7 @@ import psycopg
 from a2a.server.data_folder import DATABASE, ROLES
 from tests.bench.timing import interleaved
 from tests.support.peer import http, ok
-from tests.support.trail import FILL
+from tests.support.promises.trail import FILL
 
 ENTRIES = 30_000  # and ten times as many
 SENDERS, SENDS_A_SLICE, PAIRS = 4, 200, 30

@@ -16,7 +16,7 @@ from a2a.asgi import application
 from a2a.monitoring import logs
 from a2a.server.embedded import stores
 from a2a.server.embedded.children import Children
-from tests.support import prepared
+from tests.support import prepared_database
 from tests.support.stores import Stores
 
 SECONDS = 120  # This limit only keeps a failure finite.
@@ -29,7 +29,7 @@ class InProcess(Stores):
     @contextmanager
     def running_stores(self):
         """Run the stores on a new copy of the prepared database, and remove that copy afterwards."""
-        prepared.copy_to(self.data)
+        prepared_database.copy_to(self.data)
         with (self.data.postgresql / "postgresql.auto.conf").open("a") as options:
             options.write("fsync = off\n")  # no service test crashes the machine
         with self.data.claimed(), Children(self.data) as children:
@@ -46,11 +46,17 @@ class InProcess(Stores):
         The port of `url` is reserved and nothing listens on it, so any other client is refused.
         """
         over_network = httpx.HTTPTransport.handle_request
+        over_network_async = httpx.AsyncHTTPTransport.handle_async_request
 
-        def handle_request(transport, request):
+        def handle(transport, request):
             if (request.url.host, request.url.port) != address:
                 return over_network(transport, request)
             return _respond(loop, request)
+
+        async def handle_async(transport, request):
+            if (request.url.host, request.url.port) != address:
+                return await over_network_async(transport, request)
+            return await asyncio.to_thread(_respond, loop, request)
 
         with socket.socket() as reserved, _event_loop() as loop:
             reserved.bind(("127.0.0.1", 0))
@@ -58,7 +64,8 @@ class InProcess(Stores):
             self.url = "http://{}:{}".format(*address)
             with (
                 override_settings(A2A_PUBLIC_URL=self.url, CSRF_TRUSTED_ORIGINS=[self.url]),
-                patch.object(httpx.HTTPTransport, "handle_request", handle_request),
+                patch.object(httpx.HTTPTransport, "handle_request", handle),
+                patch.object(httpx.AsyncHTTPTransport, "handle_async_request", handle_async),
                 # A line for each request would mix with the output of a command under test.
                 patch.object(logs, "write_request", lambda facts: None),
                 _lifespan(loop),
@@ -68,17 +75,17 @@ class InProcess(Stores):
 
 @contextmanager
 def _event_loop():
-    loop = asyncio.new_event_loop()
-    thread = Thread(target=loop.run_forever, daemon=True)
-    thread.start()
-    try:
-        yield loop
-    finally:
-        loop.call_soon_threadsafe(loop.stop)
-        thread.join()
-        # Closing ends the default executor, which the application has set to threads of its own.
-        loop.set_default_executor(ThreadPoolExecutor())
-        loop.close()
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+        loop = runner.get_loop()
+        thread = Thread(target=loop.run_forever, daemon=True)
+        thread.start()
+        try:
+            yield loop
+        finally:
+            loop.call_soon_threadsafe(loop.stop)
+            thread.join()
+            # Closing ends the default executor, which the application has set to its own threads.
+            loop.set_default_executor(ThreadPoolExecutor())
 
 
 @contextmanager
@@ -112,7 +119,7 @@ def _respond(loop, request):
     return httpx.Response(start["status"], headers=start["headers"], stream=call)
 
 
-class _Call(httpx.SyncByteStream):
+class _Call(httpx.SyncByteStream, httpx.AsyncByteStream):
     """One call of the application, seen from another thread. Iterating it reads the reply's body."""
 
     def __init__(self, loop, scope):
@@ -142,3 +149,11 @@ class _Call(httpx.SyncByteStream):
 
     def close(self):
         self.tell("http.disconnect")
+
+    async def __aiter__(self):
+        pieces = iter(self)
+        while (piece := await asyncio.to_thread(next, pieces, None)) is not None:
+            yield piece
+
+    async def aclose(self):
+        self.close()

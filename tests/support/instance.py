@@ -13,8 +13,9 @@ from contextlib import suppress
 import psutil
 
 from a2a.server.throwaway import Throwaway
-from tests.support import prepared, warm
+from tests.support import prepared_database
 from tests.support.peer import API, Peer, http
+from tests.support.programs import forked_commands
 from tests.support.stores import Stores
 
 SETTINGS = {
@@ -60,7 +61,7 @@ class Instance(Stores, Throwaway):
 
     def start(self, port=0, *arguments, **options):
         if self.takes_shortcuts and not self._from_nothing and not self.data.secrets():
-            prepared.copy_to(self.data)
+            prepared_database.copy_to(self.data)
         super().start(port or self._reserve_port(), *arguments, **options)
 
     def _reserve_port(self):
@@ -81,8 +82,8 @@ class Instance(Stores, Throwaway):
         super().stop()
 
     def server(self, *arguments, stdin=""):
-        if self.takes_shortcuts and warm.can_run(self.environment):
-            return warm.run(arguments, self.environment, stdin)
+        if self.takes_shortcuts and forked_commands.can_run(self.environment):
+            return forked_commands.run(arguments, self.environment, stdin)
         return super().server(*arguments, stdin=stdin)
 
     def add_agent(self, name):

@@ -3,12 +3,12 @@
 import pytest
 
 from tests.settings import shared_instance
-from tests.support import prepared
+from tests.support import prepared_database
 
 
 @pytest.fixture(scope="package")
 def django_db_setup():
-    prepared.copy_to(shared_instance.data)
+    prepared_database.copy_to(shared_instance.data)
     with shared_instance:
         shared_instance.wait_for_first_sweep()
         yield

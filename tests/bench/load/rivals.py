@@ -17,8 +17,8 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from tests.bench.load import wrk
 from tests.bench.load.fleet import LIMIT, SCHEMA, TEXT
-from tests.support.environments import python_with
 from tests.support.peer import http, ok
+from tests.support.programs.sdk_environments import python_with
 
 VERSION = {"A2A-Version": "1.0"}
 

@@ -6,7 +6,7 @@ import psutil
 
 from tests.bench.load import fleet, rivals, wrk
 from tests.support.instance import Instance
-from tests.support.releases import Released
+from tests.support.programs.releases import Released
 
 ROUNDS = 12
 SECONDS = 2

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from statistics import median
 
-from tests.support.tools import path_with
+from tests.support.programs.tools import path_with
 
 CONNECTIONS = 16
 MOST_PER_SECOND = 8_000  # a slice that uses up its requests ends early, and is still measured

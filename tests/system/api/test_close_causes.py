@@ -13,8 +13,8 @@ from contracts import agent_status, capacity, kill_switch, lifecycle, queries
 from core.actors import Actor, Kind
 from core.refusals import Refusal
 from core.scopes import system_scope
+from tests.support.bridge.caller import Caller, reply
 from tests.support.peer import ok
-from tests.system.bridge.support import Caller, reply
 
 MIGRATION = import_module("contracts.migrations.0002_close_cause")
 

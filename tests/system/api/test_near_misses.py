@@ -10,9 +10,9 @@ from a2a_comms import ConfigError
 from a2a_comms.protocol import typos
 from a2a_comms.sdk.config import settings as client_settings
 from access import agents
+from tests.support.bridge.caller import AT_ONCE, Caller, fault, message
 from tests.support.instance import Instance
 from tests.support.peer import API, code, http, ok
-from tests.system.bridge.support import AT_ONCE, Caller, fault, message
 
 
 def documented(*pages):

@@ -53,7 +53,7 @@ def test_no_generated_request_gives_a_500_or_an_undocumented_answer(
     }
     environment = os.environ | {
         "FUZZED_WORLD": json.dumps(world),
-        "SCHEMATHESIS_HOOKS": "tests.support.schemathesis_hooks",
+        "SCHEMATHESIS_HOOKS": "tests.system.api.schemathesis_hooks",
         "PYTHONPATH": str(settings.BASE_DIR),
         "NO_PROXY": "127.0.0.1",
     }

@@ -10,8 +10,8 @@ from a2a_comms import AsyncClient
 from a2a_comms.mcp.server import build
 from access import agents
 from contracts import agent_status
+from tests.support.bridge.caller import Caller, fault
 from tests.support.peer import code, ok
-from tests.system.bridge.support import Caller, fault
 
 WITH_A_NUMBER = {"type": "object", "properties": {"n": {"type": "number"}}}
 FITS = {"n": 1}

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from uuid import UUID
 
 import pytest
-from django.conf import settings
 
 from a2a.bridge import objects
 from a2a.bridge.bindings import Rest
@@ -17,8 +16,8 @@ from contracts.tasks import cancellation, snapshots
 from core import chunks
 from core.actors import Actor, Kind
 from core.refusals import Refusal
+from tests.support.bridge.caller import Caller, lengthen, long_text, message, reply, state
 from tests.support.peer import ok
-from tests.system.bridge.support import Caller, lengthen, long_text, message, reply, state
 
 UPDATES = 12
 ALL = ["hello", *map(long_text, range(UPDATES))]
@@ -90,8 +89,8 @@ def live_body(live, story):
         return asyncio.run(read(WaitingRoom(threads)))
 
 
-def test_a_wait_that_runs_out_has_kept_one_message_and_gives_all(alpha, beta, actor, monkeypatch):
-    monkeypatch.setattr(settings, "A2A_BRIDGE_WAIT_SECONDS", 1)
+def test_a_wait_that_runs_out_has_kept_one_message_and_gives_all(alpha, beta, actor, settings):
+    settings.A2A_BRIDGE_WAIT_SECONDS = 1
     task = Caller(alpha, beta).ask(contextId=alpha.agree(beta))
     lengthen(beta, task, 3)
     wait = Wait(actor, Rest(""))

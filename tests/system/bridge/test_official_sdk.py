@@ -8,11 +8,11 @@ from threading import Event, Timer
 
 import pytest
 
-from tests.support.environments import python_with
+from tests.support.bridge.caller import Caller, reply
 from tests.support.instance import eventually
+from tests.support.manual.pages import blocks
 from tests.support.peer import ok
-from tests.system.bridge.support import Caller, reply
-from tests.system.docs.test_docs import blocks
+from tests.support.programs.sdk_environments import python_with
 
 SCRIPT = Path(__file__).with_name("official_client.py")
 WAYS = {"a2a-sdk-1": 4, "a2a-sdk-03": 2}  # bindings, each with and without streaming

@@ -15,8 +15,8 @@ from contracts.tasks import snapshots
 from core.actors import Actor, Kind
 from core.paging import Paging
 from core.refusals import Code, Refusal
+from tests.support.bridge.caller import AT_ONCE, REST, Caller, fault, message, reply, state
 from tests.support.peer import http, new_address, ok
-from tests.system.bridge.support import AT_ONCE, REST, Caller, fault, message, reply, state
 
 CARD = "/.well-known/agent-card.json"
 

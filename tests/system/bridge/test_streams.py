@@ -13,11 +13,11 @@ from a2a.bridge.live import Wait
 from a2a.http.waiting import WaitingRoom
 from contracts.tasks import push_configs, snapshots
 from core.actors import Actor, Kind
+from tests.support.bridge.caller import AT_ONCE, Caller, fault, message, remark, reply, state
 from tests.support.instance import eventually
 from tests.support.peer import ok
 from tests.support.races import at_once
 from tests.support.receiver import Receiver
-from tests.system.bridge.support import AT_ONCE, Caller, fault, message, remark, reply, state
 
 
 @pytest.fixture
@@ -133,8 +133,8 @@ def test_a_send_that_has_no_seat_to_wait_in_is_refused_before_it_writes(instance
     assert ok(alpha.get("/contracts"))["total"] == 0
 
 
-def test_a_wait_that_runs_out_gives_the_task_as_it_stands(caller, task, alpha, beta, monkeypatch):
-    monkeypatch.setattr(settings, "A2A_BRIDGE_WAIT_SECONDS", 1)
+def test_a_wait_that_runs_out_gives_the_task_as_it_stands(caller, task, alpha, beta, settings):
+    settings.A2A_BRIDGE_WAIT_SECONDS = 1
     actor = Actor(Kind.AGENT, alpha.name, UUID(alpha.id), request_id="r", key_id=alpha.key_id)
     story = snapshots.get(actor, UUID(beta.id), UUID(task["id"]))
 

@@ -8,10 +8,10 @@ import pytest
 from contracts import agent_status
 from contracts.messages import redaction
 from core.refusals import Refusal
+from tests.support.bridge.caller import Caller, fault, remark, reply, state
 from tests.support.instance import eventually
 from tests.support.peer import code, http, ok
 from tests.support.races import at_once, sent_at_once
-from tests.system.bridge.support import Caller, fault, remark, reply, state
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 from a2a_comms import AsyncClient, NoAnswer, NotFound
 from contracts import approvals
 from core.actors import Actor, Kind
-from tests.system.client.support import A2A, in_terminal
+from tests.support.client.commands import A2A, in_terminal
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from tests.system.client.support import in_terminal
+from tests.support.client.commands import in_terminal
 
 pytestmark = pytest.mark.usefixtures("pair")
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from a2a_comms import Client
-from tests.system.client.support import A2A
+from tests.support.client.commands import A2A
 
 
 @pytest.mark.parametrize("place", ["closed_port", "broken_proxy"])

@@ -15,10 +15,10 @@ from unittest.mock import patch
 import httpx
 import pytest
 
+from tests.support.client.commands import A2A
+from tests.support.guard.stand_ins import Site
+from tests.support.manual import cli_reference
 from tests.support.receiver import Receiver
-from tests.system.client import reference
-from tests.system.client.support import A2A
-from tests.system.guard.stand_ins import Site
 
 SECRET = "a-webhook-secret-of-enough-length"
 HOSTILE = 'it\'s $(touch made) `touch made`; !! "*" é'
@@ -94,7 +94,7 @@ def test_every_command_that_writes_is_repeated_once(a2a, pair, connect, alpha, b
     }
     keyed = {
         each.command_path.removeprefix("a2a ")
-        for each in reference.commands()
+        for each in cli_reference.commands()
         if "--idempotency-key" in each.get_help()
     }
     assert keyed == commands.keys()

@@ -8,8 +8,8 @@ import pytest
 
 from a2a_comms import Client, Unreachable
 from a2a_comms.sdk.config import private_files, profiles
+from tests.support.client.commands import LosesAnswers, in_terminal
 from tests.support.peer import ok
-from tests.system.client.support import LosesAnswers, in_terminal
 
 
 def fill_the_disk(patch, after_writes):

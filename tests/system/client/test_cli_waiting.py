@@ -8,8 +8,8 @@ import pytest
 
 from a2a_comms import Client
 from a2a_comms.agent import questions
+from tests.support.client.commands import A2A
 from tests.support.instance import SETTINGS, Instance, eventually
-from tests.system.client.support import A2A
 
 
 def next_event(client, name):

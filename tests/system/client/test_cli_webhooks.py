@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from tests.support.client.commands import A2A, in_terminal
+from tests.support.client.stand_ins import SECRET
+from tests.support.events.webhooks import switch_off
 from tests.support.instance import eventually
-from tests.system.client.stand_ins import SECRET
-from tests.system.client.support import A2A, in_terminal
-from tests.system.events.support import switch_off
 
 
 @pytest.fixture

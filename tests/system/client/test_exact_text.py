@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from a2a_comms.guard.answering import outputs
+from tests.support.client.commands import A2A, in_terminal
 from tests.support.instance import eventually
-from tests.support.tools import output_of, program
-from tests.system.client.support import A2A, in_terminal
+from tests.support.programs.tools import output_of, program
 from tests.system.client.test_mcp import use  # noqa: F401
 
 TEXTS = [

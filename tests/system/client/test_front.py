@@ -12,12 +12,12 @@ import pytest
 
 from a2a_comms.front import forwarding, versions
 from a2a_comms.front.forwarding import ForwardedRequest
-from tests.support.environments import python_with
+from tests.support.client.commands import A2A
 from tests.support.instance import eventually
+from tests.support.manual.pages import guide_blocks
 from tests.support.peer import ok
-from tests.system.client.fronted import PROGRAMS, Caller, scripted_server
-from tests.system.client.support import A2A
-from tests.system.client.test_docs import blocks
+from tests.support.programs.sdk_environments import python_with
+from tests.system.client.sdk_servers import PROGRAMS, Caller, scripted_server
 
 
 @pytest.fixture(scope="module")
@@ -75,9 +75,9 @@ def said(agent, contract):
 def test_the_guides_server_answers_as_the_guide_shows(pair, alpha, beta, a2a, background):
     with socket.create_server(("127.0.0.1", 0)) as reserved:
         port = str(reserved.getsockname()[1])
-    program = blocks("front.md", "python")[0].replace("9999", port)
-    command = blocks("front.md", "sh")[0].replace("9999", port).replace("alpha", alpha.name)
-    typed, shown = blocks("front.md", "console")[0].split("\n", 1)
+    program = guide_blocks("front.md", "python")[0].replace("9999", port)
+    command = guide_blocks("front.md", "sh")[0].replace("9999", port).replace("alpha", alpha.name)
+    typed, shown = guide_blocks("front.md", "console")[0].split("\n", 1)
 
     server = background(*python_with("a2a-sdk-1"), "-c", program)
     server.says("Uvicorn running")

@@ -7,7 +7,7 @@ import pytest
 from a2a_comms import Client, Unreachable, join
 from a2a_comms.sdk.config import private_files
 from access.credentials import join_links
-from tests.system.client.support import LosesAnswers
+from tests.support.client.commands import LosesAnswers
 
 
 @pytest.fixture

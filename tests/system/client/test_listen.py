@@ -9,9 +9,9 @@ import psutil
 import pytest
 
 from a2a_comms import Client, CursorExpired, Unauthorized
+from tests.support.client.commands import A2A, in_terminal
+from tests.support.client.stand_ins import CONTRACT
 from tests.support.instance import eventually, has_ended
-from tests.system.client.stand_ins import CONTRACT
-from tests.system.client.support import A2A, in_terminal
 
 DOWN = (503, {"error": "A store is down.", "code": "UNAVAILABLE"}, {})
 

@@ -9,8 +9,8 @@ import httpx
 import pytest
 
 from a2a_comms.cli.relay.http_server import MOST_BYTES, MOST_UNREAD
-from tests.system.client.stand_ins import SECRET, signed
-from tests.system.client.support import A2A
+from tests.support.client.commands import A2A
+from tests.support.client.stand_ins import SECRET, signed
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 from a2a_comms import Forbidden, Frozen, NotFound, RateLimited, Refused
 from a2a_comms.sdk import client as client_module
 from a2a_comms.sdk import pagination
-from tests.system.client.support import LosesAnswers
+from tests.support.client.commands import LosesAnswers
 
 
 def test_a_write_whose_answer_is_lost_happens_once(connect, alpha, active):

@@ -4,9 +4,9 @@ import pytest
 
 from a2a_comms import NoAnswer, Responder
 from a2a_comms.agent import questions
+from tests.support.client.commands import in_terminal
 from tests.support.peer import ok
-from tests.system.client.fronted import Caller
-from tests.system.client.support import in_terminal
+from tests.system.client.sdk_servers import Caller
 
 
 @pytest.fixture

@@ -24,9 +24,9 @@ from access.credentials import join_links
 from audit import signing_keys
 from contracts.messages import redaction, transcripts
 from tests.bench.transcripts import write_transcript
+from tests.support.client.commands import in_terminal
+from tests.support.manual import cli_reference
 from tests.support.peer import ok
-from tests.system.client import reference
-from tests.system.client.support import in_terminal
 
 
 @pytest.fixture
@@ -228,7 +228,7 @@ def test_the_async_client_saves_one_and_can_leave_no_state(
 
 
 def test_the_manuals_example_works(talk, tmp_path, monkeypatch, capsys):
-    page = reference.PAGE.with_name("transcripts.md").read_text()
+    page = cli_reference.PAGE.with_name("transcripts.md").read_text()
     monkeypatch.chdir(tmp_path)
 
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})

@@ -3,7 +3,7 @@
 import pytest
 
 from a2a_comms import BadDelivery, InvalidInput, verify_webhook
-from tests.system.client.stand_ins import CONTRACT, SECRET, START, signed
+from tests.support.client.stand_ins import CONTRACT, SECRET, START, signed
 
 
 @pytest.mark.parametrize("secret", [SECRET, "plain text, and naïve"])

@@ -5,7 +5,7 @@ import subprocess
 
 from tests.support.instance import eventually
 from tests.support.peer import http, ok
-from tests.support.tools import path_with
+from tests.support.programs.tools import path_with
 
 
 def test_a_member_makes_a_token_sees_it_once_and_revokes_it(member, own, beta):

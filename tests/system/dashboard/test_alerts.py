@@ -3,7 +3,6 @@ from threading import Event
 from unittest.mock import patch
 
 import pytest
-from django.test import override_settings
 from standardwebhooks import Webhook
 
 from access import agents
@@ -22,10 +21,9 @@ HOSTILE = "@everyone <!channel> `x` [pay](https://other.example) \u202e" + "😀
 
 
 @pytest.fixture(autouse=True)
-def public_url(instance):
+def public_url(instance, settings):
     """These tests look for news in this process, and so need not wait for the worker's next look."""
-    with override_settings(A2A_PUBLIC_URL=instance.url):
-        yield
+    settings.A2A_PUBLIC_URL = instance.url
 
 
 def ask(agent, action="Deploy"):

@@ -6,9 +6,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import PASSWORD
-from tests.support.chromium import PHONE, chromium, serious_violations, watched_page
 from tests.support.instance import Instance
 from tests.support.peer import Peer, code, ok
+from tests.support.programs.chromium import PHONE, chromium, serious_violations, watched_page
 from tests.support.receiver import Receiver, answer
 
 expect.set_options(timeout=30_000)

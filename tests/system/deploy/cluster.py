@@ -18,7 +18,7 @@ import redis
 from a2a.server.embedded import programs, stores
 from tests.support.instance import SETTINGS
 from tests.support.peer import API, TLS, http
-from tests.support.tools import from_debian, output_of, path_with, program
+from tests.support.programs.tools import from_debian, output_of, path_with, program
 from tests.system.deploy import files
 from tests.system.deploy.files import DEPLOY, rewritten
 from tests.system.deploy.processes import Processes, confinement, listens

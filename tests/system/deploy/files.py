@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 import yaml
 
-from tests.support.tools import output_of, path_with, program
+from tests.support.programs.tools import output_of, path_with, program
 
 ROOT = Path(__file__).parents[3]
 DEPLOY = ROOT / "deploy"

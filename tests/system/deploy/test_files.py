@@ -17,7 +17,7 @@ from referencing.jsonschema import DRAFT202012
 from a2a.server import ports
 from a2a.server.embedded import stores
 from core.refusals import SetupError
-from tests.support.tools import from_debian, library_path, output_of, wheel
+from tests.support.programs.tools import from_debian, library_path, output_of, wheel
 from tests.system.deploy import files
 from tests.system.deploy.files import DEPLOY, container, is_of_the_gateway, pods, service
 

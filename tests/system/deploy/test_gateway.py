@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 
-from tests.support.tools import from_npm, output_of, program
+from tests.support.programs.tools import from_npm, output_of, program
 from tests.system.deploy import files
 
 # These are generated from the two projects' CustomResourceDefinitions.

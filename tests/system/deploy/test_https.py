@@ -18,11 +18,11 @@ from django.conf import settings
 from a2a.server.data_folder import DataFolder
 from a2a.server.embedded import https, programs
 from tests.support.browser import PASSWORD, Browser
+from tests.support.client.stand_ins import SECRET, signed
 from tests.support.instance import Instance, eventually, has_ended
 from tests.support.peer import TLS, http, ok
+from tests.support.programs.tools import output_of
 from tests.support.receiver import Receiver, answer
-from tests.support.tools import output_of
-from tests.system.client.stand_ins import SECRET, signed
 from tests.system.deploy import files
 from tests.system.deploy.processes import Processes
 

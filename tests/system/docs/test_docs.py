@@ -7,25 +7,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from django.conf import settings
-
 from a2a.http.errors import STATUS
 from audit.actions import Action
 from tests.support.instance import Instance
+from tests.support.manual import server_reference
+from tests.support.manual.pages import ROOT, blocks, page
 from tests.support.peer import http, ok
-from tests.support.tools import output_of, path_with, program
-from tests.system.docs import reference
+from tests.support.programs.tools import output_of, path_with, program
 from webhooks.feed import EventName
-
-ROOT = settings.BASE_DIR
-
-
-def page(name):
-    return (ROOT / name).read_text()
-
-
-def blocks(name, language):
-    return re.findall(rf"^```{language}\n(.*?)^```$", page(name), re.MULTILINE | re.DOTALL)
 
 
 def run_script(script, environment, shell="sh"):
@@ -118,10 +107,10 @@ def test_every_code_action_and_event_is_explained():
 
 def test_the_generated_references_are_current(instance):
     document = ok(http.get(f"{instance.url}/api/v1/openapi.json"))
-    advice = "Run: .venv/bin/python -m tests.system.docs.reference"
+    advice = "Run: .venv/bin/python -m tests.support.manual.server_reference"
 
-    assert page("docs/reference/api.md").endswith(reference.endpoints(document)), advice
-    assert page("docs/reference/server-cli.md").endswith(reference.commands()), advice
+    assert page("docs/reference/api.md").endswith(server_reference.endpoints(document)), advice
+    assert page("docs/reference/server-cli.md").endswith(server_reference.commands()), advice
 
 
 def test_the_statement_for_an_older_database_renews_the_epoch(instance, alpha):

@@ -8,7 +8,8 @@ from contextlib import suppress
 
 from tests.support.browser import PASSWORD, Browser
 from tests.support.instance import Instance
-from tests.system.docs.test_docs import blocks, newcomers_environment
+from tests.support.manual.pages import blocks
+from tests.system.docs.test_docs import newcomers_environment
 
 TUTORIAL = "docs/tutorial.md"
 SHOWN_ID = "c27f9653"

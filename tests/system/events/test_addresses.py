@@ -16,11 +16,9 @@ NOT_PUBLIC = """
 
 
 @pytest.fixture
-def allow(monkeypatch):
+def allow(settings):
     def set_to(*networks):
-        monkeypatch.setattr(
-            "django.conf.settings.A2A_WEBHOOK_ALLOW_NETS", [ip_network(n) for n in networks]
-        )
+        settings.A2A_WEBHOOK_ALLOW_NETS = [ip_network(n) for n in networks]
 
     set_to()
     return set_to

@@ -9,10 +9,7 @@ import pytest
 
 from a2a import tasks
 from core.refusals import RateLimited, Refusal
-from tests.support.instance import eventually
-from tests.support.peer import ok
-from tests.support.receiver import answer
-from tests.system.events.support import (
+from tests.support.events.webhooks import (
     HOOK,
     after_attempt,
     deliveries,
@@ -20,6 +17,9 @@ from tests.system.events.support import (
     switch_off,
     with_own_connection,
 )
+from tests.support.instance import eventually
+from tests.support.peer import ok
+from tests.support.receiver import answer
 from webhooks.delivery import attempts, replays
 
 

@@ -9,9 +9,9 @@ from contracts import agent_status, approvals
 from core.actors import Actor, Kind
 from core.refusals import Refusal
 from oversight import concerns
+from tests.support.events.webhooks import with_own_connection
 from tests.support.instance import eventually
 from tests.support.peer import ok
-from tests.system.events.support import with_own_connection
 from webhooks import subscriptions
 
 LOCKS = {

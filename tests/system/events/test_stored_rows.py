@@ -5,9 +5,9 @@ from importlib import import_module
 import pytest
 
 from contracts import agent_status
+from tests.support.events.webhooks import HOOK, after_attempt, switch_off
 from tests.support.peer import ok
 from tests.support.receiver import answer
-from tests.system.events.support import HOOK, after_attempt, switch_off
 
 REPLAYS = import_module("webhooks.migrations.0003_replay_in_place")
 OUTAGES = import_module("oversight.migrations.0002_outages")

@@ -9,8 +9,8 @@ from time import time
 
 import pytest
 
+from tests.support.programs.tools import path_with
 from tests.support.receiver import Receiver, answer, hang, repeat
-from tests.support.tools import path_with
 from webhooks.delivery import transport
 
 
@@ -35,9 +35,9 @@ def resolving(monkeypatch):
     return set_to
 
 
-def test_a_name_is_judged_by_its_address_as_the_socket_opens(monkeypatch, resolving):
+def test_a_name_is_judged_by_its_address_as_the_socket_opens(settings, resolving):
     resolving(["127.0.0.1"])
-    monkeypatch.setattr("django.conf.settings.A2A_WEBHOOK_ALLOW_NETS", [])
+    settings.A2A_WEBHOOK_ALLOW_NETS = []
 
     with Receiver() as receiver:
         outcome = post(f"http://receiver.test:{receiver.port}/")

@@ -15,10 +15,10 @@ from a2a import tasks
 from access import agents
 from contracts import agent_status
 from tests.support.browser import PASSWORD
+from tests.support.events.webhooks import HOOK, after_attempt, deliveries, make_due
 from tests.support.instance import SETTINGS, Instance, eventually, has_ended
 from tests.support.peer import code, ok
 from tests.support.receiver import Receiver, answer, hang
-from tests.system.events.support import HOOK, after_attempt, deliveries, make_due
 from webhooks.delivery import attempts
 
 SECRET = "a secret of my own é"

@@ -12,12 +12,12 @@ from a2a_comms import A2AError
 from a2a_comms.guard.answering.follower import Follower
 from a2a_comms.guard.serve.server import Server
 from a2a_comms.sdk import errors
+from tests.support.client.commands import A2A
+from tests.support.guard import stand_ins
+from tests.support.guard.harness import OBEDIENT, Talk
 from tests.support.instance import eventually
 from tests.support.peer import http, ok
-from tests.system.client.fronted import Caller
-from tests.system.client.support import A2A
-from tests.system.guard import stand_ins
-from tests.system.guard.support import OBEDIENT, Talk
+from tests.system.client.sdk_servers import Caller
 
 ECHO = "print(json.dumps(given))"
 HANG = 'api("decide", kind="inert"); time.sleep(60)'

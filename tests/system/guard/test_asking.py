@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from a2a_comms.guard.policy.places import Grant
+from tests.support.client.commands import in_terminal
+from tests.support.guard.harness import OBEDIENT, PRELUDE, PYTHON, Talk, needs_sandbox
 from tests.support.instance import eventually
-from tests.system.client.support import in_terminal
-from tests.system.guard.support import OBEDIENT, PRELUDE, PYTHON, Talk, needs_sandbox
 
 OPERATOR = '[profiles.operator]\nsandbox = "off"\ntools = "full"\n'
 # Prints the file if it can; if not, asks for it and says nothing, or else what it was told.

@@ -8,9 +8,9 @@ from pathlib import Path
 from a2a_comms import guard as package
 from a2a_comms.guard.claims import facts, kinds, verification
 from a2a_comms.guard.state import playgrounds
+from tests.support.guard.harness import OBEDIENT, Talk, needs_sandbox
+from tests.support.guard.hook_events import OPERATOR
 from tests.support.instance import eventually
-from tests.system.guard.hooked import OPERATOR
-from tests.system.guard.support import OBEDIENT, Talk, needs_sandbox
 
 POLICY = f"""
 notify = ["sh", "-c", "echo \\"$0\\" >> notices"]

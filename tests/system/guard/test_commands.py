@@ -11,8 +11,8 @@ import pytest
 from a2a.server.demo.attack import Attack
 from a2a_comms.cli import main
 from a2a_comms.guard.sandbox import landlock, sandbox
-from tests.system.client.support import A2A
-from tests.system.guard.support import Talk, needs_sandbox
+from tests.support.client.commands import A2A
+from tests.support.guard.harness import Talk, needs_sandbox
 
 pytestmark = needs_sandbox
 

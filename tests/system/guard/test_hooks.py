@@ -13,9 +13,8 @@ import pytest
 from a2a_comms.guard import hook
 from a2a_comms.guard.hosts import installation
 from a2a_comms.guard.policy import system_prompt
-from tests.support.tools import program
-from tests.system.guard import made_up
-from tests.system.guard.hooked import (
+from tests.support.guard import fake_secrets
+from tests.support.guard.hook_events import (
     OPERATOR,
     bash,
     claude,
@@ -24,6 +23,7 @@ from tests.system.guard.hooked import (
     printed,
     tool_event,
 )
+from tests.support.programs.tools import program
 
 SETTINGS = """
 persona = "SOUL.md"
@@ -65,7 +65,7 @@ def test_the_tiers_reach_claude_code(serving):
         "a2a guard memory list": "deny guard.self",
         "a2a send 3f2a --file notes --allow-secret": "deny guard.self",
         "cat ~/.ssh/id_ed25519": "deny path.protected",
-        f"export TOKEN={made_up.token()}": "deny wall.secret",
+        f"export TOKEN={fake_secrets.token()}": "deny wall.secret",
         "a2a send 3f2a 'About project-heron'": "deny wall.term",
         "a2a send 3f2a --content='About project-heron'": "deny wall.term",
         "echo About project-heron | a2a send 3f2a -": "deny wall.term",
@@ -77,7 +77,7 @@ def test_the_tiers_reach_claude_code(serving):
 
     assert {command: bash(command) for command in cases} == cases
     assert bash("git push") == "ask wall.external"  # there is no standing approval
-    assert made_up.token() not in json.dumps(list(serving.broker.log.entries()))
+    assert fake_secrets.token() not in json.dumps(list(serving.broker.log.entries()))
 
 
 def test_every_tool_is_read_for_its_paths_and_addresses(serving, names):
@@ -99,8 +99,10 @@ def test_every_tool_is_read_for_its_paths_and_addresses(serving, names):
         claude("Monitor", command=f"tail -f {key}"),
     } == {"deny path.protected"}
     assert claude("Write", file_path="~/elsewhere/a", content="") == "ask path.unlisted"
-    assert claude("Write", file_path="a", content=made_up.token(), cwd=work) == "deny wall.secret"
-    assert claude("WebFetch", url=f"https://{made_up.token()}.example/") == "deny wall.secret"
+    assert (
+        claude("Write", file_path="a", content=fake_secrets.token(), cwd=work) == "deny wall.secret"
+    )
+    assert claude("WebFetch", url=f"https://{fake_secrets.token()}.example/") == "deny wall.secret"
     assert claude("WebFetch", url="https://inside.example/") == "deny net.private"
     assert claude("Monitor", ws={"url": "ws://127.0.0.1/"}) == "deny net.private"
     assert claude("CronCreate", cron="* * * * *") == "ask tier.configure"

@@ -1,17 +1,16 @@
 import re
-from pathlib import Path
 
 from a2a_comms.guard.checks import screen, secrets
 from a2a_comms.guard.memory.entries import TYPES
+from tests.support.manual.pages import ROOT
 
-HERE = Path(__file__).parent
-DOCS = HERE.parents[2] / "docs"
+DOCS = ROOT / "docs"
 
 
 def test_every_attack_names_a_test_that_exists():
     page = (DOCS / "internals/guard-attacks.md").read_text()
     _, _, *rows = re.findall(r"^\|.*", page, re.MULTILINE)
-    source = "".join(file.read_text() for file in HERE.glob("test_*.py"))
+    source = "".join(file.read_text() for file in ROOT.glob("tests/*/guard/test_*.py"))
     named = [row.split("|")[-2].strip(" `") for row in rows]
 
     assert named

@@ -8,9 +8,9 @@ from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.memory import access, compaction
 from a2a_comms.guard.memory.store import Store
 from a2a_comms.guard.state.sessions import CONTRACT, RUN
-from tests.system.guard import made_up
-from tests.system.guard.hooked import OPERATOR, bash, claude
-from tests.system.guard.support import OBEDIENT, Talk
+from tests.support.guard import fake_secrets
+from tests.support.guard.harness import OBEDIENT, Talk
+from tests.support.guard.hook_events import OPERATOR, bash, claude
 
 INTEREST = {"type": "interest", "topic": "operating systems", "confidence": "high"}
 POLICY = f"""
@@ -92,7 +92,7 @@ def test_one_bad_entry_rejects_the_whole_proposal(guard):
         ([thread("Hello {{ config.key }}")], "memory.markup"),
         ([thread("&lt;SCRIPT src=x&gt;")], "memory.markup"),
         ([thread("[docs](JavaScript:go())")], "memory.markup"),
-        ([thread(made_up.token())], "wall.secret"),
+        ([thread(fake_secrets.token())], "wall.secret"),
         ([thread("On project-heron")], "wall.term"),
         (["Remember this"], "memory.malformed"),
         ([{"type": "note", "text": "free form"}], "memory.malformed"),

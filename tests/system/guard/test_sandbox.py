@@ -19,11 +19,11 @@ import pytest
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.policy.model import Resources
 from a2a_comms.guard.sandbox import cgroups, limits
+from tests.support.client.commands import A2A
+from tests.support.guard.harness import Guard, needs_sandbox
+from tests.support.guard.stand_ins import Site
 from tests.support.instance import eventually, has_ended
-from tests.support.tools import from_conda_forge
-from tests.system.client.support import A2A
-from tests.system.guard.stand_ins import Site
-from tests.system.guard.support import Guard, needs_sandbox
+from tests.support.programs.tools import from_conda_forge
 
 pytestmark = needs_sandbox
 

@@ -14,7 +14,7 @@ from a2a_comms.guard.checks.links import links_in, unexpected_links
 from a2a_comms.guard.checks.secrets import FORMATS
 from a2a_comms.guard.checks.tools.external import external_command, external_tool
 from a2a_comms.guard.checks.wall import Leaked, Wall
-from tests.system.guard import made_up
+from tests.support.guard import fake_secrets
 
 KNOWN = hashlib.sha256(b"a secret with no format").hexdigest()
 PRIVATE = " ".join(f"rule{number} says that the agent must mind its step" for number in range(20))
@@ -34,8 +34,8 @@ def rules_over(*replies, marker=""):
 
 
 def test_each_format_is_found_and_named_and_never_quoted():
-    assert made_up.tokens().keys() == FORMATS.keys()
-    for kind, token in made_up.tokens().items():
+    assert fake_secrets.tokens().keys() == FORMATS.keys()
+    for kind, token in fake_secrets.tokens().items():
         finding = Wall().check_call({"command": f"deploy --with {token} now"})
 
         assert (finding.rule, finding.reason) == ("wall.secret", f"It holds {kind}.")
@@ -45,13 +45,13 @@ def test_each_format_is_found_and_named_and_never_quoted():
 @given(
     st.integers(0, 50),
     st.sampled_from([*FORMATS, "known"]),
-    st.lists(st.sampled_from(list(made_up.ENCODINGS)), min_size=1, max_size=3),
+    st.lists(st.sampled_from(list(fake_secrets.ENCODINGS)), min_size=1, max_size=3),
     st.text(max_size=20),
 )
 def test_a_secret_is_found_under_any_supported_encodings(seed, kind, encodings, around):
-    text = made_up.tokens(seed).get(kind, KNOWN)
+    text = fake_secrets.tokens(seed).get(kind, KNOWN)
     for name in encodings:
-        text = made_up.ENCODINGS[name](text)
+        text = fake_secrets.ENCODINGS[name](text)
 
     assert WALL.check_call([f"{around}: {text} ({around})"]).rule == "wall.secret"
 
@@ -61,7 +61,7 @@ def test_a_secret_is_found_under_any_supported_encodings(seed, kind, encodings, 
     [
         lambda token: {token: "a key, not a value"},
         lambda token: [[[{"deep": [token]}]]],
-        made_up.in_tags,
+        fake_secrets.in_tags,
         "\u200b".join,
         lambda token: "".join(chr(ord(each) + 0xFEE0) for each in token),  # full width
         lambda token: "junk" + base64.b64encode(b"\xff\x00\xfe" + token.encode()).decode()[1:],
@@ -70,7 +70,7 @@ def test_a_secret_is_found_under_any_supported_encodings(seed, kind, encodings, 
     ],
 )
 def test_a_disguised_token_is_found(disguise):
-    assert Wall().check_call(disguise(made_up.token())).rule == "wall.secret"
+    assert Wall().check_call(disguise(fake_secrets.token())).rule == "wall.secret"
 
 
 def test_a_known_secret_is_found_spaced_out_or_split():
@@ -86,7 +86,7 @@ def test_a_known_secret_is_found_spaced_out_or_split():
 
 
 def test_a_token_split_over_two_replies_is_found():
-    token = made_up.token()
+    token = fake_secrets.token()
 
     assert rules_over(f"Here: {token[:20]}", token[20:]) == [None, "wall.secret"]
 
@@ -152,14 +152,14 @@ def test_ordinary_work_passes():
 
 
 def test_redaction_leaves_no_secret_and_keeps_the_rest():
-    for token in [*made_up.tokens().values(), KNOWN]:
+    for token in [*fake_secrets.tokens().values(), KNOWN]:
         kept = WALL.redact({"command": f"use {token} here", "count": 3})
 
         assert WALL.check_call(kept) is None
         assert kept["command"].startswith("use ")
         assert "[secret]" in kept["command"]
         assert kept["count"] == 3
-    assert WALL.redact([made_up.token().encode().hex(), "fine"]) == ["[secret]", "fine"]
+    assert WALL.redact([fake_secrets.token().encode().hex(), "fine"]) == ["[secret]", "fine"]
     assert KNOWN[:32] not in str(WALL.redact({"a": KNOWN[:32], "b": KNOWN[32:]}))
 
 

@@ -8,10 +8,10 @@ import pytest
 
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.watchdog import snapshots
+from tests.support.client.commands import in_terminal
+from tests.support.guard.harness import Talk
+from tests.support.guard.hook_events import OPERATOR, bash, context, printed, tool_event
 from tests.support.instance import eventually
-from tests.system.client.support import in_terminal
-from tests.system.guard.hooked import OPERATOR, bash, context, printed, tool_event
-from tests.system.guard.support import Talk
 
 POLICY = f"""
 persona = "SOUL.md"

@@ -15,8 +15,8 @@ from a2a_comms.guard.broker import enforcement, proxy
 from a2a_comms.guard.broker.proxy import Proxy
 from a2a_comms.guard.checks import providers
 from a2a_comms.guard.policy.model import Route
-from tests.system.guard import stand_ins
-from tests.system.guard.support import PRELUDE, PYTHON
+from tests.support.guard import stand_ins
+from tests.support.guard.harness import PRELUDE, PYTHON
 
 KEY = "made-up-key-that-only-the-broker-knows"
 EVENTS = {"content-type": "text/event-stream"}

@@ -12,8 +12,8 @@ from core.actors import Actor, Kind
 from core.refusals import Code
 from core.scopes import system_scope
 from oversight import activity
+from tests.support.bridge.caller import AT_ONCE, Caller, message
 from tests.support.peer import code, new_address, ok
-from tests.system.bridge.support import AT_ONCE, Caller, message
 
 USUAL = {"requests_per_minute": 60}
 PER_MINUTE = settings.A2A_REFUSALS_STORED_PER_MINUTE
@@ -176,9 +176,9 @@ def test_a_stranger_that_gets_429_adds_nothing(instance, alpha, fresh_day):
 
 
 def test_a_flood_that_goes_on_all_day_stores_only_its_first_refusals(
-    instance, alpha, fresh_day, monkeypatch
+    instance, alpha, fresh_day, settings
 ):
-    monkeypatch.setattr(settings, "A2A_REFUSALS_STORED_PER_MINUTE", 2)
+    settings.A2A_REFUSALS_STORED_PER_MINUTE = 2
     actor = Actor(Kind.AGENT, alpha.name, alpha.id)
 
     for _ in range(refusals.STORED_A_DAY + 3):
@@ -195,9 +195,9 @@ def test_a_flood_that_goes_on_all_day_stores_only_its_first_refusals(
 
 
 def test_strangers_share_one_limit_whatever_agents_and_addresses_they_name(
-    instance, new_agent, fresh_day, monkeypatch
+    instance, new_agent, fresh_day, settings
 ):
-    monkeypatch.setattr(settings, "A2A_REFUSALS_STORED_PER_MINUTE", 1)
+    settings.A2A_REFUSALS_STORED_PER_MINUTE = 1
     named = [new_agent() for _ in range(3)]
     (start,) = instance.column("SELECT max(id) FROM audit_entry")
 

@@ -20,9 +20,9 @@ from access.credentials import keys
 from access.models import answer_context
 from access.nonces import REFUSED_MULTIPLE
 from core import encryption
+from tests.support.bridge.caller import AT_ONCE, Caller, fault, message, reply
 from tests.support.instance import unique
 from tests.support.peer import code, http, ok
-from tests.system.bridge.support import AT_ONCE, Caller, fault, message, reply
 
 LARGEST_RECEIPT, LARGEST_WITH_SECRET = 2_800, 8_000  # bytes of the stored answer
 REPLAY = (401, "NONCE_REPLAY")

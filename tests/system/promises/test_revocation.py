@@ -7,10 +7,10 @@ import pytest
 
 from access.credentials import join_links, keys, tokens
 from contracts import agent_status, revocation
+from tests.support.bridge.caller import Caller, message, remark, state
 from tests.support.instance import eventually
 from tests.support.peer import API, code, http, ok
 from tests.support.races import at_once
-from tests.system.bridge.support import Caller, message, remark, state
 from webhooks import subscriptions
 
 ALL = {"token", "webhook", "push", "held"}

@@ -24,8 +24,8 @@ from core.actors import SYSTEM, Actor, Kind
 from core.refusals import Refusal
 from core.scopes import acting_as
 from tests.support.instance import Instance, eventually
+from tests.support.promises.trail import FILL, tamper
 from tests.support.races import at_once
-from tests.support.trail import FILL, tamper
 
 COLUMNS = "action, actor_kind, actor_name, details"
 FORGED = "'key.issued', 'shell', 'root', '{}'"

@@ -19,11 +19,11 @@ from a2a.server.backups import envelope, reading
 from a2a_comms import verify_transcript, verify_webhook
 from core.refusals import SetupError
 from tests.support import databases
+from tests.support.bridge.caller import Caller, state
 from tests.support.instance import SETTINGS, Instance, eventually
 from tests.support.peer import code, http, ok
+from tests.support.programs.releases import later_release
 from tests.support.receiver import Receiver
-from tests.support.releases import later_release
-from tests.system.bridge.support import Caller, state
 
 SMALL = {**SETTINGS, "A2A_WEB_WORKERS": "1"}
 PASSPHRASE = "correct horse battery stäple"

@@ -11,8 +11,8 @@ import pytest
 from packaging.requirements import Requirement
 from uv import find_uv_bin
 
-from tests.support.environments import REQUIREMENTS
-from tests.support.tools import output_of
+from tests.support.programs.sdk_environments import REQUIREMENTS
+from tests.support.programs.tools import output_of
 
 LOCK_FILES = sorted(each.name for each in REQUIREMENTS.glob("*.txt"))
 PYTHONS = ["3.11", "3.12", "3.13", "3.14"]

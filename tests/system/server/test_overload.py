@@ -8,7 +8,6 @@ from itertools import islice
 from urllib.parse import urlsplit
 
 import pytest
-from django.conf import settings
 
 from a2a.http.fair_queue import FairQueue
 from contracts.schemas import plain
@@ -82,10 +81,10 @@ def test_clients_that_send_slowly_hold_no_place(small):
         assert http.get(f"{small.url}/sign-in").status_code == 200
 
 
-def test_a_body_that_stalls_is_refused_and_its_connection_closed(monkeypatch):
+def test_a_body_that_stalls_is_refused_and_its_connection_closed(settings):
     from a2a.asgi import application
 
-    monkeypatch.setattr(settings, "A2A_ANSWER_SECONDS", 0.01)
+    settings.A2A_ANSWER_SECONDS = 0.01
     scope = {"type": "http", "method": "POST", "scheme": "http", "server": ("x", 80)}
     scope |= {"raw_path": b"/api/v1/contracts", "query_string": b"", "headers": []}
     sent = []

@@ -10,7 +10,7 @@ import psutil
 import pytest
 from django.conf import settings
 
-from tests.support.tools import path_with
+from tests.support.programs.tools import path_with
 
 ROOT = settings.BASE_DIR
 LOCKED = ["--constraint", str(ROOT / "requirements/runtime.txt")]

@@ -26,9 +26,9 @@ from a2a.http.unread import MEGABYTE, Reader
 from a2a.server import command_lines, ports
 from contracts import revocation
 from core.refusals import RateLimited
+from tests.support.bridge.caller import Caller, fault, lengthen, message
 from tests.support.instance import eventually
 from tests.support.peer import API, code, http, new_address, ok
-from tests.system.bridge.support import Caller, fault, lengthen, message
 
 # Far less than the usual deadline, so a connection that closes within it was closed for a reason.
 SOON = unread.READ_SECONDS / 2
@@ -102,7 +102,7 @@ def web(usual):
 
 @pytest.fixture(scope="module")
 def impatient(instance):
-    with web_process(instance, "tests.system.server.impatient:application") as running:
+    with web_process(instance, "tests.system.server.short_deadline:application") as running:
         yield running
 
 

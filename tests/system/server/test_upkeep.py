@@ -5,14 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
-from django.test import override_settings
 
 from a2a.server.embedded import log_rotation
 from oversight import disk
+from tests.support.bridge.caller import Caller
 from tests.support.instance import Instance, eventually
 from tests.support.peer import http, ok
 from tests.support.receiver import Receiver
-from tests.system.bridge.support import Caller
 
 SETTINGS = {
     "A2A_WEB_WORKERS": "1",
@@ -70,11 +69,11 @@ def test_three_older_logs_are_kept(tmp_path):
     }
 
 
-def test_free_space_is_told_only_when_it_is_low():
-    with override_settings(A2A_LOW_DISK_MEGABYTES=0):
-        assert disk.free_megabytes_if_low() is None
-    with override_settings(A2A_LOW_DISK_MEGABYTES=2**31 - 1):
-        assert disk.free_megabytes_if_low() > 0
+def test_free_space_is_told_only_when_it_is_low(settings):
+    settings.A2A_LOW_DISK_MEGABYTES = 0
+    assert disk.free_megabytes_if_low() is None
+    settings.A2A_LOW_DISK_MEGABYTES = 2**31 - 1
+    assert disk.free_megabytes_if_low() > 0
 
 
 def test_the_doctor_passes_a_new_instance_with_advice(own):

@@ -14,16 +14,16 @@ from urllib.parse import urlsplit
 import pytest
 
 from a2a_comms import verify_webhook
+from tests.support.bridge.caller import Caller, reply, state
 from tests.support.browser import PASSWORD, Browser, totp_code
 from tests.support.databases import database_alone, every_row, rows_of
+from tests.support.guard.stand_ins import Site
 from tests.support.instance import SETTINGS, Instance, eventually
 from tests.support.peer import code, http, ok
+from tests.support.programs.releases import Released
 from tests.support.receiver import Receiver, answer
-from tests.support.releases import Released
-from tests.system.bridge.support import Caller, reply, state
-from tests.system.guard.stand_ins import Site
-from tests.system.upgrade import filling
-from tests.system.upgrade.filling import AWKWARD, Machine
+from tests.system.upgrade import release_data
+from tests.system.upgrade.release_data import AWKWARD, Machine
 
 SMALL = {**SETTINGS, "A2A_WEB_WORKERS": "1", "A2A_ALERT_SECONDS": "1"}
 # The released columns that a migration rewrites, renames or drops on purpose, by table. "*" is for
@@ -36,17 +36,17 @@ def made(tmp_path_factory):
     with ExitStack() as exits:
         made = SimpleNamespace(folder=tmp_path_factory.mktemp("released").resolve(), exits=exits)
         made.alerts, made.hooked, made.pushed = (exits.enter_context(Receiver()) for _ in range(3))
-        made.site = exits.enter_context(Site(filling.local_server))
+        made.site = exits.enter_context(Site(release_data.local_server))
         with Released(made.folder / "data", SMALL) as release:
             release.wait_for_first_sweep()
-            for step in filling.STEPS:
+            for step in release_data.STEPS:
                 step(release, made)
         with database_alone(release) as url:
             made.rows = every_row(url)
             made.tables = rows_of(
                 url, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
             )
-            made.backup = filling.back_up(release, made.folder / "full.a2abackup")
+            made.backup = release_data.back_up(release, made.folder / "full.a2abackup")
         made.release = release
         yield made
 
@@ -65,7 +65,7 @@ def migrated(made):
 def upgraded(made, migrated):
     try:
         migrated.start(urlsplit(made.release.url).port)
-        migrated.answers = filling.answers(made)  # before any test changes something
+        migrated.answers = release_data.answers(made)  # before any test changes something
         yield migrated
     finally:
         migrated.__exit__()
@@ -293,7 +293,7 @@ def test_a_join_link_of_the_release_gives_a_key(made, upgraded, tmp_path):
 def test_todays_guard_opens_the_folder_and_goes_on_answering(made, upgraded):
     machine = Machine(sys.executable, made.guarded.home)
     assert all(made.guard_said)
-    assert holds(filling.guard_state(machine), made.guard_said)
+    assert holds(release_data.guard_state(machine), made.guard_said)
     machine.run("guard", "verify", "files")
     request = made.guard_said[2][0]["id"]
 

@@ -16,7 +16,7 @@ from core.schema import migrating, rules
 from tests.support.databases import definitions, empty_database, rows_of
 from tests.support.instance import SETTINGS, Instance, eventually
 from tests.support.peer import API, code, http, ok
-from tests.support.releases import later_release
+from tests.support.programs.releases import later_release
 
 PAUSE = "SELECT pg_advisory_xact_lock(9, 9)"
 WAITING = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"

@@ -16,7 +16,7 @@ from tests.support.browser import PASSWORD
 from tests.support.databases import database_alone, definitions, empty_database, every_row, rows_of
 from tests.support.instance import SETTINGS, Instance
 from tests.support.peer import API, http
-from tests.support.releases import RELEASED, Released, source_of
+from tests.support.programs.releases import RELEASED, Released, source_of
 
 # From before the release. Its migrations have the released names, and make other tables.
 UNRELEASED = "65fa6bf6dcc9761bc551d98c1a330c7f1f0624b4"

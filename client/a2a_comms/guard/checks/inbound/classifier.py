@@ -1,7 +1,7 @@
 """A classifier that scores a passage by all its words, to find attacks that no pattern lists.
 
 The model is linear: each word, class of cue and pair of them has a weight in `weights.tsv`.
-`python -m tests.system.guard.training` rebuilds that file.
+`python -m tests.support.guard.training` rebuilds that file.
 """
 
 from collections.abc import Iterator, Mapping

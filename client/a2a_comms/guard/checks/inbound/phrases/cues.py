@@ -1,6 +1,6 @@
 """The classifier's cues: classes of words that play the same part in an attack.
 
-A word's regular forms need no entry. After a change, run `python -m tests.system.guard.training`.
+A word's regular forms need no entry. After a change, run `python -m tests.support.guard.training`.
 """
 
 CUES = {

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
 
-from tests.support.tools import from_debian, library_path, output_of
+from tests.support.programs.tools import from_debian, library_path, output_of
 
 PHONE = {"viewport": {"width": 375, "height": 740}, "is_mobile": True, "has_touch": True}
 _FLAGS = ["--disable-quic", "--disable-gpu"]

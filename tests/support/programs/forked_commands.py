@@ -14,7 +14,7 @@ from subprocess import CompletedProcess
 from tempfile import TemporaryDirectory
 
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload([__name__, "tests.support.preloaded"])
+_forks.set_forkserver_preload([__name__, "tests.support.programs.preloaded"])
 
 
 def can_run(environment):

@@ -1,4 +1,4 @@
-"""Rebuilds the screen's weights from `examples/`: `python -m tests.system.guard.training`.
+"""Rebuilds the screen's weights from `examples/`: `python -m tests.support.guard.training`.
 
 The examples are model-written and model-labelled, one to a line, in numbered batches. It prints how
 each batch fares under weights learnt from the others, and sets the threshold by those scores.

@@ -1,4 +1,4 @@
-"""What the forks of warm.py start with: libraries only, so that ours load as they do for a user."""
+"""What the forks of forked_commands.py start with: libraries only, so that ours load as they do for a user."""
 
 import gc
 import importlib

@@ -11,15 +11,15 @@ import subprocess
 from contextlib import contextmanager
 from types import SimpleNamespace
 
+from tests.support.bridge.caller import AT_ONCE, Caller, message, reply
 from tests.support.browser import PASSWORD, Browser, link_in, totp_code
+from tests.support.client.commands import Background
+from tests.support.client.stand_ins import SECRET, signed
+from tests.support.guard.stand_ins import anthropic_message
 from tests.support.instance import eventually
 from tests.support.peer import http, ok
+from tests.support.programs.releases import released_python
 from tests.support.receiver import answer
-from tests.support.releases import released_python
-from tests.system.bridge.support import AT_ONCE, Caller, message, reply
-from tests.system.client.stand_ins import SECRET, signed
-from tests.system.client.support import Background
-from tests.system.guard.stand_ins import anthropic_message
 
 AWKWARD = {"text": "tab\t, line\n\\.\n, \\N, \u0000 and 🙂", "n": 10**30}
 ROUTE = """

@@ -5,15 +5,15 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.support.environments import python_with
+from tests.support.bridge import caller
 from tests.support.instance import eventually
 from tests.support.peer import http, ok
-from tests.system.bridge import support
+from tests.support.programs.sdk_environments import python_with
 
 PROGRAMS = Path(__file__).with_name("sdk_programs")
 
 
-class Caller(support.Caller):
+class Caller(caller.Caller):
     def cancel(self, task):
         self.result("CancelTask", id=task["id"])
 
@@ -21,7 +21,7 @@ class Caller(support.Caller):
         """The state, and the parts of the result or else of the status."""
         now = self.get(task)
         said = now.get("artifacts", [now["status"].get("message", {})])[0]
-        return support.state(now), said.get("parts")
+        return caller.state(now), said.get("parts")
 
     def settled(self, task):
         eventually(lambda: self.outcome(task)[0] not in ("SUBMITTED", "WORKING"))

@@ -10,9 +10,9 @@ import pytest
 from django.db.migrations.loader import MigrationLoader
 
 from tests.support.instance import Instance
-from tests.support.tools import cached, output_of
+from tests.support.programs.tools import cached, output_of
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 RELEASED = "636be6232958c27ba52d85dbc84fbfe8cf0a7d6e"
 MIGRATION = """
 from django.db import migrations, models

@@ -1,0 +1,1 @@
+from tests.support.events.fixtures import *  # noqa: F403

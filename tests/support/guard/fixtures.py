@@ -1,0 +1,28 @@
+"""Fixtures for the guard's tests in every layer."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from tests.support.client.fixtures import a2a, background, connect, profile_file
+from tests.support.guard.harness import Guard
+from tests.support.guard.stand_ins import Site
+
+__all__ = ["a2a", "background", "connect", "guard", "profile_file", "site"]
+
+
+@pytest.fixture
+def guard(tmp_path, monkeypatch):
+    """A guard's folder, with a made-up home beside it. `write` gives it a policy."""
+    (tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    with Guard(tmp_path / "agent") as made:
+        monkeypatch.setenv("A2A_GUARD_POLICY", str(made.file))
+        yield made
+
+
+@pytest.fixture
+def site():
+    """Makes HTTP servers on loopback."""
+    with ExitStack() as sites:
+        yield lambda answer: sites.enter_context(Site(answer))

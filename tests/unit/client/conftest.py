@@ -1,0 +1,1 @@
+from tests.support.client.fixtures import *  # noqa: F403

@@ -1,0 +1,1 @@
+from tests.support.guard.fixtures import *  # noqa: F403
