@@ -4,6 +4,7 @@ import json
 import uuid
 from contextlib import contextmanager
 
+from tests.support.instance import eventually
 from tests.support.peer import http, ok, sign
 
 _CONFIGS = "/tasks/{taskId}/pushNotificationConfigs"
@@ -127,6 +128,19 @@ class Caller:
 
     def get(self, task, **params):
         return self.result("GetTask", id=task["id"], **params)
+
+    def cancel(self, task):
+        self.result("CancelTask", id=task["id"])
+
+    def outcome(self, task):
+        """The state, and the parts of the result or else of the status."""
+        now = self.get(task)
+        said = now.get("artifacts", [now["status"].get("message", {})])[0]
+        return state(now), said.get("parts")
+
+    def settled(self, task):
+        eventually(lambda: self.outcome(task)[0] not in ("SUBMITTED", "WORKING"))
+        return self.outcome(task)
 
     @contextmanager
     def opened(self, operation, **params):

@@ -8,6 +8,7 @@ from tests.support.peer import ok
 from webhooks import subscriptions
 
 HOOK = "/agents/me/webhook"
+SECRET = "a secret of my own é"
 
 
 def deliveries(agent, query=""):

@@ -1,31 +1,14 @@
-"""Both ends of a task in the tests: an A2A caller, and a server built on the official SDK."""
+"""A server built on the official SDK, which answers as each message tells it to."""
 
 import socket
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.support.bridge import caller
-from tests.support.instance import eventually
 from tests.support.peer import http, ok
 from tests.support.programs.sdk_environments import python_with
 
 PROGRAMS = Path(__file__).with_name("sdk_programs")
-
-
-class Caller(caller.Caller):
-    def cancel(self, task):
-        self.result("CancelTask", id=task["id"])
-
-    def outcome(self, task):
-        """The state, and the parts of the result or else of the status."""
-        now = self.get(task)
-        said = now.get("artifacts", [now["status"].get("message", {})])[0]
-        return caller.state(now), said.get("parts")
-
-    def settled(self, task):
-        eventually(lambda: self.outcome(task)[0] not in ("SUBMITTED", "WORKING"))
-        return self.outcome(task)
 
 
 class Server:

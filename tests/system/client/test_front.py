@@ -10,14 +10,14 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from a2a_comms.front import forwarding, versions
 from a2a_comms.front.forwarding import ForwardedRequest
+from tests.support.bridge.caller import Caller
 from tests.support.client.commands import A2A
 from tests.support.instance import eventually
 from tests.support.manual.pages import guide_blocks
 from tests.support.peer import ok
 from tests.support.programs.sdk_environments import python_with
-from tests.system.client.sdk_servers import PROGRAMS, Caller, scripted_server
+from tests.system.client.sdk_servers import PROGRAMS, scripted_server
 
 
 @pytest.fixture(scope="module")
@@ -300,34 +300,3 @@ def test_a_wrong_address_is_refused_at_the_start(front, server, instance, closed
     for url, (code, words) in expected.items():
         done = front(url)
         assert (done.code, words in done.err, "swordfish" in done.err) == (code, True, False), url
-
-
-def test_the_newest_version_over_json_rpc_is_chosen():
-    def offer(binding, version):
-        return {
-            "url": f"/{binding}{version}",
-            "protocolBinding": binding,
-            "protocolVersion": version,
-        }
-
-    def chosen(**card):
-        found = versions.choose(card)
-        return found and (found[0].version, found[1]["url"])
-
-    both = [offer("GRPC", "1.0"), offer("JSONRPC", "0.3"), offer("JSONRPC", "1.0.1")]
-    assert chosen(supportedInterfaces=both, url="/old") == ("1.0", "/JSONRPC1.0.1")
-    assert chosen(supportedInterfaces=both[:1]) is None
-    extra = [{"url": "/rpc", "transport": "JSONRPC"}]
-    assert chosen(url="/g", preferredTransport="GRPC", additionalInterfaces=extra) == (
-        "0.3",
-        "/rpc",
-    )
-
-
-@pytest.mark.parametrize(
-    "part", [{"url": "urn:example:a"}, {"raw": "AA=="}, {"text": "a", "url": "b"}, {"text": 1}, 7]
-)
-def test_a_peer_cannot_pass_its_content_off_as_a_file(part):
-    content = {"parts": [{"text": "Read this"}, part]}
-
-    assert forwarding.request_parts(content) == [{"data": content}]

@@ -15,7 +15,6 @@ from tests.support.instance import eventually, unique
 from tests.support.peer import ok
 from tests.support.races import at_once
 from tests.support.receiver import answer
-from webhooks.delivery import chat
 
 HOSTILE = "@everyone <!channel> `x` [pay](https://other.example) \u202e" + "😀" * 140
 
@@ -134,13 +133,6 @@ def test_an_address_is_secret_is_its_owners_alone_and_shows_its_last_result(
     assert "private-token" not in str(seen)
     member.submit(test.replace("/test", "/remove"))
     assert "None yet" in member.words("/alerts")
-
-
-@pytest.mark.parametrize("url", ["https://10.0.0.1/", "ftp://example.org/", "discord", ""])
-def test_a_bad_address_is_refused_and_kept_in_the_form(member, url):
-    page = member.submit("/alerts", url=url)
-
-    assert (page.status_code, f'name="url" value="{url}"' in page.text) == (400, True)
 
 
 def test_a_disabled_operator_is_told_nothing(instance, boss, member, operator, own, receiver):
@@ -275,17 +267,3 @@ class TestRetried:
         eventually(lambda: not self.pending())
         (off,) = next_alert(self.receiver).json["data"]["alerts"]
         assert off["text"].endswith("switch off")
-
-
-def test_a_chat_post_that_is_cut_keeps_the_newest_turn_of_the_switch():
-    turns = [{"kind": "switch", "text": f"turn {n}", "url": None} for n in range(7)]
-
-    content = chat.discord({"alerts": turns, "url": None})["content"]
-
-    assert content.split("\n") == ["`turn 5`", "`turn 6`", "`And 5 more.`"]
-
-
-def test_a_slack_notification_gives_the_newest_state():
-    alerts = [{"kind": "switch", "text": f"turned {state}", "url": "/"} for state in ("off", "on")]
-
-    assert chat.slack({"alerts": alerts, "url": "/"})["text"] == "turned on"

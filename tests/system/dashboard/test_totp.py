@@ -1,19 +1,11 @@
-import re
 from functools import partial
 
 import pytest
 
 from tests.support.browser import PASSWORD, Browser, totp_code
+from tests.support.dashboard.totp import enrol
 from tests.support.instance import Instance, eventually, has_ended
 from tests.support.races import at_once
-
-
-def enrol(browser):
-    """Gives the app's secret and the recovery codes. The code of the present step is then spent."""
-    assert browser.submit("/account/totp", password=PASSWORD).status_code == 302
-    secret = re.search(r"secret=([A-Z2-7]+)", browser.get("/account/totp/confirm").text)[1]
-    page = browser.submit("/account/totp/confirm", code=totp_code(secret))
-    return secret, re.search("<pre>(.*?)</pre>", page.text, re.DOTALL)[1].split()
 
 
 @pytest.fixture
@@ -52,28 +44,6 @@ def test_guessing_codes_is_limited_from_every_address_but_a_recovery_code_still_
     assert "9 recovery codes left" in browser.words("/account")
     browser.sign_in(operator.name)
     assert browser.submit("/sign-in/code", code=recovery[0]).status_code == 403
-
-
-def test_a_wrong_code_or_password_changes_nothing_and_the_secret_is_not_shown_again(
-    instance, member, operator, signed_in
-):
-    assert member.submit("/account/totp", password="a guess").status_code == 403
-    member.submit("/account/totp", password=PASSWORD)
-    assert member.submit("/account/totp/confirm", code="12345é").status_code == 400
-    assert "Set up" in member.words("/account")
-    assert signed_in(operator).get("/account/totp/confirm").status_code == 302
-
-    secret, recovery = enrol(member)
-
-    assert member.get("/account/totp/confirm").status_code == 302
-    stored = str(instance.sql("SELECT * FROM access_operator WHERE id = %s", operator.id))
-    assert secret not in stored
-    assert recovery[0].replace("-", "") not in stored
-    assert member.submit("/account/totp/remove", password="a guess").status_code == 403
-    renewed = member.submit("/account/totp/recovery", password=PASSWORD)
-    assert (renewed.status_code, recovery[0] in renewed.text) == (200, False)
-    member.submit("/account/totp/remove", password=PASSWORD)
-    assert "Set up" in member.words("/account")
 
 
 def test_the_shell_resets_it(instance, browser, member, operator, enrolled):

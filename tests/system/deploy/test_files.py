@@ -54,23 +54,6 @@ def test_the_web_nodes_settings_are_safe_beyond_loopback(monkeypatch, tool):
     ports.refuse_if_unsafe("0.0.0.0")
 
 
-def test_no_sql_gives_a_keyword_in_place_of_a_roles_name():
-    """Some versions of Supabase's PostgreSQL crash on that."""
-    keyword = r"\b(TO|FROM|BY|ROLE|USER|OWNER|AUTHORIZATION)\s+(CURRENT_(USER|ROLE)|SESSION_USER)\b"
-    packages = [
-        each.parent for each in files.ROOT.glob("*/__init__.py") if each.parent.name != "tests"
-    ]
-    sources = [
-        file
-        for folder in (DEPLOY, *packages)
-        for file in folder.rglob("*")
-        if file.suffix in (".sql", ".py", ".yaml")
-    ]
-
-    assert {DEPLOY / "roles.sql", files.ROOT / "core/schema/rules.py"} <= set(sources)
-    assert [each for each in sources if re.search(keyword, each.read_text(), re.IGNORECASE)] == []
-
-
 class TestCompose:
     def test_every_container_is_confined(self):
         for name, each in files.compose()["services"].items():

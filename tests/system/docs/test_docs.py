@@ -2,19 +2,14 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
 
-from a2a.http.errors import STATUS
-from audit.actions import Action
 from tests.support.instance import Instance
-from tests.support.manual import server_reference
-from tests.support.manual.pages import ROOT, blocks, page
-from tests.support.peer import http, ok
+from tests.support.manual.pages import ROOT, blocks
+from tests.support.peer import ok
 from tests.support.programs.tools import output_of, path_with, program
-from webhooks.feed import EventName
 
 
 def run_script(script, environment, shell="sh"):
@@ -77,46 +72,3 @@ def test_the_quickstart_works_as_written(tmp_path):
 
     assert "Hello" in output
     assert "kill switch is on" in output
-
-
-def test_every_setting_is_listed_with_its_default():
-    source = page("a2a/settings.py")
-    rows = dict(
-        re.findall(r"^\| `(\w+)` \| ([^|]*) \|", page("docs/reference/settings.md"), re.MULTILINE)
-    )
-    numbers = re.findall(r'env\.whole\(\s*"(\w+)", ([0-9_]+)', source)
-
-    assert set(rows) - {"A2A_DATA_DIR", "A2A_CACHE_DIR"} == set(
-        re.findall(r'env\.\w+\(\s*"(\w+)"', source)
-    )
-    assert len(numbers) > 15
-    assert [(name, rows[name]) for name, _ in numbers] == [
-        (name, f"{int(n):,}") for name, n in numbers
-    ]
-
-
-def test_every_code_action_and_event_is_explained():
-    assert [
-        c
-        for c, status in STATUS.items()
-        if not re.search(rf"\| {status} \|.*`{c}`", page("docs/reference/api.md"))
-    ] == []
-    assert [each for each in Action if f"`{each}`" not in page("docs/reference/audit.md")] == []
-    assert [each for each in EventName if f"`{each}`" not in page("docs/reference/events.md")] == []
-
-
-def test_the_generated_references_are_current(instance):
-    document = ok(http.get(f"{instance.url}/api/v1/openapi.json"))
-    advice = "Run: .venv/bin/python -m tests.support.manual.server_reference"
-
-    assert page("docs/reference/api.md").endswith(server_reference.endpoints(document)), advice
-    assert page("docs/reference/server-cli.md").endswith(server_reference.commands()), advice
-
-
-def test_the_statement_for_an_older_database_renews_the_epoch(instance, alpha):
-    before = ok(alpha.get("/events"))["epoch"]
-
-    with instance.connect("owner") as database:
-        database.execute(blocks("docs/guides/operating.md", "sql")[-1])
-
-    assert ok(alpha.get("/events"))["epoch"] != before

@@ -8,16 +8,13 @@ from uuid import UUID
 
 import pytest
 
-from a2a_comms import A2AError
 from a2a_comms.guard.answering.follower import Follower
-from a2a_comms.guard.serve.server import Server
 from a2a_comms.sdk import errors
+from tests.support.bridge.caller import Caller
 from tests.support.client.commands import A2A
-from tests.support.guard import stand_ins
 from tests.support.guard.harness import OBEDIENT, Talk
 from tests.support.instance import eventually
 from tests.support.peer import http, ok
-from tests.system.client.sdk_servers import Caller
 
 ECHO = "print(json.dumps(given))"
 HANG = 'api("decide", kind="inert"); time.sleep(60)'
@@ -361,39 +358,6 @@ def test_a_broker_killed_in_mid_send_replies_once(
         each["content"] for each in guard.logged("message.out")
     ]
     assert len(guard.logged("run.started")) == 2
-
-
-def test_a_second_broker_in_the_same_folder_is_refused(guard):
-    with pytest.raises(A2AError, match="Another `a2a guard serve`"):
-        Server(guard.write("").serve().broker, None).__enter__()
-
-
-@pytest.mark.parametrize("kind", ["anthropic", "openai"])
-def test_the_tool_less_handler_asks_the_model_once_and_runs_nothing(
-    guard, site, connect, alpha, beta, monkeypatch, kind
-):
-    monkeypatch.setenv("MODEL_KEY", "made-up-model-key")
-    monkeypatch.setattr(
-        "a2a_comms.guard.sandbox.modes.sys", type("sys", (), {"platform": "darwin"})
-    )
-    answers = {
-        "/v1/messages": stand_ins.anthropic_message("Hello ", "there"),
-        "/v1/chat/completions": stand_ins.openai_completion(
-            "chat.completion", message={"content": "Hello there"}
-        ),
-    }
-    provider, talk = site(lambda seen: answers[seen.path]), Talk(alpha, beta)
-    guard.write(f"""
-        routes.m = {{ kind = "{kind}", upstream = "{provider.url}", key = "env:MODEL_KEY", allow = [] }}
-        profiles.peer.model = {{ route = "m", name = "model-1" }}
-    """).serve(connect(beta))
-
-    assert talk.ask("Hi") == "Hello there"
-    (asked,) = provider.seen
-    assert "made-up-model-key" in str(asked.headers)
-    assert (asked.json["model"], "tools" in asked.json) == ("model-1", False)
-    assert "is data" in asked.json.get("system", asked.json["messages"][0]["content"])
-    assert json.loads(asked.json["messages"][-1]["content"])["message"]["content"] == {"text": "Hi"}
 
 
 class TestMedia:

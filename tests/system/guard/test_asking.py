@@ -3,14 +3,14 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 from a2a_comms.guard.policy.places import Grant
 from tests.support.client.commands import in_terminal
+from tests.support.guard.asking import OPERATOR, decide, report
 from tests.support.guard.harness import OBEDIENT, PRELUDE, PYTHON, Talk, needs_sandbox
 from tests.support.instance import eventually
 
-OPERATOR = '[profiles.operator]\nsandbox = "off"\ntools = "full"\n'
+__all__ = ["decide", "report"]  # pytest finds these fixtures here
+
 # Prints the file if it can; if not, asks for it and says nothing, or else what it was told.
 READER = """
 if os.path.exists({path!r}):
@@ -18,71 +18,6 @@ if os.path.exists({path!r}):
 elif (answer := api("access", path={path!r}, mode="read", why="to sum it up"))["verdict"] != "ask":
     print(answer["reason"], given.get("notes"))
 """
-
-
-@pytest.fixture
-def report(tmp_path):
-    (tmp_path / "reports").mkdir()
-    (file := tmp_path / "reports" / "q3.txt").write_text("Sales rose")
-    return file
-
-
-@pytest.fixture
-def decide(guard):
-    """A shell command of the owner's own agent."""
-    return lambda command, session="s": guard.control(
-        "decide", kind="shell", command=command, session=session
-    )
-
-
-def test_a_yes_is_for_that_exact_call_in_that_session_and_good_once(guard, decide, a2a):
-    guard.write(OPERATOR).serve()
-    id = decide("rm a")["request"]
-
-    assert decide("rm a")["request"] == id
-    assert [row[:3] + row[5:] for row in a2a("guard", "requests").rows] == [
-        [id, "open", "shell.destructive", "shell rm a"]
-    ]
-    assert a2a("guard", "approve", f" {id[:6].upper()}").code == 0
-    assert decide("rm b")["verdict"] == decide("rm a", "other")["verdict"] == "ask"
-    with ThreadPoolExecutor(8) as pool:
-        assert (
-            sorted(each["verdict"] for each in pool.map(decide, ["rm a"] * 8))
-            == ["allow"] + ["ask"] * 7
-        )
-    assert "already used" in a2a("guard", "approve", id).err
-
-
-def test_a_no_stands_and_a_request_that_has_expired_allows_nothing(guard, decide, a2a):
-    guard.write(OPERATOR).serve()
-    denied, approved, ignored = (decide(f"rm {name}")["request"] for name in "abc")
-    a2a("guard", "deny", denied)
-    a2a("guard", "approve", approved)
-    assert decide("rm a")["verdict"] == "deny"
-
-    guard.broker.database.rows("UPDATE requests SET expires_at = 1")
-
-    assert decide("rm b")["verdict"] == "ask"
-    assert "already expired" in a2a("guard", "approve", ignored).err
-
-
-def test_a_session_has_at_most_five_open(guard, decide):
-    guard.write(OPERATOR).serve()
-
-    assert [decide(f"rm {number}")["rule"] for number in range(6)] == ["shell.destructive"] * 5 + [
-        "ask.too_many"
-    ]
-
-
-def test_a_call_that_cannot_be_logged_is_denied(guard, decide):
-    guard.write(OPERATOR).serve()
-    assert decide("ls")["verdict"] == "notify"
-
-    guard.broker.database.rows(
-        "CREATE TRIGGER full BEFORE INSERT ON log BEGIN SELECT raise(ABORT, 'disk full'); END"
-    )
-
-    assert decide("ls")["rule"] == "log.failed"
 
 
 def test_notices_come_in_batches_but_a_sessions_first_denial_at_once(guard, decide):
@@ -166,15 +101,6 @@ class TestPaths:
         for name in "ab":
             guard.broker.grants.add(Grant(report.with_name(name), "read"), "peer", "", always=True)
         assert [each.path.name for each in guard.broker.grants.all()] == ["a", "b"]
-
-    def test_a_grant_is_checked_again_at_each_run(self, guard, report, a2a):
-        guard.write("[profiles.peer]")
-        (link := report.parent.with_name("link")).symlink_to(report.parent)
-
-        for path in ("~", link):
-            (guard.folder / "grants.toml").write_text(f'[[grant]]\npath = "{path}"')
-            assert "through a link or overlaps a protected path" in a2a("guard", "run", "true").err
-        assert guard.logged("run.started") == []
 
     @needs_sandbox
     def test_run_asks_in_its_terminal_and_starts_again(self, guard, report):

@@ -1,39 +1,13 @@
 import hashlib
 import json
 import os
-import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from a2a_comms import guard as package
-from a2a_comms.guard.claims import facts, kinds, verification
-from a2a_comms.guard.state import playgrounds
+from a2a_comms.guard.claims import verification
+from tests.support.guard.claims import POLICY, at_work, claim, results
 from tests.support.guard.harness import OBEDIENT, Talk, needs_sandbox
-from tests.support.guard.hook_events import OPERATOR
 from tests.support.instance import eventually
-
-POLICY = f"""
-notify = ["sh", "-c", "echo \\"$0\\" >> notices"]
-claims = {{ daily_sample = 2, commands = {{ show = ["cat", "a.txt"], peek = ["cat", "../../guard.toml"] }} }}
-{OPERATOR}
-[profiles.peer]
-output = "json"
-"""
-
-
-def claim(kind, **fields):
-    return {"kind": kind, **fields}
-
-
-def at_work(guard):
-    caller = guard.write(POLICY).caller()
-    playground = playgrounds.prepare(guard.broker.sessions.playground(caller.session))
-    (playground / "a.txt").write_text("one\ntwo")
-    return caller, playground
-
-
-def results(caller, *claims):
-    return [each.result for each in verification.check_all(caller, claims, "")]
 
 
 @needs_sandbox
@@ -75,50 +49,6 @@ def test_a_claim_is_no_way_to_look_outside(guard, tmp_path):
     }
     assert results(caller, claim("command", name="peek", exit=0)) == ["false"]
     assert results(caller, claim("line_count", path="pipe", value=0)) == ["false"]
-
-
-def test_a_link_put_in_after_the_check_is_not_followed(guard, tmp_path, monkeypatch):
-    caller, playground = at_work(guard)
-    (playground / "folder").mkdir()
-    (tmp_path / "outside").write_text("x")
-    decide = facts.decide
-
-    def decide_and_swap(*arguments):
-        (playground / "folder").rmdir()
-        (playground / "folder").symlink_to(tmp_path)
-        return decide(*arguments)
-
-    monkeypatch.setattr(facts, "decide", decide_and_swap)
-
-    assert results(caller, claim("file_exists", path="folder/outside")) == ["unverifiable"]
-
-
-def test_what_is_no_claim_is_unverifiable(guard):
-    caller, _ = at_work(guard)
-    claims = [
-        "The tests pass.",
-        {"kind": ["date"]},
-        claim("file_exists"),
-        claim("file_exists", path="a\0"),
-        claim("line_count", path="a.txt", value="2"),
-        claim("command", name="rm", exit=0),
-        claim("date", value="yesterday"),
-        claim("said", turn=1, quote="Hello"),
-    ]
-
-    assert set(results(caller, *claims)) == {"unverifiable"}
-
-
-def test_every_rule_that_can_be_cited_exists():
-    source = "".join(
-        file.read_text() for file in Path(package.__file__).parent.glob("[bcm]*/**/*.py")
-    )
-    used = set(re.findall(r'"((?:wall|path|net|two|tool|guard|screen|memory)\.[a-z_]+)"', source))
-    cited = {
-        rule for rule in kinds.RULES if rule.partition(".")[0] not in ("rules", "tier", "limit")
-    }
-
-    assert cited <= used
 
 
 def test_a_reply_with_a_false_claim_waits_for_the_owner(guard, a2a, connect, alpha, beta):

@@ -8,8 +8,8 @@ from a2a_comms.guard.answering import replies
 from a2a_comms.guard.policy.places import Grant
 from a2a_comms.guard.state.sessions import CONTRACT
 from tests.support.guard.harness import OBEDIENT, Talk
+from tests.support.guard.memory import POLICY, propose, seen_by, thread
 from tests.support.instance import eventually
-from tests.system.guard.test_memory import POLICY, propose, seen_by, thread
 
 
 @pytest.fixture

@@ -10,25 +10,17 @@ from core.actors import Actor, Kind
 from core.scopes import acting_as, system_scope
 from tests.support.instance import eventually, unique
 from tests.support.peer import ok
+from tests.support.promises.isolation import EXEMPT, tables
 from tests.support.receiver import Receiver
 
-# A table that is not here must have forced row-level security and a policy.
-EXEMPT = {"django_migrations": "It lists the code's migrations, and holds nothing of anybody's."}
+__all__ = ["tables"]  # pytest finds these fixtures here
+
 # Readable beyond one agent on purpose.
 SHARED = {
     "access_agent": "Agents find each other in the directory.",
     "webhooks_epoch": "Every feed has the same one.",
     "access_killswitch": "Whether the switch is on is public.",
 }
-
-
-@pytest.fixture
-def tables(instance):
-    return instance.sql(
-        "SELECT relname AS name, relrowsecurity AND relforcerowsecurity"
-        " AND EXISTS (SELECT FROM pg_policy WHERE polrelid = class.oid) AS is_protected"
-        " FROM pg_class class WHERE relkind IN ('r', 'p') AND relnamespace = 'public'::regnamespace"
-    )
 
 
 @pytest.fixture
@@ -50,10 +42,6 @@ def two_conversations(instance, alpha, beta, gamma, outsider, admin, browser):
 
 def everything(database, table):
     return database.execute(f"SELECT * FROM {table}").fetchall()
-
-
-def test_every_table_has_a_forced_policy_or_a_stated_exemption(tables):
-    assert {table["name"] for table in tables if not table["is_protected"]} == set(EXEMPT)
 
 
 def test_a_query_with_no_where_shows_an_agent_only_its_own_rows(

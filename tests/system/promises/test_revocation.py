@@ -7,21 +7,18 @@ import pytest
 
 from access.credentials import join_links, keys, tokens
 from contracts import agent_status, revocation
-from tests.support.bridge.caller import Caller, message, remark, state
+from tests.support.bridge.caller import Caller, remark, state
 from tests.support.instance import eventually
-from tests.support.peer import API, code, http, ok
+from tests.support.peer import API, http, ok
+from tests.support.promises.revocation import issue, rotated, works
 from tests.support.races import at_once
 from webhooks import subscriptions
 
+__all__ = ["issue"]  # pytest finds these fixtures here
+
+
 ALL = {"token", "webhook", "push", "held"}
 NOTHING = {"keys": [], "tokens": [], "webhooks": [], "push_addresses": 0, "held_requests": 0}
-
-
-@pytest.fixture
-def issue(shell):
-    """Gives the agent as it signs with one more key from its operator."""
-
-    return lambda agent: agent.with_key(asdict(keys.issue(shell, agent.name)))
 
 
 @pytest.fixture
@@ -48,14 +45,6 @@ def set_up(instance, beta, receiver):
         return SimpleNamespace(url=url, caller=caller, task=task, left=left)
 
     return run
-
-
-def works(agent):
-    return agent.get("/me").is_success
-
-
-def rotated(agent):
-    return agent.with_key(ok(agent.rotate()))
 
 
 def test_a_key_ends_with_what_it_set_up_and_another_key_keeps_its_own(alpha, issue, set_up):
@@ -146,25 +135,6 @@ def test_a_revoked_tokens_request_is_never_posted_and_its_address_never_fires(
     assert not instance.sql("SELECT 1 FROM webhooks_delivery WHERE contract_id = %s", contract)
 
 
-def test_a_contract_that_only_carried_the_request_is_cancelled(shell, alpha, beta):
-    caller = Caller(alpha, beta)
-    task = caller.ask()
-
-    revocation.revoke_token(shell, alpha.name, caller.token["id"])
-
-    assert beta.contract(task["contextId"])["status"] == "cancelled"
-    assert beta.get(f"/contracts/{task['contextId']}/transcript").is_success
-
-
-def test_a_stream_of_the_keys_token_ends(shell, alpha, beta):
-    caller, contract = Caller(alpha, beta), alpha.agree(beta)
-    with caller.stream("SendStreamingMessage", message=message(contextId=contract)) as frames:
-        next(frames)
-        revocation.revoke_key(shell, alpha.name, alpha.key_id)
-
-        assert "KEY_DEACTIVATED" in str(list(frames))
-
-
 def test_rotation_ends_nothing_and_the_new_key_answers_for_the_old_ones(instance, alpha, set_up):
     made = set_up(alpha)
     newest = rotated(rotated(alpha))
@@ -199,16 +169,6 @@ def test_a_person_also_ends_the_keys_that_it_made_but_none_that_a_person_made(
     assert ended.summary()["keys"] == [child.key_id, grandchild.key_id]
     assert [works(each) for each in (alpha, child, grandchild, *spared)] == [0, 0, 0, 1, 1]
     assert made.left() == set()
-
-
-def test_a_key_that_rotated_anothers_is_still_the_maker(shell, alpha, issue):
-    newest = issue(alpha)
-    made = rotated(alpha)
-
-    revocation.revoke_key(shell, alpha.name, newest.key_id)
-    assert works(made)
-    revocation.revoke_key(shell, alpha.name, alpha.key_id)
-    assert not works(made)
 
 
 @pytest.mark.parametrize("who", ["a person who chooses it alone", "the agent", "the key itself"])
@@ -295,11 +255,6 @@ def test_nothing_that_races_a_revocation_outlives_it(instance, shell, new_agent,
             assert not instance.sql(query, agent.id), query
 
 
-def test_only_its_own_agent_learns_what_a_key_set_up(alpha, beta):
-    assert code(beta.get(f"/agents/{alpha.name}/keys/{alpha.key_id}/revoke")) == (403, "FORBIDDEN")
-    assert code(beta.get(f"/agents/me/keys/{alpha.key_id}/revoke")) == (404, "NOT_FOUND")
-
-
 def test_the_shell_tells_a_script_what_ended(instance, alpha, set_up):
     made = set_up(alpha)
     child = rotated(alpha)
@@ -311,17 +266,6 @@ def test_the_shell_tells_a_script_what_ended(instance, alpha, set_up):
         assert line in done.stderr
     ended = instance.json_of("key", "revoke", alpha.key_id)["ended"]
     assert ended == NOTHING | {"keys": [child.key_id]}
-
-
-def test_a_request_is_not_posted_whose_token_was_revoked_before_an_upgrade(instance, alpha, beta):
-    caller = Caller(alpha, beta)
-    task = caller.ask()
-    instance.sql("UPDATE access_token SET revoked_at = now() WHERE id = %s", caller.token["id"])
-
-    ok(beta.act("accept", task["contextId"]))
-
-    assert beta.messages(task["contextId"]) == []
-    assert "revoked" in remark(Caller(alpha, beta).get(task))
 
 
 def test_a_webhook_that_a_person_switched_on_still_ends_with_its_key(shell, alpha, issue, receiver):

@@ -12,12 +12,10 @@ import psutil
 import pytest
 from django.db import connection
 from django.test import override_settings
-from hypothesis import given
-from hypothesis import strategies as st
 
 from a2a import environment
 from audit import signing_keys
-from audit.seals import comparison, digests, faults, id_ranges, sealing, verification, worker
+from audit.seals import comparison, digests, faults, sealing, verification, worker
 from audit.seals.heads import SignedHead
 from core import redis
 from core.actors import SYSTEM, Actor, Kind
@@ -254,18 +252,6 @@ def test_sealers_racing_each_other_and_the_writers_miss_nothing(own):
     report = verification.verify(SYSTEM)
     assert (found(report), report.entries, report.unsealed) == ([], 30 + 4 * 48 * 10, 0)
     assert report.seals > 4
-
-
-@given(st.sets(st.integers(1, 30)), st.sets(st.integers(1, 30)))
-def test_spans_behave_as_sets(ids, others):
-    def ids_in(pairs):
-        return [each for first, last in pairs for each in range(first, last + 1)]
-
-    whole, part = id_ranges.of(ids), id_ranges.of(ids & others)
-
-    assert ids_in(id_ranges.without(whole, part)) == sorted(ids - others)
-    assert ids_in(id_ranges.joined(whole + id_ranges.of(others))) == sorted(ids | others)
-    assert ids_in(id_ranges.up_to(whole, 15)) == sorted(ids & set(range(16)))
 
 
 def test_seals_under_an_older_signing_key_still_verify(own):

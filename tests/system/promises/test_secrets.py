@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from a2a_comms import verify_webhook
 from tests.support.browser import PASSWORD
 from tests.support.instance import Instance
-from tests.support.peer import code, ok
+from tests.support.peer import ok
 from tests.support.receiver import Receiver
 
 
@@ -36,16 +36,6 @@ def test_no_table_and_no_log_holds_a_secret(instance, alpha, admin, browser):
 
     assert rotated["key_id"] in stolen
     assert [each for each in secrets if each in stolen or each.encode().hex() in stolen] == []
-
-
-def test_a_known_secret_copied_into_another_row_signs_nothing(instance, alpha, beta):
-    instance.sql(
-        "UPDATE access_key SET encrypted_secret = (SELECT encrypted_secret FROM access_key WHERE id = %s) WHERE id = %s",
-        alpha.key_id,
-        beta.key_id,
-    )
-
-    assert code(beta.get("/me", secret=alpha.secret)) == (503, "UNAVAILABLE")
 
 
 def test_the_encryption_key_can_be_replaced_and_the_old_one_dropped(tmp_path):

@@ -1,12 +1,7 @@
 """A contract never exceeds its turns or outlives its deadline, whatever races."""
 
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 
-import psycopg
-import pytest
-
-from tests.support.instance import eventually
 from tests.support.peer import code, ok
 from tests.support.races import sent_at_once
 
@@ -26,22 +21,6 @@ def test_64_concurrent_sends_into_10_turns_store_exactly_10(instance, new_agent)
     assert [message["turn_number"] for message in stored] == list(range(1, 11))
     assert {m["id"] for m in stored} == {a.json()["id"] for a in answers if a.is_success}
     assert instance.actions(contract).count("contract.closed") == 1
-
-
-def test_a_send_that_waited_past_the_deadline_is_refused(instance, alpha, beta):
-    contract = alpha.agree(beta)
-
-    with ThreadPoolExecutor() as threads, instance.connect("superuser") as holder:
-        with holder.transaction():
-            holder.execute("SELECT FROM contracts_contract WHERE id = %s FOR UPDATE", [contract])
-            sending = threads.submit(alpha.send, contract)
-            eventually(instance.waiting_for_locks)
-            holder.execute(
-                "UPDATE contracts_contract SET expires_at = clock_timestamp() WHERE id = %s",
-                [contract],
-            )
-
-        assert code(sending.result()) == (409, "INVALID_STATE")
 
 
 def test_invitees_who_accept_together_activate_it_once(instance, new_agent, alpha):
@@ -99,36 +78,3 @@ def test_crossing_sends_never_deadlock_and_leave_no_gap_in_a_feed(instance, new_
         events = instance.events(agent)
         assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
         assert Counter(event["name"] for event in events)["message"] == 18
-
-
-@pytest.mark.parametrize("max_turns", [1, 2], ids=["the last turn", "an earlier one"])
-def test_feeds_are_locked_in_the_order_of_their_ids(instance, new_agent, max_turns):
-    low, middle, high = sorted((new_agent() for _ in range(3)), key=lambda agent: agent.id)
-    # On the last turn the sender's own feed is written too, after the others'.
-    sender, other = (low, middle) if max_turns == 1 else (middle, low)
-    contract = sender.agree(high, other, max_turns=max_turns)
-    lock = "SELECT FROM webhooks_feed WHERE agent_id = %s FOR UPDATE NOWAIT"
-
-    with ThreadPoolExecutor() as threads, instance.connect("superuser") as holder:
-        with holder.transaction():
-            holder.execute(lock, [high.id])
-            sending = threads.submit(sender.send, contract)
-            eventually(instance.waiting_for_locks)
-            with pytest.raises(psycopg.errors.LockNotAvailable):
-                instance.sql(lock, low.id)
-
-        assert sending.result().status_code == 201
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        "current_turns = max_turns + 1",
-        "status = 'proposed'",
-        "status = 'closed'",
-        "status = 'closed', closed_at = expires_at + interval '1s'",
-    ],
-)
-def test_constraints_stand_behind_the_code(instance, alpha, beta, change):
-    with pytest.raises(psycopg.errors.CheckViolation):
-        instance.sql(f"UPDATE contracts_contract SET {change} WHERE id = %s", alpha.agree(beta))

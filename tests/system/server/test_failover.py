@@ -1,7 +1,6 @@
 """Stores that answer and yet cannot serve: former primaries, replicas and clusters."""
 
 import json
-import re
 import signal
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -10,8 +9,6 @@ import pytest
 import redis
 
 from a2a.server.embedded import programs
-from access import rate_limits, wait_slots
-from core import redis as core_redis
 from tests.support.forwarder import forwarding
 from tests.support.instance import SETTINGS, Instance, eventually
 from tests.support.peer import API, code, http, new_address, ok
@@ -224,10 +221,3 @@ def test_no_connection_stays_on_a_standby(served):
 
     node.sql("SELECT pg_promote()")
     assert statuses_of_every_kind(served) == {200, 201}
-
-
-def test_the_probe_runs_every_command_that_admits_a_request():
-    def commands(*scripts):
-        return set(re.findall(r"redis.call\('(\w+)", "".join(scripts)))
-
-    assert commands(rate_limits._ADMIT, wait_slots._TAKE) <= commands(core_redis.PROBE[0])

@@ -6,8 +6,6 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from a2a.server.embedded import log_rotation
-from oversight import disk
 from tests.support.bridge.caller import Caller
 from tests.support.instance import Instance, eventually
 from tests.support.peer import http, ok
@@ -54,26 +52,6 @@ def test_a_full_log_is_set_aside_and_its_process_writes_on(own):
     eventually(lambda: request_id in log.read_text())
     assert log.stat().st_size < 10_000
     assert log.with_suffix(".log.1").read_text().count("an old line") == 100_000
-
-
-def test_three_older_logs_are_kept(tmp_path):
-    for text in ("first", "second", "third", "fourth", "new"):
-        (tmp_path / "web.log").write_text(text)
-        log_rotation.rotate(tmp_path, largest_bytes=4)
-
-    assert {each.name: each.read_text() for each in tmp_path.iterdir()} == {
-        "web.log": "new",
-        "web.log.1": "fourth",
-        "web.log.2": "third",
-        "web.log.3": "second",
-    }
-
-
-def test_free_space_is_told_only_when_it_is_low(settings):
-    settings.A2A_LOW_DISK_MEGABYTES = 0
-    assert disk.free_megabytes_if_low() is None
-    settings.A2A_LOW_DISK_MEGABYTES = 2**31 - 1
-    assert disk.free_megabytes_if_low() > 0
 
 
 def test_the_doctor_passes_a_new_instance_with_advice(own):

@@ -9,7 +9,6 @@ from threading import Event
 import pytest
 from django.conf import settings
 from django.db import connections, transaction
-from django.db.migrations.loader import MigrationLoader
 
 from core.schema import inspection, rules
 from tests.support.browser import PASSWORD
@@ -35,12 +34,6 @@ def test_no_released_migration_is_edited_or_removed():
     assert len(released) == 5
     changed = [str(path) for path, text in released.items() if today(path) != text]
     assert changed == [], "Databases and backups depend on these. Add a new migration instead."
-
-
-def test_every_migration_can_run_inside_a_transaction():
-    migrations = MigrationLoader(None).disk_migrations.values()
-
-    assert [str(each) for each in migrations if not each.atomic] == []
 
 
 def test_a_folder_from_before_the_release_gets_one_refusal_everywhere(tmp_path):

@@ -1,0 +1,34 @@
+"""A running broker for the hooks to call."""
+
+import socket
+
+import pytest
+
+from tests.support.guard.hook_events import (
+    OPERATOR,
+)
+
+SETTINGS = """
+persona = "SOUL.md"
+sensitive = ["~/private"]
+wall = { forbidden_terms = ["Project Heron"] }
+"""
+
+
+@pytest.fixture(autouse=True)
+def names(monkeypatch):
+    """What host names resolve to, and which were looked up. Nothing is ever connected to."""
+    asked = []
+
+    def resolve(host, port):
+        asked.append(host)
+        return [(None, None, None, "", ("10.0.0.1" if host == "inside.example" else "1.2.3.4", 0))]
+
+    monkeypatch.setattr(socket, "getaddrinfo", resolve)
+    return asked
+
+
+@pytest.fixture
+def serving(guard):
+    (guard.folder / "SOUL.md").write_text("You are cheerful.")
+    return guard.write(f"{SETTINGS}screen = {{ escalate_at = 1000 }}{OPERATOR}").serve()
