@@ -3,6 +3,7 @@
 Those fixtures stand on `instance`, which each of the two layers defines in its own conftest.py.
 """
 
+import gc
 import os
 from pathlib import Path
 from unittest.mock import patch
@@ -81,6 +82,10 @@ def pytest_collection_modifyitems(config, items):
     items.sort(
         key=lambda item: (LAYERS.index(_layer_of(item.path)), places.get(item.path, len(places)))
     )
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection of garbage would walk every module and test again
 
 
 @pytest.hookimpl(wrapper=True)

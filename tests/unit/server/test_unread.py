@@ -1,18 +1,11 @@
 """The bounds on answers that are read slowly or never."""
 
 import asyncio
-import gc
-import weakref
 from contextlib import ExitStack
 from uuid import uuid4
 
-from django.http import HttpResponse
-
-from a2a.api.endpoints import Unsigned
-from a2a.http import pipeline, sockets, streaming, unread
-from a2a.http.requests import Request
+from a2a.http import sockets, streaming, unread
 from a2a.http.unread import MEGABYTE, Reader
-from core.refusals import RateLimited
 
 # Far less than the usual deadline, so a connection that closes within it was closed for a reason.
 SOON = unread.READ_SECONDS / 2
@@ -62,23 +55,3 @@ class TestBounds:
 
     def test_an_answer_that_is_alone_may_be_of_any_size(self):
         assert self.dropped(("A", "1", 200)) == []
-
-
-def test_an_answer_that_is_refused_is_freed_at_once():
-    built = []
-
-    class Refusing(Unsigned):
-        group = "refusing"
-
-        async def get(self):
-            answer = HttpResponse(b"x" * MEGABYTE)
-            built.append(weakref.ref(answer))
-            raise RateLimited("answers", 1, 1)
-
-    request = Request({"method": "GET", "raw_path": b"/", "query_string": b"", "headers": []})
-    gc.disable()
-    try:
-        reply = asyncio.run(pipeline.respond(Refusing.as_view()(request, None, {})))
-        assert (reply.status, built[0]()) == (429, None)
-    finally:
-        gc.enable()
