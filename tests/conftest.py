@@ -76,6 +76,11 @@ def pytest_ignore_collect(collection_path, config):
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.get_closest_marker("django_db") or "transactional_db" in item.fixturenames:
+            raise pytest.UsageError(
+                f"{item.nodeid} would be rolled back or flushed. Use the `db` fixture instead."
+            )
     if config.option.fast:  # a path that is named as an argument is never ignored
         items[:] = [item for item in items if _layer_of(item.path) in FAST_LAYERS]
     places = {Path(__file__).parent / name: place for place, name in enumerate(LONG_FILES)}

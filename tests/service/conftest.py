@@ -1,7 +1,10 @@
 """Real stores, and the ASGI application in this process. No server process or worker runs."""
 
+from unittest.mock import patch
+
 import pytest
 from django.conf import settings
+from django.contrib.auth.hashers import PBKDF2PasswordHasher
 from django.db import connections
 
 from tests.support.in_process import InProcess
@@ -23,3 +26,10 @@ def django_db_setup(django_db_blocker):
 def instance(django_db_setup):
     with django_db_setup.serving():
         yield django_db_setup
+
+
+@pytest.fixture(scope="package", autouse=True)
+def _quick_password_hashes():
+    """A real hash takes longer than most tests do. The system tests keep the real rounds."""
+    with patch.object(PBKDF2PasswordHasher, "iterations", 1):
+        yield

@@ -31,7 +31,8 @@ class InProcess(Stores):
         """Run the stores on a new copy of the prepared database, and remove that copy afterwards."""
         prepared_database.copy_to(self.data)
         with (self.data.postgresql / "postgresql.auto.conf").open("a") as options:
-            options.write("fsync = off\n")  # no service test crashes the machine
+            # No service test crashes the database, and the copy lasts for under a minute.
+            options.write("fsync = off\nfull_page_writes = off\nautovacuum = off\n")
         with self.data.claimed(), Children(self.data) as children:
             stores.start_redis(self.data, children)
             stores.start_postgresql(self.data, children)

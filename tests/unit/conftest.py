@@ -1,4 +1,7 @@
-"""Keeps unit tests away from the stores. pytest-django blocks Django's connections; this, the rest."""
+"""Keeps unit tests away from the stores, and from starting an instance.
+
+pytest-django blocks Django's database connections. The fixtures here block every other way.
+"""
 
 import subprocess
 

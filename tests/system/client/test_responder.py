@@ -1,11 +1,103 @@
 """The responder, against the real platform."""
 
+import json
+import shutil
 import sys
 
-from tests.support.client.responders import asker, said, serve
+import httpx
+import pytest
+
+from a2a_comms import Client, Frozen, Responder
+from a2a_comms.agent.listener import Listener
 from tests.support.instance import eventually
 
-__all__ = ["asker", "serve"]  # pytest finds these fixtures here
+
+def shout(message):
+    return message.content["text"].upper()
+
+
+@pytest.fixture
+def serve(connect, alpha, beta):
+    """Runs beta's responder until nothing is waiting."""
+
+    def run(answer=shout, agent=beta, once=True, **options):
+        responder = Responder(connect(agent, **options), answer, accept_from=[alpha.name.upper()])
+        responder.run(once=once)
+
+    return run
+
+
+@pytest.fixture
+def asker(connect, alpha):
+    return connect(alpha)
+
+
+@pytest.fixture
+def set_aside(profile_file):
+    def reasons():
+        files = profile_file.parent.glob("state/*/responder.set-aside.jsonl")
+        return [json.loads(line)["reason"] for f in files for line in f.read_text().splitlines()]
+
+    return reasons
+
+
+def said(client, contract):
+    return [message.content["text"] for message in client.messages(contract)]
+
+
+def test_it_accepts_and_answers_only_whom_it_was_told_to(serve, asker, connect, beta, gamma):
+    stranger = connect(gamma)
+    wanted, unwanted = (each.propose("Work", to=[beta.name]).id for each in (asker, stranger))
+    serve()
+    assert stranger.contract(unwanted).status == "proposed"
+
+    connect(beta).accept(unwanted)
+    question = asker.send(wanted, "hello")
+    stranger.send(unwanted, "hello")
+    serve()
+
+    _, answer = asker.messages(wanted)
+    assert (answer.content, answer.reply_to) == ({"text": "HELLO"}, question.id)
+    assert said(stranger, unwanted) == ["hello"]
+
+
+def test_it_leaves_alone_what_was_answered_by_hand(serve, asker, connect, beta, active):
+    asker.send(active, "first")
+    connect(beta).send(active, "by hand")
+    asker.send(active, "second")
+    connect(beta).send(active, "working on it", message_type="status")
+
+    serve()
+
+    assert said(asker, active) == ["first", "by hand", "second", "working on it", "SECOND"]
+
+
+def test_it_never_answers_twice_though_its_cursor_is_lost_and_its_keys_have_expired(
+    serve, asker, active, instance, profile_file
+):
+    asker.send(active, "hello")
+    serve()
+    shutil.rmtree(profile_file.parent / "state")
+    answer = list(asker.messages(active))[-1]
+    assert instance.sql("DELETE FROM access_receipt WHERE answer = %s RETURNING 1", answer.id)
+    serve()
+
+    assert said(asker, active) == ["hello", "HELLO"]
+
+
+def test_of_two_copies_that_race_only_one_answers(
+    serve, asker, active, connect, alpha, beta, set_aside
+):
+    def slower(message):
+        twin = Responder(connect(beta), shout, accept_from=[alpha.name], cursor="twin")
+        twin.run(once=True)
+        return "something else"
+
+    asker.send(active, "hello")
+    serve(slower)
+
+    assert said(asker, active) == ["hello", "HELLO"]
+    assert set_aside() == []
 
 
 def test_a_message_in_hand_when_it_is_killed_is_answered_after_a_restart(
@@ -20,6 +112,40 @@ def test_a_message_in_hand_when_it_is_killed_is_answered_after_a_restart(
     serve()
 
     assert said(asker, active) == ["hello", "HELLO"]
+
+
+def test_two_responders_do_not_answer_each_other(serve, asker, beta, gamma):
+    contract = asker.propose("Work", to=[beta.name, gamma.name]).id
+    serve(), serve(agent=gamma)
+    asker.send(contract, "hello")
+    serve(), serve(agent=gamma), serve()
+
+    assert said(asker, contract) == ["hello", "HELLO", "HELLO"]
+
+
+def test_it_goes_on_after_a_raising_function_a_refused_answer_and_an_ended_contract(
+    serve, asker, active, beta, set_aside
+):
+    schema = {"type": "object", "properties": {"text": {"type": "string"}}}
+    strict = asker.propose("Strict", to=[beta.name], schema=schema).id
+    serve()
+    asker.send(active, "close")
+    asker.send(active, "too late")
+    for text in ("raise", "misfit", "no JSON", "silence", "fine"):
+        asker.send(strict, text)
+
+    def answer(message):
+        if message.content["text"] == "close":
+            return asker.close(active).status
+        answers = {"misfit": {"text": 1}, "no JSON": {"text": ...}, "silence": None, "fine": "yes"}
+        return answers[message.content["text"]]
+
+    serve(answer)
+    assert said(asker, strict)[-2:] == ["fine", "yes"]
+    assert [each.partition(".")[0] for each in set_aside()] == [
+        "The function raised KeyError('raise')",
+        *["The answer was refused"] * 2,
+    ]
 
 
 def test_when_full_it_keeps_answering_and_accepts_the_next_once_there_is_room(
@@ -38,3 +164,48 @@ def test_when_full_it_keeps_answering_and_accepts_the_next_once_there_is_room(
     eventually(lambda: said(asker, first) == ["hello", "yes"])
     asker.close(first)
     assert eventually(lambda: asker.contract(second).status == "active")
+
+
+@pytest.mark.parametrize(
+    ("status", "code"), [(429, "RATE_LIMITED"), (403, "AGENT_SUSPENDED"), (503, "SYSTEM_FROZEN")]
+)
+def test_it_waits_out_a_limit_or_a_pause_and_runs_the_function_once(
+    serve, asker, active, pauses, status, code
+):
+    asker.send(active, "hello")
+    refusals, runs = [{"error": "Not now.", "code": code}] * 5, []
+
+    class Refusing(httpx.HTTPTransport):
+        def handle_request(self, request):
+            if request.method == "POST" and refusals:
+                return httpx.Response(status, json=refusals.pop(), headers={"Retry-After": "900"})
+            response = super().handle_request(request)
+            if request.method == "POST":
+                raise KeyboardInterrupt
+            return response
+
+    serve(lambda message: runs.append(message) or "yes", once=False, transport=Refusing())
+    assert said(asker, active) == ["hello", "yes"]
+    assert len(runs) == 1
+    assert len([each for each in pauses if each >= 900]) == 5
+
+
+def test_under_the_kill_switch_a_single_run_raises_and_the_next_skips_the_closed_contract(
+    serve, asker, active, frozen, set_aside
+):
+    asker.send(active, "hello")
+    with pytest.raises(Frozen):
+        serve(lambda message: frozen() or "yes")
+    serve()
+
+    assert said(asker, active) == ["hello"]
+    assert set_aside() == []
+
+
+def test_a_listener_picks_up_a_key_that_was_rotated_in_its_profile(pair, a2a, alpha, beta):
+    with Client(profile="beta") as client, Listener(client, "test", once=True) as feed:
+        assert a2a("rotate-keys", "--profile", "beta").code == 0
+        assert a2a("keys", "revoke", beta.key_id, "--profile", "beta").code == 0
+        alpha.propose(beta)
+
+        assert [event.event for event in feed.poll()] == ["invitation"]
