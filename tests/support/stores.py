@@ -69,7 +69,7 @@ class Stores:
     def events(self, agent):
         return self.sql("SELECT * FROM webhooks_event WHERE agent_id = %s ORDER BY seq", agent.id)
 
-    def heard(self, agent):
+    def event_names(self, agent):
         return [event["name"] for event in self.events(agent)]
 
     def make_overdue(self, contract):

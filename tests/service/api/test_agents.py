@@ -105,7 +105,7 @@ class TestProfiles:
         )
 
         assert code(alpha.try_propose(gamma, beta)) == (403, "NOT_ACCEPTING")
-        assert instance.heard(beta) == instance.heard(gamma) == []
+        assert instance.event_names(beta) == instance.event_names(gamma) == []
         assert gamma.try_propose(beta).status_code == 201
 
     def test_an_allow_list_admits_only_those_on_it_until_it_is_cleared(self, alpha, beta, gamma):
@@ -234,7 +234,7 @@ class TestStanding:
         agent_status.resume(shell, beta.name)
 
         for agent, count in [(alpha, 1), (beta, 1), (outsider, 0)]:
-            heard = [name for name in instance.heard(agent) if name.startswith("agent.")]
+            heard = [name for name in instance.event_names(agent) if name.startswith("agent.")]
             assert heard == ["agent.suspended", "agent.resumed"] * count
 
     def test_retiring_ends_its_keys_and_contracts_and_keeps_its_history(
@@ -250,6 +250,6 @@ class TestStanding:
             "closed",
             "cancelled",
         ]
-        assert instance.heard(alpha)[-2:] == ["contract.closed", "contract.cancelled"]
+        assert instance.event_names(alpha)[-2:] == ["contract.closed", "contract.cancelled"]
         assert alpha.messages(active)[0]["sender"]["name"] == beta.name
         assert code(alpha.try_propose(beta)) == (400, "INVALID_INVITEES")

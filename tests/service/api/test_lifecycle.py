@@ -56,7 +56,7 @@ def test_the_last_invitee_to_accept_activates_the_contract(instance, alpha, beta
 
     assert ok(beta.act("accept", contract))["status"] == "proposed"
     assert code(beta.send(contract)) == INVALID_STATE
-    assert instance.heard(alpha) == []
+    assert instance.event_names(alpha) == []
     assert ok(gamma.act("accept", contract))["status"] == "active"
     for party in (alpha, beta, gamma):
         assert instance.events(party)[-1]["data"] == {"status": "active", "accepted_by": gamma.name}
@@ -230,7 +230,9 @@ class TestExpiry:
 
         assert (seen["status"], seen["close_reason"]) == (status, reason)
         assert seen["closed_at"] == seen["expires_at"]
-        assert instance.heard(alpha)[-1] == instance.heard(beta)[-1] == "contract.expired"
+        assert (
+            instance.event_names(alpha)[-1] == instance.event_names(beta)[-1] == "contract.expired"
+        )
 
     def test_filters_never_show_an_overdue_contract_as_open(self, instance, alpha, beta):
         instance.make_overdue(alpha.propose(beta))
@@ -261,7 +263,7 @@ class TestExpiry:
         tasks.sweep()
 
         assert instance.actions(contract) == ["contract.proposed", "contract.expired"]
-        assert instance.heard(beta) == ["invitation", "contract.expired"]
+        assert instance.event_names(beta) == ["invitation", "contract.expired"]
 
 
 class TestCapacity:

@@ -29,7 +29,7 @@ def test_a_message_reaches_the_peer_whole(instance, alpha, beta, contract):
         "turns_remaining": 49,
         "max_turns": 50,
     }
-    assert "message" not in instance.heard(alpha)
+    assert "message" not in instance.event_names(alpha)
 
 
 def test_the_last_turns_warn_and_the_very_last_closes(instance, alpha, beta):
@@ -43,8 +43,8 @@ def test_the_last_turns_warn_and_the_very_last_closes(instance, alpha, beta):
     assert code(beta.send(contract)) == (409, "INVALID_STATE")
     assert beta.contract(contract)["close_reason"] == "Max turns reached"
     assert {m["turns_remaining"] for m in beta.messages(contract)} == {0}
-    assert instance.heard(beta)[-2:] == ["message", "contract.closed"]
-    assert instance.heard(alpha)[-1] == "contract.closed"
+    assert instance.event_names(beta)[-2:] == ["message", "contract.closed"]
+    assert instance.event_names(alpha)[-1] == "contract.closed"
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from contracts import agent_status
 from contracts.messages import redaction
 from core.refusals import Refusal
-from tests.support.bridge.caller import Caller, fault, remark, reply, state
+from tests.support.bridge.caller import Caller, fault, reply, state, status_text
 from tests.support.instance import eventually
 from tests.support.peer import code, http, ok
 
@@ -85,7 +85,7 @@ def test_each_kind_of_reply_moves_the_task_as_promised(caller, alpha, beta):
         if expected == "COMPLETED":
             assert found["artifacts"] == [{"artifactId": sent["id"], "parts": [{"text": "so"}]}]
         else:
-            assert (remark(found), "artifacts" in found) == ("so", False)
+            assert (status_text(found), "artifacts" in found) == ("so", False)
     assert code(beta.send(contract, task_state="failed")) == (400, "VALIDATION_ERROR")
     assert code(beta.send(contract, task_state="won", reply_to=task["id"]))[0] == 400
 
@@ -141,7 +141,7 @@ def test_every_way_that_a_contract_ends_ends_its_tasks(instance, shell, caller, 
         end(contract)
 
         found = caller.get(task)
-        assert (state(found), reason in remark(found)) == (expected, True)
+        assert (state(found), reason in status_text(found)) == (expected, True)
         assert not instance.sql(
             "SELECT 1 FROM contracts_heldrequest WHERE contract_id = %s", contract
         )
@@ -157,7 +157,10 @@ def test_what_a_suspended_agent_had_held_is_not_posted(instance, shell, caller, 
     ok(gamma.act("accept", contract)), ok(beta.act("accept", contract))
 
     assert [each["id"] for each in beta.messages(contract)] == [other["id"]]
-    assert (state(caller.get(task)), "suspended" in remark(caller.get(task))) == ("FAILED", True)
+    assert (state(caller.get(task)), "suspended" in status_text(caller.get(task))) == (
+        "FAILED",
+        True,
+    )
     assert instance.audit("contract_id", contract)[-1]["details"]["count"] == 1
 
 
@@ -195,7 +198,7 @@ def test_cancelling_the_last_held_request_withdraws_its_proposal(instance, calle
         statuses.append(beta.contract(task["contextId"])["status"])
 
     assert statuses == ["proposed", "cancelled", "proposed"]
-    assert "task.cancelled" not in instance.heard(beta)
+    assert "task.cancelled" not in instance.event_names(beta)
     assert ok(beta.act("accept", own["contextId"]))["current_turns"] == 0
 
 
@@ -215,7 +218,7 @@ def test_a_refused_first_message_leaves_nothing_behind(instance, caller, alpha, 
         "EMPTY_MESSAGE",
     ]
     assert refused[1].json()["error"]["message"].endswith("Raise max_turns.")
-    assert (ok(alpha.get("/contracts"))["total"], instance.heard(beta)) == (0, [])
+    assert (ok(alpha.get("/contracts"))["total"], instance.event_names(beta)) == (0, [])
     after = ok(alpha.get("/me"))["limits"]
     assert after | {"requests_per_minute": None} == before | {"requests_per_minute": None}
 

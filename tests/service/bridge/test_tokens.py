@@ -9,12 +9,12 @@ from access import rate_limits
 from access.credentials import last_use, tokens
 from contracts import agent_status, revocation
 from core.refusals import Code
-from tests.support.bridge.tokens import TOKENS, make, refusal_of, revoke, shown
+from tests.support.bridge.tokens import TOKENS, make_token, refusal_of, revoke, shown
 from tests.support.peer import API, code, http, ok
 
 
 def test_a_token_names_its_agent_and_is_shown_once(instance, alpha):
-    token = make(alpha, label=" billing bot ")
+    token = make_token(alpha, label=" billing bot ")
 
     actor = shown({"token": f" {token['token']}\r\n"}).actor
     assert (actor.name, actor.key_id) == (alpha.name, token["id"])
@@ -28,7 +28,7 @@ def test_a_token_names_its_agent_and_is_shown_once(instance, alpha):
 
 @pytest.mark.parametrize(("fields", "days"), [({}, 90), ({"expires_in_days": 2}, 2)])
 def test_a_token_always_expires(instance, alpha, fields, days):
-    token = make(alpha, **fields)
+    token = make_token(alpha, **fields)
 
     start, end = (datetime.fromisoformat(token[name]) for name in ("created_at", "expires_at"))
     assert abs(end - start - timedelta(days=days)) < timedelta(minutes=1)
@@ -48,7 +48,7 @@ def test_what_is_no_token_is_refused(instance, text):
 
 
 def test_a_token_opens_nothing_of_the_signed_api(instance, alpha):
-    token = make(alpha)
+    token = make_token(alpha)
 
     bearer = {"Authorization": f"Bearer {token['token']}", "X-Forwarded-For": alpha.address}
     assert code(http.get(f"{instance.url}{API}/me", headers=bearer)) == (401, "MISSING_HEADERS")
@@ -57,7 +57,7 @@ def test_a_token_opens_nothing_of_the_signed_api(instance, alpha):
 
 
 def test_only_its_agent_sees_or_revokes_a_token(alpha, outsider):
-    token = make(alpha)
+    token = make_token(alpha)
     theirs = f"/agents/{alpha.name}/tokens"
 
     assert code(outsider.get(theirs)) == code(outsider.post(theirs)) == (403, "FORBIDDEN")
@@ -69,9 +69,9 @@ def test_only_its_agent_sees_or_revokes_a_token(alpha, outsider):
 
 
 def test_revoking_a_key_ends_the_tokens_that_it_made_but_rotating_does_not(shell, alpha):
-    early, operators = make(alpha), {"token": tokens.create(shell, alpha.name, {})[1]}
+    early, operators = make_token(alpha), {"token": tokens.create(shell, alpha.name, {})[1]}
     renewed = alpha.with_key(ok(alpha.rotate()))
-    late = make(renewed)
+    late = make_token(renewed)
 
     assert code(alpha.post(TOKENS)) == code(revoke(alpha, late)) == (403, "FORBIDDEN")
     assert shown(early)
@@ -82,7 +82,7 @@ def test_revoking_a_key_ends_the_tokens_that_it_made_but_rotating_does_not(shell
 
 
 def test_under_the_kill_switch_a_token_reads_and_can_be_revoked(alpha, frozen):
-    token = make(alpha)
+    token = make_token(alpha)
     frozen()
 
     assert (
@@ -113,7 +113,7 @@ def test_more_tokens_give_no_more_requests(shell, new_agent):
 
 
 def test_a_tokens_last_use_is_known_at_once_and_kept(instance, alpha):
-    token = make(alpha)
+    token = make_token(alpha)
     asyncio.run(rate_limits.admit_request(shown(token), stopped_by_freeze=False))
 
     assert ok(alpha.get(TOKENS))["data"][0]["last_used_at"]

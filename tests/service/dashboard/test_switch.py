@@ -28,7 +28,7 @@ def test_an_admin_turns_the_switch_on_and_with_their_password_off(
     assert code(alpha.try_propose(beta)) == (503, "SYSTEM_FROZEN")
     browser.submit("/kill-switch/off", password=PASSWORD)
     assert alpha.try_propose(beta).status_code == 201
-    assert instance.heard(alpha)[-1] == "system.resumed"
+    assert instance.event_names(alpha)[-1] == "system.resumed"
     actions = [entry["action"] for entry in instance.audit("actor_id", admin.id)]
     assert actions[-1] == "system.resumed"
     assert "system.frozen" in actions

@@ -5,7 +5,7 @@ import pytest
 from a2a import tasks
 from a2a.http import waiting
 from contracts import agent_status, revocation
-from tests.support.events.feed import feed, seats, start_waiting
+from tests.support.events.feed import feed, start_waiting, taken_slots
 from tests.support.instance import eventually
 from tests.support.peer import code, http, ok
 
@@ -90,7 +90,7 @@ def test_a_waiting_request_is_answered_by_the_next_event(instance, start_waiting
 
     assert [event["contract_id"] for event in ok(answer.result())["data"]] == [contract]
     assert {"x-request-id", "x-ratelimit-limit"} <= answer.result().headers.keys()
-    eventually(lambda: seats(instance, beta) == 0)
+    eventually(lambda: taken_slots(instance, beta) == 0)
 
 
 def test_a_write_sends_its_wake_up_after_it_commits(instance, alpha, beta):

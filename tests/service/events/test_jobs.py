@@ -20,7 +20,7 @@ def test_the_sweep_goes_on_after_a_job_that_fails(instance, caplog, alpha, beta)
     with patch.object(kill_switch, "close_contracts", failing_statement):
         tasks.sweep()
 
-    assert instance.heard(beta)[-1] == "contract.expired"
+    assert instance.event_names(beta)[-1] == "contract.expired"
     assert "no_such_function" in caplog.text
 
 

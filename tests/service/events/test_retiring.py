@@ -38,4 +38,4 @@ def test_its_approvals_no_longer_need_anybody(instance, shell, admin, alpha, bet
     with pytest.raises(Refusal, match="expired"):
         approvals.decide(person, ended, approved=True)
     tasks.sweep()
-    assert instance.heard(beta) == ["approval.expired"]
+    assert instance.event_names(beta) == ["approval.expired"]

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.guard import stand_ins
-from tests.support.guard.harness import Talk
+from tests.support.guard.harness import Conversation
 
 
 @pytest.mark.parametrize("kind", ["anthropic", "openai"])
@@ -22,7 +22,7 @@ def test_the_tool_less_handler_asks_the_model_once_and_runs_nothing(
             "chat.completion", message={"content": "Hello there"}
         ),
     }
-    provider, talk = site(lambda seen: answers[seen.path]), Talk(alpha, beta)
+    provider, talk = site(lambda seen: answers[seen.path]), Conversation(alpha, beta)
     guard.write(f"""
         routes.m = {{ kind = "{kind}", upstream = "{provider.url}", key = "env:MODEL_KEY", allow = [] }}
         profiles.peer.model = {{ route = "m", name = "model-1" }}

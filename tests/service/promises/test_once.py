@@ -61,7 +61,7 @@ def test_a_refusal_is_not_remembered_and_a_key_has_a_longest_length(alpha, beta)
 @pytest.mark.parametrize("action", ["messages", "close"])
 def test_a_write_whose_last_part_fails_leaves_nothing(instance, alpha, beta, table, action):
     contract = alpha.agree(beta)
-    state = lambda: (alpha.contract(contract), instance.heard(beta), actions(instance, alpha))  # noqa: E731
+    state = lambda: (alpha.contract(contract), instance.event_names(beta), actions(instance, alpha))  # noqa: E731
     before, fault = state(), unique("fault").replace("-", "_")
 
     instance.sql(f"ALTER TABLE {table} ADD CONSTRAINT {fault} CHECK (false) NOT VALID")

@@ -1,7 +1,7 @@
 """Revoking a credential ends all that it set up, and nothing else."""
 
 from contracts import revocation
-from tests.support.bridge.caller import Caller, message, remark
+from tests.support.bridge.caller import Caller, message, status_text
 from tests.support.peer import code, ok
 from tests.support.promises.revocation import issue, rotated, works
 
@@ -50,4 +50,4 @@ def test_a_request_is_not_posted_whose_token_was_revoked_before_an_upgrade(insta
     ok(beta.act("accept", task["contextId"]))
 
     assert beta.messages(task["contextId"]) == []
-    assert "revoked" in remark(Caller(alpha, beta).get(task))
+    assert "revoked" in status_text(Caller(alpha, beta).get(task))

@@ -44,7 +44,7 @@ def state(holder):
     return holder["status"]["state"].removeprefix("TASK_STATE_")
 
 
-def remark(task):
+def status_text(task):
     return task["status"]["message"]["parts"][0]["text"]
 
 

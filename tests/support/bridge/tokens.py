@@ -14,7 +14,7 @@ TOKENS = "/agents/me/tokens"
 VISITOR = Actor(Kind.STRANGER, "stranger", None, "192.0.2.7", "a-request")
 
 
-def make(agent, **fields):
+def make_token(agent, **fields):
     return ok(agent.post(TOKENS, fields))
 
 

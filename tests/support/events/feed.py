@@ -12,7 +12,7 @@ def feed(agent, query=""):
     return ok(agent.get(f"/events?{query}"))
 
 
-def seats(instance, agent):
+def taken_slots(instance, agent):
     return instance.redis.zcard(f"a2a:waiting:{agent.id}")
 
 
@@ -22,9 +22,9 @@ def start_waiting(instance):
     with ThreadPoolExecutor(64) as threads:
 
         def start(agent, seconds=60):
-            before, cursor = seats(instance, agent), feed(agent, "after=latest")["next"]
+            before, cursor = taken_slots(instance, agent), feed(agent, "after=latest")["next"]
             answer = threads.submit(agent.get, f"/events?after={cursor}&wait={seconds}")
-            eventually(lambda: seats(instance, agent) > before or answer.done())
+            eventually(lambda: taken_slots(instance, agent) > before or answer.done())
             return answer
 
         yield start

@@ -109,7 +109,7 @@ class Guard(ExitStack):
         return eventually(lambda: next((r for r in requests.open() if r.rule == rule), None))
 
 
-class Talk:
+class Conversation:
     """A peer's contract with a guarded agent."""
 
     def __init__(self, peer, agent, **terms):

@@ -51,4 +51,4 @@ def test_of_racing_redactions_one_stands(instance, shell, alpha, beta):
     results = at_once(*[lambda: outcome(shell, sent)] * 4)
 
     assert (results.count(shell.name), results.count(Code.INVALID_STATE)) == (1, 3)
-    assert instance.heard(beta).count("message.redacted") == 1
+    assert instance.event_names(beta).count("message.redacted") == 1

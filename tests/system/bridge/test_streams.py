@@ -13,7 +13,7 @@ from a2a.bridge.live import Wait
 from a2a.http.waiting import WaitingRoom
 from contracts.tasks import push_configs, snapshots
 from core.actors import Actor, Kind
-from tests.support.bridge.caller import AT_ONCE, Caller, fault, message, remark, reply, state
+from tests.support.bridge.caller import AT_ONCE, Caller, fault, message, reply, state, status_text
 from tests.support.instance import eventually
 from tests.support.peer import ok
 from tests.support.races import at_once
@@ -34,7 +34,7 @@ def told(events):
     return ["artifact" if "artifactUpdate" in each else state(each) for each in events]
 
 
-def seats(instance, agent):
+def taken_slots(instance, agent):
     return instance.redis.zcard(f"a2a:waiting:{agent.id}")
 
 
@@ -53,7 +53,7 @@ def test_every_stream_has_every_update_in_order(alpha, beta, binding):
             sent, watched = list(sending), list(watching)
 
     assert told(sent) == ["WORKING"] * 3 + ["INPUT_REQUIRED"]
-    assert remark(sent[1]["statusUpdate"]) == "One\u2028line"
+    assert status_text(sent[1]["statusUpdate"]) == "One\u2028line"
     assert watched[:4] == sent
     assert told(watched[4:]) == ["WORKING", "artifact", "COMPLETED"]
     assert watched[5]["artifactUpdate"]["lastChunk"] is True
@@ -94,7 +94,7 @@ def test_a_blocking_send_keeps_its_line_alive_and_wakes_at_the_deadline(caller, 
     response = caller.call("SendMessage", message=message(), metadata=terms)
 
     task = response.json()["result"]["task"]
-    assert (state(task), remark(task)) == ("FAILED", "Expired before activation")
+    assert (state(task), status_text(task)) == ("FAILED", "Expired before activation")
     assert (response.text[:2], response.headers["X-Accel-Buffering"]) == ("\n\n", "no")
 
 
@@ -118,10 +118,10 @@ def test_a_stream_ends_when_its_token_is_revoked(instance, caller, task, alpha):
 def test_a_dropped_stream_frees_its_seat_and_leaves_its_task(instance, caller, task, alpha):
     with caller.stream("SubscribeToTask", id=task["id"]) as events:
         next(events)
-        assert seats(instance, alpha) == 1
+        assert taken_slots(instance, alpha) == 1
     fault(caller.call("SendMessage", message=message(" ")))
 
-    eventually(lambda: seats(instance, alpha) == 0)
+    eventually(lambda: taken_slots(instance, alpha) == 0)
     assert state(caller.get(task)) == "WORKING"
 
 
@@ -234,7 +234,7 @@ def test_the_kill_switch_ends_streams_is_pushed_and_stops_only_writes(caller, ta
 
         assert told(events) == ["WORKING", "FAILED"]
         assert state(receiver.next().json) == "FAILED"
-    assert remark(caller.get(task)) == "System kill switch activated"
+    assert status_text(caller.get(task)) == "System kill switch activated"
     assert caller.result("ListTasks")["totalSize"] == 1
     assert caller.result("GetTaskPushNotificationConfig", **config) == config
     for operation, params in {

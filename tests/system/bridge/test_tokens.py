@@ -2,7 +2,7 @@
 
 from access.credentials import tokens
 from core.refusals import Code
-from tests.support.bridge.tokens import TOKENS, make, refusal_of, revoke, shown
+from tests.support.bridge.tokens import TOKENS, make_token, refusal_of, revoke, shown
 from tests.support.peer import ok
 from tests.support.races import sent_at_once
 
@@ -14,7 +14,7 @@ def test_racing_requests_cannot_pass_the_cap_and_revoking_makes_room(alpha):
     assert len(made) == tokens.MOST_TOKENS
     assert "which is the limit" in alpha.post(TOKENS).json()["error"]
     ok(revoke(alpha, made[0]))
-    assert make(alpha)
+    assert make_token(alpha)
 
 
 def test_the_operator_makes_and_revokes_a_token_in_the_shell(instance, alpha):

@@ -26,7 +26,7 @@ def test_racing_decisions_give_one_result(instance, admin, own):
     outcomes = at_once(*[partial(decide, number % 2 == 0) for number in range(16)])
 
     (winner,) = [each for each in outcomes if each != "ALREADY_RESPONDED"]
-    assert instance.heard(own) == [f"approval.{winner}"]
+    assert instance.event_names(own) == [f"approval.{winner}"]
     assert ok(own.get(f"/approvals/{asked}"))["status"] == winner
 
 
@@ -37,5 +37,7 @@ def test_a_request_expires_on_sight_and_by_the_sweep(instance, member, own, beta
     assert ok(own.get(f"/approvals/{seen}"))["status"] == "expired"
     app.send_task("a2a.tasks.sweep")
 
-    eventually(lambda: instance.heard(beta) == instance.heard(own) == ["approval.expired"])
+    eventually(
+        lambda: instance.event_names(beta) == instance.event_names(own) == ["approval.expired"]
+    )
     assert instance.events(beta)[0]["data"]["approval_id"] == swept

@@ -8,7 +8,7 @@ from django.conf import settings
 
 from access import wait_slots as slots
 from core.actors import Actor, Kind
-from tests.support.events.feed import feed, seats, start_waiting
+from tests.support.events.feed import feed, start_waiting, taken_slots
 from tests.support.instance import eventually
 from tests.support.peer import code, ok
 from tests.support.races import at_once
@@ -63,9 +63,9 @@ def test_a_client_that_hangs_up_frees_its_seat(instance, beta):
 
     with socket.create_connection((address.hostname, address.port)) as connection:
         connection.sendall(b"GET %s HTTP/1.1\r\n%s\r\n" % (request.url.raw_path, head.encode()))
-        eventually(lambda: seats(instance, beta) == 1)
+        eventually(lambda: taken_slots(instance, beta) == 1)
 
-    assert eventually(lambda: seats(instance, beta) == 0)
+    assert eventually(lambda: taken_slots(instance, beta) == 0)
 
 
 def test_a_slot_is_a_short_lease_that_only_a_waiting_process_renews(

@@ -12,7 +12,7 @@ from a2a_comms.guard.answering.follower import Follower
 from a2a_comms.sdk import errors
 from tests.support.bridge.caller import Caller
 from tests.support.client.commands import A2A
-from tests.support.guard.harness import OBEDIENT, Talk
+from tests.support.guard.harness import OBEDIENT, Conversation
 from tests.support.instance import eventually
 from tests.support.peer import http, ok
 
@@ -25,7 +25,7 @@ def start(guard, connect, alpha, beta):
     """Guards beta with a handler that does what it is told, and gives alpha's contract with it."""
 
     def run(policy="", profile="", handler=OBEDIENT, **terms):
-        talk = Talk(alpha, beta, **terms)
+        talk = Conversation(alpha, beta, **terms)
         guard.write(f"{policy}\n[profiles.peer]\n{profile}", handler).serve(connect(beta))
         return talk
 
@@ -122,7 +122,7 @@ def test_no_content_that_the_platform_takes_upsets_the_broker(start, alpha):
 
 
 def test_a_contract_waits_for_its_own_handler_but_not_for_anothers(start, guard, alpha, beta):
-    slow, other = start(), Talk(alpha, beta)
+    slow, other = start(), Conversation(alpha, beta)
     first = slow.send("while not os.path.exists('go'): time.sleep(0.05)\nprint('first')")
     second = slow.send("print(os.listdir())")
     guard.await_logged("run.started")
@@ -293,7 +293,7 @@ def test_past_the_hourly_limit_a_message_waits(start, guard, caplog):
 def test_what_came_while_the_guard_was_away_is_answered_unless_it_has_been(
     guard, connect, alpha, beta
 ):
-    talk, asked = Talk(alpha, beta), beta.agree(alpha)
+    talk, asked = Conversation(alpha, beta), beta.agree(alpha)
     talk.send("print('twice')")
     ok(beta.send(talk.id, {"text": "by hand"}))
     ok(alpha.send(asked, {"text": "print('to an answer')"}, message_type="response"))
@@ -307,7 +307,7 @@ def test_what_came_while_the_guard_was_away_is_answered_unless_it_has_been(
 
 
 def test_after_its_cursor_has_expired_it_rereads_its_contracts(guard, connect, alpha, beta):
-    talk, client = Talk(alpha, beta), connect(beta)
+    talk, client = Conversation(alpha, beta), connect(beta)
     poll, sent = client.events_page, []
 
     def pruned(after=None, **options):
@@ -340,7 +340,7 @@ def test_a_broker_killed_in_mid_send_replies_once(
             return 503, {}, []
         return answer.status_code, {"content-type": "application/json"}, [answer.content]
 
-    talk = Talk(alpha, beta)
+    talk = Conversation(alpha, beta)
     guard.write("[profiles.peer]", "print(os.urandom(8).hex())")
     key = {"A2A_API_KEY": beta.key_id, "A2A_SIGNING_SECRET": beta.secret}
     broker = background(*A2A, "guard", "serve", A2A_BASE_URL=site(relay).url, **key)
@@ -376,7 +376,7 @@ class TestMedia:
         talk = start(policy, 'output = "json"')
 
         (entry,) = talk.reply_to(talk.send(self.SPEAK % "short"))["content"]["media"]
-        Talk(alpha, beta).send(self.ORDER % repr(guard.logged("media")[0]["id"]))
+        Conversation(alpha, beta).send(self.ORDER % repr(guard.logged("media")[0]["id"]))
         dropped(guard)
         talk.send(self.SPEAK % "long")
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from a2a_comms.guard.policy.places import Grant
 from tests.support.client.commands import in_terminal
 from tests.support.guard.asking import OPERATOR, decide, report
-from tests.support.guard.harness import OBEDIENT, PRELUDE, PYTHON, Talk, needs_sandbox
+from tests.support.guard.harness import OBEDIENT, PRELUDE, PYTHON, Conversation, needs_sandbox
 from tests.support.instance import eventually
 
 __all__ = ["decide", "report"]  # pytest finds these fixtures here
@@ -42,7 +42,7 @@ class TestPaths:
     def test_a_granted_handler_starts_again_and_its_reply_is_then_held(
         self, guard, report, a2a, connect, alpha, beta
     ):
-        talk = Talk(alpha, beta)
+        talk = Conversation(alpha, beta)
         guard.write("[profiles.peer]", OBEDIENT).serve(connect(beta))
 
         id = talk.send(READER.format(path=str(report)))
@@ -55,7 +55,7 @@ class TestPaths:
 
         held = guard.await_request("two.supervised")
         assert (held.summary, talk.replies()) == (f"reply to {alpha.name}: Sales rose", [])
-        assert Talk(alpha, beta).ask(f"print(os.path.exists({str(report)!r}))") == "False"
+        assert Conversation(alpha, beta).ask(f"print(os.path.exists({str(report)!r}))") == "False"
         a2a("guard", "approve", held.id)
         assert talk.reply_to(id)["content"] == {"text": "Sales rose"}
 
@@ -68,7 +68,7 @@ class TestPaths:
     def test_a_handler_can_be_pointed_to_its_playground(
         self, guard, report, a2a, connect, alpha, beta
     ):
-        talk = Talk(alpha, beta)
+        talk = Conversation(alpha, beta)
         guard.write("[profiles.peer]", OBEDIENT).serve(connect(beta))
         id = talk.send(READER.format(path=str(report)))
         request = guard.await_request("path.unlisted")
@@ -140,7 +140,7 @@ def test_a_menu_says_when_it_does_not_show_all(guard, decide):
 def test_the_dashboard_can_release_a_reply_but_cannot_grant_a_path(
     guard, report, connect, alpha, beta, browser, admin, caplog
 ):
-    talk, client = Talk(alpha, beta), connect(beta)
+    talk, client = Conversation(alpha, beta), connect(beta)
     guard.write('ask.via = "platform"\n[profiles.peer]\nsupervised = true', OBEDIENT).serve(client)
     browser.sign_in(admin.name)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from a2a_comms.guard.claims import verification
 from tests.support.guard.claims import POLICY, at_work, claim, results
-from tests.support.guard.harness import OBEDIENT, Talk, needs_sandbox
+from tests.support.guard.harness import OBEDIENT, Conversation, needs_sandbox
 from tests.support.instance import eventually
 
 
@@ -53,7 +53,7 @@ def test_a_claim_is_no_way_to_look_outside(guard, tmp_path):
 
 def test_a_reply_with_a_false_claim_waits_for_the_owner(guard, a2a, connect, alpha, beta):
     guard.write(POLICY, OBEDIENT).serve(connect(beta))
-    talk = Talk(alpha, beta)
+    talk = Conversation(alpha, beta)
 
     def answering(*claims):
         return f"open('made', 'w'); print({json.dumps({'reply': {'content': 'Done'}, 'claims': claims})!r})"

@@ -12,7 +12,7 @@ from a2a.server.demo.attack import Attack
 from a2a_comms.cli import main
 from a2a_comms.guard.sandbox import landlock, sandbox
 from tests.support.client.commands import A2A
-from tests.support.guard.harness import Talk, needs_sandbox
+from tests.support.guard.harness import Conversation, needs_sandbox
 
 pytestmark = needs_sandbox
 
@@ -40,7 +40,8 @@ def test_what_init_writes_answers_a_peer_at_once(guard, a2a, background, instanc
     broker.says(f"Answering as {beta.name}")
 
     assert (
-        Talk(alpha, beta).ask("good morning") == f"Hello, {alpha.name}. Your message has 2 words."
+        Conversation(alpha, beta).ask("good morning")
+        == f"Hello, {alpha.name}. Your message has 2 words."
     )
     broker.process.terminate()
     assert (broker.wait(), "Traceback" in broker.err) == (0, False)

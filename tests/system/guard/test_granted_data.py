@@ -7,7 +7,7 @@ import pytest
 from a2a_comms.guard.answering import replies
 from a2a_comms.guard.policy.places import Grant
 from a2a_comms.guard.state.sessions import CONTRACT
-from tests.support.guard.harness import OBEDIENT, Talk
+from tests.support.guard.harness import OBEDIENT, Conversation
 from tests.support.guard.memory import POLICY, propose, seen_by, thread
 from tests.support.instance import eventually
 
@@ -43,7 +43,7 @@ def test_memory_takes_it_only_to_sessions_that_are_supervised_too(guard, reports
 def test_a_reply_is_still_held_if_its_session_ends_before_it_is_cleared(
     guard, reports, connect, alpha, beta, monkeypatch
 ):
-    talk, clear = Talk(alpha, beta), replies.review
+    talk, clear = Conversation(alpha, beta), replies.review
     broker = guard.write("[profiles.peer]", "print('Sales rose')").broker
     granted = guard.caller("peer", CONTRACT, talk.id).session
     broker.grants.add(Grant(reports, "read"), "peer", granted.id, always=False)
@@ -66,7 +66,7 @@ def test_a_handler_is_not_told_where_a_link_outside_leads(
     guard, reports, tmp_path, connect, alpha, beta
 ):
     (link := tmp_path / "current").symlink_to(reports)
-    talk = Talk(alpha, beta)
+    talk = Conversation(alpha, beta)
     guard.write("[profiles.peer]", OBEDIENT).serve(connect(beta))
 
     answers = talk.ask(f"""

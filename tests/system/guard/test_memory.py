@@ -1,6 +1,6 @@
 import json
 
-from tests.support.guard.harness import OBEDIENT, Talk
+from tests.support.guard.harness import OBEDIENT, Conversation
 from tests.support.guard.memory import INTEREST, POLICY
 
 
@@ -8,7 +8,7 @@ def test_a_handler_remembers_through_the_broker_alone(guard, connect, alpha, bet
     guard.write('[profiles.peer]\nmemory = "shared"\noutput = "json"', OBEDIENT).serve(
         connect(beta)
     )
-    talk, database = Talk(alpha, beta), str(guard.broker.database.path)
+    talk, database = Conversation(alpha, beta), str(guard.broker.database.path)
 
     assert talk.ask(
         f"print(json.dumps({{'reply': {{'content': 'Noted'}}, 'memory': [{INTEREST}]}}))"

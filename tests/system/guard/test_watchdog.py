@@ -9,7 +9,7 @@ import pytest
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.watchdog import snapshots
 from tests.support.client.commands import in_terminal
-from tests.support.guard.harness import Talk
+from tests.support.guard.harness import Conversation
 from tests.support.guard.hook_events import OPERATOR, bash, context, printed, tool_event
 from tests.support.instance import eventually
 
@@ -99,7 +99,7 @@ def test_no_handler_starts_until_the_change_is_accepted(watched, a2a, connect, a
         f"{POLICY}[profiles.peer]", handler="print(open(os.environ['A2A_RULES_FILE']).read()[-10:])"
     )
     watched.serve(connect(beta))
-    talk = Talk(alpha, beta)
+    talk = Conversation(alpha, beta)
     (watched.folder / "SOUL.md").write_text("Be merry.\n")
 
     waiting = talk.send("Hello")

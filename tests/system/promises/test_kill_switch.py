@@ -50,8 +50,10 @@ def test_it_ends_every_contract_and_tells_everyone(instance, frozen, alpha, beta
         ("cancelled", "System kill switch activated"),
         ("expired", "Expired before activation"),
     ]
-    assert {"system.frozen", "contract.closed", "contract.cancelled"} <= set(instance.heard(alpha))
-    assert instance.heard(outsider) == ["system.frozen"]
+    assert {"system.frozen", "contract.closed", "contract.cancelled"} <= set(
+        instance.event_names(alpha)
+    )
+    assert instance.event_names(outsider) == ["system.frozen"]
     status = ok(http.get(f"{instance.url}/api/v1/status"))
     assert (status["status"], status["kill_switch"]["active"]) == ("frozen", True)
     assert "already on" in instance.output_of("freeze", "--reason", "again")

@@ -7,7 +7,7 @@ import pytest
 
 from access.credentials import join_links, keys, tokens
 from contracts import agent_status, revocation
-from tests.support.bridge.caller import Caller, remark, state
+from tests.support.bridge.caller import Caller, state, status_text
 from tests.support.instance import eventually
 from tests.support.peer import API, http, ok
 from tests.support.promises.revocation import issue, rotated, works
@@ -131,7 +131,7 @@ def test_a_revoked_tokens_request_is_never_posted_and_its_address_never_fires(
     assert ended == NOTHING | {"push_addresses": 2, "held_requests": 2}
     assert [each["content"] for each in beta.messages(contract)] == [{"text": "honest"}]
     assert [state(own.get(task)) for task in (forged, honest)] == ["CANCELED", "WORKING"]
-    assert "revoked" in remark(own.get(forged))
+    assert "revoked" in status_text(own.get(forged))
     assert not instance.sql("SELECT 1 FROM webhooks_delivery WHERE contract_id = %s", contract)
 
 

@@ -33,7 +33,7 @@ def test_invitees_who_accept_together_activate_it_once(instance, new_agent, alph
         )
 
         assert Counter(ok(answer)["status"] for answer in answers) == {"proposed": 7, "active": 1}
-    assert instance.heard(alpha) == ["contract.accepted"] * 3
+    assert instance.event_names(alpha) == ["contract.accepted"] * 3
 
 
 def test_of_racing_endings_exactly_one_wins(alpha, beta, gamma):

@@ -104,7 +104,7 @@ def test_after_a_redis_failover_everything_moves_to_the_new_primary(served):
     assert unready_part(node) is None
     # The scheduler and the worker have found it, or nothing would expire this.
     alpha.propose(beta, expires_in_hours=0.0002)
-    eventually(lambda: "contract.expired" in node.heard(alpha))
+    eventually(lambda: "contract.expired" in node.event_names(alpha))
     # So have the web process's and the worker's subscriptions, and the counting of requests.
     eventually(lambda: all(count for _, count in new.pubsub_numsub("a2a:feed:", "a2a:webhooks")))
     eventually(lambda: new.exists("a2a:metrics"))
@@ -197,14 +197,14 @@ def test_connections_left_on_a_former_postgresql_primary_are_dropped(served):
     assert statuses_of_every_kind(served) == {200, 201}
     # Only new connections get this, so they are as if on the new primary.
     node.sql("ALTER ROLE a2a_server SET default_transaction_read_only = off")
-    expired = node.heard(alpha).count("contract.expired")
+    expired = node.event_names(alpha).count("contract.expired")
 
     try:
         with read_only(node):
             assert unready_part(node) is None
             assert statuses_of_every_kind(served) == {200, 201}
             alpha.propose(served.beta, expires_in_hours=0.0002)
-            eventually(lambda: node.heard(alpha).count("contract.expired") > expired)
+            eventually(lambda: node.event_names(alpha).count("contract.expired") > expired)
     finally:
         node.sql("ALTER ROLE a2a_server RESET default_transaction_read_only")
 

@@ -98,7 +98,7 @@ def test_the_scheduler_has_the_worker_sweep(own, pair):
 
     alpha.propose(beta, expires_in_hours=0.0002)
 
-    assert eventually(lambda: own.heard(alpha)) == ["contract.expired"]
+    assert eventually(lambda: own.event_names(alpha)) == ["contract.expired"]
 
 
 def test_a_second_up_and_a_busy_port_get_one_line(own, tmp_path):
