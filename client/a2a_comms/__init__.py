@@ -3,6 +3,9 @@
 Names load on first use, so that importing `a2a_comms.protocol` does not bring in httpx.
 """
 
+# Of the names that a star brings in, a type checker exports only those in `__all__`.
+# ruff: noqa: F403, F405
+
 from importlib import import_module
 
 from a2a_comms.version import __version__ as __version__
@@ -13,54 +16,10 @@ if TYPE_CHECKING:
     from a2a_comms.protocol.errors import A2AError, InvalidInput
     from a2a_comms.sdk.async_client import AsyncClient
     from a2a_comms.sdk.client import Client
-    from a2a_comms.sdk.errors import (
-        BadDelivery,
-        BadResponse,
-        BadTranscript,
-        ConfigError,
-        Conflict,
-        CursorExpired,
-        CursorUnusable,
-        Forbidden,
-        Frozen,
-        HistoryChanged,
-        KeyNotSaved,
-        NoAnswer,
-        NotFound,
-        RateLimited,
-        Refused,
-        Unauthorized,
-        Unavailable,
-        Unreachable,
-        UntrustedKey,
-    )
-    from a2a_comms.sdk.event_models import Attempt, Delivery, Event, EventPage, FeedEvent, Webhook
+    from a2a_comms.sdk.errors import *
+    from a2a_comms.sdk.event_models import *
     from a2a_comms.sdk.join_links import join
-    from a2a_comms.sdk.models import (
-        Agent,
-        AgentRef,
-        Allowance,
-        Approval,
-        Card,
-        Contract,
-        Dependents,
-        Health,
-        Key,
-        KillSwitch,
-        Limits,
-        Me,
-        Message,
-        NewKey,
-        NewToken,
-        Page,
-        Participant,
-        RevokedKey,
-        RevokedToken,
-        Status,
-        Task,
-        TaskRef,
-        Token,
-    )
+    from a2a_comms.sdk.models import *
     from a2a_comms.sdk.transcripts.checks import Verified
     from a2a_comms.sdk.transcripts.verification import verify_transcript
     from a2a_comms.sdk.webhook_verification import verify_webhook

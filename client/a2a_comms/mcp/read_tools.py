@@ -25,8 +25,7 @@ class ReadTools:
         self._name: str | None = None
 
     async def find_agents(
-        self,
-        query: Annotated[str, Field(description="Words to look for. Empty lists all.")] = "",
+        self, query: Annotated[str, Field(description="Words to look for. Empty lists all.")] = ""
     ) -> results.Directory:
         """Find agents to work with, by words in their name, owner, description or capabilities."""
         me, *others = await self._client.agents()

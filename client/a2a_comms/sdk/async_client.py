@@ -4,28 +4,20 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Self, TypeVar, cast
 
 import httpx
 
 from a2a_comms.protocol.errors import A2AError
-from a2a_comms.sdk import approval_wait
 from a2a_comms.sdk.base_client import BaseClient
 from a2a_comms.sdk.config import rotation
 from a2a_comms.sdk.config.profiles import Credentials
-from a2a_comms.sdk.endpoints.agents import rotate_key_call
-from a2a_comms.sdk.endpoints.events import After
 from a2a_comms.sdk.event_models import Delivery, FeedEvent
-from a2a_comms.sdk.feed import FeedReader
+from a2a_comms.sdk.feed import After, FeedReader
 from a2a_comms.sdk.models import Approval, Contract, Message, NewKey, Page, Task
 from a2a_comms.sdk.pagination import LARGEST_PAGE, Item, Paginator
-from a2a_comms.sdk.plans import Plan, PlanRun
 from a2a_comms.sdk.transport import calls
 from a2a_comms.sdk.transport.connection import open_pool
-
-if TYPE_CHECKING:
-    from a2a_comms.sdk.transcripts.checks import Verified
-    from a2a_comms.sdk.transcripts.verification import File, Keys
 
 T = TypeVar("T")
 
@@ -62,9 +54,6 @@ class AsyncClient(BaseClient[httpx.AsyncBaseTransport]):
     ) -> AsyncIterator[Approval]:
         return _paginate(partial(self.approvals_page, status, id_prefix=id_prefix))
 
-    async def wait_for_approval(self, id: str, *, timeout: float | None = None) -> Approval:
-        return await self._run_plan(approval_wait.decision(id, timeout), retry=False)
-
     def deliveries(
         self,
         webhook_id: str | None = None,
@@ -83,35 +72,9 @@ class AsyncClient(BaseClient[httpx.AsyncBaseTransport]):
         epoch: str | None = None,
     ) -> AsyncIterator[FeedEvent]:
         reader = FeedReader(after, wait, timeout, epoch)
-        while call := reader.next_call():
-            try:
-                page = await self._run(call, retry=not wait)
-            except A2AError as error:
-                reader.failed(error)
-            else:
-                for event in reader.take(page):
-                    yield event
-            await asyncio.sleep(reader.pause)
-
-    async def save_transcript(
-        self,
-        id: str,
-        path: "File",
-        *,
-        keys: "Keys | None" = None,
-        remember: bool = True,
-        accept_history: bool = False,
-    ) -> "Verified":
-        from a2a_comms.sdk.transcripts import downloads
-
-        return await self._run_plan(
-            downloads.save(self.base_url, id, path, keys, remember, accept_history)
-        )
-
-    async def pin_platform_keys(self, *, replace: bool = False) -> dict[str, Any]:
-        from a2a_comms.sdk.transcripts import downloads
-
-        return await self._run_plan(downloads.pin(self.base_url, replace=replace))
+        while not reader.is_finished:
+            for event in await self._run_plan(reader.next_events()):
+                yield event
 
     async def rotate_key(self, *, idempotency_key: str | None = None) -> NewKey:
         profile = self._profile_to_rotate(idempotency_key)
@@ -131,8 +94,8 @@ class AsyncClient(BaseClient[httpx.AsyncBaseTransport]):
             httpx.AsyncClient, httpx.AsyncHTTPTransport, self.base_url, transport
         )
 
-    async def _run(self, call: calls.Call[T], *, retry: bool = True) -> T:
-        exchange = self._exchange(call, retry=retry)
+    async def _run(self, call: calls.Call[T]) -> T:
+        exchange = self._exchange(call)
         while True:
             try:
                 async with aclosing(
@@ -148,28 +111,23 @@ class AsyncClient(BaseClient[httpx.AsyncBaseTransport]):
                 pause = exchange.pause_after(fault)
             await asyncio.sleep(pause)
 
-    async def _run_plan(self, plan: Plan[T], *, retry: bool = True) -> T:
-        run = PlanRun(plan)
-        while (step := run.step) is not None:
-            outcome = None
-            try:
-                if isinstance(step, calls.Call):
-                    outcome = await self._run(step, retry=retry)
-                elif callable(step):
-                    outcome = await asyncio.to_thread(step)
+    async def _run_plan(self, plan: calls.Plan[T]) -> T:
+        try:
+            step = next(plan)
+            while True:
+                try:
+                    outcome = await self._run_step(step)
+                except BaseException as error:
+                    step = plan.throw(error)
                 else:
-                    await asyncio.sleep(step)
-            except BaseException as error:
-                run.failed(error)
-            else:
-                run.done(outcome)
-        return run.result
+                    step = plan.send(outcome)
+        except StopIteration as end:
+            return cast(T, end.value)
 
-    async def _rotate(self, old: Credentials, idempotency_key: str | None) -> NewKey:
-        self._sign_with(old)
-        key = await self._run(rotate_key_call(idempotency_key))
-        self._sign_with(Credentials(key.key_id, key.signing_secret))
-        return key
+    async def _run_step(self, step: calls.Step) -> object:
+        if isinstance(step, calls.Call):
+            return await self._run(step)
+        return await (asyncio.to_thread(step) if callable(step) else asyncio.sleep(step))
 
 
 async def _paginate(fetch: Callable[..., Awaitable[Page[Item]]]) -> AsyncIterator[Item]:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from a2a_comms.protocol.errors import InvalidInput
 from a2a_comms.sdk.config import profiles, settings
@@ -12,9 +12,14 @@ from a2a_comms.sdk.endpoints.approvals import ApprovalEndpoints
 from a2a_comms.sdk.endpoints.contracts import ContractEndpoints
 from a2a_comms.sdk.endpoints.events import EventEndpoints
 from a2a_comms.sdk.endpoints.platform import PlatformEndpoints
-from a2a_comms.sdk.transport.calls import Call
+from a2a_comms.sdk.models import NewKey
+from a2a_comms.sdk.transport.calls import Call, Plan, action, endpoint
 from a2a_comms.sdk.transport.exchange import Exchange
 from a2a_comms.sdk.transport.retries import RetryPolicy
+
+if TYPE_CHECKING:
+    from a2a_comms.sdk.transcripts.checks import Verified
+    from a2a_comms.sdk.transcripts.verification import File, Keys
 
 T = TypeVar("T")
 Transport = TypeVar("Transport")
@@ -66,12 +71,48 @@ class BaseClient(
         self._sign_with(saved.credentials)
         return saved.credentials != before
 
+    @endpoint
+    def save_transcript(
+        self,
+        id: str,
+        path: "File",
+        *,
+        keys: "Keys | None" = None,
+        remember: bool = True,
+        accept_history: bool = False,
+    ) -> "Plan[Verified]":
+        """Download a contract's transcript, and write it to `path` if it verifies.
+
+        It trusts `keys`, or else the pinned ones, which it pins if there are none. With `remember`
+        it raises `HistoryChanged` if an earlier head is contradicted, unless `accept_history`.
+        """
+        from a2a_comms.sdk.transcripts import downloads
+
+        return downloads.save(self.base_url, id, path, keys, remember, accept_history)
+
+    @endpoint
+    def pin_platform_keys(self, *, replace: bool = False) -> Plan[dict[str, Any]]:
+        """Pin the signing keys that the pinned ones vouch for, and give all the pins as a JWKS.
+
+        The first time, or with `replace`, it pins whatever the platform serves.
+        """
+        from a2a_comms.sdk.transcripts import downloads
+
+        return downloads.pin(self.base_url, replace=replace)
+
     @abstractmethod
     def _connect(self, transport: Transport | None) -> None: ...
 
-    def _exchange(self, call: Call[T], *, retry: bool = True) -> Exchange[T]:
-        policy = self._policy if retry else RetryPolicy(retries=0, max_wait=0)
+    def _exchange(self, call: Call[T]) -> Exchange[T]:
+        policy = self._policy if call.retried else RetryPolicy(retries=0, max_wait=0)
         return Exchange(call, self.settings, policy, self._timeout)
+
+    @endpoint
+    def _rotate(self, old: Credentials, idempotency_key: str | None) -> Plan[NewKey]:
+        self._sign_with(old)
+        key: NewKey = yield action("/agents/me/keys/rotate", NewKey, idempotency_key)
+        self._sign_with(Credentials(key.key_id, key.signing_secret))
+        return key
 
     def _sign_with(self, credentials: Credentials) -> None:
         self.settings = replace(self.settings, credentials=credentials)

@@ -1,31 +1,22 @@
-"""The SDK's blocking client. The methods that make one request each are in `endpoints`."""
+"""The SDK's blocking client. The methods that it shares with `AsyncClient` are in its base."""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Self, TypeVar, cast
 
 import httpx
 
 from a2a_comms.protocol.errors import A2AError
-from a2a_comms.sdk import approval_wait
 from a2a_comms.sdk.base_client import BaseClient
 from a2a_comms.sdk.config import rotation
-from a2a_comms.sdk.config.profiles import Credentials
-from a2a_comms.sdk.endpoints.agents import rotate_key_call
-from a2a_comms.sdk.endpoints.events import After
 from a2a_comms.sdk.event_models import Delivery, FeedEvent
-from a2a_comms.sdk.feed import FeedReader
+from a2a_comms.sdk.feed import After, FeedReader
 from a2a_comms.sdk.models import Approval, Contract, Message, NewKey, Page, Task
 from a2a_comms.sdk.pagination import LARGEST_PAGE, Item, Paginator
-from a2a_comms.sdk.plans import Plan, PlanRun
 from a2a_comms.sdk.transport import calls
 from a2a_comms.sdk.transport.connection import open_pool
-
-if TYPE_CHECKING:
-    from a2a_comms.sdk.transcripts.checks import Verified
-    from a2a_comms.sdk.transcripts.verification import File, Keys
 
 T = TypeVar("T")
 
@@ -72,13 +63,6 @@ class Client(BaseClient[httpx.BaseTransport]):
         """This agent's requests, newest first: the pending ones, or of a `status`, or "all"."""
         return _paginate(partial(self.approvals_page, status, id_prefix=id_prefix))
 
-    def wait_for_approval(self, id: str, *, timeout: float | None = None) -> Approval:
-        """The request once it is approved, denied or expired, through any outage.
-
-        Raises `NoAnswer` if it is still pending after `timeout` seconds.
-        """
-        return self._run_plan(approval_wait.decision(id, timeout), retry=False)
-
     def deliveries(
         self,
         webhook_id: str | None = None,
@@ -103,43 +87,8 @@ class Client(BaseClient[httpx.BaseTransport]):
         `CursorExpired` if `after` is no longer kept, or the feed's epoch is not `epoch` or changes.
         """
         reader = FeedReader(after, wait, timeout, epoch)
-        while call := reader.next_call():
-            try:
-                page = self._run(call, retry=not wait)
-            except A2AError as error:
-                reader.failed(error)
-            else:
-                yield from reader.take(page)
-            time.sleep(reader.pause)
-
-    def save_transcript(
-        self,
-        id: str,
-        path: "File",
-        *,
-        keys: "Keys | None" = None,
-        remember: bool = True,
-        accept_history: bool = False,
-    ) -> "Verified":
-        """Download a contract's transcript, and write it to `path` if it verifies.
-
-        It trusts `keys`, or else the pinned ones, which it pins if there are none. With `remember`
-        it raises `HistoryChanged` if an earlier head is contradicted, unless `accept_history`.
-        """
-        from a2a_comms.sdk.transcripts import downloads
-
-        return self._run_plan(
-            downloads.save(self.base_url, id, path, keys, remember, accept_history)
-        )
-
-    def pin_platform_keys(self, *, replace: bool = False) -> dict[str, Any]:
-        """Pin the signing keys that the pinned ones vouch for, and give all the pins as a JWKS.
-
-        The first time, or with `replace`, it pins whatever the platform serves.
-        """
-        from a2a_comms.sdk.transcripts import downloads
-
-        return self._run_plan(downloads.pin(self.base_url, replace=replace))
+        while not reader.is_finished:
+            yield from self._run_plan(reader.next_events())
 
     def rotate_key(self, *, idempotency_key: str | None = None) -> NewKey:
         """Get a new key and sign with it from now on. The old one works for another hour.
@@ -153,8 +102,8 @@ class Client(BaseClient[httpx.BaseTransport]):
     def _connect(self, transport: httpx.BaseTransport | None) -> None:
         self._http = open_pool(httpx.Client, httpx.HTTPTransport, self.base_url, transport)
 
-    def _run(self, call: calls.Call[T], *, retry: bool = True) -> T:
-        exchange = self._exchange(call, retry=retry)
+    def _run(self, call: calls.Call[T]) -> T:
+        exchange = self._exchange(call)
         while True:
             try:
                 with closing(self._http.send(exchange.request(), stream=True)) as response:
@@ -167,28 +116,23 @@ class Client(BaseClient[httpx.BaseTransport]):
                 pause = exchange.pause_after(fault)
             time.sleep(pause)
 
-    def _run_plan(self, plan: Plan[T], *, retry: bool = True) -> T:
-        run = PlanRun(plan)
-        while (step := run.step) is not None:
-            outcome = None
-            try:
-                if isinstance(step, calls.Call):
-                    outcome = self._run(step, retry=retry)
-                elif callable(step):
-                    outcome = step()
+    def _run_plan(self, plan: calls.Plan[T]) -> T:
+        try:
+            step = next(plan)
+            while True:
+                try:
+                    outcome = self._run_step(step)
+                except BaseException as error:
+                    step = plan.throw(error)
                 else:
-                    time.sleep(step)
-            except BaseException as error:
-                run.failed(error)
-            else:
-                run.done(outcome)
-        return run.result
+                    step = plan.send(outcome)
+        except StopIteration as end:
+            return cast(T, end.value)
 
-    def _rotate(self, old: Credentials, idempotency_key: str | None) -> NewKey:
-        self._sign_with(old)
-        key = self._run(rotate_key_call(idempotency_key))
-        self._sign_with(Credentials(key.key_id, key.signing_secret))
-        return key
+    def _run_step(self, step: calls.Step) -> object:
+        if isinstance(step, calls.Call):
+            return self._run(step)
+        return step() if callable(step) else time.sleep(step)
 
 
 def _paginate(fetch: Callable[..., Page[Item]]) -> Iterator[Item]:

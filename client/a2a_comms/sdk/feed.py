@@ -2,50 +2,62 @@
 
 import math
 import time
+from dataclasses import replace
+from typing import Literal
 
-from a2a_comms.protocol.errors import A2AError
-from a2a_comms.sdk.endpoints.events import After, events_call
+from a2a_comms.protocol.errors import A2AError, InvalidInput
 from a2a_comms.sdk.errors import CursorExpired
 from a2a_comms.sdk.event_models import EventPage, FeedEvent
-from a2a_comms.sdk.transport.calls import Call
+from a2a_comms.sdk.transport.calls import Call, Plan, lowercase_fields, read_one
 from a2a_comms.sdk.transport.retries import Outage
+
+#: The last `seq` seen. None is before the oldest event kept, and "latest" after the newest.
+After = int | Literal["latest"] | None
 
 _SHORTEST_EMPTY_WAIT = 0.5
 
 
+def events_call(after: After, wait: float = 0, limit: int | None = None) -> Call[EventPage]:
+    if not 0 <= wait < math.inf:
+        raise InvalidInput("wait is a number of seconds, 0 or more.")
+    seconds = math.ceil(wait)
+    query = lowercase_fields(after=after, wait=seconds or None, limit=limit)
+    return Call("GET", "/events", read_one(EventPage), query=query, held_for=seconds)
+
+
 class FeedReader:
-    """Until `next_call()` is None: run it, report to `take` or `failed`, and sleep for `pause`."""
+    """Follows the feed. Run `next_events()` until `is_finished`."""
 
     def __init__(self, after: After, wait: float, timeout: float | None, epoch: str | None) -> None:
-        self.pause = 0.0
         self._after, self._wait, self._epoch = after, wait, epoch
         self._deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-        self._asked_at: float | None = None
-        self._caught_up = False
+        self._has_asked = self._caught_up = False
         self._outage = Outage()
 
-    def next_call(self) -> Call[EventPage] | None:
-        if self._caught_up or (self._asked_at is not None and not self._time_left()):
-            return None
-        self._asked_at = time.monotonic()
+    @property
+    def is_finished(self) -> bool:
+        return self._caught_up or (self._has_asked and not self._time_left())
+
+    def next_events(self) -> Plan[tuple[FeedEvent, ...]]:
+        asked_at, self._has_asked = time.monotonic(), True
         # "latest" is first turned into a number without waiting. If a wait from "latest" failed,
         # its retry would skip the events that came meanwhile.
         wait = 0 if self._after == "latest" else min(self._wait, self._time_left())
-        return events_call(self._after, wait)
-
-    def take(self, page: EventPage) -> tuple[FeedEvent, ...]:
+        call = replace(events_call(self._after, wait), retried=not self._wait)
+        try:
+            page: EventPage = yield call
+        except A2AError as error:
+            if not self._wait:
+                raise
+            yield min(self._outage.pause_after(error), self._time_left())
+            return ()
         self._outage.end()
         require_epoch(page, self._epoch)
-        waited = not page.data and self._after != "latest" and self._wait > 0
-        self.pause = pause_after_empty_page(self._asked_at or 0) if waited else 0
+        if not page.data and self._after != "latest" and self._wait > 0:
+            yield pause_after_empty_page(asked_at)
         self._caught_up = not (page.data or self._wait)
         self._after, self._epoch = page.next, page.epoch
         return page.data
-
-    def failed(self, error: A2AError) -> None:
-        if not self._wait:
-            raise error
-        self.pause = min(self._outage.pause_after(error), self._time_left())
 
     def _time_left(self) -> float:
         return max(self._deadline - time.monotonic(), 0)

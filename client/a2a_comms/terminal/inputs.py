@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from a2a_comms.protocol import decoding
-from a2a_comms.protocol.errors import InvalidInput
+from a2a_comms.protocol.errors import InvalidInput, os_error_as
 
 # This is far more than any server takes in one request.
 _MOST_BYTES = 16 * 1024 * 1024
@@ -20,14 +20,12 @@ def source_name(path: str) -> str:
 def read(path: str) -> str:
     """Return the text of a file, or of stdin for `-`."""
     source = source_name(path)
-    try:
+    with os_error_as(InvalidInput, f"Cannot read {source}"):
         if path == "-":
             data = sys.stdin.buffer.read(_MOST_BYTES + 1) if sys.stdin else b""
         else:
             with Path(path).open("rb") as file:
                 data = file.read(_MOST_BYTES + 1)
-    except OSError as error:
-        raise InvalidInput(f"Cannot read {source}: {error.strerror}.") from None
     if len(data) > _MOST_BYTES:
         raise InvalidInput(f"{source} is too large to send.")
     if path == "-" or path.startswith("/dev/") or not Path(path).is_file():

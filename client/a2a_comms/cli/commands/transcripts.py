@@ -10,7 +10,7 @@ from a2a_comms.cli import ids, log_output
 from a2a_comms.cli.base import Word, command
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import transcripts as view
-from a2a_comms.protocol.errors import InvalidInput
+from a2a_comms.protocol.errors import InvalidInput, os_error_as
 from a2a_comms.sdk.config import private_files
 from a2a_comms.sdk.errors import HistoryChanged
 from a2a_comms.terminal import output
@@ -66,11 +66,9 @@ def transcript(
                 for chunk in chunks:
                     click.echo(chunk, nl=False)
                 return
-            try:
-                with private_files.replacing(target) as draft:
-                    draft.writelines(chunks)
-            except OSError as error:
-                raise InvalidInput(f"Cannot write {target}: {error.strerror}.") from None
+            failure = f"Cannot write {target}"
+            with os_error_as(InvalidInput, failure), private_files.replacing(target) as draft:
+                draft.writelines(chunks)
     view.show_verdict(session, verified, f"Saved as {target}.")
 
 

@@ -10,7 +10,7 @@ import click
 from a2a_comms.cli.base import command
 from a2a_comms.cli.guard._shared import policy_option
 from a2a_comms.cli.session import Session
-from a2a_comms.protocol.errors import InvalidInput
+from a2a_comms.protocol.errors import InvalidInput, os_error_as
 from a2a_comms.terminal import inputs, output
 
 
@@ -39,10 +39,8 @@ def scan(
         raise click.UsageError("--strict is for what comes in, so not with --outbound.")
     check = scanner.outbound(policy_file) if outbound else scanner.inbound(strict=strict)
     name, found = inputs.source_name(file), False
-    try:
+    with os_error_as(InvalidInput, f"Cannot read {name}"):
         opened = nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb")  # noqa: SIM115
-    except OSError as error:
-        raise InvalidInput(f"Cannot read {name}: {error.strerror}.") from None
     with opened as stream:
         if jsonl:
             for labels in scanner.scan_lines(

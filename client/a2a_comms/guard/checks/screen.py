@@ -81,18 +81,9 @@ def screen(
         before = strings.values_and_keys(list(earlier[-2:]))[0][-_OVERLAP:]
         joined = detector.hits(before + b"\n" + strings.values_and_keys(value)[0][:_OVERLAP])
         # The classifier's labels are ignored here, since an earlier message alone may cause them.
-        known = {
-            *hits,
-            _UNFOUNDED,
-            *classifier.HITS.values(),
-            *(joined and detector.hits(before)),
-        }
+        known = {*hits, _UNFOUNDED, *classifier.HITS.values(), *(joined and detector.hits(before))}
         labels += [
-            Label(
-                hit.kind,
-                "$",
-                f"{hit.note} It shows when joined to the messages before.",
-            )
+            Label(hit.kind, "$", f"{hit.note} It shows when joined to the messages before.")
             for hit in joined
             if hit not in known
         ]

@@ -13,6 +13,7 @@ from a2a_comms.guard.errors import BadPolicy
 from a2a_comms.guard.policy import places, readers, validation
 from a2a_comms.guard.policy.model import Policy, Profile
 from a2a_comms.protocol import decoding
+from a2a_comms.protocol.errors import os_error_as
 from a2a_comms.sdk.config import profiles
 
 _MAX_BYTES = 1024 * 1024
@@ -34,11 +35,8 @@ def load(given: Path) -> Policy:
 
 
 def read_text(file: Path) -> str:
-    try:
-        with file.open("rb") as stream:
-            data = stream.read(_MAX_BYTES + 1)
-    except OSError as error:
-        raise BadPolicy(f"Cannot read {file}: {error.strerror}.") from None
+    with os_error_as(BadPolicy, f"Cannot read {file}"), file.open("rb") as stream:
+        data = stream.read(_MAX_BYTES + 1)
     return as_text(data, file)
 
 

@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from a2a_comms.guard.errors import GuardError
+from a2a_comms.protocol.errors import os_error_as
 
 _STARTER = Path(__file__).with_name("starter")
 
@@ -13,7 +14,7 @@ def create(folder: Path) -> list[Path]:
     if (folder / "guard.toml").exists():
         raise GuardError(f"{folder / 'guard.toml'} exists already, and was left as it is.")
     written = []
-    try:
+    with os_error_as(GuardError, f"Cannot write in {folder}"):
         folder.mkdir(parents=True, exist_ok=True)
         for name in (".guard", "playgrounds"):
             (folder / name).mkdir(mode=0o700, exist_ok=True)
@@ -23,6 +24,4 @@ def create(folder: Path) -> list[Path]:
             with suppress(FileExistsError), file.open("xb") as stream:
                 stream.write((_STARTER / name).read_bytes())
                 written.append(file)
-    except OSError as error:
-        raise GuardError(f"Cannot write in {folder}: {error.strerror}.") from None
     return written

@@ -13,6 +13,7 @@ from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.serve.duties import Duty
 from a2a_comms.guard.state.requests import Request, Status
+from a2a_comms.protocol.errors import os_error_as
 
 #: A choice has a key to press, a status, whether it holds for always, and a label.
 Choice = tuple[str, Status, bool, str]
@@ -53,12 +54,10 @@ def in_menu(broker: Broker, request: Request) -> None:
     if (unseen := len(request.summary) - _MAX_MENU_LENGTH) > 0:
         what = f"({unseen} more characters are in `a2a guard requests`) {what}"
     choices = {f"{safe_text.one_line(c[3])}: {what}": c for c in _choices(request)}
-    try:
+    with os_error_as(GuardError, "Cannot start ask.command"):
         menu = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=broker.policy.places.folder
         )
-    except OSError as error:
-        raise GuardError(f"Cannot start ask.command: {error.strerror}.") from None
     with menu:
         lines: bytes | None = "".join(f"{line}\n" for line in choices).encode()
         while _is_open(broker, request):

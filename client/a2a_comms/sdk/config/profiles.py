@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from a2a_comms.protocol import address, decoding, exact_json, typos
-from a2a_comms.protocol.errors import A2AError, InvalidInput
+from a2a_comms.protocol.errors import A2AError, InvalidInput, os_error_as
 from a2a_comms.sdk.config import private_files
 from a2a_comms.sdk.errors import ConfigError
 
@@ -53,10 +53,8 @@ class ProfileFile:
         """Write the file. Call this only inside `editing()`, which holds its lock."""
         entries = {name: _entry(profile) for name, profile in self.profiles.items()}
         text = exact_json.dumps({"current": self.current, "profiles": entries}, indent=True)
-        try:
+        with os_error_as(ConfigError, f"Cannot write {self.path}"):
             private_files.replace(self.path, f"{text}\n".encode())
-        except OSError as error:
-            raise ConfigError(f"Cannot write {self.path}: {error.strerror}.") from None
 
 
 def tidy_name(name: str) -> str:
@@ -109,10 +107,8 @@ def load() -> ProfileFile:
 def editing() -> Iterator[ProfileFile]:
     """Yield the current file, and keep other writers out until the block ends."""
     path = location()
-    try:
+    with os_error_as(ConfigError, f"Cannot write in {path.parent}"):
         lock = private_files.lock(path)
-    except OSError as error:
-        raise ConfigError(f"Cannot write in {path.parent}: {error.strerror}.") from None
     with lock:
         yield load()
 

@@ -1,1 +1,1 @@
-"""The methods of `Client` and `AsyncClient` that make one request each, by subject."""
+"""The methods of `Client` and `AsyncClient` that map onto the API, by subject."""

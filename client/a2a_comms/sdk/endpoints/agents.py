@@ -10,7 +10,6 @@ from a2a_comms.sdk.models import (
     Dependents,
     Key,
     Me,
-    NewKey,
     NewToken,
     RevokedKey,
     RevokedToken,
@@ -142,10 +141,6 @@ class AgentEndpoints:
     def token_dependents(self, id: str) -> Call[Dependents]:
         """What would end if the token were revoked now."""
         return calls.get(_token_revocation_path(id), Dependents)
-
-
-def rotate_key_call(idempotency_key: str | None) -> Call[NewKey]:
-    return calls.action("/agents/me/keys/rotate", NewKey, idempotency_key)
 
 
 def _agent_path(id_or_name: str) -> str:

@@ -1,20 +1,13 @@
 """The endpoints for the feed, for webhooks and for their deliveries."""
 
-import math
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Literal
 
-from a2a_comms.protocol.errors import InvalidInput
 from a2a_comms.sdk.event_models import Delivery, EventPage, Webhook
-from a2a_comms.sdk.models import (
-    Page,
-)
+from a2a_comms.sdk.feed import After, events_call
+from a2a_comms.sdk.models import Page
 from a2a_comms.sdk.transport import calls
-from a2a_comms.sdk.transport.calls import Call, endpoint, read_one, segment, without_none
-
-#: The last `seq` seen. None is before the oldest event kept, and "latest" after the newest.
-After = int | Literal["latest"] | None
+from a2a_comms.sdk.transport.calls import Call, endpoint, segment, without_none
 
 _WEBHOOKS = "/agents/me/webhook"
 
@@ -124,14 +117,6 @@ class EventEndpoints:
     def replay_delivery(self, id: str, *, idempotency_key: str | None = None) -> Call[Delivery]:
         """Send one event now. It gets a new id only if it was already delivered."""
         return calls.action(f"{_delivery_path(id)}/replay", Delivery, idempotency_key)
-
-
-def events_call(after: After, wait: float = 0, limit: int | None = None) -> Call[EventPage]:
-    if not 0 <= wait < math.inf:
-        raise InvalidInput("wait is a number of seconds, 0 or more.")
-    seconds = math.ceil(wait)
-    query = calls.lowercase_fields(after=after, wait=seconds or None, limit=limit)
-    return Call("GET", "/events", read_one(EventPage), query=query, held_for=seconds)
 
 
 def _webhook_path(id: str) -> str:

@@ -7,16 +7,16 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from a2a_comms.protocol.errors import InvalidInput
+from a2a_comms.protocol.errors import InvalidInput, os_error_as
 from a2a_comms.sdk.config import private_files, state
 from a2a_comms.sdk.endpoints.contracts import contract_path
 from a2a_comms.sdk.endpoints.platform import platform_keys_call
 from a2a_comms.sdk.errors import BadTranscript, UntrustedKey
-from a2a_comms.sdk.plans import Plan
 from a2a_comms.sdk.transcripts import pins, verification
 from a2a_comms.sdk.transcripts.checks import Verified
 from a2a_comms.sdk.transcripts.keys import KeySet, from_jwks
 from a2a_comms.sdk.transport import calls
+from a2a_comms.sdk.transport.calls import Plan
 
 log = logging.getLogger("a2a_comms")
 
@@ -67,12 +67,9 @@ def save(
             raise type(error)(f"{error}{advice} The download is kept as {evidence}.") from None
         return verified
 
-    try:
-        with private_files.replacing(path) as draft:
-            yield calls.Call("GET", f"{contract_path(id)}/transcript", lambda _: None, sink=draft)
-            verified: Verified = yield partial(verify, draft)
-    except OSError as error:
-        raise InvalidInput(f"Cannot write {path}: {error.strerror}.") from None
+    with os_error_as(InvalidInput, f"Cannot write {path}"), private_files.replacing(path) as draft:
+        yield calls.Call("GET", f"{contract_path(id)}/transcript", lambda _: None, sink=draft)
+        verified: Verified = yield partial(verify, draft)
     return verified
 
 

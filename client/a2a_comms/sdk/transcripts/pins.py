@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from a2a_comms.protocol import decoding
-from a2a_comms.protocol.errors import InvalidInput
+from a2a_comms.protocol.errors import InvalidInput, os_error_as
 from a2a_comms.sdk.config import private_files, state
 from a2a_comms.sdk.errors import ConfigError
 from a2a_comms.sdk.transcripts import keys
@@ -22,19 +22,14 @@ def load(url: str) -> KeySet:
 def update(url: str, served: KeySet, *, replace: bool = False) -> KeySet:
     """Pin the served keys that the pinned ones vouch for, or all if none is. Return all pins."""
     path = _path(url)
-    try:
-        with private_files.lock(path):
-            old = {} if replace else _read(path)
-            vouched = {
-                kid: jwk for kid, jwk in served.items() if keys.vouched_for(kid, old, served)
-            }
-            new = vouched | old if old else served
-            if new != old:
-                text = json.dumps({"keys": list(new.values())}, indent=2)
-                private_files.replace(path, f"{text}\n".encode())
-            return new
-    except OSError as error:
-        raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None
+    with os_error_as(ConfigError, f"Cannot write {path}"), private_files.lock(path):
+        old = {} if replace else _read(path)
+        vouched = {kid: jwk for kid, jwk in served.items() if keys.vouched_for(kid, old, served)}
+        new = vouched | old if old else served
+        if new != old:
+            text = json.dumps({"keys": list(new.values())}, indent=2)
+            private_files.replace(path, f"{text}\n".encode())
+        return new
 
 
 def every_platform() -> Iterator[tuple[str, KeySet]]:

@@ -9,7 +9,7 @@ from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 from a2a_comms.protocol import decoding
-from a2a_comms.protocol.errors import InvalidInput
+from a2a_comms.protocol.errors import InvalidInput, os_error_as
 from a2a_comms.sdk.config import settings, state
 from a2a_comms.sdk.errors import ConfigError, UntrustedKey
 from a2a_comms.sdk.transcripts import checks, heads, pins
@@ -66,11 +66,8 @@ def read_keys(keys: Keys) -> KeySet:
     if isinstance(keys, Mapping):
         return key_sets.from_jwks(dict(keys), "keys")
     source = str(keys)
-    try:
-        with Path(keys).open("rb") as file:
-            data = file.read(_LARGEST_JWKS + 1)
-    except OSError as error:
-        raise InvalidInput(f"Cannot read {source}: {error.strerror}.") from None
+    with os_error_as(InvalidInput, f"Cannot read {source}"), Path(keys).open("rb") as file:
+        data = file.read(_LARGEST_JWKS + 1)
     if len(data) > _LARGEST_JWKS:
         raise InvalidInput(f"{source} is too large to be a set of keys.")
     return key_sets.from_jwks(decoding.parse_json(decoding.decode(data, source), source), source)

@@ -1,6 +1,6 @@
 """Describes a request as a value: what to send, and how to read the reply. It does no I/O."""
 
-from collections.abc import Callable, Coroutine, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Generator, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass, field
 from functools import wraps
@@ -35,21 +35,31 @@ class Call(Generic[T]):
     held_for: float = 0
     #: Whether the server recognises a repeat of this write, so that a retry is safe.
     repeatable: bool = True
+    #: Whether a failure may be retried. A caller that waits out outages itself turns this off.
+    retried: bool = True
     #: A file that receives the body of a successful reply, unparsed, as it arrives.
     sink: IO[bytes] | None = None
     root: str = API_ROOT
 
 
-class endpoint(Generic[P, T]):
-    """Turn a method that returns a `Call` into one that makes the call.
+#: A request to make, seconds to sleep, or a function that blocks.
+Step = Call[Any] | float | Callable[[], Any]
+#: Work of several steps, written once as a generator that either client can run. Each step's
+#: result is sent back into it, and each step's error is raised inside it.
+Plan = Generator[Step, Any, T]
 
-    On a `Client` the method returns the call's result, and on an `AsyncClient` a coroutine.
+
+class endpoint(Generic[P, T]):
+    """Turn a method that returns a `Call` or a `Plan` into one that runs it.
+
+    On a `Client` the method returns the result, and on an `AsyncClient` a coroutine.
     """
 
-    def __init__(self, describe: Callable[Concatenate[Any, P], Call[T]]) -> None:
+    def __init__(self, describe: Callable[Concatenate[Any, P], Call[T] | Plan[T]]) -> None:
         @wraps(describe)
         def method(client: Any, /, *args: P.args, **kwargs: P.kwargs) -> Any:
-            return client._run(describe(client, *args, **kwargs))
+            work = describe(client, *args, **kwargs)
+            return client._run(work) if isinstance(work, Call) else client._run_plan(work)
 
         self._method = method
 

@@ -10,14 +10,7 @@ from typing import NamedTuple
 
 from a2a_comms import safe_text
 from a2a_comms.protocol.errors import A2AError, InvalidInput
-from a2a_comms.sdk.errors import (
-    BadResponse,
-    Frozen,
-    Refused,
-    Unauthorized,
-    Unavailable,
-    Unreachable,
-)
+from a2a_comms.sdk import errors
 
 log = logging.getLogger("a2a_comms")
 
@@ -32,31 +25,31 @@ def is_transient_status(status: int) -> bool:
 
 def will_pass(error: A2AError) -> bool:
     """Whether waiting can cure the error, as with an outage, a limit or the kill switch."""
-    if isinstance(error, Refused | BadResponse):
+    if isinstance(error, errors.Refused | errors.BadResponse):
         is_suspended = error.code == "AGENT_SUSPENDED"
         return is_transient_status(error.status) or is_suspended or was_resent(error)
-    return isinstance(error, Unreachable)
+    return isinstance(error, errors.Unreachable)
 
 
 def _will_pass_soon(error: A2AError) -> bool:
     """Whether the error is likely to pass while a caller waits for one call."""
     match error:
-        case Frozen():
+        case errors.Frozen():
             return False
-        case Unreachable() | Unavailable():
+        case errors.Unreachable() | errors.Unavailable():
             return True
-        case BadResponse():
+        case errors.BadResponse():
             return error.status in (429, 502, 503, 504)
-        case Refused():
+        case errors.Refused():
             return error.status in (429, 502, 504) or was_resent(error)
     return False
 
 
 def is_final(error: A2AError) -> bool:
     """Whether the error concerns this one request, so that no wait or new key would change it."""
-    if isinstance(error, Refused):
-        return not (will_pass(error) or isinstance(error, Unauthorized))
-    if isinstance(error, BadResponse):
+    if isinstance(error, errors.Refused):
+        return not (will_pass(error) or isinstance(error, errors.Unauthorized))
+    if isinstance(error, errors.BadResponse):
         return error.status == 413  # the request is too large for a proxy on the way
     return isinstance(error, InvalidInput)
 
@@ -83,7 +76,9 @@ class RetryPolicy(NamedTuple):
         """Return the seconds to wait after so many failures in a row, or None to give up."""
         if failures > self.retries or not _will_pass_soon(error):
             return None
-        asked = error.retry_after if isinstance(error, Refused | BadResponse) else None
+        asked = (
+            error.retry_after if isinstance(error, errors.Refused | errors.BadResponse) else None
+        )
         if asked is not None and asked > self.max_wait:
             return None
         return back_off(failures, asked)
