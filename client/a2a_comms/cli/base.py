@@ -40,7 +40,7 @@ def _remember(ctx: click.Context, param: click.Parameter, value: object) -> None
         setattr(ctx.ensure_object(Session), str(param.name), value)
 
 
-class Command(click.Command):
+class _WithCommonOptions(click.Command):
     """A command that takes --profile and --json, so that they can come before or after its name."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -69,6 +69,13 @@ class Command(click.Command):
         session.command, session.arguments = ctx.command_path.split()[1:], args.copy()
         return super().parse_args(ctx, args)
 
+
+class Command(_WithCommonOptions):
+    """A command whose function takes the `Session` first."""
+
+    def __init__(self, *args: Any, callback: Callable[..., None], **kwargs: Any) -> None:
+        super().__init__(*args, callback=pass_session(callback), **kwargs)
+
     def invoke(self, ctx: click.Context) -> Any:
         if "idempotency_key" not in ctx.params and self.name not in _WRITE_WITHOUT_A_KEY:
             return super().invoke(ctx)
@@ -84,7 +91,7 @@ class Command(click.Command):
             exchange.writes.reset(token)
 
 
-class Group(Command, click.Group):
+class Group(_WithCommonOptions, click.Group):
     command_class = Command
 
 
@@ -107,8 +114,7 @@ class LazyGroup(Group):
 
 
 def command(cls: type[Command] = Command) -> Callable[[Callable[..., None]], click.Command]:
-    """Declare a command whose function takes the `Session` first."""
-    return lambda function: click.command(cls=cls)(pass_session(function))
+    return click.command(cls=cls)
 
 
 class Word(click.Choice[str]):

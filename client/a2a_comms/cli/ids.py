@@ -53,7 +53,8 @@ def _resolve(
 ) -> str:
     prefix = text.strip().lower()
     if not re.fullmatch(r"[0-9a-f][0-9a-f-]{0,35}", prefix):
-        raise InvalidInput(f"'{text}' is not {_article(kind)} {kind} id, or the start of one.")
+        article = "an" if kind == "approval" else "a"
+        raise InvalidInput(f"'{text}' is not {article} {kind} id, or the start of one.")
     if len(prefix) == _WHOLE:
         return prefix
     # A v1 server ignores the filter, so it is applied here as well.
@@ -67,7 +68,3 @@ def _resolve(
         more = ", and more" if len(found) > _MOST_CANDIDATES else ""
         raise InvalidInput(f"Several {kind} ids start with {prefix}: {', '.join(names)}{more}.")
     return found[0].id
-
-
-def _article(noun: str) -> str:
-    return "an" if noun[0] in "aeiou" else "a"

@@ -15,7 +15,7 @@ SECTIONS = {
     "Transcripts": dict.fromkeys(["transcript", "verify", "platform-keys"], "transcripts"),
     "Approvals": dict.fromkeys(["request-approval", "approvals", "approve", "deny"], "approvals"),
     "Events": {"listen": "events", "webhook": "webhooks", "receive": "events"},
-    "Other protocols": {"tasks": "tasks", "front": "front", "mcp": "mcp"},
+    "Other protocols": dict.fromkeys(["tasks", "front", "mcp"], "protocols"),
     "Guard": {"guard": "guard"},
     "Agents": dict.fromkeys(["whoami", "agents", "agent", "update"], "agents"),
     "Keys": {
@@ -27,9 +27,7 @@ SECTIONS = {
         "token": "credentials.tokens",
     },
     "Checks and setup": {
-        "status": "platform",
-        "health": "platform",
-        "doctor": "doctor",
+        **dict.fromkeys(["status", "health", "doctor"], "checks"),
         "completion": "completion",
     },
 }

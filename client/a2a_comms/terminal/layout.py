@@ -1,67 +1,71 @@
-"""Tables and blocks for a terminal. Only this module uses rich, which is slow to load.
+"""Tables and blocks for a terminal.
 
-Every value becomes a `Text`, which rich never reads as markup.
+Only this module uses rich, and imports it late because it is slow to load. Every value becomes a
+`Text`, which rich never reads as markup.
 """
 
-from collections.abc import Iterable, Sequence
-
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
 
 from a2a_comms import safe_text
 
-# The shape and the colour of each state.
-_STATES = {
-    "active": ("●", "green"),
-    "ok": ("●", "green"),
-    "held": ("●", "green"),
-    "delivered": ("●", "green"),
-    "approved": ("●", "green"),
-    "completed": ("●", "green"),
-    "working": ("○", "yellow"),
-    "submitted": ("○", "yellow"),
-    "input_required": ("◐", "yellow"),
-    "pending": ("○", "yellow"),
-    "proposed": ("○", "yellow"),
-    "grace": ("◐", "yellow"),
-    "suspended": ("◐", "yellow"),
-    "unavailable": ("◐", "yellow"),
-    "warning": ("◐", "yellow"),
-    "rejected": ("✗", "red"),
-    "denied": ("✗", "red"),
-    "revoked": ("✗", "red"),
-    "disabled": ("✗", "red"),
-    "failed": ("✗", "red"),
-    "failing": ("✗", "red"),
+T = TypeVar("T")
+
+# The states that have each shape and colour. Any other state has ended.
+_LOOKS = {
+    ("●", "green"): {"active", "ok", "held", "delivered", "approved", "completed"},
+    ("○", "yellow"): {"working", "submitted", "pending", "proposed"},
+    ("◐", "yellow"): {"input_required", "grace", "suspended", "unavailable", "warning"},
+    ("✗", "red"): {"rejected", "denied", "revoked", "disabled", "failed", "failing"},
 }
 _ENDED = ("■", "dim")
 
-Cell = str | Text | None
+
+class State(NamedTuple):
+    label: str
+    colour: str
 
 
-def state(word: str | None, *, like: str | None = None) -> Text | None:
+Cell = str | State | None
+
+
+def state(word: str | None, *, like: str | None = None) -> State | None:
     """Return a state with its shape and colour, or with those of the state `like`."""
     if word is None:
         return None
-    shape, colour = _STATES.get(like or word, _ENDED)
-    return Text(f"{shape} {safe_text.one_line(word)}", colour)
+    shape, colour = next((look for look in _LOOKS if (like or word) in _LOOKS[look]), _ENDED)
+    return State(f"{shape} {safe_text.one_line(word)}", colour)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]], wrap: Sequence[str]) -> None:
-    """Print a table. The columns named in `wrap` fold when the terminal is narrow."""
+    """Print a table, if it has rows. The columns named in `wrap` fold in a narrow terminal."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     grid = Table(box=None, pad_edge=False, header_style="dim")
     for heading in headings:
         grid.add_column(heading.upper(), no_wrap=heading not in wrap, overflow="fold")
     for row in rows:
         grid.add_row(
-            *(c if isinstance(c, Text) else Text(safe_text.one_line(c or "")) for c in row)
+            *(Text(*c) if isinstance(c, State) else Text(safe_text.one_line(c or "")) for c in row)
         )
-    Console().print(grid)
+    if grid.row_count:
+        Console().print(grid)
+
+
+def checks(findings: Iterable[Sequence[str]]) -> None:
+    """Print a doctor's findings, each of which is a check, its result and a detail."""
+    rows = [(check, state(result), detail) for check, result, detail in findings]
+    table(["check", "result", "detail"], rows, wrap=["detail"])
 
 
 def details(title: str, sentence: str | None, facts: dict[str, Cell]) -> None:
     """Print one thing in full, leaving out the facts that have no value."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     console = Console()
     console.print(Text(safe_text.one_line(title), "bold"))
     if sentence:
@@ -71,19 +75,30 @@ def details(title: str, sentence: str | None, facts: dict[str, Cell]) -> None:
     grid.add_column(overflow="fold")
     for label, value in facts.items():
         if value:
-            grid.add_row(label, value if isinstance(value, Text) else _paragraph(value))
+            grid.add_row(label, Text(*value) if isinstance(value, State) else Text(_safe(value)))
     console.line()
     console.print(grid)
 
 
 def quotation(author: str, remarks: str, body: str) -> None:
     """Print a peer's text with a bar before each line, so that none can pass for a heading."""
+    from rich.console import Console
+    from rich.text import Text
+
     console = Console()
     heading = (safe_text.one_line(author), "bold"), "  ", (safe_text.one_line(remarks), "dim")
     console.print(Text.assemble(*heading))
-    for line in _paragraph(body).wrap(console, max(console.width - 2, 1), overflow="fold"):
+    for line in Text(_safe(body)).wrap(console, max(console.width - 2, 1), overflow="fold"):
         console.print(Text.assemble(("│ ", "dim"), line), soft_wrap=True)
 
 
-def _paragraph(text: str) -> Text:
-    return Text("\n".join(safe_text.lines(text)))
+def spaced(items: Iterable[T], show: Callable[[T], None]) -> None:
+    """Print each item with `show`, with an empty line between them."""
+    for number, item in enumerate(items):
+        if number:
+            print()
+        show(item)
+
+
+def _safe(text: str) -> str:
+    return "\n".join(safe_text.lines(text))

@@ -12,19 +12,19 @@ _EXTRA = ["h11", "re2", "tomlkit", "tree_sitter", "tree_sitter_bash"]
 _EXTRA_ON_LINUX = ["landlockpy"]
 # Each command's module in `cli.guard`, in the order of the help.
 _MODULES = {
-    "accept": "accept",
+    "accept": "review",
     "approve": "requests",
     "deny": "requests",
     "doctor": "setup",
     "hooks": "setup",
     "init": "setup",
-    "log": "log",
+    "log": "review",
     "memory": "memory",
     "requests": "requests",
     "revoke": "requests",
     "run": "run",
     "scan": "scan",
-    "serve": "serve",
+    "serve": "run",
     "verify": "verify",
 }
 

@@ -3,17 +3,20 @@
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 import click
 
 from a2a_comms.cli import ids, log_output
 from a2a_comms.cli.base import Word, command
 from a2a_comms.cli.session import Session
-from a2a_comms.cli.views import transcripts as view
 from a2a_comms.protocol.errors import InvalidInput, os_error_as
 from a2a_comms.sdk.config import private_files
 from a2a_comms.sdk.errors import HistoryChanged
-from a2a_comms.terminal import output
+from a2a_comms.terminal import output, wording
+
+if TYPE_CHECKING:
+    from a2a_comms.sdk.transcripts.checks import Verified
 
 _FILE = click.Path(readable=False)
 
@@ -69,7 +72,7 @@ def transcript(
             failure = f"Cannot write {target}"
             with os_error_as(InvalidInput, failure), private_files.replacing(target) as draft:
                 draft.writelines(chunks)
-    view.show_verdict(session, verified, f"Saved as {target}.")
+    _show_verdict(session, verified, f"Saved as {target}.")
 
 
 @command()
@@ -92,7 +95,7 @@ def verify(session: Session, file: str, keys: str | None, alone: bool) -> None:
     log_output.show()
     source = sys.stdin.buffer if file == "-" and sys.stdin else file
     verified = verify_transcript(source, keys, profile=session.profile, remember=not alone)
-    view.show_verdict(session, verified, "The transcript is whole.")
+    _show_verdict(session, verified, "The transcript is whole.")
 
 
 @command()
@@ -107,3 +110,32 @@ def platform_keys(session: Session, repin: bool) -> None:
       a2a platform-keys > jwks.json
     """
     output.print_json(session.client.pin_platform_keys(replace=repin))
+
+
+def _show_verdict(session: Session, verified: "Verified", lead: str) -> None:
+    terms, head = verified.terms, verified.head
+    stated = ("status", "turns", "redacted_turns", "chain_head", "as_of")
+    facts = {
+        "contract_id": terms["id"],
+        **{name: head[name] for name in stated},
+        "kid": verified.signature["kid"],
+    }
+
+    def for_people() -> None:
+        parties = ", ".join(party["name"] for party in terms["parties"])
+        redacted = f", {len(head['redacted_turns'])} redacted" if head["redacted_turns"] else ""
+        output.say(lead, "green")
+        output.say(f"Contract {terms['id']} of {parties}: {terms['title']}")
+        output.say(
+            f"{head['status'].capitalize()}, {wording.count(head['turns'], 'turn')}{redacted}."
+        )
+        output.say(f"Signed as of {head['as_of']} with the key {facts['kid']}.")
+
+    session.show(facts, [list(facts.values())], for_people)
+    later = verified.later_head
+    if later and any(later[name] != head[name] for name in ("status", "turns", "redacted_turns")):
+        turns, erased = wording.count(later["turns"], "turn"), len(later["redacted_turns"])
+        output.warn(
+            f"This is not the latest. As of {later['as_of']} the contract was {later['status']}, "
+            f"with {turns}, {erased} redacted."
+        )

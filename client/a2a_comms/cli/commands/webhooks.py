@@ -14,7 +14,6 @@ from a2a_comms.cli.base import (
     Word,
     idempotency_key_option,
     list_option,
-    pass_session,
     repeat_flag,
 )
 from a2a_comms.cli.session import Session
@@ -53,7 +52,6 @@ def webhook(context: click.Context) -> None:
 
 
 @webhook.command()
-@pass_session
 def get(session: Session) -> None:
     """List your webhooks. No secret is shown.
 
@@ -72,7 +70,6 @@ def get(session: Session) -> None:
 @_secret_option
 @list_option("--events", "EVENT...", "Only these, with spaces or commas. 'contract.*' works.")
 @idempotency_key_option
-@pass_session
 def set_webhook(
     session: Session,
     url: str,
@@ -111,7 +108,6 @@ def set_webhook(
 @webhook.command()
 @click.option("--url", metavar="URL", required=True, help="The webhook to remove.")
 @idempotency_key_option
-@pass_session
 def remove(session: Session, url: str, idempotency_key: str | None) -> None:
     """Remove a webhook.
 
@@ -127,7 +123,6 @@ def remove(session: Session, url: str, idempotency_key: str | None) -> None:
 @_which_option
 @click.option("--timeout", type=Seconds(), default=30, help="How long to wait. Default: 30.")
 @idempotency_key_option
-@pass_session
 def test(session: Session, url: str | None, timeout: float, idempotency_key: str | None) -> None:
     """Send a test event, and show how the first try went.
 
@@ -155,7 +150,6 @@ def test(session: Session, url: str | None, timeout: float, idempotency_key: str
     "--status", type=Word(_STATUSES), metavar="STATUS", help=f"One of {', '.join(_STATUSES)}."
 )
 @listing.page_options
-@pass_session
 def deliveries(
     session: Session,
     id: str | None,
@@ -188,7 +182,6 @@ def deliveries(
 @click.option("--missed", is_flag=True, help="Only what was not delivered.")
 @_which_option
 @idempotency_key_option
-@pass_session
 def replay(
     session: Session,
     id: str | None,
@@ -234,7 +227,6 @@ def replay(
     help="How long the old secret signs too. Default: 24.",
 )
 @idempotency_key_option
-@pass_session
 def rotate_secret(
     session: Session,
     url: str | None,

@@ -1,4 +1,4 @@
 """The commands of `a2a guard`.
 
-They import the guard inside their functions, so that help works without the `guard` extra.
+What needs Linux or the `guard` extra is imported inside a function, so that help works anywhere.
 """

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from a2a_comms import safe_text
-from a2a_comms.cli.base import Group, Word, pass_session
+from a2a_comms.cli.base import Group, Word
 from a2a_comms.cli.guard._shared import open_broker, policy_option
 from a2a_comms.cli.session import Session
 from a2a_comms.protocol import decoding
-from a2a_comms.terminal import inputs, output
+from a2a_comms.terminal import inputs, layout, output
 
 if TYPE_CHECKING:
     from a2a_comms.guard.memory.store import Store
@@ -36,7 +36,6 @@ def memory() -> None:
 @click.argument("entries", default="-")
 @click.option("--shared", is_flag=True, help="Into the store that handlers read.")
 @policy_option
-@pass_session
 def propose(session: Session, entries: str, shared: bool, policy_file: Path) -> None:
     """Propose up to five entries, as an agent does. ENTRIES is JSON, a file, or - for stdin.
 
@@ -60,7 +59,7 @@ def propose(session: Session, entries: str, shared: bool, policy_file: Path) -> 
 
 @memory.command()
 @policy_option
-def get(policy_file: Path) -> None:
+def get(session: Session, policy_file: Path) -> None:
     """Print as JSON what an agent may see, newest first.
 
     \b
@@ -75,7 +74,6 @@ def get(policy_file: Path) -> None:
     "--trust", type=Word(["trusted", "untrusted", "sensitive", "quarantined"]), help="Only these."
 )
 @policy_option
-@pass_session
 def list_(session: Session, trust: str | None, policy_file: Path) -> None:
     """List every entry, quarantined ones too.
 
@@ -94,7 +92,6 @@ def list_(session: Session, trust: str | None, policy_file: Path) -> None:
 @memory.command()
 @click.argument("id")
 @policy_option
-@pass_session
 def promote(session: Session, id: str, policy_file: Path) -> None:
     """Trust an entry. If it is shared, every handler then sees it.
 
@@ -110,7 +107,6 @@ def promote(session: Session, id: str, policy_file: Path) -> None:
 @click.argument("id", required=False)
 @click.option("--all", "everything", is_flag=True, help="Every entry, in both stores.")
 @policy_option
-@pass_session
 def quarantine(session: Session, id: str | None, everything: bool, policy_file: Path) -> None:
     """Keep an entry from every agent, until you promote it.
 
@@ -128,7 +124,6 @@ def quarantine(session: Session, id: str | None, everything: bool, policy_file: 
 @memory.command()
 @click.argument("id")
 @policy_option
-@pass_session
 def forget(session: Session, id: str, policy_file: Path) -> None:
     """Delete an entry.
 
@@ -143,7 +138,6 @@ def forget(session: Session, id: str, policy_file: Path) -> None:
 
 @memory.command()
 @policy_option
-@pass_session
 def compact(session: Session, policy_file: Path) -> None:
     """Merge entries about the same thing, as `serve` does daily.
 
@@ -208,10 +202,6 @@ def _show(session: Session, entries: list[dict[str, Any]]) -> None:
         for origin in [each["provenance"]]
     ]
 
-    def for_people() -> None:
-        from a2a_comms.terminal import layout
-
-        if rows:
-            layout.table(["id", "store", "trust", "from", "type", "entry"], rows, wrap=["entry"])
-
-    session.show({"data": entries, "total": len(entries)}, rows, for_people)
+    raw = {"data": entries, "total": len(entries)}
+    headings = ["id", "store", "trust", "from", "type", "entry"]
+    session.show(raw, rows, lambda: layout.table(headings, rows, wrap=["entry"]))

@@ -1,20 +1,19 @@
 """Lists and answers the requests that wait for the owner, and revokes granted paths."""
 
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from a2a_comms.cli.base import command
 from a2a_comms.cli.guard._shared import open_broker, policy_option
 from a2a_comms.cli.session import Session
+from a2a_comms.guard.state.grants import Entry
+from a2a_comms.guard.state.requests import Request, Status
 from a2a_comms.protocol.errors import A2AError
-from a2a_comms.terminal import output, wording
-
-if TYPE_CHECKING:
-    from a2a_comms.guard.state.grants import Entry
-    from a2a_comms.guard.state.requests import Request
+from a2a_comms.terminal import layout, output, wording
 
 
 @command()
@@ -36,8 +35,6 @@ def requests(session: Session, grants: bool, answered_too: bool, policy_file: Pa
         found = broker.requests.all() if answered_too else broker.requests.open()
 
     def for_people() -> None:
-        from a2a_comms.terminal import layout
-
         for each in found:
             expiry = f"expires {wording.relative(_moment(each.expires_at))}"
             state = expiry if each.status == "open" else each.status
@@ -61,8 +58,6 @@ def approve(session: Session, id: str, always: bool, policy_file: Path) -> None:
     Example:
       a2a guard approve 7be1
     """
-    from a2a_comms.guard.state.requests import Status
-
     with open_broker(policy_file) as broker:
         request = broker.requests.answer(id, Status.APPROVED, "command", always=always)
         sentence = "Allowed, once."
@@ -85,8 +80,6 @@ def deny(session: Session, id: str, playground: bool, policy_file: Path) -> None
     Example:
       a2a guard deny 7be1 --playground
     """
-    from a2a_comms.guard.state.requests import Status
-
     with open_broker(policy_file) as broker:
         status = Status.PLAYGROUND if playground else Status.DENIED
         request = broker.requests.answer(id, status, "command")
@@ -115,25 +108,20 @@ def revoke(session: Session, path: Path | None, everything: bool, policy_file: P
     session.hint("Revoked." if gone else "Nothing was granted.")
 
 
-def _as_json(request: "Request") -> dict[str, Any]:
+def _as_json(request: Request) -> dict[str, Any]:
     fields = request._asdict()
     return fields | {key: _moment(fields[key]).isoformat() for key in ("created_at", "expires_at")}
 
 
-def _show_grants(session: Session, entries: "list[Entry]") -> None:
+def _show_grants(session: Session, entries: list[Entry]) -> None:
     rows = [[str(e.path), e.mode, e.profile, e.session or "always", e.at] for e in entries]
 
-    def for_people() -> None:
-        from a2a_comms.terminal import layout
-
-        if rows:
-            layout.table(["path", "mode", "profile", "session", "granted"], rows, wrap=["path"])
-
+    table = partial(layout.table, ["path", "mode", "profile", "session", "granted"], rows, ["path"])
     data = [each._asdict() | {"path": str(each.path)} for each in entries]
-    session.show({"data": data, "total": len(data)}, rows, for_people)
+    session.show({"data": data, "total": len(data)}, rows, table)
 
 
-def _show_answer(session: Session, request: "Request", sentence: str) -> None:
+def _show_answer(session: Session, request: Request, sentence: str) -> None:
     session.show(_as_json(request), [[request.id, request.status]], lambda: output.say(sentence))
 
 

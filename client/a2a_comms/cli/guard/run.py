@@ -1,18 +1,22 @@
-"""`a2a guard run`: runs any command in the sandbox."""
+"""`a2a guard run` and `serve`, which run a command or the handlers in the sandbox."""
 
 import os
+import re
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from a2a_comms.cli.base import sigterm_as_interrupt
+from a2a_comms import safe_text
+from a2a_comms.cli.base import command, sigterm_as_interrupt
 from a2a_comms.cli.guard._shared import dev_option, open_broker, policy_option
+from a2a_comms.cli.session import Session
+from a2a_comms.guard.broker.callers import Caller
+from a2a_comms.guard.policy.places import inside, real
+from a2a_comms.guard.sandbox import modes
+from a2a_comms.guard.sandbox.plans import Plan
+from a2a_comms.sdk.config.settings import Settings
 from a2a_comms.terminal import output
-
-if TYPE_CHECKING:
-    from a2a_comms.guard.broker.callers import Caller
-    from a2a_comms.guard.sandbox.plans import Plan
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -30,8 +34,6 @@ def run(words: tuple[str, ...], profile: str, explain: bool, policy_file: Path, 
     Example:
       a2a guard run -- sh -c 'echo hello > note.txt; ls'
     """
-
-    from a2a_comms.guard.broker.callers import Caller
     from a2a_comms.guard.runs.run import GRANTED, Run
 
     if not (words or explain):
@@ -52,7 +54,7 @@ def run(words: tuple[str, ...], profile: str, explain: bool, policy_file: Path, 
     raise click.exceptions.Exit(result.code or int(bool(result.stopped)))
 
 
-def _is_granted_now(caller: "Caller") -> bool:
+def _is_granted_now(caller: Caller) -> bool:
     """Ask the owner about the paths that the command wanted, now that the terminal is free."""
     if not caller.asked:
         return False
@@ -66,9 +68,7 @@ def _is_granted_now(caller: "Caller") -> bool:
     return any(requests.get(id).status == "used" for id in caller.asked)
 
 
-def _explain(plan: "Plan", dev: bool, *, to_stderr: bool) -> None:
-    from a2a_comms import safe_text
-    from a2a_comms.guard.sandbox import modes
+def _explain(plan: Plan, dev: bool, *, to_stderr: bool) -> None:
 
     profile, network, mode = plan.profile, plan.profile.network, modes.expected(plan.profile)
     rows: list[tuple[str, object]] = [("sandbox", mode), ("folder", plan.playground)]
@@ -84,11 +84,8 @@ def _explain(plan: "Plan", dev: bool, *, to_stderr: bool) -> None:
         click.echo(f"{kind:<9}{safe_text.one_line(str(what))}", err=to_stderr)
 
 
-def _explain_how_to_grant(caller: "Caller", arguments: tuple[str, ...]) -> None:
+def _explain_how_to_grant(caller: Caller, arguments: tuple[str, ...]) -> None:
     """Guess the refused path from the arguments, since the kernel does not say what it refused."""
-    import re
-
-    from a2a_comms.guard.policy.places import inside, real
 
     places, name = caller.broker.policy.places, caller.session.profile
     if not caller.profile.is_sandboxed:
@@ -110,3 +107,27 @@ def _explain_how_to_grant(caller: "Caller", arguments: tuple[str, ...]) -> None:
                 f"`write` under [profiles.{name}] in {places.file}."
             )
         return
+
+
+@command()
+@policy_option
+@dev_option
+def serve(session: Session, policy_file: Path, dev: bool) -> None:
+    """Answer each message with a handler in a fresh sandbox.
+
+    It signs with the same key as every other command. Without one, it serves only the hooks of
+    your own agent.
+
+    \b
+    Example:
+      a2a guard serve --policy my-agent/guard.toml
+    """
+    with open_broker(policy_file, dev=dev) as broker:
+        from a2a_comms.guard.serve.server import Server
+
+        client = session.client
+        if not client.key_id and client.settings.problem != Settings.problem:
+            output.warn(client.settings.problem)
+        server = Server(broker, client if client.key_id else None)
+        with suppress(KeyboardInterrupt), sigterm_as_interrupt(), server:
+            server.wait()

@@ -9,7 +9,9 @@ import click
 from a2a_comms.cli.base import Word, command
 from a2a_comms.cli.guard._shared import open_broker, policy_option
 from a2a_comms.cli.session import Session
-from a2a_comms.terminal import output
+from a2a_comms.guard.hosts.installation import for_claude, for_openclaw, instructions
+from a2a_comms.guard.policy import loading, scaffold
+from a2a_comms.terminal import layout, output
 
 
 @command()
@@ -21,9 +23,6 @@ def init(session: Session, folder: Path) -> None:
     Example:
       a2a guard init my-agent
     """
-    from a2a_comms.guard.hosts import installation
-    from a2a_comms.guard.policy import scaffold
-
     written = scaffold.create(folder := folder.expanduser())
     with open_broker(folder) as broker:
         broker.log.append("init", {}, redact=False)
@@ -32,7 +31,7 @@ def init(session: Session, folder: Path) -> None:
         [[each] for each in written],
         lambda: output.say(f"Wrote {', '.join(map(str, written))}."),
     )
-    for line in () if session.json else installation.instructions(broker.policy.places.file):
+    for line in () if session.json else instructions(broker.policy.places.file):
         output.note(line)
     there = "" if folder.samefile(".") else f"cd {shlex.quote(str(folder))} && "
     session.hint(f"Next: {there}a2a guard doctor && a2a guard serve")
@@ -50,9 +49,6 @@ def hooks(session: Session, host: str | None, policy_file: Path) -> None:
     Example:
       a2a guard hooks claude > hooks.json && claude --settings hooks.json
     """
-    from a2a_comms.guard.hosts.installation import for_claude, for_openclaw, instructions
-    from a2a_comms.guard.policy import loading
-
     file = loading.load(policy_file).places.file
     settings = {"claude": for_claude(file), "openclaw": for_openclaw(file)}
     if host or session.json:
@@ -81,13 +77,8 @@ def doctor(session: Session, policy_file: Path) -> None:
     finally:
         logging.disable(logging.NOTSET)
     has_failed = any(each.result == FAILED for each in findings)
-
-    def for_people() -> None:
-        from a2a_comms.terminal import layout
-
-        rows = [(each.check, layout.state(each.result), each.detail) for each in findings]
-        layout.table(["check", "result", "detail"], rows, wrap=["detail"])
-
     checks = [each._asdict() for each in findings]
-    session.show({"ok": not has_failed, "checks": checks}, findings, for_people)
+    session.show(
+        {"ok": not has_failed, "checks": checks}, findings, lambda: layout.checks(findings)
+    )
     raise click.exceptions.Exit(int(has_failed))

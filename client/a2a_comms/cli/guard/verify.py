@@ -10,6 +10,10 @@ from a2a_comms import safe_text
 from a2a_comms.cli.base import Group, pass_session
 from a2a_comms.cli.guard._shared import open_broker, open_log, policy_option
 from a2a_comms.cli.session import Session
+from a2a_comms.guard.broker.callers import Caller
+from a2a_comms.guard.state.log import Head
+from a2a_comms.guard.watchdog.snapshots import ABSENT
+from a2a_comms.guard.watchdog.watchdog import watched_files
 from a2a_comms.protocol import decoding
 from a2a_comms.protocol.errors import InvalidInput
 from a2a_comms.terminal import inputs, output
@@ -53,8 +57,6 @@ def claims(
     Example:
       echo '[{"kind": "file_exists", "path": "guard.toml"}]' | a2a guard verify claims -
     """
-
-    from a2a_comms.guard.broker.callers import Caller
     from a2a_comms.guard.claims import verification
 
     session.json |= as_json
@@ -82,7 +84,6 @@ def claims(
 
 @verify.command()
 @policy_option
-@pass_session
 def files(session: Session, policy_file: Path) -> None:
     """Compare each watched file with what you last accepted.
 
@@ -90,9 +91,6 @@ def files(session: Session, policy_file: Path) -> None:
     Example:
       a2a guard verify files
     """
-    from a2a_comms.guard.watchdog.snapshots import ABSENT
-    from a2a_comms.guard.watchdog.watchdog import watched_files
-
     with open_broker(policy_file, for_review=True) as broker:
         changed = {each.path: each.what for each in broker.watchdog.check()}
         broker.log.append("watch.verified", {"changed": list(map(str, changed))}, redact=False)
@@ -118,7 +116,6 @@ def files(session: Session, policy_file: Path) -> None:
 @verify.command()
 @click.option("--head", metavar="SEQ:HASH", help="An earlier head, which the log must still have.")
 @policy_option
-@pass_session
 def log(session: Session, head: str | None, policy_file: Path) -> None:
     """Name the first row that was edited, removed or moved, or print the head.
 
@@ -128,8 +125,6 @@ def log(session: Session, head: str | None, policy_file: Path) -> None:
     Example:
       a2a guard verify log
     """
-    from a2a_comms.guard.state.log import Head
-
     given = re.fullmatch(r"(\d{1,18}):([0-9a-f]{64})", (head or "").strip().lower())
     if head is not None and not given:
         raise click.UsageError("--head takes SEQ:HASH, as this command prints it.")

@@ -2,12 +2,13 @@
 
 import sqlite3
 import threading
+import time
 from http import HTTPStatus
+from pathlib import Path
 
 from a2a_comms.cli.relay import dispatch
 from a2a_comms.cli.relay.errors import EventFailed, OutputBroken, OutputFailed
 from a2a_comms.cli.relay.options import Outputs
-from a2a_comms.cli.relay.progress import DeliveryProgress
 from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.config import state
 from a2a_comms.sdk.errors import BadDelivery
@@ -17,6 +18,14 @@ from a2a_comms.terminal import output
 
 # A delivery waits for its turn a little less long than the platform waits for an answer.
 _QUEUE_SECONDS = 8
+_KEEP_SECONDS = 30 * 24 * 3600
+_SCHEMA = """
+    CREATE TABLE IF NOT EXISTS progress (
+        delivery TEXT, output TEXT, done INTEGER, failures INTEGER, at REAL,
+        PRIMARY KEY (delivery, output)
+    );
+    CREATE INDEX IF NOT EXISTS progress_by_age ON progress (at);
+"""
 
 
 class Receiver:
@@ -30,7 +39,7 @@ class Receiver:
         self.fault: Exception | None = None
         path = state.folder() / "receive.sqlite3"
         try:
-            self._progress = DeliveryProgress(path)
+            self._progress = _Progress(path)
         except sqlite3.Error as error:
             raise A2AError(f"Cannot use {path}: {error}.") from None
 
@@ -73,3 +82,31 @@ class Receiver:
             dispatch.give_up(event, failure, self._set_aside_path)
         self._progress.record(event.id, name, done=True)
         return True
+
+
+class _Progress:
+    """How far each delivery has come with each output, across restarts. It is not thread-safe."""
+
+    def __init__(self, path: Path) -> None:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.touch(mode=0o600)
+        self._database = sqlite3.connect(path, check_same_thread=False)
+        self._database.executescript(_SCHEMA)
+
+    def get(self, delivery: str, output: str) -> tuple[bool, int]:
+        """Return whether the output is done with the delivery, and how often it has failed."""
+        query = "SELECT done, failures FROM progress WHERE delivery = ? AND output = ?"
+        done, failures = self._database.execute(query, (delivery, output)).fetchone() or (0, 0)
+        return bool(done), failures
+
+    def record(self, delivery: str, output: str, *, done: bool, failures: int = 0) -> None:
+        now = time.time()
+        with self._database as transaction:
+            transaction.execute("DELETE FROM progress WHERE at < ?", (now - _KEEP_SECONDS,))
+            transaction.execute(
+                "REPLACE INTO progress VALUES (?, ?, ?, ?, ?)",
+                (delivery, output, done, failures, now),
+            )
+
+    def close(self) -> None:
+        self._database.close()

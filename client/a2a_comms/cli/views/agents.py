@@ -1,30 +1,22 @@
 """Agents."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from a2a_comms.cli import listing
 from a2a_comms.cli.session import Session
 from a2a_comms.sdk.config.settings import Settings
 from a2a_comms.sdk.models import Agent, Allowance, Me
-from a2a_comms.terminal import wording
-
-if TYPE_CHECKING:
-    from a2a_comms.terminal.layout import Cell
+from a2a_comms.terminal import layout, wording
 
 
 def show_table(session: Session, agents: Sequence[Agent]) -> None:
-    def for_people() -> None:
-        from a2a_comms.terminal import layout
-
-        headings = ["name", "status", "display name", "owner", "capabilities"]
-        rows = [
-            (a.name, layout.state(a.status), a.display_name, a.owner, ", ".join(a.capabilities))
-            for a in agents
-        ]
-        layout.table(headings, rows, wrap=headings[2:])
-
-    session.show(listing.list_json(agents), map(_row, agents), for_people)
+    headings = ["name", "status", "display name", "owner", "capabilities"]
+    cells = (
+        (a.name, layout.state(a.status), a.display_name, a.owner, ", ".join(a.capabilities))
+        for a in agents
+    )
+    raw = listing.list_json(agents)
+    session.show(raw, map(_row, agents), lambda: layout.table(headings, cells, wrap=headings[2:]))
 
 
 def show_one(session: Session, agent: Agent) -> None:
@@ -36,7 +28,7 @@ def show_me(session: Session, me: Me, settings: Settings) -> None:
     source = f"profile {profile}" if profile else "the environment"
     expiry = f", expires {wording.relative(me.key_expires_at)}" if me.key_expires_at else ""
     sentence = f"{'An admin agent' if me.is_admin else 'An agent'} at {settings.base_url}."
-    facts: dict[str, Cell] = {
+    facts: dict[str, layout.Cell] = {
         "Key": f"{me.key_id}, from {source}{expiry}",
         "Requests": _allowance(me.limits.requests_per_minute, "a minute"),
         "Proposals": _allowance(me.limits.proposals_per_hour, "an hour"),
@@ -59,11 +51,9 @@ def _row(agent: Agent) -> list[object]:
     ]
 
 
-def _details(agent: Agent, sentence: str | None, more: "dict[str, Cell]") -> None:
-    from a2a_comms.terminal import layout
-
+def _details(agent: Agent, sentence: str | None, more: dict[str, layout.Cell]) -> None:
     capacity = agent.max_concurrent_contracts
-    facts: dict[str, Cell] = {
+    facts: dict[str, layout.Cell] = {
         "Id": agent.id,
         "Status": layout.state(agent.status),
         "Display name": agent.display_name if agent.display_name != agent.name else None,

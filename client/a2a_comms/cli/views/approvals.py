@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from a2a_comms.cli import ids
 from a2a_comms.cli.session import Session
 from a2a_comms.sdk.models import Approval, readable_content
-from a2a_comms.terminal import wording
+from a2a_comms.terminal import layout, wording
 
 
 def show_one(session: Session, approval: Approval) -> None:
@@ -30,10 +30,6 @@ def _row(approval: Approval) -> list[object]:
 
 
 def _table(approvals: Sequence[Approval]) -> None:
-    if not approvals:
-        return
-    from a2a_comms.terminal import layout
-
     rows = [
         (
             ids.short(each.id),
@@ -50,8 +46,6 @@ def _table(approvals: Sequence[Approval]) -> None:
 
 
 def _details(approval: Approval) -> None:
-    from a2a_comms.terminal import layout
-
     facts: dict[str, layout.Cell] = {
         "Id": approval.id,
         "Status": layout.state(approval.status),

@@ -6,7 +6,7 @@ from a2a_comms import safe_text
 from a2a_comms.cli import ids
 from a2a_comms.cli.session import Session
 from a2a_comms.sdk.models import Contract
-from a2a_comms.terminal import wording
+from a2a_comms.terminal import layout, wording
 
 
 def show_one(session: Session, contract: Contract) -> None:
@@ -18,13 +18,7 @@ def show_table(session: Session, raw: object, contracts: Sequence[Contract]) -> 
 
 
 def show_in_full(session: Session, raw: object, contracts: Sequence[Contract]) -> None:
-    def for_people() -> None:
-        for number, contract in enumerate(contracts):
-            if number:
-                print()
-            _details(contract)
-
-    session.show(raw, map(_row, contracts), for_people)
+    session.show(raw, map(_row, contracts), lambda: layout.spaced(contracts, _details))
 
 
 def _row(contract: Contract) -> list[object]:
@@ -44,10 +38,6 @@ def _row(contract: Contract) -> list[object]:
 
 
 def _table(contracts: Sequence[Contract]) -> None:
-    if not contracts:
-        return
-    from a2a_comms.terminal import layout
-
     rows = [
         (
             ids.short(contract.id),
@@ -64,8 +54,6 @@ def _table(contracts: Sequence[Contract]) -> None:
 
 
 def _details(contract: Contract) -> None:
-    from a2a_comms.terminal import layout
-
     schema = contract.message_schema
     facts: dict[str, layout.Cell] = {
         "Id": contract.id,

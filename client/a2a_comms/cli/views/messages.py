@@ -9,12 +9,12 @@ from a2a_comms.cli import ids
 from a2a_comms.cli.session import Session
 from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.models import Message, readable_content
-from a2a_comms.terminal import output, wording
+from a2a_comms.terminal import layout, output, wording
 
 
 def show(session: Session, raw: object, messages: Sequence[Message]) -> None:
     _note(session, messages)
-    session.show(raw, map(_row, messages), lambda: _conversation(messages))
+    session.show(raw, map(_row, messages), lambda: layout.spaced(messages, _quote))
 
 
 def show_receipt(session: Session, message: Message) -> None:
@@ -59,25 +59,16 @@ def _row(message: Message) -> list[object]:
     ]
 
 
-def _conversation(messages: Sequence[Message]) -> None:
-    from a2a_comms.terminal import layout
-
-    for number, message in enumerate(messages):
-        remarks = [
-            message.message_type,
-            wording.relative(message.created_at),
-            ids.short(message.id),
-        ]
-        if message.reply_to:
-            remarks.append(f"reply to {ids.short(message.reply_to)}")
-        if message.task_state:
-            remarks.append(f"task {message.task_state.replace('_', ' ')}")
-        if message.redacted_at:
-            remarks.append(f"redacted {wording.relative(message.redacted_at)}")
-        if number:
-            print()
-        author = f"#{message.turn_number} {message.sender.name}"
-        layout.quotation(author, " · ".join(remarks), body(message).rstrip("\r\n"))
+def _quote(message: Message) -> None:
+    remarks = [message.message_type, wording.relative(message.created_at), ids.short(message.id)]
+    if message.reply_to:
+        remarks.append(f"reply to {ids.short(message.reply_to)}")
+    if message.task_state:
+        remarks.append(f"task {message.task_state.replace('_', ' ')}")
+    if message.redacted_at:
+        remarks.append(f"redacted {wording.relative(message.redacted_at)}")
+    author = f"#{message.turn_number} {message.sender.name}"
+    layout.quotation(author, " · ".join(remarks), body(message).rstrip("\r\n"))
 
 
 def body(message: Message, *, indent: bool = True) -> str:

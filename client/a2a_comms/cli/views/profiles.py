@@ -3,21 +3,18 @@
 from a2a_comms.cli.session import Session
 from a2a_comms.sdk.config.profiles import Profile, ProfileFile
 from a2a_comms.sdk.config.settings import environment
-from a2a_comms.terminal import output
+from a2a_comms.terminal import layout, output
 
 
 def show_table(session: Session, file: ProfileFile) -> None:
     entries = [_public(profile, file) for profile in file.profiles.values()]
 
     def for_people() -> None:
-        from a2a_comms.terminal import layout
-
         rows = [
             ("*" if name == file.current else "", name, p.agent, p.url, p.credentials.key_id)
             for name, p in file.profiles.items()
         ]
-        if rows:
-            layout.table(["", "profile", "agent", "address", "key id"], rows, wrap=["key id"])
+        layout.table(["", "profile", "agent", "address", "key id"], rows, wrap=["key id"])
 
     raw = {"data": entries, "total": len(entries)}
     session.show(raw, (list(entry.values()) for entry in entries), for_people)

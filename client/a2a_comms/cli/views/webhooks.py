@@ -5,19 +5,14 @@ from collections.abc import Sequence
 from a2a_comms.cli import ids, listing
 from a2a_comms.cli.session import Session
 from a2a_comms.sdk.event_models import Attempt, Delivery, Webhook
-from a2a_comms.terminal import output, wording
+from a2a_comms.terminal import layout, output, wording
 
 _SKIPPED = "skipped while the webhook was off"
 
 
 def show_all(session: Session, webhooks: Sequence[Webhook]) -> None:
-    def for_people() -> None:
-        for number, webhook in enumerate(webhooks):
-            if number:
-                print()
-            _details(webhook)
-
-    session.show(listing.list_json(webhooks), map(_row, webhooks), for_people)
+    raw = listing.list_json(webhooks)
+    session.show(raw, map(_row, webhooks), lambda: layout.spaced(webhooks, _details))
 
 
 def show_one(session: Session, webhook: Webhook) -> None:
@@ -28,8 +23,6 @@ def show_one(session: Session, webhook: Webhook) -> None:
 
 def show_deliveries(session: Session, raw: object, deliveries: Sequence[Delivery]) -> None:
     def for_people() -> None:
-        from a2a_comms.terminal import layout
-
         headings = ["id", "status", "event", "created", "tries", "last result", "url"]
         rows = [
             (
@@ -43,16 +36,13 @@ def show_deliveries(session: Session, raw: object, deliveries: Sequence[Delivery
             )
             for each in deliveries
         ]
-        if rows:
-            layout.table(headings, rows, wrap=headings[-2:])
+        layout.table(headings, rows, wrap=headings[-2:])
 
     session.show(raw, map(_delivery_row, deliveries), for_people)
 
 
 def show_delivery(session: Session, delivery: Delivery) -> None:
     def for_people() -> None:
-        from a2a_comms.terminal import layout
-
         due = delivery.next_attempt_at
         facts: dict[str, layout.Cell] = {
             "Id": delivery.id,
@@ -116,8 +106,6 @@ def _delivery_row(delivery: Delivery) -> list[object]:
 
 
 def _details(webhook: Webhook) -> None:
-    from a2a_comms.terminal import layout
-
     last, overlap_ends = webhook.last_delivery_at, webhook.previous_secret_expires_at
     health = layout.state(webhook.health, like="ok" if webhook.health == "working" else None)
     facts: dict[str, layout.Cell] = {

@@ -7,12 +7,12 @@ from uuid import uuid4
 import click
 
 from a2a_comms.cli import listing
-from a2a_comms.cli.base import Group, command, idempotency_key_option, pass_session
+from a2a_comms.cli.base import Group, command, idempotency_key_option
 from a2a_comms.cli.session import Session
 from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.errors import KeyNotSaved
 from a2a_comms.sdk.models import IssuedKey, Key, NewKey
-from a2a_comms.terminal import output, revocation, wording
+from a2a_comms.terminal import layout, output, revocation, wording
 
 
 @click.group(cls=Group, invoke_without_command=True)
@@ -29,7 +29,6 @@ def keys(context: click.Context) -> None:
 
 
 @keys.command("list")
-@pass_session
 def list_keys(session: Session) -> None:
     """List your keys. No secret is shown.
 
@@ -46,7 +45,6 @@ def list_keys(session: Session) -> None:
 @click.option("--force", is_flag=True, help="Needed to revoke the very key that you are using.")
 @revocation.yes_option
 @idempotency_key_option
-@pass_session
 def revoke(
     session: Session, key_id: str, force: bool, yes: bool, idempotency_key: str | None
 ) -> None:
@@ -139,20 +137,16 @@ def _print_secret(session: Session, key: IssuedKey) -> None:
 
 
 def _show(session: Session, raw: object, found: Sequence[Key]) -> None:
-    def for_people() -> None:
-        from a2a_comms.terminal import layout
-
-        rows = [
-            (
-                key.key_id,
-                layout.state(key.status),
-                wording.relative(key.created_at),
-                wording.relative(end) if (end := key.revoked_at or key.expires_at) else None,
-                "in use" if key.key_id == session.client.key_id else None,
-            )
-            for key in found
-        ]
-        layout.table(["key id", "status", "created", "ends", ""], rows, wrap=["key id"])
-
+    cells = (
+        (
+            key.key_id,
+            layout.state(key.status),
+            wording.relative(key.created_at),
+            wording.relative(end) if (end := key.revoked_at or key.expires_at) else None,
+            "in use" if key.key_id == session.client.key_id else None,
+        )
+        for key in found
+    )
+    headings = ["key id", "status", "created", "ends", ""]
     rows = ([k.key_id, k.status, k.created_at, k.expires_at, k.revoked_at] for k in found)
-    session.show(raw, rows, for_people)
+    session.show(raw, rows, lambda: layout.table(headings, cells, wrap=["key id"]))

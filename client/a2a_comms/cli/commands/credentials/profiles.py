@@ -2,7 +2,7 @@
 
 import click
 
-from a2a_comms.cli.base import Group, complete_profile, pass_session
+from a2a_comms.cli.base import Group, complete_profile
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import profiles as view
 from a2a_comms.sdk.config import profiles as store
@@ -24,7 +24,6 @@ def profiles(context: click.Context) -> None:
 
 
 @profiles.command("list")
-@pass_session
 def list_profiles(session: Session) -> None:
     """List the profiles. No secret is shown.
 
@@ -40,7 +39,6 @@ def list_profiles(session: Session) -> None:
 
 @profiles.command()
 @_name_argument
-@pass_session
 def use(session: Session, name: str) -> None:
     """Make a profile the current one.
 
@@ -58,7 +56,6 @@ def use(session: Session, name: str) -> None:
 
 @profiles.command()
 @_name_argument
-@pass_session
 def remove(session: Session, name: str) -> None:
     """Forget a profile and its secret. The key is not revoked.
 

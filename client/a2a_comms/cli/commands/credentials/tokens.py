@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import click
 
 from a2a_comms.cli import listing
-from a2a_comms.cli.base import Group, idempotency_key_option, pass_session
+from a2a_comms.cli.base import Group, idempotency_key_option
 from a2a_comms.cli.session import Session
 from a2a_comms.sdk.models import Token
-from a2a_comms.terminal import output, revocation, wording
+from a2a_comms.terminal import layout, output, revocation, wording
 
 
 @click.group(cls=Group)
@@ -27,7 +27,6 @@ def token() -> None:
     "--days", type=click.IntRange(1), metavar="N", help="How long it works. Default: the server's."
 )
 @idempotency_key_option
-@pass_session
 def create(
     session: Session, label: str | None, days: int | None, idempotency_key: str | None
 ) -> None:
@@ -48,7 +47,6 @@ def create(
 
 
 @token.command("list")
-@pass_session
 def list_tokens(session: Session) -> None:
     """List your tokens by their ids.
 
@@ -66,7 +64,6 @@ def list_tokens(session: Session) -> None:
 @click.argument("id")
 @revocation.yes_option
 @idempotency_key_option
-@pass_session
 def revoke(session: Session, id: str, yes: bool, idempotency_key: str | None) -> None:
     """Stop a token at once, for good, with its held requests and push addresses.
 
@@ -84,8 +81,6 @@ def revoke(session: Session, id: str, yes: bool, idempotency_key: str | None) ->
 
 def _show(session: Session, raw: object, found: Sequence[Token]) -> None:
     def for_people() -> None:
-        from a2a_comms.terminal import layout
-
         rows = [
             (
                 each.id,
@@ -96,8 +91,7 @@ def _show(session: Session, raw: object, found: Sequence[Token]) -> None:
             )
             for each in found
         ]
-        if rows:
-            layout.table(["id", "status", "ends", "last used", "label"], rows, wrap=["label"])
+        layout.table(["id", "status", "ends", "last used", "label"], rows, wrap=["label"])
 
     rows = ([t.id, t.status, t.created_at, t.expires_at, t.last_used_at, t.label] for t in found)
     session.show(raw, rows, for_people)

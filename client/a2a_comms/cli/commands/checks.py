@@ -1,4 +1,4 @@
-"""Finds out why the other commands fail."""
+"""`a2a doctor`, `status` and `health`, which find out why the other commands fail."""
 
 import shlex
 from collections.abc import Callable, Iterator
@@ -13,7 +13,7 @@ from a2a_comms.cli.session import Session
 from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.config import private_files, profiles
 from a2a_comms.sdk.errors import ConfigError
-from a2a_comms.terminal import wording
+from a2a_comms.terminal import layout, output, wording
 
 if TYPE_CHECKING:
     from a2a_comms.sdk.client import Client
@@ -44,14 +44,9 @@ def doctor(session: Session) -> None:
     findings = list(_examine(session))
     code = next((each.exit_code for each in findings if each.exit_code), 0)
 
-    def for_people() -> None:
-        from a2a_comms.terminal import layout
-
-        rows = [(each.check, layout.state(each.result), each.detail) for each in findings]
-        layout.table(["check", "result", "detail"], rows, wrap=["detail"])
-
     checks = [{"check": f.check, "result": f.result, "detail": f.detail} for f in findings]
-    session.show({"ok": not code, "checks": checks}, (each[:3] for each in findings), for_people)
+    rows = [each[:3] for each in findings]
+    session.show({"ok": not code, "checks": checks}, rows, lambda: layout.checks(rows))
     raise click.exceptions.Exit(code)
 
 
@@ -121,3 +116,39 @@ def _credentials(client: "Client") -> Verdict:
     if me.status != "active":
         return "warning", f"{identity}, which is {me.status}."
     return "ok", f"{identity}."
+
+
+@command()
+def status(session: Session) -> None:
+    """Show whether the kill switch is on.
+
+    \b
+    Example:
+      a2a status
+    """
+    answer, url = session.client.status(), session.client.base_url
+    switch = answer.kill_switch
+
+    def for_people() -> None:
+        if not switch.active:
+            output.say(f"● {url} is operational. The kill switch is off.", "green")
+            return
+        when = f" {wording.exact(switch.activated_at)}" if switch.activated_at else ""
+        who = switch.activated_by or "An operator"
+        output.say(f"■ {url} is frozen. {who} turned the kill switch on{when}.", "red")
+
+    row = [answer.status, switch.activated_at, switch.activated_by]
+    session.show(answer.raw, [row], for_people)
+
+
+@command()
+def health(session: Session) -> None:
+    """Check that the server answers.
+
+    \b
+    Example:
+      a2a health
+    """
+    answer = session.client.health()
+    line = f"● {session.client.base_url} is up."
+    session.show(answer.raw, [[answer.status, answer.timestamp]], lambda: output.say(line, "green"))

@@ -1,22 +1,21 @@
-"""`a2a guard accept`: takes changed files as the watchdog's new baseline."""
+"""`a2a guard log` and `accept`, with which the owner reviews what has happened."""
 
 import difflib
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from a2a_comms import safe_text
 from a2a_comms.cli.base import command
-from a2a_comms.cli.guard._shared import open_broker, policy_option
+from a2a_comms.cli.guard._shared import open_broker, open_log, policy_option
 from a2a_comms.cli.session import Session
+from a2a_comms.guard.broker.core import Broker
+from a2a_comms.guard.policy.places import real
+from a2a_comms.guard.watchdog.watchdog import Change, watched_files
 from a2a_comms.protocol import decoding
 from a2a_comms.protocol.errors import InvalidInput
-from a2a_comms.terminal import output
-
-if TYPE_CHECKING:
-    from a2a_comms.guard.broker.core import Broker
-    from a2a_comms.guard.watchdog.watchdog import Change
+from a2a_comms.terminal import output, wording
 
 _COLOURS = {"+": "green", "-": "red"}
 
@@ -63,9 +62,7 @@ def accept(session: Session, file: Path | None, yes: bool, policy_file: Path) ->
         raise click.exceptions.Exit(1)
 
 
-def _watched_path(broker: "Broker", file: Path) -> Path:
-    from a2a_comms.guard.policy.places import real
-    from a2a_comms.guard.watchdog.watchdog import watched_files
+def _watched_path(broker: Broker, file: Path) -> Path:
 
     known = {real(each.parent) / each.name: each for each in watched_files(broker.policy)}
     for given in (file.expanduser(), broker.policy.places.folder / file):
@@ -74,7 +71,7 @@ def _watched_path(broker: "Broker", file: Path) -> Path:
     raise InvalidInput(f"{file} is not watched. `a2a guard verify files` lists those that are.")
 
 
-def _difference(broker: "Broker", change: "Change") -> list[str]:
+def _difference(broker: Broker, change: Change) -> list[str]:
     before = broker.watchdog.baselines.get(change.path)
     if not before or before.content is None or change.now.content is None:
         return ["The difference is not kept for this file. Read it before you accept it."]
@@ -83,3 +80,44 @@ def _difference(broker: "Broker", change: "Change") -> list[str]:
         for each in (before.content, change.now.content)
     )
     return list(difflib.unified_diff(old, new, "accepted", "now", lineterm=""))
+
+
+def _since(ctx: click.Context, param: click.Parameter, value: str | None) -> datetime | None:
+    if value is None:
+        return None
+    if moment := wording.parse_time(value):
+        return moment
+    raise click.BadParameter("Give a time such as 2027-01-15T08:00, or 30m, 2h or 7d.")
+
+
+@command()
+@click.option("--correlation", metavar="ID", help="All that followed from one message.")
+@click.option("--kind", metavar="KIND", help="Such as verdict, run, request or message.in.")
+@click.option("--since", metavar="TIME", callback=_since, help="A time, or 30m, 2h or 7d ago.")
+@policy_option
+def log(
+    session: Session,
+    correlation: str | None,
+    kind: str | None,
+    since: datetime | None,
+    policy_file: Path,
+) -> None:
+    """Show what the guard has seen and decided, oldest first.
+
+    \b
+    Example:
+      a2a guard log --kind verdict --since 2h
+    """
+    correlation, kind = ((each or "").strip().lower() for each in (correlation, kind))
+    entries = open_log(policy_file).entries(correlation, kind, since)
+    if session.json:
+        output.print_json({"data": (found := list(entries)), "total": len(found)})
+    elif output.is_terminal():
+        output.tolerate_unencodable_text()
+        for each in entries:
+            at = f"{datetime.fromisoformat(each['at']).astimezone():%b %d %H:%M:%S}"
+            body = safe_text.as_json(each["body"])
+            output.say(f"{at}  {each['correlation_id'][:8]:<8}  {each['kind']:<17} {body}")
+    else:
+        columns = ("seq", "at", "kind", "session", "correlation_id", "body")
+        output.print_rows([each[name] for name in columns] for each in entries)
