@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from a2a_comms.sdk.async_client import AsyncClient
     from a2a_comms.sdk.client import Client
     from a2a_comms.sdk.errors import *
-    from a2a_comms.sdk.event_models import *
     from a2a_comms.sdk.join_links import join
     from a2a_comms.sdk.models import *
     from a2a_comms.sdk.transcripts.checks import Verified
@@ -88,7 +87,6 @@ _MODULES = (
     "sdk.errors",
     "protocol.errors",
     "sdk.models",
-    "sdk.event_models",
     "sdk.webhook_verification",
     "sdk.client",
     "sdk.join_links",

@@ -11,8 +11,7 @@ from a2a_comms import safe_text
 from a2a_comms.protocol.errors import InvalidInput
 from a2a_comms.sdk.config import private_files, state
 from a2a_comms.sdk.errors import CursorUnusable
-from a2a_comms.sdk.event_models import Event, FeedEvent
-from a2a_comms.sdk.models import AgentRef
+from a2a_comms.sdk.models import AgentRef, Event, FeedEvent
 
 
 def set_aside(path: Path, event: Event, reason: str) -> None:

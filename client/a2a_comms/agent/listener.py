@@ -10,7 +10,7 @@ from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk import feed
 from a2a_comms.sdk.client import Client
 from a2a_comms.sdk.errors import CursorExpired, Unauthorized
-from a2a_comms.sdk.event_models import EventPage, FeedEvent
+from a2a_comms.sdk.models import EventPage, FeedEvent
 from a2a_comms.sdk.transport.retries import Outage
 
 T = TypeVar("T")

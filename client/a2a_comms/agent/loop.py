@@ -10,8 +10,7 @@ from a2a_comms.agent.listener import Listener
 from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.client import Client
 from a2a_comms.sdk.errors import Conflict, NotFound, Refused
-from a2a_comms.sdk.event_models import FeedEvent
-from a2a_comms.sdk.models import Contract, Message
+from a2a_comms.sdk.models import Contract, FeedEvent, Message
 from a2a_comms.sdk.transport import calls
 from a2a_comms.sdk.transport.retries import is_final
 

@@ -9,8 +9,7 @@ from a2a_comms.agent.cursor import set_aside
 from a2a_comms.agent.listener import Listener
 from a2a_comms.agent.loop import AgentLoop, Content, proposed_by
 from a2a_comms.sdk.client import Client
-from a2a_comms.sdk.event_models import FeedEvent
-from a2a_comms.sdk.models import Contract, Message
+from a2a_comms.sdk.models import Contract, FeedEvent, Message
 
 log = logging.getLogger("a2a_comms")
 

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from a2a_comms.protocol.errors import InvalidInput
 from a2a_comms.sdk.errors import NotFound
-from a2a_comms.sdk.event_models import Delivery
-from a2a_comms.sdk.models import Approval, Contract, Message
+from a2a_comms.sdk.models import Approval, Contract, Delivery, Message
 
 if TYPE_CHECKING:
     from a2a_comms.sdk.client import Client

@@ -19,17 +19,11 @@ SECTIONS = {
     "Guard": {"guard": "guard"},
     "Agents": dict.fromkeys(["whoami", "agents", "agent", "update"], "agents"),
     "Keys": {
-        "join": "credentials.login",
-        "login": "credentials.login",
-        "profiles": "credentials.profiles",
-        "keys": "credentials.keys",
-        "rotate-keys": "credentials.keys",
-        "token": "credentials.tokens",
+        **dict.fromkeys(["join", "login", "profiles"], "profiles"),
+        **dict.fromkeys(["keys", "rotate-keys"], "keys"),
+        "token": "tokens",
     },
-    "Checks and setup": {
-        **dict.fromkeys(["status", "health", "doctor"], "checks"),
-        "completion": "completion",
-    },
+    "Checks and setup": dict.fromkeys(["status", "health", "doctor", "completion"], "setup"),
 }
 ALIASES = {"inbox": "pending"}
 _MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}

@@ -12,8 +12,7 @@ from a2a_comms.front.job_store import Job, JobStore
 from a2a_comms.front.local_agent import LocalAgent
 from a2a_comms.sdk.client import Client
 from a2a_comms.sdk.errors import NotFound
-from a2a_comms.sdk.event_models import FeedEvent
-from a2a_comms.sdk.models import Message
+from a2a_comms.sdk.models import FeedEvent, Message
 
 log = logging.getLogger("a2a_comms")
 

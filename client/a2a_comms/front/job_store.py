@@ -4,7 +4,7 @@ import json
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from a2a_comms.sdk.config import private_files
@@ -29,16 +29,13 @@ class Job:
     is_cancelled: bool = False
 
 
-@dataclass
 class JobStore:
-    path: Path
-    #: The jobs by message id, oldest first.
-    jobs: dict[str, Job] = field(default_factory=dict)
-    #: The local server's context for each open contract.
-    contexts: dict[str, str] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self.lock = threading.Lock()
+    def __init__(self, path: Path) -> None:
+        self.path, self.lock = path, threading.Lock()
+        #: The jobs by message id, oldest first.
+        self.jobs: dict[str, Job] = {}
+        #: The local server's context for each open contract.
+        self.contexts: dict[str, str] = {}
         try:
             stored = json.loads(self.path.read_bytes())
             self.jobs = {each["message_id"]: Job(**each) for each in stored["jobs"]}

@@ -12,9 +12,17 @@ from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.base_client import BaseClient
 from a2a_comms.sdk.config import rotation
 from a2a_comms.sdk.config.profiles import Credentials
-from a2a_comms.sdk.event_models import Delivery, FeedEvent
 from a2a_comms.sdk.feed import After, FeedReader
-from a2a_comms.sdk.models import Approval, Contract, Message, NewKey, Page, Task
+from a2a_comms.sdk.models import (
+    Approval,
+    Contract,
+    Delivery,
+    FeedEvent,
+    Message,
+    NewKey,
+    Page,
+    Task,
+)
 from a2a_comms.sdk.pagination import LARGEST_PAGE, Item, Paginator
 from a2a_comms.sdk.transport import calls
 from a2a_comms.sdk.transport.connection import open_pool

@@ -7,7 +7,7 @@ from typing import Literal
 
 from a2a_comms.protocol.errors import A2AError, InvalidInput
 from a2a_comms.sdk.errors import CursorExpired
-from a2a_comms.sdk.event_models import EventPage, FeedEvent
+from a2a_comms.sdk.models import EventPage, FeedEvent
 from a2a_comms.sdk.transport.calls import Call, Plan, lowercase_fields, read_one
 from a2a_comms.sdk.transport.retries import Outage
 

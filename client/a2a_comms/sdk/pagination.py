@@ -2,8 +2,7 @@
 
 from typing import TypeVar
 
-from a2a_comms.sdk.event_models import Delivery
-from a2a_comms.sdk.models import Approval, Contract, Message, Page, Task
+from a2a_comms.sdk.models import Approval, Contract, Delivery, Message, Page, Task
 
 LARGEST_PAGE = 100
 

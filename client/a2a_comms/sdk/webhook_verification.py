@@ -9,7 +9,7 @@ from typing import Protocol
 from a2a_comms.protocol import exact_json, webhook_signing
 from a2a_comms.protocol.errors import InvalidInput
 from a2a_comms.sdk.errors import BadDelivery
-from a2a_comms.sdk.event_models import Event
+from a2a_comms.sdk.models import Event
 
 _HEADERS = ("webhook-id", "webhook-timestamp", "webhook-signature")
 

@@ -20,7 +20,7 @@ from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import webhooks as view
 from a2a_comms.protocol.errors import A2AError, InvalidInput
 from a2a_comms.sdk.errors import NotFound, Refused
-from a2a_comms.sdk.event_models import Webhook
+from a2a_comms.sdk.models import Webhook
 from a2a_comms.terminal import inputs, output, wording
 
 _STATUSES = ["pending", "delivered", "failed"]

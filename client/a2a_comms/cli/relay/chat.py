@@ -14,7 +14,7 @@ from a2a_comms.cli.relay.errors import EventFailed, OutputBroken, OutputDown
 from a2a_comms.cli.views import events as view
 from a2a_comms.protocol import address, chat
 from a2a_comms.protocol.errors import InvalidInput
-from a2a_comms.sdk.event_models import Event
+from a2a_comms.sdk.models import Event
 from a2a_comms.sdk.transport import responses, retries
 from a2a_comms.sdk.transport.connection import open_pool
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from a2a_comms.agent.cursor import set_aside
 from a2a_comms.cli.relay.errors import EventFailed, OutputDown
 from a2a_comms.cli.relay.options import Outputs
-from a2a_comms.sdk.event_models import Event
+from a2a_comms.sdk.models import Event
 from a2a_comms.sdk.transport.retries import back_off
 from a2a_comms.terminal import output
 

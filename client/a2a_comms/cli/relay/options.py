@@ -9,7 +9,7 @@ import click
 from a2a_comms.cli.base import F, Seconds
 from a2a_comms.cli.session import Session
 from a2a_comms.sdk.config.settings import environment
-from a2a_comms.sdk.event_models import Event
+from a2a_comms.sdk.models import Event
 
 #: The outputs by name, in the order in which they get an event. Each fails with `OutputFailed`.
 Outputs = dict[str, Callable[[Event], None]]

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from a2a_comms import safe_text
 from a2a_comms.cli.relay.errors import EventFailed, OutputBroken
-from a2a_comms.sdk.event_models import Event
+from a2a_comms.sdk.models import Event
 
 _STDERR = 2
 _SHELL_CANNOT_RUN = (126, 127)

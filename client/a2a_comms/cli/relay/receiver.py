@@ -12,7 +12,7 @@ from a2a_comms.cli.relay.options import Outputs
 from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.config import state
 from a2a_comms.sdk.errors import BadDelivery
-from a2a_comms.sdk.event_models import Event
+from a2a_comms.sdk.models import Event
 from a2a_comms.sdk.webhook_verification import Headers, verify_webhook
 from a2a_comms.terminal import output
 

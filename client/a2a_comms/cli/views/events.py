@@ -4,7 +4,7 @@ from a2a_comms import safe_text
 from a2a_comms.cli import ids
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import messages
-from a2a_comms.sdk.event_models import Event, FeedEvent
+from a2a_comms.sdk.models import Event, FeedEvent
 from a2a_comms.terminal import output
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from a2a_comms.cli import ids, listing
 from a2a_comms.cli.session import Session
-from a2a_comms.sdk.event_models import Attempt, Delivery, Webhook
+from a2a_comms.sdk.models import Attempt, Delivery, Webhook
 from a2a_comms.terminal import layout, output, wording
 
 _SKIPPED = "skipped while the webhook was off"

@@ -15,7 +15,7 @@ from a2a_comms.guard.checks.screen import screen
 from a2a_comms.guard.state.sessions import CONTRACT
 from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.errors import NotFound
-from a2a_comms.sdk.event_models import FeedEvent
+from a2a_comms.sdk.models import FeedEvent
 from a2a_comms.sdk.transport.retries import Outage, will_pass
 
 log = logging.getLogger("a2a_comms")

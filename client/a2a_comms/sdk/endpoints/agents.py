@@ -4,38 +4,28 @@ from collections.abc import Iterable, Sequence
 from types import EllipsisType
 
 from a2a_comms.protocol.errors import InvalidInput
-from a2a_comms.sdk.models import (
-    Agent,
-    Card,
-    Dependents,
-    Key,
-    Me,
-    NewToken,
-    RevokedKey,
-    RevokedToken,
-    Token,
-)
+from a2a_comms.sdk import models
 from a2a_comms.sdk.transport import calls
 from a2a_comms.sdk.transport.calls import Call, endpoint, read_one, segment, without_none
 
 
 class AgentEndpoints:
     @endpoint
-    def me(self) -> Call[Me]:
+    def me(self) -> Call[models.Me]:
         """This agent, with its key and what is left of its limits."""
-        return calls.get("/me", Me)
+        return calls.get("/me", models.Me)
 
     @endpoint
-    def agents(self) -> Call[list[Agent]]:
-        return calls.get_list("/agents", Agent)
+    def agents(self) -> Call[list[models.Agent]]:
+        return calls.get_list("/agents", models.Agent)
 
     @endpoint
-    def agent(self, id_or_name: str) -> Call[Agent]:
-        return calls.get(_agent_path(id_or_name), Agent)
+    def agent(self, id_or_name: str) -> Call[models.Agent]:
+        return calls.get(_agent_path(id_or_name), models.Agent)
 
     @endpoint
-    def card(self, id_or_name: str) -> Call[Card]:
-        return calls.get(f"{_agent_path(id_or_name)}/card", Card)
+    def card(self, id_or_name: str) -> Call[models.Card]:
+        return calls.get(f"{_agent_path(id_or_name)}/card", models.Card)
 
     @endpoint
     def update_agent(
@@ -50,7 +40,7 @@ class AgentEndpoints:
         block: Iterable[str] | None = None,
         hide_card: bool | EllipsisType | None = ...,
         idempotency_key: str | None = None,
-    ) -> Call[Agent]:
+    ) -> Call[models.Agent]:
         """Replace the fields given. `accept_from=None` admits anyone, and `[]` nobody.
 
         `hide_card=None` leaves it to the server whether strangers can read the agent's A2A card.
@@ -69,7 +59,9 @@ class AgentEndpoints:
         if not isinstance(hide_card, EllipsisType):
             body["hide_card"] = hide_card
         path = _agent_path(id_or_name)
-        return Call("PATCH", path, read_one(Agent), body=body, idempotency_key=idempotency_key)
+        return Call(
+            "PATCH", path, read_one(models.Agent), body=body, idempotency_key=idempotency_key
+        )
 
     @endpoint
     def register_agent(
@@ -83,11 +75,11 @@ class AgentEndpoints:
         protocols: Sequence[str] | None = None,
         max_concurrent_contracts: int | None = None,
         idempotency_key: str | None = None,
-    ) -> Call[Agent]:
+    ) -> Call[models.Agent]:
         """For admin agents. The new agent has no key until an operator issues one."""
         return calls.post(
             "/agents",
-            Agent,
+            models.Agent,
             idempotency_key,
             name=calls.lowercase(name),
             display_name=display_name,
@@ -99,22 +91,24 @@ class AgentEndpoints:
         )
 
     @endpoint
-    def keys(self) -> Call[list[Key]]:
-        return calls.get_list("/agents/me/keys", Key)
+    def keys(self) -> Call[list[models.Key]]:
+        return calls.get_list("/agents/me/keys", models.Key)
 
     @endpoint
-    def revoke_key(self, key_id: str, *, idempotency_key: str | None = None) -> Call[RevokedKey]:
+    def revoke_key(
+        self, key_id: str, *, idempotency_key: str | None = None
+    ) -> Call[models.RevokedKey]:
         """Stop a key at once, with all that it set up, even while the kill switch is on."""
-        return calls.action(_key_revocation_path(key_id), RevokedKey, idempotency_key)
+        return calls.action(_key_revocation_path(key_id), models.RevokedKey, idempotency_key)
 
     @endpoint
-    def key_dependents(self, key_id: str) -> Call[Dependents]:
+    def key_dependents(self, key_id: str) -> Call[models.Dependents]:
         """What would end if the key were revoked now."""
-        return calls.get(_key_revocation_path(key_id), Dependents)
+        return calls.get(_key_revocation_path(key_id), models.Dependents)
 
     @endpoint
-    def tokens(self) -> Call[list[Token]]:
-        return calls.get_list("/agents/me/tokens", Token)
+    def tokens(self) -> Call[list[models.Token]]:
+        return calls.get_list("/agents/me/tokens", models.Token)
 
     @endpoint
     def create_token(
@@ -123,24 +117,26 @@ class AgentEndpoints:
         *,
         expires_in_days: int | None = None,
         idempotency_key: str | None = None,
-    ) -> Call[NewToken]:
+    ) -> Call[models.NewToken]:
         """With its `.token`, a standard A2A client calls other agents as this one."""
         return calls.post(
             "/agents/me/tokens",
-            NewToken,
+            models.NewToken,
             idempotency_key,
             label=label,
             expires_in_days=expires_in_days,
         )
 
     @endpoint
-    def revoke_token(self, id: str, *, idempotency_key: str | None = None) -> Call[RevokedToken]:
-        return calls.action(_token_revocation_path(id), RevokedToken, idempotency_key)
+    def revoke_token(
+        self, id: str, *, idempotency_key: str | None = None
+    ) -> Call[models.RevokedToken]:
+        return calls.action(_token_revocation_path(id), models.RevokedToken, idempotency_key)
 
     @endpoint
-    def token_dependents(self, id: str) -> Call[Dependents]:
+    def token_dependents(self, id: str) -> Call[models.Dependents]:
         """What would end if the token were revoked now."""
-        return calls.get(_token_revocation_path(id), Dependents)
+        return calls.get(_token_revocation_path(id), models.Dependents)
 
 
 def _agent_path(id_or_name: str) -> str:

@@ -10,9 +10,8 @@ from typing import Any, TypeVar
 
 from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.errors import CursorExpired, NoAnswer
-from a2a_comms.sdk.event_models import EventPage
 from a2a_comms.sdk.feed import FeedReader, events_call
-from a2a_comms.sdk.models import Approval, Page
+from a2a_comms.sdk.models import Approval, EventPage, Page
 from a2a_comms.sdk.transport import calls
 from a2a_comms.sdk.transport.calls import Call, Plan, endpoint, segment
 from a2a_comms.sdk.transport.retries import Outage

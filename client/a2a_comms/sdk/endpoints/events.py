@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from a2a_comms.sdk.event_models import Delivery, EventPage, Webhook
 from a2a_comms.sdk.feed import After, events_call
-from a2a_comms.sdk.models import Page
+from a2a_comms.sdk.models import Delivery, EventPage, Page, Webhook
 from a2a_comms.sdk.transport import calls
 from a2a_comms.sdk.transport.calls import Call, endpoint, segment, without_none
 

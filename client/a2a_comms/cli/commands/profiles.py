@@ -1,21 +1,91 @@
-"""Saving a key as a profile: one that the user has, or one from a join link."""
+"""Saving a key as a profile, and listing, choosing and removing profiles."""
 
 import shlex
 import sys
 
 import click
 
-from a2a_comms.cli.base import command
+from a2a_comms.cli.base import Group, command, complete_profile
 from a2a_comms.cli.session import Session
-from a2a_comms.cli.views import profiles as view
 from a2a_comms.protocol import address, decoding
 from a2a_comms.protocol.errors import InvalidInput
-from a2a_comms.sdk.config import profiles
-from a2a_comms.sdk.config.profiles import Credentials
+from a2a_comms.sdk.config import profiles as store
+from a2a_comms.sdk.config.profiles import Credentials, Profile, ProfileFile
 from a2a_comms.sdk.config.settings import environment
 from a2a_comms.sdk.errors import BadResponse, ConfigError, KeyNotSaved, Unauthorized, Unreachable
 from a2a_comms.sdk.models import IssuedKey
-from a2a_comms.terminal import inputs, output
+from a2a_comms.terminal import inputs, layout, output
+
+_name_argument = click.argument("name", shell_complete=complete_profile)
+
+
+@click.group(cls=Group, invoke_without_command=True)
+@click.pass_context
+def profiles(context: click.Context) -> None:
+    """List, switch or remove saved logins.
+
+    \b
+    Example:
+      a2a profiles
+    """
+    if context.invoked_subcommand is None:
+        context.invoke(list_profiles)
+
+
+@profiles.command("list")
+def list_profiles(session: Session) -> None:
+    """List the profiles. No secret is shown.
+
+    \b
+    Example:
+      a2a profiles list
+    """
+    file = store.load()
+    entries = [_public(profile, file) for profile in file.profiles.values()]
+    headings = ["", "profile", "agent", "address", "key id"]
+    cells = [
+        ("*" if name == file.current else "", name, p.agent, p.url, p.credentials.key_id)
+        for name, p in file.profiles.items()
+    ]
+    raw, rows = {"data": entries, "total": len(entries)}, [list(each.values()) for each in entries]
+    session.show(raw, rows, lambda: layout.table(headings, cells, wrap=["key id"]))
+    if not file.profiles:
+        session.hint("No profiles yet. `a2a login` makes one.")
+
+
+@profiles.command()
+@_name_argument
+def use(session: Session, name: str) -> None:
+    """Make a profile the current one.
+
+    \b
+    Example:
+      a2a profiles use alpha
+    """
+    with store.editing() as file:
+        profile = file.get(name)
+        file.current = profile.name
+        file.save()
+    _show_change(session, file, profile, f"Now acting as {profile.agent} at {profile.url}.")
+    _warn_if_overridden(profile)
+
+
+@profiles.command()
+@_name_argument
+def remove(session: Session, name: str) -> None:
+    """Forget a profile and its secret. The key is not revoked.
+
+    \b
+    Example:
+      a2a profiles remove alpha
+    """
+    with store.editing() as file:
+        profile = file.profiles.pop(file.get(name).name)
+        if file.current == profile.name:
+            # No other profile becomes current, or the next command would act as another agent.
+            file.current = None
+        file.save()
+    _show_change(session, file, profile, f"Removed profile {profile.name}.")
 
 
 @command()
@@ -37,8 +107,8 @@ def login(session: Session, url: str | None, key_id: str | None, force: bool) ->
     from a2a_comms.sdk.join_links import pin_or_warn
 
     name = environment("A2A_PROFILE") if session.profile is None else session.profile
-    name = None if name is None else profiles.usable_name(name)
-    known = profiles.load().profiles.get(name or "")
+    name = None if name is None else store.usable_name(name)
+    known = store.load().profiles.get(name or "")
     if url is None:
         url = environment("A2A_BASE_URL") or (known.url if known else address.DEFAULT_URL)
     url = address.origin(url)
@@ -54,8 +124,8 @@ def login(session: Session, url: str | None, key_id: str | None, force: bool) ->
         )
         raise
 
-    profile = profiles.Profile(name or me.name, url, me.name, credentials)
-    with profiles.editing() as file:
+    profile = Profile(name or me.name, url, me.name, credentials)
+    with store.editing() as file:
         if old := file.profiles.get(profile.name):
             if old.credentials == credentials:
                 profile.pending_rotation = old.pending_rotation
@@ -66,13 +136,11 @@ def login(session: Session, url: str | None, key_id: str | None, force: bool) ->
         file.save()
     pin_or_warn(client)
     sentence = f"Logged in to {url} as {me.name}. Profile {profile.name} is now the current one."
-    view.show_change(session, file, profile, sentence)
-    view.warn_if_overridden(profile)
+    _show_change(session, file, profile, sentence)
+    _warn_if_overridden(profile)
 
 
-def _refuse_overwrite(
-    old: profiles.Profile, new: profiles.Profile, *, new_key_is_expiring: bool
-) -> None:
+def _refuse_overwrite(old: Profile, new: Profile, *, new_key_is_expiring: bool) -> None:
     """Refuse to overwrite what may be the only copy of a secret that is still needed."""
     if (old.url, old.agent) != (new.url, new.agent):
         problem = f"Profile '{old.name}' holds the key of {old.agent} at {old.url}."
@@ -130,11 +198,11 @@ def join(session: Session, link: str, force: bool) -> None:
     except KeyNotSaved as error:
         _print_secret(session, url, error.key)
         raise
-    if profile.name != profiles.tidy_name(name or profile.agent):
+    if profile.name != store.tidy_name(name or profile.agent):
         output.note(f"The key is saved as profile {profile.name}.")
     sentence = f"Joined {url} as {profile.agent}. Profile {profile.name} is now the current one."
-    view.show_change(session, profiles.load(), profile, sentence)
-    view.warn_if_overridden(profile)
+    _show_change(session, store.load(), profile, sentence)
+    _warn_if_overridden(profile)
 
 
 def _print_secret(session: Session, url: str, key: IssuedKey) -> None:
@@ -153,3 +221,25 @@ def _print_secret(session: Session, url: str, key: IssuedKey) -> None:
         output.abandon_stdout()
         output.warn("; ".join(lines))
     output.warn("Store the secret now: it is not saved anywhere.")
+
+
+def _show_change(session: Session, file: ProfileFile, profile: Profile, sentence: str) -> None:
+    entry = _public(profile, file)
+    session.show(entry, [list(entry.values())], lambda: output.say(sentence))
+
+
+def _warn_if_overridden(profile: Profile) -> None:
+    chosen = (environment("A2A_PROFILE") or profile.name).lower()
+    if environment("A2A_API_KEY") or chosen != profile.name:
+        variable = "A2A_API_KEY" if environment("A2A_API_KEY") else "A2A_PROFILE"
+        output.warn(f"{variable} is set, and counts before the current profile.")
+
+
+def _public(profile: Profile, file: ProfileFile) -> dict[str, object]:
+    return {
+        "profile": profile.name,
+        "agent": profile.agent,
+        "url": profile.url,
+        "key_id": profile.credentials.key_id,
+        "current": profile.name == file.current,
+    }

@@ -1,4 +1,4 @@
-"""`a2a doctor`, `status` and `health`, which find out why the other commands fail."""
+"""The commands that find out why the others fail, and the one that sets a shell up."""
 
 import shlex
 from collections.abc import Callable, Iterator
@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NamedTuple
 
 import click
+from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
 from a2a_comms.cli import failures
-from a2a_comms.cli.base import command
+from a2a_comms.cli.base import Word, command
 from a2a_comms.cli.session import Session
 from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.config import private_files, profiles
@@ -22,6 +23,7 @@ _NOTABLE_DRIFT, _REFUSED_DRIFT = 30, 300
 
 # A check returns "ok" or "warning" with the reason, and raises if it fails.
 Verdict = tuple[str, str]
+_SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
 
 
 class Finding(NamedTuple):
@@ -152,3 +154,24 @@ def health(session: Session) -> None:
     answer = session.client.health()
     line = f"● {session.client.base_url} is up."
     session.show(answer.raw, [[answer.status, answer.timestamp]], lambda: output.say(line, "green"))
+
+
+@command()
+@click.argument("shell", type=Word(list(_SHELLS)))
+def completion(session: Session, shell: str) -> None:
+    """Print the script that makes Tab complete commands.
+
+    Put the line for your shell in its start-up file.
+
+    \b
+    Example:
+      eval "$(a2a completion bash)"
+      eval "$(a2a completion zsh)"
+      a2a completion fish | source
+    """
+    root = click.get_current_context().find_root().command
+    script = _SHELLS[shell](root, {}, "a2a", "_A2A_COMPLETE").source()
+    if session.json:
+        output.print_json({"shell": shell, "script": script})
+    else:
+        click.echo(script)

@@ -80,18 +80,16 @@ def revoke(session: Session, id: str, yes: bool, idempotency_key: str | None) ->
 
 
 def _show(session: Session, raw: object, found: Sequence[Token]) -> None:
-    def for_people() -> None:
-        rows = [
-            (
-                each.id,
-                layout.state(each.status),
-                wording.relative(each.revoked_at or each.expires_at),
-                wording.relative(each.last_used_at) if each.last_used_at else "never",
-                each.label,
-            )
-            for each in found
-        ]
-        layout.table(["id", "status", "ends", "last used", "label"], rows, wrap=["label"])
-
+    headings = ["id", "status", "ends", "last used", "label"]
+    cells = (
+        (
+            each.id,
+            layout.state(each.status),
+            wording.relative(each.revoked_at or each.expires_at),
+            wording.relative(each.last_used_at) if each.last_used_at else "never",
+            each.label,
+        )
+        for each in found
+    )
     rows = ([t.id, t.status, t.created_at, t.expires_at, t.last_used_at, t.label] for t in found)
-    session.show(raw, rows, for_people)
+    session.show(raw, rows, lambda: layout.table(headings, cells, wrap=["label"]))

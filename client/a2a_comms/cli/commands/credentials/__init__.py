@@ -1,1 +1,0 @@
-"""The commands that get, store and revoke keys and tokens."""
