@@ -30,7 +30,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     inputs.streams.clear()
     try:
         with a2a.make_context("a2a", words.copy(), obj=session) as context:
-            context.call_on_close(session.disconnect)
             a2a.invoke(context)
     except click.exceptions.Exit as done:
         return done.exit_code

@@ -1,13 +1,20 @@
-"""Says what became of the writes of a command that did not finish."""
+"""Says what became of the writes of a command that did not finish, and how to repeat them."""
 
+import os
+import shlex
+import shutil
+import sys
+from itertools import pairwise
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any, NamedTuple
 
-from a2a_comms.cli import repeat_command
 from a2a_comms.cli.session import Session
 from a2a_comms.sdk.config import profiles
 from a2a_comms.sdk.errors import BadResponse, Refused, Unreachable
 from a2a_comms.sdk.transport import calls
 from a2a_comms.sdk.transport.exchange import Exchange, Outcome
+from a2a_comms.terminal import inputs
 
 _FACT = {Outcome.UNKNOWN: "It may have gone through.", Outcome.DONE: "It went through."}
 _OFFER = {
@@ -19,6 +26,8 @@ _QUESTION = {
     Outcome.UNKNOWN: "The question may have been sent",
     Outcome.DONE: "The question was sent",
 }
+# A terminal cuts a pasted line at 1,024 bytes on macOS.
+_LONGEST_LINE = 1000
 
 
 class Report(NamedTuple):
@@ -48,12 +57,12 @@ def after(error: BaseException, session: Session) -> Report | None:
         advice = "The link may have been spent. If it is now refused, ask for a new one."
         return Report(outcome, advice) if is_interrupt else None
 
-    key = repeat_command.idempotency_key(writes[-1])
+    key = _key_to_repeat(writes[-1])
     profile = writes[-1].settings.profile
     if profile and not key and not profiles.load().get(profile.name).pending_rotation:
         return Report(outcome, _FACT[outcome])  # the new key is saved, so a repeat would rotate it
     try:
-        line = repeat_command.command(session, writes[-1])
+        line = _repeat_command(session, writes[-1])
     except OSError as fault:
         advice = f"Its input could not be saved ({fault.strerror}). To repeat it without doubling"
         advice += f" it, give the same input and add --idempotency-key {key}"
@@ -68,3 +77,82 @@ def _of_a_question(writes: list[Exchange[Any]]) -> Report:
     is_ended = Outcome.DONE in (by_action.get("cancel"), by_action.get("close"))
     rest = "its contract is over" if is_ended else "its contract is left to expire"
     return Report(sent, f"{_QUESTION[sent]}, and {rest}.")
+
+
+def _repeat_command(session: Session, write: Exchange[object]) -> str:
+    """Return a line to paste into a POSIX shell. Raises `OSError` if an input cannot be saved.
+
+    What cannot be read a second time, or cannot be shown, goes into private temporary files,
+    which the line removes once it has succeeded.
+    """
+    arguments, streams, saved = list(session.arguments), dict(inputs.streams), []
+
+    def save(data: bytes, suffix: str = "") -> str:
+        with NamedTemporaryFile(prefix="a2a-repeat-", suffix=suffix, delete=False) as file:
+            file.write(data)
+        saved.append(file.name)
+        return file.name
+
+    body = write.call.body or {}
+    if "since" in body:  # a time such as "2h" would mean a later moment
+        _set_option(arguments, "--since", str(body["since"]))
+    if "secret" in body:  # keep the secret out of the line, which may end up in a log
+        _set_option(arguments, "--secret", "-")
+        streams["-"] = str(body["secret"]).encode()
+
+    options = ["--json"] if session.json and "--json" not in arguments else []
+    profile = write.settings.profile.name if write.settings.profile else None
+    for flag, value in (("--profile", profile), ("--idempotency-key", _key_to_repeat(write))):
+        if value and (flag, value) not in pairwise(arguments):
+            options += [flag, value]
+
+    stdin = streams.pop("-", None)
+    for path, data in streams.items():
+        copy = save(data, Path(path).suffix)
+        arguments = [_with_path(word, path, copy) for word in arguments]
+    words = [*_environment(write), *_program(session), *session.command, *options, *arguments]
+    line = shlex.join(words) + ("" if stdin is None else f" < {shlex.quote(save(stdin))}")
+    # Shells differ in how they spell a line break, and fish reads a backslash inside quotes.
+    if not line.isprintable() or "\\" in line or len(os.fsencode(line)) > _LONGEST_LINE:
+        line = shlex.join(["sh", save(os.fsencode(f"{line}\n"), ".sh")])
+    return f"{line} && {shlex.join(['rm', *saved])}" if saved else line
+
+
+def _key_to_repeat(write: Exchange[object]) -> str | None:
+    """Return the write's key, or None for the rotation of a profile, which stores its own."""
+    is_kept = write.settings.profile and write.call.path.endswith("/keys/rotate")
+    return None if is_kept else write.idempotency_key
+
+
+def _program(session: Session) -> list[str]:
+    """Return the words that started this program, which may be `python -m a2a_comms`."""
+    if not session.owns_the_process:
+        return ["a2a"]
+    if Path(sys.argv[0]).name == "__main__.py":
+        return [sys.executable, *sys.orig_argv[1 : len(sys.orig_argv) - len(sys.argv) + 1]]
+    return ["a2a"] if shutil.which("a2a") == sys.argv[0] else [sys.argv[0]]
+
+
+def _environment(write: Exchange[object]) -> list[str]:
+    """Return the variables that chose the agent, so that no other agent repeats the write."""
+    settings, variables = write.settings, {}
+    if not settings.profile:
+        key_id = settings.require_credentials().key_id
+        variables = {"A2A_BASE_URL": settings.base_url, "A2A_API_KEY": key_id}
+    elif folder := os.environ.get("A2A_CONFIG_DIR"):
+        variables = {"A2A_CONFIG_DIR": folder}
+    return ["env", *map("=".join, variables.items())] if variables else []
+
+
+def _set_option(arguments: list[str], flag: str, value: str) -> None:
+    for index, word in enumerate(arguments):
+        if word == flag:
+            arguments[index + 1] = value
+        elif word.startswith(f"{flag}="):
+            arguments[index] = f"{flag}={value}"
+
+
+def _with_path(word: str, old: str, new: str) -> str:
+    """Replace a path that is the whole word, or that follows `--option=` or `@`."""
+    start = word.removesuffix(old)
+    return start + new if word.endswith(old) and start[-1:] in ("", "=", "@") else word

@@ -20,8 +20,7 @@ SECTIONS = {
     "Agents": dict.fromkeys(["whoami", "agents", "agent", "update"], "agents"),
     "Keys": {
         **dict.fromkeys(["join", "login", "profiles"], "profiles"),
-        **dict.fromkeys(["keys", "rotate-keys"], "keys"),
-        "token": "tokens",
+        **dict.fromkeys(["keys", "rotate-keys", "token"], "credentials"),
     },
     "Checks and setup": dict.fromkeys(["status", "health", "doctor", "completion"], "setup"),
 }

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import click
+
 from a2a_comms.terminal import output
 
 if TYPE_CHECKING:
@@ -21,7 +23,6 @@ class Session:
         self.arguments: list[str] = []
         #: The command's writes so far, oldest first, or None for a command that never writes.
         self.writes: list[Exchange[Any]] | None = None
-        self._clients: list[Client] = []
 
     @cached_property
     def client(self) -> "Client":
@@ -42,15 +43,11 @@ class Session:
         from a2a_comms.sdk.client import Client
 
         client = Client(**options)
-        self._clients.append(client)
+        click.get_current_context().call_on_close(client.disconnect)
         log_output.show()
         if address.is_exposed(client.base_url):
             output.warn(f"{client.base_url} is plain HTTP: anyone on the way can read everything.")
         return client
-
-    def disconnect(self) -> None:
-        for client in self._clients:
-            client.disconnect()
 
     def show(
         self, raw: object, rows: Iterable[Sequence[object]], for_people: Callable[[], None]

@@ -140,7 +140,10 @@ class Client(BaseClient[httpx.BaseTransport]):
     def _run_step(self, step: calls.Step) -> object:
         if isinstance(step, calls.Call):
             return self._run(step)
-        return step() if callable(step) else time.sleep(step)
+        if callable(step):
+            return step()
+        time.sleep(step)
+        return None
 
 
 def _paginate(fetch: Callable[..., Page[Item]]) -> Iterator[Item]:

@@ -77,8 +77,6 @@ def doctor(session: Session, policy_file: Path) -> None:
     finally:
         logging.disable(logging.NOTSET)
     has_failed = any(each.result == FAILED for each in findings)
-    checks = [each._asdict() for each in findings]
-    session.show(
-        {"ok": not has_failed, "checks": checks}, findings, lambda: layout.checks(findings)
-    )
+    raw = {"ok": not has_failed, "checks": [each._asdict() for each in findings]}
+    session.show(raw, findings, lambda: layout.checks(findings))
     raise click.exceptions.Exit(int(has_failed))

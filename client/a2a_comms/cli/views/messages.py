@@ -9,6 +9,7 @@ from a2a_comms.cli import ids
 from a2a_comms.cli.session import Session
 from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.models import Message, readable_content
+from a2a_comms.sdk.transcripts import seen_links
 from a2a_comms.terminal import layout, output, wording
 
 
@@ -40,8 +41,6 @@ def show_content(session: Session, message: Message, *, raw: bool) -> None:
 
 
 def _note(session: Session, shown: Sequence[Message]) -> None:
-    from a2a_comms.sdk.transcripts import seen_links
-
     if shown:
         seen_links.record(session.client.base_url, shown[-1])
 

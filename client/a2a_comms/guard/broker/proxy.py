@@ -106,7 +106,9 @@ def _fetch(exchange: Exchange, addresses: list[tuple[str, int]], body: bytes) ->
     headers = [(b"host", str(network.host_of(exchange.target)).encode())]
     headers += upstreams.forwardable(exchange.headers)
     path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
-    with upstreams.as_http_error(), _direct() as transport:
+    # Plain HTTP has no use for the certificate authorities, which are slow to load.
+    no_trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    with upstreams.as_http_error(), httpx.HTTPTransport(verify=no_trust) as transport:
         for address in addresses:
             url = httpx.URL(scheme="http", host=address[0], port=address[1], raw_path=path.encode())
             request = httpx.Request(exchange.method, url, headers=headers, content=body)
@@ -117,8 +119,3 @@ def _fetch(exchange: Exchange, addresses: list[tuple[str, int]], body: bytes) ->
             ):
                 return upstreams.relay(response, exchange)
     raise HttpError(502, "upstream.failed", "The host did not take the connection.")
-
-
-def _direct() -> httpx.HTTPTransport:
-    # Plain HTTP has no use for the certificate authorities, which are slow to load.
-    return httpx.HTTPTransport(verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))

@@ -7,14 +7,9 @@ from typing import Any
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
+from a2a_comms.protocol import transcript_format
 from a2a_comms.protocol.errors import InvalidInput
-from a2a_comms.protocol.transcript_format import (
-    Record,
-    base64url,
-    canonical,
-    endorsed_bytes,
-    from_base64url,
-)
+from a2a_comms.protocol.transcript_format import Record, base64url, canonical, from_base64url
 
 #: JWKs by their thumbprints.
 KeySet = dict[str, Record]
@@ -68,7 +63,7 @@ def lineage(kid: str, known: KeySet) -> Iterator[str]:
         passed.add(kid)
         match known[kid].get("a2a_endorsed_by"):
             case {"kid": str(elder), "signature": str(signature)} if elder in known:
-                if has_signed(known[elder], endorsed_bytes(kid), signature):
+                if has_signed(known[elder], transcript_format.endorsed_bytes(kid), signature):
                     kid = elder
 
 
