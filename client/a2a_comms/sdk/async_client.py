@@ -26,6 +26,7 @@ from a2a_comms.sdk.models import (
 from a2a_comms.sdk.pagination import LARGEST_PAGE, Item, Paginator
 from a2a_comms.sdk.transport import calls
 from a2a_comms.sdk.transport.connection import open_pool
+from a2a_comms.sdk.transport.exchange import Exchange
 
 T = TypeVar("T")
 
@@ -103,7 +104,7 @@ class AsyncClient(BaseClient[httpx.AsyncBaseTransport]):
         )
 
     async def _run(self, call: calls.Call[T]) -> T:
-        exchange = self._exchange(call)
+        exchange = Exchange(call, self.settings, self._policy, self._timeout)
         while True:
             try:
                 async with aclosing(

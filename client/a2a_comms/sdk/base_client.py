@@ -13,15 +13,13 @@ from a2a_comms.sdk.endpoints.contracts import ContractEndpoints
 from a2a_comms.sdk.endpoints.events import EventEndpoints
 from a2a_comms.sdk.endpoints.platform import PlatformEndpoints
 from a2a_comms.sdk.models import NewKey
-from a2a_comms.sdk.transport.calls import Call, Plan, action, endpoint
-from a2a_comms.sdk.transport.exchange import Exchange
+from a2a_comms.sdk.transport.calls import Plan, action, endpoint
 from a2a_comms.sdk.transport.retries import RetryPolicy
 
 if TYPE_CHECKING:
     from a2a_comms.sdk.transcripts.checks import Verified
     from a2a_comms.sdk.transcripts.verification import File, Keys
 
-T = TypeVar("T")
 Transport = TypeVar("Transport")
 
 
@@ -102,10 +100,6 @@ class BaseClient(
 
     @abstractmethod
     def _connect(self, transport: Transport | None) -> None: ...
-
-    def _exchange(self, call: Call[T]) -> Exchange[T]:
-        policy = self._policy if call.retried else RetryPolicy(retries=0, max_wait=0)
-        return Exchange(call, self.settings, policy, self._timeout)
 
     @endpoint
     def _rotate(self, old: Credentials, idempotency_key: str | None) -> Plan[NewKey]:

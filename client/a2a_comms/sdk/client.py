@@ -25,6 +25,7 @@ from a2a_comms.sdk.models import (
 from a2a_comms.sdk.pagination import LARGEST_PAGE, Item, Paginator
 from a2a_comms.sdk.transport import calls
 from a2a_comms.sdk.transport.connection import open_pool
+from a2a_comms.sdk.transport.exchange import Exchange
 
 T = TypeVar("T")
 
@@ -111,7 +112,7 @@ class Client(BaseClient[httpx.BaseTransport]):
         self._http = open_pool(httpx.Client, httpx.HTTPTransport, self.base_url, transport)
 
     def _run(self, call: calls.Call[T]) -> T:
-        exchange = self._exchange(call)
+        exchange = Exchange(call, self.settings, self._policy, self._timeout)
         while True:
             try:
                 with closing(self._http.send(exchange.request(), stream=True)) as response:

@@ -1,1 +1,1 @@
-"""The commands: each parses its arguments, calls the SDK, and hands the result to a view."""
+"""The commands: each parses its arguments, calls the SDK, and shows the result."""

@@ -1,5 +1,6 @@
 """Asking a person, and reading the answer."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -8,10 +9,10 @@ from a2a_comms.cli import ids, listing
 from a2a_comms.cli.base import Seconds, Word, command, idempotency_key_option
 from a2a_comms.cli.failures import FAILED
 from a2a_comms.cli.session import Session
-from a2a_comms.cli.views import approvals as view
 from a2a_comms.protocol import decoding
 from a2a_comms.protocol.errors import InvalidInput
-from a2a_comms.terminal import inputs, output
+from a2a_comms.sdk.models import Approval, readable_content
+from a2a_comms.terminal import inputs, layout, output, wording
 
 _STATUSES = ["pending", "approved", "denied", "expired", "consumed", "all"]
 
@@ -55,14 +56,14 @@ def request_approval(
     if len(given) != 1:
         raise click.UsageError("Give the action once: as an argument or with --action.")
     _require_wait(wait, timeout)
-    body = None if details is None else _details(details)
+    body = None if details is None else _read_details(details)
     asked = session.client.request_approval(
         given[0], body, expires_in_hours=expires_hours, idempotency_key=idempotency_key
     )
     if wait:
         _await(session, asked.id, timeout)
     else:
-        view.show_one(session, asked)
+        _show_one(session, asked)
         session.hint(f"Wait for the decision with `a2a approvals {ids.short(asked.id)} --wait`.")
 
 
@@ -101,16 +102,16 @@ def approvals(
         if wait:
             _await(session, id, timeout)
         else:
-            view.show_one(session, session.client.approval(id))
+            _show_one(session, session.client.approval(id))
     elif wait:
         raise click.UsageError("--wait needs the id of a request.")
     elif page or per_page:
         part = session.client.approvals_page(status, page=page, per_page=per_page)
-        view.show_table(session, part.raw, part.data)
+        _show_table(session, part.raw, part.data)
         listing.note_more_pages(session, part, "no paging options")
     else:
         found = tuple(session.client.approvals(status))
-        view.show_table(session, listing.list_json(found), found)
+        _show_table(session, listing.list_json(found), found)
         if not found:
             session.hint("No requests here. `a2a request-approval ACTION` makes one.")
 
@@ -126,7 +127,7 @@ def approve(session: Session, id: str) -> None:
     Example:
       a2a approve 7be1
     """
-    view.show_one(session, session.client.approve(ids.approval_id(session.client, id)))
+    _show_one(session, session.client.approve(ids.approval_id(session.client, id)))
 
 
 @command()
@@ -140,7 +141,7 @@ def deny(session: Session, id: str) -> None:
     Example:
       a2a deny 7be1
     """
-    view.show_one(session, session.client.deny(ids.approval_id(session.client, id)))
+    _show_one(session, session.client.deny(ids.approval_id(session.client, id)))
 
 
 def _require_wait(wait: bool, timeout: float | None) -> None:
@@ -152,7 +153,7 @@ def _await(session: Session, id: str, timeout: float | None) -> None:
     output.note(f"Waiting for a decision on {id}. Ctrl-C leaves the request open.")
     decided = session.client.wait_for_approval(id, timeout=timeout)
     try:
-        view.show_one(session, decided)
+        _show_one(session, decided)
     except BrokenPipeError:
         # In other commands a closed pipe exits with 0, but here that would mean "approved".
         output.abandon_stdout()
@@ -160,7 +161,7 @@ def _await(session: Session, id: str, timeout: float | None) -> None:
         raise click.exceptions.Exit(FAILED)
 
 
-def _details(value: str) -> dict[str, Any]:
+def _read_details(value: str) -> dict[str, Any]:
     text, source = value, "--details"
     if value == "-" or value.startswith("@"):
         path = value.removeprefix("@")
@@ -171,3 +172,61 @@ def _details(value: str) -> dict[str, Any]:
     if not isinstance(parsed, dict):
         raise InvalidInput(f"{source} must hold a JSON object or plain text, not an array.")
     return parsed
+
+
+def _show_one(session: Session, approval: Approval) -> None:
+    session.show(approval.raw, [_row(approval)], lambda: _details(approval))
+
+
+def _show_table(session: Session, raw: object, approvals: Sequence[Approval]) -> None:
+    session.show(raw, map(_row, approvals), lambda: _table(approvals))
+
+
+def _row(approval: Approval) -> list[object]:
+    return [
+        approval.id,
+        approval.status,
+        approval.action,
+        approval.created_at,
+        approval.expires_at,
+        approval.reviewed_by,
+        approval.comment,
+        approval.details,
+    ]
+
+
+def _table(approvals: Sequence[Approval]) -> None:
+    rows = [
+        (
+            ids.short(each.id),
+            layout.state(each.status),
+            each.action,
+            wording.relative(each.created_at),
+            each.reviewed_by,
+            each.comment,
+        )
+        for each in approvals
+    ]
+    headings = ["id", "status", "action", "asked", "decided by", "comment"]
+    layout.table(headings, rows, wrap=["action", "comment"])
+
+
+def _details(approval: Approval) -> None:
+    facts: dict[str, layout.Cell] = {
+        "Id": approval.id,
+        "Status": layout.state(approval.status),
+        "Comment": approval.comment,
+        "Asked": wording.exact(approval.created_at),
+        "Details": readable_content(approval.details) if approval.details else None,
+    }
+    layout.details(approval.action, _summary(approval), facts)
+
+
+def _summary(approval: Approval) -> str:
+    if approval.reviewed_at:
+        when = wording.relative(approval.reviewed_at)
+        return f"{approval.status.capitalize()} by {approval.reviewed_by} {when}."
+    deadline = wording.relative(approval.expires_at)
+    if approval.status == "pending":
+        return f"Waiting for a person to decide. Expires {deadline}."
+    return f"Expired {deadline}, with no decision."

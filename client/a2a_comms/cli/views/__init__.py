@@ -1,1 +1,1 @@
-"""How each kind of result looks: as JSON, as tab-separated rows, and in a terminal."""
+"""How the larger results look: as JSON, as tab-separated rows, and in a terminal."""

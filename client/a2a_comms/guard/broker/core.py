@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from a2a_comms.guard.broker.notices import Notices
 from a2a_comms.guard.errors import GuardError
+from a2a_comms.guard.notices import Notices
 from a2a_comms.guard.policy import readers, system_prompt
 from a2a_comms.guard.policy.model import Policy, Profile
 from a2a_comms.guard.policy.places import real

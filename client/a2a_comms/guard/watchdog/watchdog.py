@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from a2a_comms.guard.errors import GuardError
+from a2a_comms.guard.notices import Notices
 from a2a_comms.guard.policy.model import Policy
 from a2a_comms.guard.policy.places import hook_settings_files
 from a2a_comms.guard.state.database import Database
@@ -39,19 +40,13 @@ def watched_files(policy: Policy) -> dict[Path, bool]:
     return whole | dict.fromkeys(hook_settings_files(policy.places), True) | whole
 
 
-class _Notices(Protocol):
-    def tell(self, line: str, /, *, at_once: bool, routine: bool) -> None: ...
-
-
 class _Broker(Protocol):
     """The part of the broker that the watchdog uses. The broker imports this module."""
 
     database: Database
     log: Log
+    notices: Notices
     policy: Policy
-
-    @property
-    def notices(self) -> _Notices: ...
 
     def adopt(self, policy: Policy) -> None: ...
 

@@ -118,7 +118,7 @@ class Exchange(Generic[T]):
         self._may_have_happened |= _may_have_succeeded(fault)
         self.outcome = Outcome.UNKNOWN if self._may_have_happened else Outcome.NOT_DONE
         error = fault if isinstance(fault, A2AError) else self._unreachable(fault)
-        pause = self._policy.pause(error, self._failures)
+        pause = self._policy.pause(error, self._failures) if self.call.retried else None
         if pause is None or (self._may_have_happened and not self.call.repeatable):
             if self._may_have_happened:
                 error.idempotency_key = self.idempotency_key
