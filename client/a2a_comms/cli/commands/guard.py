@@ -10,27 +10,19 @@ from a2a_comms.protocol.errors import A2AError
 
 _EXTRA = ["h11", "re2", "tomlkit", "tree_sitter", "tree_sitter_bash"]
 _EXTRA_ON_LINUX = ["landlockpy"]
-# Each command's module in `cli.guard`, in the order of the help.
+# Each command's module in `cli.guard`.
 _MODULES = {
-    "accept": "review",
-    "approve": "requests",
-    "deny": "requests",
-    "doctor": "setup",
-    "hooks": "setup",
-    "init": "setup",
-    "log": "review",
-    "memory": "memory",
-    "requests": "requests",
-    "revoke": "requests",
-    "run": "run",
-    "scan": "scan",
-    "serve": "run",
-    "verify": "verify",
+    **dict.fromkeys(["init", "hooks", "doctor"], "setup"),
+    **dict.fromkeys(["run", "serve"], "run"),
+    **dict.fromkeys(["requests", "approve", "deny", "revoke"], "requests"),
+    **dict.fromkeys(["log", "accept"], "review"),
+    **{name: name for name in ("memory", "scan", "verify")},
 }
+_SORTED = dict(sorted(_MODULES.items()))
 
 
 @click.group(
-    cls=LazyGroup, package="a2a_comms.cli.guard", modules=_MODULES, invoke_without_command=True
+    cls=LazyGroup, package="a2a_comms.cli.guard", modules=_SORTED, invoke_without_command=True
 )
 @click.pass_context
 def guard(context: click.Context) -> None:

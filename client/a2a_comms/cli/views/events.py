@@ -13,13 +13,9 @@ def show(session: Session, event: Event) -> None:
         output.print_json(event.raw, one_line=True)
         return
     place = event.seq if isinstance(event, FeedEvent) else event.id
-    row = [place, event.timestamp, event.event, subject(event), summary(event)]
-    session.show(event.raw, [row], lambda: output.say(_line(event)))
-
-
-def subject(event: Event) -> str:
-    """Return the id of the contract or the approval that the event is about, or ""."""
-    return event.contract_id or event.approval_id or ""
+    subject = event.contract_id or event.approval_id or ""
+    row = [place, event.timestamp, event.event, subject, summary(event)]
+    session.show(event.raw, [row], lambda: output.say(_line(event, subject)))
 
 
 def summary(event: Event) -> str:
@@ -48,6 +44,6 @@ def summary(event: Event) -> str:
     )
 
 
-def _line(event: Event) -> str:
+def _line(event: Event, subject: str) -> str:
     when = f"{event.timestamp.astimezone():%b %d %H:%M:%S}"
-    return f"{when}  {event.event:<18}  {ids.short(subject(event)):<8}  {summary(event)}"
+    return f"{when}  {event.event:<18}  {ids.short(subject):<8}  {summary(event)}"

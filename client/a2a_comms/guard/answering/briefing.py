@@ -1,6 +1,5 @@
 """Builds the JSON that a handler reads on its stdin."""
 
-from datetime import UTC, datetime
 from typing import Any
 
 from a2a_comms.guard.answering import inbox
@@ -26,7 +25,7 @@ def build_briefing(
     return {
         "version": 1,
         "correlation_id": caller.correlation_id,
-        "now": timestamp(datetime.now(UTC)),
+        "now": timestamp(),
         "agent": agent,
         "contract": escape_invisible(
             {

@@ -13,8 +13,9 @@ from a2a_comms.guard.broker.http import HttpError
 from a2a_comms.guard.checks.tools.calls import Call, Kind, Verdict, deny
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.memory import entries
-from a2a_comms.guard.memory.store import PRIVATE, SHARED, Entry, Store, Trust, new_id, now
+from a2a_comms.guard.memory.store import PRIVATE, SHARED, Entry, Store, Trust, new_id
 from a2a_comms.guard.policy.model import OPERATOR
+from a2a_comms.guard.state.log import timestamp
 from a2a_comms.guard.state.requests import ESCALATED
 from a2a_comms.guard.state.sessions import HOST, RUN, Session
 
@@ -54,7 +55,7 @@ def propose(caller: Caller, body: api.Body) -> api.Body:
             Trust.QUARANTINED if any(each.escalated for each in sessions) else trust,
             sorted(caller.peers),
             caller.correlation_id,
-            now(),
+            timestamp(),
         )
         added = [Entry(new_id(), store, fields, *origin) for fields in proposed]
         for entry in added:

@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -53,10 +52,6 @@ def new_id() -> str:
     return os.urandom(6).hex()
 
 
-def now() -> str:
-    return timestamp(datetime.now(UTC))
-
-
 class Store:
     def __init__(self, database: Database, log: Log) -> None:
         self._database, self._log = database, log
@@ -93,7 +88,7 @@ class Store:
         return self._where(condition, json.dumps(peers), is_supervised)
 
     def promote(self, entry: Entry, by: str) -> Entry:
-        promoted = entry._replace(trust=Trust.TRUSTED, promoted_at=now(), promoted_by=by)
+        promoted = entry._replace(trust=Trust.TRUSTED, promoted_at=timestamp(), promoted_by=by)
         return self._set_trust("memory.promoted", promoted, by)
 
     def quarantine(self, entries: Iterable[Entry], by: str) -> list[Entry]:

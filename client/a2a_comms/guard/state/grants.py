@@ -1,6 +1,5 @@
 """Paths that a person has opened: for one session, or in `grants.toml` until they are revoked."""
 
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -56,7 +55,7 @@ class Grants:
 
     def add(self, grant: Grant, profile: str, session: str, *, always: bool) -> None:
         entry = {"path": str(grant.path), "mode": grant.mode, "profile": profile}
-        at = timestamp(datetime.now(UTC))
+        at = timestamp()
         with self._database.transaction(durable=True):
             self._log.append("grant.added", entry | {"always": always}, session, redact=False)
             if always:

@@ -46,7 +46,7 @@ class Log:
         text = safe_text.as_json(self._redact(body) if redact else body)
         with self._database.transaction():
             last = self.head()
-            row = (last.seq + 1, timestamp(datetime.now(UTC)), kind, session, correlation_id)
+            row = (last.seq + 1, timestamp(), kind, session, correlation_id)
             digest = _sha256(text)
             self._database.rows(
                 "INSERT INTO log VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -101,8 +101,9 @@ class Log:
             after = page[-1]["seq"]
 
 
-def timestamp(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+def timestamp(moment: datetime | None = None) -> str:
+    utc = moment.astimezone(UTC) if moment else datetime.now(UTC)
+    return utc.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def _link(*fields: object) -> str:
