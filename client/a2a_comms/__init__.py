@@ -3,7 +3,7 @@
 Names load on first use, so that importing `a2a_comms.protocol` does not bring in httpx.
 """
 
-# Of the names that a star brings in, a type checker exports only those in `__all__`.
+# The star imports are for type checkers only. At run time, `__all__` decides what is exported.
 # ruff: noqa: F403, F405
 
 from importlib import import_module
