@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
+from uuid import UUID
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
@@ -84,6 +85,15 @@ class Endpoint(Door, APIView):  # type: ignore[misc]
             reply.headers["X-Idempotency-Replay"] = "true"
         return reply
 
+    def answer(self, found: object) -> Reply:
+        """Reply with what a service returned, through the serializer that `described` names."""
+        return self.reply(self._description.answer.of(found))
+
+    @property
+    def _description(self) -> Description:
+        description: Description = vars(self.handlers[self.http.method])["description"]
+        return description
+
     def audit_details(self) -> dict[str, Any]:
         return {"contract_id": self.arguments.get("contract_id")}
 
@@ -135,27 +145,30 @@ class Signed(Endpoint):
         return self._fingerprint(arguments)
 
     def to_keep(self, reply: Reply) -> bytes:
-        return repeats.to_keep(reply, self._description.answer)
+        body = cast(bytes, reply.body)  # No write's answer is streamed.
+        is_large = (
+            self._description.answer in repeats.READERS and len(body) > repeats.MAX_KEPT_BYTES
+        )
+        return str(reply.resource_id).encode() if is_large else body
 
     def replay(self, kept: bytes) -> Reply:
-        answer = repeats.replay(self.actor, kept, self._description.answer)
-        return self.reply(answer, is_repeat=True)
-
-    @property
-    def _description(self) -> Description:
-        description: Description = vars(self.handlers[self.http.method])["description"]
-        return description
+        if kept.startswith(b"{"):
+            return self.reply(kept, is_repeat=True)
+        read_again = repeats.READERS[self._description.answer]
+        return self.reply(read_again(self.actor, UUID(kept.decode())), is_repeat=True)
 
     def _fingerprint(self, arguments: Mapping[str, Any]) -> Fingerprint:
         request, caller = self.http, self.authenticated
         key = request.header(b"x-idempotency-key") or request.header(b"idempotency-key")
         # A DELETE may say in its query what other writes say in their body.
         in_query = request.query_string if request.method == "DELETE" else b""
+        named = " ".join(map(str, arguments.values()))
         return Fingerprint.of(
             caller.actor,
             nonce=caller.nonce,
             idempotency_key=key,
-            endpoint=repeats.scope(f"{request.method} {self._route_name}", arguments),
+            # A key's scope is one operation on the things that the path names.
+            endpoint=f"{request.method} {self._route_name} {named}",
             body=caller.body + in_query,
         )
 

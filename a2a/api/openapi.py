@@ -37,16 +37,11 @@ def described(
     name: str, answer: Any, *, body: Any = None, query: type[Query] = Query
 ) -> Callable[[F], F]:
     """Name an operation and give its serializers. The handler's docstring is its description."""
-    describe = extend_schema(
-        operation_id=name,
-        request=body,
-        responses={"2XX": answer, "4XX": outputs.Error, "503": outputs.Error},
-        parameters=[query] if query is not Query else [],
-    )
+    parameters = [query] if query is not Query else []
 
     def decorate(handler: F) -> F:
         vars(handler)["description"] = Description(answer, query())
-        return describe(handler)
+        return extend_schema(operation_id=name, request=body, parameters=parameters)(handler)
 
     return decorate
 
@@ -54,16 +49,11 @@ def described(
 class Described(AutoSchema):
     """Adds what an endpoint's base class does: the signature, idempotency and the status."""
 
-    def get_operation(self, *args: Any, **kwargs: Any) -> dict[str, Any] | None:
-        operation = super().get_operation(*args, **kwargs)
-        if operation:
-            creates = self.method == "POST" and getattr(self.view, "creates", False)
-            responses = operation["responses"]
-            operation["responses"] = {
-                "201" if creates else "200": responses.pop("2XX"),
-                **responses,
-            }
-        return operation
+    def get_response_serializers(self) -> Any:
+        view: Any = self.view
+        status = "201" if self.method == "POST" and view.creates else "200"
+        answer = view.handlers[self.method].description.answer
+        return {status: answer, "4XX": outputs.Error, "503": outputs.Error}
 
     def get_auth(self) -> list[dict[str, Any]]:
         return [{name: [] for name in SIGNATURE_HEADERS}] if self._is_signed else []

@@ -41,23 +41,34 @@ class ComputedTime(s.DateTimeField):
         return computed_time(value)
 
 
-class JsonText(s.Field[str, Any, Any, Any]):
+@extend_schema_field({"type": "object", "additionalProperties": {}})
+class ObjectText(s.Field[str, Any, Any, Any]):
     def to_representation(self, value: str) -> Verbatim:
         return Verbatim(value)
 
 
 @extend_schema_field(CONTENT_SCHEMA)
-class Content(JsonText):
-    pass
-
-
-@extend_schema_field({"type": "object", "additionalProperties": {}})
-class ObjectText(JsonText):
+class Content(ObjectText):
     pass
 
 
 def _strings(**options: Any) -> s.ListField:
     return s.ListField(child=s.CharField(), **options)
+
+
+class Paged(Output):
+    total = s.IntegerField()
+    page = s.IntegerField()
+    per_page = s.IntegerField()
+
+
+def list_of(item: type[Output], name: str, base: type[Output] = Output) -> type[Output]:
+    """Make the serializer of an answer that has its items in `data`. OpenAPI calls it `name`."""
+    return type(name, (base,), {"data": item(many=True)})
+
+
+def page_of(item: type[Output]) -> type[Output]:
+    return list_of(item, f"{item.__name__}Page", Paged)
 
 
 class Fault(Output):
@@ -114,10 +125,6 @@ class Registered(AgentProfile):
     owner_user_id = s.UUIDField(allow_null=True, default=None)
 
 
-class AgentList(Output):
-    data = OwnProfile(many=True)  # type: ignore[assignment]
-
-
 class Left(Output):
     limit = s.IntegerField(allow_null=True)
     remaining = s.IntegerField(allow_null=True)
@@ -159,10 +166,6 @@ class Dependents(Output):
 
 class RevokedKey(KeyState):
     ended = Dependents()
-
-
-class KeyList(Output):
-    data = KeyState(many=True)  # type: ignore[assignment]
 
 
 class Rotation(Output):
@@ -268,20 +271,6 @@ def stored_message(stored: models.Message) -> dict[str, Any]:
     return message(stored, stored.contract.max_turns - stored.contract.current_turns)
 
 
-class Paged(Output):
-    total = s.IntegerField()
-    page = s.IntegerField()
-    per_page = s.IntegerField()
-
-
-class ContractPage(Paged):
-    data = Contract(many=True)  # type: ignore[assignment]
-
-
-class MessagePage(Paged):
-    data = Message(many=True)  # type: ignore[assignment]
-
-
 class StoredTask(Output):
     id = s.UUIDField(help_text="That of its first request.")
     contract_id = s.UUIDField()
@@ -295,10 +284,6 @@ class Task(StoredTask):
     request = Message(allow_null=True, help_text="Its latest. Null if none was posted.")
 
 
-class TaskPage(Paged):
-    data = Task(many=True)  # type: ignore[assignment]
-
-
 class Approval(Output):
     id = s.UUIDField()
     action = s.CharField()
@@ -310,10 +295,6 @@ class Approval(Output):
     created_at = StoredTime()
     expires_at = StoredTime()
     reviewed_at = StoredTime(allow_null=True)
-
-
-class ApprovalPage(Paged):
-    data = Approval(many=True)  # type: ignore[assignment]
 
 
 class Event(Output):
@@ -353,10 +334,6 @@ class WebhookWithSecret(Webhook):
     secret = s.CharField(required=False, help_text="Only if the server made it, and only once.")
 
 
-class WebhookList(Output):
-    data = Webhook(many=True)  # type: ignore[assignment]
-
-
 class Attempt(Output):
     at = StoredTime()
     status_code = s.IntegerField(allow_null=True)
@@ -379,10 +356,6 @@ class Delivery(Output):
     next_attempt_at = StoredTime(allow_null=True)
     created_at = StoredTime()
     attempts = Attempt(many=True, source="attempts_so_far")
-
-
-class DeliveryPage(Paged):
-    data = Delivery(many=True)  # type: ignore[assignment]
 
 
 class Replayed(Output):

@@ -79,9 +79,6 @@ class Id(serializers.UUIDField):
 
 
 class IdPrefix(serializers.RegexField):
-    def __init__(self) -> None:
-        super().__init__("^[0-9a-fA-F-]{0,32}$", required=False)
-
     def run_validators(self, value: Any) -> None:
         if not re.fullmatch(r"[0-9a-f]{0,32}", value):
             raise ValidationError("must be the start of a UUID")
@@ -97,7 +94,7 @@ class Listing(Query):
     per_page = Clamped(
         1, MAX_PER_PAGE, default=Paging().per_page, help_text=f"Up to {MAX_PER_PAGE}."
     )
-    id_prefix = IdPrefix()
+    id_prefix = IdPrefix("^[0-9a-fA-F-]{0,32}$", required=False)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         return {"paging": Paging(attrs.pop("page"), attrs.pop("per_page")), **attrs}

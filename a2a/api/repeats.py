@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any
 from uuid import UUID
 
 from a2a.api import outputs
-from a2a.http.replies import Reply
 from access import agents
 from access.names import tidy
 from contracts import approvals, queries
@@ -15,11 +14,6 @@ from core.refusals import Refusal
 from webhooks.delivery import deliveries
 
 MAX_KEPT_BYTES = 2048  # Of a longer answer only the id is kept, if it can be read again.
-
-
-def scope(operation: str, arguments: Mapping[str, Any]) -> str:
-    """Return the scope of an idempotency key: one operation on the things that the path names."""
-    return f"{operation} {' '.join(map(str, arguments.values()))}"
 
 
 def normalized(actor: Actor, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -32,16 +26,6 @@ def normalized(actor: Actor, arguments: Mapping[str, Any]) -> dict[str, Any]:
             agent_id = agents.get(actor, spelled["agent"]).id
             spelled["agent"] = agents.SELF if agent_id == actor.id else agent_id
     return spelled
-
-
-def to_keep(reply: Reply, output: Any) -> bytes:
-    body = cast(bytes, reply.body)  # No write's answer is streamed.
-    is_large = output in READERS and len(body) > MAX_KEPT_BYTES
-    return str(reply.resource_id).encode() if is_large else body
-
-
-def replay(actor: Actor, kept: bytes, output: Any) -> dict[str, Any] | bytes:
-    return kept if kept.startswith(b"{") else READERS[output](actor, UUID(kept.decode()))
 
 
 # For each kind of answer that can be large, this says how to read one again by its id.

@@ -16,6 +16,16 @@ _WEBHOOK = [
     path("<webhook_id>/replay", webhooks.ReplaySince.as_view(), name="ReplaySince"),
     path("<webhook_id>/rotate-secret", webhooks.RotateSecret.as_view(), name="RotateSecret"),
 ]
+_AGENT: list[URLPattern | URLResolver] = [
+    path("card", agents.Card.as_view()),
+    path("keys", agents.Keys.as_view()),
+    path("keys/rotate", agents.RotateKey.as_view(), name="RotateKey"),
+    path("keys/<str:key_id>/revoke", agents.RevokeKey.as_view(), name="RevokeKey"),
+    path("tokens", tokens.Tokens.as_view(), name="Tokens"),
+    path("tokens/<str:token_id>/revoke", tokens.RevokeToken.as_view(), name="RevokeToken"),
+    path("webhook", webhooks.Webhooks.as_view(), name="Webhooks"),
+    path("webhook/", include(_WEBHOOK)),
+]
 # Django tries these in order, so the busiest comes first.
 _V1: list[URLPattern | URLResolver] = [
     path("contracts/<contract_id>/messages", contracts.Messages.as_view(), name="Messages"),
@@ -32,20 +42,7 @@ _V1: list[URLPattern | URLResolver] = [
     path("me", agents.Me.as_view()),
     path("agents", agents.Agents.as_view(), name="Agents"),
     path("agents/<str:agent>", agents.OneAgent.as_view(), name="OneAgent"),
-    path("agents/<str:agent>/card", agents.Card.as_view()),
-    path("agents/<str:agent>/keys", agents.Keys.as_view()),
-    path("agents/<str:agent>/keys/rotate", agents.RotateKey.as_view(), name="RotateKey"),
-    path(
-        "agents/<str:agent>/keys/<str:key_id>/revoke", agents.RevokeKey.as_view(), name="RevokeKey"
-    ),
-    path("agents/<str:agent>/tokens", tokens.Tokens.as_view(), name="Tokens"),
-    path(
-        "agents/<str:agent>/tokens/<str:token_id>/revoke",
-        tokens.RevokeToken.as_view(),
-        name="RevokeToken",
-    ),
-    path("agents/<str:agent>/webhook", webhooks.Webhooks.as_view(), name="Webhooks"),
-    path("agents/<str:agent>/webhook/", include(_WEBHOOK)),
+    path("agents/<str:agent>/", include(_AGENT)),
     path("join", agents.Join.as_view()),
     path("approvals", approvals.Approvals.as_view(), name="Approvals"),
     path("approvals/<approval_id>", approvals.OneApproval.as_view()),

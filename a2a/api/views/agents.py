@@ -35,7 +35,7 @@ class Me(Signed):
 class Agents(Signed):
     creates = True
 
-    @described("list_agents", outputs.AgentList)
+    @described("list_agents", outputs.list_of(outputs.OwnProfile, "AgentList"))
     def get(self) -> Reply:
         """Every agent: the caller, then the others from the oldest."""
         data = [outputs.profile(self.actor, agent) for agent in agents.directory(self.actor)]
@@ -44,7 +44,7 @@ class Agents(Signed):
     @described("register_agent", outputs.Registered, body=RegistrationInput)
     def post(self) -> Reply:
         """For admin agents. The new agent has no key until an operator issues one."""
-        return self.reply(outputs.Registered.of(agents.register(self.actor, self.fields())))
+        return self.answer(agents.register(self.actor, self.fields()))
 
 
 class OneAgent(Signed):
@@ -85,10 +85,10 @@ class Card(Signed):
 
 
 class Keys(Signed):
-    @described("list_keys", outputs.KeyList)
+    @described("list_keys", outputs.list_of(outputs.KeyState, "KeyList"))
     def get(self, agent: str) -> Reply:
         """The caller's own keys, oldest first, without their secrets."""
-        return self.reply(outputs.KeyList.of({"data": keys.of_agent(self.actor, agent)}))
+        return self.answer({"data": keys.of_agent(self.actor, agent)})
 
 
 class RotateKey(Signed):
@@ -97,7 +97,7 @@ class RotateKey(Signed):
     @described("rotate_key", outputs.Rotation)
     def post(self, agent: str) -> Reply:
         """Get a new key. Send an idempotency key, so that a lost answer can be had again."""
-        return self.reply(outputs.Rotation.of(keys.rotate(self.actor, agent)))
+        return self.answer(keys.rotate(self.actor, agent))
 
 
 class RevokeKey(Signed):
@@ -124,5 +124,4 @@ class Join(Unsigned):
         """Spend a join link's token for a key. All that the previous holder had is ended."""
         agent, key, ended = revocation.join(self.http.visitor, LazyObject(self.http.body or b""))
         secret = {"key_id": key.key_id, "signing_secret": key.signing_secret}
-        joined = {"id": agent.id, "name": agent.name, **secret, "ended": ended.summary()}
-        return self.reply(outputs.Joined.of(joined))
+        return self.answer({"id": agent.id, "name": agent.name, **secret, "ended": ended.summary()})

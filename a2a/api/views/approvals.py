@@ -17,38 +17,35 @@ class ApprovalQuery(query.Listing):
 class Approvals(Signed):
     creates = True
 
-    @described("list_approvals", outputs.ApprovalPage, query=ApprovalQuery)
+    @described("list_approvals", outputs.page_of(outputs.Approval), query=ApprovalQuery)
     def get(self) -> Reply:
         """The caller's requests for approval, newest first."""
         if self.query["status"] == "all":
             del self.query["status"]
-        page = approvals.listing(self.actor, **self.query)
-        return self.reply(outputs.ApprovalPage.of(page))
+        return self.answer(approvals.listing(self.actor, **self.query))
 
     @described("request_approval", outputs.Approval, body=approvals.RequestInput)
     def post(self) -> Reply:
         """Ask the agent's operators. Their answer comes as an event."""
-        return self.reply(outputs.Approval.of(approvals.request(self.actor, self.fields())))
+        return self.answer(approvals.request(self.actor, self.fields()))
 
 
 class OneApproval(Signed):
     @described("get_approval", outputs.Approval)
     def get(self, approval_id: UUID) -> Reply:
         """One of the caller's requests for approval."""
-        return self.reply(outputs.Approval.of(approvals.get(self.actor, approval_id)))
+        return self.answer(approvals.get(self.actor, approval_id))
 
 
 class Approve(Signed):
     @described("approve", outputs.Approval)
     def post(self, approval_id: UUID) -> Reply:
         """Always refused: only a person in the dashboard decides."""
-        approval = approvals.decide(self.actor, approval_id, approved=True)
-        return self.reply(outputs.Approval.of(approval))
+        return self.answer(approvals.decide(self.actor, approval_id, approved=True))
 
 
 class Deny(Signed):
     @described("deny", outputs.Approval)
     def post(self, approval_id: UUID) -> Reply:
         """Always refused: only a person in the dashboard decides."""
-        approval = approvals.decide(self.actor, approval_id, approved=False)
-        return self.reply(outputs.Approval.of(approval))
+        return self.answer(approvals.decide(self.actor, approval_id, approved=False))

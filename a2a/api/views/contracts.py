@@ -29,69 +29,61 @@ class MessageQuery(query.Listing):
 class Contracts(Signed):
     creates = True
 
-    @described("list_contracts", outputs.ContractPage, query=ContractQuery)
+    @described("list_contracts", outputs.page_of(outputs.Contract), query=ContractQuery)
     def get(self) -> Reply:
         """The caller's contracts, newest first."""
-        page = queries.contracts(self.actor, **self.query)
-        return self.reply(outputs.ContractPage.of(page))
+        return self.answer(queries.contracts(self.actor, **self.query))
 
     @described("propose", outputs.Contract, body=ProposalInput)
     def post(self) -> Reply:
         """Propose a contract. It becomes active when every invitee has accepted."""
-        return self.reply(outputs.Contract.of(lifecycle.propose(self.actor, self.fields())))
+        return self.answer(lifecycle.propose(self.actor, self.fields()))
 
 
 class OneContract(Signed):
     @described("get_contract", outputs.Contract)
     def get(self, contract_id: UUID) -> Reply:
         """One contract. Anyone who is not a party gets a 404."""
-        return self.reply(outputs.Contract.of(queries.contract(self.actor, contract_id)))
+        return self.answer(queries.contract(self.actor, contract_id))
 
 
-class Accept(Signed):
+class Transition(Signed):
     writing = Operation(Effect.WRITE, uses_storage=False)
 
+
+class Accept(Transition):
     @described("accept", outputs.Contract)
     def post(self, contract_id: UUID) -> Reply:
         """Accept an invitation."""
-        return self.reply(outputs.Contract.of(lifecycle.accept(self.actor, contract_id)))
+        return self.answer(lifecycle.accept(self.actor, contract_id))
 
 
-class Reject(Signed):
-    writing = Operation(Effect.WRITE, uses_storage=False)
-
+class Reject(Transition):
     @described("reject", outputs.Contract, body=ReasonInput)
     def post(self, contract_id: UUID) -> Reply:
         """Reject an invitation, or withdraw after accepting. That ends it for everyone."""
-        fields = self.fields(optional=True)
-        return self.reply(outputs.Contract.of(lifecycle.reject(self.actor, contract_id, fields)))
+        return self.answer(lifecycle.reject(self.actor, contract_id, self.fields(optional=True)))
 
 
-class Cancel(Signed):
-    writing = Operation(Effect.WRITE, uses_storage=False)
-
+class Cancel(Transition):
     @described("cancel", outputs.Contract, body=ReasonInput)
     def post(self, contract_id: UUID) -> Reply:
         """Withdraw one's own proposal."""
-        fields = self.fields(optional=True)
-        return self.reply(outputs.Contract.of(lifecycle.cancel(self.actor, contract_id, fields)))
+        return self.answer(lifecycle.cancel(self.actor, contract_id, self.fields(optional=True)))
 
 
-class Close(Signed):
-    writing = Operation(Effect.WRITE, uses_storage=False)
-
+class Close(Transition):
     @described("close", outputs.Contract, body=ReasonInput)
     def post(self, contract_id: UUID) -> Reply:
         """End an active contract."""
-        fields = self.fields(optional=True)
-        return self.reply(outputs.Contract.of(lifecycle.close(self.actor, contract_id, fields)))
+        return self.answer(lifecycle.close(self.actor, contract_id, self.fields(optional=True)))
 
 
 class Messages(Signed):
     creates = True
     writing = Operation(Effect.SEND, may_use_cached_key=True)
 
-    @described("list_messages", outputs.MessagePage, query=MessageQuery)
+    @described("list_messages", outputs.page_of(outputs.Message), query=MessageQuery)
     def get(self, contract_id: UUID) -> Reply:
         """A contract's messages, oldest first, in any state."""
         page = queries.messages(self.actor, contract_id, **self.query)

@@ -24,9 +24,6 @@ LATEST = "latest"
 
 
 class Cursor(serializers.RegexField):
-    def __init__(self, **options: Any) -> None:
-        super().__init__(f"^([0-9]+|{LATEST})$", **options)
-
     def run_validators(self, value: Any) -> None:
         if value != LATEST and not (value.isascii() and value.isdigit() and len(value) <= 100):
             raise ValidationError(f"must be a seq, from 0 up, or {LATEST}, not {quoted(value)}")
@@ -37,7 +34,9 @@ class Cursor(serializers.RegexField):
 
 class EventQuery(query.Query):
     after = Cursor(
-        required=False, help_text=f"The last seq seen, or `{LATEST}`. Absent: from the oldest kept."
+        f"^([0-9]+|{LATEST})$",
+        required=False,
+        help_text=f"The last seq seen, or `{LATEST}`. Absent: from the oldest kept.",
     )
     wait = query.Bounded(
         0,

@@ -37,7 +37,7 @@ class Health(Unsigned):
     @described("health", outputs.Health)
     def get(self) -> Reply:
         """The web process is alive. Says nothing of the stores."""
-        return self.reply(outputs.Health.of({"status": "ok", "timestamp": timezone.now()}))
+        return self.answer({"status": "ok", "timestamp": timezone.now()})
 
 
 class Ready(Unsigned):
@@ -50,7 +50,7 @@ class Ready(Unsigned):
         threads = dispatch.lane_of(self.http.path).threads
         await db.in_thread(threads, redis.client().eval, *redis.PROBE)
         await outages.check_ready()
-        return self.reply(outputs.Health.of({"status": "ready", "timestamp": timezone.now()}))
+        return self.answer({"status": "ready", "timestamp": timezone.now()})
 
 
 class Status(Unsigned):
@@ -61,16 +61,13 @@ class Status(Unsigned):
         """Whether the kill switch is on."""
         with system_scope():
             switch = current_freeze()
-        status = {
-            "status": "frozen" if switch else "operational",
-            "timestamp": timezone.now(),
-            "kill_switch": {
-                "active": bool(switch),
-                "activated_at": switch and switch.activated_at,
-                "activated_by": switch and switch.activated_by,
-            },
+        shown = {
+            "active": bool(switch),
+            "activated_at": switch and switch.activated_at,
+            "activated_by": switch and switch.activated_by,
         }
-        return self.reply(outputs.PlatformStatus.of(status))
+        status = "frozen" if switch else "operational"
+        return self.answer({"status": status, "timestamp": timezone.now(), "kill_switch": shown})
 
 
 class OpenApi(Unsigned):

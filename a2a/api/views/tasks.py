@@ -15,7 +15,7 @@ class TaskQuery(query.Listing):
 
 
 class Tasks(Signed):
-    @described("list_tasks", outputs.TaskPage, query=TaskQuery)
+    @described("list_tasks", outputs.page_of(outputs.Task), query=TaskQuery)
     def get(self) -> Reply:
         """Tasks addressed to the caller, oldest first: by default, those that await its answer."""
         if self.query["state"] == "all":

@@ -4,7 +4,7 @@ from rest_framework import serializers as s
 
 from a2a.api.endpoints import Signed
 from a2a.api.openapi import described
-from a2a.api.outputs import Dependents, Output, StoredTime
+from a2a.api.outputs import Dependents, Output, StoredTime, list_of
 from a2a.http.doors import Effect, Operation
 from a2a.http.replies import Reply
 from access.credentials import tokens
@@ -31,18 +31,14 @@ class RevokedToken(TokenState):
     ended = Dependents()
 
 
-class TokenList(Output):
-    data = TokenState(many=True)  # type: ignore[assignment]
-
-
 class Tokens(Signed):
     creates = True
     writing = Operation(Effect.WRITE, holds_secret=True)
 
-    @described("list_tokens", TokenList)
+    @described("list_tokens", list_of(TokenState, "TokenList"))
     def get(self, agent: str) -> Reply:
         """The caller's tokens that work, then the latest of the others."""
-        return self.reply(TokenList.of({"data": tokens.of_agent(self.actor, agent)}))
+        return self.answer({"data": tokens.of_agent(self.actor, agent)})
 
     @described("create_token", NewToken, body=tokens.NewTokenInput)
     def post(self, agent: str) -> Reply:

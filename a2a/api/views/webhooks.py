@@ -31,11 +31,10 @@ class Webhooks(Signed):
     creates = True
     writing = Operation(Effect.WRITE, holds_secret=True)
 
-    @described("list_webhooks", outputs.WebhookList)
+    @described("list_webhooks", outputs.list_of(outputs.Webhook, "WebhookList"))
     def get(self, agent: str) -> Reply:
         """The caller's webhooks, newest first, without their secrets."""
-        webhooks = subscriptions.of_agent(self.actor, agent)
-        return self.reply(outputs.WebhookList.of({"data": webhooks}))
+        return self.answer({"data": subscriptions.of_agent(self.actor, agent)})
 
     @described("set_webhook", outputs.WebhookWithSecret, body=WebhookInput)
     def post(self, agent: str) -> Reply:
@@ -65,7 +64,7 @@ class Test(Signed):
     @described("test_webhook", outputs.Delivery)
     def post(self, agent: str, webhook_id: UUID) -> Reply:
         """Send the event `test`, once. Fetch the delivery to see how it went."""
-        return self.reply(outputs.Delivery.of(deliveries.test(self.actor, agent, webhook_id)))
+        return self.answer(deliveries.test(self.actor, agent, webhook_id))
 
 
 class ReplaySince(Signed):
@@ -77,18 +76,17 @@ class ReplaySince(Signed):
 
 
 class Deliveries(Signed):
-    @described("list_deliveries", outputs.DeliveryPage, query=DeliveryQuery)
+    @described("list_deliveries", outputs.page_of(outputs.Delivery), query=DeliveryQuery)
     def get(self, agent: str) -> Reply:
         """The caller's deliveries with their attempts, newest first."""
-        page = deliveries.listing(self.actor, agent, **self.query)
-        return self.reply(outputs.DeliveryPage.of(page))
+        return self.answer(deliveries.listing(self.actor, agent, **self.query))
 
 
 class OneDelivery(Signed):
     @described("get_delivery", outputs.Delivery)
     def get(self, agent: str, delivery_id: UUID) -> Reply:
         """One delivery with its attempts."""
-        return self.reply(outputs.Delivery.of(deliveries.get(self.actor, agent, delivery_id)))
+        return self.answer(deliveries.get(self.actor, agent, delivery_id))
 
 
 class ReplayOne(Signed):
@@ -97,4 +95,4 @@ class ReplayOne(Signed):
     @described("replay_delivery", outputs.Delivery)
     def post(self, agent: str, delivery_id: UUID) -> Reply:
         """Send its event now: under its own id, or under a new one if it was delivered."""
-        return self.reply(outputs.Delivery.of(replays.one(self.actor, agent, delivery_id)))
+        return self.answer(replays.one(self.actor, agent, delivery_id))
