@@ -72,23 +72,15 @@ def terms_of(refusal: Refusal) -> ErrorType:
 
 
 def rpc_body(refusal: Refusal, request_id: Any) -> dict[str, Any]:
-    error_type = terms_of(refusal)
-    error = {
-        "code": error_type.rpc_code,
-        "message": _message(refusal),
-        "data": _details(refusal, error_type),
-    }
+    code = terms_of(refusal).rpc_code
+    error = {"code": code, "message": _message(refusal), "data": _details(refusal)}
     return {"jsonrpc": "2.0", "id": request_id, "error": error}
 
 
 def rest_body(refusal: Refusal) -> dict[str, Any]:
     error_type = terms_of(refusal)
-    status = {
-        "code": error_type.http_status,
-        "status": error_type.status_name,
-        "message": _message(refusal),
-    }
-    return {"error": status | {"details": _details(refusal, error_type)}}
+    status = {"code": error_type.http_status, "status": error_type.status_name}
+    return {"error": status | {"message": _message(refusal), "details": _details(refusal)}}
 
 
 def render(refusal: Refusal, body: dict[str, Any], status: int) -> Reply:
@@ -103,8 +95,8 @@ def _message(refusal: Refusal) -> str:
     return f"{refusal.code}: {refusal}"
 
 
-def _details(refusal: Refusal, error_type: ErrorType) -> list[dict[str, Any]]:
-    metadata = {"code": refusal.code.value}
+def _details(refusal: Refusal) -> list[dict[str, Any]]:
+    error_type, metadata = terms_of(refusal), {"code": refusal.code.value}
     if isinstance(refusal, RateLimited):
         metadata["retryAfterSeconds"] = str(refusal.retry_after)
     domain = "a2a-comms" if error_type.rpc_code == PLATFORM_ERROR else "a2a-protocol.org"

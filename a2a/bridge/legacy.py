@@ -2,13 +2,10 @@
 
 from typing import Any
 
-from rest_framework.exceptions import ValidationError
-
-from a2a.bridge import params
+from a2a.bridge import params, parts
 from a2a.bridge.errors import Fault, Kind
 from a2a.bridge.objects import Object, mapped
-from a2a.bridge.parts import SentPart
-from a2a.bridge.protojson import Flag, Integer, Message, Repeated, Value, member
+from a2a.bridge.protojson import Flag, Integer, Message, Repeated, member
 
 METHODS = {
     "message/send": "SendMessage",
@@ -24,13 +21,11 @@ METHODS = {
 }
 
 
-class NoFile(Value):
-    def to_internal_value(self, data: Any) -> None:
-        problem = "is not carried by this platform. Send text or data"
-        raise ValidationError(problem, code=Kind.CONTENT_TYPE.name)
+class NoFile(parts.NoFile):
+    problem = "is not carried by this platform. Send text or data"
 
 
-class Part(SentPart):
+class Part(parts.SentPart):
     file = NoFile()
 
 

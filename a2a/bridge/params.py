@@ -2,25 +2,16 @@
 
 from typing import Any
 
+from django.core.validators import MaxLengthValidator
 from rest_framework.exceptions import ValidationError
 
 from a2a.bridge.parts import SentPart
-from a2a.bridge.protojson import (
-    Flag,
-    Id,
-    Integer,
-    Message,
-    Repeated,
-    Struct,
-    Text,
-    Value,
-    snake_case,
-)
+from a2a.bridge.protojson import Flag, Id, Integer, Message, Repeated, Text, Value, snake_case
 from access.idempotency import MAX_KEY_LENGTH
 from contracts.models import TaskState
 from core.paging import Cursor
 from core.refusals import Refusal
-from core.serializers import Moment, parse_uuid
+from core.serializers import Moment, Object, parse_uuid
 from webhooks.push import state_name
 
 DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE = 50, 100
@@ -30,13 +21,7 @@ _STATES: dict[str, str | None] = {
     "TASK_STATE_AUTH_REQUIRED": "auth_required",  # No task here is ever in this state.
     "TASK_STATE_UNSPECIFIED": None,
 }
-
-
-class MessageId(Text):
-    def to_internal_value(self, data: Any) -> Any:
-        if len(super().to_internal_value(data)) > MAX_KEY_LENGTH:
-            raise ValidationError(f"is longer than the limit of {MAX_KEY_LENGTH} characters")
-        return data
+_TOO_LONG = f"is longer than the limit of {MAX_KEY_LENGTH} characters"
 
 
 class UserRole(Value):
@@ -112,10 +97,10 @@ class Configuration(Message):
 class UserMessage(Message):
     contextId = Id()
     taskId = Id()
-    messageId = MessageId(required=True)
+    messageId = Text(required=True, validators=[MaxLengthValidator(MAX_KEY_LENGTH, _TOO_LONG)])
     role = UserRole("ROLE_USER")
     parts = Repeated(SentPart())
-    metadata = Struct()
+    metadata = Object(required=False)
 
 
 class SendMessage(Message):

@@ -6,9 +6,10 @@ from typing import Any
 from rest_framework.exceptions import ValidationError
 
 from a2a.bridge.errors import Kind
-from a2a.bridge.protojson import Message, Repeated, Struct, Text, Value
+from a2a.bridge.protojson import Message, Repeated, Text, Value
 from a2a_comms.protocol.parts import Part, from_content
 from core import exact_json
+from core.serializers import Object
 
 _KINDS = ("text", "data", "raw", "url")
 
@@ -23,9 +24,10 @@ class Base64(Text):
 
 
 class NoFile(Value):
+    problem = "is a file, which this platform does not carry. Send text or data"
+
     def to_internal_value(self, data: Any) -> None:
-        problem = "is a file, which this platform does not carry. Send text or data"
-        raise ValidationError(problem, code=Kind.CONTENT_TYPE.name)
+        raise ValidationError(self.problem, code=Kind.CONTENT_TYPE.name)
 
 
 class StoredPart(Message):
@@ -35,7 +37,7 @@ class StoredPart(Message):
     url: Value = Text()
     mediaType = Text()
     filename = Text()
-    metadata = Struct()
+    metadata = Object(required=False)
 
     def convert(self, values: dict[str, Any], given: dict[str, Any]) -> Part:
         kinds = sum(kind in values for kind in _KINDS)

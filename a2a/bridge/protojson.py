@@ -71,13 +71,6 @@ class Text(Value):
         return data
 
 
-class Struct(Value):
-    def to_internal_value(self, data: Any) -> Any:
-        if not isinstance(data, dict):
-            raise ValidationError("must be an object")
-        return data
-
-
 class Id(Text):
     """An id. One that is not a UUID is treated as unknown, like any other that we lack."""
 

@@ -29,16 +29,10 @@ _NAMES = {
     "metadata": "contract",
     "metadata.contract": " ".join(Terms().fields),
 }
-# Both camel case and snake case are accepted.
+# Both snake case and camel case are accepted. This maps each spelling to the usual one.
 _KNOWN = {
-    path: dict.fromkeys([*map(snake_case, names.split()), *names.split()])
+    path: {spell(name): name for spell in (snake_case, str) for name in names.split()}
     for path, names in _NAMES.items()
-}
-_USUAL_SPELLING = {
-    spelled: name
-    for names in _NAMES.values()
-    for name in names.split()
-    for spelled in (snake_case(name), name)
 }
 _INNER = {
     path: [each.rpartition(".")[2] for each in _NAMES if each and each.rpartition(".")[0] == path]
@@ -68,5 +62,5 @@ def check(given: dict[str, Any], *, is_legacy: bool, path: str = "") -> None:
 def _refuse(path: str, typo: tuple[str, str] | None) -> None:
     if typo:
         field = (f"{path}." if path else "") + quoted(typo[0])[1:-1]
-        message = f"{field} is not a field. Did you mean {_USUAL_SPELLING[typo[1]]}?"
+        message = f"{field} is not a field. Did you mean {_KNOWN[path][typo[1]]}?"
         raise Fault(Kind.PARAMS, message, field=field)
