@@ -1,4 +1,4 @@
-"""The `a2a-server` command, with the subcommands that start before Django is set up."""
+"""The `a2a-server` command and `up`. Every other subcommand is loaded on demand."""
 
 import os
 from collections.abc import Callable
@@ -8,26 +8,29 @@ from typing import Any
 import click
 import django
 
+from a2a.server import ports
 from a2a.server.data_folder import DEFAULT_PORT
 from a2a.server.errors import one_line_errors
-from a2a.server.ports import LOOPBACK
 from core.refusals import SetupError
 
-# These commands need Django's models, so they load on demand from their modules in commands/.
+# This gives each command's module. Those in commands/ need models, so Django is set up first.
 _LAZY_COMMANDS = {
-    "agent": "agents",
-    "audit": "audit",
-    "backup": "backups",
-    "encryption-key": "encryption_keys",
-    "key": "keys",
-    "message": "messages",
-    "migrate": "migrate",
-    "operator": "operators",
-    "restore": "backups",
-    "signing-key": "signing_keys",
-    "team": "teams",
-    "freeze": "platform",
-    "env": "platform",
+    **dict.fromkeys(["web", "worker", "scheduler"], "nodes"),
+    "demo": "demo",
+    "doctor": "doctor",
+    "agent": "commands.agents",
+    "audit": "commands.audit",
+    "backup": "commands.backups",
+    "encryption-key": "commands.encryption_keys",
+    "key": "commands.keys",
+    "message": "commands.messages",
+    "migrate": "commands.migrate",
+    "operator": "commands.operators",
+    "restore": "commands.backups",
+    "signing-key": "commands.signing_keys",
+    "team": "commands.teams",
+    "freeze": "commands.platform",
+    "env": "commands.platform",
 }
 
 
@@ -38,8 +41,9 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if (name := _LAZY_COMMANDS.get(cmd_name)) is None:
             return super().get_command(ctx, cmd_name)
-        django.setup()
-        module = import_module(f"a2a.server.commands.{name}")
+        if name.startswith("commands."):
+            django.setup()
+        module = import_module(f"a2a.server.{name}")
         command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
@@ -80,18 +84,12 @@ def server() -> None:
     """Run and operate an A2A Comms platform."""
 
 
-def _port(name: str, default: int, meaning: str) -> Callable[..., Any]:
-    return click.option(
-        name, type=click.IntRange(0, 65535), default=default, show_default=True, help=meaning
-    )
-
-
 @server.command(epilog="Example: a2a-server up --domain a2a.example.com")
 @click.option("--host", help="The address to listen on. Default: 127.0.0.1, or all for a domain.")
-@_port("--port", DEFAULT_PORT, "0 takes any free one. With --domain, only Caddy uses it.")
+@ports.option("--port", DEFAULT_PORT, "0 takes any free one. With --domain, only Caddy uses it.")
 @click.option("--domain", metavar="NAME", help="Serve https://NAME, with a certificate for it.")
-@_port("--https-port", 443, "With --domain.")
-@_port("--http-port", 80, "With --domain. It only redirects, and proves the domain.")
+@ports.option("--https-port", 443, "With --domain.")
+@ports.option("--http-port", 80, "With --domain. It only redirects, and proves the domain.")
 @_data_dir
 def up(host: str | None, port: int, domain: str | None, https_port: int, http_port: int) -> None:
     """Run the platform, until Ctrl-C.
@@ -104,63 +102,11 @@ def up(host: str | None, port: int, domain: str | None, https_port: int, http_po
     from a2a.server.up import run
 
     if domain is not None:
-        run(LOOPBACK, port, https.Site(https.domain_of(domain), host, https_port, http_port))
+        run(ports.LOOPBACK, port, https.Site(https.domain_of(domain), host, https_port, http_port))
     elif (https_port, http_port) == (443, 80):
-        run(host or LOOPBACK, port)
+        run(host or ports.LOOPBACK, port)
     else:
         raise click.UsageError("--https-port and --http-port need --domain.")
-
-
-@server.command(epilog="Example: a2a-server web --host 0.0.0.0")
-@click.option("--host", default=LOOPBACK, show_default=True, help="The address to listen on.")
-@_port("--port", DEFAULT_PORT, "0 takes any free one.")
-def web(host: str, port: int) -> None:
-    """Run only the web server, as one node of many.
-
-    Like `worker` and `scheduler`, it takes its stores and secrets from the environment and writes
-    no file. On SIGTERM it answers the requests under way, and then exits.
-    """
-    from a2a.server import nodes
-
-    nodes.web(host, port)
-
-
-@server.command(epilog="Example: a2a-server worker")
-def worker() -> None:
-    """Run only a worker, which delivers webhooks, seals and sweeps."""
-    from a2a.server import nodes
-
-    nodes.worker()
-
-
-@server.command(epilog="Example: a2a-server scheduler")
-def scheduler() -> None:
-    """Run only the scheduler. One is needed, and a second does no harm."""
-    from a2a.server import nodes
-
-    nodes.scheduler()
-
-
-@server.command(epilog="Example: a2a-server demo")
-@click.option("--keep", is_flag=True, help="Then leave it running, to look at the dashboard.")
-@click.option("--guard", is_flag=True, help="Instead, watch the guard contain a fooled agent.")
-def demo(keep: bool, guard: bool) -> None:
-    """Watch two agents complete a contract on a throw-away instance."""
-    from a2a.server.demo import run
-
-    run(keep, guard)
-
-
-@server.command(epilog="Example: a2a-server doctor")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON and nothing else.")
-def doctor(as_json: bool) -> None:
-    """Check the instance, and say how to mend what is wrong.
-
-    The exit code is 1 if a check fails. A warning is not a failure.
-    """
-    from a2a.server.doctor import run
-
-    run(as_json)
 
 
 def main() -> None:

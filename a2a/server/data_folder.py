@@ -8,7 +8,6 @@ import secrets
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 from urllib.parse import quote
@@ -25,9 +24,15 @@ ROLES = {"server": "a2a_server", "owner": "a2a_owner", "superuser": "postgres"}
 LONGEST_SOCKET_FOLDER = 80
 
 
-@dataclass(frozen=True)
 class DataFolder:
-    path: Path
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.logs = path / "logs"
+        self.backups = path / "backups"
+        self.postgresql = path / "postgresql"
+        self.sockets = _socket_folder(path)
+        self.redis_socket = self.sockets / "redis.sock"
+        self.redis_url = f"unix://{self.redis_socket}"
 
     @classmethod
     def from_environment(cls) -> "DataFolder":
@@ -37,36 +42,6 @@ class DataFolder:
         except RuntimeError:  # The user has no home folder, as in some containers.
             path = Path(NOWHERE)
         return cls(path.resolve())
-
-    @property
-    def logs(self) -> Path:
-        return self.path / "logs"
-
-    @property
-    def backups(self) -> Path:
-        return self.path / "backups"
-
-    @property
-    def postgresql(self) -> Path:
-        return self.path / "postgresql"
-
-    @property
-    def sockets(self) -> Path:
-        """The sockets' folder. It is in /tmp if the usual path is too long or needs escaping."""
-        inside = str(self.path / "run")
-        if len(os.fsencode(inside)) <= LONGEST_SOCKET_FOLDER and quote(inside) == inside:
-            return Path(inside)
-        # $TMPDIR is not used, because it is long on macOS and may differ between two commands.
-        digest = hashlib.sha256(os.fsencode(self.path)).hexdigest()[:16]
-        return Path(f"/tmp/a2a-comms-{os.geteuid()}-{digest}")  # noqa: S108
-
-    @property
-    def redis_socket(self) -> Path:
-        return self.sockets / "redis.sock"
-
-    @property
-    def redis_url(self) -> str:
-        return f"unix://{self.redis_socket}"
 
     def database_url(self, role: str) -> str:
         password = self.secrets().get(f"{role}_password", "")
@@ -151,6 +126,16 @@ def sync_folder(folder: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _socket_folder(data: Path) -> Path:
+    """Return the sockets' folder. It is in /tmp if the usual path is too long or needs escaping."""
+    inside = str(data / "run")
+    if len(os.fsencode(inside)) <= LONGEST_SOCKET_FOLDER and quote(inside) == inside:
+        return Path(inside)
+    # $TMPDIR is not used, because it is long on macOS and may differ between two commands.
+    digest = hashlib.sha256(os.fsencode(data)).hexdigest()[:16]
+    return Path(f"/tmp/a2a-comms-{os.geteuid()}-{digest}")  # noqa: S108
 
 
 def _make_private(folder: Path) -> None:

@@ -9,13 +9,14 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+import click
 import django
 from django.db import connections
 from redis import RedisError
 
 from a2a import environment as env
 from a2a.server import command_lines, ports
-from a2a.server.data_folder import NOWHERE
+from a2a.server.data_folder import DEFAULT_PORT, NOWHERE
 from a2a.server.up import stopped_by_signals
 from core import redis
 from core.actors import SYSTEM
@@ -35,19 +36,31 @@ _NEEDED = {
 }
 
 
+@click.command(epilog="Example: a2a-server web --host 0.0.0.0")
+@click.option("--host", default=ports.LOOPBACK, show_default=True, help="The address to listen on.")
+@ports.option("--port", DEFAULT_PORT, "0 takes any free one.")
 def web(host: str, port: int) -> None:
+    """Run only the web server, as one node of many.
+
+    Like `worker` and `scheduler`, it takes its stores and secrets from the environment and writes
+    no file. On SIGTERM it answers the requests under way, and then exits.
+    """
     address = ports.resolve(host)
     _require_environment(*_NEEDED)
     ports.refuse_if_unsafe(address)
     _exec(command_lines.web(address, ports.free_port(address, port)), _wait_for_stores)
 
 
+@click.command(epilog="Example: a2a-server worker")
 def worker() -> None:
+    """Run only a worker, which delivers webhooks, seals and sweeps."""
     _require_environment("DATABASE_URL", "REDIS_URL", "A2A_ENCRYPTION_KEYS", "A2A_PUBLIC_URL")
     _exec(command_lines.WORKER, _wait_for_stores)
 
 
+@click.command(epilog="Example: a2a-server scheduler")
 def scheduler() -> None:
+    """Run only the scheduler. One is needed, and a second does no harm."""
     _require_environment("REDIS_URL")
     _exec(command_lines.SCHEDULER, redis.check)
 

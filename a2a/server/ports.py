@@ -2,7 +2,11 @@
 
 import errno
 import socket
+from collections.abc import Callable
 from ipaddress import ip_address
+from typing import Any
+
+import click
 
 from a2a import environment as env
 from core.refusals import SetupError
@@ -15,6 +19,12 @@ _LOW_PORTS = (
     "Ports below 1024 need root, or CAP_NET_BIND_SERVICE as the systemd unit gives it, or: "
     "sudo sysctl net.ipv4.ip_unprivileged_port_start=80"
 )
+
+
+def option(name: str, default: int, meaning: str) -> Callable[..., Any]:
+    return click.option(
+        name, type=click.IntRange(0, 65535), default=default, show_default=True, help=meaning
+    )
 
 
 def resolve(host: str) -> str:

@@ -17,7 +17,11 @@ from a2a_comms import A2AError
 SETTINGS = {"A2A_WEB_WORKERS": "1", "A2A_WEBHOOK_ALLOW_NETS": "127.0.0.1"}
 
 
-def run(keep: bool, guard: bool) -> None:
+@click.command(epilog="Example: a2a-server demo")
+@click.option("--keep", is_flag=True, help="Then leave it running, to look at the dashboard.")
+@click.option("--guard", is_flag=True, help="Instead, watch the guard contain a fooled agent.")
+def demo(keep: bool, guard: bool) -> None:
+    """Watch two agents complete a contract on a throw-away instance."""
     if guard and keep:
         raise click.UsageError("--guard and --keep are two demos. Choose one.")
     click.echo("Starting a throw-away instance...", err=True)
@@ -40,10 +44,10 @@ def run(keep: bool, guard: bool) -> None:
 
 
 def _run_invoice_demo(instance: Throwaway, stack: ExitStack, keep: bool) -> None:
-    demo = InvoiceDemo(instance, stack)
-    demo.run()
+    invoices = InvoiceDemo(instance, stack)
+    invoices.run()
     if keep:
-        demo.receiver.serve_in_background()
+        invoices.receiver.serve_in_background()
         activity = SampleActivity(instance, stack)
         with suppress(KeyboardInterrupt):
             activity.populate()

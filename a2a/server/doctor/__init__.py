@@ -3,14 +3,22 @@
 import sys
 from collections.abc import Iterator
 
+import click
 import django
 
+from a2a.server.commands.shell import json_option
 from a2a.server.doctor.findings import FAILED, OK, Finding
 from a2a_comms.terminal import layout, output
 from core.refusals import SetupError
 
 
-def run(as_json: bool) -> None:
+@click.command(epilog="Example: a2a-server doctor")
+@json_option
+def doctor(as_json: bool) -> None:
+    """Check the instance, and say how to mend what is wrong.
+
+    The exit code is 1 if a check fails. A warning is not a failure.
+    """
     findings = list(_examine())
     is_ok = all(each.result != FAILED for each in findings)
     if as_json:

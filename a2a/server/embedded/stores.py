@@ -87,15 +87,8 @@ class Account:
     """The system user that PostgreSQL runs as. It refuses root, so root picks another user."""
 
     def __init__(self) -> None:
-        self._user = _unprivileged_user() if os.geteuid() == 0 else None
         self._descriptors: list[int] = []
-        self.switch: dict[str, Any] = {}
-        if self._user:
-            self.switch = {
-                "user": self._user.pw_uid,
-                "group": self._user.pw_gid,
-                "extra_groups": [],
-            }
+        self.switch: dict[str, Any] = _unprivileged_user() if os.geteuid() == 0 else {}
 
     def share(self, folder: Path) -> str:
         """Make that user the folder's owner, and return a path by which the user can reach it.
@@ -103,9 +96,9 @@ class Account:
         On Linux the path leads through an inherited descriptor, so no folder above it, such as
         /root, has to be opened up.
         """
-        if self._user is None:
+        if not self.switch:
             return str(folder)
-        os.chown(folder, self._user.pw_uid, self._user.pw_gid)
+        os.chown(folder, self.switch["user"], self.switch["group"])
         if not Path("/proc/self/fd").is_dir():
             folder.parent.chmod(0o711)
             return str(folder)
@@ -116,10 +109,12 @@ class Account:
         return {**self.switch, "pass_fds": self._descriptors[:], "cwd": "/", "env": _environment()}
 
 
-def _unprivileged_user() -> pwd.struct_passwd:
+def _unprivileged_user() -> dict[str, Any]:
+    """Return the options with which `subprocess` runs a program as another user than root."""
     for name in ("postgres", "_postgres", "nobody"):
         with suppress(KeyError):
-            return pwd.getpwnam(name)
+            user = pwd.getpwnam(name)
+            return {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
     raise SetupError("PostgreSQL will not run as root, and there is no user postgres or nobody.")
 
 
