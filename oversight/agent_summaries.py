@@ -11,11 +11,14 @@ from django.utils import timezone
 from access import agents, rate_limits
 from access.credentials import last_use
 from access.models import Agent, JoinLink, Key, with_faults
+from access.rate_limits import Meter
 from contracts import capacity
 from core.actors import Actor
 from core.scopes import acting_as
 from webhooks import alert_addresses
 from webhooks.models import Attempt, Webhook
+
+WebhookSummary = tuple[Webhook, Attempt | None]  # a webhook and its last attempt
 
 _STATUS_ORDER: list[str] = [Agent.Status.SUSPENDED, Agent.Status.ACTIVE, Agent.Status.RETIRED]
 
@@ -37,12 +40,6 @@ class LimitUsage:
     @property
     def is_full(self) -> bool:
         return 0 < self.limit <= (self.used or 0)
-
-
-@dataclass(frozen=True, slots=True)
-class WebhookSummary:
-    webhook: Webhook
-    last_attempt: Attempt | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,10 +80,7 @@ def details(actor: Actor, reference: str) -> AgentDetails:
         keys = list(with_faults(agent.keys).order_by("-created_at"))
         used = {
             "requests_per_minute": rate_limits.used_this_minute(agent.id),
-            **{
-                meter.value: rate_limits.used_this_hour(agent.id, meter)
-                for meter in rate_limits.Meter
-            },
+            **{meter.value: rate_limits.used_this_hour(agent.id, meter) for meter in Meter},
             "max_contracts": capacity.in_use(agent),
         }
         webhooks = _with_last_attempts(agent.webhooks.all())
@@ -106,7 +100,7 @@ def _with_last_attempts(webhooks: QuerySet[Webhook]) -> list[WebhookSummary]:
     found = list(webhooks.order_by("created_at"))
     last_ids = {each.id: each.recent_attempts[-1] for each in found if each.recent_attempts}
     attempts = Attempt.objects.in_bulk(last_ids.values())
-    return [WebhookSummary(each, attempts.get(last_ids.get(each.id))) for each in found]
+    return [(each, attempts.get(last_ids.get(each.id))) for each in found]
 
 
 def _last_seen(keys: Iterable[Key]) -> datetime | None:

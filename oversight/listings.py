@@ -1,8 +1,7 @@
 """The lists of contracts and approvals that a person filters and pages through."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
 from django.db.models import Prefetch, Q
 
@@ -21,26 +20,20 @@ PER_PAGE = 25
 MAX_PENDING = 200
 
 
-@dataclass(frozen=True, slots=True)
-class ContractFilter:
-    status: str = ""  # one of STATES
-    agent: str = ""
-    search: str = ""  # matches part of the title, the start of the id, or a party's whole name
-
-
 def contracts(
-    actor: Actor, filters: ContractFilter, before: Cursor | None = None, limit: int = PER_PAGE
+    actor: Actor, filters: Mapping[str, str], before: Cursor | None = None, limit: int = PER_PAGE
 ) -> CursorPage[Contract]:
+    """List contracts. The filters are a `status` from STATES, an `agent`, and a search, `q`."""
     parties = Prefetch("participants", Participant.objects.select_related("agent"))
     rows = Contract.objects.defer("description", "message_schema").prefetch_related(parties)
     expire_overdue(actor)
     with acting_as(actor):
-        if filters.status:
-            rows = rows.filter(OPEN if filters.status == "open" else Q(status=filters.status))
-        if filters.agent:
-            rows = rows.filter(party_ids__contains=[agents.find(actor, filters.agent).id])
-        if filters.search:
-            rows = rows.filter(_matching(filters.search))
+        if status := filters.get("status"):
+            rows = rows.filter(OPEN if status == "open" else Q(status=status))
+        if agent := filters.get("agent"):
+            rows = rows.filter(party_ids__contains=[agents.find(actor, agent).id])
+        if search := filters.get("q"):
+            rows = rows.filter(_matching(search[:200]))
         return newest_first(rows, "created_at", before, limit)
 
 
@@ -58,6 +51,7 @@ def settled_approvals(actor: Actor, before: Cursor | None) -> CursorPage[Approva
 
 
 def _matching(search: str) -> Q:
+    """Match part of the title, the start of the id, or a party's whole name."""
     found = Q(title__icontains=search)
     if re.fullmatch(r"[0-9a-f]{4,32}", digits := search.lower().replace("-", "")):
         found |= Q(id__range=id_range(digits))

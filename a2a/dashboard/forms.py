@@ -3,19 +3,25 @@
 import ipaddress
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from typing import Any, Self
 
 from django import forms
+from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
+from rest_framework import serializers
 
+from a2a.api.query import Clamped
 from access.models import Agent
+from access.serializers import LONGEST_LABEL
 from audit.actions import Action
 from core.refusals import Code, Refusal, quoted
+from core.serializers import Moment
 from oversight.listings import STATES
 
 Values = dict[str, Any]
+
+_POSITION = Clamped(0, 2**62, default=0)  # This reads a turn's number or an entry's id.
 
 
 class RawField(forms.Field):
@@ -48,15 +54,6 @@ class NumberField(TextField):
         return text or None
 
 
-class PositionField(TextField):
-    """A turn's number or an entry's id. One that is out of range is moved into it."""
-
-    def clean(self, value: Any) -> int:
-        if not re.fullmatch(r"[-+]?[0-9]{1,100}", text := self.to_python(value) or "0"):
-            raise ValidationError(f"must be a whole number, not {quoted(text.lower())}")
-        return min(max(int(text), 0), 2**62)
-
-
 class FilterField(TextField):
     """A box of the audit filter. It is shown again trimmed."""
 
@@ -67,17 +64,18 @@ class FilterField(TextField):
             raise ValidationError("is longer than the limit of 200 characters")
 
 
-class TimeField(FilterField):
-    """An ISO 8601 date or time, in UTC unless it says otherwise."""
+class ApiField(FilterField):
+    """A query parameter that one of the API's fields reads, with that field's default."""
 
-    def clean(self, value: Any) -> datetime | None:
-        if not (text := self.to_python(value)):
-            return None
+    def __init__(self, reader: serializers.Field[Any, Any, Any, Any]) -> None:
+        super().__init__()
+        self._reader = reader
+
+    def clean(self, value: Any) -> Any:
         try:
-            moment = datetime.fromisoformat(text.upper())
-            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-        except (ValueError, OverflowError):
-            raise ValidationError("must be a time such as 2027-01-15T08:00:00Z") from None
+            return self._reader.run_validation(self.to_python(value) or serializers.empty)
+        except serializers.ValidationError as error:
+            raise ValidationError([*error.detail]) from None
 
 
 class Form(forms.Form):
@@ -116,6 +114,7 @@ class Confirmation(Form):
     reason = TextField()
     version = TextField()
     password = RawField()
+    code = TextField()  # from an authenticator app
 
 
 class SignIn(Form):
@@ -127,14 +126,9 @@ class NewAccount(SignIn):
     password_again = RawField()
 
 
-class PasswordChange(Form):
-    password = RawField()
+class PasswordChange(Confirmation):
     new_password = RawField()
     new_password_again = RawField()
-
-
-class TotpCode(Form):
-    code = TextField()
 
 
 class Invitation(Form):
@@ -175,6 +169,7 @@ class Limits(Form):
 class NewToken(Form):
     label = TextField()
     days = NumberField()
+    longest_label, default_days = LONGEST_LABEL, settings.A2A_TOKEN_DAYS
 
 
 class AlertAddress(Form):
@@ -208,13 +203,13 @@ class PageQuery(Query):
 
 
 class TimelineQuery(Query):
-    until = PositionField()
+    until = ApiField(_POSITION)
 
 
 class UpdatesQuery(Query):
-    turn = PositionField()
-    change = PositionField()
-    refusal = PositionField()
+    turn = ApiField(_POSITION)
+    change = ApiField(_POSITION)
+    refusal = ApiField(_POSITION)
 
 
 class ContractFilter(Query):
@@ -235,8 +230,8 @@ class AuditFilter(Query):
     contract = FilterField()
     address = FilterField()
     request_id = FilterField()
-    since = TimeField()
-    until = TimeField()
+    since = ApiField(Moment(default=None))
+    until = ApiField(Moment(default=None))
 
     def clean_action(self) -> object:
         if (action := self.cleaned_data["action"].lower()) and action not in set(Action):

@@ -6,18 +6,22 @@ from typing import Any
 
 from django import template
 from django.template import Context
+from django.template.defaultfilters import stringfilter
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from a2a.dashboard import readable, text, timeline_lines
+from a2a_comms.terminal import revocation
 from a2a_comms.terminal.wording import count
 from access.models import Agent
-from audit.models import Entry
 from contracts.models import Contract
 
 register = template.Library()
+register.filter("plain", stringfilter(text.plain))
+register.filter("ending_lines", revocation.lines)
+register.filter("timeline_line", timeline_lines.describe)
 
 # Each state has one colour and one shape, on every page.
 _STATE_STYLES = {
@@ -55,11 +59,6 @@ _UNITS = ((86_400, "day"), (3_600, "hour"), (60, "minute"))
 def shown(words: object) -> SafeString:
     """Show untrusted text safely. Use it for all that an agent, a receiver or a person wrote."""
     return format_html("<bdi>{}</bdi>", text.visible("" if words is None else str(words)))
-
-
-@register.filter
-def plain(words: object) -> str:
-    return text.plain(str(words))
 
 
 @register.filter
@@ -119,11 +118,6 @@ def icon(name: str) -> SafeString:
 def state(word: str) -> SafeString:
     tone, shape = _STATE_STYLES[word]
     return format_html('<span class="state {}">{}{}</span>', tone, icon(shape), word.capitalize())
-
-
-@register.filter
-def timeline_line(entry: Entry) -> timeline_lines.Line:
-    return timeline_lines.describe(entry)
 
 
 @register.simple_tag(takes_context=True)

@@ -1,7 +1,6 @@
 """What views share: the `signed_in` decorator, rendering, and handling a form."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property, wraps
 from typing import Any, Concatenate
 from urllib.parse import urlencode
@@ -9,7 +8,7 @@ from uuid import UUID
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
-from django.shortcuts import render
+from django.shortcuts import render, resolve_url
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods
 
@@ -23,7 +22,6 @@ from access.operators import passwords, sign_ins, teams
 from access.operators.sign_ins import Person
 from access.write_gate import current_freeze
 from audit import refusals
-from core.actors import Actor
 from core.paging import Cursor
 from core.refusals import Code, RateLimited, Refusal
 from oversight import concerns
@@ -37,20 +35,12 @@ Submit = Callable[[forms.Values], HttpResponse]
 _HEADINGS = {Code.NOT_FOUND: "Not found", Code.FORBIDDEN: "Not allowed"}
 
 
-@dataclass
 class PageContext:
     """The request of a signed-in person, with the ways to answer it."""
 
-    request: HttpRequest
-    person: Person
-
-    @property
-    def actor(self) -> Actor:
-        return self.person.actor
-
-    @property
-    def is_poll(self) -> bool:
-        return _is_poll(self.request)
+    def __init__(self, request: HttpRequest, person: Person) -> None:
+        self.request, self.person = request, person
+        self.actor, self.is_poll = person.actor, _is_poll(request)
 
     @cached_property
     def concerns(self) -> list[concerns.Concern]:
@@ -109,7 +99,7 @@ class PageContext:
         return self.render(template, problem, form=form, **context)
 
     def confirm(
-        self, action: Callable[[forms.Values], object], done: str = "", **context: Any
+        self, action: Callable[[forms.Values], object], back: str, done: str = "", **context: Any
     ) -> HttpResponse:
         """Ask once before an action. confirm.html lists what the context may hold.
 
@@ -121,12 +111,13 @@ class PageContext:
                 self.check_password(values["password"])
             if isinstance(result := action(values), HttpResponse):
                 return result
-            return self.redirect(done, context["back"])
+            return self.redirect(done, back)
 
-        return self.form("confirm", forms.Confirmation, submit, **context)
+        return self.form("confirm", forms.Confirmation, submit, back=resolve_url(back), **context)
 
     def redirect(self, notice: str, to: str) -> HttpResponse:
-        response = HttpResponseRedirect(to)
+        """Go to a path, or to the route with this name, and show the notice there."""
+        response = HttpResponseRedirect(resolve_url(to))
         response.set_signed_cookie(NOTICE_COOKIE, notice, max_age=60, **cookie_flags())
         return response
 
@@ -185,7 +176,7 @@ def render_page(
     request: HttpRequest, template: str, problem: Refusal | None = None, **context: object
 ) -> HttpResponse:
     """Render a template, with the HTTP status of the refusal that it shows, if any."""
-    context = {"request": request, "problem": problem, **context}
+    context = {"frame": "dashboard/base.html", "request": request, "problem": problem, **context}
     status = STATUS[problem.code] if problem else 200
     response = render(request, f"dashboard/{template}.html", context, status=status)
     if isinstance(problem, RateLimited):

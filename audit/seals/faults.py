@@ -88,24 +88,19 @@ class Findings:
         """
         sealed_as = {each.sealed: each.id for each in self._differences if each.sealed}
         found = {each.found for each in self._differences if each.found}
-        moves: list[Fault] = []
+        faults: list[Fault] = []
         runs: list[tuple[Kind, int, int]] = []
         for each in sorted(self._differences, key=lambda each: each.id):
             if each.found in sealed_as:
                 message = f"Entry {each.id} was moved: it was sealed as {sealed_as[each.found]}."
-                moves.append(Fault(Kind.REORDERED, message, each.id, each.id))
+                faults.append(Fault(Kind.REORDERED, message, each.id, each.id))
             elif each.kind is Kind.DELETED and each.sealed in found:
                 continue
             elif runs and runs[-1][0] is each.kind and each.id <= runs[-1][2] + 1:
                 runs[-1] = (each.kind, runs[-1][1], each.id)
             else:
                 runs.append((each.kind, each.id, each.id))
-        return moves + [
-            Fault(
-                kind,
-                f"{range_was('Entry', 'Entries', first, last)} {_ENTRY_WORDING[kind]}",
-                first,
-                last,
-            )
-            for kind, first, last in runs
-        ]
+        for kind, first, last in runs:
+            message = f"{range_was('Entry', 'Entries', first, last)} {_ENTRY_WORDING[kind]}"
+            faults.append(Fault(kind, message, first, last))
+        return faults

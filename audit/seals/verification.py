@@ -27,7 +27,6 @@ from core.times import stored_time
 
 log = logging.getLogger(__name__)
 
-
 PREFIX = b"a2a-verification-v1\n"
 
 

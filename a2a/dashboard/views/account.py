@@ -3,8 +3,8 @@
 from uuid import UUID
 
 import segno
-from django.http import HttpResponse, HttpResponseRedirect
-from django.urls import reverse
+from django.http import HttpResponse
+from django.shortcuts import redirect
 from django.utils.safestring import mark_safe
 
 from a2a.dashboard import forms
@@ -25,7 +25,7 @@ def show(page: PageContext) -> HttpResponse:
 @signed_in(POST, without_totp=True)
 def sign_out(page: PageContext) -> HttpResponse:
     sign_ins.end(page.actor, page.person.sign_in_id)
-    response = HttpResponseRedirect(reverse("sign-in"))
+    response = redirect("sign-in")
     response.delete_cookie(SIGN_IN_COOKIE)
     return response
 
@@ -33,13 +33,13 @@ def sign_out(page: PageContext) -> HttpResponse:
 @signed_in(POST)
 def end_sign_in(page: PageContext, sign_in_id: UUID) -> HttpResponse:
     sign_ins.end(page.actor, sign_in_id)
-    return page.redirect("That sign-in has ended.", reverse("account"))
+    return page.redirect("That sign-in has ended.", "account")
 
 
 @signed_in(POST)
 def end_other_sign_ins(page: PageContext) -> HttpResponse:
     sign_ins.end_others(page.person)
-    return page.redirect("You are signed out everywhere else.", reverse("account"))
+    return page.redirect("You are signed out everywhere else.", "account")
 
 
 @signed_in(GET_OR_POST)
@@ -50,7 +50,7 @@ def password(page: PageContext) -> HttpResponse:
             page.actor, values["new_password"], keeping=page.person.sign_in_id
         )
         notice = "Your password is changed, and you are signed out everywhere else."
-        return page.redirect(notice, reverse("account"))
+        return page.redirect(notice, "account")
 
     return page.form("settings/password", forms.PasswordChange, submit)
 
@@ -60,10 +60,10 @@ def begin_totp(page: PageContext) -> HttpResponse:
     def submit(values: forms.Values) -> HttpResponse:
         page.check_password(values["password"])
         totp.begin(page.actor, page.person.sign_in_id)
-        return HttpResponseRedirect(reverse("confirm-totp"))
+        return redirect("confirm-totp")
 
     if page.person.has_totp:
-        return HttpResponseRedirect(reverse("account"))
+        return redirect("account")
     return page.form("settings/totp_begin", forms.Confirmation, submit, concerns=None)
 
 
@@ -72,7 +72,7 @@ def confirm_totp(page: PageContext) -> HttpResponse:
     sign_in_id = page.person.sign_in_id
     enrolment = totp.enrolment(accounts.get(page.actor, page.actor.name), sign_in_id)
     if enrolment is None:
-        return HttpResponseRedirect(reverse("totp"))
+        return redirect("totp")
 
     def submit(values: forms.Values) -> HttpResponse:
         codes = totp.confirm(page.actor, sign_in_id, values["code"])
@@ -83,7 +83,12 @@ def confirm_totp(page: PageContext) -> HttpResponse:
     picture = segno.make(enrolment.uri, error="m").svg_inline(omitsize=True, light="#fff")
     picture = mark_safe(picture)  # noqa: S308
     return page.form(
-        "settings/totp_scan", forms.TotpCode, submit, enrolment=enrolment, qr=picture, concerns=None
+        "settings/totp_scan",
+        forms.Confirmation,
+        submit,
+        enrolment=enrolment,
+        qr=picture,
+        concerns=None,
     )
 
 
@@ -95,7 +100,7 @@ def renew_recovery_codes(page: PageContext) -> HttpResponse:
         explanation="The ones that you have stop working.",
         needs_password=True,
         button="Make new codes",
-        back=reverse("account"),
+        back="account",
     )
 
 
@@ -109,9 +114,9 @@ def remove_totp(page: PageContext) -> HttpResponse:
         needs_password=True,
         button="Remove the app",
         is_destructive=True,
-        back=reverse("account"),
+        back="account",
     )
 
 
 def _recovery_codes(page: PageContext, codes: list[str]) -> HttpResponse:
-    return page.render("settings/recovery_codes", codes="\n".join(codes))
+    return page.render("settings/recovery_codes", secret="\n".join(codes))

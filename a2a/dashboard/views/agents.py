@@ -1,7 +1,6 @@
 """Agents: the list, one agent's page, registering, limits, and stopping them."""
 
 from django.http import HttpResponse
-from django.urls import reverse
 
 from a2a.dashboard import forms
 from a2a.dashboard.views.keys import agent_url, show_link, show_secret
@@ -37,17 +36,17 @@ def listing(page: PageContext) -> HttpResponse:
 @signed_in(GET)
 def show(page: PageContext, name: str) -> HttpResponse:
     details = agent_summaries.details(page.actor, name)
-    filters = listings.ContractFilter(agent=details.agent.name)
+    agent = details.agent
     return page.render_live(
         "agents/show",
         details=details,
-        agent=details.agent,
+        agent=agent,
         usages=[(forms.Limits.base_fields[usage.name].label, usage) for usage in details.usages],
-        agent_concerns=[each for each in page.concerns if each.agent_id == details.agent.id],
-        contracts=listings.contracts(page.actor, filters, limit=CONTRACTS_SHOWN).rows,
+        agent_concerns=[each for each in page.concerns if each.agent_id == agent.id],
+        contracts=listings.contracts(page.actor, {"agent": agent.name}, limit=CONTRACTS_SHOWN).rows,
         tokens=tokens.of_agent(page.actor, name),
-        base_url=tokens.base_url(details.agent.name),
-        sample_call=sample_call(details.agent.name),
+        base_url=tokens.base_url(agent.name),
+        sample_call=sample_call(agent.name),
     )
 
 
@@ -131,7 +130,7 @@ def retire(page: PageContext, name: str) -> HttpResponse:
 def pause_own(page: PageContext) -> HttpResponse:
     def submit(values: forms.Values) -> HttpResponse:
         changed = agent_status.suspend_own(page.actor, values["reason"])
-        return page.redirect(f"Suspended {count(len(changed), 'agent')}.", reverse("agents"))
+        return page.redirect(f"Suspended {count(len(changed), 'agent')}.", "agents")
 
     return page.confirm(
         submit,
@@ -144,7 +143,7 @@ def pause_own(page: PageContext) -> HttpResponse:
         reason="optional",
         button="Pause them",
         is_destructive=True,
-        back=reverse("agents"),
+        back="agents",
     )
 
 
@@ -152,7 +151,7 @@ def pause_own(page: PageContext) -> HttpResponse:
 def resume_own(page: PageContext) -> HttpResponse:
     def submit(values: forms.Values) -> HttpResponse:
         changed = agent_status.resume_own(page.actor, values["reason"], values["version"])
-        return page.redirect(f"Resumed {count(len(changed), 'agent')}.", reverse("agents"))
+        return page.redirect(f"Resumed {count(len(changed), 'agent')}.", "agents")
 
     suspended = agent_status.own_with(page.actor, Agent.Status.SUSPENDED)
     return page.confirm(
@@ -163,7 +162,7 @@ def resume_own(page: PageContext) -> HttpResponse:
         reason="optional",
         version=agent_status.version_of(suspended),
         button="Resume them",
-        back=reverse("agents"),
+        back="agents",
     )
 
 

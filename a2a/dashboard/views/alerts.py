@@ -19,7 +19,7 @@ def listing(page: PageContext) -> HttpResponse:
         webhook, secret = alert_addresses.add(page.actor, fields)
         if webhook.service == Webhook.Service.PLAIN:
             return page.render("settings/alert_secret", secret=secret)
-        return page.redirect("Alerts will go there. Send a test to see one.", reverse("alerts"))
+        return page.redirect("Alerts will go there. Send a test to see one.", "alerts")
 
     return page.form(
         "settings/alerts",
@@ -34,7 +34,7 @@ def listing(page: PageContext) -> HttpResponse:
 @signed_in(POST)
 def test(page: PageContext, webhook_id: UUID) -> HttpResponse:
     alert_addresses.test(page.actor, webhook_id)
-    return page.redirect("A test is on its way.", reverse("alerts"))
+    return page.redirect("A test is on its way.", "alerts")
 
 
 @signed_in(GET_OR_POST)
@@ -47,5 +47,5 @@ def remove(page: PageContext, webhook_id: UUID) -> HttpResponse:
         explanation="The address is forgotten. You can add it again.",
         button="Remove the address",
         is_destructive=True,
-        back=reverse("alerts"),
+        back="alerts",
     )

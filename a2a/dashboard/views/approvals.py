@@ -3,7 +3,6 @@
 from uuid import UUID
 
 from django.http import HttpResponse
-from django.urls import reverse
 
 from a2a.dashboard import forms
 from a2a.dashboard.visits import GET, GET_OR_POST, PageContext, signed_in
@@ -31,7 +30,7 @@ def show(page: PageContext, approval_id: UUID) -> HttpResponse:
             approved, comment = values["decision"] == "approve", values["comment"]
             decided = approvals.decide(page.actor, approval_id, approved=approved, comment=comment)
             notice = f"You {decided.status} the request, and {decided.agent.name} was told."
-            return page.redirect(notice, reverse("approvals"))
+            return page.redirect(notice, "approvals")
         except Refusal as refusal:
             page.record_refusal(refusal)
             # Read the approval again, since somebody else may have just decided it.

@@ -50,7 +50,7 @@ def code(request: HttpRequest) -> HttpResponse:
                 raise passwords.wrong_code(origin(request).visitor, operator)
         return _redirect_with_cookie(request, complete, _next_url(request))
 
-    return _form(request, "code", forms.TotpCode, submit)
+    return _form(request, "code", forms.Confirmation, submit)
 
 
 @_form_page

@@ -18,9 +18,7 @@ def listing(page: PageContext) -> HttpResponse:
     form = forms.ContractFilter.of(page.request)
     context: forms.Values = {"form": form, "states": listings.STATES}
     try:
-        values = form.read()
-        filters = listings.ContractFilter(values["status"], values["agent"], values["q"][:200])
-        found = listings.contracts(page.actor, filters, page.cursor())
+        found = listings.contracts(page.actor, form.read(), page.cursor())
     except Refusal as refusal:
         return page.render("contracts/list", refusal, **context)
     return page.render_live("contracts/list", found=found, **context)

@@ -1,7 +1,5 @@
 """An agent's keys, and the join link that hands one over."""
 
-from typing import Any
-
 from django.conf import settings
 from django.http import HttpResponse
 from django.urls import reverse
@@ -29,20 +27,11 @@ def show_secret(page: PageContext, agent: Agent, key: NewKey) -> HttpResponse:
         "A2A_SIGNING_SECRET": key.signing_secret,
     }
     exports = "\n".join(f"export {name}={value}" for name, value in variables.items())
-    return page.render("agents/secret", agent=agent, key=key, exports=exports)
+    return page.render("agents/secret", agent=agent, key=key, secret=exports)
 
 
 def show_link(page: PageContext, agent: Agent, link: Link) -> HttpResponse:
-    return page.render("agents/link", agent=agent, link=link, command=f"a2a join '{link.url}'")
-
-
-def dependents_context(heading: str, dependents: Dependents) -> dict[str, Any]:
-    """Return the context with which confirm.html lists what will end."""
-    return {
-        "ending_heading": heading,
-        "ending": lines(dependents.summary()),
-        "ends_webhooks": bool(dependents.webhooks),
-    }
+    return page.render("agents/link", agent=agent, link=link, secret=f"a2a join '{link.url}'")
 
 
 def show_revoked(
@@ -99,7 +88,7 @@ def revoke(page: PageContext, name: str, key_id: str) -> HttpResponse:
         heading="Revoke this key alone?" if alone else "Revoke this key?",
         subject=key.id,
         explanation="It stops working at once, and for good. Its open streams end.",
-        **dependents_context("This also ends:", dependents),
+        ending=dependents.summary(),
         choice=choice,
         button="Revoke the key",
         is_destructive=True,
@@ -117,7 +106,8 @@ def link(page: PageContext, name: str) -> HttpResponse:
             "Whoever uses it gets the agent's only key. Use it when the secret is lost, or to "
             "hand the agent to a friend."
         ),
-        **dependents_context("Using the link ends:", revocation.preview_all(page.actor, agent)),
+        ending=revocation.preview_all(page.actor, agent).summary(),
+        ending_heading="Using the link ends:",
         button="Make the link",
         back=agent_url(agent),
     )

@@ -1,11 +1,13 @@
 """The first page: what needs a person, then what the agents are doing."""
 
+from collections.abc import Mapping
+from datetime import datetime
 from itertools import groupby
+from typing import NamedTuple
 
 from django.http import HttpResponse
 
 from a2a.dashboard import forms
-from a2a.dashboard.charts import Chart
 from a2a.dashboard.visits import GET, PageContext, signed_in
 from access import agents
 from contracts import kill_switch
@@ -13,6 +15,28 @@ from core.scopes import acting_as
 from oversight import activity
 
 SHOWN_PER_KIND = 4
+HEIGHT, STRIDE = 100, 10
+MIN_HEIGHT = 2  # keeps a count of 1 visible beside a count of 1,000
+
+
+class Bar(NamedTuple):
+    x: int
+    y: float
+    height: float
+    start: datetime
+    number: int
+
+
+class Chart:
+    """Counts over time, as the bars of an SVG that is 100 units high."""
+
+    def __init__(self, counts: Mapping[datetime, int]) -> None:
+        self.total, self.peak = sum(counts.values()), max(counts.values())
+        self.width = len(counts) * STRIDE
+        self.bars = []
+        for index, (start, number) in enumerate(counts.items()):
+            height = max(round(HEIGHT * number / self.peak, 1), MIN_HEIGHT) if number else 0
+            self.bars.append(Bar(index * STRIDE, round(HEIGHT - height, 1), height, start, number))
 
 
 @signed_in(GET)
@@ -29,8 +53,8 @@ def home(page: PageContext) -> HttpResponse:
         open_contracts=kill_switch.open_contracts(page.actor),
         spans=activity.SPANS,
         span=span,
-        messages=Chart.of(counts.messages, span),
-        refusals=Chart.of(counts.refusals, span),
+        messages=Chart(counts.messages),
+        refusals=Chart(counts.refusals),
         codes=counts.codes[:4],
         pairs=counts.pairs,
         busiest=max((pair.sent + pair.received for pair in counts.pairs), default=0),

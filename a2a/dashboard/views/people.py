@@ -3,7 +3,6 @@
 from uuid import UUID
 
 from django.http import HttpResponse
-from django.urls import reverse
 
 from a2a.dashboard import forms
 from a2a.dashboard.visits import GET, GET_OR_POST, POST, PageContext, signed_in
@@ -33,7 +32,7 @@ def invite(page: PageContext) -> HttpResponse:
             link = invitations.issue(
                 page.actor, is_admin=values["role"] == "admin", team_name=team, note=values["note"]
             )
-        return page.render("settings/invited", link=link)
+        return page.render("settings/invited", link=link, secret=link.url)
 
     require_admin(page.actor, "invite a person")
     return page.form("settings/invite", forms.Invitation, submit, teams=teams.listing(page.actor))
@@ -42,20 +41,20 @@ def invite(page: PageContext) -> HttpResponse:
 @signed_in(POST)
 def withdraw(page: PageContext, invitation_id: UUID) -> HttpResponse:
     invitations.withdraw(page.actor, invitation_id)
-    return page.redirect("The invitation no longer works.", reverse("people"))
+    return page.redirect("The invitation no longer works.", "people")
 
 
 @signed_in(POST)
 def sign_out(page: PageContext, name: str) -> HttpResponse:
     sign_ins.end_all(page.actor, name)
-    return page.redirect("They are signed out everywhere.", reverse("people"))
+    return page.redirect("They are signed out everywhere.", "people")
 
 
 @signed_in(POST)
 def enable(page: PageContext, name: str) -> HttpResponse:
     version = page.read(forms.Confirmation)["version"]
     accounts.set_active(page.actor, name, is_active=True, version=version)
-    return page.redirect("They can sign in again.", reverse("people"))
+    return page.redirect("They can sign in again.", "people")
 
 
 @signed_in(GET_OR_POST)
@@ -72,5 +71,5 @@ def disable(page: PageContext, name: str) -> HttpResponse:
         ),
         button="Disable",
         is_destructive=True,
-        back=reverse("people"),
+        back="people",
     )

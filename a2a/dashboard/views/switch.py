@@ -6,7 +6,6 @@ from typing import Any
 
 from django.db import connection
 from django.http import HttpResponse
-from django.urls import reverse
 
 from a2a.dashboard import forms
 from a2a.dashboard.visits import GET, GET_OR_POST, PageContext, signed_in
@@ -37,7 +36,7 @@ def turn_on(page: PageContext) -> HttpResponse:
         except TimeoutError:
             outcome = "No agent can write, and the open contracts are being ended."
         notice = f"The kill switch is on. {outcome}" if was_off else "It was already on."
-        return page.redirect(notice, reverse("home"))
+        return page.redirect(notice, "home")
 
     require_admin(page.actor, "turn on the kill switch")
     return page.form("switch", forms.Confirmation, submit, **_context(page))
@@ -52,7 +51,7 @@ def turn_off(page: PageContext) -> HttpResponse:
         page.check_password(values["password"])
         was_on = kill_switch.turn_off(page.actor, values["version"])
         state = "is off" if was_on else "was already off"
-        return page.redirect(f"The kill switch {state}. Agents can write again.", reverse("home"))
+        return page.redirect(f"The kill switch {state}. Agents can write again.", "home")
 
     require_admin(page.actor, "turn off the kill switch")
     return page.form("switch", forms.Confirmation, submit, **_context(page))

@@ -1,14 +1,12 @@
 """An agent's tokens for the bridge, and who may read its card."""
 
-from django.conf import settings
 from django.http import HttpResponse
 
 from a2a.dashboard import forms
-from a2a.dashboard.views.keys import agent_url, dependents_context, show_revoked
+from a2a.dashboard.views.keys import agent_url, show_revoked
 from a2a.dashboard.visits import GET_OR_POST, POST, PageContext, signed_in
 from access import agents
 from access.credentials import tokens
-from access.serializers import LONGEST_LABEL
 from contracts import revocation
 
 # The message id holds the time, because a repeated id and text would return the earlier task.
@@ -36,18 +34,11 @@ def create(page: PageContext, name: str) -> HttpResponse:
             "agents/token",
             agent=agent,
             token=token,
-            export=f"export A2A_TOKEN={secret}",
+            secret=f"export A2A_TOKEN={secret}",
             sample_call=sample_call("AGENT"),
         )
 
-    return page.form(
-        "agents/new_token",
-        forms.NewToken,
-        submit,
-        agent=agent,
-        default_days=settings.A2A_TOKEN_DAYS,
-        longest_label=LONGEST_LABEL,
-    )
+    return page.form("agents/new_token", forms.NewToken, submit, agent=agent)
 
 
 @signed_in(GET_OR_POST)
@@ -59,7 +50,7 @@ def revoke(page: PageContext, name: str, token_id: str) -> HttpResponse:
         heading="Revoke this token?",
         subject=f"{token.id}: {token.label}" if token.label else token.id,
         explanation="It stops working at once, and for good. Its open streams end.",
-        **dependents_context("This also ends:", revocation.preview(page.actor, token)),
+        ending=revocation.preview(page.actor, token).summary(),
         button="Revoke the token",
         is_destructive=True,
         back=agent_url(agent),
