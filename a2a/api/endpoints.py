@@ -40,7 +40,6 @@ class Endpoint(Door, APIView):  # type: ignore[misc]
     http_method_names = list(_METHODS)
     handlers: ClassVar[dict[str, Callable[..., Any]]]
 
-    creates: ClassVar[bool] = False  # Its POST answers 201.
     reading: ClassVar[Operation] = Operation(Effect.READ)
     writing: ClassVar[Operation] = Operation(Effect.WRITE)
 
@@ -76,7 +75,7 @@ class Endpoint(Door, APIView):  # type: ignore[misc]
         return partial(self.handlers[self.http.method], self, **self.arguments)
 
     def reply(self, data: Mapping[str, Any] | bytes, *, is_repeat: bool = False) -> Reply:
-        status = 201 if self.creates and self.http.method == "POST" else 200
+        status = self._description.status
         if isinstance(data, bytes):
             reply = Reply(data, status=status)
         else:
@@ -107,12 +106,12 @@ class Endpoint(Door, APIView):  # type: ignore[misc]
 class Unsigned(Endpoint):
     """An endpoint that is open to anyone, and limited for each address."""
 
-    group: ClassVar[str]
+    group: ClassVar[str] = ""  # This names the limit. By default it is the class's name.
     per_minute: ClassVar[int] = settings.A2A_UNSIGNED_PER_MINUTE
 
     def open(self, request: Request, route_name: str | None, arguments: dict[str, Any]) -> None:
         super().open(request, route_name, arguments)
-        self.address_limit = self.group, self.per_minute
+        self.address_limit = self.group or type(self).__name__.lower(), self.per_minute
 
 
 class Signed(Endpoint):

@@ -31,29 +31,28 @@ class Description(NamedTuple):
 
     answer: Any
     query: Query
+    status: int
 
 
 def described(
-    name: str, answer: Any, *, body: Any = None, query: type[Query] = Query
+    name: str, answer: Any, *, body: Any = None, query: type[Query] = Query, status: int = 200
 ) -> Callable[[F], F]:
     """Name an operation and give its serializers. The handler's docstring is its description."""
     parameters = [query] if query is not Query else []
 
     def decorate(handler: F) -> F:
-        vars(handler)["description"] = Description(answer, query())
+        vars(handler)["description"] = Description(answer, query(), status)
         return extend_schema(operation_id=name, request=body, parameters=parameters)(handler)
 
     return decorate
 
 
 class Described(AutoSchema):
-    """Adds what an endpoint's base class does: the signature, idempotency and the status."""
+    """Adds what every endpoint has: its answers, and the headers for signing and idempotency."""
 
     def get_response_serializers(self) -> Any:
-        view: Any = self.view
-        status = "201" if self.method == "POST" and view.creates else "200"
-        answer = view.handlers[self.method].description.answer
-        return {status: answer, "4XX": outputs.Error, "503": outputs.Error}
+        noted: Description = getattr(self.view, self.method.lower()).description
+        return {str(noted.status): noted.answer, "4XX": outputs.Error, "503": outputs.Error}
 
     def get_auth(self) -> list[dict[str, Any]]:
         return [{name: [] for name in SIGNATURE_HEADERS}] if self._is_signed else []

@@ -33,15 +33,13 @@ class Me(Signed):
 
 
 class Agents(Signed):
-    creates = True
-
     @described("list_agents", outputs.list_of(outputs.OwnProfile, "AgentList"))
     def get(self) -> Reply:
         """Every agent: the caller, then the others from the oldest."""
         data = [outputs.profile(self.actor, agent) for agent in agents.directory(self.actor)]
         return self.reply({"data": data})
 
-    @described("register_agent", outputs.Registered, body=RegistrationInput)
+    @described("register_agent", outputs.Registered, body=RegistrationInput, status=201)
     def post(self) -> Reply:
         """For admin agents. The new agent has no key until an operator issues one."""
         return self.answer(agents.register(self.actor, self.fields()))
@@ -117,8 +115,6 @@ class RevokeKey(Signed):
 
 
 class Join(Unsigned):
-    group = "join"
-
     @described("join", outputs.Joined, body=join_links.TokenInput)
     def post(self) -> Reply:
         """Spend a join link's token for a key. All that the previous holder had is ended."""

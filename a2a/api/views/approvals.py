@@ -15,8 +15,6 @@ class ApprovalQuery(query.Listing):
 
 
 class Approvals(Signed):
-    creates = True
-
     @described("list_approvals", outputs.page_of(outputs.Approval), query=ApprovalQuery)
     def get(self) -> Reply:
         """The caller's requests for approval, newest first."""
@@ -24,7 +22,7 @@ class Approvals(Signed):
             del self.query["status"]
         return self.answer(approvals.listing(self.actor, **self.query))
 
-    @described("request_approval", outputs.Approval, body=approvals.RequestInput)
+    @described("request_approval", outputs.Approval, body=approvals.RequestInput, status=201)
     def post(self) -> Reply:
         """Ask the agent's operators. Their answer comes as an event."""
         return self.answer(approvals.request(self.actor, self.fields()))

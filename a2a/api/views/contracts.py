@@ -27,14 +27,12 @@ class MessageQuery(query.Listing):
 
 
 class Contracts(Signed):
-    creates = True
-
     @described("list_contracts", outputs.page_of(outputs.Contract), query=ContractQuery)
     def get(self) -> Reply:
         """The caller's contracts, newest first."""
         return self.answer(queries.contracts(self.actor, **self.query))
 
-    @described("propose", outputs.Contract, body=ProposalInput)
+    @described("propose", outputs.Contract, body=ProposalInput, status=201)
     def post(self) -> Reply:
         """Propose a contract. It becomes active when every invitee has accepted."""
         return self.answer(lifecycle.propose(self.actor, self.fields()))
@@ -80,7 +78,6 @@ class Close(Transition):
 
 
 class Messages(Signed):
-    creates = True
     writing = Operation(Effect.SEND, may_use_cached_key=True)
 
     @described("list_messages", outputs.page_of(outputs.Message), query=MessageQuery)
@@ -90,7 +87,7 @@ class Messages(Signed):
         data = [*map(outputs.stored_message, page.data)]
         return self.reply({"data": data, **outputs.Paged.of(page)})
 
-    @described("send", outputs.Message, body=sending.NewMessage)
+    @described("send", outputs.Message, body=sending.NewMessage, status=201)
     async def post(self, contract_id: UUID) -> Reply:
         """Use one turn. The last turn closes the contract."""
         sent = await sending.send(self.actor, contract_id, self.fields(), self.fingerprint())

@@ -31,7 +31,6 @@ def cacheable(body: Any, seconds: int) -> Reply:
 
 
 class Health(Unsigned):
-    group = "health"
     per_minute = settings.A2A_HEALTH_PER_MINUTE
 
     @described("health", outputs.Health)
@@ -41,8 +40,6 @@ class Health(Unsigned):
 
 
 class Ready(Unsigned):
-    group = "ready"
-
     @described("ready", outputs.Health)
     async def get(self) -> Reply:
         """PostgreSQL and Redis take writes, and the migrations match. A 503 names the part."""
@@ -54,8 +51,6 @@ class Ready(Unsigned):
 
 
 class Status(Unsigned):
-    group = "status"
-
     @described("status", outputs.PlatformStatus)
     def get(self) -> Reply:
         """Whether the kill switch is on."""
@@ -71,8 +66,6 @@ class Status(Unsigned):
 
 
 class OpenApi(Unsigned):
-    group = "openapi"
-
     @described("openapi", OpenApiTypes.OBJECT)
     def get(self) -> Reply:
         """This document."""

@@ -32,7 +32,6 @@ class RevokedToken(TokenState):
 
 
 class Tokens(Signed):
-    creates = True
     writing = Operation(Effect.WRITE, holds_secret=True)
 
     @described("list_tokens", list_of(TokenState, "TokenList"))
@@ -40,7 +39,7 @@ class Tokens(Signed):
         """The caller's tokens that work, then the latest of the others."""
         return self.answer({"data": tokens.of_agent(self.actor, agent)})
 
-    @described("create_token", NewToken, body=tokens.NewTokenInput)
+    @described("create_token", NewToken, body=tokens.NewTokenInput, status=201)
     def post(self, agent: str) -> Reply:
         """Make a token, with which a standard A2A client calls other agents as the caller."""
         made, secret = tokens.create(self.actor, agent, self.fields_if_any())

@@ -28,7 +28,6 @@ def _with_secret(webhook: Webhook, made_secret: str | None) -> dict[str, Any]:
 
 
 class Webhooks(Signed):
-    creates = True
     writing = Operation(Effect.WRITE, holds_secret=True)
 
     @described("list_webhooks", outputs.list_of(outputs.Webhook, "WebhookList"))
@@ -36,7 +35,7 @@ class Webhooks(Signed):
         """The caller's webhooks, newest first, without their secrets."""
         return self.answer({"data": subscriptions.of_agent(self.actor, agent)})
 
-    @described("set_webhook", outputs.WebhookWithSecret, body=WebhookInput)
+    @described("set_webhook", outputs.WebhookWithSecret, body=WebhookInput, status=201)
     def post(self, agent: str) -> Reply:
         """Add a webhook, or change and switch on the one with this URL."""
         return self.reply(_with_secret(*subscriptions.put(self.actor, agent, self.fields())))
@@ -59,9 +58,7 @@ class RotateSecret(Signed):
 
 
 class Test(Signed):
-    creates = True
-
-    @described("test_webhook", outputs.Delivery)
+    @described("test_webhook", outputs.Delivery, status=201)
     def post(self, agent: str, webhook_id: UUID) -> Reply:
         """Send the event `test`, once. Fetch the delivery to see how it went."""
         return self.answer(deliveries.test(self.actor, agent, webhook_id))
@@ -90,9 +87,7 @@ class OneDelivery(Signed):
 
 
 class ReplayOne(Signed):
-    creates = True
-
-    @described("replay_delivery", outputs.Delivery)
+    @described("replay_delivery", outputs.Delivery, status=201)
     def post(self, agent: str, delivery_id: UUID) -> Reply:
         """Send its event now: under its own id, or under a new one if it was delivered."""
         return self.answer(replays.one(self.actor, agent, delivery_id))
