@@ -18,7 +18,7 @@ from access.credentials import last_use
 from access.credentials.callers import Caller
 from access.models import Usage
 from access.write_gate import gate_refusal
-from core import db, redis
+from core import async_redis, db, redis
 from core.refusals import Allowance, Code, RateLimited, Refusal
 from core.scopes import system_scope
 
@@ -74,7 +74,9 @@ async def admit_request(
         limit *= FEED_MULTIPLE
     keys = nonces.redis_key(caller), _minute_key(credential.agent_id, for_feed), last_use.HASH
     arguments = caller.nonce_seconds, limit, credential.id, actor.address or ""
-    verdict, remaining, microseconds = await redis.ask("EVAL", _ADMIT, len(keys), *keys, *arguments)
+    verdict, remaining, microseconds = await async_redis.ask(
+        "EVAL", _ADMIT, len(keys), *keys, *arguments
+    )
     allowance = Allowance(limit, remaining, microseconds / 1e6)
     if verdict == b"replay":
         return allowance, gate_refusal(Code.NONCE_REPLAY)

@@ -1,17 +1,27 @@
 """Calling our SQL functions from the event loop, over psycopg's pool.
 
 This is for the calls that every request makes, since a change of thread costs more than they do.
+psycopg connects, pools and converts values. Its cursor and its way of waiting are left out, since
+they make sends more than a tenth slower: see `_Connection.call`.
 """
 
 import asyncio
 import time
 from contextlib import suppress
+from functools import cache
+from hashlib import sha256
+from os import dup
+from socket import socket
 from typing import Any, Self
 
 import psycopg
 from django.db import InternalError, NotSupportedError, ProgrammingError, connection
-from psycopg.rows import dict_row
+from psycopg import generators
+from psycopg.adapt import PyFormat, Transformer
+from psycopg.pq import ExecStatus
+from psycopg.pq.abc import PGresult
 from psycopg.types.string import TextLoader
+from psycopg.waiting import Ready, Wait
 from psycopg_pool import AsyncConnectionPool, PoolClosed
 
 from core import connections, db
@@ -52,9 +62,7 @@ async def _execute(sql: str, values: list[Any]) -> list[db.Row]:
     try:
         pool, taken = await _take_connection()
         try:
-            await taken.shared_cursor.execute(sql, values, prepare=taken.may_prepare)
-            connections.note_if_read_only(taken)
-            return await taken.shared_cursor.fetchall()
+            return await taken.call(sql, values)
         finally:
             await pool.putconn(taken)
             if pool.is_outdated and not pool.closed:
@@ -79,15 +87,13 @@ async def _take_connection() -> "tuple[_Pool, _Connection]":
             if pool.failure:
                 raise pool.failure from None
             continue
-        if not connections.was_ended(taken):
+        if not taken.closed:
             return pool, taken
-        await taken.close()
         await pool.putconn(taken)
 
 
 class _Connection(psycopg.AsyncConnection[Any]):
-    may_prepare: bool
-    shared_cursor: psycopg.AsyncCursor[db.Row]  # A new cursor for each call would double its cost.
+    _answer: "asyncio.Future[None] | None" = None  # It is set while a call waits.
 
     @classmethod
     async def connect(cls, *arguments: Any, **options: Any) -> Self:
@@ -100,22 +106,80 @@ class _Connection(psycopg.AsyncConnection[Any]):
             raise
         return opened
 
-    async def cancel_safe(self, *, timeout: float = 0) -> None:
-        """End a call that has timed out. Asking a server that hangs would delay the refusal."""
-        await self.close()
+    async def call(self, sql: str, values: list[Any]) -> list[db.Row]:
+        """Run one statement through libpq. A fault or a cancellation closes the connection."""
+        libpq, convert = self.pgconn, self._transformer
+        name, numbered = _for_libpq(sql, len(values))
+        parameters = convert.dump_sequence(values, [PyFormat.TEXT] * len(values))
+        try:
+            if not self._may_prepare:
+                libpq.send_query_params(numbered, parameters)
+            else:
+                if name not in self._columns:
+                    libpq.send_prepare(name, numbered)
+                    await self._result()
+                libpq.send_query_prepared(name, parameters)
+            result = await self._result()
+        except BaseException:
+            self._close_now()
+            raise
+        connections.note_if_read_only(self)
+        if name not in self._columns:
+            self._columns[name] = [(result.fname(n) or b"").decode() for n in range(result.nfields)]
+        convert.set_pgresult(result)
+        rows = convert.load_rows(0, result.ntuples, tuple)
+        return [dict(zip(self._columns[name], row, strict=True)) for row in rows]
+
+    async def close(self) -> None:
+        self._close_now()
+
+    async def _result(self) -> PGresult:
+        """Wait until PostgreSQL is ready for the next statement, and so has committed this one."""
+        steps = generators.execute(self.pgconn)
+        try:
+            wanted = next(steps)
+            while True:
+                self._answer = self._loop.create_future()
+                if wanted & Wait.W:  # Only a statement that fills the socket's buffer needs this.
+                    self._loop.call_later(0.001, _wake, self._answer)
+                await self._answer
+                wanted = steps.send(Ready.R)
+        except StopIteration as stop:
+            result: PGresult = stop.value[0]
+        finally:
+            self._answer = None
+        if result.status == ExecStatus.FATAL_ERROR:
+            raise psycopg.errors.error_from_result(result)
+        return result
+
+    def _on_readable(self) -> None:
+        if self._answer:
+            _wake(self._answer)
+        else:
+            self._close_now()  # An idle connection has something to read only if it was ended.
+
+    def _close_now(self) -> None:
+        if self._socket.fileno() >= 0:
+            self._loop.remove_reader(self._socket)
+        self._socket.close()
+        self.pgconn.finish()
 
     async def _set_up(self) -> None:
         connections.require_safe(*await self._first_row(connections.SAFETY_QUERY))
         # A pooler answers with a made-up process id, and may not keep a prepared statement.
         (process_id,) = await self._first_row("SELECT pg_backend_pid()")
-        self.may_prepare = process_id == self.info.backend_pid
-        if self.may_prepare:
+        self._may_prepare = process_id == self.info.backend_pid
+        if self._may_prepare:
             # This has PostgreSQL give up a call whose connection was closed while it waited for a
             # lock. Windows lacks the setting.
             with suppress(psycopg.DataError):
                 await self.execute("SET client_connection_check_interval = '1s'")
         self.adapters.register_loader("jsonb", TextLoader)  # Django's connections do the same.
-        self.shared_cursor = self.cursor(row_factory=dict_row)
+        self._transformer = Transformer(self)
+        self._columns: dict[bytes, list[str]] = {}  # These are known for each statement it has run.
+        # It watches a copy of the socket, since libpq closes its own as soon as it meets a fault.
+        self._loop, self._socket = asyncio.get_running_loop(), socket(fileno=dup(self.fileno()))
+        self._loop.add_reader(self._socket, self._on_readable)
 
     async def _first_row(self, sql: str) -> tuple[Any, ...]:
         return await (await self.execute(sql)).fetchone() or ()
@@ -140,3 +204,15 @@ class _Pool(AsyncConnectionPool[_Connection]):
     @property
     def is_outdated(self) -> bool:
         return connections.may_be_read_only(self.opened_at)
+
+
+@cache
+def _for_libpq(sql: str, count: int) -> tuple[bytes, bytes]:
+    """A name under which to prepare a statement, and its text with numbered parameters."""
+    numbered = (sql % tuple(f"${number + 1}" for number in range(count))).encode()
+    return sha256(numbered).hexdigest()[:16].encode(), numbered
+
+
+def _wake(future: "asyncio.Future[None]") -> None:
+    if not future.done():
+        future.set_result(None)

@@ -1,12 +1,9 @@
-"""The process's Redis clients, for threads and for the event loop.
-
-Redis holds nothing that cannot be rebuilt.
-"""
+"""The process's Redis client. Redis holds nothing that cannot be rebuilt."""
 
 import asyncio
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 from uuid import uuid4
 
@@ -76,7 +73,7 @@ class Subscriptions:
     async def listen(self) -> None:
         """For ever. What an outage loses is lost."""
         while True:
-            server = _new_async_client(socket_timeout=None)
+            server = new_async_client(socket_timeout=None)
             try:
                 async with server, server.pubsub() as channels, asyncio.TaskGroup() as tasks:
                     await channels.subscribe(self._always, self._own)
@@ -99,7 +96,7 @@ class Subscriptions:
         while True:
             await asyncio.sleep(FAILOVER_CHECK_SECONDS)
             with suppress(RedisError, OSError):
-                async with _new_async_client(OPTIONS["socket_timeout"]) as current:
+                async with new_async_client(OPTIONS["socket_timeout"]) as current:
                     if not await current.publish(self._own, b""):
                         break
         client().connection_pool.disconnect(inuse_connections=False)
@@ -123,32 +120,6 @@ def client() -> Redis:
     return Redis.from_url(settings.REDIS_URL, **OPTIONS)
 
 
-async def ask(*command: str | bytes | float) -> Any:
-    """Run one command from the event loop."""
-    server = _loop_client(loop := asyncio.get_running_loop())
-    try:
-        # One timer around the whole command costs less than the client's own, one for each step.
-        async with asyncio.timeout(OPTIONS["socket_timeout"]):
-            try:
-                return await server.execute_command(*command)  # type: ignore[no-untyped-call]
-            except ResponseError as error:
-                # Redis 6 gives a script's error only as text.
-                if not (isinstance(error, REPLICA_ERRORS) or "READONLY" in str(error)):
-                    raise
-            # After a failover, a new client reaches the primary. The replica has done nothing.
-            if server is _loop_client(loop):
-                _loop_client.cache_clear()
-            await server.connection_pool.disconnect(inuse_connections=False)
-            return await _loop_client(loop).execute_command(*command)  # type: ignore[no-untyped-call]
-    except TimeoutError:
-        raise RedisError("Redis did not answer in time.") from None
-
-
-@lru_cache(maxsize=1)
-def _loop_client(_loop: asyncio.AbstractEventLoop) -> AsyncRedis:
-    return _new_async_client(socket_timeout=None)
-
-
 def check() -> None:
     """Do what a request does. Raises `SetupError` if no request could ever work."""
     try:
@@ -169,7 +140,7 @@ def check() -> None:
         ) from None
 
 
-def _new_async_client(socket_timeout: float | None) -> AsyncRedis:
+def new_async_client(socket_timeout: float | None) -> AsyncRedis:
     return AsyncRedis.from_url(
         settings.REDIS_URL,
         socket_connect_timeout=OPTIONS["socket_connect_timeout"],

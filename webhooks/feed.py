@@ -1,6 +1,5 @@
 """Publishing events to agents' feeds, and waking their readers after the commit."""
 
-import asyncio
 import json
 import logging
 from collections.abc import Collection
@@ -15,7 +14,7 @@ from django.utils import timezone
 from psycopg.types.json import Jsonb
 from redis import RedisError
 
-from core import db, locks, redis
+from core import async_redis, db, locks, redis
 from core.actors import Actor
 from core.scopes import system_scope
 from core.times import computed_time
@@ -25,8 +24,6 @@ log = logging.getLogger(__name__)
 CHANNEL_PREFIX = "a2a:feed:"
 
 _PUBLISH_ALL = "for _, channel in ipairs(ARGV) do redis.call('PUBLISH', channel, '') end"
-_to_wake: set[str] = set()
-_waking: "asyncio.Task[None] | None" = None
 
 
 class EventName(StrEnum):
@@ -84,20 +81,8 @@ def wake(agent_ids: Collection[UUID]) -> None:
 
 def wake_from_loop(agent_ids: Collection[UUID]) -> None:
     """Do what `wake` does for a change that has been committed, without waiting for Redis."""
-    global _waking
-    _to_wake.update(f"{CHANNEL_PREFIX}{agent_id}" for agent_id in agent_ids)
-    if _to_wake and (_waking is None or _waking.done()):
-        _waking = asyncio.create_task(_send_wake_ups())
-
-
-async def _send_wake_ups() -> None:
-    """Send all wake-ups that are due in one Redis command, which saves time under load."""
-    while channels := [*_to_wake]:
-        _to_wake.clear()
-        try:
-            await redis.ask("EVAL", _PUBLISH_ALL, 0, *channels)
-        except RedisError as error:
-            log.warning("A wake-up was not sent: %s", error)
+    for agent_id in agent_ids:
+        async_redis.tell("PUBLISH", f"{CHANNEL_PREFIX}{agent_id}", b"")
 
 
 def notify_after_commit(channels: Collection[str]) -> None:

@@ -4,7 +4,7 @@ from django.db import DatabaseError, InterfaceError, OperationalError, Programmi
 from psycopg.errors import DiskFull, IdleInTransactionSessionTimeout, ReadOnlySqlTransaction
 from redis import RedisError, ResponseError
 
-from core import async_db, redis
+from core import async_db, async_redis, redis
 from core.refusals import Code, Refusal, SetupError
 from core.schema import rules
 
@@ -49,7 +49,7 @@ async def check_ready() -> None:
         await async_db.call_row("try_write")
     except ProgrammingError:
         raise _unavailable(MIGRATIONS, _MISMATCH) from None
-    await redis.ask("EVAL", *redis.PROBE)
+    await async_redis.ask("EVAL", *redis.PROBE)
 
 
 def _unavailable(part: str, cause: str) -> Refusal:

@@ -13,7 +13,7 @@ from redis import RedisError
 from a2a.http.replies import Reply
 from a2a.http.requests import Request
 from a2a.monitoring import logs
-from core import redis
+from core import async_redis
 
 TOTALS = "a2a:metrics"  # In this Redis hash, a field is a kind of count and then its labels.
 BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
@@ -50,7 +50,7 @@ async def save() -> None:
     words = [word for key, count in counts.items() for word in (" ".join(map(str, key)), count)]
     try:
         if words:
-            await redis.ask("EVAL", _ADD, 1, TOTALS, *words)
+            await async_redis.ask("EVAL", _ADD, 1, TOTALS, *words)
     except RedisError:
         for key, count in counts.items():
             _unsaved[key] += count

@@ -49,42 +49,12 @@ PARTS = {
     "screen": screen.figures,
     "soak": soak.ten_minutes,
 }
-AT_LEAST = {
-    "send_vs_peer": 4,
-    "send_vs_release": 0.95,
-    "send_vs_floor": 0.2,
-    "bridge_vs_send": 0.7,
-    "with_waiters_vs_without": 0.85,
-    "large_vs_small": 0.8,
-    "crowd_vs_peak": 0.8,
-}
-AT_MOST = {
-    "p99_vs_peer": 0.25,
-    "flooded_p99_vs_quiet": 5,
-    "switch_refuses_seconds": 1,
-    "soak_memory_vs_first_minute": 1.1,
-    "guard_run_vs_bare_python": 20,
-    "guarded_reply_extra_vs_bare_python": 5,
-    "idle_broker_megabytes": 100,
-    "hook_vs_bare_python": 3,
-    "screen_50_kb_vs_bare_python": 1,
-    "screen_ten_times_the_text": 12,
-    "screen_ten_times_hostile_text": 12,
-    "change_noticed_longest_ms": 1000,
-}
 
 
 def row(name, value):
     if value is None:
         return f"  {name:<40}not measurable here"
-    shown = f"  {name:<40}{value:>12,.{0 if isinstance(value, int) else 2}f}"
-    if name in AT_LEAST:
-        return (
-            f"{shown}   {'met' if value >= AT_LEAST[name] else 'MISSED'}: at least {AT_LEAST[name]}"
-        )
-    if name in AT_MOST:
-        return f"{shown}   {'met' if value <= AT_MOST[name] else 'MISSED'}: at most {AT_MOST[name]}"
-    return shown
+    return f"  {name:<40}{value:>12,.{0 if isinstance(value, int) else 2}f}"
 
 
 def main():

@@ -17,8 +17,7 @@ def served_here(monkeypatch):
     """A function that gives a request's response, and its round trips to PostgreSQL and Redis."""
     from a2a.asgi import application
     from access.credentials import signatures
-    from core import async_db
-    from webhooks import feed
+    from core import async_db, async_redis
 
     # However slow the machine, a key stays remembered until the test ends.
     monkeypatch.setattr(signatures, "_cached_until", math.inf)
@@ -39,8 +38,7 @@ def served_here(monkeypatch):
         response = await httpx.ASGITransport(application).handle_async_request(request)
         await response.aread()
         assert response.status_code in statuses, response.text
-        if feed._waking:
-            await feed._waking
+        await async_redis._batcher(asyncio.get_running_loop())._sending  # the wake-up
         return response, (trips.count("postgresql"), trips.count("redis"))
 
     with asyncio.Runner() as runner:

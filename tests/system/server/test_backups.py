@@ -117,7 +117,7 @@ def test_a_restored_instance_is_the_same_one_as_of_the_snapshot(saved, tmp_path)
 
 
 def test_the_file_is_private_and_reads_as_the_manual_says(saved):
-    page = (settings.BASE_DIR / "docs/guides/backups.md").read_text()
+    page = (settings.BASE_DIR / "docs/reference/backup-format.md").read_text()
     script = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
 
     done = subprocess.run(
