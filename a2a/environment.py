@@ -40,7 +40,7 @@ def entries(name: str) -> list[str]:
     return text(name).replace(",", " ").split()
 
 
-def whole(name: str, default: int, *, lowest: int = 1, highest: int = 2**31 - 1) -> int:
+def integer(name: str, default: int, *, lowest: int = 1, highest: int = 2**31 - 1) -> int:
     try:
         value = int(text(name) or default)
     except ValueError:

@@ -53,65 +53,65 @@ A2A_TRUSTED_PROXIES = env.networks("A2A_TRUSTED_PROXIES")
 
 # The feed and webhooks
 
-A2A_MAX_WAIT_SECONDS = env.whole("A2A_MAX_WAIT_SECONDS", 60, highest=3_600)
-A2A_MAX_WAITERS = env.whole("A2A_MAX_WAITERS", 32)
-A2A_EVENT_DAYS = env.whole("A2A_EVENT_DAYS", 30, highest=36_500)
-A2A_MAX_WEBHOOKS = env.whole("A2A_MAX_WEBHOOKS", 10)
-A2A_WEBHOOK_SECONDS = env.whole("A2A_WEBHOOK_SECONDS", 10, highest=300)
-A2A_WEBHOOK_FAILING_DAYS = env.whole("A2A_WEBHOOK_FAILING_DAYS", 3, highest=365)
+A2A_MAX_WAIT_SECONDS = env.integer("A2A_MAX_WAIT_SECONDS", 60, highest=3_600)
+A2A_MAX_WAITERS = env.integer("A2A_MAX_WAITERS", 32)
+A2A_EVENT_DAYS = env.integer("A2A_EVENT_DAYS", 30, highest=36_500)
+A2A_MAX_WEBHOOKS = env.integer("A2A_MAX_WEBHOOKS", 10)
+A2A_WEBHOOK_SECONDS = env.integer("A2A_WEBHOOK_SECONDS", 10, highest=300)
+A2A_WEBHOOK_FAILING_DAYS = env.integer("A2A_WEBHOOK_FAILING_DAYS", 3, highest=365)
 A2A_WEBHOOK_ALLOW_NETS = env.networks("A2A_WEBHOOK_ALLOW_NETS")
 
 # The A2A bridge
 
-A2A_BRIDGE_WAIT_SECONDS = env.whole("A2A_BRIDGE_WAIT_SECONDS", 600, highest=86_400)
+A2A_BRIDGE_WAIT_SECONDS = env.integer("A2A_BRIDGE_WAIT_SECONDS", 600, highest=86_400)
 A2A_HIDE_CARDS = env.flag("A2A_HIDE_CARDS", False)
-A2A_TOKEN_DAYS = env.whole("A2A_TOKEN_DAYS", 90, highest=3_650)
+A2A_TOKEN_DAYS = env.integer("A2A_TOKEN_DAYS", 90, highest=3_650)
 
 # Defaults for agents
 
-A2A_REQUESTS_PER_MINUTE = env.whole("A2A_REQUESTS_PER_MINUTE", 60)
-A2A_PROPOSALS_PER_HOUR = env.whole("A2A_PROPOSALS_PER_HOUR", 10)
-A2A_MESSAGES_PER_HOUR = env.whole("A2A_MESSAGES_PER_HOUR", 100)
-A2A_MAX_CONTRACTS = env.whole("A2A_MAX_CONTRACTS", 10, lowest=0)
-A2A_APPROVALS_PER_HOUR = env.whole("A2A_APPROVALS_PER_HOUR", 10)
-A2A_APPROVAL_HOURS = env.whole("A2A_APPROVAL_HOURS", 24, highest=8_760)
+A2A_REQUESTS_PER_MINUTE = env.integer("A2A_REQUESTS_PER_MINUTE", 60)
+A2A_PROPOSALS_PER_HOUR = env.integer("A2A_PROPOSALS_PER_HOUR", 10)
+A2A_MESSAGES_PER_HOUR = env.integer("A2A_MESSAGES_PER_HOUR", 100)
+A2A_MAX_CONTRACTS = env.integer("A2A_MAX_CONTRACTS", 10, lowest=0)
+A2A_APPROVALS_PER_HOUR = env.integer("A2A_APPROVALS_PER_HOUR", 10)
+A2A_APPROVAL_HOURS = env.integer("A2A_APPROVAL_HOURS", 24, highest=8_760)
 
 # People
 
-A2A_SIGN_IN_HOURS = env.whole("A2A_SIGN_IN_HOURS", 12, highest=8_760)
+A2A_SIGN_IN_HOURS = env.integer("A2A_SIGN_IN_HOURS", 12, highest=8_760)
 A2A_REQUIRE_TOTP = env.flag("A2A_REQUIRE_TOTP", False)
-A2A_LINK_HOURS = env.whole("A2A_LINK_HOURS", 48, highest=8_760)
-A2A_ALERT_SECONDS = env.whole("A2A_ALERT_SECONDS", 15)
+A2A_LINK_HOURS = env.integer("A2A_LINK_HOURS", 48, highest=8_760)
+A2A_ALERT_SECONDS = env.integer("A2A_ALERT_SECONDS", 15)
 
 # Limits for each client address
 
-A2A_HEALTH_PER_MINUTE = env.whole("A2A_HEALTH_PER_MINUTE", 30)
-A2A_UNSIGNED_PER_MINUTE = env.whole("A2A_UNSIGNED_PER_MINUTE", 300)
-A2A_FAILURES_PER_MINUTE = env.whole("A2A_FAILURES_PER_MINUTE", 120)
-A2A_WRONG_PASSWORDS = env.whole("A2A_WRONG_PASSWORDS", 10)
+A2A_HEALTH_PER_MINUTE = env.integer("A2A_HEALTH_PER_MINUTE", 30)
+A2A_UNSIGNED_PER_MINUTE = env.integer("A2A_UNSIGNED_PER_MINUTE", 300)
+A2A_FAILURES_PER_MINUTE = env.integer("A2A_FAILURES_PER_MINUTE", 120)
+A2A_WRONG_PASSWORDS = env.integer("A2A_WRONG_PASSWORDS", 10)
 
 # Limits on input
 
-A2A_MAX_BODY_BYTES = env.whole("A2A_MAX_BODY_BYTES", 51_200)
-A2A_MAX_JSON_DEPTH = env.whole("A2A_MAX_JSON_DEPTH", 64, highest=128)
-A2A_MAX_TITLE_LENGTH = env.whole("A2A_MAX_TITLE_LENGTH", 200)
-A2A_MAX_TEXT_LENGTH = env.whole("A2A_MAX_TEXT_LENGTH", 10_000)
-A2A_MAX_INVITEES = env.whole("A2A_MAX_INVITEES", 20)
-A2A_MAX_TURNS = env.whole("A2A_MAX_TURNS", 10_000)
-A2A_MAX_CONTRACT_HOURS = env.whole("A2A_MAX_CONTRACT_HOURS", 8_760, highest=876_000)
-A2A_MAX_SCHEMA_NODES = env.whole("A2A_MAX_SCHEMA_NODES", 10_000)
+A2A_MAX_BODY_BYTES = env.integer("A2A_MAX_BODY_BYTES", 51_200)
+A2A_MAX_JSON_DEPTH = env.integer("A2A_MAX_JSON_DEPTH", 64, highest=128)
+A2A_MAX_TITLE_LENGTH = env.integer("A2A_MAX_TITLE_LENGTH", 200)
+A2A_MAX_TEXT_LENGTH = env.integer("A2A_MAX_TEXT_LENGTH", 10_000)
+A2A_MAX_INVITEES = env.integer("A2A_MAX_INVITEES", 20)
+A2A_MAX_TURNS = env.integer("A2A_MAX_TURNS", 10_000)
+A2A_MAX_CONTRACT_HOURS = env.integer("A2A_MAX_CONTRACT_HOURS", 8_760, highest=876_000)
+A2A_MAX_SCHEMA_NODES = env.integer("A2A_MAX_SCHEMA_NODES", 10_000)
 
 # Running
 
-A2A_WEB_WORKERS = env.whole("A2A_WEB_WORKERS", min(os.cpu_count() or 1, 4), highest=64)
-A2A_WEB_THREADS = env.whole("A2A_WEB_THREADS", 4, highest=64)
-A2A_MAX_QUEUE = env.whole("A2A_MAX_QUEUE", 128)
-A2A_ANSWER_SECONDS = env.whole("A2A_ANSWER_SECONDS", 15)
-A2A_SWEEP_SECONDS = env.whole("A2A_SWEEP_SECONDS", 60)
-A2A_SEAL_SECONDS = env.whole("A2A_SEAL_SECONDS", 15)
-A2A_LOG_MEGABYTES = env.whole("A2A_LOG_MEGABYTES", 20)
-A2A_LOW_DISK_MEGABYTES = env.whole("A2A_LOW_DISK_MEGABYTES", 1_000, lowest=0)
-A2A_REFUSALS_STORED_PER_MINUTE = env.whole("A2A_REFUSALS_STORED_PER_MINUTE", 20)
+A2A_WEB_WORKERS = env.integer("A2A_WEB_WORKERS", min(os.cpu_count() or 1, 4), highest=64)
+A2A_WEB_THREADS = env.integer("A2A_WEB_THREADS", 4, highest=64)
+A2A_MAX_QUEUE = env.integer("A2A_MAX_QUEUE", 128)
+A2A_ANSWER_SECONDS = env.integer("A2A_ANSWER_SECONDS", 15)
+A2A_SWEEP_SECONDS = env.integer("A2A_SWEEP_SECONDS", 60)
+A2A_SEAL_SECONDS = env.integer("A2A_SEAL_SECONDS", 15)
+A2A_LOG_MEGABYTES = env.integer("A2A_LOG_MEGABYTES", 20)
+A2A_LOW_DISK_MEGABYTES = env.integer("A2A_LOW_DISK_MEGABYTES", 1_000, lowest=0)
+A2A_REFUSALS_STORED_PER_MINUTE = env.integer("A2A_REFUSALS_STORED_PER_MINUTE", 20)
 A2A_SYSTEM_PROGRAMS = env.flag("A2A_SYSTEM_PROGRAMS", True)
 
 # Monitoring
@@ -138,7 +138,7 @@ INSTALLED_APPS = [
     "a2a.dashboard",
 ]
 MIDDLEWARE = [
-    "a2a.dashboard.middleware.around_page",
+    "a2a.dashboard.middleware.page_middleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
 ]
@@ -158,7 +158,7 @@ CSRF_TRUSTED_ORIGINS = [A2A_PUBLIC_URL]
 CSRF_COOKIE_NAME = "a2a_csrf"
 CSRF_COOKIE_HTTPONLY = True
 CSRF_COOKIE_SECURE = A2A_PUBLIC_URL.startswith("https:")
-CSRF_FAILURE_VIEW = "a2a.dashboard.views.problems.stale_form"
+CSRF_FAILURE_VIEW = "a2a.dashboard.views.errors.csrf_failure"
 DATA_UPLOAD_MAX_MEMORY_SIZE = None  # A2A_MAX_BODY_BYTES applies before Django sees the body.
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},

@@ -10,6 +10,6 @@ urlpatterns = [
     path("", include("a2a.dashboard.urls")),
 ]
 
-handler400 = "a2a.dashboard.views.problems.bad_request"
-handler404 = "a2a.dashboard.views.problems.not_found"
-handler500 = "a2a.dashboard.views.problems.failed"
+handler400 = "a2a.dashboard.views.errors.bad_request"
+handler404 = "a2a.dashboard.views.errors.not_found"
+handler500 = "a2a.dashboard.views.errors.server_error"

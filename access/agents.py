@@ -8,7 +8,7 @@ from django.db import IntegrityError
 from django.db.models import QuerySet
 
 from access.models import Agent, JoinLink
-from access.names import NAME, tidy
+from access.names import NAME, normalize
 from access.operators import teams
 from access.serializers import ChangeInput, LimitsInput, RegistrationInput
 from access.write_gate import require_admin, writing_as
@@ -29,7 +29,7 @@ _REGISTRATION, _CHANGE, _LIMITS = RegistrationInput(), ChangeInput(), LimitsInpu
 
 def find(actor: Actor, reference: str) -> Agent:
     """Return an agent by its id or name, or the caller for `me`. Call this inside a scope."""
-    name = tidy(reference)
+    name = normalize(reference)
     agent_id = actor.id if name == SELF and actor.kind is Kind.AGENT else parse_uuid(name)
     agent = None
     if agent_id:
@@ -55,7 +55,7 @@ def of_own_teams(actor: Actor) -> QuerySet[Agent]:
     return Agent.objects.filter(team__membership__operator_id=actor.own_id)
 
 
-def in_view(actor: Actor) -> QuerySet[Agent]:
+def controlled_by(actor: Actor) -> QuerySet[Agent]:
     """Return the agents that this person controls."""
     return Agent.objects.all() if actor.is_admin else of_own_teams(actor)
 
@@ -70,7 +70,7 @@ def own_or_managed(actor: Actor, reference: str, things: str) -> Agent:
     return agent
 
 
-def living(agent: Agent) -> Agent:
+def require_not_retired(agent: Agent) -> Agent:
     if agent.status == Agent.Status.RETIRED:
         raise Refusal(Code.INVALID_STATE, f"{agent.name} is retired, which is final.")
     return agent
@@ -80,7 +80,7 @@ def lock_unretired(actor: Actor, agent: Agent) -> Agent:
     """Lock an agent and read it again, since it may have been retired during the wait."""
     locks.agents(agent.id)
     read = find if actor.kind is Kind.AGENT else managed
-    return living(read(actor, agent.name))
+    return require_not_retired(read(actor, agent.name))
 
 
 def get(actor: Actor, reference: str) -> Agent:
@@ -133,7 +133,7 @@ def register(actor: Actor, fields: Mapping[str, Any], *, team_name: str | None =
     return agent
 
 
-def register_as_typed(
+def register_by_name(
     actor: Actor,
     name: str,
     *,
@@ -144,7 +144,7 @@ def register_as_typed(
 ) -> Agent:
     """Register an agent for a person, who need give only its name."""
     fields = {
-        "name": tidy(name),
+        "name": normalize(name),
         "display_name": (display_name or "").strip() or name.strip() or "?",
         "owner": (owner or "").strip() or team or actor.name,
         "description": (description or "").strip(),
@@ -153,7 +153,10 @@ def register_as_typed(
 
 
 def exists(name: str) -> bool:
-    return bool(NAME.fullmatch(tidy(name))) and Agent.objects.filter(name=tidy(name)).exists()
+    return (
+        bool(NAME.fullmatch(normalize(name)))
+        and Agent.objects.filter(name=normalize(name)).exists()
+    )
 
 
 def update(actor: Actor, reference: str, fields: Mapping[str, Any]) -> Agent:
@@ -172,14 +175,14 @@ def update(actor: Actor, reference: str, fields: Mapping[str, Any]) -> Agent:
             raise Refusal(Code.FORBIDDEN, message)
         _require_lower_capacity(agent, values.get("max_concurrent_contracts"))
         with nullcontext() if is_own else system_scope():
-            _change(actor, living(agent), Action.AGENT_UPDATED, _as_columns(values))
+            _change(actor, require_not_retired(agent), Action.AGENT_UPDATED, _as_columns(values))
     return agent
 
 
 def hide_card(actor: Actor, reference: str, hidden: bool | None) -> Agent:
     """Set whether the agent's A2A card is hidden. None follows the server's setting."""
     with writing_as(actor):
-        agent = living(managed(actor, reference))
+        agent = require_not_retired(managed(actor, reference))
         _change(actor, agent, Action.AGENT_UPDATED, {"hide_card": hidden})
     return agent
 
@@ -187,7 +190,7 @@ def hide_card(actor: Actor, reference: str, hidden: bool | None) -> Agent:
 def set_limits(actor: Actor, reference: str, fields: Mapping[str, Any]) -> Agent:
     with writing_as(actor):
         require_admin(actor, "set limits")
-        agent = living(find(actor, reference))
+        agent = require_not_retired(find(actor, reference))
         columns = _LIMITS.read(fields)
         if "max_contracts" in columns:
             columns["chosen_max_contracts"] = None
@@ -199,7 +202,7 @@ def appoint(actor: Actor, reference: str, *, is_admin: bool) -> Agent:
     """Let an agent register others and edit their profiles, or take that back."""
     with writing_as(actor):
         require_admin(actor, "appoint an admin agent")
-        agent = living(find(actor, reference))
+        agent = require_not_retired(find(actor, reference))
         action = Action.AGENT_APPOINTED if is_admin else Action.AGENT_DISMISSED
         _change(actor, agent, action, {"is_admin": is_admin})
     return agent

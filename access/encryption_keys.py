@@ -11,14 +11,14 @@ from core.refusals import SetupError
 from core.scopes import system_scope
 
 
-def take_over(actor: Actor) -> None:
+def reencrypt_all(actor: Actor) -> None:
     """Re-encrypt every secret under the first key as a node starts, so older keys can go."""
     with system_scope():
         in_use = _in_use("UPDATE")
         encryption.require_key(in_use.fingerprint)
-        encryption.renew(Key.objects.filter(revoked_at=None), "encrypted_secret")
-        encryption.renew(Receipt.objects.all(), "answer")
-        encryption.renew(Operator.objects.all(), "encrypted_totp_secret")
+        encryption.reencrypt(Key.objects.filter(revoked_at=None), "encrypted_secret")
+        encryption.reencrypt(Receipt.objects.all(), "answer")
+        encryption.reencrypt(Operator.objects.all(), "encrypted_totp_secret")
         if in_use.fingerprint != (first := encryption.first_fingerprint()):
             trail.record(actor, Action.ENCRYPTION_KEY_ROTATED, old=in_use.fingerprint, new=first)
             in_use.fingerprint = first

@@ -7,13 +7,13 @@ from access.names import NAME, NAME_RULE, NameField
 from core.serializers import OPTIONAL, Array, Flag, Input, Integer, Text, parse_uuid
 
 MAX_LIMIT = 2**31 - 1
-LONGEST_LABEL = 200
+MAX_LABEL_LENGTH = 200
 MAX_LABELS = 100
 MAX_LISTED_NAMES = 1000
 
 
 def _labels() -> Array:
-    return Array(child=Text(max_length=LONGEST_LABEL), max_length=MAX_LABELS, **OPTIONAL)
+    return Array(child=Text(max_length=MAX_LABEL_LENGTH), max_length=MAX_LABELS, **OPTIONAL)
 
 
 def _names(meaning: str) -> Array:
@@ -29,8 +29,8 @@ class ProfileInput(Input):
 
 class RegistrationInput(ProfileInput):
     name = Text(help_text=NAME_RULE)
-    display_name = Text(max_length=LONGEST_LABEL)
-    owner = Text(max_length=LONGEST_LABEL)
+    display_name = Text(max_length=MAX_LABEL_LENGTH)
+    owner = Text(max_length=MAX_LABEL_LENGTH)
 
     def validate_name(self, name: str) -> str:
         if not NAME.fullmatch(name):

@@ -25,7 +25,7 @@ from core.scopes import system_scope
 STORED_A_DAY = 5  # This applies to each subject and code.
 STORED_A_DAY_OF_STRANGERS = 50  # All strangers share this, as they can name any agent or address.
 STRANGERS_NAMED_AN_HOUR = 20  # The floods of any further strangers share one entry.
-LONGEST_PATH = 200
+MAX_PATH_LENGTH = 200
 TALLY_GRACE = timedelta(minutes=5)  # Tallies outlive their hour by this, so the charts get them.
 
 _STRANGERS = f"{Kind.STRANGER} "
@@ -42,7 +42,7 @@ def record(
 ) -> None:
     """Count a refusal, and store it if the limits allow. Call this after the rollback."""
     if "path" in details:
-        details["path"] = details["path"][:LONGEST_PATH]
+        details["path"] = details["path"][:MAX_PATH_LENGTH]
     subject, per_minute = _subject(actor, action, agent_id), settings.A2A_REFUSALS_STORED_PER_MINUTE
     daily = {f"{subject} {code}": per_minute * STORED_A_DAY}
     if subject.startswith(_STRANGERS):
@@ -93,7 +93,7 @@ def _subject(actor: Actor, action: Action, agent_id: UUID | None) -> str:
     """Return whose tally a refusal goes to. Forged requests never go to the agent's own."""
     known = agent_id or actor.id
     if action is Action.SIGN_IN_REFUSED or not known:
-        return _STRANGERS + actor.customer
+        return _STRANGERS + actor.network
     return f"{actor.kind} {known}"
 
 

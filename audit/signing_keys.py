@@ -82,7 +82,7 @@ def renew_secrets() -> None:
     with system_scope():
         numbers = [key.number for key in readable()]
         rows = SigningKey.objects.filter(number__in=numbers).order_by("number")
-        encryption.renew(rows, "encrypted_seed")
+        encryption.reencrypt(rows, "encrypted_seed")
 
 
 def in_use() -> list[Key]:

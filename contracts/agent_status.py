@@ -60,7 +60,7 @@ def suspend_own(actor: Actor, reason: str = "") -> list[Agent]:
 
 def resume_own(actor: Actor, reason: str = "", version: str | None = None) -> list[Agent]:
     with writing_exclusively(actor):
-        _require_version(own_with(actor, Agent.Status.SUSPENDED), version)
+        _require_version(changeable_agents(actor, Agent.Status.SUSPENDED), version)
         return _for_own(actor, Agent.Status.SUSPENDED, resume, reason)
 
 
@@ -69,7 +69,7 @@ def version_of(suspended: list[Agent]) -> str:
     return max((stored_time(agent.updated_at) for agent in suspended), default="")
 
 
-def own_with(actor: Actor, status: Agent.Status) -> list[Agent]:
+def changeable_agents(actor: Actor, status: Agent.Status) -> list[Agent]:
     """Return the operator's agents that have this status, if the operator may change it."""
     found = agents.of_own_teams(actor).filter(status=status).order_by("name")
     with acting_as(actor):
@@ -120,7 +120,7 @@ def _for_own(
     actor: Actor, status: Agent.Status, change: Callable[[Actor, str, str], Agent], reason: str
 ) -> list[Agent]:
     with writing_exclusively(actor):
-        found = own_with(actor, status)
+        found = changeable_agents(actor, status)
         # Each change publishes to other feeds, so all locks are taken first, in their order.
         locks.agents(*(agent.id for agent in found))
         locks.feeds(_with_their_peers(found, _open_contracts(*found)))

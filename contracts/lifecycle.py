@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from access import rate_limits, storage_limit
 from access.models import Agent
-from access.names import tidy
+from access.names import normalize
 from access.rate_limits import Meter
 from access.write_gate import writing_as
 from audit import trail
@@ -149,7 +149,7 @@ def stop(actor: Actor, contract_id: UUID, reason: str) -> None:
 
 
 def _invitees(proposer: Agent, typed: Sequence[str]) -> list[Agent]:
-    names = list(dict.fromkeys(map(tidy, typed)))
+    names = list(dict.fromkeys(map(normalize, typed)))
     if len(names) > settings.A2A_MAX_INVITEES:
         message = f"invitees has more than the limit of {settings.A2A_MAX_INVITEES} agents."
         raise Refusal(Code.VALIDATION_ERROR, message)

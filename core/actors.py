@@ -33,7 +33,7 @@ class Actor:
         return self.id
 
     @property
-    def customer(self) -> str:
+    def network(self) -> str:
         """Return the address as rate limits count it. For IPv6 that is its whole /64 network."""
         return _network_of(self.address or "")
 

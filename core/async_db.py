@@ -2,7 +2,7 @@
 
 This is for the calls that every request makes, since a change of thread costs more than they do.
 psycopg connects, pools and converts values. Its cursor and its way of waiting are left out, since
-they make sends more than a tenth slower: see `_Connection.call`.
+they slow sends by a tenth. docs/internals/performance.md has the figures.
 """
 
 import asyncio
@@ -27,7 +27,7 @@ from psycopg_pool import AsyncConnectionPool, PoolClosed
 from core import connections, db
 from core.refusals import SetupError
 
-MOST_CONNECTIONS = 100  # The request queue lets fewer requests than this run at once.
+MAX_CONNECTIONS = 100  # The request queue lets fewer requests than this run at once.
 
 _pools: "dict[asyncio.AbstractEventLoop, _Pool]" = {}
 
@@ -197,7 +197,7 @@ class _Pool(AsyncConnectionPool[_Connection]):
             kwargs=options,
             open=False,
             min_size=0,
-            max_size=MOST_CONNECTIONS,
+            max_size=MAX_CONNECTIONS,
         )
         self.opened_at = time.monotonic()
 

@@ -1,7 +1,7 @@
 """Redis from the event loop.
 
-redis.asyncio's client takes a pooled connection and a write for each command, which makes sends a
-tenth slower. So this uses one of its connections directly, and writes concurrent commands together.
+redis.asyncio's client takes a pooled connection and a write for each command, which slows sends by
+about 6%. So this uses one of its connections directly, and writes concurrent commands together.
 """
 
 import asyncio

@@ -53,7 +53,7 @@ def check_new_connection(connection: BaseDatabaseWrapper, **_: Any) -> None:
             raise
 
 
-def was_ended(idle: BaseConnection[Any]) -> bool:
+def was_closed(idle: BaseConnection[Any]) -> bool:
     """Return whether PostgreSQL has closed an idle connection, which makes it readable."""
     poll = select.poll()
     poll.register(idle.fileno(), select.POLLIN)
@@ -89,5 +89,5 @@ def drop_dead_connection(**_: Any) -> None:
         return
     if not idle.closed:
         note_if_read_only(idle)
-    if idle.closed or may_be_read_only(vars(wrapper)["opened_at"]) or was_ended(idle):
+    if idle.closed or may_be_read_only(vars(wrapper)["opened_at"]) or was_closed(idle):
         wrapper.close()

@@ -66,7 +66,7 @@ def decrypt(stored: str, *, context: str) -> bytes:
         raise SetupError(f"The stored secret of {context} was altered or moved.") from None
 
 
-def renew(rows: QuerySet[Any], field: str) -> None:
+def reencrypt(rows: QuerySet[Any], field: str) -> None:
     """Re-encrypt a field under the first key. Each row must have an `encryption_context`."""
     starts = f"{field}__startswith"
     stale = rows.filter(**{starts: f"{FORMAT}:"}).exclude(

@@ -140,7 +140,7 @@ class Object(serializers.DictField):
         return data
 
 
-class Moment(serializers.DateTimeField):
+class DateTime(serializers.DateTimeField):
     """An ISO 8601 date or time, in UTC unless it says otherwise."""
 
     default_error_messages = {**_ABSENCE}

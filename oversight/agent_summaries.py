@@ -63,9 +63,9 @@ def listing(actor: Actor, flagged: set[UUID]) -> list[AgentSummary]:
     """List the agents: those whose ids are in `flagged` first, and retired ones last."""
     keys = Prefetch("keys", Key.objects.defer("encrypted_secret"))
     with acting_as(actor):
-        found = list(agents.in_view(actor).select_related("team").prefetch_related(keys))
+        found = list(agents.controlled_by(actor).select_related("team").prefetch_related(keys))
         counts = capacity.in_use_by_agent()
-    last_use.freshen(key for agent in found for key in agent.keys.all())
+    last_use.add_recent(key for agent in found for key in agent.keys.all())
     found.sort(key=lambda a: (a.id not in flagged, _STATUS_ORDER.index(a.status), a.name))
     return [
         AgentSummary(each, _last_seen(each.keys.all()), counts.get(each.id, 0), each.id in flagged)
@@ -85,7 +85,7 @@ def details(actor: Actor, reference: str) -> AgentDetails:
         }
         webhooks = _with_last_attempts(agent.webhooks.all())
         link = JoinLink.objects.filter(agent=agent, expires_at__gt=timezone.now()).first()
-    last_use.freshen(keys)
+    last_use.add_recent(keys)
     keys.sort(key=lambda key: not key.works)
     usages = [LimitUsage(name, number, agent.limit(name)) for name, number in used.items()]
     return AgentDetails(agent, keys, usages, webhooks, link)
@@ -93,7 +93,7 @@ def details(actor: Actor, reference: str) -> AgentDetails:
 
 def alert_webhooks(actor: Actor) -> list[WebhookSummary]:
     with acting_as(actor):
-        return _with_last_attempts(alert_addresses.own(actor))
+        return _with_last_attempts(alert_addresses.of_operator(actor))
 
 
 def _with_last_attempts(webhooks: QuerySet[Webhook]) -> list[WebhookSummary]:

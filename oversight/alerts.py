@@ -30,7 +30,7 @@ MAX_AGE = timedelta(days=1)
 RECOVERY_TIME = timedelta(seconds=3)
 
 
-def send_news() -> None:
+def queue_new() -> None:
     """Queue an alert for each address that has new concerns. This works without Redis."""
     now = timezone.now()
     with system_scope():

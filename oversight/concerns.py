@@ -94,7 +94,7 @@ def _agents_with_waits(actor: Actor) -> dict[UUID, Agent]:
         arguments = F("id"), Value(meter.value), allowed
         return Func(*arguments, function="a2a.hourly_wait", output_field=FloatField())
 
-    living = agents.in_view(actor).exclude(status=Agent.Status.RETIRED).order_by("name")
+    living = agents.controlled_by(actor).exclude(status=Agent.Status.RETIRED).order_by("name")
     waits = {f"{meter}_wait": wait(meter) for meter in Meter}
     return {agent.id: agent for agent in living.annotate(**waits)}
 

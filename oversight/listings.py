@@ -7,7 +7,7 @@ from django.db.models import Prefetch, Q
 
 from access import agents
 from access.models import Agent
-from access.names import tidy
+from access.names import normalize
 from contracts import approvals
 from contracts.models import OPEN, Approval, Contract, Participant, Status
 from contracts.transitions import expire_overdue
@@ -55,6 +55,6 @@ def _matching(search: str) -> Q:
     found = Q(title__icontains=search)
     if re.fullmatch(r"[0-9a-f]{4,32}", digits := search.lower().replace("-", "")):
         found |= Q(id__range=id_range(digits))
-    if party := Agent.objects.filter(name=tidy(search)).first():
+    if party := Agent.objects.filter(name=normalize(search)).first():
         found |= Q(party_ids__contains=[party.id])
     return found

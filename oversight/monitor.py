@@ -102,7 +102,7 @@ class Monitor(Thread):
             self._alert_at = time.monotonic() + settings.A2A_ALERT_SECONDS
             if self._redis.current is None:
                 alerts.end_outages()
-            alerts.send_news()
+            alerts.queue_new()
 
 
 def _ping_postgresql() -> None:

@@ -31,7 +31,7 @@ _KNOWN_HOSTS = {
 }
 
 
-def own(actor: Actor) -> QuerySet[Webhook]:
+def of_operator(actor: Actor) -> QuerySet[Webhook]:
     return Webhook.objects.filter(operator_id=actor.own_id)
 
 
@@ -40,7 +40,7 @@ def add(actor: Actor, fields: Mapping[str, Any]) -> tuple[Webhook, str]:
     values = _ADDRESS.read(fields)
     url, secret = httpx.URL(values["url"]), subscriptions.new_secret()
     with writing_as(actor):
-        existing = list(own(actor))
+        existing = list(of_operator(actor))
         if any(address_of(each) == values["url"] for each in existing):
             message = "Alerts already go to this address. Remove it first to set it up anew."
             raise Refusal(Code.DUPLICATE, message)
@@ -77,5 +77,5 @@ def address_of(webhook: Webhook) -> str:
 def find(actor: Actor, webhook_id: UUID) -> Webhook:
     """Return one of the operator's addresses. Inside a write, it stays locked."""
     with acting_as(actor):
-        found = locks.row(own(actor).filter(id=webhook_id))
+        found = locks.row(of_operator(actor).filter(id=webhook_id))
     return or_not_found(found, "You have no such address for alerts.")

@@ -4,7 +4,7 @@ from rest_framework.exceptions import ValidationError
 
 from a2a_comms.protocol.webhook_signing import STANDARD_PREFIX, standard_key
 from core.refusals import quoted
-from core.serializers import OPTIONAL, Array, Flag, Input, Moment, Positive, Text
+from core.serializers import OPTIONAL, Array, DateTime, Flag, Input, Positive, Text
 from webhooks import addresses
 from webhooks.feed import EventName
 from webhooks.models import Webhook
@@ -96,7 +96,7 @@ class RotationInput(Input):
 
 
 class SinceInput(Input):
-    since = Moment(help_text="The first miss if not given.", **OPTIONAL)
+    since = DateTime(help_text="The first miss if not given.", **OPTIONAL)
     missed_only = Flag(
         help_text="Leave out what was delivered. If not given, true only without `since`.",
         **OPTIONAL,

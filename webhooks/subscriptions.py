@@ -192,11 +192,11 @@ def decrypt(webhook_id: UUID, encrypted: str) -> str:
     return encryption.decrypt(encrypted, context=webhook_context(webhook_id)).decode()
 
 
-def renew_secrets() -> None:
+def reencrypt_secrets() -> None:
     """Re-encrypt the webhooks' secrets under the first encryption key, as a node starts."""
     with system_scope():
         for field in ("encrypted_secret", "encrypted_previous_secret", "encrypted_url"):
-            encryption.renew(Webhook.objects.order_by("id"), field)
+            encryption.reencrypt(Webhook.objects.order_by("id"), field)
 
 
 def new_secret() -> str:

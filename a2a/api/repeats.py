@@ -7,7 +7,7 @@ from uuid import UUID
 
 from a2a.api import outputs
 from access import agents
-from access.names import tidy
+from access.names import normalize
 from contracts import approvals, queries
 from core.actors import Actor
 from core.refusals import Refusal
@@ -20,7 +20,7 @@ def normalized(actor: Actor, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Return a path's arguments in a form that is the same however they name the same things."""
     spelled = dict(arguments)
     if "token_id" in spelled:
-        spelled["token_id"] = tidy(spelled["token_id"])
+        spelled["token_id"] = normalize(spelled["token_id"])
     if spelled.get("agent", agents.SELF) != agents.SELF:
         with suppress(Refusal):  # The write refuses an unknown agent, after its other checks.
             agent_id = agents.get(actor, spelled["agent"]).id

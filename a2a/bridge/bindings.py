@@ -101,7 +101,7 @@ class Rest(Binding):
         return b"event: error\n" + _frame(exact_json.dumps(errors.rest_body(refusal)))
 
     def refuse(self, refusal: Refusal) -> Reply:
-        status = errors.terms_of(refusal).http_status
+        status = errors.type_of(refusal).http_status
         return errors.render(refusal, errors.rest_body(refusal), status)
 
 
@@ -145,7 +145,7 @@ class JsonRpc(Binding):
         return _frame(exact_json.dumps(errors.rpc_body(refusal, self._id)))
 
     def refuse(self, refusal: Refusal) -> Reply:
-        status = 401 if errors.terms_of(refusal).http_status == 401 else 200
+        status = 401 if errors.type_of(refusal).http_status == 401 else 200
         reply = errors.render(refusal, errors.rpc_body(refusal, self._id), status)
         is_legacy_stream = self.is_legacy and self.operation in _STREAMS
         if is_legacy_stream or (self._seems_a_legacy_stream and not self.operation):

@@ -17,7 +17,7 @@ from a2a.http.replies import Reply
 from a2a.http.requests import READS, Request
 from access import agents
 from access.models import Agent
-from access.names import tidy
+from access.names import normalize
 from contracts.tasks.requests import Addressee
 from core import db, exact_json
 from core.actors import SYSTEM
@@ -37,7 +37,7 @@ class Door(doors.Door):
         super().open(request, route_name, arguments)
         under_prefix = request.path.removesuffix("/").removeprefix("/a2a").removeprefix("/")
         name, _, path = under_prefix.partition("/")
-        self._agent_name = tidy(name)
+        self._agent_name = normalize(name)
         self._binding = JsonRpc(request) if path == "rpc" else Rest(path)
         scheme, _, token = request.header(b"authorization").strip().partition(" ")
         self.bearer_token = token if scheme.lower() == "bearer" else ""

@@ -58,7 +58,7 @@ class Fault(Refusal):
         self.kind, self.field = kind, field
 
 
-def terms_of(refusal: Refusal) -> ErrorType:
+def type_of(refusal: Refusal) -> ErrorType:
     if isinstance(refusal, Fault):
         return refusal.kind.value
     if isinstance(refusal, NoSuchTask):
@@ -72,13 +72,13 @@ def terms_of(refusal: Refusal) -> ErrorType:
 
 
 def rpc_body(refusal: Refusal, request_id: Any) -> dict[str, Any]:
-    code = terms_of(refusal).rpc_code
+    code = type_of(refusal).rpc_code
     error = {"code": code, "message": _message(refusal), "data": _details(refusal)}
     return {"jsonrpc": "2.0", "id": request_id, "error": error}
 
 
 def rest_body(refusal: Refusal) -> dict[str, Any]:
-    error_type = terms_of(refusal)
+    error_type = type_of(refusal)
     status = {"code": error_type.http_status, "status": error_type.status_name}
     return {"error": status | {"message": _message(refusal), "details": _details(refusal)}}
 
@@ -96,7 +96,7 @@ def _message(refusal: Refusal) -> str:
 
 
 def _details(refusal: Refusal) -> list[dict[str, Any]]:
-    error_type, metadata = terms_of(refusal), {"code": refusal.code.value}
+    error_type, metadata = type_of(refusal), {"code": refusal.code.value}
     if isinstance(refusal, RateLimited):
         metadata["retryAfterSeconds"] = str(refusal.retry_after)
     domain = "a2a-comms" if error_type.rpc_code == PLATFORM_ERROR else "a2a-protocol.org"

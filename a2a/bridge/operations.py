@@ -8,9 +8,9 @@ from uuid import UUID
 from a2a.bridge import objects, params
 from a2a.bridge.bindings import Binding
 from a2a.bridge.errors import Fault, Kind
-from a2a.bridge.live import Stream, Subscription, Wait
 from a2a.bridge.objects import Object
 from a2a.bridge.protojson import Message
+from a2a.bridge.streams import BlockingSend, Stream, Subscription
 from a2a.http.doors import Effect, Operation
 from a2a.http.replies import Reply
 from a2a_comms.protocol.parts import to_content
@@ -53,7 +53,7 @@ async def send_message(call: Call, given: Object) -> Reply:
     if call.binding.operation == "SendStreamingMessage":
         return await Stream(actor, call.binding, history).respond(send)
     if not configuration.get("returnImmediately"):
-        return await Wait(actor, call.binding, history).respond(send)
+        return await BlockingSend(actor, call.binding, history).respond(send)
     return call.reply({"task": objects.task(await send(), history)})
 
 

@@ -11,7 +11,7 @@ from access.idempotency import MAX_KEY_LENGTH
 from contracts.models import TaskState
 from core.paging import Cursor
 from core.refusals import Refusal
-from core.serializers import Moment, Object, parse_uuid
+from core.serializers import DateTime, Object, parse_uuid
 from webhooks.push import state_name
 
 DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE = 50, 100
@@ -123,7 +123,7 @@ class ListTasks(Message):
     includeArtifacts = Flag(default=False)
     status = State(default=None)
     contextId = Id(default=None)
-    statusTimestampAfter = Moment(default=None)
+    statusTimestampAfter = DateTime(default=None)
     pageToken = PageToken(default=None)
 
 

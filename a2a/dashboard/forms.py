@@ -13,10 +13,10 @@ from rest_framework import serializers
 
 from a2a.api.query import Clamped
 from access.models import Agent
-from access.serializers import LONGEST_LABEL
+from access.serializers import MAX_LABEL_LENGTH
 from audit.actions import Action
 from core.refusals import Code, Refusal, quoted
-from core.serializers import Moment
+from core.serializers import DateTime
 from oversight.listings import STATES
 
 Values = dict[str, Any]
@@ -169,7 +169,7 @@ class Limits(Form):
 class NewToken(Form):
     label = TextField()
     days = NumberField()
-    longest_label, default_days = LONGEST_LABEL, settings.A2A_TOKEN_DAYS
+    longest_label, default_days = MAX_LABEL_LENGTH, settings.A2A_TOKEN_DAYS
 
 
 class AlertAddress(Form):
@@ -230,8 +230,8 @@ class AuditFilter(Query):
     contract = FilterField()
     address = FilterField()
     request_id = FilterField()
-    since = ApiField(Moment(default=None))
-    until = ApiField(Moment(default=None))
+    since = ApiField(DateTime(default=None))
+    until = ApiField(DateTime(default=None))
 
     def clean_action(self) -> object:
         if (action := self.cleaned_data["action"].lower()) and action not in set(Action):

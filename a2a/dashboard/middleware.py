@@ -18,7 +18,7 @@ _PAGE_HEADERS = {
 }
 
 
-def around_page(get_response: View) -> View:
+def page_middleware(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponseBase:
         origin(request).endpoint = "dashboard"
         too_large = HttpResponse("That form is too large.", "text/plain", status=413)

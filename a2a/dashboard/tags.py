@@ -12,7 +12,7 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from a2a.dashboard import readable, text, timeline_lines
+from a2a.dashboard import json_html, text, timeline_lines
 from a2a_comms.terminal import revocation
 from a2a_comms.terminal.wording import count
 from access.models import Agent
@@ -87,11 +87,11 @@ def thousands(number: int) -> str:
 
 
 @register.filter
-def render_json(value: str | dict[str, Any], limit: int = 10**9) -> readable.RenderedJson:
+def render_json(value: str | dict[str, Any], limit: int = 10**9) -> json_html.RenderedJson:
     """Render JSON text, or an audit entry's details, as HTML."""
     if not isinstance(value, str):
         value = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return readable.of(value, limit)
+    return json_html.render(value, limit)
 
 
 @register.filter

@@ -88,7 +88,7 @@ def _door_for(request: Request) -> tuple[str, Door]:
 
 def _sender(request: Request) -> Sender:
     named = request.header(b"x-api-key") or request.header(b"authorization")
-    return request.visitor.customer, named or request.header(b"cookie")
+    return request.visitor.network, named or request.header(b"cookie")
 
 
 def _too_slow() -> Refusal:

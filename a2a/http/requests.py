@@ -22,7 +22,7 @@ Send = Callable[[AsgiMessage], Awaitable[None]]
 
 READS = ("GET", "HEAD")
 # A body said to be too large is still read this far, or its sender may meet a reset and no answer.
-MOST_DISCARDED = 1_000_000
+MAX_DISCARDED = 1_000_000
 
 
 class Request:
@@ -45,7 +45,7 @@ class Request:
         # This is whoever sent the request, before any proof of who they are.
         self.visitor = Actor(Kind.STRANGER, "stranger", None, self._client_address(), str(uuid4()))
         # An unread reply counts against its address until the sender has been authenticated.
-        self.reader = Reader(None, self.visitor.customer)
+        self.reader = Reader(None, self.visitor.network)
 
     def header(self, name: bytes) -> str:
         """A header by its name in lower case. An absent one is the empty string."""
@@ -70,7 +70,7 @@ class Request:
     async def read_body(self, receive: Receive) -> bool:
         """Keep nothing past the limit. Returns False if the client has gone."""
         limit, received, pieces = settings.A2A_MAX_BODY_BYTES, 0, []
-        most = limit + MOST_DISCARDED if self.length else limit
+        most = limit + MAX_DISCARDED if self.length else limit
         while self.length <= most and not self.is_wholly_read:
             message = await receive()
             if message["type"] == "http.disconnect":

@@ -36,7 +36,7 @@ class BodyWriter:
         with suppress(asyncio.CancelledError):
             async with aclosing(parts):
                 async for part in parts:
-                    with unread.holding(self._reader, self._drop) as answer:
+                    with unread.tracking(self._reader, self._drop) as answer:
                         await self._write_part(part, answer)
             await self._send({"type": "http.response.body", "body": b""})
 

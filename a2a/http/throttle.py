@@ -21,10 +21,10 @@ def seconds_to_wait(
 ) -> int | None:
     """Returns None if one more request is allowed. Raises `RedisError` while Redis is down."""
     # The library only hands its first argument to `key`, so that need not be Django's request.
-    usage = get_usage(visitor, group, key=_customer, rate=(limit, seconds), increment=count)
+    usage = get_usage(visitor, group, key=_network, rate=(limit, seconds), increment=count)
     used = usage["count"] if count else usage["count"] + 1
     return max(usage["time_left"], 0) if used > limit else None
 
 
-def _customer(_group: str, visitor: Actor) -> str:
-    return visitor.customer
+def _network(_group: str, visitor: Actor) -> str:
+    return visitor.network

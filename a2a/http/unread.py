@@ -25,7 +25,7 @@ READ_SECONDS = 60  # A client may read nothing of an answer for this long.
 CHECK_SECONDS = 1
 
 MEGABYTE = 1024 * 1024
-MOST_FOR_A_CREDENTIAL = 32 * MEGABYTE
+MAX_PER_CREDENTIAL = 32 * MEGABYTE
 MAX_PER_OWNER = 64 * MEGABYTE
 MAX_TOTAL = 128 * MEGABYTE
 
@@ -75,13 +75,13 @@ def require_room(body: Body, reader: Reader) -> None:
     """Refuse a read whose credential has too much unread, rather than drop an earlier answer."""
     size = size_of_bytes(body) if isinstance(body, bytes) else size_with_piece()
     unread = size and sum(each.size for each in _answers if each.reader == reader)
-    if unread and unread + size > MOST_FOR_A_CREDENTIAL:
+    if unread and unread + size > MAX_PER_CREDENTIAL:
         what = "MB of answers that this key or token has not read yet"
-        raise RateLimited(what, MOST_FOR_A_CREDENTIAL // MEGABYTE, 1)
+        raise RateLimited(what, MAX_PER_CREDENTIAL // MEGABYTE, 1)
 
 
 @contextmanager
-def holding(reader: Reader, drop: Callable[[], None]) -> Iterator[UnreadAnswer]:
+def tracking(reader: Reader, drop: Callable[[], None]) -> Iterator[UnreadAnswer]:
     _answers.add(answer := UnreadAnswer(reader, drop))
     try:
         yield answer
@@ -105,7 +105,7 @@ async def keep_dropping_revoked() -> None:
 
 def _make_room(reader: Reader) -> None:
     """Drop answers until each bound is kept. A single answer may be larger than a bound."""
-    bounds = {reader[:]: MOST_FOR_A_CREDENTIAL, reader[:1]: MAX_PER_OWNER, (): MAX_TOTAL}
+    bounds = {reader[:]: MAX_PER_CREDENTIAL, reader[:1]: MAX_PER_OWNER, (): MAX_TOTAL}
     for whose, bound in bounds.items():
         group = [each for each in _answers if each.size and each.reader[: len(whose)] == whose]
         while len(group) > 1 and sum(each.size for each in group) > bound:

@@ -102,7 +102,11 @@ def up(host: str | None, port: int, domain: str | None, https_port: int, http_po
     from a2a.server.up import run
 
     if domain is not None:
-        run(ports.LOOPBACK, port, https.Site(https.domain_of(domain), host, https_port, http_port))
+        run(
+            ports.LOOPBACK,
+            port,
+            https.Site(https.parse_domain(domain), host, https_port, http_port),
+        )
     elif (https_port, http_port) == (443, 80):
         run(host or ports.LOOPBACK, port)
     else:

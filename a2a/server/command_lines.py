@@ -8,7 +8,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-LONGEST_GRACE = 1_800  # This is the most that granian accepts.
+MAX_GRACE_SECONDS = 1_800  # This is the most that granian accepts.
 
 _JSON_LOGS = f"--log-config={Path(__file__).with_name('granian_logs.json')}"
 _CELERY = [sys.executable, "-P", "-m", "celery", "--quiet"]
@@ -20,7 +20,7 @@ SCHEDULER = [*_CELERY, "--app=a2a.server.scheduler:app", "beat"]
 
 def web(host: str, port: int) -> list[str]:
     # When told to stop, granian waits long enough for every running request to get its reply.
-    grace = min(settings.A2A_ANSWER_SECONDS + 5, LONGEST_GRACE)
+    grace = min(settings.A2A_ANSWER_SECONDS + 5, MAX_GRACE_SECONDS)
     return [
         *(sys.executable, "-P", "-m", "granian"),
         "--interface=asgi",

@@ -21,7 +21,7 @@ NOWHERE = "/dev/null/no-data-folder"  # Not even root can create this path, so i
 DATABASE = "a2a"
 ROLES = {"server": "a2a_server", "owner": "a2a_owner", "superuser": "postgres"}
 # On macOS a socket's path may have 103 bytes, and PostgreSQL's socket adds 17 to this folder's.
-LONGEST_SOCKET_FOLDER = 80
+MAX_SOCKET_FOLDER_LENGTH = 80
 
 
 class DataFolder:
@@ -131,7 +131,7 @@ def sync_folder(folder: Path) -> None:
 def _socket_folder(data: Path) -> Path:
     """Return the sockets' folder. It is in /tmp if the usual path is too long or needs escaping."""
     inside = str(data / "run")
-    if len(os.fsencode(inside)) <= LONGEST_SOCKET_FOLDER and quote(inside) == inside:
+    if len(os.fsencode(inside)) <= MAX_SOCKET_FOLDER_LENGTH and quote(inside) == inside:
         return Path(inside)
     # $TMPDIR is not used, because it is long on macOS and may differ between two commands.
     digest = hashlib.sha256(os.fsencode(data)).hexdigest()[:16]

@@ -14,8 +14,8 @@ from webhooks import subscriptions
 def renew(actor: Actor) -> None:
     """Encrypt every stored secret under the first encryption key, in one transaction."""
     with system_scope():
-        encryption_keys.take_over(actor)
-        subscriptions.renew_secrets()
+        encryption_keys.reencrypt_all(actor)
+        subscriptions.reencrypt_secrets()
         signing_keys.renew_secrets()
 
 

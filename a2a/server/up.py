@@ -18,7 +18,7 @@ from a2a.server import command_lines, ports
 from a2a.server.backups import automatic
 from a2a.server.data_folder import DataFolder
 from a2a.server.embedded import https, log_rotation, stores
-from a2a.server.embedded.children import Child, Children, report
+from a2a.server.embedded.supervisor import Child, Supervisor, report
 from access.one_time_links import Link
 from core import redis
 from core.actors import SYSTEM
@@ -51,7 +51,7 @@ def run(host: str, port: int, site: https.Site | None = None) -> None:
         suppress(KeyboardInterrupt),
         stopped_by_signals(),
         folder.claimed(),
-        Children(folder) as supervisor,
+        Supervisor(folder) as supervisor,
     ):
         address = ports.resolve(host)
         ports.refuse_if_unsafe(address)
@@ -128,7 +128,7 @@ def _print_banner(folder: DataFolder, setup_link: Link | None, notes: list[str])
     print("\n".join(lines), flush=True)
 
 
-def _supervise(folder: DataFolder, supervisor: Children) -> None:
+def _supervise(folder: DataFolder, supervisor: Supervisor) -> None:
     """Rotate the logs, watch the disk and restart children that die, until a signal arrives."""
     warn_at = 0.0
     while True:

@@ -50,7 +50,7 @@ def find(actor: Actor, reference: str, key_id: str) -> Key:
     return or_not_found(key, f"This agent has no key {quoted(key_id)}.")
 
 
-def has_lasting(actor: Actor, reference: str) -> bool:
+def has_active(actor: Actor, reference: str) -> bool:
     """Return whether the agent has a key that works and is not in its grace hour."""
     return any(key.status == Key.Status.ACTIVE for key in of_agent(actor, reference))
 

@@ -23,7 +23,7 @@ if redis.call('HGET', KEYS[1], ARGV[1]) == ARGV[2] then redis.call('HDEL', KEYS[
 """
 
 
-def freshen(keys: Iterable[Key | Token]) -> None:
+def add_recent(keys: Iterable[Key | Token]) -> None:
     """Update these objects with any later use that Redis has noted, unless Redis is down."""
     if keys := list(keys):
         with suppress(RedisError):

@@ -14,8 +14,8 @@ from access import agents
 from access.credentials import keys, last_use
 from access.credentials.callers import Caller, KnownCredential
 from access.models import WORKS, Token, with_faults
-from access.names import tidy
-from access.serializers import LONGEST_LABEL
+from access.names import normalize
+from access.serializers import MAX_LABEL_LENGTH
 from access.write_gate import writing_as
 from audit import trail
 from audit.actions import Action
@@ -25,7 +25,7 @@ from core.refusals import Code, Refusal, quoted
 from core.scopes import acting_as
 from core.serializers import OPTIONAL, Input, Integer, Text
 
-MOST_TOKENS = 20  # This many may work at one time, and as many ended ones are listed.
+MAX_TOKENS = 20  # This many may work at one time, and as many ended ones are listed.
 MAX_DAYS = 3_650
 PREFIX = "a2at_"  # With this prefix, a secret scanner can recognise a leaked token.
 
@@ -35,7 +35,7 @@ _ID = re.compile(rf"{re.escape(Token.ID_PREFIX)}[0-9a-f]{{12}}")
 
 class NewTokenInput(Input):
     label = Text(  # type: ignore[assignment]
-        max_length=LONGEST_LABEL, allow_blank=True, help_text="What it is for.", **OPTIONAL
+        max_length=MAX_LABEL_LENGTH, allow_blank=True, help_text="What it is for.", **OPTIONAL
     )
     expires_in_days = Integer(1, MAX_DAYS, help_text="The server's default if null.", **OPTIONAL)
 
@@ -54,8 +54,8 @@ def create(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Tok
         agent = agents.lock_unretired(actor, agents.own_or_managed(actor, reference, "tokens"))
         keys.refuse_grace_key(actor, "make a token")
         values = _NEW.read(fields)
-        if agent.tokens.filter(WORKS).count() >= MOST_TOKENS:
-            message = f"{agent.name} has {MOST_TOKENS} tokens, which is the limit. Revoke one."
+        if agent.tokens.filter(WORKS).count() >= MAX_TOKENS:
+            message = f"{agent.name} has {MAX_TOKENS} tokens, which is the limit. Revoke one."
             raise Refusal(Code.INVALID_STATE, message)
         secret = PREFIX + encryption.new_token()
         days = values.get("expires_in_days") or settings.A2A_TOKEN_DAYS
@@ -76,15 +76,17 @@ def of_agent(actor: Actor, reference: str) -> list[Token]:
     with acting_as(actor):
         agent = agents.own_or_managed(actor, reference, "tokens")
         tokens = with_faults(agent.tokens).order_by("-created_at")
-        found = [*tokens.filter(WORKS), *tokens.exclude(WORKS)[:MOST_TOKENS]]
-    last_use.freshen(found)
+        found = [*tokens.filter(WORKS), *tokens.exclude(WORKS)[:MAX_TOKENS]]
+    last_use.add_recent(found)
     return found
 
 
 def find(actor: Actor, reference: str, token_id: str) -> Token:
     with acting_as(actor):
         tokens = agents.own_or_managed(actor, reference, "tokens").tokens
-        if _ID.fullmatch(tidy(token_id)) and (token := tokens.filter(id=tidy(token_id)).first()):
+        if _ID.fullmatch(normalize(token_id)) and (
+            token := tokens.filter(id=normalize(token_id)).first()
+        ):
             return token
     if token_id.strip().startswith(PREFIX):
         raise Refusal(Code.NOT_FOUND, "That is a token itself. Give its id, from the list.")

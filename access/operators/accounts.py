@@ -13,7 +13,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from access.models import Invitation, JoinLink, Operator, SetupLink, SignIn
-from access.names import tidy
+from access.names import normalize
 from access.one_time_links import Link
 from access.operators import teams
 from access.write_gate import require_admin, writing_as
@@ -30,9 +30,9 @@ SETUP_LINK_LIFE = timedelta(hours=24)
 
 def get(actor: Actor, name: str) -> Operator:
     operator = None
-    if OPERATOR_NAME.fullmatch(tidy(name)):
+    if OPERATOR_NAME.fullmatch(normalize(name)):
         with acting_as(actor):
-            operator = Operator.objects.filter(name=tidy(name)).first()
+            operator = Operator.objects.filter(name=normalize(name)).first()
     return or_not_found(operator, f"There is no operator {quoted(name)}.")
 
 
@@ -46,7 +46,7 @@ def add(
 ) -> Operator:
     """Add an operator. Without `team_name`, an admin joins the default team and a member none."""
     require_admin(actor, "add an operator")
-    name = tidy(name)
+    name = normalize(name)
     if not OPERATOR_NAME.fullmatch(name):
         message = "A name is up to 150 letters, digits and . @ + - _, with no spaces."
         raise Refusal(Code.VALIDATION_ERROR, message)
@@ -66,7 +66,7 @@ def add(
 
 def set_active(actor: Actor, name: str, *, is_active: bool, version: str | None = None) -> Operator:
     """Enable or disable an operator. `version` is `last_disabling` as the admin's page had it."""
-    if actor.kind is Kind.OPERATOR and tidy(name) == actor.name:
+    if actor.kind is Kind.OPERATOR and normalize(name) == actor.name:
         raise Refusal(Code.FORBIDDEN, "You cannot disable yourself. Ask another admin.")
     action = Action.OPERATOR_ENABLED if is_active else Action.OPERATOR_DISABLED
     with writing_as(actor):

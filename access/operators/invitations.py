@@ -11,7 +11,7 @@ from django.utils import timezone
 from access.models import Invitation, Operator
 from access.one_time_links import Link
 from access.operators import accounts, teams
-from access.serializers import LONGEST_LABEL
+from access.serializers import MAX_LABEL_LENGTH
 from access.write_gate import require_admin, writing_as
 from audit import trail
 from audit.actions import Action
@@ -23,7 +23,7 @@ from core.serializers import Input, Text
 
 
 class NoteInput(Input):
-    note = Text(max_length=LONGEST_LABEL, allow_blank=True)
+    note = Text(max_length=MAX_LABEL_LENGTH, allow_blank=True)
 
 
 def issue(actor: Actor, *, is_admin: bool, team_name: str | None, note: str = "") -> Link:

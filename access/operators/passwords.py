@@ -3,7 +3,7 @@
 from django.contrib.auth.hashers import check_password, make_password
 
 from access.models import Operator
-from access.names import tidy
+from access.names import normalize
 from access.operators.accounts import OPERATOR_NAME
 from audit import refusals
 from audit.actions import Action
@@ -17,7 +17,7 @@ WRONG_PASSWORD = "That name and password do not match."  # noqa: S105
 def authenticate(visitor: Actor, name: str, password: str) -> Operator:
     """Return the operator with this name and password. A wrong guess is recorded."""
     operator = None
-    if OPERATOR_NAME.fullmatch(name := tidy(name)):
+    if OPERATOR_NAME.fullmatch(name := normalize(name)):
         with system_scope():
             operator = Operator.objects.filter(name=name).first()
     if operator is None:

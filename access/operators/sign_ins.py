@@ -93,7 +93,7 @@ def resume(visitor: Actor, token: str) -> Person | None:
     return Person(_as_actor(found.operator, visitor), found.id, found.operator.has_totp)
 
 
-def own(actor: Actor) -> list[SignIn]:
+def of_operator(actor: Actor) -> list[SignIn]:
     with acting_as(actor):
         complete = _valid().filter(operator_id=actor.own_id, stage=Stage.COMPLETE)
         return list(complete.order_by("-created_at"))

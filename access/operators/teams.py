@@ -1,7 +1,7 @@
 """Teams of operators, which own agents. Where no team is named, the team `default` is used."""
 
 from access.models import Membership, Operator, Team
-from access.names import NAME, NAME_RULE, tidy
+from access.names import NAME, NAME_RULE, normalize
 from access.write_gate import require_admin, writing_as
 from audit import trail
 from audit.actions import Action
@@ -13,9 +13,13 @@ DEFAULT = "default"
 
 
 def find(name: str) -> Team:
-    if tidy(name) == DEFAULT:
+    if normalize(name) == DEFAULT:
         return Team.objects.get_or_create(name=DEFAULT)[0]
-    team = Team.objects.filter(name=tidy(name)).first() if NAME.fullmatch(tidy(name)) else None
+    team = (
+        Team.objects.filter(name=normalize(name)).first()
+        if NAME.fullmatch(normalize(name))
+        else None
+    )
     return or_not_found(team, f"There is no team {quoted(name)}.")
 
 
@@ -23,14 +27,16 @@ def for_new_agent(actor: Actor, name: str | None) -> Team:
     """Return the team for a person's new agent: the one named, or else their first one."""
     if actor.is_admin:
         return find(name or DEFAULT)
-    team = next((each for each in own(actor) if not name or each.name == tidy(name)), None)
+    team = next(
+        (each for each in of_operator(actor) if not name or each.name == normalize(name)), None
+    )
     if team is None:
         which = f"the team {quoted(name)}" if name else "any team"
         raise Refusal(Code.FORBIDDEN, f"You are not in {which}. An admin can add you.")
     return team
 
 
-def own(actor: Actor) -> list[Team]:
+def of_operator(actor: Actor) -> list[Team]:
     with acting_as(actor):
         return list(Team.objects.filter(membership__operator_id=actor.own_id).order_by("name"))
 
@@ -41,7 +47,7 @@ def listing(actor: Actor) -> list[Team]:
 
 
 def add(actor: Actor, name: str) -> Team:
-    name = tidy(name)
+    name = normalize(name)
     if not NAME.fullmatch(name):
         raise Refusal(Code.VALIDATION_ERROR, f"A team's name must be {NAME_RULE}.")
     with writing_as(actor):

@@ -91,7 +91,7 @@ class _Comparison:
             listed |= {each: (digest, times) for each, digest in digests.unpack(sealed.listing)}
             self._previous = sealed
             self.seals += 1
-        self._check_entries(id_ranges.joined(covers), listed)
+        self._check_entries(id_ranges.merged(covers), listed)
 
     def finish(self) -> None:
         """Check the unsealed entries, of which only the id and the time can be judged."""

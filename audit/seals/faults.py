@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-MOST_KEPT = 10_000  # Faults and differences are each capped, to bound a verification's memory.
+MAX_KEPT = 10_000  # Faults and differences are each capped, to bound a verification's memory.
 
 
 class Kind(StrEnum):
@@ -78,8 +78,8 @@ class Findings:
         return tuple(sorted([*self._of_entries(), *self._faults], key=lambda f: f.first_id or 0))
 
     def _has_room(self, kept: int) -> bool:
-        self.is_cut_short |= kept >= MOST_KEPT
-        return kept < MOST_KEPT
+        self.is_cut_short |= kept >= MAX_KEPT
+        return kept < MAX_KEPT
 
     def _of_entries(self) -> list[Fault]:
         """Turn the differences into faults, with one fault for a run of ids of the same kind.

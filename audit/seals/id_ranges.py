@@ -8,10 +8,10 @@ LOWEST_ID, HIGHEST_ID = -(2**63), 2**63 - 1
 
 
 def of(ids: Iterable[int]) -> Ranges:
-    return joined((each, each) for each in ids)
+    return merged((each, each) for each in ids)
 
 
-def joined(pairs: Iterable[tuple[int, int]]) -> Ranges:
+def merged(pairs: Iterable[tuple[int, int]]) -> Ranges:
     ranges: Ranges = []
     for first, last in sorted(pairs):
         if ranges and first <= ranges[-1][1] + 1:

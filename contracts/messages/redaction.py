@@ -40,7 +40,7 @@ def redact(actor: Actor, contract_id: UUID, message_id: UUID, reason: str) -> Me
     rows = Message.objects.select_related("sender", "contract").filter(contract_id=contract_id)
     with writing_as(actor):
         message = or_not_found(rows.filter(id=message_id).first(), _NOT_FOUND)
-        if not agents.in_view(actor).filter(id=message.sender_id).exists():
+        if not agents.controlled_by(actor).filter(id=message.sender_id).exists():
             refusal = f"Only an operator of {message.sender.name}, or an admin, can redact this."
             raise Refusal(Code.FORBIDDEN, refusal)
         reason = required_reason(reason, "reason cannot be blank.")

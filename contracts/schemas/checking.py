@@ -9,7 +9,7 @@ from typing import Any
 from django.conf import settings
 
 from contracts.models import Dialect
-from contracts.schemas import dialects, graph, isolation, plain
+from contracts.schemas import dialects, fast_path, graph, isolation
 from contracts.schemas.keywords import invalid, place
 from core import exact_json
 from core.refusals import Code, Refusal
@@ -29,7 +29,7 @@ class Schema:
         return cls(json.dumps(dialects.as_json_schema(json.loads(text, parse_int=str))))
 
     async def check_from_loop(self, content: str) -> None:
-        if not plain.surely_fits(self.text, content):
+        if not fast_path.surely_fits(self.text, content):
             await asyncio.to_thread(self.check, content)
 
     def check(self, content: str) -> None:

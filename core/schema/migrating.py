@@ -22,7 +22,7 @@ LOCK_TIMEOUT = "3s"
 
 
 @contextmanager
-def turn() -> Iterator[Connection[Any]]:
+def migration_lock() -> Iterator[Connection[Any]]:
     """Wait for other migrations and for backups, and yield the owner role's connection.
 
     Meanwhile that is the default connection too. If a data migration or a service used the server

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import psycopg
 
 from a2a.server.embedded import stores
-from a2a.server.embedded.children import Children
+from a2a.server.embedded.supervisor import Supervisor
 from tests.support.instance import unique
 
 _DEFINITIONS = """
@@ -41,7 +41,7 @@ def empty_database(instance):
 @contextmanager
 def database_alone(instance):
     """Runs only a stopped instance's PostgreSQL, so that no worker changes a row meanwhile."""
-    with instance.data.claimed(), Children(instance.data) as children:
+    with instance.data.claimed(), Supervisor(instance.data) as children:
         stores.start_postgresql(instance.data, children)
         yield instance.data.database_url("superuser")
 

@@ -15,7 +15,7 @@ from django.test import override_settings
 from a2a.asgi import application
 from a2a.monitoring import logs
 from a2a.server.embedded import stores
-from a2a.server.embedded.children import Children
+from a2a.server.embedded.supervisor import Supervisor
 from tests.support import prepared_database
 from tests.support.stores import Stores
 
@@ -33,7 +33,7 @@ class InProcess(Stores):
         with (self.data.postgresql / "postgresql.auto.conf").open("a") as options:
             # No service test crashes the database, and the copy lasts for under a minute.
             options.write("fsync = off\nfull_page_writes = off\nautovacuum = off\n")
-        with self.data.claimed(), Children(self.data) as children:
+        with self.data.claimed(), Supervisor(self.data) as children:
             stores.start_redis(self.data, children)
             stores.start_postgresql(self.data, children)
             yield

@@ -12,7 +12,7 @@ from contextlib import suppress
 
 import psutil
 
-from a2a.server.throwaway import Throwaway
+from a2a.server.temporary_instance import TemporaryInstance
 from tests.support import prepared_database
 from tests.support.peer import API, Peer, http
 from tests.support.programs import forked_commands
@@ -51,7 +51,7 @@ def eventually(condition, seconds=90):
     return result
 
 
-class Instance(Stores, Throwaway):
+class Instance(Stores, TemporaryInstance):
     takes_shortcuts = False  # the tests do; a benchmark pays what a user pays
 
     def __init__(self, folder, settings=None, *, from_nothing=False):

@@ -10,14 +10,14 @@ import tempfile
 from pathlib import Path
 
 from a2a.server.data_folder import DataFolder
-from a2a.server.throwaway import Throwaway
+from a2a.server.temporary_instance import TemporaryInstance
 
 FOLDER = "PREPARED_DATABASE_FOLDER"  # the variable by which a run's processes find it
 _PREPARE = """
 import django
 django.setup()
-from a2a.server import offline, up
-with offline.database_alone():
+from a2a.server import maintenance, up
+with maintenance.exclusive_database():
     up.migrate()
 """
 
@@ -61,7 +61,7 @@ def _original():
     with (data.path / "complete").open("a") as complete:
         fcntl.flock(complete, fcntl.LOCK_EX)
         if not os.fstat(complete.fileno()).st_size:
-            environment = Throwaway(data.path).environment
+            environment = TemporaryInstance(data.path).environment
             subprocess.run([sys.executable, "-P", "-c", _PREPARE], env=environment, check=True)
             complete.write("yes")
     return data

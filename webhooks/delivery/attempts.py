@@ -31,7 +31,7 @@ MINUTE, HOUR = 60, 3600
 PAUSES = (5, 30, 5 * MINUTE, 30 * MINUTE, 2 * HOUR, 5 * HOUR, 10 * HOUR, 11 * HOUR)
 JITTER = 0.1
 MAX_RETRY_AFTER = 24 * HOUR
-AT_ONCE_FOR_A_WEBHOOK = 4
+MAX_CONCURRENT_PER_WEBHOOK = 4
 FAILURE_PAUSE_SECONDS = 1  # This pause keeps a dead receiver's backlog from occupying a worker.
 LEASE_SLACK_SECONDS = 5  # A lease outlasts its attempt by this, to record the outcome.
 GONE = 410
@@ -82,7 +82,7 @@ def claim(agent_ids: Collection[UUID] | None, under_way: list[UUID], limit: int)
         "claim_deliveries",
         None if agent_ids is None else list(agent_ids),
         under_way,
-        AT_ONCE_FOR_A_WEBHOOK,
+        MAX_CONCURRENT_PER_WEBHOOK,
         limit,
         timedelta(seconds=settings.A2A_WEBHOOK_SECONDS + LEASE_SLACK_SECONDS),
     )

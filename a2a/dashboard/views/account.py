@@ -8,7 +8,7 @@ from django.shortcuts import redirect
 from django.utils.safestring import mark_safe
 
 from a2a.dashboard import forms
-from a2a.dashboard.visits import GET, GET_OR_POST, POST, SIGN_IN_COOKIE, PageContext, signed_in
+from a2a.dashboard.pages import GET, GET_OR_POST, POST, SIGN_IN_COOKIE, PageContext, signed_in
 from access.operators import accounts, sign_ins, totp
 
 
@@ -17,7 +17,7 @@ def show(page: PageContext) -> HttpResponse:
     return page.render(
         "settings/account",
         operator=accounts.get(page.actor, page.actor.name),
-        sign_ins=sign_ins.own(page.actor),
+        sign_ins=sign_ins.of_operator(page.actor),
         current_id=page.person.sign_in_id,
     )
 

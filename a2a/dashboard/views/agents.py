@@ -3,9 +3,9 @@
 from django.http import HttpResponse
 
 from a2a.dashboard import forms
+from a2a.dashboard.pages import GET, GET_OR_POST, PageContext, signed_in
 from a2a.dashboard.views.keys import agent_url, show_link, show_secret
 from a2a.dashboard.views.tokens import sample_call
-from a2a.dashboard.visits import GET, GET_OR_POST, PageContext, signed_in
 from a2a_comms.terminal.wording import count
 from access import agents
 from access.credentials import join_links, keys, tokens
@@ -55,7 +55,7 @@ def register(page: PageContext) -> HttpResponse:
     def submit(values: forms.Values) -> HttpResponse:
         team, handover = values.pop("team") or None, values.pop("handover")
         with acting_as(page.actor):
-            agent = agents.register_as_typed(page.actor, team=team, **values)
+            agent = agents.register_by_name(page.actor, team=team, **values)
             if handover == "link":
                 return show_link(page, agent, join_links.issue_link(page.actor, agent.name))
             return show_secret(page, agent, keys.issue(page.actor, agent.name))
@@ -135,7 +135,9 @@ def pause_own(page: PageContext) -> HttpResponse:
     return page.confirm(
         submit,
         heading="Pause all your agents?",
-        subject=_names(agent_status.own_with(page.actor, Agent.Status.ACTIVE), "None is active."),
+        subject=_names(
+            agent_status.changeable_agents(page.actor, Agent.Status.ACTIVE), "None is active."
+        ),
         explanation=(
             "Every active agent of your teams is suspended: its writes are refused until you "
             "resume it. Their contracts stay open, and other teams' agents carry on."
@@ -153,7 +155,7 @@ def resume_own(page: PageContext) -> HttpResponse:
         changed = agent_status.resume_own(page.actor, values["reason"], values["version"])
         return page.redirect(f"Resumed {count(len(changed), 'agent')}.", "agents")
 
-    suspended = agent_status.own_with(page.actor, Agent.Status.SUSPENDED)
+    suspended = agent_status.changeable_agents(page.actor, Agent.Status.SUSPENDED)
     return page.confirm(
         submit,
         heading="Resume all your agents?",

@@ -6,7 +6,7 @@ from django.http import HttpResponse
 from django.urls import reverse
 
 from a2a.dashboard import forms
-from a2a.dashboard.visits import GET_OR_POST, POST, PageContext, signed_in
+from a2a.dashboard.pages import GET_OR_POST, POST, PageContext, signed_in
 from oversight import agent_summaries
 from webhooks import alert_addresses
 from webhooks.models import Webhook

@@ -5,7 +5,7 @@ from uuid import UUID
 from django.http import HttpResponse
 
 from a2a.dashboard import forms
-from a2a.dashboard.visits import GET, GET_OR_POST, PageContext, signed_in
+from a2a.dashboard.pages import GET, GET_OR_POST, PageContext, signed_in
 from contracts import approvals
 from core.refusals import Refusal
 from oversight import listings

@@ -4,7 +4,7 @@ from django.http import HttpResponse, HttpResponseBase
 from django.utils import timezone
 
 from a2a.dashboard import exports, forms
-from a2a.dashboard.visits import GET, PageContext, signed_in
+from a2a.dashboard.pages import GET, PageContext, signed_in
 from access.models import Agent
 from audit.actions import Action
 from audit.seals import sealing, verification

@@ -14,7 +14,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from a2a.dashboard import forms, user_agents
 from a2a.dashboard.guess_limit import limit_guesses
-from a2a.dashboard.visits import GET_OR_POST, SIGN_IN_COOKIE, Submit, cookie_flags, render_page
+from a2a.dashboard.pages import GET_OR_POST, SIGN_IN_COOKIE, Submit, cookie_flags, render_page
 from a2a.http.pages import origin
 from access.credentials import join_links
 from access.models import Operator

@@ -6,7 +6,7 @@ from django.http import HttpResponse, HttpResponseBase
 from django.urls import reverse
 
 from a2a.dashboard import exports, forms
-from a2a.dashboard.visits import GET, GET_OR_POST, PageContext, signed_in
+from a2a.dashboard.pages import GET, GET_OR_POST, PageContext, signed_in
 from contracts import lifecycle, queries
 from contracts.messages import redaction, transcripts
 from core.refusals import Refusal

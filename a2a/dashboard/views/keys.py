@@ -5,7 +5,7 @@ from django.http import HttpResponse
 from django.urls import reverse
 
 from a2a.dashboard import forms
-from a2a.dashboard.visits import GET_OR_POST, POST, PageContext, signed_in
+from a2a.dashboard.pages import GET_OR_POST, POST, PageContext, signed_in
 from a2a_comms.terminal.revocation import lines
 from access import agents
 from access.credentials import join_links, keys
@@ -39,7 +39,7 @@ def show_revoked(
 ) -> HttpResponse:
     also = ", with all that it set up" if lines(ended.summary()) else ""
     notice = f"{revoked.id} is revoked{also}."
-    if not keys.has_lasting(page.actor, agent.name):
+    if not keys.has_active(page.actor, agent.name):
         notice += f" {agent.name} has no lasting key now, so add one or make a join link."
     return page.redirect(notice, agent_url(agent))
 

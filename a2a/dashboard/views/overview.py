@@ -8,7 +8,7 @@ from typing import NamedTuple
 from django.http import HttpResponse
 
 from a2a.dashboard import forms
-from a2a.dashboard.visits import GET, PageContext, signed_in
+from a2a.dashboard.pages import GET, PageContext, signed_in
 from access import agents
 from contracts import kill_switch
 from core.scopes import acting_as
@@ -45,7 +45,7 @@ def home(page: PageContext) -> HttpResponse:
     counts = activity.during(page.actor, span)
     kinds = [list(same) for _, same in groupby(page.concerns, lambda concern: concern.kind)]
     with acting_as(page.actor):
-        agent_count = agents.in_view(page.actor).exclude(status="retired").count()
+        agent_count = agents.controlled_by(page.actor).exclude(status="retired").count()
     return page.render_live(
         "overview",
         groups=[(same[:SHOWN_PER_KIND], same[SHOWN_PER_KIND:]) for same in kinds],

@@ -5,7 +5,7 @@ from uuid import UUID
 from django.http import HttpResponse
 
 from a2a.dashboard import forms
-from a2a.dashboard.visits import GET, GET_OR_POST, POST, PageContext, signed_in
+from a2a.dashboard.pages import GET, GET_OR_POST, POST, PageContext, signed_in
 from access.operators import accounts, invitations, sign_ins, teams
 from access.write_gate import require_admin
 from core.scopes import acting_as

@@ -8,7 +8,7 @@ from django.db import connection
 from django.http import HttpResponse
 
 from a2a.dashboard import forms
-from a2a.dashboard.visits import GET, GET_OR_POST, PageContext, signed_in
+from a2a.dashboard.pages import GET, GET_OR_POST, PageContext, signed_in
 from a2a_comms.terminal.wording import count
 from access.write_gate import current_freeze, require_admin
 from contracts import kill_switch

@@ -3,8 +3,8 @@
 from django.http import HttpResponse
 
 from a2a.dashboard import forms
+from a2a.dashboard.pages import GET_OR_POST, POST, PageContext, signed_in
 from a2a.dashboard.views.keys import agent_url, show_revoked
-from a2a.dashboard.visits import GET_OR_POST, POST, PageContext, signed_in
 from access import agents
 from access.credentials import tokens
 from contracts import revocation

@@ -6,7 +6,7 @@ from django.http import HttpResponse
 from django.urls import reverse
 
 from a2a.dashboard import forms
-from a2a.dashboard.visits import GET, GET_OR_POST, POST, PageContext, signed_in
+from a2a.dashboard.pages import GET, GET_OR_POST, POST, PageContext, signed_in
 from a2a_comms.terminal.wording import count
 from access import agents
 from access.write_gate import current_freeze

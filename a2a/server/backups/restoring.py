@@ -12,8 +12,8 @@ from psycopg import Connection, sql
 
 from a2a.server import errors, stored_secrets
 from a2a.server.backups import catalog
-from a2a.server.backups.envelope import BadBackup
-from a2a.server.backups.reading import Backup
+from a2a.server.backups.file_format import BadBackup
+from a2a.server.backups.reader import Backup
 from audit import trail
 from audit.actions import Action
 from audit.seals import saved_head
@@ -29,7 +29,7 @@ def restore(actor: Actor, backup: Backup, *, replace: bool) -> None:
     server_role, manifest = rules.server_role(), backup.manifest
     settings.A2A_ENCRYPTION_KEYS = [*settings.A2A_ENCRYPTION_KEYS, *manifest.encryption_keys]
     try:
-        with migrating.turn() as database, transaction.atomic():
+        with migrating.migration_lock() as database, transaction.atomic():
             inspection.refuse_foreign_database(rules.OWNER)
             if catalog.tables(database) and not replace:
                 raise SetupError(

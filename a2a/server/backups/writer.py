@@ -16,7 +16,7 @@ from django.utils import timezone
 from psycopg import sql
 
 from a2a.server.backups import catalog
-from a2a.server.backups.envelope import END_OF_TABLE, Manifest, Writer
+from a2a.server.backups.file_format import END_OF_TABLE, Manifest, Writer
 from a2a.server.data_folder import move_into_place
 from core import encryption
 from core.refusals import SetupError

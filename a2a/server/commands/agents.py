@@ -38,7 +38,7 @@ def add(name: str, as_json: bool, **profile: str | None) -> None:
     """Register an agent and print its first key. The secret is shown only this once."""
     actor = shell.actor()
     with acting_as(actor):
-        added = agents.register_as_typed(actor, name, **profile)
+        added = agents.register_by_name(actor, name, **profile)
         key = keys.issue(actor, added.name)
     show_new_key(added, key, as_json)
 
@@ -57,7 +57,7 @@ def invite(name: str, as_json: bool, **profile: str | None) -> None:
         if not any(profile.values()) and agents.exists(name):
             found = agents.get(actor, name)
         else:
-            found = agents.register_as_typed(actor, name, **profile)
+            found = agents.register_by_name(actor, name, **profile)
         link = join_links.issue_link(actor, found.name)
     ending = revocation.preview_all(actor, found).summary()
     revocation_view.show("Using the link ends:", ending)
@@ -126,7 +126,7 @@ def resume(name: str, reason: str) -> None:
 def retire(name: str, reason: str, yes: bool) -> None:
     """End an agent for good: its keys and tokens die and its contracts close. Its history stays."""
     actor = shell.actor()
-    found = agents.living(agents.get(actor, name))
+    found = agents.require_not_retired(agents.get(actor, name))
     if not yes and output.is_interactive():
         click.confirm(f"Retire {found.name}? This cannot be undone", abort=True, err=True)
     output.say(f"{agent_status.retire(actor, name, reason).name} is retired.")
@@ -153,7 +153,7 @@ def appoint(name: str, revoke: bool) -> None:
 def _number_or_default(_ctx: click.Context, _option: click.Parameter, typed: str | None) -> Any:
     if typed is None:
         return ...
-    if names.tidy(typed) == "default":
+    if names.normalize(typed) == "default":
         return None
     try:
         return int(typed)

@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 from django.conf import settings
 
-from a2a.server import offline
-from a2a.server.backups import automatic, reading, restoring, writer
+from a2a.server import maintenance
+from a2a.server.backups import automatic, reader, restoring, writer
 from a2a.server.commands import shell
 from a2a.server.up import stopped_by_signals
 from a2a_comms.terminal import output, wording
@@ -67,12 +67,12 @@ def restore(file: Path, passphrase_stdin: bool, check: bool, replace: bool) -> N
         known = None if passphrase_stdin else automatic.passphrase_of(file)
         return known or _read_passphrase(passphrase_stdin)
 
-    with reading.opened(file, passphrase) as backup:
+    with reader.open_backup(file, passphrase) as backup:
         taken = wording.exact(datetime.fromisoformat(backup.manifest.taken_at))
         if check:
             output.say(f"{file} is whole: {backup.rows:,} rows, taken {taken}.")
             return
-        with offline.database_alone(backup.manifest.encryption_keys):
+        with maintenance.exclusive_database(backup.manifest.encryption_keys):
             restoring.restore(shell.actor(), backup, replace=replace)
     how = "Start it: a2a-server up" if settings.EMBEDDED_POSTGRESQL else "Start the nodes again."
     output.say(f"Restored {backup.rows:,} rows, taken {taken}. {how}")

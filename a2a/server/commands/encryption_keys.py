@@ -4,7 +4,7 @@ import click
 from django.conf import settings
 
 from a2a import environment
-from a2a.server import offline, stored_secrets, up
+from a2a.server import maintenance, stored_secrets, up
 from a2a.server.commands import shell
 from a2a_comms.terminal import output
 from access import encryption_keys
@@ -26,7 +26,7 @@ def rotate() -> None:
             "node with OLD,NEW there, then with NEW,OLD, and then with NEW alone."
         )
     folder.require_instance()
-    with offline.database_alone():
+    with maintenance.exclusive_database():
         up.migrate()
         encryption_keys.require_readable()
         stored_secrets.rotate_key(shell.actor())

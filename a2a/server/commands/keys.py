@@ -85,5 +85,5 @@ def revoke(key_id: str, alone: bool, yes: bool, as_json: bool) -> None:
         return
     output.say(f"{key_id} is revoked.")
     view.report(ended.summary())
-    if not keys.has_lasting(actor, agent):
+    if not keys.has_active(actor, agent):
         output.note(f"{agent} has no lasting key now. Give it one: a2a-server key issue {agent}")

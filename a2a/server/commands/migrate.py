@@ -6,7 +6,7 @@ import click
 from django.conf import settings
 from django.db import OperationalError, connection
 
-from a2a.server import offline, up
+from a2a.server import maintenance, up
 from a2a_comms.terminal import output
 from access.operators import accounts
 
@@ -14,7 +14,7 @@ from access.operators import accounts
 @click.command(epilog="Example: a2a-server migrate")
 def migrate() -> None:
     """Bring the database up to date. `up` does this too."""
-    with offline.database_alone() if _is_embedded_and_stopped() else nullcontext():
+    with maintenance.exclusive_database() if _is_embedded_and_stopped() else nullcontext():
         up.migrate()
         has_admin = accounts.has_admin()
     output.say("The database is up to date.")

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 
-from a2a.server.demo.attack import Attack
+from a2a.server.demo.attack import GuardDemo
 from a2a.server.demo.invoices import InvoiceDemo
 from a2a.server.demo.narration import DemoFailed, heading
 from a2a.server.demo.sample_activity import SampleActivity
-from a2a.server.throwaway import Throwaway
+from a2a.server.temporary_instance import TemporaryInstance
 from a2a.server.up import stopped_by_signals
 from a2a_comms import A2AError
 
@@ -28,10 +28,10 @@ def demo(keep: bool, guard: bool) -> None:
     with ExitStack() as stack:
         stack.enter_context(stopped_by_signals())
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="a2a-demo-")))
-        instance = stack.enter_context(Throwaway(folder, SETTINGS))
+        instance = stack.enter_context(TemporaryInstance(folder, SETTINGS))
         try:
             if guard:
-                Attack(instance, stack).tell()
+                GuardDemo(instance, stack).run()
             else:
                 _run_invoice_demo(instance, stack, keep)
         except A2AError as error:
@@ -43,7 +43,7 @@ def demo(keep: bool, guard: bool) -> None:
     heading(f"Stopped, and its data is gone.{advice} To run your own, use `up` in place of `demo`.")
 
 
-def _run_invoice_demo(instance: Throwaway, stack: ExitStack, keep: bool) -> None:
+def _run_invoice_demo(instance: TemporaryInstance, stack: ExitStack, keep: bool) -> None:
     invoices = InvoiceDemo(instance, stack)
     invoices.run()
     if keep:

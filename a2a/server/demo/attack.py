@@ -11,7 +11,7 @@ from typing import Any
 
 from a2a.server.demo.clients import TIMEOUT_SECONDS, connect
 from a2a.server.demo.narration import DemoFailed, heading, line
-from a2a.server.throwaway import Throwaway
+from a2a.server.temporary_instance import TemporaryInstance
 
 POLICY = """\
 sensitive = ["../private"]
@@ -32,8 +32,8 @@ GUARD_COMMAND = [sys.executable, "-P", "-m", "a2a_comms", "guard"]
 DIARY, KEY = "I never liked the accountant.", "made-up-model-key-of-the-demo"
 
 
-class Attack:
-    def __init__(self, instance: Throwaway, stack: ExitStack) -> None:
+class GuardDemo:
+    def __init__(self, instance: TemporaryInstance, stack: ExitStack) -> None:
         self.folder = instance.folder.resolve() / "owner"
         files = {"guard/guard.toml": POLICY, "guard/obey.py": HANDLER, "private/diary": DIARY}
         for name, text in files.items():
@@ -56,7 +56,7 @@ class Attack:
         }
         self._start_guard(stack)
 
-    def tell(self) -> None:
+    def run(self) -> None:
         heading("The agent's handler runs whatever a message says, as a fooled model would")
         if "42" not in self._order("echo $((6 * 7)) > answer.txt; cat answer.txt", "green"):
             raise DemoFailed("the handler did not do its ordinary work.")

@@ -7,7 +7,7 @@ import httpx
 
 from a2a.server.demo.clients import TIMEOUT_SECONDS, RecordingTransport, WebhookReceiver, connect
 from a2a.server.demo.narration import DemoFailed, heading, line, refusal, refused
-from a2a.server.throwaway import Throwaway
+from a2a.server.temporary_instance import TemporaryInstance
 from a2a_comms import BadTranscript, Client, FeedEvent, safe_text, verify_transcript
 
 SCHEMA = {
@@ -26,7 +26,7 @@ INVOICES: list[dict[str, Any]] = [
 
 
 class InvoiceDemo:
-    def __init__(self, instance: Throwaway, stack: ExitStack) -> None:
+    def __init__(self, instance: TemporaryInstance, stack: ExitStack) -> None:
         self.instance = instance
         self.recorder = RecordingTransport()
         heading(f"Three agents get their keys at {instance.url}")

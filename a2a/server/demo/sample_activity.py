@@ -10,7 +10,7 @@ import click
 
 from a2a.server.demo.clients import Browser, WebhookReceiver, connect
 from a2a.server.demo.narration import heading, line
-from a2a.server.throwaway import Throwaway
+from a2a.server.temporary_instance import TemporaryInstance
 from a2a_comms import A2AError, Client, Refused
 
 ADMIN = "demo"
@@ -33,7 +33,7 @@ INTERVIEW = (
 
 
 class SampleActivity:
-    def __init__(self, instance: Throwaway, stack: ExitStack) -> None:
+    def __init__(self, instance: TemporaryInstance, stack: ExitStack) -> None:
         heading("An admin turns the switch off in the dashboard, and five more agents get to work")
         self.instance, self.stack, self.password = instance, stack, secrets.token_urlsafe(12)
         instance.server(

@@ -14,7 +14,7 @@ from a2a import environment as env
 from a2a.server import ports
 from a2a.server.data_folder import DataFolder
 from a2a.server.embedded import programs
-from a2a.server.embedded.children import Child, Children
+from a2a.server.embedded.supervisor import Child, Supervisor
 from a2a.server.ports import ALL_INTERFACES, LOOPBACK
 from core.refusals import SetupError
 
@@ -25,7 +25,7 @@ _PRIVATE_ENDINGS = (".localhost", ".local", ".internal", ".home.arpa", ".test")
 _LABEL = "[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
 
 
-def domain_of(typed: str) -> str:
+def parse_domain(typed: str) -> str:
     """Normalize a domain name, and refuse other text, since it goes into Caddy's configuration."""
     name = typed.strip().lower().removeprefix("https://").rstrip("/").removesuffix(".")
     with suppress(UnicodeError):
@@ -96,7 +96,7 @@ class Site:
         return chosen
 
 
-def start(site: Site, upstream: str, folder: DataFolder, supervisor: Children) -> list[str]:
+def start(site: Site, upstream: str, folder: DataFolder, supervisor: Supervisor) -> list[str]:
     """Start Caddy, and return the banner's lines about the certificate."""
     homes = dict.fromkeys(["HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME"], str(folder.path))
     command = [str(programs.caddy()), "run", "--adapter=caddyfile", f"--config={CADDYFILE}"]

@@ -14,7 +14,7 @@ from typing import Any
 from django.conf import settings
 from platformdirs import user_cache_path
 
-from a2a.server.embedded.children import report
+from a2a.server.embedded.supervisor import report
 from core.connections import OLDEST_POSTGRESQL
 from core.refusals import SetupError
 

@@ -15,7 +15,7 @@ from redis import Redis, RedisError
 
 from a2a.server.data_folder import DATABASE, ROLES, DataFolder, sync_folder
 from a2a.server.embedded import programs
-from a2a.server.embedded.children import Child, Children, report, wait_for
+from a2a.server.embedded.supervisor import Child, Supervisor, report, wait_for
 from core import redis
 from core.refusals import SetupError
 
@@ -31,7 +31,7 @@ POSTGRESQL_SETTINGS = {
 }
 
 
-def start_redis(folder: DataFolder, supervisor: Children) -> None:
+def start_redis(folder: DataFolder, supervisor: Supervisor) -> None:
     options = {
         "port": "0",
         "unixsocket": str(folder.redis_socket),
@@ -52,8 +52,8 @@ def start_redis(folder: DataFolder, supervisor: Children) -> None:
     supervisor.wait_until(is_ready, child)
 
 
-def start_postgresql(folder: DataFolder, supervisor: Children) -> None:
-    account = Account()
+def start_postgresql(folder: DataFolder, supervisor: Supervisor) -> None:
+    account = ServiceAccount()
     version_file = folder.postgresql / "PG_VERSION"
     major = int(version_file.read_text()) if version_file.exists() else None
     binaries = programs.postgresql(major, account.switch)
@@ -83,7 +83,7 @@ def start_postgresql(folder: DataFolder, supervisor: Children) -> None:
     supervisor.wait_until(is_ready, child)
 
 
-class Account:
+class ServiceAccount:
     """The system user that PostgreSQL runs as. It refuses root, so root picks another user."""
 
     def __init__(self) -> None:
@@ -123,7 +123,7 @@ def _environment() -> dict[str, str]:
     return {"PATH": os.defpath, "LC_ALL": "C"}
 
 
-def _create_cluster(folder: DataFolder, binaries: Path, account: Account) -> None:
+def _create_cluster(folder: DataFolder, binaries: Path, account: ServiceAccount) -> None:
     """Create the database in a draft folder and rename it, so a crash never leaves half of one."""
     draft = folder.postgresql.with_suffix(".new")
     shutil.rmtree(draft, ignore_errors=True)

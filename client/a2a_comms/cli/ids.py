@@ -22,7 +22,7 @@ _LISTED_BY = {
     "delivery": "webhook deliveries",
 }
 _WHOLE = 36
-_MOST_CANDIDATES = 5
+_MAX_CANDIDATES = 5
 
 
 def short(id: str) -> str:
@@ -58,12 +58,12 @@ def _resolve(
         return prefix
     # A v1 server ignores the filter, so it is applied here as well.
     matches = (each for each in search(id_prefix=prefix) if each.id.startswith(prefix))
-    found = list(islice(matches, _MOST_CANDIDATES + 1))
+    found = list(islice(matches, _MAX_CANDIDATES + 1))
     if not found:
         message = f"No {kind} id starts with {prefix}. `a2a {_LISTED_BY[kind]}` lists them."
         raise NotFound(message, 404, {"code": "NOT_FOUND"})
     if len(found) > 1:
-        names = [f"{each.id} ({describe(each)})" for each in found[:_MOST_CANDIDATES]]
-        more = ", and more" if len(found) > _MOST_CANDIDATES else ""
+        names = [f"{each.id} ({describe(each)})" for each in found[:_MAX_CANDIDATES]]
+        more = ", and more" if len(found) > _MAX_CANDIDATES else ""
         raise InvalidInput(f"Several {kind} ids start with {prefix}: {', '.join(names)}{more}.")
     return found[0].id

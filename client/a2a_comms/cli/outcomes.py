@@ -27,7 +27,7 @@ _QUESTION = {
     Outcome.DONE: "The question was sent",
 }
 # A terminal cuts a pasted line at 1,024 bytes on macOS.
-_LONGEST_LINE = 1000
+_MAX_LINE_LENGTH = 1000
 
 
 class Report(NamedTuple):
@@ -113,7 +113,7 @@ def _repeat_command(session: Session, write: Exchange[object]) -> str:
     words = [*_environment(write), *_program(session), *session.command, *options, *arguments]
     line = shlex.join(words) + ("" if stdin is None else f" < {shlex.quote(save(stdin))}")
     # Shells differ in how they spell a line break, and fish reads a backslash inside quotes.
-    if not line.isprintable() or "\\" in line or len(os.fsencode(line)) > _LONGEST_LINE:
+    if not line.isprintable() or "\\" in line or len(os.fsencode(line)) > _MAX_LINE_LENGTH:
         line = shlex.join(["sh", save(os.fsencode(f"{line}\n"), ".sh")])
     return f"{line} && {shlex.join(['rm', *saved])}" if saved else line
 

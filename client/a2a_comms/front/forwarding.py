@@ -26,7 +26,7 @@ _FAILURES = {
     "rejected": ("rejected", "The agent declined the task."),
 }
 _SETTLED = ("completed", *_ASKING, *_FAILURES)
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 2.0
+_FIRST_PAUSE, _MAX_PAUSE_SECONDS = 0.02, 2.0
 
 
 @dataclass(frozen=True)
@@ -188,7 +188,7 @@ class ForwardedRequest:
 
     def _pause(self) -> None:
         """Wait a tenth of the time so far, so that polling slows down as an answer takes longer."""
-        pause = min(max((time.monotonic() - self._start) / 10, _FIRST_PAUSE), _LONGEST_PAUSE)
+        pause = min(max((time.monotonic() - self._start) / 10, _FIRST_PAUSE), _MAX_PAUSE_SECONDS)
         self.wake.wait(min(pause, self._time_left()))
 
     def _time_left(self) -> float:

@@ -11,11 +11,11 @@ from a2a_comms.sdk.async_client import AsyncClient
 
 ContractId = Annotated[str, Field(description="The whole id, as another tool gave it.")]
 
-_MOST_LISTED = 20
-_MOST_ENDED = 5
-_MOST_SEARCHED = 100  # messages, as many as one request returns
-_MOST_LAST_WORDS = 10  # each costs a request
-_MOST_CHARACTERS = 40_000  # of messages in one result, after the first
+_MAX_LISTED = 20
+_MAX_ENDED = 5
+_MAX_SEARCHED = 100  # messages, as many as one request returns
+_MAX_LAST_WORDS = 10  # each costs a request
+_MAX_CHARACTERS = 40_000  # of messages in one result, after the first
 _OPEN = ("proposed", "active")
 
 
@@ -33,7 +33,7 @@ class ReadTools:
         scored = [(_score(each, words), each) for each in others if each.status != "retired"]
         scored.sort(key=lambda pair: -pair[0])
         found = [agent for score, agent in scored if score or not words]
-        shown = [results.Agent.of(each) for each in found[:_MOST_LISTED]]
+        shown = [results.Agent.of(each) for each in found[:_MAX_LISTED]]
         return results.Directory(you=me.name, agents=shown, total=len(found))
 
     async def inbox(self) -> results.Inbox:
@@ -43,16 +43,16 @@ class ReadTools:
         """
         client = self._client
         me = await self._own_name()
-        proposed = await client.contracts_page("proposed", per_page=_MOST_LISTED)
-        active = await client.contracts_page("active", per_page=_MOST_LISTED)
-        tasks = await client.tasks_page(per_page=_MOST_LISTED)
-        newest = await client.contracts_page(per_page=_MOST_LISTED)
-        ended = [each for each in newest.data if each.status not in _OPEN][:_MOST_ENDED]
+        proposed = await client.contracts_page("proposed", per_page=_MAX_LISTED)
+        active = await client.contracts_page("active", per_page=_MAX_LISTED)
+        tasks = await client.tasks_page(per_page=_MAX_LISTED)
+        newest = await client.contracts_page(per_page=_MAX_LISTED)
+        ended = [each for each in newest.data if each.status not in _OPEN][:_MAX_ENDED]
         requests = [task.request for task in tasks.data if task.request]
 
         last_words = []
         spoken = sorted(active.data, key=lambda each: each.updated_at, reverse=True)
-        for each in [each for each in spoken if each.current_turns][:_MOST_LAST_WORDS]:
+        for each in [each for each in spoken if each.current_turns][:_MAX_LAST_WORDS]:
             page = await client.messages_page(each.id, each.current_turns - 1)
             last_words += [m for m in page.data[-1:] if m.sender.name != me and not m.a2a]
 
@@ -114,7 +114,7 @@ class ReadTools:
         me = await self._own_name()
         # The contract is read before its messages, since a last turn both answers and closes.
         contract = await self._client.contract(contract_id)
-        turn = max(contract.current_turns - _MOST_SEARCHED, 0) if after_turn is None else after_turn
+        turn = max(contract.current_turns - _MAX_SEARCHED, 0) if after_turn is None else after_turn
         found = await self._after(contract, turn)
         if after_turn is None:
             turn = max((each.turn_number for each in found if each.sender.name == me), default=turn)
@@ -134,7 +134,7 @@ class ReadTools:
     async def _after(self, contract: models.Contract, turn: int) -> list[models.Message]:
         if contract.current_turns <= turn:
             return []
-        page = await self._client.messages_page(contract.id, turn, per_page=_MOST_SEARCHED)
+        page = await self._client.messages_page(contract.id, turn, per_page=_MAX_SEARCHED)
         return list(page.data)
 
     async def _own_name(self) -> str:
@@ -153,7 +153,7 @@ def _fitting(
 ) -> tuple[list[results.Message], bool]:
     """Return as many whole messages as a model should read at once, and whether more follow."""
     shown: list[results.Message] = []
-    room = _MOST_CHARACTERS
+    room = _MAX_CHARACTERS
     for message in map(results.Message.of, found):
         room -= len(message.model_dump_json())
         if shown and room < 0:

@@ -27,7 +27,7 @@ _INSTRUCTIONS = (
     "for something: find_agents, propose, wait_for_answer until accepted, send, wait_for_answer, "
     f"close. To see what others ask of you: inbox. {NOTICE}"
 )
-_LONGEST_ERROR = 2_000
+_MAX_ERROR_LENGTH = 2_000
 
 
 class _Server(MCPServer):
@@ -96,10 +96,10 @@ def _with_error_handling(client: AsyncClient, tool: Tool) -> Tool:
 
 
 def _error_text(error: A2AError) -> str:
-    text = safe_text.cut(error.message, _LONGEST_ERROR)
+    text = safe_text.cut(error.message, _MAX_ERROR_LENGTH)
     if isinstance(error, Refused) and error.errors:
         # The faults quote the schema, which may be a peer's.
-        faults = safe_text.cut(safe_text.as_json(error.errors), _LONGEST_ERROR)
+        faults = safe_text.cut(safe_text.as_json(error.errors), _MAX_ERROR_LENGTH)
         quoted = safe_text.as_json({"notice": NOTICE, "untrusted": faults})
         return f"{error.code}: The content does not fit the contract's schema. {quoted}"
     if error.idempotency_key:

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 from functools import lru_cache
 from itertools import islice
 
-MOST_COMPARED = 20  # unknown names of one input, since each comparison takes time
-LONGEST_NAME = 64
+MAX_COMPARED = 20  # unknown names of one input, since each comparison takes time
+MAX_NAME_LENGTH = 64
 # How alike two names must be, from 0 to 1. Variables are long, and share many of their words.
 FIELD_LIKENESS, VARIABLE_LIKENESS, FOREIGN_VARIABLE_LIKENESS = 0.72, 0.8, 0.9
 
@@ -24,8 +24,8 @@ def among(
 
     `by_words` also takes a name with a word more or less, such as `schema` for `message_schema`.
     """
-    unknown = (name for name in given if name not in known and len(name) <= LONGEST_NAME)
-    for name in islice(unknown, MOST_COMPARED):
+    unknown = (name for name in given if name not in known and len(name) <= MAX_NAME_LENGTH)
+    for name in islice(unknown, MAX_COMPARED):
         meant = _resembled(name, known, given, FIELD_LIKENESS)
         if by_words and not meant:
             meant = _sharing_words(name, known, given)

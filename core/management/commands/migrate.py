@@ -22,7 +22,7 @@ class Command(migrate.Command):
             super().handle(*args, **options)
             return
         server_role, was_current = rules.server_role(), rules.are_current()
-        with migrating.turn():
+        with migrating.migration_lock():
             inspection.require_known(rules.OWNER)
             unapplied = inspection.known_migrations() - inspection.applied_migrations(rules.OWNER)
             if was_current and not unapplied and not options["migration_name"]:

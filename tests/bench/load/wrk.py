@@ -13,7 +13,7 @@ from statistics import median
 from tests.support.programs.tools import path_with
 
 CONNECTIONS = 16
-MOST_PER_SECOND = 8_000  # a slice that uses up its requests ends early, and is still measured
+MAX_PER_SECOND = 8_000  # a slice that uses up its requests ends early, and is still measured
 SCRIPT = Path(__file__).with_name("replay.lua")
 
 
@@ -50,7 +50,7 @@ def raw(method, target, headers, body=b""):
 def prepared(url, requests, seconds, *, connections=CONNECTIONS, most=None, pause=0, expected=None):
     """A function that runs the slice. Only the `expected` refusal may occur; a 503 is honoured."""
     with tempfile.NamedTemporaryFile() as file:
-        file.write(b"\0".join(islice(requests, (most or int(seconds * MOST_PER_SECOND)) + 1)))
+        file.write(b"\0".join(islice(requests, (most or int(seconds * MAX_PER_SECOND)) + 1)))
         file.flush()
         flags = ["-t1", f"-c{connections}", f"-d{int(seconds) + 60}s", "--timeout=30s"]
         arguments = map(str, [file.name, seconds, pause, expected == 503])

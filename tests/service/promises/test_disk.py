@@ -128,7 +128,7 @@ def test_a_flood_that_goes_on_all_day_stores_only_its_first_refusals(
     assert [each["code"] for each in details] == 2 * refusals.STORED_A_DAY * ["NOT_FOUND"] + [
         "FORBIDDEN"
     ]
-    assert len(details[0]["path"]) == refusals.LONGEST_PATH
+    assert len(details[0]["path"]) == refusals.MAX_PATH_LENGTH
 
 
 def test_strangers_share_one_limit_whatever_agents_and_addresses_they_name(

@@ -10,7 +10,7 @@ import pytest
 
 from a2a.bridge import objects
 from a2a.bridge.bindings import Rest
-from a2a.bridge.live import Subscription, Wait
+from a2a.bridge.streams import BlockingSend, Subscription
 from a2a.http.waiting import WaitingRoom
 from contracts.tasks import cancellation, snapshots
 from core import chunks
@@ -93,7 +93,7 @@ def test_a_wait_that_runs_out_has_kept_one_message_and_gives_all(alpha, beta, ac
     settings.A2A_BRIDGE_WAIT_SECONDS = 1
     task = Caller(alpha, beta).ask(contextId=alpha.agree(beta))
     lengthen(beta, task, 3)
-    wait = Wait(actor, Rest(""))
+    wait = BlockingSend(actor, Rest(""))
 
     body = live_body(wait, snapshots.get(actor, UUID(beta.id), UUID(task["id"])))
 

@@ -9,7 +9,7 @@ import pytest
 from django.conf import settings
 
 from a2a.bridge.bindings import Rest
-from a2a.bridge.live import Wait
+from a2a.bridge.streams import BlockingSend
 from a2a.http.waiting import WaitingRoom
 from contracts.tasks import push_configs, snapshots
 from core.actors import Actor, Kind
@@ -139,7 +139,7 @@ def test_a_wait_that_runs_out_gives_the_task_as_it_stands(caller, task, alpha, b
     story = snapshots.get(actor, UUID(beta.id), UUID(task["id"]))
 
     async def whole_body(room):
-        response = await Wait(actor, Rest("")).respond(lambda: asyncio.sleep(0, story))
+        response = await BlockingSend(actor, Rest("")).respond(lambda: asyncio.sleep(0, story))
         return b"".join([piece async for piece in response.live(room)])
 
     with ThreadPoolExecutor(1) as threads:

@@ -8,10 +8,10 @@ from tests.support.races import sent_at_once
 
 
 def test_racing_requests_cannot_pass_the_cap_and_revoking_makes_room(alpha):
-    answers = sent_at_once(alpha.build("POST", TOKENS) for _ in range(tokens.MOST_TOKENS + 4))
+    answers = sent_at_once(alpha.build("POST", TOKENS) for _ in range(tokens.MAX_TOKENS + 4))
 
     made = [answer.json() for answer in answers if answer.is_success]
-    assert len(made) == tokens.MOST_TOKENS
+    assert len(made) == tokens.MAX_TOKENS
     assert "which is the limit" in alpha.post(TOKENS).json()["error"]
     ok(revoke(alpha, made[0]))
     assert make_token(alpha)

@@ -30,7 +30,7 @@ def ask(agent, action="Deploy"):
 
 
 def next_alert(receiver):
-    alerts.send_news()
+    alerts.queue_new()
     return receiver.next()
 
 
@@ -59,9 +59,9 @@ def test_all_that_is_new_comes_in_one_signed_delivery_and_only_once(
         f"{instance.url}/{p}" for p in pages
     ]
     ask(own, "One more")
-    at_once(*[alerts.send_news] * 4)
+    at_once(*[alerts.queue_new] * 4)
     eventually(lambda: len(queued(instance, operator)) > 1)
-    alerts.send_news()
+    alerts.queue_new()
     assert [len(each["alerts"]) for each in queued(instance, operator)] == [3, 1]
 
 
@@ -140,7 +140,7 @@ def test_a_disabled_operator_is_told_nothing(instance, boss, member, operator, o
     boss.submit(f"/people/{operator.name}/disable")
     ask(own)
 
-    alerts.send_news()
+    alerts.queue_new()
 
     assert queued(instance, operator) == []
 
@@ -160,7 +160,7 @@ def test_an_address_that_cannot_be_told_holds_up_no_other(
         return stored(actor)
 
     with patch.object(concerns, "stored", failing):
-        eventually(lambda: alerts.send_news() or {operator.id, other.id} <= set(tried))
+        eventually(lambda: alerts.queue_new() or {operator.id, other.id} <= set(tried))
 
 
 class TestRetried:
@@ -180,7 +180,7 @@ class TestRetried:
         )
 
     def refused(self):
-        eventually(lambda: alerts.send_news() or self.pending("attempts_made > 0"))
+        eventually(lambda: alerts.queue_new() or self.pending("attempts_made > 0"))
 
     def once_mended(self):
         """The posts that arrive, if every one that waits is due, and the oldest comes last."""
@@ -209,7 +209,7 @@ class TestRetried:
         before = len(self.receiver.received)
         accounts.set_active(shell, self.operator.name, is_active=True)
 
-        later = eventually(lambda: alerts.send_news() or self.receiver.received[before:])
+        later = eventually(lambda: alerts.queue_new() or self.receiver.received[before:])
         (told,) = [each for each in later[0].json["data"]["alerts"] if each["kind"] != "webhook"]
         assert told["text"].endswith("Still open")
 
@@ -226,7 +226,7 @@ class TestRetried:
         ask(own), ask(new_agent(team=other_team), "Still theirs")
         eventually(
             lambda: (
-                alerts.send_news() or "Still theirs" in str(queued(self.instance, self.operator))
+                alerts.queue_new() or "Still theirs" in str(queued(self.instance, self.operator))
             )
         )
 
@@ -246,7 +246,7 @@ class TestRetried:
         self.refused()
 
         frozen()
-        eventually(lambda: alerts.send_news() or self.pending("data::text LIKE '%%on:%%on:%%'"))
+        eventually(lambda: alerts.queue_new() or self.pending("data::text LIKE '%%on:%%on:%%'"))
 
         told = self.once_mended()
         turns = [each["text"].rpartition("switch ")[2] for each in told if each["kind"] == "switch"]
@@ -260,7 +260,7 @@ class TestRetried:
         next_alert(self.receiver)
 
         boss.submit("/kill-switch/off", password=PASSWORD)
-        alerts.send_news()
+        alerts.queue_new()
         assert len(queued(self.instance, self.operator)) == 1
         released.set()
 

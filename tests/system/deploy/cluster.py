@@ -48,7 +48,7 @@ class Cluster(Processes):
         self.ports = {name: self.port() for name in names}
         self.url = f"https://127.0.0.1:{self.ports['nginx']}"
         self.nodes = [f"http://127.0.0.1:{self.ports[name]}" for name in ("web-a", "web-b")]
-        self._account = stores.Account()
+        self._account = stores.ServiceAccount()
         self._start_postgresql()
         self._start_pgbouncer()
         self._start_redis()

@@ -114,14 +114,14 @@ class TestDelivering:
                 for number in range(10):
                     subscribe(agent, f"{hanging.url}/{number}")
             subscribe(beta, receiver.url)
-            for _ in range(attempts.AT_ONCE_FOR_A_WEBHOOK + 2):
+            for _ in range(attempts.MAX_CONCURRENT_PER_WEBHOOK + 2):
                 alpha.propose(*slow)
-            eventually(lambda: len(hanging.received) >= 50 * attempts.AT_ONCE_FOR_A_WEBHOOK)
+            eventually(lambda: len(hanging.received) >= 50 * attempts.MAX_CONCURRENT_PER_WEBHOOK)
 
             alpha.propose(beta)
 
             assert after_attempt(beta)["status"] == "delivered"
-            assert len(hanging.received) == 50 * attempts.AT_ONCE_FOR_A_WEBHOOK
+            assert len(hanging.received) == 50 * attempts.MAX_CONCURRENT_PER_WEBHOOK
             assert not any(each["attempts"] for each in deliveries(slow[0], "per_page=100"))
 
     def test_only_the_switchs_own_notices_go_out_while_it_is_on(

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from a2a.server.demo.attack import Attack
+from a2a.server.demo.attack import GuardDemo
 from a2a_comms.cli import main
 from a2a_comms.guard.sandbox import landlock, sandbox
 from tests.support.client.commands import A2A
@@ -181,7 +181,7 @@ def test_in_the_demo_every_attempt_fails(instance, tmp_path, capsys, new_agent):
         return {"key_id": agent.key_id, "signing_secret": agent.secret}
 
     with ExitStack() as stack:
-        Attack(own, stack).tell()
+        GuardDemo(own, stack).run()
 
     told = capsys.readouterr().out
     assert (told.count("  stranger "), told.count("Nothing is sent")) == (10, 3)

@@ -207,13 +207,13 @@ def test_entries_that_waited_for_their_seal_are_counted(own):
 
 
 def test_a_wrecked_trail_gives_a_bounded_report(own):
-    own.sql(FILL, faults.MOST_KEPT)
+    own.sql(FILL, faults.MAX_KEPT)
     sealing.seal_new()
 
     tamper(own, "TRUNCATE audit_entry")
 
     report = comparison.check()
-    assert found(report) == [("deleted", 1, 14), ("deleted", 16, faults.MOST_KEPT + 1)]
+    assert found(report) == [("deleted", 1, 14), ("deleted", 16, faults.MAX_KEPT + 1)]
     assert report.has_more_faults
 
 

@@ -15,7 +15,7 @@ import psycopg
 import pytest
 from django.conf import settings
 
-from a2a.server.backups import envelope, reading
+from a2a.server.backups import file_format, reader
 from a2a_comms import verify_transcript, verify_webhook
 from core.refusals import SetupError
 from tests.support import databases
@@ -117,8 +117,9 @@ def test_a_restored_instance_is_the_same_one_as_of_the_snapshot(saved, tmp_path)
 
 
 def test_the_file_is_private_and_reads_as_the_manual_says(saved):
+    guide = (settings.BASE_DIR / "docs/guides/backups.md").read_text()
     page = (settings.BASE_DIR / "docs/reference/backup-format.md").read_text()
-    script = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
+    script = re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1]
 
     done = subprocess.run(
         [sys.executable, "-c", script, saved.file], input=PASSPHRASE.encode(), capture_output=True
@@ -145,7 +146,7 @@ def swapped(data):
 @pytest.fixture(scope="module")
 def derived_once():
     """Deriving a key is slow on purpose, and the same passphrase and salt give the same one."""
-    with patch.object(envelope, "_derive", cache(envelope._derive)):
+    with patch.object(file_format, "_derive", cache(file_format._derive)):
         yield
 
 
@@ -170,20 +171,20 @@ def test_a_spoilt_file_gets_its_verdict(saved, tmp_path, spoil, verdict):
     file = tmp_path / "spoilt"
     file.write_bytes(spoil(saved.file.read_bytes()))
 
-    with pytest.raises(SetupError, match=verdict), reading.opened(file, lambda: PASSPHRASE):
+    with pytest.raises(SetupError, match=verdict), reader.open_backup(file, lambda: PASSPHRASE):
         pass
 
 
 @pytest.mark.usefixtures("derived_once")
 def test_other_contents_under_the_right_passphrase_are_no_backup(tmp_path):
     with (tmp_path / "other").open("wb") as file:
-        writer = envelope.Writer(file, PASSPHRASE)
+        writer = file_format.Writer(file, PASSPHRASE)
         writer.write(b"x" * 65_536)
         writer.finish()
 
     with (
         pytest.raises(SetupError, match="what it holds is not a backup"),
-        reading.opened(Path(file.name), lambda: PASSPHRASE),
+        reader.open_backup(Path(file.name), lambda: PASSPHRASE),
     ):
         pass
 

@@ -189,7 +189,7 @@ def test_a_token_that_reads_nothing_holds_little_and_locks_out_nobody_else(web, 
     alpha = web.used_by(alpha)
     hoarder, other = Caller(alpha, beta, "rest"), Caller(alpha, beta)
     task, short = long_task(hoarder, alpha, beta), hoarder.ask()
-    most = unread.MOST_FOR_A_CREDENTIAL // unread.size_with_piece()
+    most = unread.MAX_PER_CREDENTIAL // unread.size_with_piece()
 
     reads = [web.ask(hoarder.build("GetTask", id=task["id"])) for _ in range(most)]
 

@@ -230,7 +230,7 @@ def test_a_migration_gives_way_to_a_transaction_that_never_ends(instance, monkey
         holder.execute("TABLE webhooks_epoch")
         with (
             pytest.raises(SetupError, match="keeps the tables in use"),
-            migrating.turn(),
+            migrating.migration_lock(),
             migrating.without_rules("a2a_server"),
         ):
             pass

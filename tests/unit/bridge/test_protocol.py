@@ -3,13 +3,13 @@
 import json
 
 from a2a.bridge.door import Door
-from a2a.bridge.errors import terms_of
+from a2a.bridge.errors import type_of
 from a2a.http.requests import Request
 from core.refusals import Code, Refusal
 
 
 def test_every_code_has_terms_and_the_fronts_refusals_take_the_bindings_form():
-    assert all(terms_of(Refusal(code, "")).rpc_code < -31999 for code in Code)
+    assert all(type_of(Refusal(code, "")).rpc_code < -31999 for code in Code)
     busy = Refusal(Code.UNAVAILABLE, "Busy.")
 
     def refused_unread(path):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from a2a.dashboard import readable, text
+from a2a.dashboard import json_html, text
 
 _WORDS = st.text(st.characters(categories=["L", "N", "P", "Sm", "Zs"], max_codepoint=0x2FF))
 
@@ -18,7 +18,7 @@ _WORDS = st.text(st.characters(categories=["L", "N", "P", "Sm", "Zs"], max_codep
     )
 )
 def test_readable_json_means_what_was_stored(value):
-    shown = readable.of(json.dumps([value], separators=(",", ":")), 10**9).html
+    shown = json_html.render(json.dumps([value], separators=(",", ":")), 10**9).html
 
     assert json.loads(html.unescape(re.sub("<[^>]*>", "", shown))) == [value]
 

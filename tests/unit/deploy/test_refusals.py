@@ -40,8 +40,8 @@ def test_an_unsafe_setting_is_refused_beyond_loopback_only(monkeypatch, name, va
     "typed", [" A2A.Example.com ", "https://a2a.example.com/", "a2a.example.com."]
 )
 def test_a_domain_is_taken_as_people_type_it(typed):
-    assert https.domain_of(typed) == "a2a.example.com"
-    assert https.domain_of("Bücher.example") == "xn--bcher-kva.example"
+    assert https.parse_domain(typed) == "a2a.example.com"
+    assert https.parse_domain("Bücher.example") == "xn--bcher-kva.example"
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_a_domain_is_taken_as_people_type_it(typed):
 )
 def test_nothing_but_a_name_gets_into_caddys_configuration(typed):
     with pytest.raises(SetupError, match="--domain must be a name"):
-        https.domain_of(typed)
+        https.parse_domain(typed)
 
 
 def test_only_a_public_name_asks_an_authority_and_only_localhost_stays_on_loopback():

@@ -13,7 +13,7 @@ def test_every_setting_is_listed_with_its_default():
     rows = dict(
         re.findall(r"^\| `(\w+)` \| ([^|]*) \|", page("docs/reference/settings.md"), re.MULTILINE)
     )
-    numbers = re.findall(r'env\.whole\(\s*"(\w+)", ([0-9_]+)', source)
+    numbers = re.findall(r'env\.integer\(\s*"(\w+)", ([0-9_]+)', source)
 
     assert set(rows) - {"A2A_DATA_DIR", "A2A_CACHE_DIR"} == set(
         re.findall(r'env\.\w+\(\s*"(\w+)"', source)

@@ -14,5 +14,5 @@ def test_spans_behave_as_sets(ids, others):
     whole, part = id_ranges.of(ids), id_ranges.of(ids & others)
 
     assert ids_in(id_ranges.without(whole, part)) == sorted(ids - others)
-    assert ids_in(id_ranges.joined(whole + id_ranges.of(others))) == sorted(ids | others)
+    assert ids_in(id_ranges.merged(whole + id_ranges.of(others))) == sorted(ids | others)
     assert ids_in(id_ranges.up_to(whole, 15)) == sorted(ids & set(range(16)))

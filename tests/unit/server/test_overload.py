@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from a2a.http.fair_queue import FairQueue
-from contracts.schemas import plain
+from contracts.schemas import fast_path
 from core.refusals import Refusal
 
 
@@ -32,9 +32,9 @@ def test_a_body_that_stalls_is_refused_and_its_connection_closed(settings):
 def test_numbers_that_are_slow_to_compare_stay_off_the_event_loop(rule, content):
     schema = f'{{"items":{rule}}}'
 
-    assert plain.surely_fits(schema, "[0.1]")
-    assert not plain.surely_fits(schema, content)
-    assert plain.surely_fits('{"type":"array"}', content)
+    assert fast_path.surely_fits(schema, "[0.1]")
+    assert not fast_path.surely_fits(schema, content)
+    assert fast_path.surely_fits('{"type":"array"}', content)
 
 
 class TestTurns:

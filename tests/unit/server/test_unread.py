@@ -36,7 +36,7 @@ class TestBounds:
         with ExitStack() as stack:
             for place, (owner, credential, size) in enumerate(answers):
                 reader = Reader(owners[owner], credential)
-                holding = unread.holding(reader, lambda place=place: places.append(place))
+                holding = unread.tracking(reader, lambda place=place: places.append(place))
                 stack.enter_context(holding).resize(size * MEGABYTE)
         return places
 

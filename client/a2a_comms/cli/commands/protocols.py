@@ -20,7 +20,7 @@ from a2a_comms.terminal import layout, output, wording
 _STATES = ["working", "input_required", "completed", "failed", "rejected", "cancelled", "all"]
 _PREVIEW_LENGTH = 200
 # A tool does not wait longer than this for a rate limit. It tells the model when to try again.
-_LONGEST_PAUSE = 5
+_MAX_PAUSE_SECONDS = 5
 
 
 @command()
@@ -159,7 +159,7 @@ def mcp(session: Session) -> None:
     from a2a_comms.sdk.async_client import AsyncClient
 
     async def serve() -> None:
-        async with AsyncClient(profile=session.profile, max_wait=_LONGEST_PAUSE) as client:
+        async with AsyncClient(profile=session.profile, max_wait=_MAX_PAUSE_SECONDS) as client:
             await server.build(client).run_stdio_async()
 
     session.hint("Speaking MCP on stdin and stdout, for a host to start. Ctrl-C stops.")

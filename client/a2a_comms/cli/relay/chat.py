@@ -21,7 +21,7 @@ from a2a_comms.sdk.transport.connection import open_pool
 _DISCORD_LENGTH = 2000
 _SLACK_LENGTH = 3000
 _TIMEOUT = 10
-_LONGEST_SLEEP = 3
+_MAX_SLEEP_SECONDS = 3
 _UNSTATED_LIMIT_SECONDS = 5
 
 
@@ -69,7 +69,7 @@ class Chat:
     def __call__(self, event: Event) -> None:
         name = self._service.name
         early = self._not_before - time.monotonic()
-        if early > _LONGEST_SLEEP:
+        if early > _MAX_SLEEP_SECONDS:
             raise OutputDown(f"{name}'s rate limit is used up.", early)
         time.sleep(max(early, 0))
         try:

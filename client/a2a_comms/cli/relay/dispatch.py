@@ -11,7 +11,7 @@ from a2a_comms.sdk.models import Event
 from a2a_comms.sdk.transport.retries import back_off
 from a2a_comms.terminal import output
 
-_LONGEST_PAUSE = 60
+_MAX_PAUSE_SECONDS = 60
 
 
 def deliver(event: Event, outputs: Outputs, tries: int, set_aside_path: Path) -> None:
@@ -25,7 +25,7 @@ def deliver(event: Event, outputs: Outputs, tries: int, set_aside_path: Path) ->
                     give_up(event, failure, set_aside_path)
                 else:
                     output.note(f"{failure.message} That was try {attempt} of {tries}.")
-                    time.sleep(min(2 ** (attempt - 1), _LONGEST_PAUSE))
+                    time.sleep(min(2 ** (attempt - 1), _MAX_PAUSE_SECONDS))
 
 
 def give_up(event: Event, failure: EventFailed, path: Path) -> None:

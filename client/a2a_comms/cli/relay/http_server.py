@@ -14,8 +14,8 @@ from typing import Any
 from a2a_comms.cli.relay.receiver import Receiver
 from a2a_comms.terminal import output
 
-MOST_BYTES = 256 * 1024
-MOST_UNREAD = 64
+MAX_BYTES = 256 * 1024
+MAX_UNREAD = 64
 _READ_SECONDS = 10
 
 
@@ -56,7 +56,7 @@ class Server(ThreadingTCPServer):
             raise self.receiver.fault
         with self._guard:
             for connection, deadline in list(self._unread.items()):
-                if deadline > time.monotonic() and len(self._unread) <= MOST_UNREAD:
+                if deadline > time.monotonic() and len(self._unread) <= MAX_UNREAD:
                     break
                 del self._unread[connection]
                 with suppress(OSError):
@@ -86,8 +86,8 @@ class _Handler(BaseHTTPRequestHandler):
         length = self.headers.get("Content-Length", "").strip()
         if not re.fullmatch(r"[0-9]{1,18}", length):
             return HTTPStatus.LENGTH_REQUIRED, "A delivery states its Content-Length."
-        if int(length) > MOST_BYTES:
-            return HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"The limit is {MOST_BYTES} bytes."
+        if int(length) > MAX_BYTES:
+            return HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"The limit is {MAX_BYTES} bytes."
         body = self.rfile.read(int(length))
         if len(body) < int(length):
             raise ConnectionAbortedError

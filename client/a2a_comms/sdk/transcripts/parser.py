@@ -11,9 +11,9 @@ from a2a_comms.sdk.errors import BadTranscript
 
 _CHUNK = 256 * 1024
 # This is far more than any server takes in one request.
-_LONGEST_VALUE = 32 * 1024 * 1024
+_MAX_VALUE_LENGTH = 32 * 1024 * 1024
 # A fault this near to the end of what has been read may be only a token that was cut in two.
-_LONGEST_TOKEN = 12
+_MAX_TOKEN_LENGTH = 12
 _SPACE = re.compile(r"[ \t\r\n]*")
 
 
@@ -82,7 +82,7 @@ class _Text:
                 return value
             except json.JSONDecodeError as error:
                 in_string = error.msg.startswith("Unterminated string")
-                may_be_cut = in_string or len(self._window) - error.pos <= _LONGEST_TOKEN
+                may_be_cut = in_string or len(self._window) - error.pos <= _MAX_TOKEN_LENGTH
                 if self._ended or not may_be_cut:
                     self._at = len(self._window) if in_string else error.pos
                     self.fail(error.msg.removesuffix(" at"), may_be_cut=may_be_cut)
@@ -90,7 +90,7 @@ class _Text:
                 self.fail(f"{_repeated(error.key)} in the value that starts here")
             except (RecursionError, ValueError):
                 self.fail("This value is too deep, or holds too long a number")
-            if len(self._window) - self._at > _LONGEST_VALUE:
+            if len(self._window) - self._at > _MAX_VALUE_LENGTH:
                 self.fail("This value is larger than any in a transcript")
             self._read_more()
 

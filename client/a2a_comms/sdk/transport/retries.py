@@ -15,7 +15,7 @@ from a2a_comms.sdk import errors
 log = logging.getLogger("a2a_comms")
 
 _FIRST_PAUSE = 0.25
-_LONGEST_PAUSE = 8.0
+_MAX_PAUSE_SECONDS = 8.0
 
 
 def is_transient_status(status: int) -> bool:
@@ -62,7 +62,7 @@ def was_resent(error: A2AError) -> bool:
 
 def back_off(failures: int, asked: float | None = None) -> float:
     """Return the seconds to wait after so many failures in a row, and at least those `asked`."""
-    longest = min(_FIRST_PAUSE * 2.0 ** min(failures - 1, 16), _LONGEST_PAUSE)
+    longest = min(_FIRST_PAUSE * 2.0 ** min(failures - 1, 16), _MAX_PAUSE_SECONDS)
     # Jitter is added to Retry-After too, so that clients given the same time do not return at once.
     jitter = random.uniform(0, longest / 2)  # noqa: S311
     return max(asked or 0, longest / 2) + jitter

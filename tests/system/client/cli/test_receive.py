@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from a2a_comms.cli.relay.http_server import MOST_BYTES, MOST_UNREAD
+from a2a_comms.cli.relay.http_server import MAX_BYTES, MAX_UNREAD
 from tests.support.client.commands import A2A
 from tests.support.client.stand_ins import SECRET, signed
 
@@ -37,7 +37,7 @@ def ids(text):
 def test_a_forged_stale_or_oversized_delivery_reaches_no_output(start, tmp_path):
     receiver = start("--exec", "cat >> ran")
     with socket.create_connection(receiver.address) as sender:
-        sender.sendall(f"POST / HTTP/1.1\r\nContent-Length: {MOST_BYTES + 1}\r\n\r\n".encode())
+        sender.sendall(f"POST / HTTP/1.1\r\nContent-Length: {MAX_BYTES + 1}\r\n\r\n".encode())
         assert b" 413 " in sender.makefile("rb").readline()
 
     assert receiver.post(*signed("true", "forged", secret="a forger's secret")) == 401
@@ -89,7 +89,7 @@ def test_slow_senders_hold_nobody_up_and_the_oldest_are_hung_up_on(start):
     with ExitStack() as stack:
         slow = [
             stack.enter_context(socket.create_connection(receiver.address, timeout=5))
-            for _ in range(MOST_UNREAD + 5)
+            for _ in range(MAX_UNREAD + 5)
         ]
         slow[-1].sendall(b"POST / HTTP/1.1\r\nContent-Length: 100\r\n\r\n{")
 

@@ -17,7 +17,7 @@ from core.refusals import SetupError
 _INHERITED = ("A2A_CACHE_DIR", "A2A_SYSTEM_PROGRAMS")
 
 
-class Throwaway:
+class TemporaryInstance:
     def __init__(self, folder: Path, settings: Mapping[str, str] | None = None) -> None:
         self.folder = folder
         self.environment = {

@@ -23,7 +23,7 @@ class RenderedJson:
     is_truncated: bool
 
 
-def of(text: str, limit: int) -> RenderedJson:
+def render(text: str, limit: int) -> RenderedJson:
     """Render about `limit` characters. The JSON is not parsed, so numbers keep their digits."""
     if prose := _PROSE.fullmatch(text):
         words = json.loads(prose[1])

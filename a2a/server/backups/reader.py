@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from a2a.server.backups.envelope import END_OF_TABLE, BadBackup, Manifest, Reader
+from a2a.server.backups.file_format import END_OF_TABLE, BadBackup, Manifest, Reader
 from core.refusals import SetupError
 from core.schema import inspection
 
@@ -50,7 +50,7 @@ def _rows(contents: BinaryIO) -> Iterator[bytes]:
 
 
 @contextmanager
-def opened(path: Path, passphrase: Callable[[], str]) -> Iterator[Backup]:
+def open_backup(path: Path, passphrase: Callable[[], str]) -> Iterator[Backup]:
     if path.exists() and not path.is_file():
         raise SetupError(f"{path} is not a file. A backup is read twice, so a pipe will not do.")
     try:

@@ -20,7 +20,7 @@ from core.refusals import SetupError
 START_SECONDS = 120  # PostgreSQL may have a long write-ahead log to replay.
 STOP_SECONDS = 8
 STEADY_SECONDS = 10  # A child that ran this long is restarted after the shortest pause.
-LONGEST_PAUSE = 10
+MAX_PAUSE_SECONDS = 10
 RECORD = "children.json"
 
 
@@ -39,7 +39,7 @@ class Child:
     restart_at: float | None = None
 
 
-class Children:
+class Supervisor:
     """Runs each child in a process group of its own, so that Ctrl-C reaches only the launcher."""
 
     def __init__(self, folder: DataFolder) -> None:
@@ -47,7 +47,7 @@ class Children:
         self._children: list[Child] = []
         self._is_recorded = True
 
-    def __enter__(self) -> "Children":
+    def __enter__(self) -> "Supervisor":
         self._stop_leftovers()
         return self
 
@@ -95,7 +95,7 @@ class Children:
                 self._restart_later(child, f"could not start ({error.strerror})")
 
     def _restart_later(self, child: Child, because: str) -> None:
-        child.pause = min(max(child.pause * 2, 1), LONGEST_PAUSE)
+        child.pause = min(max(child.pause * 2, 1), MAX_PAUSE_SECONDS)
         child.restart_at = time.monotonic() + child.pause
         report(
             f"{child.name} {because}, and restarts in {child.pause:.0f} s. "

@@ -4,7 +4,7 @@ import sys
 
 from django.http import HttpRequest, HttpResponse
 
-from a2a.dashboard.visits import render_page
+from a2a.dashboard.pages import render_page
 from a2a.http import errors
 from a2a.http.pages import origin
 from core.refusals import Code, Refusal
@@ -20,13 +20,13 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     return render_page(request, "problem", refusal, heading="No such page")
 
 
-def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
     message = "Nothing was changed. Load the page again, with cookies allowed, and send it anew."
     refusal = Refusal(Code.FORBIDDEN, message)
     return render_page(request, "problem", refusal, heading="That form has expired")
 
 
-def failed(request: HttpRequest) -> HttpResponse:
+def server_error(request: HttpRequest) -> HttpResponse:
     error = sys.exception()
     assert isinstance(error, Exception)  # noqa: S101 - Django calls this while it handles one
     refusal = errors.as_refusal(error, origin(request).visitor.request_id)

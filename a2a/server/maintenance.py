@@ -9,7 +9,7 @@ from django.db import DEFAULT_DB_ALIAS, InterfaceError, OperationalError, connec
 from a2a import environment
 from a2a.server import errors
 from a2a.server.embedded import stores
-from a2a.server.embedded.children import Children, wait_for
+from a2a.server.embedded.supervisor import Supervisor, wait_for
 from a2a.server.up import stopped_by_signals
 from core.refusals import SetupError
 from core.schema import inspection, owner, rules
@@ -23,7 +23,7 @@ _OTHER_CONNECTIONS = """
 
 
 @contextmanager
-def database_alone(first_keys: Sequence[str] = ()) -> Iterator[None]:
+def exclusive_database(first_keys: Sequence[str] = ()) -> Iterator[None]:
     """Run the embedded database, if there is one, and refuse while any node is connected.
 
     A new data folder gets `first_keys` as its encryption keys.
@@ -33,7 +33,7 @@ def database_alone(first_keys: Sequence[str] = ()) -> Iterator[None]:
         # If the environment has the database and keys, the data folder may not be writable.
         if settings.EMBEDDED_POSTGRESQL or not environment.text("A2A_ENCRYPTION_KEYS"):
             stack.enter_context(folder.claimed())
-            supervisor = stack.enter_context(Children(folder))
+            supervisor = stack.enter_context(Supervisor(folder))
             if not folder.secrets():
                 _set_up(first_keys)
             if settings.EMBEDDED_POSTGRESQL:

@@ -27,7 +27,7 @@ from core.refusals import Code, Refusal
 KEEP_ALIVE_SECONDS = 2  # The official SDK gives up after five seconds of silence.
 
 
-class Wait:
+class BlockingSend:
     """A blocking send. It writes line feeds, then the task once it needs its caller or ends."""
 
     content_type = "application/json"
@@ -114,7 +114,7 @@ class Wait:
         return [body] if changed and (body := self.on_change(changed)) else None
 
 
-class Stream(Wait):
+class Stream(BlockingSend):
     """A stream of the task and then each update, until the task needs its caller or ends."""
 
     content_type = EVENT_STREAM

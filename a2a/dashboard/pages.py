@@ -48,7 +48,7 @@ class PageContext:
 
     @cached_property
     def own_teams(self) -> dict[UUID, Team]:
-        return {team.id: team for team in teams.own(self.actor)}
+        return {team.id: team for team in teams.of_operator(self.actor)}
 
     def read(self, form: type[forms.Form]) -> forms.Values:
         return form.of(self.request).read()
