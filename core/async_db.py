@@ -155,8 +155,9 @@ class _Connection(psycopg.AsyncConnection[Any]):
     def _on_readable(self) -> None:
         if self._answer:
             _wake(self._answer)
-        else:
-            self._close_now()  # An idle connection has something to read only if it was ended.
+        # The loop may report data that the last call has read since, so this looks again.
+        elif self.closed or connections.was_closed(self):
+            self._close_now()
 
     def _close_now(self) -> None:
         if self._socket.fileno() >= 0:

@@ -1,0 +1,52 @@
+"""The event loop's connections to PostgreSQL."""
+
+import asyncio
+from hashlib import sha256
+
+import pytest
+
+from core import async_db
+from tests.support.instance import eventually
+
+
+def on_a_loop(scene):
+    async def run():
+        try:
+            return await scene()
+        finally:
+            await async_db.close()
+
+    return asyncio.run(run())
+
+
+async def process_id():
+    [row] = await async_db.call_rows("scope", select="pg_backend_pid() AS id")
+    return row["id"]
+
+
+def test_one_connection_serves_call_after_call(instance):
+    async def scene():
+        return {await asyncio.sleep(0.001, await process_id()) for _ in range(20)}
+
+    assert len(on_a_loop(scene)) == 1
+
+
+def test_a_connection_that_was_ended_while_idle_costs_no_call(instance):
+    async def scene():
+        first = await process_id()
+        instance.sql("SELECT pg_terminate_backend(%s)", first)
+        alive = "SELECT 1 FROM pg_stat_activity WHERE pid = %s"
+        await asyncio.to_thread(eventually, lambda: not instance.sql(alive, first))
+        return first, await process_id()
+
+    first, second = on_a_loop(scene)
+    assert first != second
+
+
+@pytest.mark.parametrize(
+    "text", ['a "quoted", (odd) \\ text', "é" * 2_000_000], ids=["odd", "long"]
+)
+def test_text_arrives_whole_even_if_it_fills_the_socket(instance, text):
+    row = on_a_loop(lambda: async_db.call_row("sha256_hex", text))
+
+    assert row == {"sha256_hex": sha256(text.encode()).hexdigest()}
