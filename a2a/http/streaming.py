@@ -46,7 +46,7 @@ class BodyWriter:
             await self._write_bytes(part, answer)
             return
         answer.resize(unread.size_with_piece())
-        # A thread is answer only while a piece is made, so a slow reader holds none.
+        # A thread is held only while a piece is made, so a slow reader holds none.
         while (piece := await db.in_thread(self._threads, next, part, None)) is not None:
             answer.resize(unread.size_with_piece(piece))
             await self._write_bytes(piece, answer)

@@ -1,7 +1,7 @@
 """One attempt at a delivery: claiming it, signing it, retrying it and switching a webhook off.
 
 A webhook is switched off when it answers 410 Gone, or when a delivery runs out of attempts and none
-has succeeded for `A2A_WEBHOOK_FAILING_DAYS`.
+has succeeded for `A2A_WEBHOOK_FAILING_DAYS`. Revoking and retiring also switch webhooks off.
 """
 
 import json

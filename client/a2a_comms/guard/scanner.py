@@ -51,7 +51,7 @@ def scan_whole(stream: BinaryIO, check: Check) -> list[Label]:
 
 
 def scan_lines(stream: BinaryIO, check: Check, warn: Warn) -> Iterator[list[Label]]:
-    """Yield each line's labels. If no line has any, add what a second reading finds."""
+    """Yield each line's labels. Clean input that looks like UTF-16 is also scanned as UTF-8."""
     readings, is_clean = _readings(stream), True
     for labels in _scan_reader(next(readings), check, warn):
         is_clean &= not labels
@@ -71,7 +71,7 @@ def _scan_reader(reader: TextIO, check: Check, warn: Warn) -> Iterator[list[Labe
                 case {"text": text}:
                     yield check(text)
                 case _:
-                    warn(f'line {number}, is not {{"text": ...}}. It was screened as it is.')
+                    warn(f'line {number} is not {{"text": ...}}. It was screened as it is.')
                     yield check(line)
 
 
