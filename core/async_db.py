@@ -13,12 +13,13 @@ from hashlib import sha256
 from os import dup
 from socket import socket
 from typing import Any, Self
+from weakref import WeakSet
 
 import psycopg
 from django.db import InternalError, NotSupportedError, ProgrammingError, connection
 from psycopg import generators
 from psycopg.adapt import PyFormat, Transformer
-from psycopg.pq import ExecStatus
+from psycopg.pq import DiagnosticField, ExecStatus
 from psycopg.pq.abc import PGresult
 from psycopg.types.string import TextLoader
 from psycopg.waiting import Ready, Wait
@@ -97,13 +98,17 @@ class _Connection(psycopg.AsyncConnection[Any]):
 
     @classmethod
     async def connect(cls, *arguments: Any, **options: Any) -> Self:
-        """Report a failure at once. Left alone, the pool would retry while requests wait."""
+        """Report an outage at once. Left alone, the pool would retry while requests wait."""
+        pool: _Pool = options.pop("pool")
         try:
             opened = await super().connect(*arguments, **options)
             await opened._set_up()
         except (psycopg.Error, SetupError) as error:
-            await close(error)
+            # If PostgreSQL only has no room for one more, calls wait for those that are open.
+            if not pool.closed and all(each.closed for each in pool.connections):
+                await close(error)
             raise
+        pool.connections.add(opened)
         return opened
 
     async def call(self, sql: str, values: list[Any]) -> list[db.Row]:
@@ -145,12 +150,16 @@ class _Connection(psycopg.AsyncConnection[Any]):
                 await self._answer
                 wanted = steps.send(Ready.R)
         except StopIteration as stop:
-            result: PGresult = stop.value[0]
+            results: list[PGresult] = stop.value
         finally:
             self._answer = None
-        if result.status == ExecStatus.FATAL_ERROR:
-            raise psycopg.errors.error_from_result(result)
-        return result
+        # The rows come before the commit, so a commit that fails is a second result.
+        for result in results:
+            if result.status == ExecStatus.FATAL_ERROR:
+                if not result.error_field(DiagnosticField.SQLSTATE):  # The connection broke.
+                    raise psycopg.OperationalError(result.get_error_message())
+                raise psycopg.errors.error_from_result(result)
+        return results[0]
 
     def _on_readable(self) -> None:
         if self._answer:
@@ -190,7 +199,7 @@ class _Pool(AsyncConnectionPool[_Connection]):
     failure: Exception | None = None
 
     def __init__(self) -> None:
-        options = connection.get_connection_params() | {"autocommit": True}
+        options = connection.get_connection_params() | {"autocommit": True, "pool": self}
         for djangos_own in ("context", "cursor_factory", "prepare_threshold"):
             del options[djangos_own]
         super().__init__(
@@ -199,7 +208,9 @@ class _Pool(AsyncConnectionPool[_Connection]):
             open=False,
             min_size=0,
             max_size=MAX_CONNECTIONS,
+            reconnect_timeout=1,
         )
+        self.connections: WeakSet[_Connection] = WeakSet()
         self.opened_at = time.monotonic()
 
     @property

@@ -15,8 +15,8 @@ from core import db
 
 M = TypeVar("M", bound=Model)
 
-# Rows are named by their model. Locks of one kind are taken in the order of their ids. A table
-# that is not listed is never locked together with another.
+# Rows are named by their model. Locks of one kind are taken in the order of their ids. Rows of a
+# table that is not listed may be locked at any time.
 ORDER = (
     "platform",
     "access.Operator",

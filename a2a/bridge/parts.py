@@ -6,7 +6,7 @@ from typing import Any
 from rest_framework.exceptions import ValidationError
 
 from a2a.bridge.errors import Kind
-from a2a.bridge.protojson import Message, Repeated, Text, Value
+from a2a.bridge.protojson import Message, Repeated, Text, Value, member
 from a2a_comms.protocol.parts import Part, from_content
 from core import exact_json
 from core.serializers import Object
@@ -39,13 +39,16 @@ class StoredPart(Message):
     filename = Text()
     metadata = Object(required=False)
 
-    def convert(self, values: dict[str, Any], given: dict[str, Any]) -> Part:
-        kinds = sum(kind in values for kind in _KINDS)
-        if not kinds and given.get("text") == "":
-            return {"text": "", **values}  # The last piece of a streamed answer is often empty.
-        if kinds != 1:
-            raise ValidationError("must have exactly one of text, data, raw and url")
-        return values
+    def run_validation(self, data: Any = None) -> Any:
+        kinds = sum(member(data, kind) is not None for kind in _KINDS)
+        # A file of A2A 0.3 has none of these, and its own field says why it is refused.
+        is_file = "file" in self.fields and member(data, "file") is not None
+        if isinstance(data, dict) and kinds != 1 and not is_file:
+            if kinds or data.get("text") != "":
+                raise ValidationError("must have exactly one of text, data, raw and url")
+            # The last piece of a streamed answer is often empty.
+            return {"text": "", **super().run_validation(data)}
+        return super().run_validation(data)
 
 
 class SentPart(StoredPart):

@@ -1,4 +1,4 @@
-"""Turns bytes into text. No other module detects an encoding or strips a byte-order mark."""
+"""Turns bytes into text. No other module detects an encoding or decodes a byte-order mark."""
 
 import json
 from typing import Any

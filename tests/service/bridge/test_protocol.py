@@ -111,6 +111,7 @@ def test_every_fault_has_the_protocols_code_and_shape(instance, caller, alpha, g
         ('{"jsonrpc": "2.0", "method": "GetTask", "id": {}}', "", -32600, "id"),
         ('{"jsonrpc": "2.0", "method": "GetTask", "params": []}', "", -32602, "params"),
         (sending("x" * 60_000), "", -32602, "51200 bytes"),
+        (sending(parts=[{"text": "a", "url": "x"}]), "", -32602, "exactly one"),
         (rpc("Fly"), "", -32601, "Fly"),
         (rpc("tasks/get", id=nothing), "1.0.1", -32601, "tasks/get"),
         (rpc("GetTask", id=nothing), "0.3", -32601, "GetTask"),
