@@ -54,9 +54,9 @@ class AsyncClient(BaseClient[httpx.AsyncBaseTransport]):
         return _paginate(partial(self.messages_page, id, after_turn, id_prefix=id_prefix))
 
     def tasks(
-        self, state: str | None = None, *, id_prefix: str | None = None
+        self, state: str | None = None, *, role: str | None = None, id_prefix: str | None = None
     ) -> AsyncIterator[Task]:
-        return _paginate(partial(self.tasks_page, state, id_prefix=id_prefix))
+        return _paginate(partial(self.tasks_page, state, role=role, id_prefix=id_prefix))
 
     def approvals(
         self, status: str | None = None, *, id_prefix: str | None = None

@@ -12,6 +12,7 @@ from a2a_comms.sdk.endpoints.approvals import ApprovalEndpoints
 from a2a_comms.sdk.endpoints.contracts import ContractEndpoints
 from a2a_comms.sdk.endpoints.events import EventEndpoints
 from a2a_comms.sdk.endpoints.platform import PlatformEndpoints
+from a2a_comms.sdk.endpoints.tasks import TaskEndpoints
 from a2a_comms.sdk.models import NewKey
 from a2a_comms.sdk.transport.calls import Plan, action, endpoint
 from a2a_comms.sdk.transport.retries import RetryPolicy
@@ -29,6 +30,7 @@ class BaseClient(
     ContractEndpoints,
     EventEndpoints,
     PlatformEndpoints,
+    TaskEndpoints,
     ABC,
     Generic[Transport],
 ):

@@ -62,9 +62,14 @@ class Client(BaseClient[httpx.BaseTransport]):
         """A contract's messages, oldest first, fetched as they are needed."""
         return _paginate(partial(self.messages_page, id, after_turn, id_prefix=id_prefix))
 
-    def tasks(self, state: str | None = None, *, id_prefix: str | None = None) -> Iterator[Task]:
-        """What A2A clients wait for this agent to answer, oldest first; or a `state`, or "all"."""
-        return _paginate(partial(self.tasks_page, state, id_prefix=id_prefix))
+    def tasks(
+        self, state: str | None = None, *, role: str | None = None, id_prefix: str | None = None
+    ) -> Iterator[Task]:
+        """The tasks that await this agent's answer, oldest first; or a `state`, "open" or "all".
+
+        With the `role` "caller", they are the tasks that it opened: by default the open ones.
+        """
+        return _paginate(partial(self.tasks_page, state, role=role, id_prefix=id_prefix))
 
     def approvals(
         self, status: str | None = None, *, id_prefix: str | None = None

@@ -17,10 +17,15 @@ After = int | Literal["latest"] | None
 _SHORTEST_EMPTY_WAIT = 0.5
 
 
-def events_call(after: After, wait: float = 0, limit: int | None = None) -> Call[EventPage]:
+def whole_seconds(wait: float) -> int:
+    """Return how long to ask the server to wait, which it counts in whole seconds."""
     if not 0 <= wait < math.inf:
         raise InvalidInput("wait is a number of seconds, 0 or more.")
-    seconds = math.ceil(wait)
+    return math.ceil(wait)
+
+
+def events_call(after: After, wait: float = 0, limit: int | None = None) -> Call[EventPage]:
+    seconds = whole_seconds(wait)
     query = lowercase_fields(after=after, wait=seconds or None, limit=limit)
     return Call("GET", "/events", read_one(EventPage), query=query, held_for=seconds)
 

@@ -1,6 +1,6 @@
 """What the platform answers, as frozen objects that have the API's field names."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields
 from datetime import datetime
 from types import NoneType, UnionType
 from typing import Any, Generic, Self, TypeVar, get_args, get_origin
@@ -23,6 +23,8 @@ class Model:
             raise ValueError(f"{cls.__name__} is not an object")
         values = {}
         for each in fields(cls)[1:]:
+            if each.name not in raw and each.default is not MISSING:
+                continue
             try:
                 values[each.name] = _convert(raw.get(each.name), each.type)
             except TypeError:
@@ -44,6 +46,8 @@ def _convert(value: Any, kind: Any) -> Any:
         return datetime.fromisoformat(value)
     if issubclass(kind, Model):
         return kind.from_json(value)
+    if kind is float and isinstance(value, int):
+        return float(value)
     if not isinstance(value, kind):
         raise TypeError
     return value
@@ -277,10 +281,21 @@ class Message(Model):
     redacted_at: datetime | None
     redacted_by: str | None
     redaction_reason: str | None
-    #: The task, if this message is a request from a standard A2A client.
+    #: The task, if this message is one of its requests.
     a2a: TaskRef | None
     #: The state in which this message left its task.
     task_state: str | None
+    #: The task that this message asks or replies in. It is None for a plain message.
+    task_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Progress(Model):
+    #: The text is None if the agent gave none, or if the contract has a schema.
+    text: str | None
+    #: How much of the work is done, from 0 to 1.
+    fraction: float | None
+    at: datetime
 
 
 @dataclass(frozen=True)
@@ -289,10 +304,48 @@ class Task(Model):
     contract_id: str
     state: str
     caller: AgentRef
+    agent: AgentRef
+    #: The version rises with each change.
+    version: int
     #: The latest request, which an answer names in `reply_to`. It is None while it is held.
     request: Message | None
+    #: The message that ended the task, if one did. It may say why the task failed.
+    answer: Message | None
+    #: What the agent asked back, while the state is `input_required`.
+    question: Message | None
+    end_reason: str | None
+    is_claimed: bool
+    progress: Progress | None
+    #: Who the work waits for: "owner", "caller" or nobody.
+    waiting_for: str | None
+    expires_at: datetime
     created_at: datetime
     updated_at: datetime
+    #: Only `report_progress` sets this, to say what of the report was not passed on.
+    notice: str | None = None
+
+    @classmethod
+    def from_json(cls, raw: object) -> Self:
+        if isinstance(raw, dict) and "version" not in raw:
+            known = {"agent": raw.get("caller"), "expires_at": raw.get("created_at")}
+            task = super().from_json({"version": 1, "is_claimed": False, **known, **raw})
+            object.__setattr__(task, "raw", raw)
+            return task
+        return super().from_json(raw)
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state not in ("submitted", "working", "input_required")
+
+
+@dataclass(frozen=True)
+class Claim(Model):
+    #: The token that names this claim in later calls.
+    claim: str = field(repr=False)
+    lease_seconds: float
+    task: Task
+    #: The oldest request that has no answer, if that is not `task.request`.
+    earlier_request: Message | None
 
 
 @dataclass(frozen=True)
@@ -307,6 +360,13 @@ class Approval(Model):
     created_at: datetime
     expires_at: datetime
     reviewed_at: datetime | None
+    #: An "approval" wants yes or no, and a "question" wants words.
+    kind: str = "approval"
+    options: tuple[str, ...] = ()
+    #: The words that the person wrote, or the option that they chose.
+    answer: str | None = None
+    task_id: str | None = None
+    contract_id: str | None = None
 
     @property
     def is_approved(self) -> bool:

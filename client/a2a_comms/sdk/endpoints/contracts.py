@@ -1,11 +1,14 @@
-"""The endpoints for contracts, their messages and their tasks."""
+"""The endpoints for contracts and their messages."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from a2a_comms.sdk.models import Contract, Message, Page, Task
+from a2a_comms.sdk.models import Contract, Message, Page
 from a2a_comms.sdk.transport import calls
 from a2a_comms.sdk.transport.calls import Call, endpoint, segment
+
+#: What a message or a task carries. A string stands for `{"text": ...}`.
+Content = Mapping[str, Any] | Sequence[Any] | str
 
 
 class ContractEndpoints:
@@ -87,23 +90,26 @@ class ContractEndpoints:
     def send(
         self,
         id: str,
-        content: Mapping[str, Any] | Sequence[Any] | str,
+        content: Content,
         *,
         message_type: str | None = None,
         reply_to: str | None = None,
         task_state: str | None = None,
+        claim: str | None = None,
         idempotency_key: str | None = None,
     ) -> Call[Message]:
         """Use one turn of a contract. A string is sent as `{"text": ...}`.
 
         A reply with the `task_state` "failed" or "rejected" says why there will be no answer.
+        One that names its `claim` is refused if another worker has the task, or it has ended.
         """
-        content = {"text": content} if isinstance(content, str) else content
         rest = calls.lowercase_fields(
             message_type=message_type, reply_to=reply_to, task_state=task_state
         )
         path = f"{contract_path(id)}/messages"
-        return calls.post(path, Message, idempotency_key, content=content, **rest)
+        return calls.post(
+            path, Message, idempotency_key, content=as_content(content), claim=claim, **rest
+        )
 
     @endpoint
     def message(self, id: str, mid: str) -> Call[Message]:
@@ -124,18 +130,9 @@ class ContractEndpoints:
             path, Message, after_turn=after_turn, id_prefix=id_prefix, page=page, per_page=per_page
         )
 
-    @endpoint
-    def tasks_page(
-        self,
-        state: str | None = None,
-        *,
-        id_prefix: str | None = None,
-        page: int | None = None,
-        per_page: int | None = None,
-    ) -> Call[Page[Task]]:
-        return calls.get_page(
-            "/tasks", Task, state=state, id_prefix=id_prefix, page=page, per_page=per_page
-        )
+
+def as_content(content: Content) -> Mapping[str, Any] | Sequence[Any]:
+    return {"text": content} if isinstance(content, str) else content
 
 
 def contract_path(id: str) -> str:
