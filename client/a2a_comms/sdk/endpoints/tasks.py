@@ -95,7 +95,8 @@ class TaskEndpoints:
     ) -> Call[Task]:
         """Tell the caller how far the work is. With a `claim`, this renews its lease."""
         path = f"{_path(id)}/progress"
-        return calls.post(path, Task, None, claim=claim, text=text, fraction=fraction)
+        call = calls.post(path, Task, None, claim=claim, text=text, fraction=fraction)
+        return replace(call, keyed=False)
 
     @endpoint
     def release_task(

@@ -31,6 +31,8 @@ class Call(Generic[T]):
     body: Mapping[str, object] | None = None
     signed: bool = True
     idempotency_key: str | None = None
+    #: Whether a write has an idempotency key. One that is harmless to repeat needs none.
+    keyed: bool = True
     #: Seconds that the server may hold the request on purpose, on top of the client's timeout.
     held_for: float = 0
     #: Whether the server recognises a repeat of this write, so that a retry is safe.

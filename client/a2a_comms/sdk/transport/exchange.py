@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from enum import StrEnum
 from typing import IO, Any, Generic, TypeVar
@@ -14,9 +15,9 @@ from a2a_comms.protocol import exact_json, signing
 from a2a_comms.protocol.errors import A2AError, InvalidInput
 from a2a_comms.sdk.config.settings import Settings
 from a2a_comms.sdk.errors import BadResponse, Frozen, Refused, Unreachable
-from a2a_comms.sdk.transport import responses
+from a2a_comms.sdk.transport import handlers, responses
 from a2a_comms.sdk.transport.calls import Call, Reply
-from a2a_comms.sdk.transport.retries import RetryPolicy, was_resent
+from a2a_comms.sdk.transport.retries import Outage, RetryPolicy, was_resent, will_pass
 from a2a_comms.version import __version__
 
 T = TypeVar("T")
@@ -26,6 +27,7 @@ log = logging.getLogger("a2a_comms")
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 _NOTICEABLE_SECONDS = 2
 _CONNECT_SECONDS = 5.0
+_CANCEL_CHECK_SECONDS = 0.25
 
 
 #: While this list is set, each write is added to it, so that a command can report on them.
@@ -39,7 +41,7 @@ class Outcome(StrEnum):
 
 
 class Exchange(Generic[T]):
-    """Send `request()` and pass the response to `read`. If either fails, ask `pause_after`."""
+    """Send `request()` and pass the response to `read`. If either fails, ask `pauses_after`."""
 
     def __init__(
         self, call: Call[T], settings: Settings, policy: RetryPolicy, timeout: float
@@ -49,11 +51,12 @@ class Exchange(Generic[T]):
         self._credentials = settings.require_credentials() if call.signed else None
         self._policy = policy
         self._body = b"" if call.body is None else _encode(call.body)
-        self.idempotency_key = None if call.method == "GET" else _usable_key(call.idempotency_key)
+        is_keyed = call.keyed and call.method != "GET"
+        self.idempotency_key = _usable_key(call.idempotency_key) if is_keyed else None
         self._timeout = httpx.Timeout(
             timeout, connect=min(timeout, _CONNECT_SECONDS), read=timeout + call.held_for
         )
-        self._failures = 0
+        self._failures, self._outage = 0, Outage()
         self._may_have_happened = False
         #: Whether the call has taken effect, as far as is known, even in the middle of an attempt.
         self.outcome = Outcome.NOT_DONE
@@ -113,20 +116,30 @@ class Exchange(Generic[T]):
         return result
 
     def pause_after(self, fault: httpx.RequestError | A2AError) -> float:
-        """Return the seconds to wait before the next attempt, or raise the error to give up."""
+        return sum(self.pauses_after(fault))
+
+    def pauses_after(self, fault: httpx.RequestError | A2AError) -> Iterable[float]:
+        """Return the seconds to sleep before the next attempt, or raise the error to give up.
+
+        Inside a handler, a call waits out whatever will pass. Its wait comes in short pauses, and
+        the error is raised between two of them once the handler is cancelled.
+        """
         self._failures += 1
         self._may_have_happened |= _may_have_succeeded(fault)
         self.outcome = Outcome.UNKNOWN if self._may_have_happened else Outcome.NOT_DONE
         error = fault if isinstance(fault, A2AError) else self._unreachable(fault)
-        pause = self._policy.pause(error, self._failures) if self.call.retried else None
-        if pause is None or (self._may_have_happened and not self.call.repeatable):
-            if self._may_have_happened:
-                error.idempotency_key = self.idempotency_key
+        if self._may_have_happened:
+            error.idempotency_key = self.idempotency_key
+        if not self.call.retried or (self._may_have_happened and not self.call.repeatable):
+            raise error
+        if (handler := handlers.running.get()) and will_pass(error):
+            return _until_cancelled(handler, self._outage.short_pause_after(error), error)
+        if (pause := self._policy.pause(error, self._failures)) is None:
             raise error
         noticeable = pause >= _NOTICEABLE_SECONDS or isinstance(fault, httpx.TimeoutException)
         level = logging.INFO if noticeable else logging.DEBUG
         log.log(level, "%s Trying again in %.1f s.", error, pause)
-        return pause
+        return [pause]
 
     def _unreachable(self, fault: httpx.RequestError) -> Unreachable:
         reason = "timed out" if isinstance(fault, httpx.TimeoutException) else str(fault)
@@ -138,6 +151,17 @@ class Exchange(Generic[T]):
         )
         error.__cause__ = fault
         return error
+
+
+def _until_cancelled(
+    handler: handlers.RunningHandler, seconds: float, error: A2AError
+) -> Iterator[float]:
+    while not handler.is_cancelled:
+        if seconds <= 0:
+            return
+        yield min(seconds, _CANCEL_CHECK_SECONDS)
+        seconds -= _CANCEL_CHECK_SECONDS
+    raise error
 
 
 def _may_have_succeeded(fault: httpx.RequestError | A2AError) -> bool:

@@ -6,16 +6,23 @@ A single call retries a few times, and only for faults that usually pass within 
 
 import logging
 import random
-from typing import NamedTuple
+import time
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
 
 from a2a_comms import safe_text
 from a2a_comms.protocol.errors import A2AError, InvalidInput
 from a2a_comms.sdk import errors
+from a2a_comms.sdk.transport import handlers
+from a2a_comms.sdk.transport.calls import Call, Plan
+
+T = TypeVar("T")
 
 log = logging.getLogger("a2a_comms")
 
 _FIRST_PAUSE = 0.25
 _MAX_PAUSE_SECONDS = 8.0
+_MAX_SHORT_PAUSE_SECONDS = 60.0
 
 
 def is_transient_status(status: int) -> bool:
@@ -101,7 +108,28 @@ class Outage:
         self._failures += 1
         return back_off(self._failures, getattr(error, "retry_after", None))
 
+    def short_pause_after(self, error: A2AError) -> float:
+        """Like `pause_after`, but at most a minute, since an operator may raise an hourly limit."""
+        return min(self.pause_after(error), _MAX_SHORT_PAUSE_SECONDS)
+
     def end(self) -> None:
         if self._failures:
             log.info("It works again.")
         self._failures, self._code = 0, None
+
+
+def until(call: Call[T], deadline: float) -> Plan[T]:
+    """Repeat the call through any outage, until a `deadline` on the monotonic clock."""
+    outage = Outage()
+    while True:
+        try:
+            result: T = yield replace(call, retried=False)
+        except A2AError as error:
+            left = deadline - time.monotonic()
+            handler = handlers.running.get()
+            if left <= 0 or (handler and handler.is_cancelled):
+                raise
+            yield min(outage.pause_after(error), left)
+        else:
+            outage.end()
+            return result
