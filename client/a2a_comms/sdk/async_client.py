@@ -1,6 +1,7 @@
 """The SDK's client for asyncio. It differs from `Client` only in how it waits."""
 
 import asyncio
+import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
 from functools import partial
@@ -117,8 +118,9 @@ class AsyncClient(BaseClient[httpx.AsyncBaseTransport]):
                         await response.aread()
                 return exchange.read(response)
             except (httpx.RequestError, A2AError) as fault:
-                pause = exchange.pause_after(fault)
-            await asyncio.sleep(pause)
+                pauses = exchange.pauses_after(fault)
+            for pause in pauses:
+                await asyncio.sleep(pause)
 
     async def _run_plan(self, plan: calls.Plan[T]) -> T:
         try:
@@ -136,6 +138,8 @@ class AsyncClient(BaseClient[httpx.AsyncBaseTransport]):
     async def _run_step(self, step: calls.Step) -> object:
         if isinstance(step, calls.Call):
             return await self._run(step)
+        if inspect.iscoroutinefunction(step):
+            return await step()
         return await (asyncio.to_thread(step) if callable(step) else asyncio.sleep(step))
 
 

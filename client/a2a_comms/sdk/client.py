@@ -127,8 +127,9 @@ class Client(BaseClient[httpx.BaseTransport]):
                         response.read()
                 return exchange.read(response)
             except (httpx.RequestError, A2AError) as fault:
-                pause = exchange.pause_after(fault)
-            time.sleep(pause)
+                pauses = exchange.pauses_after(fault)
+            for pause in pauses:
+                time.sleep(pause)
 
     def _run_plan(self, plan: calls.Plan[T]) -> T:
         try:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from a2a_comms.protocol.errors import A2AError
 
 if TYPE_CHECKING:
-    from a2a_comms.sdk.models import IssuedKey
+    from a2a_comms.sdk.models import IssuedKey, Task
 
 
 class ConfigError(A2AError):
@@ -67,9 +67,14 @@ class HistoryChanged(BadTranscript):
 
 
 class NoAnswer(A2AError):
-    """The contract ended, or the time ran out, before the other agent or a person answered."""
+    """The time ran out, or a task or contract ended, before an agent or a person answered."""
 
     code = "NO_ANSWER"
+
+    def __init__(self, message: str, task: "Task | None" = None) -> None:
+        super().__init__(message)
+        #: The task that was waited for, as it was last seen.
+        self.task = task
 
 
 class CursorUnusable(A2AError):

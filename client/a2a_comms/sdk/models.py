@@ -243,6 +243,8 @@ class Contract(Model):
     created_at: datetime
     updated_at: datetime
     close_cause: str | None = None
+    #: Whether the platform proposed it for a task.
+    is_implied: bool | None = None
 
     @property
     def invitees(self) -> tuple[Participant, ...]:
@@ -336,6 +338,11 @@ class Task(Model):
     @property
     def has_ended(self) -> bool:
         return self.state not in ("submitted", "working", "input_required")
+
+    @property
+    def is_running(self) -> bool:
+        """Whether the next step is the agent's: the task has neither ended nor asked back."""
+        return self.state in ("submitted", "working")
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,59 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from a2a_comms.protocol.errors import InvalidInput
+from a2a_comms.sdk.asking import Callback, TaskFollower, cancel_call, read_call, task_path
 from a2a_comms.sdk.endpoints.contracts import Content, as_content
-from a2a_comms.sdk.feed import whole_seconds
-from a2a_comms.sdk.models import Claim, Page, Task
+from a2a_comms.sdk.models import Claim, Page, Progress, Task
 from a2a_comms.sdk.transport import calls
-from a2a_comms.sdk.transport.calls import Call, endpoint, segment
+from a2a_comms.sdk.transport.calls import Call, Plan, endpoint
 
 
 class TaskEndpoints:
+    @endpoint
+    def ask(
+        self,
+        agent: str | None,
+        content: Content,
+        *,
+        timeout: float | None = 300,
+        on_progress: Callback[Progress] = None,
+        on_change: Callback[Task] = None,
+        contract_id: str | None = None,
+        contract: Mapping[str, Any] | None = None,
+        expires_in_seconds: float | None = None,
+        task_id: str | None = None,
+    ) -> Plan[Task]:
+        """Ask an agent, and return the task once it has ended or needs input, through any outage.
+
+        With a `task_id` it goes on with that task, and `agent` is not used. After `timeout` seconds
+        it cancels the task and raises `NoAnswer`. Whatever else ends the call cancels the task too.
+        """
+        if task_id is not None:
+            if (contract_id, contract, expires_in_seconds) != (None, None, None):
+                raise InvalidInput("A task keeps its contract and deadline. Give only its task_id.")
+            request = _follow_up(task_id, content, None)
+        elif agent is not None:
+            request = _open(agent, content, contract_id, contract, expires_in_seconds, None)
+        else:
+            raise InvalidInput("Give the agent to ask, or a task_id.")
+        return TaskFollower(timeout, on_progress, on_change).ask(request, task_id)
+
+    @endpoint
+    def wait_for_task(
+        self,
+        id: str,
+        *,
+        timeout: float | None = None,
+        on_progress: Callback[Progress] = None,
+        on_change: Callback[Task] = None,
+    ) -> Plan[Task]:
+        """The task once it has ended or needs input, through any outage.
+
+        Raises `NoAnswer` if it still runs after `timeout` seconds, and leaves it running.
+        """
+        return TaskFollower(timeout, on_progress, on_change).wait(id)
+
     @endpoint
     def open_task(
         self,
@@ -27,30 +72,19 @@ class TaskEndpoints:
 
         Without a `contract_id`, it proposes a contract that has the terms in `contract`.
         """
-        return calls.post(
-            "/tasks",
-            Task,
-            idempotency_key,
-            content=as_content(content),
-            contract=contract,
-            expires_in_seconds=expires_in_seconds,
-            **calls.lowercase_fields(to=to, contract_id=contract_id),
-        )
+        return _open(to, content, contract_id, contract, expires_in_seconds, idempotency_key)
 
     @endpoint
     def follow_up(
         self, task_id: str, content: Content, *, idempotency_key: str | None = None
     ) -> Call[Task]:
         """Add a request to an open task, or answer the question that its agent asked."""
-        id = calls.lowercase(task_id)
-        return calls.post("/tasks", Task, idempotency_key, task_id=id, content=as_content(content))
+        return _follow_up(task_id, content, idempotency_key)
 
     @endpoint
     def task(self, id: str, *, after: int | None = None, wait: float | None = None) -> Call[Task]:
         """A task. With `wait`, it waits that many seconds for a `version` past `after`."""
-        seconds = whole_seconds(wait or 0)
-        query = calls.lowercase_fields(after=after, wait=seconds or None)
-        return replace(calls.get(_path(id), Task), query=query, held_for=seconds)
+        return read_call(id, after, wait or 0)
 
     @endpoint
     def tasks_page(
@@ -77,12 +111,12 @@ class TaskEndpoints:
         self, id: str, reason: str | None = None, *, idempotency_key: str | None = None
     ) -> Call[Task]:
         """End a task, as its caller."""
-        return calls.action(f"{_path(id)}/cancel", Task, idempotency_key, reason=reason)
+        return cancel_call(id, reason, idempotency_key)
 
     @endpoint
     def claim_task(self, id: str, *, idempotency_key: str | None = None) -> Call[Claim]:
         """Become the task's one worker for `lease_seconds`, or raise `Conflict` if it has one."""
-        return calls.action(f"{_path(id)}/claim", Claim, idempotency_key)
+        return calls.action(f"{task_path(id)}/claim", Claim, idempotency_key)
 
     @endpoint
     def report_progress(
@@ -94,7 +128,7 @@ class TaskEndpoints:
         claim: str | None = None,
     ) -> Call[Task]:
         """Tell the caller how far the work is. With a `claim`, this renews its lease."""
-        path = f"{_path(id)}/progress"
+        path = f"{task_path(id)}/progress"
         call = calls.post(path, Task, None, claim=claim, text=text, fraction=fraction)
         return replace(call, keyed=False)
 
@@ -103,7 +137,7 @@ class TaskEndpoints:
         self, id: str, claim: str, *, idempotency_key: str | None = None
     ) -> Call[Task]:
         """Give a claimed task back, so that it is offered again."""
-        return calls.post(f"{_path(id)}/release", Task, idempotency_key, claim=claim)
+        return calls.post(f"{task_path(id)}/release", Task, idempotency_key, claim=claim)
 
     @endpoint
     def end_task(
@@ -121,9 +155,28 @@ class TaskEndpoints:
         The task stays open if it has a request later than `reply_to`, or than the claim's.
         """
         rest = calls.lowercase_fields(state=state, reply_to=reply_to)
-        path = f"{_path(id)}/end"
+        path = f"{task_path(id)}/end"
         return calls.post(path, Task, idempotency_key, reason=reason, claim=claim, **rest)
 
 
-def _path(id: str) -> str:
-    return f"/tasks/{segment(id, 'task id')}"
+def _open(
+    to: str,
+    content: Content,
+    contract_id: str | None,
+    contract: Mapping[str, Any] | None,
+    expires_in_seconds: float | None,
+    key: str | None,
+) -> Call[Task]:
+    return calls.post(
+        "/tasks",
+        Task,
+        key,
+        content=as_content(content),
+        contract=contract,
+        expires_in_seconds=expires_in_seconds,
+        **calls.lowercase_fields(to=to, contract_id=contract_id),
+    )
+
+
+def _follow_up(id: str, content: Content, key: str | None) -> Call[Task]:
+    return calls.post("/tasks", Task, key, task_id=calls.lowercase(id), content=as_content(content))

@@ -115,9 +115,6 @@ class Exchange(Generic[T]):
         self.outcome = Outcome.DONE
         return result
 
-    def pause_after(self, fault: httpx.RequestError | A2AError) -> float:
-        return sum(self.pauses_after(fault))
-
     def pauses_after(self, fault: httpx.RequestError | A2AError) -> Iterable[float]:
         """Return the seconds to sleep before the next attempt, or raise the error to give up.
 

@@ -1,0 +1,177 @@
+"""Opens a task and follows it to its end. It does no I/O, so either client can run it."""
+
+import inspect
+import logging
+import math
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+from uuid import uuid4
+
+from a2a_comms import safe_text
+from a2a_comms.protocol.errors import A2AError, InvalidInput
+from a2a_comms.sdk.errors import Conflict, Frozen, NoAnswer, RateLimited
+from a2a_comms.sdk.feed import pause_after_empty_page, whole_seconds
+from a2a_comms.sdk.models import Progress, Task
+from a2a_comms.sdk.transport import calls, handlers
+from a2a_comms.sdk.transport.calls import Call, Plan
+from a2a_comms.sdk.transport.retries import Outage, will_pass
+
+T = TypeVar("T")
+#: A function that is told of news. With `AsyncClient` it may be an `async def`.
+Callback = Callable[[T], object] | None
+
+log = logging.getLogger("a2a_comms")
+
+GAVE_UP = "The caller gave up."
+_WAIT_SECONDS = 30
+# A handler learns that it is cancelled only between two waits.
+_HANDLER_WAIT_SECONDS = 5
+
+
+def task_path(id: str) -> str:
+    return f"/tasks/{calls.segment(id, 'task id')}"
+
+
+def read_call(id: str, after: int | None = None, wait: float = 0) -> Call[Task]:
+    seconds = whole_seconds(wait)
+    query = calls.lowercase_fields(after=after, wait=seconds or None)
+    return replace(calls.get(task_path(id), Task), query=query, held_for=seconds)
+
+
+def cancel_call(id: str, reason: str | None, key: str | None = None) -> Call[Task]:
+    return calls.action(f"{task_path(id)}/cancel", Task, key, reason=reason)
+
+
+class TaskFollower:
+    """Follows one task for `timeout` seconds. Run either `ask` or `wait`, once."""
+
+    def __init__(
+        self, timeout: float | None, on_progress: Callback[Progress], on_change: Callback[Task]
+    ) -> None:
+        if timeout is not None and not timeout >= 0:
+            raise InvalidInput("timeout is a number of seconds, 0 or more.")
+        self._deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        self._on_progress, self._on_change = on_progress, on_change
+        self._task: Task | None = None
+        self._may_be_sent = False
+
+    def wait(self, id: str) -> Plan[Task]:
+        task = yield from self._follow(id)
+        if task.is_running:
+            raise NoAnswer(f"{_lateness(task)} Task {task.id} is still open.", task)
+        return task
+
+    def ask(self, request: Call[Task], task_id: str | None) -> Plan[Task]:
+        """Make the `request`, which opens a task or follows up `task_id`, and follow the task."""
+        request = replace(request, idempotency_key=str(uuid4()))
+        try:
+            self._task = task = yield from self._send(request)
+            yield from _notify(self._on_change, task)
+            if task.is_running:
+                task = yield from self._follow(task.id)
+        except GeneratorExit:  # a generator that is being closed cannot make requests
+            raise
+        except BaseException:
+            yield from self._withdraw(request, self._task.id if self._task else task_id)
+            raise
+        return (yield from self._give_up(task)) if task.is_running else task
+
+    def _send(self, request: Call[Task]) -> Plan[Task]:
+        outage = Outage()
+        while True:
+            was_in_doubt, self._may_be_sent = self._may_be_sent, True
+            try:
+                task: Task = yield replace(request, retried=False)
+            except A2AError as error:
+                self._may_be_sent = was_in_doubt or bool(error.idempotency_key)
+                if not _is_worth_waiting(error, self._time_left()):
+                    raise
+                yield min(outage.short_pause_after(error), self._time_left())
+            else:
+                outage.end()
+                return task
+
+    def _follow(self, id: str) -> Plan[Task]:
+        """Return the task once it has stopped running, or as it last was when time ran out."""
+        outage, may_wait = Outage(), True
+        longest = _HANDLER_WAIT_SECONDS if handlers.running.get() else _WAIT_SECONDS
+        while True:
+            known, asked_at = self._task, time.monotonic()
+            wait = min(longest, self._time_left()) if known and may_wait else 0
+            try:
+                task: Task = yield replace(
+                    read_call(id, known.version if known else None, wait), retried=False
+                )
+            except A2AError as error:
+                if not self._time_left():
+                    if known and will_pass(error):
+                        return known
+                    raise
+                # An agent may have only so many waits open, and a plain read needs none.
+                may_wait = not isinstance(error, RateLimited)
+                yield min(outage.short_pause_after(error), self._time_left())
+                continue
+            if may_wait:
+                outage.end()
+            self._task, may_wait = task, True
+            if task.progress and task.progress != (known and known.progress):
+                yield from _notify(self._on_progress, task.progress)
+            is_news = not known or task.version != known.version
+            if is_news:
+                yield from _notify(self._on_change, task)
+            if not (task.is_running and self._time_left()):
+                return task
+            if wait and not is_news:
+                yield pause_after_empty_page(asked_at)
+
+    def _give_up(self, task: Task) -> Plan[Task]:
+        """Cancel the task and raise `NoAnswer`, or return it if it ended first."""
+        try:
+            try:
+                cancelled: Task = yield cancel_call(task.id, GAVE_UP)
+            except Conflict:
+                ended: Task = yield read_call(task.id)
+                return ended
+        except A2AError as error:
+            fault = f"Task {task.id} could not be cancelled. {error.message}"
+            raise NoAnswer(f"{_lateness(task)} {fault}", task) from error
+        raise NoAnswer(_lateness(task), cancelled)
+
+    def _withdraw(self, request: Call[Task], id: str | None) -> Plan[None]:
+        if not self._may_be_sent:
+            return
+        try:
+            # If the reply to the request was lost, only repeating it gives the task's id.
+            id = id or (yield request).id
+            yield cancel_call(id, GAVE_UP)
+        except Conflict:
+            pass  # the task has ended, or cannot be opened
+        except A2AError as error:
+            log.warning("The task could not be cancelled. %s", safe_text.one_line(error.message))
+
+    def _time_left(self) -> float:
+        handler = handlers.running.get()
+        return 0 if handler and handler.is_cancelled else max(self._deadline - time.monotonic(), 0)
+
+
+def _is_worth_waiting(error: A2AError, seconds: float) -> bool:
+    """Whether a new request should wait out the error, for at most so many seconds."""
+    # Whoever stops an agent, or all of them, does not want new work to queue up behind that.
+    is_stopped = isinstance(error, Frozen) or error.code == "AGENT_SUSPENDED"
+    return will_pass(error) and not is_stopped and (getattr(error, "retry_after", 0) or 0) < seconds
+
+
+def _notify(callback: Callback[T], news: T) -> Plan[Any]:
+    if inspect.iscoroutinefunction(callback):
+        yield partial(callback, news)
+    elif callback:
+        callback(news)
+
+
+def _lateness(task: Task) -> str:
+    return (
+        f"{task.agent.name} did not {'accept' if task.state == 'submitted' else 'answer'} in time."
+    )
