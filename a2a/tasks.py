@@ -6,7 +6,7 @@ from access.credentials import last_use
 from access.operators import invitations, sign_ins
 from audit import refusals
 from contracts import approvals, kill_switch, transitions
-from contracts.tasks import push_configs
+from contracts.tasks import deadlines, push_configs
 from core import background
 from core.actors import SYSTEM
 from oversight import activity
@@ -19,6 +19,7 @@ def sweep() -> None:
         "Closing contracts for the kill switch", lambda: kill_switch.close_contracts(SYSTEM)
     )
     background.run("Expiring contracts", lambda: transitions.expire_overdue(SYSTEM))
+    background.run("Expiring tasks and leases", lambda: deadlines.apply_due(SYSTEM))
     background.run("Expiring approvals", lambda: approvals.expire_overdue(SYSTEM))
     # Activity is added up first, because it reads the tallies that the next job deletes.
     background.run("Adding up activity", activity.roll_up)

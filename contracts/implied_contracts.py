@@ -1,16 +1,16 @@
-"""Implied contracts, which the platform proposes for an A2A request that names no context.
+"""Implied contracts, which the platform proposes for a task whose request names no contract.
 
-Many A2A clients never name one, so each of their calls makes a contract. These must use up neither
+Many callers never name one, so each of their calls makes a contract. These must use up neither
 the caller's hourly proposals nor either side's capacity.
 """
 
 from dataclasses import replace
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import QuerySet
 
 from access.models import Usage
 from access.rate_limits import Meter
-from contracts.models import OPEN_TASK, CloseCause, Contract, Participant, Status, Task
+from contracts.models import CloseCause, Contract, Status
 from contracts.transitions import Move, end_all
 from core import locks
 from core.actors import SYSTEM, Actor
@@ -35,17 +35,15 @@ def close_idle(
     actor: Actor, among: QuerySet[Contract], count: int, making_room_for: Contract
 ) -> bool:
     """Close the `count` that have been idle longest. With too few, close none and return False."""
-    parties = Participant.objects.filter(contract=OuterRef(OuterRef("id"))).values("agent_id")
-    is_busy = Exists(Task.objects.filter(OPEN_TASK, agent__in=parties, contract=OuterRef("id")))
-    idle = among.filter(~is_busy, status=Status.ACTIVE, implied_at__isnull=False)
+    # Every open task keeps a turn, so a contract that keeps none has no open task.
+    idle = among.filter(kept_turns=0, status=Status.ACTIVE, implied_at__isnull=False)
     # An acceptance has locked a contract already, so waiting for another could deadlock.
-    oldest = locks.rows(idle.only("id").order_by("updated_at"), limit=count, skip_locked=True)
-    ids = [contract.id for contract in oldest]
-    # They are read again, since the query above misses a task committed just before its lock.
-    found = list(idle.filter(id__in=ids).values_list("party_ids", flat=True))
+    oldest = idle.only("party_ids").order_by("updated_at")
+    found = locks.rows(oldest, limit=count, skip_locked=True)
     if len(found) < count:
         return False
-    locks.feeds([each for ids in [*found, making_room_for.party_ids] for each in ids])
+    locks.feeds([party for each in [*found, making_room_for] for party in each.party_ids])
+    ids = [contract.id for contract in found]
     platform = replace(SYSTEM, request_id=actor.request_id)
     end_all(platform, ids, Move.CLOSE, CLOSE_REASON, CloseCause.IDLE)
     return True

@@ -221,6 +221,9 @@ def _reason(actor: Actor, contract: Contract, fields: Mapping[str, Any]) -> str 
     reason: str = terms.REASON.read(fields).get("reason") or ""
     if not reason.strip():
         return None
+    if contract.message_schema and len(reason) > (limit := settings.A2A_MAX_REASON_LENGTH):
+        message = f"reason is longer than {limit} characters, the limit where there is a schema."
+        raise Refusal(Code.VALIDATION_ERROR, message)
     if (size := len(reason.encode())) > FREE_REASON_BYTES:
         with system_scope():
             webhooks = Webhook.objects.filter(agent_id__in=contract.party_ids).count()

@@ -6,7 +6,7 @@ from uuid import uuid4
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import F, Func, Q
-from django.db.models.functions import Now
+from django.db.models.functions import Least, Now
 
 from access.models import Agent
 from core import db
@@ -67,6 +67,7 @@ IN_FORCE = OPEN & ~OVERDUE
 OPEN_TASK_STATES = ["submitted", "working", "input_required"]  # `a2a.is_open_task` has them too.
 IN_PROGRESS_STATES = ("submitted", "working")  # In these, the caller waits for the agent.
 OPEN_TASK = Q(state__in=OPEN_TASK_STATES)
+DUE_AT = Least("expires_at", "lease_expires_at")  # `a2a.is_due` has it too.
 
 
 class Contract(models.Model):
@@ -89,6 +90,10 @@ class Contract(models.Model):
 
     status = models.TextField(choices=Status, default=Status.PROPOSED)
     current_turns = models.PositiveIntegerField(default=0)
+    # Its open tasks keep this many turns for their answers. A trigger on the tasks maintains it.
+    kept_turns = models.PositiveIntegerField(default=0, db_default=0)
+    # This is the task for which `POST /tasks` proposed it, until it has had any other.
+    sole_task_id = models.UUIDField(null=True)
     chain_head = models.TextField()
     close_cause = models.TextField(choices=CloseCause, null=True)
     close_reason = models.TextField(null=True)
@@ -113,6 +118,10 @@ class Contract(models.Model):
                 name="has_an_end_once_ended",
             ),
         ]
+
+    @property
+    def is_implied(self) -> bool:
+        return self.implied_at is not None
 
     @property
     def is_overdue(self) -> bool:
@@ -197,23 +206,65 @@ class Task(models.Model):
     caller = _unchecked(Agent)
     agent = _unchecked(Agent)
     created_at = models.DateTimeField()
+    expires_at = models.DateTimeField()
 
     state = models.TextField(choices=TaskState)
+    version = models.PositiveIntegerField(db_default=1)  # A trigger raises it.
     # Its messages lie between these turns, so they need no index. Both are 0 while it is held.
     first_turn = models.PositiveIntegerField()
     last_turn = models.PositiveIntegerField()
-    end_reason = models.TextField(null=True)  # This is set if it ended other than by a reply.
-    updated_at = models.DateTimeField()
+    request_turn = models.PositiveIntegerField(db_default=0)  # This is its latest request's turn.
+    # Its requests up to `settled_turn` need no answer any more, and `unanswered` follow those.
+    settled_turn = models.PositiveIntegerField(db_default=0)
+    unanswered = models.PositiveIntegerField(db_default=0)
+    end_reason = models.TextField(null=True)
+    awaits_owner = models.BooleanField(db_default=False, default=False)
+    # This says that a request's metadata was not passed on, because the contract has a schema.
+    is_metadata_withheld = models.BooleanField(db_default=False, default=False)
+    updated_at = models.DateTimeField()  # Neither progress nor a claim moves it.
+
+    # These are about its latest claim, which is live only while `lease_expires_at` is set.
+    claim = models.UUIDField(null=True)
+    claim_turn = models.PositiveIntegerField(null=True)  # The claim was given this turn's request.
+    claim_key_id = models.TextField(null=True)
+    claimed_at = models.DateTimeField(null=True)
+    lease_expires_at = models.DateTimeField(null=True)
+    lapses = models.PositiveIntegerField(db_default=0)
+    max_lapses = models.PositiveIntegerField(null=True)
+
+    progress_text = models.TextField(null=True)
+    progress_fraction = models.FloatField(null=True)
+    progress_at = models.DateTimeField(null=True)
 
     class Meta:
         indexes = [
             models.Index(fields=["agent", "contract"], condition=OPEN_TASK, name="open_tasks"),
-            models.Index(fields=["agent", "caller", "updated_at"], name="tasks_by_change"),
+            models.Index(DUE_AT, condition=OPEN_TASK, name="open_tasks_by_deadline"),
+            models.Index(fields=["caller", "agent", "updated_at"], name="tasks_by_caller"),
+            models.Index(fields=["agent", "created_at"], name="tasks_by_agent"),
+            models.Index(
+                fields=["contract", "updated_at"], condition=~OPEN_TASK, name="ended_tasks"
+            ),
         ]
 
     @property
     def has_ended(self) -> bool:
         return self.state not in OPEN_TASK_STATES
+
+    @property
+    def is_claimed(self) -> bool:
+        return self.lease_expires_at is not None
+
+    @property
+    def waiting_for(self) -> str | None:
+        return waiting_for(self.state, self.awaits_owner)
+
+
+def waiting_for(state: str, awaits_owner: bool) -> str | None:
+    """Return whom a task waits for, if that is not its agent."""
+    if awaits_owner and state in OPEN_TASK_STATES:
+        return "owner"
+    return "caller" if state == TaskState.INPUT_REQUIRED else None
 
 
 class HeldRequest(models.Model):
@@ -226,10 +277,11 @@ class HeldRequest(models.Model):
     content = models.TextField()
     envelope = models.TextField()
     created_at = models.DateTimeField()
-    # These three go into the audit entry when the request is posted.
+    # These four go into the audit entry when the request is posted.
     key_id = models.TextField(null=True)
     address = models.GenericIPAddressField(null=True)
     request_id = models.TextField(null=True)
+    via = models.TextField(null=True)
 
 
 class Approval(models.Model):
@@ -241,10 +293,18 @@ class Approval(models.Model):
         DENIED = "denied"
         EXPIRED = "expired"
 
+    class Kind(models.TextChoices):
+        APPROVAL = "approval"
+        QUESTION = "question"  # It wants words in place of yes or no.
+
     id = models.UUIDField(primary_key=True, default=uuid4)
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False)
     action = models.TextField()
     details = models.TextField()  # It is JSON text, so the person sees what the agent signed.
+    kind = models.TextField(choices=Kind, default=Kind.APPROVAL, db_default=Kind.APPROVAL.value)
+    options = ArrayField(models.TextField(), default=list, db_default=[])
+    task = models.ForeignKey(Task, models.PROTECT, related_name="+", null=True, db_index=False)
+    claim = models.UUIDField(null=True)  # It is withdrawn if this claim lapses or is released.
     created_at = models.DateTimeField(db_index=True)
     expires_at = models.DateTimeField()
 
@@ -252,11 +312,15 @@ class Approval(models.Model):
     reviewed_by = models.TextField(null=True)
     reviewed_at = models.DateTimeField(null=True)
     comment = models.TextField(null=True)
+    answer = models.TextField(null=True)
 
     class Meta:
         indexes = [
             models.Index(fields=["agent", "created_at"], name="approvals_by_agent"),
             models.Index(
                 fields=["expires_at"], condition=Q(status="pending"), name="pending_approvals"
+            ),
+            models.Index(
+                fields=["task"], condition=Q(task__isnull=False), name="approvals_by_task"
             ),
         ]

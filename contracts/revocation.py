@@ -20,12 +20,11 @@ from audit import trail
 from audit.actions import Action
 from contracts import approvals
 from contracts.models import Contract, HeldRequest
-from contracts.tasks import cancellation
-from core import locks
+from core import db, locks
 from core.actors import Actor, Kind
 from core.refusals import Code
 from core.scopes import acting_as, system_scope
-from webhooks import subscriptions
+from webhooks import feed, subscriptions
 from webhooks.models import Webhook
 
 Credential = Key | Token
@@ -167,9 +166,9 @@ def _end(actor: Actor, dependents: Dependents, reason: str, **details: str) -> N
 
     # The push addresses are removed first, so that none is told of the cancellations below.
     subscriptions.end_all(actor, webhooks, reason)
-    for contract in contracts:
-        requests = [each.id for each in held if each.contract_id == contract.id]
-        cancellation.withdraw_held(actor, contract, requests)
+    if held:
+        db.call("withdraw_held_requests", actor.as_row(), [each.id for each in held])
+        feed.wake(parties)
 
 
 def _mark_revoked(actor: Actor, credential: Credential, **details: str) -> None:

@@ -19,11 +19,8 @@ def _long_text() -> Text:
     return Text(max_length=settings.A2A_MAX_TEXT_LENGTH, allow_blank=True, **OPTIONAL)
 
 
-class ProposalInput(Input):
+class TermsInput(Input):
     title = Text(max_length=settings.A2A_MAX_TITLE_LENGTH)
-    invitees = Array(
-        child=Text(), allow_empty=False, help_text="Agents' names, in any letter case."
-    )
     description = _long_text()
     max_turns = Integer(
         1,
@@ -37,6 +34,12 @@ class ProposalInput(Input):
         **OPTIONAL,
     )
     message_schema = Object(help_text="A descriptor, or a JSON Schema.", **OPTIONAL)
+
+
+class ProposalInput(TermsInput):
+    invitees = Array(
+        child=Text(), allow_empty=False, help_text="Agents' names, in any letter case."
+    )
 
 
 class ReasonInput(Input):

@@ -42,6 +42,9 @@ class Code(StrEnum):
     MAX_TURNS = "MAX_TURNS"
     NOT_ACCEPTING = "NOT_ACCEPTING"
     SCHEMA_VALIDATION_ERROR = "SCHEMA_VALIDATION_ERROR"
+    # These are about tasks.
+    ALREADY_CLAIMED = "ALREADY_CLAIMED"
+    CLAIM_LOST = "CLAIM_LOST"
     # This is about the feed.
     CURSOR_EXPIRED = "CURSOR_EXPIRED"
     # These are about the platform.

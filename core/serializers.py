@@ -40,16 +40,20 @@ class Input(serializers.Serializer[Any]):
 
         This keeps no state, so one instance serves every request.
         """
-        fields, known = dict(given), self.fields.keys()
-        if not fields.keys() <= known and (typo := typos.among(fields, list(known))):
-            message = f"There is no {self.noun} {quoted(typo[0])}. Did you mean {typo[1]}?"
-            raise Refusal(Code.VALIDATION_ERROR, message)
+        fields = dict(given)
+        self.refuse_typos(fields)
         try:
             values: dict[str, Any] = self.run_validation(fields)
         except ValidationError as error:
             found = [f"{'.'.join(path)} {problem}" for path, problem in faults(error.detail)]
             raise Refusal(Code.VALIDATION_ERROR, "; ".join(found[:20]) + ".") from None
         return values
+
+    def refuse_typos(self, given: Mapping[str, Any]) -> None:
+        known = self.fields.keys()
+        if not given.keys() <= known and (typo := typos.among(given, list(known))):
+            message = f"There is no {self.noun} {quoted(typo[0])}. Did you mean {typo[1]}?"
+            raise Refusal(Code.VALIDATION_ERROR, message)
 
 
 def faults(
@@ -115,6 +119,26 @@ class Positive(serializers.FloatField):
             lowest = "at least" if self._or_zero else "above"
             raise ValidationError(f"must be {lowest} 0 and at most {self._highest}")
         return float(number)
+
+
+class Choice(serializers.ChoiceField):
+    """One of a few words."""
+
+    default_error_messages = {**_ABSENCE}
+
+    def to_internal_value(self, data: Any) -> str:
+        if not isinstance(data, str) or data not in self.choices:
+            raise ValidationError(f"must be one of {', '.join(self.choices)}")
+        return data
+
+
+class Id(serializers.UUIDField):
+    default_error_messages = {**_ABSENCE}
+
+    def to_internal_value(self, data: Any) -> UUID:
+        if (found := parse_uuid(data)) is None:
+            raise ValidationError("must be a UUID")
+        return found
 
 
 class Flag(serializers.BooleanField):

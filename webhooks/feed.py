@@ -22,6 +22,7 @@ from core.times import computed_time
 log = logging.getLogger(__name__)
 
 CHANNEL_PREFIX = "a2a:feed:"
+TASK_CHANNEL_PREFIX = "a2a:task:"
 
 _PUBLISH_ALL = "for _, channel in ipairs(ARGV) do redis.call('PUBLISH', channel, '') end"
 
@@ -44,6 +45,8 @@ class EventName(StrEnum):
     SYSTEM_FROZEN = "system.frozen"
     SYSTEM_RESUMED = "system.resumed"
     MESSAGE_REDACTED = "message.redacted"
+    TASK_OFFERED = "task.offered"
+    TASK_ENDED = "task.ended"
     TASK_CANCELLED = "task.cancelled"
     WEBHOOK_DISABLED = "webhook.disabled"
 
@@ -83,6 +86,15 @@ def wake_from_loop(agent_ids: Collection[UUID]) -> None:
     """Do what `wake` does for a change that has been committed, without waiting for Redis."""
     for agent_id in agent_ids:
         async_redis.tell("PUBLISH", f"{CHANNEL_PREFIX}{agent_id}", b"")
+
+
+def wake_tasks(task_ids: Collection[UUID]) -> None:
+    """After commit, wake whoever waits on these tasks, for a change that makes no event."""
+    notify_after_commit([f"{TASK_CHANNEL_PREFIX}{task_id}" for task_id in task_ids])
+
+
+def wake_task_from_loop(task_id: UUID) -> None:
+    async_redis.tell("PUBLISH", f"{TASK_CHANNEL_PREFIX}{task_id}", b"")
 
 
 def notify_after_commit(channels: Collection[str]) -> None:

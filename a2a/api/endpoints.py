@@ -94,7 +94,11 @@ class Endpoint(Door, APIView):  # type: ignore[misc]
         return description
 
     def audit_details(self) -> dict[str, Any]:
-        return {"contract_id": self.arguments.get("contract_id")}
+        task_id = self.arguments.get("task_id", NO_SUCH_ID)
+        return {
+            "contract_id": self.arguments.get("contract_id"),
+            "task_id": None if task_id == NO_SUCH_ID else str(task_id),
+        }
 
     def refuse(self, refusal: Refusal) -> Reply:
         reply = errors.render(refusal)

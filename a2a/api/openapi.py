@@ -11,7 +11,14 @@ from a2a.api.query import Query
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-UUID_ARGUMENTS = ("contract_id", "message_id", "webhook_id", "delivery_id", "approval_id")
+UUID_ARGUMENTS = (
+    "contract_id",
+    "message_id",
+    "task_id",
+    "webhook_id",
+    "delivery_id",
+    "approval_id",
+)
 SIGNATURE_HEADERS = {
     "X-API-Key": "The key's id.",
     "X-Timestamp": "Unix seconds, within 300 of the server's clock.",

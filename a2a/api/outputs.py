@@ -11,6 +11,7 @@ from access.models import Agent, Key
 from contracts import models
 from contracts.messages.sending import CONTENT_SCHEMA, MessageRow
 from contracts.models import Dialect, MessageType, Participant, Status, TaskState
+from contracts.tasks.queries import TaskView
 from core.actors import Actor
 from core.exact_json import Verbatim
 from core.refusals import Code
@@ -202,6 +203,7 @@ class Contract(Output):
     current_turns = s.IntegerField()
     message_schema = ObjectText(allow_null=True)
     schema_dialect = s.ChoiceField(Dialect.values, allow_null=True)
+    is_implied = s.BooleanField(help_text="Proposed for a task, and closed when room is needed.")
     close_cause = s.ChoiceField(
         models.CloseCause.values, allow_null=True, help_text="For programs."
     )
@@ -238,6 +240,7 @@ class Message(Output):
     redaction_reason = s.CharField(allow_null=True)
     turns_remaining = s.IntegerField()
     a2a = Envelope(allow_null=True, help_text="On a request that belongs to a task.")
+    task_id = s.UUIDField(allow_null=True, help_text="Null for a plain message.")
     task_state = s.ChoiceField(
         TaskState.values, allow_null=True, help_text="The state in which it left its task."
     )
@@ -262,6 +265,7 @@ def message(stored: models.Message | MessageRow, turns_remaining: int) -> dict[s
         "redaction_reason": stored.redaction_reason,
         "turns_remaining": turns_remaining,
         "a2a": stored.envelope and Verbatim(stored.envelope),
+        "task_id": stored.task_id,
         "task_state": stored.task_state,
     }
 
@@ -271,17 +275,72 @@ def stored_message(stored: models.Message) -> dict[str, Any]:
     return message(stored, stored.contract.max_turns - stored.contract.current_turns)
 
 
-class StoredTask(Output):
+class Progress(Output):
+    text = s.CharField(allow_null=True)
+    fraction = s.FloatField(allow_null=True)
+    at = StoredTime()
+
+
+class Task(Output):
     id = s.UUIDField(help_text="That of its first request.")
     contract_id = s.UUIDField()
     state = s.ChoiceField(TaskState.values)
+    version = s.IntegerField(help_text="It rises with every change.")
     caller = AgentRef()
+    agent = AgentRef()
+    request = Message(allow_null=True, help_text="Its latest. Null if none was posted.")
+    question = Message(allow_null=True, help_text="While it needs input.")
+    answer = Message(allow_null=True, help_text="The reply that ended it, if one did.")
+    end_reason = s.CharField(allow_null=True, help_text="For people, if no reply ended it.")
+    is_claimed = s.BooleanField()
+    progress = Progress(allow_null=True)
+    waiting_for = s.ChoiceField(["owner", "caller"], allow_null=True)
+    expires_at = StoredTime()
     created_at = StoredTime()
     updated_at = StoredTime()
 
 
-class Task(StoredTask):
-    request = Message(allow_null=True, help_text="Its latest. Null if none was posted.")
+def task(view: TaskView) -> dict[str, Any]:
+    """Build a `Task` by hand, since a waiting caller is sent one at every change."""
+    stored, turns = view.task, view.turns_remaining
+    reply = view.reply and message(view.reply, turns)
+    is_asking = stored.state == TaskState.INPUT_REQUIRED
+    progress = stored.progress_at and {
+        "text": stored.progress_text,
+        "fraction": stored.progress_fraction,
+        "at": stored_time(stored.progress_at),
+    }
+    return {
+        "id": stored.id,
+        "contract_id": stored.contract_id,
+        "state": stored.state,
+        "version": stored.version,
+        "caller": view.caller._asdict(),
+        "agent": view.agent._asdict(),
+        "request": view.request and message(view.request, turns),
+        "question": reply if is_asking else None,
+        "answer": None if is_asking else reply,
+        "end_reason": stored.end_reason,
+        "is_claimed": stored.lease_expires_at is not None,
+        "progress": progress,
+        "waiting_for": models.waiting_for(stored.state, stored.awaits_owner),
+        "expires_at": stored_time(stored.expires_at),
+        "created_at": stored_time(stored.created_at),
+        "updated_at": stored_time(stored.updated_at),
+    }
+
+
+class TaskWithNotice(Task):
+    notice = s.CharField(allow_null=True, help_text="It says if the text was not passed on.")
+
+
+class Claim(Output):
+    claim = s.CharField(help_text="Name it to renew, release, answer or end.")
+    lease_seconds = s.IntegerField()
+    task = Task()
+    earlier_request = Message(
+        allow_null=True, help_text="The oldest unanswered request, if that is not the latest."
+    )
 
 
 class Approval(Output):
@@ -289,6 +348,11 @@ class Approval(Output):
     action = s.CharField()
     actor = s.CharField(source="agent.name")
     details = ObjectText()
+    kind = s.ChoiceField(models.Approval.Kind.values)
+    options = _strings()
+    task_id = s.UUIDField(allow_null=True)
+    contract_id = s.UUIDField(source="task.contract_id", allow_null=True)
+    answer = s.CharField(allow_null=True, help_text="The person's words, or the chosen option.")
     status = s.ChoiceField(models.Approval.Status.values)
     reviewed_by = s.CharField(allow_null=True)
     comment = s.CharField(allow_null=True)

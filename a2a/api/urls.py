@@ -26,10 +26,20 @@ _AGENT: list[URLPattern | URLResolver] = [
     path("webhook", webhooks.Webhooks.as_view(), name="Webhooks"),
     path("webhook/", include(_WEBHOOK)),
 ]
+_TASK = [
+    path("claim", tasks.ClaimTask.as_view(), name="ClaimTask"),
+    path("progress", tasks.ReportProgress.as_view(), name="ReportProgress"),
+    path("release", tasks.ReleaseTask.as_view(), name="ReleaseTask"),
+    path("end", tasks.EndTask.as_view(), name="EndTask"),
+    path("cancel", tasks.CancelTask.as_view(), name="CancelTask"),
+]
 # Django tries these in order, so the busiest comes first.
 _V1: list[URLPattern | URLResolver] = [
     path("contracts/<contract_id>/messages", contracts.Messages.as_view(), name="Messages"),
     path("events", events.Events.as_view()),
+    path("tasks", tasks.Tasks.as_view(), name="Tasks"),
+    path("tasks/<task_id>", tasks.OneTask.as_view()),
+    path("tasks/<task_id>/", include(_TASK)),
     path("contracts/<contract_id>/messages/<message_id>", contracts.OneMessage.as_view()),
     path("contracts", contracts.Contracts.as_view(), name="Contracts"),
     path("contracts/<contract_id>", contracts.OneContract.as_view()),
@@ -38,7 +48,6 @@ _V1: list[URLPattern | URLResolver] = [
     path("contracts/<contract_id>/cancel", contracts.Cancel.as_view(), name="Cancel"),
     path("contracts/<contract_id>/close", contracts.Close.as_view(), name="Close"),
     path("contracts/<contract_id>/transcript", contracts.Transcript.as_view()),
-    path("tasks", tasks.Tasks.as_view()),
     path("me", agents.Me.as_view()),
     path("agents", agents.Agents.as_view(), name="Agents"),
     path("agents/<str:agent>", agents.OneAgent.as_view(), name="OneAgent"),

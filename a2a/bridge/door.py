@@ -18,14 +18,14 @@ from a2a.http.requests import READS, Request
 from access import agents
 from access.models import Agent
 from access.names import normalize
+from contracts.tasks import requests
 from contracts.tasks.requests import Addressee
-from core import db, exact_json
+from core import exact_json
 from core.actors import SYSTEM
 from core.refusals import Code, Refusal, quoted
 from core.serializers import parse_uuid
 
 _READING = Operation(Effect.READ)
-_addressees: dict[str, Addressee] = {}
 
 
 class Door(doors.Door):
@@ -68,7 +68,9 @@ class Door(doors.Door):
         if caller.body != self._body:
             self._params = binding.read(self.http, caller.body)  # This is the form that was signed.
         typos.check(self._params, is_legacy=binding.is_legacy)
-        self._agent = await _addressee(self._agent_name)
+        self._agent = await requests.addressee(self._agent_name)
+        if self._agent is None:
+            raise _no_agent(self._agent_name)
         method = OPERATIONS[binding.operation]
         if binding.is_legacy:
             values = legacy.read(binding.operation, self._params, method.params)
@@ -102,17 +104,6 @@ class Door(doors.Door):
             if agent.status != Agent.Status.RETIRED and (self.caller or not agent.is_card_hidden):
                 return cards.reply(self.http, agent)
         raise _no_agent(self._agent_name, "" if self.caller else ", or its card needs a token")
-
-
-async def _addressee(name: str) -> Addressee:
-    """Find an agent by name. An agent keeps its name for good, so the cache cannot go stale."""
-    if name not in _addressees:
-        try:
-            agent = await db.in_thread(None, agents.get, SYSTEM, name)
-        except Refusal:
-            raise _no_agent(name) from None
-        _addressees[name] = Addressee(agent.id, agent.name)
-    return _addressees[name]
 
 
 def _no_agent(name: str, or_else: str = "") -> Fault:

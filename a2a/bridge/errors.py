@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from a2a.http.errors import STATUS, mark_refused
 from a2a.http.replies import Reply
-from contracts.tasks.cancellation import NotCancellable
-from contracts.tasks.snapshots import NoSuchTask
+from contracts.tasks.changes import NotCancellable
+from contracts.tasks.queries import NoSuchTask
 from core.refusals import Code, RateLimited, Refusal
 
 PLATFORM_ERROR = -32000  # This is the JSON-RPC code of any refusal that A2A has no error for.

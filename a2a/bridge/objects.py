@@ -14,18 +14,25 @@ from webhooks.push import Config, state_name
 
 Object = dict[str, Any]
 
+_METADATA_WITHHELD = (
+    "This contract has a schema, so the agent was not given a message's metadata, or a messageId "
+    "that is more than a short identifier."
+)
+
 
 def task(
     snapshot: TaskSnapshot, history_length: int | None = None, *, with_artifacts: bool = True
 ) -> Object:
     found, messages = snapshot.task, snapshot.messages
-    shown = {
+    shown: Object = {
         "id": found.id,
         "contextId": found.contract_id,
         "status": _present_status(snapshot),
-        "metadata": {"turnsRemaining": snapshot.turns_remaining},
+        "metadata": {"turnsRemaining": snapshot.turns_remaining} | _progress_metadata(found),
     }
-    if with_artifacts and found.state == TaskState.COMPLETED:
+    if found.is_metadata_withheld:
+        shown["metadata"]["notice"] = _METADATA_WITHHELD
+    if with_artifacts and messages and messages[-1].task_state == TaskState.COMPLETED:
         shown["artifacts"] = [_artifact(messages[-1])]
     if messages and history_length != 0:
         history = (
@@ -40,10 +47,11 @@ def mapped(convert: Callable[[Any], Object], items: Iterable[Any]) -> Iterable[O
     return [*map(convert, items)] if isinstance(items, list) else map(convert, items)
 
 
-def updates(snapshot: TaskSnapshot) -> Iterator[tuple[str, Object]]:
-    """Yield the events of a task's messages and its end, each with the state after it.
+def updates(snapshot: TaskSnapshot, known: Task) -> Iterator[tuple[str, Object]]:
+    """Yield the events of a task's messages, progress and end, each with the state after it.
 
-    They come from what is stored, so every stream has them all and in one order.
+    They come from what is stored, so every stream has them in one order. Only the latest progress
+    is stored, so a slow stream may skip some.
     """
     found = snapshot.task
     if found.state == TaskState.SUBMITTED:
@@ -55,12 +63,15 @@ def updates(snapshot: TaskSnapshot) -> Iterator[tuple[str, Object]]:
             yield TaskState.WORKING, {"artifactUpdate": _about(found) | artifact}
         status = _status(state, message.created_at, _status_message(found, message))
         yield state, {"statusUpdate": _about(found) | {"status": status}}
-    if found.end_reason:
+    has_new_progress = _is_progress_latest(found) and found.progress_at != known.progress_at
+    if found.has_ended or has_new_progress or found.awaits_owner != known.awaits_owner:
         yield found.state, status_update(snapshot)
 
 
 def status_update(snapshot: TaskSnapshot) -> Object:
-    return {"statusUpdate": _about(snapshot.task) | {"status": _present_status(snapshot)}}
+    update = _about(snapshot.task) | {"status": _present_status(snapshot)}
+    metadata = _progress_metadata(snapshot.task)
+    return {"statusUpdate": update | {"metadata": metadata} if metadata else update}
 
 
 def push_config(config: Config) -> Object:
@@ -77,13 +88,35 @@ def _about(found: Task) -> Object:
 
 
 def _present_status(snapshot: TaskSnapshot) -> Object:
-    found, message = snapshot.task, None
+    found, at, message = snapshot.task, snapshot.task.updated_at, None
     if found.end_reason:
-        content = {"role": "ROLE_AGENT", "parts": [{"text": found.end_reason}]}
-        message = {"messageId": f"{found.id}-end", **_about(found), **content}
-    elif snapshot.messages:
+        message = _text_message(found, "end", found.end_reason)
+    elif found.progress_at and _is_progress_latest(found):
+        at = found.progress_at
+        if found.progress_text:
+            message = _text_message(found, f"progress-{at:%Y%m%d%H%M%S%f}", found.progress_text)
+    elif snapshot.messages and snapshot.messages[-1].task_state == found.state:
         message = _status_message(found, snapshot.messages[-1])
-    return _status(found.state, found.updated_at, message)
+    return _status(found.state, at, message)
+
+
+def _is_progress_latest(found: Task) -> bool:
+    """Return whether a working task has reported progress since its last message."""
+    is_working = found.state == TaskState.WORKING
+    return is_working and found.progress_at is not None and found.progress_at > found.updated_at
+
+
+def _progress_metadata(found: Task) -> Object:
+    metadata: Object = {"waitingFor": "owner"} if found.waiting_for == "owner" else {}
+    if _is_progress_latest(found) and found.progress_fraction is not None:
+        metadata["fraction"] = found.progress_fraction
+    return metadata
+
+
+def _text_message(found: Task, name: str, text: str) -> Object:
+    """Return a status's message for a text that is no turn of the contract."""
+    content = {"role": "ROLE_AGENT", "parts": [{"text": text}]}
+    return {"messageId": f"{found.id}-{name}", **_about(found), **content}
 
 
 def _status(state: str, at: datetime, message: Object | None) -> Object:

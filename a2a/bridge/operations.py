@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from a2a.bridge import objects, params
+from a2a.bridge import objects, params, sending
 from a2a.bridge.bindings import Binding
 from a2a.bridge.errors import Fault, Kind
 from a2a.bridge.objects import Object
@@ -15,7 +15,8 @@ from a2a.http.doors import Effect, Operation
 from a2a.http.replies import Reply
 from a2a_comms.protocol.parts import to_content
 from access.credentials.callers import Caller
-from contracts.tasks import cancellation, push_configs, requests, snapshots
+from access.idempotency import Fingerprint
+from contracts.tasks import changes, push_configs, queries, requests, snapshots
 from contracts.tasks.requests import Addressee
 from core import db
 from core.actors import Actor
@@ -41,7 +42,7 @@ async def send_message(call: Call, given: Object) -> Reply:
         to=call.agent,
         message_id=message["messageId"],
         content=to_content(message["parts"]),
-        nonce=call.caller.nonce,
+        via=requests.BRIDGE,
         metadata=message.get("metadata") or None,
         contract_id=message.get("contextId"),
         task_id=message.get("taskId"),
@@ -49,7 +50,7 @@ async def send_message(call: Call, given: Object) -> Reply:
         push_config=configuration.get("taskPushNotificationConfig"),
     )
     history = configuration.get("historyLength")
-    send = partial(requests.send, actor, request, last=history)
+    send = partial(sending.send, call.caller, request, history)
     if call.binding.operation == "SendStreamingMessage":
         return await Stream(actor, call.binding, history).respond(send)
     if not configuration.get("returnImmediately"):
@@ -86,8 +87,11 @@ def list_tasks(call: Call, given: Object) -> Reply:
     return call.reply({"tasks": objects.mapped(show, found.snapshots), **page})
 
 
-def cancel_task(call: Call, given: Object) -> Reply:
-    return call.reply(objects.task(cancellation.cancel(*call.task(given["id"]))))
+async def cancel_task(call: Call, given: Object) -> Reply:
+    actor, task = call.caller.actor, await queries.asked_of(*call.task(given["id"]))
+    fingerprint = Fingerprint.of(actor, nonce=call.caller.nonce)
+    await changes.apply(actor, task.id, changes.Action.CANCEL, {}, fingerprint, via=requests.BRIDGE)
+    return call.reply(objects.task(await db.in_thread(None, snapshots.get, *call.task(task.id))))
 
 
 def create_push_config(call: Call, given: Object) -> Reply:
@@ -125,14 +129,13 @@ class Method(NamedTuple):
 
 # Every JSON-RPC call is a POST, so the kill switch and the receipts go by this table instead.
 _READ, _WRITE, _SEND = map(Operation, (Effect.READ, Effect.WRITE, Effect.SEND))
-_FREE_WRITE = Operation(Effect.WRITE, uses_storage=False)
 OPERATIONS = {
     "SendMessage": Method(_SEND, params.SendMessage(), send_message),
     "SendStreamingMessage": Method(_SEND, params.SendMessage(), send_message),
     "SubscribeToTask": Method(_READ, params.OneTask(), subscribe_to_task),
     "GetTask": Method(_READ, params.GetTask(), get_task),
     "ListTasks": Method(_READ, params.ListTasks(), list_tasks),
-    "CancelTask": Method(_FREE_WRITE, params.OneTask(), cancel_task),
+    "CancelTask": Method(_SEND, params.OneTask(), cancel_task),
     "CreateTaskPushNotificationConfig": Method(
         _WRITE, params.CreatePushConfig(), create_push_config
     ),

@@ -1,4 +1,4 @@
-"""Streams and blocking sends, which wait on the caller's feed for their task to change."""
+"""Streams and blocking sends, which wait for their task to change."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
@@ -8,7 +8,6 @@ from functools import partial
 from typing import cast
 
 from django.conf import settings
-from django.utils import timezone
 
 from a2a.bridge import objects
 from a2a.bridge.bindings import EVENT_STREAM, Binding
@@ -17,9 +16,10 @@ from a2a.http.replies import Reply
 from a2a.http.waiting import Waiter, WaitingRoom
 from access import wait_slots
 from contracts.models import IN_PROGRESS_STATES, OPEN_TASK_STATES, Task
-from contracts.tasks import snapshots
+from contracts.tasks import queries, snapshots
+from contracts.tasks.queries import TaskRow
 from contracts.tasks.snapshots import TaskSnapshot
-from core import chunks
+from core import chunks, db
 from core.actors import Actor
 from core.chunks import Body
 from core.refusals import Code, Refusal
@@ -37,7 +37,9 @@ class BlockingSend:
     def __init__(self, actor: Actor, binding: Binding, history: int | None = None) -> None:
         self.binding, self.history = binding, history
         seconds, leave = settings.A2A_BRIDGE_WAIT_SECONDS, partial(wait_slots.give_back, actor)
-        self._waiter = Waiter(actor, seen=-1, seconds=seconds, look=self._look, leave=leave)
+        self._waiter = Waiter[list[Body]](
+            actor, seen=-1, seconds=seconds, look=self._look, leave=leave
+        )
 
     async def respond(self, begin: Callable[[], Awaitable[TaskSnapshot]]) -> Reply:
         """Run `begin` and reply. The wait slot is taken first, so no refusal follows a write."""
@@ -45,6 +47,7 @@ class BlockingSend:
         self.is_over = True
         try:
             self.snapshot = await begin()
+            self._waiter.task_id = self.snapshot.task.id
             self.is_over = self.snapshot.task.state not in self.waiting_states
         finally:
             if self.is_over:
@@ -56,6 +59,9 @@ class BlockingSend:
     def opening(self) -> Body:
         self._keep(self.snapshot)
         return self.keep_alive  # The server sends the headers only with the body's first byte.
+
+    def has_changed(self, now: TaskRow, known: Task) -> bool:
+        return (now.state, now.last_turn) != (known.state, known.last_turn)
 
     def read_change(self, actor: Actor, known: Task) -> TaskSnapshot:
         return snapshots.get(actor, known.agent_id, known.id, last=self.history)
@@ -87,31 +93,30 @@ class BlockingSend:
                     yield found.pop() if found else self.keep_alive
                     if found is not None and self.is_over:
                         break
-                    # A deadline makes no event by itself, so ask PostgreSQL whether it has passed.
-                    if self.snapshot.expires_at <= timezone.now():
-                        self._waiter.has_news.set()
         if closing := self.closing():
             yield closing
 
-    def _look(self) -> list[Body] | None:
+    async def _look(self) -> list[Body] | None:
         """Return what to write, if anything. It is in a list, so that the writer can free it."""
         actor, known = self._waiter.actor, self.snapshot.task
         try:
-            now = snapshots.status(actor, known.id)
-            changed = None
-            if now.is_overdue or (now.state, now.last_turn) != (known.state, known.last_turn):
-                changed = self.read_change(actor, known)
+            now, body = (await queries.get(actor, known.id)).task, None
+            if self.has_changed(now, known):
+                body = await db.in_thread(None, self._follow_change, actor, known)
         except Exception as error:
-            refusal = pipeline.refusal_while_waiting(
-                actor, error, via="bridge", task_id=str(known.id)
-            )
+            about = {"via": "bridge", "task_id": str(known.id)}
+            record = partial(pipeline.refusal_while_waiting, actor, error, **about)
+            refusal = await db.in_thread(None, record)
             if refusal.code is Code.UNAVAILABLE:
                 self._waiter.seen = -1  # This makes it look again once the database is back.
                 return None
             self.is_over = True
             return [self.on_refusal(refusal)]
-        self._waiter.seen = now.seq
-        return [body] if changed and (body := self.on_change(changed)) else None
+        self._waiter.seen = now.version
+        return [body] if body else None
+
+    def _follow_change(self, actor: Actor, known: Task) -> Body:
+        return self.on_change(self.read_change(actor, known))
 
 
 class Stream(BlockingSend):
@@ -126,16 +131,24 @@ class Stream(BlockingSend):
         self._keep(self.snapshot)
         return frame
 
+    def has_changed(self, now: TaskRow, known: Task) -> bool:
+        progress = now.progress_at, now.awaits_owner
+        return super().has_changed(now, known) or progress != (
+            known.progress_at,
+            known.awaits_owner,
+        )
+
     def read_change(self, actor: Actor, known: Task) -> TaskSnapshot:
         return snapshots.get(actor, known.agent_id, known.id, after_turn=known.last_turn)
 
     def on_change(self, changed: TaskSnapshot) -> Body:
-        self._keep(changed)
-        pieces = chunks.in_pieces(self._frames(changed))
+        known = self.snapshot
+        self._keep(changed if changed.messages else replace(changed, messages=known.messages))
+        pieces = chunks.in_pieces(self._frames(changed, known.task))
         return pieces if changed.earlier else b"".join(pieces)
 
-    def _frames(self, changed: TaskSnapshot) -> Iterator[bytes]:
-        for state, event in objects.updates(changed):
+    def _frames(self, changed: TaskSnapshot, known: Task) -> Iterator[bytes]:
+        for state, event in objects.updates(changed, known):
             self.is_over = state not in self.waiting_states
             # An update has no history, so its frame is never made lazily.
             yield cast(bytes, self.binding.frame(event, is_final=self.is_over))

@@ -34,7 +34,9 @@ STATUS = {
         405: [Code.METHOD_NOT_ALLOWED],
         408: [Code.BODY_TOO_SLOW],
         409: [
+            Code.ALREADY_CLAIMED,
             Code.ALREADY_RESPONDED,
+            Code.CLAIM_LOST,
             Code.DUPLICATE,
             Code.INVALID_STATE,
             Code.MAX_CONTRACTS_REACHED,

@@ -1,4 +1,4 @@
-"""Where requests wait for an agent's feed to grow: on the event loop, with no thread or database.
+"""Where requests wait for a feed to grow or a task to change: on the event loop, with no thread.
 
 A wake-up from Redis makes a waiter look at once. In addition, one query a second finds every
 waiter whose wake-up was lost or whose key has stopped working.
@@ -7,12 +7,14 @@ waiter whose wake-up was lost or whose key has stopped working.
 import asyncio
 import signal
 from collections import defaultdict
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
+from inspect import iscoroutinefunction
 from types import FrameType
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
+from uuid import UUID
 
 from django.db import Error as DatabaseError
 
@@ -20,27 +22,32 @@ from access import wait_slots
 from core import db, redis
 from core.actors import Actor
 from core.refusals import SetupError
-from webhooks.feed import CHANNEL_PREFIX
+from webhooks.feed import CHANNEL_PREFIX, TASK_CHANNEL_PREFIX
 
 CHECK_SECONDS = 1
+MAX_LOOKS = 4  # However many waiters are woken, this many query from the event loop at a time.
 
 T = TypeVar("T")
 
 
 @dataclass(eq=False, slots=True)
 class Waiter(Generic[T]):
-    """A request that waits for its agent's feed to grow."""
+    """A request that waits for its agent's feed to grow, or for one of its tasks to change."""
 
     actor: Actor
-    seen: int  # This is the last seq that the caller has.
+    seen: int  # This is the last seq that the caller has, or the last version of the task.
     seconds: int
-    look: Callable[[], T | None]  # It runs in a thread, and returns None if there is no news.
+    # It returns None if there is no news. It runs in a thread, unless it is `async`.
+    look: Callable[[], T | None] | Callable[[], Awaitable[T | None]]
     leave: Callable[[], None]
+    task_id: UUID | None = None
     has_news: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
-    def channel(self) -> str:
-        return f"{CHANNEL_PREFIX}{self.actor.id}"
+    def channels(self) -> list[str]:
+        """Most changes of a task also make an event, so its waiter listens to the feed too."""
+        of_task = [f"{TASK_CHANNEL_PREFIX}{self.task_id}"] if self.task_id else []
+        return [f"{CHANNEL_PREFIX}{self.actor.id}", *of_task]
 
 
 class WaitingRoom:
@@ -48,6 +55,7 @@ class WaitingRoom:
         self._threads = threads
         self._waiters: dict[str, set[Waiter[Any]]] = defaultdict(set)
         self._wake_ups = redis.Subscriptions(self._wake, always=CHANNEL_PREFIX)
+        self._looks = asyncio.Semaphore(MAX_LOOKS)
         self._is_closing = False
 
     @asynccontextmanager
@@ -74,14 +82,16 @@ class WaitingRoom:
     @contextmanager
     def admitted(self, waiter: Waiter[Any]) -> Iterator[None]:
         """Register a waiter. It must look only afterwards, so that it can miss no event."""
-        self._waiters[waiter.channel].add(waiter)
-        self._wake_ups.add(waiter.channel)
+        for channel in waiter.channels:
+            self._waiters[channel].add(waiter)
+            self._wake_ups.add(channel)
         try:
             yield
         finally:
-            self._waiters[waiter.channel].remove(waiter)
-            if not self._waiters[waiter.channel]:
-                del self._waiters[waiter.channel]
+            for channel in waiter.channels:
+                self._waiters[channel].remove(waiter)
+                if not self._waiters[channel]:
+                    del self._waiters[channel]
             self._threads.submit(waiter.leave)
 
     async def findings(self, waiter: Waiter[T], pause: float) -> AsyncGenerator[T | None, None]:
@@ -105,10 +115,23 @@ class WaitingRoom:
     async def _find(self, waiter: Waiter[T]) -> T | None:
         while not self._is_closing:
             waiter.has_news.clear()
-            if found := await db.in_thread(self._threads, waiter.look):
+            if found := await self._look(waiter):
                 return found
             await waiter.has_news.wait()
         return None
+
+    async def _look(self, waiter: Waiter[T]) -> T | None:
+        found: Any
+        if iscoroutinefunction(waiter.look):
+            async with self._looks:
+                # A query that is cancelled loses its connection, so this one is left to finish.
+                found = await asyncio.shield(waiter.look())
+        else:
+            found = await db.in_thread(self._threads, waiter.look)
+        return cast("T | None", found)
+
+    def _all(self) -> list[Waiter[Any]]:
+        return list(set().union(*self._waiters.values()))
 
     def _wake(self, channel: str) -> None:
         for waiter in self._waiters.get(channel, ()):
@@ -119,8 +142,7 @@ class WaitingRoom:
             await asyncio.sleep(CHECK_SECONDS)
             # Unsubscribing waits until now, because most clients come straight back.
             self._wake_ups.keep_only(self._waiters)
-            waiters = [waiter for group in self._waiters.values() for waiter in group]
-            if not waiters:
+            if not (waiters := self._all()):
                 continue
             # If the database is down they go on waiting, and their next request is told so.
             with suppress(DatabaseError, SetupError):
@@ -131,7 +153,7 @@ class WaitingRoom:
         """Renew the wait slots, in a loop of its own so that a hung database costs none."""
         while True:
             await asyncio.sleep(wait_slots.RENEW_SECONDS)
-            if actors := [waiter.actor for group in self._waiters.values() for waiter in group]:
+            if actors := [waiter.actor for waiter in self._all()]:
                 await asyncio.to_thread(wait_slots.renew, actors)
 
     def _close_on_signals(self) -> None:
@@ -155,9 +177,20 @@ class WaitingRoom:
 
 
 def _with_news(waiters: list[Waiter[Any]]) -> list[Waiter[Any]]:
+    on_feeds = [waiter for waiter in waiters if not waiter.task_id]
+    on_tasks = [waiter for waiter in waiters if waiter.task_id]
+    return [
+        *_found_by("waiters_with_news", on_feeds),
+        *_found_by("task_waiters_with_news", on_tasks),
+    ]
+
+
+def _found_by(function: str, waiters: list[Waiter[Any]]) -> list[Waiter[Any]]:
+    if not waiters:
+        return []
     positions = db.call(
-        "waiters_with_news",
-        [waiter.actor.id for waiter in waiters],
+        function,
+        [waiter.task_id or waiter.actor.id for waiter in waiters],
         [waiter.actor.key_id for waiter in waiters],
         [waiter.seen for waiter in waiters],
     )

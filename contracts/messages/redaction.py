@@ -10,9 +10,10 @@ from access.models import Receipt
 from access.write_gate import writing_as
 from audit import trail
 from audit.actions import Action
+from contracts import queries
 from contracts.models import ERASED, HeldRequest, Message
 from contracts.terms import required_reason
-from core import exact_json, locks
+from core import db, exact_json, locks
 from core.actors import Actor, Kind
 from core.refusals import Code, Refusal, or_not_found
 from core.scopes import acting_as, system_scope
@@ -47,6 +48,8 @@ def redact(actor: Actor, contract_id: UUID, message_id: UUID, reason: str) -> Me
 
         # Without the lock, a repeat of the send could store the content's digest again meanwhile.
         locks.agents(message.sender_id)
+        if message.task_id:
+            queries.lock(actor, contract_id)
         is_first = Message.objects.filter(id=message_id, redacted_at=None).update(
             content=ERASED,
             salt="",
@@ -77,6 +80,8 @@ def redact(actor: Actor, contract_id: UUID, message_id: UUID, reason: str) -> Me
             redacted_by=actor.name,
             **facts,
         )
+        if message.task_id:
+            db.call("redact_task", actor.as_row(), message.task_id, bool(message.envelope))
     return message
 
 

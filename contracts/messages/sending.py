@@ -19,7 +19,7 @@ from contracts.transitions import wrong_state
 from core import async_db, db, exact_json
 from core.actors import Actor
 from core.refusals import Code, Refusal
-from core.serializers import OPTIONAL, Input, parse_uuid
+from core.serializers import OPTIONAL, Input, Text, parse_uuid
 from webhooks import feed
 
 GIVING_UP = (TaskState.FAILED.value, TaskState.REJECTED.value)  # A reply may set these states.
@@ -40,6 +40,7 @@ class Draft(NamedTuple):
     content: str | None = None
     reply_to: UUID | None = None
     task_state: str | None = None
+    claim: UUID | None = None
 
 
 @extend_schema_field(CONTENT_SCHEMA)
@@ -74,6 +75,14 @@ class ReplyTo(serializers.UUIDField):
         return message_id
 
 
+class Claim(Text):
+    """What a claim returned. Any other text is a claim that nobody holds."""
+
+    def run_validation(self, data: Any = None) -> Any:
+        text = super().run_validation(data)
+        return text and (parse_uuid(text) or UUID(int=0))
+
+
 class NewMessage(Input):
     content = Content()
     message_type = Word(
@@ -81,9 +90,10 @@ class NewMessage(Input):
     )
     reply_to = ReplyTo(**OPTIONAL)
     task_state = Word(GIVING_UP, _BAD_TASK_STATE, help_text="With reply_to: give the task up.")
+    claim = Claim(help_text="The send is refused if another worker has the task.", **OPTIONAL)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        if attrs.get("task_state") and not attrs.get("reply_to"):
+        if attrs.get("task_state") and not (attrs.get("reply_to") or attrs.get("claim")):
             raise Refusal(Code.VALIDATION_ERROR, _BAD_TASK_STATE)
         return attrs | {"message_type": attrs.get("message_type") or MessageType.MESSAGE.value}
 
@@ -112,6 +122,7 @@ class MessageRow(NamedTuple):
     redacted_at: datetime | None
     redacted_by: str | None
     redaction_reason: str | None
+    task_id: UUID | None
     task_state: str | None
     envelope: str | None
 
@@ -164,7 +175,7 @@ async def check_draft(
 ) -> tuple[Draft, Refusal | None]:
     """Return the draft, or its fault to raise later: a repeat and other refusals come first."""
     try:
-        schema = await _schema_of(actor.own_id, contract_id)
+        schema = await schema_of(actor.own_id, contract_id)
         draft = read_draft(fields)
         if schema and draft.content:
             await schema.check_from_loop(draft.content)
@@ -173,7 +184,7 @@ async def check_draft(
     return draft, None
 
 
-async def _schema_of(agent_id: UUID, contract_id: UUID) -> schemas.Schema | None:
+async def schema_of(agent_id: UUID, contract_id: UUID) -> schemas.Schema | None:
     """Return a contract's schema. Its terms and parties never change, so it can be cached."""
     party = agent_id, contract_id
     if party not in _schemas:
@@ -201,6 +212,33 @@ def _bad_reply_to() -> Refusal:
     return Refusal(Code.VALIDATION_ERROR, message)
 
 
+def claim_lost(facts: dict[str, Any]) -> Refusal:
+    """Word what `a2a.claim_fault` has found."""
+    match facts.get("cause"):
+        case "lapsed":
+            why = "its lease ran out. Claim the task again"
+        case "taken":
+            why = "another worker has the task"
+        case "unknown":
+            why = "it was released or used, its task has ended, or it is not one of this task's"
+        case "contract":
+            why = f"the contract is {facts['state']}"
+        case _:
+            why = f"the task is {facts['state']}"
+    return Refusal(Code.CLAIM_LOST, f"This claim does not hold: {why}.")
+
+
+def _too_few_turns(facts: dict[str, Any]) -> Refusal:
+    kept = "The turns that are left in this contract are kept for the answers to its open tasks."
+    if facts["task_state"] == TaskState.INPUT_REQUIRED:
+        cure = "A question needs three free turns. Answer the task, or end it."
+    elif facts["type"] in (MessageType.UPDATE, MessageType.STATUS):
+        cure = "Report progress with POST /tasks/ID/progress, which uses no turn."
+    else:
+        cure = "Answer one with reply_to, or end or cancel one."
+    return Refusal(Code.MAX_TURNS, f"{kept} {cure}")
+
+
 def refusal_of(actor: Actor, code: str, facts: dict[str, Any]) -> Refusal:
     match code:
         case Code.RATE_LIMITED:
@@ -211,6 +249,10 @@ def refusal_of(actor: Actor, code: str, facts: dict[str, Any]) -> Refusal:
             return Refusal(Code.NOT_FOUND, queries.NOT_FOUND)
         case Code.INVALID_STATE:
             return wrong_state(facts["state"], "send into")
+        case Code.CLAIM_LOST:
+            return claim_lost(facts)
+        case Code.MAX_TURNS:
+            return _too_few_turns(facts)
         case "BAD_REPLY_TO":
             return _bad_reply_to()
         case _:

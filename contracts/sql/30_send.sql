@@ -20,14 +20,14 @@ CREATE TYPE a2a.sent AS (
 -- This is what a new message needs of its contract's row.
 CREATE TYPE a2a.contract_state AS (
     id uuid, status text, party_ids uuid[], current_turns integer, max_turns integer,
-    expires_at timestamptz, chain_head text
+    expires_at timestamptz, chain_head text, kept_turns integer, sole_task_id uuid
 );
 
 -- A null content stands for a draft that the caller found faulty. The checks whose refusals take
 -- precedence are still made, and if they pass the refusal is 'BAD_DRAFT'.
 CREATE FUNCTION a2a.send_message(
     actor a2a.actor, fingerprint a2a.fingerprint, default_per_hour integer,
-    contract_id uuid, message_type text, content text, reply_to uuid, task_state text
+    contract_id uuid, message_type text, content text, reply_to uuid, task_state text, claim uuid
 ) RETURNS a2a.sent LANGUAGE plpgsql
 -- These settings make every row be found by its key, whatever the tables' sizes when planned.
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
@@ -41,7 +41,7 @@ BEGIN
     message.content := content;
     message.reply_to := reply_to;
     message.task_state := task_state;
-    sent := a2a.try_send(actor, fingerprint, default_per_hour, message);
+    sent := a2a.try_send(actor, fingerprint, default_per_hour, message, claim);
     previous := a2a.enter(previous);
     RETURN sent;
 END $$;
@@ -82,13 +82,15 @@ CREATE FUNCTION a2a.state_at(contract a2a.contract_state, moment timestamptz) RE
                 THEN 'expired' ELSE (contract).status END;
 
 CREATE FUNCTION a2a.try_send(
-    actor a2a.actor, fingerprint a2a.fingerprint, default_per_hour integer, message contracts_message
+    actor a2a.actor, fingerprint a2a.fingerprint, default_per_hour integer,
+    message contracts_message, claim uuid
 ) RETURNS a2a.sent LANGUAGE plpgsql AS $$
 DECLARE
     sent a2a.sent;
     admitted record := a2a.admit_send(actor, fingerprint, default_per_hour);
     contract a2a.contract_state;
-    task uuid;
+    named_task uuid;
+    applied record;
     done text;
 BEGIN
     sent.refusal := admitted.refusal;
@@ -107,19 +109,22 @@ BEGIN
     END IF;
 
     -- Check that the contract takes this message. The clock is read after the wait for the lock.
-    SELECT id, status, party_ids, current_turns, max_turns, expires_at, chain_head INTO contract
-    FROM contracts_contract WHERE id = message.contract_id AND actor.id = ANY (party_ids)
+    SELECT id, status, party_ids, current_turns, max_turns, expires_at, chain_head, kept_turns,
+           sole_task_id
+    INTO contract FROM contracts_contract WHERE id = message.contract_id AND actor.id = ANY (party_ids)
     FOR NO KEY UPDATE;
     message.created_at := clock_timestamp();
     IF NOT FOUND THEN
         sent.refusal := 'NOT_FOUND';
     ELSIF a2a.state_at(contract, message.created_at) <> 'active' THEN
-        sent.refusal := 'INVALID_STATE';
-        sent.facts := jsonb_build_object('state', a2a.state_at(contract, message.created_at));
+        sent.refusal := CASE WHEN claim IS NULL THEN 'INVALID_STATE' ELSE 'CLAIM_LOST' END;
+        sent.facts := jsonb_build_object(
+            'state', a2a.state_at(contract, message.created_at), 'cause', 'contract'
+        );
     ELSIF message.content IS NULL THEN
         sent.refusal := 'BAD_DRAFT';
     ELSIF message.reply_to IS NOT NULL THEN
-        SELECT task_id INTO task FROM contracts_message
+        SELECT task_id INTO named_task FROM contracts_message
         WHERE id = message.reply_to AND contract_id = contract.id;
         IF NOT FOUND THEN
             sent.refusal := 'BAD_REPLY_TO';
@@ -129,14 +134,25 @@ BEGIN
         RETURN sent;
     END IF;
 
-    message.id := gen_random_uuid();
-    IF task IS NOT NULL THEN
-        message.task_state := a2a.answer_task(actor, task, contract.current_turns + 1, message);
-        message.task_id := CASE WHEN message.task_state IS NOT NULL THEN task END;
+    -- A contract that keeps no turn has no open task, so a plain conversation skips this.
+    IF contract.kept_turns > 0 OR claim IS NOT NULL THEN
+        applied := a2a.apply_to_tasks(actor, contract, message, claim);
+        IF applied.refusal IS NOT NULL THEN
+            sent.refusal := applied.refusal;
+            sent.facts := applied.facts;
+            RETURN sent;
+        END IF;
+        message.task_id := applied.task_id;
+        message.task_state := coalesce(applied.task_state, message.task_state);
     END IF;
+    IF named_task IS NOT NULL AND message.task_id IS NULL THEN
+        message.task_state := NULL;  -- The task has ended or is another's, so nothing has moved it.
+    END IF;
+
+    message.id := gen_random_uuid();
     done := a2a.use_unit(actor.id, 'messages_per_hour');
     done := a2a.keep_receipt(actor, fingerprint, message.id::text);
-    sent := a2a.post_message(actor, contract, message);
+    sent := a2a.post_message(actor, contract, message, via => NULL);
     sent.sender_display_name := admitted.sender_display_name;
     sent.replayed := false;
     RETURN sent;
@@ -144,11 +160,12 @@ END $$;
 
 -- Makes `message` the next turn of a locked contract, and fills in what follows from that.
 CREATE FUNCTION a2a.post_message(
-    actor a2a.actor, contract a2a.contract_state, message contracts_message
+    actor a2a.actor, contract a2a.contract_state, message contracts_message, via text
 ) RETURNS a2a.sent LANGUAGE plpgsql AS $$
 DECLARE
     sent a2a.sent;
     details jsonb;
+    ends_task boolean := false;
     done text;
 BEGIN
     -- This is the message's link in the chain, as docs/reference/contracts.md defines it.
@@ -173,23 +190,31 @@ BEGIN
     details := jsonb_build_object(
         'message_id', message.id, 'turn', message.turn_number, 'hash', message.hash
     );
-    IF message.envelope IS NOT NULL THEN
-        details := details || a2a.bridge_details(message.task_id);
-    ELSIF message.task_id IS NOT NULL THEN
-        details := details
-            || jsonb_build_object('task_id', message.task_id, 'task_state', message.task_state);
-    END IF;
-    done := a2a.audit(actor, 'message.sent', NULL, contract.id, details);
     sent.turns_remaining := contract.max_turns - message.turn_number;
     sent.notified := array_remove(contract.party_ids, actor.id);
-    IF sent.turns_remaining = 0 THEN
-        PERFORM a2a.lock_feeds(contract.party_ids);
+    IF message.task_id IS NOT NULL THEN
+        details := details || a2a.task_details(message.task_id, via);
+        IF message.envelope IS NULL THEN
+            details := details || jsonb_build_object('task_state', message.task_state);
+            ends_task := NOT a2a.is_open_task(message.task_state);
+        END IF;
+    END IF;
+    done := a2a.audit(actor, 'message.sent', NULL, contract.id, details);
+    IF ends_task OR sent.turns_remaining = 0 THEN
+        done := a2a.lock_feeds(contract.party_ids);
     END IF;
     done := a2a.publish(actor, 'message', contract.id, jsonb_build_object(
         'message_id', message.id, 'sender', actor.name, 'message_type', message.message_type,
         'turn', message.turn_number, 'turns_remaining', sent.turns_remaining,
         'max_turns', contract.max_turns
     ), sent.notified);
+    IF message.task_id IS NOT NULL AND message.id <> message.task_id THEN
+        -- The sender may itself be waiting on the task that this message changes.
+        sent.notified := contract.party_ids;
+    END IF;
+    IF ends_task THEN
+        PERFORM a2a.announce_end(actor, task) FROM contracts_task task WHERE id = message.task_id;
+    END IF;
     IF sent.turns_remaining = 0 THEN
         PERFORM a2a.move_contract(
             a2a.platform_during(actor), contract.id, 'close', 'Max turns reached', cause => 'turns'

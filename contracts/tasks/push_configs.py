@@ -12,6 +12,7 @@ from access.write_gate import writing_as
 from contracts import queries
 from contracts.models import IN_PROGRESS_STATES, OPEN_TASK, Task
 from contracts.tasks import snapshots
+from contracts.tasks.queries import NoSuchTask
 from core import db, locks
 from core.actors import Actor
 from core.scopes import acting_as, system_scope
@@ -50,7 +51,7 @@ def get(actor: Actor, agent_id: UUID, task_id: UUID, config_id: str) -> push.Con
     for config in of_task(actor, agent_id, task_id):
         if config.id == config_id:
             return config
-    raise snapshots.NoSuchTask("This task has no such push config.")
+    raise NoSuchTask("This task has no such push config.")
 
 
 def remove(actor: Actor, agent_id: UUID, task_id: UUID, config_id: str) -> None:

@@ -1,34 +1,37 @@
-"""Asking an agent for something, which starts a task or continues one. See sql/35_tasks.sql."""
+"""Asking an agent for something, which opens a task or follows one up.
+
+Every door calls `send`. The transaction is in sql/34_task_requests.sql.
+"""
 
 import json
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID, uuid4
 
-import orjson
 from django.conf import settings
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
 
-from access import storage_limit
+from access import agents, storage_limit
 from access.idempotency import Fingerprint
+from access.names import normalize
 from access.write_gate import writing_as
-from contracts import implied_contracts, lifecycle, schemas
+from contracts import implied_contracts, lifecycle, schemas, terms
 from contracts.messages import sending
-from contracts.models import Message, Task, TaskState
-from contracts.tasks import push_configs, snapshots
-from contracts.tasks.snapshots import TaskSnapshot
+from contracts.tasks import push_configs, queries
 from core import async_db, db, exact_json
-from core.actors import Actor
-from core.refusals import Code, Refusal
-from core.scopes import acting_as
+from core.actors import SYSTEM, Actor
+from core.refusals import Code, Refusal, quoted
+from core.serializers import OPTIONAL, Id, Input, Object, Positive, Text
 from webhooks import feed
 
-_SORTED = orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS
+BRIDGE = "bridge"
 
-
-def _sorted_json(value: Any) -> bytes:
-    """Write JSON with sorted keys, since protobuf may order a repeat's keys differently."""
-    return orjson.dumps(value, default=repr, option=_SORTED)
+# A caller's id for its message is passed on under a schema only if it can hold no sentence.
+_PLAIN_ID = re.compile(r"[A-Za-z0-9_.:-]{1,64}")
 
 
 class Addressee(NamedTuple):
@@ -36,138 +39,191 @@ class Addressee(NamedTuple):
     name: str
 
 
+_addressees: dict[str, Addressee] = {}
+
+
 @dataclass(frozen=True, slots=True)
 class Request:
     to: Addressee
-    message_id: str  # This is the caller's own id for the message, and its idempotency key.
     content: Any
-    nonce: str
-    metadata: Mapping[str, Any] | None = None
     contract_id: UUID | None = None
     task_id: UUID | None = None
     terms: Mapping[str, Any] = field(default_factory=dict)  # They are for an implied contract.
-    push_config: Mapping[str, Any] | None = None
+    expires_in_seconds: float | None = None
     id: UUID = field(default_factory=uuid4)
-
-    @property
-    def envelope(self) -> str:
-        task_id = self.task_id or self.id
-        fields = {"task_id": task_id, "message_id": self.message_id, "metadata": self.metadata}
-        return exact_json.dumps(fields).decode()
-
-    def fingerprint(self, actor: Actor) -> Fingerprint:
-        """Leave out the context and the task, since a repeat may name those that it has learned."""
-        fingerprint = Fingerprint.of(
-            actor,
-            nonce=self.nonce,
-            idempotency_key=self.message_id,
-            endpoint=f"request {self.to.id}",
-            body=_sorted_json(self.content),
-        )
-        more = [_sorted_json([self.metadata, self.push_config])]
-        if not (self.contract_id or self.task_id):
-            more.append(_sorted_json(self.terms))
-        return fingerprint.covering(*more)
+    # Only the bridge sets these four. `message_id` is the caller's own id for the message.
+    via: str | None = None
+    message_id: str | None = None
+    metadata: Mapping[str, Any] | None = None
+    push_config: Mapping[str, Any] | None = None
 
 
-class _Stored(NamedTuple):
-    """The ids of a request whose task must be read, because it continues one or is a repeat."""
+class Repeat(NamedTuple):
+    """The ids of the earlier request that a request has repeated."""
 
     request_id: UUID
     task_id: UUID
 
 
+class Accepted(NamedTuple):
+    """A request as it was stored. Its turn is 0 if it is held."""
+
+    task_id: UUID
+    contract_id: UUID
+    content: str
+    envelope: str
+    is_metadata_withheld: bool
+    turn_number: int
+    turns_remaining: int
+    at: datetime
+
+
 class _Draft(NamedTuple):
     """A request's contract, if it has one yet, and its content as checked against that."""
 
-    contract_id: UUID | None
+    contract_id: UUID | None = None
     content: str | None = None
     fault: Refusal | None = None
+    has_schema: bool = False
 
 
-async def send(actor: Actor, request: Request, *, last: int | None = None) -> TaskSnapshot:
-    """Post a request, or hold it while its contract is only proposed.
+@extend_schema_field(sending.CONTENT_SCHEMA)
+class UncheckedContent(serializers.Field[Any, Any, Any, Any]):
+    """`send` checks the content, after the checks that outrank a fault in it."""
 
-    Return its task, with at most the `last` latest messages.
-    """
+    def run_validation(self, data: Any = None) -> Any:
+        return None if data is serializers.empty else data
+
+
+class ImpliedTermsInput(terms.TermsInput):
+    title = Text(max_length=settings.A2A_MAX_TITLE_LENGTH, **OPTIONAL)
+
+    def to_internal_value(self, data: Any) -> dict[str, Any]:
+        """Return the terms as they were given, since the proposal reads them again."""
+        given = Object().to_internal_value(data)
+        self.refuse_typos(given)
+        super().to_internal_value(given)
+        return {name: value for name, value in given.items() if value is not None}
+
+
+class TaskInput(Input):
+    to = Text(help_text="The agent's name. A follow-up has task_id in its place.", **OPTIONAL)
+    task_id = Id(**OPTIONAL)
+    content = UncheckedContent()
+    contract_id = Id(help_text="Without it, a contract is proposed.", **OPTIONAL)
+    contract = ImpliedTermsInput(help_text="The terms of that proposal.", **OPTIONAL)
+    expires_in_seconds = Positive(
+        settings.A2A_MAX_CONTRACT_HOURS * 3600,
+        help_text="The task fails then, or with its contract if that ends first.",
+        **OPTIONAL,
+    )
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        given = {name: value for name, value in attrs.items() if value is not None}
+        if not given.keys() & {"to", "task_id"}:
+            raise serializers.ValidationError({"to": ["is required, or task_id for a follow-up"]})
+        for name, other in _CONFLICTS:
+            if name in given and other in given:
+                raise serializers.ValidationError({name: [f"cannot be given with {other}"]})
+        return given
+
+
+_CONFLICTS = [
+    ("contract", "contract_id"),
+    ("contract", "task_id"),
+    ("expires_in_seconds", "task_id"),
+]
+_TASK_INPUT = TaskInput()
+
+
+async def addressee(name: str) -> Addressee | None:
+    """Find an agent by name. An agent keeps its name for good, so the cache cannot go stale."""
+    if (name := normalize(name)) not in _addressees:
+        try:
+            agent = await db.in_thread(None, agents.get, SYSTEM, name)
+        except Refusal:
+            return None
+        _addressees[name] = Addressee(agent.id, agent.name)
+    return _addressees[name]
+
+
+async def read(actor: Actor, fields: Mapping[str, Any]) -> Request:
+    """Read the body of `POST /tasks`."""
+    values = _TASK_INPUT.read(fields)
+    if "to" not in values:
+        agent = (await queries.get(actor, values["task_id"])).agent
+        to: Addressee | None = Addressee(agent.id, agent.name)
+    else:
+        to = await addressee(values["to"])
+    if to is None:
+        raise Refusal(Code.INVALID_INVITEES, f"There is no agent named {quoted(values['to'])}.")
+    return Request(
+        to=to,
+        content=values.get("content"),
+        contract_id=values.get("contract_id"),
+        task_id=values.get("task_id"),
+        terms=values.get("contract", {}),
+        expires_in_seconds=values.get("expires_in_seconds"),
+    )
+
+
+async def send(actor: Actor, request: Request, fingerprint: Fingerprint) -> Accepted | Repeat:
+    """Post a request, or hold it while its contract is only proposed."""
     if request.to.id == actor.id:
-        message = f"{actor.name} cannot call itself. Use the token of the agent that is asking."
-        raise Refusal(Code.VALIDATION_ERROR, message)
-    contract_id, draft = request.contract_id, _Draft(None)
+        raise _calling_itself(actor, request)
     if request.task_id:
-        contract_id = await db.in_thread(None, _contract_of_task, actor, request, request.task_id)
-    if contract_id:
-        checked, fault = await sending.check_draft(actor, contract_id, {"content": request.content})
-        draft = _Draft(contract_id, checked.content, fault)
+        contract_id = await _contract_of_task(actor, request, request.task_id)
+        request = replace(request, contract_id=contract_id)
+    draft = _Draft()
+    if request.contract_id:
+        fields = {"content": request.content}
+        checked, fault = await sending.check_draft(actor, request.contract_id, fields)
+        has_schema = not fault and await sending.schema_of(actor.own_id, request.contract_id)
+        draft = _Draft(request.contract_id, checked.content, fault, bool(has_schema))
 
-    if contract_id and request.push_config is None:
-        [row] = await async_db.call_rows("send_request", **_arguments(actor, request, draft))
-        outcome = _outcome(actor, request, draft, row)
-        feed.wake_from_loop(_to_wake(actor, request, row))
+    if not request.contract_id or request.push_config is not None:
+        return await db.in_thread(None, _send_with_setup, actor, request, fingerprint, draft)
+    arguments = _arguments(actor, request, fingerprint, draft)
+    [row] = await async_db.call_rows("send_request", **arguments)
+    outcome = _outcome(actor, request, draft, row)
+    feed.wake_from_loop(row["notified"] or ())
+    return outcome
+
+
+def _calling_itself(actor: Actor, request: Request) -> Refusal:
+    if request.via == BRIDGE:
+        message = f"{actor.name} cannot call itself. Use the token of the agent that is asking."
+    elif request.task_id:
+        message = "Only a task's caller can follow it up. Its agent replies with a message."
+        return Refusal(Code.FORBIDDEN, message)
     else:
-        outcome = await db.in_thread(None, _send_with_setup, actor, request, draft)
-    if isinstance(outcome, TaskSnapshot):
-        return outcome
-    return await db.in_thread(None, _stored_snapshot, actor, request, outcome, last)
+        message = f"{actor.name} cannot ask itself. Name another agent in to."
+    return Refusal(Code.VALIDATION_ERROR, message)
 
 
-def _stored_snapshot(
-    actor: Actor, request: Request, stored: _Stored, last: int | None
-) -> TaskSnapshot:
-    snapshot = snapshots.get(actor, request.to.id, stored.task_id, last=last)
-    if stored.request_id != request.id:
-        _require_same_place(actor, request, stored, snapshot.task)
-    return snapshot
-
-
-def _require_same_place(actor: Actor, repeat: Request, first: _Stored, task: Task) -> None:
-    """Refuse a repeat unless it names the first request's task and context, or those it got."""
-    began_task = first.request_id == task.id
-    if repeat.task_id:
-        is_same = repeat.task_id == task.id
-    elif repeat.contract_id:
-        is_same = began_task and repeat.contract_id == task.contract_id
-    else:
-        is_same = began_task and _began_its_contract(actor, task)
-    if not is_same:
-        raise Refusal(
-            Code.IDEMPOTENCY_MISMATCH,
-            f"messageId was used with another contextId or taskId, for the task {task.id} in the "
-            f"context {task.contract_id}. Give each new message a new id.",
-        )
-
-
-def _began_its_contract(actor: Actor, task: Task) -> bool:
-    if task.contract.implied_at is None or task.contract.proposer_id != actor.id:
-        return False
-    others = Task.objects.filter(agent=task.agent_id, caller=task.caller_id, contract=task.contract)
-    with acting_as(actor):
-        return not others.filter(created_at__lt=task.created_at).exists()
-
-
-def _contract_of_task(actor: Actor, request: Request, task_id: UUID) -> UUID:
-    with acting_as(actor):
-        contract_id: UUID = snapshots.own_task(actor, request.to.id, task_id).contract_id
-    if request.contract_id not in (None, contract_id):
-        message = f"contextId is not that of this task, which is in {contract_id}."
+async def _contract_of_task(actor: Actor, request: Request, task_id: UUID) -> UUID:
+    task = await queries.asked_of(actor, request.to.id, task_id)
+    if request.contract_id not in (None, task.contract_id):
+        name = _field_names(request)[0]
+        message = f"{name} is not that of this task, which is in {task.contract_id}."
         raise Refusal(Code.VALIDATION_ERROR, message)
-    return contract_id
+    return task.contract_id
 
 
-def _send_with_setup(actor: Actor, request: Request, draft: _Draft) -> TaskSnapshot | _Stored:
+def _send_with_setup(
+    actor: Actor, request: Request, fingerprint: Fingerprint, draft: _Draft
+) -> Accepted | Repeat:
     """Send a request that needs a new contract or a push address, all in one transaction."""
     with writing_as(actor):
         # The first try finds a repeat or any other refusal, before a contract is proposed.
-        [row] = db.call_rows("send_request", **_arguments(actor, request, draft))
+        [row] = db.call_rows("send_request", **_arguments(actor, request, fingerprint, draft))
         if draft.contract_id is None and row["refusal"] == Code.NOT_FOUND:
             draft = _propose(actor, request)
-            [row] = db.call_rows("send_request", **_arguments(actor, request, draft))
+            [row] = db.call_rows("send_request", **_arguments(actor, request, fingerprint, draft))
         outcome = _outcome(actor, request, draft, row)
-        feed.wake(_to_wake(actor, request, row))
-        if request.push_config is not None and not row["earlier"]:
-            push_configs.put_under_lock(
-                actor, request.to.id, request.task_id or request.id, request.push_config
-            )
+        feed.wake(row["notified"] or ())
+        if request.push_config is not None and isinstance(outcome, Accepted):
+            push_configs.put_under_lock(actor, request.to.id, outcome.task_id, request.push_config)
             storage_limit.charge(actor, len(exact_json.dumps(request.push_config)))
     return outcome
 
@@ -175,13 +231,10 @@ def _send_with_setup(actor: Actor, request: Request, draft: _Draft) -> TaskSnaps
 def _propose(actor: Actor, request: Request) -> _Draft:
     """Propose an implied contract for the request, and check its content against that."""
     # The title never quotes the request, since titles reach webhooks.
-    terms = {
-        "title": f"A2A request from {actor.name}",
-        **request.terms,
-        "invitees": [request.to.name],
-    }
+    noun = "A2A request" if request.via == BRIDGE else "Request"
+    fields = {"title": f"{noun} from {actor.name}", **request.terms, "invitees": [request.to.name]}
     try:
-        contract, invitees = lifecycle.build_proposal(actor, terms)
+        contract, invitees = lifecycle.build_proposal(actor, fields)
         # The content is checked before any feed is locked, since a schema can take half a second.
         stored, dialect = contract.message_schema, contract.schema_dialect
         text = sending.read_draft({"content": request.content}).content
@@ -190,78 +243,95 @@ def _propose(actor: Actor, request: Request) -> _Draft:
         if request.terms:
             storage_limit.charge(actor, len(exact_json.dumps(request.terms)))
         implied_contracts.mark(contract)
-        lifecycle.save_proposal(actor, contract, invitees, via="bridge", task_id=str(request.id))
+        details = {"task_id": str(request.id)}
+        if request.via:
+            details["via"] = request.via
+        else:
+            contract.sole_task_id = request.id
+        lifecycle.save_proposal(actor, contract, invitees, **details)
     except Refusal as refusal:
         if refusal.code in (Code.RATE_LIMITED, Code.MAX_CONTRACTS_REACHED):
-            refusal.args = (f"{refusal} To use no new contract, send an earlier task's contextId.",)
+            cure = f"To use no new contract, send an earlier task's {_field_names(request)[0]}."
+            refusal.args = (f"{refusal} {cure}",)
         raise
-    return _Draft(contract.id, text)
+    return _Draft(contract.id, text, has_schema=bool(stored))
 
 
-def _arguments(actor: Actor, request: Request, draft: _Draft) -> dict[str, Any]:
+def _envelope(request: Request, draft: _Draft) -> tuple[str, bool]:
+    """Return the request's `a2a` field, and whether it leaves out what a schema has not checked."""
+    given = passed = request.message_id, request.metadata
+    if draft.has_schema:
+        passed = request.message_id if _PLAIN_ID.fullmatch(request.message_id or "") else None, None
+    task_id = request.task_id or request.id
+    fields = {"task_id": task_id, "message_id": passed[0], "metadata": passed[1]}
+    return exact_json.dumps(fields).decode(), passed != given
+
+
+def _arguments(
+    actor: Actor, request: Request, fingerprint: Fingerprint, draft: _Draft
+) -> dict[str, Any]:
+    envelope, is_withheld = _envelope(request, draft)
     return {
         "actor": actor.as_row(),
-        "fingerprint": request.fingerprint(actor).as_row(),
+        "fingerprint": fingerprint.as_row(),
         "default_per_hour": settings.A2A_MESSAGES_PER_HOUR,
-        "addressee": request.to.id,
+        "options": (request.to.id, request.expires_in_seconds, request.via, is_withheld),
         "contract_id": draft.contract_id,
         "id": request.id,
         "task_id": request.task_id or request.id,
         "content": draft.content,
-        "envelope": request.envelope,
+        "envelope": envelope,
     }
 
 
-def _to_wake(actor: Actor, request: Request, row: db.Row) -> list[UUID]:
-    """Return whom to wake. That includes a caller who continues a task, for its other streams."""
-    return [*(row["notified"] or ()), *([actor.own_id] if request.task_id else ())]
-
-
-def _outcome(actor: Actor, request: Request, draft: _Draft, row: db.Row) -> TaskSnapshot | _Stored:
-    """Read an `a2a.requested`: raise its refusal, or return a new task or the ids of an old one."""
+def _outcome(actor: Actor, request: Request, draft: _Draft, row: db.Row) -> Accepted | Repeat:
+    """Read an `a2a.requested`, and raise its refusal if it has one."""
     if draft.fault and row["refusal"] == "BAD_DRAFT":
         raise draft.fault
     if row["refusal"]:
         raise _refusal(actor, request, row["refusal"], json.loads(row["facts"] or "{}"))
     if row["earlier"]:
-        return _Stored(*map(UUID, row["earlier"].split()))
-    if request.task_id:
-        return _Stored(request.id, request.task_id)
-    turn = row["turn_number"]
-    task = Task(
-        id=request.id,
-        contract_id=draft.contract_id,
-        agent_id=request.to.id,
-        state=TaskState.WORKING if turn else TaskState.SUBMITTED,
-        last_turn=turn,
-        updated_at=row["at"],
+        return Repeat(*map(UUID, row["earlier"].split()))
+    return Accepted(
+        request.task_id or request.id,
+        row["contract_id"],
+        draft.content or "",
+        *_envelope(request, draft),
+        turn_number=row["turn_number"],
+        turns_remaining=row["turns_remaining"],
+        at=row["at"],
     )
-    message = Message(
-        id=request.id, turn_number=turn, content=draft.content or "", envelope=request.envelope
-    )
-    return TaskSnapshot(task, [message], row["turns_remaining"], row["expires_at"])
+
+
+def _field_names(request: Request) -> tuple[str, str]:
+    """Return what the request's door calls a contract's id and a task's id."""
+    return ("contextId", "taskId") if request.via == BRIDGE else ("contract_id", "task_id")
 
 
 def _refusal(actor: Actor, request: Request, code: str, facts: dict[str, Any]) -> Refusal:
-    ids = "taskId and contextId" if request.task_id else "contextId"
+    contract_id, task_id = _field_names(request)
+    ids = f"{task_id} and {contract_id}" if request.task_id else contract_id
     anew = f"Leave out {ids}, and a new contract is proposed."
     match code:
         case Code.NOT_FOUND:
-            message = f"contextId names no contract that you have with this agent. {anew}"
+            message = f"{contract_id} names no contract that you have with this agent. {anew}"
             return Refusal(Code.NOT_FOUND, message)
         case Code.INVALID_STATE:
-            message = f"This context's contract has ended: it is {facts['state']}. {anew}"
+            whose = "This context's" if request.via == BRIDGE else "This"
+            message = f"{whose} contract has ended: it is {facts['state']}. {anew}"
             return Refusal(Code.INVALID_STATE, message)
         case Code.MAX_TURNS:
-            cure = anew if request.contract_id or request.task_id else "Raise max_turns."
-            message = f"A request needs two free turns of its contract, one for the answer. {cure}"
+            message = (
+                "A request needs two free turns of its contract, one for the answer, and each "
+                "unanswered request keeps one. "
+            ) + (anew if request.contract_id else "Raise max_turns.")
             return Refusal(Code.MAX_TURNS, message)
         case "TASK_ENDED":
             message = (
-                f"This task has ended: it is {facts['state']}. Leave out taskId for a new one."
+                f"This task has ended: it is {facts['state']}. Leave out {task_id} for a new one."
             )
             return Refusal(Code.INVALID_STATE, message)
-        case Code.IDEMPOTENCY_MISMATCH:
+        case Code.IDEMPOTENCY_MISMATCH if request.via == BRIDGE:
             message = (
                 "messageId was used with other parts, metadata, contract terms or push config. "
                 "Give each new message a new id."

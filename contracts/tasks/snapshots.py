@@ -1,4 +1,4 @@
-"""Reading tasks. A caller sees its own with one agent; an agent sees those that it was given."""
+"""Reading tasks with their histories, as the bridge shows a caller its own with one agent."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,23 +11,17 @@ from uuid import UUID
 from django.db.models import Q, QuerySet, Window
 from django.db.models.functions import RowNumber
 
-from access.write_gate import gate_refusal
 from contracts import queries
 from contracts.models import HeldRequest, Message, Task, TaskState
-from contracts.queries import read_scope
-from core import db
+from contracts.tasks.deadlines import read_scope
+from contracts.tasks.queries import NoSuchTask
 from core.actors import Actor
-from core.paging import Cursor, Page, Paging, newest_first, starting_with
+from core.paging import Cursor, newest_first
 from core.refusals import Code, Refusal
 from core.scopes import acting_as
 
 _UNDER_WAY = (TaskState.WORKING, TaskState.INPUT_REQUIRED)
 _READ_AT_ONCE = 5  # This many messages of unknown size are read in one query.
-
-
-class NoSuchTask(Refusal):
-    def __init__(self, message: str = "You have no such task with this agent.") -> None:
-        super().__init__(Code.NOT_FOUND, message)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +31,6 @@ class TaskSnapshot:
     task: Task
     messages: list[Message]
     turns_remaining: int
-    expires_at: datetime
     # In a long snapshot, this yields the messages before `messages`. It can be read only once.
     earlier: Iterator[Message] | None = None
 
@@ -57,16 +50,6 @@ class Listing(NamedTuple):
     snapshots: Iterable[TaskSnapshot]  # It is a list, unless they are too long to read at once.
     older: Cursor | None
     total: int
-
-
-class TaskStatus(NamedTuple):
-    """A row of `a2a.watch_task`."""
-
-    seq: int  # This is the last seq of the caller's feed.
-    fault: str | None  # It says why the caller's credential no longer works.
-    state: str
-    last_turn: int
-    is_overdue: bool
 
 
 def own_task(actor: Actor, agent_id: UUID, task_id: UUID) -> Task:
@@ -112,29 +95,13 @@ def of_caller(
         return Listing(_one_by_one(actor, agent_id, listed, last), page.older, rows.count())
 
 
-def of_agent(
-    actor: Actor, paging: Paging, *, state: str = "", id_prefix: str = ""
-) -> Page[TaskSnapshot]:
-    """Return the tasks addressed to the actor, oldest first, each with its latest request."""
-    rows = starting_with(Task.objects.filter(agent_id=actor.own_id), "id", id_prefix)
-    if state:
-        rows = rows.filter(state=state)
-    with read_scope(actor):
-        oldest_first = _with_contract(rows).select_related("caller").order_by("created_at")
-        found = list(oldest_first[paging.span])
-        data = _snapshots(found, _posted(found, 0, 1, only_requests=True), _held(found))
-        return paging.page_of(data, rows.count())
-
-
-def status(actor: Actor, task_id: UUID) -> TaskStatus:
-    """Return a task's status in one query. It checks the credential again, for long waits."""
-    row = db.call_row("watch_task", actor.own_id, actor.key_id, task_id)
-    if row is None:
-        raise NoSuchTask
-    found = TaskStatus(**row)
-    if found.fault:
-        raise gate_refusal(found.fault, actor.key_id)
-    return found
+def began_its_contract(actor: Actor, task: Task) -> bool:
+    """Return whether the task's contract was proposed for it."""
+    if task.contract.implied_at is None or task.contract.proposer_id != actor.id:
+        return False
+    others = Task.objects.filter(agent=task.agent_id, caller=task.caller_id, contract=task.contract)
+    with acting_as(actor):
+        return not others.filter(created_at__lt=task.created_at).exists()
 
 
 def snapshot_of(
@@ -198,12 +165,10 @@ def _snapshot(
 ) -> TaskSnapshot:
     contract = task.contract
     turns_remaining = contract.max_turns - contract.current_turns
-    return TaskSnapshot(task, messages, turns_remaining, contract.expires_at, earlier)
+    return TaskSnapshot(task, messages, turns_remaining, earlier)
 
 
-def _posted(
-    tasks: Sequence[Task], after_turn: int, last: int | None, *, only_requests: bool = False
-) -> QuerySet[Message]:
+def _posted(tasks: Sequence[Task], after_turn: int, last: int | None) -> QuerySet[Message]:
     """Select messages up to each task's `last_turn`, so that they match it without a lock."""
     spans = Q(pk__in=[])
     for task in tasks:
@@ -211,8 +176,6 @@ def _posted(
         turns = first, task.last_turn
         spans |= Q(contract_id=task.contract_id, turn_number__range=turns, task_id=task.id)
     messages = Message.objects.filter(spans)
-    if only_requests:
-        messages = messages.exclude(envelope=None).select_related("sender")
     if last:
         from_the_end = Window(RowNumber(), partition_by="task_id", order_by="-turn_number")
         messages = messages.alias(place=from_the_end).filter(place__lte=last)

@@ -76,6 +76,10 @@ class Stores:
         self.sql(
             "UPDATE contracts_contract SET expires_at = clock_timestamp() WHERE id = %s", contract
         )
+        self.sql(
+            "UPDATE contracts_task SET expires_at = clock_timestamp() WHERE contract_id = %s",
+            contract,
+        )
 
     def waiting_for_locks(self):
         return self.column("SELECT count(*) FROM pg_locks WHERE NOT granted")[0]

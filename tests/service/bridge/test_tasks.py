@@ -131,7 +131,6 @@ def test_every_way_that_a_contract_ends_ends_its_tasks(instance, shell, caller, 
         (False, instance.make_overdue, "FAILED", "Expired before activation"),
         (True, act(beta, "close"), "FAILED", "No"),
         (True, instance.make_overdue, "FAILED", "Contract expired"),
-        (True, beta.send, "FAILED", "Max turns reached"),
         (False, lambda _: agent_status.retire(shell, beta.name), "FAILED", "was retired"),
     ]:
         task = caller.ask(terms={"max_turns": 2})
@@ -161,7 +160,8 @@ def test_what_a_suspended_agent_had_held_is_not_posted(instance, shell, caller, 
         "FAILED",
         True,
     )
-    assert instance.audit("contract_id", contract)[-1]["details"]["count"] == 1
+    [ended] = [e for e in instance.audit("contract_id", contract) if e["action"] == "task.ended"]
+    assert ended["details"] == {"task_id": task["id"], "task_state": "failed"}
 
 
 def test_a_request_needs_a_turn_for_its_answer_which_may_be_the_last(caller, beta):

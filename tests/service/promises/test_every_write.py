@@ -95,6 +95,18 @@ class Scene:
     def task(self):
         return self.caller.ask()["id"]
 
+    def given_task(self, action, **fields):
+        """The path and body of a write to a task that alpha was asked, and perhaps has claimed."""
+        asked = {
+            "to": self.alpha.name,
+            "content": [LONG],
+            "contract_id": self.beta.agree(self.alpha),
+        }
+        path = f"/tasks/{ok(self.beta.post('/tasks', asked))['id']}"
+        if action != "claim":
+            fields["claim"] = ok(self.alpha.post(f"{path}/claim"))["claim"]
+        return f"{path}/{action}", fields
+
     def push_config(self):
         config = {"taskId": self.task(), "id": "mine"}
         self.caller.result("CreateTaskPushNotificationConfig", url=URL, **config)
@@ -127,6 +139,12 @@ API_CASES = {
     "POST Reject": lambda s: (f"/contracts/{s.invitation()}/reject", {}),
     "POST Cancel": lambda s: (f"/contracts/{s.alpha.propose(s.beta, **s.terms)}/cancel", {}),
     "POST Close": lambda s: (f"/contracts/{s.alpha.agree(s.beta, **s.terms)}/close", {}),
+    "POST Tasks": lambda s: ("/tasks", {"to": s.beta.name, "content": [LONG]}),
+    "POST ClaimTask": lambda s: s.given_task("claim"),
+    "POST ReportProgress": lambda s: s.given_task("progress", text="x" * 500),
+    "POST ReleaseTask": lambda s: s.given_task("release"),
+    "POST EndTask": lambda s: s.given_task("end", state="failed", reason="x" * 500),
+    "POST CancelTask": lambda s: (f"/tasks/{s.task()}/cancel", {}),
     "POST Agents": lambda s: ("/agents", s.new_profile()),
     "PATCH OneAgent": lambda s: ("/agents/me", s.small_change()),
     "POST RotateKey": lambda s: ("/agents/me/keys/rotate", {}),
@@ -144,6 +162,7 @@ API_CASES = {
     "POST Deny": lambda s: (f"/approvals/{s.approval()}/deny", {}),
 }
 ALWAYS_REFUSED = ("POST Approve", "POST Deny")
+NOT_AUDITED = ("POST ReportProgress",)
 BRIDGE_CASES = {
     "SendMessage": lambda s: {"message": message(), "configuration": AT_ONCE},
     "SendStreamingMessage": lambda s: {"message": message()},
@@ -199,7 +218,7 @@ def test_no_case_is_left_over_from_a_write_that_has_gone_or_changed_its_name():
 def test_a_write_of_the_api_cannot_be_replayed_when_redis_has_lost_its_memory(scene, name):
     captured, has_written = refused_and_accepted(scene, scene.api_write(name))
 
-    assert has_written == (name not in ALWAYS_REFUSED)
+    assert has_written == (name not in ALWAYS_REFUSED + NOT_AUDITED)
     assert [code(http.send(request)) for request in captured] == [REPLAY] * 2
 
 

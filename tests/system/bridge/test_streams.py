@@ -49,7 +49,7 @@ def test_every_stream_has_every_update_in_order(alpha, beta, binding):
             reply(beta, task, "One\u2028line", "update"), reply(beta, task, "Two", "update")
             reply(beta, task, "Which?", "request")
             caller.ask("This", taskId=task["id"])
-            reply(beta, task)
+            reply(beta, task, reply_to=ok(beta.get(f"/tasks/{task['id']}"))["request"]["id"])
             sent, watched = list(sending), list(watching)
 
     assert told(sent) == ["WORKING"] * 3 + ["INPUT_REQUIRED"]
