@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 from contracts.tasks import snapshots
 from core.actors import Actor, Kind
-from core.paging import Paging
 from tests.support.bridge.caller import AT_ONCE, REST, Caller, fault, message, reply, state
 from tests.support.peer import http, new_address, ok
 
@@ -229,7 +228,9 @@ def test_only_as_much_history_is_read_as_is_shown(caller, alpha, beta):
     asker, agent = (Actor(Kind.AGENT, each.name, UUID(each.id)) for each in (alpha, beta))
     listed = snapshots.of_caller(asker, agent.id, snapshots.TaskFilter(), None, 10, last=2)
     assert texts(listed.snapshots) == [["b2", "b3"], ["a2", "a3"]]
-    assert texts(snapshots.of_agent(agent, Paging(1, 10)).data) == [["a"], ["b"]]
+    assert [each["request"]["content"]["text"] for each in ok(beta.get("/tasks"))["data"]] == [
+        *"ab"
+    ]
 
 
 @pytest.mark.parametrize("binding", ["rpc", "rest"])

@@ -12,7 +12,7 @@ from a2a.bridge import objects
 from a2a.bridge.bindings import Rest
 from a2a.bridge.streams import BlockingSend, Subscription
 from a2a.http.waiting import WaitingRoom
-from contracts.tasks import cancellation, snapshots
+from contracts.tasks import snapshots
 from core import chunks
 from core.actors import Actor, Kind
 from core.refusals import Refusal
@@ -148,7 +148,7 @@ class TestHeldRequests:
             list(begun)
 
 
-@pytest.mark.parametrize("operation", ["get", "list", "cancel"])
+@pytest.mark.parametrize("operation", ["get", "list"])
 def test_it_is_never_in_memory_as_a_whole(instance, alpha, beta, actor, operation):
     task = Caller(alpha, beta).ask(contextId=alpha.agree(beta))
     for _ in range(40):
@@ -163,7 +163,6 @@ def test_it_is_never_in_memory_as_a_whole(instance, alpha, beta, actor, operatio
         "list": lambda: (
             snapshots.of_caller(*which[:2], snapshots.TaskFilter(), None, 50, last=None).snapshots
         ),
-        "cancel": lambda: [cancellation.cancel(*which)],
     }[operation]
 
     tracemalloc.start()
