@@ -188,6 +188,17 @@ def tasks(release, made):
     caller.result("CreateTaskPushNotificationConfig", **made.push)
 
 
+def open_tasks(release, made):
+    """Two tasks with three unanswered requests in all, and one turn too few left for them."""
+    made.asker, made.worker = release.add_agent("asker"), release.add_agent("worker")
+    caller, contract = Caller(made.asker, made.worker), made.asker.agree(made.worker, max_turns=7)
+    made.corrected = caller.ask("first", contextId=contract)
+    reply(made.worker, made.corrected, "Which?", "request")
+    caller.ask("second", taskId=made.corrected["id"])
+    caller.ask("third", taskId=made.corrected["id"])
+    made.simple = caller.ask(contextId=contract)
+
+
 def pending_delivery(release, made):
     made.hooked.behave = answer(500)
     hooked = made.hooked_agent = release.add_agent("hooked")
@@ -287,6 +298,7 @@ STEPS = [
     credentials,
     contracts,
     tasks,
+    open_tasks,
     pending_delivery,
     stolen_key,
     client_state,

@@ -179,6 +179,25 @@ def test_an_idempotency_key_of_the_release_repeats_its_answer(made, upgraded):
     assert code(alpha.send(made.active, key="a send")) == (422, "IDEMPOTENCY_MISMATCH")
 
 
+def test_the_releases_open_tasks_keep_their_turns_and_can_be_claimed_and_answered(made, upgraded):
+    asker, worker, contract = (
+        made.asker.at(upgraded),
+        made.worker.at(upgraded),
+        made.simple["contextId"],
+    )
+
+    claimed = ok(worker.post(f"/tasks/{made.corrected['id']}/claim"))
+
+    task, earlier = claimed["task"], claimed["earlier_request"]
+    assert (earlier["content"]["text"], task["request"]["content"]["text"]) == ("second", "third")
+    assert task["expires_at"] == asker.contract(contract)["expires_at"]
+    assert code(asker.send(contract)) == (409, "MAX_TURNS")
+    assert ok(worker.send(contract, claim=claimed["claim"]))["task_state"] == "completed"
+    assert reply(worker, made.simple)["task_state"] == "completed"
+    kept = upgraded.column("SELECT kept_turns FROM contracts_contract WHERE id = %s", contract)
+    assert kept == [0]
+
+
 def test_a_message_id_of_the_release_repeats_its_task(made, upgraded):
     caller = Caller(made.alpha, made.beta, token=made.token)
 

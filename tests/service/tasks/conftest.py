@@ -1,0 +1,1 @@
+from tests.support.tasks.api import ask, door  # noqa: F401
