@@ -20,7 +20,6 @@ from core import db
 from core.actors import Actor
 
 _TEXT_WITHHELD = "This contract has a schema, so the text was not passed on. A fraction is."
-_READING = Operation(Effect.READ, is_feed=True)
 
 
 class TaskListQuery(query.Listing):
@@ -42,7 +41,7 @@ class TaskQuery(query.Query):
 
 
 class Tasks(Signed):
-    reading = _READING
+    reading = Operation(Effect.READ, is_feed=True)
     writing = Operation(Effect.SEND)
 
     @described("list_tasks", outputs.page_of(outputs.Task), query=TaskListQuery)
@@ -64,7 +63,7 @@ class Tasks(Signed):
 
 
 class OneTask(Signed):
-    reading = _READING
+    reading = Operation(Effect.READ, is_feed=True)
 
     @described("get_task", outputs.Task, query=TaskQuery)
     async def get(self, task_id: UUID) -> Reply:
@@ -99,7 +98,7 @@ async def _look_again(actor: Actor, task_id: UUID, after: int) -> Reply | None:
 
 
 class Change(Signed):
-    writing = Operation(Effect.SEND)
+    writing = Operation(Effect.SEND, may_use_cached_key=True)
 
     async def apply(self, task_id: UUID, action: Action) -> Changed:
         fields, fingerprint = self.fields_if_any(), self.fingerprint()
@@ -112,7 +111,7 @@ class Change(Signed):
 class WorkerChange(Change):
     """A worker's routine write, which must not use up the requests that it needs for answering."""
 
-    writing = Operation(Effect.SEND, is_feed=True)
+    writing = Operation(Effect.SEND, is_feed=True, may_use_cached_key=True)
 
 
 class ClaimTask(WorkerChange):

@@ -212,3 +212,16 @@ def test_a_bad_body_is_refused_by_name_and_changes_nothing(ask):
         assert code(refused) == (400, "VALIDATION_ERROR"), refused.text
         assert words in refused.json()["error"]
     assert task.now() == before
+
+
+def test_only_the_writes_that_can_go_on_without_end_use_the_storage_allowance(instance, ask, beta):
+    task = ask()
+    claim = task.claim()
+    use_up = "INSERT INTO access_usage (agent_id, meter, number, at) VALUES (%s, 'storage', 0, now() + '2 days')"
+    instance.sql("DELETE FROM access_usage WHERE agent_id = %s AND meter = 'storage'", beta.id)
+    instance.sql(use_up, beta.id)
+
+    refused = task.do("release", claim=claim), task.do("progress", claim=claim, key="k")
+
+    assert {code(each) for each in refused} == {(429, "RATE_LIMITED")}
+    ok(task.do("progress", claim=claim)), ok(task.do("end", state="failed", claim=claim))

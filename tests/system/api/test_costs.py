@@ -59,6 +59,15 @@ def test_a_send_takes_two_redis_and_at_most_three_postgresql_round_trips(
     assert trips == [(3, 2), (1, 2), (1, 2)]
 
 
+def test_a_workers_writes_to_a_task_take_one_postgresql_round_trip_each(served_here, alpha, beta):
+    asked = {"to": beta.name, "content": [1], "contract_id": alpha.agree(beta)}
+    path = f"/tasks/{ok(alpha.post('/tasks', asked))['id']}"
+    served_here(beta.build("POST", f"{path}/claim"))
+
+    for action, fields in ("progress", {"fraction": 1}), ("end", {"state": "failed"}):
+        assert served_here(beta.build("POST", f"{path}/{action}", fields))[1] == (1, 2)
+
+
 @pytest.mark.parametrize(
     ("column", "refusal"), [("revoked_at", "KEY_DEACTIVATED"), ("expires_at", "KEY_EXPIRED")]
 )

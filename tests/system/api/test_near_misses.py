@@ -11,6 +11,11 @@ def test_every_field_and_parameter_of_the_api_is_guarded(instance, alpha, beta, 
     agents.appoint(shell, alpha.name, is_admin=True)
     document = ok(http.get(f"{instance.url}{API}/openapi.json"))
     hook = ok(alpha.post("/agents/me/webhook", {"url": receiver.url, "events": []}))
+    asked = {"content": [1], "contract_id": alpha.agree(beta)}
+    tasks = {
+        "own": ok(alpha.post("/tasks", asked | {"to": beta.name})),
+        "given": ok(beta.post("/tasks", asked | {"to": alpha.name})),
+    }
     tried = 0
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
@@ -23,7 +28,10 @@ def test_every_field_and_parameter_of_the_api_is_guarded(instance, alpha, beta, 
                 is_answer = path.endswith(("/reject", "/cancel"))
                 contract = beta.propose(alpha) if path.endswith("/reject") else None
                 contract = contract or (alpha.propose if is_answer else alpha.agree)(beta)
-                target = path.format(agent="me", contract_id=contract, webhook_id=hook["id"])
+                task = tasks["own" if is_answer else "given"]
+                target = path.format(
+                    agent="me", contract_id=contract, webhook_id=hook["id"], task_id=task["id"]
+                )
                 typed = name.title().replace("_", "")
                 if name in names:
                     refused = alpha.request(method.upper(), f"{target}?{typed}=1")

@@ -350,7 +350,8 @@ def test_the_released_backup_restores_whole(made, tmp_path):
         renewed = ["webhooks_epoch", "django_migrations"]
         assert lost_rows(made.rows, every_row(url), but=renewed) == []
     with restored:
-        assert ok(made.alpha.at(restored).send(made.active, AWKWARD, key="a send")) == made.sent
+        repeat = ok(made.alpha.at(restored).send(made.active, AWKWARD, key="a send"))
+        assert repeat == made.sent | {"task_id": None}
         restored.output_of("audit", "verify", "--head", str(made.audit_head))
 
 
