@@ -4,15 +4,17 @@ import argparse
 import json
 import os
 import platform
+import subprocess
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
 from a2a.server.command_lines import allow_many_connections
-from tests.bench import events, footprint, guard, pages, screen, seals, sending, transcripts
+from tests.bench import events, footprint, guard, pages, screen, seals, sending, tasks, transcripts
 from tests.bench.load import freezing, growth, overload, soak, throughput, waiters
 from tests.support.instance import Instance
+from tests.support.programs.releases import RELEASED, ROOT
 
 SETTINGS = {
     "A2A_REQUESTS_PER_MINUTE": "1000000",
@@ -27,8 +29,21 @@ def on_an_instance(*measures):
         return {name: value for each in measures for name, value in each(instance).items()}
 
 
+def hash_of(revision):
+    command = ["git", "rev-parse", "--verify", "--quiet", "--end-of-options"]
+    found = subprocess.run(
+        [*command, f"{revision}^{{commit}}"], cwd=ROOT, capture_output=True, text=True
+    )
+    if found.returncode:
+        raise argparse.ArgumentTypeError(f"this clone has no commit {revision}")
+    return found.stdout.strip()
+
+
+# These parts compare plain sends with those of an earlier commit, which they take as an argument.
+COMPARING = ("throughput", "tasks")
 PARTS = {
-    "throughput": lambda: throughput.side_by_side() | throughput.against_the_release(),
+    "throughput": lambda commit=RELEASED: throughput.side_by_side() | throughput.against(commit),
+    "tasks": lambda commit=tasks.BEFORE: on_an_instance(tasks.delays) | throughput.against(commit),
     "waiters": waiters.with_and_without,
     "growth": growth.large_and_small,
     "overload": overload.crowd_and_flood,
@@ -61,9 +76,17 @@ def main():
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all if not given")
     parser.add_argument("--json", action="store_true", help="print only JSON to stdout")
+    parser.add_argument(
+        "--against",
+        type=hash_of,
+        metavar="COMMIT",
+        help=f"the commit whose plain sends {' and '.join(COMPARING)} compare with",
+    )
     given = parser.parse_args()
     if unknown := set(given.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)}; there are {', '.join(PARTS)}")
+    if given.against and given.parts and set(given.parts).isdisjoint(COMPARING):
+        parser.error(f"--against applies only to {' and '.join(COMPARING)}")
 
     allow_many_connections()
     # With --json the table is still shown, as progress.
@@ -72,7 +95,8 @@ def main():
     figures = {}
     for part in given.parts or PARTS:
         say(f"\n{part}")
-        for name, value in PARTS[part]().items():
+        arguments = [given.against] if given.against and part in COMPARING else []
+        for name, value in PARTS[part](*arguments).items():
             figures[name] = value
             say(row(name, value))
     if given.json:

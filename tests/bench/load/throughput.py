@@ -1,12 +1,13 @@
 """Sends at 16 connections: through both our doors, the official server and the floor, side by side."""
 
 from contextlib import suppress
+from functools import partial
 
 import psutil
 
 from tests.bench.load import fleet, rivals, wrk
 from tests.support.instance import Instance
-from tests.support.programs.releases import Released
+from tests.support.programs.releases import RELEASED, Released
 
 ROUNDS = 12
 SECONDS = 2
@@ -97,18 +98,22 @@ def side_by_side():
         return figures
 
 
-def against_the_release():
+def against(commit):
     """Two instances that take turns. Each is started first once, since its place can matter."""
-    today, released = [], []
-    for kinds in [(Instance, Released), (Released, Instance)]:
+    today, earlier, of_the_commit = [], [], partial(Released, commit=commit)
+    for kinds in [(Instance, of_the_commit), (of_the_commit, Instance)]:
         with fleet.running(kind=kinds[0]) as first, fleet.running(kind=kinds[1]) as second:
             first.warm_up()
             second.warm_up()
             for number in range(ROUNDS):
                 for each in [first, second][:: 1 if number % 2 else -1]:
-                    slices = released if isinstance(each.instance, Released) else today
+                    slices = earlier if isinstance(each.instance, Released) else today
                     slices.append(each.send_for(SECONDS))
-    return {"send_vs_release": wrk.paired(today, released)}
+    name = "release" if commit == RELEASED else commit[:7]
+    return {
+        f"send_vs_{name}": wrk.paired(today, earlier),
+        f"p50_vs_{name}": wrk.paired(today, earlier, "p50"),
+    }
 
 
 def workers_of(ours):

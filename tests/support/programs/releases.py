@@ -75,9 +75,9 @@ def source_of(commit):
     return cached(f"source-{commit[:12]}", fetch)
 
 
-def released_python():
-    """The Python of an environment that has the release and its locked versions, and no more."""
-    source = source_of(RELEASED)
+def released_python(commit=RELEASED):
+    """The Python of an environment that has the commit and its locked versions, and no more."""
+    source = source_of(commit)
 
     def fetch(folder):
         venv.create(folder, symlinks=True)
@@ -85,15 +85,18 @@ def released_python():
         output_of(*pip, "--no-deps", "--no-compile", "-r", source / "requirements/runtime.txt")
         output_of(*pip, "--no-deps", "--no-build-isolation", source)
 
-    name = f"release-{RELEASED[:12]}-{sys.implementation.cache_tag}"
+    name = f"release-{commit[:12]}-{sys.implementation.cache_tag}"
     return str(cached(name, fetch) / "bin/python")
 
 
 class Released(Instance):
-    """An instance that runs the released commit."""
+    """An instance that runs the released commit, or another one that is named by its hash."""
 
     takes_shortcuts = False
 
-    @staticmethod
-    def command(*arguments):
-        return [released_python(), "-P", "-m", "a2a.server", *arguments]
+    def __init__(self, folder, settings=None, *, commit=RELEASED):
+        super().__init__(folder, settings)
+        self._commit = commit
+
+    def command(self, *arguments):
+        return [released_python(self._commit), "-P", "-m", "a2a.server", *arguments]
