@@ -12,6 +12,8 @@ from a2a_comms.version import __version__ as __version__
 
 TYPE_CHECKING = False  # importing `typing` would cost `a2a-hook` a fifth of its time
 if TYPE_CHECKING:
+    from a2a_comms.agent.answers import Question, Reply
+    from a2a_comms.agent.current_task import CurrentTask, current_task
     from a2a_comms.agent.responder import Responder
     from a2a_comms.protocol.errors import A2AError, InvalidInput
     from a2a_comms.sdk.async_client import AsyncClient
@@ -40,6 +42,7 @@ __all__ = [
     "ConfigError",
     "Conflict",
     "Contract",
+    "CurrentTask",
     "CursorExpired",
     "CursorUnusable",
     "Delivery",
@@ -65,8 +68,10 @@ __all__ = [
     "Page",
     "Participant",
     "Progress",
+    "Question",
     "RateLimited",
     "Refused",
+    "Reply",
     "Responder",
     "RevokedKey",
     "RevokedToken",
@@ -80,6 +85,7 @@ __all__ = [
     "UntrustedKey",
     "Verified",
     "Webhook",
+    "current_task",
     "join",
     "verify_transcript",
     "verify_webhook",
@@ -90,8 +96,10 @@ _MODULES = (
     "protocol.errors",
     "sdk.models",
     "sdk.webhook_verification",
+    "agent.answers",
     "sdk.client",
     "sdk.join_links",
+    "agent.current_task",
     "agent.responder",
     "sdk.transcripts.verification",
     "sdk.async_client",

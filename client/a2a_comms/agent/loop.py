@@ -1,123 +1,225 @@
-"""The loop that answers for an agent: it accepts invitations, and replies once to a message."""
+"""The one loop that answers for an agent: it accepts invitations, claims, and answers or ends.
 
-import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from typing import Any
+One thread follows the feed, one makes the requests that are due, and one starts the handlers.
+"""
 
-from a2a_comms import safe_text
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+from contextvars import copy_context
+from functools import partial
+from queue import SimpleQueue
+
+from a2a_comms.agent.behaviour import Behaviour
+from a2a_comms.agent.context import LoopContext
+from a2a_comms.agent.intake.events import EventReader
+from a2a_comms.agent.intake.invitations import Invitations
+from a2a_comms.agent.intake.task_list import TaskList
 from a2a_comms.agent.listener import Listener
+from a2a_comms.agent.schedule import Reserve, Schedule
+from a2a_comms.agent.store import WorkStore
+from a2a_comms.agent.work import Work
+from a2a_comms.agent.worker import Worker
 from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.client import Client
-from a2a_comms.sdk.errors import Conflict, NotFound, Refused
-from a2a_comms.sdk.models import Contract, FeedEvent, Message
-from a2a_comms.sdk.transport import calls
-from a2a_comms.sdk.transport.retries import is_final
+from a2a_comms.sdk.models import Contract, Message
+from a2a_comms.sdk.transport import exchange, handlers
+from a2a_comms.sdk.transport.retries import will_pass
 
-Content = Mapping[str, Any] | Sequence[Any] | str
-Rule = Callable[[Contract], bool]
+Chore = TaskList | Invitations | Reserve
 
-log = logging.getLogger("a2a_comms")
-
-
-def proposed_by(names: Iterable[str]) -> Rule:
-    trusted = frozenset(calls.lowercase_names(names) or ())
-    return lambda contract: contract.proposer.name in trusted
+_GATE_SECONDS = 0.25
+_TICK_SECONDS = 0.5
+_RELEASE_SECONDS = 5
 
 
 class AgentLoop:
-    """Acts for one agent. Each method waits out outages, and any thread may reply."""
+    """Runs once. With `at_once` 1, a handler runs in the thread that calls `run`, if that is free.
 
-    def __init__(self, client: Client, feed: Listener, accepts: Rule) -> None:
-        self._client, self._feed, self._accepts = client, feed, accepts
-        #: Contracts just accepted, by id, so that their first message needs no extra request.
-        self._just_accepted: dict[str, Contract] = {}
+    A single run (`once`) waits out no outage. It lets its handlers finish, and then raises.
+    """
 
-    def events(self) -> Iterator[FeedEvent]:
-        """Yield the feed's events, and accept invitations between its pages."""
-        # Invitations are read from the platform's list, so a restart forgets none.
-        is_full = self._feed.persist(self._accept_invitations)
-        while not self._feed.finished:
-            names = set()
-            for event in self._feed.poll():
-                names.add(event.event)
-                yield event
-            self._just_accepted.clear()
-            may_have_room = not names or any(each.startswith("contract.") for each in names)
-            if "invitation" in names or (is_full and may_have_room):
-                is_full = self._feed.persist(self._accept_invitations)
+    def __init__(self, client: Client, feed: Listener, behaviour: Behaviour, at_once: int) -> None:
+        self._feed, self._behaviour = feed, behaviour
+        self._changed = threading.Condition()
+        self._store = WorkStore(feed.path.with_suffix(".sqlite3"))
+        context = LoopContext(client, feed, self._store, self._changed)
+        self._schedule = schedule = Schedule(context, at_once)
+        self._tasks = TaskList(context, schedule)
+        self._invitations = Invitations(context, behaviour)
+        self._events = EventReader(context, behaviour, schedule, self._tasks, self._invitations)
+        self._worker = Worker(context, behaviour, schedule)
+        self._chores: list[Chore] = [self._tasks, self._invitations, schedule.reserve]
+        self._is_attending = False
+        #: Work for the thread that called `run`, and then None.
+        self._for_caller: SimpleQueue[Work | None] = SimpleQueue()
+        self._is_caller_free = at_once == 1
+        self._in_caller: Work | None = None
+        self._stopping = threading.Event()
+        self._interrupted: list[Work] = []
+        self._failure: BaseException | None = None
+        #: This is set once the loop has caught up, or has stopped.
+        self.is_ready = threading.Event()
 
-    def awaits_answer(self, message: Message, rule: Rule | None = None) -> bool:
-        """Whether the message still needs an answer, in a contract that passes `rule`."""
-        try:
-            return self._feed.persist(lambda: self._awaits_answer(message, rule))
-        except NotFound:
-            return False
-
-    def reply(
-        self, to: Message, content: Content, kind: str = "response", task_state: str | None = None
-    ) -> A2AError | None:
-        """Post the one reply that a message gets. Return the error if the content is refused."""
-        try:
-            self._feed.persist(
-                lambda: self._client.send(
-                    to.contract_id,
-                    content,
-                    message_type=kind,
-                    reply_to=to.id,
-                    task_state=task_state,
-                    idempotency_key=f"answer-{to.id}",
-                )
-            )
-        except A2AError as error:
-            if not is_final(error):
-                raise
-            # Another answer has gone out under the same key, or the contract has just ended.
-            return None if error.code in ("IDEMPOTENCY_MISMATCH", "INVALID_STATE") else error
-        outcome = f", as {task_state}" if task_state else ""
-        log.info("Answered turn %d of %s%s.", to.turn_number, to.contract_id, outcome)
-        return None
-
-    def fail(self, message: Message, reason: str) -> None:
-        """Tell the sender that no answer will come. If the note is refused, close the contract."""
-        if self.reply(message, reason, task_state="failed"):
-            self.close(message.contract_id, reason)
-
-    def close(self, contract_id: str, reason: str) -> None:
-        with suppress(Conflict, NotFound):
-            self._feed.persist(lambda: self._client.close(contract_id, reason))
-            log.warning("Closed %s. %s", contract_id, reason)
-
-    def _accept_invitations(self) -> bool:
-        """Accept invitations, oldest first. Return whether some must wait for a free slot."""
-        for contract in reversed(list(self._client.contracts("proposed", "invitee"))):
-            if self._feed.me.name not in contract.waiting_for or not self._accepts(contract):
-                continue
+    def run(self) -> None:
+        """Serve until `stop`, an error that will not pass, or the end of a single run."""
+        self._variables = copy_context()
+        with closing(self._store):
             try:
-                self._just_accepted[contract.id] = self._client.accept(contract.id)
-                log.info("Accepted %s from %s.", contract.id, contract.proposer.name)
-            except Refused as refusal:
-                if not is_final(refusal):
-                    raise
-                log.warning("Did not accept %s. %s", contract.id, safe_text.one_line(str(refusal)))
-                if refusal.code == "MAX_CONTRACTS_REACHED":
-                    return True
-        return False
+                self._spawn(self._follow_feed)
+                while work := self._for_caller.get():
+                    self._run_in_caller(work)
+            finally:
+                self.stop()
+                self._wind_up()
+        if self._failure:
+            raise self._failure
 
-    def _awaits_answer(self, message: Message, rule: Rule | None) -> bool:
-        id = message.contract_id
-        if message.a2a:
-            awaited = latest_request(self._client, message.a2a.task_id)
-            if awaited is None:
-                return False
-            if awaited == message.id:
-                return not rule or rule(self._just_accepted.get(id) or self._client.contract(id))
-            # The task has a newer request, but this one may still be unanswered.
-        contract = self._client.contract(id)
-        if contract.status != "active" or (rule and not rule(contract)):
-            return False
-        own_id = self._feed.me.id
-        return not is_answered(self._client, own_id, contract, message.id, message.turn_number)
+    def stop(self) -> None:
+        """Tell the handlers to stop, and have `run` release their tasks and return."""
+        with self._changed:
+            if not self._stopping.is_set():
+                self._stopping.set()
+                self._interrupted = self._schedule.running
+                for work in self._interrupted:
+                    work.cancel(is_interrupted=True)
+                self._changed.notify_all()
+        self._for_caller.put(None)
+        self.is_ready.set()
+
+    def review_invitations(self) -> None:
+        """Ask the behaviour again about the invitations that it has left pending."""
+        self._invitations.review_soon()
+
+    def _follow_feed(self) -> None:
+        feed = self._feed
+        self._events.start()
+        # A contract's backlog is queued before anything starts, so that it starts in order.
+        self._events.read_page(self._stopping)
+        self.is_ready.set()
+        self._spawn(self._dispatch)
+        self._spawn(self._attend_to_chores)
+        while not self._stopping.is_set():
+            # A single run ends when the feed has nothing new although all work was done before.
+            was_idle = feed.once and self._is_idle(_TICK_SECONDS if feed.finished else 0)
+            self._guarded(partial(self._events.read_page, self._stopping))
+            if was_idle and (feed.finished or self._failure) and self._is_idle(0):
+                self.stop()
+            elif self._failure:
+                self._is_idle(_TICK_SECONDS)
+
+    def _is_idle(self, seconds: float) -> bool:
+        """Wait that long for a moment at which nothing runs or could start."""
+
+        def is_idle() -> bool:
+            if self._schedule.running or self._failure:
+                return not self._schedule.running
+            return not (self._schedule.choose() or self._is_attending or self._due_chores())
+
+        with self._changed:
+            return self._changed.wait_for(is_idle, seconds)
+
+    def _due_chores(self) -> list[Chore]:
+        return [chore for chore in self._chores if chore.is_due]
+
+    def _attend_to_chores(self) -> None:
+        while not (self._stopping.is_set() or self._failure):
+            with self._changed:
+                self._is_attending = False
+                self._changed.notify_all()
+                while not ((due := self._due_chores()) or self._stopping.is_set()):
+                    self._changed.wait(_TICK_SECONDS)
+                self._is_attending = True
+            for chore in due:
+                chore.attend()
+
+    def _dispatch(self) -> None:
+        def choose() -> Work | None:
+            self._schedule.readmit()
+            return None if self._failure else self._schedule.choose()
+
+        while not self._stopping.is_set():
+            with self._changed:
+                self._changed.wait_for(lambda: self._stopping.is_set() or choose())
+            # The behaviour is asked without the lock, since it may need locks of its own.
+            may_start = self._stopping.is_set() or self._behaviour.can_start()
+            with self._changed:
+                if self._stopping.is_set() or not (work := choose()):
+                    continue
+                if may_start or work.answer is not None:
+                    self._start(work)
+                else:
+                    self._changed.wait(_GATE_SECONDS)
+
+    def _start(self, work: Work) -> None:
+        self._schedule.start(work)
+        if self._is_caller_free:
+            self._is_caller_free, self._in_caller = False, work
+            self._for_caller.put(work)
+        else:
+            self._spawn(partial(self._run_in_thread, work))
+
+    def _run_in_caller(self, work: Work) -> None:
+        self._guarded(partial(self._process, work))
+        with self._changed:
+            self._is_caller_free = True
+            self._finish(work)
+
+    def _run_in_thread(self, work: Work) -> None:
+        try:
+            self._guarded(partial(self._process, work))
+        finally:
+            self._finish(work)
+
+    def _process(self, work: Work) -> None:
+        def process() -> None:
+            # A command notes each write for its last words, and a handler may run a loop itself.
+            exchange.writes.set([])
+            handlers.running.set(None)
+            self._worker.process(work)
+
+        self._variables.copy().run(process)
+
+    def _finish(self, work: Work) -> None:
+        if work.lease and work.lease.is_taken:
+            self._tasks.watch()
+        self._schedule.finish(work)
+
+    def _spawn(self, job: Callable[[], None]) -> None:
+        threading.Thread(target=self._guarded, args=[job], daemon=True).start()
+
+    def _guarded(self, job: Callable[[], None]) -> None:
+        """Hand the job's error to `run`. After a stop, errors come from what that has closed."""
+        try:
+            job()
+        except Exception as error:
+            with self._changed:
+                if not self._stopping.is_set():
+                    self._failure = self._failure or error
+                self._changed.notify_all()
+            is_outage = isinstance(error, A2AError) and will_pass(error)
+            if not (self._feed.once and is_outage and self._schedule.running):
+                self.stop()
+
+    def _wind_up(self) -> None:
+        def have_stopped() -> bool:
+            return all(work is self._in_caller for work in self._schedule.running)
+
+        with self._changed:
+            self._changed.wait_for(have_stopped, self._behaviour.stop_seconds)
+        releases = []
+        for work in self._interrupted:
+            if work.lease and work.answer is None:
+                releases.append(threading.Thread(target=work.lease.release, daemon=True))
+                releases[-1].start()
+            elif work.lease:  # the next start posts the stored answer under this claim
+                work.lease.close()
+        for work in self._interrupted:
+            self._store.note_stop(work.message)
+        deadline = time.monotonic() + _RELEASE_SECONDS
+        for release in releases:
+            release.join(max(deadline - time.monotonic(), 0))
 
 
 def latest_request(client: Client, task_id: str) -> str | None:

@@ -1,112 +1,68 @@
-"""Forwards one message to the local server, and posts its answer as the one reply."""
+"""Forwards one message to the local server, and turns what comes of it into an answer."""
 
 import logging
-import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 from a2a_comms import safe_text
-from a2a_comms.agent.loop import AgentLoop
+from a2a_comms.agent.answers import FAILED, Answer
+from a2a_comms.agent.work import Cancelled, Work
 from a2a_comms.front.job_store import Job, JobStore
 from a2a_comms.front.local_agent import LocalAgent, LocalAgentError
 from a2a_comms.front.versions import TaskSnapshot
 from a2a_comms.protocol import parts
-from a2a_comms.sdk.models import Message
 
 log = logging.getLogger("a2a_comms")
 
 _ASKING = ("input_required", "auth_required")
-# For each state of a task that ended without a result: our `task_state`, and the default text.
+# What the caller gets for each state of a task that ended without a result.
 _FAILURES = {
-    "failed": ("failed", "The agent failed to answer."),
-    "canceled": ("failed", "The agent cancelled the task."),
-    "rejected": ("rejected", "The agent declined the task."),
+    "failed": FAILED,
+    "canceled": Answer(state="failed", reason="The agent cancelled the task."),
+    "rejected": Answer(state="rejected", reason="The agent declined the task."),
 }
+_LATE = Answer(state="failed", reason="The agent did not answer in time.")
 _SETTLED = ("completed", *_ASKING, *_FAILURES)
 _FIRST_PAUSE, _MAX_PAUSE_SECONDS = 0.02, 2.0
 
 
-@dataclass(frozen=True)
-class ForwardingContext:
-    """What all forwarded requests share."""
-
-    loop: AgentLoop
-    local: LocalAgent
-    store: JobStore
-    timeout: float
-
-
-class _GivenUp(Exception):
-    """The time is up, or the answer is no longer wanted."""
-
-
 class ForwardedRequest:
     def __init__(
-        self,
-        context: ForwardingContext,
-        job: Job,
-        message: Message | None,
-        after: "ForwardedRequest | None",
+        self, local: LocalAgent, store: JobStore, job: Job, work: Work, timeout: float
     ) -> None:
-        """Without a `message` there is nothing to answer, and the local task is only cancelled."""
-        self.job, self._context, self._message = job, context, message
-        self.was_sent, self.wake = threading.Event(), threading.Event()
-        self._predecessor = after and after.was_sent
+        self._local, self._store, self._job, self._work = local, store, job, work
+        self._start, self._timeout = time.monotonic(), timeout
+        self._reported = ""
 
-    def run(self) -> None:
+    def answer(self) -> Answer:
         try:
-            # The server gets a contract's messages in order, and the first one gives the context.
-            if self._predecessor:
-                self._predecessor.wait()
-            self._start = time.monotonic()
-            if self._message:
-                self._answer(self._message)
-        finally:
-            self.was_sent.set()
-        job, store = self.job, self._context.store
-        with store.changing():
-            job.is_replied = True
-            if job.is_asking and not job.is_cancelled:
-                return
-        if job.is_cancelled:
-            self._cancel()
-        with store.changing():
-            store.jobs.pop(job.message_id, None)
-
-    def _answer(self, message: Message) -> None:
-        try:
-            task = self._outcome(message)
-        except (LocalAgentError, _GivenUp) as fault:
-            if self.job.is_cancelled:
-                return
-            self._cancel()
+            return self._read(self._outcome())
+        except LocalAgentError as fault:
+            if self._work.is_cancelled:
+                raise Cancelled from None
+            self._local.abandon(self._job.local_task_id)
             # The cause is only logged for the owner, since it may reveal the server's internals.
-            is_late = self._time_left() <= 0
-            cause = safe_text.one_line(str(fault)) or "The time is up."
+            message, cause = self._work.message, safe_text.one_line(fault.message)
             log.warning(
                 "No answer to turn %d of %s. %s", message.turn_number, message.contract_id, cause
             )
-            reason = "The agent did not answer in time." if is_late else _FAILURES["failed"][1]
-            self._context.loop.fail(message, reason)
-        else:
-            if not self.job.is_cancelled:
-                self._reply(message, task)
+            return FAILED if self._time_left() else _LATE
 
-    def _outcome(self, message: Message) -> TaskSnapshot:
-        job, local = self.job, self._context.local
-        task = None if job.is_sent else self._send(message)
-        self.was_sent.set()
+    def _outcome(self) -> TaskSnapshot:
+        job, local = self._job, self._local
+        task = None if job.is_sent else self._send()
+        # The server gets a contract's messages in order, and the first one gives the context.
+        self._work.admit_next()
         while not (task and self._is_settled(task)):
             if task:
+                self._report(task)
                 self._pause()
             task = self._retry(lambda: local.get(job.local_task_id or ""))
         return task
 
-    def _send(self, message: Message) -> TaskSnapshot:
-        job, local, store = self.job, self._context.local, self._context.store
+    def _send(self) -> TaskSnapshot:
+        job, local, store, message = self._job, self._local, self._store, self._work.message
         origin = {"sender": message.sender.name, "contract_id": message.contract_id}
         fields: dict[str, Any] = {
             "messageId": message.id,
@@ -131,50 +87,36 @@ class ForwardedRequest:
     def _is_settled(self, task: TaskSnapshot) -> bool:
         if self._still_asks(task):
             return False
-        with self._context.store.lock:
-            self.job.question = None
+        with self._store.lock:
+            self._job.question = None
         return task.state in _SETTLED
 
     def _still_asks(self, task: TaskSnapshot) -> bool:
         """Whether the task still shows its old question, as it may just after getting its input."""
-        asked = self.job.question
+        asked = self._job.question
         return asked is not None and task.state in _ASKING and task.marks <= set(asked)
 
-    def _reply(self, message: Message, task: TaskSnapshot) -> None:
-        job, loop = self.job, self._context.loop
-        kind, task_state, said = "response", None, task.status_message
-        if task.state in _ASKING:
-            kind, otherwise = "request", "The agent needs more to go on."
-            with self._context.store.changing():
-                job.is_asking, job.question = True, sorted(task.marks)
-        elif task.state in _FAILURES:
-            task_state, otherwise = _FAILURES[task.state]
-        else:
-            said, otherwise = task.results or said, "The agent completed the task."
-        refusal = loop.reply(
-            message, parts.to_content(said) if said else otherwise, kind, task_state
-        )
-        if refusal is None:
-            return
-        with self._context.store.changing():
-            job.is_cancelled = job.is_asking
-        # The refusal may quote the answer, so the caller is not told its wording.
-        log.warning("An answer was refused. %s", safe_text.one_line(refusal.message))
-        if refusal.code == "SCHEMA_VALIDATION_ERROR":
-            loop.close(job.contract_id, "The agent's answer did not fit the contract's schema.")
-        else:
-            loop.fail(message, f"The platform refused the agent's answer: {refusal.code}.")
+    def _report(self, task: TaskSnapshot) -> None:
+        texts = (part.get("text") for part in task.status_message)
+        text = " ".join(each for each in texts if isinstance(each, str))
+        if task.state not in _ASKING and text != self._reported:
+            self._reported = text
+            self._work.progress(text)
 
-    def _cancel(self) -> None:
-        if self.job.local_task_id:
-            with suppress(LocalAgentError):  # the task may have ended, or not be cancellable
-                self._context.local.cancel(self.job.local_task_id)
-                log.info("Cancelled the local task for a message of %s.", self.job.contract_id)
+    def _read(self, task: TaskSnapshot) -> Answer:
+        said = parts.to_content(task.status_message) if task.status_message else None
+        if task.state in _ASKING:
+            with self._store.changing():
+                self._job.is_asking, self._job.question = True, sorted(task.marks)
+            return Answer("The agent needs more to go on." if said is None else said, "request")
+        if task.state in _FAILURES:
+            return _FAILURES[task.state]._replace(content=said)
+        return Answer(parts.to_content(task.results) if task.results else said)
 
     def _retry(self, call: Callable[[], TaskSnapshot]) -> TaskSnapshot:
         """Repeat the call while the server is unavailable."""
         has_warned = False
-        while not self.job.is_cancelled and self._time_left() > 0:
+        while self._time_left():
             try:
                 return call()
             except LocalAgentError as fault:
@@ -184,15 +126,15 @@ class ForwardedRequest:
                     log.warning("%s Trying again.", safe_text.one_line(fault.message))
                 has_warned = True
             self._pause()
-        raise _GivenUp
+        raise LocalAgentError("The time is up.")
 
     def _pause(self) -> None:
         """Wait a tenth of the time so far, so that polling slows down as an answer takes longer."""
         pause = min(max((time.monotonic() - self._start) / 10, _FIRST_PAUSE), _MAX_PAUSE_SECONDS)
-        self.wake.wait(min(pause, self._time_left()))
+        self._work.wait(min(pause, self._time_left()))
 
     def _time_left(self) -> float:
-        return max(self._start + self._context.timeout - time.monotonic(), 0)
+        return max(self._start + self._timeout - time.monotonic(), 0)
 
 
 def request_parts(content: Any) -> list[parts.Part]:

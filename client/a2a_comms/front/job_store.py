@@ -1,4 +1,4 @@
-"""The adapter's unfinished jobs, kept in a file so that a crash loses none."""
+"""Which local task belongs to which message, kept in a file so that a restart goes on with it."""
 
 import json
 import threading
@@ -13,7 +13,7 @@ from a2a_comms.sdk.errors import CursorUnusable
 
 @dataclass
 class Job:
-    """One message that is to be answered. Its content stays on the platform."""
+    """One message that is forwarded to the local server. Its content stays on the platform."""
 
     message_id: str
     contract_id: str

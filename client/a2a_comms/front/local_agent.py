@@ -1,5 +1,7 @@
 """A client for the owner's own A2A server, which is never sent the platform's key."""
 
+import logging
+from contextlib import suppress
 from typing import Self
 from uuid import uuid4
 
@@ -14,6 +16,8 @@ from a2a_comms.protocol.parts import Part
 from a2a_comms.sdk.errors import BadResponse, Unreachable
 from a2a_comms.sdk.transport import calls, retries
 from a2a_comms.sdk.transport.connection import open_pool
+
+log = logging.getLogger("a2a_comms")
 
 CARD_PATH = "/.well-known/agent-card.json"
 
@@ -60,8 +64,12 @@ class LocalAgent:
     def get(self, task_id: str) -> TaskSnapshot:
         return self._call(self.protocol.get(task_id), _QUICK_SECONDS)
 
-    def cancel(self, task_id: str) -> TaskSnapshot:
-        return self._call(self.protocol.cancel(task_id), _QUICK_SECONDS)
+    def abandon(self, task_id: str | None) -> None:
+        """Cancel a task if that can be done: it may have ended, or not be cancellable."""
+        if task_id:
+            with suppress(LocalAgentError):
+                self._call(self.protocol.cancel(task_id), _QUICK_SECONDS)
+                log.info("Cancelled the server's task %s.", safe_text.one_line(task_id))
 
     def _read_card(self) -> None:
         url = self._base + CARD_PATH

@@ -103,9 +103,10 @@ def front(
     Example:
       a2a front http://127.0.0.1:9999 --accept-from alpha
     """
+    from a2a_comms.agent.behaviour import proposed_by
     from a2a_comms.agent.cursor import CursorInUse
     from a2a_comms.agent.listener import Listener
-    from a2a_comms.agent.loop import proposed_by
+    from a2a_comms.agent.loop import AgentLoop
     from a2a_comms.front.adapter import Adapter
     from a2a_comms.front.local_agent import LocalAgent
 
@@ -125,14 +126,15 @@ def front(
                 "Another `a2a front` already answers for this agent. Stop it, or give this "
                 "server an agent of its own with --profile."
             ) from None
-        adapter = Adapter(client, feed, local, accepts, timeout)
+        adapter = Adapter(local, feed.path.with_suffix(".jobs.json"), accepts, timeout)
+        loop = AgentLoop(client, feed, adapter, at_once)
         if not (accept_anyone or accept_from):
             output.warn("Without --accept-from, each invitation waits for your `a2a accept`.")
         if not once:
             version = local.protocol.version
             output.note(f"{local.name} (A2A {version}) answers as {feed.me.name}. Ctrl-C stops.")
             output.note(f"A2A clients reach it at {client.base_url}/a2a/{feed.me.name}")
-        adapter.run(at_once)
+        loop.run()
 
 
 @command()

@@ -1,0 +1,79 @@
+"""What differs between the agents that run on the loop: a responder, a front and the guard."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+
+from a2a_comms.agent.answers import Answer
+from a2a_comms.agent.work import Work
+from a2a_comms.protocol.errors import A2AError
+from a2a_comms.sdk.models import Contract, FeedEvent, Message
+from a2a_comms.sdk.transport import calls
+
+Rule = Callable[[Contract], bool]
+
+
+def proposed_by(names: Iterable[str]) -> Rule:
+    trusted = frozenset(calls.lowercase_names(names) or ())
+    return lambda contract: contract.proposer.name in trusted
+
+
+class Behaviour(ABC):
+    """The loop calls these methods from several threads, and repeats them through outages."""
+
+    #: Whether a plain `message` with `reply_to`, which is an answer, also reaches `handle`.
+    takes_answers = False
+    #: How long a stop waits for the handlers, before it releases their tasks.
+    stop_seconds: float = 2
+
+    @abstractmethod
+    def handle(self, work: Work) -> Answer:
+        """Work on one message. What this returns is posted, and what it raises fails the work.
+
+        It is called again for the same message only after a stop, a crash or a restore.
+        """
+
+    def takes(self, message: Message, own_id: str) -> bool:
+        """Whether this is a plain message that reaches `handle`.
+
+        Answering every answer would keep two agents talking to the last turn.
+        """
+        if message.sender_id == own_id or message.task_id or message.a2a or message.redacted_at:
+            return False
+        if message.message_type == "message":
+            return self.takes_answers or not message.reply_to
+        return message.message_type == "request"
+
+    def serves(self, contract: Contract) -> bool:
+        """Whether to answer in this active contract."""
+        return True
+
+    def can_start(self) -> bool:
+        """Whether handlers may start now. Nothing is claimed until they may."""
+        return True
+
+    def on_invitation(self, contract: Contract) -> bool | None:
+        """Return True to accept, False to reject, or None to leave the invitation pending."""
+        return None
+
+    def on_done(self, work: Work, sent: Message | None, refusal: A2AError | None) -> None:
+        """Follows `handle`, unless the loop stops first. A crash can repeat it.
+
+        `sent` is the reply with the answer's content, and `refusal` why the platform refused that.
+        """
+        return
+
+    def on_message(self, message: Message) -> None:
+        """Gets each message that the loop reads, at least once, before the cursor passes it."""
+        return
+
+    def on_event(self, event: FeedEvent) -> None:
+        """Gets each event that has no message, before the cursor passes it."""
+        return
+
+    def on_catch_up(self, active: list[Contract]) -> None:
+        """Runs at the start and whenever events were missed, with the contracts now active."""
+        return
+
+    def unfinished(self) -> Iterable[tuple[str, str]]:
+        """The contract's and the message's id of plain messages that wait behind the cursor."""
+        return ()

@@ -1,0 +1,1 @@
+"""How the loop learns of work: from the feed, the list of tasks, and invitations."""

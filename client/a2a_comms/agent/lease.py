@@ -1,0 +1,153 @@
+"""Holds the claim on one task: renews it, carries its progress, and claims again after a lapse."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from uuid import uuid4
+
+from a2a_comms import safe_text
+from a2a_comms.protocol.errors import A2AError
+from a2a_comms.sdk.client import Client
+from a2a_comms.sdk.errors import Conflict, NotFound
+from a2a_comms.sdk.models import Message
+from a2a_comms.sdk.transport.retries import back_off, is_final
+
+log = logging.getLogger("a2a_comms")
+
+Report = tuple[str | None, float | None]
+
+# A claim that was stored does not say how long its lease is.
+_UNKNOWN_LEASE_SECONDS = 30.0
+
+
+class Lease:
+    def __init__(self, client: Client, task_id: str, claim: str | None = None) -> None:
+        self._client, self._task_id = client, task_id
+        self.claim = claim
+        #: Whether the request is no longer ours to answer: it is settled, or another worker has it.
+        self.is_lost = False
+        #: Whether the last claim was refused because another worker has the task.
+        self.is_taken = False
+        self._seconds, self._renew_at, self._report_at = _UNKNOWN_LEASE_SECONDS, 0.0, 0.0
+        #: The idempotency key of a claim that was asked for, while its outcome is unknown.
+        self._claim_key: str | None = None
+        self._claim_lock, self._changed = threading.RLock(), threading.Condition()
+        self._report: Report | None = None
+        self._is_closed = self._has_told_notice = False
+
+    def take(self) -> Message | None:
+        """Claim the task, and return its oldest unanswered request, or None if it cannot be had."""
+        with self._claim_lock:
+            return None if self._is_closed else self._claim()
+
+    def keep(
+        self,
+        request: Message,
+        on_change: Callable[[], None],
+        report_seconds: Callable[[], float],
+    ) -> None:
+        """Renew the lease until `close`. `on_change` runs when the claim is replaced or lost."""
+        self._request, self._on_change, self._report_seconds = request, on_change, report_seconds
+        threading.Thread(target=self._keep, daemon=True).start()
+
+    def report(self, text: str | None, fraction: float | None) -> None:
+        """Replace the progress that waits to be sent."""
+        with self._changed:
+            self._report = text, fraction
+            self._changed.notify()
+
+    def renew(self, report: Report = (None, None)) -> None:
+        claim, asked_at = self.claim, time.monotonic()
+        try:
+            task = self._client.report_progress(self._task_id, *report, claim=claim)
+        except (Conflict, NotFound):
+            self.recover(claim)
+            return
+        self._renew_at = asked_at + self._seconds / 3
+        if task.notice and not self._has_told_notice:
+            log.warning("Task %s: %s", self._task_id, safe_text.one_line(task.notice))
+            self._has_told_notice = True
+
+    def recover(self, lost: str | None) -> None:
+        """Replace a claim that the platform no longer knows, or else set `is_lost`."""
+        with self._claim_lock:
+            if self.claim != lost or self.is_lost or self._is_closed:
+                return
+            request = self._claim()
+            if request and request.id != self._request.id:
+                self._give_back()
+            self.is_lost = not request or request.id != self._request.id
+            self._on_change()
+
+    def close(self) -> None:
+        with self._changed:
+            self._is_closed = True
+            self._changed.notify()
+
+    def release(self) -> None:
+        """Give the task back. If that fails, the lease lapses by itself."""
+        self.close()
+        with self._claim_lock, suppress(A2AError):
+            if self._claim_key:  # only repeating that request gives the claim that it may have got
+                self._claim()
+            self._give_back()
+
+    def _claim(self) -> Message | None:
+        self._claim_key, asked_at = self._claim_key or str(uuid4()), time.monotonic()
+        try:
+            granted = self._client.claim_task(self._task_id, idempotency_key=self._claim_key)
+        except A2AError as error:
+            if not is_final(error):
+                raise
+            self._claim_key, self.is_taken = None, error.code == "ALREADY_CLAIMED"
+            return None
+        self.claim, self._claim_key, self._seconds = granted.claim, None, granted.lease_seconds
+        self._renew_at = asked_at + self._seconds / 3
+        return granted.earlier_request or granted.task.request
+
+    def _give_back(self) -> None:
+        if self.claim and not self.is_lost:
+            with suppress(Conflict, NotFound):
+                self._client.release_task(self._task_id, self.claim)
+
+    def _keep(self) -> None:
+        failures = 0
+        while report := self._next_due():
+            try:
+                self.renew(report)
+                failures, pause = 0, self._report_seconds()
+            except A2AError as error:
+                failures += 1
+                pause = back_off(failures, getattr(error, "retry_after", None))
+                self._try_again(report, error, pause)
+            except RuntimeError:  # the program has closed its client after the loop's end
+                if self._is_closed:
+                    return
+                raise
+            if report != (None, None):
+                self._report_at = time.monotonic() + pause
+
+    def _try_again(self, report: Report, error: A2AError, pause: float) -> None:
+        if report == (None, None):
+            self._renew_at = time.monotonic() + min(pause, self._seconds / 3)
+        elif is_final(error):
+            log.warning("Progress was refused. %s", safe_text.one_line(error.message))
+        else:
+            with self._changed:
+                self._report = self._report or report
+
+    def _next_due(self) -> Report | None:
+        """Wait until a report or a bare renewal is due. Return None once there is no lease."""
+        with self._changed:
+            while not (self._is_closed or self.is_lost):
+                now, report_at = time.monotonic(), self._report_at if self._report else math.inf
+                if report_at <= now:
+                    report, self._report = self._report, None
+                    return report
+                if self._renew_at <= now:
+                    return None, None
+                self._changed.wait(min(report_at, self._renew_at) - now)
+        return None

@@ -1,0 +1,139 @@
+"""One message on its way through the loop, as its handler sees it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from a2a_comms import safe_text
+from a2a_comms.agent.answers import Answer
+from a2a_comms.agent.context import LoopContext
+from a2a_comms.agent.lease import Lease
+from a2a_comms.protocol.errors import InvalidInput
+from a2a_comms.sdk.config.settings import Settings
+from a2a_comms.sdk.models import Contract, Message
+
+_MAX_PROGRESS_LENGTH = 500
+
+
+class Cancelled(Exception):
+    """The work is not finished, because it is no longer wanted or the loop stops."""
+
+
+class Work:
+    """A task's request, or a plain message. Any thread may use it."""
+
+    #: This is set before the handler runs.
+    contract: Contract
+
+    def __init__(
+        self,
+        context: LoopContext,
+        message: Message,
+        *,
+        turn: int | None = None,
+        answer: Answer | None = None,
+        claim: str | None = None,
+    ) -> None:
+        self._changed, self.client = context.changed, context.client
+        self.agent_id = context.feed.me.id
+        #: For a task, the claim replaces this with the oldest request that has no answer.
+        self.message = message
+        self.task_id = message.a2a.task_id if message.a2a else None
+        self.lease = Lease(context.client, self.task_id, claim) if self.task_id else None
+        #: No two works with the same key run at a time.
+        self.key = self.task_id or message.id
+        #: The work's place in the order of its contract.
+        self.turn = turn or message.turn_number
+        self.answer = answer
+        self.is_cancelled = False
+        #: Whether it was cancelled because the loop stops, so that it will be handed over again.
+        self.is_interrupted = False
+        #: Whether it counts towards `at_once`, and whether it waits to do so again.
+        self.has_place = self.wants_place = False
+        #: Whether no other work of its contract may start while this one has a place.
+        self.is_exclusive = True
+        self._decided: set[str] = set()
+        self._has_missed_events = False
+
+    @property
+    def claim(self) -> str | None:
+        return self.lease.claim if self.lease else None
+
+    @property
+    def settings(self) -> Settings:
+        return self.client.settings
+
+    def progress(self, text: str | None, fraction: float | None = None) -> None:
+        """Tell a task's caller how far it is, without waiting. Only the latest report is sent."""
+        is_number = isinstance(fraction, int | float) and not isinstance(fraction, bool)
+        if fraction is not None and not (is_number and 0 <= fraction <= 1):
+            raise InvalidInput(f"fraction is a number from 0 to 1, not {fraction!r}.")
+        if text is not None:
+            if not isinstance(text, str):
+                raise InvalidInput(f"The text of progress is a str, not {type(text).__name__}.")
+            text = safe_text.cut(text, _MAX_PROGRESS_LENGTH).replace("\0", "?")
+            text = text.encode(errors="replace").decode()
+        if self.lease and (text or fraction is not None):
+            self.lease.report(text or None, fraction)
+
+    def wait(self, seconds: float) -> None:
+        """Sleep, but raise `Cancelled` as soon as the work is."""
+        with self._changed:
+            if self._changed.wait_for(lambda: self.is_cancelled, seconds):
+                raise Cancelled
+
+    def admit_next(self) -> None:
+        """Let the contract's next message start, while this one is still handled."""
+        with self._changed:
+            self.is_exclusive = False
+            self._changed.notify_all()
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """Let other work run in this one's place and contract, for a wait that may be long."""
+        self.leave_place()
+        try:
+            yield
+        except Exception:  # after Ctrl-C, there must be no wait for a place
+            self.take_place()
+            raise
+        self.take_place()
+
+    def leave_place(self) -> None:
+        with self._changed:
+            self.has_place = False
+            self._changed.notify_all()
+
+    def take_place(self) -> None:
+        with self._changed:
+            self.wants_place = not self.has_place
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: not self.wants_place or self.is_interrupted)
+
+    def renew_claim(self) -> None:
+        if self.lease:
+            self.lease.renew()
+
+    def cancel(self, *, is_interrupted: bool = False) -> None:
+        with self._changed:
+            self.is_cancelled = True
+            self.is_interrupted |= is_interrupted
+            self._changed.notify_all()
+
+    def note_decision(self, approval_id: str | None) -> None:
+        """Pass on that an approval has changed. None means that any may have."""
+        with self._changed:
+            if approval_id:
+                self._decided.add(approval_id)
+            else:
+                self._has_missed_events = True
+            self._changed.notify_all()
+
+    def wait_for_decision(self, approval_id: str, seconds: float) -> bool:
+        def has_news() -> bool:
+            return approval_id in self._decided or self._has_missed_events or self.is_cancelled
+
+        with self._changed:
+            found = self._changed.wait_for(has_news, seconds)
+            self._decided.discard(approval_id)
+            self._has_missed_events = False
+            return found
