@@ -10,9 +10,17 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
+from a2a_comms.cli import main
 from a2a_comms.front.forwarding import ForwardedRequest
 from tests.support.bridge.caller import Caller
 from tests.support.client.commands import A2A
+from tests.support.client.loop_cases import (  # noqa: F401
+    LoopCases,
+    SignedDoor,
+    door,
+    in_thread,
+    replies,
+)
 from tests.support.instance import eventually
 from tests.support.manual.pages import guide_blocks
 from tests.support.peer import ok
@@ -72,6 +80,79 @@ def said(agent, contract):
     return [(m["message_type"], m["content"], m["task_state"]) for m in agent.messages(contract)]
 
 
+@pytest.fixture
+def fronting(in_thread, monkeypatch, server):
+    """Runs an adapter in a thread, while the block lasts."""
+
+    def run(agent, *callers, options=()):
+        for name, value in key_of(agent).items():
+            monkeypatch.setenv(name, value)
+        names = ",".join(each.name for each in callers)
+        return in_thread(lambda: main(["front", server.url, "--accept-from", names, *options]))
+
+    return run
+
+
+class TestAFront(LoopCases):
+    @pytest.fixture
+    def serving(self, fronting):
+        return fronting
+
+    @pytest.fixture
+    def runs(self, server):
+        return lambda contract: len(server.seen(contract))
+
+
+def test_the_servers_progress_is_passed_on_and_uses_no_turn(either, start, alpha, beta):
+    start(either)
+    task = (asker := SignedDoor(alpha, beta)).ask("hang", contract := alpha.agree(beta))
+
+    assert eventually(lambda: asker.task(task)["progress"])["text"] == "Progress"
+    either.release(contract)
+    assert asker.settled(task) == ("completed", "hang")
+    assert alpha.contract(contract)["current_turns"] == 2
+
+
+def test_a_stop_releases_the_task_and_the_next_start_goes_on_with_the_servers(
+    fronting, server, door, alpha, beta
+):
+    task = (asker := door(alpha, beta)).ask("hang", contract := alpha.agree(beta))
+    with fronting(beta, alpha):
+        eventually(lambda: asker.task(task)["progress"])
+    assert not asker.task(task)["is_claimed"]
+
+    server.release(contract)
+    with fronting(beta, alpha):
+        assert asker.settled(task) == ("completed", "hang")
+    assert len(server.seen(contract)) == 1
+
+
+def test_cancelling_a_task_that_waits_for_input_reaches_the_server(fronting, server, alpha, beta):
+    task = (asker := SignedDoor(alpha, beta)).ask("ask", contract := alpha.agree(beta))
+    with fronting(beta, alpha):
+        asker.settled(task)
+        asker.cancel(task)
+        eventually(lambda: server.seen(contract)[0].get("cancelled"))
+
+
+def test_a_released_ledgers_message_is_answered_though_it_is_behind_the_cursor(
+    server, front, alpha, beta, profile_file
+):
+    front(server.url)
+    sent = ok(alpha.send(contract := alpha.agree(beta), {"text": "waiting"}))
+    [cursor] = profile_file.parent.glob("state/*/front.json")
+    end = ok(beta.get("/events?after=latest"))["next"]
+    cursor.write_text(json.dumps(json.loads(cursor.read_text()) | {"seq": end}))
+    flags = dict.fromkeys(["is_sent", "is_asking", "is_replied", "is_cancelled"], False)
+    job = {"message_id": sent["id"], "contract_id": contract, "topic": f"{contract} {alpha.id}"}
+    job |= {"local_task_id": None, "question": None, **flags}
+    cursor.with_suffix(".jobs.json").write_text(json.dumps({"jobs": [job], "contexts": {}}))
+
+    front(server.url)
+
+    assert replies(alpha, contract) == [("waiting", "waiting")]
+
+
 def test_the_guides_server_answers_as_the_guide_shows(pair, alpha, beta, a2a, background):
     with socket.create_server(("127.0.0.1", 0)) as reserved:
         port = str(reserved.getsockname()[1])
@@ -128,7 +209,7 @@ def test_two_fronted_echo_servers_exchange_one_request_and_one_answer(servers, s
     assert [len(each.seen(contract)) for each in servers.values()] == [1, 1]
 
 
-def test_each_outcome_becomes_one_reply(either, front, caller, alpha, beta, monkeypatch):
+def test_each_outcome_reaches_the_caller(either, front, caller, alpha, beta, monkeypatch):
     monkeypatch.setenv("A2A_FRONT_TOKEN", "for-the-local-server")
     context = {"contextId": (contract := alpha.agree(beta))}
     either.release(contract)
@@ -150,7 +231,7 @@ def test_each_outcome_becomes_one_reply(either, front, caller, alpha, beta, monk
         ("FAILED", [{"text": "The agent failed to answer."}]),
     ]
     assert (state, "BODY_TOO_LARGE" in reason["text"]) == ("FAILED", True)
-    assert alpha.contract(contract)["current_turns"] == 2 * len(tasks)
+    assert alpha.contract(contract)["current_turns"] == len(tasks) + 4
     seen = either.seen(contract)
     assert [each["id"] for each in seen] == [task["id"] for task in tasks]
     origin = {"sender": alpha.name, "contract_id": contract}
@@ -174,15 +255,6 @@ def test_a_second_question_is_told_from_the_first(either, front, alpha, beta):
     )
     assert first != second
     assert len({each["task"] for each in either.seen(contract)}) == 1
-
-
-def test_a_request_is_not_lost_because_its_caller_wrote_again(server, front, caller):
-    task = caller.ask("The question")
-    caller.ask("An afterthought", taskId=task["id"])
-
-    front(server.url, "--at-once", 1)
-
-    assert caller.get(task)["artifacts"][0]["parts"] == [{"text": "The question"}]
 
 
 def test_only_the_listed_are_accepted_but_the_owner_can_accept_more(server, front, beta, gamma):
@@ -215,9 +287,9 @@ def test_cancelling_and_closing_reach_the_server_and_a_slow_task_holds_up_none(
 def test_a_task_that_takes_too_long_fails_and_is_cancelled(server, front, caller, monkeypatch):
     task, pause = caller.ask("hang"), ForwardedRequest._pause
 
-    def pass_the_time(errand):
-        errand._start -= 600
-        pause(errand)
+    def pass_the_time(forwarded):
+        forwarded._start -= 600
+        pause(forwarded)
 
     monkeypatch.setattr(ForwardedRequest, "_pause", pass_the_time)
     front(server.url)
@@ -252,17 +324,6 @@ def test_a_call_is_repeated_only_if_that_is_safe(
     assert caller.outcome(task)[0] == state
 
 
-def test_an_answer_that_the_schema_refuses_closes_the_contract(server, front, caller, alpha, beta):
-    contract = alpha.agree(beta, message_schema={"type": "object", "required": ["text"]})
-    task = caller.ask("link", contextId=contract)
-
-    assert "An answer was refused" in front(server.url).err
-
-    reason = "The agent's answer did not fit the contract's schema."
-    assert alpha.contract(contract)["close_reason"] == reason
-    assert caller.outcome(task) == ("FAILED", [{"text": reason}])
-
-
 @pytest.mark.parametrize(("text", "calls"), [("hang", 1), ("chat", 2)])
 def test_a_crash_before_the_reply_loses_nothing_and_doubles_no_reply(
     server, start, front, caller, alpha, profile_file, text, calls
@@ -277,7 +338,7 @@ def test_a_crash_before_the_reply_loses_nothing_and_doubles_no_reply(
     at_the_crash = ledger.read_text()
     server.release(contract)
     front(server.url)
-    # As after a crash just behind the reply.
+    # As after a crash just behind the reply, with the cursor lost too.
     ledger.write_text(at_the_crash)
     ledger.with_name("front.json").unlink(missing_ok=True)
     front(server.url)
@@ -285,6 +346,8 @@ def test_a_crash_before_the_reply_loses_nothing_and_doubles_no_reply(
     assert caller.outcome(task)[0] == "COMPLETED"
     assert alpha.contract(contract)["current_turns"] == 2
     assert [each["id"] for each in server.seen(contract)] == [task["id"]] * calls
+    ok(alpha.act("close", contract))
+    front(server.url)
     assert json.loads(ledger.read_text())["jobs"] == []
 
 

@@ -1,4 +1,4 @@
-"""The responder, against the real platform."""
+"""The responder's invitations and plain messages, against the real platform."""
 
 import json
 import shutil
@@ -7,8 +7,9 @@ import sys
 import httpx
 import pytest
 
-from a2a_comms import Client, Frozen, Responder
+from a2a_comms import Client, CursorUnusable, Frozen, Question, Responder
 from a2a_comms.agent.listener import Listener
+from a2a_comms.agent.work import Work
 from tests.support.instance import eventually
 
 
@@ -30,15 +31,6 @@ def serve(connect, alpha, beta):
 @pytest.fixture
 def asker(connect, alpha):
     return connect(alpha)
-
-
-@pytest.fixture
-def set_aside(profile_file):
-    def reasons():
-        files = profile_file.parent.glob("state/*/responder.set-aside.jsonl")
-        return [json.loads(line)["reason"] for f in files for line in f.read_text().splitlines()]
-
-    return reasons
 
 
 def said(client, contract):
@@ -86,7 +78,7 @@ def test_it_never_answers_twice_though_its_cursor_is_lost_and_its_keys_have_expi
 
 
 def test_of_two_copies_that_race_only_one_answers(
-    serve, asker, active, connect, alpha, beta, set_aside
+    serve, asker, active, connect, alpha, beta
 ):
     def slower(message):
         twin = Responder(connect(beta), shout, accept_from=[alpha.name], cursor="twin")
@@ -97,7 +89,6 @@ def test_of_two_copies_that_race_only_one_answers(
     serve(slower)
 
     assert said(asker, active) == ["hello", "HELLO"]
-    assert set_aside() == []
 
 
 def test_a_message_in_hand_when_it_is_killed_is_answered_after_a_restart(
@@ -124,7 +115,7 @@ def test_two_responders_do_not_answer_each_other(serve, asker, beta, gamma):
 
 
 def test_it_goes_on_after_a_raising_function_a_refused_answer_and_an_ended_contract(
-    serve, asker, active, beta, set_aside
+    serve, asker, active, beta, caplog
 ):
     schema = {"type": "object", "properties": {"text": {"type": "string"}}}
     strict = asker.propose("Strict", to=[beta.name], schema=schema).id
@@ -141,11 +132,51 @@ def test_it_goes_on_after_a_raising_function_a_refused_answer_and_an_ended_contr
         return answers[message.content["text"]]
 
     serve(answer)
-    assert said(asker, strict)[-2:] == ["fine", "yes"]
-    assert [each.partition(".")[0] for each in set_aside()] == [
-        "The function raised KeyError('raise')",
-        *["The answer was refused"] * 2,
+    assert said(asker, active) == ["close", "too late"]
+    assert said(asker, strict)[5:] == [
+        "The agent failed to answer.",
+        "The platform refused the agent's answer: SCHEMA_VALIDATION_ERROR.",
+        "The agent failed to answer.",
+        "yes",
     ]
+    causes = [each.message.split(". ")[1] for each in caplog.records if each.levelname == "ERROR"]
+    assert causes == [
+        "The handler raised KeyError('raise').",
+        "The answer was refused",
+        "The answer cannot be sent",
+    ]
+
+
+def test_only_messages_and_requests_reach_it_and_no_message_that_answers(serve, asker, active):
+    first = asker.send(active, "message")
+    for kind in ("request", "response", "update", "status"):
+        asker.send(active, kind, message_type=kind)
+    for kind in ("request", "message"):
+        asker.send(active, f"{kind} in reply", message_type=kind, reply_to=first.id)
+    heard = []
+
+    serve(lambda message: heard.append(message.content["text"]))
+    serve(lambda message: heard.append("again"))
+
+    assert heard == ["message", "request", "request in reply"]
+
+
+def test_a_question_to_a_plain_message_is_a_request(serve, asker, active):
+    sent = asker.send(active, "deploy")
+
+    serve(lambda message: Question("Where to?"))
+
+    _, asked = asker.messages(active)
+    assert (asked.message_type, asked.reply_to) == ("request", sent.id)
+
+
+def test_a_damaged_store_is_named(serve, profile_file):
+    serve()
+    [store] = profile_file.parent.glob("state/*/responder.sqlite3")
+    store.write_text("not a database " * 100)
+
+    with pytest.raises(CursorUnusable, match="responder.sqlite3"):
+        serve()
 
 
 def test_when_full_it_keeps_answering_and_accepts_the_next_once_there_is_room(
@@ -170,8 +201,10 @@ def test_when_full_it_keeps_answering_and_accepts_the_next_once_there_is_room(
     ("status", "code"), [(429, "RATE_LIMITED"), (403, "AGENT_SUSPENDED"), (503, "SYSTEM_FROZEN")]
 )
 def test_it_waits_out_a_limit_or_a_pause_and_runs_the_function_once(
-    serve, asker, active, pauses, status, code
+    serve, asker, active, monkeypatch, status, code
 ):
+    pauses = []
+    monkeypatch.setattr(Work, "wait", lambda work, seconds: pauses.append(seconds))
     asker.send(active, "hello")
     refusals, runs = [{"error": "Not now.", "code": code}] * 5, []
 
@@ -187,19 +220,24 @@ def test_it_waits_out_a_limit_or_a_pause_and_runs_the_function_once(
     serve(lambda message: runs.append(message) or "yes", once=False, transport=Refusing())
     assert said(asker, active) == ["hello", "yes"]
     assert len(runs) == 1
-    assert len([each for each in pauses if each >= 900]) == 5
+    assert pauses == [60] * 5
 
 
-def test_under_the_kill_switch_a_single_run_raises_and_the_next_skips_the_closed_contract(
-    serve, asker, active, frozen, set_aside
+def test_a_single_run_raises_under_the_kill_switch_and_the_next_skips_the_closed_contract(
+    serve, asker, active, frozen
 ):
+    class FreezesFirst(httpx.HTTPTransport):
+        def handle_request(self, request):
+            if request.method == "POST":
+                frozen()
+            return super().handle_request(request)
+
     asker.send(active, "hello")
     with pytest.raises(Frozen):
-        serve(lambda message: frozen() or "yes")
+        serve(transport=FreezesFirst())
     serve()
 
     assert said(asker, active) == ["hello"]
-    assert set_aside() == []
 
 
 def test_a_listener_picks_up_a_key_that_was_rotated_in_its_profile(pair, a2a, alpha, beta):

@@ -100,6 +100,8 @@ class Scripted(AgentExecutor):
             return await task.failed(remark("It broke"))
         if said == "reject":
             return await task.reject()
+        if said == "none":
+            return await task.complete()
         if said == "hang":
             await gates[contract].wait()
         more = {"link": [link("urn:example:a")], "huge": [text("x" * 2_000_000)]}.get(said, [])
