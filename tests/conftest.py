@@ -24,6 +24,7 @@ from tests.support.instance import Instance, unique
 from tests.support.peer import Peer
 from tests.support.receiver import Receiver
 
+pytest.register_assert_rewrite("tests.support.client.loop_cases")
 hypothesis_settings.register_profile(
     "seeded",
     derandomize=True,

@@ -1,7 +1,7 @@
 """What every agent on the loop must do, through both doors.
 
-A test class inherits `LoopCases`, and its module imports the fixtures `door` and `in_thread`. It
-gives two fixtures of its own:
+A test class inherits `LoopCases`, and its conftest.py imports the fixtures `door` and `in_thread`.
+It gives two fixtures of its own:
 
 - `serving(agent, *callers)` is a context manager, inside which the agent answers those callers.
 - `runs(contract)` counts how often the handler has run in a contract.

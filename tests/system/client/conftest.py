@@ -1,1 +1,2 @@
 from tests.support.client.fixtures import *  # noqa: F403
+from tests.support.client.loop_cases import door, in_thread  # noqa: F401

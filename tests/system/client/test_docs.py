@@ -8,12 +8,12 @@ import pytest
 from tests.support.manual.pages import guide_blocks
 
 
-@pytest.mark.parametrize("number", [0, 1])
+@pytest.mark.parametrize("number", [0, 1, 2])
 def test_a_responder_example_answers_as_the_manual_shows(
     number, pair, alpha, beta, a2a, background
 ):
-    program = guide_blocks("listening.md", "python")[number].replace('"alpha"', repr(alpha.name))
-    typed, shown = guide_blocks("listening.md", "console")[number].split("\n", 1)
+    program = guide_blocks("answering.md", "python")[number].replace('"alpha"', repr(alpha.name))
+    typed, shown = guide_blocks("answering.md", "console")[number].split("\n", 1)
     background(sys.executable, "-c", program, A2A_PROFILE="beta")
 
     words = [beta.name if word == "beta" else word for word in shlex.split(typed)[2:]]

@@ -14,13 +14,7 @@ from a2a_comms.cli import main
 from a2a_comms.front.forwarding import ForwardedRequest
 from tests.support.bridge.caller import Caller
 from tests.support.client.commands import A2A
-from tests.support.client.loop_cases import (  # noqa: F401
-    LoopCases,
-    SignedDoor,
-    door,
-    in_thread,
-    replies,
-)
+from tests.support.client.loop_cases import LoopCases, SignedDoor, replies
 from tests.support.instance import eventually
 from tests.support.manual.pages import guide_blocks
 from tests.support.peer import ok

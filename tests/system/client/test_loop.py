@@ -25,14 +25,7 @@ from a2a_comms import (
 from access import agents
 from contracts import approvals
 from core.actors import Actor, Kind
-from tests.support.client.loop_cases import (  # noqa: F401
-    LoopCases,
-    SignedDoor,
-    door,
-    in_thread,
-    lapse,
-    replies,
-)
+from tests.support.client.loop_cases import LoopCases, SignedDoor, lapse, replies
 from tests.support.instance import eventually
 from tests.support.peer import ok
 
@@ -473,7 +466,11 @@ def test_the_function_runs_in_the_callers_thread_and_sees_no_task_in_a_plain_mes
 
     Responder(connect(beta), answer, accept_from=[alpha.name]).run(once=True)
 
-    assert (seen, asker.outcome(task), current_task()) == ([None, task], ("completed", "read"), None)
+    assert (seen, asker.outcome(task), current_task()) == (
+        [None, task],
+        ("completed", "read"),
+        None,
+    )
 
 
 @pytest.mark.parametrize("result", [object(), 7, {"text": "\ud800"}, {"n": float("nan")}, b"bytes"])

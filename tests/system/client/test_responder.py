@@ -1,6 +1,5 @@
 """The responder's invitations and plain messages, against the real platform."""
 
-import json
 import shutil
 import sys
 
@@ -77,9 +76,7 @@ def test_it_never_answers_twice_though_its_cursor_is_lost_and_its_keys_have_expi
     assert said(asker, active) == ["hello", "HELLO"]
 
 
-def test_of_two_copies_that_race_only_one_answers(
-    serve, asker, active, connect, alpha, beta
-):
+def test_of_two_copies_that_race_only_one_answers(serve, asker, active, connect, alpha, beta):
     def slower(message):
         twin = Responder(connect(beta), shout, accept_from=[alpha.name], cursor="twin")
         twin.run(once=True)
@@ -175,7 +172,7 @@ def test_a_damaged_store_is_named(serve, profile_file):
     [store] = profile_file.parent.glob("state/*/responder.sqlite3")
     store.write_text("not a database " * 100)
 
-    with pytest.raises(CursorUnusable, match="responder.sqlite3"):
+    with pytest.raises(CursorUnusable, match=r"responder\.sqlite3"):
         serve()
 
 
