@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from contextvars import copy_context
-from datetime import UTC, datetime
 
 from a2a_comms import safe_text
 from a2a_comms.agent.work import Work
@@ -44,11 +43,10 @@ class CurrentTask:
         work, action = self._work, safe_text.cut(text, _MAX_ACTION_LENGTH)
         handlers.running.set(work)
         while True:
-            details = None if action == text else text
+            claim, details = work.claim, None if action == text else text
             asked = work.client.request_approval(action, details, kind="question", options=options)
-            claim = work.claim
             outcome = work.client.wait_for_approval(asked.id)
-            if outcome.status != "expired" or outcome.expires_at <= datetime.now(UTC):
+            if outcome.status != "expired":
                 return outcome.answer if outcome.is_approved else None
             # A lease that lapses in an outage takes the question with it, so it is asked again.
             if not work.is_cancelled:

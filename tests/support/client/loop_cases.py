@@ -130,7 +130,7 @@ class LoopCases:
     def test_an_answer_that_the_schema_refuses_fails_the_task_and_leaves_the_contract(
         self, serving, door, alpha, beta
     ):
-        contract = alpha.agree(beta, message_schema={"properties": {"text": {"const": "ask"}}})
+        contract = alpha.agree(beta, message_schema={"const": {"text": "ask"}})
         task = (asker := door(alpha, beta)).ask("ask", contract)
 
         with serving(beta, alpha):

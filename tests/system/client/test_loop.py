@@ -262,7 +262,8 @@ def test_a_lease_is_renewed_while_the_function_runs(responding, gate, asker, ins
             return httpx.Response(200, json=json.loads(response.read()) | {"lease_seconds": 0.3})
 
     def expiry():
-        return instance.sql("SELECT lease_expires_at FROM contracts_task WHERE id = %s", task)
+        [row] = instance.sql("SELECT lease_expires_at FROM contracts_task WHERE id = %s", task)
+        return row["lease_expires_at"]
 
     with responding(gate, transport=ShortLease()):
         task = asker.ask("work")

@@ -94,7 +94,7 @@ class Invitations:
         known = list(self._context.contracts.values())
         if limit is None or len(known) < (share := limit - max(limit // 5, 1)):
             return set()
-        tasks = list(self._client.tasks("open"))
+        tasks = [each for each in self._client.tasks("open") if each.state != "submitted"]
         taken = {task.contract_id for task in tasks} | {e.id for e in known if not e.is_implied}
         return {task.caller.id for task in tasks} if len(taken) >= share else set()
 
