@@ -96,11 +96,14 @@ class TaskFollower:
 
     def _follow(self, id: str) -> Plan[Task]:
         """Return the task once it has stopped running, or as it last was when time ran out."""
-        outage, may_wait = Outage(), True
+        outage = Outage()
+        fault: A2AError | None = None
         longest = _HANDLER_WAIT_SECONDS if handlers.running.get() else _WAIT_SECONDS
         while True:
             known, asked_at = self._task, time.monotonic()
-            wait = min(longest, self._time_left()) if known and may_wait else 0
+            # A failure is followed by a plain read, which needs none of the few waits that an agent
+            # may have open, and shows at once that an outage is over.
+            wait = min(longest, self._time_left()) if known and not fault else 0
             try:
                 task: Task = yield replace(
                     read_call(id, known.version if known else None, wait), retried=False
@@ -110,13 +113,12 @@ class TaskFollower:
                     if known and will_pass(error):
                         return known
                     raise
-                # An agent may have only so many waits open, and a plain read needs none.
-                may_wait = not isinstance(error, RateLimited)
+                fault = error
                 yield min(outage.short_pause_after(error), self._time_left())
                 continue
-            if may_wait:
+            if not isinstance(fault, RateLimited):  # the next wait may be refused again
                 outage.end()
-            self._task, may_wait = task, True
+            self._task, fault = task, None
             if task.progress and task.progress != (known and known.progress):
                 yield from _notify(self._on_progress, task.progress)
             is_news = not known or task.version != known.version

@@ -326,15 +326,6 @@ class Task(Model):
     #: Only `report_progress` sets this, to say what of the report was not passed on.
     notice: str | None = None
 
-    @classmethod
-    def from_json(cls, raw: object) -> Self:
-        if isinstance(raw, dict) and "version" not in raw:
-            known = {"agent": raw.get("caller"), "expires_at": raw.get("created_at")}
-            task = super().from_json({"version": 1, "is_claimed": False, **known, **raw})
-            object.__setattr__(task, "raw", raw)
-            return task
-        return super().from_json(raw)
-
     @property
     def has_ended(self) -> bool:
         return self.state not in ("submitted", "working", "input_required")
