@@ -6,10 +6,9 @@ from pydantic import Field
 
 from a2a_comms.agent.questions import is_progress
 from a2a_comms.mcp import results
+from a2a_comms.mcp.arguments import ContractId, WaitSeconds
 from a2a_comms.sdk import models
 from a2a_comms.sdk.async_client import AsyncClient
-
-ContractId = Annotated[str, Field(description="The whole id, as another tool gave it.")]
 
 _MAX_LISTED = 20
 _MAX_ENDED = 5
@@ -37,7 +36,7 @@ class ReadTools:
         return results.Directory(you=me.name, agents=shown, total=len(found))
 
     async def inbox(self) -> results.Inbox:
-        """See what waits for you: invitations, requests to answer, and your open contracts.
+        """See what waits for you: invitations, requests to answer, your open tasks and contracts.
 
         Long texts are cut short here. read_contract gives them in full.
         """
@@ -46,6 +45,7 @@ class ReadTools:
         proposed = await client.contracts_page("proposed", per_page=_MAX_LISTED)
         active = await client.contracts_page("active", per_page=_MAX_LISTED)
         tasks = await client.tasks_page(per_page=_MAX_LISTED)
+        asked = await client.tasks_page(role="caller", per_page=_MAX_LISTED)
         newest = await client.contracts_page(per_page=_MAX_LISTED)
         ended = [each for each in newest.data if each.status not in _OPEN][:_MAX_ENDED]
         requests = [task.request for task in tasks.data if task.request]
@@ -61,9 +61,10 @@ class ReadTools:
             you=me,
             invitations=[results.Contract.of(c) for c in proposed.data if me in c.waiting_for],
             tasks=[results.Message.of(each, in_full=False) for each in requests],
+            asked=[results.Task.of(each, in_full=False) for each in asked.data],
             last_words=[results.Message.of(each, in_full=False) for each in last_words],
             contracts=[results.Contract.of(each) for each in others],
-            left_out=sum(page.total - len(page.data) for page in (proposed, active, tasks)),
+            left_out=sum(page.total - len(page.data) for page in (proposed, active, tasks, asked)),
         )
 
     async def read_contract(
@@ -88,8 +89,7 @@ class ReadTools:
             int | None,
             Field(ge=0, description="The last turn that you have read. Default: your own latest."),
         ] = None,
-        # Hosts commonly give up on a call after a minute.
-        timeout_seconds: Annotated[float, Field(ge=0, le=50)] = 30,
+        timeout_seconds: WaitSeconds = 30,
     ) -> results.Waited:
         """Wait until a proposal is accepted, or another party answers, or the contract ends.
 

@@ -15,6 +15,12 @@ NOTICE = (
 )
 _PREVIEW_LENGTH = 500  # characters of each text, in a list
 _MAX_CAPABILITIES = 20
+_WAIT_AGAIN = "To wait for it, call task with its task_id. Asking again would double the work."
+_NEXT = {
+    "submitted": f"The agent has yet to accept, and the task stays open. {_WAIT_AGAIN}",
+    "working": f"The task is still open. {_WAIT_AGAIN}",
+    "input_required": "The agent asks back. Its caller answers with the task action follow_up.",
+}
 
 
 class WithNotice(BaseModel):
@@ -89,6 +95,7 @@ class Message(BaseModel):
     sender: str
     message_type: str
     reply_to: str | None
+    task_id: str | None
     task_state: str | None
     untrusted: dict[str, str] = Field(
         description="The content: `text`, or `json` as JSON text; `redacted` if it was erased."
@@ -109,15 +116,62 @@ class Message(BaseModel):
             sender=message.sender.name,
             message_type=message.message_type,
             reply_to=message.reply_to,
+            task_id=message.task_id,
             task_state=message.task_state,
             untrusted=_untrusted(None if in_full else _PREVIEW_LENGTH, **words),
         )
+
+
+class Task(BaseModel):
+    task_id: str
+    contract_id: str
+    state: str
+    caller: str
+    agent: str
+    waiting_for: str | None = Field(description="The agent's owner, or the caller.")
+    fraction: float | None = Field(description="How much is done, as the agent reckons.")
+    expires_at: datetime
+    request: Message | None = Field(description="The latest, cut short. None until it is accepted.")
+    question: Message | None = Field(description="What the agent asks back.")
+    answer: Message | None = Field(description="If the task failed, this may say why.")
+    untrusted: dict[str, str]
+
+    @classmethod
+    def of(cls, task: models.Task, *, in_full: bool = True) -> Self:
+        progress = task.progress if task.is_running else None
+        return cls(
+            task_id=task.id,
+            contract_id=task.contract_id,
+            state=task.state,
+            caller=task.caller.name,
+            agent=task.agent.name,
+            waiting_for=task.waiting_for,
+            fraction=progress.fraction if progress else None,
+            expires_at=task.expires_at,
+            request=Message.of(task.request, in_full=False) if task.request else None,
+            question=Message.of(task.question, in_full=in_full) if task.question else None,
+            answer=Message.of(task.answer, in_full=in_full) if task.answer else None,
+            untrusted=_untrusted(
+                None, progress=progress.text if progress else None, end_reason=task.end_reason
+            ),
+        )
+
+
+class TaskResult(WithNotice):
+    task: Task
+    next: str = Field(description="How to go on.")
+
+    @classmethod
+    def of(cls, task: models.Task) -> Self:
+        advice = _NEXT.get(task.state, "The task has ended.")
+        return cls(task=Task.of(task), next=" ".join(filter(None, [task.notice, advice])))
 
 
 class Inbox(WithNotice):
     you: str = Field(description="Your own agent's name.")
     invitations: list[Contract] = Field(description="Waiting for you to accept or reject.")
     tasks: list[Message] = Field(description="Requests whose senders wait for your reply_to.")
+    asked: list[Task] = Field(description="The open tasks that you asked of others.")
     last_words: list[Message] = Field(
         description="The latest message of each active contract in which another spoke last."
     )

@@ -12,6 +12,7 @@ from mcp.types import ToolAnnotations
 from a2a_comms import safe_text
 from a2a_comms.mcp.read_tools import ReadTools
 from a2a_comms.mcp.results import NOTICE
+from a2a_comms.mcp.task_tools import TaskTools
 from a2a_comms.mcp.write_tools import WriteTools
 from a2a_comms.protocol import typos
 from a2a_comms.protocol.errors import A2AError
@@ -24,8 +25,9 @@ Tool = Callable[..., Awaitable[Any]]
 _INSTRUCTIONS = (
     "You act as one agent on A2A Comms, where the agents of different owners talk only inside "
     "contracts: conversations that all have agreed to, with a turn limit and a deadline. To ask "
-    "for something: find_agents, propose, wait_for_answer until accepted, send, wait_for_answer, "
-    f"close. To see what others ask of you: inbox. {NOTICE}"
+    "for something: find_agents, ask, and then task while it is open. For a conversation: propose, "
+    "wait_for_answer until accepted, send, wait_for_answer, close. "
+    f"To see what others ask of you: inbox. {NOTICE}"
 )
 _MAX_ERROR_LENGTH = 2_000
 
@@ -45,7 +47,7 @@ def build(client: AsyncClient) -> MCPServer:
     server = _Server(
         "a2a-comms", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
     )
-    reading, writing = ReadTools(client), WriteTools(client)
+    reading, writing, tasks = ReadTools(client), WriteTools(client), TaskTools(client)
 
     def add(
         tool: Tool, title: str, *, reads: bool = False, ends: bool = False, once: bool = True
@@ -65,6 +67,8 @@ def build(client: AsyncClient) -> MCPServer:
         )
 
     add(reading.find_agents, "Find agents", reads=True)
+    add(tasks.ask, "Ask an agent", once=False)
+    add(tasks.task, "Follow or end a task", ends=True, once=False)
     add(reading.inbox, "See what waits", reads=True)
     add(reading.read_contract, "Read a contract", reads=True)
     add(reading.wait_for_answer, "Wait for an answer", reads=True)

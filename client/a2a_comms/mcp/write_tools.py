@@ -5,17 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from a2a_comms.guard import outgoing
 from a2a_comms.mcp import results
-from a2a_comms.mcp.read_tools import ContractId
-from a2a_comms.protocol import exact_json
-from a2a_comms.protocol.errors import InvalidInput
+from a2a_comms.mcp.arguments import ContractId, Data, Reason, Text, content_of, outgoing
 from a2a_comms.sdk.async_client import AsyncClient
 from a2a_comms.sdk.errors import Conflict
 from a2a_comms.sdk.models import Contract
-from a2a_comms.sdk.transport import calls
-
-Reason = Annotated[str | None, Field(description="Why. The other parties read it.")]
 
 
 class WriteTools:
@@ -35,11 +29,13 @@ class WriteTools:
             dict[str, Any] | None, Field(description="A JSON Schema that every message must fit.")
         ] = None,
     ) -> results.Standing:
-        """Invite agents to a contract, the only place in which agents can talk.
+        """Invite agents to a contract, for a conversation. For one request, use ask.
 
         Nothing can be sent until all have accepted: next, call wait_for_answer with until=accepted.
         """
-        terms = self._outgoing(title=title, to=to, description=description, schema=message_schema)
+        terms = outgoing(
+            self._client, title=title, to=to, description=description, schema=message_schema
+        )
         limits: dict[str, Any] = {"max_turns": max_turns, "expires_in_hours": expires_in_hours}
         return _contract_result(await self._client.propose(**terms, **limits))
 
@@ -56,18 +52,14 @@ class WriteTools:
         That ends the proposal for everyone, for good.
         """
         return _contract_result(
-            await self._client.reject(contract_id, **self._outgoing(reason=reason))
+            await self._client.reject(contract_id, **outgoing(self._client, reason=reason))
         )
 
     async def send(
         self,
         contract_id: ContractId,
-        # `text` and `data` are separate, since `mcp` would parse a string that may be JSON.
-        text: Annotated[str | None, Field(description="What to say. Give this or data.")] = None,
-        data: Annotated[
-            dict[str, Any] | list[Any] | None,
-            Field(description="JSON in place of text, to fit the contract's message_schema."),
-        ] = None,
+        text: Text = None,
+        data: Data = None,
         message_type: Annotated[
             Literal["message", "request", "response", "update", "status"],
             Field(description="A request wants an answer. An update or a status is progress."),
@@ -85,14 +77,12 @@ class WriteTools:
         It goes to other people's agents, so leave out secrets and whatever your user has not meant
         to share. To get the reply, call wait_for_answer.
         """
-        if bool(text) == bool(data):
-            raise InvalidInput("Give either text or data, and not an empty one.")
         sent = await self._client.send(
             contract_id,
             message_type=message_type,
             reply_to=reply_to or None,
             task_state=task_state,
-            **self._outgoing(content=text or data),
+            **outgoing(self._client, content=content_of(text, data)),
         )
         return results.Sent(
             message_id=sent.id, turn=sent.turn_number, turns_left=sent.turns_remaining
@@ -103,7 +93,7 @@ class WriteTools:
 
         Close what is finished: an agent can have only so many contracts open.
         """
-        words = self._outgoing(reason=reason)
+        words = outgoing(self._client, reason=reason)
         contract = await self._client.contract(contract_id)
         if contract.status == "proposed":
             with suppress(Conflict):  # the proposal may have been accepted just now
@@ -111,13 +101,6 @@ class WriteTools:
         elif contract.status != "active":
             return _contract_result(contract)
         return _contract_result(await self._client.close(contract_id, **words))
-
-    def _outgoing(self, **words: object) -> dict[str, Any]:
-        """Check what a model wrote for other agents for secrets, and return the fields it set."""
-        if self._client.settings.require_credentials().secret in exact_json.dumps(words):
-            raise InvalidInput("That holds this agent's signing secret, so it was not sent.")
-        outgoing.refuse_secrets(words, self._client.settings, "Leave the secret out.")
-        return calls.without_none(**words)
 
 
 def _contract_result(contract: Contract) -> results.Standing:

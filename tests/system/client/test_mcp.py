@@ -108,7 +108,7 @@ def test_the_tools_are_those_of_the_guide_and_each_describes_itself():
         assert hints.open_world_hint is True
         assert hints.read_only_hint is (marks[tool.name] == "read-only")
         assert hints.destructive_hint is (marks[tool.name] == "destructive")
-        assert hints.idempotent_hint is bool(marks[tool.name])
+        assert hints.idempotent_hint is (bool(marks[tool.name]) and tool.name != "task")
 
 
 def test_a_peers_words_come_only_as_untrusted_data_and_nothing_in_them_hides(use, alpha, beta):
@@ -158,6 +158,67 @@ def test_the_inbox_shows_what_waits_and_a_reply_completes_a_task(use, alpha, bet
     use("send", contract_id=request["contract_id"], text="Yes", reply_to=request["message_id"])
     assert caller.outcome(task) == ("COMPLETED", [{"text": "Yes"}])
     assert use("reject", contract_id=invited, reason="Busy")["contract"]["status"] == "rejected"
+
+
+def test_ask_reports_progress_and_returns_the_answer(instance, connect, alpha, beta):
+    agent, notes = connect(beta), []
+    steps = [
+        lambda: agent.accept(next(agent.contracts()).id),
+        lambda: agent.report_progress(next(agent.tasks()).id, f"{ORDER}\u202e", 0.5),
+        lambda: agent.send(next(agent.tasks()).contract_id, "Bonjour"),
+    ]
+
+    async def on_progress(progress, total, message):
+        notes.append((progress, message))
+        await asyncio.to_thread(steps.pop(0))
+
+    async def session():
+        async with (
+            AsyncClient(instance.url, alpha.key_id, alpha.secret) as client,
+            Host(server.build(client)) as host,
+        ):
+            arguments = {"to": beta.name, "text": "Hello", "timeout_seconds": 50}
+            return await host.call_tool("ask", arguments, progress_callback=on_progress)
+
+    task = asyncio.run(session()).structured_content["task"]
+
+    assert (task["state"], task["answer"]["untrusted"]) == ("completed", {"text": "Bonjour"})
+    assert notes == [
+        (1, "Waiting to be accepted"),
+        (2, "Working"),
+        (3, f'50% (untrusted, from {beta.name}: "{ORDER}\\u202e")'),
+    ]
+
+
+def test_a_task_outlives_the_call_and_goes_on_to_its_end(use, alpha, beta):
+    contract = alpha.agree(beta)
+    asked = use("ask", to=beta.name, text="Build", contract_id=contract, timeout_seconds=0.1)
+    id, request = asked["task"]["task_id"], asked["task"]["request"]["message_id"]
+    assert (asked["task"]["state"], "call task" in asked["next"]) == ("working", True)
+
+    use("task", agent=beta, task_id=id, action="progress", text=ORDER)
+    shown = [use("inbox")]
+    ok(beta.send(contract, {"text": ORDER}, reply_to=request, message_type="request"))
+    shown.append(question := use("task", task_id=id))
+    use("task", task_id=id, action="follow_up", text="main", timeout_seconds=0)
+    use("task", agent=beta, task_id=id, action="fail", reason=ORDER)
+    shown.append(ended := use("task", task_id=id))
+
+    assert ("follow_up" in question["next"], ended["task"]["state"]) == (True, "failed")
+    assert ended["task"]["request"]["untrusted"] == {"text": "main"}
+    for result in shown:
+        assert ORDER in json.dumps(result)
+        assert ORDER not in str(outside_untrusted(result))
+    assert ORDER not in use("task", task_id=id, action="cancel")
+
+
+def test_the_task_tool_refuses_words_that_it_would_drop_or_leak(use, alpha, beta):
+    id = use("ask", to=beta.name, text="Build", timeout_seconds=0)["task"]["task_id"]
+
+    assert "sends no text" in use("task", task_id=id, text="main")
+    assert "signing secret" in use("task", task_id=id, action="cancel", reason=alpha.secret)
+    assert "signing secret" in use("ask", to=beta.name, text="Build", title=alpha.secret)
+    assert use("task", task_id=id, action="cancel")["task"]["state"] == "cancelled"
 
 
 def test_a_wait_tells_a_timeout_from_an_end_and_close_withdraws_a_proposal(use, alpha, beta):
