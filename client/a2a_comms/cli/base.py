@@ -15,7 +15,6 @@ from a2a_comms.protocol.errors import A2AError
 F = TypeVar("F", bound=Callable[..., Any])
 
 _WEEK = 7 * 24 * 3600
-_WRITE_WITHOUT_A_KEY = ("ask", "join")
 
 pass_session = click.make_pass_decorator(Session)
 
@@ -77,7 +76,7 @@ class Command(_WithCommonOptions):
         super().__init__(*args, callback=pass_session(callback), **kwargs)
 
     def invoke(self, ctx: click.Context) -> Any:
-        if "idempotency_key" not in ctx.params and self.name not in _WRITE_WITHOUT_A_KEY:
+        if "idempotency_key" not in ctx.params and self.name != "join":
             return super().invoke(ctx)
         from a2a_comms.sdk.transport import exchange
 
@@ -117,6 +116,12 @@ def command(cls: type[Command] = Command) -> Callable[[Callable[..., None]], cli
     return click.command(cls=cls)
 
 
+def is_given(name: str) -> bool:
+    """Whether the running command's parameter was typed, and is not its default."""
+    source = click.get_current_context().get_parameter_source(name)
+    return source is click.core.ParameterSource.COMMANDLINE
+
+
 class Word(click.Choice[str]):
     """One of a few words, in any letter case and with any spaces around it."""
 
@@ -151,16 +156,16 @@ def list_option(flag: str, metavar: str, help: str, *, required: bool = False) -
 
 
 @contextmanager
-def sigterm_as_interrupt() -> Iterator[None]:
-    """Let a service manager stop a command as tidily as Ctrl-C does."""
+def sigterm_as_interrupt(number: int = signal.SIGTERM) -> Iterator[None]:
+    """Let a service manager's signal, or another one, stop a command as tidily as Ctrl-C does."""
     if threading.current_thread() is not threading.main_thread():  # only it gets signals
         yield
         return
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    previous = signal.signal(number, signal.default_int_handler)
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        signal.signal(number, previous)
 
 
 def repeat_flag(args: list[str], flag: str, is_value: Callable[[str], object]) -> list[str]:

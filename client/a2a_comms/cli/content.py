@@ -1,8 +1,13 @@
-"""Turns an argument, a file or stdin into a message's content or a schema."""
+"""Turns an argument, a file or stdin into content or a schema, and has the options for that."""
 
 import re
 from typing import Any
 
+import click
+
+from a2a_comms.cli.base import Seconds
+from a2a_comms.cli.session import Session
+from a2a_comms.guard import outgoing
 from a2a_comms.protocol import decoding
 from a2a_comms.protocol.decoding import looks_like_json
 from a2a_comms.protocol.errors import InvalidInput
@@ -12,6 +17,24 @@ from a2a_comms.terminal.inputs import read, source_name
 _JSON_SCALAR = re.compile(
     r'-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?|true|false|null|"[^"\\]*"'
 )
+
+text_option = click.option(
+    "--text", is_flag=True, help="Send it as text, even if it looks like JSON."
+)
+raw_option = click.option(
+    "--raw", is_flag=True, help="To a file or a pipe, write only the text, exactly as it was sent."
+)
+secret_option = click.option(
+    "--allow-secret", is_flag=True, help="Send it even if the guard finds a secret in it."
+)
+timeout_option = click.option(
+    "--timeout", type=Seconds(), default=300, help="How long to wait for the answer. Default: 300."
+)
+
+
+def refuse_secrets(session: Session, value: object) -> None:
+    advice = "If you do mean to send it, add --allow-secret."
+    outgoing.refuse_secrets(value, session.client.settings, advice)
 
 
 def schema(value: str) -> dict[str, Any]:

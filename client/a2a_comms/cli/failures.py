@@ -7,7 +7,7 @@ from a2a_comms.protocol.errors import A2AError, InvalidInput
 from a2a_comms.sdk import errors
 from a2a_comms.terminal import output
 
-FAILED, BAD_USAGE, UNREACHABLE, CREDENTIALS, INTERRUPTED = 1, 2, 3, 4, 130
+FAILED, BAD_USAGE, UNREACHABLE, CREDENTIALS, NEEDS_INPUT, INTERRUPTED = 1, 2, 3, 4, 5, 130
 
 _NEW_KEY = "Log in with a current key: an operator can issue one."
 _NEXT_STEP = {
@@ -85,6 +85,8 @@ def _body(error: A2AError) -> dict[str, object]:
     body: dict[str, object] = {"error": error.message, "code": error.code}
     if isinstance(error, errors.Refused):
         body |= error.raw
+    if isinstance(error, errors.NoAnswer) and error.task:
+        body["task"] = error.task.raw
     for name in ("status", "retry_after", "request_id"):
         if (value := getattr(error, name, None)) is not None:
             body[name] = value
@@ -92,4 +94,4 @@ def _body(error: A2AError) -> dict[str, object]:
 
 
 def _sentence(text: str) -> str:
-    return text if text.endswith((".", "?", "?)", ".)")) else f"{text}."
+    return text if text.endswith((".", "!", "?", "?)", ".)")) else f"{text}."

@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING, TypeVar
 
 from a2a_comms.protocol.errors import InvalidInput
 from a2a_comms.sdk.errors import NotFound
-from a2a_comms.sdk.models import Approval, Contract, Delivery, Message
+from a2a_comms.sdk.models import Approval, Contract, Delivery, Message, Task
 
 if TYPE_CHECKING:
     from a2a_comms.sdk.client import Client
 
-T = TypeVar("T", Approval, Contract, Message, Delivery)
+T = TypeVar("T", Approval, Contract, Message, Delivery, Task)
 
 _LISTED_BY = {
     "approval": "approvals --status all",
     "contract": "contracts",
     "message": "messages",
+    "task": "tasks --state all [--role caller]",
     "delivery": "webhook deliveries",
 }
 _WHOLE = 36
@@ -36,6 +37,14 @@ def contract_id(client: "Client", text: str) -> str:
 def message_id(client: "Client", contract: str, text: str) -> str:
     search = partial(client.messages, contract)
     return _resolve("message", text, search, lambda each: f"turn {each.turn_number}")
+
+
+def task_id(client: "Client", text: str) -> str:
+    def search(id_prefix: str) -> Iterator[Task]:
+        for role in ("caller", "agent"):
+            yield from client.tasks("all", role=role, id_prefix=id_prefix)
+
+    return _resolve("task", text, search, lambda each: f"{each.caller.name} to {each.agent.name}")
 
 
 def delivery_id(client: "Client", text: str) -> str:

@@ -21,11 +21,6 @@ _OFFER = {
     Outcome.UNKNOWN: "This repeats it without doubling it:",
     Outcome.DONE: "This goes on from there, without doubling it:",
 }
-_QUESTION = {
-    Outcome.NOT_DONE: "The question was not sent",
-    Outcome.UNKNOWN: "The question may have been sent",
-    Outcome.DONE: "The question was sent",
-}
 # A terminal cuts a pasted line at 1,024 bytes on macOS.
 _MAX_LINE_LENGTH = 1000
 
@@ -49,7 +44,8 @@ def after(error: BaseException, session: Session) -> Report | None:
     is_interrupt = isinstance(error, KeyboardInterrupt)
     writes = session.writes or []
     outcome = writes[-1].outcome if writes else Outcome.NOT_DONE
-    if session.command == ["ask"] and any(each.outcome != Outcome.NOT_DONE for each in writes):
+    waits = session.command == ["ask"] and "--detach" not in session.arguments
+    if waits and any(each.outcome != Outcome.NOT_DONE for each in writes):
         return _of_a_question(writes)
     if outcome == Outcome.NOT_DONE:
         return Report(outcome, "Nothing was changed.") if is_interrupt else None
@@ -71,12 +67,13 @@ def after(error: BaseException, session: Session) -> Report | None:
 
 
 def _of_a_question(writes: list[Exchange[Any]]) -> Report:
-    """Report on `a2a ask`, which ends its own contract, so that there is nothing to repeat."""
-    by_action = {each.call.path.rpartition("/")[2]: each.outcome for each in writes}
-    sent = by_action.get("messages", Outcome.NOT_DONE)
-    is_ended = Outcome.DONE in (by_action.get("cancel"), by_action.get("close"))
-    rest = "its contract is over" if is_ended else "its contract is left to expire"
-    return Report(sent, f"{_QUESTION[sent]}, and {rest}.")
+    """Report on `a2a ask`, which cancels its own task, so that there is nothing to repeat."""
+    done = {each.call.path.rpartition("/")[2] for each in writes if each.outcome == Outcome.DONE}
+    sent = Outcome.DONE if "tasks" in done else Outcome.UNKNOWN
+    fact = "The question was sent" if sent == Outcome.DONE else "The question may have been sent"
+    if done & {"cancel", "close"}:
+        return Report(sent, f"{fact}, and its task is over.")
+    return Report(sent, f"{fact}. `a2a tasks --role caller` shows whether its task is open.")
 
 
 def _repeat_command(session: Session, write: Exchange[object]) -> str:

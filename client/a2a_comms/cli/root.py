@@ -7,15 +7,16 @@ from a2a_comms.version import __version__
 
 # For each heading in the help, its commands and their modules in `commands`.
 SECTIONS = {
+    "Tasks": {"ask": "tasks", "tasks": "tasks", "serve": "serve"},
     "Contracts": dict.fromkeys(
         ["propose", "pending", "accept", "reject", "cancel", "close", "contracts", "contract"],
         "contracts",
     ),
-    "Messages": dict.fromkeys(["send", "ask", "messages", "message"], "messages"),
+    "Messages": dict.fromkeys(["send", "messages", "message"], "messages"),
     "Transcripts": dict.fromkeys(["transcript", "verify", "platform-keys"], "transcripts"),
     "Approvals": dict.fromkeys(["request-approval", "approvals", "approve", "deny"], "approvals"),
     "Events": {"listen": "events", "webhook": "webhooks", "receive": "events"},
-    "Other protocols": dict.fromkeys(["tasks", "front", "mcp"], "protocols"),
+    "Other protocols": dict.fromkeys(["front", "mcp"], "protocols"),
     "Guard": {"guard": "guard"},
     "Agents": dict.fromkeys(["whoami", "agents", "agent", "update"], "agents"),
     "Keys": {
@@ -57,7 +58,8 @@ class _Root(LazyGroup):
     package="a2a_comms.cli.commands",
     modules=_MODULES,
     context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="Exit codes: 0 done, 1 refused or failed, 2 bad usage, 3 unreachable, 4 credentials.",
+    epilog="Exit codes: 0 done, 1 refused or failed, 2 bad usage, 3 unreachable, 4 credentials, "
+    "5 the agent asks back.",
 )
 @click.version_option(__version__, message="a2a %(version)s")
 def a2a() -> None:
@@ -68,5 +70,6 @@ def a2a() -> None:
 
     \b
     Example:
+      a2a ask beta "Is the release ready?"
       a2a propose "Review the release notes" --to beta
     """

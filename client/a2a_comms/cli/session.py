@@ -36,6 +36,11 @@ class Session:
             )
         return client
 
+    def keep_profile(self) -> None:
+        """Name the profile in use, so that an `--exec` command keeps it when another is current."""
+        if profile := self.client.settings.profile:
+            self.profile = profile.name
+
     def connect(self, **options: Any) -> "Client":
         # These are imported late, since help and completion are quicker without httpx.
         from a2a_comms.cli import log_output

@@ -7,7 +7,7 @@ from a2a_comms.protocol import decoding
 from a2a_comms.protocol.errors import InvalidInput, os_error_as
 
 # This is far more than any server takes in one request.
-_MAX_BYTES = 16 * 1024 * 1024
+MAX_BYTES = 16 * 1024 * 1024
 #: The bytes that this run has read from stdin and other pipes, by path. The command that repeats a
 #: write needs them, and a pipe cannot be read twice.
 streams: dict[str, bytes] = {}
@@ -22,11 +22,11 @@ def read(path: str) -> str:
     source = source_name(path)
     with os_error_as(InvalidInput, f"Cannot read {source}"):
         if path == "-":
-            data = sys.stdin.buffer.read(_MAX_BYTES + 1) if sys.stdin else b""
+            data = sys.stdin.buffer.read(MAX_BYTES + 1) if sys.stdin else b""
         else:
             with Path(path).open("rb") as file:
-                data = file.read(_MAX_BYTES + 1)
-    if len(data) > _MAX_BYTES:
+                data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
         raise InvalidInput(f"{source} is too large to send.")
     if path == "-" or path.startswith("/dev/") or not Path(path).is_file():
         streams[path] = data

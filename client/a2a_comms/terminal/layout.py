@@ -4,7 +4,8 @@ Only this module uses rich, and imports it late because it is slow to load. Ever
 `Text`, which rich never reads as markup.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
 
 from a2a_comms import safe_text
@@ -90,6 +91,45 @@ def quotation(author: str, remarks: str, body: str) -> None:
     console.print(Text.assemble(*heading))
     for line in Text(_safe(body)).wrap(console, max(console.width - 2, 1), overflow="fold"):
         console.print(Text.assemble(("│ ", "dim"), line), soft_wrap=True)
+
+
+@contextmanager
+def status_line(advice: str) -> Iterator[Callable[[str, float | None], None]]:
+    """Yield a function that shows a text and a fraction on one line of stderr, until the end."""
+    from rich import progress
+    from rich.console import Console
+    from rich.table import Column
+    from rich.text import Text
+
+    console = Console(stderr=True)
+    # The "^C" that a terminal echoes must fit on the line, or the wrong line would be erased.
+    console.width = max(console.width - 3, 1)
+    words = Column(no_wrap=True, overflow="ellipsis", ratio=1)
+    line = progress.Progress(
+        progress.SpinnerColumn("dots" if console.encoding.startswith("utf") else "line"),
+        progress.TextColumn("{task.description}", markup=False, table_column=words),
+        progress.TimeElapsedColumn(),
+        progress.TextColumn(advice, style="dim"),
+        console=console,
+        expand=True,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_interactive,
+    )
+    row = line.add_task("", total=None)
+
+    def update(text: str, fraction: float | None) -> None:
+        text = safe_text.one_line(text if fraction is None else f"{fraction:.0%} {text}")
+        if not console.is_interactive and text != line.tasks[0].description:
+            console.print(Text(text))  # this terminal cannot redraw a line
+        line.update(row, description=text, refresh=True)
+        line.start()
+
+    try:
+        yield update
+    finally:
+        if line.live.is_started:
+            line.stop()
 
 
 def spaced(items: Iterable[T], show: Callable[[T], None]) -> None:

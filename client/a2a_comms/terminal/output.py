@@ -15,8 +15,12 @@ def is_terminal() -> bool:
     return sys.stdout is not None and sys.stdout.isatty()
 
 
+def is_stderr_a_terminal() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
+
+
 def is_interactive() -> bool:
-    return sys.stdin.isatty() and is_terminal()
+    return sys.stdin is not None and sys.stdin.isatty() and is_terminal()
 
 
 def print_json(value: object, *, one_line: bool = False) -> None:
@@ -27,6 +31,12 @@ def print_json(value: object, *, one_line: bool = False) -> None:
 def print_rows(rows: Iterable[Sequence[object]]) -> None:
     for row in rows:
         click.echo("\t".join(map(_cell, row)).encode())
+
+
+def print_text(text: str) -> None:
+    """Print a text with its tabs and line ends, and end it with a line break."""
+    safe = "\r\n".join(map(safe_text.visible, text.split("\r\n")))
+    click.echo(safe.removesuffix("\n").encode())
 
 
 def say(text: str, colour: str | None = None) -> None:
@@ -89,4 +99,6 @@ def _paint(text: str, *, fg: str | None = None, dim: bool | None = None) -> str:
 def _to_stderr(text: str | bytes) -> None:
     # A warning that nobody can read must not stop the command.
     with suppress(OSError):
-        click.echo(text, err=True)
+        # A status line replaces sys.stderr to keep itself below other output. Left to find the
+        # stream itself, click would write past that.
+        click.echo(text, sys.stderr if isinstance(text, str) else None, err=True)

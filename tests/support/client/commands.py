@@ -32,8 +32,12 @@ class Result(NamedTuple):
         return [line.split("\t") for line in self.out.splitlines()]
 
 
-def in_terminal(*arguments: str, typed: tuple[str, str] | None = None, **env: str) -> str:
-    """What a person sees. `typed` is a prompt, and the line to enter once it shows."""
+def in_terminal(*arguments: str, typed=None, cues=None, code=0, **env: str) -> str:
+    """What a person sees. `typed` is a prompt, and the line to enter once it shows.
+
+    `cues` gives several texts in their order, each with a line to enter or a function to call.
+    """
+    waiting = [typed] if typed else list((cues or {}).items())
     ours, theirs = pty.openpty()
     screen = b""
     with subprocess.Popen(
@@ -48,11 +52,11 @@ def in_terminal(*arguments: str, typed: tuple[str, str] | None = None, **env: st
         with suppress(OSError):  # how Linux reports that the other end has closed
             while chunk := os.read(ours, 65536):
                 screen += chunk
-                if typed and typed[0].encode() in screen:
-                    os.write(ours, f"{typed[1]}\n".encode())
-                    typed = None
+                if waiting and waiting[0][0].encode() in screen:
+                    action = waiting.pop(0)[1]
+                    action() if callable(action) else os.write(ours, f"{action}\n".encode())
         os.close(ours)
-    assert process.returncode == 0, screen
+    assert process.returncode == code, screen
     return screen.decode().replace("\r\n", "\n")
 
 

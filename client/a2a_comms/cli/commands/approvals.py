@@ -30,6 +30,15 @@ _timeout_option = click.option(
 @click.option(
     "--details", metavar="TEXT|@FILE|-", help="All that a person needs: text or a JSON object."
 )
+@click.option("--question", is_flag=True, help="Ask for words, in place of yes or no.")
+@click.option(
+    "--option",
+    "options",
+    multiple=True,
+    metavar="TEXT",
+    help="Offer this answer. Repeat it for more.",
+)
+@click.option("--task", metavar="ID", help="The task that waits for it, and with which it ends.")
 @click.option("--expires-hours", type=float, metavar="HOURS", help="Default: the server's, 24.")
 @_wait_option
 @_timeout_option
@@ -39,18 +48,23 @@ def request_approval(
     argument: str | None,
     action: str | None,
     details: str | None,
+    question: bool,
+    options: tuple[str, ...],
+    task: str | None,
     expires_hours: float | None,
     wait: bool,
     timeout: float | None,
     idempotency_key: str | None,
 ) -> None:
-    """Ask your operators whether you may do something.
+    """Ask your operators for approval, or a question.
 
-    A person decides in the dashboard. Approving runs nothing: acting on it is up to you.
+    A person decides in the dashboard. Approving runs nothing: acting on it is up to you. With
+    --question or --option, --wait prints only their answer to a pipe.
 
     \b
     Example:
       a2a request-approval "Deploy to production" --details '{"version": "1.4"}' --wait
+      a2a request-approval "Which branch?" --option main --option next --wait
     """
     given = [each for each in (argument, action) if each is not None]
     if len(given) != 1:
@@ -58,7 +72,13 @@ def request_approval(
     _require_wait(wait, timeout)
     body = None if details is None else _read_details(details)
     asked = session.client.request_approval(
-        given[0], body, expires_in_hours=expires_hours, idempotency_key=idempotency_key
+        given[0],
+        body,
+        kind="question" if question else None,
+        options=options or None,
+        task_id=None if task is None else ids.task_id(session.client, task),
+        expires_in_hours=expires_hours,
+        idempotency_key=idempotency_key,
     )
     if wait:
         _await(session, asked.id, timeout)
@@ -153,7 +173,7 @@ def _await(session: Session, id: str, timeout: float | None) -> None:
     output.note(f"Waiting for a decision on {id}. Ctrl-C leaves the request open.")
     decided = session.client.wait_for_approval(id, timeout=timeout)
     try:
-        _show_one(session, decided)
+        (_show_answer if _wants_an_answer(decided) else _show_one)(session, decided)
     except BrokenPipeError:
         # In other commands a closed pipe exits with 0, but here that would mean "approved".
         output.abandon_stdout()
@@ -174,8 +194,22 @@ def _read_details(value: str) -> dict[str, Any]:
     return parsed
 
 
+def _wants_an_answer(approval: Approval) -> bool:
+    return approval.kind == "question" or bool(approval.options)
+
+
 def _show_one(session: Session, approval: Approval) -> None:
     session.show(approval.raw, [_row(approval)], lambda: _details(approval))
+
+
+def _show_answer(session: Session, approval: Approval) -> None:
+    """Give a script the answer alone, and say on stderr why there is none."""
+    if session.json or output.is_terminal():
+        _show_one(session, approval)
+    elif approval.answer:
+        output.print_text(approval.answer)
+    else:
+        output.error(" ".join(filter(None, [_summary(approval), approval.comment])))
 
 
 def _show_table(session: Session, raw: object, approvals: Sequence[Approval]) -> None:
@@ -192,6 +226,7 @@ def _row(approval: Approval) -> list[object]:
         approval.reviewed_by,
         approval.comment,
         approval.details,
+        *([approval.answer] if _wants_an_answer(approval) else []),
     ]
 
 
@@ -203,20 +238,23 @@ def _table(approvals: Sequence[Approval]) -> None:
             each.action,
             wording.relative(each.created_at),
             each.reviewed_by,
-            each.comment,
+            " · ".join(filter(None, [each.answer, each.comment])),
         )
         for each in approvals
     ]
-    headings = ["id", "status", "action", "asked", "decided by", "comment"]
-    layout.table(headings, rows, wrap=["action", "comment"])
+    headings = ["id", "status", "action", "asked", "decided by", "said"]
+    layout.table(headings, rows, wrap=["action", "said"])
 
 
 def _details(approval: Approval) -> None:
     facts: dict[str, layout.Cell] = {
         "Id": approval.id,
         "Status": layout.state(approval.status),
+        "Options": "\n".join(approval.options),
+        "Answer": approval.answer,
         "Comment": approval.comment,
         "Asked": wording.exact(approval.created_at),
+        "Task": approval.task_id,
         "Details": readable_content(approval.details) if approval.details else None,
     }
     layout.details(approval.action, _summary(approval), facts)
@@ -225,8 +263,11 @@ def _details(approval: Approval) -> None:
 def _summary(approval: Approval) -> str:
     if approval.reviewed_at:
         when = wording.relative(approval.reviewed_at)
-        return f"{approval.status.capitalize()} by {approval.reviewed_by} {when}."
+        verb = "Answered" if approval.answer else approval.status.capitalize()
+        return f"{verb} by {approval.reviewed_by} {when}."
     deadline = wording.relative(approval.expires_at)
     if approval.status == "pending":
         return f"Waiting for a person to decide. Expires {deadline}."
+    if approval.task_id:  # its deadline may lie ahead, since it also ends with the work on its task
+        return "Expired, with no decision."
     return f"Expired {deadline}, with no decision."

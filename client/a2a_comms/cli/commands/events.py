@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from a2a_comms.cli.base import command, sigterm_as_interrupt
-from a2a_comms.cli.relay.options import SECRET_VARIABLE, make_outputs, output_options
+from a2a_comms.cli.relay.options import make_outputs, output_options
 from a2a_comms.cli.session import Session
+from a2a_comms.cli.shell import WEBHOOK_SECRET_VARIABLE
 from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.config.settings import environment
 from a2a_comms.sdk.errors import ConfigError
@@ -49,9 +50,7 @@ def listen(
     if from_now and after is not None:
         raise click.UsageError("--from-now cannot go with --after.")
     client = session.client
-    if client.settings.profile:
-        # The command must stay this agent, even if the current profile changes meanwhile.
-        session.profile = client.settings.profile.name
+    session.keep_profile()
     outputs = make_outputs(session, **chosen)
     # Ctrl-C is a listener's normal end, but with --once it means that the run did not finish.
     ending = nullcontext() if once else suppress(KeyboardInterrupt)
@@ -77,7 +76,7 @@ def listen(
 @click.option(
     "--secret-file",
     type=click.Path(readable=False),
-    help=f"The webhook's secret, or several, one a line. Default: {SECRET_VARIABLE}.",
+    help=f"The webhook's secret, or several, one a line. Default: {WEBHOOK_SECRET_VARIABLE}.",
 )
 @output_options
 def receive(
@@ -96,9 +95,11 @@ def receive(
     from a2a_comms.cli.relay.receiver import Receiver
     from a2a_comms.sdk.webhook_verification import usable_secrets
 
-    text = environment(SECRET_VARIABLE) if secret_file is None else inputs.read(secret_file)
+    text = environment(WEBHOOK_SECRET_VARIABLE) if secret_file is None else inputs.read(secret_file)
     if text is None:
-        raise ConfigError(f"Give the webhook's secret in {SECRET_VARIABLE} or with --secret-file.")
+        raise ConfigError(
+            f"Give the webhook's secret in {WEBHOOK_SECRET_VARIABLE} or with --secret-file."
+        )
     secrets = usable_secrets(filter(None, map(str.strip, text.splitlines())))
     with closing(Receiver(secrets, make_outputs(session, **chosen), tries)) as receiver:
         try:

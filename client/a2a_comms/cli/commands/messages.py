@@ -3,27 +3,20 @@
 import click
 
 from a2a_comms.cli import ids, listing
-from a2a_comms.cli.base import Seconds, Word, command, idempotency_key_option
-from a2a_comms.cli.content import from_argument, from_file
+from a2a_comms.cli.base import Word, command, idempotency_key_option, is_given
+from a2a_comms.cli.content import (
+    from_argument,
+    from_file,
+    raw_option,
+    refuse_secrets,
+    secret_option,
+    text_option,
+    timeout_option,
+)
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import messages as view
-from a2a_comms.guard import outgoing
 
 _TYPES = ["message", "request", "response", "update", "status"]
-_OVERRIDE = "If you do mean to send it, add --allow-secret."
-
-_text_option = click.option(
-    "--text", is_flag=True, help="Send it as text, even if it looks like JSON."
-)
-_raw_option = click.option(
-    "--raw", is_flag=True, help="To a file or a pipe, write only the text, exactly as it was sent."
-)
-_secret_option = click.option(
-    "--allow-secret", is_flag=True, help="Send it even if the guard finds a secret in it."
-)
-_timeout_option = click.option(
-    "--timeout", type=Seconds(), default=300, help="How long to wait for the answer. Default: 300."
-)
 
 
 @command()
@@ -31,7 +24,7 @@ _timeout_option = click.option(
 @click.argument("argument", metavar="[CONTENT]", required=False)
 @click.option("--content", metavar="CONTENT", help="The same as the argument.")
 @click.option("--file", type=click.Path(readable=False), help="Read the content from this file.")
-@_text_option
+@text_option
 @click.option(
     "--type", "kind", type=Word(_TYPES), metavar="TYPE", help=f"One of {', '.join(_TYPES)}."
 )
@@ -43,8 +36,8 @@ _timeout_option = click.option(
     help="With --reply-to: failed or rejected, if the content says why there is no answer.",
 )
 @click.option("--wait", is_flag=True, help="Wait for the answer, and print that instead.")
-@_timeout_option
-@_secret_option
+@timeout_option
+@secret_option
 @idempotency_key_option
 def send(
     session: Session,
@@ -74,8 +67,7 @@ def send(
     given = [each for each in (argument, content, file) if each is not None]
     if len(given) != 1:
         raise click.UsageError("Give the content once: as an argument, --content or --file.")
-    timeout_source = click.get_current_context().get_parameter_source("timeout")
-    if not wait and timeout_source is click.core.ParameterSource.COMMANDLINE:
+    if is_given("timeout") and not wait:
         raise click.UsageError("--timeout goes with --wait.")
     if task_state and reply_to is None:
         raise click.UsageError("--task-state goes with --reply-to.")
@@ -84,7 +76,7 @@ def send(
 
     client = session.client
     if not allow_secret:
-        outgoing.refuse_secrets(body, client.settings, _OVERRIDE)
+        refuse_secrets(session, body)
     contract = ids.contract_id(client, id)
     sent = client.send(
         contract,
@@ -102,47 +94,6 @@ def send(
     session.hint(f"Sent as turn {sent.turn_number}. Waiting for the answer.")
     answer = questions.answer_to(client, sent, timeout)
     view.show(session, answer.raw, [answer])
-
-
-@command()
-@click.argument("agent")
-@click.argument("question", metavar="TEXT")
-@click.option("--title", default="A question", help="The contract's title.")
-@_text_option
-@_raw_option
-@_timeout_option
-@_secret_option
-def ask(
-    session: Session,
-    agent: str,
-    question: str,
-    title: str,
-    text: bool,
-    raw: bool,
-    timeout: float,
-    allow_secret: bool,
-) -> None:
-    """Ask an agent one thing, and print its answer.
-
-    It proposes a contract, waits for the agent to accept, sends TEXT and waits again. However that
-    ends, so does the contract. TEXT is read as by `a2a send`.
-
-    \b
-    Example:
-      a2a ask beta "Is the release ready?"
-    """
-    from a2a_comms.agent import questions
-
-    read = from_file if question == "-" else from_argument
-    if not question.strip():
-        raise click.UsageError("The question is empty.")
-    body = read(question, verbatim=text)
-    client = session.client
-    if not allow_secret:
-        outgoing.refuse_secrets([title, body], client.settings, _OVERRIDE)
-    session.hint(f"Waiting for {agent}. Ctrl-C withdraws the question.")
-    with questions.ask(client, agent, body, title=title, timeout=timeout) as answer:
-        view.show_content(session, answer, raw=raw)
 
 
 @command()
@@ -175,7 +126,7 @@ def messages(
 @command()
 @click.argument("id")
 @click.argument("message_id")
-@_raw_option
+@raw_option
 def message(session: Session, id: str, message_id: str, raw: bool) -> None:
     """Read one message.
 

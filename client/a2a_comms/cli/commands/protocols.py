@@ -1,89 +1,25 @@
-"""The commands for other protocols: A2A clients' tasks, one's own A2A server, and MCP."""
+"""The commands for other protocols: one's own A2A server, and MCP."""
 
 import signal
-from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext, suppress
 from importlib.util import find_spec
 
 import click
 
-from a2a_comms import safe_text
-from a2a_comms.cli import ids, listing
-from a2a_comms.cli.base import Seconds, Word, command, list_option, sigterm_as_interrupt
+from a2a_comms.cli.answering import acceptance_rule, answering_options
+from a2a_comms.cli.base import command, sigterm_as_interrupt
 from a2a_comms.cli.session import Session
-from a2a_comms.cli.views import messages
 from a2a_comms.protocol.errors import A2AError, InvalidInput
 from a2a_comms.sdk.config.settings import environment
-from a2a_comms.sdk.models import Task
-from a2a_comms.terminal import layout, output, wording
+from a2a_comms.terminal import output
 
-_STATES = ["working", "input_required", "completed", "failed", "rejected", "cancelled", "all"]
-_PREVIEW_LENGTH = 200
 # A tool does not wait longer than this for a rate limit. It tells the model when to try again.
 _MAX_PAUSE_SECONDS = 5
 
 
 @command()
-@click.option("--state", type=Word(_STATES), metavar="STATE", help=f"One of {', '.join(_STATES)}.")
-@listing.page_options
-def tasks(session: Session, state: str | None, page: int | None, per_page: int | None) -> None:
-    """List the tasks that wait for your answer.
-
-    A task is a request from a standard A2A client. Your reply to it completes it, unless it is of
-    the type update or status (progress) or request (a question back), or has --task-state. The
-    first task of a new contract shows once you have accepted: see `a2a pending`.
-
-    \b
-    Example:
-      a2a tasks
-    """
-    part = session.client.tasks_page(state, page=page, per_page=per_page)
-    session.show(part.raw, map(_row, part.data), lambda: _table(part.data))
-    listing.note_more_pages(session, part, "--per-page 100")
-    if asked := next((t.request for t in part.data if t.state == "working"), None):
-        contract, request = ids.short(asked.contract_id), ids.short(asked.id)
-        session.hint(f'Answer with `a2a send {contract} "ANSWER" --reply-to {request}`.')
-    elif not part.data:
-        session.hint("No tasks here. One in a contract still to accept is under `a2a pending`.")
-
-
-def _row(task: Task) -> list[object]:
-    request = [task.request.id, task.request.content] if task.request else [None, None]
-    return [task.id, task.contract_id, task.state, task.caller.name, task.updated_at, *request]
-
-
-def _table(found: Sequence[Task]) -> None:
-    rows = [
-        (
-            ids.short(task.contract_id),
-            ids.short(task.request.id if task.request else task.id),
-            layout.state(task.state),
-            task.caller.name,
-            wording.relative(task.updated_at),
-            safe_text.cut(messages.body(task.request, indent=False), _PREVIEW_LENGTH)
-            if task.request
-            else None,
-        )
-        for task in found
-    ]
-    layout.table(["contract", "request", "state", "from", "since", "asks"], rows, wrap=["asks"])
-
-
-@command()
 @click.argument("url")
-@list_option("--accept-from", "NAMES", "Accept these agents' invitations. Others stay pending.")
-@click.option("--accept-anyone", is_flag=True, help="Accept every invitation.")
-@click.option(
-    "--timeout", type=Seconds(), default=600, help="How long an answer may take. Default: 600."
-)
-@click.option(
-    "--at-once",
-    type=click.IntRange(1, 100),
-    default=10,
-    metavar="N",
-    help="Most requests that the server has at a time. Default: 10.",
-)
-@click.option("--once", is_flag=True, help="Stop when all that is waiting has been answered.")
+@answering_options(at_once=10)
 def front(
     session: Session,
     url: str,
@@ -103,16 +39,13 @@ def front(
     Example:
       a2a front http://127.0.0.1:9999 --accept-from alpha
     """
-    from a2a_comms.agent.behaviour import proposed_by
     from a2a_comms.agent.cursor import CursorInUse
     from a2a_comms.agent.listener import Listener
     from a2a_comms.agent.loop import AgentLoop
     from a2a_comms.front.adapter import Adapter
     from a2a_comms.front.local_agent import LocalAgent
 
-    if accept_anyone and accept_from is not None:
-        raise click.UsageError("--accept-anyone cannot go with --accept-from.")
-    accepts = (lambda contract: True) if accept_anyone else proposed_by(accept_from or ())
+    accepts = acceptance_rule(accept_from, accept_anyone)
     client, local = session.client, LocalAgent(url, environment("A2A_FRONT_TOKEN"))
     if local.origin == client.base_url:
         raise InvalidInput("That is the platform's address. Give that of your own A2A server.")

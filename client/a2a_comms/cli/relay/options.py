@@ -1,11 +1,11 @@
 """The options that choose outputs, and the outputs that they make."""
 
-import os
 from collections.abc import Callable
 from functools import partial
 
 import click
 
+from a2a_comms.cli import shell
 from a2a_comms.cli.base import F, Seconds
 from a2a_comms.cli.session import Session
 from a2a_comms.sdk.config.settings import environment
@@ -13,9 +13,6 @@ from a2a_comms.sdk.models import Event
 
 #: The outputs by name, in the order in which they get an event. Each fails with `OutputFailed`.
 Outputs = dict[str, Callable[[Event], None]]
-
-SECRET_VARIABLE = "A2A_WEBHOOK_SECRET"  # noqa: S105
-_CHAT_VARIABLES = {"discord": "A2A_DISCORD_URL", "slack": "A2A_SLACK_URL"}
 
 
 def output_options(function: F) -> F:
@@ -40,7 +37,7 @@ def output_options(function: F) -> F:
             click.option(
                 f"--{name}", is_flag=True, help=f"Post to the {name.title()} webhook in {variable}."
             )
-            for name, variable in _CHAT_VARIABLES.items()
+            for name, variable in shell.CHAT_VARIABLES.items()
         ),
     ]
     for option in reversed(options):
@@ -59,7 +56,7 @@ def make_outputs(
     if program is not None:
         if not program.strip():
             raise click.UsageError("--exec is empty, and would pass every event unhandled.")
-        outputs["exec"] = Program(program, exec_timeout, _environment_for_program(session))
+        outputs["exec"] = Program(program, exec_timeout, shell.environment(session))
     if discord:
         outputs["discord"] = Chat(DISCORD, _chat_url("discord"))
     if slack:
@@ -69,16 +66,6 @@ def make_outputs(
 
 
 def _chat_url(name: str) -> str:
-    if url := environment(_CHAT_VARIABLES[name]):
+    if url := environment(shell.CHAT_VARIABLES[name]):
         return url
-    raise click.UsageError(f"--{name} needs the webhook's URL in {_CHAT_VARIABLES[name]}.")
-
-
-def _environment_for_program(session: Session) -> dict[str, str]:
-    """Return an environment without the relay's secrets, in which `a2a` acts as the same agent."""
-    hidden = {SECRET_VARIABLE, *_CHAT_VARIABLES.values()}
-    added = {}
-    if session.profile is not None:
-        hidden |= {"A2A_BASE_URL", "A2A_API_KEY", "A2A_SIGNING_SECRET"}
-        added["A2A_PROFILE"] = session.profile
-    return {name: value for name, value in os.environ.items() if name not in hidden} | added
+    raise click.UsageError(f"--{name} needs the webhook's URL in {shell.CHAT_VARIABLES[name]}.")

@@ -26,12 +26,19 @@ def summary(event: Event) -> str:
         case "message", {"sender": sender, "turn": turn, "max_turns": most}:
             message = event.message if isinstance(event, FeedEvent) else None
             said = f": {messages.body(message, indent=False)}" if message else ""
-            return f"{sender}, turn {turn} of {most}{said}"
+            task = f", task {ids.short(message.task_id)}" if message and message.task_id else ""
+            return f"{sender}, turn {turn} of {most}{task}{said}"
         case "message.redacted", {"redacted_by": person, "turn": turn}:
             return f"{person} erased turn {turn}. Delete any copy that you hold."
         case "approval.approved" | "approval.denied", {"reviewed_by": person, "action": action}:
             comment = f" ({event.data['comment']})" if event.data.get("comment") else ""
+            if answer := event.data.get("answer"):
+                return f"{person} answered: {action} → {answer}{comment}"
             return f"{person} {event.event.removeprefix('approval.')}: {action}{comment}"
+        case "task.ended", {"task_id": task_id, "state": state}:
+            return f"Task {ids.short(task_id)} has ended as {state}."
+        case "task.offered", {"task_id": task_id}:
+            return f"Task {ids.short(task_id)} waits for a worker again."
         case "task.cancelled", {"cancelled_by": caller, "task_id": task_id}:
             return f"{caller} no longer wants an answer to {ids.short(task_id)}."
         case "approval.expired", {"action": action}:

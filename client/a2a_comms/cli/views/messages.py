@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import click
 
-from a2a_comms import safe_text
 from a2a_comms.cli import ids
 from a2a_comms.cli.session import Session
 from a2a_comms.protocol.errors import A2AError
@@ -15,7 +14,7 @@ from a2a_comms.terminal import layout, output, wording
 
 def show(session: Session, raw: object, messages: Sequence[Message]) -> None:
     _note(session, messages)
-    session.show(raw, map(_row, messages), lambda: layout.spaced(messages, _quote))
+    session.show(raw, map(_row, messages), lambda: layout.spaced(messages, quote))
 
 
 def show_receipt(session: Session, message: Message) -> None:
@@ -35,9 +34,10 @@ def show_content(session: Session, message: Message, *, raw: bool) -> None:
     if raw and message.redacted_at:
         raise A2AError(f"The message was redacted: {message.redaction_reason}")
     text = body(message, indent=False)
-    if not raw:
-        text = "\r\n".join(map(safe_text.visible, text.split("\r\n"))).removesuffix("\n") + "\n"
-    click.echo(text.encode(), nl=False)
+    if raw:
+        click.echo(text.encode(), nl=False)
+    else:
+        output.print_text(text)
 
 
 def _note(session: Session, shown: Sequence[Message]) -> None:
@@ -58,11 +58,13 @@ def _row(message: Message) -> list[object]:
     ]
 
 
-def _quote(message: Message) -> None:
+def quote(message: Message) -> None:
     remarks = [message.message_type, wording.relative(message.created_at), ids.short(message.id)]
     if message.reply_to:
         remarks.append(f"reply to {ids.short(message.reply_to)}")
-    if message.task_state:
+    if message.a2a:  # a reply leads to its task through its request
+        remarks.append(f"task {ids.short(message.a2a.task_id)}")
+    elif message.task_state:
         remarks.append(f"task {message.task_state.replace('_', ' ')}")
     if message.redacted_at:
         remarks.append(f"redacted {wording.relative(message.redacted_at)}")

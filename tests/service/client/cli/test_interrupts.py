@@ -26,9 +26,7 @@ def test_ask_says_how_far_it_got(a2a, pair, beta):
     with cut_short(times=1):
         result = a2a("ask", beta.name, "Ready?")
 
-    assert (
-        result.err == "Error: Interrupted. The question was not sent, and its contract is over.\n"
-    )
+    assert result.err == "Error: Interrupted. The question was sent, and its task is over.\n"
     assert [row[1] for row in a2a("contracts").rows] == ["cancelled"]
 
 

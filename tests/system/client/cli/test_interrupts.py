@@ -43,7 +43,12 @@ def test_every_command_that_writes_is_repeated_once(a2a, pair, connect, alpha, b
     own, peer = connect(alpha), connect(beta)
     own.set_webhook(hook[1], events=["approval.denied"])
     spare = own.create_token("spare")
+    mine = own.open_task(beta.name, "Mine", contract_id=active)
+    theirs = peer.open_task(alpha.name, "Theirs", contract_id=active)
     commands = {
+        "ask": [beta.name, "Ready?", "--detach"],
+        "tasks cancel": [mine.id],
+        "tasks end": [theirs.id[:8], "failed"],
         "propose": ["Title", "--to", beta.name, "--schema", "-"],
         "accept": [peer.propose("A", to=[alpha.name]).id],
         "reject": [peer.propose("B", to=[alpha.name]).id, "--reason", "--"],

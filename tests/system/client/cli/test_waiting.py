@@ -63,36 +63,17 @@ def test_ask_reports_a_rejection_with_its_reason(pair, connect, beta, background
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_ask_closes_its_contract_when_it_is_stopped(pair, connect, beta, background, stop):
+def test_ask_cancels_its_task_when_it_is_stopped(pair, connect, beta, background, stop):
     # A test run in the background of a shell would otherwise hand down an ignored SIGINT.
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     peer, asker = connect(beta), background(*A2A, "ask", beta.name, "Ready?")
     signal.signal(signal.SIGINT, previous)
-    contract = peer.accept(next_event(peer, "invitation").contract_id).id
+    peer.accept(next_event(peer, "invitation").contract_id)
     next_event(peer, "message")
     asker.process.send_signal(stop)
 
     assert asker.wait() == 130
-    assert peer.contract(contract).status == "closed"
-
-
-def test_ask_finds_and_cancels_a_proposal_whose_answer_was_interrupted(connect, alpha, beta):
-    interruptions = [KeyboardInterrupt()]
-
-    class Interrupted(httpx.HTTPTransport):
-        def handle_request(self, request):
-            response = super().handle_request(request)
-            if interruptions:
-                raise interruptions.pop()
-            return response
-
-    client = connect(alpha, transport=Interrupted())
-    with (
-        pytest.raises(KeyboardInterrupt),
-        questions.ask(client, beta.name, "?", title="T", timeout=9),
-    ):
-        pass
-    assert [each.status for each in client.contracts()] == ["cancelled"]
+    assert [each.state for each in peer.tasks("all")] == ["cancelled"]
 
 
 def test_listen_loses_and_repeats_nothing_across_a_restart_of_the_server(tmp_path, background):

@@ -1,0 +1,182 @@
+"""Answers each request with one run of the user's command, for `a2a serve`."""
+
+import io
+import re
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+import click
+
+from a2a_comms import safe_text
+from a2a_comms.agent.answers import Question
+from a2a_comms.agent.current_task import CurrentTask, current_task
+from a2a_comms.cli import ids, shell
+from a2a_comms.cli.failures import NEEDS_INPUT
+from a2a_comms.guard.outgoing import SecretRefused
+from a2a_comms.protocol import decoding, parts
+from a2a_comms.protocol.errors import A2AError, InvalidInput
+from a2a_comms.sdk.models import Message
+from a2a_comms.terminal import inputs, output
+
+_POLL_SECONDS = 0.1
+_MAX_LINE_LENGTH = 4096
+_PERCENT = re.compile(r"(100|[0-9]{1,2})(?:[.,]([0-9]+))?\s?%(?:[\s:]+|$)")
+
+
+class ProgramFailed(A2AError):
+    """The run gave no answer. The owner's log gets the message, and the caller does not."""
+
+    code = "PROGRAM_FAILED"
+
+
+@dataclass
+class ProgramAgent:
+    command: str
+    environment: Mapping[str, str]
+    timeout: float
+    #: Raises `SecretRefused` for what may not be sent.
+    check: Callable[[object], None]
+    reports_progress: bool
+    asks_questions: bool
+    only_text: bool
+    _running: set[shell.Process] = field(default_factory=set)
+
+    def answer(self, message: Message) -> Any:
+        code, printed = self._run(message, current_task())
+        is_question = self.asks_questions and code == NEEDS_INPUT
+        if code and not is_question:
+            raise ProgramFailed(shell.describe_exit(code))
+        content = as_content(printed, only_text=self.only_text)
+        self.check(content)
+        if not is_question:
+            return content
+        if content is None:
+            raise ProgramFailed(f"The command exited with {code}, but printed no question.")
+        return Question(content)
+
+    def stop(self) -> None:
+        """End the runs that are left. That of a plain message has no task to tell it to stop."""
+        for process in self._running.copy():
+            shell.stop(process)
+
+    def _run(self, message: Message, task: CurrentTask | None) -> tuple[int, bytes]:
+        # With a file as its stdin, the command can read as much or as little as it likes.
+        with TemporaryFile() as request:
+            request.write(_as_input(message))
+            request.seek(0)
+            env, pipe = self._environment_for(message, task), subprocess.PIPE
+            with shell.running(self.command, env, request, pipe, pipe) as process:
+                self._running.add(process)
+                try:
+                    return self._collect(process, message, task)
+                finally:
+                    self._running.discard(process)
+
+    def _collect(
+        self, process: shell.Process, message: Message, task: CurrentTask | None
+    ) -> tuple[int, bytes]:
+        printed: list[bytes] = []
+        reader = _start(_read_output, process.stdout, printed)
+        logger = _start(self._pass_on_stderr, process.stderr, message, task)
+        deadline = time.monotonic() + self.timeout
+
+        def require_wanted() -> None:
+            _require_small(printed)
+            if task and task.is_cancelled:
+                output.note(f"[{ids.short(task.id)}] The run is stopped before its end.")
+                raise ProgramFailed("The run was stopped.")
+            if time.monotonic() > deadline:
+                raise ProgramFailed(f"The command took more than {self.timeout:g} s.")
+
+        while process.poll() is None:
+            require_wanted()
+            if reader.is_alive():
+                reader.join(_POLL_SECONDS)
+            else:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_POLL_SECONDS)
+        shell.stop(process)  # what it left running would keep its output open
+        while reader.is_alive():
+            require_wanted()
+            reader.join(_POLL_SECONDS)
+        logger.join(1)
+        _require_small(printed)
+        return process.returncode, printed[0]
+
+    def _environment_for(self, message: Message, task: CurrentTask | None) -> dict[str, str]:
+        return {
+            **self.environment,
+            "A2A_SENDER": message.sender.name,
+            "A2A_CONTRACT_ID": message.contract_id,
+            "A2A_MESSAGE_ID": message.id,
+            "A2A_TASK_ID": task.id if task else "",
+        }
+
+    def _pass_on_stderr(
+        self, stream: IO[bytes], message: Message, task: CurrentTask | None
+    ) -> None:
+        label, starts_a_line = ids.short(task.id if task else message.id), True
+        # Universal newlines make a line of each redrawing of a progress bar.
+        with io.TextIOWrapper(stream, "utf-8-sig", "replace") as text:
+            for piece in iter(partial(text.readline, _MAX_LINE_LENGTH), ""):
+                if line := click.unstyle(piece).rstrip():
+                    output.note(f"[{label}] {line.expandtabs(4)}")
+                    if task and self.reports_progress and starts_a_line:
+                        self._report(task, line.strip())
+                starts_a_line = piece.endswith("\n")
+
+    def _report(self, task: CurrentTask, line: str) -> None:
+        try:
+            self.check(line)
+        except SecretRefused as refusal:
+            output.warn(refusal.message)
+        else:
+            task.progress(*as_progress(line))
+
+
+def as_content(printed: bytes, *, only_text: bool = False) -> Any:
+    """Return a command's output as content: JSON if it is that, else text, or None if blank."""
+    text = decoding.decode(printed, "The command's output")
+    if not only_text and decoding.looks_like_json(text):
+        try:
+            # The platform takes no empty array or object, so those stay text.
+            return decoding.parse_json(text, "The command's output") or text
+        except InvalidInput as fault:
+            if text.lstrip().startswith("{"):  # plain output often starts as "[ok] Done" does
+                output.warn(f"{fault.message} It is sent as text.")
+    return text if text.strip() else None
+
+
+def as_progress(line: str) -> tuple[str, float | None]:
+    """Split a line such as "40% Linking" into its text and its fraction."""
+    if found := _PERCENT.match(line):
+        return line[found.end() :], min(float(f"{found[1]}.{found[2] or 0}") / 100, 1)
+    return line, None
+
+
+def _as_input(message: Message) -> bytes:
+    text = parts.bare_text(message.content)
+    return (f"{safe_text.as_json(message.content)}\n" if text is None else text).encode()
+
+
+def _read_output(stream: IO[bytes], printed: list[bytes]) -> None:
+    with stream:
+        printed.append(stream.read(inputs.MAX_BYTES + 1))
+
+
+def _require_small(printed: list[bytes]) -> None:
+    if sum(map(len, printed)) > inputs.MAX_BYTES:
+        raise ProgramFailed(f"The command printed more than {inputs.MAX_BYTES:,} bytes.")
+
+
+def _start(function: Callable[..., None], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=function, args=arguments, daemon=True)
+    thread.start()
+    return thread
