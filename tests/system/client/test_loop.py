@@ -15,6 +15,7 @@ import pytest
 
 from a2a_comms import (
     AsyncClient,
+    Conflict,
     InvalidInput,
     Question,
     RateLimited,
@@ -221,6 +222,23 @@ def test_progress_is_cut_and_only_the_latest_is_kept(responding, gate, asker):
         assert asker.task(task)["progress"]["text"] == f"??{'x' * 497}…"
         gate.open()
         assert asker.settled(task) == ("completed", "WORK")
+
+
+def test_updates_cannot_take_the_turn_that_the_answer_needs(connect, door, alpha, beta):
+    client, refusals = connect(beta), []
+    task = (asker := door(alpha, beta)).ask("work", alpha.agree(beta, max_turns=4))
+
+    def answer(message):
+        for _ in range(3):
+            try:
+                client.send(message.contract_id, "More", message_type="update", reply_to=message.id)
+            except Conflict as refusal:
+                refusals.append((refusal.code, "progress" in refusal.message))
+        return "the result"
+
+    Responder(client, answer, accept_from=[alpha.name]).run(once=True)
+
+    assert (refusals, asker.outcome(task)) == ([("MAX_TURNS", True)], ("completed", "the result"))
 
 
 def test_under_a_schema_the_owner_is_told_once_that_the_text_stays_behind(
