@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from a2a_comms import safe_text
 from a2a_comms.agent.answers import FAILED, PROGRESS_TYPES, Answer
@@ -19,6 +19,7 @@ from a2a_comms.agent.schedule import Schedule
 from a2a_comms.agent.work import Cancelled, Work
 from a2a_comms.protocol import exact_json
 from a2a_comms.protocol.errors import A2AError
+from a2a_comms.sdk.endpoints.contracts import Content
 from a2a_comms.sdk.errors import Conflict, NotFound
 from a2a_comms.sdk.models import Contract, Message
 from a2a_comms.sdk.transport import handlers
@@ -177,7 +178,7 @@ class Worker:
         suffix = f"-{hashlib.sha256(claim.encode()).hexdigest()[:16]}" if claim else ""
         return self._client.send(
             message.contract_id,
-            {} if answer.content is None else answer.content,
+            cast(Content, answer.content),
             message_type=answer.message_type,
             reply_to=message.id,
             task_state=answer.state,

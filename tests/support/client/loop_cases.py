@@ -166,15 +166,16 @@ class LoopCases:
 
         assert replies(alpha, contract) == [("pay 1000", "pay 1000"), ("pay 100", "pay 100")]
 
-    def test_a_finished_answer_outlasts_a_limit_and_a_stop(
+    def test_a_finished_answer_outlasts_a_limit_and_two_stops(
         self, serving, runs, new_agent, shell, alpha, caplog
     ):
         agent = new_agent(messages_per_hour=1)
         ok(agent.send(contract := alpha.agree(agent)))
         task = (asker := SignedDoor(alpha, agent)).ask("slow work", contract)
 
-        with serving(agent, alpha):
-            eventually(lambda: "Trying until it works" in caplog.text)
+        for starts in (1, 2):
+            with serving(agent, alpha):
+                eventually(lambda n=starts: caplog.text.count("Trying until it works") >= n)
         agents.set_limits(shell, agent.name, {"messages_per_hour": 10})
         with serving(agent, alpha):
             assert asker.settled(task) == ("completed", "slow work")

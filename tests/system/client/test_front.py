@@ -12,6 +12,7 @@ import pytest
 
 from a2a_comms.cli import main
 from a2a_comms.front.forwarding import ForwardedRequest
+from access import agents
 from tests.support.bridge.caller import Caller
 from tests.support.client.commands import A2A
 from tests.support.client.loop_cases import LoopCases, SignedDoor, replies
@@ -78,11 +79,11 @@ def said(agent, contract):
 def fronting(in_thread, monkeypatch, server):
     """Runs an adapter in a thread, while the block lasts."""
 
-    def run(agent, *callers, options=()):
+    def run(agent, *callers):
         for name, value in key_of(agent).items():
             monkeypatch.setenv(name, value)
         names = ",".join(each.name for each in callers)
-        return in_thread(lambda: main(["front", server.url, "--accept-from", names, *options]))
+        return in_thread(lambda: main(["front", server.url, "--accept-from", names]))
 
     return run
 
@@ -118,6 +119,24 @@ def test_a_stop_releases_the_task_and_the_next_start_goes_on_with_the_servers(
     server.release(contract)
     with fronting(beta, alpha):
         assert asker.settled(task) == ("completed", "hang")
+    assert len(server.seen(contract)) == 1
+
+
+def test_a_server_that_answers_without_a_task_is_not_called_again_after_stops(
+    fronting, server, new_agent, shell, alpha, caplog
+):
+    agent = new_agent(messages_per_hour=1)
+    ok(agent.send(contract := alpha.agree(agent)))
+    task = (asker := SignedDoor(alpha, agent)).ask("chat", contract)
+    server.release(contract)
+
+    for starts in (1, 2):
+        with fronting(agent, alpha):
+            eventually(lambda n=starts: caplog.text.count("Trying until it works") >= n)
+    agents.set_limits(shell, agent.name, {"messages_per_hour": 10})
+    with fronting(agent, alpha):
+        assert asker.settled(task) == ("completed", "A bare message")
+
     assert len(server.seen(contract)) == 1
 
 
@@ -167,9 +186,9 @@ def test_the_guides_server_answers_as_the_guide_shows(pair, alpha, beta, a2a, ba
 
 
 def test_an_sdk_client_reaches_sdk_servers_of_both_versions(servers, start, alpha, beta, gamma):
-    agents = {"1.0": beta, "0.3": gamma}
-    adapters = {each: start(servers[each], agent) for each, agent in agents.items()}
-    callers = [Caller(alpha, agent) for agent in agents.values()]
+    fronted = {"1.0": beta, "0.3": gamma}
+    adapters = {each: start(servers[each], agent) for each, agent in fronted.items()}
+    callers = [Caller(alpha, agent) for agent in fronted.values()]
 
     command = [*python_with("a2a-sdk-1"), PROGRAMS / "client.py", *(c.base for c in callers)]
     env = os.environ | {"A2A_TOKEN": callers[0].token["token"]}

@@ -94,7 +94,7 @@ class EventReader:
                     self._schedule.add(Work(self._context, message, answer=answer, claim=claim))
                 elif message and self._takes(message):
                     self._queue(message)
-                else:
+                elif not (message and message.a2a):  # a task's row may hold its answer
                     self._store.forget(id)
 
     def _read(self, contract: Contract, after_turn: int = 0, since: datetime | None = None) -> None:
