@@ -18,7 +18,7 @@ from access.models import Agent
 from access.rate_limits import Meter
 from audit.seals import verification
 from contracts import approvals, capacity
-from contracts.models import IN_FORCE, Contract
+from contracts.models import IN_FORCE, Approval, Contract
 from core import redis
 from core.actors import Actor
 from core.refusals import Code, SetupError
@@ -117,7 +117,8 @@ def _instance() -> Iterator[Concern]:
 
 def _approvals() -> Iterator[Concern]:
     for each in approvals.pending().order_by("-created_at")[:MAX_PER_KIND]:
-        text = f"{each.agent.name} asks for approval: {each.action}"
+        asks = "has a question" if each.kind == Approval.Kind.QUESTION else "asks for approval"
+        text = f"{each.agent.name} {asks}: {each.action}"
         path, asker = f"/approvals/{each.id}", [each.agent_id]
         yield Concern(Kind.APPROVAL, each.id, text, path, each.created_at, "Asked", party_ids=asker)
 

@@ -14,6 +14,7 @@ from contracts.transitions import expire_overdue
 from core.actors import Actor
 from core.paging import Cursor, CursorPage, id_range, newest_first
 from core.scopes import acting_as
+from oversight import task_summaries
 
 STATES = ("open", *Status.values)  # "open" stands for proposed or active
 PER_PAGE = 25
@@ -39,7 +40,7 @@ def contracts(
 
 def pending_approvals(actor: Actor) -> Sequence[Approval]:
     """Return the pending approvals, those that expire soonest first."""
-    approvals.expire_overdue(actor)
+    task_summaries.apply_due(actor)
     with acting_as(actor):
         return list(approvals.pending().order_by("expires_at")[:MAX_PENDING])
 

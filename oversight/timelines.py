@@ -5,23 +5,25 @@ from datetime import timedelta
 from typing import NamedTuple
 from uuid import UUID
 
-from django.db.models import Max, QuerySet
+from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
 from audit import trail
 from audit.actions import Action
 from audit.models import NOT_A_SEND, Entry
 from contracts import queries
-from contracts.models import Contract, Message
+from contracts.models import Contract, Message, Task
 from core.actors import Actor
 from core.scopes import acting_as
 
 TURNS_PER_PAGE = 50
+TURNS_BESIDE_A_TASK = 10
 MAX_ENTRIES = 100
 # An open page that gets new messages is audited as a read at most once in this time.
 READ_AUDIT_INTERVAL = timedelta(minutes=15)
 
 _READ_ACTIONS = (Action.CONTRACT_READ, Action.TRANSCRIPT_EXPORTED)
+_ABOUT_A_TASK = Q(action__startswith="task.")
 
 
 class Position(NamedTuple):
@@ -45,11 +47,23 @@ class Segment:
     turns: range
     end: Position
     has_more_refusals: bool = False
+    has_more_task_changes: bool = False
 
     @property
     def has_redaction(self) -> bool:
         entries = [item for item in self.items if isinstance(item, Entry)]
         return any(entry.action == Action.MESSAGE_REDACTED for entry in entries)
+
+
+class Excerpt(NamedTuple):
+    """Some of a contract's messages, in order."""
+
+    contract: Contract
+    items: list[Message]
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.items) == self.contract.current_turns
 
 
 def page(actor: Actor, contract_id: UUID, last_turn: int | None = None) -> Segment:
@@ -68,12 +82,22 @@ def page(actor: Actor, contract_id: UUID, last_turn: int | None = None) -> Segme
         if last < contract.current_turns:
             meanwhile["at__lte"] = messages[-1].created_at
         changes, refusals = (
-            list(entries.filter(id__lte=newest, **meanwhile).order_by("-id")[: MAX_ENTRIES + 1])
+            entries.filter(id__lte=newest, **meanwhile).order_by("-id")
             for entries, newest in zip(both, end[1:], strict=True)
         )
+        # Each kind has its own limit, so that a flood of claims hides no change of the contract.
+        kinds = changes.exclude(_ABOUT_A_TASK), changes.filter(_ABOUT_A_TASK), refusals
+        of_contract, of_tasks, refused = (list(each[: MAX_ENTRIES + 1]) for each in kinds)
         trail.record(actor, Action.CONTRACT_READ, contract_id=contract.id)
-    items = _merged(messages, [*changes, *refusals[:MAX_ENTRIES]])
-    return Segment(contract, items, turns, end, len(refusals) > MAX_ENTRIES)
+    items = _merged(messages, [*of_contract, *of_tasks[:MAX_ENTRIES], *refused[:MAX_ENTRIES]])
+    return Segment(
+        contract,
+        items,
+        turns,
+        end,
+        has_more_refusals=len(refused) > MAX_ENTRIES,
+        has_more_task_changes=len(of_tasks) > MAX_ENTRIES,
+    )
 
 
 def updates(actor: Actor, contract_id: UUID, after: Position) -> Segment:
@@ -104,6 +128,22 @@ def message(actor: Actor, contract_id: UUID, message_id: UUID) -> Message:
     with acting_as(actor):
         trail.record(actor, Action.CONTRACT_READ, contract_id=contract_id, turn=found.turn_number)
     return found
+
+
+def around_task(actor: Actor, task: Task, *, is_poll: bool) -> Excerpt:
+    """Return a task's first request, its latest messages, and the contract's latest turns."""
+    contract = queries.contract(actor, task.contract_id)
+    last = contract.current_turns
+    rows = contract.messages.filter(turn_number__lte=last)
+    own = rows.filter(task_id=task.id, turn_number__range=(task.first_turn, task.last_turn))
+    latest_own = own.order_by("-turn_number").values_list("turn_number", flat=True)
+    latest = range(last, last - TURNS_BESIDE_A_TASK, -1)
+    with acting_as(actor):
+        turns = {task.first_turn, *latest_own[:TURNS_BESIDE_A_TASK], *latest}
+        found = rows.filter(turn_number__in=turns).select_related("sender").order_by("turn_number")
+        if not (is_poll and _was_just_read(actor, contract)):
+            trail.record(actor, Action.CONTRACT_READ, contract_id=contract.id)
+        return Excerpt(contract, list(found))
 
 
 def _messages(contract: Contract, turns: range) -> list[Message]:

@@ -4,6 +4,7 @@ import ipaddress
 import re
 from collections.abc import Iterator
 from typing import Any, Self
+from uuid import UUID
 
 from django import forms
 from django.conf import settings
@@ -15,6 +16,7 @@ from a2a.api.query import Clamped
 from access.models import Agent
 from access.serializers import MAX_LABEL_LENGTH
 from audit.actions import Action
+from contracts.models import Approval
 from core.refusals import Code, Refusal, quoted
 from core.serializers import DateTime
 from oversight.listings import STATES
@@ -76,6 +78,18 @@ class ApiField(FilterField):
             return self._reader.run_validation(self.to_python(value) or serializers.empty)
         except serializers.ValidationError as error:
             raise ValidationError([*error.detail]) from None
+
+
+class IdsField(RawField):
+    """A parameter that is given once for each of some ids."""
+
+    widget = forms.MultipleHiddenInput
+
+    def to_python(self, value: Any) -> list[UUID]:
+        try:
+            return [UUID(each) for each in value or ()]
+        except ValueError:
+            raise ValidationError("must be an id") from None
 
 
 class Form(forms.Form):
@@ -183,12 +197,26 @@ class Replay(Form):
 
 
 class Decision(Form):
-    decision = TextField()
+    decision = TextField()  # This is "approve", "deny", or an option's place in the list, from 0.
+    answer = TextField()
     comment = TextField()
+    back = TextField()  # This is "contract" if the form was on that page.
 
-    def clean(self) -> None:
-        if self.cleaned_data["decision"] not in ("approve", "deny"):
-            raise ValidationError("Choose to approve or to deny.")
+    def read_for(self, approval: Approval) -> Values:
+        """Return the arguments of `approvals.decide`."""
+        values = self.read()
+        decision, answer, comment = values["decision"], values["answer"], values["comment"]
+        if decision == "approve":
+            return {"approved": True, "answer": answer, "comment": comment}
+        choices = {str(place): option for place, option in enumerate(approval.options)}
+        if decision != "deny" and decision not in choices:
+            raise Refusal(Code.VALIDATION_ERROR, "Choose with one of the buttons.")
+        # Words that were typed before another button was pressed go along as the comment.
+        return {
+            "approved": decision != "deny",
+            "answer": choices.get(decision, ""),
+            "comment": comment or answer,
+        }
 
 
 class PageQuery(Query):
@@ -210,6 +238,7 @@ class UpdatesQuery(Query):
     turn = ApiField(_POSITION)
     change = ApiField(_POSITION)
     refusal = ApiField(_POSITION)
+    approval = IdsField()  # These are the approvals that the page shows as pending.
 
 
 class ContractFilter(Query):

@@ -12,7 +12,7 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from a2a.dashboard import json_html, text, timeline_lines
+from a2a.dashboard import json_html, states, text, timeline_lines
 from a2a_comms.terminal import revocation
 from a2a_comms.terminal.wording import count
 from access.models import Agent
@@ -22,25 +22,8 @@ register = template.Library()
 register.filter("plain", stringfilter(text.plain))
 register.filter("ending_lines", revocation.lines)
 register.filter("timeline_line", timeline_lines.describe)
+register.filter("approval_state", states.of_approval)
 
-# Each state has one colour and one shape, on every page.
-_STATE_STYLES = {
-    state: (tone, shape)
-    for (tone, shape), states in {
-        ("good", "dot"): ["active", "operational", "working", "on"],
-        ("good", "tick"): ["accepted", "approved", "delivered", "whole", "completed"],
-        ("wait", "half"): ["proposed", "pending", "grace", "input required"],
-        ("wait", "pause"): ["suspended"],
-        ("bad", "stop"): ["frozen"],
-        ("bad", "warning"): ["failing", "failed", "broken", "degraded"],
-        ("bad", "cross"): ["denied", "rejected", "refused"],
-        ("over", "square"): ["closed", "retired"],
-        ("over", "slash"): ["cancelled", "revoked", "disabled", "off"],
-        ("over", "clock"): ["expired"],
-        ("over", "ring"): ["untried", "unanswered", "unverified"],
-    }.items()
-    for state in states
-}
 _FIELD_LABELS = {
     "url": "address",
     "since": "start",
@@ -82,6 +65,11 @@ def pending_invitees(contract: Contract) -> list[str]:
 
 
 @register.filter
+def short_id(value: object) -> str:
+    return str(value)[:8]
+
+
+@register.filter
 def thousands(number: int) -> str:
     return f"{number:,}"
 
@@ -115,9 +103,9 @@ def icon(name: str) -> SafeString:
 
 
 @register.filter
-def state(word: str) -> SafeString:
-    tone, shape = _STATE_STYLES[word]
-    return format_html('<span class="state {}">{}{}</span>', tone, icon(shape), word.capitalize())
+def state(name: str) -> SafeString:
+    (tone, shape), word = states.style(name), name.replace("_", " ").capitalize()
+    return format_html('<span class="state {}">{}{}</span>', tone, icon(shape), word)
 
 
 @register.simple_tag(takes_context=True)

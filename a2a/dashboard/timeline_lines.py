@@ -1,9 +1,10 @@
 """A contract's audit entries, as the sentences of its timeline."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.template.defaultfilters import pluralize
 
+from a2a.dashboard import states
 from audit.actions import Action
 from audit.models import Entry
 from core.actors import Kind
@@ -18,13 +19,16 @@ _CHANGES: dict[str, tuple[str, str, str]] = {
     Action.CONTRACT_EXPIRED: ("over", "clock", "ended the contract at its deadline"),
     Action.MESSAGE_REDACTED: ("over", "slash", "redacted turn"),
     Action.TASK_HELD: ("wait", "pause", "sent a request, held until the contract is active, for"),
+    Action.TASK_CLAIMED: ("good", "dot", "claimed"),
+    Action.TASK_RELEASED: ("over", "ring", "released"),
+    Action.TASK_LAPSED: ("bad", "clock", "ended the lapsed claim on"),
     Action.TASK_CANCELLED: ("over", "slash", "cancelled"),
-    Action.TASK_ENDED: ("over", "square", "ended"),
 }
 _CAUSES: dict[str, str] = {
     Code.SCHEMA_VALIDATION_ERROR: "the message broke the schema",
     Code.EMPTY_MESSAGE: "the message was empty",
-    Code.INVALID_STATE: "the contract's state did not allow it",
+    Code.INVALID_STATE: "the state of the contract or its task did not allow it",
+    Code.CLAIM_LOST: "its claim on the task was over",
     Code.NOT_FOUND: "not a party, or no such message",
     Code.RATE_LIMITED: "it was over a limit",
     Code.MAX_CONTRACTS_REACHED: "it had too many open contracts",
@@ -56,17 +60,21 @@ class Line(NamedTuple):
 
 def describe(entry: Entry) -> Line:
     who, details = _UNNAMED_ACTORS.get(entry.actor_kind, entry.actor_name), entry.details
+    if entry.action == Action.TASK_ENDED:
+        state = details["task_state"]
+        text = f"ended {_tasks(details)} as {state}"
+        return Line(*states.style(state), who, text, details.get("reason"))
     if entry.action != Action.REQUEST_REFUSED:
         tone, shape, text = _CHANGES.get(entry.action, ("over", "ring", entry.action))
         if entry.action == Action.CONTRACT_ACCEPTED and details.get("status") == "active":
             text += ", and the contract is active"
         elif entry.action == Action.MESSAGE_REDACTED:
             text += f" {details.get('turn')}"
-        elif entry.action == Action.TASK_ENDED:
-            count = details.get("count")
-            text += f" {count} unanswered task{pluralize(count)} as {details.get('task_state')}"
-        elif entry.action in (Action.TASK_HELD, Action.TASK_CANCELLED):
-            text += f" task {details.get('task_id', '')[:8]}"
+        elif state := details.get("settled_as"):
+            turn = details["settled_turn"]
+            text = f"ended turn {turn} as {state}, and a later request keeps {_tasks(details)} open"
+        elif "task_id" in details:
+            text += f" {_tasks(details)}"
         return Line(tone, shape, who, text, details.get("reason"))
     attempt = "read"
     if operation := details.get("operation"):
@@ -76,3 +84,10 @@ def describe(entry: Entry) -> Line:
     cause = _CAUSES.get(details.get("code", ""))
     text = f"tried to {attempt}, and was refused" + (f": {cause}" if cause else "")
     return Line("bad", "cross", who, text, code=details.get("code"))
+
+
+def _tasks(details: dict[str, Any]) -> str:
+    # An earlier release wrote one entry for all the tasks that ended together.
+    if count := details.get("count"):
+        return f"{count} unanswered task{pluralize(count)}"
+    return f"task {details['task_id'][:8]}"

@@ -10,7 +10,7 @@ from a2a.dashboard.pages import GET, GET_OR_POST, PageContext, signed_in
 from contracts import lifecycle, queries
 from contracts.messages import redaction, transcripts
 from core.refusals import Refusal
-from oversight import listings, timelines
+from oversight import listings, task_summaries, timelines
 
 
 @signed_in(GET)
@@ -26,12 +26,14 @@ def listing(page: PageContext) -> HttpResponse:
 
 @signed_in(GET)
 def show(page: PageContext, contract_id: UUID) -> HttpResponse:
+    task_summaries.apply_due(page.actor)
     segment = timelines.page(page.actor, contract_id, page.read(forms.TimelineQuery)["until"])
     is_latest = segment.turns.stop > segment.contract.current_turns
     return page.render(
         "contracts/show",
         segment=segment,
         contract=segment.contract,
+        tasks=task_summaries.of_contract(page.actor, contract_id),
         is_latest=is_latest,
         next_page=segment.turns.stop - 1 + timelines.TURNS_PER_PAGE,
         poll_url=is_latest and reverse("contract-updates", args=[contract_id]),
@@ -40,18 +42,23 @@ def show(page: PageContext, contract_id: UUID) -> HttpResponse:
 
 @signed_in(GET)
 def updates(page: PageContext, contract_id: UUID) -> HttpResponse:
-    after = timelines.Position(**page.read(forms.UpdatesQuery))
-    segment = timelines.updates(page.actor, contract_id, after)
+    query = page.read(forms.UpdatesQuery)
+    known_approvals = query.pop("approval")
+    task_summaries.apply_due(page.actor)
+    segment = timelines.updates(page.actor, contract_id, timelines.Position(**query))
     if segment.has_redaction and page.is_poll:
         # Reload the page, since the redacted content may be on the screen.
         return HttpResponse(status=204, headers={"HX-Refresh": "true"})
-    return page.render("contracts/updates", segment=segment, contract=segment.contract)
+    tasks = task_summaries.of_contract(page.actor, contract_id, known_approvals)
+    return page.render("contracts/updates", segment=segment, contract=segment.contract, tasks=tasks)
 
 
 @signed_in(GET)
 def message(page: PageContext, contract_id: UUID, message_id: UUID) -> HttpResponse:
     found = timelines.message(page.actor, contract_id, message_id)
-    return page.render("contracts/message", message=found, contract=found.contract)
+    task_summaries.apply_due(page.actor)
+    summary = task_summaries.one(page.actor, found.task_id)
+    return page.render("contracts/message", message=found, contract=found.contract, summary=summary)
 
 
 @signed_in(["GET"])

@@ -332,7 +332,7 @@ def test_the_timeline_shows_tasks_and_their_states(caller, beta, admin, browser)
         f"Task {short} was then Input required",
         f"cancelled task {dropped['id'][:8]}",
         "tried to send a request, and was refused: the message was empty",
-        "ended 1 unanswered task as failed",
+        f"ended task {short} as failed",
     ):
         assert line in words
     assert "&lt;b&gt;bold" in browser.get(f"/contracts/{contract}/messages/{task['id']}").text

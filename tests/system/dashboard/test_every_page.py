@@ -14,6 +14,7 @@ from a2a.dashboard import urls
 from a2a.http import pages
 from a2a.http.requests import Request
 from access import agents
+from tests.support.dashboard.tasks import act, ask_owner, open_task
 from tests.support.instance import eventually
 from tests.support.peer import http, ok
 from tests.support.receiver import answer
@@ -36,6 +37,16 @@ def paths(things):
         if not f"{route}?".startswith(OPEN_TO_STRANGERS):
             route = route.replace("people/<name>", "people/<operator>")
             yield route, re.sub(r"<(?:\w+:)?(\w+)>", lambda m: str(getattr(things, m[1])), route)
+    for end in ("", "/news"):
+        yield f"/contracts/<with tasks>{end}", f"/contracts/{things.contract_with_tasks}{end}"
+
+
+def add_tasks(agent, peer, contract, text="plain"):
+    """A failed task, and one with progress that waits for its owner. Returns that question."""
+    act(agent, open_task(peer, agent, contract, text), "end", state="failed", reason=text)
+    task = open_task(peer, agent, contract, text)
+    act(agent, task, "progress", claim=act(agent, task, "claim")["claim"], text=text, fraction=0.5)
+    return ask_owner(agent, task, text, options=[text], details={text: text})
 
 
 def populate(agent, peer, receiver, text="plain"):
@@ -50,7 +61,8 @@ def populate(agent, peer, receiver, text="plain"):
     ok(peer.send(contract, {"text": text}))
     message = ok(agent.send(contract, {text: [text]}))["id"]
     agent.send(contract, [1])
-    approval = ok(agent.post("/approvals", {"action": text, "details": {text: text}}))["id"]
+    free = agent.agree(peer, **terms)  # Under a schema, the text of progress would be dropped.
+    approval = add_tasks(agent, peer, free, text)
     delivery = ok(agent.post(f"/agents/me/webhook/{hook}/test"))["id"]
     eventually(lambda: ok(agent.get(f"/agents/me/webhook/deliveries/{delivery}"))["attempts"])
     return SimpleNamespace(
@@ -58,6 +70,7 @@ def populate(agent, peer, receiver, text="plain"):
         key_id=agent.key_id,
         token_id=ok(agent.post("/agents/me/tokens", {"label": text}))["id"],
         contract_id=contract,
+        contract_with_tasks=free,
         message_id=message,
         approval_id=approval,
         webhook_id=hook,
@@ -150,11 +163,14 @@ def test_hostile_text_stays_text_and_nothing_in_it_hides(member, own, beta, rece
     things = populate(own, beta, receiver, HOSTILE)
     decided = ok(own.post("/approvals", {"action": HOSTILE}))["id"]
     member.submit(f"/approvals/{decided}", decision="deny", comment=HOSTILE)
+    answered = add_tasks(own, beta, things.contract_with_tasks, HOSTILE)
+    member.submit(f"/approvals/{answered}", decision="approve", answer=HOSTILE)
     member.submit("/new-agent", name=f"{own.name}-2", display_name=HOSTILE, owner=HOSTILE)
     member.submit(f"/agents/{own.name}/suspend", reason=HOSTILE)
 
     showing = set()
-    for route, path in [*paths(things), ("decided", f"/approvals/{decided}")]:
+    settled = [("decided", f"/approvals/{each}") for each in (decided, answered)]
+    for route, path in [*paths(things), *settled]:
         page = member.get(path)
         assert not re.search("[\u202e\u200b\U000e0041]", page.text), path
         if "text/html" in page.headers["Content-Type"]:
@@ -172,7 +188,7 @@ def test_no_field_or_query_gives_a_500(boss, own, beta):
         "/": "span",
         "/contracts": "q status agent before",
         f"/contracts/{contract}": "until",
-        f"/contracts/{contract}/news": "turn change refusal",
+        f"/contracts/{contract}/news": "turn change refusal approval",
         "/approvals": "before",
         "/audit": "actor agent action contract address request_id since before",
     }
@@ -208,6 +224,7 @@ def test_each_page_makes_a_fixed_number_of_queries(member, new_agent, team, own,
     for _ in range(3):
         populate(own, beta, receiver), populate(new_agent(team=team), own, receiver)
         ok(beta.send(things.contract_id)), beta.send(things.contract_id, [1])
+        add_tasks(own, beta, things.contract_with_tasks)
         member.submit(f"/agents/{own.name}/keys/issue")
         member.submit(f"/agents/{own.name}/webhooks/{things.webhook_id}/test")
 

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import PASSWORD
+from tests.support.dashboard.tasks import act, ask_owner, claimed_task, open_task
 from tests.support.instance import Instance
 from tests.support.peer import Peer, code, ok
 from tests.support.programs.chromium import PHONE, chromium, serious_violations, watched_page
@@ -148,6 +149,47 @@ def test_a_request_appears_on_the_overview_and_is_approved_by_keyboard(page, pai
     assert ok(shop.get(f"/approvals/{asked}"))["comment"] == "Fine"
 
 
+def test_a_task_is_watched_and_its_question_answered_on_a_phone(
+    program, fresh, admins_cookies, pair
+):
+    shop, accountant = pair
+    task = claimed_task(shop, accountant)
+    with watched_page(program, fresh.url, storage_state=admins_cookies, **PHONE) as phone:
+        phone.goto(task.page)
+        asked = ask_owner(accountant, task.id, options=["main", "next"])
+        words = phone.get_by_label("your own words")
+        words.fill("The old")
+
+        act(accountant, task.id, "progress", claim=task.claim, text="Aisle 2", fraction=0.4)
+        other = ask_owner(accountant, task.id, "May I go on?", kind="approval")
+        expect(phone.get_by_label("Progress of task")).to_have_attribute("value", "40")
+        expect(phone.get_by_role("button", name="Approve")).to_be_visible()
+        phone.keyboard.type(" one")
+        expect(words).to_have_value("The old one")
+        phone.route("**/news*", lambda poll: poll.fulfill(status=204))
+        phone.context.clear_cookies(name="a2a_sign_in")
+        phone.get_by_role("button", name="Send answer").tap()
+        expect(phone.get_by_label("Password")).to_be_visible()
+        phone.context.add_cookies(admins_cookies["cookies"])
+        phone.unroute_all()
+        phone.goto(task.page)
+        expect(words).to_have_value("The old one")
+        phone.get_by_role("button", name="next").tap()
+
+        expect(phone.get_by_text("You answered the question")).to_be_visible()
+        phone.wait_for_function("() => !Object.values(sessionStorage).includes('The old one')")
+        told = ok(accountant.get(f"/approvals/{asked}"))
+        assert (told["answer"], told["comment"]) == ("next", "The old one")
+        phone.get_by_label("Comment").fill("Too late")
+        act(accountant, task.id, "end", state="failed", reason="Out of paper")
+        expect(phone.locator("#tasks")).to_contain_text("Out of paper")
+        expect(phone.locator(f"#approval-{other}")).to_contain_text("Expired")
+        expect(phone.get_by_role("button", name="Approve")).to_be_hidden()
+        expect(phone.get_by_label("Comment")).to_be_visible()
+        expect(phone.get_by_label("Comment")).to_have_value("Too late")
+    ok(shop.act("close", task.contract))
+
+
 def test_the_switch_goes_on_and_off_from_a_phone(program, fresh, admins_cookies, page, pair):
     shop, accountant = pair
     contract = shop.agree(accountant)
@@ -201,7 +243,9 @@ def test_full_pages_pass_axe_and_fit_their_width(program, fresh, admins_cookies,
         hook = ok(shop.post("/agents/me/webhook", {"url": receiver.url + "w" * 200}))["id"]
         contract = shop.agree(accountant, title="W" * 200, description="d", expires_in_hours=0.5)
         ok(accountant.send(contract, {"k" * 300: ["v" * 300]}))
-        approval = ok(shop.post("/approvals", {"action": "A" * 200, "details": {"a": 1}}))["id"]
+        task = open_task(accountant, shop, contract)
+        act(shop, task, "progress", text="P" * 500, fraction=0.5)
+        approval = ask_owner(shop, task, "A" * 200, details={"a": 1}, options=["O" * 100, "No"])
         receiver.next()
         lists = ("", "contracts", "agents", "approvals", "audit", "account", "alerts", "people")
         details = (f"contracts/{contract}", f"approvals/{approval}", f"agents/shop/webhooks/{hook}")

@@ -1,4 +1,5 @@
-// Copy buttons, relative times, and a guard against sending a form twice. Pages also work without it.
+// Copy buttons, relative times, drafts, and a guard against sending a form twice. Pages also work
+// without it.
 "use strict";
 
 {
@@ -69,6 +70,22 @@
     else sentAt = Date.now();
   });
   addEventListener("pageshow", () => { sentAt = 0; });
+
+  // Typed words are kept in the tab, because a redaction or the end of a sign-in forces a reload.
+  const drafts = () => document.querySelectorAll("[data-draft]");
+  document.addEventListener("submit", ({ target }) => sessionStorage.setItem("sent", target.action));
+  addEventListener("pagehide", () => {
+    for (const box of drafts()) if (box.value) sessionStorage.setItem(box.form.action, box.value);
+  });
+  addEventListener("pageshow", () => {
+    // A form that led to a page for strangers did not arrive, so its words are still needed.
+    if (!document.querySelector(".auth")) sessionStorage.removeItem(sessionStorage.getItem("sent"));
+    sessionStorage.removeItem("sent");
+    for (const box of drafts()) {
+      box.value ||= sessionStorage.getItem(box.form.action) ?? "";
+      sessionStorage.removeItem(box.form.action);
+    }
+  });
 
   // This stops a reload of the page from sending its form again.
   history.replaceState(null, "", location.href);
