@@ -9,7 +9,7 @@ import time
 from contextlib import ExitStack
 from typing import Any
 
-from a2a.server.demo.clients import TIMEOUT_SECONDS, connect
+from a2a.server.demo.clients import TIMEOUT_SECONDS, agent_environment, connect
 from a2a.server.demo.narration import DemoFailed, heading, line
 from a2a.server.temporary_instance import TemporaryInstance
 
@@ -46,11 +46,7 @@ class GuardDemo:
         self.stranger, agent = (stack.enter_context(connect(instance.url, key)) for key in keys)
         self.contract = self.stranger.propose("A small favour", [agent.me().name]).id
         agent.accept(self.contract)
-        self.environment = instance.environment | {
-            "A2A_BASE_URL": instance.url,
-            "A2A_API_KEY": keys[1]["key_id"],
-            "A2A_SIGNING_SECRET": keys[1]["signing_secret"],
-            "A2A_CONFIG_DIR": str(self.folder / "config"),
+        self.environment = agent_environment(instance, keys[1]) | {
             "A2A_GUARD_POLICY": str(self.folder / "guard"),
             "DEMO_MODEL_KEY": KEY,
         }

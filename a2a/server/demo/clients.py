@@ -7,6 +7,7 @@ from typing import Any
 import httpx
 
 from a2a.server.demo.narration import DemoFailed
+from a2a.server.temporary_instance import TemporaryInstance
 from a2a_comms import Client, Event, verify_webhook
 
 TIMEOUT_SECONDS = 60
@@ -15,6 +16,16 @@ TIMEOUT_SECONDS = 60
 def connect(url: str, key: dict[str, str], **options: Any) -> Client:
     """Return a client that signs with a key which `a2a-server agent add --json` printed."""
     return Client(url, key["key_id"], key["signing_secret"], **options)
+
+
+def agent_environment(instance: TemporaryInstance, key: dict[str, str]) -> dict[str, str]:
+    """Return the variables of a program that signs with this key, and leaves no file behind."""
+    return instance.environment | {
+        "A2A_BASE_URL": instance.url,
+        "A2A_API_KEY": key["key_id"],
+        "A2A_SIGNING_SECRET": key["signing_secret"],
+        "A2A_CONFIG_DIR": str(instance.folder.resolve() / "owner/config"),
+    }
 
 
 class RecordingTransport(httpx.HTTPTransport):

@@ -1,15 +1,23 @@
-"""The main demo, in which a shop's agent asks an accountant's agent to check two invoices."""
+"""The main demo, in which a shop's agent asks an accountant's agent for work."""
 
 from contextlib import ExitStack
 from typing import Any
 
 import httpx
 
-from a2a.server.demo.clients import TIMEOUT_SECONDS, RecordingTransport, WebhookReceiver, connect
+from a2a.server.demo.clients import (
+    TIMEOUT_SECONDS,
+    RecordingTransport,
+    WebhookReceiver,
+    agent_environment,
+    connect,
+)
 from a2a.server.demo.narration import DemoFailed, heading, line, refusal, refused
+from a2a.server.demo.tasks import ask_for_work
 from a2a.server.temporary_instance import TemporaryInstance
 from a2a_comms import BadTranscript, Client, FeedEvent, safe_text, verify_transcript
 
+NAMES = ("shop", "accountant", "outsider")
 SCHEMA = {
     "type": "object",
     "properties": {
@@ -29,26 +37,27 @@ class InvoiceDemo:
     def __init__(self, instance: TemporaryInstance, stack: ExitStack) -> None:
         self.instance = instance
         self.recorder = RecordingTransport()
+        self.stack = stack
         heading(f"Three agents get their keys at {instance.url}")
-        self.shop, self.accountant, self.outsider = (
-            stack.enter_context(self._register(name)) for name in ("shop", "accountant", "outsider")
-        )
-        self.feed = self.accountant.events(after=0, timeout=TIMEOUT_SECONDS * 5)
-        self.receiver = stack.enter_context(WebhookReceiver(self.shop))
+        self.keys = {name: instance.json_of("agent", "add", name) for name in NAMES}
+        self.shop, self.accountant, self.outsider = map(self._connect, NAMES)
 
     def run(self) -> None:
+        ask_for_work(self.shop, agent_environment(self.instance, self.keys["accountant"]))
+        now = self.accountant.events_page("latest").next
+        self.feed = self.accountant.events(after=now, timeout=TIMEOUT_SECONDS * 5)
+        self.receiver = self.stack.enter_context(WebhookReceiver(self.shop))
         contract = self._agree()
         self._check_invoices(contract)
         self._show_audit_trail(contract)
         self._use_kill_switch()
         self._verify_transcript(contract)
 
-    def _register(self, name: str) -> Client:
-        key = self.instance.json_of("agent", "add", name)
+    def _connect(self, name: str) -> Client:
         transport = self.recorder if name == "shop" else None
-        client = connect(self.instance.url, key, transport=transport)
+        client = connect(self.instance.url, self.keys[name], transport=transport)
         line(name, f"signs with the key {client.me().key_id}")
-        return client
+        return self.stack.enter_context(client)
 
     def _agree(self) -> str:
         heading("The shop proposes a contract with a schema, and the accountant accepts")
@@ -126,7 +135,7 @@ class InvoiceDemo:
             line(entry["actor_name"], f"{entry['action']:<18} {note}".rstrip())
 
     def _use_kill_switch(self) -> None:
-        heading("They start another job, and a person pulls the kill switch")
+        heading("They agree on another contract, and a person pulls the kill switch")
         contract = self.shop.propose("Pay every invoice twice", ["accountant"])
         line("accountant", f'"{contract.title}" is {self.accountant.accept(contract.id).status}')
         said = self.instance.output_of("freeze", "--reason", "The shop's agent has gone wrong")

@@ -11,7 +11,7 @@ import click
 from a2a.server.demo.clients import Browser, WebhookReceiver, connect
 from a2a.server.demo.narration import heading, line
 from a2a.server.temporary_instance import TemporaryInstance
-from a2a_comms import A2AError, Client, Refused
+from a2a_comms import A2AError, Approval, Client, Refused
 
 ADMIN = "demo"
 SECONDS_BETWEEN_TURNS = 4
@@ -47,6 +47,7 @@ class SampleActivity:
             self._register, PROFILES
         )
         self.interview: str | None = None
+        self.question: Approval | None = None
         self.lines = itertools.cycle(INTERVIEW)
 
     def populate(self) -> None:
@@ -54,6 +55,7 @@ class SampleActivity:
         self._misbehave()
         for _ in INTERVIEW:
             self._next_turn()
+        self.question = self._ask_owner()
         self.browser.submit("/sign-out")
 
         link = self.instance.json_of("operator", "link", ADMIN)["url"]
@@ -67,6 +69,7 @@ class SampleActivity:
             time.sleep(SECONDS_BETWEEN_TURNS)
             with suppress(A2AError):  # The viewer may have stopped these agents in the dashboard.
                 self._next_turn()
+                self._finish_task()
 
     def _register(self, name: str) -> Client:
         owner, description = PROFILES[name]
@@ -86,6 +89,26 @@ class SampleActivity:
         text = next(self.lines)
         speaker = self.researcher if INTERVIEW.index(text) % 2 else self.writer
         speaker.send(self.interview, {"text": text})
+
+    def _ask_owner(self) -> Approval:
+        """Add a task that has made some progress, and now waits for the viewer's answer."""
+        text = "Find three studies of running costs."
+        task = self.writer.open_task("researcher", text, contract_id=self.interview)
+        self.researcher.report_progress(task.id, "Found two of three studies", 2 / 3)
+        return self.researcher.request_approval(
+            "The third study costs 40 euros. What shall I do?",
+            kind="question",
+            options=["Buy it", "Use its summary"],
+            task_id=task.id,
+        )
+
+    def _finish_task(self) -> None:
+        """Answer the task once the viewer has answered or declined its question."""
+        asked = self.question and self.researcher.approval(self.question.id)
+        if asked and asked.contract_id and asked.status != "pending":
+            self.question = None
+            text = f"Here are two studies. Of the third, my owner says: {asked.answer or 'no'}"
+            self.researcher.send(asked.contract_id, text, reply_to=asked.task_id)
 
     def _roll_out_release(self) -> None:
         """Add a conversation in JSON, a webhook that fails, and two approvals."""

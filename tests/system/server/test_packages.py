@@ -15,6 +15,9 @@ from tests.support.programs.tools import path_with
 ROOT = settings.BASE_DIR
 LOCKED = ["--constraint", str(ROOT / "requirements/runtime.txt")]
 STORY = [
+    "working: Invoice",
+    "completed: 3849 cents",
+    "failed: The agent failed to answer.",
     "is proposed",
     "hears invitation",
     "it is now active",
