@@ -1,12 +1,10 @@
 """The manual's examples work, and its tables list what the product has."""
 
 import json
-import os
 import subprocess
-import sys
-from pathlib import Path
 
 from tests.support.instance import Instance
+from tests.support.manual.newcomer import newcomers_environment, on_a_terminal
 from tests.support.manual.pages import ROOT, blocks
 from tests.support.peer import ok
 from tests.support.programs.tools import output_of, path_with, program
@@ -35,15 +33,6 @@ def key_of(agent):
     }
 
 
-def newcomers_environment(instance, folder):
-    """Returns the variables of a shell that has activated `.venv` and has no profile yet."""
-    return instance.environment | {
-        "A2A_CONFIG_DIR": str(folder / "config"),
-        "A2A_BASE_URL": instance.url,
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-    }
-
-
 def test_the_curl_example_proposes_a_contract(alpha, beta):
     _, script = blocks("docs/guides/signing.md", "sh")
     environment = key_of(alpha) | {"PATH": path_with("curl", "openssl")}
@@ -66,9 +55,12 @@ def test_the_javascript_example_signs_a_write_and_a_read(alpha, beta, tmp_path):
 
 def test_the_quickstart_works_as_written(tmp_path):
     (script,) = [block for block in blocks("README.md", "sh") if "a2a login" in block]
+    (agent,) = blocks("README.md", "python")
+    (tmp_path / "counter.py").write_text(agent)
 
     with Instance(tmp_path / "data", {"A2A_WEB_WORKERS": "1"}) as fresh:
-        output = run_script(script, newcomers_environment(fresh, tmp_path))
+        code, screen = on_a_terminal(script, newcomers_environment(fresh, tmp_path), tmp_path)
 
-    assert "Hello" in output
-    assert "kill switch is on" in output
+    assert code == 0, screen
+    assert "Counting" in screen
+    assert screen.rstrip().endswith(script.partition("then: ")[2].splitlines()[0])

@@ -1,15 +1,11 @@
 """The tutorial's commands print what it shows, and its reader sees what it promises."""
 
-import os
-import pty
 import re
-import subprocess
-from contextlib import suppress
 
 from tests.support.browser import PASSWORD, Browser
 from tests.support.instance import Instance
+from tests.support.manual.newcomer import newcomers_environment, on_a_terminal
 from tests.support.manual.pages import blocks
-from tests.system.docs.test_docs import newcomers_environment
 
 TUTORIAL = "docs/tutorial.md"
 SHOWN_ID = "c27f9653"
@@ -29,21 +25,6 @@ VARYING = [
 def steady(output):
     """Removes the ids, times, addresses and padding, which differ between runs."""
     return re.sub("|".join(VARYING), "", output).split()
-
-
-def on_a_terminal(command, environment, folder):
-    """Runs a shell command, and returns its exit code and what a person would read."""
-    ours, theirs = pty.openpty()
-    streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
-    environment = environment | {"TERM": "xterm", "COLUMNS": "120"}
-    screen = b""
-    with subprocess.Popen(["sh", "-c", command], env=environment, cwd=folder, **streams) as process:
-        os.close(theirs)
-        with suppress(OSError):  # This is how Linux reports that the other end has closed.
-            while chunk := os.read(ours, 65536):
-                screen += chunk
-        os.close(ours)
-    return process.returncode, re.sub(r"\x1b\[[\d;]*m", "", screen.decode())
 
 
 def test_the_tutorial_works_as_written(tmp_path):
