@@ -23,7 +23,6 @@ from a2a_comms.agent.work import Work
 from a2a_comms.agent.worker import Worker
 from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.client import Client
-from a2a_comms.sdk.models import Contract, Message
 from a2a_comms.sdk.transport import exchange, handlers
 from a2a_comms.sdk.transport.retries import will_pass
 
@@ -220,30 +219,3 @@ class AgentLoop:
         deadline = time.monotonic() + _RELEASE_SECONDS
         for release in releases:
             release.join(max(deadline - time.monotonic(), 0))
-
-
-def latest_request(client: Client, task_id: str) -> str | None:
-    """Return the id of the request that the task waits to have answered, or None.
-
-    The platform is asked because only it knows whether the task was cancelled.
-    """
-    waiting = client.tasks_page(id_prefix=task_id).data
-    return next((task.request.id for task in waiting if task.request), None)
-
-
-def is_answered(
-    client: Client, own_id: str, contract: Contract, message_id: str, turn: int
-) -> bool:
-    """Whether the contract holds this agent's answer to the message.
-
-    The reply's idempotency key also prevents a second answer, but it lasts only a day.
-    """
-    later = client.messages(contract.id, after_turn=turn) if contract.current_turns > turn else ()
-    return any(each.sender_id == own_id and answers(each, message_id) for each in later)
-
-
-def answers(own: Message, message_id: str) -> bool:
-    """Whether `own` answers the message. One without `reply_to` answers all that came before it."""
-    if own.reply_to:
-        return own.reply_to == message_id
-    return own.message_type in ("response", "message")

@@ -12,8 +12,11 @@ __all__ = ["a2a", "background", "connect", "guard", "profile_file", "site"]
 
 
 @pytest.fixture
-def guard(tmp_path, monkeypatch):
+def guard(tmp_path, monkeypatch, request):
     """A guard's folder, with a made-up home beside it. `write` gives it a policy."""
+    if "connect" in request.fixturenames:
+        # Clients must be closed after the guard, which releases its tasks as it stops.
+        request.getfixturevalue("connect")
     (tmp_path / "home").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     with Guard(tmp_path / "agent") as made:

@@ -74,7 +74,14 @@ class Guard(ExitStack):
         return self
 
     def serve(self, client=None):
-        self.enter_context(Server(self.broker, client))
+        self._serving = self.enter_context(ExitStack())
+        self._serving.enter_context(Server(self.broker, client))
+        return self
+
+    def stop(self):
+        """Stop serving as Ctrl-C does, and open the folder anew."""
+        self._serving.close()
+        self.broker = self.enter_context(Broker.open(self.file))
         return self
 
     def caller(self, profile="peer", kind=RUN, subject=""):

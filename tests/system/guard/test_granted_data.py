@@ -48,12 +48,11 @@ def test_a_reply_is_still_held_if_its_session_ends_before_it_is_cleared(
     granted = guard.caller("peer", CONTRACT, talk.id).session
     broker.grants.add(Grant(reports, "read"), "peer", granted.id, always=False)
 
-    def fail_once(caller, message):
-        monkeypatch.setattr(replies, "review", clear)
+    def end_first(caller, message):
         broker.sessions.end(granted, "its time was up")
-        raise OSError("as after a crash")
+        return clear(guard.caller("peer", CONTRACT, talk.id), message)
 
-    monkeypatch.setattr(replies, "review", fail_once)
+    monkeypatch.setattr(replies, "review", end_first)
     guard.serve(connect(beta))
     talk.send("How are sales?")
 

@@ -12,7 +12,6 @@ import pytest
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.serve import duties
 from a2a_comms.guard.state import allowances
-from a2a_comms.guard.state.messages import StoredMessage
 
 
 @pytest.fixture
@@ -79,18 +78,6 @@ def test_the_log_can_be_filtered_even_under_a_broken_policy(sql, guard, a2a):
     assert numbers() == numbers("--since", "2h") == [1, 2, 3, 4, 5]
     assert numbers("--kind", "test") == numbers("--kind", "test.row") == [1, 3, 5]
     assert (numbers("--correlation", "C4"), numbers("--since", "2999-01-01")) == ([4], [])
-
-
-def test_the_contract_that_has_waited_longest_is_served_first(guard):
-    messages = guard.write("").broker.messages
-    for id, contract in enumerate("acba"):
-        messages.add(
-            StoredMessage(str(id), contract, id, "peer", False, "message", {}, "", "waiting")
-        )
-
-    messages.change(messages.next_due("a"), stage="done")
-
-    assert messages.contracts_due() == ["c", "b", "a"]
 
 
 def test_brokers_side_by_side_keep_one_chain_and_one_hourly_limit(guard):

@@ -63,6 +63,7 @@ def _message_json(message: StoredMessage) -> Any:
         {
             "id": message.id,
             "turn": message.turn,
+            "task_id": message.task_id,
             "sender": message.sender,
             "message_type": message.message_type,
             "content": message.content,

@@ -15,39 +15,35 @@ from a2a_comms.guard.state.messages import Stage, StoredMessage
 from a2a_comms.sdk.models import Contract, Message
 
 
-def receive(platform: Platform, message: Message, *, to_answer: bool) -> None:
-    """Store and log a message. Only after that may the feed's cursor move past it."""
+def receive(platform: Platform, message: Message) -> StoredMessage:
+    """Store and log a message once, and return the guard's copy. The feed's cursor moves after."""
     broker = platform.broker
-    if broker.messages.has(message.id):
-        return
+    if known := broker.messages.get(message.id):
+        return known
     is_own = message.sender_id == platform.me.id
-    is_due = to_answer and not (is_own or message.redacted_at or _is_for_another(platform, message))
-    stored = to_stored(message, is_own, str(uuid4()), Stage.WAITING if is_due else Stage.DONE)
+    stored = to_stored(message, is_own, str(uuid4()))
     body = {"contract": stored.contract_id, "id": stored.id, "turn": stored.turn}
     body = broker.wall.redact(body | {"sender": stored.sender, "content": stored.content})
-    with broker.database.transaction(durable=is_due):
+    with broker.database.transaction(durable=not is_own):
+        # The feed and a handler's thread may meet the same message at the same time.
+        if known := broker.messages.get(message.id):
+            return known
         kind = "message.seen" if is_own else "message.in"
         broker.log.append(kind, body, "", stored.correlation_id, redact=False)
         broker.messages.add(stored)
-    broker.wake_up.set()
-
-
-def _is_for_another(platform: Platform, message: Message) -> bool:
-    """Recognise a response to a third party, which two guards would otherwise answer in a loop."""
-    if message.message_type != "response" or not message.reply_to:
-        return False
-    asker = platform.broker.messages.sender_of(message.reply_to)
-    return asker not in (None, platform.me.name, message.sender.name)
+    return stored
 
 
 def erase(broker: Broker, id: str) -> None:
     """Erase a redacted message, so that no handler gets it again. The log keeps its text."""
-    if broker.messages.has(id):
+    if message := broker.messages.get(id):
         broker.log.append("message.redacted", {"id": id}, redact=False)
-        broker.messages.erase(id)
+        broker.messages.change(message, content={}, labels=[], notes=[])
+        if not message.is_own:
+            broker.requests.withdraw(message.correlation_id)
 
 
-def to_stored(message: Message, is_own: bool, correlation_id: str, stage: Stage) -> StoredMessage:
+def to_stored(message: Message, is_own: bool, correlation_id: str) -> StoredMessage:
     return StoredMessage(
         id=message.id,
         contract_id=message.contract_id,
@@ -57,8 +53,8 @@ def to_stored(message: Message, is_own: bool, correlation_id: str, stage: Stage)
         message_type=message.message_type,
         content=message.content,
         correlation_id=correlation_id,
-        stage=stage,
-        task_id=message.a2a.task_id if message.a2a else None,
+        stage=Stage.SEEN,
+        task_id=message.task_id,
     )
 
 
@@ -73,7 +69,7 @@ def reconcile(platform: Platform, message: StoredMessage, turns: int) -> None:
     copies = platform.client.messages(contract_id, after_turn=first - 1)
     for copy in takewhile(lambda each: each.turn_number < message.turn, copies):
         if not (local := ours.get(copy.turn_number)):
-            receive(platform, copy, to_answer=False)
+            receive(platform, copy)
         elif (local.sender, local.content) == (copy.sender.name, copy.content):
             continue
         elif copy.redacted_at and local.content:
@@ -91,7 +87,7 @@ def reconcile(platform: Platform, message: StoredMessage, turns: int) -> None:
 def screen_message(
     caller: Caller, message: StoredMessage, contract: Contract | None = None
 ) -> StoredMessage:
-    """Screen a message once. Give `contract` for the one being answered, which is scored."""
+    """Screen a message once. Give `contract` for the one that is being answered."""
     broker = caller.broker
     if message.labels is not None or message.is_own:
         return message
@@ -110,8 +106,8 @@ def screen_message(
         if labels:
             body = {"turn": message.turn, "labels": labels, "refused": is_strict}
             broker.log.append("labels", body, caller.session_id, message.correlation_id)
-        if contract:
-            # A message without labels lowers the score by one.
+        # Labels count in a transcript too. Only a clean message that is answered lowers the score.
+        if contract or result.weight:
             enforcement.set_score(caller, max(0, caller.session.score + (result.weight or -1)))
         message = broker.messages.change(message, labels=labels, notes=result.notes, **refusal)
     if refusal:

@@ -1,32 +1,51 @@
-"""Accepts the invitations of known agents, and asks the owner about the rest."""
+"""Decides to accept the invitations of known agents, and asks the owner about the rest."""
 
-import logging
 from uuid import uuid4
 
-from a2a_comms import safe_text
 from a2a_comms.guard.answering import inbox
 from a2a_comms.guard.answering.platform import Platform
 from a2a_comms.guard.broker import enforcement
+from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.checks.tools.calls import Outcome, Verdict, ask, deny
 from a2a_comms.guard.state.requests import Status
-from a2a_comms.sdk.errors import Refused
 from a2a_comms.sdk.models import Contract
-from a2a_comms.sdk.transport.retries import is_final
 
-log = logging.getLogger("a2a_comms")
-
-_DECIDED = """
-    SELECT contract_id, accept, request FROM invitations LEFT JOIN requests ON id = request
-    WHERE status IS NOT 'open' AND NOT is_settled ORDER BY invitations.rowid
+_ANSWERED = """
+    SELECT contract_id, request FROM invitations JOIN requests ON id = request
+    WHERE status != 'open' AND NOT is_settled
 """
 
 
-def decide(platform: Platform, contract: Contract) -> None:
-    """Decide on an invitation once and store the decision, which `send_decisions` sends."""
+def decide(platform: Platform, contract: Contract) -> bool | None:
+    """Return whether to accept, or None while the owner is asked. An invitation is judged once."""
+    broker = platform.broker
+    statement = "SELECT accept, request, is_settled FROM invitations WHERE contract_id = ?"
+    if not broker.database.row(statement, contract.id):
+        _judge(platform, contract)
+    row = broker.database.row(statement, contract.id)
+    is_decided = row and (row["is_settled"] or not row["request"])
+    return bool(row["accept"]) if is_decided else None
+
+
+def take_answers(broker: Broker) -> bool:
+    """Store the owner's new answers as decisions, and return whether there were any."""
+    broker.requests.expire()
+    answered = broker.database.rows(_ANSWERED)
+    for id, request_id in answered:
+        with broker.database.transaction():
+            if (request := broker.requests.get(request_id)).status == Status.APPROVED:
+                broker.requests.use(request)
+                broker.database.rows("UPDATE invitations SET accept = 1 WHERE contract_id = ?", id)
+            broker.database.rows("UPDATE invitations SET is_settled = 1 WHERE contract_id = ?", id)
+    return bool(answered)
+
+
+def forget(broker: Broker, contract_id: str) -> None:
+    broker.database.rows("DELETE FROM invitations WHERE contract_id = ?", contract_id)
+
+
+def _judge(platform: Platform, contract: Contract) -> None:
     broker, proposer = platform.broker, contract.proposer.name
-    is_known = broker.database.row("SELECT 1 FROM invitations WHERE contract_id = ?", contract.id)
-    if is_known or platform.me.name not in contract.waiting_for:
-        return
     caller = platform.caller(contract, str(uuid4()))
     labels = inbox.screen_terms(broker, contract)
     terms = {"title": contract.title, "description": contract.description, "labels": labels}
@@ -44,29 +63,3 @@ def decide(platform: Platform, contract: Contract) -> None:
     request = verdict.request if verdict.outcome == Outcome.ASK else None
     statement = "INSERT INTO invitations (contract_id, accept, request) VALUES (?, ?, ?)"
     broker.database.rows(statement, contract.id, verdict.permits, request)
-
-
-def send_decisions(platform: Platform) -> bool:
-    """Accept or reject each decided invitation. Return True if the agent is at its capacity."""
-    broker, client = platform.broker, platform.client
-    is_full = False
-    for id, accept, request_id in broker.database.rows(_DECIDED):
-        if request_id and (request := broker.requests.get(request_id)).status == Status.APPROVED:
-            with broker.database.transaction():
-                broker.requests.use(request)
-                broker.database.rows("UPDATE invitations SET accept = 1 WHERE contract_id = ?", id)
-            accept = True
-        if accept and is_full:
-            continue
-        try:
-            contract = client.accept(id) if accept else client.reject(id)
-            did = "Accepted" if accept else "Rejected"
-            log.info("%s the invitation of %s.", did, safe_text.one_line(contract.proposer.name))
-        except Refused as refusal:
-            if not is_final(refusal):
-                raise
-            if refusal.code == "MAX_CONTRACTS_REACHED":
-                is_full = True
-                continue
-        broker.database.rows("UPDATE invitations SET is_settled = 1 WHERE contract_id = ?", id)
-    return is_full

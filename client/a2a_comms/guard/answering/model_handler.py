@@ -1,6 +1,9 @@
 """The handler that runs no code: the broker asks a model once, and offers it no tools."""
 
 import json
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
 
 import httpx
 
@@ -11,6 +14,7 @@ from a2a_comms.guard.policy import system_prompt
 from a2a_comms.guard.policy.model import Model
 from a2a_comms.guard.sandbox.supervisor import MAX_OUTPUT, RunResult
 
+_POLL_SECONDS = 0.05
 _TASK = "\nThe user's turn is JSON from the guard. Answer its `message`. "
 _FORMS = {
     "text": "All that you write is sent to the peer as your reply.",
@@ -19,7 +23,26 @@ _FORMS = {
 }
 
 
-def ask(caller: Caller, model: Model, briefing: bytes) -> RunResult:
+def ask(
+    caller: Caller, model: Model, briefing: bytes, stop_reason: Callable[[], str | None]
+) -> RunResult:
+    """Ask in another thread, since a request cannot be interrupted but can be abandoned."""
+    result: Future[RunResult] = Future()
+
+    def work() -> None:
+        try:
+            result.set_result(_ask(caller, model, briefing))
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    while not wait([result], _POLL_SECONDS).done:
+        if reason := stop_reason():
+            return RunResult(1, reason)
+    return result.result()
+
+
+def _ask(caller: Caller, model: Model, briefing: bytes) -> RunResult:
     broker, profile = caller.broker, caller.profile
     route = broker.policy.routes[model.route]
     rules = system_prompt.rules(broker.policy, caller.session.marker)

@@ -1,34 +1,32 @@
-"""Checks a handler's reply, asks the owner if that is needed, and sends it exactly once."""
+"""Checks a handler's reply, asks the owner if that is needed, and records it once it is sent."""
 
-import logging
 from collections.abc import Iterator
 from typing import Any
 
-from a2a_comms import safe_text
 from a2a_comms.guard.answering import inbox
-from a2a_comms.guard.answering.handler import drop
 from a2a_comms.guard.answering.platform import Platform
 from a2a_comms.guard.broker import enforcement, media
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.checks.links import links_in, unexpected_links
 from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome, Verdict, ask, deny, strictest
-from a2a_comms.guard.errors import GuardError
+from a2a_comms.guard.errors import GuardError, NoReply
 from a2a_comms.guard.state import allowances
 from a2a_comms.guard.state.messages import Stage, StoredMessage
 from a2a_comms.guard.state.requests import ESCALATED, Status
 from a2a_comms.protocol.errors import A2AError
-from a2a_comms.sdk.models import readable_content
+from a2a_comms.sdk.models import Message, readable_content
 from a2a_comms.sdk.transport.retries import is_final
-
-log = logging.getLogger("a2a_comms")
 
 
 def review(caller: Caller, message: StoredMessage) -> StoredMessage:
-    """Check a reply, and hold it, drop it or release it. At the hourly limit, nothing changes."""
+    """Hold a new or an approved reply, release it, or raise `NoReply`.
+
+    At the hourly limit, nothing changes.
+    """
     broker, output = caller.broker, message.output or {}
     request = broker.requests.get(message.request) if message.request else None
     if request and request.status != Status.APPROVED:
-        return drop(caller, message, enforcement.describe_answer(caller, request).lower())
+        raise NoReply(enforcement.describe_answer(caller, request).lower(), is_owners_choice=True)
     reply = dict(output.get("reply") or {})
     # The wall checks only what the handler wrote, and not the bytes of attached media.
     words = [each for each in (reply.get("content"), output.get("close")) if each is not None]
@@ -41,12 +39,12 @@ def review(caller: Caller, message: StoredMessage) -> StoredMessage:
         if verdict.outcome == Outcome.ASK:
             return broker.messages.change(message, stage=Stage.HELD, request=verdict.request)
         if verdict.outcome == Outcome.DENY:
-            return drop(caller, message, str(verdict))
+            raise NoReply(str(verdict))
     try:
         for index, id in too_large.items():
             reply["content"]["media"][index]["url"] = media.publish(caller, id)
     except GuardError as error:
-        return drop(caller, message, error.message)
+        raise NoReply(error.message) from None
 
     final = {"reply": reply, "close": output.get("close")}
     body = {"reply_to": message.id, **output.get("reply", {}), "close": final["close"]}
@@ -61,32 +59,23 @@ def review(caller: Caller, message: StoredMessage) -> StoredMessage:
         return broker.messages.change(message, stage=Stage.SENDING, output=final, request=None)
 
 
-def send(platform: Platform, caller: Caller, message: StoredMessage, *, is_answered: bool) -> None:
-    """Send the reply. A repeat is safe, since the idempotency keys come from the message's id."""
-    broker, client, output = platform.broker, platform.client, message.output or {}
-    try:
-        if (reply := output["reply"]) and not is_answered:
-            sent = client.send(
-                message.contract_id,
-                reply["content"],
-                message_type=reply.get("message_type", "response"),
-                reply_to=message.id,
-                idempotency_key=f"answer-{message.id}",
-            )
-            own = inbox.to_stored(sent, True, message.correlation_id, Stage.DONE)
-            broker.messages.add(own._replace(content=reply["content"]))
-            log.info("Answered turn %d from %s.", message.turn, safe_text.one_line(message.sender))
-        if output["close"] is not None:
-            key = f"close-{message.id}"
-            client.close(message.contract_id, output["close"] or None, idempotency_key=key)
-    except A2AError as error:
-        if not is_final(error):
-            raise
-        # Another answer has gone out under the same key, or the contract has just ended.
-        if error.code not in ("IDEMPOTENCY_MISMATCH", "INVALID_STATE"):
-            drop(caller, message, f"the platform refused it: {error.message}")
-            return
-    broker.messages.change(message, stage=Stage.DONE, output=None)
+def follow_through(platform: Platform, message: StoredMessage, sent: Message | None) -> None:
+    """Store the reply that went out, and close the contract if asked. A repeat is safe."""
+    output = message.output or {}
+    if sent:
+        # Later transcripts are to show what the guard sent, whatever the platform says it got.
+        own = inbox.to_stored(sent, True, message.correlation_id)
+        platform.broker.messages.add(own._replace(content=output["reply"]["content"]))
+    if (reason := output.get("close")) is not None:
+        key = f"close-{message.id}"
+        try:
+            platform.client.close(message.contract_id, reason or None, idempotency_key=key)
+        except A2AError as error:
+            if not is_final(error):
+                raise
+            if error.code != "INVALID_STATE":  # the contract has ended already
+                id = message.contract_id
+                platform.broker.notices.tell(f"Contract {id} was not closed. {error.message}")
 
 
 def _attach(caller: Caller, reply: dict[str, Any], verdicts: list[Verdict]) -> dict[int, str]:

@@ -39,8 +39,6 @@ class Broker:
         self.messages = Messages(self.database)
         self.notices = Notices(lambda: self.policy)
         self.stopping = threading.Event()
-        #: This is set to wake the dispatcher when there may be a message to answer.
-        self.wake_up = threading.Event()
         #: The sessions that have a run going in this process.
         self.busy: set[str] = set()
         self.adopt(policy)

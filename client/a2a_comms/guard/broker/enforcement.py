@@ -120,6 +120,8 @@ def describe_answer(caller: Caller, request: Request) -> str:
             return f"The owner said no, and to work in the playground: {playground}"
         case Status.EXPIRED:
             return "Nobody answered in time, which is a no."
+        case Status.WITHDRAWN:
+            return "Its task or message ended before the owner answered."
     return "The owner said no."
 
 

@@ -124,11 +124,8 @@ class Run:
                 f"{plan.playground} holds more than {most} MB, or a folder that is locked or "
                 "nested too deeply. Clear it out."
             )
-        if limits.is_disk_low(plan.playground):
-            raise GuardError(
-                f"The disk has less than {limits.RESERVE_MB} MB free. Make room, perhaps in "
-                f"{self._broker.policy.places.playgrounds}."
-            )
+        if reason := low_disk_reason(self._broker):
+            raise GuardError(reason)
 
     def _stop_reason(self, result: RunResult | None = None) -> str | None:
         """Return why the run must stop or, given its result, why its output must not be used."""
@@ -199,6 +196,13 @@ class Run:
 def _variables_of(route: Route, url: str) -> dict[str, str]:
     stand_in = {route.key_env: f"stand-in-{os.urandom(16).hex()}"} if route.key_env else {}
     return {str(route.url_env): url + route.base_path, **stand_in}
+
+
+def low_disk_reason(broker: Broker) -> str | None:
+    folder = broker.policy.places.playgrounds
+    if not limits.is_disk_low(folder):
+        return None
+    return f"The disk has less than {limits.RESERVE_MB} MB free. Make room, perhaps in {folder}."
 
 
 def check_handler(broker: Broker) -> None:

@@ -98,7 +98,6 @@ def _choices(request: Request) -> list[Choice]:
 def _answer(broker: Broker, request: Request, choice: Choice, by: str) -> None:
     with suppress(GuardError):  # it was answered elsewhere a moment before
         broker.requests.answer(request.id, choice[1], by, always=choice[2])
-    broker.wake_up.set()
 
 
 def _is_open(broker: Broker, request: Request) -> bool:

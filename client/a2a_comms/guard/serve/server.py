@@ -1,4 +1,4 @@
-"""`a2a guard serve`: the control socket, the duties, and the feed if there is a key."""
+"""`a2a guard serve`: the control socket, the duties, and the agent loop if there is a key."""
 
 import logging
 import queue
@@ -12,8 +12,9 @@ from uuid import uuid4
 
 from a2a_comms import safe_text
 from a2a_comms.agent.listener import Listener
-from a2a_comms.guard.answering.dispatcher import Dispatcher
-from a2a_comms.guard.answering.follower import Follower
+from a2a_comms.agent.loop import AgentLoop
+from a2a_comms.guard.answering import approvals, invitations
+from a2a_comms.guard.answering.behaviour import GuardBehaviour
 from a2a_comms.guard.answering.platform import Platform
 from a2a_comms.guard.broker import api
 from a2a_comms.guard.broker.callers import Caller
@@ -32,6 +33,8 @@ from a2a_comms.sdk.config import private_files
 
 log = logging.getLogger("a2a_comms")
 
+_AT_ONCE = 8
+_POLL_SECONDS = 0.25  # another process may open or answer a request, so the database is polled
 _RARE_SECONDS = 3600  # a duty with at least this interval keeps its schedule across restarts
 
 
@@ -75,13 +78,17 @@ class Server:
         broker = self._broker
         feed = stack.enter_context(Listener(client, "guard"))
         platform = Platform(broker, client, feed.me)
-        follower = Follower(platform, feed)
-        follower.start()
-        stack.callback(self._spawn(Dispatcher(platform).run).join)
-        stack.callback(broker.wake_up.set)
-        stack.callback(broker.stopping.set)
-        self._spawn(follower.follow)
-        self._spawn(partial(self._repeat, duties.Duty(lambda _: follower.send_updates(), 0.25)))
+        loop = AgentLoop(client, feed, GuardBehaviour(platform), at_once=_AT_ONCE)
+        stack.callback(self._spawn(loop.run).join)
+        stack.callback(loop.stop)
+        loop.is_ready.wait()
+
+        def review_invitations(broker: Broker) -> None:
+            if invitations.take_answers(broker):
+                loop.review_invitations()
+
+        self._spawn(partial(self._repeat, duties.Duty(review_invitations, _POLL_SECONDS)))
+        self._spawn(partial(approvals.keep_posting, platform, _POLL_SECONDS))
         if broker.policy.has_handler:
             name = safe_text.one_line(feed.me.name)
             log.info("Answering as %s at %s. Ctrl-C stops it.", name, client.base_url)

@@ -9,6 +9,9 @@ from a2a_comms.protocol import exact_json
 
 
 class Stage(StrEnum):
+    #: The message is stored, and no handler has finished a run for it.
+    SEEN = "seen"
+    #: The handler is to run, for the first time or again.
     WAITING = "waiting"
     #: The handler asked for a path and said nothing. It starts again when a person has answered.
     PARKED = "parked"
@@ -32,7 +35,7 @@ class StoredMessage(NamedTuple):
     content: Any
     correlation_id: str
     stage: str
-    #: This is set on a request from a standard A2A client.
+    #: This is None for a plain message.
     task_id: str | None = None
     #: This is None until the message has been screened.
     labels: list[dict[str, str]] | None = None
@@ -44,37 +47,26 @@ class StoredMessage(NamedTuple):
 
 
 _JSON = ("content", "labels", "notes", "output")
-_DUE = """
-    FROM messages LEFT JOIN requests ON requests.id = request
-    WHERE stage IN ('waiting', 'parked', 'composed', 'held', 'sending') AND status IS NOT 'open'
+_UNFINISHED_PLAIN = """
+    SELECT contract_id, id FROM messages
+    WHERE stage IN ('waiting', 'parked', 'composed', 'held', 'sending') AND task_id IS NULL
+    ORDER BY rowid
 """
-_WITHDRAW = "UPDATE messages SET stage = 'done' WHERE stage IN ('waiting', 'parked')"
 
 
 class Messages:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def has(self, id: str) -> bool:
-        return bool(self._database.row("SELECT 1 FROM messages WHERE id = ?", id))
+    def get(self, id: str) -> StoredMessage | None:
+        row = self._database.row("SELECT * FROM messages WHERE id = ?", id)
+        return _decoded(row) if row else None
 
-    def sender_of(self, id: str) -> str | None:
-        row = self._database.row("SELECT sender FROM messages WHERE id = ?", id)
-        return row["sender"] if row else None
-
-    def is_done(self, id: str) -> bool:
-        statement = "SELECT 1 FROM messages WHERE id = ? AND stage = 'done'"
-        return bool(self._database.row(statement, id))
-
-    def erase(self, id: str) -> None:
-        """Empty a redacted message, and do not answer it if it is still waiting."""
-        statement = "UPDATE messages SET content = '{}', labels = '[]', notes = '[]' WHERE id = ?"
-        with self._database.transaction():
-            self._database.rows(statement, id)
-            self._database.rows(f"{_WITHDRAW} AND id = ?", id)
-
-    def cancel(self, task_id: str) -> None:
-        self._database.rows(f"{_WITHDRAW} AND task_id = ?", task_id)
+    def task_of(self, correlation_id: str) -> str | None:
+        """Return the task of the message that has this correlation id, if there is one."""
+        statement = "SELECT task_id FROM messages WHERE correlation_id = ? AND NOT is_own"
+        row = self._database.row(statement, correlation_id)
+        return row["task_id"] if row else None
 
     def add(self, message: StoredMessage) -> None:
         places = ", ".join("?" * len(message))
@@ -101,22 +93,13 @@ class Messages:
         condition = "NOT is_own AND stage != 'refused' AND turn < ? ORDER BY turn DESC LIMIT ?"
         return self._of(before.contract_id, condition, before.turn, count)[::-1]
 
-    def contracts_due(self) -> list[str]:
-        """Return the contracts that have a message to work on, the longest waiting first."""
-        statement = f"SELECT contract_id {_DUE} GROUP BY +contract_id ORDER BY min(messages.rowid)"
-        return [row[0] for row in self._database.rows(statement)]
+    def unfinished_plain(self) -> list[tuple[str, str]]:
+        """Return the contract's id and the id of each plain message whose reply is under way."""
+        return [(row[0], row[1]) for row in self._database.rows(_UNFINISHED_PLAIN)]
 
-    def next_due(self, contract_id: str) -> StoredMessage | None:
-        statement = f"SELECT messages.* {_DUE} AND contract_id = ? ORDER BY turn LIMIT 1"
-        row = self._database.row(statement, contract_id)
-        return _decoded(row) if row else None
-
-    def forget_finished(self, contract_id: str) -> None:
-        """Delete the finished messages of a contract that has ended. The log keeps the record."""
-        self._database.rows(
-            "DELETE FROM messages WHERE contract_id = ? AND stage IN ('done', 'refused')",
-            contract_id,
-        )
+    def forget(self, contract_id: str) -> None:
+        """Delete the messages of a contract that has ended. The log keeps the record."""
+        self._database.rows("DELETE FROM messages WHERE contract_id = ?", contract_id)
 
     def _of(self, contract_id: str, condition: str, *values: object) -> list[StoredMessage]:
         statement = f"SELECT * FROM messages WHERE contract_id = ? AND {condition}"  # noqa: S608

@@ -27,6 +27,8 @@ class Status(StrEnum):
     #: The request is denied, with the advice to work in the playground.
     PLAYGROUND = "playground"
     EXPIRED = "expired"
+    #: Before anybody answered, the request's task ended or its message was redacted.
+    WITHDRAWN = "withdrawn"
 
 
 class Request(NamedTuple):
@@ -102,8 +104,9 @@ class Requests:
         return self._where("session = ?", session)
 
     def latest_for(self, session: str, digest: str) -> Request | None:
-        """Return the latest request for this call that is neither used nor expired, or None."""
-        condition = "session = ? AND digest = ? AND status != 'used' AND expires_at > ?"
+        """Return the latest request for this call that still counts, or None."""
+        condition = "session = ? AND digest = ? AND expires_at > ? "
+        condition += "AND status NOT IN ('used', 'withdrawn')"
         return next(reversed(self._where(condition, session, digest, time.time())), None)
 
     def answer(self, id: str, status: Status, by: str, *, always: bool = False) -> Request:
@@ -127,6 +130,12 @@ class Requests:
 
     def use(self, request: Request) -> None:
         self._set_status(request, Status.USED)
+
+    def withdraw(self, correlation_id: str) -> None:
+        """End the open requests that followed from one message."""
+        with self._database.transaction():
+            for request in self._where("status = 'open' AND correlation_id = ?", correlation_id):
+                self._set_status(request, Status.WITHDRAWN)
 
     def expire(self) -> None:
         query = "SELECT * FROM requests WHERE status IN ('open', 'approved') AND expires_at <= ?"

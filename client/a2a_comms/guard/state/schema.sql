@@ -83,6 +83,7 @@ CREATE TABLE IF NOT EXISTS messages (
 );
 CREATE INDEX IF NOT EXISTS messages_by_turn ON messages (contract_id, turn);
 CREATE INDEX IF NOT EXISTS messages_by_stage ON messages (stage);
+CREATE INDEX IF NOT EXISTS messages_by_correlation ON messages (correlation_id);
 
 CREATE TABLE IF NOT EXISTS invitations (
     contract_id TEXT PRIMARY KEY,

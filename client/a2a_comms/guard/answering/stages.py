@@ -1,0 +1,103 @@
+"""Takes one message through its stages, from the screen to the reply that the loop may post.
+
+Each stage is stored, so a message that is handed over again after a restart goes on from there.
+"""
+
+from a2a_comms.agent.answers import FAILED, Answer
+from a2a_comms.agent.work import Cancelled, Work
+from a2a_comms.guard.answering import handler, inbox, replies
+from a2a_comms.guard.answering.platform import Platform
+from a2a_comms.guard.broker.core import Broker
+from a2a_comms.guard.errors import GuardError, NoReply
+from a2a_comms.guard.state.messages import Stage, StoredMessage
+from a2a_comms.guard.state.requests import Request, Status
+from a2a_comms.protocol.errors import A2AError
+from a2a_comms.sdk.models import Message
+
+# The caller is not told which check or person refused, since that would help it to try again.
+_REJECTED = Answer(state="rejected", reason="The agent declined to answer.")
+# A wait polls, because another process may answer a request or accept a file.
+_POLL_SECONDS = 0.25
+
+
+def answer(platform: Platform, work: Work) -> Answer:
+    """Return the reply, or else how the task ends. A plain message gets a reply or nothing."""
+    broker, message = platform.broker, inbox.receive(platform, work.message)
+    if message.stage == Stage.DONE and not work.task_id:
+        return Answer()
+    try:
+        while message.stage not in (Stage.SENDING, Stage.REFUSED):
+            message = _advance(platform, work, message)
+    except Cancelled:
+        if not work.is_interrupted:
+            _report(broker, message, handler.CANCELLED)
+        raise
+    except NoReply as error:
+        _report(broker, message, str(error))
+        ending = _REJECTED if error.is_owners_choice else FAILED
+    except (GuardError, OSError) as error:
+        _report(broker, message, f"the guard could not go on. {error}")
+        ending = FAILED
+    else:
+        if message.stage == Stage.SENDING:
+            reply = (message.output or {}).get("reply") or {}
+            return Answer(reply.get("content"), reply.get("message_type", "response"))
+        ending = _REJECTED
+    return ending if work.task_id else Answer()
+
+
+def finish(platform: Platform, work: Work, sent: Message | None, refusal: A2AError | None) -> None:
+    """Record what became of the reply, and close the contract if the handler asked for that."""
+    broker = platform.broker
+    message = broker.messages.get(work.message.id)
+    if not message or message.stage in (Stage.DONE, Stage.REFUSED):
+        return
+    if refusal:
+        _report(broker, message, f"the platform refused it: {refusal.message}")
+    elif message.stage == Stage.SENDING and work.answer:
+        replies.follow_through(platform, message, sent)
+    if not work.answer:
+        broker.requests.withdraw(message.correlation_id)
+    broker.messages.change(message, stage=Stage.DONE, output=None, request=None)
+
+
+def _advance(platform: Platform, work: Work, message: StoredMessage) -> StoredMessage:
+    broker = platform.broker
+    request = _wait_for_owner(broker, work, message.request) if message.request else None
+    work.wait(0)
+    if request and request.status == Status.WITHDRAWN:
+        # The request ended with another task that shared it, or before a backup was restored.
+        message = broker.messages.get(message.id) or message  # or the message was just redacted
+        return broker.messages.change(message, stage=Stage.WAITING, output=None, request=None)
+    if request and message.stage == Stage.PARKED and request.status == Status.EXPIRED:
+        raise NoReply("nobody answered the handler's request for a path")
+    # A refusal is passed on at once, since nothing runs or goes out for it.
+    is_refused = request and message.stage == Stage.HELD and request.status != Status.APPROVED
+    while not (is_refused or platform.can_start()):
+        work.wait(_POLL_SECONDS)
+    if message.stage in (Stage.COMPOSED, Stage.HELD):
+        return replies.review(platform.caller(work.contract, message.correlation_id), message)
+    try:
+        return handler.run_handler(platform, work, message)
+    except GuardError:
+        if platform.can_start():
+            raise
+        return message  # a watched file changed or the disk filled just now, so the message waits
+
+
+def _wait_for_owner(broker: Broker, work: Work, request_id: str) -> Request:
+    if broker.requests.get(request_id).status == Status.OPEN:
+        with work.aside():
+            while broker.requests.get(request_id).status == Status.OPEN:
+                work.wait(_POLL_SECONDS)
+    return broker.requests.get(request_id)
+
+
+def _report(broker: Broker, message: StoredMessage, why: str) -> None:
+    why = broker.wall.redact(why.rstrip("."))
+    body = {"turn": message.turn, "why": why}
+    broker.log.append("reply.dropped", body, "", message.correlation_id, redact=False)
+    broker.notices.tell(
+        f"No reply to turn {message.turn} from {message.sender}: {why}. "
+        f"See `a2a guard log --correlation {message.correlation_id[:8]}`."
+    )
