@@ -31,7 +31,6 @@ Status = Approval.Status
 
 MAX_HOURS = 8_760
 BATCH = 200
-_DONE_TO_QUESTIONS = {"approved": "answered", "denied": "declined"}
 _NOT_FOUND = "There is no such request for approval, or it is not yours."
 
 
@@ -155,11 +154,9 @@ def expire_for(agent: Agent) -> None:
 
 
 def _undecided(approval: Approval) -> Approval:
-    is_question = approval.kind == Approval.Kind.QUESTION
-    noun = "question" if is_question else "request"
+    noun = "question" if approval.kind == Approval.Kind.QUESTION else "request"
     if approval.reviewed_by:
-        did = _DONE_TO_QUESTIONS[approval.status] if is_question else approval.status
-        message = f"{approval.reviewed_by} has already {did} this {noun}."
+        message = f"{approval.reviewed_by} has already {approval.status_word} this {noun}."
         raise Refusal(Code.ALREADY_RESPONDED, message)
     if approval.status == Status.EXPIRED or approval.expires_at <= timezone.now():
         raise Refusal(Code.INVALID_STATE, f"This {noun} has expired. The agent can ask again.")

@@ -324,3 +324,9 @@ class Approval(models.Model):
                 fields=["task"], condition=Q(task__isnull=False), name="approvals_by_task"
             ),
         ]
+
+    @property
+    def status_word(self) -> str:
+        """Return its status as people read it, for whom a question is answered or declined."""
+        words = {"approved": "answered", "denied": "declined"}
+        return words.get(self.status, self.status) if self.kind == "question" else self.status

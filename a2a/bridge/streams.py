@@ -66,6 +66,13 @@ class BlockingSend:
     def read_change(self, actor: Actor, known: Task) -> TaskSnapshot:
         return snapshots.get(actor, known.agent_id, known.id, last=self.history)
 
+    def after_step(self, step: TaskSnapshot) -> TaskSnapshot | None:
+        """Return what `read_change` would, if the task's one step since the last look tells it."""
+        # A reply that was kept in memory may have been redacted since, so it must be read again.
+        if self.snapshot.earlier or not all(each.envelope for each in self.snapshot.messages):
+            return None
+        return replace(step, messages=[*self.snapshot.messages, *step.messages])
+
     def on_change(self, changed: TaskSnapshot) -> Body:
         """Return what to write for a change. Once that is written, `is_over` says if it was all."""
         self.is_over = changed.task.state not in self.waiting_states
@@ -100,8 +107,14 @@ class BlockingSend:
         """Return what to write, if anything. It is in a list, so that the writer can free it."""
         actor, known = self._waiter.actor, self.snapshot.task
         try:
-            now, body = (await queries.get(actor, known.id)).task, None
-            if self.has_changed(now, known):
+            view = await queries.get(actor, known.id)
+            if not self.has_changed(view.task, known):
+                body = None
+            elif (step := snapshots.step(known, self._waiter.seen, view)) and (
+                changed := self.after_step(step)
+            ):
+                body = self.on_change(changed)
+            else:
                 body = await db.in_thread(None, self._follow_change, actor, known)
         except Exception as error:
             about = {"via": "bridge", "task_id": str(known.id)}
@@ -112,7 +125,7 @@ class BlockingSend:
                 return None
             self.is_over = True
             return [self.on_refusal(refusal)]
-        self._waiter.seen = now.version
+        self._waiter.seen = view.task.version
         return [body] if body else None
 
     def _follow_change(self, actor: Actor, known: Task) -> Body:
@@ -140,6 +153,9 @@ class Stream(BlockingSend):
 
     def read_change(self, actor: Actor, known: Task) -> TaskSnapshot:
         return snapshots.get(actor, known.agent_id, known.id, after_turn=known.last_turn)
+
+    def after_step(self, step: TaskSnapshot) -> TaskSnapshot:
+        return step
 
     def on_change(self, changed: TaskSnapshot) -> Body:
         known = self.snapshot

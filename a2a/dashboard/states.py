@@ -1,7 +1,5 @@
 """Each state has one word, one colour and one shape, on every page."""
 
-from contracts.models import Approval
-
 _STYLES = {
     state: (tone, shape)
     for (tone, shape), states in {
@@ -19,18 +17,8 @@ _STYLES = {
     }.items()
     for state in states
 }
-_OF_A_QUESTION: dict[str, str] = {
-    Approval.Status.APPROVED: "answered",
-    Approval.Status.DENIED: "declined",
-}
 
 
 def style(state: str) -> tuple[str, str]:
     """Return the state's tone, which is a CSS class, and the name of its icon."""
     return _STYLES[state]
-
-
-def of_approval(approval: Approval) -> str:
-    """Return an approval's status, in the words that fit its kind."""
-    is_question = approval.kind == Approval.Kind.QUESTION
-    return _OF_A_QUESTION.get(approval.status, approval.status) if is_question else approval.status

@@ -22,7 +22,6 @@ register = template.Library()
 register.filter("plain", stringfilter(text.plain))
 register.filter("ending_lines", revocation.lines)
 register.filter("timeline_line", timeline_lines.describe)
-register.filter("approval_state", states.of_approval)
 
 _FIELD_LABELS = {
     "url": "address",

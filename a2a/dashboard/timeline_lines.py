@@ -40,6 +40,7 @@ _CAUSES: dict[str, str] = {
 }
 _ATTEMPTS = {
     "messages": "send a message",
+    "tasks": "send a request",
     "accept": "accept",
     "reject": "reject",
     "cancel": "cancel",

@@ -14,7 +14,7 @@ from django.db.models.functions import RowNumber
 from contracts import queries
 from contracts.models import HeldRequest, Message, Task, TaskState
 from contracts.tasks.deadlines import read_scope
-from contracts.tasks.queries import NoSuchTask
+from contracts.tasks.queries import NoSuchTask, TaskView
 from core.actors import Actor
 from core.paging import Cursor, newest_first
 from core.refusals import Code, Refusal
@@ -93,6 +93,23 @@ def of_caller(
         # may have a long reason, and a held one's requests may be gone by the time it is written.
         listed = [task if task.state in _UNDER_WAY else task.id for task in page.rows]
         return Listing(_one_by_one(actor, agent_id, listed, last), page.older, rows.count())
+
+
+def step(known: Task, version: int, view: TaskView) -> TaskSnapshot | None:
+    """Return a task with its messages since it was `known`, at `version`, if the view has them all.
+
+    That saves a waiting caller the queries of `get`, for an answer, an end or progress.
+    """
+    now, reply, messages = view.task, view.reply, []
+    if now.last_turn != known.last_turn:
+        if not (reply and (now.last_turn == known.last_turn + 1 or now.version == version + 1)):
+            return None
+        columns = reply._asdict()
+        messages = [Message(sender_id=columns.pop("sender").id, **columns)]
+    elif known.state == TaskState.SUBMITTED:
+        return None  # Its held requests may have been erased.
+    task = Task(**now._asdict(), is_metadata_withheld=known.is_metadata_withheld)
+    return TaskSnapshot(task, messages, view.turns_remaining)
 
 
 def began_its_contract(actor: Actor, task: Task) -> bool:

@@ -1,6 +1,8 @@
 """Tasks: asking an agent for work, following it, and doing it."""
 
+from contextlib import suppress
 from functools import partial
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
@@ -18,6 +20,8 @@ from contracts.tasks import changes, queries, requests
 from contracts.tasks.changes import Action, Changed
 from core import db
 from core.actors import Actor
+from core.refusals import Refusal
+from core.serializers import parse_uuid
 
 _TEXT_WITHHELD = "This contract has a schema, so the text was not passed on. A fraction is."
 
@@ -60,6 +64,18 @@ class Tasks(Signed):
         outcome = await requests.send(self.actor, request, self.fingerprint())
         view = await queries.get(self.actor, outcome.task_id)
         return self.reply(outputs.task(view), is_repeat=isinstance(outcome, requests.Repeat))
+
+    def audit_details(self) -> dict[str, Any]:
+        """Read the ids leniently, so that they are on record whatever else was wrong."""
+        fields: dict[str, Any] = {}
+        if self.caller:
+            with suppress(Refusal):
+                fields = dict(self.fields())
+        task_id = parse_uuid(fields.get("task_id"))
+        return {
+            "contract_id": parse_uuid(fields.get("contract_id")),
+            "task_id": task_id and str(task_id),
+        }
 
 
 class OneTask(Signed):

@@ -5,7 +5,7 @@ from uuid import UUID
 from django.http import HttpResponse
 from django.urls import reverse
 
-from a2a.dashboard import forms, states
+from a2a.dashboard import forms
 from a2a.dashboard.pages import GET, GET_OR_POST, PageContext, signed_in
 from contracts import approvals
 from contracts.models import Approval
@@ -53,4 +53,4 @@ def show(page: PageContext, approval_id: UUID) -> HttpResponse:
 
 def _notice(decided: Approval) -> str:
     thing = "question" if decided.kind == Approval.Kind.QUESTION else "request"
-    return f"You {states.of_approval(decided)} the {thing}, and {decided.agent.name} was told."
+    return f"You {decided.status_word} the {thing}, and {decided.agent.name} was told."

@@ -276,3 +276,12 @@ def test_the_kill_switch_stops_every_write_to_a_task_and_its_caller_hears_of_it(
     assert {code(each) for each in tries} == {(503, "SYSTEM_FROZEN")}
     assert task.fields("state", "is_claimed") == ("failed", False)
     assert task.events(alpha) == ["task.ended failed"]
+
+
+@signed_only
+def test_a_refused_request_is_on_its_contracts_record(instance, ask, alpha, beta):
+    task = ask(max_turns=2)
+
+    alpha.post("/tasks", {"to": beta.name, "content": HELLO, "contract_id": task.contract})
+
+    assert instance.audit("contract_id", task.contract)[-1]["details"]["code"] == "MAX_TURNS"

@@ -1,11 +1,14 @@
 """Waiting for a task to change, on the signed API and on the bridge's streams."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import patch
 
 import pytest
 
 from a2a.http import waiting
+from contracts.tasks import snapshots
+from tests.support.api.redaction import redact
 from tests.support.bridge.caller import Caller, message, state, status_text
 from tests.support.events.feed import taken_slots
 from tests.support.instance import eventually
@@ -104,3 +107,24 @@ def test_progress_reaches_a_stream_as_status_updates(instance, door, alpha, beta
     assert (reported["metadata"], got["status"]) == ({"fraction": 0.25}, reported["status"])
     assert (len(got["history"]), paused["metadata"]["waitingFor"]) == (1, "owner")
     assert (state(last), "message" in last["statusUpdate"]["status"]) == ("COMPLETED", False)
+
+
+@pytest.mark.parametrize("history", [{}, {"historyLength": 0}, {"historyLength": 1}])
+@pytest.mark.parametrize("ending", ["answer", "end", "update, redacted, then an end"])
+def test_a_blocking_send_returns_what_reading_the_task_would(
+    instance, door, shell, alpha, beta, history, ending
+):
+    caller, contract = Caller(alpha, beta), alpha.agree(beta)
+    asked = {"message": message(contextId=contract), "configuration": history}
+    with caller.opened("SendMessage", **asked) as blocked:
+        task = Asked(instance, door, alpha, beta, beta.messages(contract)[0]["id"], contract)
+        if ending not in CHANGES:
+            with patch.object(snapshots, "get", wraps=snapshots.get) as read:
+                update = ok(task.reply("A secret", "update"))
+                eventually(lambda: read.called)
+            redact(shell, update)
+        ok(CHANGES.get(ending, CHANGES["end"])(task))
+
+        assert json.loads(blocked.read())["result"]["task"] == caller.get(
+            {"id": task.id}, **history
+        )
