@@ -12,7 +12,7 @@ from uuid import uuid4
 
 from a2a_comms import safe_text
 from a2a_comms.protocol.errors import A2AError, InvalidInput
-from a2a_comms.sdk.errors import Conflict, Frozen, NoAnswer, RateLimited
+from a2a_comms.sdk.errors import Conflict, Frozen, NoAnswer, RateLimited, Unreachable
 from a2a_comms.sdk.feed import pause_after_empty_page, whole_seconds
 from a2a_comms.sdk.models import Progress, Task
 from a2a_comms.sdk.transport import calls, handlers
@@ -80,15 +80,22 @@ class TaskFollower:
         return (yield from self._give_up(task)) if task.is_running else task
 
     def _send(self, request: Call[Task]) -> Plan[Task]:
-        outage = Outage()
+        outage, is_unreachable = Outage(), False
         while True:
             was_in_doubt, self._may_be_sent = self._may_be_sent, True
             try:
-                task: Task = yield replace(request, retried=False)
+                task: Task = yield replace(request, retried=is_unreachable)
             except A2AError as error:
                 self._may_be_sent = was_in_doubt or bool(error.idempotency_key)
                 if not _is_worth_waiting(error, self._time_left()):
                     raise
+                # A wrong address must show soon, so it gets only the retries of any other call.
+                if isinstance(error, Unreachable) and not self._may_be_sent:
+                    if is_unreachable:
+                        raise
+                    is_unreachable = True
+                    continue
+                is_unreachable = False
                 yield min(outage.short_pause_after(error), self._time_left())
             else:
                 outage.end()

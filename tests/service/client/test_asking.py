@@ -5,7 +5,16 @@ import asyncio
 import httpx
 import pytest
 
-from a2a_comms import AsyncClient, Frozen, InvalidInput, NoAnswer, NotFound, RateLimited, Refused
+from a2a_comms import (
+    AsyncClient,
+    Frozen,
+    InvalidInput,
+    NoAnswer,
+    NotFound,
+    RateLimited,
+    Refused,
+    Unreachable,
+)
 from tests.support.client.commands import LosesAnswers
 from tests.support.client.interrupts import cut_short
 
@@ -178,6 +187,18 @@ def test_ask_does_not_wait_for_a_longer_limit_or_the_kill_switch(
     frozen()
     with pytest.raises(Frozen):
         connect(alpha).ask(beta.name, "Build")
+
+
+def test_ask_does_not_wait_for_a_platform_that_it_cannot_reach(connect, alpha, beta):
+    tries = []
+
+    def refuse(request):
+        tries.append(request)
+        assert len(tries) < 10
+        raise httpx.ConnectError("Connection refused")
+
+    with pytest.raises(Unreachable, match="Cannot reach"):
+        connect(alpha, transport=Disturbed(refuse)).ask(beta.name, "Build")
 
 
 def test_bad_arguments_open_nothing_and_an_outsider_finds_nothing(connect, alpha, beta, outsider):

@@ -27,7 +27,7 @@ class TaskEndpoints:
         expires_in_seconds: float | None = None,
         task_id: str | None = None,
     ) -> Plan[Task]:
-        """Ask an agent, and return the task once it has ended or needs input, through any outage.
+        """Ask an agent, and return the task once it has ended or needs input.
 
         With a `task_id` it goes on with that task, and `agent` is not used. After `timeout` seconds
         it cancels the task and raises `NoAnswer`. Whatever else ends the call cancels the task too.
