@@ -1,5 +1,5 @@
-"""Agents work through the SDK while the instance is killed, starved and cut off. Exits 1 if
-anything was lost, doubled or left undelivered."""
+"""Agents talk and answer tasks through the SDK, while they and the instance are killed, starved
+and cut off. Exits 1 if anything was lost, doubled, left undelivered or wrongly answered."""
 
 import argparse
 import json
@@ -34,8 +34,8 @@ def arguments():
     add = parser.add_argument
     add("--seed", type=int, default=1, help="decides the faults and the load (default: 1)")
     add("--writes", type=whole(1, 500_000), default=2000, help="to acknowledge (default: 2000)")
-    add("--faults", type=whole(0, 10_000), default=14, help="to inflict (default: 14)")
-    add("--logs", type=Path, metavar="FOLDER", help="copy the instance's logs here at the end")
+    add("--faults", type=whole(0, 10_000), default=20, help="to inflict (default: 20)")
+    add("--logs", type=Path, metavar="FOLDER", help="copy all logs here at the end")
     add("--json", action="store_true", help="print JSON and nothing else")
     add("--own-disk", type=Path, help=argparse.SUPPRESS)  # where the outer process has mounted it
     return parser.parse_args()
@@ -53,6 +53,9 @@ def drill(options, folder, disk_obstacle):
         finally:
             if options.logs:
                 shutil.copytree(instance.data.logs, options.logs, dirs_exist_ok=True)
+    if options.logs:
+        for name, text in history.responder_logs.items():
+            (options.logs / name).write_text(text)
     skipped = {faults.FILL_DISK: disk_obstacle} if disk_obstacle else {}
     if options.json:
         counts = {verdict: len(lines) for verdict, lines in findings.items()}

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from datetime import UTC
 from hashlib import sha256
 
+from tests.drill import task_checker
 from tests.drill.load import event_key
 
 VERDICTS = {
@@ -16,6 +17,9 @@ VERDICTS = {
     "undelivered": "events that missed a feed, its reader or a webhook",
     "broken_chains": "contracts whose hash chain does not recompute",
     "audit_faults": "writes without their audit entry, and faulty seals",
+    "task_endings": "tasks that did not end exactly once, and as they should",
+    "wrong_answers": "answers that went to another request",
+    "lease_overlaps": "tasks that had two live leases at once",
     "surprises": "answers that no fault excuses, and stalls",
 }
 # For each kind of write: its audit action, and the event that the other party is owed.
@@ -31,7 +35,15 @@ def check(history, database):
     """For each verdict, one line for each thing that is wrong. `database` sees every row."""
     stored = _Stored(database)
     findings = {verdict: [] for verdict in VERDICTS}
-    for examine in (_writes, _traces, _endings, _contracts, _feeds, _webhooks):
+    for examine in (
+        _writes,
+        _traces,
+        _endings,
+        _contracts,
+        _feeds,
+        _webhooks,
+        *task_checker.CHECKS,
+    ):
         for verdict, line in examine(history, stored):
             findings[verdict].append(line)
     findings["surprises"] += history.surprises
@@ -70,12 +82,25 @@ class _Stored:
         self.endings = grouped(
             "contract_id",
             "SELECT contract_id FROM audit_entry"
-            " WHERE action IN ('contract.closed', 'contract.expired')",
+            " WHERE action IN ('contract.closed', 'contract.expired', 'contract.cancelled')",
+        )
+        self.tasks = {str(row["id"]): row for row in rows("SELECT * FROM contracts_task")}
+        self.task_entries = grouped(
+            "task_id",
+            "SELECT *, details ->> 'task_id' AS task_id FROM audit_entry"
+            " WHERE details ? 'task_id' AND (action LIKE 'task.%' OR action = 'message.sent')"
+            " ORDER BY id",
         )
 
     def writes(self):
-        """Every write that left its mark: what names it, and what its answer must have said."""
+        """Every write that left its mark: what names it, and what its answer must have said.
+
+        What was written for a task is left to the checks of tasks.
+        """
+        for_tasks = {str(task["contract_id"]) for task in self.tasks.values()}
         for contract_id, contract in self.contracts.items():
+            if contract_id in for_tasks:
+                continue
             yield (
                 ("propose", contract["title"]),
                 {"id": contract_id, "terms_hash": contract["terms_hash"]},
@@ -96,7 +121,8 @@ class _Stored:
                     },
                 )
         for seat in self.acceptances:
-            yield ("accept", str(seat["contract_id"])), {"id": str(seat["contract_id"])}
+            if (contract_id := str(seat["contract_id"])) not in for_tasks:
+                yield ("accept", contract_id), {"id": contract_id}
 
 
 def _writes(history, stored):
@@ -142,12 +168,12 @@ def _traces(history, stored):
 
 
 def _endings(_history, stored):
-    """Also those that nobody asked for: by the last turn, and by the deadline."""
+    """Also those that nobody asked for: by the last turn, the deadline or a held task's end."""
     told = Counter(
         (agent_id, str(event["contract_id"]))
         for agent_id, feed in stored.events.items()
         for event in feed
-        if event["name"] in ("contract.closed", "contract.expired")
+        if event["name"] in ("contract.closed", "contract.expired", "contract.cancelled")
     )
     for contract_id, contract in stored.contracts.items():
         owed = int(contract["closed_at"] is not None)

@@ -1,6 +1,7 @@
 """What goes wrong in a drill, and when. Nothing here repairs anything."""
 
 import random
+import signal
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,8 +20,14 @@ KILLS = {
     "kill redis": "redis.sock",
     "kill postgresql": "bin/postgres",
 }
+# Each fault that strikes a responder in the middle of a task, and its signal.
+SIGNALS = {
+    "kill responder": signal.SIGKILL,
+    "stall responder": signal.SIGSTOP,
+    "interrupt responder": signal.SIGINT,
+}
 FILL_DISK = "fill disk"
-KINDS = (*KILLS, "empty redis", FILL_DISK, "cut connections")
+KINDS = (*KILLS, *SIGNALS, "empty redis", FILL_DISK, "cut connections")
 
 
 @dataclass(frozen=True)
@@ -41,13 +48,16 @@ def plan(seed, writes, count, kinds):
 
 
 class Saboteur:
-    def __init__(self, instance, relay, disk):
+    def __init__(self, instance, relay, responders, disk):
         self._instance, self._relay, self._disk = instance, relay, disk
+        self._responders = responders
 
     def strike(self, fault):
         dice = random.Random(fault.seed)
         if fault.kind in KILLS:
             self._kill(self._once_running(KILLS[fault.kind]), with_children=dice.random() < 0.5)
+        elif fault.kind in SIGNALS:
+            self._responders.strike(SIGNALS[fault.kind])
         elif fault.kind == FILL_DISK:
             self._fill_disk(dice)
         elif fault.kind == "empty redis":

@@ -5,15 +5,20 @@ import math
 import random
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from threading import Event, Lock, Thread
 
 from a2a_comms import A2AError, BadDelivery, Client, Conflict, verify_webhook
+from tests.drill.askers import Askers
+from tests.drill.responders import Responders
 
 AGENTS = 4
 AGENTS_WITH_WEBHOOK = 2  # all of them also follow their feed
 WRITERS = 8
 CONVERSATIONS = 4  # fewer than the writers, who therefore race for turns
+ASKERS = 4
+CALLERS = slice(1, 3)  # These agents also open tasks. One of them has a webhook.
 READER_REST_SECONDS = 0.3
 SHORT_LIFE_HOURS = 0.001
 
@@ -37,6 +42,11 @@ class History:
     # For each agent: the (seq, id) of what its feed gave, and what its webhook's receiver got.
     followed: dict = field(default_factory=lambda: defaultdict(list))
     received: dict = field(default_factory=dict)
+    # The agent that answers tasks, what it was asked, and what its processes noted.
+    responder_id: str | None = None
+    tasks: list = field(default_factory=list)
+    journal: list = field(default_factory=list)
+    responder_logs: dict = field(default_factory=dict)
     surprises: list = field(default_factory=list)
 
 
@@ -45,6 +55,7 @@ class Agent:
     id: str
     name: str
     client: Client
+    environment: dict = field(compare=False)  # With it, another process acts as this agent.
 
 
 @dataclass
@@ -65,24 +76,35 @@ class Load:
         self.acknowledged = 0
         self._seed, self._receiver = seed, receiver
         self._tokens, self._counting = count(1), Lock()
-        self._stop_writing, self._stop_following = Event(), Event()
+        self._stop_talking, self._stop_asking, self._stop_following = Event(), Event(), Event()
         self._conversations = [Conversation() for _ in range(CONVERSATIONS)]
         self._secrets = {}
         self._agents = [self._enrol(instance, url, number) for number in range(AGENTS)]
+        responder, callers = self._enrol(instance, url, AGENTS), self._agents[CALLERS]
+        self.history.responder_id = responder.id
+        self.responders = Responders(self.history, responder, callers)
+        self.askers = Askers(self.history, callers, responder, seed)
+        ask = partial(self.askers.ask_until, self._stop_asking)
         self._writers = [self._thread(self._write_on, number) for number in range(WRITERS)]
-        self._followers = [self._thread(self._follow, agent) for agent in self._agents]
+        self._writers += [self._thread(ask, number) for number in range(ASKERS)]
+        self._followers = [self._thread(self._follow, each) for each in [*self._agents, responder]]
 
     def start(self):
         for thread in self._writers + self._followers:
             thread.start()
 
+    def stop_conversations(self):
+        """The tasks go on."""
+        self._stop_talking.set()
+
     def stop_writing(self):
-        """True once every write under way has its answer."""
-        self._stop_writing.set()
+        """True once every write under way has its answer, and every task its end."""
+        self._stop_talking.set()
+        self._stop_asking.set()
         return not any(thread.is_alive() for thread in self._writers)
 
     def finish(self):
-        self._stop_writing.set()
+        self.stop_writing()
         self._stop_following.set()
         for thread in self._followers:
             thread.join(10)
@@ -107,11 +129,16 @@ class Load:
         key = instance.json_of("agent", "add", f"drill-{number}")
         client = Client(url, key["key_id"], key["signing_secret"], retries=1000)
         if number < AGENTS_WITH_WEBHOOK:
-            webhook = client.set_webhook(f"{self._receiver.url}/{key['id']}")
+            webhook = client.set_webhook(f"{self._receiver.url}/{key['id']}", events=["*"])
             self._secrets[key["id"]] = webhook.secret
             self.history.received[key["id"]] = []
         self.history.agent_ids.append(key["id"])
-        return Agent(key["id"], key["name"], client)
+        environment = {
+            "A2A_BASE_URL": url,
+            "A2A_API_KEY": key["key_id"],
+            "A2A_SIGNING_SECRET": key["signing_secret"],
+        }
+        return Agent(key["id"], key["name"], client, environment)
 
     def _thread(self, work, argument):
         def run():
@@ -131,7 +158,7 @@ class Load:
 
     def _write_on(self, number):
         dice = random.Random(f"{self._seed} writer {number}")
-        while not self._stop_writing.is_set():
+        while not self._stop_talking.is_set():
             conversation = dice.choice(self._conversations)
             with conversation.lock:
                 if conversation.contract_id is None:

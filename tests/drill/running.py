@@ -11,6 +11,7 @@ from core.refusals import SetupError
 from tests.drill import checker
 from tests.drill.faults import Saboteur
 from tests.drill.load import Load
+from tests.drill.responders import LEASE_SECONDS
 from tests.drill.waiting import Stall, wait_for
 from tests.drill.wire import Wire
 from tests.support import instance as instances
@@ -26,6 +27,7 @@ SETTINGS = {name: instances.SETTINGS[name] for name in UNLIMITED} | {
     "A2A_WEBHOOK_ALLOW_NETS": "127.0.0.1",
     "A2A_WEB_WORKERS": "2",
     "A2A_LOW_DISK_MEGABYTES": "10",
+    "A2A_LEASE_SECONDS": str(LEASE_SECONDS),
     # These three only shorten the wait at the end.
     "A2A_WEBHOOK_SECONDS": "5",
     "A2A_SWEEP_SECONDS": "2",
@@ -37,13 +39,17 @@ _OUTSTANDING = """
             WHERE closed_at IS NULL AND expires_at < now() + interval '1 minute') AS expiries,
            (SELECT coalesce(sum(last_seq), 0) FROM webhooks_feed) AS events
 """
+# An `end` that leaves a later request is recorded as a release too, and is left out.
+_TASK_ACTIONS = """
+    SELECT action FROM audit_entry WHERE action LIKE 'task.%' AND NOT details ? 'settled_turn'
+"""
 
 
 def exercise(instance, seed, writes, faults, disk=None, tell=lambda line: None):
     """Gives the agents' history, and figures on what it went through."""
     with Receiver() as receiver, Wire(urlsplit(instance.url).port) as wire:
         load = Load(instance, wire.url, receiver, seed)
-        saboteur, struck = Saboteur(instance, wire, disk), Counter()
+        saboteur, struck = Saboteur(instance, wire, load.responders, disk), Counter()
         started = time.monotonic()
 
         def note(what):
@@ -51,16 +57,20 @@ def exercise(instance, seed, writes, faults, disk=None, tell=lambda line: None):
 
         load.start()
         try:
-            for fault in faults:
-                wait_for(
-                    instance, "writes", lambda goal=fault.after_writes: goal - load.acknowledged
-                )
-                note(fault.kind)
-                saboteur.strike(fault)
-                struck[fault.kind] += 1
-            goal = max(writes, load.acknowledged + 1)
-            wait_for(instance, "writes", lambda: goal - load.acknowledged)
-            wait_for(instance, "answers", lambda: not load.stop_writing())
+            with load.responders as responders:
+                for fault in faults:
+                    wait_for(
+                        instance, "writes", lambda goal=fault.after_writes: goal - load.acknowledged
+                    )
+                    note(fault.kind)
+                    saboteur.strike(fault)
+                    struck[fault.kind] += 1
+                goal = max(writes, load.acknowledged + 1)
+                wait_for(instance, "writes", lambda: goal - load.acknowledged)
+                load.stop_conversations()
+                wait_for(instance, "kinds of task", lambda: load.askers.scripts_to_come)
+                wait_for(instance, "strikes at responders", lambda: responders.strikes_to_come)
+                wait_for(instance, "answers", lambda: not load.stop_writing())
             note("catching up")
             wait_for(
                 instance, "background steps", lambda: _backlog(instance, load.history), pause=0.5
@@ -75,6 +85,7 @@ def exercise(instance, seed, writes, faults, disk=None, tell=lambda line: None):
         "writes": load.acknowledged,
         "refused_writes": sum(write.refused for write in history.writes),
         "contracts": sum(write.kind == "propose" for write in history.writes),
+        **_task_figures(instance, history),
         "events_read": sum(map(len, history.followed.values())),
         "deliveries": len(set(received)),
         "deliveries_repeated": len(received) - len(set(received)),
@@ -93,6 +104,21 @@ def judge(instance, history):
         raise SetupError(f"The instance did not survive: {'; '.join(history.surprises)}.") from None
     findings["audit_faults"] += checker.check_seals(instance)
     return findings
+
+
+def _task_figures(instance, history):
+    states = Counter(asked.outcome["state"] for asked in history.tasks if asked.outcome)
+    actions = Counter()
+    with suppress(psycopg.OperationalError):  # `judge` reports an instance that is down.
+        actions.update(instance.column(_TASK_ACTIONS))
+    return {
+        "tasks": len(history.tasks),
+        **{f"tasks_{state}": states[state] for state in ("completed", "failed", "cancelled")},
+        "follow_ups": sum(len(asked.requests[1:]) for asked in history.tasks),
+        "leases": actions["task.claimed"],
+        "leases_lapsed": actions["task.lapsed"],
+        "leases_released": actions["task.released"],
+    }
 
 
 def _backlog(instance, history):

@@ -11,7 +11,8 @@ from django.conf import settings
 from tests.drill import checker, faults, running, small_disk
 from tests.support.instance import Instance
 
-A_SEND = "(SELECT id FROM contracts_message WHERE turn_number = 1 ORDER BY created_at LIMIT 1)"
+A_SEND = """(SELECT id FROM contracts_message WHERE turn_number = 1 AND task_id IS NULL
+             ORDER BY created_at LIMIT 1)"""
 ITS_CONTRACT = f"(SELECT contract_id FROM contracts_message WHERE id = {A_SEND})"
 ITS_EVENT = f"data ->> 'message_id' = {A_SEND}::text"
 ITS_ENTRY = f"details ->> 'message_id' = {A_SEND}::text"
@@ -21,6 +22,14 @@ SEND_AGAIN = f"""
     SELECT gen_random_uuid(), contract_id, 9999, sender_id, message_type, {{}},
            created_at, salt, content_digest, hash FROM contracts_message WHERE id = {A_SEND}
 """
+# This task had a question, so it has two requests and two leases.
+A_TASK = """(SELECT task_id FROM contracts_message WHERE task_state = 'input_required'
+             AND task_id IN (SELECT id FROM contracts_task WHERE state = 'completed')
+             ORDER BY created_at LIMIT 1)"""
+ITS_ANSWER = f"task_id = {A_TASK} AND task_state = 'completed'"
+ITS_END_EVENTS = f"name = 'task.ended' AND data ->> 'task_id' = {A_TASK}::text"
+ITS_ENTRIES = f"details ->> 'task_id' = {A_TASK}::text"
+ITS_QUESTIONS_ENTRY = f"{ITS_ENTRIES} AND details ->> 'task_state' = 'input_required'"
 PLANTED = {
     "a send vanishes": (f"DELETE FROM contracts_message WHERE id = {A_SEND}", {"lost", "gaps"}),
     "a send is done twice": (SEND_AGAIN.format("content"), {"doubled"}),
@@ -58,7 +67,76 @@ PLANTED = {
     ),
     "an event vanishes": (f"DELETE FROM webhooks_event WHERE {ITS_EVENT}", {"undelivered", "gaps"}),
     "an audit entry vanishes": (f"DELETE FROM audit_entry WHERE {ITS_ENTRY}", {"audit_faults"}),
+    "a task vanishes": (f"DELETE FROM contracts_task WHERE id = {A_TASK}", {"lost"}),
+    "a task's request vanishes": (
+        f"UPDATE contracts_message SET task_id = NULL WHERE id = {A_TASK}",
+        {"lost"},
+    ),
+    "a task never ends": (
+        f"UPDATE contracts_task SET state = 'working' WHERE id = {A_TASK}",
+        {"task_endings"},
+    ),
+    "a task ends twice": (
+        'UPDATE audit_entry SET details = details || \'{"task_state": "completed"}\''
+        f" WHERE {ITS_QUESTIONS_ENTRY}",
+        {"task_endings"},
+    ),
+    "a task's end is not announced": (
+        f"DELETE FROM webhooks_event WHERE {ITS_END_EVENTS}",
+        {"task_endings"},
+    ),
+    "an answer replies to an earlier request": (
+        f"UPDATE contracts_message SET reply_to = task_id WHERE {ITS_ANSWER}",
+        {"wrong_answers"},
+    ),
+    "an answer lands in another task": (
+        f"UPDATE contracts_message SET task_id = gen_random_uuid() WHERE {ITS_ANSWER}",
+        {"wrong_answers"},
+    ),
+    "a request is answered twice": (
+        "UPDATE contracts_message SET reply_to = task_id, content = (SELECT min(content)"
+        f" FROM contracts_message WHERE reply_to = {A_TASK}) WHERE {ITS_ANSWER}",
+        {"doubled"},
+    ),
+    "a task is granted while it is leased": (
+        f"DELETE FROM audit_entry WHERE {ITS_QUESTIONS_ENTRY}",
+        {"lease_overlaps"},
+    ),
+    "a lease is taken away before its time": (
+        "UPDATE audit_entry SET action = 'task.lapsed',"
+        f" details = details || jsonb_build_object('lease_expired_at', now()) WHERE {ITS_QUESTIONS_ENTRY}",
+        {"lease_overlaps"},
+    ),
 }
+
+
+def answered_after_a_question(history):
+    return next(
+        asked for asked in history.tasks if asked.script == "question" and asked.outcome["answer"]
+    )
+
+
+def tell_a_caller_another_end(history):
+    answered_after_a_question(history).outcome["state"] = "failed"
+
+
+def complete_a_task_that_had_to_fail(history):
+    answered_after_a_question(history).script = "raise"
+
+
+def give_a_caller_the_earlier_answer(history):
+    asked = answered_after_a_question(history)
+    asked.outcome["answer"]["content"]["answers"] = asked.requests[0]
+
+
+def lease_a_task_to_two_responders(history):
+    history.journal += [
+        entry | {"claim": "another"} for entry in history.journal if entry["what"] == "leased"
+    ]
+
+
+def forget_a_task(history):
+    history.tasks.remove(answered_after_a_question(history))
 
 
 def verdicts(findings):
@@ -66,9 +144,12 @@ def verdicts(findings):
 
 
 def test_nothing_is_lost_under_one_fault_of_each_kind():
-    command = [sys.executable, "-m", "tests.drill", "--seed=1", "--writes=500", "--faults=7"]
+    command = [sys.executable, "-m", "tests.drill", "--seed=1", "--writes=500"]
     done = subprocess.run(
-        [*command, "--json"], cwd=settings.BASE_DIR, capture_output=True, text=True
+        [*command, f"--faults={len(faults.KINDS)}", "--json"],
+        cwd=settings.BASE_DIR,
+        capture_output=True,
+        text=True,
     )
 
     assert done.returncode == 0, done.stdout + done.stderr
@@ -78,6 +159,9 @@ def test_nothing_is_lost_under_one_fault_of_each_kind():
     assert report["events_read"] > report["deliveries"] > 0
     assert report["connections_cut"] > 0
     assert report["writes_answered_twice"] > 0
+    assert report["tasks_completed"] > 0
+    assert report["follow_ups"] > 0
+    assert report["leases_lapsed"] > 0
     for child in ("web", "worker", "Redis", "PostgreSQL"):
         assert f"{child} stopped, and restarts" in done.stderr
     if report["skipped"]:
@@ -87,7 +171,7 @@ def test_nothing_is_lost_under_one_fault_of_each_kind():
 
 
 def test_a_seed_decides_the_faults():
-    first, again, other = (faults.plan(seed, 1000, 14, faults.KINDS) for seed in (1, 1, 2))
+    first, again, other = (faults.plan(seed, 1000, 20, faults.KINDS) for seed in (1, 1, 2))
 
     assert first == again != other
     assert sorted(fault.kind for fault in first) == sorted(faults.KINDS * 2)
@@ -132,6 +216,23 @@ class TestTheChecker:
         lists = getattr(history, where)
         busiest = max(lists, key=lambda agent_id: len(lists[agent_id]))
         lists[busiest] = change(lists[busiest])
+
+        with instance.connect("superuser") as database:
+            assert verdicts(checker.check(history, database)) == {expected}
+
+    @pytest.mark.parametrize(
+        ("plant", "expected"),
+        [
+            (tell_a_caller_another_end, "task_endings"),
+            (complete_a_task_that_had_to_fail, "task_endings"),
+            (give_a_caller_the_earlier_answer, "wrong_answers"),
+            (lease_a_task_to_two_responders, "lease_overlaps"),
+            (forget_a_task, "phantom"),
+        ],
+    )
+    def test_it_catches_a_fault_at_a_caller_or_responder(self, calm, plant, expected):
+        instance, history = calm[0], copy.deepcopy(calm[1])
+        plant(history)
 
         with instance.connect("superuser") as database:
             assert verdicts(checker.check(history, database)) == {expected}
