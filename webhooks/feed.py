@@ -46,6 +46,7 @@ class EventName(StrEnum):
     SYSTEM_RESUMED = "system.resumed"
     MESSAGE_REDACTED = "message.redacted"
     TASK_OFFERED = "task.offered"
+    TASK_REQUEST_ENDED = "task.request_ended"
     TASK_ENDED = "task.ended"
     TASK_CANCELLED = "task.cancelled"
     WEBHOOK_DISABLED = "webhook.disabled"

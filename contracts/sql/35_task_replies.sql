@@ -46,6 +46,10 @@ BEGIN
     WHERE id = task.id;
     IF is_freed THEN
         PERFORM a2a.offer_task(actor, before);
+    ELSIF task.state = 'input_required' AND before.awaits_owner AND before.claim IS NOT NULL THEN
+        -- A question ends the run that asked it.
+        PERFORM a2a.lock_task_feeds(task);
+        PERFORM a2a.withdraw_approvals(actor, task.id, of_claim => before.claim);
     END IF;
 END $$;
 
@@ -59,7 +63,20 @@ CREATE FUNCTION a2a.claim_fault(task contracts_task, claim uuid) RETURNS jsonb S
         ELSE '{"cause": "unknown"}'
     END;
 
--- Finds the task that a message is meant for, and the last turn of it that the sender has seen.
+-- Returns the turn of the request that a message of a task is, or that it goes back to by its replies.
+CREATE FUNCTION a2a.request_behind(task contracts_task, message_id uuid) RETURNS integer STABLE
+BEGIN ATOMIC
+    WITH RECURSIVE thread AS (
+        SELECT reply_to, turn_number, envelope IS NOT NULL AS is_request
+        FROM contracts_message WHERE id = message_id
+        UNION ALL
+        SELECT earlier.reply_to, earlier.turn_number, earlier.envelope IS NOT NULL
+        FROM thread JOIN contracts_message earlier ON earlier.id = thread.reply_to
+    )
+    SELECT coalesce(max(turn_number), (task).first_turn) FROM thread WHERE is_request;
+END;
+
+-- Finds the task that a message is meant for, and the turn of the request that it answers.
 CREATE FUNCTION a2a.addressed_task(
     actor a2a.actor, contract a2a.contract_state, message contracts_message, given_claim uuid,
     OUT task contracts_task, OUT seen integer
@@ -68,8 +85,7 @@ DECLARE
     wanted uuid;
 BEGIN
     IF message.reply_to IS NOT NULL THEN
-        SELECT task_id, turn_number INTO wanted, seen FROM contracts_message
-        WHERE id = message.reply_to;
+        SELECT task_id INTO wanted FROM contracts_message WHERE id = message.reply_to;
     ELSIF given_claim IS NOT NULL THEN
         SELECT id, claim_turn INTO wanted, seen FROM contracts_task
         WHERE agent_id = actor.id AND contract_id = contract.id AND a2a.is_open_task(state)
@@ -83,10 +99,14 @@ BEGIN
         RETURN;
     END IF;
     task := a2a.catch_up(actor, task, message.created_at);
-    IF seen IS NOT NULL THEN
+    IF message.reply_to IS NOT NULL THEN
+        seen := CASE WHEN task.request_turn = task.first_turn THEN task.first_turn
+                     ELSE a2a.request_behind(task, message.reply_to) END;
+    ELSIF given_claim IS NOT NULL THEN
         RETURN;
-    ELSIF task.lease_expires_at IS NULL THEN
-        -- An agent that knows nothing of tasks is taken to answer the requests in their order.
+    ELSIF task.claim IS NULL THEN
+        -- An agent that knows nothing of tasks is taken to answer the requests in their order. A
+        -- lapsed claim still bars this, since its worker may be running and may make a remark.
         seen := coalesce((a2a.oldest_unanswered(task)).turn_number, task.request_turn);
     ELSE
         task := NULL;

@@ -16,6 +16,7 @@ DECLARE
     previous text := a2a.enter('agent:' || actor.id);
     shown a2a.task_view;
     receipt record;
+    fault jsonb;
     done text;
 BEGIN
     shown.refusal := a2a.admit_write(actor, despite_freeze => false);
@@ -28,6 +29,12 @@ BEGIN
             shown := a2a.view_task(a2a.lock_task(actor, task_id));
             shown.facts := receipt.answer::jsonb;
             shown.replayed := true;
+            -- A worker that is given a dead claim would start on another worker's task.
+            IF change.action = 'claim' THEN
+                fault := a2a.claim_fault(shown.task, (shown.facts ->> 'claim')::uuid);
+                shown.refusal := CASE WHEN fault IS NOT NULL THEN 'CLAIM_LOST' END;
+                shown.facts := coalesce(fault, shown.facts);
+            END IF;
         ELSE
             shown := a2a.try_change(actor, task_id, change);
             IF shown.refusal IS NULL THEN
@@ -167,7 +174,7 @@ DECLARE
 BEGIN
     IF change.reply_to IS NOT NULL THEN
         SELECT turn_number INTO seen FROM contracts_message
-        WHERE id = change.reply_to AND task_id = task.id;
+        WHERE id = change.reply_to AND task_id = task.id AND envelope IS NOT NULL;
     END IF;
     IF seen IS NULL THEN
         outcome.refusal := 'BAD_REPLY_TO';
@@ -184,6 +191,11 @@ BEGIN
                 || jsonb_build_object('settled_turn', seen, 'settled_as', change.state)
         );
         done := a2a.save_settled(actor, task, settled, is_by_its_worker => true);
+        done := a2a.publish(
+            actor, 'task.request_ended', task.contract_id,
+            a2a.task_details(task.id) || jsonb_build_object('turn', seen, 'state', change.state),
+            ARRAY[task.caller_id]
+        );
     END IF;
     RETURN outcome;
 END $$;

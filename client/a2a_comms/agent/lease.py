@@ -103,7 +103,8 @@ class Lease:
             if not is_final(error):
                 raise
             self._claim_key, self.is_taken = None, error.code == "ALREADY_CLAIMED"
-            return None
+            # A repeat is refused in this way if the claim that it first got has lapsed since.
+            return self._claim() if error.code == "CLAIM_LOST" else None
         self.claim, self._claim_key, self._seconds = granted.claim, None, granted.lease_seconds
         self._renew_at = asked_at + self._seconds / 3
         return granted.earlier_request or granted.task.request

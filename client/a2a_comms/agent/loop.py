@@ -183,6 +183,8 @@ class AgentLoop:
     def _finish(self, work: Work) -> None:
         if work.lease and work.lease.is_taken:
             self._tasks.watch()
+        if work.lease and work.is_resumed:  # it stood in the queue for any later request too
+            self._tasks.read_soon()
         self._schedule.finish(work)
 
     def _spawn(self, job: Callable[[], None]) -> None:

@@ -44,6 +44,8 @@ class Work:
         #: The work's place in the order of its contract.
         self.turn = turn or message.turn_number
         self.answer = answer
+        #: Whether its answer was stored by an earlier run.
+        self.is_resumed = answer is not None
         self.is_cancelled = False
         #: Whether it was cancelled because the loop stops, so that it will be handed over again.
         self.is_interrupted = False

@@ -158,13 +158,16 @@ class Worker:
     def _end(self, work: Work, answer: Answer) -> None:
         """Settle the message with no content. A plain message's sender hears only of a failure."""
         state, reason = answer.state or "completed", answer.reason
+        note = Answer(reason or FAILED.reason, state=state)
         try:
             if id := work.task_id:
                 end = partial(self._client.end_task, id, state, reason, reply_to=work.message.id)
-                self._deliver(work, lambda: end(claim=work.claim))
+                task = self._deliver(work, lambda: end(claim=work.claim))
                 log.info("Ended %s, as %s.", _name(work), state)
+                if answer.state and not task.has_ended:
+                    # The task goes on with a later request, so its end will not show this failure.
+                    self._persist(work, partial(self._send, work, note, is_claimed=False))
             elif answer.state:
-                note = Answer(reason or FAILED.reason, state=state)
                 self._deliver(work, partial(self._send, work, note))
         except A2AError as error:
             if not is_final(error):
@@ -172,8 +175,8 @@ class Worker:
             cause = safe_text.one_line(error.message)
             log.warning("The sender of %s could not be told. %s", _name(work), cause)
 
-    def _send(self, work: Work, answer: Answer) -> Message:
-        message, claim = work.message, work.claim
+    def _send(self, work: Work, answer: Answer, *, is_claimed: bool = True) -> Message:
+        message, claim = work.message, work.claim if is_claimed else None
         # A task's request may need a second reply, after one that was only progress.
         suffix = f"-{hashlib.sha256(claim.encode()).hexdigest()[:16]}" if claim else ""
         return self._client.send(

@@ -72,7 +72,9 @@ def test_an_answer_must_be_of_the_kind_that_was_asked_for(ask, decide, fields, t
     assert getattr(decided, "answer", decided) == expected
 
 
-@pytest.mark.parametrize("how", ["answered", "ended", "cancelled", "closed", "released", "lapsed"])
+@pytest.mark.parametrize(
+    "how", ["answered", "asked back", "ended", "cancelled", "closed", "released", "lapsed"]
+)
 def test_a_question_ends_with_its_task_or_with_the_run_that_asked_it(
     instance, ask, decide, alpha, beta, how
 ):
@@ -82,6 +84,7 @@ def test_a_question_ends_with_its_task_or_with_the_run_that_asked_it(
 
     {
         "answered": task.reply,
+        "asked back": lambda: task.reply("Which?", "request"),
         "ended": lambda: task.do("end", state="failed"),
         "cancelled": lambda: task.do("cancel"),
         "closed": lambda: alpha.act("close", task.contract),
@@ -89,7 +92,7 @@ def test_a_question_ends_with_its_task_or_with_the_run_that_asked_it(
         "lapsed": task.lapse,
     }[how]()
 
-    assert task.fields("waiting_for") == (None,)
+    assert task.fields("waiting_for") == ("caller" if how == "asked back" else None,)
     assert instance.event_names(beta).count("approval.expired") == 1
     assert (outcome(beta, approval), decide(approval)) == (("expired", None), "INVALID_STATE")
 

@@ -55,10 +55,12 @@ def test_an_answer_an_end_and_a_cancellation_that_race_end_a_task_once(ask, alph
         assert len(task.events(alpha)) == len(task.events(beta)) == 1
 
 
-def test_a_repeated_claim_gets_the_same_claim(ask):
+def test_a_repeated_claim_gets_the_same_claim_while_that_is_live(ask):
     task = ask()
 
     assert ok(task.do("claim", key="k"))["claim"] == ok(task.do("claim", key="k"))["claim"]
+    task.lapse()
+    assert code(task.do("claim", key="k")) == LOST
 
 
 @pytest.mark.parametrize(

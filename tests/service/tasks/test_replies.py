@@ -88,6 +88,7 @@ def test_what_was_said_to_a_request_is_never_the_outcome_of_its_correction(ask, 
         None,
     )
     assert task.events(beta) == ["task.offered"]
+    assert task.events(task.caller) == (["task.request_ended failed"] if kind == "end" else [])
     again = ok(task.do("claim"))
     assert (again["task"]["request"]["id"], again["earlier_request"]) == (correction, None)
     answer = ok(task.reply("Paid: pay 100", reply_to=None, claim=again["claim"]))
@@ -134,14 +135,19 @@ def test_an_agent_that_knows_nothing_of_tasks_answers_each_request_in_its_order(
 
 @pytest.mark.parametrize(
     ("door", "case"),
-    [("signed", "claimed"), ("signed", "second task"), ("signed", "own contract"), ("bridge", "")],
+    [
+        *(("signed", e) for e in ("claimed", "lapsed", "second task", "own contract")),
+        ("bridge", ""),
+    ],
 )
 def test_in_any_other_case_a_message_that_names_nothing_answers_nothing(ask, beta, case):
     task = ask(is_held=case != "own contract")
     if case != "own contract":
         ok(beta.act("accept", task.contract))
-    if case == "claimed":
+    if case in ("claimed", "lapsed"):
         task.claim()
+    if case == "lapsed":
+        task.lapse()
     if case == "second task":
         ok(ask(contract=task.contract).do("cancel"))
 
@@ -191,3 +197,16 @@ def test_under_a_schema_only_the_fraction_of_progress_and_a_short_reason_pass(as
             True,
         )
     assert task.fields("state") == ("working",)
+
+
+def test_a_reply_to_an_own_note_answers_only_the_request_that_the_note_was_about(ask):
+    task = ask("pay 1000")
+    correction = task.follow_up("correction: pay 100")
+    note = ok(task.reply("Paying 1000", "update"))
+    note = ok(task.reply("Still paying", "update", reply_to=note["id"]))
+
+    assert ok(task.reply("Paid 1000", reply_to=note["id"]))["task_state"] == "working"
+
+    note = ok(task.reply("Paying 100", "update", reply_to=correction))
+    assert code(task.do("end", state="failed", reply_to=note["id"])) == (400, "VALIDATION_ERROR")
+    assert ok(task.reply("Paid 100", reply_to=note["id"]))["task_state"] == "completed"

@@ -569,3 +569,95 @@ def test_a_finished_answer_and_waiting_plain_messages_outlast_a_kill(
     Responder(connect(beta), scripted, accept_from=[alpha.name]).run(once=True)
 
     assert replies(alpha, active) == [("work", "before the kill"), ("plain", "plain")]
+
+
+class LosesReplies(httpx.HTTPTransport):
+    """Loses the reply to each request for which `is_lost`, called afterwards, says so."""
+
+    def __init__(self, is_lost):
+        super().__init__()
+        self.is_lost = is_lost
+
+    def handle_request(self, request):
+        response = super().handle_request(request)
+        if request.method == "POST" and self.is_lost(request.url.path):
+            response.read()
+            raise httpx.ReadError("connection lost")
+        return response
+
+
+def test_a_claim_that_lapsed_before_its_reply_arrived_is_made_anew(
+    responding, asker, beta, active, instance
+):
+    task, lost = asker.ask("pay 1000", active), []
+
+    def is_lost(path):
+        if not path.endswith("/claim") or lost:
+            return False
+        lapse(instance, task)
+        lost.append(path)
+        return True
+
+    def answer(message):
+        return {"text": f"claimed: {ok(beta.get(f'/tasks/{task}'))['is_claimed']}"}
+
+    with responding(answer, transport=LosesReplies(is_lost)):
+        assert asker.settled(task) == ("completed", "claimed: True")
+
+
+def test_a_follow_up_is_heard_although_a_stored_answer_was_posted_already(
+    responding, asker, active
+):
+    task, no_renewals = asker.ask("ask", active), Switch()
+    no_renewals.is_down = lambda request: request.url.path.endswith("/progress")
+    with responding(scripted, transport=LosesReplies(lambda path: path.endswith("/messages"))):
+        assert asker.settled(task) == ("input_required", "Where?")
+
+    asker.follow_up(task, "Paris")
+
+    with responding(scripted, transport=no_renewals):
+        assert asker.settled(task) == ("completed", "Paris")
+
+
+def test_a_question_that_waits_for_the_hourly_limit_holds_up_nobody(
+    responding, asker, gamma, beta, active, caplog
+):
+    def answer(message):
+        return "quick" if text_of(message) == "other" else current_task().ask_owner("May I?")
+
+    for _ in range(10):
+        ok(beta.post("/approvals", {"action": "Pay"}))
+    with responding(answer):
+        waiting = asker.ask("deploy", active)
+        eventually(lambda: "Trying until it works" in caplog.text)
+
+        other = SignedDoor(gamma, beta)
+        assert other.settled(other.ask("other")) == ("completed", "quick")
+        asker.cancel(waiting)
+
+
+def test_a_task_that_slips_between_two_pages_of_the_list_is_answered(responding, alpha, beta):
+    asker, contract = SignedDoor(alpha, beta), alpha.agree(beta, max_turns=400)
+    tasks, between = [asker.ask(f"q{number}", contract) for number in range(102)], Switch()
+
+    def shift_once(request):
+        if b"&page=2" in b"&" + request.url.query and asker.task(tasks[0])["state"] == "working":
+            asker.cancel(tasks[0])
+            asker.ask("newer", contract)
+
+    between.is_down = shift_once
+    with responding(lambda message: None, transport=between, at_once=4):
+        assert asker.settled(tasks[100]) == ("completed", None)
+
+
+def test_the_failure_of_a_request_is_told_although_its_follow_up_succeeds(
+    responding, asker, alpha, active
+):
+    task = asker.ask("raise", active)
+    asker.follow_up(task, "and mail the receipt")
+
+    with responding(scripted):
+        assert asker.settled(task) == ("completed", "and mail the receipt")
+
+    told = [each["content"] for each in alpha.messages(active) if each["reply_to"] == task]
+    assert told == [{"text": "The agent failed to answer."}]

@@ -424,3 +424,39 @@ def test_under_a_schema_a_handler_gets_nothing_that_was_not_checked(guard, conne
     state, (part,) = caller.settled(task)
     assert (state, json.loads(part["text"])["message"]["content"]) == ("COMPLETED", {"n": 1})
     assert "smuggled" not in part["text"]
+
+
+@pytest.mark.parametrize(
+    ("program", "decision", "expected"),
+    [
+        ("pass", "approve", ("completed", None)),
+        ("sys.exit(1)", "approve", FAILED),
+        ("sys.exit(1)", "deny", REJECTED),
+    ],
+)
+def test_a_supervised_handler_ends_no_task_without_its_owner(
+    start, guard, a2a, alpha, beta, program, decision, expected
+):
+    start(profile="supervised = true")
+    task = (asker := SignedDoor(alpha, beta)).ask(program)
+
+    request = guard.await_request("two.supervised")
+    assert asker.outcome(task) == ("working", None)
+    a2a("guard", decision, request.id)
+
+    assert asker.settled(task) == expected
+
+
+def test_a_reply_that_never_goes_out_closes_no_contract(guard, new_agent, connect, alpha, caplog):
+    agent = new_agent(messages_per_hour=1)
+    ok(agent.send(contract := alpha.agree(agent)))
+    policy = f'accept_from = ["{alpha.name}"]\n[profiles.peer]\noutput = "json"'
+    guard.write(policy, OBEDIENT).serve(connect(agent))
+    output = json.dumps({"reply": {"content": "bye"}, "close": "Answered"})
+    task = (asker := SignedDoor(alpha, agent)).ask(f"print({output!r})", contract)
+    eventually(lambda: "Trying until it works" in caplog.text)
+
+    asker.cancel(task)
+
+    eventually(lambda: guard.broker.messages.get(task).stage == Stage.DONE)
+    assert alpha.contract(contract)["status"] == "active"

@@ -6,6 +6,8 @@ import time
 from a2a_comms.agent.context import LoopContext
 from a2a_comms.agent.schedule import Schedule
 from a2a_comms.agent.work import Work
+from a2a_comms.sdk.models import Task
+from a2a_comms.sdk.pagination import LARGEST_PAGE
 
 # The platform notices that a lease has lapsed when its task is read.
 _WATCH_SECONDS = 3
@@ -33,7 +35,7 @@ class TaskList:
         context = self._context
         with context.changed:
             self._due_at = math.inf
-        tasks = context.feed.persist(lambda: list(context.client.tasks()))
+        tasks = context.feed.persist(self._read)
         ours = {work.task_id for work in self._schedule.running}
         if any(task.is_claimed and task.id not in ours for task in tasks):
             self.watch()
@@ -49,3 +51,11 @@ class TaskList:
         with context.changed:
             for work in reversed(found):
                 self._schedule.add(work)
+
+    def _read(self) -> list[Task]:
+        """Read a long list twice, since a task can slip from one page to the page before."""
+        tasks = list(self._context.client.tasks())
+        if len(tasks) >= LARGEST_PAGE:
+            by_id = {task.id: task for task in [*tasks, *self._context.client.tasks()]}
+            tasks = sorted(by_id.values(), key=lambda task: task.created_at)
+        return tasks

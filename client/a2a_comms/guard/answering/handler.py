@@ -29,7 +29,7 @@ def run_handler(platform: Platform, work: Work, message: StoredMessage) -> Store
     # The contract is read anew, since the handler is told how many turns are left.
     broker, contract = platform.broker, platform.client.contract(message.contract_id)
     if contract.status != "active":
-        raise NoReply("its contract ended")
+        raise Cancelled
     caller = platform.caller(contract, message.correlation_id)
     inbox.reconcile(platform, message, caller.profile.transcript_turns)
     message = inbox.screen_message(caller, message, contract)

@@ -7,7 +7,9 @@ from a2a_comms.agent.answers import FAILED, Answer
 from a2a_comms.agent.work import Cancelled, Work
 from a2a_comms.guard.answering import handler, inbox, replies
 from a2a_comms.guard.answering.platform import Platform
+from a2a_comms.guard.broker import enforcement
 from a2a_comms.guard.broker.core import Broker
+from a2a_comms.guard.checks.tools.calls import Outcome
 from a2a_comms.guard.errors import GuardError, NoReply
 from a2a_comms.guard.state.messages import Stage, StoredMessage
 from a2a_comms.guard.state.requests import Request, Status
@@ -39,11 +41,13 @@ def answer(platform: Platform, work: Work) -> Answer:
         _report(broker, message, f"the guard could not go on. {error}")
         ending = FAILED
     else:
-        if message.stage == Stage.SENDING:
-            reply = (message.output or {}).get("reply") or {}
+        if message.stage == Stage.SENDING and message.output:
+            reply = message.output.get("reply") or {}
             return Answer(reply.get("content"), reply.get("message_type", "response"))
-        ending = _REJECTED
-    return ending if work.task_id else Answer()
+        ending = Answer() if message.stage == Stage.SENDING else _REJECTED
+    if not work.task_id:
+        return Answer()
+    return ending if ending == _REJECTED else _review_ending(platform, work, message, ending)
 
 
 def finish(platform: Platform, work: Work, sent: Message | None, refusal: A2AError | None) -> None:
@@ -54,7 +58,7 @@ def finish(platform: Platform, work: Work, sent: Message | None, refusal: A2AErr
         return
     if refusal:
         _report(broker, message, f"the platform refused it: {refusal.message}")
-    elif message.stage == Stage.SENDING and work.answer:
+    elif message.stage == Stage.SENDING and work.answer and (sent or work.answer.content is None):
         replies.follow_through(platform, message, sent)
     if not work.answer:
         broker.requests.withdraw(message.correlation_id)
@@ -83,6 +87,28 @@ def _advance(platform: Platform, work: Work, message: StoredMessage) -> StoredMe
         if platform.can_start():
             raise
         return message  # a watched file changed or the disk filled just now, so the message waits
+
+
+def _review_ending(
+    platform: Platform, work: Work, message: StoredMessage, ending: Answer
+) -> Answer:
+    """Ask the owner of a supervised session before a task ends without a reply.
+
+    The handler chooses how and when it ends, and could spell out private data in that way.
+    """
+    broker, caller = platform.broker, platform.caller(work.contract, message.correlation_id)
+    if not (supervision := enforcement.supervision(caller)):
+        return ending
+    state = ending.state or "completed"
+    summary = f"tell {message.sender} that its task has {state}, with no reply"
+    verdict = enforcement.enforce(caller, supervision, summary, [message.id, state])
+    if verdict.outcome != Outcome.ASK or not verdict.request:
+        return ending if verdict.permits else _REJECTED
+    request = _wait_for_owner(broker, work, verdict.request)
+    if request.status != Status.APPROVED:
+        return _REJECTED
+    broker.requests.use(request)
+    return ending
 
 
 def _wait_for_owner(broker: Broker, work: Work, request_id: str) -> Request:

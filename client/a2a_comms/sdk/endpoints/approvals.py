@@ -5,10 +5,13 @@ import math
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, cast
+from uuid import uuid4
 
+from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.config.settings import Settings
 from a2a_comms.sdk.errors import Conflict, CursorExpired, NoAnswer
 from a2a_comms.sdk.feed import FeedReader, events_call
@@ -59,8 +62,8 @@ class ApprovalEndpoints:
         while True:
             claim = handler.claim
             try:
-                key = _key_for(claim, idempotency_key)
-                return cast(Approval, (yield post(handler.task_id, claim, key)))
+                key = _key_for(claim, idempotency_key or str(uuid4()))
+                return (yield from _request_in(handler, post(handler.task_id, claim, key)))
             except Conflict as refusal:
                 if refusal.code != "CLAIM_LOST":
                     raise
@@ -83,14 +86,7 @@ class ApprovalEndpoints:
         if not (handler := handlers.running.get()):
             return (yield from _decision(id, deadline))
         is_own = yield from _is_of(handler, self.settings)
-        handler.leave_place()
-        try:
-            approval = yield from _decision(id, deadline, handler if is_own else None)
-        except Exception:  # after Ctrl-C, there must be no wait for a place
-            yield handler.take_place
-            raise
-        yield handler.take_place
-        return approval
+        return (yield from _aside(handler, _decision(id, deadline, handler if is_own else None)))
 
     @endpoint
     def approvals_page(
@@ -129,9 +125,35 @@ def _is_of(handler: RunningHandler, settings: Settings) -> Plan[bool]:
     return me.id == handler.agent_id
 
 
-def _key_for(claim: str | None, key: str | None) -> str | None:
+def _key_for(claim: str | None, key: str) -> str:
     """Give each claim a key of its own, since what was asked under an earlier one has expired."""
-    return key and hashlib.sha256(f"{claim} {key}".encode()).hexdigest()
+    return hashlib.sha256(f"{claim} {key}".encode()).hexdigest()
+
+
+def _request_in(handler: RunningHandler, request: Call[Approval]) -> Plan[Approval]:
+    """Make a handler's request. If it must wait, as for the hourly limit, others run meanwhile."""
+    try:
+        return cast(Approval, (yield replace(request, retried=False)))
+    except A2AError as error:
+        if not retries.will_pass(error):
+            raise
+
+    def repeat() -> Plan[Approval]:
+        return cast(Approval, (yield request))
+
+    return (yield from _aside(handler, repeat()))
+
+
+def _aside(handler: RunningHandler, plan: Plan[Approval]) -> Plan[Approval]:
+    """Run a plan while the handler leaves its place to another."""
+    handler.leave_place()
+    try:
+        approval = yield from plan
+    except Exception:  # after Ctrl-C, there must be no wait for a place
+        yield handler.take_place
+        raise
+    yield handler.take_place
+    return approval
 
 
 def _decision(id: str, deadline: float, handler: RunningHandler | None = None) -> Plan[Approval]:
