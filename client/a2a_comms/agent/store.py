@@ -88,6 +88,10 @@ class WorkStore:
     def forget(self, message_id: str) -> None:
         self._run("DELETE FROM work WHERE message_id = ?", message_id)
 
+    def forget_task(self, task_id: str) -> None:
+        """Drop an ended task's count of crashes. A stored answer goes once it has been settled."""
+        self._run("DELETE FROM work WHERE task_id = ? AND answer IS NULL", task_id)
+
     def note_answered(self, caller_id: str) -> None:
         self._run("REPLACE INTO answered VALUES (?, ?)", caller_id, time.time())
 

@@ -56,7 +56,9 @@ class Worker:
         finally:
             if work.lease:
                 work.lease.close()
-        self._store.forget(work.message.id)
+        # A task that another worker has may come back, so the count of its crashes is kept.
+        if not (work.lease and work.lease.is_taken and work.answer is None):
+            self._store.forget(work.message.id)
 
     def _begin(self, work: Work) -> bool:
         """Find out whether the message awaits this agent's answer, and claim it if it is a task."""

@@ -550,6 +550,27 @@ def test_a_task_that_crashes_the_program_is_taken_up_at_once_and_fails_the_third
     assert asker.outcome(task) == ("failed", "The agent failed to answer.")
 
 
+def test_a_tasks_crashes_still_count_after_another_worker_has_had_it(
+    program, connect, asker, alpha, beta, monkeypatch
+):
+    task = asker.ask("poison")
+    assert [program("os._exit(9)").wait() for _ in range(3)] == [9] * 3
+    client, rival = connect(beta), {}
+    claim_task = client.claim_task
+
+    def lose_the_race(id, **options):
+        rival.update(claim_of(beta, task))
+        return claim_task(id, **options)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(client, "claim_task", lose_the_race)
+        Responder(client, scripted, accept_from=[alpha.name]).run(once=True)
+    ok(beta.post(f"/tasks/{task}/release", rival))
+    Responder(client, scripted, accept_from=[alpha.name]).run(once=True)
+
+    assert asker.outcome(task) == ("failed", "The agent failed to answer.")
+
+
 def test_a_finished_answer_and_waiting_plain_messages_outlast_a_kill(
     program, connect, asker, shell, alpha, beta, active, instance, profile_file
 ):

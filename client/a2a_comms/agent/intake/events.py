@@ -124,6 +124,7 @@ class EventReader:
             self._invitations.note_room(event.contract_id)
         elif event.event in TASK_ENDINGS:
             self._cancel(lambda work: work.task_id == event.data["task_id"])
+            self._store.forget_task(event.data["task_id"])
             self._invitations.note_room()
         elif event.event == "message.redacted":
             self._cancel(lambda work: work.key == event.data["message_id"])
