@@ -5,6 +5,7 @@ Those fixtures stand on `instance`, which each of the two layers defines in its 
 
 import gc
 import os
+import signal
 from pathlib import Path
 from unittest.mock import patch
 
@@ -59,6 +60,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A run in the background of a shell would otherwise hand an ignored SIGINT down to its children.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     Instance.takes_shortcuts = True
     config.option.loadscopereorder = False
 

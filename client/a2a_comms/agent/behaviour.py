@@ -51,6 +51,10 @@ class Behaviour(ABC):
         """Whether handlers may start now. Nothing is claimed until they may."""
         return True
 
+    def replies_per_hour(self) -> tuple[int, int] | tuple[None, None]:
+        """Any limit of its own on the replies of an hour, and how many of those are left."""
+        return None, None
+
     def on_invitation(self, contract: Contract) -> bool | None:
         """Return True to accept, False to reject, or None to leave the invitation pending."""
         return None

@@ -31,6 +31,9 @@ class Lease:
         self.is_lost = False
         #: Whether the last claim was refused because another worker has the task.
         self.is_taken = False
+        #: Whether the task waited for its owner at the last renewal.
+        self.awaits_owner = False
+        self._is_renewed_often = False
         self._seconds, self._renew_at, self._report_at = _UNKNOWN_LEASE_SECONDS, 0.0, 0.0
         #: The idempotency key of a claim that was asked for, while its outcome is unknown.
         self._claim_key: str | None = None
@@ -59,6 +62,13 @@ class Lease:
             self._report = text, fraction
             self._changed.notify()
 
+    def renew_often(self) -> None:
+        """Renew as often as progress may be sent, which keeps `awaits_owner` up to date."""
+        with self._changed:
+            self._is_renewed_often = True
+            self._renew_at = min(self._renew_at, time.monotonic() + self._renewal_seconds())
+            self._changed.notify()
+
     def renew(self, report: Report = (None, None)) -> None:
         claim, asked_at = self.claim, time.monotonic()
         try:
@@ -66,7 +76,8 @@ class Lease:
         except (Conflict, NotFound):
             self.recover(claim)
             return
-        self._renew_at = asked_at + self._seconds / 3
+        self.awaits_owner = task.waiting_for == "owner"
+        self._renew_at = asked_at + self._renewal_seconds()
         if task.notice and not self._has_told_notice:
             log.warning("Task %s: %s", self._task_id, safe_text.one_line(task.notice))
             self._has_told_notice = True
@@ -108,6 +119,11 @@ class Lease:
         self.claim, self._claim_key, self._seconds = granted.claim, None, granted.lease_seconds
         self._renew_at = asked_at + self._seconds / 3
         return granted.earlier_request or granted.task.request
+
+    def _renewal_seconds(self) -> float:
+        return min(
+            self._seconds / 3, self._report_seconds() if self._is_renewed_often else math.inf
+        )
 
     def _give_back(self) -> None:
         if self.claim and not self.is_lost:

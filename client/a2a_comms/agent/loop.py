@@ -17,7 +17,8 @@ from a2a_comms.agent.intake.events import EventReader
 from a2a_comms.agent.intake.invitations import Invitations
 from a2a_comms.agent.intake.task_list import TaskList
 from a2a_comms.agent.listener import Listener
-from a2a_comms.agent.schedule import Reserve, Schedule
+from a2a_comms.agent.reserve import Reserve
+from a2a_comms.agent.schedule import Schedule
 from a2a_comms.agent.store import WorkStore
 from a2a_comms.agent.work import Work
 from a2a_comms.agent.worker import Worker
@@ -44,7 +45,7 @@ class AgentLoop:
         self._changed = threading.Condition()
         self._store = WorkStore(feed.path.with_suffix(".sqlite3"))
         context = LoopContext(client, feed, self._store, self._changed)
-        self._schedule = schedule = Schedule(context, at_once)
+        self._schedule = schedule = Schedule(context, Reserve(context, behaviour), at_once)
         self._tasks = TaskList(context, schedule)
         self._invitations = Invitations(context, behaviour)
         self._events = EventReader(context, behaviour, schedule, self._tasks, self._invitations)

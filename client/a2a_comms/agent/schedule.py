@@ -1,73 +1,18 @@
 """Decides which work runs next: a contract's in order, and callers in rotation."""
 
 import itertools
-import logging
-import time
+from collections import Counter
 from collections.abc import Callable
 
 from a2a_comms.agent.context import LoopContext
+from a2a_comms.agent.reserve import Reserve
 from a2a_comms.agent.work import Work
-
-log = logging.getLogger("a2a_comms")
-
-_HOUR = 3600
-_REFRESH_SECONDS = 30
-
-
-class Reserve:
-    """Keeps the last fifth of the hour's messages for callers who have had no answer in it.
-
-    It counts down from what the platform last said, so that an answer costs no further request.
-    """
-
-    def __init__(self, context: LoopContext) -> None:
-        self._context = context
-        self._allowance = context.feed.me.limits.messages_per_hour
-        self._answered_at = context.store.answered_at()
-        self._read_at, self._used = time.monotonic(), 0
-        #: Whether it holds back some work that could otherwise start.
-        self.is_holding_back = False
-
-    def admits(self, caller_id: str, in_hand: list[str]) -> bool:
-        """`in_hand` has the caller of each running work, which is about to use a message."""
-        limit, remaining = self._allowance.limit, self._allowance.remaining
-        if limit is None or (remaining or 0) - self._used - len(in_hand) > limit // 5:
-            return True
-        return (
-            caller_id not in in_hand and self._answered_at.get(caller_id, 0) < time.time() - _HOUR
-        )
-
-    def note(self, caller_id: str, *, was_answered: bool) -> None:
-        """Count a handler that has run. Even one with no answer may have sent messages itself."""
-        if was_answered:
-            self._context.store.note_answered(caller_id)
-        with self._context.changed:
-            self._used += 1
-            if was_answered:
-                self._answered_at[caller_id] = time.time()
-
-    @property
-    def is_due(self) -> bool:
-        """Whether the count should be checked against the platform's."""
-        if (limit := self._allowance.limit) is None:
-            return False
-        is_old = time.monotonic() > self._read_at + _REFRESH_SECONDS
-        if self._used:
-            return is_old or self.is_holding_back or self._used >= limit / 10
-        return is_old and self.is_holding_back
-
-    def attend(self) -> None:
-        context, counted = self._context, self._used
-        allowance = context.feed.persist(context.client.me).limits.messages_per_hour
-        with context.changed:
-            self._allowance, self._read_at = allowance, time.monotonic()
-            self._used -= counted
 
 
 class Schedule:
-    def __init__(self, context: LoopContext, at_once: int) -> None:
+    def __init__(self, context: LoopContext, reserve: Reserve, at_once: int) -> None:
         self._changed, self._at_once = context.changed, at_once
-        self.reserve = Reserve(context)
+        self.reserve = reserve
         self._waiting: dict[str, Work] = {}
         self._running: dict[str, Work] = {}
         #: For each caller, the number of the last start that was theirs.
@@ -130,7 +75,13 @@ class Schedule:
                 return finished
             if len(in_hand) >= self._at_once:
                 return None
-            admitted = [e for e in free if self.reserve.admits(e.message.sender_id, in_hand)]
+            queued = Counter(work.message.sender_id for work in self._waiting.values())
+            callers = {
+                id
+                for id, count in queued.items()
+                if self.reserve.admits(id, in_hand, has_queue=count > 1)
+            }
+            admitted = [work for work in free if work.message.sender_id in callers]
             self._hold_back(len(admitted) < len(free))
             first_of_each = {work.message.contract_id: work for work in reversed(admitted)}
             return min(first_of_each.values(), key=self._rank, default=None)
@@ -141,7 +92,6 @@ class Schedule:
 
     def _hold_back(self, is_needed: bool) -> None:
         if is_needed and not self.reserve.is_holding_back:
-            log.warning("Some requests wait: the hour's last messages are kept for other callers.")
             self._changed.notify_all()
         self.reserve.is_holding_back = is_needed
 

@@ -105,10 +105,15 @@ class Work:
             self.has_place = False
             self._changed.notify_all()
 
-    def take_place(self) -> None:
+    def ask_for_place(self) -> None:
+        """Get the next free place, without waiting for it."""
         with self._changed:
             self.wants_place = not self.has_place
             self._changed.notify_all()
+
+    def take_place(self) -> None:
+        with self._changed:
+            self.ask_for_place()
             self._changed.wait_for(lambda: not self.wants_place or self.is_interrupted)
 
     def renew_claim(self) -> None:

@@ -68,6 +68,8 @@ class Worker:
             return False
         if work.answer is None:
             if not self._behaviour.serves(contract):
+                if work.task_id:
+                    log.info("Left task %s: its contract is not served here.", work.task_id)
                 return False
             if not work.lease:
                 return self._persist(work, partial(self._is_unanswered, work))
@@ -221,8 +223,8 @@ class Worker:
     def _report_seconds(self) -> float:
         """Return the time between a task's reports, which grows when many tasks run."""
         per_minute = self._context.feed.me.limits.requests_per_minute.limit
-        placed = sum(work.has_place for work in self._schedule.running)
-        return max(1, placed * 60 / (per_minute * _REPORTS_PER_REQUEST) if per_minute else 0)
+        running = len(self._schedule.running)
+        return max(1, running * 60 / (per_minute * _REPORTS_PER_REQUEST) if per_minute else 0)
 
 
 def _name(work: Work) -> str:

@@ -17,12 +17,14 @@ import click
 from a2a_comms import safe_text
 from a2a_comms.agent.answers import Question
 from a2a_comms.agent.current_task import CurrentTask, current_task
+from a2a_comms.agent.work import Work
 from a2a_comms.cli import ids, shell
 from a2a_comms.cli.failures import NEEDS_INPUT
 from a2a_comms.guard.outgoing import SecretRefused
 from a2a_comms.protocol import decoding, parts
 from a2a_comms.protocol.errors import A2AError, InvalidInput
 from a2a_comms.sdk.models import Message
+from a2a_comms.sdk.transport import handlers
 from a2a_comms.terminal import inputs, output
 
 _POLL_SECONDS = 0.1
@@ -34,6 +36,31 @@ class ProgramFailed(A2AError):
     """The run gave no answer. The owner's log gets the message, and the caller does not."""
 
     code = "PROGRAM_FAILED"
+
+
+class _RunClock:
+    """Times a run. While its task waits for the owner, the clock stops and other runs may start.
+
+    The command asks its owner from another process, so only the platform can tell of that.
+    """
+
+    def __init__(self, seconds: float) -> None:
+        work = handlers.running.get()
+        self._work = work if isinstance(work, Work) else None
+        self._seconds_left, self._is_waiting = seconds, False
+        self._ticked_at = time.monotonic()
+        if self._work and self._work.lease:
+            self._work.lease.renew_often()
+
+    def is_up(self) -> bool:
+        now = time.monotonic()
+        self._seconds_left -= 0 if self._is_waiting else now - self._ticked_at
+        self._ticked_at = now
+        lease = self._work and self._work.lease
+        if self._work and lease and lease.awaits_owner != self._is_waiting:
+            self._is_waiting = not self._is_waiting
+            (self._work.leave_place if self._is_waiting else self._work.ask_for_place)()
+        return self._seconds_left < 0
 
 
 @dataclass
@@ -85,14 +112,14 @@ class ProgramAgent:
         printed: list[bytes] = []
         reader = _start(_read_output, process.stdout, printed)
         logger = _start(self._pass_on_stderr, process.stderr, message, task)
-        deadline = time.monotonic() + self.timeout
+        clock = _RunClock(self.timeout)
 
         def require_wanted() -> None:
             _require_small(printed)
             if task and task.is_cancelled:
                 output.note(f"[{ids.short(task.id)}] The run is stopped before its end.")
                 raise ProgramFailed("The run was stopped.")
-            if time.monotonic() > deadline:
+            if clock.is_up():
                 raise ProgramFailed(f"The command took more than {self.timeout:g} s.")
 
         while process.poll() is None:

@@ -1,5 +1,8 @@
 """The state of one run: the common options, and the client made from them."""
 
+import math
+import os
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -47,6 +50,9 @@ class Session:
         from a2a_comms.protocol import address
         from a2a_comms.sdk.client import Client
 
+        if os.environ.get("A2A_TASK_ID"):
+            # This is a call of a program under `a2a serve`, which ends it if the task ends.
+            options = {"retries": sys.maxsize, "max_wait": math.inf, **options}
         client = Client(**options)
         click.get_current_context().call_on_close(client.disconnect)
         log_output.show()

@@ -14,11 +14,13 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from queue import SimpleQueue
+from uuid import UUID
 
 import pytest
 
 from a2a_comms.agent.loop import AgentLoop
 from access import agents
+from access.rate_limits import used_this_minute
 from tests.support.bridge.caller import Caller
 from tests.support.instance import eventually
 from tests.support.peer import ok
@@ -231,6 +233,20 @@ class LoopCases:
             assert other.settled(other.ask("me too")) == ("completed", "me too")
 
         assert [greedy.outcome(each)[0] for each in tasks[4:]] == ["working"] * 2
+
+    def test_one_callers_queue_leaves_some_of_the_minutes_requests_for_another(
+        self, serving, new_agent, alpha, gamma, caplog
+    ):
+        agent = new_agent(requests_per_minute=40)
+        greedy, other = SignedDoor(alpha, agent), SignedDoor(gamma, agent)
+        contract, others_contract = alpha.agree(agent, max_turns=100), gamma.agree(agent)
+        for number in range(45):
+            greedy.ask(f"q{number}", contract)
+
+        with serving(agent, alpha, gamma):
+            eventually(lambda: used_this_minute(UUID(agent.id)) >= 32)
+            assert other.settled(other.ask("me too", others_contract)) == ("completed", "me too")
+            assert "Trying until it works" not in caplog.text
 
     def test_a_task_is_left_to_the_worker_that_has_it_until_its_lease_lapses(
         self, serving, runs, alpha, beta, instance

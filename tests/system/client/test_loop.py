@@ -682,3 +682,23 @@ def test_the_failure_of_a_request_is_told_although_its_follow_up_succeeds(
 
     told = [each["content"] for each in alpha.messages(active) if each["reply_to"] == task]
     assert told == [{"text": "The agent failed to answer."}]
+
+
+def test_the_messages_that_a_handler_sends_itself_leave_the_reserve_too(
+    responding, connect, new_agent, alpha, gamma, caplog
+):
+    agent = new_agent(messages_per_hour=100)
+    client, contract = connect(agent), alpha.agree(agent, max_turns=400)
+    for number in range(30):
+        SignedDoor(alpha, agent).ask(f"q{number}", contract)
+
+    def answer(message):
+        for _ in range(6):
+            client.send(message.contract_id, "Working", message_type="update")
+        return "done"
+
+    with responding(answer, agent):
+        eventually(lambda: "kept for other" in caplog.text or "Trying until" in caplog.text)
+        assert client.me().limits.messages_per_hour.remaining >= 14
+        other = SignedDoor(gamma, agent)
+        assert other.settled(other.ask("me too")) == ("completed", "done")

@@ -460,3 +460,15 @@ def test_a_reply_that_never_goes_out_closes_no_contract(guard, new_agent, connec
 
     eventually(lambda: guard.broker.messages.get(task).stage == Stage.DONE)
     assert alpha.contract(contract)["status"] == "active"
+
+
+def test_the_guards_last_replies_of_the_hour_are_kept_for_another_caller(
+    start, alpha, beta, gamma, caplog
+):
+    start(profile="per_hour.replies = 5")
+    greedy, other, contract = SignedDoor(alpha, beta), SignedDoor(gamma, beta), alpha.agree(beta)
+    tasks = [greedy.ask("print('hi')", contract) for _ in range(6)]
+    eventually(lambda: "kept for other" in caplog.text or "replies an hour" in caplog.text)
+
+    assert other.settled(other.ask("print('you too')")) == ("completed", "you too")
+    assert [greedy.outcome(each)[0] for each in tasks] == ["completed"] * 4 + ["working"] * 2

@@ -67,7 +67,8 @@ class Contract:
     def send(self, sender, receiver, kind):
         """A message that names no request and no claim."""
         task = self.tasks[0] if self.implied_by == "api" and len(self.tasks) == 1 else None
-        if task and task.agent == sender and kind in ("message", "response") and task.is_free:
+        is_unclaimed = task and task.is_free and not task.lapsed_claim
+        if is_unclaimed and task.agent == sender and kind in ("message", "response"):
             task.reply(kind, request=task.unanswered[0])
             event("a message without reply_to answers a task")
             return
@@ -235,6 +236,8 @@ class Task:
         refuse_if(ALREADY_RESPONDED=seen <= self.settled and seen < self.requests[-1])
         if self._settle(seen, claim, "an end"):
             self.finish(state)
+        else:
+            self.contract.owed[self.caller, "task.request_ended", seen, self.id, state] += 1
 
     def cancel(self):
         refuse_if(INVALID_STATE=not self.is_open)

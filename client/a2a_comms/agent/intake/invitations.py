@@ -108,7 +108,8 @@ class Invitations:
             known.pop(id, None)
             if not is_final(refusal):
                 raise
-            if id not in self._reported:
+            # Another worker of this agent may have accepted first.
+            if id not in self._reported and refusal.code != "ALREADY_RESPONDED":
                 log.warning(
                     "Did not accept %s.", safe_text.one_line(f"{id}. {refusal}".rstrip("."))
                 )

@@ -9,6 +9,8 @@ from a2a_comms.agent.work import Work
 from a2a_comms.guard.answering import approvals, inbox, invitations, stages
 from a2a_comms.guard.answering.platform import FROZEN, SUSPENDED, Platform
 from a2a_comms.guard.checks.screen import screen
+from a2a_comms.guard.policy.model import HANDLER
+from a2a_comms.guard.state import allowances
 from a2a_comms.guard.state.sessions import CONTRACT
 from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.errors import NotFound
@@ -34,6 +36,12 @@ class GuardBehaviour(Behaviour):
 
     def can_start(self) -> bool:
         return self._platform.can_start()
+
+    def replies_per_hour(self) -> tuple[int, int] | tuple[None, None]:
+        if not self._broker.policy.has_handler:
+            return None, None
+        limit = self._broker.profile(HANDLER).per_hour.replies
+        return limit, limit - allowances.used(self._broker.database, HANDLER, "replies")
 
     def handle(self, work: Work) -> Answer:
         return stages.answer(self._platform, work)

@@ -22,6 +22,12 @@ def spend(database: Database, profile: str, allowance: str, limit: int) -> int:
     return wait
 
 
+def used(database: Database, profile: str, allowance: str) -> int:
+    """Count the uses of the last hour."""
+    statement = "SELECT count(*) FROM uses WHERE profile = ? AND allowance = ? AND at > ?"
+    return int(database.row(statement, profile, allowance, time.time() - _HOUR)[0])
+
+
 def wait_for(database: Database, profile: str, allowance: str, limit: int) -> int:
     if not limit:
         return _HOUR

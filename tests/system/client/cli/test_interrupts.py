@@ -170,12 +170,9 @@ def test_a_real_signal_while_the_answer_is_on_its_way(
 
     with Site(relay) as proxy:
         monkeypatch.setenv("A2A_SIGNING_SECRET", alpha.secret)
-        # A test run in the background of a shell would otherwise hand down an ignored SIGINT.
-        previous = signal.signal(signal.SIGINT, signal.default_int_handler)
         sender = background(
             *A2A, "send", active, "Hi", A2A_BASE_URL=proxy.url, A2A_API_KEY=alpha.key_id
         )
-        signal.signal(signal.SIGINT, previous)
         assert landed.wait(60)
         sender.process.send_signal(stop)
         assert sender.wait() == 130

@@ -1,16 +1,22 @@
 """`a2a serve`, with real programs, and `a2a ask` on a terminal."""
 
 import json
+import shlex
 import signal
+import time
 from pathlib import Path
 
 import psutil
 import pytest
 
+from access import agents
+from tests.support.client.approvals import decide
 from tests.support.client.commands import A2A, in_terminal
 from tests.support.guard import fake_secrets
 from tests.support.instance import eventually, has_ended
 from tests.support.manual.pages import guide_blocks
+
+__all__ = ["decide"]  # pytest finds this fixture here
 
 HOSTILE = 'it\'s $(touch made) `touch made`; "*" é\x1b[2J\r\n\n'
 # It starts a child that ignores SIGTERM, and says which process that is.
@@ -223,3 +229,41 @@ def test_the_guides_program_asks_the_guides_script(pair, beta, serving, backgrou
     exec(guide_blocks("sdk.md", "python")[0].replace('"beta"', repr(beta.name)), {})
 
     assert capsys.readouterr().out == guide_blocks("sdk.md", "text")[0]
+
+
+def test_a_program_that_waits_for_its_owner_holds_up_nobody(
+    client, connect, beta, serving, background, decide
+):
+    Path("agent.sh").write_text(f"""
+        [ "$(cat)" = quick ] && echo served && exit
+        {shlex.join(A2A)} request-approval Deploy --task "$A2A_TASK_ID" --wait >&2 && echo deployed
+    """)
+    waiting = client.open_task(beta.name, "deploy").id
+    background(*A2A, *serving("sh agent.sh"))
+    [approval] = eventually(lambda: list(connect(beta).approvals()))
+
+    assert client.ask(beta.name, "quick", timeout=60).answer.content == {"text": "served\n"}
+
+    decide(approval.id)
+    assert client.wait_for_task(waiting, timeout=60).answer.content == {"text": "deployed\n"}
+
+
+def test_a_programs_own_call_waits_out_a_limit(client, instance, shell, beta, serving, background):
+    Path("agent.sh").write_text(f"""
+        touch started; until [ -e go ]; do sleep 0.05; done
+        {shlex.join(A2A)} whoami >&2 && echo done
+    """)
+    task = client.open_task(beta.name, "Go").id
+    server = background(*A2A, *serving("sh agent.sh"))
+    eventually(Path("started").exists)
+    # The minute's one request comes back in 40 seconds, which is longer than a command waits.
+    agents.set_limits(shell, beta.name, {"requests_per_minute": 1})
+    window = f"a2a:minute:{beta.id}"
+    instance.redis.delete(window)
+    instance.redis.zadd(window, {"earlier": (time.time() - 20) * 1e6})
+
+    Path("go").touch()
+
+    server.says("Trying again in [34][0-9]")
+    assert client.task(task).state == "working"
+    client.cancel_task(task)

@@ -64,10 +64,7 @@ def test_ask_reports_a_rejection_with_its_reason(pair, connect, beta, background
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_ask_cancels_its_task_when_it_is_stopped(pair, connect, beta, background, stop):
-    # A test run in the background of a shell would otherwise hand down an ignored SIGINT.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     peer, asker = connect(beta), background(*A2A, "ask", beta.name, "Ready?")
-    signal.signal(signal.SIGINT, previous)
     peer.accept(next_event(peer, "invitation").contract_id)
     next_event(peer, "message")
     asker.process.send_signal(stop)
