@@ -24,6 +24,8 @@ class Behaviour(ABC):
     takes_answers = False
     #: How long a stop waits for the handlers, before it releases their tasks.
     stop_seconds: float = 2
+    #: How many of the minute's requests it takes to handle a task and post the answer.
+    requests_per_answer = 1
 
     @abstractmethod
     def handle(self, work: Work) -> Answer:

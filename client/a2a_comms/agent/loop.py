@@ -6,10 +6,10 @@ One thread follows the feed, one makes the requests that are due, and one starts
 import threading
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from contextvars import copy_context
 from functools import partial
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 
 from a2a_comms.agent.behaviour import Behaviour
 from a2a_comms.agent.context import LoopContext
@@ -68,7 +68,7 @@ class AgentLoop:
         with closing(self._store):
             try:
                 self._spawn(self._follow_feed)
-                while work := self._for_caller.get():
+                while work := self._next_for_caller():
                     self._run_in_caller(work)
             finally:
                 self.stop()
@@ -91,6 +91,12 @@ class AgentLoop:
     def review_invitations(self) -> None:
         """Ask the behaviour again about the invitations that it has left pending."""
         self._invitations.review_soon()
+
+    def _next_for_caller(self) -> Work | None:
+        # A signal that reaches another thread does not end this wait, so the wait is short.
+        while True:
+            with suppress(Empty):
+                return self._for_caller.get(timeout=_TICK_SECONDS)
 
     def _follow_feed(self) -> None:
         feed = self._feed

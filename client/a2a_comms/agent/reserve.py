@@ -22,7 +22,8 @@ class _Budget:
     limit: int
     remaining: int
     is_hourly: bool
-    cost: int = 1
+    least_cost: int
+    cost: int
 
     @property
     def margin(self) -> int:
@@ -53,7 +54,8 @@ class Reserve:
         if has_queue and self._unread >= self._read_after:
             return self._is_new(caller_id, in_hand, is_hourly=False)  # until the next reading
         for budget in self._budgets.values():
-            has_room = budget.margin > self._unread * budget.cost + len(in_hand)
+            expected = self._unread * budget.cost + len(in_hand) * budget.least_cost
+            has_room = budget.margin > expected
             # Only a queue can use up the minute faster than its caller asks.
             is_exempt = not budget.is_hourly and (self._context.feed.once or not has_queue)
             if has_room or is_exempt or self._is_new(caller_id, in_hand, budget.is_hourly):
@@ -88,8 +90,10 @@ class Reserve:
         context, counted = self._context, self._unread
         budgets = self._read(context.feed.persist(context.client.me).limits)
         for name, budget in budgets.items():
-            if counted and (before := self._budgets.get(name)):
-                budget.cost = max(math.ceil((before.remaining - budget.remaining) / counted), 1)
+            if before := self._budgets.get(name):
+                used = before.remaining - budget.remaining
+                cost = math.ceil(used / counted) if counted else before.cost
+                budget.cost = max(cost, budget.least_cost)
         hourly = [each for each in budgets.values() if each.is_hourly]
         # The next reading comes half way to the nearest last fifth, and at most twice as late.
         steps = [each.margin // (2 * each.cost) for each in budgets.values() if each.margin > 0]
@@ -106,13 +110,18 @@ class Reserve:
         return caller_id not in in_hand and times.get(caller_id, 0) < time.time() - span
 
     def _read(self, limits: Limits) -> dict[str, _Budget]:
+        behaviour, hour, minute = (
+            self._behaviour,
+            limits.messages_per_hour,
+            limits.requests_per_minute,
+        )
         found = {
-            "messages": (limits.messages_per_hour.limit, limits.messages_per_hour.remaining),
-            "requests": (limits.requests_per_minute.limit, limits.requests_per_minute.remaining),
-            "replies": self._behaviour.replies_per_hour(),
+            "messages": (hour.limit, hour.remaining, 1),
+            "requests": (minute.limit, minute.remaining, behaviour.requests_per_answer),
+            "replies": (*behaviour.replies_per_hour(), 1),
         }
         return {
-            name: _Budget(limit, remaining, is_hourly=name != "requests")
-            for name, (limit, remaining) in found.items()
+            name: _Budget(limit, remaining, name != "requests", least_cost=cost, cost=cost)
+            for name, (limit, remaining, cost) in found.items()
             if limit is not None and remaining is not None and limit // 5
         }

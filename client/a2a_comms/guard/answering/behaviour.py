@@ -20,6 +20,7 @@ from a2a_comms.sdk.models import Contract, FeedEvent, Message
 class GuardBehaviour(Behaviour):
     takes_answers = True
     stop_seconds = 5
+    requests_per_answer = 3  # A run reads the contract and its last turns first.
 
     def __init__(self, platform: Platform) -> None:
         self._platform, self._broker = platform, platform.broker
