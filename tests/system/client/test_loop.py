@@ -702,3 +702,22 @@ def test_the_messages_that_a_handler_sends_itself_leave_the_reserve_too(
         assert client.me().limits.messages_per_hour.remaining >= 14
         other = SignedDoor(gamma, agent)
         assert other.settled(other.ask("me too")) == ("completed", "done")
+
+
+def test_a_signal_that_reaches_another_thread_stops_the_loop(background, instance, beta):
+    program = """if True:
+        import signal, threading, time
+        from a2a_comms import Client, Responder
+
+        def signal_this_thread():
+            time.sleep(1)  # By then the main thread has nothing to do but wait.
+            signal.pthread_kill(threading.get_ident(), signal.SIGTERM)
+
+        threading.Thread(target=signal_this_thread).start()
+        Responder(Client(), str, accept_from=[]).run()
+    """
+    key = {"A2A_API_KEY": beta.key_id, "A2A_SIGNING_SECRET": beta.secret}
+
+    process = background(sys.executable, "-c", program, A2A_BASE_URL=instance.url, **key)
+
+    assert process.wait() == -signal.SIGTERM

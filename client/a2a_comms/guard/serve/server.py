@@ -6,7 +6,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, chdir, contextmanager
+from contextlib import ExitStack, chdir, contextmanager, suppress
 from functools import partial
 from uuid import uuid4
 
@@ -72,7 +72,10 @@ class Server:
 
     def wait(self) -> None:
         """Block until a thread fails for good, and raise its error."""
-        raise self._failures.get()
+        # A signal that reaches another thread does not end this wait, so the wait is short.
+        while True:
+            with suppress(queue.Empty):
+                raise self._failures.get(timeout=0.5)
 
     def _connect(self, client: Client, stack: ExitStack) -> None:
         broker = self._broker
