@@ -8,6 +8,7 @@ from tests.drill.askers import SCRIPTS
 from tests.drill.responders import LEASE_SECONDS
 
 MAX_LAPSES = 3
+_FAILURE = {"text": "The agent failed to answer."}
 _ENDED = ("completed", "failed", "cancelled", "rejected")
 
 
@@ -78,16 +79,23 @@ def _end_in(entry):
 
 
 def answers(history, stored):
-    """An answer quotes the token of the request that its function was given."""
+    """An answer quotes the token of the request that its function was given.
+
+    A note of failure quotes none, so it must reply to a request that told the function to raise.
+    """
     messages = {each["id"]: each for contract in stored.messages.values() for each in contract}
     replies = [each for each in messages.values() if str(each["sender_id"]) == history.responder_id]
+    tokens = Counter()
     for reply in replies:
         token, request = _content(reply).get("answers"), messages.get(reply["reply_to"])
+        if request and _content(reply) == _FAILURE and _content(request).get("then") == "raise":
+            token = _content(request)["token"]
+        tokens[token] += 1
         if not request or _content(request).get("token") != token:
             yield "wrong_answers", f"the answer to {token} replies to {reply['reply_to']}"
         elif reply["task_id"] != request["task_id"]:
             yield "wrong_answers", f"the answer to {token} is in task {reply['task_id']}"
-    for token, times in Counter(_content(reply).get("answers") for reply in replies).items():
+    for token, times in tokens.items():
         if times > 1:
             yield "doubled", f"{token} was answered {times} times"
 
