@@ -33,6 +33,8 @@ def told(own):
         browser.sign_in("night")
         browser.submit("/alerts", url=receiver.url)
         yield lambda: [a["text"] for each in receiver.received for a in each.json["data"]["alerts"]]
+        # A monitor that has not looked since the outage would record it into the next test.
+        eventually(lambda: own.column(MONITORS) == [1])
         own.sql("DELETE FROM webhooks_webhook")
         own.sql("DELETE FROM oversight_outage")
 
