@@ -136,7 +136,7 @@ BEGIN
 
     -- A contract that keeps no turn has no open task, so a plain conversation skips this.
     IF contract.kept_turns > 0 OR claim IS NOT NULL THEN
-        applied := a2a.apply_to_tasks(actor, contract, message, claim);
+        applied := a2a.apply_to_tasks(actor, contract, message, named_task, claim);
         IF applied.refusal IS NOT NULL THEN
             sent.refusal := applied.refusal;
             sent.facts := applied.facts;

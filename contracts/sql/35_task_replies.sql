@@ -77,15 +77,16 @@ BEGIN ATOMIC
 END;
 
 -- Finds the task that a message is meant for, and the turn of the request that it answers.
+-- `named_task` is the task of the message that it replies to.
 CREATE FUNCTION a2a.addressed_task(
-    actor a2a.actor, contract a2a.contract_state, message contracts_message, given_claim uuid,
-    OUT task contracts_task, OUT seen integer
+    actor a2a.actor, contract a2a.contract_state, message contracts_message, named_task uuid,
+    given_claim uuid, OUT task contracts_task, OUT seen integer
 ) LANGUAGE plpgsql AS $$
 DECLARE
     wanted uuid;
 BEGIN
     IF message.reply_to IS NOT NULL THEN
-        SELECT task_id INTO wanted FROM contracts_message WHERE id = message.reply_to;
+        wanted := named_task;
     ELSIF given_claim IS NOT NULL THEN
         SELECT id, claim_turn INTO wanted, seen FROM contracts_task
         WHERE agent_id = actor.id AND contract_id = contract.id AND a2a.is_open_task(state)
@@ -115,11 +116,11 @@ END $$;
 
 -- Applies a message to the task that it answers, or refuses it. `task_state` is null if it is plain.
 CREATE FUNCTION a2a.apply_to_tasks(
-    actor a2a.actor, contract a2a.contract_state, message contracts_message, claim uuid,
-    OUT refusal text, OUT facts jsonb, OUT task_id uuid, OUT task_state text
+    actor a2a.actor, contract a2a.contract_state, message contracts_message, named_task uuid,
+    claim uuid, OUT refusal text, OUT facts jsonb, OUT task_id uuid, OUT task_state text
 ) LANGUAGE plpgsql AS $$
 DECLARE
-    addressed record := a2a.addressed_task(actor, contract, message, claim);
+    addressed record := a2a.addressed_task(actor, contract, message, named_task, claim);
     before contracts_task := addressed.task;
     task contracts_task := before;
     is_update boolean := message.task_state IS NULL AND message.message_type IN ('update', 'status');

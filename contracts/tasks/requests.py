@@ -78,13 +78,20 @@ class Accepted(NamedTuple):
     at: datetime
 
 
-class _Draft(NamedTuple):
-    """A request's contract, if it has one yet, and its content as checked against that."""
+class _Envelope(NamedTuple):
+    """A request's `a2a` field, and whether it leaves out what a schema has not checked."""
 
+    text: str
+    is_withheld: bool
+
+
+class _Draft(NamedTuple):
+    """A request's contract, if it has one yet, and its parts as checked against that."""
+
+    envelope: _Envelope
     contract_id: UUID | None = None
     content: str | None = None
     fault: Refusal | None = None
-    has_schema: bool = False
 
 
 @extend_schema_field(sending.CONTENT_SCHEMA)
@@ -174,12 +181,14 @@ async def send(actor: Actor, request: Request, fingerprint: Fingerprint) -> Acce
     if request.task_id:
         contract_id = await _contract_of_task(actor, request, request.task_id)
         request = replace(request, contract_id=contract_id)
-    draft = _Draft()
     if request.contract_id:
         fields = {"content": request.content}
         checked, fault = await sending.check_draft(actor, request.contract_id, fields)
         has_schema = not fault and await sending.schema_of(actor.own_id, request.contract_id)
-        draft = _Draft(request.contract_id, checked.content, fault, bool(has_schema))
+        envelope = _envelope(request, has_schema=bool(has_schema))
+        draft = _Draft(envelope, request.contract_id, checked.content, fault)
+    else:
+        draft = _Draft(_envelope(request, has_schema=False))
 
     if not request.contract_id or request.push_config is not None:
         return await db.in_thread(None, _send_with_setup, actor, request, fingerprint, draft)
@@ -254,23 +263,22 @@ def _propose(actor: Actor, request: Request) -> _Draft:
             cure = f"To use no new contract, send an earlier task's {_field_names(request)[0]}."
             refusal.args = (f"{refusal} {cure}",)
         raise
-    return _Draft(contract.id, text, has_schema=bool(stored))
+    return _Draft(_envelope(request, has_schema=bool(stored)), contract.id, text)
 
 
-def _envelope(request: Request, draft: _Draft) -> tuple[str, bool]:
-    """Return the request's `a2a` field, and whether it leaves out what a schema has not checked."""
+def _envelope(request: Request, *, has_schema: bool) -> _Envelope:
     given = passed = request.message_id, request.metadata
-    if draft.has_schema:
+    if has_schema:
         passed = request.message_id if _PLAIN_ID.fullmatch(request.message_id or "") else None, None
     task_id = request.task_id or request.id
     fields = {"task_id": task_id, "message_id": passed[0], "metadata": passed[1]}
-    return exact_json.dumps(fields).decode(), passed != given
+    return _Envelope(exact_json.dumps(fields).decode(), passed != given)
 
 
 def _arguments(
     actor: Actor, request: Request, fingerprint: Fingerprint, draft: _Draft
 ) -> dict[str, Any]:
-    envelope, is_withheld = _envelope(request, draft)
+    envelope, is_withheld = draft.envelope
     return {
         "actor": actor.as_row(),
         "fingerprint": fingerprint.as_row(),
@@ -296,7 +304,7 @@ def _outcome(actor: Actor, request: Request, draft: _Draft, row: db.Row) -> Acce
         request.task_id or request.id,
         row["contract_id"],
         draft.content or "",
-        *_envelope(request, draft),
+        *draft.envelope,
         turn_number=row["turn_number"],
         turns_remaining=row["turns_remaining"],
         at=row["at"],

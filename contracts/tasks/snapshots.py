@@ -114,7 +114,7 @@ def step(known: Task, version: int, view: TaskView) -> TaskSnapshot | None:
 
 def began_its_contract(actor: Actor, task: Task) -> bool:
     """Return whether the task's contract was proposed for it."""
-    if task.contract.implied_at is None or task.contract.proposer_id != actor.id:
+    if not task.contract.is_implied or task.contract.proposer_id != actor.id:
         return False
     others = Task.objects.filter(agent=task.agent_id, caller=task.caller_id, contract=task.contract)
     with acting_as(actor):

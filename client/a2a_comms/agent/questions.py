@@ -1,5 +1,6 @@
 """Waits for the answer to a message that opened no task, so that the platform names none."""
 
+from a2a_comms.agent.answers import PROGRESS_TYPES
 from a2a_comms.sdk.client import Client
 from a2a_comms.sdk.errors import NoAnswer
 from a2a_comms.sdk.models import Message, readable_content
@@ -8,7 +9,7 @@ _NO_ANSWER = {"failed": "failed to answer", "rejected": "declined to answer"}
 
 
 def is_progress(message: Message) -> bool:
-    return message.message_type in ("status", "update") and message.task_state not in _NO_ANSWER
+    return message.message_type in PROGRESS_TYPES and message.task_state not in _NO_ANSWER
 
 
 def answer_to(client: Client, sent: Message, timeout: float) -> Message:
