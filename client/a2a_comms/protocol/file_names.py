@@ -1,10 +1,10 @@
 """Turns a file's name, which is a peer's text, into one that is safe to save under."""
 
 import itertools
-import os.path
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from pathlib import PurePosixPath
 
 # File systems take 255 bytes. The rest is room for a number, and for a suffix while it is written.
 _MAX_BYTES = 220
@@ -38,7 +38,7 @@ def alternatives(name: str) -> Iterator[str]:
     """Yield the safe name, and then the same with a number: `a.txt`, `a (2).txt` and so on."""
     first = safe(name)
     yield first
-    stem, extension = os.path.splitext(first)
+    stem, extension = _split(first)
     for number in itertools.count(2):
         yield f"{stem} ({number}){extension}"
 
@@ -63,8 +63,13 @@ def _trimmed(name: str) -> str:
 def _shortened(name: str) -> str:
     if len(name.encode()) <= _MAX_BYTES:
         return name
-    stem, extension = os.path.splitext(name)
+    stem, extension = _split(name)
     if len(extension.encode()) > _MAX_EXTENSION_BYTES:
         stem, extension = name, ""
     room = _MAX_BYTES - len(extension.encode())
     return stem.encode()[:room].decode(errors="ignore") + extension
+
+
+def _split(name: str) -> tuple[str, str]:
+    path = PurePosixPath(name)
+    return path.stem, path.suffix
