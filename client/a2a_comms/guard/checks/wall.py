@@ -55,8 +55,12 @@ class Wall:
 
     def check_call(self, value: object) -> Finding | None:
         """Look for secrets only, since an agent may use forbidden terms in its own work."""
+        return self.check_pieces([strings.all_text(value)])
+
+    def check_pieces(self, pieces: Iterable[bytes]) -> Finding | None:
+        """Look for secrets in the pieces of one text, over which a known secret adds up."""
         shown: dict[str, int] = {}
-        found = (self._find_secret(each, shown) for each in _all_layers(strings.all_text(value)))
+        found = (self._find_secret(each, shown) for text in pieces for each in _all_layers(text))
         return next(filter(None, found), None)
 
     def check_outbound(
