@@ -58,8 +58,6 @@ def admit(schema: dict[str, Any]) -> tuple[str, Dialect]:
             "passes the limit on time or memory to compile. Use fewer or smaller patterns."
         ) from None
     for path, problem in faults:
-        if problem.endswith('is not a "regex"'):
-            problem += " that runs in linear time (no look-around, back-reference or huge repeat)"
         raise invalid(f"is broken {place(path)}: {problem}.")
     return text, dialect
 

@@ -27,7 +27,7 @@ def dialect_of(schema: dict[str, Any]) -> Dialect:
     if not theirs:
         return Dialect.DESCRIPTOR
     for path, node in nodes:
-        if isinstance(node, dict) and "properties" in node and "required" not in node:
+        if isinstance(node, dict) and _may_mean_required(node):
             raise invalid(
                 f'uses {theirs} from JSON Schema, but has "properties" without "required" '
                 f"{place(path)}. A descriptor requires every property and JSON Schema none, so "
@@ -68,6 +68,17 @@ def as_json_schema(descriptor: Any, path: Path = ()) -> dict[str, Any]:
         required = [name for name, inner in listed.items() if not inner.get("optional")]
         return {"type": kind, "properties": properties, "required": required}
     return {"type": kind}
+
+
+def _may_mean_required(node: dict[str, Any]) -> bool:
+    """Return whether an object lists properties as a descriptor does, which requires them all.
+
+    pydantic writes no `required` for a model whose fields are all optional, but gives it a title.
+    """
+    listed = node.get("properties")
+    if not isinstance(listed, dict) or "required" in node or "title" in node:
+        return False
+    return not all(isinstance(each, dict) and "default" in each for each in listed.values())
 
 
 def _descriptor_word(node: Any) -> str | None:

@@ -32,7 +32,7 @@ def refuse_unbounded(schema: dict[str, Any], max_nodes: int) -> None:
     loop_free: set[Node] = set()
     for node in nodes:
         _refuse_loop(node, set(), loop_free)
-    if _expanded_size(nodes[0], set(), max_nodes) > max_nodes:
+    if _expanded_size(nodes[0], set(), set(), max_nodes) > max_nodes:
         raise invalid(f"has more than the limit of {max_nodes} nodes, references expanded.")
 
 
@@ -99,15 +99,21 @@ def _refuse_loop(node: Node, path: set[Node], loop_free: set[Node]) -> None:
         loop_free.add(node)
 
 
-def _expanded_size(node: Node, path: set[Node], room: int) -> int:
-    """Count the nodes with references expanded and recursion cut short, stopping past `room`."""
+def _expanded_size(node: Node, path: set[Node], recursive: set[Node], room: int) -> int:
+    """Count the nodes with references expanded, stopping past `room`.
+
+    A node that contains itself is expanded once, or a few models that refer to each other would
+    be counted in every order.
+    """
     size = 1
-    if node not in path:
+    if node in path:
+        recursive.add(node)
+    elif node not in recursive:
         _enter(node, path)
         for step in [*node.same, *node.inner]:
             if size > room:
                 break
-            size += _expanded_size(step, path, room - size)
+            size += _expanded_size(step, path, recursive, room - size)
         path.remove(node)
     return size
 

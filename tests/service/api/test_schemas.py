@@ -1,7 +1,11 @@
 import json
+import re
 import socket
+from decimal import Decimal
+from typing import Literal
 
 import pytest
+from pydantic import BaseModel, Field, create_model
 
 from tests.support.peer import code, ok
 
@@ -65,6 +69,8 @@ def test_a_misfit_lists_every_fault_with_its_path(alpha, beta):
         ({**DRAFT, "type": "object", "properties": {"a": STRING}}, "json-schema", True),
         ({"type": "object", "properties": {"a": STRING}, "required": []}, "json-schema", True),
         ({"properties": {"a": {"type": "integer"}}, "required": ["a"]}, "json-schema", False),
+        ({"properties": {"a": {"type": "integer"}}, "title": "Options"}, "json-schema", True),
+        ({"properties": {"a": {**STRING, "default": ""}}}, "json-schema", True),
         (
             {"$schema": "http://json-schema.org/draft-07/schema#", "required": ["a"]},
             "json-schema",
@@ -129,8 +135,9 @@ BROKEN = {
         },
         ["10000 nodes"],
     ),
-    "look-ahead": ({**DRAFT, "items": {"pattern": "(?=a)"}}, ["linear time"]),
-    "back-reference": ({**DRAFT, "patternProperties": {r"(a)\1": {}}}, ["linear time"]),
+    "open group": ({**DRAFT, "items": {"pattern": r"(?=\d"}}, ['"(?=\\\\d" is not a "regex"']),
+    "open class": ({**DRAFT, "patternProperties": {r"(?=a)[\w": {}}}, ['is not a "regex"']),
+    "range backwards": ({**DRAFT, "pattern": "(?=a)[z-a]"}, ['at "pattern"']),
     "costly patterns": (
         {**DRAFT, "prefixItems": [{"pattern": rf"^\p{{L}}{{1,200}}x{n}$"} for n in range(500)]},
         ["limit on time or memory"],
@@ -206,6 +213,87 @@ def test_a_pattern_that_would_backtrack_is_simply_checked(alpha, beta):
     contract = alpha.agree(beta, message_schema={**DRAFT, "items": {"pattern": "^(a+)+$"}})
 
     assert "does not match" in alpha.send(contract, ["a" * 40_000 + "!"]).json()["error"]
+
+
+@pytest.mark.parametrize("draft", [DRAFT, {"$schema": "http://json-schema.org/draft-07/schema#"}])
+def test_an_ecma_pattern_works_wherever_it_stands_and_a_fault_quotes_it_as_written(
+    alpha, beta, draft
+):
+    schema = {
+        **draft,
+        "properties": {
+            "const": {"$ref": "#/components/Name"},
+            "pattern": {"const": {"pattern": "(?=a)"}},
+        },
+        "patternProperties": {r"^(?!_)\d$": STRING, r"^(?!_)[0-9]$": {"minLength": 2}},
+        "additionalProperties": False,
+        "components": {"Name": {"pattern": r"^[\w-.]+$"}},
+    }
+    contract = alpha.agree(beta, message_schema=schema)
+
+    assert beta.contract(contract)["message_schema"] == schema
+    ok(alpha.send(contract, {"const": "a-b.c", "pattern": {"pattern": "(?=a)"}, "7": "xy"}))
+    for misfit in ({"7": 7}, {"7": "x"}, {"\u0667": "xy"}):
+        assert code(alpha.send(contract, misfit)) == MISFIT
+    assert alpha.send(contract, {"const": "é"}).json()["errors"] == [
+        {"path": "const", "message": r'"é" does not match "^[\w-.]+$"'}
+    ]
+
+
+@pytest.mark.parametrize("neighbour", [{}, {"propertyNames": {"pattern": "(?=a)"}}])
+@pytest.mark.parametrize(
+    ("pattern", "fit", "misfit"),
+    [
+        ("(?i)^[[a]$", "A", "b"),
+        ("^a.$", "a\r", "a\n"),
+        (r"\bx", " x", "éx"),
+        (r"^\<a\>$", "a", "<a>"),
+    ],
+)
+def test_a_pattern_that_the_release_took_keeps_its_meaning(
+    alpha, beta, neighbour, pattern, fit, misfit
+):
+    schema = {**DRAFT, **neighbour, "items": {"pattern": pattern}}
+    contract = alpha.agree(beta, message_schema=schema)
+
+    assert alpha.send(contract, [fit]).status_code == 201
+    assert code(alpha.send(contract, [misfit])) == MISFIT
+
+
+def test_each_schema_that_pydantic_and_zod_wrote_judges_its_messages(conformance_data, alpha, beta):
+    samples = json.loads((conformance_data / "generated-schemas.json").read_bytes())
+    verdicts = {}
+    for sample in samples:
+        contract = alpha.agree(beta, message_schema=sample["schema"])
+        verdicts[sample["name"]] = [
+            code(alpha.send(contract, sample[kind])) for kind in ("valid", "invalid")
+        ]
+        ok(alpha.act("close", contract))
+
+    assert len(verdicts) > 10
+    assert verdicts == {sample["name"]: [(201, None), MISFIT] for sample in samples}
+
+
+def test_a_pydantic_model_with_python_patterns_and_models_that_refer_to_each_other(alpha, beta):
+    names = [f"Operation{n}" for n in range(8)]
+    operand = " | ".join([*names, "Decimal"])
+    models = {
+        name: create_model(name, kind=Literal[name], left=operand, right=(operand, Decimal(0)))
+        for name in names
+    }
+
+    class Options(BaseModel):
+        tags: list[str] = Field(default_factory=list)
+        quoted: str = Field("a", pattern=re.compile(r"(?i)\A(?!x)(?P<q>'?)[a-z]+(?P=q)\Z"))
+        formula: models[names[0]] | None = None
+
+    Options.model_rebuild(_types_namespace={**models, "Decimal": Decimal})
+    contract = alpha.agree(beta, message_schema=Options.model_json_schema())
+
+    for fit in ({"quoted": "'Ab'"}, {"formula": {"kind": "Operation0", "left": "1.50"}}):
+        assert alpha.send(contract, fit).status_code == 201
+    for misfit in ({"quoted": "'Ab"}, {"quoted": "Xa"}, {"formula": {"kind": "Operation0"}}):
+        assert code(alpha.send(contract, misfit)) == MISFIT
 
 
 def test_numbers_are_compared_exactly(alpha, beta):
