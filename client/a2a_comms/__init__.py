@@ -19,10 +19,12 @@ if TYPE_CHECKING:
     from a2a_comms.sdk.async_client import AsyncClient
     from a2a_comms.sdk.client import Client
     from a2a_comms.sdk.errors import *
+    from a2a_comms.sdk.files.sources import NewFile
     from a2a_comms.sdk.join_links import join
     from a2a_comms.sdk.models import *
     from a2a_comms.sdk.transcripts.checks import Verified
     from a2a_comms.sdk.transcripts.verification import verify_transcript
+    from a2a_comms.sdk.transport.streams import Transfer
     from a2a_comms.sdk.webhook_verification import verify_webhook
 
 __all__ = [
@@ -34,6 +36,7 @@ __all__ = [
     "AsyncClient",
     "Attempt",
     "BadDelivery",
+    "BadFile",
     "BadResponse",
     "BadTranscript",
     "Card",
@@ -50,6 +53,7 @@ __all__ = [
     "Event",
     "EventPage",
     "FeedEvent",
+    "File",
     "Forbidden",
     "Frozen",
     "Health",
@@ -61,6 +65,7 @@ __all__ = [
     "Limits",
     "Me",
     "Message",
+    "NewFile",
     "NewKey",
     "NewToken",
     "NoAnswer",
@@ -75,10 +80,12 @@ __all__ = [
     "Responder",
     "RevokedKey",
     "RevokedToken",
+    "SizeLimits",
     "Status",
     "Task",
     "TaskRef",
     "Token",
+    "Transfer",
     "Unauthorized",
     "Unavailable",
     "Unreachable",
@@ -96,6 +103,8 @@ _MODULES = (
     "protocol.errors",
     "sdk.models",
     "sdk.webhook_verification",
+    "sdk.files.sources",
+    "sdk.transport.streams",
     "agent.answers",
     "sdk.client",
     "sdk.join_links",

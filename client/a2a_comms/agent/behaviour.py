@@ -69,7 +69,10 @@ class Behaviour(ABC):
         return
 
     def on_message(self, message: Message) -> None:
-        """Gets each message that the loop reads, at least once, before the cursor passes it."""
+        """Gets each message that the loop reads, at least once, before the cursor passes it.
+
+        Any long text is still a file here. `Client.with_text` puts it back.
+        """
         return
 
     def on_event(self, event: FeedEvent) -> None:

@@ -17,7 +17,7 @@ def answer_to(client: Client, sent: Message, timeout: float) -> Message:
     start = client.events_page("latest")
     if found := _find_answer(client, sent):
         return found
-    for event in client.events(start.next, timeout=timeout, epoch=start.epoch):
+    for event in client.events(start.next, timeout=timeout, epoch=start.epoch, with_text=False):
         if event.contract_id == sent.contract_id and (found := _find_answer(client, sent)):
             return found
     raise NoAnswer(f"Turn {sent.turn_number} was sent, but no answer came in time.")
@@ -38,14 +38,15 @@ def _find_answer(client: Client, sent: Message) -> Message | None:
     is_question = sent.task_state == "input_required"
     task = client.task(sent.task_id) if sent.task_id and is_question else None
     if contract.current_turns > sent.turn_number:
-        for each in client.messages(contract.id, after_turn=sent.turn_number):
+        for each in client.messages(contract.id, after_turn=sent.turn_number, with_text=False):
             if not _may_answer(each, sent):
                 continue
             if each.task_state in _NO_ANSWER:
-                why = readable_content(each.content, indent=False)
+                said = client.with_text(each)
+                why = said.text or readable_content(said.content, indent=False)
                 raise NoAnswer(f"{each.sender.name} {_NO_ANSWER[each.task_state]}: {why}")
             if not is_progress(each) and not each.redacted_at:
-                return each
+                return client.with_text(each, strict=True)
     if contract.status != "active":
         raise NoAnswer(_ended(f"The contract is {contract.status}", contract.close_reason))
     if task and task.has_ended:

@@ -26,8 +26,9 @@ class Responder:
     """Accepts invitations, and answers each task and plain message in those contracts once.
 
     `accept_from` names the proposers, or is a function that judges a contract. `answer` returns
-    the content to send, a `Question`, or None for no answer, and an exception fails the task. It
-    runs for `at_once` messages at a time. A crash can make it run again for the same message.
+    the content to send, a `Reply` with files, a `Question`, or None for no answer, and an exception
+    fails the task. It runs for `at_once` messages at a time. A crash can make it run again for the
+    same message.
     """
 
     def __init__(
@@ -69,8 +70,10 @@ class _Calling(Behaviour):
         if work.is_cancelled:  # the function may have seen that, and given up half way
             raise Cancelled
         if isinstance(result, Question):
-            return Answer(result.content, "request")
-        return Answer(result.content if isinstance(result, Reply) else result)
+            return Answer(result.content, "request", files=result.files)
+        if isinstance(result, Reply):
+            return Answer(result.content, files=result.files)
+        return Answer(result)
 
     def serves(self, contract: Contract) -> bool:
         try:

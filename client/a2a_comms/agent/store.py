@@ -4,11 +4,13 @@ import sqlite3
 import threading
 import time
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from a2a_comms.agent.answers import Answer
+from a2a_comms.agent.kept_files import Entry, KeptFiles
 from a2a_comms.protocol import exact_json
 from a2a_comms.sdk.errors import CursorUnusable
+from a2a_comms.sdk.files import sources
 from a2a_comms.sdk.models import Message
 
 # The cursor's lock admits one process. An exclusive lock lets the log work on a network drive too.
@@ -44,10 +46,15 @@ class WorkStore:
 
     def __init__(self, path: Path) -> None:
         self._path, self._lock = path, threading.Lock()
+        self._files = KeptFiles(path.with_suffix(".files"))
+        #: Handlers may make temporary folders here. What a crash leaves goes at the next start.
+        self.scratch = self._files.folder
         try:
             path.touch(mode=0o600)
             self._database = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
             self._database.executescript(_SCHEMA)
+            answered = self._database.execute("SELECT message_id FROM work WHERE answer NOTNULL")
+            self._files.remove_all_but(id for (id,) in answered)
         except (OSError, sqlite3.Error) as error:
             raise CursorUnusable(
                 f"Cannot open {path}: {error}. If it is damaged, delete it and the cursor beside "
@@ -61,7 +68,7 @@ class WorkStore:
     def unfinished(self) -> list[StoredWork]:
         rows = self._run("SELECT message_id, contract_id, task_id, claim, answer FROM work")
         return [
-            StoredWork(*row[:4])._replace(answer=row[4] and Answer(*exact_json.loads(row[4])))
+            StoredWork(*row[:4])._replace(answer=row[4] and self._read_answer(row[0], row[4]))
             for row in rows
         ]
 
@@ -75,8 +82,16 @@ class WorkStore:
         rows = self._run("SELECT starts - 1 FROM work WHERE message_id = ?", message.id)
         return int(rows[0][0]) if rows else 0
 
-    def keep_answer(self, message: Message, answer: str) -> None:
-        self._run("UPDATE work SET answer = ? WHERE message_id = ?", answer, message.id)
+    def keep_answer(self, message: Message, answer: Answer) -> Answer:
+        """Store the answer with its files, and return it as a restart would find it.
+
+        An answer that cannot be stored raises `InvalidInput`, `UnicodeError` or `OSError`.
+        """
+        entries = self._files.keep(message.id, sources.pinned(answer.files))
+        text = exact_json.dumps(tuple((answer._asdict() | {"files": entries}).values()))
+        text.encode()
+        self._run("UPDATE work SET answer = ? WHERE message_id = ?", text, message.id)
+        return self._read_answer(message.id, text)
 
     def note_claim(self, message: Message, claim: str) -> None:
         self._run("UPDATE work SET claim = ? WHERE message_id = ?", claim, message.id)
@@ -87,6 +102,7 @@ class WorkStore:
 
     def forget(self, message_id: str) -> None:
         self._run("DELETE FROM work WHERE message_id = ?", message_id)
+        self._files.remove(message_id)
 
     def forget_task(self, task_id: str) -> None:
         """Drop an ended task's count of crashes. A stored answer goes once it has been settled."""
@@ -98,6 +114,11 @@ class WorkStore:
     def answered_at(self) -> dict[str, float]:
         """When each caller last had an answer, in Unix time."""
         return dict(self._run("SELECT caller_id, at FROM answered"))
+
+    def _read_answer(self, message_id: str, text: str) -> Answer:
+        answer = Answer(*exact_json.loads(text))
+        entries = cast(list[Entry], answer.files)
+        return answer._replace(files=tuple(self._files.find(message_id, e) for e in entries))
 
     def _run(self, statement: str, *values: object) -> list[Any]:
         with self._lock:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import copy_context
+from dataclasses import replace
 
 from a2a_comms import safe_text
 from a2a_comms.agent.answers import Answer
@@ -9,7 +11,8 @@ from a2a_comms.agent.context import LoopContext
 from a2a_comms.agent.lease import Lease
 from a2a_comms.protocol.errors import InvalidInput
 from a2a_comms.sdk.config.settings import Settings
-from a2a_comms.sdk.models import Contract, Message
+from a2a_comms.sdk.models import Contract, File, Message
+from a2a_comms.sdk.transport import handlers
 
 _MAX_PROGRESS_LENGTH = 500
 
@@ -34,6 +37,8 @@ class Work:
         claim: str | None = None,
     ) -> None:
         self._changed, self.client = context.changed, context.client
+        #: A folder, which may not exist yet, in which the handler may make temporary folders.
+        self.scratch = context.store.scratch
         self.agent_id = context.feed.me.id
         #: For a task, the claim replaces this with the oldest request that has no answer.
         self.message = message
@@ -63,6 +68,21 @@ class Work:
     @property
     def settings(self) -> Settings:
         return self.client.settings
+
+    def fetch_text(self) -> None:
+        """Put the message's long text back, and let each of its other files read itself."""
+        self.message = self.client.with_text(self.message, strict=True)
+        if self.message.files:
+            self.message = replace(
+                self.message, files=list(map(self._readable, self.message.files))
+            )
+
+    def _readable(self, file: File) -> File:
+        def read() -> bytes:
+            handlers.running.set(self)  # so that it waits out outages in any thread
+            return self.client.read_file(self.message.contract_id, file)
+
+        return replace(file, reader=lambda: copy_context().run(read))
 
     def progress(self, text: str | None, fraction: float | None = None) -> None:
         """Tell a task's caller how far it is, without waiting. Only the latest report is sent."""

@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from functools import partial
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from a2a_comms import safe_text
 from a2a_comms.agent.answers import FAILED, PROGRESS_TYPES, Answer
@@ -17,13 +17,14 @@ from a2a_comms.agent.context import LoopContext
 from a2a_comms.agent.intake import history
 from a2a_comms.agent.schedule import Schedule
 from a2a_comms.agent.work import Cancelled, Work
-from a2a_comms.protocol import exact_json
 from a2a_comms.protocol.errors import A2AError
-from a2a_comms.sdk.endpoints.contracts import Content
-from a2a_comms.sdk.errors import Conflict, NotFound
-from a2a_comms.sdk.models import Contract, Message
+from a2a_comms.sdk.errors import Conflict, CursorUnusable, NotFound, Refused
+from a2a_comms.sdk.files import limits, sources
+from a2a_comms.sdk.files.sources import OpenFile
+from a2a_comms.sdk.models import Contract, File, Message
 from a2a_comms.sdk.transport import handlers
 from a2a_comms.sdk.transport.retries import is_final
+from a2a_comms.sdk.transport.streams import Transfer
 
 T = TypeVar("T")
 
@@ -36,6 +37,8 @@ _MAX_CRASHES = 3
 _TOO_LATE = ("INVALID_STATE", "NOT_FOUND", "IDEMPOTENCY_MISMATCH")
 # Progress may use half of the feed's allowance, which is ten times the minute's.
 _REPORTS_PER_REQUEST = 5
+# An answer's files are copied at once up to this size, and beyond it after a look at the limits.
+_COPIED_UNASKED_BYTES = 100 * 1024 * 1024
 
 
 class Worker:
@@ -93,7 +96,7 @@ class Worker:
         message, contract = work.message, work.contract
         if contract.status != "active" or contract.current_turns == message.turn_number:
             return contract.status == "active"
-        later = self._client.messages(contract.id, after_turn=message.turn_number)
+        later = self._client.messages(contract.id, after_turn=message.turn_number, with_text=False)
         return all(history.answered_by(each, work.agent_id) != message.id for each in later)
 
     def _finish(self, work: Work) -> None:
@@ -111,18 +114,40 @@ class Worker:
     def _answer(self, work: Work) -> Answer:
         if work.is_cancelled:
             raise Cancelled
-        if self._store.start(work.message, work.task_id, work.claim) < _MAX_CRASHES:
-            answer = self._run_handler(work)
-        else:
-            answer = _failure(work, f"The program crashed {_MAX_CRASHES} times while it had it.")
         try:
-            text = exact_json.dumps(answer)
-            text.encode()
+            self._persist(work, work.fetch_text)
+        except A2AError as error:
+            if not is_final(error):
+                raise
+            return self._keep(work, _failure(work, f"Its text is missing. {error.message}"))
+        if self._store.start(work.message, work.task_id, work.claim) < _MAX_CRASHES:
+            return self._keep(work, self._run_handler(work))
+        crashes = f"The program crashed {_MAX_CRASHES} times while it had it."
+        return self._keep(work, _failure(work, crashes))
+
+    def _keep(self, work: Work, answer: Answer) -> Answer:
+        """Return the stored copy of the answer, which the handler cannot change any more."""
+        try:
+            files = sources.pinned(answer.files)
+            if sum(file.size for file in files) > _COPIED_UNASKED_BYTES:
+                self._require_within_limits(files)
+            return self._store.keep_answer(work.message, answer._replace(files=files))
+        except CursorUnusable:
+            raise
+        except Refused as refusal:
+            failure = _refused(work, answer, refusal)
         except Exception as error:
-            text = exact_json.dumps(_failure(work, f"The answer cannot be sent. {error}"))
-        self._store.keep_answer(work.message, text)
-        # The copy cannot be changed by the handler, and is what a restart would post.
-        return Answer(*exact_json.loads(text))
+            failure = _failure(work, f"The answer cannot be sent. {error}")
+        return self._store.keep_answer(work.message, failure)
+
+    def _require_within_limits(self, files: list[OpenFile | File]) -> None:
+        """Spare the disk a copy of what would be refused. In an outage, the files are kept."""
+        try:
+            sizes = self._client.status().limits
+        except A2AError:
+            return
+        if sizes:
+            limits.require_files(files, sizes)
 
     def _run_handler(self, work: Work) -> Answer:
         outside = handlers.running.set(work)
@@ -141,19 +166,18 @@ class Worker:
 
     def _post(self, work: Work, answer: Answer) -> tuple[Message | None, A2AError | None]:
         sent = refusal = None
-        if answer.content is not None:
+        if answer.is_message:
             try:
                 sent = self._deliver(work, partial(self._send, work, answer))
             except A2AError as error:
                 if not is_final(error):
                     raise
-                _failure(work, f"The answer was refused. {error.message}")
-                # The refusal may quote the answer, so the caller is told only its code.
-                reason = answer.reason or f"The platform refused the agent's answer: {error.code}."
-                refusal, answer = error, Answer(state=answer.state or "failed", reason=reason)
+                refusal, answer = error, _refused(work, answer, error)
             else:
                 outcome = f", as {answer.state}" if answer.state else ""
                 log.info("Answered %s%s.", _name(work), outcome)
+                if sent.notice:
+                    log.warning("%s", safe_text.one_line(sent.notice))
         if not sent or (work.task_id and answer.message_type in PROGRESS_TYPES):
             with suppress(Cancelled) if sent or refusal else nullcontext():
                 self._end(work, answer)
@@ -183,9 +207,18 @@ class Worker:
         message, claim = work.message, work.claim if is_claimed else None
         # A task's request may need a second reply, after one that was only progress.
         suffix = f"-{hashlib.sha256(claim.encode()).hexdigest()[:16]}" if claim else ""
+
+        def stop_if_cancelled(transfer: Transfer) -> None:
+            # A resumed answer may be what ended its task, and repeating it shows whether it was.
+            if work.is_interrupted or (work.is_cancelled and not work.is_resumed):
+                raise Cancelled
+
         return self._client.send(
             message.contract_id,
-            cast(Content, answer.content),
+            answer.content,
+            files=answer.files,
+            extras=answer.extras,
+            on_upload=stop_if_cancelled,
             message_type=answer.message_type,
             reply_to=message.id,
             task_state=answer.state,
@@ -235,6 +268,18 @@ def _failure(work: Work, cause: str, error: BaseException | None = None) -> Answ
     """Tell the owner the cause, which the caller must not learn."""
     log.error("No answer to %s. %s", _name(work), safe_text.one_line(cause), exc_info=error)
     return FAILED
+
+
+def _refused(work: Work, answer: Answer, error: A2AError) -> Answer:
+    """Return the failure that takes the place of an answer that the platform does not take."""
+    _failure(work, f"The answer was refused. {error.message}")
+    # A refusal may quote the answer, so the caller is told only its code and any limit.
+    reason = f"The platform refused the agent's answer: {error.code}."
+    if error.code == "BODY_TOO_LARGE":
+        reason += f" {error.message}"
+    elif isinstance(error, Refused) and error.code == "FILE_LIMIT":
+        reason += f" Its files are past the limit {error.raw.get('limit')}."
+    return Answer(state=answer.state or "failed", reason=answer.reason or reason)
 
 
 def _stops_the_program(error: BaseException) -> bool:

@@ -1,12 +1,14 @@
 """Takes `a2a ask` from its request, through any questions back, to its output and exit code."""
 
 import shlex
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import click
 
-from a2a_comms.cli import content, ids
+from a2a_comms.cli import content, files, ids
 from a2a_comms.cli.failures import NEEDS_INPUT
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import messages
@@ -16,42 +18,70 @@ from a2a_comms.protocol import decoding
 from a2a_comms.protocol.errors import A2AError, InvalidInput
 from a2a_comms.sdk.asking import GAVE_UP
 from a2a_comms.sdk.errors import Conflict, NoAnswer, Refused
+from a2a_comms.sdk.files.sources import OpenFile
 from a2a_comms.sdk.models import Task
 from a2a_comms.terminal import output
 
 _CLOSE_REASONS = {"completed": "Answered", "failed": "Not answered", "rejected": "Not answered"}
 
 
+class Printing(NamedTuple):
+    """What `--raw` and `--out` ask for."""
+
+    raw: bool
+    folder: Path | None
+
+
 class Asker:
     def __init__(
-        self, session: Session, timeout: float, *, raw: bool, text: bool, allow_secret: bool
+        self,
+        session: Session,
+        timeout: float,
+        printing: Printing,
+        *,
+        text: bool,
+        allow_secret: bool,
     ) -> None:
         self._session, self._client, self._timeout = session, session.client, timeout
-        self._raw, self._text, self._allow_secret = raw, text, allow_secret
+        self._printing, self._text, self._allow_secret = printing, text, allow_secret
         self._task: Task | None = None
 
-    def ask(self, agent: str | None, body: Any, where: dict[str, Any]) -> None:
+    def ask(
+        self, agent: str | None, body: Any, attached: Sequence[OpenFile], where: dict[str, Any]
+    ) -> None:
         """`where` holds the arguments of `Client.ask` that choose the contract or the task."""
         try:
-            task = self._send(agent, body, where)
+            task = self._send(agent, body, attached, where)
             while task.question and output.is_interactive() and not self._session.json:
-                messages.show_content(self._session, task.question, raw=False)
+                folder = self._printing.folder
+                messages.show_content(self._session, task.question, raw=False, folder=folder)
                 task = self._answer_question(task)
             self._task = task
-            finish(self._session, task, raw=self._raw)
+            finish(self._session, task, self._printing)
         finally:
             if "contract" in where:
                 self._end_contract()
 
-    def _send(self, agent: str | None, body: Any, where: dict[str, Any]) -> Task:
-        with view.live_progress(self._session, "Ctrl-C cancels") as show:
+    def _send(
+        self, agent: str | None, body: Any, attached: Sequence[OpenFile], where: dict[str, Any]
+    ) -> Task:
+        with (
+            view.live_progress(self._session, "Ctrl-C cancels") as show,
+            files.progress_bar(self._session) as on_upload,
+        ):
 
             def on_change(task: Task) -> None:
                 self._task = task
                 show(task)
 
             return self._client.ask(
-                agent, body, timeout=self._timeout, on_change=on_change, **where
+                agent,
+                body,
+                attached,
+                timeout=self._timeout,
+                on_change=on_change,
+                on_upload=on_upload,
+                **where,
             )
 
     def _answer_question(self, task: Task) -> Task:
@@ -62,7 +92,7 @@ class Asker:
                 body = content.from_argument(typed, verbatim=not is_json)
                 if not self._allow_secret:
                     content.refuse_secrets(self._session, body)
-                return self._send(None, body, {"task_id": task.id})
+                return self._send(None, body, (), {"task_id": task.id})
             except (InvalidInput, SecretRefused, Refused) as error:
                 if isinstance(error, Conflict) and (now := self._client.task(task.id)).has_ended:
                     return now
@@ -100,21 +130,24 @@ class Asker:
             output.warn(f"The contract could not be ended, and is left to expire. {error.message}")
 
 
-def finish(session: Session, task: Task, *, raw: bool) -> None:
+def finish(session: Session, task: Task, printing: Printing) -> None:
     """Print the answer of a task that has stopped running. Any other outcome is raised."""
+    raw, folder = printing
     if task.state == "input_required":
         try:
             if task.question:
-                messages.show_content(session, task.question, raw=raw)
+                messages.show_content(session, task.question, raw=raw, folder=folder)
         except BrokenPipeError:
             # In other commands a closed pipe exits with 0, but here that would mean "answered".
             output.abandon_stdout()
         _leave_open(session, task)
         raise click.exceptions.Exit(NEEDS_INPUT)
     if task.state != "completed":
+        if task.answer:
+            files.hand_over(session, task.answer, folder)
         raise NoAnswer(view.summary(task), task)
     if task.answer:
-        messages.show_content(session, task.answer, raw=raw)
+        messages.show_content(session, task.answer, raw=raw, folder=folder)
     else:
         session.hint(view.summary(task))
 

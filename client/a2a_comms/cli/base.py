@@ -11,6 +11,7 @@ import click
 
 from a2a_comms.cli.session import Session
 from a2a_comms.protocol.errors import A2AError
+from a2a_comms.terminal import wording
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -141,6 +142,17 @@ class Seconds(click.types.FloatParamType):
         if not 0 < seconds <= _WEEK:
             self.fail(f"Give a number of seconds above 0 and up to {_WEEK}.", param, ctx)
         return seconds
+
+
+class Size(click.types.IntParamType):
+    """A number of bytes, with or without a unit."""
+
+    name = "size"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        if (size := wording.parse_size(str(value))) is None:
+            self.fail("Give a number of bytes, such as 500000, 10MB or 1.5GiB.", param, ctx)
+        return size
 
 
 def list_option(flag: str, metavar: str, help: str, *, required: bool = False) -> Callable[[F], F]:

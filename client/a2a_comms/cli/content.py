@@ -1,6 +1,7 @@
 """Turns an argument, a file or stdin into content or a schema, and has the options for that."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import click
@@ -10,7 +11,8 @@ from a2a_comms.cli.session import Session
 from a2a_comms.guard import outgoing
 from a2a_comms.protocol import decoding
 from a2a_comms.protocol.decoding import looks_like_json
-from a2a_comms.protocol.errors import InvalidInput
+from a2a_comms.protocol.errors import InvalidInput, os_error_as
+from a2a_comms.sdk.files.sources import OpenFile
 from a2a_comms.terminal.inputs import read, source_name
 
 # A bare JSON value cannot be content. It is refused, since the user may or may not mean text.
@@ -32,9 +34,12 @@ timeout_option = click.option(
 )
 
 
-def refuse_secrets(session: Session, value: object) -> None:
-    advice = "If you do mean to send it, add --allow-secret."
-    outgoing.refuse_secrets(value, session.client.settings, advice)
+def refuse_secrets(session: Session, value: object, files: Iterable[OpenFile] = ()) -> None:
+    advice, settings = "If you do mean to send it, add --allow-secret.", session.client.settings
+    outgoing.refuse_secrets(value, settings, advice)
+    for file in files:
+        with os_error_as(InvalidInput, f"Cannot read {file.name}"):
+            outgoing.refuse_secrets_in_file(file.name, file.source, settings, advice)
 
 
 def schema(value: str) -> dict[str, Any]:
@@ -58,7 +63,7 @@ def from_argument(text: str, *, verbatim: bool) -> Any:
 
 
 def from_file(path: str, *, verbatim: bool) -> Any:
-    text = read(path)
+    text = read(path, "To send a file as it is, use --attach FILE.")
     if verbatim or not (looks_like_json(text) or path.lower().endswith(".json")):
         return {"text": text}
     return _json_content(text, source_name(path))

@@ -17,6 +17,7 @@ _NEXT_STEP = {
     "KEY_DEACTIVATED": _NEW_KEY,
     "KEY_EXPIRED": _NEW_KEY,
     "IDEMPOTENCY_MISMATCH": "The first request with this key went through, and this one did not.",
+    "BAD_FILE": "Try again. If it stays so, tell the platform's operator.",
     "INVALID_INVITEES": "`a2a agents` lists the names.",
 }
 

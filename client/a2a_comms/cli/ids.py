@@ -35,14 +35,14 @@ def contract_id(client: "Client", text: str) -> str:
 
 
 def message_id(client: "Client", contract: str, text: str) -> str:
-    search = partial(client.messages, contract)
+    search = partial(client.messages, contract, with_text=False)
     return _resolve("message", text, search, lambda each: f"turn {each.turn_number}")
 
 
 def task_id(client: "Client", text: str) -> str:
     def search(id_prefix: str) -> Iterator[Task]:
         for role in ("caller", "agent"):
-            yield from client.tasks("all", role=role, id_prefix=id_prefix)
+            yield from client.tasks("all", role=role, id_prefix=id_prefix, with_text=False)
 
     return _resolve("task", text, search, lambda each: f"{each.caller.name} to {each.agent.name}")
 

@@ -5,24 +5,26 @@ import re
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import click
 
 from a2a_comms import safe_text
-from a2a_comms.agent.answers import Question
+from a2a_comms.agent.answers import Question, Reply
 from a2a_comms.agent.current_task import CurrentTask, current_task
 from a2a_comms.agent.work import Work
 from a2a_comms.cli import ids, shell
 from a2a_comms.cli.failures import NEEDS_INPUT
+from a2a_comms.cli.program_folders import Folders, folders_for
 from a2a_comms.guard.outgoing import SecretRefused
 from a2a_comms.protocol import decoding, parts
 from a2a_comms.protocol.errors import A2AError, InvalidInput
+from a2a_comms.sdk.files.sources import OpenFile
 from a2a_comms.sdk.models import Message
 from a2a_comms.sdk.transport import handlers
 from a2a_comms.terminal import inputs, output
@@ -45,19 +47,18 @@ class _RunClock:
     """
 
     def __init__(self, seconds: float) -> None:
-        work = handlers.running.get()
-        self._work = work if isinstance(work, Work) else None
+        self._work = _running_work()
         self._seconds_left, self._is_waiting = seconds, False
         self._ticked_at = time.monotonic()
-        if self._work and self._work.lease:
+        if self._work.lease:
             self._work.lease.renew_often()
 
     def is_up(self) -> bool:
         now = time.monotonic()
         self._seconds_left -= 0 if self._is_waiting else now - self._ticked_at
         self._ticked_at = now
-        lease = self._work and self._work.lease
-        if self._work and lease and lease.awaits_owner != self._is_waiting:
+        lease = self._work.lease
+        if lease and lease.awaits_owner != self._is_waiting:
             self._is_waiting = not self._is_waiting
             (self._work.leave_place if self._is_waiting else self._work.ask_for_place)()
         return self._seconds_left < 0
@@ -69,36 +70,39 @@ class ProgramAgent:
     environment: Mapping[str, str]
     timeout: float
     #: Raises `SecretRefused` for what may not be sent.
-    check: Callable[[object], None]
+    check: Callable[[object, Sequence[OpenFile]], None]
     reports_progress: bool
     asks_questions: bool
     only_text: bool
     _running: set[shell.Process] = field(default_factory=set)
 
-    def answer(self, message: Message) -> Any:
-        code, printed = self._run(message, current_task())
-        is_question = self.asks_questions and code == NEEDS_INPUT
-        if code and not is_question:
-            raise ProgramFailed(shell.describe_exit(code))
-        content = as_content(printed, only_text=self.only_text)
-        self.check(content)
+    def answer(self, message: Message) -> Reply | Question:
+        with folders_for(_running_work()) as folders:
+            code, printed = self._run(message, current_task(), folders)
+            is_question = self.asks_questions and code == NEEDS_INPUT
+            if code and not is_question:
+                raise ProgramFailed(shell.describe_exit(code))
+            content, files = as_content(printed, only_text=self.only_text), folders.answer_files()
+            self.check(content, files)
         if not is_question:
-            return content
-        if content is None:
+            return Reply(content, files)
+        if content is None and not files:
             raise ProgramFailed(f"The command exited with {code}, but printed no question.")
-        return Question(content)
+        return Question(content, files)
 
     def stop(self) -> None:
         """End the runs that are left. That of a plain message has no task to tell it to stop."""
         for process in self._running.copy():
             shell.stop(process)
 
-    def _run(self, message: Message, task: CurrentTask | None) -> tuple[int, bytes]:
+    def _run(
+        self, message: Message, task: CurrentTask | None, folders: Folders
+    ) -> tuple[int, bytes]:
         # With a file as its stdin, the command can read as much or as little as it likes.
         with TemporaryFile() as request:
             request.write(_as_input(message))
             request.seek(0)
-            env, pipe = self._environment_for(message, task), subprocess.PIPE
+            env, pipe = self._environment_for(message, task, folders), subprocess.PIPE
             with shell.running(self.command, env, request, pipe, pipe) as process:
                 self._running.add(process)
                 try:
@@ -137,13 +141,17 @@ class ProgramAgent:
         _require_small(printed)
         return process.returncode, printed[0]
 
-    def _environment_for(self, message: Message, task: CurrentTask | None) -> dict[str, str]:
+    def _environment_for(
+        self, message: Message, task: CurrentTask | None, folders: Folders
+    ) -> dict[str, str]:
         return {
             **self.environment,
             "A2A_SENDER": message.sender.name,
             "A2A_CONTRACT_ID": message.contract_id,
             "A2A_MESSAGE_ID": message.id,
             "A2A_TASK_ID": task.id if task else "",
+            "A2A_IN": str(folders.incoming),
+            "A2A_OUT": str(folders.outgoing),
         }
 
     def _pass_on_stderr(
@@ -161,7 +169,7 @@ class ProgramAgent:
 
     def _report(self, task: CurrentTask, line: str) -> None:
         try:
-            self.check(line)
+            self.check(line, ())
         except SecretRefused as refusal:
             output.warn(refusal.message)
         else:
@@ -170,11 +178,13 @@ class ProgramAgent:
 
 def as_content(printed: bytes, *, only_text: bool = False) -> Any:
     """Return a command's output as content: JSON if it is that, else text, or None if blank."""
-    text = decoding.decode(printed, "The command's output")
+    try:
+        text = decoding.decode(printed, "The command's output")
+    except InvalidInput as fault:
+        raise InvalidInput(f"{fault} To send a file, write it into $A2A_OUT.") from None
     if not only_text and decoding.looks_like_json(text):
         try:
-            # The platform takes no empty array or object, so those stay text.
-            return decoding.parse_json(text, "The command's output") or text
+            return decoding.parse_json(text, "The command's output")
         except InvalidInput as fault:
             if text.lstrip().startswith("{"):  # plain output often starts as "[ok] Done" does
                 output.warn(f"{fault.message} It is sent as text.")
@@ -188,8 +198,12 @@ def as_progress(line: str) -> tuple[str, float | None]:
     return line, None
 
 
+def _running_work() -> Work:
+    return cast(Work, handlers.running.get())
+
+
 def _as_input(message: Message) -> bytes:
-    text = parts.bare_text(message.content)
+    text = "" if message.content == {} and message.files else parts.bare_text(message.content)
     return (f"{safe_text.as_json(message.content)}\n" if text is None else text).encode()
 
 

@@ -12,7 +12,7 @@ SECTIONS = {
         ["propose", "pending", "accept", "reject", "cancel", "close", "contracts", "contract"],
         "contracts",
     ),
-    "Messages": dict.fromkeys(["send", "messages", "message"], "messages"),
+    "Messages": {**dict.fromkeys(["send", "messages", "message"], "messages"), "download": "files"},
     "Transcripts": dict.fromkeys(["transcript", "verify", "platform-keys"], "transcripts"),
     "Approvals": dict.fromkeys(["request-approval", "approvals", "approve", "deny"], "approvals"),
     "Events": {"listen": "events", "webhook": "webhooks", "receive": "events"},

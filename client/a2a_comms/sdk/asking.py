@@ -4,20 +4,22 @@ import inspect
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from uuid import uuid4
 
 from a2a_comms import safe_text
 from a2a_comms.protocol.errors import A2AError, InvalidInput
 from a2a_comms.sdk.errors import Conflict, Frozen, NoAnswer, RateLimited, Unreachable
 from a2a_comms.sdk.feed import pause_after_empty_page, whole_seconds
+from a2a_comms.sdk.files import texts
+from a2a_comms.sdk.files.sending import Outgoing
 from a2a_comms.sdk.models import Progress, Task
 from a2a_comms.sdk.transport import calls, handlers
-from a2a_comms.sdk.transport.calls import Call, Plan
-from a2a_comms.sdk.transport.retries import Outage, will_pass
+from a2a_comms.sdk.transport.calls import Call, Plan, task_path
+from a2a_comms.sdk.transport.retries import Outage, patiently, will_pass
 
 T = TypeVar("T")
 #: A function that is told of news. With `AsyncClient` it may be an `async def`.
@@ -29,10 +31,6 @@ GAVE_UP = "The caller gave up."
 _WAIT_SECONDS = 30
 # A handler learns that it is cancelled only between two waits.
 _HANDLER_WAIT_SECONDS = 5
-
-
-def task_path(id: str) -> str:
-    return f"/tasks/{calls.segment(id, 'task id')}"
 
 
 def read_call(id: str, after: int | None = None, wait: float = 0) -> Call[Task]:
@@ -56,41 +54,48 @@ class TaskFollower:
         self._deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         self._on_progress, self._on_change = on_progress, on_change
         self._task: Task | None = None
-        self._may_be_sent = False
+        #: The request that opens the task or follows it up, once it may have reached the platform.
+        self._sent: Call[Task] | None = None
 
     def wait(self, id: str) -> Plan[Task]:
         task = yield from self._follow(id)
         if task.is_running:
             raise NoAnswer(f"{_lateness(task)} Task {task.id} is still open.", task)
-        return task
+        return (yield from self._with_text(task, {}))
 
-    def ask(self, request: Call[Task], task_id: str | None) -> Plan[Task]:
-        """Make the `request`, which opens a task or follows up `task_id`, and follow the task."""
-        request = replace(request, idempotency_key=str(uuid4()))
+    def ask(self, request: Outgoing[Task], task_id: str | None) -> Plan[Task]:
+        """Send the `request`, which opens a task or follows up `task_id`, and follow the task."""
+        request.call = replace(request.call, idempotency_key=str(uuid4()))
         try:
-            self._task = task = yield from self._send(request)
+            self._task = task = yield from request.send(self._send)
             yield from _notify(self._on_change, task)
             if task.is_running:
                 task = yield from self._follow(task.id)
         except GeneratorExit:  # a generator that is being closed cannot make requests
             raise
         except BaseException:
-            yield from self._withdraw(request, self._task.id if self._task else task_id)
+            yield from self._withdraw(self._task.id if self._task else task_id)
             raise
-        return (yield from self._give_up(task)) if task.is_running else task
+        if task.is_running:
+            task = yield from self._give_up(task)
+        return (yield from self._with_text(task, request.texts))
 
-    def _send(self, request: Call[Task]) -> Plan[Task]:
+    def _send(self, call: Call[T]) -> Plan[T]:
+        """Make the request, or a call that prepares it, and wait out what is worth waiting for."""
         outage, is_unreachable = Outage(), False
         while True:
-            was_in_doubt, self._may_be_sent = self._may_be_sent, True
+            in_doubt, started_at = self._sent, time.monotonic()
+            if call.method == "POST":
+                self._sent = cast(Call[Task], call)
             try:
-                task: Task = yield replace(request, retried=is_unreachable)
+                result: T = yield replace(call, retried=is_unreachable)
             except A2AError as error:
-                self._may_be_sent = was_in_doubt or bool(error.idempotency_key)
+                if not error.idempotency_key:
+                    self._sent = in_doubt
                 if not _is_worth_waiting(error, self._time_left()):
                     raise
                 # A wrong address must show soon, so it gets only the retries of any other call.
-                if isinstance(error, Unreachable) and not self._may_be_sent:
+                if isinstance(error, Unreachable) and not self._sent:
                     if is_unreachable:
                         raise
                     is_unreachable = True
@@ -99,7 +104,16 @@ class TaskFollower:
                 yield min(outage.short_pause_after(error), self._time_left())
             else:
                 outage.end()
-                return task
+                if call.upload:  # a slow upload must not use up the agent's time to answer
+                    self._deadline += time.monotonic() - started_at
+                return result
+
+    def _with_text(self, task: Task, known: Mapping[str, bytes]) -> Plan[Task]:
+        try:
+            return (yield from texts.restore(task, patiently(self._deadline), known, strict=True))
+        except A2AError as error:
+            fact = f"Task {task.id} is {task.state}, but its text could not be fetched."
+            raise NoAnswer(f"{fact} {error.message}", task) from error
 
     def _follow(self, id: str) -> Plan[Task]:
         """Return the task once it has stopped running, or as it last was when time ran out."""
@@ -149,12 +163,12 @@ class TaskFollower:
             raise NoAnswer(f"{_lateness(task)} {fault}", task) from error
         raise NoAnswer(_lateness(task), cancelled)
 
-    def _withdraw(self, request: Call[Task], id: str | None) -> Plan[None]:
-        if not self._may_be_sent:
+    def _withdraw(self, id: str | None) -> Plan[None]:
+        if not self._sent:
             return
         try:
             # If the reply to the request was lost, only repeating it gives the task's id.
-            id = id or (yield request).id
+            id = id or (yield self._sent).id
             yield cancel_call(id, GAVE_UP)
         except Conflict:
             pass  # the task has ended, or cannot be opened

@@ -14,6 +14,7 @@ from a2a_comms.sdk.base_client import BaseClient
 from a2a_comms.sdk.config import rotation
 from a2a_comms.sdk.config.profiles import Credentials
 from a2a_comms.sdk.feed import After, FeedReader
+from a2a_comms.sdk.files import texts
 from a2a_comms.sdk.models import (
     Approval,
     Contract,
@@ -26,6 +27,7 @@ from a2a_comms.sdk.models import (
 )
 from a2a_comms.sdk.pagination import LARGEST_PAGE, Item, Paginator
 from a2a_comms.sdk.transport import calls
+from a2a_comms.sdk.transport.calls import M
 from a2a_comms.sdk.transport.connection import open_pool
 from a2a_comms.sdk.transport.exchange import Exchange
 
@@ -50,14 +52,26 @@ class AsyncClient(BaseClient[httpx.AsyncBaseTransport]):
         return _paginate(partial(self.contracts_page, status, role, id_prefix=id_prefix))
 
     def messages(
-        self, id: str, after_turn: int | None = None, *, id_prefix: str | None = None
+        self,
+        id: str,
+        after_turn: int | None = None,
+        *,
+        id_prefix: str | None = None,
+        with_text: bool = True,
     ) -> AsyncIterator[Message]:
-        return _paginate(partial(self.messages_page, id, after_turn, id_prefix=id_prefix))
+        found = _paginate(partial(self.messages_page, id, after_turn, id_prefix=id_prefix))
+        return self._with_texts(found) if with_text else found
 
     def tasks(
-        self, state: str | None = None, *, role: str | None = None, id_prefix: str | None = None
+        self,
+        state: str | None = None,
+        *,
+        role: str | None = None,
+        id_prefix: str | None = None,
+        with_text: bool = True,
     ) -> AsyncIterator[Task]:
-        return _paginate(partial(self.tasks_page, state, role=role, id_prefix=id_prefix))
+        found = _paginate(partial(self.tasks_page, state, role=role, id_prefix=id_prefix))
+        return self._with_texts(found) if with_text else found
 
     def approvals(
         self, status: str | None = None, *, id_prefix: str | None = None
@@ -80,11 +94,15 @@ class AsyncClient(BaseClient[httpx.AsyncBaseTransport]):
         wait: float = 30,
         timeout: float | None = None,
         epoch: str | None = None,
+        with_text: bool = True,
     ) -> AsyncIterator[FeedEvent]:
         reader = FeedReader(after, wait, timeout, epoch)
         while not reader.is_finished:
             for event in await self._run_plan(reader.next_events()):
-                yield event
+                yield await self._run_plan(reader.with_text(event)) if with_text else event
+
+    async def with_text(self, result: M, *, strict: bool = False) -> M:
+        return await self._run_plan(texts.restore(result, strict=strict))
 
     async def rotate_key(self, *, idempotency_key: str | None = None) -> NewKey:
         profile = self._profile_to_rotate(idempotency_key)
@@ -98,6 +116,10 @@ class AsyncClient(BaseClient[httpx.AsyncBaseTransport]):
         # In a thread, the profile's lock blocks no other task, and a cancellation cannot lose the
         # new secret.
         return await asyncio.to_thread(rotation.rotate_profile, profile, rotate)
+
+    async def _with_texts(self, results: AsyncIterator[M]) -> AsyncIterator[M]:
+        async for result in results:
+            yield await self.with_text(result)
 
     def _connect(self, transport: httpx.AsyncBaseTransport | None) -> None:
         self._http = open_pool(

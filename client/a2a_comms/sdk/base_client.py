@@ -11,6 +11,7 @@ from a2a_comms.sdk.endpoints.agents import AgentEndpoints
 from a2a_comms.sdk.endpoints.approvals import ApprovalEndpoints
 from a2a_comms.sdk.endpoints.contracts import ContractEndpoints
 from a2a_comms.sdk.endpoints.events import EventEndpoints
+from a2a_comms.sdk.endpoints.files import FileEndpoints
 from a2a_comms.sdk.endpoints.platform import PlatformEndpoints
 from a2a_comms.sdk.endpoints.tasks import TaskEndpoints
 from a2a_comms.sdk.models import NewKey
@@ -29,6 +30,7 @@ class BaseClient(
     ApprovalEndpoints,
     ContractEndpoints,
     EventEndpoints,
+    FileEndpoints,
     PlatformEndpoints,
     TaskEndpoints,
     ABC,
@@ -49,6 +51,7 @@ class BaseClient(
         self.settings = settings.resolve(base_url, key_id, secret, profile)
         self._policy = RetryPolicy(retries, max_wait)
         self._timeout = timeout
+        self._uploaded = set()
         self._connect(transport)
 
     @property

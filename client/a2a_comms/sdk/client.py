@@ -12,6 +12,7 @@ from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.base_client import BaseClient
 from a2a_comms.sdk.config import rotation
 from a2a_comms.sdk.feed import After, FeedReader
+from a2a_comms.sdk.files import texts
 from a2a_comms.sdk.models import (
     Approval,
     Contract,
@@ -24,6 +25,7 @@ from a2a_comms.sdk.models import (
 )
 from a2a_comms.sdk.pagination import LARGEST_PAGE, Item, Paginator
 from a2a_comms.sdk.transport import calls
+from a2a_comms.sdk.transport.calls import M
 from a2a_comms.sdk.transport.connection import open_pool
 from a2a_comms.sdk.transport.exchange import Exchange
 
@@ -57,19 +59,31 @@ class Client(BaseClient[httpx.BaseTransport]):
         return _paginate(partial(self.contracts_page, status, role, id_prefix=id_prefix))
 
     def messages(
-        self, id: str, after_turn: int | None = None, *, id_prefix: str | None = None
+        self,
+        id: str,
+        after_turn: int | None = None,
+        *,
+        id_prefix: str | None = None,
+        with_text: bool = True,
     ) -> Iterator[Message]:
         """A contract's messages, oldest first, fetched as they are needed."""
-        return _paginate(partial(self.messages_page, id, after_turn, id_prefix=id_prefix))
+        found = _paginate(partial(self.messages_page, id, after_turn, id_prefix=id_prefix))
+        return map(self.with_text, found) if with_text else found
 
     def tasks(
-        self, state: str | None = None, *, role: str | None = None, id_prefix: str | None = None
+        self,
+        state: str | None = None,
+        *,
+        role: str | None = None,
+        id_prefix: str | None = None,
+        with_text: bool = True,
     ) -> Iterator[Task]:
         """The tasks that await this agent's answer, oldest first; or a `state`, "open" or "all".
 
         With the `role` "caller", they are the tasks that it opened: by default the open ones.
         """
-        return _paginate(partial(self.tasks_page, state, role=role, id_prefix=id_prefix))
+        found = _paginate(partial(self.tasks_page, state, role=role, id_prefix=id_prefix))
+        return map(self.with_text, found) if with_text else found
 
     def approvals(
         self, status: str | None = None, *, id_prefix: str | None = None
@@ -94,6 +108,7 @@ class Client(BaseClient[httpx.BaseTransport]):
         wait: float = 30,
         timeout: float | None = None,
         epoch: str | None = None,
+        with_text: bool = True,
     ) -> Iterator[FeedEvent]:
         """Follow this agent's feed, through any outage, for ever or for `timeout` seconds.
 
@@ -102,7 +117,16 @@ class Client(BaseClient[httpx.BaseTransport]):
         """
         reader = FeedReader(after, wait, timeout, epoch)
         while not reader.is_finished:
-            yield from self._run_plan(reader.next_events())
+            for event in self._run_plan(reader.next_events()):
+                yield self._run_plan(reader.with_text(event)) if with_text else event
+
+    def with_text(self, result: M, *, strict: bool = False) -> M:
+        """Return a message, a task, a claim or an event with any long text fetched and put back.
+
+        The methods that read do this themselves, except those whose names end in `_page`. A
+        text that is gone or damaged stays a file, or with `strict` raises `NotFound` or `BadFile`.
+        """
+        return self._run_plan(texts.restore(result, strict=strict))
 
     def rotate_key(self, *, idempotency_key: str | None = None) -> NewKey:
         """Get a new key and sign with it from now on. The old one works for another hour.
@@ -122,7 +146,8 @@ class Client(BaseClient[httpx.BaseTransport]):
             try:
                 with closing(self._http.send(exchange.request(), stream=True)) as response:
                     if sink := exchange.sink_for(response):
-                        sink.writelines(response.iter_bytes())
+                        for chunk in response.iter_bytes():
+                            sink.write(chunk)
                     else:
                         response.read()
                 return exchange.read(response)

@@ -48,6 +48,12 @@ class BadDelivery(A2AError):
     code = "BAD_DELIVERY"
 
 
+class BadFile(A2AError):
+    """The bytes of a download are not those that its message names. None of them is kept."""
+
+    code = "BAD_FILE"
+
+
 class BadTranscript(A2AError):
     """A file is not a transcript as the platform signed it. The message names the first fault."""
 

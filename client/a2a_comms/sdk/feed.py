@@ -7,9 +7,10 @@ from typing import Literal
 
 from a2a_comms.protocol.errors import A2AError, InvalidInput
 from a2a_comms.sdk.errors import CursorExpired
+from a2a_comms.sdk.files import texts
 from a2a_comms.sdk.models import EventPage, FeedEvent
-from a2a_comms.sdk.transport.calls import Call, Plan, lowercase_fields, read_one
-from a2a_comms.sdk.transport.retries import Outage
+from a2a_comms.sdk.transport.calls import Call, Plan, directly, lowercase_fields, read_one
+from a2a_comms.sdk.transport.retries import Outage, patiently
 
 #: The last `seq` seen. None is before the oldest event kept, and "latest" after the newest.
 After = int | Literal["latest"] | None
@@ -63,6 +64,9 @@ class FeedReader:
         self._caught_up = not (page.data or self._wait)
         self._after, self._epoch = page.next, page.epoch
         return page.data
+
+    def with_text(self, event: FeedEvent) -> Plan[FeedEvent]:
+        return texts.restore(event, patiently(self._deadline) if self._wait else directly)
 
     def _time_left(self) -> float:
         return max(self._deadline - time.monotonic(), 0)

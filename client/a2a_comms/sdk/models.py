@@ -1,12 +1,15 @@
 """What the platform answers, as frozen objects that have the API's field names."""
 
+import re
+from collections.abc import Callable
 from dataclasses import MISSING, dataclass, field, fields
 from datetime import datetime
 from types import NoneType, UnionType
 from typing import Any, Generic, Self, TypeVar, get_args, get_origin
 
 from a2a_comms import safe_text
-from a2a_comms.protocol import parts
+from a2a_comms.protocol import file_names, parts
+from a2a_comms.protocol.errors import InvalidInput
 
 T = TypeVar("T", bound="Model")
 
@@ -23,7 +26,8 @@ class Model:
             raise ValueError(f"{cls.__name__} is not an object")
         values = {}
         for each in fields(cls)[1:]:
-            if each.name not in raw and each.default is not MISSING:
+            has_default = each.default is not MISSING or each.default_factory is not MISSING
+            if each.kw_only or (each.name not in raw and has_default):
                 continue
             try:
                 values[each.name] = _convert(raw.get(each.name), each.type)
@@ -38,9 +42,9 @@ def _convert(value: Any, kind: Any) -> Any:
     if isinstance(kind, UnionType):
         (present,) = set(get_args(kind)) - {NoneType}
         return None if value is None else _convert(value, present)
-    if get_origin(kind) is tuple:
-        return tuple(_convert(item, get_args(kind)[0]) for item in _convert(value, list))
-    if get_origin(kind) is dict:
+    if (origin := get_origin(kind)) in (tuple, list):
+        return origin(_convert(item, get_args(kind)[0]) for item in _convert(value, list))
+    if origin is dict:
         return _convert(value, dict)
     if kind is datetime:
         return datetime.fromisoformat(value)
@@ -76,10 +80,20 @@ class KillSwitch(Model):
 
 
 @dataclass(frozen=True)
+class SizeLimits(Model):
+    max_body_bytes: int
+    #: The limit for one file.
+    max_file_bytes: int
+    #: The limit for one message.
+    max_files: int
+
+
+@dataclass(frozen=True)
 class Status(Model):
     status: str
     kill_switch: KillSwitch
     timestamp: datetime
+    limits: SizeLimits | None = None
 
 
 @dataclass(frozen=True)
@@ -245,6 +259,9 @@ class Contract(Model):
     close_cause: str | None = None
     #: Whether the platform proposed it for a task.
     is_implied: bool | None = None
+    #: The most that its files may add up to, and what they add up to so far. 0 admits no file.
+    max_file_bytes: int = 0
+    file_bytes: int = 0
 
     @property
     def invitees(self) -> tuple[Participant, ...]:
@@ -264,6 +281,39 @@ class TaskRef(Model):
     #: What the caller's A2A message held beside its parts.
     message_id: str | None
     metadata: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class File(Model):
+    """A file of a message. Its name and media type are a peer's text."""
+
+    sha256: str
+    name: str
+    media_type: str | None
+    size: int
+    #: The agent loop sets this for the message that it hands over. No field of the API does.
+    reader: Callable[[], bytes] | None = field(
+        default=None, kw_only=True, repr=False, compare=False
+    )
+
+    def __post_init__(self) -> None:
+        # The digest becomes part of a request's path and of a file's name.
+        if not re.fullmatch("[0-9a-f]{64}", self.sha256):
+            raise ValueError("File.sha256 is not a digest")
+
+    @property
+    def safe_name(self) -> str:
+        """The name as one ordinary, visible part of a path."""
+        return file_names.safe(self.name)
+
+    def read(self) -> bytes:
+        """Download the bytes of a file that a handler was given."""
+        if self.reader is None:
+            raise InvalidInput(
+                "Only a handler's files can read themselves. "
+                "Use client.read_file(message.contract_id, file)."
+            )
+        return self.reader()
 
 
 @dataclass(frozen=True)
@@ -289,6 +339,16 @@ class Message(Model):
     task_state: str | None
     #: The task that this message asks or replies in. It is None for a plain message.
     task_id: str | None = None
+    files: list[File] = field(default_factory=list)
+    #: What an A2A message has beside its content and files. Any agent can put anything here.
+    extras: dict[str, Any] | None = None
+    #: Only `send` sets this, to say what of the message was not passed on.
+    notice: str | None = None
+
+    @property
+    def text(self) -> str | None:
+        """The text of a message that is one text or several, or None for any other content."""
+        return _text_of(self.content)
 
 
 @dataclass(frozen=True)
@@ -452,3 +512,20 @@ def readable_content(content: object, *, indent: bool = True) -> str:
     """Return bare text as it is, and other content as JSON. The text is not yet safe to show."""
     text = parts.bare_text(content)
     return safe_text.as_json(content, indent=indent) if text is None else text
+
+
+def _text_of(content: object) -> str | None:
+    match content:
+        case {"parts": [_, *_] as given, **rest} if not rest:
+            texts = [part.get("text") if isinstance(part, dict) else None for part in given]
+        case _:
+            return parts.bare_text(content)
+    pieces: list[str] = []
+    for text in texts:
+        if not isinstance(text, str):
+            return None
+        # Two parts must not run together into one word.
+        if pieces and text and not (pieces[-1][-1].isspace() or text[0].isspace()):
+            pieces.append("\n")
+        pieces += [text] if text else []
+    return "".join(pieces)

@@ -17,8 +17,8 @@ def source_name(path: str) -> str:
     return "stdin" if path == "-" else path
 
 
-def read(path: str) -> str:
-    """Return the text of a file, or of stdin for `-`."""
+def read(path: str, advice: str = "") -> str:
+    """Return the text of a file, or of stdin for `-`. `advice` is for one too large or not text."""
     source = source_name(path)
     with os_error_as(InvalidInput, f"Cannot read {source}"):
         if path == "-":
@@ -27,10 +27,13 @@ def read(path: str) -> str:
             with Path(path).open("rb") as file:
                 data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
-        raise InvalidInput(f"{source} is too large to send.")
+        raise InvalidInput(f"{source} is too large to send. {advice}".strip())
     if path == "-" or path.startswith("/dev/") or not Path(path).is_file():
         streams[path] = data
-    text = decoding.decode(data, source)
+    try:
+        text = decoding.decode(data, source)
+    except InvalidInput as error:
+        raise InvalidInput(f"{error} {advice}".strip()) from None
     if not text.strip():
         raise InvalidInput(f"{source} is empty.")
     return text

@@ -6,9 +6,12 @@ Only this module uses rich, and imports it late because it is slow to load. Ever
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from a2a_comms import safe_text
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, ProgressColumn
 
 T = TypeVar("T")
 
@@ -81,7 +84,7 @@ def details(title: str, sentence: str | None, facts: dict[str, Cell]) -> None:
     console.print(grid)
 
 
-def quotation(author: str, remarks: str, body: str) -> None:
+def quotation(author: str, remarks: str, body: str | None, footnotes: Iterable[str] = ()) -> None:
     """Print a peer's text with a bar before each line, so that none can pass for a heading."""
     from rich.console import Console
     from rich.text import Text
@@ -89,34 +92,27 @@ def quotation(author: str, remarks: str, body: str) -> None:
     console = Console()
     heading = (safe_text.one_line(author), "bold"), "  ", (safe_text.one_line(remarks), "dim")
     console.print(Text.assemble(*heading))
-    for line in Text(_safe(body)).wrap(console, max(console.width - 2, 1), overflow="fold"):
-        console.print(Text.assemble(("│ ", "dim"), line), soft_wrap=True)
+    width = max(console.width - 2, 1)
+    with console.capture() as bar:
+        console.print(Text("│ ", "dim"), end="", soft_wrap=True)
+    start = bar.get()
+    for line in () if body is None else safe_text.lines(body):
+        # A text may have many thousands of lines, so rich measures only those that may not fit.
+        fits = len(line) * (1 if line.isascii() else 2) <= width
+        for part in [line] if fits else Text(line).wrap(console, width, overflow="fold"):
+            console.file.write(f"{start}{part}\n")
+    for footnote in footnotes:
+        console.print(Text.assemble(("└ ", "dim"), safe_text.one_line(footnote)), overflow="fold")
 
 
 @contextmanager
 def status_line(advice: str) -> Iterator[Callable[[str, float | None], None]]:
     """Yield a function that shows a text and a fraction on one line of stderr, until the end."""
     from rich import progress
-    from rich.console import Console
-    from rich.table import Column
     from rich.text import Text
 
-    console = Console(stderr=True)
-    # The "^C" that a terminal echoes must fit on the line, or the wrong line would be erased.
-    console.width = max(console.width - 3, 1)
-    words = Column(no_wrap=True, overflow="ellipsis", ratio=1)
-    line = progress.Progress(
-        progress.SpinnerColumn("dots" if console.encoding.startswith("utf") else "line"),
-        progress.TextColumn("{task.description}", markup=False, table_column=words),
-        progress.TimeElapsedColumn(),
-        progress.TextColumn(advice, style="dim"),
-        console=console,
-        expand=True,
-        transient=True,
-        redirect_stdout=False,
-        disable=not console.is_interactive,
-    )
-    row = line.add_task("", total=None)
+    line = _live_line(progress.TimeElapsedColumn(), progress.TextColumn(advice, style="dim"))
+    console, row = line.console, line.add_task("", total=None)
 
     def update(text: str, fraction: float | None) -> None:
         text = safe_text.one_line(text if fraction is None else f"{fraction:.0%} {text}")
@@ -130,6 +126,56 @@ def status_line(advice: str) -> Iterator[Callable[[str, float | None], None]]:
     finally:
         if line.live.is_started:
             line.stop()
+
+
+@contextmanager
+def transfer_bar() -> Iterator[Callable[[str, int, int], None]]:
+    """Yield a function that shows a file's name, bytes so far and size, until it is complete."""
+    shown: list[Progress] = []
+
+    def update(name: str, done: int, size: int) -> None:
+        if done < size and not shown:
+            from rich import progress
+
+            amount = progress.DownloadColumn(binary_units=True)
+            shown.append(_live_line(progress.BarColumn(), amount, progress.TimeRemainingColumn()))
+            shown[0].add_task(safe_text.one_line(name), total=size, completed=done)
+            shown[0].start()
+        elif done < size:
+            shown[0].update(shown[0].task_ids[0], completed=done)
+        else:
+            erase()
+
+    def erase() -> None:
+        if shown and (bar := shown.pop()).live.is_started:
+            bar.stop()
+
+    try:
+        yield update
+    finally:
+        erase()
+
+
+def _live_line(*columns: "ProgressColumn") -> "Progress":
+    """Return a line of stderr that has a spinner, a text and these columns, and then vanishes."""
+    from rich import progress
+    from rich.console import Console
+    from rich.table import Column
+
+    console = Console(stderr=True)
+    # The "^C" that a terminal echoes must fit on the line, or the wrong line would be erased.
+    console.width = max(console.width - 3, 1)
+    words = Column(no_wrap=True, overflow="ellipsis", ratio=1)
+    return progress.Progress(
+        progress.SpinnerColumn("dots" if console.encoding.startswith("utf") else "line"),
+        progress.TextColumn("{task.description}", markup=False, table_column=words),
+        *columns,
+        console=console,
+        expand=True,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_interactive,
+    )
 
 
 def spaced(items: Iterable[T], show: Callable[[T], None]) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 
 _UNITS = [("day", 86400), ("hour", 3600), ("minute", 60)]
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -26,6 +27,25 @@ def exact(moment: datetime) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def size(number: int) -> str:
+    """Word a number of bytes in the largest unit that it fills."""
+    for power, unit in ((3, "GiB"), (2, "MiB"), (1, "KiB")):
+        if number >= 1024**power:
+            return f"{number / 1024**power:.1f}".removesuffix(".0") + f" {unit}"
+    return count(number, "byte")
+
+
+def parse_size(text: str) -> int | None:
+    """Read a number of bytes, such as 500, 10MB or 1.5 GiB. Return None for any other text."""
+    pattern = r"([0-9]{1,15}(?:\.[0-9]{1,15})?)\s*(?:([kmg])(i?))?b?"
+    if not (found := re.fullmatch(pattern, text.strip().lower())):
+        return None
+    number, prefix, is_binary = found.groups()
+    if not prefix:
+        return int(number) if number.isdigit() else None
+    return int(Decimal(number) * (1024 if is_binary else 1000) ** ("kmg".index(prefix) + 1))
 
 
 def parse_time(text: str) -> datetime | None:

@@ -88,7 +88,8 @@ class EventReader:
                     self._client.release_task(task_id, claim or "")
             else:
                 if contract_id not in read:
-                    read[contract_id] = {e.id: e for e in self._client.messages(contract_id)}
+                    listed = self._client.messages(contract_id, with_text=False)
+                    read[contract_id] = {each.id: each for each in listed}
                 message = read[contract_id].get(id)
                 if message and answer is not None and not message.redacted_at:
                     self._schedule.add(Work(self._context, message, answer=answer, claim=claim))
@@ -101,7 +102,7 @@ class EventReader:
         """Queue the plain messages of a contract that are unanswered and later than `since`."""
         messages = []
         if contract.current_turns and self._behaviour.serves(contract):
-            messages = list(self._client.messages(contract.id, after_turn))
+            messages = list(self._client.messages(contract.id, after_turn, with_text=False))
         for message in messages:
             self._behaviour.on_message(message)
         for message in history.unanswered(messages, self._feed.me.id, contract.current_turns):

@@ -94,7 +94,8 @@ class Invitations:
         known = list(self._context.contracts.values())
         if limit is None or len(known) < (share := limit - max(limit // 5, 1)):
             return set()
-        tasks = [each for each in self._client.tasks("open") if each.state != "submitted"]
+        listed = self._client.tasks("open", with_text=False)
+        tasks = [each for each in listed if each.state != "submitted"]
         taken = {task.contract_id for task in tasks} | {e.id for e in known if not e.is_implied}
         return {task.caller.id for task in tasks} if len(taken) >= share else set()
 

@@ -54,8 +54,10 @@ class TaskList:
 
     def _read(self) -> list[Task]:
         """Read a long list twice, since a task can slip from one page to the page before."""
-        tasks = list(self._context.client.tasks())
+        tasks = list(self._context.client.tasks(with_text=False))
         if len(tasks) >= LARGEST_PAGE:
-            by_id = {task.id: task for task in [*tasks, *self._context.client.tasks()]}
+            by_id = {
+                task.id: task for task in [*tasks, *self._context.client.tasks(with_text=False)]
+            }
             tasks = sorted(by_id.values(), key=lambda task: task.created_at)
         return tasks

@@ -4,7 +4,7 @@ import re
 
 import click
 
-from a2a_comms.cli import content, ids, listing
+from a2a_comms.cli import content, files, ids, listing
 from a2a_comms.cli.base import (
     Command,
     Word,
@@ -46,6 +46,7 @@ class _Propose(Command):
     metavar="JSON|FILE",
     help="What every message must fit: JSON, a file, or - for stdin.",
 )
+@files.max_file_bytes_option
 @idempotency_key_option
 def propose(
     session: Session,
@@ -55,12 +56,13 @@ def propose(
     max_turns: int | None,
     expires_hours: float | None,
     schema: str | None,
+    max_file_bytes: int | None,
     idempotency_key: str | None,
 ) -> None:
     """Invite agents to a contract.
 
-    It is active once all have accepted. A limit that is left out, or is 0, takes the server's
-    default: 50 turns, 168 hours.
+    It is active once all have accepted. A limit that is left out takes the server's default: 50
+    turns, 168 hours, and 256 MiB of files, or none with a schema. For turns and hours, so does 0.
 
     \b
     Example:
@@ -73,6 +75,7 @@ def propose(
         max_turns=max_turns or None,
         expires_in_hours=expires_hours or None,
         schema=None if schema is None else content.schema(schema),
+        max_file_bytes=max_file_bytes,
         idempotency_key=idempotency_key,
     )
     view.show_one(session, contract)

@@ -184,7 +184,7 @@ def create(
     made = client.create_token(label, expires_in_days=days, idempotency_key=idempotency_key)
     session.show(made.raw, [[made.token]], lambda: output.say(made.token))
     session.hint(f"It is shown only this once, and expires {wording.relative(made.expires_at)}.")
-    session.hint(f"Give it to an A2A client as a bearer token for {client.base_url}/a2a/AGENT")
+    session.hint(f"Give it to an A2A client as a bearer token for {client.base_url}/a2a/AGENT/")
 
 
 @token.command("list")

@@ -1,6 +1,7 @@
 """Receiving events, from the feed or as a webhook's endpoint."""
 
 from contextlib import closing, nullcontext, suppress
+from functools import partial
 from typing import Any
 
 import click
@@ -65,7 +66,8 @@ def listen(
             output.note(f"Listening as {listener.me.name}, {start}. Ctrl-C stops.")
         while not listener.finished:
             for event in listener.poll():
-                deliver(event, outputs, tries, listener.set_aside_path)
+                whole = listener.persist(partial(client.with_text, event))
+                deliver(whole, outputs, tries, listener.set_aside_path)
 
 
 @command()

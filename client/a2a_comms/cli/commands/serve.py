@@ -46,7 +46,9 @@ def serve(
     """Let any program answer for your agent.
 
     The command gets each request on stdin, as text or else as JSON. What it prints is the answer,
-    and an exit code other than 0 fails the task. It runs with your rights, in no sandbox.
+    and an exit code other than 0 fails the task. The request's files are in the folder $A2A_IN, and
+    files that the command leaves in $A2A_OUT go with the answer. It runs with your rights, in no
+    sandbox.
 
     \b
     Example:
@@ -65,7 +67,7 @@ def serve(
         program,
         shell.environment(session),
         timeout,
-        (lambda value: None) if allow_secret else partial(content.refuse_secrets, session),
+        (lambda value, files: None) if allow_secret else partial(content.refuse_secrets, session),
         reports_progress=progress,
         asks_questions=questions,
         only_text=text,

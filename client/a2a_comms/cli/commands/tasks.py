@@ -1,22 +1,25 @@
 """Asking an agent for work, and following, cancelling and ending tasks."""
 
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import click
 
-from a2a_comms.cli import asking, content, ids, listing
+from a2a_comms.cli import asking, content, files, ids, listing
 from a2a_comms.cli.base import Group, Seconds, Word, command, idempotency_key_option, is_given
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import tasks as view
 from a2a_comms.sdk.transport.calls import without_none
+from a2a_comms.terminal import output
 
 _ENDS = ["completed", "failed", "rejected"]
 _STATES = ["submitted", "working", "input_required", *_ENDS, "cancelled", "open", "all"]
 # The options of `a2a ask` that cannot go with another, by their names in the function.
 _EXCLUDED = {
-    "task": ("contract", "title", "expires_hours"),
-    "contract": ("title",),
-    "detach": ("timeout", "raw"),
+    "task": ("contract", "title", "expires_hours", "max_file_bytes"),
+    "contract": ("title", "max_file_bytes"),
+    "detach": ("timeout", "raw", "out"),
 }
 
 _reason_option = click.option("--reason", metavar="TEXT", help="Why. The other side reads it.")
@@ -24,6 +27,8 @@ _reason_option = click.option("--reason", metavar="TEXT", help="Why. The other s
 
 @command()
 @click.argument("words", metavar="[AGENT] TEXT", nargs=-1)
+@files.attach_option
+@files.out_option
 @click.option("--task", metavar="ID", help="Go on with this task, in place of AGENT.")
 @click.option("--contract", metavar="ID", help="Ask in this contract, and not in a new one.")
 @click.option("--title", default="A question", help="The new contract's title.")
@@ -33,6 +38,7 @@ _reason_option = click.option("--reason", metavar="TEXT", help="Why. The other s
     metavar="HOURS",
     help="When the task fails unanswered. Default: with its contract.",
 )
+@files.max_file_bytes_option
 @click.option("--detach", is_flag=True, help="Print the task's id, and do not wait.")
 @content.text_option
 @content.raw_option
@@ -42,10 +48,13 @@ _reason_option = click.option("--reason", metavar="TEXT", help="Why. The other s
 def ask(
     session: Session,
     words: tuple[str, ...],
+    attach: tuple[str, ...],
+    out: Path | None,
     task: str | None,
     contract: str | None,
     title: str,
     expires_hours: float | None,
+    max_file_bytes: int | None,
     detach: bool,
     text: bool,
     raw: bool,
@@ -56,7 +65,7 @@ def ask(
     """Ask an agent for something, and print its answer.
 
     It opens a task, in a new contract that ends with it, and shows the progress. A timeout or
-    Ctrl-C cancels the task. TEXT is read as by `a2a send`.
+    Ctrl-C cancels the task. TEXT is read as by `a2a send`, and with --attach it may be left out.
 
     If the agent asks back, a terminal prompts you. Otherwise the question is printed, the exit
     code is 5, and --task answers it.
@@ -64,14 +73,15 @@ def ask(
     \b
     Example:
       a2a ask beta "Is the release ready?"
+      a2a ask beta "Translate this" --attach manual.pdf --out translated
       a2a ask --task 91c0 "The main branch"
     """
-    _check_usage(words)
-    read = content.from_file if words[-1] == "-" else content.from_argument
-    body = read(words[-1], verbatim=text)
-    client = session.client
+    agent, typed = _split_words(words)
+    read = content.from_file if typed == "-" else content.from_argument
+    body = None if typed is None else read(typed, verbatim=text)
+    client, attached = session.client, files.attached(session, attach)
     if not allow_secret:
-        content.refuse_secrets(session, [title, body])
+        content.refuse_secrets(session, [title, body], attached)
     where: dict[str, Any]
     if task is not None:
         where = {"task_id": ids.task_id(client, task)}
@@ -79,32 +89,40 @@ def ask(
         where = {"contract_id": ids.contract_id(client, contract)}
         where |= without_none(expires_in_seconds=expires_hours and expires_hours * 3600)
     else:
-        where = {"contract": without_none(title=title, expires_in_hours=expires_hours)}
+        terms = without_none(expires_in_hours=expires_hours, max_file_bytes=max_file_bytes)
+        where = {"contract": {"title": title, **terms}}
 
     if not detach:
-        asker = asking.Asker(session, timeout, raw=raw, text=text, allow_secret=allow_secret)
-        asker.ask(words[0] if task is None else None, body, where)
-    elif task is not None:
-        view.show_id(
-            session, client.follow_up(content=body, idempotency_key=idempotency_key, **where)
-        )
-    else:
-        view.show_id(
-            session, client.open_task(words[0], body, idempotency_key=idempotency_key, **where)
-        )
+        files.make_folder(out)
+        printing = asking.Printing(raw, out)
+        asker = asking.Asker(session, timeout, printing, text=text, allow_secret=allow_secret)
+        asker.ask(agent, body, attached, where)
+        return
+    with files.progress_bar(session) as on_upload:
+        where |= {"files": attached, "on_upload": on_upload, "idempotency_key": idempotency_key}
+        if agent is None:
+            opened = client.follow_up(content=body, **where)
+        else:
+            opened = client.open_task(agent, body, **where)
+    view.show_id(session, opened)
 
 
-def _check_usage(words: tuple[str, ...]) -> None:
-    if len(words) != (1 if is_given("task") else 2):
+def _split_words(words: tuple[str, ...]) -> tuple[str | None, str | None]:
+    """Check the usage of `a2a ask`, and return the agent and the text, where they are given."""
+    names = 0 if is_given("task") else 1
+    if len(words) - names not in ((0, 1) if is_given("attach") else (1,)):
         wanted = "With --task, give only TEXT" if is_given("task") else "Give AGENT and TEXT"
-        raise click.UsageError(f"{wanted}, in quotes if it has spaces.")
-    if not words[-1].strip():
+        repeat = " Each file needs an --attach of its own." if is_given("attach") else ""
+        raise click.UsageError(f"{wanted}, in quotes if it has spaces.{repeat}")
+    text = "".join(words[names:])
+    if not (text.strip() or is_given("attach")):
         raise click.UsageError("The question is empty.")
     if is_given("idempotency_key") and not is_given("detach"):
         raise click.UsageError("--idempotency-key goes with --detach.")
     for name, others in _EXCLUDED.items():
         if is_given(name) and (other := next(filter(is_given, others), None)):
             raise click.UsageError(f"--{name} cannot go with --{other.replace('_', '-')}.")
+    return words[0] if names else None, text if text.strip() else None
 
 
 @click.group(cls=Group, invoke_without_command=True)
@@ -146,6 +164,9 @@ def tasks(
         return
     session = context.ensure_object(Session)
     part = session.client.tasks_page(state, role=role, page=page, per_page=per_page)
+    if session.json or not output.is_terminal():  # a table has no room for a long text
+        whole = tuple(map(session.client.with_text, part.data))
+        part = replace(part, raw=part.raw | {"data": [each.raw for each in whole]}, data=whole)
     view.show_list(session, part, as_caller=role == "caller")
     listing.note_more_pages(session, part, "--per-page 100")
 
@@ -164,9 +185,12 @@ def show_task(session: Session, id: str) -> None:
 
 @tasks.command("wait")
 @click.argument("id")
+@files.out_option
 @content.raw_option
 @click.option("--timeout", type=Seconds(), help="How long to wait. Default: until the task ends.")
-def wait_for_task(session: Session, id: str, raw: bool, timeout: float | None) -> None:
+def wait_for_task(
+    session: Session, id: str, out: Path | None, raw: bool, timeout: float | None
+) -> None:
     """Wait for a task, and print its answer.
 
     The output and the exit code are those of `a2a ask`, but a timeout or Ctrl-C leaves the task
@@ -177,9 +201,10 @@ def wait_for_task(session: Session, id: str, raw: bool, timeout: float | None) -
       a2a tasks wait 91c0
     """
     id = ids.task_id(session.client, id)
+    files.make_folder(out)
     with view.live_progress(session, "Ctrl-C leaves it open") as on_change:
         task = session.client.wait_for_task(id, timeout=timeout, on_change=on_change)
-    asking.finish(session, task, raw=raw)
+    asking.finish(session, task, asking.Printing(raw, out))
 
 
 @tasks.command("cancel")

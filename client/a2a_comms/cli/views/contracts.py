@@ -34,6 +34,7 @@ def _row(contract: Contract) -> list[object]:
         contract.description,
         contract.close_reason,
         contract.message_schema,
+        *([contract.max_file_bytes, contract.file_bytes] if contract.max_file_bytes else []),
     ]
 
 
@@ -62,6 +63,7 @@ def _details(contract: Contract) -> None:
         "Proposer": contract.proposer.name,
         "Invitees": ", ".join(f"{each.agent.name} ({each.status})" for each in contract.invitees),
         "Turns": f"{contract.current_turns} of {contract.max_turns} used",
+        "Files": _files(contract),
         "Proposed": wording.exact(contract.created_at),
         "Ended" if contract.closed_at else "Expires": wording.exact(
             contract.closed_at or contract.expires_at
@@ -70,6 +72,15 @@ def _details(contract: Contract) -> None:
         "Schema": None if schema is None else safe_text.as_json(schema, indent=True),
     }
     layout.details(contract.title, _summary(contract), facts)
+
+
+def _files(contract: Contract) -> str:
+    if not contract.max_file_bytes:
+        return "None allowed"
+    most = wording.size(contract.max_file_bytes)
+    if contract.file_bytes:
+        return f"{wording.size(contract.file_bytes)} of {most} used"
+    return f"Up to {most} in all"
 
 
 def _summary(contract: Contract) -> str:

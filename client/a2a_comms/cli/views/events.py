@@ -25,7 +25,7 @@ def summary(event: Event) -> str:
             return f"{proposer} invites you: {title}"
         case "message", {"sender": sender, "turn": turn, "max_turns": most}:
             message = event.message if isinstance(event, FeedEvent) else None
-            said = f": {messages.body(message, indent=False)}" if message else ""
+            said = f": {messages.summary(message)}" if message else ""
             task = f", task {ids.short(message.task_id)}" if message and message.task_id else ""
             return f"{sender}, turn {turn} of {most}{task}{said}"
         case "message.redacted", {"redacted_by": person, "turn": turn}:

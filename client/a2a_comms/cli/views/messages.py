@@ -1,13 +1,15 @@
 """Messages."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
-from a2a_comms.cli import ids
+from a2a_comms.cli import files, ids
 from a2a_comms.cli.session import Session
 from a2a_comms.protocol.errors import A2AError
-from a2a_comms.sdk.models import Message, readable_content
+from a2a_comms.sdk.files.sources import as_text
+from a2a_comms.sdk.models import File, Message, readable_content
 from a2a_comms.sdk.transcripts import seen_links
 from a2a_comms.terminal import layout, output, wording
 
@@ -21,23 +23,36 @@ def show_receipt(session: Session, message: Message) -> None:
     _note(session, [message])
     left = message.turns_remaining
     rest = f"{wording.count(left, 'turn')} left" if left else "That closed the contract"
-    line = f"Sent {ids.short(message.id)} as turn {message.turn_number}. {rest}."
+    along = f", with {wording.count(len(message.files), 'file')}" if message.files else ""
+    line = f"Sent {ids.short(message.id)} as turn {message.turn_number}{along}. {rest}."
     session.show(message.raw, [_row(message)], lambda: output.say(line))
+    if message.notice:
+        output.warn(message.notice)
 
 
-def show_content(session: Session, message: Message, *, raw: bool) -> None:
-    """Show a message, or in a pipe only its content, which is made safe unless `raw` is set."""
-    if session.json or output.is_terminal():
-        show(session, message.raw, [message])
-        return
-    _note(session, [message])
-    if raw and message.redacted_at:
+def show_content(
+    session: Session, message: Message, *, raw: bool, folder: Path | None = None
+) -> None:
+    """Show a message, or in a pipe only its content, which is made safe unless `raw` is set.
+
+    Its files are saved in `folder`. Without one, stderr says how to get them.
+    """
+    with files.handing_over(session, message, folder) as saved:
+        if session.json or output.is_terminal():
+            paths = {"saved": [as_text(str(path)) for path in saved]} if folder else {}
+            show(session, message.raw | paths, [message])
+            return
+        _note(session, [message])
+        if raw:
+            require_not_redacted(message)
+            click.echo((body(message, indent=False) or "").encode(), nl=False)
+        elif (text := body(message, indent=False)) is not None:
+            output.print_text(text)
+
+
+def require_not_redacted(message: Message) -> None:
+    if message.redacted_at:
         raise A2AError(f"The message was redacted: {message.redaction_reason}")
-    text = body(message, indent=False)
-    if raw:
-        click.echo(text.encode(), nl=False)
-    else:
-        output.print_text(text)
 
 
 def _note(session: Session, shown: Sequence[Message]) -> None:
@@ -55,6 +70,7 @@ def _row(message: Message) -> list[object]:
         message.created_at,
         message.reply_to,
         message.content,
+        *([[file.raw for file in message.files]] if message.files else []),
     ]
 
 
@@ -69,10 +85,30 @@ def quote(message: Message) -> None:
     if message.redacted_at:
         remarks.append(f"redacted {wording.relative(message.redacted_at)}")
     author = f"#{message.turn_number} {message.sender.name}"
-    layout.quotation(author, " · ".join(remarks), body(message).rstrip("\r\n"))
+    text = body(message)
+    listed = map(_describe, message.files)
+    layout.quotation(author, " · ".join(remarks), text and text.rstrip("\r\n"), listed)
 
 
-def body(message: Message, *, indent: bool = True) -> str:
+def body(message: Message, *, indent: bool = True) -> str | None:
+    """Return the content as a person reads it, or None if there are only files or extras."""
     if message.redacted_at:
         return f"[Redacted by {message.redacted_by}: {message.redaction_reason}]"
-    return readable_content(message.content, indent=indent)
+    if message.content == {} and (message.files or message.extras is not None):
+        return None
+    text = message.text
+    return readable_content(message.content, indent=indent) if text is None else text
+
+
+def summary(message: Message) -> str:
+    """Return the names of the files, and then the content. It is not yet safe to show."""
+    text = body(message, indent=False) or ""
+    if not message.files:
+        return text
+    names = f"[{', '.join(file.name for file in message.files)}]"
+    is_marker = message.content == {"text_file": message.files[-1].sha256}
+    return f"{names} {'A long text' if is_marker else text}".rstrip()
+
+
+def _describe(file: File) -> str:
+    return " · ".join(filter(None, [file.name, wording.size(file.size), file.media_type]))

@@ -85,7 +85,9 @@ def _row(task: Task) -> list[object]:
     request = [task.request.id, task.request.content] if task.request else [None, None]
     progress = [task.progress.fraction, task.progress.text] if task.progress else [None, None]
     first = [task.id, task.contract_id, task.state, task.caller.name, task.updated_at]
-    return [*first, *request, task.agent.name, task.waiting_for, *progress, task.end_reason]
+    last = [task.agent.name, task.waiting_for, *progress, task.end_reason]
+    files = [file.raw for file in task.request.files] if task.request else []
+    return [*first, *request, *last, *([files] if files else [])]
 
 
 def _table_for_agent(found: Sequence[Task]) -> None:
@@ -139,5 +141,5 @@ def _details(task: Task) -> None:
 def _preview(message: Message | None, longest: int | None = _PREVIEW_LENGTH) -> str | None:
     if message is None:
         return None
-    text = messages.body(message, indent=False).strip()
+    text = messages.summary(message).strip()
     return safe_text.cut(text, longest) if longest else text

@@ -3,15 +3,21 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from a2a_comms.sdk.files import texts
+from a2a_comms.sdk.files.sending import Outgoing
+from a2a_comms.sdk.files.sources import Attachments
 from a2a_comms.sdk.models import Contract, Message, Page
 from a2a_comms.sdk.transport import calls
-from a2a_comms.sdk.transport.calls import Call, endpoint, segment
+from a2a_comms.sdk.transport.calls import Call, Plan, contract_path, endpoint, segment
+from a2a_comms.sdk.transport.streams import OnTransfer
 
 #: What a message or a task carries. A string stands for `{"text": ...}`.
 Content = Mapping[str, Any] | Sequence[Any] | str
 
 
 class ContractEndpoints:
+    _uploaded: set[str]
+
     @endpoint
     def propose(
         self,
@@ -22,9 +28,13 @@ class ContractEndpoints:
         max_turns: int | None = None,
         expires_in_hours: float | None = None,
         schema: Mapping[str, Any] | None = None,
+        max_file_bytes: int | None = None,
         idempotency_key: str | None = None,
     ) -> Call[Contract]:
-        """Invite agents by name. The contract is active once all of them have accepted."""
+        """Invite agents by name. The contract is active once all of them have accepted.
+
+        `max_file_bytes` bounds the sum of its files. Under a schema, it is 0 unless it is given.
+        """
         return calls.post(
             "/contracts",
             Contract,
@@ -35,6 +45,7 @@ class ContractEndpoints:
             description=description,
             max_turns=max_turns,
             expires_in_hours=expires_in_hours,
+            max_file_bytes=max_file_bytes,
         )
 
     @endpoint
@@ -90,15 +101,21 @@ class ContractEndpoints:
     def send(
         self,
         id: str,
-        content: Content,
+        content: Content | None = None,
         *,
+        files: Attachments = (),
+        extras: Mapping[str, Any] | None = None,
         message_type: str | None = None,
         reply_to: str | None = None,
         task_state: str | None = None,
         claim: str | None = None,
         idempotency_key: str | None = None,
-    ) -> Call[Message]:
+        on_upload: OnTransfer = None,
+    ) -> Plan[Message]:
         """Use one turn of a contract. A string is sent as `{"text": ...}`.
+
+        `files` are paths, `NewFile`s or the files of earlier messages. With files, the content may
+        be left out. Text that is too long for a message travels as a file.
 
         A reply with the `task_state` "failed" or "rejected" says why there will be no answer.
         One that names its `claim` is refused if another worker has the task, or it has ended.
@@ -107,13 +124,14 @@ class ContractEndpoints:
             message_type=message_type, reply_to=reply_to, task_state=task_state
         )
         path = f"{contract_path(id)}/messages"
-        return calls.post(
-            path, Message, idempotency_key, content=as_content(content), claim=claim, **rest
-        )
+        said = {"content": as_content(content), "extras": extras}
+        call = calls.post(path, Message, idempotency_key, claim=claim, **said, **rest)
+        return Outgoing(call, files, self._uploaded, on_upload, contract_id=id).send()
 
     @endpoint
-    def message(self, id: str, mid: str) -> Call[Message]:
-        return calls.get(f"{contract_path(id)}/messages/{segment(mid, 'message id')}", Message)
+    def message(self, id: str, mid: str) -> Plan[Message]:
+        path = f"{contract_path(id)}/messages/{segment(mid, 'message id')}"
+        return texts.fetch(calls.get(path, Message))
 
     @endpoint
     def messages_page(
@@ -131,9 +149,5 @@ class ContractEndpoints:
         )
 
 
-def as_content(content: Content) -> Mapping[str, Any] | Sequence[Any]:
+def as_content(content: Content | None) -> Mapping[str, Any] | Sequence[Any] | None:
     return {"text": content} if isinstance(content, str) else content
-
-
-def contract_path(id: str) -> str:
-    return f"/contracts/{segment(id, 'contract id')}"

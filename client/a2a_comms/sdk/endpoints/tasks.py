@@ -5,23 +5,32 @@ from dataclasses import replace
 from typing import Any
 
 from a2a_comms.protocol.errors import InvalidInput
-from a2a_comms.sdk.asking import Callback, TaskFollower, cancel_call, read_call, task_path
+from a2a_comms.sdk.asking import Callback, TaskFollower, cancel_call, read_call
 from a2a_comms.sdk.endpoints.contracts import Content, as_content
+from a2a_comms.sdk.files import texts
+from a2a_comms.sdk.files.sending import Outgoing
+from a2a_comms.sdk.files.sources import Attachments
 from a2a_comms.sdk.models import Claim, Page, Progress, Task
 from a2a_comms.sdk.transport import calls
-from a2a_comms.sdk.transport.calls import Call, Plan, endpoint
+from a2a_comms.sdk.transport.calls import Call, Plan, endpoint, task_path
+from a2a_comms.sdk.transport.streams import OnTransfer
 
 
 class TaskEndpoints:
+    _uploaded: set[str]
+
     @endpoint
     def ask(
         self,
         agent: str | None,
-        content: Content,
+        content: Content | None = None,
+        files: Attachments = (),
         *,
+        extras: Mapping[str, Any] | None = None,
         timeout: float | None = 300,
         on_progress: Callback[Progress] = None,
         on_change: Callback[Task] = None,
+        on_upload: OnTransfer = None,
         contract_id: str | None = None,
         contract: Mapping[str, Any] | None = None,
         expires_in_seconds: float | None = None,
@@ -32,15 +41,17 @@ class TaskEndpoints:
         With a `task_id` it goes on with that task, and `agent` is not used. After `timeout` seconds
         it cancels the task and raises `NoAnswer`. Whatever else ends the call cancels the task too.
         """
+        said = _said(content, extras)
         if task_id is not None:
             if (contract_id, contract, expires_in_seconds) != (None, None, None):
                 raise InvalidInput("A task keeps its contract and deadline. Give only its task_id.")
-            request = _follow_up(task_id, content, None)
+            request = _follow_up(task_id, said, None)
         elif agent is not None:
-            request = _open(agent, content, contract_id, contract, expires_in_seconds, None)
+            request = _open(agent, said, contract_id, contract, expires_in_seconds, None)
         else:
             raise InvalidInput("Give the agent to ask, or a task_id.")
-        return TaskFollower(timeout, on_progress, on_change).ask(request, task_id)
+        outgoing = Outgoing(request, files, self._uploaded, on_upload)
+        return TaskFollower(timeout, on_progress, on_change).ask(outgoing, task_id)
 
     @endpoint
     def wait_for_task(
@@ -61,30 +72,43 @@ class TaskEndpoints:
     def open_task(
         self,
         to: str,
-        content: Content,
+        content: Content | None = None,
         *,
+        files: Attachments = (),
+        extras: Mapping[str, Any] | None = None,
         contract_id: str | None = None,
         contract: Mapping[str, Any] | None = None,
         expires_in_seconds: float | None = None,
         idempotency_key: str | None = None,
-    ) -> Call[Task]:
+        on_upload: OnTransfer = None,
+    ) -> Plan[Task]:
         """Ask an agent without waiting. A string is sent as `{"text": ...}`.
 
         Without a `contract_id`, it proposes a contract that has the terms in `contract`.
         """
-        return _open(to, content, contract_id, contract, expires_in_seconds, idempotency_key)
+        said = _said(content, extras)
+        call = _open(to, said, contract_id, contract, expires_in_seconds, idempotency_key)
+        return Outgoing(call, files, self._uploaded, on_upload).send()
 
     @endpoint
     def follow_up(
-        self, task_id: str, content: Content, *, idempotency_key: str | None = None
-    ) -> Call[Task]:
+        self,
+        task_id: str,
+        content: Content | None = None,
+        *,
+        files: Attachments = (),
+        extras: Mapping[str, Any] | None = None,
+        idempotency_key: str | None = None,
+        on_upload: OnTransfer = None,
+    ) -> Plan[Task]:
         """Add a request to an open task, or answer the question that its agent asked."""
-        return _follow_up(task_id, content, idempotency_key)
+        call = _follow_up(task_id, _said(content, extras), idempotency_key)
+        return Outgoing(call, files, self._uploaded, on_upload).send()
 
     @endpoint
-    def task(self, id: str, *, after: int | None = None, wait: float | None = None) -> Call[Task]:
+    def task(self, id: str, *, after: int | None = None, wait: float | None = None) -> Plan[Task]:
         """A task. With `wait`, it waits that many seconds for a `version` past `after`."""
-        return read_call(id, after, wait or 0)
+        return texts.fetch(read_call(id, after, wait or 0))
 
     @endpoint
     def tasks_page(
@@ -159,9 +183,13 @@ class TaskEndpoints:
         return calls.post(path, Task, idempotency_key, reason=reason, claim=claim, **rest)
 
 
+def _said(content: Content | None, extras: Mapping[str, Any] | None) -> dict[str, object]:
+    return {"content": as_content(content), "extras": extras}
+
+
 def _open(
     to: str,
-    content: Content,
+    said: Mapping[str, object],
     contract_id: str | None,
     contract: Mapping[str, Any] | None,
     expires_in_seconds: float | None,
@@ -171,12 +199,12 @@ def _open(
         "/tasks",
         Task,
         key,
-        content=as_content(content),
+        **said,
         contract=contract,
         expires_in_seconds=expires_in_seconds,
         **calls.lowercase_fields(to=to, contract_id=contract_id),
     )
 
 
-def _follow_up(id: str, content: Content, key: str | None) -> Call[Task]:
-    return calls.post("/tasks", Task, key, task_id=calls.lowercase(id), content=as_content(content))
+def _follow_up(id: str, said: Mapping[str, object], key: str | None) -> Call[Task]:
+    return calls.post("/tasks", Task, key, task_id=calls.lowercase(id), **said)

@@ -9,7 +9,6 @@ from typing import IO, Any
 
 from a2a_comms.protocol.errors import InvalidInput, os_error_as
 from a2a_comms.sdk.config import private_files, state
-from a2a_comms.sdk.endpoints.contracts import contract_path
 from a2a_comms.sdk.endpoints.platform import platform_keys_call
 from a2a_comms.sdk.errors import BadTranscript, UntrustedKey
 from a2a_comms.sdk.transcripts import pins, verification
@@ -68,7 +67,7 @@ def save(
         return verified
 
     with os_error_as(InvalidInput, f"Cannot write {path}"), private_files.replacing(path) as draft:
-        yield calls.Call("GET", f"{contract_path(id)}/transcript", lambda _: None, sink=draft)
+        yield calls.Call("GET", f"{calls.contract_path(id)}/transcript", lambda _: None, sink=draft)
         verified: Verified = yield partial(verify, draft)
     return verified
 

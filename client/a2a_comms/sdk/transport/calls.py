@@ -3,14 +3,16 @@
 from collections.abc import Callable, Coroutine, Generator, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass, field
-from functools import wraps
+from functools import cached_property, wraps
 from types import MethodType
 from typing import IO, Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeVar, overload
 from urllib.parse import quote
 
+from a2a_comms.protocol import exact_json
 from a2a_comms.protocol.address import API_ROOT
 from a2a_comms.protocol.errors import InvalidInput
 from a2a_comms.sdk import models
+from a2a_comms.sdk.transport.streams import Download, Upload
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -40,8 +42,20 @@ class Call(Generic[T]):
     #: Whether a failure may be retried. A caller that waits out outages itself turns this off.
     retried: bool = True
     #: A file that receives the body of a successful reply, unparsed, as it arrives.
-    sink: IO[bytes] | None = None
+    sink: IO[bytes] | Download | None = None
+    #: Raw bytes to send in place of `body`. The signature leaves them out.
+    upload: Upload | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
     root: str = API_ROOT
+
+    @cached_property
+    def payload(self) -> bytes:
+        """The body as it is signed and sent."""
+        try:
+            return b"" if self.body is None else exact_json.dumps(self.body).encode()
+        except UnicodeEncodeError as error:
+            stray = ascii(error.object[error.start])
+            raise InvalidInput(f"The text holds {stray}, which is not valid Unicode.") from None
 
 
 #: A request to make, seconds to sleep, or a function that blocks.
@@ -49,6 +63,13 @@ Step = Call[Any] | float | Callable[[], Any]
 #: Work of several steps, written once as a generator that either client can run. Each step's
 #: result is sent back into it, and each step's error is raised inside it.
 Plan = Generator[Step, Any, T]
+#: How a plan makes its calls: `directly`, or in a way that waits out outages.
+Runner = Callable[[Call[Any]], Plan[Any]]
+
+
+def directly(call: Call[T]) -> Plan[T]:
+    result: T = yield call
+    return result
 
 
 class endpoint(Generic[P, T]):
@@ -103,6 +124,14 @@ def get_page(path: str, model: type[M], /, **filters: str | int | None) -> Call[
         return models.Page(reply.body, tuple(map(model.from_json, reply.body["data"])), *numbers)
 
     return Call("GET", path, read, query=lowercase_fields(**filters))
+
+
+def contract_path(id: str) -> str:
+    return f"/contracts/{segment(id, 'contract id')}"
+
+
+def task_path(id: str) -> str:
+    return f"/tasks/{segment(id, 'task id')}"
 
 
 def segment(value: str, what: str) -> str:

@@ -11,13 +11,14 @@ from uuid import uuid4
 
 import httpx
 
-from a2a_comms.protocol import exact_json, signing
+from a2a_comms.protocol import signing
 from a2a_comms.protocol.errors import A2AError, InvalidInput
 from a2a_comms.sdk.config.settings import Settings
 from a2a_comms.sdk.errors import BadResponse, Frozen, Refused, Unreachable
 from a2a_comms.sdk.transport import handlers, responses
 from a2a_comms.sdk.transport.calls import Call, Reply
 from a2a_comms.sdk.transport.retries import Outage, RetryPolicy, was_resent, will_pass
+from a2a_comms.sdk.transport.streams import Download
 from a2a_comms.version import __version__
 
 T = TypeVar("T")
@@ -50,7 +51,7 @@ class Exchange(Generic[T]):
         self.settings = settings
         self._credentials = settings.require_credentials() if call.signed else None
         self._policy = policy
-        self._body = b"" if call.body is None else _encode(call.body)
+        self._body = call.payload
         is_keyed = call.keyed and call.method != "GET"
         self.idempotency_key = _usable_key(call.idempotency_key) if is_keyed else None
         self._timeout = httpx.Timeout(
@@ -58,6 +59,8 @@ class Exchange(Generic[T]):
         )
         self._failures, self._outage = 0, Outage()
         self._may_have_happened = False
+        self._download = call.sink if isinstance(call.sink, Download) else None
+        self._furthest = self._download.furthest if self._download else 0
         #: Whether the call has taken effect, as far as is known, even in the middle of an attempt.
         self.outcome = Outcome.NOT_DONE
         if self.idempotency_key:
@@ -69,6 +72,7 @@ class Exchange(Generic[T]):
         if self.call.query:
             target += "?" + urlencode(self.call.query, errors="replace")
         headers = {"Accept": "application/json", "User-Agent": f"a2a-comms-client/{__version__}"}
+        headers |= self._download.headers() if self._download else self.call.headers
         if self._body:
             headers["Content-Type"] = "application/json"
         if self.idempotency_key:
@@ -90,19 +94,27 @@ class Exchange(Generic[T]):
             url = httpx.URL(self.settings.base_url + target)
         except httpx.InvalidURL as error:
             raise InvalidInput(f"Cannot make a request of that: {error}") from None
+        if upload := self.call.upload:
+            # httpx adds no header of its own to a request that is given a stream.
+            headers["Host"] = url.netloc.decode()
+            headers["Content-Type"] = "application/octet-stream"
+            headers["Content-Length"] = str(upload.size)
         self.outcome = Outcome.UNKNOWN
         return httpx.Request(
             self.call.method,
             url,
             headers=headers,
             content=self._body,
+            stream=upload,
             extensions={"timeout": self._timeout.as_dict()},
         )
 
-    def sink_for(self, response: httpx.Response) -> IO[bytes] | None:
-        """Return the emptied file that takes the body, or None if it is to be read into memory."""
+    def sink_for(self, response: httpx.Response) -> IO[bytes] | Download | None:
+        """Return what takes the body, or None if it is to be read into memory."""
         sink = self.call.sink if response.is_success else None
-        if sink:
+        if isinstance(sink, Download):
+            sink.begin(response.status_code)
+        elif sink:
             sink.seek(0)
             sink.truncate()
         return sink
@@ -121,6 +133,9 @@ class Exchange(Generic[T]):
         Inside a handler, a call waits out whatever will pass. Its wait comes in short pauses, and
         the error is raised between two of them once the handler is cancelled.
         """
+        if self._download and self._download.furthest > self._furthest:
+            # A download that gets further each time may break off any number of times.
+            self._failures, self._furthest = 0, self._download.furthest
         self._failures += 1
         self._may_have_happened |= _may_have_succeeded(fault)
         self.outcome = Outcome.UNKNOWN if self._may_have_happened else Outcome.NOT_DONE
@@ -168,14 +183,6 @@ def _may_have_succeeded(fault: httpx.RequestError | A2AError) -> bool:
     if isinstance(fault, A2AError):
         return isinstance(fault, BadResponse)
     return not isinstance(fault, _NEVER_SENT)
-
-
-def _encode(body: object) -> bytes:
-    try:
-        return exact_json.dumps(body).encode()
-    except UnicodeEncodeError as error:
-        stray = ascii(error.object[error.start])
-        raise InvalidInput(f"The text holds {stray}, which is not valid Unicode.") from None
 
 
 def _usable_key(given: str | None) -> str:

@@ -8,13 +8,14 @@ import logging
 import random
 import time
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from a2a_comms import safe_text
 from a2a_comms.protocol.errors import A2AError, InvalidInput
 from a2a_comms.sdk import errors
 from a2a_comms.sdk.transport import handlers
-from a2a_comms.sdk.transport.calls import Call, Plan
+from a2a_comms.sdk.transport.calls import Call, Plan, Runner
 
 T = TypeVar("T")
 
@@ -23,6 +24,7 @@ log = logging.getLogger("a2a_comms")
 _FIRST_PAUSE = 0.25
 _MAX_PAUSE_SECONDS = 8.0
 _MAX_SHORT_PAUSE_SECONDS = 60.0
+_LEAST_PATIENCE_SECONDS = 30.0
 
 
 def is_transient_status(status: int) -> bool:
@@ -34,7 +36,7 @@ def will_pass(error: A2AError) -> bool:
     """Whether waiting can cure the error, as with an outage, a limit or the kill switch."""
     if isinstance(error, errors.Refused | errors.BadResponse):
         is_suspended = error.code == "AGENT_SUSPENDED"
-        return is_transient_status(error.status) or is_suspended or was_resent(error)
+        return is_transient_status(error.status) or is_suspended or _was_garbled(error)
     return isinstance(error, errors.Unreachable)
 
 
@@ -48,7 +50,7 @@ def _will_pass_soon(error: A2AError) -> bool:
         case errors.BadResponse():
             return error.status in (429, 502, 503, 504)
         case errors.Refused():
-            return error.status in (429, 502, 504) or was_resent(error)
+            return error.status in (429, 502, 504) or _was_garbled(error)
     return False
 
 
@@ -58,13 +60,18 @@ def is_final(error: A2AError) -> bool:
         return not (will_pass(error) or isinstance(error, errors.Unauthorized))
     if isinstance(error, errors.BadResponse):
         return error.status == 413  # the request is too large for a proxy on the way
-    return isinstance(error, InvalidInput)
+    return isinstance(error, InvalidInput | errors.BadFile)
 
 
 def was_resent(error: A2AError) -> bool:
     """Whether a proxy sent the request twice, in which case its first copy may have worked."""
     # Every attempt has a new nonce, so the client itself never causes this error.
     return error.code == "NONCE_REPLAY"
+
+
+def _was_garbled(error: A2AError) -> bool:
+    """Whether the network doubled or stalled the request, which a new attempt may escape."""
+    return was_resent(error) or error.code == "BODY_TOO_SLOW"
 
 
 def back_off(failures: int, asked: float | None = None) -> float:
@@ -133,3 +140,8 @@ def until(call: Call[T], deadline: float) -> Plan[T]:
         else:
             outage.end()
             return result
+
+
+def patiently(deadline: float) -> Runner:
+    """Return a way to make calls through any outage until the `deadline`, or for half a minute."""
+    return partial(until, deadline=max(deadline, time.monotonic() + _LEAST_PATIENCE_SECONDS))

@@ -93,7 +93,6 @@ def test_no_output_completes_the_task_and_what_is_left_running_is_ended(served):
         ("kill -9 $$", [], "ended by signal 9"),
         ("sleep 600", ["--timeout", 0.01], "took more than 0.01 s"),
         ("yes", [], "printed more than"),
-        ("yes | head -c 60000", [], "bytes"),
         ("printf 'caf\\351 au lait'", [], "not UTF-8"),
         ("cat token", [], "--allow-secret"),
     ],

@@ -13,7 +13,7 @@ from a2a_comms.cli.program_agent import as_content, as_progress
         (b"42\n", "42\n"),
         (b"[ok] Done\n", "[ok] Done\n"),
         (b'{"a": 1}\n{"a": 2}\n', '{"a": 1}\n{"a": 2}\n'),
-        (b"[]\n", "[]\n"),
+        (b"[]\n", []),
         (b'\n {"a": [1]}\r\n', {"a": [1]}),
         ('{"a": "é"}'.encode("utf-8-sig"), {"a": "é"}),
         ('{"a": "é"}'.encode("utf-16"), {"a": "é"}),

@@ -1,0 +1,1 @@
+"""The files of a message: how they are read, sent, fetched and saved."""
