@@ -6,8 +6,8 @@ It gives two fixtures of its own:
 - `serving(agent, *callers)` is a context manager, inside which the agent answers those callers.
 - `runs(contract)` counts how often the handler has run in a contract.
 
-The handler crashes at the text "raise", says too much at "huge", says nothing at "none", asks back
-at "ask", and otherwise repeats the text.
+The handler crashes at the text "raise", gives too much JSON at "huge", says nothing at "none", asks
+back at "ask", and otherwise repeats the text.
 """
 
 import json

@@ -38,7 +38,8 @@ def text_of(message):
 def scripted(message):
     if (text := text_of(message)) == "raise":
         sys.exit("the password is swordfish")
-    return {"huge": "x" * 2_000_000, "none": None, "ask": Question("Where?")}.get(text, Reply(text))
+    special = {"huge": ["x" * 2_000_000], "none": None, "ask": Question("Where?")}
+    return special.get(text, Reply(text))
 
 
 class Gate:

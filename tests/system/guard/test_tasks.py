@@ -32,7 +32,7 @@ reply = {"content": "Which?", "message_type": "request"} if text == "ask" else {
 if text == "raise":
     sys.exit(1)
 if text != "none":
-    print(json.dumps({"reply": {"content": "x" * 200_000} if text == "huge" else reply}))
+    print(json.dumps({"reply": {"content": ["x" * 200_000]} if text == "huge" else reply}))
 """
 
 
