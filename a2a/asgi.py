@@ -16,10 +16,10 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "a2a.settings")
 django.setup(set_prefix=False)
 
 # These load models, and so come after Django is set up.
-from a2a.http import dispatch, sockets, unread
+from a2a.http import dispatch, large_bodies, sockets, unread
 from a2a.http.replies import Reply
 from a2a.http.requests import AsgiMessage, Receive, Request, Send
-from a2a.http.streaming import BodyWriter, only
+from a2a.http.streaming import FILE_FRAME_BYTES, FRAME_BYTES, BodyWriter, only
 from a2a.http.waiting import WaitingRoom
 from a2a.monitoring import logs, requests
 from core import async_db
@@ -36,7 +36,7 @@ async def application(scope: AsgiMessage, receive: Receive, send: Send) -> None:
     request = Request(scope)
     lane = dispatch.lane_of(request.path)
     reply = await _first_reply(request, lane, receive)
-    reader = request.reader
+    reader, is_left_unread = request.reader, request.body == b"" and not request.is_wholly_read
     del request  # Its body is freed, since the reply may wait or be read for a long time.
     if reply is None:
         return
@@ -53,9 +53,14 @@ async def application(scope: AsgiMessage, receive: Receive, send: Send) -> None:
         is_small = len(reply.body) <= unread.SMALL_BYTES or scope["method"] == "HEAD"
         if is_small and not reply.live:
             await send({"type": "http.response.body", "body": reply.body})
+            if is_left_unread:
+                await large_bodies.linger(receive)
             return
     parts = reply.live(_waiting_room) if reply.live else only(reply.body)
-    await BodyWriter(scope, send, reader, lane.threads).write(parts, receive)
+    frame_bytes = FILE_FRAME_BYTES if reply.threads else FRAME_BYTES
+    await BodyWriter(scope, send, reader, reply.threads or lane.threads, frame_bytes).write(
+        parts, receive
+    )
 
 
 async def _first_reply(request: Request, lane: dispatch.Lane, receive: Receive) -> Reply | None:

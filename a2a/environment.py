@@ -2,8 +2,9 @@
 
 import ipaddress
 import os
+from pathlib import Path
 from typing import Any
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from psycopg import ProgrammingError
 from psycopg.conninfo import conninfo_to_dict
@@ -110,6 +111,30 @@ def redis_url(name: str, url: str) -> str:
     if not _split_url(url, "redis", "rediss", "unix"):
         raise SetupError(f"{name} must look like redis://HOST:6379/0 or unix:///PATH.")
     return url
+
+
+def file_store(name: str, url: str) -> tuple[Path | None, dict[str, str | None] | None]:
+    """Return a folder, or the options of django-storages for a bucket. No error quotes the URL."""
+    parts = _split_url(url, "file", "s3", "s3+http")
+    if parts and parts.scheme == "file" and not parts.netloc and parts.path.startswith("/"):
+        return Path(unquote(parts.path)), None
+    bucket, _, prefix = (parts.path if parts else "").strip("/").partition("/")
+    query = dict(parse_qsl(parts.query if parts else "", keep_blank_values=True))
+    is_bucket = parts and parts.scheme != "file" and parts.hostname and bucket
+    if not (parts and is_bucket and query.keys() <= {"region"} and "@" not in parts.path):
+        raise SetupError(
+            f"{name} must look like s3://KEY:SECRET@HOST/BUCKET?region=REGION or file:///FOLDER. "
+            "Use s3+http:// for a server without TLS, and write a / in the secret as %2F."
+        )
+    scheme = "https" if parts.scheme == "s3" else "http"
+    return None, {
+        "endpoint_url": f"{scheme}://{parts.netloc.rpartition('@')[2]}",
+        "bucket_name": bucket,
+        "location": unquote(prefix),
+        "region_name": query.get("region") or None,
+        "access_key": parts.username and unquote(parts.username),
+        "secret_key": parts.password and unquote(parts.password),
+    }
 
 
 def _split_url(url: str, *schemes: str) -> SplitResult | None:

@@ -61,6 +61,26 @@ A2A_WEBHOOK_SECONDS = env.integer("A2A_WEBHOOK_SECONDS", 10, highest=300)
 A2A_WEBHOOK_FAILING_DAYS = env.integer("A2A_WEBHOOK_FAILING_DAYS", 3, highest=365)
 A2A_WEBHOOK_ALLOW_NETS = env.networks("A2A_WEBHOOK_ALLOW_NETS")
 
+# Files
+
+# A node that runs alone has no data folder, and so no store unless it is given one.
+A2A_FILES_URL = env.text("A2A_FILES_URL") or _kept.get("files_url", "")
+A2A_FILES_FOLDER, A2A_FILES_BUCKET = (
+    env.file_store("A2A_FILES_URL", A2A_FILES_URL)
+    if A2A_FILES_URL
+    else (A2A_DATA_FOLDER.files if EMBEDDED_POSTGRESQL or _kept else None, None)
+)
+MAX_BYTES = 2**53 - 1  # JSON readers everywhere keep a number up to this one exact.
+A2A_MAX_FILE_BYTES = env.integer("A2A_MAX_FILE_BYTES", 100 * 2**20, highest=5 * 2**30 - 1)
+A2A_FILES_PER_MESSAGE = env.integer("A2A_FILES_PER_MESSAGE", 20, highest=1_000)
+A2A_UPLOAD_BYTES = env.integer("A2A_UPLOAD_BYTES", 2 * 2**30, lowest=0, highest=MAX_BYTES)
+A2A_CONTRACT_FILE_BYTES = env.integer(
+    "A2A_CONTRACT_FILE_BYTES", 256 * 2**20, lowest=0, highest=MAX_BYTES
+)
+A2A_INLINE_FILE_BYTES = env.integer("A2A_INLINE_FILE_BYTES", 10 * 2**20, highest=100 * 2**20)
+A2A_FILE_URL_SECONDS = env.integer("A2A_FILE_URL_SECONDS", 900, highest=86_400)
+A2A_UNUSED_FILE_SECONDS = env.integer("A2A_UNUSED_FILE_SECONDS", 3_600)
+
 # The A2A bridge
 
 A2A_BRIDGE_WAIT_SECONDS = env.integer("A2A_BRIDGE_WAIT_SECONDS", 600, highest=86_400)
@@ -96,6 +116,8 @@ A2A_WRONG_PASSWORDS = env.integer("A2A_WRONG_PASSWORDS", 10)
 # Limits on input
 
 A2A_MAX_BODY_BYTES = env.integer("A2A_MAX_BODY_BYTES", 51_200)
+# This is room for the files of one request in base64, and for all else with every escape.
+A2A_MAX_BRIDGE_BODY_BYTES = A2A_INLINE_FILE_BYTES * 4 // 3 + 8 * A2A_MAX_BODY_BYTES
 A2A_MAX_JSON_DEPTH = env.integer("A2A_MAX_JSON_DEPTH", 64, highest=128)
 A2A_MAX_TITLE_LENGTH = env.integer("A2A_MAX_TITLE_LENGTH", 200)
 A2A_MAX_TEXT_LENGTH = env.integer("A2A_MAX_TEXT_LENGTH", 10_000)

@@ -6,6 +6,7 @@ from access.credentials import last_use
 from access.operators import invitations, sign_ins
 from audit import refusals
 from contracts import approvals, kill_switch, transitions
+from contracts.files import removal
 from contracts.tasks import deadlines, push_configs
 from core import background
 from core.actors import SYSTEM
@@ -21,6 +22,7 @@ def sweep() -> None:
     background.run("Expiring contracts", lambda: transitions.expire_overdue(SYSTEM))
     background.run("Expiring tasks and leases", lambda: deadlines.apply_due(SYSTEM))
     background.run("Expiring approvals", lambda: approvals.expire_overdue(SYSTEM))
+    background.run("Removing files", removal.sweep)
     # Activity is added up first, because it reads the tallies that the next job deletes.
     background.run("Adding up activity", activity.roll_up)
     background.run("Counting refusals", refusals.close_tallies)
@@ -28,7 +30,8 @@ def sweep() -> None:
 
 
 def prune() -> None:
-    for module in (idempotency, rate_limits, sign_ins, invitations, feed, push_configs, deliveries):
+    of_agents = idempotency, rate_limits, feed, push_configs, deliveries, removal
+    for module in (*of_agents, sign_ins, invitations):
         background.run(f"Pruning {module.__name__}", module.prune)
 
 

@@ -29,6 +29,7 @@ class Action(StrEnum):
     CONTRACT_READ = "contract.read"
     MESSAGE_SENT = "message.sent"
     MESSAGE_REDACTED = "message.redacted"
+    FILE_UPLOADED = "file.uploaded"
     TASK_HELD = "task.held"
     TASK_CLAIMED = "task.claimed"
     TASK_RELEASED = "task.released"

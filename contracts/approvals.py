@@ -16,7 +16,7 @@ from access.models import Agent
 from access.write_gate import writing_as
 from audit import trail
 from audit.actions import Action
-from contracts.messages.sending import Claim
+from contracts.messages.drafts import Claim
 from contracts.models import Approval, Contract
 from contracts.tasks import changes
 from core import db, exact_json, locks

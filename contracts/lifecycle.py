@@ -15,7 +15,7 @@ from access.rate_limits import Meter
 from access.write_gate import writing_as
 from audit import trail
 from audit.actions import Action
-from contracts import capacity, implied_contracts, queries, schemas, terms
+from contracts import capacity, implied_contracts, queries, schemas, term_records, terms
 from contracts.models import Contract, Participant, Status
 from contracts.transitions import Move, move, wrong_state
 from core.actors import Actor
@@ -180,13 +180,17 @@ def _new_contract(values: Mapping[str, Any], parties: Sequence[Agent]) -> Contra
         proposer=parties[0],
         party_ids=[agent.id for agent in parties],
         max_turns=values.get("max_turns") or min(terms.DEFAULT_TURNS, settings.A2A_MAX_TURNS),
+        format_version=term_records.FORMAT_VERSION,
         created_at=now,
         updated_at=now,
         expires_at=now + timedelta(hours=hours),
     )
     if (schema := values.get("message_schema")) is not None:
         contract.message_schema, contract.schema_dialect = schemas.admit(schema)
-    contract.terms_hash = contract.chain_head = terms.terms_hash(contract, parties)
+    if (file_bytes := values.get("max_file_bytes")) is None:
+        file_bytes = settings.A2A_CONTRACT_FILE_BYTES if schema is None else 0
+    contract.max_file_bytes = file_bytes
+    contract.terms_hash = contract.chain_head = term_records.terms_hash(contract, parties)
     return contract
 
 

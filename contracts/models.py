@@ -1,4 +1,4 @@
-"""The tables of contracts, participants, messages, tasks and approvals."""
+"""The tables of contracts, participants, messages, files, tasks and approvals."""
 
 from typing import Any
 from uuid import uuid4
@@ -56,7 +56,8 @@ class TaskState(models.TextChoices):
     REJECTED = "rejected"
 
 
-ERASED = "{}"  # This is a redacted message's content, which no agent can send.
+ERASED = "{}"  # This is a redacted message's content.
+LONG_COLUMNS = ("content", "files", "extras", "envelope")  # A message or a held request has them.
 OPEN = Q(status__in=["proposed", "active"])
 OVERDUE = Q(
     Func(
@@ -82,14 +83,19 @@ class Contract(models.Model):
     max_turns = models.PositiveIntegerField()
     message_schema = models.TextField(null=True)  # This is JSON text, since jsonb would rewrite it.
     schema_dialect = models.TextField(choices=Dialect, null=True)
+    max_file_bytes = models.PositiveBigIntegerField(default=0, db_default=0)
     created_at = models.DateTimeField()
     expires_at = models.DateTimeField()
+    # This is the version of the formats of its terms, its links and its transcript.
+    format_version = models.PositiveSmallIntegerField(default=1, db_default=1)
     terms_hash = models.TextField()
     # This is set only on an implied contract, to the time of the hourly unit that it used.
     implied_at = models.DateTimeField(null=True)
 
     status = models.TextField(choices=Status, default=Status.PROPOSED)
     current_turns = models.PositiveIntegerField(default=0)
+    # This is the size of all files that were sent in it. One that it has already adds nothing.
+    file_bytes = models.PositiveBigIntegerField(default=0, db_default=0)
     # Its open tasks keep this many turns for their answers. A trigger on the tasks maintains it.
     kept_turns = models.PositiveIntegerField(default=0, db_default=0)
     # This is the task for which `POST /tasks` proposed it, until it has had any other.
@@ -109,6 +115,9 @@ class Contract(models.Model):
         constraints = [
             models.CheckConstraint(
                 condition=Q(current_turns__lte=F("max_turns")), name="within_its_turns"
+            ),
+            models.CheckConstraint(
+                condition=Q(file_bytes__lte=F("max_file_bytes")), name="within_its_file_bytes"
             ),
             models.CheckConstraint(
                 condition=Q(closed_at__lte=F("expires_at")), name="ends_by_its_deadline"
@@ -173,13 +182,16 @@ class Message(models.Model):
     sender = _unchecked(Agent)
     message_type = models.TextField(choices=MessageType)
     content = models.TextField()  # This is JSON text: jsonb rewrites numbers and refuses \u0000.
+    # These two are JSON text as well: the API's list of files, and what else A2A sent with it.
+    files = models.TextField(null=True)
+    extras = models.TextField(null=True)
     reply_to = models.UUIDField(null=True)
     created_at = models.DateTimeField()
     salt = models.TextField()
     content_digest = models.TextField()
     hash = models.TextField()
 
-    # These name the message's task and the state it left that in. The chain covers none of them.
+    # These name the message's task and the state it left that in.
     task_id = models.UUIDField(null=True)
     task_state = models.TextField(choices=TaskState, null=True)
     envelope = models.TextField(null=True)  # A task's requests have this JSON, the API's `a2a`.
@@ -275,6 +287,8 @@ class HeldRequest(models.Model):
     task = _unchecked(Task)
     sender = _unchecked(Agent)
     content = models.TextField()
+    files = models.TextField(null=True)
+    extras = models.TextField(null=True)
     envelope = models.TextField()
     created_at = models.DateTimeField()
     # These four go into the audit entry when the request is posted.
@@ -282,6 +296,54 @@ class HeldRequest(models.Model):
     address = models.GenericIPAddressField(null=True)
     request_id = models.TextField(null=True)
     via = models.TextField(null=True)
+
+
+class File(models.Model):
+    """One agent's upload. Agents share none, so that nobody learns what another has uploaded."""
+
+    class State(models.TextChoices):
+        RECEIVING = "receiving"
+        STORED = "stored"
+        REMOVED = "removed"  # The row stays for as long as it counts against the agent's quota.
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    agent = _unchecked(Agent)
+    sha256 = models.TextField()
+    size = models.PositiveBigIntegerField()
+    created_at = models.DateTimeField()
+
+    state = models.TextField(choices=State, default=State.RECEIVING)
+    # The sweep looks at the file then. It is null once only messages keep the file, or it is gone.
+    kept_until = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["agent", "sha256"], name="files_by_digest"),
+            models.Index(fields=["agent", "created_at"], name="files_by_agent"),
+            models.Index(
+                fields=["kept_until"], condition=Q(kept_until__isnull=False), name="files_to_sweep"
+            ),
+        ]
+
+    @property
+    def storage_name(self) -> str:
+        """A name is never used twice, so removing one upload cannot touch a later one."""
+        return self.id.hex
+
+
+class Attachment(models.Model):
+    """A reference from a message or a held request to a file, which keeps the file."""
+
+    id = models.BigAutoField(primary_key=True)
+    contract = _unchecked(Contract)
+    # This is null from when the message lets go of the file until the file has been looked at.
+    message_id = models.UUIDField(null=True, db_index=True)
+    file = models.ForeignKey(File, models.DO_NOTHING, related_name="+")
+    sha256 = models.TextField()
+    is_redacted = models.BooleanField(db_default=False)
+
+    class Meta:
+        indexes = [models.Index(fields=["sha256", "contract"], name="attachments_by_digest")]
 
 
 class Approval(models.Model):

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from django.db.models import Func, IntegerField, Prefetch, QuerySet
 
-from contracts.models import Contract, HeldRequest, Message, Participant
+from contracts.models import LONG_COLUMNS, Contract, HeldRequest, Message, Participant
 from contracts.transitions import expire_overdue
 from core import locks
 from core.actors import Actor, Kind
@@ -123,7 +123,7 @@ def _with_parties() -> QuerySet[Contract]:
 
 def _running_sizes(rows: QuerySet[Message] | QuerySet[HeldRequest]) -> list[int]:
     """Return the running total of the rows' sizes in memory, far enough to pass one batch."""
-    texts = ["content", "envelope", *(["redaction_reason"] if rows.model is Message else [])]
+    texts = [*LONG_COLUMNS, *(["redaction_reason"] if rows.model is Message else [])]
     lengths = [Func(name, function="octet_length", output_field=IntegerField()) for name in texts]
     first = rows.values_list(*lengths)[: BATCH_BYTES // _ROW_BYTES + 1]
     return list(accumulate(_ROW_BYTES + sum(filter(None, row)) for row in first))

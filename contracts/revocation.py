@@ -19,7 +19,7 @@ from access.write_gate import writing_as
 from audit import trail
 from audit.actions import Action
 from contracts import approvals
-from contracts.models import Contract, HeldRequest
+from contracts.models import LONG_COLUMNS, Contract, HeldRequest
 from core import db, locks
 from core.actors import Actor, Kind
 from core.refusals import Code
@@ -73,9 +73,7 @@ def preview_all(actor: Actor, agent: Agent) -> Dependents:
             tokens=list(agent.tokens.filter(WORKS).order_by("created_at")),
             webhooks=list(agent.webhooks.filter(_NOT_YET_ENDED).order_by("created_at")),
             push_addresses=list(Webhook.objects.filter(caller=agent)),
-            held_requests=list(
-                HeldRequest.objects.filter(sender=agent).defer("content", "envelope")
-            ),
+            held_requests=list(HeldRequest.objects.filter(sender=agent).defer(*LONG_COLUMNS)),
         )
 
 
@@ -128,7 +126,7 @@ def _set_up_by(agent: Agent, makers: Collection[Credential], made: list[Key]) ->
         tokens=[token for token in their_tokens if token.works],
         webhooks=list(webhooks.order_by("created_at")),
         push_addresses=list(Webhook.objects.filter(_set_by(credentials), caller=agent)),
-        held_requests=list(held.defer("content", "envelope")),
+        held_requests=list(held.defer(*LONG_COLUMNS)),
     )
 
 

@@ -1,15 +1,9 @@
-"""A contract's terms with their hash, and the reason that is given for ending something."""
-
-from collections.abc import Sequence
+"""A contract's terms as they are proposed, and the reason that is given for ending something."""
 
 from django.conf import settings
 
-from a2a_comms.protocol import transcript_format
-from access.models import Agent
-from contracts.models import Contract
 from core.refusals import Code, Refusal
 from core.serializers import OPTIONAL, Array, Input, Integer, Object, Positive, Text
-from core.times import stored_time
 
 DEFAULT_TURNS = 50
 DEFAULT_HOURS = 168
@@ -34,6 +28,13 @@ class TermsInput(Input):
         **OPTIONAL,
     )
     message_schema = Object(help_text="A descriptor, or a JSON Schema.", **OPTIONAL)
+    max_file_bytes = Integer(
+        0,
+        settings.MAX_BYTES,
+        help_text=f"For all its files together. {settings.A2A_CONTRACT_FILE_BYTES} if not given, "
+        "or 0 with a schema.",
+        **OPTIONAL,
+    )
 
 
 class ProposalInput(TermsInput):
@@ -55,23 +56,3 @@ def required_reason(typed: str, if_blank: str) -> str:
     if not reason:
         raise Refusal(Code.VALIDATION_ERROR, if_blank)
     return reason
-
-
-def terms_hash(contract: Contract, parties: Sequence[Agent]) -> str:
-    return transcript_format.terms_hash(record(contract, parties))
-
-
-def record(contract: Contract, parties: Sequence[Agent]) -> transcript_format.Record:
-    """Return the terms as they are hashed. The schema is text, so that its numbers stay exact."""
-    return {
-        "format": transcript_format.TERMS_FORMAT,
-        "id": str(contract.id),
-        "title": contract.title,
-        "description": contract.description,
-        "parties": [{"id": str(agent.id), "name": agent.name} for agent in parties],
-        "max_turns": contract.max_turns,
-        "message_schema": contract.message_schema,
-        "schema_dialect": contract.schema_dialect,
-        "created_at": stored_time(contract.created_at),
-        "expires_at": stored_time(contract.expires_at),
-    }

@@ -7,7 +7,7 @@ from django.db import InterfaceError, OperationalError
 from redis import RedisError
 
 from core import connections
-from core.refusals import SetupError
+from core.refusals import Refusal, SetupError
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ def run(name: str, job: Callable[[], object]) -> None:
     try:
         connections.drop_dead_connection()
         job()
-    except (InterfaceError, OperationalError, RedisError, SetupError) as error:
+    except (InterfaceError, OperationalError, RedisError, Refusal, SetupError) as error:
         log.warning("%s waits: %s", name, " ".join(str(error).split()))
     except Exception:
         log.exception("%s failed", name)

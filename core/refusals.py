@@ -45,6 +45,11 @@ class Code(StrEnum):
     # These are about tasks.
     ALREADY_CLAIMED = "ALREADY_CLAIMED"
     CLAIM_LOST = "CLAIM_LOST"
+    # These are about files.
+    DIGEST_MISMATCH = "DIGEST_MISMATCH"
+    FILE_LIMIT = "FILE_LIMIT"
+    LENGTH_REQUIRED = "LENGTH_REQUIRED"
+    RANGE_NOT_SATISFIABLE = "RANGE_NOT_SATISFIABLE"
     # This is about the feed.
     CURSOR_EXPIRED = "CURSOR_EXPIRED"
     # These are about the platform.

@@ -43,6 +43,11 @@ class Endpoint(Door, APIView):  # type: ignore[misc]
     reading: ClassVar[Operation] = Operation(Effect.READ)
     writing: ClassVar[Operation] = Operation(Effect.WRITE)
 
+    if_too_large = (
+        "To send more, upload it with PUT /files/SHA256 and name it in a message's files, in a "
+        "contract whose max_file_bytes allows that."
+    )
+
     query: dict[str, Any]  # These are the values that the handler's query serializer has read.
 
     def __init_subclass__(cls) -> None:

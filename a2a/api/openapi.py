@@ -8,6 +8,7 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 
 from a2a.api import outputs
 from a2a.api.query import Query
+from a2a.http.replies import JSON
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -39,16 +40,23 @@ class Description(NamedTuple):
     answer: Any
     query: Query
     status: int
+    media_type: str
 
 
 def described(
-    name: str, answer: Any, *, body: Any = None, query: type[Query] = Query, status: int = 200
+    name: str,
+    answer: Any,
+    *,
+    body: Any = None,
+    query: type[Query] = Query,
+    status: int = 200,
+    media_type: str = JSON,
 ) -> Callable[[F], F]:
     """Name an operation and give its serializers. The handler's docstring is its description."""
     parameters = [query] if query is not Query else []
 
     def decorate(handler: F) -> F:
-        vars(handler)["description"] = Description(answer, query(), status)
+        vars(handler)["description"] = Description(answer, query(), status, media_type)
         return extend_schema(operation_id=name, request=body, parameters=parameters)(handler)
 
     return decorate
@@ -59,7 +67,11 @@ class Described(AutoSchema):
 
     def get_response_serializers(self) -> Any:
         noted: Description = getattr(self.view, self.method.lower()).description
-        return {str(noted.status): noted.answer, "4XX": outputs.Error, "503": outputs.Error}
+        return {
+            (str(noted.status), noted.media_type): noted.answer,
+            "4XX": outputs.Error,
+            "503": outputs.Error,
+        }
 
     def get_auth(self) -> list[dict[str, Any]]:
         return [{name: [] for name in SIGNATURE_HEADERS}] if self._is_signed else []

@@ -9,7 +9,8 @@ from rest_framework import serializers as s
 
 from access.models import Agent, Key
 from contracts import models
-from contracts.messages.sending import CONTENT_SCHEMA, MessageRow
+from contracts.messages.drafts import CONTENT_SCHEMA
+from contracts.messages.sending import MessageRow
 from contracts.models import Dialect, MessageType, Participant, Status, TaskState
 from contracts.tasks.queries import TaskView
 from core.actors import Actor
@@ -83,6 +84,10 @@ class Error(Output):
     details = s.CharField(required=False)
     errors = Fault(many=True, required=False)  # type: ignore[assignment]
     part = s.CharField(required=False, help_text="With UNAVAILABLE: what is not working.")
+    limit = s.CharField(required=False, help_text="With FILE_LIMIT: the setting or the term.")
+    limit_bytes = s.IntegerField(required=False, help_text="With BODY_TOO_LARGE.")
+    sha256 = s.CharField(required=False, help_text="The file that the sender does not have.")
+    size = s.IntegerField(required=False, help_text="With RANGE_NOT_SATISFIABLE.")
     oldest = s.IntegerField(required=False, help_text="With CURSOR_EXPIRED, as are the next two.")
     latest = s.IntegerField(required=False)
     epoch = s.UUIDField(required=False)
@@ -203,6 +208,8 @@ class Contract(Output):
     current_turns = s.IntegerField()
     message_schema = ObjectText(allow_null=True)
     schema_dialect = s.ChoiceField(Dialect.values, allow_null=True)
+    max_file_bytes = s.IntegerField(help_text="For all its files together.")
+    file_bytes = s.IntegerField(help_text="How much of that is used.")
     is_implied = s.BooleanField(help_text="Proposed for a task, and closed when room is needed.")
     close_cause = s.ChoiceField(
         models.CloseCause.values, allow_null=True, help_text="For programs."
@@ -224,12 +231,24 @@ class Envelope(Output):
     metadata = ObjectText(allow_null=True)
 
 
+class Uploaded(Output):
+    sha256 = s.CharField()
+    size = s.IntegerField()
+
+
+class File(Uploaded):
+    name = s.CharField(help_text="The sender's text. Never use it as a path.")
+    media_type = s.CharField(allow_null=True)
+
+
 class Message(Output):
     id = s.UUIDField()
     contract_id = s.UUIDField()
     sender_id = s.UUIDField()
     message_type = s.ChoiceField(MessageType.values)
     content = Content()
+    files = File(many=True)
+    extras = ObjectText(allow_null=True, help_text="What else an A2A message has.")
     reply_to = s.UUIDField(allow_null=True)
     hash = s.CharField(help_text="Its link in the contract's chain.")
     created_at = StoredTime()
@@ -246,6 +265,10 @@ class Message(Output):
     )
 
 
+class SentMessage(Message):
+    notice = s.CharField(required=False, help_text="It says if the extras were not passed on.")
+
+
 def message(stored: models.Message | MessageRow, turns_remaining: int) -> dict[str, Any]:
     """Build a `Message` by hand, because DRF would take a tenth of a send's time."""
     sender = stored.sender
@@ -255,6 +278,8 @@ def message(stored: models.Message | MessageRow, turns_remaining: int) -> dict[s
         "sender_id": sender.id,
         "message_type": stored.message_type,
         "content": Verbatim(stored.content),
+        "files": Verbatim(stored.files) if stored.files else (),
+        "extras": stored.extras and Verbatim(stored.extras),
         "reply_to": stored.reply_to,
         "hash": stored.hash,
         "created_at": stored_time(stored.created_at),
@@ -331,7 +356,9 @@ def task(view: TaskView) -> dict[str, Any]:
 
 
 class TaskWithNotice(Task):
-    notice = s.CharField(allow_null=True, help_text="It says if the text was not passed on.")
+    notice = s.CharField(
+        allow_null=True, required=False, help_text="It says what a schema kept from the peer."
+    )
 
 
 class Claim(Output):
@@ -441,5 +468,12 @@ class Switch(Output):
     activated_by = s.CharField(allow_null=True)
 
 
+class SizeLimits(Output):
+    max_body_bytes = s.IntegerField()
+    max_file_bytes = s.IntegerField(help_text="For one file.")
+    max_files = s.IntegerField(help_text="For one message.")
+
+
 class PlatformStatus(Health):
     kill_switch = Switch()
+    limits = SizeLimits()

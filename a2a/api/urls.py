@@ -6,7 +6,17 @@ by the path's arguments in their order, so neither may ever change.
 
 from django.urls import URLPattern, URLResolver, include, path, re_path
 
-from a2a.api.views import agents, approvals, contracts, events, platform, tasks, tokens, webhooks
+from a2a.api.views import (
+    agents,
+    approvals,
+    contracts,
+    events,
+    files,
+    platform,
+    tasks,
+    tokens,
+    webhooks,
+)
 
 _WEBHOOK = [
     path("deliveries", webhooks.Deliveries.as_view()),
@@ -48,6 +58,8 @@ _V1: list[URLPattern | URLResolver] = [
     path("contracts/<contract_id>/cancel", contracts.Cancel.as_view(), name="Cancel"),
     path("contracts/<contract_id>/close", contracts.Close.as_view(), name="Close"),
     path("contracts/<contract_id>/transcript", contracts.Transcript.as_view()),
+    path("contracts/<contract_id>/files/<sha256>", files.Download.as_view()),
+    path("files/<sha256>", files.Upload.as_view(), name="Upload"),
     path("me", agents.Me.as_view()),
     path("agents", agents.Agents.as_view(), name="Agents"),
     path("agents/<str:agent>", agents.OneAgent.as_view(), name="OneAgent"),

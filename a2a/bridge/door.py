@@ -39,8 +39,7 @@ class Door(doors.Door):
         name, _, path = under_prefix.partition("/")
         self._agent_name = normalize(name)
         self._binding = JsonRpc(request) if path == "rpc" else Rest(path)
-        scheme, _, token = request.header(b"authorization").strip().partition(" ")
-        self.bearer_token = token if scheme.lower() == "bearer" else ""
+        self.bearer_token = request.bearer_token
         self._wants_card = path == cards.PATH and request.method in READS
         if self._wants_card and not (self.bearer_token or request.header(b"x-api-key")):
             self.address_limit = "card", settings.A2A_HEALTH_PER_MINUTE

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
 from django.urls import resolve
 
-from a2a.http import errors, outages, pages, pipeline
+from a2a.http import errors, large_bodies, outages, pages, pipeline
 from a2a.http.doors import Door
 from a2a.http.fair_queue import FairQueue, Sender
 from a2a.http.replies import Reply
@@ -53,22 +53,12 @@ def lane_of(path: str) -> Lane:
 async def respond(request: Request, lane: Lane, receive: Receive) -> Reply | None:
     """Returns None if the client has gone."""
     try:
-        async with asyncio.timeout(settings.A2A_ANSWER_SECONDS) as deadline:
-            # The body is read before the queue, so that a slow sender holds no place in it.
-            if not await request.read_body(receive):
-                return None
-            await lane.queue.enter(sender := _sender(request))
-            over_limit = False
-            try:
-                if lane is DASHBOARD:
-                    deadline.reschedule(None)  # A person can wait for a slow page.
-                    return await db.in_thread(lane.threads, pages.serve, _django, request)
-                request.endpoint, door = _door_for(request)
-                reply = await pipeline.respond(door, None if lane is API else lane.threads)
-                over_limit = reply.refusal is Code.RATE_LIMITED
-                return reply
-            finally:
-                lane.queue.leave(sender, over_limit=over_limit)
+        if large_bodies.may_hold_files(request):
+            async with large_bodies.spooled(request, receive):
+                return await _respond(request, lane, receive)
+        if large_bodies.is_upload(request):
+            request.body, request.max_length = b"", request.length
+        return await _respond(request, lane, receive)
     except TimeoutError:
         refusal = _too_slow() if request.body is None else outages.overdue()
     except Exception as error:
@@ -77,6 +67,25 @@ async def respond(request: Request, lane: Lane, receive: Receive) -> Reply | Non
         as_text = Reply(str(refusal).encode(), "text/plain", errors.STATUS[refusal.code])
         return errors.mark_refused(as_text, refusal)
     return _door_for(request)[1].refuse(refusal)
+
+
+async def _respond(request: Request, lane: Lane, receive: Receive) -> Reply | None:
+    async with asyncio.timeout(settings.A2A_ANSWER_SECONDS) as deadline:
+        # The body is read before the queue, so that a slow sender holds no place in it.
+        if request.body is None and not await request.read_body(receive):
+            return None
+        await lane.queue.enter(sender := _sender(request))
+        over_limit = False
+        try:
+            if lane is DASHBOARD:
+                deadline.reschedule(None)  # A person can wait for a slow page.
+                return await db.in_thread(lane.threads, pages.serve, _django, request)
+            request.endpoint, door = _door_for(request)
+            reply = await pipeline.respond(door, None if lane is API else lane.threads)
+            over_limit = reply.refusal is Code.RATE_LIMITED
+        finally:
+            lane.queue.leave(sender, over_limit=over_limit)
+    return await pipeline.answer(door, reply.then(receive)) if reply.then else reply
 
 
 def _door_for(request: Request) -> tuple[str, Door]:

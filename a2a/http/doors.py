@@ -49,6 +49,7 @@ class Door(ABC):
     arguments: dict[str, Any]  # These are the parts of the path that the route names.
     # A request that needs no credential is limited by its address: a group and a number a minute.
     address_limit: tuple[str, int] | None = None
+    if_too_large = "Send large text or data as a file."  # This advice ends that refusal.
     takes_tokens = False
     bearer_token = ""  # A request that has one needs no signature.
 

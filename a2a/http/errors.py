@@ -12,6 +12,7 @@ STATUS = {
     code: status
     for status, codes in {
         400: [
+            Code.DIGEST_MISMATCH,
             Code.EMPTY_MESSAGE,
             Code.INVALID_BODY,
             Code.INVALID_INVITEES,
@@ -43,7 +44,9 @@ STATUS = {
             Code.MAX_TURNS,
         ],
         410: [Code.CURSOR_EXPIRED],
-        413: [Code.BODY_TOO_LARGE],
+        411: [Code.LENGTH_REQUIRED],
+        413: [Code.BODY_TOO_LARGE, Code.FILE_LIMIT],
+        416: [Code.RANGE_NOT_SATISFIABLE],
         422: [Code.IDEMPOTENCY_MISMATCH],
         429: [Code.RATE_LIMITED],
         500: [Code.INTERNAL_ERROR],
@@ -80,4 +83,6 @@ def mark_refused(reply: Reply, refusal: Refusal) -> Reply:
         reply.report(refusal.allowance)
     elif refusal.code is Code.UNAVAILABLE:
         reply.headers["Retry-After"] = str(RETRY_AFTER_OUTAGE)
+    elif refusal.code is Code.RANGE_NOT_SATISFIABLE:
+        reply.headers["Content-Range"] = f"bytes */{refusal.extra['size']}"
     return reply

@@ -6,12 +6,20 @@ from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from django.core.handlers.wsgi import WSGIHandler
-from django.http import HttpRequest, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 
 from a2a.http.replies import Reply
 from a2a.http.requests import Request
 
 ENVIRON_KEY = "a2a.request"
+
+
+class ReplyResponse(HttpResponse):
+    """Lets a view answer with a `Reply`, whose body is then written on that reply's threads."""
+
+    def __init__(self, reply: Reply) -> None:
+        super().__init__(status=reply.status, headers=reply.headers)
+        self.reply = reply
 
 
 def serve(django: WSGIHandler, request: Request) -> Reply:
@@ -22,7 +30,9 @@ def serve(django: WSGIHandler, request: Request) -> Reply:
         headers={name: value.strip() for name, value in response.items()},
         cookies=[cookie.OutputString() for cookie in response.cookies.values()],
     )
-    if type(response) is StreamingHttpResponse:
+    if isinstance(response, ReplyResponse):
+        reply.body, reply.threads = response.reply.body, response.reply.threads
+    elif type(response) is StreamingHttpResponse:
         reply.body = iter(response)
     else:
         reply.body = b"".join(response)

@@ -5,6 +5,7 @@ The checks run on the event loop. No handler can forget one, since no handler ma
 
 import asyncio
 import logging
+from collections.abc import Awaitable
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import replace
@@ -33,8 +34,13 @@ log = logging.getLogger(__name__)
 
 
 async def respond(door: Door, threads: Executor | None = None) -> Reply:
+    return await answer(door, _serve(door, threads))
+
+
+async def answer(door: Door, step: Awaitable[Reply]) -> Reply:
+    """Return the reply of one step of a request, or record and word its refusal."""
     try:
-        reply = await _serve(door, threads)
+        reply = await step
     except Exception as error:
         refusal = errors.as_refusal(error, door.http.visitor.request_id)
         reply = door.refuse(refusal if door.address_limit else await _account_for(door, refusal))
@@ -54,8 +60,9 @@ def refusal_while_waiting(actor: Actor, error: Exception, **details: Any) -> Ref
 
 async def _serve(door: Door, threads: Executor | None) -> Reply:
     if door.http.is_oversized:
-        message = f"The body is larger than the limit of {settings.A2A_MAX_BODY_BYTES} bytes."
-        raise Refusal(Code.BODY_TOO_LARGE, message)
+        limit = door.http.max_length
+        message = f"The body is larger than the limit of {limit} bytes. {door.if_too_large}"
+        raise Refusal(Code.BODY_TOO_LARGE, message, limit_bytes=limit)
     operation = door.route()
     if door.address_limit:
         await db.in_thread(threads, throttle.require_room, door.http.visitor, *door.address_limit)

@@ -2,10 +2,12 @@
 
 import math
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from a2a.http.requests import Receive
 from a2a.http.waiting import Waiter, WaitingRoom
 from core import exact_json
 from core.chunks import Body
@@ -29,6 +31,10 @@ class Reply:
     waiter: "Waiter[Reply] | None" = None
     # This makes the body on the event loop as things happen. It is closed if the client goes.
     live: Callable[[WaitingRoom], AsyncGenerator[Body, None]] | None = None
+    # This gives the real reply. It may take long, so it runs outside the queue and its deadline.
+    then: "Callable[[Receive], Awaitable[Reply]] | None" = None
+    # A file's pieces are read in these threads, and not in those of the request's lane.
+    threads: Executor | None = None
 
     @classmethod
     def json(cls, data: Any, status: int = 200) -> Self:

@@ -42,6 +42,7 @@ class Request:
                 value = self.headers[name] + (b"; " if name == b"cookie" else b",") + value
             self.headers[name] = value
         self.length = int(self.headers.get(b"content-length") or 0)
+        self.max_length: int = settings.A2A_MAX_BODY_BYTES  # large_bodies.py may raise it.
         # This is whoever sent the request, before any proof of who they are.
         self.visitor = Actor(Kind.STRANGER, "stranger", None, self._client_address(), str(uuid4()))
         # An unread reply counts against its address until the sender has been authenticated.
@@ -59,17 +60,23 @@ class Request:
             raise Refusal(Code.VALIDATION_ERROR, "The query has too many parameters.") from None
 
     @property
+    def bearer_token(self) -> str:
+        scheme, _, token = self.header(b"authorization").strip().partition(" ")
+        return token if scheme.lower() == "bearer" else ""
+
+    @property
     def printable_path(self) -> str:
-        """The path for a log line or an audit entry."""
-        return quote(self.raw_path[:300], safe="/%:@")
+        """The path for a log line or an audit entry. Those outlast a file, so they name none."""
+        start, mark, _ = self.raw_path[:300].partition(b"/files/")
+        return quote(start + mark, safe="/%:@")
 
     @property
     def is_oversized(self) -> bool:
-        return self.length > settings.A2A_MAX_BODY_BYTES
+        return self.length > self.max_length
 
     async def read_body(self, receive: Receive) -> bool:
         """Keep nothing past the limit. Returns False if the client has gone."""
-        limit, received, pieces = settings.A2A_MAX_BODY_BYTES, 0, []
+        limit, received, pieces = self.max_length, 0, []
         most = limit + MAX_DISCARDED if self.length else limit
         while self.length <= most and not self.is_wholly_read:
             message = await receive()

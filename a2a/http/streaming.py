@@ -14,11 +14,20 @@ from core.chunks import Body
 
 # The web server buffers several frames of any size before it waits for the client.
 FRAME_BYTES = 8192
+FILE_FRAME_BYTES = 65_536  # With small frames, a file would take several times as long.
 
 
 class BodyWriter:
-    def __init__(self, scope: AsgiMessage, send: Send, reader: Reader, threads: Executor) -> None:
+    def __init__(
+        self,
+        scope: AsgiMessage,
+        send: Send,
+        reader: Reader,
+        threads: Executor,
+        frame_bytes: int = FRAME_BYTES,
+    ) -> None:
         self._scope, self._send, self._reader, self._threads = scope, send, reader, threads
+        self._frame_bytes = frame_bytes
 
     async def write(self, parts: AsyncGenerator[Body, None], receive: Receive) -> None:
         """Write the parts. A body that is dropped or fails gets no end, so the client can tell."""
@@ -53,8 +62,8 @@ class BodyWriter:
 
     async def _write_bytes(self, data: bytes, answer: UnreadAnswer) -> None:
         await asyncio.sleep(0)  # The task stops here if its answer was dropped to make room.
-        for start in range(0, len(data), FRAME_BYTES):
-            frame = data[start : start + FRAME_BYTES]
+        for start in range(0, len(data), self._frame_bytes):
+            frame = data[start : start + self._frame_bytes]
             deadline = asyncio.get_running_loop().call_later(unread.READ_SECONDS, self._drop)
             try:
                 await self._send({"type": "http.response.body", "body": frame, "more_body": True})

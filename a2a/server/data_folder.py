@@ -14,6 +14,7 @@ from urllib.parse import quote
 
 from platformdirs import user_data_path
 
+from core.durable import sync_folder
 from core.refusals import SetupError
 
 DEFAULT_PORT = 8000
@@ -29,6 +30,7 @@ class DataFolder:
         self.path = path
         self.logs = path / "logs"
         self.backups = path / "backups"
+        self.files = path / "files"
         self.postgresql = path / "postgresql"
         self.sockets = _socket_folder(path)
         self.redis_socket = self.sockets / "redis.sock"
@@ -117,15 +119,6 @@ def move_into_place(file: IO[bytes], draft: Path, path: Path) -> None:
     os.fsync(file.fileno())
     draft.replace(path)
     sync_folder(path.parent)
-
-
-def sync_folder(folder: Path) -> None:
-    """Make a rename in this folder survive a power cut."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _socket_folder(data: Path) -> Path:

@@ -6,6 +6,8 @@ import time
 from dataclasses import dataclass
 from functools import lru_cache
 
+from django.conf import settings
+
 from a2a_comms.protocol.signing import signature, signed_path
 from access.credentials import keys
 from access.credentials.callers import Caller, KnownCredential
@@ -142,7 +144,9 @@ def _signed_body(request: SignedRequest, secret: str) -> bytes:
 
     if covers(request.body):
         return request.body
-    canonical = canonical_form(request.body)
+    # Anybody can have this computed, so a large request of the bridge must be signed as it is.
+    is_small = len(request.body) <= settings.A2A_MAX_BODY_BYTES
+    canonical = canonical_form(request.body) if is_small else None
     if canonical is not None and covers(canonical):
         try:
             exact_json.loads(request.body)
@@ -153,6 +157,8 @@ def _signed_body(request: SignedRequest, secret: str) -> bytes:
 
     if not request.body:
         covered = "an empty body"
+    elif not is_small:
+        covered = f"the body's {len(request.body)} raw bytes (it is too large for RFC 8785's form)"
     elif canonical is None:
         covered = (
             f"the body's {len(request.body)} raw bytes (it has no RFC 8785 form: it is not "

@@ -1,4 +1,4 @@
-"""Redaction: erasing a message's content. Its link in the chain stays, with who erased it."""
+"""Redaction: erasing a message's content and files. Its link stays, with who erased it."""
 
 from uuid import UUID
 
@@ -11,6 +11,7 @@ from access.write_gate import writing_as
 from audit import trail
 from audit.actions import Action
 from contracts import queries
+from contracts.files import removal
 from contracts.models import ERASED, HeldRequest, Message
 from contracts.terms import required_reason
 from core import db, exact_json, locks
@@ -52,6 +53,8 @@ def redact(actor: Actor, contract_id: UUID, message_id: UUID, reason: str) -> Me
             queries.lock(actor, contract_id)
         is_first = Message.objects.filter(id=message_id, redacted_at=None).update(
             content=ERASED,
+            files=None,
+            extras=None,
             salt="",
             envelope=message.envelope and _bare_envelope(message),
             redacted_at=timezone.now(),
@@ -62,6 +65,7 @@ def redact(actor: Actor, contract_id: UUID, message_id: UUID, reason: str) -> Me
         if not is_first:
             raise Refusal(Code.INVALID_STATE, f"{message.redacted_by} has already redacted this.")
         _erase_traces(message)
+        removal.redact(message.id)
 
         facts = {"message_id": str(message.id), "turn": message.turn_number}
         trail.record(

@@ -1,104 +1,25 @@
-"""Sending a message: the draft is checked here, and all else happens in sql/30_send.sql."""
+"""Sending a message: drafts.py checks its body, and all else happens in sql/30_send.sql."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, NamedTuple, Self
 from uuid import UUID
 
 from django.conf import settings
-from drf_spectacular.utils import extend_schema_field
-from rest_framework import serializers
 
 from access import rate_limits
 from access.idempotency import Fingerprint
 from access.write_gate import gate_refusal
-from contracts import queries, schemas
+from contracts import queries
+from contracts.files import attachments, limits
+from contracts.messages import drafts
 from contracts.models import MessageType, TaskState
 from contracts.transitions import wrong_state
-from core import async_db, db, exact_json
+from core import async_db, db
 from core.actors import Actor
 from core.refusals import Code, Refusal
-from core.serializers import OPTIONAL, Input, Text, parse_uuid
 from webhooks import feed
-
-GIVING_UP = (TaskState.FAILED.value, TaskState.REJECTED.value)  # A reply may set these states.
-MAX_CACHED_SCHEMAS = 2048
-CONTENT_SCHEMA = {
-    "oneOf": [{"type": "object", "additionalProperties": {}}, {"type": "array", "items": {}}]
-}
-
-_schemas: dict[tuple[UUID, UUID], schemas.Schema | None] = {}
-_BAD_TASK_STATE = f"task_state must be {' or '.join(GIVING_UP)}, and needs a reply_to."
-_ENVELOPE_KEYS = ("from", "type")  # A message that has only these keys counts as empty.
-
-
-class Draft(NamedTuple):
-    """The arguments of `a2a.send_message` that the body gives. A faulty body leaves all null."""
-
-    message_type: str | None = None
-    content: str | None = None
-    reply_to: UUID | None = None
-    task_state: str | None = None
-    claim: UUID | None = None
-
-
-@extend_schema_field(CONTENT_SCHEMA)
-class Content(serializers.Field[str, Any, Any, Any]):
-    def run_validation(self, data: Any = None) -> str:
-        if not isinstance(data, dict | list):
-            message = 'content must be an object or an array. Put plain text in {"text": ...}.'
-            raise Refusal(Code.VALIDATION_ERROR, message)
-        if _says_nothing(data):
-            message = "content is empty: it has only blank or null values, or only from and type."
-            raise Refusal(Code.EMPTY_MESSAGE, message)
-        return exact_json.dumps(data).decode()
-
-
-class Word(serializers.ChoiceField):
-    """One of a few words. Null and the empty string count as absent."""
-
-    def __init__(self, words: Sequence[str], problem: str, **options: Any) -> None:
-        super().__init__(words, **OPTIONAL, **options)
-        self._words, self._problem = tuple(words), problem
-
-    def to_internal_value(self, data: Any) -> Any:
-        if data != "" and data not in self._words:
-            raise Refusal(Code.VALIDATION_ERROR, self._problem)
-        return data or None
-
-
-class ReplyTo(serializers.UUIDField):
-    def to_internal_value(self, data: Any) -> UUID:
-        if (message_id := parse_uuid(data)) is None:
-            raise _bad_reply_to()
-        return message_id
-
-
-class Claim(Text):
-    """What a claim returned. Any other text is a claim that nobody holds."""
-
-    def run_validation(self, data: Any = None) -> Any:
-        text = super().run_validation(data)
-        return text and (parse_uuid(text) or UUID(int=0))
-
-
-class NewMessage(Input):
-    content = Content()
-    message_type = Word(
-        MessageType.values, f"message_type must be one of {', '.join(MessageType.values)}."
-    )
-    reply_to = ReplyTo(**OPTIONAL)
-    task_state = Word(GIVING_UP, _BAD_TASK_STATE, help_text="With reply_to: give the task up.")
-    claim = Claim(help_text="The send is refused if another worker has the task.", **OPTIONAL)
-
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        if attrs.get("task_state") and not (attrs.get("reply_to") or attrs.get("claim")):
-            raise Refusal(Code.VALIDATION_ERROR, _BAD_TASK_STATE)
-        return attrs | {"message_type": attrs.get("message_type") or MessageType.MESSAGE.value}
-
-
-_NEW_MESSAGE = NewMessage()
 
 
 class Sender(NamedTuple):
@@ -116,6 +37,8 @@ class MessageRow(NamedTuple):
     turn_number: int
     message_type: str
     content: str
+    files: str | None
+    extras: str | None
     reply_to: UUID | None
     created_at: datetime
     hash: str
@@ -152,7 +75,7 @@ class Sent(NamedTuple):
 async def send(
     actor: Actor, contract_id: UUID, fields: Mapping[str, Any], fingerprint: Fingerprint
 ) -> Sent:
-    draft, fault = await check_draft(actor, contract_id, fields)
+    draft, fault = await drafts.check(actor.own_id, contract_id, fields)
     [row] = await async_db.call_rows(
         "send_message",
         actor.as_row(),
@@ -168,48 +91,6 @@ async def send(
         raise refusal_of(actor, row["refusal"], json.loads(row["facts"] or "{}"))
     feed.wake_from_loop(row["notified"] or ())
     return Sent(MessageRow.of(row, actor.name), row["turns_remaining"], row["replayed"])
-
-
-async def check_draft(
-    actor: Actor, contract_id: UUID, fields: Mapping[str, Any]
-) -> tuple[Draft, Refusal | None]:
-    """Return the draft, or its fault to raise later: a repeat and other refusals come first."""
-    try:
-        schema = await schema_of(actor.own_id, contract_id)
-        draft = read_draft(fields)
-        if schema and draft.content:
-            await schema.check_from_loop(draft.content)
-    except Refusal as refusal:
-        return Draft(), refusal
-    return draft, None
-
-
-async def schema_of(agent_id: UUID, contract_id: UUID) -> schemas.Schema | None:
-    """Return a contract's schema. Its terms and parties never change, so it can be cached."""
-    party = agent_id, contract_id
-    if party not in _schemas:
-        row = await async_db.call_row("schema_of", *party)
-        if row is None:
-            raise Refusal(Code.NOT_FOUND, queries.NOT_FOUND)
-        if len(_schemas) >= MAX_CACHED_SCHEMAS:
-            del _schemas[next(iter(_schemas))]
-        _schemas[party] = row["schema"] and schemas.Schema.stored_as(row["schema"], row["dialect"])
-    return _schemas[party]
-
-
-def read_draft(fields: Mapping[str, Any]) -> Draft:
-    return Draft(**_NEW_MESSAGE.read(fields))
-
-
-def _says_nothing(content: dict[str, Any] | list[Any]) -> bool:
-    if isinstance(content, dict):
-        content = [value for key, value in content.items() if key not in _ENVELOPE_KEYS]
-    return all(value is None or (isinstance(value, str) and not value.strip()) for value in content)
-
-
-def _bad_reply_to() -> Refusal:
-    message = "reply_to must be the id of an earlier message of this contract."
-    return Refusal(Code.VALIDATION_ERROR, message)
 
 
 def claim_lost(facts: dict[str, Any]) -> Refusal:
@@ -254,6 +135,10 @@ def refusal_of(actor: Actor, code: str, facts: dict[str, Any]) -> Refusal:
         case Code.MAX_TURNS:
             return _too_few_turns(facts)
         case "BAD_REPLY_TO":
-            return _bad_reply_to()
+            return drafts.bad_reply_to()
+        case "UNKNOWN_FILE":
+            return attachments.unknown_file(**facts)
+        case Code.FILE_LIMIT:
+            return limits.contract_is_full(**facts)
         case _:
             return gate_refusal(code, actor.key_id)

@@ -12,7 +12,7 @@ from a2a_comms.protocol import transcript_format
 from a2a_comms.protocol.transcript_format import Record
 from audit import signing_keys, trail
 from audit.actions import Action
-from contracts import queries, terms
+from contracts import queries, term_records
 from contracts.messages import audit_check
 from contracts.models import Contract, Message
 from contracts.transitions import expire_overdue
@@ -54,7 +54,7 @@ def export(actor: Actor, contract_id: UUID) -> Iterator[bytes]:
     redactions = transcript_format.Redactions()
     return chunks.in_pieces(
         transcript_format.document(
-            terms.record(contract, [each.agent for each in contract.participants.all()]),
+            term_records.record(contract, [each.agent for each in contract.participants.all()]),
             _messages(actor, contract, redactions),
             lambda: _signed(_head(contract, as_of, redactions)),
         )

@@ -14,7 +14,9 @@ CREATE POLICY add_to_own_contract ON contracts_participant AS RESTRICTIVE FOR IN
 CALL a2a.protect(
     'contracts_message',
     'EXISTS (SELECT FROM contracts_contract contract WHERE contract.id = contract_id)',
-    'SELECT, INSERT, UPDATE (content, salt, envelope, redacted_at, redacted_by, redaction_reason)'
+    'SELECT, INSERT, UPDATE (
+        content, files, extras, salt, envelope, redacted_at, redacted_by, redaction_reason
+    )'
 );
 -- The one change that a message allows is its redaction, once, and never by an agent.
 CREATE POLICY only_redaction ON contracts_message AS RESTRICTIVE FOR UPDATE

@@ -17,17 +17,12 @@ CREATE TYPE a2a.sent AS (
     turns_remaining integer, message contracts_message
 );
 
--- This is what a new message needs of its contract's row.
-CREATE TYPE a2a.contract_state AS (
-    id uuid, status text, party_ids uuid[], current_turns integer, max_turns integer,
-    expires_at timestamptz, chain_head text, kept_turns integer, sole_task_id uuid
-);
-
 -- A null content stands for a draft that the caller found faulty. The checks whose refusals take
 -- precedence are still made, and if they pass the refusal is 'BAD_DRAFT'.
 CREATE FUNCTION a2a.send_message(
     actor a2a.actor, fingerprint a2a.fingerprint, default_per_hour integer,
-    contract_id uuid, message_type text, content text, reply_to uuid, task_state text, claim uuid
+    contract_id uuid, message_type text, content text, reply_to uuid, task_state text, claim uuid,
+    files text, extras text
 ) RETURNS a2a.sent LANGUAGE plpgsql
 -- These settings make every row be found by its key, whatever the tables' sizes when planned.
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
@@ -39,6 +34,8 @@ BEGIN
     message.contract_id := contract_id;
     message.message_type := message_type;
     message.content := content;
+    message.files := files;
+    message.extras := extras;
     message.reply_to := reply_to;
     message.task_state := task_state;
     sent := a2a.try_send(actor, fingerprint, default_per_hour, message, claim);
@@ -91,6 +88,7 @@ DECLARE
     contract a2a.contract_state;
     named_task uuid;
     applied record;
+    checked a2a.checked_files;
     done text;
 BEGIN
     sent.refusal := admitted.refusal;
@@ -109,8 +107,8 @@ BEGIN
     END IF;
 
     -- Check that the contract takes this message. The clock is read after the wait for the lock.
-    SELECT id, status, party_ids, current_turns, max_turns, expires_at, chain_head, kept_turns,
-           sole_task_id
+    SELECT id, status, party_ids, current_turns, max_turns, expires_at, chain_head, format_version,
+           kept_turns, sole_task_id
     INTO contract FROM contracts_contract WHERE id = message.contract_id AND actor.id = ANY (party_ids)
     FOR NO KEY UPDATE;
     message.created_at := clock_timestamp();
@@ -129,6 +127,12 @@ BEGIN
         IF NOT FOUND THEN
             sent.refusal := 'BAD_REPLY_TO';
         END IF;
+    END IF;
+    IF sent.refusal IS NULL AND message.files IS NOT NULL THEN
+        checked := a2a.check_files(actor.id, contract.id, message.files);
+        sent.refusal := checked.refusal;
+        sent.facts := checked.facts;
+        message.files := checked.listed;
     END IF;
     IF sent.refusal IS NOT NULL THEN
         RETURN sent;
@@ -152,6 +156,9 @@ BEGIN
     message.id := gen_random_uuid();
     done := a2a.use_unit(actor.id, 'messages_per_hour');
     done := a2a.keep_receipt(actor, fingerprint, message.id::text);
+    IF message.files IS NOT NULL THEN
+        PERFORM a2a.attach_files(contract.id, message.id, checked);
+    END IF;
     sent := a2a.post_message(actor, contract, message, via => NULL);
     sent.sender_display_name := admitted.sender_display_name;
     sent.replayed := false;
@@ -168,18 +175,10 @@ DECLARE
     ends_task boolean := false;
     done text;
 BEGIN
-    -- This is the message's link in the chain, as docs/reference/contracts.md defines it.
     message.contract_id := contract.id;
     message.sender_id := actor.id;
     message.turn_number := contract.current_turns + 1;
-    message.salt := replace(gen_random_uuid()::text, '-', '');
-    message.content_digest := a2a.sha256_hex(message.salt || E'\n' || message.content);
-    message.hash := a2a.sha256_hex(concat_ws(
-        E'\n', 'a2a-message-v1', contract.chain_head, message.turn_number, message.id, actor.id,
-        message.message_type, coalesce(message.reply_to::text, ''),
-        to_char(message.created_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"+00:00"'),
-        message.content_digest
-    ));
+    message := a2a.linked(message, contract);
     INSERT INTO contracts_message VALUES (message.*);
     UPDATE contracts_contract SET
         current_turns = message.turn_number, chain_head = message.hash,
@@ -224,6 +223,3 @@ BEGIN
     sent.message := message;
     RETURN sent;
 END $$;
-
-CREATE FUNCTION a2a.sha256_hex(data text) RETURNS text STABLE
-    RETURN encode(sha256(convert_to(data, 'UTF8')), 'hex');

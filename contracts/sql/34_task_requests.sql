@@ -7,7 +7,7 @@ CREATE FUNCTION a2a.revoked_reason() RETURNS text IMMUTABLE
 -- A request's result has a `refusal` with `facts`, or an `earlier` request's receipt, or the rest.
 CREATE TYPE a2a.requested AS (
     refusal text, facts jsonb, earlier text, notified uuid[], turn_number integer,
-    turns_remaining integer, contract_id uuid, at timestamptz
+    turns_remaining integer, contract_id uuid, at timestamptz, files text
 );
 
 -- This is what a request says beside its message. `seconds` is the life of a task that it opens.
@@ -19,28 +19,32 @@ CREATE TYPE a2a.request_options AS (
 -- `task_id`. A null content stands for a faulty draft, as in `a2a.send_message`.
 CREATE FUNCTION a2a.send_request(
     actor a2a.actor, fingerprint a2a.fingerprint, default_per_hour integer,
-    options a2a.request_options, contract_id uuid, id uuid, task_id uuid, content text, envelope text
+    options a2a.request_options, contract_id uuid, id uuid, task_id uuid, content text, files text,
+    extras text, envelope text
 ) RETURNS a2a.requested LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     previous text := a2a.enter('agent:' || actor.id);
     requested a2a.requested := a2a.try_request(
         actor, fingerprint, default_per_hour, options, contract_id,
-        a2a.request_message(id => id, task_id => task_id, content => content, envelope => envelope)
+        a2a.request_message(id, task_id, content, files, extras, envelope)
     );
 BEGIN
     previous := a2a.enter(previous);
     RETURN requested;
 END $$;
 
-CREATE FUNCTION a2a.request_message(id uuid, task_id uuid, content text, envelope text)
-RETURNS contracts_message LANGUAGE plpgsql AS $$
+CREATE FUNCTION a2a.request_message(
+    id uuid, task_id uuid, content text, files text, extras text, envelope text
+) RETURNS contracts_message LANGUAGE plpgsql AS $$
 DECLARE
     message contracts_message;
 BEGIN
     message.id := id;
     message.task_id := task_id;
     message.content := content;
+    message.files := files;
+    message.extras := extras;
     message.envelope := envelope;
     message.message_type := 'request';
     message.task_state := 'working';
@@ -56,6 +60,7 @@ DECLARE
     admitted record := a2a.admit_send(actor, fingerprint, default_per_hour);
     contract a2a.contract_state;
     task contracts_task;
+    checked a2a.checked_files;
     posted a2a.sent;
     done text;
 BEGIN
@@ -66,7 +71,8 @@ BEGIN
         RETURN requested;
     END IF;
 
-    SELECT id, status, party_ids, current_turns, max_turns, expires_at, chain_head, kept_turns
+    SELECT id, status, party_ids, current_turns, max_turns, expires_at, chain_head, format_version,
+           kept_turns
     INTO contract FROM contracts_contract
     WHERE id = target AND party_ids @> ARRAY[actor.id, options.addressee] FOR NO KEY UPDATE;
     requested.at := clock_timestamp();
@@ -85,10 +91,20 @@ BEGIN
         requested.refusal := a2a.request_refusal(actor, contract, task, request);
         requested.facts := jsonb_build_object('state', task.state);
     END IF;
+    IF requested.refusal IS NULL AND request.files IS NOT NULL THEN
+        checked := a2a.check_files(actor.id, target, request.files);
+        requested.refusal := checked.refusal;
+        requested.facts := checked.facts;
+        request.files := checked.listed;
+    END IF;
     IF requested.refusal IS NOT NULL THEN
         RETURN requested;
     END IF;
 
+    IF request.files IS NOT NULL THEN
+        PERFORM a2a.attach_files(target, request.id, checked);
+        requested.files := request.files;
+    END IF;
     done := a2a.use_unit(actor.id, 'messages_per_hour');
     done := a2a.keep_receipt(actor, fingerprint, request.id || ' ' || request.task_id);
     requested.turn_number := CASE contract.status
@@ -117,11 +133,12 @@ BEGIN
         requested.notified := posted.notified;
     ELSE
         INSERT INTO contracts_heldrequest (
-            id, contract_id, task_id, sender_id, content, envelope, created_at,
+            id, contract_id, task_id, sender_id, content, files, extras, envelope, created_at,
             key_id, address, request_id, via
         ) VALUES (
-            request.id, target, request.task_id, actor.id, request.content, request.envelope,
-            requested.at, actor.key_id, actor.address, actor.request_id, options.via
+            request.id, target, request.task_id, actor.id, request.content, request.files,
+            request.extras, request.envelope, requested.at,
+            actor.key_id, actor.address, actor.request_id, options.via
         );
         done := a2a.audit(
             actor, 'task.held', NULL, target, a2a.task_details(request.task_id, options.via)
@@ -190,10 +207,10 @@ BEGIN
             END IF;
             CONTINUE;
         END IF;
-        SELECT id, status, party_ids, current_turns, max_turns, expires_at, chain_head
+        SELECT id, status, party_ids, current_turns, max_turns, expires_at, chain_head, format_version
         INTO contract FROM contracts_contract WHERE id = target;
         message := a2a.request_message(
-            id => held.id, task_id => held.task_id, content => held.content, envelope => held.envelope
+            held.id, held.task_id, held.content, held.files, held.extras, held.envelope
         );
         message.created_at := least(clock_timestamp(), contract.expires_at);
         PERFORM a2a.add_request(task.id, contract.current_turns + 1, message.created_at, false);

@@ -15,7 +15,8 @@ from rest_framework.exceptions import ValidationError
 from access import storage_limit
 from access.idempotency import Fingerprint
 from access.write_gate import gate_refusal, writing_as
-from contracts.messages.sending import Claim, MessageRow, ReplyTo, claim_lost
+from contracts.messages.drafts import Claim, ReplyTo
+from contracts.messages.sending import MessageRow, claim_lost
 from contracts.models import OPEN_TASK_STATES, TaskState
 from contracts.tasks.queries import (
     VIEW_COLUMNS,

@@ -5,14 +5,13 @@ Every door calls `send`. The transaction is in sql/34_task_requests.sql.
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID, uuid4
 
 from django.conf import settings
-from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from access import agents, storage_limit
@@ -20,12 +19,12 @@ from access.idempotency import Fingerprint
 from access.names import normalize
 from access.write_gate import writing_as
 from contracts import implied_contracts, lifecycle, schemas, terms
-from contracts.messages import sending
+from contracts.messages import drafts, sending
 from contracts.tasks import push_configs, queries
 from core import async_db, db, exact_json
 from core.actors import SYSTEM, Actor
 from core.refusals import Code, Refusal, quoted
-from core.serializers import OPTIONAL, Id, Input, Object, Positive, Text
+from core.serializers import OPTIONAL, Id, Object, Positive, Text
 from webhooks import feed
 
 BRIDGE = "bridge"
@@ -46,6 +45,8 @@ _addressees: dict[str, Addressee] = {}
 class Request:
     to: Addressee
     content: Any
+    files: Sequence[Mapping[str, Any]] = ()
+    extras: Mapping[str, Any] | None = None
     contract_id: UUID | None = None
     task_id: UUID | None = None
     terms: Mapping[str, Any] = field(default_factory=dict)  # They are for an implied contract.
@@ -56,6 +57,11 @@ class Request:
     message_id: str | None = None
     metadata: Mapping[str, Any] | None = None
     push_config: Mapping[str, Any] | None = None
+
+    @property
+    def payload(self) -> dict[str, Any]:
+        """Return what it carries, as the body of a send."""
+        return {"content": self.content, "files": list(self.files), "extras": self.extras}
 
 
 class Repeat(NamedTuple):
@@ -71,6 +77,8 @@ class Accepted(NamedTuple):
     task_id: UUID
     contract_id: UUID
     content: str
+    files: str | None
+    extras: str | None
     envelope: str
     is_metadata_withheld: bool
     turn_number: int
@@ -90,16 +98,8 @@ class _Draft(NamedTuple):
 
     envelope: _Envelope
     contract_id: UUID | None = None
-    content: str | None = None
+    payload: drafts.Draft = drafts.Draft()
     fault: Refusal | None = None
-
-
-@extend_schema_field(sending.CONTENT_SCHEMA)
-class UncheckedContent(serializers.Field[Any, Any, Any, Any]):
-    """`send` checks the content, after the checks that outrank a fault in it."""
-
-    def run_validation(self, data: Any = None) -> Any:
-        return None if data is serializers.empty else data
 
 
 class ImpliedTermsInput(terms.TermsInput):
@@ -113,10 +113,9 @@ class ImpliedTermsInput(terms.TermsInput):
         return {name: value for name, value in given.items() if value is not None}
 
 
-class TaskInput(Input):
+class TaskInput(drafts.Payload):
     to = Text(help_text="The agent's name. A follow-up has task_id in its place.", **OPTIONAL)
     task_id = Id(**OPTIONAL)
-    content = UncheckedContent()
     contract_id = Id(help_text="Without it, a contract is proposed.", **OPTIONAL)
     contract = ImpliedTermsInput(help_text="The terms of that proposal.", **OPTIONAL)
     expires_in_seconds = Positive(
@@ -167,6 +166,8 @@ async def read(actor: Actor, fields: Mapping[str, Any]) -> Request:
     return Request(
         to=to,
         content=values.get("content"),
+        files=values.get("files", ()),
+        extras=values.get("extras"),
         contract_id=values.get("contract_id"),
         task_id=values.get("task_id"),
         terms=values.get("contract", {}),
@@ -178,15 +179,18 @@ async def send(actor: Actor, request: Request, fingerprint: Fingerprint) -> Acce
     """Post a request, or hold it while its contract is only proposed."""
     if request.to.id == actor.id:
         raise _calling_itself(actor, request)
+    if request.via == BRIDGE:
+        _require_size(request)
     if request.task_id:
         contract_id = await _contract_of_task(actor, request, request.task_id)
         request = replace(request, contract_id=contract_id)
     if request.contract_id:
-        fields = {"content": request.content}
-        checked, fault = await sending.check_draft(actor, request.contract_id, fields)
-        has_schema = not fault and await sending.schema_of(actor.own_id, request.contract_id)
+        checked, fault = await drafts.check(
+            actor.own_id, request.contract_id, request.payload, is_any_data=request.via == BRIDGE
+        )
+        has_schema = not fault and await drafts.schema_of(actor.own_id, request.contract_id)
         envelope = _envelope(request, has_schema=bool(has_schema))
-        draft = _Draft(envelope, request.contract_id, checked.content, fault)
+        draft = _Draft(envelope, request.contract_id, checked, fault)
     else:
         draft = _Draft(_envelope(request, has_schema=False))
 
@@ -197,6 +201,17 @@ async def send(actor: Actor, request: Request, fingerprint: Fingerprint) -> Acce
     outcome = _outcome(actor, request, draft, row)
     feed.wake_from_loop(row["notified"] or ())
     return outcome
+
+
+def _require_size(request: Request) -> None:
+    """The bridge takes larger bodies, but only for the sake of their files."""
+    stored = [request.content, request.extras, request.metadata, request.terms, request.push_config]
+    if len(exact_json.dumps(stored)) > (limit := settings.A2A_MAX_BODY_BYTES):
+        message = (
+            f"Apart from its files, a message may have {limit} bytes. Send large data as a file, "
+            "in a contract that takes files."
+        )
+        raise Refusal(Code.BODY_TOO_LARGE, message, limit_bytes=limit)
 
 
 def _calling_itself(actor: Actor, request: Request) -> Refusal:
@@ -246,9 +261,11 @@ def _propose(actor: Actor, request: Request) -> _Draft:
         contract, invitees = lifecycle.build_proposal(actor, fields)
         # The content is checked before any feed is locked, since a schema can take half a second.
         stored, dialect = contract.message_schema, contract.schema_dialect
-        text = sending.read_draft({"content": request.content}).content
-        if stored and dialect and text:
-            schemas.Schema.stored_as(stored, dialect).check(text)
+        payload = drafts.read(
+            request.payload, has_schema=bool(stored), is_any_data=request.via == BRIDGE
+        )
+        if stored and dialect and payload.content:
+            schemas.Schema.stored_as(stored, dialect).check(payload.content)
         if request.terms:
             storage_limit.charge(actor, len(exact_json.dumps(request.terms)))
         implied_contracts.mark(contract)
@@ -263,7 +280,7 @@ def _propose(actor: Actor, request: Request) -> _Draft:
             cure = f"To use no new contract, send an earlier task's {_field_names(request)[0]}."
             refusal.args = (f"{refusal} {cure}",)
         raise
-    return _Draft(_envelope(request, has_schema=bool(stored)), contract.id, text)
+    return _Draft(_envelope(request, has_schema=bool(stored)), contract.id, payload)
 
 
 def _envelope(request: Request, *, has_schema: bool) -> _Envelope:
@@ -272,7 +289,8 @@ def _envelope(request: Request, *, has_schema: bool) -> _Envelope:
         passed = request.message_id if _PLAIN_ID.fullmatch(request.message_id or "") else None, None
     task_id = request.task_id or request.id
     fields = {"task_id": task_id, "message_id": passed[0], "metadata": passed[1]}
-    return _Envelope(exact_json.dumps(fields).decode(), passed != given)
+    is_withheld = passed != given or (has_schema and bool(request.extras))
+    return _Envelope(exact_json.dumps(fields).decode(), is_withheld)
 
 
 def _arguments(
@@ -287,7 +305,9 @@ def _arguments(
         "contract_id": draft.contract_id,
         "id": request.id,
         "task_id": request.task_id or request.id,
-        "content": draft.content,
+        "content": draft.payload.content,
+        "files": draft.payload.files,
+        "extras": draft.payload.extras,
         "envelope": envelope,
     }
 
@@ -303,7 +323,9 @@ def _outcome(actor: Actor, request: Request, draft: _Draft, row: db.Row) -> Acce
     return Accepted(
         request.task_id or request.id,
         row["contract_id"],
-        draft.content or "",
+        draft.payload.content or "",
+        row["files"],
+        draft.payload.extras,
         *draft.envelope,
         turn_number=row["turn_number"],
         turns_remaining=row["turns_remaining"],

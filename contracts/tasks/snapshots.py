@@ -12,7 +12,7 @@ from django.db.models import Q, QuerySet, Window
 from django.db.models.functions import RowNumber
 
 from contracts import queries
-from contracts.models import HeldRequest, Message, Task, TaskState
+from contracts.models import LONG_COLUMNS, HeldRequest, Message, Task, TaskState
 from contracts.tasks.deadlines import read_scope
 from contracts.tasks.queries import NoSuchTask, TaskView
 from core.actors import Actor
@@ -218,7 +218,8 @@ def _by_ids(actor: Actor, ids: Sequence[UUID]) -> Iterator[Message]:
 
 
 def _as_message(held: HeldRequest) -> Message:
-    return Message(id=held.id, turn_number=0, content=held.content, envelope=held.envelope)
+    texts = {name: getattr(held, name) for name in LONG_COLUMNS}
+    return Message(id=held.id, contract_id=held.contract_id, turn_number=0, **texts)
 
 
 def _tasks_with(actor: Actor, agent_id: UUID) -> QuerySet[Task]:

@@ -10,7 +10,7 @@ from a2a.api.openapi import described
 from a2a.http.doors import Effect, Operation
 from a2a.http.replies import Reply
 from contracts import lifecycle, queries
-from contracts.messages import sending, transcripts
+from contracts.messages import drafts, sending, transcripts
 from contracts.models import Participant, Status
 from contracts.terms import ProposalInput, ReasonInput
 
@@ -87,12 +87,16 @@ class Messages(Signed):
         data = [*map(outputs.stored_message, page.data)]
         return self.reply({"data": data, **outputs.Paged.of(page)})
 
-    @described("send", outputs.Message, body=sending.NewMessage, status=201)
+    @described("send", outputs.SentMessage, body=drafts.NewMessage, status=201)
     async def post(self, contract_id: UUID) -> Reply:
         """Use one turn. The last turn closes the contract."""
-        sent = await sending.send(self.actor, contract_id, self.fields(), self.fingerprint())
-        left = sent.turns_remaining
-        reply = self.reply(outputs.message(sent.message, left), is_repeat=sent.replayed)
+        fields = self.fields()
+        sent = await sending.send(self.actor, contract_id, fields, self.fingerprint())
+        left, message = sent.turns_remaining, sent.message
+        shown = outputs.message(message, left)
+        if fields.get("extras") and not (message.extras or message.redacted_at):
+            shown["notice"] = drafts.EXTRAS_WITHHELD
+        reply = self.reply(shown, is_repeat=sent.replayed)
         if left <= WARN_AT_TURNS_LEFT and not sent.replayed:
             reply.headers["X-Turns-Warning"] = f"Turns left in this contract: {left}"
             if left == 0:

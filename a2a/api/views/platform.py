@@ -53,7 +53,7 @@ class Ready(Unsigned):
 class Status(Unsigned):
     @described("status", outputs.PlatformStatus)
     def get(self) -> Reply:
-        """Whether the kill switch is on."""
+        """Whether the kill switch is on, and how large a message and its files may be."""
         with system_scope():
             switch = current_freeze()
         shown = {
@@ -62,7 +62,14 @@ class Status(Unsigned):
             "activated_by": switch and switch.activated_by,
         }
         status = "frozen" if switch else "operational"
-        return self.answer({"status": status, "timestamp": timezone.now(), "kill_switch": shown})
+        limits = {
+            "max_body_bytes": settings.A2A_MAX_BODY_BYTES,
+            "max_file_bytes": settings.A2A_MAX_FILE_BYTES,
+            "max_files": settings.A2A_FILES_PER_MESSAGE,
+        }
+        return self.answer(
+            {"status": status, "timestamp": timezone.now(), "kill_switch": shown, "limits": limits}
+        )
 
 
 class OpenApi(Unsigned):

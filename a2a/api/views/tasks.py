@@ -15,6 +15,7 @@ from a2a.http.doors import Effect, Operation
 from a2a.http.replies import Reply
 from a2a.http.waiting import Waiter
 from access import wait_slots
+from contracts.messages import drafts
 from contracts.models import OPEN_TASK_STATES, TaskState
 from contracts.tasks import changes, queries, requests
 from contracts.tasks.changes import Action, Changed
@@ -57,13 +58,17 @@ class Tasks(Signed):
         page = queries.listing(self.actor, **self.query)
         return self.reply({"data": [*map(outputs.task, page.data)], **outputs.Paged.of(page)})
 
-    @described("open_task", outputs.Task, body=requests.TaskInput, status=201)
+    @described("open_task", outputs.TaskWithNotice, body=requests.TaskInput, status=201)
     async def post(self) -> Reply:
         """Ask an agent for work. With `task_id`, follow a task up or answer its question."""
         request = await requests.read(self.actor, self.fields())
         outcome = await requests.send(self.actor, request, self.fingerprint())
         view = await queries.get(self.actor, outcome.task_id)
-        return self.reply(outputs.task(view), is_repeat=isinstance(outcome, requests.Repeat))
+        has_schema = request.extras and await drafts.schema_of(
+            self.actor.own_id, view.task.contract_id
+        )
+        shown = outputs.task(view) | ({"notice": drafts.EXTRAS_WITHHELD} if has_schema else {})
+        return self.reply(shown, is_repeat=isinstance(outcome, requests.Repeat))
 
     def audit_details(self) -> dict[str, Any]:
         """Read the ids leniently, so that they are on record whatever else was wrong."""

@@ -13,10 +13,11 @@ import psutil
 import psycopg
 from redis import Redis, RedisError
 
-from a2a.server.data_folder import DATABASE, ROLES, DataFolder, sync_folder
+from a2a.server.data_folder import DATABASE, ROLES, DataFolder
 from a2a.server.embedded import programs
 from a2a.server.embedded.supervisor import Child, Supervisor, report, wait_for
 from core import redis
+from core.durable import sync_folder
 from core.refusals import SetupError
 
 POSTGRESQL_SETTINGS = {

@@ -21,6 +21,7 @@ from access.models import answer_context
 from access.nonces import REFUSED_MULTIPLE
 from core import encryption
 from tests.support.bridge.caller import AT_ONCE, Caller, fault, message, reply
+from tests.support.files import build_upload
 from tests.support.instance import unique
 from tests.support.peer import code, http, ok
 
@@ -116,6 +117,8 @@ class Scene:
         """A function that builds one and the same write, signed afresh each time."""
         assert name in API_CASES, f"Give the write {name} a name in urls.py, and a case here."
         path, fields = API_CASES[name](self)
+        if isinstance(fields, bytes):
+            return lambda **options: build_upload(self.alpha, fields, **options)
         return lambda **options: self.alpha.build(name.split()[0], path, fields, **options)
 
     def bridge_call(self, operation, binding):
@@ -139,6 +142,7 @@ API_CASES = {
     "POST Reject": lambda s: (f"/contracts/{s.invitation()}/reject", {}),
     "POST Cancel": lambda s: (f"/contracts/{s.alpha.propose(s.beta, **s.terms)}/cancel", {}),
     "POST Close": lambda s: (f"/contracts/{s.alpha.agree(s.beta, **s.terms)}/close", {}),
+    "PUT Upload": lambda s: (None, b"a file"),
     "POST Tasks": lambda s: ("/tasks", {"to": s.beta.name, "content": [LONG]}),
     "POST ClaimTask": lambda s: s.given_task("claim"),
     "POST ReportProgress": lambda s: s.given_task("progress", text="x" * 500),
@@ -162,6 +166,7 @@ API_CASES = {
     "POST Deny": lambda s: (f"/approvals/{s.approval()}/deny", {}),
 }
 ALWAYS_REFUSED = ("POST Approve", "POST Deny")
+WITHOUT_KEY = ("PUT Upload",)  # Its digest makes a repeat harmless.
 NOT_AUDITED = ("POST ReportProgress",)
 BRIDGE_CASES = {
     "SendMessage": lambda s: {"message": message(), "configuration": AT_ONCE},
@@ -274,7 +279,9 @@ def digest(*lines):
     return sha256("\n".join(lines).encode()).digest()
 
 
-@pytest.mark.parametrize("name", [each for each in API_WRITES if each not in ALWAYS_REFUSED])
+@pytest.mark.parametrize(
+    "name", [each for each in API_WRITES if each not in ALWAYS_REFUSED + WITHOUT_KEY]
+)
 def test_a_receipt_is_small_and_has_a_fixed_scope_and_answers_a_repeat(scene, instance, name):
     build = scene.api_write(name)
     request = build(key="k")

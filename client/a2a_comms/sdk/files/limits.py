@@ -62,7 +62,7 @@ def require_files(files: Sequence[OpenFile | File], limits: SizeLimits) -> None:
         raise _file_limit(
             f"A message has at most {limits.max_files} files, and this one would have "
             f"{len(files)}. Send several messages, or an archive.",
-            "A2A_MAX_FILES",
+            "A2A_FILES_PER_MESSAGE",
         )
     for file in files:
         if isinstance(file, OpenFile) and file.size > limits.max_file_bytes:

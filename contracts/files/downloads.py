@@ -1,0 +1,53 @@
+"""Reading a file, for those who can read a message that has it."""
+
+import logging
+from collections.abc import Generator
+from contextlib import closing
+from typing import IO
+from uuid import UUID
+
+from contracts.files import storage
+from contracts.files.attachments import parse_digest
+from contracts.models import Attachment, File
+from core.actors import Actor
+from core.chunks import PIECE_BYTES
+from core.refusals import Code, Refusal, or_not_found
+from core.scopes import acting_as
+
+log = logging.getLogger(__name__)
+
+_NOT_FOUND = "No contract of yours has this id and a message with this file."
+
+
+def find(actor: Actor, contract_id: UUID, sha256: str, message_id: UUID | None = None) -> File:
+    """Row-level security hides the attachments of every message that the actor cannot read."""
+    named = Attachment.objects.filter(contract_id=contract_id, sha256=parse_digest(sha256) or "")
+    named = named.filter(message_id=message_id) if message_id else named.exclude(message_id=None)
+    with acting_as(actor):
+        found = named.select_related("file").last()
+    return or_not_found(found, _NOT_FOUND).file
+
+
+def pieces(file: File, start: int = 0, end: int | None = None) -> Generator[bytes, None, None]:
+    """Return the bytes from `start` to just before `end`. This call raises any refusal."""
+    with storage.using() as store:
+        try:
+            stream = store.open_from(file.storage_name, start)
+        except FileNotFoundError:
+            log.warning("The store has no file named %s", file.storage_name)
+            message = "The server no longer has this file. Ask its sender to send it again."
+            raise Refusal(Code.NOT_FOUND, message) from None
+    return _pieces(stream, min(file.size if end is None else end, file.size) - start)
+
+
+def read(file: File) -> bytes:
+    return b"".join(pieces(file))
+
+
+def _pieces(stream: IO[bytes], left: int) -> Generator[bytes, None, None]:
+    with closing(stream), storage.using():
+        while left > 0:
+            if not (piece := stream.read(min(left, PIECE_BYTES))):
+                raise OSError(f"A stored file ends {left} bytes early.")
+            left -= len(piece)
+            yield piece
