@@ -71,13 +71,13 @@ A2A_FILES_FOLDER, A2A_FILES_BUCKET = (
     else (A2A_DATA_FOLDER.files if EMBEDDED_POSTGRESQL or _kept else None, None)
 )
 MAX_BYTES = 2**53 - 1  # JSON readers everywhere keep a number up to this one exact.
-A2A_MAX_FILE_BYTES = env.integer("A2A_MAX_FILE_BYTES", 100 * 2**20, highest=5 * 2**30 - 1)
+A2A_MAX_FILE_BYTES = env.integer("A2A_MAX_FILE_BYTES", 104_857_600, highest=5 * 2**30 - 1)
 A2A_FILES_PER_MESSAGE = env.integer("A2A_FILES_PER_MESSAGE", 20, highest=1_000)
-A2A_UPLOAD_BYTES = env.integer("A2A_UPLOAD_BYTES", 2 * 2**30, lowest=0, highest=MAX_BYTES)
+A2A_UPLOAD_BYTES = env.integer("A2A_UPLOAD_BYTES", 2_147_483_648, lowest=0, highest=MAX_BYTES)
 A2A_CONTRACT_FILE_BYTES = env.integer(
-    "A2A_CONTRACT_FILE_BYTES", 256 * 2**20, lowest=0, highest=MAX_BYTES
+    "A2A_CONTRACT_FILE_BYTES", 268_435_456, lowest=0, highest=MAX_BYTES
 )
-A2A_INLINE_FILE_BYTES = env.integer("A2A_INLINE_FILE_BYTES", 10 * 2**20, highest=100 * 2**20)
+A2A_INLINE_FILE_BYTES = env.integer("A2A_INLINE_FILE_BYTES", 10_485_760, highest=100 * 2**20)
 A2A_FILE_URL_SECONDS = env.integer("A2A_FILE_URL_SECONDS", 900, highest=86_400)
 A2A_UNUSED_FILE_SECONDS = env.integer("A2A_UNUSED_FILE_SECONDS", 3_600)
 

@@ -15,6 +15,7 @@ from audit import trail
 from audit.actions import Action
 from contracts.files import limits, removal, storage
 from contracts.files.attachments import parse_digest
+from contracts.files.stores import Store
 from contracts.models import File
 from core import background
 from core.actors import Actor
@@ -36,7 +37,8 @@ class Upload:
     def write(self, piece: bytes) -> None:
         self._hash.update(piece)
         self._received += len(piece)
-        with storage.using():
+        with storage.using() as store:
+            _require_disk(store, len(piece))  # Other uploads may have taken the space meanwhile.
             self._opened().write(piece)
 
     def keep(self) -> None:
@@ -69,7 +71,7 @@ class Upload:
             is_new = self._replaces_lost or not stored.update(kept_until=until)
             arriving = copies.filter(id=file.id, state=State.RECEIVING)
             if is_new and not arriving.update(state=State.STORED, kept_until=until):
-                raise too_slow()
+                raise _too_slow()
             # The entry has no digest, since the trail outlasts a redaction.
             trail.record(self.actor, Action.FILE_UPLOADED, size=file.size)
         self._is_kept = is_new
@@ -93,8 +95,7 @@ def begin(actor: Actor, digest: str, size: int) -> Upload:
         raise Refusal(Code.VALIDATION_ERROR, message)
     with storage.using() as store:
         limits.require_size(size)
-        if store.free_bytes() - size < settings.A2A_LOW_DISK_MEGABYTES * 1_000_000:
-            raise storage.low_disk()
+        _require_disk(store, size)
     now = timezone.now()
     with writing_as(actor):
         own = File.objects.filter(agent_id=actor.own_id)
@@ -125,7 +126,12 @@ def put(actor: Actor, data: bytes) -> File:
     return upload.file
 
 
-def too_slow() -> Refusal:
+def _require_disk(store: Store, size: int) -> None:
+    if store.free_bytes() - size < settings.A2A_LOW_DISK_MEGABYTES * 1_000_000:
+        raise storage.low_disk()
+
+
+def _too_slow() -> Refusal:
     message = f"The upload took more than {settings.A2A_UNUSED_FILE_SECONDS} seconds."
     return Refusal(Code.BODY_TOO_SLOW, message)
 
