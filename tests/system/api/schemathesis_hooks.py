@@ -18,7 +18,7 @@ WORLD = json.loads(os.environ["FUZZED_WORLD"])
 class Signature(requests.auth.AuthBase):
     def __call__(self, request):
         body = request.body.encode() if isinstance(request.body, str) else request.body or b""
-        if request.method in ("GET", "HEAD"):
+        if request.method in ("GET", "HEAD", "PUT"):
             body = b""
         timestamp, nonce = str(int(time.time())), str(uuid.uuid4())
         request.headers["X-API-Key"] = WORLD["signing_key"]
