@@ -12,6 +12,7 @@ from a2a_comms.protocol import exact_json
 
 F = TypeVar("F", bound=Mapping[str, Any])
 
+#: The most for all the texts of one message together.
 MAX_BYTES = 10 * 1024 * 1024
 NAME = "message.txt"
 MEDIA_TYPE = "text/plain; charset=utf-8"
@@ -29,7 +30,7 @@ def move_out(content: Any, room: int) -> tuple[Any, list[bytes]]:
         return content, []
     parts = _parts(content)
     moved: dict[int, bytes] = {}
-    texts = _values(parts, _TEXT)
+    texts, budget = _values(parts, _TEXT), MAX_BYTES
     for index in sorted(texts, key=lambda index: -len(texts[index])):
         try:
             data = texts[index].encode()
@@ -37,9 +38,9 @@ def move_out(content: Any, room: int) -> tuple[Any, list[bytes]]:
             continue
         marked = _swapped(parts[index], _TEXT, _MARKER, hashlib.sha256(data).hexdigest())
         saved = json_size(parts[index]) - json_size(marked)
-        if saved > 0 and len(data) <= MAX_BYTES:
+        if saved > 0 and len(data) <= budget:
             parts[index], moved[index] = marked, data
-            excess -= saved
+            excess, budget = excess - saved, budget - len(data)
         if excess <= 0:
             break
     return _rebuilt(content, parts) if moved else content, [moved[at] for at in sorted(moved)]
@@ -53,15 +54,16 @@ def digests(content: Any) -> list[str]:
 def restore(content: Any, files: Sequence[F], read: Callable[[str], bytes]) -> tuple[Any, list[F]]:
     """Return the content with its text, and the files that remain.
 
-    A file that is too large or not UTF-8 stays a file. Each file fills one marker, so that a small
-    message with many markers cannot grow without bound.
+    A file that is not UTF-8 stays a file. Each file fills one marker, and only until the texts have
+    `MAX_BYTES`, so that a small message with many markers cannot grow without bound.
     """
-    parts, left = _parts(content), list(files)
+    parts, left, budget = _parts(content), list(files), MAX_BYTES
     texts: dict[str, str | None] = {}
     for index, digest in _values(parts, _MARKER).items():
         found = [at for at, file in enumerate(left) if file["sha256"] == digest]
-        if not found or left[found[0]]["size"] > MAX_BYTES:
+        if not found or left[found[0]]["size"] > budget:
             continue
+        budget -= left[found[0]]["size"]
         if digest not in texts:
             texts[digest] = _decoded(read(digest))
         if (text := texts[digest]) is not None:

@@ -348,7 +348,7 @@ class Message(Model):
     @property
     def text(self) -> str | None:
         """The text of a message that is one text or several, or None for any other content."""
-        return _text_of(self.content)
+        return text_of(self.content)
 
 
 @dataclass(frozen=True)
@@ -514,7 +514,8 @@ def readable_content(content: object, *, indent: bool = True) -> str:
     return safe_text.as_json(content, indent=indent) if text is None else text
 
 
-def _text_of(content: object) -> str | None:
+def text_of(content: object) -> str | None:
+    """Return the text of content that is one text or several, and None for any other."""
     match content:
         case {"parts": [_, *_] as given, **rest} if not rest:
             texts = [part.get("text") if isinstance(part, dict) else None for part in given]

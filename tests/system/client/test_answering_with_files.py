@@ -10,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import click
 import httpx
 import pytest
 
@@ -272,5 +273,5 @@ def test_a_terminal_shows_a_bar_for_each_transfer(serving, beta, background):
 
     for name in ("data.bin", "copy.bin"):
         assert [line for line in screen.split("\r") if name in line and "/293.0 KiB" in line]
-    assert "│ Copied\n└ copy.bin · 293 KiB" in screen
+    assert "│ Copied\n└ copy.bin · 293 KiB" in click.unstyle(screen)
     assert Path("in/copy.bin").read_bytes() == DATA

@@ -103,3 +103,15 @@ def test_a_marker_counts_only_with_a_text_file_of_its_own():
         {"parts": [{"text": "hello"}, text]},
         [],
     )
+
+
+def test_the_texts_of_one_message_have_a_limit_together():
+    half = "a" * (long_text.MAX_BYTES // 2)
+    [file], read = attached([half.encode()])
+    marker, text = {"text_file": file["sha256"]}, {"text": half}
+
+    assert long_text.move_out({"parts": [text] * 3}, 500)[0] == {"parts": [marker, marker, text]}
+    assert long_text.restore({"parts": [marker] * 3}, [file] * 3, read) == (
+        {"parts": [text, text, marker]},
+        [file],
+    )

@@ -6,10 +6,10 @@ The errors have the platform's status and code, so that a caller need not tell t
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from a2a_comms.protocol import long_text, parts
+from a2a_comms.protocol import long_text
 from a2a_comms.sdk.errors import Refused
 from a2a_comms.sdk.files.sources import OpenFile
-from a2a_comms.sdk.models import Contract, File, SizeLimits
+from a2a_comms.sdk.models import Contract, File, SizeLimits, text_of
 
 _ATTACH = "Attach it as a file, with --attach or the SDK's files="
 _OTHER_CONTRACT = "Propose a contract with a larger max_file_bytes."
@@ -78,10 +78,10 @@ def body_too_large(body: Mapping[str, Any], limit: int) -> Refused:
     size, content = long_text.json_size(body), body["content"]
     if 2 * long_text.json_size(content) < size:
         advice = "Most of it is not its content, but its extras, terms or files' names."
-    elif parts.bare_text(content) is not None:
+    elif text_of(content) is not None:
         advice = (
-            f"Longer text travels as a file, but only up to {long_text.MAX_BYTES:,} bytes. "
-            f"{_ATTACH}."
+            "Longer text travels as a file, if it is in few parts and has up to "
+            f"{long_text.MAX_BYTES:,} bytes. {_ATTACH}."
         )
     else:
         advice = f"Only text can be longer than that, and this is JSON. {_ATTACH}."

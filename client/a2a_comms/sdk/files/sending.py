@@ -63,16 +63,17 @@ class Outgoing(Generic[M]):
         if not sizes:
             raise InvalidInput("This platform takes no files. Its operator must upgrade it.")
 
-        terms, contract = yield from self._terms(body, run)
-        if self.texts:
-            terms.require_long_text(sizes.max_body_bytes)
-        terms._replace(used=0).require_room(max(file.size for file in files))
         body["files"] = yield lambda: [_entry(file) for file in files]
-        yield from self._require_room(files, terms, contract, run)
         new = {file.sha256: file for file in files if isinstance(file, OpenFile)}
-        # A contract that is not active refuses the message, or recognises a repeat. Neither needs
-        # the bytes.
-        is_needed = contract is None or contract.status == "active"
+        is_needed = True
+        if new and self.uploaded.isdisjoint(new):  # a repeat has passed these checks already
+            terms, contract = yield from self._terms(body, run)
+            if self.texts:
+                terms.require_long_text(sizes.max_body_bytes)
+            yield from self._require_room(files, terms, contract, run)
+            # A contract that is not active refuses the message, or recognises a repeat. Neither
+            # needs the bytes.
+            is_needed = contract is None or contract.status == "active"
         result = yield from self._post(replace(self.call, body=body), new, is_needed, run)
         return texts.filled(result, self.texts)
 

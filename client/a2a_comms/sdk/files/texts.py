@@ -9,7 +9,7 @@ from a2a_comms import safe_text
 from a2a_comms.protocol import long_text
 from a2a_comms.sdk.errors import BadFile, NotFound
 from a2a_comms.sdk.files import downloads
-from a2a_comms.sdk.models import Message, Model
+from a2a_comms.sdk.models import File, Message, Model
 from a2a_comms.sdk.transport import calls
 from a2a_comms.sdk.transport.calls import Call, M, Plan, Runner
 
@@ -35,18 +35,16 @@ def restore(
     """
     texts = dict(known or {})
     for message in _messages(result):
-        named = long_text.digests(message.content) if message.files else []
-        for file in message.files:
-            if file.sha256 in named and file.sha256 not in texts:
-                if file.size > long_text.MAX_BYTES:
-                    continue
-                try:
-                    texts[file.sha256] = yield from downloads.read(message.contract_id, file, run)
-                except (BadFile, NotFound) as error:
-                    if strict:
-                        raise
-                    cause = safe_text.one_line(error.message)
-                    log.warning("The text of turn %d is missing. %s", message.turn_number, cause)
+        for file in _text_files(message):
+            if file.sha256 in texts:
+                continue
+            try:
+                texts[file.sha256] = yield from downloads.read(message.contract_id, file, run)
+            except (BadFile, NotFound) as error:
+                if strict:
+                    raise
+                cause = safe_text.one_line(error.message)
+                log.warning("The text of turn %d is missing. %s", message.turn_number, cause)
     return filled(result, texts)
 
 
@@ -63,6 +61,19 @@ def filled(result: M, texts: Mapping[str, bytes]) -> M:
     inner: dict[str, Any] = {name: filled(each, texts) for name, each in _models(result).items()}
     raw = result.raw | {name: each.raw for name, each in inner.items()}
     return replace(result, raw=raw, **inner)
+
+
+def _text_files(message: Message) -> list[File]:
+    """Return the files that restoring would read, which a trial with empty texts shows."""
+    by_digest, wanted = {file.sha256: file for file in message.files}, []
+
+    def note(digest: str) -> bytes:
+        wanted.append(by_digest[digest])
+        return b""
+
+    if message.files:
+        long_text.restore(message.content, [file.raw for file in message.files], note)
+    return wanted
 
 
 def _messages(result: Model) -> Iterator[Message]:

@@ -103,10 +103,10 @@ def test_files_are_saved_however_the_task_stops(a2a, answered, fields, code):
 
 
 def test_a_download_that_fails_loses_neither_the_answer_nor_the_way_to_go_on(
-    a2a, answered, instance, beta
+    a2a, answered, instance, active
 ):
     id = answered("Done", files=[NewFile(b"log", "log.txt")])
-    instance.sql("UPDATE contracts_file SET state = 'removed' WHERE agent_id = %s", beta.id)
+    instance.sql("DELETE FROM contracts_attachment WHERE contract_id = %s", active)
 
     result = a2a("tasks", "wait", id, "--out", "out")
 
