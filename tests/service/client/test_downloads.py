@@ -3,6 +3,7 @@
 import hashlib
 import random
 
+import httpx
 import pytest
 
 from a2a_comms import BadFile, File, InvalidInput, NewFile, NotFound, Unreachable
@@ -71,9 +72,9 @@ def test_nothing_is_overwritten_or_written_through_a_link(connect, beta, send, f
 
 
 def test_a_file_that_appears_during_the_download_is_not_overwritten(connect, beta, message, folder):
-    [path] = connect(beta).download(message, folder, lambda _: (folder / "data.bin").touch())
+    connect(beta).download(message, folder, lambda _: (folder / "data.bin").touch())
 
-    assert contents(folder) == {"data.bin": b"", path.name: DATA}
+    assert contents(folder) == {"data.bin": b"", "data (2).bin": DATA}
 
 
 def test_a_repeat_fetches_only_what_the_folder_lacks(connect, beta, message, send, folder):
@@ -106,6 +107,16 @@ def test_a_download_that_gets_nowhere_gives_up_and_leaves_nothing(
         connect(beta, transport=wire()).download(message, folder)
 
     assert contents(folder) == {}
+
+
+def test_a_download_waits_out_the_limit_of_a_minute(connect, beta, message, folder, pauses):
+    body = {"error": "Too many requests.", "code": "RATE_LIMITED"}
+    refusals = [httpx.Response(429, json=body, headers={"Retry-After": "60"})]
+    wire = Watching(lambda request: refusals and refusals.pop())
+
+    connect(beta, transport=wire).download(message, folder)
+
+    assert (contents(folder), round(sum(pauses))) == ({"data.bin": DATA}, 60)
 
 
 def test_the_next_run_goes_on_from_where_one_stopped(connect, beta, message, folder, draft):

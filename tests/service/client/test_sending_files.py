@@ -118,7 +118,7 @@ def test_an_argument_that_cannot_be_a_file_is_explained(sender, active, files, c
     ("setting", "terms", "limit"),
     [
         ({"A2A_MAX_FILE_BYTES": len(DATA) - 1}, {}, "A2A_MAX_FILE_BYTES"),
-        ({"A2A_MAX_FILES": 1}, {}, "A2A_MAX_FILES"),
+        ({"A2A_FILES_PER_MESSAGE": 1}, {}, "A2A_FILES_PER_MESSAGE"),
         ({}, {"max_file_bytes": len(DATA)}, "max_file_bytes"),
         ({}, {"max_file_bytes": 0}, "max_file_bytes"),
     ],

@@ -50,7 +50,10 @@ class Exchange(Generic[T]):
         self.call = call
         self.settings = settings
         self._credentials = settings.require_credentials() if call.signed else None
-        self._policy = policy
+        self._download = call.sink if isinstance(call.sink, Download) else None
+        # A job may have more files than a minute has requests, so by default it waits that out.
+        is_transfer = self._download or call.upload
+        self._policy = policy._replace(max_wait=2 * policy.max_wait) if is_transfer else policy
         self._body = call.payload
         is_keyed = call.keyed and call.method != "GET"
         self.idempotency_key = _usable_key(call.idempotency_key) if is_keyed else None
@@ -59,7 +62,6 @@ class Exchange(Generic[T]):
         )
         self._failures, self._outage = 0, Outage()
         self._may_have_happened = False
-        self._download = call.sink if isinstance(call.sink, Download) else None
         self._furthest = self._download.furthest if self._download else 0
         #: Whether the call has taken effect, as far as is known, even in the middle of an attempt.
         self.outcome = Outcome.NOT_DONE
