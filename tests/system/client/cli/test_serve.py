@@ -266,5 +266,4 @@ def test_a_programs_own_call_waits_out_a_limit(client, instance, shell, beta, se
     server.says("Trying again in [34][0-9]")
     assert client.task(task).state == "working"
     server.process.terminate()  # a kill would leave the program trying for ever
-    server.wait()
-    client.cancel_task(task)
+    assert server.wait() == 0
