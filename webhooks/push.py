@@ -9,11 +9,12 @@ from uuid import UUID
 from django.db.models import QuerySet
 from rest_framework.exceptions import ValidationError
 
+from a2a_comms.protocol.a2a import legacy
 from audit.actions import Action
 from core import exact_json, locks
 from core.actors import Actor
 from core.refusals import Code, Refusal
-from core.serializers import OPTIONAL, Text
+from core.serializers import OPTIONAL, Flag, Text
 from webhooks import subscriptions
 from webhooks.models import Webhook
 from webhooks.serializers import PublicUrlInput
@@ -36,13 +37,14 @@ class _HeaderText(Text):
 
 class ConfigInput(PublicUrlInput):
     id = Text(max_length=256, **OPTIONAL)
+    is_legacy = Flag(**OPTIONAL)  # The receiver speaks A2A 0.3.
     token = _HeaderText("[ -~]+", "printable ASCII")
     scheme = _HeaderText("[A-Za-z0-9._-]+", "one word, such as Bearer")
     credentials = _HeaderText("[ -~]+", "printable ASCII")
 
 
 _CONFIG = ConfigInput()
-_SECRETS = ("token", "scheme", "credentials")
+_SECRETS = ("token", "scheme", "credentials", "is_legacy")
 
 
 class Config(NamedTuple):
@@ -104,5 +106,9 @@ def notification(
         headers["X-A2A-Notification-Token"] = secrets["token"]
     facts = payload["data"]
     status = {"state": state_name(facts["state"]), "timestamp": payload["timestamp"]}
+    if secrets.get("is_legacy"):  # In A2A 0.3, a push is a task.
+        task = {"id": facts["task_id"], "contextId": payload["contract_id"], "status": status}
+        headers["Content-Type"] = "application/json"
+        return headers, exact_json.dumps(legacy.write_task(task))
     update = {"taskId": facts["task_id"], "contextId": payload["contract_id"], "status": status}
     return headers, exact_json.dumps({"statusUpdate": update})

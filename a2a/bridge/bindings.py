@@ -6,14 +6,15 @@ from typing import Any
 
 from a2a.bridge import errors, legacy
 from a2a.bridge.errors import Fault, Kind
-from a2a.bridge.objects import Object
-from a2a.http.replies import Reply
+from a2a.http.replies import JSON, Reply
 from a2a.http.requests import Request
+from a2a_comms.protocol.a2a.objects import Object
 from core import chunks, exact_json
 from core.chunks import Body
 from core.refusals import Code, Refusal, quoted
 
 EVENT_STREAM = "text/event-stream; charset=utf-8"
+A2A_JSON = "application/a2a+json"
 CURRENT, LEGACY = "1.0", "0.3"
 
 _CONFIGS = "tasks/(?P<taskId>[^/]+)/pushNotificationConfigs"
@@ -48,11 +49,18 @@ def version(request: Request) -> str:
     return ".".join(f"{given}.0".split(".")[:2]) if given else ""
 
 
+def extensions(request: Request) -> list[str]:
+    """Return the extensions that the request asks for, by the header of either version."""
+    given = request.headers.get(b"a2a-extensions") or request.headers.get(b"x-a2a-extensions")
+    return given.decode(errors="replace").replace(",", " ").split() if given else []
+
+
 class Binding(ABC):
     """One form of the protocol. It lives as long as a stream, so it does not keep the request."""
 
     operation = ""  # This is the operation's name in A2A 1.0, once it is known.
     is_legacy = False
+    content_type = JSON
 
     @abstractmethod
     def read(self, request: Request, body: bytes) -> Object: ...
@@ -70,10 +78,12 @@ class Binding(ABC):
         body = self.body(event, is_final=is_final)
         if isinstance(body, bytes):
             return _frame(body)
-        return chunks.concatenated(b"data: ", map(_as_one_line, body), b"\n\n")
+        return chunks.concatenated(b"data: ", map(as_one_line, body), b"\n\n")
 
 
 class Rest(Binding):
+    content_type = A2A_JSON
+
     def __init__(self, path: str) -> None:
         self._path = path
 
@@ -83,7 +93,7 @@ class Rest(Binding):
             if request.method in methods and (match := pattern.fullmatch(self._path)):
                 self.operation = operation
                 if request.method == "POST":
-                    given = _as_params(exact_json.loads(body) if body.strip() else {})
+                    given = _as_params(_parsed(request, body) if body.strip() else {})
                 else:
                     given = request.query
                 return given | match.groupdict()
@@ -102,7 +112,9 @@ class Rest(Binding):
 
     def refuse(self, refusal: Refusal) -> Reply:
         status = errors.type_of(refusal).http_status
-        return errors.render(refusal, errors.rest_body(refusal), status)
+        reply = errors.render(refusal, errors.rest_body(refusal), status)
+        reply.content_type = self.content_type
+        return reply
 
 
 class JsonRpc(Binding):
@@ -116,7 +128,7 @@ class JsonRpc(Binding):
     def read(self, request: Request, body: bytes) -> Object:
         if request.method != "POST":
             raise Fault(Kind.REQUEST, "JSON-RPC takes only POST.", code=Code.METHOD_NOT_ALLOWED)
-        call = exact_json.loads(body)
+        call = _parsed(request, body)
         if not isinstance(call, dict):
             raise Fault(Kind.REQUEST, "The body must be one JSON-RPC request; no batch is taken.")
         if isinstance(call.get("id"), dict | list | bool):
@@ -137,9 +149,10 @@ class JsonRpc(Binding):
         return _as_params({} if call.get("params") is None else call["params"])
 
     def body(self, result: Object, *, is_final: bool = False) -> Body:
-        if self.is_legacy:
-            result = legacy.result(result, is_final=is_final)
-        return chunks.as_json({"jsonrpc": "2.0", "id": self._id, "result": result})
+        shown = (
+            legacy.result(self.operation, result, is_final=is_final) if self.is_legacy else result
+        )
+        return chunks.as_json({"jsonrpc": "2.0", "id": self._id, "result": shown})
 
     def error_frame(self, refusal: Refusal) -> bytes:
         return _frame(exact_json.dumps(errors.rpc_body(refusal, self._id)))
@@ -152,6 +165,14 @@ class JsonRpc(Binding):
             # Given plain JSON, a 0.3 client reports only that the content type is wrong.
             reply.body, reply.content_type = self.error_frame(refusal), EVENT_STREAM
         return reply
+
+
+def _parsed(request: Request, body: bytes) -> Any:
+    media_type = request.header(b"content-type").partition(";")[0].strip().lower()
+    if media_type not in (JSON, A2A_JSON, ""):
+        message = f"Content-Type must be {JSON} or {A2A_JSON}, not {quoted(media_type)}."
+        raise Fault(Kind.CONTENT_TYPE, message)
+    return exact_json.loads(body)
 
 
 def _as_params(value: Any) -> Object:
@@ -169,8 +190,8 @@ def _served_version(request: Request, *served: str) -> str:
 
 
 def _frame(data: bytes) -> bytes:
-    return b"data: " + _as_one_line(data) + b"\n\n"
+    return b"data: " + as_one_line(data) + b"\n\n"
 
 
-def _as_one_line(data: bytes) -> bytes:
+def as_one_line(data: bytes) -> bytes:
     return _LINE_ENDS.sub(lambda end: f"\\u{ord(end[0]):04x}", data.decode()).encode()

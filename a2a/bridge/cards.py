@@ -4,17 +4,18 @@ from hashlib import sha256
 
 from a2a.bridge import bindings
 from a2a.bridge.bindings import CURRENT, LEGACY
-from a2a.bridge.objects import Object
 from a2a.http.replies import Reply
 from a2a.http.requests import Request
+from a2a_comms.protocol.a2a.objects import Object
 from access.credentials.tokens import base_url
 from access.models import Agent
 from core import exact_json
 
-PATH = ".well-known/agent-card.json"
+# A2A 0.2 has the card at the second path. Some clients take an agent's address for its card's.
+PATHS = (".well-known/agent-card.json", ".well-known/agent.json", "")
 SECONDS = 300
 
-_MODES = ["text/plain", "application/json"]
+_MODES = ["text/plain", "application/json", "*/*"]  # A file may have any media type.
 _CREDENTIALS = "The calling agent's token. A request with its HMAC signature is taken as well."
 
 

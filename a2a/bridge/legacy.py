@@ -1,100 +1,99 @@
-"""Translating between A2A 0.3 and 1.0. The rest of the bridge knows only 1.0."""
+"""The params and results of A2A 0.3, as those of 1.0. The rest of the bridge knows only 1.0."""
 
 from typing import Any
 
-from a2a.bridge import params, parts
-from a2a.bridge.errors import Fault, Kind
-from a2a.bridge.objects import Object, mapped
-from a2a.bridge.protojson import Flag, Integer, Message, Repeated, member
+from a2a.bridge import params
+from a2a.bridge.protojson import Flag, Id, Message, Part, Repeated, Text
+from a2a_comms.protocol.a2a import legacy, objects
+from a2a_comms.protocol.a2a.objects import Object
 
-METHODS = {
-    "message/send": "SendMessage",
-    "message/stream": "SendStreamingMessage",
-    "tasks/get": "GetTask",
-    "tasks/cancel": "CancelTask",
-    "tasks/resubscribe": "SubscribeToTask",
-    "tasks/pushNotificationConfig/set": "CreateTaskPushNotificationConfig",
-    "tasks/pushNotificationConfig/get": "GetTaskPushNotificationConfig",
-    "tasks/pushNotificationConfig/list": "ListTaskPushNotificationConfigs",
-    "tasks/pushNotificationConfig/delete": "DeleteTaskPushNotificationConfig",
-    "agent/getAuthenticatedExtendedCard": "GetExtendedAgentCard",
-}
-
-
-class NoFile(parts.NoFile):
-    problem = "is not carried by this platform. Send text or data"
-
-
-class Part(parts.SentPart):
-    file = NoFile()
+METHODS = legacy.METHODS
 
 
 class UserMessage(params.UserMessage):
     role = params.UserRole("user")
-    parts = Repeated(Part())
+    parts = Repeated(Part(legacy.read_part))
 
 
-class Configuration(Message):
-    historyLength = Integer(0)
-    blocking = Flag(default=True)
+class Authentication(params.Authentication):
+    def convert(self, values: dict[str, Any], given: dict[str, Any]) -> Any:
+        """A receiver lists the schemes that it takes, and a push uses the first."""
+        schemes = objects.read_fields(given, {"schemes": list}).get("schemes")
+        return values | {"scheme": schemes[0]} if schemes else values
+
+
+class PushConfig(params.PushConfig):
+    authentication = Authentication(required=False)
 
     def convert(self, values: dict[str, Any], given: dict[str, Any]) -> Any:
-        return values | {"returnImmediately": not values["blocking"]}
+        config = super().convert(values, given)
+        return config and config | {"is_legacy": True}
+
+
+class Configuration(params.Configuration):
+    blocking = Flag(default=True)
+    pushNotificationConfig = PushConfig(default=None)
+
+    def convert(self, values: dict[str, Any], given: dict[str, Any]) -> Any:
+        return super().convert(values, given) | {
+            "returnImmediately": not values["blocking"],
+            "taskPushNotificationConfig": values["pushNotificationConfig"],
+        }
 
 
 class SendMessage(params.SendMessage):
-    configuration = Configuration(default=dict)  # type: ignore[assignment]
+    configuration = Configuration(default=dict)
     message = UserMessage()
 
 
-_SEND_MESSAGE = SendMessage()
+class CreatePushConfig(Message):
+    taskId = Id(required=True)
+    pushNotificationConfig = PushConfig()
+
+    def convert(self, values: dict[str, Any], given: dict[str, Any]) -> Any:
+        return {"taskId": values["taskId"], **(values["pushNotificationConfig"] or {})}
 
 
-def read(operation: str, given: dict[str, Any], usual: Message) -> Any:
-    """Read 0.3's params. Most read as 1.0 already, since `kind` is only an unknown key."""
-    push_config = member(member(given, "configuration"), "pushNotificationConfig")
-    if "Push" in operation or push_config is not None:
-        raise Fault(Kind.NO_PUSH, "Push notifications need A2A 1.0.")
-    return (_SEND_MESSAGE if operation.startswith("Send") else usual).read(given)
+class GetPushConfig(params.OneTask):
+    pushNotificationConfigId = Text(default=None)
+
+    def convert(self, values: dict[str, Any], given: dict[str, Any]) -> Any:
+        return {"taskId": values["id"], "id": values["pushNotificationConfigId"]}
 
 
-def result(given: Object, *, is_final: bool = False) -> Object:
-    """Translate a 1.0 result, which is a task or an update, into 0.3."""
-    if update := given.get("statusUpdate"):
-        status = _status(update["status"])
-        return {**update, "kind": "status-update", "status": status, "final": is_final}
-    if update := given.get("artifactUpdate"):
-        return {**update, "kind": "artifact-update", "artifact": _with_parts(update["artifact"])}
-    task = given.get("task", given)
-    lists = {"artifacts": _with_parts, "history": _message}
-    listed = {name: mapped(each, task[name]) for name, each in lists.items() if name in task}
-    return {**task, "kind": "task", "status": _status(task["status"]), **listed}
+class DeletePushConfig(GetPushConfig):
+    pushNotificationConfigId = Text(required=True)
 
 
-def _status(status: Object) -> Object:
-    state = status["state"].removeprefix("TASK_STATE_").lower().replace("_", "-")
-    remark = {"message": _message(status["message"])} if "message" in status else {}
-    return status | {"state": state} | remark
+class ListPushConfigs(params.OneTask):
+    def convert(self, values: dict[str, Any], given: dict[str, Any]) -> Any:
+        return {"taskId": values["id"], "pageToken": 0, "pageSize": 0}
 
 
-def _message(message: Object) -> Object:
-    role = message["role"].removeprefix("ROLE_").lower()
-    return _with_parts(message) | {"kind": "message", "role": role}
+#: The params of the other operations are the same in both versions.
+PARAMS: dict[str, Message] = {
+    "SendMessage": SendMessage(),
+    "SendStreamingMessage": SendMessage(),
+    "CreateTaskPushNotificationConfig": CreatePushConfig(),
+    "GetTaskPushNotificationConfig": GetPushConfig(),
+    "ListTaskPushNotificationConfigs": ListPushConfigs(),
+    "DeleteTaskPushNotificationConfig": DeletePushConfig(),
+}
 
 
-def _with_parts(holder: Object) -> Object:
-    return holder | {"parts": [_part(each) for each in holder["parts"]]}
+def result(operation: str, given: Object, *, is_final: bool) -> Any:
+    match operation:
+        case "CreateTaskPushNotificationConfig" | "GetTaskPushNotificationConfig":
+            return _push_config(given)
+        case "ListTaskPushNotificationConfigs":
+            return list(map(_push_config, given["configs"]))
+        case "DeleteTaskPushNotificationConfig":
+            return None
+    return legacy.write_event(given, is_final=is_final)
 
 
-def _part(part: Object) -> Object:
-    value: Any
-    if "text" in part:
-        kind, value = "text", part["text"]
-    elif "data" in part:
-        kind, data = "data", part["data"]
-        value = data if isinstance(data, dict) else {"value": data}
-    else:
-        names = {"raw": "bytes", "url": "uri", "mediaType": "mimeType", "filename": "name"}
-        kind, value = "file", {old: part[new] for new, old in names.items() if new in part}
-    metadata = {"metadata": part["metadata"]} if "metadata" in part else {}
-    return {"kind": kind, kind: value, **metadata}
+def _push_config(given: Object) -> Object:
+    config = {name: value for name, value in given.items() if name != "taskId"}
+    if authentication := config.get("authentication"):
+        config["authentication"] = {"schemes": [authentication["scheme"]]}
+    return {"taskId": given["taskId"], "pushNotificationConfig": config}

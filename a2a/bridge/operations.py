@@ -8,16 +8,18 @@ from uuid import UUID
 from a2a.bridge import objects, params, sending
 from a2a.bridge.bindings import Binding
 from a2a.bridge.errors import Fault, Kind
-from a2a.bridge.objects import Object
+from a2a.bridge.files import incoming, outgoing
 from a2a.bridge.protojson import Message
 from a2a.bridge.streams import BlockingSend, Stream, Subscription
 from a2a.http.doors import Effect, Operation
 from a2a.http.replies import Reply
-from a2a_comms.protocol.parts import to_content
+from a2a_comms.protocol.a2a.codec import Turn
+from a2a_comms.protocol.a2a.objects import Object, mapped
 from access.credentials.callers import Caller
 from access.idempotency import Fingerprint
 from contracts.tasks import changes, push_configs, queries, requests, snapshots
 from contracts.tasks.requests import Addressee
+from contracts.tasks.snapshots import TaskSnapshot
 from core import db
 from core.actors import Actor
 from core.refusals import Code, Refusal
@@ -27,27 +29,56 @@ class Call(NamedTuple):
     caller: Caller
     agent: Addressee
     binding: Binding
+    extensions: list[str]
+    is_large: bool  # Its body is past the usual limit.
 
     def task(self, task_id: UUID) -> tuple[Actor, UUID, UUID]:
         """Return the three arguments with which a service finds one of the caller's tasks."""
         return self.caller.actor, self.agent.id, task_id
 
     def reply(self, result: Object) -> Reply:
-        return Reply(self.binding.body(result))
+        return Reply(self.binding.body(result), self.binding.content_type)
+
+    def reply_with_files(self, result: Callable[[], Object]) -> Reply:
+        """Call this in a thread."""
+        body = outgoing.write(self.caller.actor, lambda: self.binding.body(result()))
+        return Reply(body, self.binding.content_type)
+
+    def reply_with_task(self, snapshot: TaskSnapshot, history: int | None = None) -> Reply:
+        """Call this in a thread, if the snapshot may have files."""
+
+        def result() -> Object:
+            task = objects.task(self.caller.actor, snapshot, history)
+            return {"task": task} if self.binding.operation == "SendMessage" else task
+
+        has_files = outgoing.may_have_files(snapshot)
+        return self.reply_with_files(result) if has_files else self.reply(result())
 
 
 async def send_message(call: Call, given: Object) -> Reply:
     actor, message, configuration = call.caller.actor, given["message"], given["configuration"]
+    metadata, terms = message.get("metadata") or None, given["metadata"].get("contract", {})
+    push_config = configuration.get("taskPushNotificationConfig")
+    fields = {
+        "metadata": given["metadata"].get("rest"),
+        "acceptedOutputModes": configuration.get("acceptedOutputModes"),
+        "extensions": call.extensions,
+    }
+    turn = Turn(message["said"], fields={name: each for name, each in fields.items() if each})
+    beside = [metadata, terms, push_config]
+    content, files, extras = await incoming.payload(actor, turn, beside, is_large=call.is_large)
     request = requests.Request(
         to=call.agent,
         message_id=message["messageId"],
-        content=to_content(message["parts"]),
+        content=content,
+        files=files,
+        extras=extras,
         via=requests.BRIDGE,
-        metadata=message.get("metadata") or None,
+        metadata=metadata,
         contract_id=message.get("contextId"),
         task_id=message.get("taskId"),
-        terms=given["metadata"].get("contract", {}),
-        push_config=configuration.get("taskPushNotificationConfig"),
+        terms=terms,
+        push_config=push_config,
     )
     history = configuration.get("historyLength")
     send = partial(sending.send, call.caller, request, history)
@@ -55,11 +86,13 @@ async def send_message(call: Call, given: Object) -> Reply:
         return await Stream(actor, call.binding, history).respond(send)
     if not configuration.get("returnImmediately"):
         return await BlockingSend(actor, call.binding, history).respond(send)
-    return call.reply({"task": objects.task(await send(), history)})
+    if outgoing.may_have_files(snapshot := await send()):
+        return await db.in_thread(None, call.reply_with_task, snapshot, history)
+    return call.reply_with_task(snapshot, history)
 
 
 async def subscribe_to_task(call: Call, given: Object) -> Reply:
-    async def begin() -> snapshots.TaskSnapshot:
+    async def begin() -> TaskSnapshot:
         snapshot = await db.in_thread(None, snapshots.get, *call.task(given["id"]))
         if snapshot.task.has_ended:
             message = f"This task has ended: it is {snapshot.task.state}. Get it instead."
@@ -71,7 +104,7 @@ async def subscribe_to_task(call: Call, given: Object) -> Reply:
 
 def get_task(call: Call, given: Object) -> Reply:
     history = given.get("historyLength")
-    return call.reply(objects.task(snapshots.get(*call.task(given["id"]), last=history), history))
+    return call.reply_with_task(snapshots.get(*call.task(given["id"]), last=history), history)
 
 
 def list_tasks(call: Call, given: Object) -> Reply:
@@ -82,16 +115,25 @@ def list_tasks(call: Call, given: Object) -> Reply:
     found = snapshots.of_caller(
         call.caller.actor, call.agent.id, wanted, given["pageToken"], size, last=history
     )
-    show = partial(objects.task, history_length=history, with_artifacts=given["includeArtifacts"])
+    artifacts = given["includeArtifacts"]
+    show = partial(
+        objects.task, call.caller.actor, history_length=history, with_artifacts=artifacts
+    )
     page = {"nextPageToken": str(found.older or ""), "pageSize": size, "totalSize": found.total}
-    return call.reply({"tasks": objects.mapped(show, found.snapshots), **page})
+
+    def result() -> Object:
+        return {"tasks": mapped(show, found.snapshots), **page}
+
+    listed = found.snapshots
+    is_short = isinstance(listed, list) and not any(map(outgoing.may_have_files, listed))
+    return call.reply(result()) if is_short else call.reply_with_files(result)
 
 
 async def cancel_task(call: Call, given: Object) -> Reply:
     actor, task = call.caller.actor, await queries.asked_of(*call.task(given["id"]))
     fingerprint = Fingerprint.of(actor, nonce=call.caller.nonce)
     await changes.apply(actor, task.id, changes.Action.CANCEL, {}, fingerprint, via=requests.BRIDGE)
-    return call.reply(objects.task(await db.in_thread(None, snapshots.get, *call.task(task.id))))
+    return await db.in_thread(None, get_task, call, {"id": task.id})
 
 
 def create_push_config(call: Call, given: Object) -> Reply:
@@ -100,7 +142,10 @@ def create_push_config(call: Call, given: Object) -> Reply:
 
 
 def get_push_config(call: Call, given: Object) -> Reply:
-    config = push_configs.get(*call.task(given["taskId"]), given["id"])
+    task, config_id = call.task(given["taskId"]), given["id"]
+    if config_id is None:  # A2A 0.3 lets a client leave it out, as most tasks have one config.
+        config_id = next((each.id for each in push_configs.of_task(*task)), "")
+    config = push_configs.get(*task, config_id)
     return call.reply(objects.push_config(config))
 
 

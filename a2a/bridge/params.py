@@ -5,8 +5,8 @@ from typing import Any
 from django.core.validators import MaxLengthValidator
 from rest_framework.exceptions import ValidationError
 
-from a2a.bridge.parts import SentPart
-from a2a.bridge.protojson import Flag, Id, Integer, Message, Repeated, Text, Value, snake_case
+from a2a.bridge.protojson import Flag, Id, Integer, Message, Part, Repeated, Text, Value
+from a2a_comms.protocol.a2a.objects import read_fields, read_part, snake_case
 from access.idempotency import MAX_KEY_LENGTH
 from contracts.models import TaskState
 from core.paging import Cursor
@@ -18,7 +18,7 @@ DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE = 50, 100
 
 _STATES: dict[str, str | None] = {
     **{state_name(state): state for state in TaskState.values},
-    "TASK_STATE_AUTH_REQUIRED": "auth_required",  # No task here is ever in this state.
+    "TASK_STATE_AUTH_REQUIRED": "auth_required",  # Such a task is stored as needing input.
     "TASK_STATE_UNSPECIFIED": None,
 }
 _TOO_LONG = f"is longer than the limit of {MAX_KEY_LENGTH} characters"
@@ -79,6 +79,7 @@ class Terms(Message):
     maxTurns = Value()
     expiresInHours = Value()
     messageSchema = Value()
+    maxFileBytes = Value()
 
     def convert(self, values: dict[str, Any], given: dict[str, Any]) -> Any:
         return {snake_case(name): value for name, value in values.items()}
@@ -87,11 +88,18 @@ class Terms(Message):
 class SendMetadata(Message):
     contract = Terms(required=False)
 
+    def convert(self, values: dict[str, Any], given: dict[str, Any]) -> Any:
+        """All but `contract` is for the agent."""
+        return values | {"rest": {name: each for name, each in given.items() if name != "contract"}}
+
 
 class Configuration(Message):
     historyLength = Integer(0)
     returnImmediately = Flag()
     taskPushNotificationConfig = PushConfig(required=False)
+
+    def convert(self, values: dict[str, Any], given: dict[str, Any]) -> Any:
+        return values | read_fields(given, {"acceptedOutputModes": list})
 
 
 class UserMessage(Message):
@@ -99,8 +107,13 @@ class UserMessage(Message):
     taskId = Id()
     messageId = Text(required=True, validators=[MaxLengthValidator(MAX_KEY_LENGTH, _TOO_LONG)])
     role = UserRole("ROLE_USER")
-    parts = Repeated(SentPart())
+    parts = Repeated(Part(read_part))
     metadata = Object(required=False)
+
+    def convert(self, values: dict[str, Any], given: dict[str, Any]) -> Any:
+        """`said` is what the agent gets as the request's content, files and extras."""
+        lists = read_fields(given, {"extensions": list, "referenceTaskIds": list})
+        return values | {"said": lists | {"parts": values["parts"]}}
 
 
 class SendMessage(Message):

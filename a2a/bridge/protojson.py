@@ -4,8 +4,7 @@ A key has two spellings, null and "" mean unset, and a number or a flag may come
 """
 
 import re
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Callable, Mapping
 from typing import Any
 from uuid import UUID
 
@@ -14,6 +13,7 @@ from rest_framework.exceptions import ValidationError
 
 from a2a.bridge.errors import Fault, Kind
 from a2a.http.doors import NO_SUCH_ID
+from a2a_comms.protocol.a2a.objects import Malformed, member
 from core.exact_json import Number
 from core.serializers import faults, parse_uuid
 
@@ -34,8 +34,7 @@ class Message(serializers.Serializer[Any]):
         except ValidationError as error:
             path, problem = next(faults(error.detail))
             field = "".join(f"[{step}]" if step.isdigit() else f".{step}" for step in path)[1:]
-            kind = Kind.__members__.get(problem.code or "", Kind.PARAMS)
-            raise Fault(kind, f"{field} {problem}.", field=field) from None
+            raise Fault(Kind.PARAMS, f"{field} {problem}.", field=field) from None
 
     def run_validation(self, data: Any = None) -> Any:
         is_absent, data = self.validate_empty_values(data)
@@ -45,7 +44,10 @@ class Message(serializers.Serializer[Any]):
             raise ValidationError("must be an object")
         names = self.fields.keys()
         found = {name: value for name in names if (value := member(data, name)) is not None}
-        return self.convert(self.to_internal_value(found), data)
+        try:
+            return self.convert(self.to_internal_value(found), data)
+        except Malformed as fault:
+            raise _as_validation_error(fault) from None
 
     def convert(self, values: dict[str, Any], given: dict[str, Any]) -> Any:
         """Turn the checked values into what the caller gets. `given` is the object as it came."""
@@ -101,24 +103,28 @@ class Flag(Value):
         return word == "true"
 
 
+class Part(Value):
+    """A part, which `read` returns as A2A 1.0 has it."""
+
+    def __init__(self, read: Callable[[Any], dict[str, Any]]) -> None:
+        super().__init__()
+        self._read = read
+
+    def run_validation(self, data: Any = None) -> Any:
+        try:
+            return self._read(data)
+        except Malformed as fault:
+            raise _as_validation_error(fault) from None
+
+
 class Repeated(serializers.ListField):
     default_error_messages = dict.fromkeys(
         ["required", "not_a_list", "empty"], "must be an array of one or more"
     )
 
-    def __init__(self, child: Message) -> None:
+    def __init__(self, child: Value) -> None:
         super().__init__(child=child, allow_empty=False)
 
 
-def member(given: Any, name: str) -> Any:
-    """Return a member under either spelling, or None if it is unset or `given` is no object."""
-    if not isinstance(given, dict):
-        return None
-    if (value := given.get(name)) is None:
-        value = given.get(snake_case(name))
-    return None if value == "" else value
-
-
-@cache
-def snake_case(name: str) -> str:
-    return re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", name)
+def _as_validation_error(fault: Malformed) -> ValidationError:
+    return ValidationError({fault.field: [fault.problem]} if fault.field else fault.problem)

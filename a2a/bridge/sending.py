@@ -4,6 +4,7 @@ from typing import Any
 
 import orjson
 
+from a2a.bridge.files import incoming
 from access.credentials.callers import Caller
 from access.idempotency import Fingerprint
 from contracts.models import Message, Task, TaskState
@@ -19,7 +20,10 @@ _SORTED = orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS
 
 async def send(caller: Caller, request: Request, last: int | None) -> TaskSnapshot:
     """Send a request, and return its task with at most the `last` latest messages."""
-    outcome = await requests.send(caller.actor, request, _fingerprint(caller, request))
+    try:
+        outcome = await requests.send(caller.actor, request, _fingerprint(caller, request))
+    except Refusal as refusal:
+        raise incoming.explained(refusal, request.content) from None
     if isinstance(outcome, Accepted) and not request.task_id:
         return _new_snapshot(request, outcome)
     return await db.in_thread(None, _stored_snapshot, caller.actor, request, outcome, last)
@@ -34,7 +38,9 @@ def _fingerprint(caller: Caller, request: Request) -> Fingerprint:
         endpoint=f"request {request.to.id}",
         body=_sorted_json(request.content),
     )
-    more = [_sorted_json([request.metadata, request.push_config])]
+    # Of the extras, only the message's own count. The rest may hold a new trace id for each try.
+    said = request.files, (request.extras or {}).get("message")
+    more = [_sorted_json([request.metadata, request.push_config, *filter(None, said)])]
     if not (request.contract_id or request.task_id):
         more.append(_sorted_json(request.terms))
     return fingerprint.covering(*more)
@@ -58,7 +64,13 @@ def _new_snapshot(request: Request, accepted: Accepted) -> TaskSnapshot:
         updated_at=accepted.at,
     )
     message = Message(
-        id=request.id, turn_number=turn, content=accepted.content, envelope=accepted.envelope
+        id=request.id,
+        contract_id=accepted.contract_id,
+        turn_number=turn,
+        content=accepted.content,
+        files=accepted.files,
+        extras=accepted.extras,
+        envelope=accepted.envelope,
     )
     return TaskSnapshot(task, [message], accepted.turns_remaining)
 

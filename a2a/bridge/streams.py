@@ -11,9 +11,11 @@ from django.conf import settings
 
 from a2a.bridge import objects
 from a2a.bridge.bindings import EVENT_STREAM, Binding
+from a2a.bridge.files import outgoing
 from a2a.http import pipeline
 from a2a.http.replies import Reply
 from a2a.http.waiting import Waiter, WaitingRoom
+from a2a_comms.protocol.a2a.objects import Object
 from access import wait_slots
 from contracts.models import IN_PROGRESS_STATES, OPEN_TASK_STATES, Task
 from contracts.tasks import queries, snapshots
@@ -30,20 +32,23 @@ KEEP_ALIVE_SECONDS = 2  # The official SDK gives up after five seconds of silenc
 class BlockingSend:
     """A blocking send. It writes line feeds, then the task once it needs its caller or ends."""
 
-    content_type = "application/json"
     keep_alive = b"\n"
     waiting_states: tuple[str, ...] = IN_PROGRESS_STATES
 
     def __init__(self, actor: Actor, binding: Binding, history: int | None = None) -> None:
-        self.binding, self.history = binding, history
+        self.actor, self.binding, self.history = actor, binding, history
         seconds, leave = settings.A2A_BRIDGE_WAIT_SECONDS, partial(wait_slots.give_back, actor)
         self._waiter = Waiter[list[Body]](
             actor, seen=-1, seconds=seconds, look=self._look, leave=leave
         )
 
+    @property
+    def content_type(self) -> str:
+        return self.binding.content_type
+
     async def respond(self, begin: Callable[[], Awaitable[TaskSnapshot]]) -> Reply:
         """Run `begin` and reply. The wait slot is taken first, so no refusal follows a write."""
-        await asyncio.to_thread(wait_slots.take, self._waiter.actor, self._waiter.seconds)
+        await asyncio.to_thread(wait_slots.take, self.actor, self._waiter.seconds)
         self.is_over = True
         try:
             self.snapshot = await begin()
@@ -84,17 +89,40 @@ class BlockingSend:
         return self.keep_alive
 
     def closing(self) -> Body:
-        return self.binding.body({"task": objects.task(self.snapshot, self.history)})
+        return self._whole_task(self.binding.body)
+
+    def on_unreadable(self, refusal: Refusal) -> bytes:
+        """Return what to write in place of an answer whose files cannot be read."""
+        return cast(bytes, self.binding.refuse(refusal).body)
+
+    def _whole_task(self, wrap: Callable[[Object], Body]) -> Body:
+        show = partial(objects.task, self.actor, self.snapshot, self.history)
+        return self._written(self.snapshot, lambda: wrap({"task": show()}))
+
+    def _written(self, snapshot: TaskSnapshot, build: Callable[[], Body]) -> Body:
+        """Return what `build` makes of a snapshot. One with files is left for a thread to make."""
+
+        def pieces() -> Iterator[bytes]:
+            try:
+                body = outgoing.write(self.actor, build)
+            except Refusal as refusal:
+                self.is_over = True
+                body = iter([self.on_unreadable(refusal)])
+            yield from body
+
+        return pieces() if outgoing.may_have_files(snapshot) else build()
 
     def _keep(self, snapshot: TaskSnapshot) -> None:
         """Keep the snapshot, with only one message in memory for as long as the wait goes on."""
         if not self.is_over:
-            snapshot = snapshots.with_history_deferred(self._waiter.actor, snapshot)
+            snapshot = snapshots.with_history_deferred(self.actor, snapshot)
         self.snapshot = snapshot
 
     async def _body(self, room: WaitingRoom) -> AsyncGenerator[Body, None]:
         with room.admitted(self._waiter):
             yield self.opening()
+            if self.is_over:  # The opening's files could not be read.
+                return
             async with aclosing(room.findings(self._waiter, KEEP_ALIVE_SECONDS)) as findings:
                 async for found in findings:
                     yield found.pop() if found else self.keep_alive
@@ -105,7 +133,7 @@ class BlockingSend:
 
     async def _look(self) -> list[Body] | None:
         """Return what to write, if anything. It is in a list, so that the writer can free it."""
-        actor, known = self._waiter.actor, self.snapshot.task
+        actor, known = self.actor, self.snapshot.task
         try:
             view = await queries.get(actor, known.id)
             if not self.has_changed(view.task, known):
@@ -135,12 +163,15 @@ class BlockingSend:
 class Stream(BlockingSend):
     """A stream of the task and then each update, until the task needs its caller or ends."""
 
-    content_type = EVENT_STREAM
     keep_alive = b": keep-alive\n\n"
     _needs_final = True
 
+    @property
+    def content_type(self) -> str:
+        return EVENT_STREAM
+
     def opening(self) -> Body:
-        frame = self.binding.frame({"task": objects.task(self.snapshot, self.history)})
+        frame = self._whole_task(self.binding.frame)
         self._keep(self.snapshot)
         return frame
 
@@ -160,11 +191,12 @@ class Stream(BlockingSend):
     def on_change(self, changed: TaskSnapshot) -> Body:
         known = self.snapshot
         self._keep(changed if changed.messages else replace(changed, messages=known.messages))
-        pieces = chunks.in_pieces(self._frames(changed, known.task))
-        return pieces if changed.earlier else b"".join(pieces)
+        frames = self._frames(changed, known.task)
+        is_long = outgoing.may_have_files(changed)
+        return self._written(changed, lambda: frames if is_long else b"".join(frames))
 
     def _frames(self, changed: TaskSnapshot, known: Task) -> Iterator[bytes]:
-        for state, event in objects.updates(changed, known):
+        for state, event in objects.updates(self.actor, changed, known):
             self.is_over = state not in self.waiting_states
             # An update has no history, so its frame is never made lazily.
             yield cast(bytes, self.binding.frame(event, is_final=self.is_over))
@@ -179,11 +211,15 @@ class Stream(BlockingSend):
         self._needs_final = False
         return self.binding.error_frame(refusal)
 
+    def on_unreadable(self, refusal: Refusal) -> bytes:
+        return self.on_refusal(refusal)
+
     def closing(self) -> Body:
         """End a 0.3 stream with a status, the only kind of frame that can be marked as final."""
-        if self.binding.is_legacy and self._needs_final:
-            return self.binding.frame(objects.status_update(self.snapshot), is_final=True)
-        return b""
+        if not (self.binding.is_legacy and self._needs_final):
+            return b""
+        update = partial(objects.status_update, self.actor, self.snapshot)
+        return self._written(self.snapshot, lambda: self.binding.frame(update(), is_final=True))
 
 
 class Subscription(Stream):

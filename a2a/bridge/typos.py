@@ -4,8 +4,8 @@ from typing import Any
 
 from a2a.bridge.errors import Fault, Kind
 from a2a.bridge.params import Terms
-from a2a.bridge.protojson import member, snake_case
 from a2a_comms.protocol import typos
+from a2a_comms.protocol.a2a.objects import member, snake_case
 from core.refusals import quoted
 
 _LEGACY_PUSH = "pushNotificationConfig"
@@ -26,6 +26,10 @@ _NAMES = {
     ),
     "configuration.taskPushNotificationConfig": _PUSH_CONFIG,
     "configuration.taskPushNotificationConfig.authentication": _AUTHENTICATION,
+    f"configuration.{_LEGACY_PUSH}": _PUSH_CONFIG,
+    f"configuration.{_LEGACY_PUSH}.authentication": _AUTHENTICATION,
+    _LEGACY_PUSH: _PUSH_CONFIG,
+    f"{_LEGACY_PUSH}.authentication": _AUTHENTICATION,
     "metadata": "contract",
     "metadata.contract": " ".join(Terms().fields),
 }

@@ -1,30 +1,40 @@
-"""Forwards one message to the local server, and turns what comes of it into an answer."""
+"""Forwards one message to the local server, and follows its task until that has an outcome."""
 
 import logging
 import time
 from collections.abc import Callable
-from typing import Any
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import TypeVar
 
 from a2a_comms import safe_text
 from a2a_comms.agent.answers import FAILED, Answer
 from a2a_comms.agent.work import Cancelled, Work
+from a2a_comms.front import translation
+from a2a_comms.front.event_stream import EventStream
 from a2a_comms.front.job_store import Job, JobStore
-from a2a_comms.front.local_agent import LocalAgent, LocalAgentError
-from a2a_comms.front.versions import TaskSnapshot
-from a2a_comms.protocol import parts
+from a2a_comms.front.local_agent import LocalAgent, LocalAgentError, Request
+
+T = TypeVar("T")
 
 log = logging.getLogger("a2a_comms")
 
-_ASKING = ("input_required", "auth_required")
-# What the caller gets for each state of a task that ended without a result.
-_FAILURES = {
-    "failed": FAILED,
-    "canceled": Answer(state="failed", reason="The agent cancelled the task."),
-    "rejected": Answer(state="rejected", reason="The agent declined the task."),
-}
+# A request's files are in memory while it is sent, and a message may name one file many times.
+MAX_FILE_BYTES = 100 * 1024 * 1024
+
 _LATE = Answer(state="failed", reason="The agent did not answer in time.")
-_SETTLED = ("completed", *_ASKING, *_FAILURES)
+# The caller is told of these faults in its own request, by their JSON-RPC code or HTTP status.
+_REFUSALS = {
+    -32004: "it asks for something that the server does not support",
+    -32005: "it has a media type that the server does not take",
+    -32008: "it does not ask for an extension that the server requires",
+    -32600: "it is not valid there, or too large",
+    -32602: "a value in it is not valid there",
+    413: "it is too large",
+}
 _FIRST_PAUSE, _MAX_PAUSE_SECONDS = 0.02, 2.0
+_STREAM_WAIT_SECONDS = 0.2  # A wait for a stream cannot notice a cancellation, so it is short.
+_MAX_UNKNOWN_REFERENCES = 20
 
 
 class ForwardedRequest:
@@ -33,87 +43,128 @@ class ForwardedRequest:
     ) -> None:
         self._local, self._store, self._job, self._work = local, store, job, work
         self._start, self._timeout = time.monotonic(), timeout
+        self._task = local.new_task(job.local_task_id)
+        self._old_question = frozenset(job.question or ())
         self._reported = ""
 
     def answer(self) -> Answer:
+        if sum(each.size for each in self._work.message.files) > MAX_FILE_BYTES:
+            return _refused(f"its files have more than {MAX_FILE_BYTES} bytes together")
         try:
-            return self._read(self._outcome())
+            with ExitStack() as held:
+                stream = None
+                if not self._job.is_sent:
+                    request = self._request()
+                    if not self._may_refer_to(request.message.get("referenceTaskIds", [])):
+                        return _refused("referenceTaskIds may name only the caller's own tasks")
+                    if stream := self._send(request):
+                        held.callback(stream.close)
+                # The server gets a contract's messages in order, and the first gives the context.
+                self._work.admit_next()
+                self._follow(stream)
+            return self._read_outcome()
         except LocalAgentError as fault:
-            if self._work.is_cancelled:
-                raise Cancelled from None
-            self._local.abandon(self._job.local_task_id)
-            # The cause is only logged for the owner, since it may reveal the server's internals.
-            message, cause = self._work.message, safe_text.one_line(fault.message)
-            log.warning(
-                "No answer to turn %d of %s. %s", message.turn_number, message.contract_id, cause
-            )
-            return FAILED if self._time_left() else _LATE
+            return self._failure(fault)
 
-    def _outcome(self) -> TaskSnapshot:
-        job, local = self._job, self._local
-        task = None if job.is_sent else self._send()
-        # The server gets a contract's messages in order, and the first one gives the context.
-        self._work.admit_next()
-        while not (task and self._is_settled(task)):
-            if task:
-                self._report(task)
-                self._pause()
-            task = self._retry(lambda: local.get(job.local_task_id or ""))
-        return task
+    def _request(self) -> Request:
+        job, store = self._job, self._store
+        ids = {"contextId": store.contexts.get(job.contract_id), "taskId": job.local_task_id}
+        return translation.to_request(self._work, ids, self._local_ids())
 
-    def _send(self) -> TaskSnapshot:
-        job, local, store, message = self._job, self._local, self._store, self._work.message
-        origin = {"sender": message.sender.name, "contract_id": message.contract_id}
-        fields: dict[str, Any] = {
-            "messageId": message.id,
-            "contextId": store.contexts.get(job.contract_id),
-            "taskId": job.local_task_id,
-            # Our entry comes last, so that a caller cannot override it and pose as another.
-            "metadata": {**((message.a2a and message.a2a.metadata) or {}), "a2a-comms": origin},
-        }
-        request = request_parts(message.content)
+    def _local_ids(self) -> dict[str, str]:
+        return self._store.local_ids(self._work.message.sender_id)
+
+    def _may_refer_to(self, task_ids: list[str]) -> bool:
+        """The server takes all callers for one client, so it would show any of them any task."""
+        unknown = set(task_ids) - set(self._local_ids().values())
+        has_task = (self._retry(partial(self._local.has_task, each)) for each in unknown)
+        return len(unknown) <= _MAX_UNKNOWN_REFERENCES and not any(has_task)
+
+    def _send(self, request: Request) -> EventStream | None:
+        job, local, store, task = self._job, self._local, self._store, self._task
+        if job.local_task_id and local.streams:
+            # The stream may bring only what has changed.
+            with suppress(LocalAgentError):
+                local.refresh(task)
+        stream = None
         try:
-            task = self._retry(lambda: local.send(request, self._time_left(), **fields))
+            stream = self._retry(lambda: local.send(request, task, self._time_left()))
         except LocalAgentError:
             # A refusal may mean that this message already reached the task, before a crash.
-            if not job.local_task_id or self._still_asks(task := local.get(job.local_task_id)):
+            if not job.local_task_id:
+                raise
+            local.refresh(task)
+            if self._still_asks():
                 raise
         with store.changing():
-            job.local_task_id, job.is_sent = task.task_id, task.task_id is not None
+            job.local_task_id, job.is_sent = task.id, task.id is not None
             if task.context_id and not job.is_cancelled:
                 store.contexts.setdefault(job.contract_id, task.context_id)
-        return task
+            if task.id and self._work.task_id:
+                store.note_task(self._work.task_id, self._work.message.sender_id, task.id)
+        return stream
 
-    def _is_settled(self, task: TaskSnapshot) -> bool:
-        if self._still_asks(task):
+    def _follow(self, stream: EventStream | None) -> None:
+        """Read the stream while there is one, and otherwise poll."""
+        refresh = partial(self._local.refresh, self._task)
+        if self._task.state is None:
+            self._retry(refresh)
+        while not self._is_settled():
+            self._report()
+            if stream and not stream.has_ended and self._time_left():
+                self._work.wait(0)
+                self._local.follow(stream, self._task, _STREAM_WAIT_SECONDS)
+            else:
+                self._pause()
+                self._retry(refresh)
+
+    def _is_settled(self) -> bool:
+        if self._still_asks():
             return False
         with self._store.lock:
             self._job.question = None
-        return task.state in _SETTLED
+        return self._task.is_settled
 
-    def _still_asks(self, task: TaskSnapshot) -> bool:
+    def _still_asks(self) -> bool:
         """Whether the task still shows its old question, as it may just after getting its input."""
         asked = self._job.question
-        return asked is not None and task.state in _ASKING and task.marks <= set(asked)
+        return asked is not None and self._task.is_asking and self._task.marks <= set(asked)
 
-    def _report(self, task: TaskSnapshot) -> None:
-        texts = (part.get("text") for part in task.status_message)
-        text = " ".join(each for each in texts if isinstance(each, str))
-        if task.state not in _ASKING and text != self._reported:
+    def _report(self) -> None:
+        parts = self._task.status["parts"] if self._task.status else ()
+        text = " ".join(part["text"] for part in parts if "text" in part)
+        if not self._task.is_asking and text != self._reported:
             self._reported = text
             self._work.progress(text)
 
-    def _read(self, task: TaskSnapshot) -> Answer:
-        said = parts.to_content(task.status_message) if task.status_message else None
-        if task.state in _ASKING:
+    def _read_outcome(self) -> Answer:
+        task = self._task
+        if task.id and task.is_silent:
+            # It may have spoken in its history, which was not asked for until now.
+            with suppress(LocalAgentError):
+                self._retry(partial(self._local.refresh, task, with_history=True))
+        if task.is_asking:
             with self._store.changing():
                 self._job.is_asking, self._job.question = True, sorted(task.marks)
-            return Answer("The agent needs more to go on." if said is None else said, "request")
-        if task.state in _FAILURES:
-            return _FAILURES[task.state]._replace(content=said)
-        return Answer(parts.to_content(task.results) if task.results else said)
+        turn = task.turn(earlier_ids=self._old_question)
+        return translation.to_answer(self._work, task.state or "", turn, self._local_ids())
 
-    def _retry(self, call: Callable[[], TaskSnapshot]) -> TaskSnapshot:
+    def _failure(self, fault: LocalAgentError) -> Answer:
+        if self._work.is_cancelled:
+            raise Cancelled from None
+        self._local.abandon(self._job.local_task_id)
+        # The server's words are only logged for the owner, since they may reveal its internals.
+        message, cause = self._work.message, safe_text.one_line(fault.message)
+        log.warning(
+            "No answer to turn %d of %s. %s", message.turn_number, message.contract_id, cause
+        )
+        if not self._time_left():
+            return _LATE
+        if isinstance(fault.number, int) and fault.number in _REFUSALS and not self._job.is_sent:
+            return _refused(_REFUSALS[fault.number])
+        return FAILED
+
+    def _retry(self, call: Callable[[], T]) -> T:
         """Repeat the call while the server is unavailable."""
         has_warned = False
         while self._time_left():
@@ -137,14 +188,5 @@ class ForwardedRequest:
         return max(self._start + self._timeout - time.monotonic(), 0)
 
 
-def request_parts(content: Any) -> list[parts.Part]:
-    """Return only text and data parts: a peer must not hand the server a file or a URL to fetch."""
-    return parts.from_content(content, lambda given: given if all(map(_is_plain, given)) else None)
-
-
-def _is_plain(part: object) -> bool:
-    labels = {"mediaType": str, "filename": str, "metadata": dict}
-    if not isinstance(part, dict) or ("text" in part) == ("data" in part):
-        return False
-    kinds = labels | {"text": str, "data": object}
-    return all(name in kinds and isinstance(value, kinds[name]) for name, value in part.items())
+def _refused(cause: str) -> Answer:
+    return Answer(state="failed", reason=f"The agent's server cannot take the request: {cause}.")

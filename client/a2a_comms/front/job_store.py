@@ -10,6 +10,8 @@ from pathlib import Path
 from a2a_comms.sdk.config import private_files
 from a2a_comms.sdk.errors import CursorUnusable
 
+_MAX_TASKS = 1000
+
 
 @dataclass
 class Job:
@@ -36,10 +38,13 @@ class JobStore:
         self.jobs: dict[str, Job] = {}
         #: The local server's context for each open contract.
         self.contexts: dict[str, str] = {}
+        #: For the platform's latest tasks, oldest first: the caller's id and the local task's.
+        self.tasks: dict[str, tuple[str, str]] = {}
         try:
             stored = json.loads(self.path.read_bytes())
             self.jobs = {each["message_id"]: Job(**each) for each in stored["jobs"]}
             self.contexts = dict(stored["contexts"])
+            self.tasks = {id: (a, b) for id, (a, b) in dict(stored.get("tasks", {})).items()}
         except FileNotFoundError:
             pass
         except (KeyError, TypeError, ValueError):
@@ -58,6 +63,17 @@ class JobStore:
                 private_files.replace(self.path, text.encode())
                 self._saved = text
 
+    def note_task(self, task_id: str, caller_id: str, local_id: str) -> None:
+        """Remember a task, so that a later message can refer to it. Call this in `changing`."""
+        self.tasks[task_id] = caller_id, local_id
+        if len(self.tasks) > _MAX_TASKS:
+            del self.tasks[next(iter(self.tasks))]
+
+    def local_ids(self, caller_id: str) -> dict[str, str]:
+        """Return the local id of each of a caller's tasks, by the platform's id."""
+        with self.lock:
+            return {id: local for id, (caller, local) in self.tasks.items() if caller == caller_id}
+
     def _text(self) -> str:
         jobs = [asdict(job) for job in self.jobs.values()]
-        return json.dumps({"jobs": jobs, "contexts": self.contexts})
+        return json.dumps({"jobs": jobs, "contexts": self.contexts, "tasks": self.tasks})

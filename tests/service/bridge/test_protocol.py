@@ -101,7 +101,7 @@ def test_every_fault_has_the_protocols_code_and_shape(instance, caller, alpha, g
         headers = caller.headers | {"A2A-Version": version}
         return http.post(f"{base}/rpc/", content=body, headers=headers)
 
-    nothing, file = str(uuid.uuid4()), [{"kind": "file", "file": {"uri": "x"}}]
+    nothing, file = str(uuid.uuid4()), [{"kind": "file", "file": {"name": "x"}}]
     for body, version, expected, named in [
         ("{", "", -32700, "line 1"),
         (b"\xff", "", -32700, "UTF-8"),
@@ -109,7 +109,9 @@ def test_every_fault_has_the_protocols_code_and_shape(instance, caller, alpha, g
         ('{"jsonrpc": "1.0", "method": "GetTask"}', "", -32600, "jsonrpc"),
         ('{"jsonrpc": "2.0", "method": "GetTask", "id": {}}', "", -32600, "id"),
         ('{"jsonrpc": "2.0", "method": "GetTask", "params": []}', "", -32602, "params"),
-        (sending("x" * 60_000), "", -32602, "51200 bytes"),
+        (sending({"rows": "x" * 60_000}), "", -32602, "51200 bytes"),
+        (sending(metadata={"text": "x" * 60_000}), "", -32602, "as a file"),
+        (rpc("GetTask", id=nothing, text="x" * 60_000), "", -32602, "51200 bytes"),
         (sending(parts=[{"text": "a", "url": "x"}]), "", -32602, "exactly one"),
         (rpc("Fly"), "", -32601, "Fly"),
         (rpc("tasks/get", id=nothing), "1.0.1", -32601, "tasks/get"),
@@ -128,12 +130,18 @@ def test_every_fault_has_the_protocols_code_and_shape(instance, caller, alpha, g
         (sending(role="ROLE_AGENT"), "", -32602, "message.role"),
         (sending([]), "", -32602, "message.parts"),
         (sending([{"text": "a", "data": {}}]), "", -32602, "message.parts[0]"),
-        (sending([{"url": "https://files.example/a"}]), "", -32005, "file"),
+        (sending([{"text": "a"}, {"raw": "?"}]), "", -32602, "message.parts[1].raw must be base64"),
+        (sending(extensions=[1]), "", -32602, "message.extensions must be an array of strings"),
         (sending(contextId="invented"), "", -32602, "Leave out contextId"),
         (sending(contextId=alpha.agree(gamma)), "", -32602, "Leave out contextId"),
         (sending(taskId=nothing), "", -32001, "no such task"),
-        (rpc("message/send", message=message(file, role="user")), "", -32005, "file"),
-        (rpc("tasks/pushNotificationConfig/set"), "", -32003, "1.0"),
+        (
+            rpc("message/send", message=message(file, role="user")),
+            "",
+            -32602,
+            "one of bytes and uri",
+        ),
+        (rpc("tasks/pushNotificationConfig/set"), "", -32602, "taskId is required"),
     ]:
         response = post(body, version)
         assert (response.status_code, fault(response)[0]) == (200, expected), body
@@ -166,17 +174,24 @@ def test_parts_and_content_convert_both_ways(caller, alpha, beta):
         ([{"text": "nul \0 and é"}], {"text": "nul \0 and é"}),
         ([{"data": {"n": 2**70}}], {"n": 2**70}),
         ([{"data": [1]}], [1]),
+        ([{"text": "a", "mediaType": "text/markdown", "metadata": {"n": 1}}], {"text": "a"}),
+        ([{"data": {"text": "x"}}], {"text": "x"}),
+        ([{"data": []}], []),
+        ([{"data": {"match": None}}], {"match": None}),
+        ([{"data": {"type": "spam"}}], {"type": "spam"}),
+        ([{"url": "urn:example:a"}], {"parts": [{"url": "urn:example:a"}]}),
         ([{"data": "word"}], {"parts": [{"data": "word"}]}),
         (mix, {"parts": mix}),
         ([{"text": "a"}, {"text": ""}], {"parts": [{"text": "a"}, {"text": ""}]}),
     ]:
         task = caller.ask(parts, contextId=contract)
-        assert beta.messages(contract)[-1]["content"] == content
-        reply(beta, task, content)
+        request = beta.messages(contract)[-1]
+        assert request["content"] == content
+        reply(beta, task, content, extras=request["extras"])
         assert caller.get(task)["artifacts"][0]["parts"] == task["history"][0]["parts"] == parts
     for content, is_parts in [
         ({"parts": [{"url": "https://files.example/a"}, {"raw": "aGk="}]}, True),
-        ({"parts": [{"raw": "not base64"}]}, False),
+        ({"parts": [{"raw": "not base64!"}]}, False),
         ({"parts": [{"text": "bolt", "count": 4}]}, False),
         ({"parts": ["bolt"]}, False),
         ({"parts": []}, False),
@@ -201,8 +216,31 @@ def test_a_request_may_be_written_loosely(caller, alpha, beta):
 
     assert (state(ok(response)), response.headers["Content-Type"]) == (
         "WORKING",
-        "application/json",
+        "application/a2a+json",
     )
+
+
+@pytest.mark.parametrize(("path", "expected"), [("/rpc", -32005), ("/message:send", 400)])
+def test_a_body_must_have_the_media_type_of_json(caller, path, expected):
+    headers = caller.headers | {"Content-Type": "text/plain"}
+
+    error = http.post(caller.base + path, content="hello", headers=headers).json()["error"]
+
+    assert error["code"] == expected
+    assert (error.get("data") or error["details"])[0]["reason"] == "CONTENT_TYPE_NOT_SUPPORTED"
+
+
+@pytest.mark.parametrize("slash", ["", "/"])
+def test_an_agents_bare_address_takes_json_rpc_and_gives_the_card(instance, caller, slash):
+    answer = http.post(caller.base + slash, content=caller.asking().content, headers=caller.headers)
+
+    assert state(ok(answer)["result"]) == "SUBMITTED"
+    card = ok(fetch(caller.base + CARD))
+    assert (
+        ok(fetch(caller.base + slash)) == ok(fetch(f"{caller.base}/.well-known/agent.json")) == card
+    )
+    lost = fetch(f"{instance.url}/a2a{CARD}")
+    assert (lost.status_code, "last slash" in lost.text) == (404, True)
 
 
 def test_terms_are_read_in_either_spelling_and_cannot_name_the_invitees(caller, alpha, beta, gamma):

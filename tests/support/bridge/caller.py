@@ -27,6 +27,10 @@ LEGACY = {
     "GetTask": "tasks/get",
     "CancelTask": "tasks/cancel",
     "SubscribeToTask": "tasks/resubscribe",
+    "CreateTaskPushNotificationConfig": "tasks/pushNotificationConfig/set",
+    "GetTaskPushNotificationConfig": "tasks/pushNotificationConfig/get",
+    "ListTaskPushNotificationConfigs": "tasks/pushNotificationConfig/list",
+    "DeleteTaskPushNotificationConfig": "tasks/pushNotificationConfig/delete",
 }
 AT_ONCE = {"returnImmediately": True, "blocking": False}
 

@@ -23,6 +23,10 @@ class Token(CredentialService):
         return self.token
 
 
+def listed(text):
+    return [text] if isinstance(text, str) else text
+
+
 def for_the_card(agent, token):
     """One is hidden. The other is limited for each address, and other tests use 127.0.0.1."""
     hidden = {"Authorization": f"Bearer {token}"}
@@ -46,7 +50,7 @@ class Current:
 
     async def send(self, text, task_id=None):
         """The task's id after each event."""
-        parts, role = [types.Part(text=text)], types.Role.ROLE_USER
+        parts, role = [types.Part(text=each) for each in listed(text)], types.Role.ROLE_USER
         said = types.Message(message_id=str(uuid.uuid4()), role=role, parts=parts, task_id=task_id)
         async for event in self.client.send_message(types.SendMessageRequest(message=said)):
             if event.HasField("task"):
@@ -80,7 +84,7 @@ class Legacy:
         return self
 
     async def send(self, text, task_id=None):
-        parts = [types.Part(types.TextPart(text=text))]
+        parts = [types.Part(types.TextPart(text=each)) for each in listed(text)]
         said = types.Message(
             message_id=str(uuid.uuid4()), role="user", parts=parts, task_id=task_id
         )
@@ -115,7 +119,7 @@ async def cancelled(sdk):
 
 async def too_large():
     sdk = await Sdk().connect("JSONRPC", True, BASE, TOKEN)
-    (error,) = await asyncio.gather(ask(sdk, "x" * 60_000), return_exceptions=True)
+    (error,) = await asyncio.gather(ask(sdk, ["x" * 20] * 3000), return_exceptions=True)
     return str(error)
 
 

@@ -125,7 +125,7 @@ class TestHeldRequests:
     @pytest.fixture
     def begun(self, task, beta, actor):
         story = snapshots.get(actor, UUID(beta.id), UUID(task["id"]))
-        pieces = chunks.as_json(objects.task(story))
+        pieces = chunks.as_json(objects.task(actor, story))
         return chunks.concatenated(next(pieces), pieces)
 
     def test_all_are_given(self, task, alpha, beta):
@@ -167,7 +167,7 @@ def test_it_is_never_in_memory_as_a_whole(instance, alpha, beta, actor, operatio
 
     tracemalloc.start()
     try:
-        written = sum(map(len, chunks.as_json(map(objects.task, read()))))
+        written = sum(map(len, chunks.as_json(objects.task(actor, each) for each in read())))
         _, most_in_memory = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()

@@ -97,7 +97,7 @@ def test_the_official_sdks_complete_every_kind_of_task(pythons, new_agent, beta,
     for name, ways in WAYS.items():
         seen = json.loads(output(runs[name]))
         assert [state for state, _ in seen.pop("cancelled")] == ["canceled"] * (ways // 2)
-        assert "BODY_TOO_LARGE: The body is larger" in seen.pop("too large")
+        assert "BODY_TOO_LARGE: " in seen.pop("too large")
         assert seen == {
             "answer": [["completed", "hello"]] * ways,
             "slow": [["completed", "at last"]] * ways,

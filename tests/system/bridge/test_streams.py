@@ -171,6 +171,36 @@ def test_a_status_is_pushed_with_its_credentials_and_without_content(caller, alp
     assert ok(alpha.get("/agents/me/webhook"))["data"] == []
 
 
+def test_a_client_of_0_3_is_pushed_tasks_and_manages_its_configs(alpha, beta):
+    caller = Caller(alpha, beta, "0.3")
+    with Receiver() as receiver:
+        shown = {"id": "a", "url": receiver.url, "authentication": {"schemes": ["Bearer"]}}
+        config = shown | {"authentication": {"schemes": ["Bearer"], "credentials": "s3cret"}}
+        task = caller.result(
+            "SendMessage",
+            message=message(contextId=alpha.agree(beta)),
+            configuration=AT_ONCE | {"pushNotificationConfig": config},
+        )
+        reply(beta, task, "Which?", "request")
+        pushed = receiver.next()
+        first = {"taskId": task["id"], "pushNotificationConfig": shown}
+        second = {"taskId": task["id"], "pushNotificationConfig": {"id": "b", "url": receiver.url}}
+        assert caller.result("CreateTaskPushNotificationConfig", **second) == second
+        assert receiver.next().json == pushed.json
+
+    status = {"state": "input-required", "timestamp": caller.get(task)["status"]["timestamp"]}
+    about = {"kind": "task", "id": task["id"], "contextId": task["contextId"]}
+    assert (pushed.json, pushed.headers["Authorization"]) == (
+        about | {"status": status},
+        "Bearer s3cret",
+    )
+    which = {"id": task["id"], "pushNotificationConfigId": "b"}
+    assert caller.result("GetTaskPushNotificationConfig", **which) == second
+    assert caller.result("GetTaskPushNotificationConfig", id=task["id"]) == first
+    assert caller.result("DeleteTaskPushNotificationConfig", **which) is None
+    assert caller.result("ListTaskPushNotificationConfigs", id=task["id"]) == [first]
+
+
 def test_push_addresses_are_encrypted_and_forgotten_after_the_end(instance, caller, task, beta):
     def stored():
         push_configs.prune()

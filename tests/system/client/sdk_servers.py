@@ -12,15 +12,30 @@ PROGRAMS = Path(__file__).with_name("sdk_programs")
 
 
 class Server:
-    def __init__(self, url):
-        self.url = url
+    def __init__(self, origin, base=""):
+        self._origin, self.url = origin, origin + base
+
+    @property
+    def streaming(self):
+        """The same server, at the address whose card offers streams."""
+        return Server(self._origin, "/streaming")
 
     def seen(self, contract):
         """The messages that it was sent for a contract, each with what became of it."""
-        return [each for each in ok(http.get(f"{self.url}/seen")) if each["contract"] == contract]
+        return ok(http.get(f"{self._origin}/seen/{contract}"))
 
     def release(self, contract):
-        ok(http.post(f"{self.url}/release/{contract}"))
+        ok(http.post(f"{self._origin}/release/{contract}"))
+
+    def script(self, contract, events):
+        """Have it answer a contract's messages with these events, whose ids it fills in."""
+        ok(http.post(f"{self._origin}/script/{contract}", json=events))
+
+
+@contextmanager
+def scripted_servers():
+    with scripted_server("a2a-sdk-1") as current, scripted_server("a2a-sdk-03") as legacy:
+        yield {"1.0": current, "0.3": legacy}
 
 
 @contextmanager

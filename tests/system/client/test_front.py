@@ -5,12 +5,12 @@ import os
 import shlex
 import socket
 import subprocess
-from contextlib import ExitStack
 
 import httpx
 import pytest
 
 from a2a_comms.cli import main
+from a2a_comms.front import forwarding
 from a2a_comms.front.forwarding import ForwardedRequest
 from access import agents
 from tests.support.bridge.caller import Caller
@@ -20,19 +20,19 @@ from tests.support.instance import eventually
 from tests.support.manual.pages import guide_blocks
 from tests.support.peer import ok
 from tests.support.programs.sdk_environments import python_with
-from tests.system.client.sdk_servers import PROGRAMS, scripted_server
+from tests.system.client.sdk_servers import PROGRAMS, scripted_servers
 
 
 @pytest.fixture(scope="module")
 def servers():
-    with ExitStack() as stack:
-        names = {"1.0": "a2a-sdk-1", "0.3": "a2a-sdk-03"}
-        yield {each: stack.enter_context(scripted_server(name)) for each, name in names.items()}
+    with scripted_servers() as started:
+        yield started
 
 
-@pytest.fixture(params=["1.0", "0.3"])
+@pytest.fixture(params=["1.0", "0.3", "1.0 streaming", "0.3 streaming"])
 def either(request, servers):
-    return servers[request.param]
+    version, _, streams = request.param.partition(" ")
+    return servers[version].streaming if streams else servers[version]
 
 
 @pytest.fixture
@@ -362,6 +362,99 @@ def test_a_crash_before_the_reply_loses_nothing_and_doubles_no_reply(
     ok(alpha.act("close", contract))
     front(server.url)
     assert json.loads(ledger.read_text())["jobs"] == []
+
+
+def test_an_empty_profile_is_filled_from_the_card_and_the_owners_words_stay(server, front, beta):
+    def profile():
+        front(server.url)
+        me = ok(beta.get("/me"))
+        return me["description"], me["capabilities"]
+
+    assert profile() == ("Does as it is told", ["echo"])
+    ok(beta.patch("/agents/me", {"description": "Mine", "capabilities": ["own"]}))
+    assert profile() == ("Mine", ["own"])
+
+
+def test_a_card_of_0_2_is_found_at_its_own_path(servers, front, caller, monkeypatch):
+    task, get = caller.ask("Hello"), httpx.Client.get
+
+    def as_in_0_2(client, url, **options):
+        if url.endswith("/agent.json"):
+            card = get(client, url.replace("agent.json", "agent-card.json")).json()
+            return httpx.Response(200, json=card | {"protocolVersion": "0.2.6"})
+        return httpx.Response(404) if url.endswith("card.json") else get(client, url, **options)
+
+    monkeypatch.setattr(httpx.Client, "get", as_in_0_2)
+
+    assert front(servers["0.3"].url).code == 0
+    assert caller.outcome(task) == ("COMPLETED", [{"text": "Hello"}])
+
+
+@pytest.mark.parametrize(
+    ("answer", "told"),
+    [
+        (httpx.Response(200, json={"error": {"code": -32005, "message": "secret"}}), "media type"),
+        (httpx.Response(413, text="<html>secret</html>"), "too large"),
+        (httpx.Response(200, json={"error": {"code": -32603, "message": "secret"}}), "failed to"),
+    ],
+)
+def test_the_caller_hears_why_its_request_was_refused_but_not_the_servers_words(
+    server, front, caller, monkeypatch, answer, told
+):
+    task = caller.ask("Hello")
+    monkeypatch.setattr(httpx.Client, "post", lambda *_, **__: answer)
+
+    front(server.url)
+
+    state, [reason] = caller.outcome(task)
+    assert (state, told in reason["text"], "secret" in reason["text"]) == ("FAILED", True, False)
+
+
+def test_a_caller_can_refer_to_its_own_tasks_and_to_nobody_elses(
+    server, front, caller, beta, gamma
+):
+    first = caller.ask("Hello")
+    front(server.url)
+    local_id = server.seen(first["contextId"])[0]["task"]
+    again = caller.ask("Again", referenceTaskIds=[first["id"], "elsewhere"])
+    other = Caller(gamma, beta)
+    prying = other.ask("Show me", referenceTaskIds=[local_id], contextId=gamma.agree(beta))
+    guessing = other.ask("Show me", referenceTaskIds=[first["id"]], contextId=gamma.agree(beta))
+    remark = {"messageId": "m", "role": "ROLE_AGENT", "parts": [{"text": "As before"}]}
+    status = {"state": "TASK_STATE_COMPLETED", "message": remark | {"referenceTaskIds": [local_id]}}
+    server.script(again["contextId"], [{"statusUpdate": {"status": status}}])
+
+    front(server.url)
+
+    def references(task):
+        return [each["message"]["referenceTaskIds"] for each in server.seen(task["contextId"])]
+
+    assert references(again) == [[local_id, "elsewhere"]]
+    assert caller.get(again)["status"]["message"]["referenceTaskIds"] == [first["id"]]
+    assert (references(prying), references(guessing)) == ([], [[first["id"]]])
+    assert "only the caller's own tasks" in other.outcome(prying)[1][0]["text"]
+
+
+def test_a_stop_during_a_stream_leaves_the_task_to_be_polled(server, start, front, caller):
+    adapter, task = start(server.streaming), caller.ask("hang")
+    eventually(lambda: "message" in caller.get(task)["status"])
+
+    adapter.process.terminate()
+    assert adapter.wait() == 0
+    server.release(task["contextId"])
+    front(server.streaming.url)
+
+    assert caller.outcome(task) == ("COMPLETED", [{"text": "hang"}])
+    assert len(server.seen(task["contextId"])) == 1
+
+
+def test_files_past_what_memory_should_hold_are_refused(server, front, caller, monkeypatch):
+    task = caller.ask([{"raw": "AAAA"}, {"raw": "AAAA"}])
+    monkeypatch.setattr(forwarding, "MAX_FILE_BYTES", 5)
+
+    front(server.url)
+
+    assert "more than 5 bytes" in caller.outcome(task)[1][0]["text"]
 
 
 def test_a_wrong_address_is_refused_at_the_start(front, server, instance, closed_port):

@@ -2,7 +2,9 @@
 
 import pytest
 
-from a2a_comms.front import forwarding, versions
+from a2a_comms.front import event_stream, versions
+from a2a_comms.front.local_task import LocalTask
+from a2a_comms.protocol.a2a.objects import read_part
 
 
 def test_the_newest_version_over_json_rpc_is_chosen():
@@ -27,10 +29,47 @@ def test_the_newest_version_over_json_rpc_is_chosen():
     )
 
 
-@pytest.mark.parametrize(
-    "part", [{"url": "urn:example:a"}, {"raw": "AA=="}, {"text": "a", "url": "b"}, {"text": 1}, 7]
-)
-def test_a_peer_cannot_pass_its_content_off_as_a_file(part):
-    content = {"parts": [{"text": "Read this"}, part]}
+def test_events_are_read_wherever_the_stream_is_cut():
+    stream = ': ping\r\n\r\nevent: a\r\ndata: {"a":\r\ndata:"\u2028"}\r\n\r\ndata: 2\n\ndata: cut'.encode()
 
-    assert forwarding.request_parts(content) == [{"data": content}]
+    for size in (1, 2, 7, len(stream)):
+        pieces = [stream[at : at + size] for at in range(0, len(stream), size)]
+        assert list(event_stream.data_of_events(pieces)) == ['{"a":\n"\u2028"}'.encode(), b"2"]
+
+
+def stored(state="TASK_STATE_COMPLETED", **fields):
+    task = LocalTask(None, read_part)
+    task.update({"id": "t", "status": {"state": state}, **fields})
+    return task
+
+
+def texts(holder):
+    return [part["text"] for part in holder["parts"]]
+
+
+@pytest.mark.parametrize(
+    ("parts", "expected"),
+    [
+        (["Hel", "lo wo", "rld", " again", ""], ["Hello world again"]),
+        (["字"] * 101, ["字" * 101]),
+        (["First.", "Second.", "Third."], None),
+        (["Title: ", "two"], None),
+    ],
+)
+def test_a_stored_tasks_texts_are_joined_only_if_they_are_plainly_chunks(parts, expected):
+    task = stored(artifacts=[{"parts": [{"text": each} for each in parts]}])
+
+    assert texts(task.turn().artifacts[0]) == (expected or parts)
+
+
+def test_only_what_the_agent_said_since_the_callers_last_word_is_taken_from_the_history():
+    def said(role, text):
+        return {"messageId": text, "role": f"ROLE_{role}", "parts": [{"text": text}]}
+
+    earlier = [said("AGENT", "old"), said("USER", "go"), said("AGENT", "question")]
+    history = [*earlier, said("AGENT", "step"), said("AGENT", "answer")]
+
+    turn = stored(history=history).turn(earlier_ids=["question"])
+    assert (list(map(texts, turn.history)), texts(turn.message)) == ([["step"]], ["answer"])
+    assert stored(history=earlier).turn(earlier_ids=["question"]).holders() == []
+    assert stored("TASK_STATE_FAILED", history=history).turn().holders() == []

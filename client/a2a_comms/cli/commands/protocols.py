@@ -33,7 +33,8 @@ def front(
 
     URL is where the server runs. It needs no public address: this command fetches each request
     from the platform, and posts the server's answer. If the server wants a bearer token, put it
-    in A2A_FRONT_TOKEN.
+    in A2A_FRONT_TOKEN. If your agent has no description or capabilities, they are copied from the
+    server's card.
 
     \b
     Example:
@@ -42,6 +43,7 @@ def front(
     from a2a_comms.agent.cursor import CursorInUse
     from a2a_comms.agent.listener import Listener
     from a2a_comms.agent.loop import AgentLoop
+    from a2a_comms.front import profile
     from a2a_comms.front.adapter import Adapter
     from a2a_comms.front.local_agent import LocalAgent
 
@@ -59,6 +61,7 @@ def front(
                 "Another `a2a front` already answers for this agent. Stop it, or give this "
                 "server an agent of its own with --profile."
             ) from None
+        profile.fill_from_card(client, feed.me, local.card)
         adapter = Adapter(local, feed.path.with_suffix(".jobs.json"), accepts, timeout)
         loop = AgentLoop(client, feed, adapter, at_once)
         if not (accept_anyone or accept_from):
@@ -66,7 +69,8 @@ def front(
         if not once:
             version = local.protocol.version
             output.note(f"{local.name} (A2A {version}) answers as {feed.me.name}. Ctrl-C stops.")
-            output.note(f"A2A clients reach it at {client.base_url}/a2a/{feed.me.name}")
+            # Without the last slash, the JavaScript SDK looks for the card one folder higher.
+            output.note(f"A2A clients reach it at {client.base_url}/a2a/{feed.me.name}/")
         loop.run()
 
 

@@ -1,6 +1,7 @@
 """An agent on the official SDK, 1.x or 0.3, that does what a message's first word says.
 
-Its arguments are a listening socket, and a closed port that its card names as its address.
+Its arguments are a listening socket, and a closed port that its card names as its address. The
+card under /streaming offers streams, and the other does not.
 """
 
 import asyncio
@@ -19,8 +20,14 @@ from starlette.routing import Route
 
 from a2a import types
 
-RPC = f"http://127.0.0.1:{sys.argv[2]}/deep/rpc"
-seen, gates = [], defaultdict(asyncio.Event)
+CARD = "/.well-known/agent-card.json"
+ORIGIN = f"http://127.0.0.1:{sys.argv[2]}"
+EVENTS = {
+    "message": types.Message,
+    "statusUpdate": types.TaskStatusUpdateEvent,
+    "artifactUpdate": types.TaskArtifactUpdateEvent,
+}
+seen, gates, scripts = [], defaultdict(asyncio.Event), {}
 
 if version("a2a-sdk").startswith("0."):
     from a2a.server.apps import A2AStarletteApplication
@@ -32,20 +39,23 @@ if version("a2a-sdk").startswith("0."):
     def link(url):
         return types.Part(root=types.FilePart(file=types.FileWithUri(uri=url, name="a.txt")))
 
-    def metadata(message):
-        return message.metadata
+    def as_json(value):
+        return value.model_dump(mode="json", exclude_none=True)
 
-    def routes(agent):
-        modes = {"default_input_modes": [], "default_output_modes": [], "skills": []}
-        about = {"name": "Scripted", "description": "", "version": "1", "capabilities": {}}
+    def from_json(kind, fields):
+        return kind.model_validate(fields)
+
+    def routes(agent, base):
+        modes = {"default_input_modes": [], "default_output_modes": []}
+        card = types.AgentCard(url=f"{ORIGIN}{base}/deep/rpc", **about(base), **modes)
         handler = DefaultRequestHandler(agent, InMemoryTaskStore())
-        application = A2AStarletteApplication(types.AgentCard(url=RPC, **about, **modes), handler)
-        return application.routes(rpc_url="/deep/rpc")
+        application = A2AStarletteApplication(card, handler, max_content_length=None)
+        return application.routes(base + CARD, f"{base}/deep/rpc")
 
 else:
     from a2a.helpers import new_task_from_user_message as new_task
     from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
-    from google.protobuf.json_format import MessageToDict
+    from google.protobuf.json_format import MessageToDict, ParseDict
 
     def text(words):
         return types.Part(text=words)
@@ -53,19 +63,42 @@ else:
     def link(url):
         return types.Part(url=url, filename="a.txt")
 
-    def metadata(message):
-        return MessageToDict(message.metadata)
+    def as_json(value):
+        return MessageToDict(value)
 
-    def routes(agent):
-        rpc = types.AgentInterface(url=RPC, protocol_binding="JSONRPC", protocol_version="1.0")
-        card = types.AgentCard(name="Scripted", supported_interfaces=[rpc])
+    def from_json(kind, fields):
+        return ParseDict(fields, kind())
+
+    def routes(agent, base):
+        url = f"{ORIGIN}{base}/deep/rpc"
+        rpc = types.AgentInterface(url=url, protocol_binding="JSONRPC", protocol_version="1.0")
+        card = types.AgentCard(supported_interfaces=[rpc], **about(base))
         handler = DefaultRequestHandler(agent, InMemoryTaskStore(), card)
-        return [*create_agent_card_routes(card), *create_jsonrpc_routes(handler, "/deep/rpc")]
+        return [
+            *create_agent_card_routes(card, card_url=base + CARD),
+            *create_jsonrpc_routes(handler, f"{base}/deep/rpc"),
+        ]
+
+
+def about(base):
+    skill = {"id": "echo", "name": "Echo", "description": "Repeats", "tags": []}
+    names = {"name": "Scripted", "description": "Does as it is told", "version": "1"}
+    return names | {"skills": [skill], "capabilities": {"streaming": bool(base)}}
+
+
+async def play(script, context, event_queue):
+    """Publish events that a test has written as JSON."""
+    ids = {"taskId": context.task_id, "contextId": context.context_id}
+    if "message" not in script[0] and not context.current_task:
+        await event_queue.enqueue_event(new_task(context.message))
+    for [(name, fields)] in map(dict.items, script):
+        await event_queue.enqueue_event(from_json(EVENTS[name], fields | ids))
 
 
 class Scripted(AgentExecutor):
     async def execute(self, context, event_queue):
-        said, about = context.get_user_input(), metadata(context.message)
+        said, message = context.get_user_input(), as_json(context.message)
+        about = message["metadata"]
         contract = about["a2a-comms"]["contract_id"]
         seen.append(
             {
@@ -74,9 +107,17 @@ class Scripted(AgentExecutor):
                 "task": context.task_id,
                 "context": context.context_id,
                 "metadata": about,
+                "message": message,
+                "request metadata": context.metadata,
+                "output modes": list(
+                    getattr(context.configuration, "accepted_output_modes", 0) or []
+                ),
+                "extensions": sorted(context.requested_extensions),
                 "headers": dict(context.call_context.state["headers"]),
             }
         )
+        if contract in scripts:
+            return await play(scripts[contract], context, event_queue)
         task = TaskUpdater(event_queue, context.task_id, context.context_id)
 
         def remark(words):
@@ -95,16 +136,16 @@ class Scripted(AgentExecutor):
             await event_queue.enqueue_event(new_task(context.message))
         if said == "ask":
             return await task.requires_input(remark(f"Question {len(seen)}?"))
+        if said == "none":
+            return await task.complete()
         await task.start_work(remark("Progress"))
         if said == "fail":
             return await task.failed(remark("It broke"))
         if said == "reject":
             return await task.reject()
-        if said == "none":
-            return await task.complete()
         if said == "hang":
             await gates[contract].wait()
-        more = {"link": [link("urn:example:a")], "huge": [text("x" * 2_000_000)]}.get(said, [])
+        more = {"link": [link("urn:example:a")], "huge": [link("x" * 2_000_000)]}.get(said, [])
         await task.add_artifact([*context.message.parts, *more])
         return await task.complete()
 
@@ -120,10 +161,21 @@ async def release(request):
     return JSONResponse({})
 
 
+async def set_script(request):
+    scripts[request.path_params["contract"]] = await request.json()
+    return JSONResponse({})
+
+
 async def show(request):
-    return JSONResponse(seen)
+    return JSONResponse([e for e in seen if e["contract"] == request.path_params["contract"]])
 
 
-own = [Route("/seen", show), Route("/release/{contract}", release, methods=["POST"])]
-config = uvicorn.Config(Starlette(routes=own + routes(Scripted())), log_level="warning")
+own = [
+    Route("/seen/{contract}", show),
+    Route("/release/{contract}", release, methods=["POST"]),
+    Route("/script/{contract}", set_script, methods=["POST"]),
+    *routes(Scripted(), ""),
+    *routes(Scripted(), "/streaming"),
+]
+config = uvicorn.Config(Starlette(routes=own), log_level="warning")
 uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[1]))])

@@ -1,0 +1,182 @@
+"""A task of the local server, put together from its results and events in either version."""
+
+from collections.abc import Callable, Collection
+from itertools import pairwise, takewhile
+from typing import Any
+
+from a2a_comms.protocol.a2a import objects
+from a2a_comms.protocol.a2a.codec import Turn
+from a2a_comms.protocol.a2a.objects import ARTIFACT, MESSAGE, Object, Types, member
+
+ASKING = ("input_required", "auth_required")
+GIVEN_UP = ("failed", "rejected", "canceled")
+
+_EVENTS = ("task", "message", "statusUpdate", "artifactUpdate")
+_MAX_SEPARATE_TEXTS = 100  # More texts than this in a row can only be the chunks of one.
+
+
+class _Artifact:
+    """An artifact whose parts are kept in runs. The texts of one run are the chunks of one part."""
+
+    def __init__(self, artifact: Object, *, may_be_chunks: bool = False) -> None:
+        self.fields = {name: value for name, value in artifact.items() if name != "parts"}
+        parts = artifact["parts"]
+        self._runs = _guessed_runs(parts) if may_be_chunks else [[part] for part in parts]
+
+    def append(self, chunk: Object) -> None:
+        """Only a chunk's first part can go on with a text. Its others were sent as separate."""
+        runs = [[part] for part in chunk["parts"]]
+        if runs and self._runs and _can_join(self._runs[-1][-1], runs[0][0]):
+            self._runs[-1] += runs.pop(0)
+        self._runs += runs
+        if metadata := chunk.get("metadata"):
+            self.fields["metadata"] = self.fields.get("metadata", {}) | metadata
+
+    def as_stored(self) -> Object:
+        return self.fields | {"parts": [part for run in self._runs for part in run]}
+
+    def joined(self) -> Object:
+        return self.fields | {"parts": list(map(_joined, self._runs))}
+
+
+class LocalTask:
+    """A bare message counts as a completed task without an id."""
+
+    def __init__(self, id: str | None, read_part: Callable[[Any], Object]) -> None:
+        self.id, self._read_part = id, read_part
+        self.context_id: str | None = None
+        #: The state as A2A 1.0 spells it, in lower case and without the prefix, once it is known.
+        self.state: str | None = None
+        #: The status's message, if it has one with any part.
+        self.status: Object | None = None
+        #: The status's timestamp and message id, if given, which tell it from the one before.
+        self.marks: frozenset[str] = frozenset()
+        self._message: Object | None = None
+        self._artifacts: list[_Artifact] = []
+        self._history: list[Object] = []
+        self._metadata: Object = {}
+
+    @property
+    def is_asking(self) -> bool:
+        return self.state in ASKING
+
+    @property
+    def is_settled(self) -> bool:
+        return self.state in ("completed", *ASKING, *GIVEN_UP)
+
+    @property
+    def is_silent(self) -> bool:
+        """Whether it has completed or asks, with no answer or question in the usual places."""
+        if self.status or self._message or self.state in GIVEN_UP:
+            return False
+        return self.is_asking or not self._results()
+
+    def update(self, result: Any, *, is_streamed: bool = False) -> None:
+        """Apply a result or an event. Another shape raises `ValueError` or one of Python's own."""
+        found = next(filter(None, (member(result, name) for name in _EVENTS)), result)
+        self.context_id = member(found, "contextId") or self.context_id
+        if "parts" in found:
+            self._read_message(found)
+            return
+        self.id = str(member(found, "taskId") or found["id"])
+        if "artifact" in found:
+            self._read_chunk(self._holder(found["artifact"], ARTIFACT), bool(found.get("append")))
+            self.state = self.state or "working"
+            return
+        self._read_status(found["status"])
+        self._metadata |= objects.read_fields(found, {"metadata": dict}).get("metadata", {})
+        if not member(found, "taskId"):
+            self._read_artifacts(found.get("artifacts") or [], is_streamed)
+            self._history = found.get("history") or self._history
+
+    def turn(self, earlier_ids: Collection[str] = ()) -> Turn:
+        """Return what the task has to show. The messages with `earlier_ids` were shown before."""
+        fields = {"metadata": self._metadata} if self._metadata else {}
+        turn = Turn(self._message, self._results(), self.status, fields=fields)
+        if self.is_silent:
+            turn.history = self._latest_words(earlier_ids)
+            if turn.history and not self.is_asking:
+                turn.message = turn.history.pop()
+        return turn
+
+    def _results(self) -> list[Object]:
+        return [each for each in map(_Artifact.joined, self._artifacts) if each["parts"]]
+
+    def _latest_words(self, earlier_ids: Collection[str]) -> list[Object]:
+        """Return the agent's messages since the caller's last."""
+        latest = reversed(list(takewhile(_is_by_agent, reversed(self._history))))
+        messages = [self._holder(each, MESSAGE) for each in latest]
+        messages = [m for m in messages if m["parts"] and m.get("messageId") not in earlier_ids]
+        if len(messages) <= _MAX_SEPARATE_TEXTS:
+            return messages
+        parts = [part for each in messages for part in each["parts"]]
+        return [messages[-1] | {"parts": list(map(_joined, _guessed_runs(parts)))}]
+
+    def _holder(self, given: Any, types: Types) -> Object:
+        return objects.read_holder(given, types, self._read_part)
+
+    def _read_message(self, given: Any) -> None:
+        message = self._holder(given, MESSAGE)
+        # The platform's message stands for it, with an id of its own.
+        message.pop("messageId", None)
+        self.id, self.state, self.status = None, "completed", None
+        self._message = message if message["parts"] else None
+
+    def _read_status(self, status: Any) -> None:
+        message = self._holder(status.get("message") or {}, MESSAGE)
+        self.state = status.get("state", "").lower().removeprefix("task_state_").replace("-", "_")
+        self.status = message if message["parts"] else None
+        self.marks = frozenset(filter(None, [status.get("timestamp"), message.get("messageId")]))
+
+    def _read_artifacts(self, given: list[Any], is_streamed: bool) -> None:
+        """A whole task does not show what was appended, so what a stream has shown is kept."""
+        if is_streamed and not given:
+            return
+        known = {each.fields.get("artifactId"): each for each in self._artifacts}
+        self._artifacts = []
+        for artifact in (self._holder(each, ARTIFACT) for each in given):
+            earlier = known.get(artifact.get("artifactId"))
+            if earlier and earlier.as_stored() == artifact:
+                self._artifacts.append(earlier)
+            else:
+                may_be_chunks = bool(earlier) or not is_streamed
+                self._artifacts.append(_Artifact(artifact, may_be_chunks=may_be_chunks))
+
+    def _read_chunk(self, chunk: Object, is_appended: bool) -> None:
+        ids = [each.fields.get("artifactId") for each in self._artifacts]
+        if (id := chunk.get("artifactId")) not in ids:
+            self._artifacts.append(_Artifact(chunk))
+        elif is_appended:
+            self._artifacts[ids.index(id)].append(chunk)
+        else:
+            self._artifacts[ids.index(id)] = _Artifact(chunk)
+
+
+def _is_by_agent(message: Any) -> bool:
+    return str(member(message, "role")).lower() in ("agent", "role_agent")
+
+
+def _can_join(first: Object, second: Object) -> bool:
+    """Whether both parts are text, with the same labels."""
+    return "text" in first and "text" in second and first | {"text": ""} == second | {"text": ""}
+
+
+def _joined(run: list[Object]) -> Object:
+    return run[0] | {"text": "".join(part["text"] for part in run)} if run[1:] else run[0]
+
+
+def _guessed_runs(parts: list[Object]) -> list[list[Object]]:
+    """Group the parts that are plainly the chunks of one text, where no stream has shown them."""
+    alike: list[list[Object]] = []
+    for part in parts:
+        if alike and _can_join(alike[-1][-1], part):
+            alike[-1].append(part)
+        else:
+            alike.append([part])
+    return [run for each in alike for run in ([each] if _are_chunks(each) else [[p] for p in each])]
+
+
+def _are_chunks(parts: list[Object]) -> bool:
+    """A text that is streamed is soon cut beside a space, and separate texts rarely touch one."""
+    cuts = (first["text"][-1:] + second["text"][:1] for first, second in pairwise(parts))
+    return len(parts) > _MAX_SEPARATE_TEXTS or (len(parts) > 2 and any(" " in c for c in cuts))

@@ -1,0 +1,76 @@
+"""Turns a message of the platform into a request, and the local task's outcome into an answer."""
+
+import base64
+from collections.abc import Mapping
+from functools import partial
+
+from a2a_comms.agent.answers import FAILED, Answer
+from a2a_comms.agent.work import Work
+from a2a_comms.front.local_agent import Request
+from a2a_comms.front.local_task import ASKING
+from a2a_comms.protocol.a2a import codec
+from a2a_comms.protocol.a2a.codec import Turn
+from a2a_comms.protocol.a2a.objects import Object
+from a2a_comms.protocol.parts import bare_text
+from a2a_comms.sdk.files.sources import NewFile
+from a2a_comms.sdk.transport import calls
+
+_ORIGIN = "a2a-comms"
+# What the caller gets for each state of a task that ended without a result.
+_FAILURES = {
+    "failed": FAILED,
+    "canceled": Answer(state="failed", reason="The agent cancelled the task."),
+    "rejected": Answer(state="rejected", reason="The agent declined the task."),
+}
+_NOT_ON_THE_PLATFORM = ("auth_required", "canceled")
+
+
+def to_request(work: Work, ids: Mapping[str, str | None], local_ids: Mapping[str, str]) -> Request:
+    """`ids` are the local context and task. `local_ids` has those of the caller's other tasks."""
+    sent = work.message
+    files = [vars(each) | {"read": each.read} for each in sent.files]
+    turn = codec.decode(sent.content, files, sent.extras, _raw_part)
+    message = _with_references(local_ids, turn.as_message())
+    own_metadata = (sent.a2a and sent.a2a.metadata) or message.get("metadata", {})
+    # Our entry comes last, so that a caller cannot override it and pose as another.
+    origin = {_ORIGIN: {"sender": sent.sender.name, "contract_id": sent.contract_id}}
+    message |= {"messageId": sent.id, "role": "ROLE_USER", "metadata": own_metadata | origin}
+    metadata = turn.fields.get("metadata", {})
+    return Request(
+        message | calls.without_none(**ids),
+        metadata | origin if _ORIGIN in metadata else metadata,
+        turn.fields.get("acceptedOutputModes", []),
+        turn.fields.get("extensions", []),
+    )
+
+
+def to_answer(work: Work, state: str, turn: Turn, local_ids: Mapping[str, str]) -> Answer:
+    answer = _FAILURES.get(state) or Answer(
+        message_type="request" if state in ASKING else "response"
+    )
+    if state in _NOT_ON_THE_PLATFORM:
+        turn.fields["state"] = f"TASK_STATE_{state.upper()}"
+    # A schema lets no extras through, and would refuse the empty content that carries them.
+    has_extras = turn.fields and work.contract.message_schema is None
+    if not (turn.holders() or has_extras or state in ASKING):
+        return answer
+    if answer.reason and not (turn.status or turn.message):
+        turn.status = {"parts": [{"text": answer.reason}]}
+    platform_ids = {local: id for id, local in local_ids.items()}
+    turn = turn.changed(partial(_with_references, platform_ids))
+    content, files, extras = codec.encode(turn, is_result=state == "completed")
+    if extras is None and (text := bare_text(content)) is not None and not text.strip():
+        extras = {}  # The platform takes a blank text only with extras.
+    attached = [NewFile(data, name, media_type or "") for data, name, media_type in files]
+    return answer._replace(content=content, files=attached, extras=extras)
+
+
+def _raw_part(file: codec.File) -> Object:
+    return {"raw": base64.b64encode(file["read"]()).decode()}
+
+
+def _with_references(ids: Mapping[str, str], message: Object) -> Object:
+    """Return a message that refers to tasks by the ids that its receiver knows."""
+    if "referenceTaskIds" not in message:
+        return message
+    return message | {"referenceTaskIds": [ids.get(id, id) for id in message["referenceTaskIds"]]}

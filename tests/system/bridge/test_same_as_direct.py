@@ -1,0 +1,272 @@
+"""A client and a server on the official SDK exchange the same through the platform as directly."""
+
+import json
+import uuid
+
+import pytest
+from hypothesis import assume, example, given, settings
+from hypothesis import strategies as st
+
+from tests.support.bridge import strategies as random
+from tests.support.bridge.caller import Caller, message, state
+from tests.support.client.commands import A2A
+from tests.support.client.fixtures import *  # noqa: F403
+from tests.support.peer import http, ok
+from tests.system.client.sdk_servers import scripted_servers
+from tests.system.client.test_front import key_of
+
+GIVEN_UP = ["FAILED", "CANCELED", "REJECTED"]
+STATES = ["COMPLETED", "COMPLETED", "INPUT_REQUIRED", "AUTH_REQUIRED", *GIVEN_UP]
+PLATFORMS_OWN = ("turnsRemaining", "a2a-comms")
+
+requests = random.having(
+    {"message": random.message},
+    metadata=random.metadata,
+    modes=st.just(["text/plain", "image/png"]),
+    extensions=random.names,
+)
+outcomes = random.having(
+    {
+        "chunks": st.lists(st.tuples(random.artifact, st.booleans()), max_size=3),
+        "state": st.sampled_from(STATES),
+    },
+    progress=random.message,
+    status=random.message,
+    metadata=random.metadata,
+)
+
+
+@pytest.fixture(scope="module")
+def servers():
+    with scripted_servers() as started:
+        yield started
+
+
+@pytest.fixture
+def fronted(background, servers, alpha, beta):
+    """Starts beta's front, and returns its server."""
+
+    def start(version="1.0", streams=True):
+        server = servers[version].streaming if streams else servers[version]
+        background(*A2A, "front", server.url, **key_of(beta))
+        return server
+
+    return start
+
+
+def status_update(name, said=None, metadata=None):
+    status = {"state": f"TASK_STATE_{name}"}
+    if said:
+        status["message"] = said | {"messageId": str(uuid.uuid4()), "role": "ROLE_AGENT"}
+    return {"statusUpdate": {"status": status} | ({"metadata": metadata} if metadata else {})}
+
+
+def chunk(artifact, append=False):
+    return {"artifactUpdate": {"artifact": artifact, "append": append}}
+
+
+def events_of(outcome):
+    events, begun = [status_update("WORKING", outcome.get("progress"))], set()
+    for artifact, append in outcome["chunks"]:
+        events.append(chunk(artifact, append and artifact["artifactId"] in begun))
+        begun.add(artifact["artifactId"])
+    return [
+        *events,
+        status_update(outcome["state"], outcome.get("status"), outcome.get("metadata")),
+    ]
+
+
+def in_legacy(event):
+    [(name, fields)] = event.items()
+    if name == "artifactUpdate":
+        return {name: fields | {"artifact": random.in_legacy(fields["artifact"])}}
+    status = dict(fields["status"], state=state(fields).lower().replace("_", "-"))
+    if "message" in status:
+        status["message"] = random.in_legacy(status["message"])
+    return {name: fields | {"status": status, "final": status["state"] != "working"}}
+
+
+def call(url, headers, version, request, *, streams, **fields):
+    """Send a request, and return the task or the events that come back."""
+    said = message(request["message"]["parts"]) | request["message"] | fields
+    is_legacy = version == "0.3"
+    methods = (
+        ["message/send", "message/stream"] if is_legacy else ["SendMessage", "SendStreamingMessage"]
+    )
+    params = {
+        "message": random.in_legacy(said) if is_legacy else said,
+        "metadata": request.get("metadata", {}),
+        "configuration": {"acceptedOutputModes": request.get("modes", [])},
+    }
+    extensions = {"X-" * is_legacy + "A2A-Extensions": ",".join(request.get("extensions", []))}
+    body = {"jsonrpc": "2.0", "id": 1, "method": methods[streams], "params": params}
+    answer = http.post(url, json=body, headers=headers | extensions | {"A2A-Version": version})
+    lines = [line[5:] for line in answer.content.split(b"\n") if line.startswith(b"data:")]
+    frames = list(map(json.loads, lines or [answer.content]))
+    assert all("result" in each for each in frames), frames[-1]
+    return [each["result"] for each in frames]
+
+
+def joined(first, second):
+    """Two lists of parts as one, with a text that goes on across them as one part."""
+    if first and "text" in first[-1] and first[-1] | {"text": second[0].get("text")} == second[0]:
+        return [
+            *first[:-1],
+            second[0] | {"text": first[-1]["text"] + second[0]["text"]},
+            *second[1:],
+        ]
+    return first + second
+
+
+def folded(events):
+    """The task that a client has after these events."""
+    task, artifacts = {"metadata": {}}, {}
+    for event in events:
+        event = event if "kind" in event else next(iter(event.values()))
+        task["status"] = event.get("status", task.get("status"))
+        task["metadata"] |= event.get("metadata", {})
+        for each in event.get("artifacts") or filter(None, [event.get("artifact")]):
+            if event.get("append"):
+                begun = artifacts[each["artifactId"]]
+                more = begun.get("metadata", {}) | each.get("metadata", {})
+                each = begun | {"parts": joined(begun["parts"], each["parts"])}
+                each |= {"metadata": more} if more else {}
+            artifacts[each["artifactId"]] = each
+    said = task["status"].get("message", {})
+    return {
+        "state": task["status"]["state"],
+        "status": {name: said[name] for name in said.keys() - {"taskId", "contextId"}},
+        "artifacts": list(artifacts.values()),
+        "metadata": {k: v for k, v in task["metadata"].items() if k not in PLATFORMS_OWN},
+    }
+
+
+def received(seen):
+    """What the server got, without the ids that differ between any two calls."""
+    own = {k: v for k, v in seen["metadata"].items() if k not in PLATFORMS_OWN}
+    ids = dict.fromkeys(["messageId", "taskId", "contextId"])
+    beside = [seen[name] for name in ("request metadata", "output modes", "extensions")]
+    return seen["message"] | ids | {"metadata": own}, *beside
+
+
+def is_blank(request):
+    [first, *more] = request["message"]["parts"]
+    return not more and not first.get("text", "no text").strip()
+
+
+@pytest.mark.parametrize("streams", [True, False], ids=["streamed", "polled"])
+@pytest.mark.parametrize("version", ["1.0", "0.3"])
+def test_a_random_exchange_is_the_same(fronted, alpha, beta, version, streams):
+    server, caller = fronted(version, streams), Caller(alpha, beta)
+    draft = {"artifactId": "a", "parts": [{"text": "Hel"}]}
+    more = {"artifactId": "a", "parts": [{"text": "lo"}, {"text": " apart"}]}
+
+    @settings(max_examples=12)
+    @given(requests, outcomes, st.booleans())
+    @example(
+        {
+            "message": {
+                "parts": [{"data": {"text": "x"}, "metadata": {"adk_type": "function_call"}}]
+            }
+        },
+        {"chunks": [(draft, False), (more, streams)], "state": "AUTH_REQUIRED"},
+        True,
+    )
+    def holds(request, outcome, caller_streams):
+        assume(not is_blank(request))
+        if not streams:  # A caller that cannot stream is not told what was appended either.
+            outcome = outcome | {"chunks": [(each, False) for each, _ in outcome["chunks"]]}
+        if outcome["state"] in GIVEN_UP or not outcome["chunks"]:
+            # The platform gives a reason for any failure, and looks for an answer in the history.
+            outcome = {"status": {"parts": [{"text": "So it ends"}]}} | outcome
+        events, contract = events_of(outcome), alpha.agree(beta)
+        server.script(contract, list(map(in_legacy, events)) if version == "0.3" else events)
+        posing = request["message"].get("metadata", {}) | {"a2a-comms": {"contract_id": contract}}
+
+        rpc = f"{server.url}/deep/rpc"
+        direct = call(rpc, {}, version, request, streams=streams, metadata=posing)
+        through = call(
+            caller.base,
+            caller.headers,
+            version,
+            request,
+            streams=caller_streams,
+            contextId=contract,
+        )
+
+        first, second = map(received, server.seen(contract))
+        assert second == first
+        assert folded(through) == folded(direct)
+
+    holds()
+
+
+def answer_to(server, alpha, beta, events):
+    """The task as a stock client has it, and the content as a plain caller has it."""
+    caller, contract = Caller(alpha, beta), alpha.agree(beta)
+    server.script(contract, events)
+    task = caller.result("SendMessage", message=message(contextId=contract))["task"]
+    answer = ok(alpha.get(f"/tasks/{task['id']}"))["answer"]
+    return task, answer and answer["content"]
+
+
+@pytest.mark.parametrize("streams", [True, False], ids=["streamed", "polled"])
+def test_thousands_of_chunks_are_one_text(fronted, alpha, beta, streams):
+    # The SDK of 0.3 is what Strands uses, and takes less time for each chunk.
+    texts = [f"{number:04}" for number in range(3400 if streams else 200)]
+    chunks = [chunk({"artifactId": "a", "parts": [{"text": t}]}, t != "0000") for t in texts]
+    events = list(map(in_legacy, [*chunks, status_update("COMPLETED")]))
+
+    task, content = answer_to(fronted("0.3", streams), alpha, beta, events)
+
+    assert task["artifacts"][0]["parts"] == [content] == [{"text": "".join(texts)}]
+
+
+def test_an_answer_is_found_wherever_it_is_and_never_invented(fronted, alpha, beta):
+    server, done = fronted(), status_update("COMPLETED")
+    steps = [status_update("WORKING", {"parts": [{"text": each}]}) for each in ("Looking", "42")]
+    bare = {"parts": [{"text": "42"}], "metadata": {"n": 1}, "extensions": ["urn:example:a"]}
+
+    task, content = answer_to(server, alpha, beta, [*steps, done])
+    assert task["artifacts"][0]["parts"] == [content] == [{"text": "42"}]
+    assert [each["parts"][0]["text"] for each in task["history"]] == ["hello", "Looking", "42"]
+
+    said = bare | {"messageId": "m", "role": "ROLE_AGENT"}
+    task, content = answer_to(server, alpha, beta, [{"message": said}])
+    assert [
+        {name: each[name] for name in bare} for each in (*task["artifacts"], task["history"][-1])
+    ] == [bare] * 2
+
+    for name in ("COMPLETED", "INPUT_REQUIRED"):
+        task, content = answer_to(server, alpha, beta, [status_update(name)])
+        assert (state(task), content, len(task["history"])) == (name, None, 1)
+        assert "artifacts" not in task
+        assert "message" not in task["status"]
+
+
+@pytest.mark.parametrize("version", ["1.0", "0.3"])
+def test_a_follow_up_keeps_the_artifacts_from_before_its_question(fronted, alpha, beta, version):
+    server, caller, contract = fronted(version), Caller(alpha, beta), alpha.agree(beta)
+    write = in_legacy if version == "0.3" else dict
+
+    def step(text, name, **ids):
+        said = chunk({"artifactId": "a", "parts": [{"text": text}]}, append=bool(ids))
+        server.script(
+            contract, [write(said), write(status_update(name, {"parts": [{"text": name}]}))]
+        )
+        return caller.result("SendMessage", message=message(contextId=contract, **ids))["task"]
+
+    asking = step("Half", "AUTH_REQUIRED")
+    done = step(" and the rest", "COMPLETED", taskId=asking["id"])
+
+    assert (state(asking), state(done)) == ("AUTH_REQUIRED", "COMPLETED")
+    assert done["artifacts"] == [{"artifactId": "a", "parts": [{"text": "Half and the rest"}]}]
+
+
+def test_any_data_is_a_result(fronted, alpha, beta):
+    server = fronted()
+
+    for data in ([], {"match": None}, {"type": "spam"}, {"text": "x"}):
+        result = chunk({"artifactId": "a", "parts": [{"data": data}]})
+        task, content = answer_to(server, alpha, beta, [result, status_update("COMPLETED")])
+        assert (task["artifacts"][0]["parts"], content) == ([{"data": data}], data)
