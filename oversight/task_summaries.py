@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from uuid import UUID
 
-from django.db.models import F, OuterRef, QuerySet, Subquery
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.lookups import IsNull
 
 from contracts import approvals, transitions
@@ -29,6 +29,7 @@ _MOST_ACTIVE_FIRST = "-awaits_owner", IsNull(F("lease_expires_at"), True).asc(),
 class TaskSummary(NamedTuple):
     task: Task
     approval: Approval | None  # the latest thing that its agent asked its owner
+    with_files: list[Message]  # its first and its last message, if they have files
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +66,7 @@ def of_contract(
         shown = list(known.select_related("agent").defer("details")[:MAX_PENDING])
         pending = approvals.pending().filter(**about_them).exclude(id__in=known_approval_ids)
         return ContractTasks(
-            listed=_with_approvals([*running, *ended[:MAX_ENDED]]),
+            listed=_summaries([*running, *ended[:MAX_ENDED]]),
             open_count=open_count,
             has_more=open_count > MAX_OPEN or len(ended) > MAX_ENDED,
             known_approvals=shown,
@@ -80,7 +81,7 @@ def one(actor: Actor, task_id: UUID | None) -> TaskSummary | None:
     if task_id is None:
         return None
     with acting_as(actor):
-        return next(iter(_with_approvals(list(_tasks().filter(id=task_id)))), None)
+        return next(iter(_summaries(list(_tasks().filter(id=task_id)))), None)
 
 
 def _tasks() -> QuerySet[Task]:
@@ -94,8 +95,21 @@ def _tasks() -> QuerySet[Task]:
     return tasks.annotate(answer_turn=Subquery(ending.values("turn_number")))
 
 
-def _with_approvals(tasks: Sequence[Task]) -> list[TaskSummary]:
+def _summaries(tasks: Sequence[Task]) -> list[TaskSummary]:
     asked = Approval.objects.filter(task__in=tasks).defer("details")
     latest = asked.order_by("task_id", "-created_at").distinct("task_id")
     by_task = {each.task_id: each for each in latest}
-    return [TaskSummary(task, by_task.get(task.id)) for task in tasks]
+    messages = _ends_with_files(tasks)
+    return [
+        TaskSummary(task, by_task.get(task.id), [m for m in messages if m.task_id == task.id])
+        for task in tasks
+    ]
+
+
+def _ends_with_files(tasks: Sequence[Task]) -> list[Message]:
+    """Return the first and last messages that have files. The tasks are all of one contract."""
+    turns = {turn for task in tasks for turn in (task.first_turn, task.last_turn)}
+    found = Message.objects.filter(
+        contract_id__in={task.contract_id for task in tasks}, turn_number__in=turns
+    ).exclude(files=None)
+    return list(found.only("contract", "task_id", "turn_number", "files").order_by("turn_number"))

@@ -1,5 +1,6 @@
 """One contract as a person reads it: messages, state changes and refused attempts, in order."""
 
+import json
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import NamedTuple
@@ -12,8 +13,10 @@ from audit import trail
 from audit.actions import Action
 from audit.models import NOT_A_SEND, Entry
 from contracts import queries
-from contracts.models import Contract, Message, Task
+from contracts.files import downloads
+from contracts.models import Attachment, Contract, File, Message, Task
 from core.actors import Actor
+from core.refusals import or_not_found
 from core.scopes import acting_as
 
 TURNS_PER_PAGE = 50
@@ -128,6 +131,32 @@ def message(actor: Actor, contract_id: UUID, message_id: UUID) -> Message:
     with acting_as(actor):
         trail.record(actor, Action.CONTRACT_READ, contract_id=contract_id, turn=found.turn_number)
     return found
+
+
+def file(
+    actor: Actor, contract_id: UUID, message_id: UUID, number: int, *, is_preview: bool = False
+) -> tuple[File, str]:
+    """Return a message's file by its number, from 1, and the name that it has there."""
+    found = queries.message(actor, contract_id, message_id)
+    listed = dict(enumerate(json.loads(found.files or "[]"), 1))
+    named = or_not_found(listed.get(number), "This message has no such file.")
+    stored = downloads.find(actor, contract_id, named["sha256"])
+    with acting_as(actor):
+        if not (is_preview and _was_just_read(actor, found.contract)):
+            turn = found.turn_number
+            trail.record(
+                actor, Action.CONTRACT_READ, contract_id=contract_id, turn=turn, file=number
+            )
+    return stored, named["name"]
+
+
+def latest_files(actor: Actor, messages: list[Message], most: int) -> list[File]:
+    """Return up to `most` different files of these messages, the latest first."""
+    if not (ids := [each.id for each in messages if each.files]):
+        return []
+    attached = Attachment.objects.filter(message_id__in=ids).select_related("file")
+    with acting_as(actor):
+        return list({each.sha256: each.file for each in attached.order_by("-id")}.values())[:most]
 
 
 def around_task(actor: Actor, task: Task, *, is_poll: bool) -> Excerpt:

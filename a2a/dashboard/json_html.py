@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from django.utils.safestring import SafeString
 
+from a2a.dashboard import diffs
 from a2a.dashboard.text import visible
 
 MAX_INLINE = 36  # a list or object that is no longer than this stays on one line
@@ -21,13 +22,20 @@ class RenderedJson:
     html: SafeString
     is_prose: bool  # the JSON was only {"text": ...}, and is shown as that text
     is_truncated: bool
+    is_diff: bool = False
+
+
+def render_text(words: str, *, is_truncated: bool) -> RenderedJson:
+    is_diff = diffs.is_diff(words)
+    html = diffs.render(words) if is_diff else visible(words)
+    return RenderedJson(html, is_prose=True, is_truncated=is_truncated, is_diff=is_diff)
 
 
 def render(text: str, limit: int) -> RenderedJson:
     """Render about `limit` characters. The JSON is not parsed, so numbers keep their digits."""
     if prose := _PROSE.fullmatch(text):
         words = json.loads(prose[1])
-        return RenderedJson(visible(words[:limit]), is_prose=True, is_truncated=len(words) > limit)
+        return render_text(words[:limit], is_truncated=len(words) > limit)
 
     parts: list[str] = []
     depth = flat_until = 0

@@ -24,7 +24,7 @@ def page_middleware(get_response: View) -> View:
         too_large = HttpResponse("That form is too large.", "text/plain", status=413)
         response = too_large if origin(request).is_oversized else get_response(request)
         for name, value in _PAGE_HEADERS.items():
-            response[name] = value
+            response.setdefault(name, value)  # A file has a stricter policy of its own.
         return response
 
     return middleware

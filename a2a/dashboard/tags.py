@@ -12,14 +12,15 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from a2a.dashboard import json_html, states, text, timeline_lines
+from a2a.dashboard import json_html, previews, states, text, timeline_lines
 from a2a_comms.terminal import revocation
-from a2a_comms.terminal.wording import count
+from a2a_comms.terminal.wording import count, size
 from access.models import Agent
-from contracts.models import Contract
+from contracts.models import Contract, Message
 
 register = template.Library()
 register.filter("plain", stringfilter(text.plain))
+register.filter("size", size)
 register.filter("ending_lines", revocation.lines)
 register.filter("timeline_line", timeline_lines.describe)
 
@@ -74,11 +75,30 @@ def thousands(number: int) -> str:
 
 
 @register.filter
-def render_json(value: str | dict[str, Any], limit: int = 10**9) -> json_html.RenderedJson:
+def render_json(value: str | dict[str, Any], limit: int | None = None) -> json_html.RenderedJson:
     """Render JSON text, or an audit entry's details, as HTML."""
     if not isinstance(value, str):
         value = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return json_html.render(value, limit)
+    return json_html.render(value, limit or len(value))
+
+
+@register.filter
+def long_text(message: Message, found: previews.Previews) -> json_html.RenderedJson | None:
+    """Render the text that travelled as a file in place of the message's content."""
+    preview = found.get(previews.long_text_of(message) or "")
+    return preview.text if preview else None
+
+
+@register.filter
+def files(message: Message, found: previews.Previews | None = None) -> list[dict[str, Any]]:
+    """List the files with their numbers. No preview repeats another, or the message's own text."""
+    unused = dict(found or {})
+    if unused and long_text(message, unused):
+        del unused[previews.long_text_of(message) or ""]
+    return [
+        {**file, "number": number, "preview": unused.pop(file["sha256"], None)}
+        for number, file in enumerate(previews.files_of(message), 1)
+    ]
 
 
 @register.filter

@@ -1,6 +1,7 @@
 """Showing untrusted text so that nothing in it is hidden, reorders the page or is markup."""
 
 import re
+from itertools import islice
 
 from django.utils.html import escape
 from django.utils.safestring import SafeString
@@ -34,6 +35,13 @@ def visible(text: str) -> SafeString:
 def plain(text: str) -> str:
     """Spell out hidden characters without markup, as a title needs. The result is not escaped."""
     return _TOKEN.sub(lambda found: found["needed"] or f"[{_name(found[0])}]", text)
+
+
+def up_to_badge(text: str, most: int) -> str:
+    """Cut the text where it would get more than `most` badges, which make a page far larger."""
+    tokens = _TOKEN.finditer(text.replace("\r\n", " \n"))
+    starts = (found.start() for found in tokens if found["hidden"])
+    return text[: next(islice(starts, most, None), None)]
 
 
 def _badge(found: re.Match[str]) -> str:

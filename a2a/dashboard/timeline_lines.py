@@ -27,9 +27,12 @@ _CHANGES: dict[str, tuple[str, str, str]] = {
 _CAUSES: dict[str, str] = {
     Code.SCHEMA_VALIDATION_ERROR: "the message broke the schema",
     Code.EMPTY_MESSAGE: "the message was empty",
+    Code.FILE_LIMIT: "its files were over a limit",
+    Code.BODY_TOO_LARGE: "the message was too large",
+    Code.RANGE_NOT_SATISFIABLE: "the file ends before the part that it asked for",
     Code.INVALID_STATE: "the state of the contract or its task did not allow it",
     Code.CLAIM_LOST: "its claim on the task was over",
-    Code.NOT_FOUND: "not a party, or no such message",
+    Code.NOT_FOUND: "not a party, or no such message or file",
     Code.RATE_LIMITED: "it was over a limit",
     Code.MAX_CONTRACTS_REACHED: "it had too many open contracts",
     Code.MAX_TURNS: "no turn was left for an answer",
@@ -77,7 +80,7 @@ def describe(entry: Entry) -> Line:
         elif "task_id" in details:
             text += f" {_tasks(details)}"
         return Line(tone, shape, who, text, details.get("reason"))
-    attempt = "read"
+    attempt = "download a file" if "/files/" in details.get("path", "") else "read"
     if operation := details.get("operation"):
         attempt = _OPERATIONS.get(operation, "read")
     elif details.get("method") not in ("GET", "HEAD"):

@@ -8,6 +8,7 @@ from a2a.dashboard.views import (
     audit,
     auth,
     contracts,
+    files,
     keys,
     overview,
     people,
@@ -21,6 +22,8 @@ _CONTRACT = [
     path("close", contracts.close, name="close-contract"),
     path("messages/<uuid:message_id>", contracts.message, name="message"),
     path("messages/<uuid:message_id>/redact", contracts.redact, name="redact"),
+    path("messages/<uuid:message_id>/files/<int:number>", files.download, name="file"),
+    path("messages/<uuid:message_id>/files/<int:number>/image", files.image, name="file-image"),
     path("transcript", contracts.transcript, name="transcript"),
 ]
 _AGENT = [

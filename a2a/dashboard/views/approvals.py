@@ -5,7 +5,7 @@ from uuid import UUID
 from django.http import HttpResponse
 from django.urls import reverse
 
-from a2a.dashboard import forms
+from a2a.dashboard import forms, previews
 from a2a.dashboard.pages import GET, GET_OR_POST, PageContext, signed_in
 from contracts import approvals
 from contracts.models import Approval
@@ -40,13 +40,15 @@ def show(page: PageContext, approval_id: UUID) -> HttpResponse:
             if summary and form.cleaned_data["back"] == "contract":
                 back = reverse("contract", args=[summary.task.contract_id])
             return page.redirect(_notice(decided), back)
+    segment = summary and timelines.around_task(page.actor, summary.task, is_poll=page.is_poll)
     return page.render(
         "approvals/updates" if page.is_poll else "approvals/show",
         problem,
         form=form,
         approval=approval,
         summary=summary,
-        segment=summary and timelines.around_task(page.actor, summary.task, is_poll=page.is_poll),
+        segment=segment,
+        previews=previews.in_timeline(page.actor, segment.items if segment else ()),
         poll_url=page.request.path,
     )
 

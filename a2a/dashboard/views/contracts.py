@@ -5,7 +5,7 @@ from uuid import UUID
 from django.http import HttpResponse, HttpResponseBase
 from django.urls import reverse
 
-from a2a.dashboard import exports, forms
+from a2a.dashboard import exports, forms, previews
 from a2a.dashboard.pages import GET, GET_OR_POST, PageContext, signed_in
 from contracts import lifecycle, queries
 from contracts.messages import redaction, transcripts
@@ -33,6 +33,7 @@ def show(page: PageContext, contract_id: UUID) -> HttpResponse:
         "contracts/show",
         segment=segment,
         contract=segment.contract,
+        previews=previews.in_timeline(page.actor, segment.items),
         tasks=task_summaries.of_contract(page.actor, contract_id),
         is_latest=is_latest,
         next_page=segment.turns.stop - 1 + timelines.TURNS_PER_PAGE,
@@ -50,7 +51,7 @@ def updates(page: PageContext, contract_id: UUID) -> HttpResponse:
         # Reload the page, since the redacted content may be on the screen.
         return HttpResponse(status=204, headers={"HX-Refresh": "true"})
     tasks = task_summaries.of_contract(page.actor, contract_id, known_approvals)
-    return page.render("contracts/updates", segment=segment, contract=segment.contract, tasks=tasks)
+    return page.render("contracts/updates", segment=segment, contract=segment.contract, tasks=tasks, previews=previews.in_timeline(page.actor, segment.items))
 
 
 @signed_in(GET)
@@ -58,7 +59,7 @@ def message(page: PageContext, contract_id: UUID, message_id: UUID) -> HttpRespo
     found = timelines.message(page.actor, contract_id, message_id)
     task_summaries.apply_due(page.actor)
     summary = task_summaries.one(page.actor, found.task_id)
-    return page.render("contracts/message", message=found, contract=found.contract, summary=summary)
+    return page.render("contracts/message", message=found, contract=found.contract, summary=summary, previews=previews.on_own_page(page.actor, found))
 
 
 @signed_in(["GET"])
@@ -75,9 +76,9 @@ def redact(page: PageContext, contract_id: UUID, message_id: UUID) -> HttpRespon
         done="The content is erased, and every party was told.",
         heading=f"Redact turn {found.turn_number}, by {found.sender.name}?",
         explanation=(
-            "Its content is erased for good. Your name and reason stay in its place, for every "
-            "party to read, so do not repeat the secret. The other parties may have read it "
-            "already, and backups still hold it: replace the secret too."
+            "Its content and files are erased for good. Your name and reason stay in their place, "
+            "for every party to read, so do not repeat the secret. The other parties may have read "
+            "it already, and backups still hold it: replace the secret too."
         ),
         reason="required",
         button="Erase the content",
