@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from a2a_comms.guard.answering import inbox
+from a2a_comms.guard.answering import inbox, long_texts
 from a2a_comms.guard.broker import enforcement
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.checks.inbound.hidden import escape_invisible
+from a2a_comms.guard.checks.text import strings
 from a2a_comms.guard.policy import system_prompt
 from a2a_comms.guard.state.log import timestamp
 from a2a_comms.guard.state.messages import Stage, StoredMessage
@@ -13,6 +14,7 @@ from a2a_comms.guard.state.requests import Request, Status
 from a2a_comms.sdk.models import Contract
 
 _MAX_REQUESTS = 10
+_CUT_TO = 2000
 
 
 def build_briefing(
@@ -20,7 +22,8 @@ def build_briefing(
 ) -> dict[str, Any]:
     broker, first = caller.broker, message.turn - caller.profile.transcript_turns
     earlier = broker.messages.between(contract.id, first, message.turn - 1)
-    transcript = [inbox.screen_message(caller, each) for each in earlier]
+    screened = [inbox.screen_message(caller, each) for each in earlier]
+    transcript = _within_limit([each for each in screened if each.stage != Stage.REFUSED])
     requests = broker.requests.of(caller.session_id)[-_MAX_REQUESTS:]
     return {
         "version": 1,
@@ -39,9 +42,10 @@ def build_briefing(
             }
         ),
         "message": _message_json(message),
-        "transcript": [_message_json(each) for each in transcript if each.stage != Stage.REFUSED],
+        "transcript": [_message_json(each) for each in transcript],
         "notes": [
             *(message.notes or ()),
+            *(note for each in (*transcript, message) if (note := _withheld_note(each))),
             *(
                 f"Request {each.id} ({_subject(each)}): {enforcement.describe_answer(caller, each)}"
                 for each in requests
@@ -50,6 +54,30 @@ def build_briefing(
         ],
         "warning": system_prompt.WARNING,
     }
+
+
+def _within_limit(transcript: list[StoredMessage]) -> list[StoredMessage]:
+    """Keep the latest long texts whole, up to the limit of one message, and cut the older ones."""
+    kept, room = [], long_texts.MAX_BYTES
+    for message in reversed(transcript):
+        if (size := len(strings.values_and_keys(message.content)[0])) > long_texts.SHORT_BYTES:
+            room -= size
+            if room < 0:
+                message = message._replace(content=long_texts.cut(message.content, _CUT_TO))
+        kept.append(message)
+    return kept[::-1]
+
+
+def _withheld_note(message: StoredMessage) -> str | None:
+    files, has_extras, has_text = message.withheld
+    things = {
+        "a text that is too long or unreadable": has_text,
+        f"{len(files)} attached {'file' if len(files) == 1 else 'files'}": bool(files),
+        "A2A metadata (extras)": has_extras,
+    }
+    if listed := " and ".join(words for words, is_there in things.items() if is_there):
+        return f"Turn {message.turn} also has {listed}, which the guard does not pass on to you."
+    return None
 
 
 def _subject(request: Request) -> str:
@@ -67,6 +95,7 @@ def _message_json(message: StoredMessage) -> Any:
             "sender": message.sender,
             "message_type": message.message_type,
             "content": message.content,
+            "files": list(message.withheld.files),
             "labels": message.labels or [],
         }
     )

@@ -1,17 +1,18 @@
 """Stores, logs and screens incoming messages before any handler sees them."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import takewhile
 from typing import Any
 from uuid import uuid4
 
+from a2a_comms.guard.answering import long_texts
 from a2a_comms.guard.answering.platform import Platform
 from a2a_comms.guard.broker import enforcement
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.checks.inbound.consensus import SentMessage
-from a2a_comms.guard.checks.screen import screen
-from a2a_comms.guard.state.messages import Stage, StoredMessage
+from a2a_comms.guard.checks.screen import Screening, screen
+from a2a_comms.guard.state.messages import Stage, StoredMessage, Withheld
 from a2a_comms.sdk.models import Contract, Message
 
 
@@ -21,9 +22,10 @@ def receive(platform: Platform, message: Message) -> StoredMessage:
     if known := broker.messages.get(message.id):
         return known
     is_own = message.sender_id == platform.me.id
-    stored = to_stored(message, is_own, str(uuid4()))
-    body = {"contract": stored.contract_id, "id": stored.id, "turn": stored.turn}
-    body = broker.wall.redact(body | {"sender": stored.sender, "content": stored.content})
+    whole = long_texts.fetch(platform, message)
+    stored = to_stored(whole or replace(message, content={}), is_own, str(uuid4()))
+    stored = stored._replace(withheld=_withheld(whole or message)._replace(text=not whole))
+    body = _log_body(broker, stored, message.extras)
     with broker.database.transaction(durable=not is_own):
         # The feed and a handler's thread may meet the same message at the same time.
         if known := broker.messages.get(message.id):
@@ -38,7 +40,7 @@ def erase(broker: Broker, id: str) -> None:
     """Erase a redacted message, so that no handler gets it again. The log keeps its text."""
     if message := broker.messages.get(id):
         broker.log.append("message.redacted", {"id": id}, redact=False)
-        broker.messages.change(message, content={}, labels=[], notes=[])
+        broker.messages.erase(message)
         if not message.is_own:
             broker.requests.withdraw(message.correlation_id)
 
@@ -66,15 +68,13 @@ def reconcile(platform: Platform, message: StoredMessage, turns: int) -> None:
     if (first := max(min(gap, message.turn - turns), 1)) >= message.turn:
         return
     ours = {each.turn: each for each in broker.messages.between(contract_id, first, message.turn)}
-    copies = platform.client.messages(contract_id, after_turn=first - 1)
+    copies = platform.client.messages(contract_id, after_turn=first - 1, with_text=False)
     for copy in takewhile(lambda each: each.turn_number < message.turn, copies):
         if not (local := ours.get(copy.turn_number)):
             receive(platform, copy)
-        elif (local.sender, local.content) == (copy.sender.name, copy.content):
-            continue
-        elif copy.redacted_at and local.content:
+        elif copy.redacted_at and (local.content or any(local.withheld)):
             erase(broker, local.id)
-        elif not local.disputed:
+        elif not (local.disputed or _agree(local, copy)):
             body = {"contract": contract_id, "turn": local.turn}
             broker.log.append("transcript.differs", body, "", message.correlation_id)
             broker.messages.change(local, disputed=True)
@@ -99,6 +99,10 @@ def screen_message(
         earlier=[each.content for each in broker.messages.last_from_peers(message, 2)],
         strict=is_strict,
     )
+    if files := message.withheld.files:
+        named = [{key: each[key] for key in ("name", "media_type")} for each in files]
+        found = screen({"files": named}, strict=is_strict).labels
+        result = Screening([*result.labels, *found], result.notes)
     labels = [asdict(each) for each in result.labels]
     labels += screen_terms(broker, contract) if contract else []
     refusal = {"stage": Stage.REFUSED} if labels and is_strict else {}
@@ -121,3 +125,27 @@ def screen_terms(broker: Broker, contract: Contract) -> list[dict[str, Any]]:
     terms = {name: getattr(contract, name) for name in ("title", "description", "message_schema")}
     result = screen({"contract": terms}, strict=broker.policy.screen.mode == "strict")
     return [asdict(each) for each in result.labels]
+
+
+def _withheld(message: Message) -> Withheld:
+    # The fields are picked one by one, since the screen would not read one that a platform adds.
+    fields = ("name", "media_type", "size", "sha256")
+    files = [{name: getattr(file, name) for name in fields} for file in message.files]
+    return Withheld(files, has_extras=bool(message.extras))
+
+
+def _log_body(broker: Broker, message: StoredMessage, extras: object) -> dict[str, Any]:
+    """Return the message without secrets. The log is never pruned, so a long text is cut."""
+    body = {"contract": message.contract_id, "id": message.id, "turn": message.turn}
+    body = broker.wall.redact(body | {"sender": message.sender, "content": message.content})
+    more = {"files": message.withheld.files, "extras": extras, "unread": message.withheld.text}
+    return {
+        **body,
+        "content": long_texts.cut(body["content"], long_texts.SHORT_BYTES),
+        **{name: broker.wall.redact(value) for name, value in more.items() if value},
+    }
+
+
+def _agree(local: StoredMessage, copy: Message) -> bool:
+    content = {} if local.withheld.text else long_texts.restore_from(local.content, copy).content
+    return (local.sender, local.content) == (copy.sender.name, content)

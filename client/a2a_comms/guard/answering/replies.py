@@ -35,7 +35,7 @@ def review(caller: Caller, message: StoredMessage) -> StoredMessage:
     found += _verdicts(caller, message, words)
     verdict, summary = _combine(found), _summary(message, output)
     if not request or verdict.outcome == Outcome.DENY:
-        verdict = enforcement.enforce(caller, verdict, summary, [message.id, output])
+        verdict = enforcement.enforce(caller, verdict, summary, [message.id, output], in_full=True)
         if verdict.outcome == Outcome.ASK:
             return broker.messages.change(message, stage=Stage.HELD, request=verdict.request)
         if verdict.outcome == Outcome.DENY:

@@ -18,6 +18,10 @@ from a2a_comms.sdk.models import Message
 
 # The caller is not told which check or person refused, since that would help it to try again.
 _REJECTED = Answer(state="rejected", reason="The agent declined to answer.")
+_UNREAD = (
+    "The agent reads at most 1 MiB of UTF-8 text in a message, and 64 MiB in a contract. "
+    "Send less text."
+)
 # A wait polls, because another process may answer a request or accept a file.
 _POLL_SECONDS = 0.25
 
@@ -27,6 +31,9 @@ def answer(platform: Platform, work: Work) -> Answer:
     broker, message = platform.broker, inbox.receive(platform, work.message)
     if message.stage == Stage.DONE and not work.task_id:
         return Answer()
+    if message.withheld.text:
+        _report(broker, message, "its text is past the guard's limits, or cannot be read")
+        return Answer(state="failed", reason=_UNREAD) if work.task_id else Answer()
     try:
         while message.stage not in (Stage.SENDING, Stage.REFUSED):
             message = _advance(platform, work, message)

@@ -1,5 +1,6 @@
 """Enforces verdicts: logs them, opens requests, notifies the owner and keeps a session's score."""
 
+import sys
 from hashlib import sha256
 from typing import Any
 
@@ -15,7 +16,7 @@ from a2a_comms.guard.errors import BadPolicy, GuardError
 from a2a_comms.guard.state.requests import MAX_OPEN, Request, Status
 from a2a_comms.protocol import public_addresses
 
-_MAX_SUMMARY_LENGTH = 60_000  # longer than any reply, so that a person sees all that they approve
+_MAX_SUMMARY_LENGTH = 60_000
 _MAX_LOGGED_LENGTH = 2000
 _DENIAL_WEIGHT = 2  # what a denial adds to the session's score
 UNEXPECTED_LINK = Verdict(Outcome.NOTIFY, "wall.link", "It links to a host outside link_hosts.")
@@ -51,11 +52,12 @@ def supervision(caller: Caller) -> Verdict | None:
 
 
 def enforce(
-    caller: Caller, verdict: Verdict, summary: str, exact: Any = None, *, host_asks: bool = False
+    caller: Caller, verdict: Verdict, summary: str, exact: Any = None, *, host_asks: bool = False, in_full: bool = False
 ) -> Verdict:
     """Log and apply a verdict, and return the final one.
 
-    An approval is bound to `exact`, which is JSON, or else to `summary`.
+    An approval is bound to `exact`, which is JSON, or else to `summary`. With `in_full`, the
+    owner is shown all of the summary, however long it is.
     """
     broker = caller.broker
     digest = sha256(safe_text.as_json([verdict.rule, exact or summary]).encode()).hexdigest()
@@ -65,7 +67,8 @@ def enforce(
     try:
         with broker.database.transaction():
             if verdict.outcome == Outcome.ASK and not host_asks:
-                verdict = _ask(caller, verdict, _truncate(summary, _MAX_SUMMARY_LENGTH), digest)
+                shown = _truncate(summary, sys.maxsize if in_full else _MAX_SUMMARY_LENGTH)
+                verdict = _ask(caller, verdict, shown, digest)
             summary = _truncate(summary, _MAX_LOGGED_LENGTH)
             body = {"verdict": verdict.outcome, "rule": verdict.rule, "reason": verdict.reason}
             caller.record("verdict", body | {"call": summary}, redact=False)

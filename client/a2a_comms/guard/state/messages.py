@@ -1,5 +1,6 @@
 """Stores each contract's messages as this machine saw them, and the stage of each reply."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -25,6 +26,16 @@ class Stage(StrEnum):
     REFUSED = "refused"
 
 
+class Withheld(NamedTuple):
+    """What a message has that no handler gets. The handler and the log are told of it."""
+
+    #: Each file's `name`, `media_type`, `size` and `sha256`.
+    files: Sequence[dict[str, Any]] = ()
+    has_extras: bool = False
+    #: The text is past the guard's limits or unreadable, so the stored content is `{}`.
+    text: bool = False
+
+
 class StoredMessage(NamedTuple):
     id: str
     contract_id: str
@@ -44,9 +55,11 @@ class StoredMessage(NamedTuple):
     request: str | None = None
     #: The platform's copy differs, and the owner has been told.
     disputed: bool = False
+    withheld: Withheld = Withheld()
 
 
 _JSON = ("content", "labels", "notes", "output")
+_SELECT = "SELECT * FROM messages LEFT JOIN withheld USING (id)"
 _UNFINISHED_PLAIN = """
     SELECT contract_id, id FROM messages
     WHERE stage IN ('waiting', 'parked', 'composed', 'held', 'sending') AND task_id IS NULL
@@ -59,7 +72,7 @@ class Messages:
         self._database = database
 
     def get(self, id: str) -> StoredMessage | None:
-        row = self._database.row("SELECT * FROM messages WHERE id = ?", id)
+        row = self._database.row(f"{_SELECT} WHERE id = ?", id)
         return _decoded(row) if row else None
 
     def task_of(self, correlation_id: str) -> str | None:
@@ -69,9 +82,19 @@ class Messages:
         return row["task_id"] if row else None
 
     def add(self, message: StoredMessage) -> None:
-        places = ", ".join("?" * len(message))
-        values = _encoded(message._asdict()).values()
-        self._database.rows(f"INSERT OR IGNORE INTO messages VALUES ({places})", *values)  # noqa: S608
+        fields = _encoded(message._asdict())
+        withheld, places = fields.pop("withheld"), ", ".join("?" * len(fields))
+        with self._database.transaction():
+            statement = f"INSERT OR IGNORE INTO messages VALUES ({places})"  # noqa: S608
+            self._database.rows(statement, *fields.values())
+            if any(withheld):
+                text = safe_text.as_json(withheld._asdict())
+                self._database.rows("INSERT OR IGNORE INTO withheld VALUES (?, ?)", message.id, text)
+
+    def erase(self, message: StoredMessage) -> None:
+        with self._database.transaction():
+            self.change(message, content={}, labels=[], notes=[])
+            self._database.rows("DELETE FROM withheld WHERE id = ?", message.id)
 
     def change(self, message: StoredMessage, **fields: Any) -> StoredMessage:
         columns = ", ".join(f"{name} = ?" for name in fields)
@@ -83,8 +106,13 @@ class Messages:
         rows = self._database.rows("SELECT turn FROM messages WHERE contract_id = ?", contract_id)
         return {row["turn"] for row in rows}
 
+    def size(self, contract_id: str) -> int:
+        """Return the bytes of content that are stored for a contract."""
+        statement = "SELECT total(length(CAST(content AS BLOB))) FROM messages WHERE contract_id = ?"
+        return int(self._database.row(statement, contract_id)[0])
+
     def between(self, contract_id: str, first: int, last: int) -> list[StoredMessage]:
-        return self._of(contract_id, "turn BETWEEN ? AND ? ORDER BY turn, rowid", first, last)
+        return self._of(contract_id, "turn BETWEEN ? AND ? ORDER BY turn, messages.rowid", first, last)
 
     def own(self, contract_id: str) -> list[StoredMessage]:
         return self._of(contract_id, "is_own ORDER BY turn")
@@ -99,10 +127,13 @@ class Messages:
 
     def forget(self, contract_id: str) -> None:
         """Delete the messages of a contract that has ended. The log keeps the record."""
-        self._database.rows("DELETE FROM messages WHERE contract_id = ?", contract_id)
+        statement = "DELETE FROM withheld WHERE id IN (SELECT id FROM messages WHERE contract_id = ?)"
+        with self._database.transaction():
+            self._database.rows(statement, contract_id)
+            self._database.rows("DELETE FROM messages WHERE contract_id = ?", contract_id)
 
     def _of(self, contract_id: str, condition: str, *values: object) -> list[StoredMessage]:
-        statement = f"SELECT * FROM messages WHERE contract_id = ? AND {condition}"  # noqa: S608
+        statement = f"{_SELECT} WHERE contract_id = ? AND {condition}"
         return [_decoded(row) for row in self._database.rows(statement, contract_id, *values)]
 
 
@@ -112,4 +143,5 @@ def _encoded(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _decoded(row: Any) -> StoredMessage:
     fields = {k: exact_json.loads(v) if k in _JSON else v for k, v in dict(row).items()}
+    fields["withheld"] = Withheld(**exact_json.loads(fields["withheld"] or "{}"))
     return StoredMessage(**fields)

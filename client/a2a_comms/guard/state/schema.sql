@@ -85,6 +85,9 @@ CREATE INDEX IF NOT EXISTS messages_by_turn ON messages (contract_id, turn);
 CREATE INDEX IF NOT EXISTS messages_by_stage ON messages (stage);
 CREATE INDEX IF NOT EXISTS messages_by_correlation ON messages (correlation_id);
 
+-- Only a message that has files, extras or too much text has a row here.
+CREATE TABLE IF NOT EXISTS withheld (id TEXT PRIMARY KEY, withheld TEXT NOT NULL);
+
 CREATE TABLE IF NOT EXISTS invitations (
     contract_id TEXT PRIMARY KEY,
     accept INTEGER NOT NULL,
