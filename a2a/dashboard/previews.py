@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
 
+from contracts.files import downloads
+
 from a2a.dashboard import images, json_html, text
 from a2a_comms.protocol import decoding
-from contracts.files import downloads
 from contracts.models import File, Message
 from core.actors import Actor
 from core.refusals import Refusal

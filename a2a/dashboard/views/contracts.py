@@ -51,7 +51,13 @@ def updates(page: PageContext, contract_id: UUID) -> HttpResponse:
         # Reload the page, since the redacted content may be on the screen.
         return HttpResponse(status=204, headers={"HX-Refresh": "true"})
     tasks = task_summaries.of_contract(page.actor, contract_id, known_approvals)
-    return page.render("contracts/updates", segment=segment, contract=segment.contract, tasks=tasks, previews=previews.in_timeline(page.actor, segment.items))
+    return page.render(
+        "contracts/updates",
+        segment=segment,
+        contract=segment.contract,
+        tasks=tasks,
+        previews=previews.in_timeline(page.actor, segment.items),
+    )
 
 
 @signed_in(GET)
@@ -59,7 +65,13 @@ def message(page: PageContext, contract_id: UUID, message_id: UUID) -> HttpRespo
     found = timelines.message(page.actor, contract_id, message_id)
     task_summaries.apply_due(page.actor)
     summary = task_summaries.one(page.actor, found.task_id)
-    return page.render("contracts/message", message=found, contract=found.contract, summary=summary, previews=previews.on_own_page(page.actor, found))
+    return page.render(
+        "contracts/message",
+        message=found,
+        contract=found.contract,
+        summary=summary,
+        previews=previews.on_own_page(page.actor, found),
+    )
 
 
 @signed_in(["GET"])

@@ -14,6 +14,7 @@ from a2a.dashboard import urls
 from a2a.http import pages
 from a2a.http.requests import Request
 from access import agents
+from tests.support.dashboard.files import DIFF, png, send_files
 from tests.support.dashboard.tasks import act, ask_owner, open_task
 from tests.support.instance import eventually
 from tests.support.peer import http, ok
@@ -39,6 +40,8 @@ def paths(things):
             yield route, re.sub(r"<(?:\w+:)?(\w+)>", lambda m: str(getattr(things, m[1])), route)
     for end in ("", "/news"):
         yield f"/contracts/<with tasks>{end}", f"/contracts/{things.contract_with_tasks}{end}"
+    for end in ("", "/files/1/image", "/files/2"):
+        yield f"/contracts/<with files>{end}", f"{things.message_with_files}{end}"
 
 
 def add_tasks(agent, peer, contract, text="plain"):
@@ -63,6 +66,8 @@ def populate(agent, peer, receiver, text="plain"):
     agent.send(contract, [1])
     free = agent.agree(peer, **terms)  # Under a schema, the text of progress would be dropped.
     approval = add_tasks(agent, peer, free, text)
+    files = (text, png(), text), (text, f"{DIFF}+{text}".encode())
+    with_files = send_files(peer, free, *files, extras={text: text})
     delivery = ok(agent.post(f"/agents/me/webhook/{hook}/test"))["id"]
     eventually(lambda: ok(agent.get(f"/agents/me/webhook/deliveries/{delivery}"))["attempts"])
     return SimpleNamespace(
@@ -72,6 +77,8 @@ def populate(agent, peer, receiver, text="plain"):
         contract_id=contract,
         contract_with_tasks=free,
         message_id=message,
+        message_with_files=with_files,
+        number=1,
         approval_id=approval,
         webhook_id=hook,
         delivery_id=delivery,
@@ -172,7 +179,8 @@ def test_hostile_text_stays_text_and_nothing_in_it_hides(member, own, beta, rece
     settled = [("decided", f"/approvals/{each}") for each in (decided, answered)]
     for route, path in [*paths(things), *settled]:
         page = member.get(path)
-        assert not re.search("[\u202e\u200b\U000e0041]", page.text), path
+        if page.headers["Content-Type"] not in ("image/png", "application/octet-stream"):
+            assert not re.search("[\u202e\u200b\U000e0041]", page.text), path
         if "text/html" in page.headers["Content-Type"]:
             assert not re.search("<script>|<img src=x|<b>", page.text), path
             assert "unsafe" not in page.headers["Content-Security-Policy"]
