@@ -18,6 +18,7 @@ STORY = [
     "working: Invoice",
     "completed: 3849 cents",
     "failed: The agent failed to answer.",
+    "+A-16,1680,420,2100",
     "is proposed",
     "hears invitation",
     "it is now active",
