@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import NamedTuple
 from uuid import UUID
 
+from contracts.files import downloads
 from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
@@ -13,7 +14,6 @@ from audit import trail
 from audit.actions import Action
 from audit.models import NOT_A_SEND, Entry
 from contracts import queries
-from contracts.files import downloads
 from contracts.models import Attachment, Contract, File, Message, Task
 from core.actors import Actor
 from core.refusals import or_not_found

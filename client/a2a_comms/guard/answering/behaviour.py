@@ -1,5 +1,6 @@
 """What the agent loop does for the guard: each of its hooks leads to the part that it concerns."""
 
+from contextlib import suppress
 from dataclasses import asdict
 
 from a2a_comms.agent.answers import Answer
@@ -13,7 +14,7 @@ from a2a_comms.guard.policy.model import HANDLER
 from a2a_comms.guard.state import allowances
 from a2a_comms.guard.state.sessions import CONTRACT
 from a2a_comms.protocol.errors import A2AError
-from a2a_comms.sdk.errors import NotFound
+from a2a_comms.sdk.errors import BadResponse, NotFound, Refused, Unreachable
 from a2a_comms.sdk.models import Contract, FeedEvent, Message
 
 
@@ -58,7 +59,10 @@ class GuardBehaviour(Behaviour):
 
     def on_message(self, message: Message) -> None:
         if self._broker.policy.has_handler:
-            inbox.receive(self._platform, message)
+            # A long text that cannot be fetched now must not hold up the feed. It is stored when a
+            # handler first needs it.
+            with suppress(Refused, Unreachable, BadResponse):
+                inbox.receive(self._platform, message)
 
     def on_event(self, event: FeedEvent) -> None:
         platform, broker, name = self._platform, self._broker, event.event

@@ -45,7 +45,9 @@ def cut(content: Any, most: int) -> Any:
         nonlocal most
         kept = max(most, _ALWAYS_KEPT)
         most -= len(text)
-        return text if len(text) <= kept else f"{text[:kept]}… and {len(text) - kept} more characters"
+        return (
+            text if len(text) <= kept else f"{text[:kept]}… and {len(text) - kept} more characters"
+        )
 
     return strings.map_strings(content, shorten)
 

@@ -52,7 +52,13 @@ def supervision(caller: Caller) -> Verdict | None:
 
 
 def enforce(
-    caller: Caller, verdict: Verdict, summary: str, exact: Any = None, *, host_asks: bool = False, in_full: bool = False
+    caller: Caller,
+    verdict: Verdict,
+    summary: str,
+    exact: Any = None,
+    *,
+    host_asks: bool = False,
+    in_full: bool = False,
 ) -> Verdict:
     """Log and apply a verdict, and return the final one.
 

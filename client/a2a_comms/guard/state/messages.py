@@ -89,7 +89,9 @@ class Messages:
             self._database.rows(statement, *fields.values())
             if any(withheld):
                 text = safe_text.as_json(withheld._asdict())
-                self._database.rows("INSERT OR IGNORE INTO withheld VALUES (?, ?)", message.id, text)
+                self._database.rows(
+                    "INSERT OR IGNORE INTO withheld VALUES (?, ?)", message.id, text
+                )
 
     def erase(self, message: StoredMessage) -> None:
         with self._database.transaction():
@@ -108,11 +110,15 @@ class Messages:
 
     def size(self, contract_id: str) -> int:
         """Return the bytes of content that are stored for a contract."""
-        statement = "SELECT total(length(CAST(content AS BLOB))) FROM messages WHERE contract_id = ?"
+        statement = (
+            "SELECT total(length(CAST(content AS BLOB))) FROM messages WHERE contract_id = ?"
+        )
         return int(self._database.row(statement, contract_id)[0])
 
     def between(self, contract_id: str, first: int, last: int) -> list[StoredMessage]:
-        return self._of(contract_id, "turn BETWEEN ? AND ? ORDER BY turn, messages.rowid", first, last)
+        return self._of(
+            contract_id, "turn BETWEEN ? AND ? ORDER BY turn, messages.rowid", first, last
+        )
 
     def own(self, contract_id: str) -> list[StoredMessage]:
         return self._of(contract_id, "is_own ORDER BY turn")
@@ -127,7 +133,9 @@ class Messages:
 
     def forget(self, contract_id: str) -> None:
         """Delete the messages of a contract that has ended. The log keeps the record."""
-        statement = "DELETE FROM withheld WHERE id IN (SELECT id FROM messages WHERE contract_id = ?)"
+        statement = (
+            "DELETE FROM withheld WHERE id IN (SELECT id FROM messages WHERE contract_id = ?)"
+        )
         with self._database.transaction():
             self._database.rows(statement, contract_id)
             self._database.rows("DELETE FROM messages WHERE contract_id = ?", contract_id)
