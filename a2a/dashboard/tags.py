@@ -13,14 +13,13 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from a2a.dashboard import json_html, previews, states, text, timeline_lines
-from a2a_comms.terminal import revocation
-from a2a_comms.terminal.wording import count, size
+from a2a_comms.terminal import revocation, wording
 from access.models import Agent
 from contracts.models import Contract, Message
 
 register = template.Library()
 register.filter("plain", stringfilter(text.plain))
-register.filter("size", size)
+register.filter("size", wording.size)
 register.filter("ending_lines", revocation.lines)
 register.filter("timeline_line", timeline_lines.describe)
 
@@ -108,7 +107,7 @@ def when(moment: datetime) -> SafeString:
     words = "in under a minute" if seconds > 0 else "just now"
     for size, unit in _UNITS:
         if abs(seconds) >= size:
-            span = count(round(abs(seconds) / size), unit)
+            span = wording.count(round(abs(seconds) / size), unit)
             words = f"in {span}" if seconds > 0 else f"{span} ago"
             break
     exact = f"{moment:%Y-%m-%d %H:%M:%S} UTC"

@@ -4,7 +4,6 @@ import base64
 import hashlib
 from contextlib import ExitStack
 
-import psutil
 import pytest
 from playwright.sync_api import expect
 from tests.support.files import digest, some_bytes
@@ -103,8 +102,9 @@ def test_large_downloads_that_nobody_reads_take_little_memory_and_leave_the_page
     path = send_files(beta, own.agree(beta), ("large.bin", data))
 
     def memory():
-        family = psutil.Process(instance.process.pid).children(recursive=True)
-        return sum(each.memory_info().rss for each in family if "python" in each.exe())
+        return sum(
+            each.memory_info().rss for each in instance.processes() if "python" in each.exe()
+        )
 
     assert member.get(path).status_code == 200
     before, received = memory(), hashlib.sha256()
