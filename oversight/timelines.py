@@ -6,7 +6,6 @@ from datetime import timedelta
 from typing import NamedTuple
 from uuid import UUID
 
-from contracts.files import downloads
 from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
@@ -14,6 +13,7 @@ from audit import trail
 from audit.actions import Action
 from audit.models import NOT_A_SEND, Entry
 from contracts import queries
+from contracts.files import downloads
 from contracts.models import Attachment, Contract, File, Message, Task
 from core.actors import Actor
 from core.refusals import or_not_found
@@ -150,13 +150,13 @@ def file(
     return stored, named["name"]
 
 
-def latest_files(actor: Actor, messages: list[Message], most: int) -> list[File]:
-    """Return up to `most` different files of these messages, the latest first."""
+def stored_files(actor: Actor, messages: list[Message]) -> list[File]:
+    """Return the different files of these messages, the latest first."""
     if not (ids := [each.id for each in messages if each.files]):
         return []
     attached = Attachment.objects.filter(message_id__in=ids).select_related("file")
     with acting_as(actor):
-        return list({each.sha256: each.file for each in attached.order_by("-id")}.values())[:most]
+        return list({each.sha256: each.file for each in attached.order_by("-id")}.values())
 
 
 def around_task(actor: Actor, task: Task, *, is_poll: bool) -> Excerpt:

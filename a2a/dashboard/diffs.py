@@ -15,7 +15,7 @@ _MARKUP = {
     "+": "<ins>{}</ins>",
     "-": "<del>{}</del>",
     "hunk": '<span class="hunk">{}</span>',
-    "header": "<b>{}</b>",
+    "header": '<span class="header">{}</span>',
 }
 
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 MAX_BYTES = 10 * 1024 * 1024
 MAX_PIXELS = 25_000_000  # A small file can unpack to gigabytes in the reader's browser.
+JPEG = b"\xff\xd8\xff"
+JPEG_HEADER_BYTES = 256 * 1024  # A photo's size can come after this much other data.
 
 _FRAME_MARKERS = {*range(0xC0, 0xD0)} - {0xC4, 0xC8, 0xCC}
 _MAX_SEGMENTS = 200
@@ -26,7 +28,7 @@ def recognise(start: bytes) -> Image | None:
             return Image("image/png", *unpack_from(">II", start, 16))
         if start.startswith((b"GIF87a", b"GIF89a")):
             return Image("image/gif", *unpack_from("<HH", start, 6))
-        if start.startswith(b"\xff\xd8\xff"):
+        if start.startswith(JPEG):
             return Image("image/jpeg", *_jpeg_size(start))
         if start.startswith(b"RIFF") and start.startswith(b"WEBPVP8", 8):
             return Image("image/webp", *_webp_size(start))

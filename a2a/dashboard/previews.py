@@ -5,10 +5,9 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
 
-from contracts.files import downloads
-
 from a2a.dashboard import images, json_html, text
 from a2a_comms.protocol import decoding
+from contracts.files import downloads
 from contracts.models import File, Message
 from core.actors import Actor
 from core.refusals import Refusal
@@ -19,7 +18,6 @@ WAIT_SECONDS = 3
 #: Pages read the store here, so that one which hangs cannot take the kill switch's threads.
 STORE_THREADS = ThreadPoolExecutor(4, "previews")
 
-_HEADER_BYTES = 256 * 1024  # A photo's size can come after this much other data.
 _MAX_BADGES = 2000
 _MAX_UNREADABLE_SHARE = 0.2
 
@@ -40,6 +38,7 @@ class Preview(NamedTuple):
 Previews = Mapping[str, Preview]  # The key is the file's digest.
 
 _EXCERPT = Room(2000, 16)
+_EXCERPT_BYTES = 4 * _EXCERPT.characters
 _WHOLE_PAGE = Room(512 * 1024, 20_000)
 _UNAVAILABLE = Preview(note="There is no preview, because the store of files did not give it.")
 
@@ -57,17 +56,16 @@ def long_text_of(message: Message) -> str | None:
 
 def in_timeline(actor: Actor, items: Iterable[object]) -> Previews:
     """Return short previews of the latest files."""
-    messages = [item for item in items if isinstance(item, Message)]
-    files = timelines.latest_files(actor, messages, MAX_FILES)
+    files = _chosen(actor, [item for item in items if isinstance(item, Message)])
     return {
         file.sha256: _preview(file, start, _EXCERPT)
-        for file, start in _starts(files, _HEADER_BYTES).items()
+        for file, start in _starts(files, _EXCERPT_BYTES).items()
     }
 
 
 def on_own_page(actor: Actor, message: Message) -> Previews:
     """Return previews that share one page's room. What a small file leaves goes to the others."""
-    files = timelines.latest_files(actor, [message], MAX_FILES)
+    files = _chosen(actor, [message])
     starts = _starts(sorted(files, key=lambda file: file.size), _WHOLE_PAGE.characters)
     texts = {file: words for file, start in starts.items() if (words := _as_text(start or b""))}
     found, left, waiting = {}, _WHOLE_PAGE, len(texts)
@@ -83,7 +81,14 @@ def on_own_page(actor: Actor, message: Message) -> Previews:
 
 def image_in(file: File) -> images.Image | None:
     """Return the file's image, if it is one that a page may show."""
-    return _preview(file, _starts([file], _HEADER_BYTES)[file], _EXCERPT).image
+    return _preview(file, _starts([file], _EXCERPT_BYTES)[file], _EXCERPT).image
+
+
+def _chosen(actor: Actor, messages: list[Message]) -> list[File]:
+    """Return the latest files, and every one that holds a message's own text."""
+    texts = set(map(long_text_of, messages))
+    files = timelines.stored_files(actor, messages)
+    return [file for at, file in enumerate(files) if at < MAX_FILES or file.sha256 in texts]
 
 
 def _starts(files: list[File], size: int) -> dict[File, bytes | None]:
@@ -91,9 +96,12 @@ def _starts(files: list[File], size: int) -> dict[File, bytes | None]:
 
     def read(file: File) -> bytes | None:
         try:
-            return b"".join(downloads.pieces(file, 0, size))
+            start = b"".join(downloads.pieces(file, 0, size))
+            if start.startswith(images.JPEG):
+                return b"".join(downloads.pieces(file, 0, images.JPEG_HEADER_BYTES))
         except Refusal:
             return None
+        return start
 
     reads = {file: STORE_THREADS.submit(read, file) for file in files}
     done, late = wait(reads.values(), WAIT_SECONDS)
@@ -105,7 +113,7 @@ def _starts(files: list[File], size: int) -> dict[File, bytes | None]:
 def _preview(file: File, start: bytes | None, room: Room) -> Preview:
     if start is None:
         return _UNAVAILABLE
-    if image := images.recognise(start[:_HEADER_BYTES]):
+    if image := images.recognise(start):
         if image.can_be_shown(file.size):
             return Preview(image)
         return Preview(note="This image is too large for a preview.")
@@ -118,7 +126,8 @@ def _preview(file: File, start: bytes | None, room: Room) -> Preview:
 
 def _as_text(start: bytes) -> str:
     """Return nothing for what is not text. A few bad bytes, as Latin-1 has, do not count."""
-    if b"\0\0\0\0" in start or start.startswith(b"%PDF-"):
+    # Without a byte-order mark, much binary data would pass for UTF-16.
+    if start.startswith(b"%PDF-") or decoding.stream_encoding(start[:4]).endswith(("-le", "-be")):
         return ""
     words = decoding.to_text(start, "replace")
     is_text = "\0" not in words and words.count("\ufffd") <= _MAX_UNREADABLE_SHARE * len(words)

@@ -2,13 +2,13 @@
 
 from uuid import UUID
 
-from contracts.files import storage
 from django.http import HttpRequest, HttpResponse
 
 from a2a.dashboard import previews
 from a2a.dashboard.pages import GET, PageContext, signed_in
 from a2a.http import downloads
 from a2a.http.pages import ReplyResponse, origin
+from contracts.files import storage
 from contracts.models import File
 from core.refusals import or_not_found
 from oversight import timelines

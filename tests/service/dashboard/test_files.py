@@ -4,12 +4,12 @@ import re
 import threading
 
 import pytest
-from contracts.files import downloads
-from tests.support.files import digest, some_bytes, upload
 
 from a2a.dashboard import previews
+from contracts.files import downloads
 from tests.support.dashboard.files import DIFF, png, send_files
 from tests.support.dashboard.tasks import ask_owner, open_task
+from tests.support.files import digest, some_bytes, upload
 
 SCRIPT = b"<script>alert(1)</script>"
 
@@ -78,12 +78,12 @@ def test_text_is_previewed_as_text_whatever_it_claims_to_be(member, beta, contra
 def test_only_what_starts_as_an_image_is_served_as_one(member, beta, contract):
     picture, bomb = png() + SCRIPT, png(30_000, 30_000, rows=0)
     files = ("a.html", picture, "text/html"), ("b.png", bomb), ("c.svg", b"<svg/>", "image/svg+xml")
-    path = send_files(beta, contract, *files, ("d.bin", some_bytes()))
+    path = send_files(beta, contract, *files, ("d.bin", b"a\0" + bytes(range(1, 200))))
 
     page, shown = member.get(path), member.get(f"{path}/files/1/image")
 
     assert re.findall('<img src="([^"]*)" width="40"', page.text) == [f"{path}/files/1/image"]
-    assert (page.text.count("<img"), previews_in(page)) == (1, ["&lt;svg/&gt;"])
+    assert (page.text.count("preview image"), previews_in(page)) == (1, ["&lt;svg/&gt;"])
     assert "too large for a preview" in page.text
     assert (shown.content, shown.headers["Content-Type"]) == (picture, "image/png")
     assert {member.get(f"{path}/files/{n}/image").status_code for n in (2, 3, 4)} == {404}
@@ -91,6 +91,13 @@ def test_only_what_starts_as_an_image_is_served_as_one(member, beta, contract):
         assert answer.headers["Content-Security-Policy"].startswith("sandbox")
         assert answer.headers["X-Content-Type-Options"] == "nosniff"
         assert answer.headers["Cache-Control"] == "no-store"
+
+
+def test_a_photo_is_shown_although_much_other_data_comes_before_its_size(member, beta, contract):
+    notes = b"\xff\xe1\xff\xff" + bytes(0xFFFF - 2)
+    send_files(beta, contract, ("a", b"\xff\xd8" + notes * 3 + b"\xff\xc2\0\x11\x08\0\x1e\0\x28"))
+
+    assert 'width="40" height="30"' in member.get(f"/contracts/{contract}").text
 
 
 def test_a_diff_is_marked_when_attached_sent_as_text_or_sent_as_long_text(member, beta, contract):
@@ -126,7 +133,7 @@ def test_long_text_reads_as_text_and_a_marker_without_its_file_as_json(member, b
 
 
 def test_extras_can_be_seen(member, beta, contract):
-    path = send_files(beta, contract, extras={"metadata": {"<b>": "x" * 3000 + "end"}})
+    path = send_files(beta, contract, content={}, extras={"metadata": {"<b>": "x" * 3000 + "end"}})
 
     assert 'Extras { "metadata": { "<b>": "xxx' in member.words(f"/contracts/{contract}")
     assert "xend" not in member.words(f"/contracts/{contract}")
@@ -139,13 +146,14 @@ def test_previews_keep_a_page_small_whatever_the_files_hold(member, beta, contra
         (f"{n}.txt", f"{n}\n{DIFF}".encode() + filler * (600_000 // len(filler)))
         for n, filler in enumerate(fillers)
     ]
-    send_files(beta, contract, ("old.txt", b"An old file"))
+    old = [("old.txt", b"An old file"), ("message.txt", b"An old text")]
+    send_files(beta, contract, *old, content={"text_file": digest(b"An old text")})
     path = send_files(beta, contract, *files)
 
     own_page, timeline = member.get(path), member.get(f"/contracts/{contract}")
 
     assert len(previews_in(own_page)) == len(previews_in(timeline)) == previews.MAX_FILES
-    assert "old.txt" in timeline.text
+    assert re.findall("An old [a-z]+|old.txt<", timeline.text) == ["An old text", "old.txt<"]
     assert len(own_page.text) < 4_000_000
     assert len(timeline.text) < 300_000
 

@@ -4,7 +4,6 @@ import struct
 import zlib
 
 from tests.support.files import upload
-
 from tests.support.peer import ok
 
 DIFF = """\

@@ -6,10 +6,10 @@ from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect
-from tests.support.files import digest, some_bytes
 
 from a2a.http.dispatch import DASHBOARD_THREADS
 from tests.support.dashboard.files import DIFF, png, send_files
+from tests.support.files import digest, some_bytes
 from tests.support.programs.chromium import PHONE, chromium, serious_violations, watched_page
 
 RUN = "localStorage.setItem('ran', 'yes')"
@@ -25,15 +25,10 @@ DRAW = """([type, quality, alpha]) => {
 }"""
 
 
-@pytest.fixture(scope="module")
-def program():
-    with chromium() as running:
-        yield running
-
-
 @pytest.fixture
-def open_page(program, instance, member):
-    with ExitStack() as stack:
+def open_page(instance, member, own, beta):
+    """The agents are made first, since Django refuses its database while Playwright runs."""
+    with chromium() as program, ExitStack() as stack:
 
         def opened(**options):
             page = stack.enter_context(watched_page(program, instance.url, **options))

@@ -4,11 +4,11 @@ import json
 from uuid import UUID
 
 import pytest
-from tests.support.files import digest, rows_of, upload
 
 from a2a_comms.guard.answering import long_texts
 from contracts.messages import redaction
 from tests.support.client.loop_cases import SignedDoor
+from tests.support.files import digest, rows_of, upload
 from tests.support.guard import fake_secrets
 from tests.support.guard.harness import OBEDIENT, Conversation
 from tests.support.peer import ok

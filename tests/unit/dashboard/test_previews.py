@@ -23,7 +23,7 @@ def test_only_the_changed_lines_of_a_diff_are_marked_and_they_keep_their_signs(l
 
     assert marked("del", html) == ["--- the net price\n", "-old\n"]
     assert marked("ins", html) == ["+++ the &lt;b&gt;gross&lt;/b&gt; price\n", "+new\n+newer\n"]
-    assert marked("b", html)[1] == "--- a/b\n+++ b/b\n"
+    assert '"header">--- a/b\n+++ b/b\n<' in html
     assert diffs.is_diff(text)
     assert not diffs.is_diff("--- Notes\n- one\n+ two\n@@ everyone")
 
