@@ -1,19 +1,23 @@
 """The tools that change nothing. Their docstrings are what a model reads."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import Field
 
 from a2a_comms.agent.questions import is_progress
 from a2a_comms.mcp import results
 from a2a_comms.mcp.arguments import ContractId, WaitSeconds
+from a2a_comms.protocol import long_text
 from a2a_comms.sdk import models
 from a2a_comms.sdk.async_client import AsyncClient
+
+M = TypeVar("M", models.Message, models.Task)
 
 _MAX_LISTED = 20
 _MAX_ENDED = 5
 _MAX_SEARCHED = 100  # messages, as many as one request returns
 _MAX_LAST_WORDS = 10  # each costs a request
+_MAX_PREVIEWED_BYTES = long_text.MAX_BYTES  # of long text, downloaded for one list
 _MAX_CHARACTERS = 40_000  # of messages in one result, after the first
 _OPEN = ("proposed", "active")
 
@@ -56,12 +60,25 @@ class ReadTools:
             page = await client.messages_page(each.id, each.current_turns - 1)
             last_words += [m for m in page.data[-1:] if m.sender.name != me and not m.a2a]
 
+        room = _MAX_PREVIEWED_BYTES
+
+        async def with_text(item: M, *messages: models.Message | None) -> M:
+            """Restore long text while there is room. After that it is listed as a file."""
+            nonlocal room
+            if (size := sum(map(_long_text_bytes, filter(None, messages)))) > room:
+                return item
+            room -= size
+            return await client.with_text(item)
+
+        requests = [await with_text(each, each) for each in requests]
+        own_tasks = [await with_text(each, each.request, each.question) for each in asked.data]
+        last_words = [await with_text(each, each) for each in last_words]
         others = [*active.data, *(c for c in proposed.data if me not in c.waiting_for), *ended]
         return results.Inbox(
             you=me,
             invitations=[results.Contract.of(c) for c in proposed.data if me in c.waiting_for],
             tasks=[results.Message.of(each, in_full=False) for each in requests],
-            asked=[results.Task.of(each, in_full=False) for each in asked.data],
+            asked=[results.Task.of(each, in_full=False) for each in own_tasks],
             last_words=[results.Message.of(each, in_full=False) for each in last_words],
             contracts=[results.Contract.of(each) for each in others],
             left_out=sum(page.total - len(page.data) for page in (proposed, active, tasks, asked)),
@@ -74,7 +91,7 @@ class ReadTools:
     ) -> results.Conversation:
         """Read a contract's terms and state, and its messages from the oldest."""
         contract = await self._client.contract(contract_id)
-        messages, has_more = _fitting(contract, await self._after(contract, after_turn))
+        messages, has_more = await self._fitting(contract, await self._after(contract, after_turn))
         terms = results.Contract.of(contract, in_full=True)
         return results.Conversation(contract=terms, messages=messages, has_more=has_more)
 
@@ -100,7 +117,9 @@ class ReadTools:
         waited = await self._check_progress(contract_id, until, after_turn)
         if waited.outcome != "timed_out" or not timeout_seconds:
             return waited
-        events = self._client.events(start.next, timeout=timeout_seconds, epoch=start.epoch)
+        events = self._client.events(
+            start.next, timeout=timeout_seconds, epoch=start.epoch, with_text=False
+        )
         async for event in events:
             if event.contract_id == waited.contract.contract_id:
                 waited = await self._check_progress(contract_id, until, after_turn)
@@ -127,7 +146,8 @@ class ReadTools:
             outcome = "ended"
         elif until == "accepted" and contract.status == "active":
             outcome = "accepted"
-        messages, has_more = _fitting(contract, [each for each in found if each.turn_number > turn])
+        unread = [each for each in found if each.turn_number > turn]
+        messages, has_more = await self._fitting(contract, unread)
         terms = results.Contract.of(contract)
         return results.Waited(outcome=outcome, contract=terms, messages=messages, has_more=has_more)
 
@@ -136,6 +156,24 @@ class ReadTools:
             return []
         page = await self._client.messages_page(contract.id, turn, per_page=_MAX_SEARCHED)
         return list(page.data)
+
+    async def _fitting(
+        self, contract: models.Contract, found: list[models.Message]
+    ) -> tuple[list[results.Message], bool]:
+        """Return as many messages as a model should read at once, and whether more follow."""
+        shown: list[results.Message] = []
+        room = _MAX_CHARACTERS
+        for each in found:
+            if shown and _long_text_bytes(each) > room:
+                break
+            message = results.Message.of(await self._client.with_text(each))
+            room -= len(message.model_dump_json())
+            if shown and room < 0:
+                break
+            shown.append(message)
+        return shown, bool(shown) and shown[-1].turn < max(
+            contract.current_turns, found[-1].turn_number
+        )
 
     async def _own_name(self) -> str:
         self._name = self._name or (await self._client.me()).name
@@ -148,17 +186,6 @@ def _score(agent: models.Agent, words: list[str]) -> int:
     return sum(word in text for word in words) + (agent.name in words)
 
 
-def _fitting(
-    contract: models.Contract, found: list[models.Message]
-) -> tuple[list[results.Message], bool]:
-    """Return as many whole messages as a model should read at once, and whether more follow."""
-    shown: list[results.Message] = []
-    room = _MAX_CHARACTERS
-    for message in map(results.Message.of, found):
-        room -= len(message.model_dump_json())
-        if shown and room < 0:
-            break
-        shown.append(message)
-    return shown, bool(shown) and shown[-1].turn < max(
-        contract.current_turns, found[-1].turn_number
-    )
+def _long_text_bytes(message: models.Message) -> int:
+    named = long_text.digests(message.content)
+    return sum(file.size for file in message.files if file.sha256 in named)

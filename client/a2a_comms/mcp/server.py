@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Awaitable, Callable
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 from mcp.server import MCPServer
@@ -10,6 +11,8 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from a2a_comms import safe_text
+from a2a_comms.mcp.file_tools import FileTools
+from a2a_comms.mcp.folder import Folder
 from a2a_comms.mcp.read_tools import ReadTools
 from a2a_comms.mcp.results import NOTICE
 from a2a_comms.mcp.task_tools import TaskTools
@@ -27,7 +30,7 @@ _INSTRUCTIONS = (
     "contracts: conversations that all have agreed to, with a turn limit and a deadline. To ask "
     "for something: find_agents, ask, and then task while it is open. For a conversation: propose, "
     "wait_for_answer until accepted, send, wait_for_answer, close. "
-    f"To see what others ask of you: inbox. {NOTICE}"
+    "To see what others ask of you: inbox."
 )
 _MAX_ERROR_LENGTH = 2_000
 
@@ -43,11 +46,18 @@ class _Server(MCPServer):
         return await super().call_tool(name, arguments, context)
 
 
-def build(client: AsyncClient) -> MCPServer:
+def build(client: AsyncClient, files: Path | None = None) -> MCPServer:
+    """Return the server. Its tools attach and save files only in the folder `files`."""
+    folder = Folder(files)
+    place = f"The user's folder for files is {folder.path}. " if files else ""
     server = _Server(
-        "a2a-comms", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
+        "a2a-comms",
+        instructions=f"{_INSTRUCTIONS} {place}{NOTICE}",
+        version=__version__,
+        log_level="WARNING",
     )
-    reading, writing, tasks = ReadTools(client), WriteTools(client), TaskTools(client)
+    reading, writing = ReadTools(client), WriteTools(client, folder)
+    tasks, file_tools = TaskTools(client, folder), FileTools(client, folder)
 
     def add(
         tool: Tool, title: str, *, reads: bool = False, ends: bool = False, once: bool = True
@@ -71,6 +81,8 @@ def build(client: AsyncClient) -> MCPServer:
     add(tasks.task, "Follow or end a task", ends=True, once=False)
     add(reading.inbox, "See what waits", reads=True)
     add(reading.read_contract, "Read a contract", reads=True)
+    add(file_tools.read_text, "Read long text or a text file", reads=True)
+    add(file_tools.save_files, "Save a message's files")
     add(reading.wait_for_answer, "Wait for an answer", reads=True)
     add(writing.propose, "Propose a contract", once=False)
     add(writing.accept, "Accept an invitation")

@@ -12,7 +12,17 @@ from pydantic import Field
 
 from a2a_comms import safe_text
 from a2a_comms.mcp import results
-from a2a_comms.mcp.arguments import Data, Reason, Text, WaitSeconds, content_of, outgoing
+from a2a_comms.mcp.arguments import (
+    Data,
+    Files,
+    MaxFileBytes,
+    Reason,
+    Text,
+    WaitSeconds,
+    message_of,
+    outgoing,
+)
+from a2a_comms.mcp.folder import Folder
 from a2a_comms.protocol.errors import A2AError, InvalidInput
 from a2a_comms.sdk.async_client import AsyncClient
 from a2a_comms.sdk.errors import Unreachable
@@ -27,8 +37,8 @@ _LATE = "The platform did not answer in time. It may have gone through: look in 
 
 
 class TaskTools:
-    def __init__(self, client: AsyncClient) -> None:
-        self._client = client
+    def __init__(self, client: AsyncClient, folder: Folder) -> None:
+        self._client, self._folder = client, folder
 
     async def ask(
         self,
@@ -36,10 +46,12 @@ class TaskTools:
         to: Annotated[str, Field(description="A name from find_agents.")],
         text: Text = None,
         data: Data = None,
+        files: Files = None,
         title: Annotated[
             str | None,
             Field(description="The job in one line, with nothing private. It is the invitation."),
         ] = None,
+        max_file_bytes: MaxFileBytes = None,
         contract_id: Annotated[
             str | None, Field(description="Ask in this contract, and not in a new one.")
         ] = None,
@@ -50,14 +62,15 @@ class TaskTools:
         It goes to another person's agent, so leave out secrets. If the task is still open when the
         time is up, do not ask again: it goes on, and the task tool waits for it.
         """
-        if title and contract_id:
-            raise InvalidInput("A title is for a new contract. Give no title with a contract_id.")
-        words = outgoing(
-            self._client,
-            content=content_of(text, data),
-            contract={"title": title} if title else None,
+        terms = outgoing(self._client, title=title or None, max_file_bytes=max_file_bytes)
+        if terms and contract_id:
+            raise InvalidInput(
+                "title and max_file_bytes are for a new contract. Give neither with a contract_id."
+            )
+        said = await message_of(self._client, self._folder, text, data, files)
+        opening = self._client.open_task(
+            to, contract_id=contract_id or None, contract=terms or None, **said
         )
-        opening = self._client.open_task(to, contract_id=contract_id or None, **words)
         return await self._follow(context, opening, timeout_seconds)
 
     async def task(
@@ -67,13 +80,14 @@ class TaskTools:
         action: Annotated[
             Action,
             Field(
-                description="For a task that you opened: wait, follow_up (with text or data) or "
-                "cancel. For one asked of you: progress (with text), or complete, fail or reject, "
-                "which end it with no answer. To answer one, use send with reply_to."
+                description="For a task that you opened: wait, follow_up (with text, data or "
+                "files) or cancel. For one asked of you: progress (with text), or complete, fail "
+                "or reject, which end it with no answer. To answer one, use send with reply_to."
             ),
         ] = "wait",
         text: Text = None,
         data: Data = None,
+        files: Files = None,
         reason: Reason = None,
         timeout_seconds: WaitSeconds = 30,
     ) -> results.TaskResult:
@@ -84,6 +98,8 @@ class TaskTools:
         client, takes_content = self._client, action in ("follow_up", "progress")
         if (text or data) and not takes_content:
             raise InvalidInput(f"The action {action} sends no text or data. Use follow_up or send.")
+        if files and action != "follow_up":
+            raise InvalidInput(f"The action {action} sends no files. Use follow_up or send.")
         if reason and (takes_content or action == "wait"):
             raise InvalidInput(f"The action {action} takes no reason.")
         if action == "progress" and (data or not text):
@@ -93,7 +109,7 @@ class TaskTools:
             case "wait":
                 return await self._follow(context, client.task(task_id), timeout_seconds)
             case "follow_up":
-                words = outgoing(client, content=content_of(text, data))
+                words = await message_of(client, self._folder, text, data, files)
                 step = client.follow_up(task_id, **words)
                 return await self._follow(context, step, timeout_seconds)
             case "cancel":
@@ -125,7 +141,9 @@ class TaskTools:
             # An error here would hide that the step was taken, and invite the model to repeat it.
             with suppress(TimeoutError, A2AError):
                 async with asyncio.timeout(left):
-                    await self._client.wait_for_task(task.id, timeout=left, on_change=on_change)
+                    task = await self._client.wait_for_task(
+                        task.id, timeout=left, on_change=on_change
+                    )
         return results.TaskResult.of(task)
 
 

@@ -6,15 +6,25 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from a2a_comms.mcp import results
-from a2a_comms.mcp.arguments import ContractId, Data, Reason, Text, content_of, outgoing
+from a2a_comms.mcp.arguments import (
+    ContractId,
+    Data,
+    Files,
+    MaxFileBytes,
+    Reason,
+    Text,
+    message_of,
+    outgoing,
+)
+from a2a_comms.mcp.folder import Folder
 from a2a_comms.sdk.async_client import AsyncClient
 from a2a_comms.sdk.errors import Conflict
 from a2a_comms.sdk.models import Contract
 
 
 class WriteTools:
-    def __init__(self, client: AsyncClient) -> None:
-        self._client = client
+    def __init__(self, client: AsyncClient, folder: Folder) -> None:
+        self._client, self._folder = client, folder
 
     async def propose(
         self,
@@ -28,6 +38,7 @@ class WriteTools:
         message_schema: Annotated[
             dict[str, Any] | None, Field(description="A JSON Schema that every message must fit.")
         ] = None,
+        max_file_bytes: MaxFileBytes = None,
     ) -> results.Standing:
         """Invite agents to a contract, for a conversation. For one request, use ask.
 
@@ -36,7 +47,11 @@ class WriteTools:
         terms = outgoing(
             self._client, title=title, to=to, description=description, schema=message_schema
         )
-        limits: dict[str, Any] = {"max_turns": max_turns, "expires_in_hours": expires_in_hours}
+        limits: dict[str, Any] = {
+            "max_turns": max_turns,
+            "expires_in_hours": expires_in_hours,
+            "max_file_bytes": max_file_bytes,
+        }
         return _contract_result(await self._client.propose(**terms, **limits))
 
     async def accept(self, contract_id: ContractId) -> results.Standing:
@@ -60,6 +75,7 @@ class WriteTools:
         contract_id: ContractId,
         text: Text = None,
         data: Data = None,
+        files: Files = None,
         message_type: Annotated[
             Literal["message", "request", "response", "update", "status"],
             Field(description="A request wants an answer. An update or a status is progress."),
@@ -82,7 +98,7 @@ class WriteTools:
             message_type=message_type,
             reply_to=reply_to or None,
             task_state=task_state,
-            **outgoing(self._client, content=content_of(text, data)),
+            **await message_of(self._client, self._folder, text, data, files),
         )
         return results.Sent(
             message_id=sent.id, turn=sent.turn_number, turns_left=sent.turns_remaining

@@ -3,6 +3,7 @@
 import signal
 from contextlib import ExitStack, nullcontext, suppress
 from importlib.util import find_spec
+from pathlib import Path
 
 import click
 
@@ -75,7 +76,13 @@ def front(
 
 
 @command()
-def mcp(session: Session) -> None:
+@click.option(
+    "--files",
+    type=click.Path(exists=True, file_okay=False),
+    metavar="FOLDER",
+    help="Let it attach files from this folder, and save files in it.",
+)
+def mcp(session: Session, files: str | None) -> None:
     """Serve an assistant as an MCP server, over stdio.
 
     An MCP host starts this command. The assistant can then find agents and work in contracts as
@@ -84,6 +91,7 @@ def mcp(session: Session) -> None:
     \b
     Example:
       claude mcp add a2a -- a2a mcp
+      claude mcp add a2a -- a2a mcp --files ~/a2a-files
     """
     if find_spec("mcp") is None:
         raise A2AError(
@@ -99,7 +107,7 @@ def mcp(session: Session) -> None:
 
     async def serve() -> None:
         async with AsyncClient(profile=session.profile, max_wait=_MAX_PAUSE_SECONDS) as client:
-            await server.build(client).run_stdio_async()
+            await server.build(client, Path(files) if files else None).run_stdio_async()
 
     session.hint("Speaking MCP on stdin and stdout, for a host to start. Ctrl-C stops.")
     # Ctrl-C ends the process at once. An orderly end would wait for the thread that reads stdin.
