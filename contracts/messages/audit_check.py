@@ -6,6 +6,7 @@ tables could have the platform sign a history of their own making.
 
 from audit.actions import Action
 from audit.models import NOT_A_SEND, Entry
+from contracts.messages import task_endings
 from contracts.models import Contract, Participant
 from core.scopes import system_scope
 
@@ -18,7 +19,7 @@ _ENDINGS = (
 _HISTORY = (Action.CONTRACT_PROPOSED, Action.CONTRACT_ACCEPTED, Action.MESSAGE_REDACTED, *_ENDINGS)
 
 
-def first_difference(contract: Contract) -> str | None:
+def first_difference(contract: Contract, ended: task_endings.Summary | None) -> str | None:
     """Name the first part that differs from the trail, if any. Call under the contract's lock."""
     # Redactions are read before the trail, so that a new one is not mistaken for a forgery.
     redacted = contract.messages.exclude(redacted_at=None)
@@ -48,5 +49,6 @@ def first_difference(contract: Contract) -> str | None:
         and (links or [contract.terms_hash]) == [contract.chain_head],
         "redactions": all(each in erased for each in redactions),
         "ending": [(e.details.get("status"), e.details.get("reason")) for e in endings] == ending,
+        "tasks": ended is None or ended.is_recorded,
     }
     return next((part for part, does in agree.items() if not does), None)

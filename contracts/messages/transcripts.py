@@ -1,5 +1,6 @@
 """Exporting a contract's signed transcript, which is produced a few messages at a time."""
 
+import json
 import logging
 from collections.abc import Iterator
 from datetime import datetime
@@ -13,7 +14,7 @@ from a2a_comms.protocol.transcript_format import Record
 from audit import signing_keys, trail
 from audit.actions import Action
 from contracts import queries, term_records
-from contracts.messages import audit_check
+from contracts.messages import audit_check, task_endings
 from contracts.models import Contract, Message
 from contracts.transitions import expire_overdue
 from core import chunks
@@ -33,8 +34,10 @@ def export(actor: Actor, contract_id: UUID) -> Iterator[bytes]:
     with acting_as(actor):
         # The lock makes the answers agree with the status, and a later `as_of` never show less.
         queries.lock(actor, contract_id)
+        task_endings.apply_due(actor, contract_id)
         contract = queries.with_parties(actor, contract_id)
-        if part := audit_check.first_difference(contract):
+        ended = task_endings.summary(actor, contract)
+        if part := audit_check.first_difference(contract, ended):
             log.error("Contract %s differs from the audit trail in its %s", contract_id, part)
             raise Refusal(
                 Code.INVALID_STATE,
@@ -54,9 +57,11 @@ def export(actor: Actor, contract_id: UUID) -> Iterator[bytes]:
     redactions = transcript_format.Redactions()
     return chunks.in_pieces(
         transcript_format.document(
+            contract.format_version,
             term_records.record(contract, [each.agent for each in contract.participants.all()]),
             _messages(actor, contract, redactions),
-            lambda: _signed(_head(contract, as_of, redactions)),
+            task_endings.records(actor, contract, ended) if ended else (),
+            lambda: _signed(contract.format_version, _head(contract, as_of, redactions, ended)),
         )
     )
 
@@ -68,18 +73,19 @@ def _messages(
     turns = contract.current_turns
     for first in range(1, turns + 1, BATCH):
         rows = contract.messages.filter(turn_number__range=(first, min(first + BATCH - 1, turns)))
-        for record in map(_record, queries.in_batches(actor, rows)):
+        for message in queries.in_batches(actor, rows):
+            record = _record(contract.format_version, message)
             redactions.add(record)
             yield record
 
 
-def _record(message: Message) -> Record:
+def _record(version: int, message: Message) -> Record:
     redaction = message.redacted_at and {
         "at": stored_time(message.redacted_at),
         "by": message.redacted_by,
         "reason": message.redaction_reason,
     }
-    return {
+    record = {
         "turn_number": message.turn_number,
         "id": str(message.id),
         "sender_id": str(message.sender_id),
@@ -92,10 +98,24 @@ def _record(message: Message) -> Record:
         "hash": message.hash,
         "redaction": redaction,
     }
+    if version == 1:
+        return record
+    return {
+        **record,
+        "task_id": message.task_id and str(message.task_id),
+        "task_state": message.task_state,
+        "files": json.loads(message.files or "[]"),
+        # A redacted request keeps a bare envelope, which is not the one that was hashed.
+        "a2a": None if redaction else message.envelope,
+        "extras": message.extras,
+    }
 
 
 def _head(
-    contract: Contract, as_of: datetime, redactions: transcript_format.Redactions
+    contract: Contract,
+    as_of: datetime,
+    redactions: transcript_format.Redactions,
+    ended: task_endings.Summary | None,
 ) -> dict[str, Any]:
     answers = [
         {
@@ -105,7 +125,7 @@ def _head(
         }
         for participant in contract.participants.all()
     ]
-    return {
+    head = {
         "as_of": stored_time(as_of),
         "terms_hash": contract.terms_hash,
         "answers": answers,
@@ -117,12 +137,16 @@ def _head(
         "redacted_turns": redactions.turns,
         "redactions_hash": redactions.hash,
     }
+    if ended is None:
+        return head
+    readers = list(map(str, ended.readers))
+    return {**head, "tasks_of": readers, "ended_tasks": ended.number, "tasks_hash": ended.hash}
 
 
-def _signed(head: dict[str, Any]) -> tuple[Record, Record]:
+def _signed(version: int, head: dict[str, Any]) -> tuple[Record, Record]:
     while True:
         head["keys"] = signing_keys.jwks()["keys"]
-        kid, signature = signing_keys.sign(transcript_format.signed_bytes(head))
+        kid, signature = signing_keys.sign(transcript_format.signed_bytes(version, head))
         # If the key was rotated in between, the head lacks the new key, and is signed again.
         if kid == head["keys"][0]["kid"]:
             return head, {"kid": kid, "value": transcript_format.base64url(signature)}

@@ -173,6 +173,7 @@ DECLARE
     sent a2a.sent;
     details jsonb;
     ends_task boolean := false;
+    ended contracts_task;
     done text;
 BEGIN
     message.contract_id := contract.id;
@@ -197,6 +198,10 @@ BEGIN
             details := details || jsonb_build_object('task_state', message.task_state);
             ends_task := NOT a2a.is_open_task(message.task_state);
         END IF;
+        IF ends_task THEN
+            SELECT * INTO STRICT ended FROM contracts_task WHERE id = message.task_id;
+            details := details || jsonb_build_object('ending_hash', a2a.ending_hash(ended));
+        END IF;
     END IF;
     done := a2a.audit(actor, 'message.sent', NULL, contract.id, details);
     IF ends_task OR sent.turns_remaining = 0 THEN
@@ -212,7 +217,7 @@ BEGIN
         sent.notified := contract.party_ids;
     END IF;
     IF ends_task THEN
-        PERFORM a2a.announce_end(actor, task) FROM contracts_task task WHERE id = message.task_id;
+        done := a2a.announce_end(actor, ended);
     END IF;
     IF sent.turns_remaining = 0 THEN
         PERFORM a2a.move_contract(

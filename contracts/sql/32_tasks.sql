@@ -110,6 +110,7 @@ BEGIN
     END IF;
     UPDATE contracts_task SET state = new_state, end_reason = reason, updated_at = clock_timestamp()
     WHERE id = task.id RETURNING * INTO task;
+    details := details || jsonb_build_object('ending_hash', a2a.ending_hash(task));
     IF new_state = 'cancelled' THEN
         done := a2a.audit(actor, 'task.cancelled', task.caller_id, task.contract_id, details);
     ELSE

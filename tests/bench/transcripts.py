@@ -20,6 +20,7 @@ from tests.support.peer import http
 
 FEW, MANY, SIZE = 1_000, 10_000, 50_000
 MOMENT = "2027-01-15T08:00:00.000000+00:00"
+VERSION = transcript_format.VERSIONS[-1]
 MEGABYTE = 1024 * 1024
 # A child's `ru_maxrss` starts at its parent's size, so a small process stands in between.
 PEAK_OF_CHILD = (
@@ -34,11 +35,12 @@ def write_transcript(path, turns, size, **claims):
     public = verifier.encoded(key.public_key().public_bytes_raw())
     jwk = {"kty": "OKP", "crv": "Ed25519", "x": public, **claims}
     terms = {
-        "format": transcript_format.TERMS_FORMAT,
+        "format": transcript_format.terms_name(VERSION),
         "id": str(uuid4()),
         "title": "A long talk",
         "parties": [{"id": agent, "name": "alpha"}],
         "max_turns": turns,
+        "max_file_bytes": 0,
         **dict.fromkeys(["description", "message_schema", "schema_dialect"]),
         **dict.fromkeys(["created_at", "expires_at"], MOMENT),
     }
@@ -49,6 +51,9 @@ def write_transcript(path, turns, size, **claims):
         "turns": turns,
         "redacted_turns": [],
         "redactions_hash": transcript_format.Redactions().hash,
+        "tasks_of": [agent],
+        "ended_tasks": 0,
+        "tasks_hash": verifier.sha256(""),
         "keys": [jwk],
         **dict.fromkeys(["close_reason", "closed_at"]),
         **dict.fromkeys(["terms_hash", "chain_head"], transcript_format.terms_hash(terms)),
@@ -57,7 +62,6 @@ def write_transcript(path, turns, size, **claims):
     def messages():
         content = json.dumps({"text": "word " * (size // 5)})
         for turn in range(1, turns + 1):
-            salt = uuid4().hex
             message = {
                 "turn_number": turn,
                 "id": str(uuid4()),
@@ -65,21 +69,23 @@ def write_transcript(path, turns, size, **claims):
                 "message_type": "message",
                 "created_at": MOMENT,
                 "content": content,
-                "salt": salt,
-                "content_digest": transcript_format.content_digest(salt, content),
-                **dict.fromkeys(["reply_to", "redaction"]),
+                "salt": uuid4().hex,
+                "files": [],
+                **dict.fromkeys(
+                    ["reply_to", "task_id", "task_state", "a2a", "extras", "redaction"]
+                ),
             }
-            head["chain_head"] = message["hash"] = transcript_format.link(
-                head["chain_head"], message
-            )
+            message["content_digest"] = transcript_format.content_digest(VERSION, message)
+            message["hash"] = transcript_format.link(VERSION, head["chain_head"], message)
+            head["chain_head"] = message["hash"]
             yield message
 
     def conclude():
-        value = verifier.encoded(key.sign(transcript_format.signed_bytes(head)))
+        value = verifier.encoded(key.sign(transcript_format.signed_bytes(VERSION, head)))
         return head, {"kid": verifier.thumbprint(jwk), "value": value}
 
     with path.open("wb") as file:
-        file.writelines(transcript_format.document(terms, messages(), conclude))
+        file.writelines(transcript_format.document(VERSION, terms, messages(), (), conclude))
     return {"keys": [jwk]}
 
 

@@ -3,10 +3,11 @@
 import json
 from collections import Counter, defaultdict
 from datetime import UTC
-from hashlib import sha256
+from uuid import UUID
 
 from tests.drill import task_checker
 from tests.drill.load import event_key
+from tests.support import verifier
 
 VERDICTS = {
     "lost": "acknowledged writes that are missing or changed",
@@ -211,20 +212,21 @@ def _contracts(_history, stored):
             yield "broken_chains", f"contract {contract_id}"
 
 
-def _link(previous, message):
-    """As docs/reference/contracts.md defines it."""
-
-    def digest(*lines):
-        return sha256("\n".join(map(str, lines)).encode()).hexdigest()
-
-    return digest(
-        "a2a-message-v1",
-        previous,
-        *(message[name] for name in ("turn_number", "id", "sender_id", "message_type")),
-        message["reply_to"] or "",
-        message["created_at"].astimezone(UTC).isoformat(timespec="microseconds"),
-        digest(message["salt"], message["content"]),
+def _link(previous, row):
+    """Recompute a stored message's hash. Of a redacted one, only the digest is left to go by."""
+    ids = {name: str(value) for name, value in row.items() if isinstance(value, UUID)}
+    message = (
+        row
+        | ids
+        | {
+            "created_at": row["created_at"].astimezone(UTC).isoformat(timespec="microseconds"),
+            "files": json.loads(row["files"] or "[]"),
+            "a2a": row["envelope"],
+        }
     )
+    if not row["redacted_at"]:
+        message["content_digest"] = verifier.digest(message)
+    return verifier.link(previous, message)
 
 
 def _feeds(history, stored):

@@ -1,4 +1,7 @@
-"""The transcript format, for client and server: what is hashed, signed and written."""
+"""The transcript format, for client and server: what is hashed, signed and written.
+
+A contract keeps the version under which it was proposed, so every version stays in use.
+"""
 
 import base64
 import json
@@ -6,10 +9,22 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from hashlib import sha256
 from typing import Any
 
-FORMAT = "a2a-transcript-v1"
-TERMS_FORMAT = "a2a-terms-v1"
+VERSIONS = (1, 2)
 
 Record = Mapping[str, Any]
+
+_LINKED_V1 = (
+    "turn_number", "id", "sender_id", "message_type", "reply_to", "created_at", "content_digest",
+)  # fmt: skip
+_LINKED = (*_LINKED_V1, "task_id", "task_state")
+
+
+def transcript_name(version: int) -> str:
+    return f"a2a-transcript-v{version}"
+
+
+def terms_name(version: int) -> str:
+    return f"a2a-terms-v{version}"
 
 
 def canonical(value: object) -> bytes:
@@ -21,24 +36,27 @@ def terms_hash(terms: Record) -> str:
     return sha256(canonical(terms)).hexdigest()
 
 
-def content_digest(salt: str, content: str) -> str:
-    return sha256(f"{salt}\n{content}".encode()).hexdigest()
+def content_digest(version: int, message: Record) -> str:
+    """Return the salted digest of all that a redaction erases."""
+    if version == 1:
+        return _text_hash(f"{message['salt']}\n{message['content']}")
+    texts = {name: message[name] for name in ("content", "a2a", "extras")}
+    hashes = {name: _text_hash(text) for name, text in texts.items() if text is not None}
+    return _members_hash({"salt": message["salt"], "files": message["files"] or None, **hashes})
 
 
-def link(previous: str, message: Record) -> str:
+def link(version: int, previous: str, message: Record) -> str:
     """Return a message's `hash`. The server computes the same in SQL as the message is sent."""
-    lines = [
-        "a2a-message-v1",
-        previous,
-        str(message["turn_number"]),
-        message["id"],
-        message["sender_id"],
-        message["message_type"],
-        message["reply_to"] or "",
-        message["created_at"],
-        message["content_digest"],
-    ]
-    return sha256("\n".join(lines).encode()).hexdigest()
+    if version == 1:
+        lines = (str(message[name] or "") for name in _LINKED_V1)
+        return _text_hash("\n".join(["a2a-message-v1", previous, *lines]))
+    linked = {name: message[name] for name in _LINKED}
+    return _members_hash({"format": "a2a-message-v2", "previous": previous, **linked})
+
+
+def ending_hash(task: Record) -> str:
+    """Return the hash of how a task ended. The server computes the same in SQL."""
+    return _members_hash(task)
 
 
 class Redactions:
@@ -58,8 +76,8 @@ class Redactions:
         return self._digest.hexdigest()
 
 
-def signed_bytes(head: Record) -> bytes:
-    return f"{FORMAT}\n".encode() + canonical(head)
+def signed_bytes(version: int, head: Record) -> bytes:
+    return f"{transcript_name(version)}\n".encode() + canonical(head)
 
 
 def endorsed_bytes(kid: str) -> bytes:
@@ -80,17 +98,39 @@ def from_base64url(text: str) -> bytes:
 
 
 def document(
-    terms: Record, messages: Iterable[Record], conclude: Callable[[], tuple[Record, Record]]
+    version: int,
+    terms: Record,
+    messages: Iterable[Record],
+    tasks: Iterable[Record],
+    conclude: Callable[[], tuple[Record, Record]],
 ) -> Iterator[bytes]:
-    """Yield the file by lines. `conclude` gives the head and its signature after the messages.
+    """Yield the file by lines. `conclude` gives the head and its signature after all the rest.
 
     It is all printable ASCII, so neither a terminal nor a change of code page can misread it.
     """
-    yield f'{{"format":"{FORMAT}",\n"terms":{_compact(terms)},\n"messages":['.encode()
-    for number, message in enumerate(messages):
-        yield (b",\n" if number else b"\n") + _compact(message).encode()
+    yield f'{{"format":"{transcript_name(version)}",\n"terms":{_compact(terms)},\n'.encode()
+    yield from _array("messages", messages)
+    if version > 1:
+        yield from _array("tasks", tasks)
     head, signature = map(_compact, conclude())
-    yield f'\n],\n"head":{head},\n"signature":{signature}}}\n'.encode()
+    yield f'"head":{head},\n"signature":{signature}}}\n'.encode()
+
+
+def _array(name: str, records: Iterable[Record]) -> Iterator[bytes]:
+    yield f'"{name}":['.encode()
+    for number, record in enumerate(records):
+        yield (b",\n" if number else b"\n") + _compact(record).encode()
+    yield b"\n],\n"
+
+
+def _text_hash(text: str) -> str:
+    return sha256(text.encode()).hexdigest()
+
+
+def _members_hash(members: Record) -> str:
+    """Hash the members that are not null, so that a new optional one changes no earlier hash."""
+    present = {name: value for name, value in members.items() if value is not None}
+    return sha256(canonical(present)).hexdigest()
 
 
 def _compact(record: Record) -> str:

@@ -17,6 +17,7 @@ from a2a_comms.sdk.endpoints.tasks import TaskEndpoints
 from a2a_comms.sdk.models import NewKey
 from a2a_comms.sdk.transport.calls import Plan, action, endpoint
 from a2a_comms.sdk.transport.retries import RetryPolicy
+from a2a_comms.sdk.transport.streams import OnTransfer
 
 if TYPE_CHECKING:
     from a2a_comms.sdk.transcripts.checks import Verified
@@ -80,18 +81,31 @@ class BaseClient(
         id: str,
         path: "File",
         *,
+        with_files: bool = False,
+        on_progress: OnTransfer = None,
         keys: "Keys | None" = None,
         remember: bool = True,
         accept_history: bool = False,
     ) -> "Plan[Verified]":
         """Download a contract's transcript, and write it to `path` if it verifies.
 
+        With `with_files` it writes a ZIP archive of the transcript and all its files.
+
         It trusts `keys`, or else the pinned ones, which it pins if there are none. With `remember`
         it raises `HistoryChanged` if an earlier head is contradicted, unless `accept_history`.
         """
         from a2a_comms.sdk.transcripts import downloads
 
-        return downloads.save(self.base_url, id, path, keys, remember, accept_history)
+        return downloads.save(
+            self.base_url,
+            id,
+            path,
+            keys,
+            remember=remember,
+            accept_history=accept_history,
+            with_files=with_files,
+            on_progress=on_progress,
+        )
 
     @endpoint
     def pin_platform_keys(self, *, replace: bool = False) -> Plan[dict[str, Any]]:

@@ -1,9 +1,9 @@
-import hashlib
 import json
 import re
 
 import pytest
 
+from tests.support import verifier
 from tests.support.peer import code, ok
 
 
@@ -155,10 +155,7 @@ def test_messages_are_paged_oldest_first(alpha, contract):
 
 
 def test_the_chain_runs_from_the_terms_through_every_message(instance, alpha, beta):
-    """Recomputed from docs/reference/contracts.md, with none of the server's code."""
-
-    def sha256(text):
-        return hashlib.sha256(text.encode()).hexdigest()
+    """Recomputed from docs/reference/transcripts.md, with none of the server's code."""
 
     def compact(value, **options):
         return json.dumps(value, separators=(",", ":"), ensure_ascii=False, **options)
@@ -172,23 +169,22 @@ def test_the_chain_runs_from_the_terms_through_every_message(instance, alpha, be
         "title",
         "description",
         "max_turns",
+        "max_file_bytes",
         "schema_dialect",
         "created_at",
         "expires_at",
     ]
     terms = {name: contract[name] for name in copied} | {
-        "format": "a2a-terms-v1",
+        "format": "a2a-terms-v2",
         "parties": [{"id": each.id, "name": each.name} for each in (alpha, beta)],
         "message_schema": compact(contract["message_schema"]),
     }
 
-    link = sha256(compact(terms, sort_keys=True))
+    link = verifier.sha256(compact(terms, sort_keys=True))
     assert link == contract["terms_hash"]
     for m in beta.messages(contract_id):
         (salt,) = instance.column("SELECT salt FROM contracts_message WHERE id = %s", m["id"])
-        digest = sha256(f"{salt}\n{compact(m['content'])}")
-        lines = ["a2a-message-v1", link, str(m["turn_number"]), m["id"], m["sender_id"]]
-        lines += [m["message_type"], m["reply_to"] or "", m["created_at"], digest]
-        link = sha256("\n".join(lines))
+        digest = verifier.digest(m | {"salt": salt, "content": compact(m["content"])})
+        link = verifier.link(link, m | {"content_digest": digest})
         assert link == m["hash"]
     assert link == contract["chain_head"] != contract["terms_hash"]

@@ -13,6 +13,7 @@ from contracts.messages import redaction, transcripts
 from core.actors import Actor, Kind
 from core.refusals import Refusal
 from tests.support import verifier
+from tests.support.files import some_bytes, upload
 from tests.support.instance import eventually, unique
 from tests.support.peer import code, http, ok
 
@@ -53,6 +54,23 @@ def test_a_transcript_has_the_terms_the_answers_the_messages_and_the_end(alpha, 
     ]
     for name in ("status", "close_reason", "closed_at", "terms_hash", "chain_head"):
         assert file["head"][name] == ended[name]
+
+
+def test_files_and_extras_are_covered_until_a_redaction_takes_them(alpha, beta, shell, fetch):
+    contract, name = alpha.agree(beta, max_file_bytes=5000), '../"caf\u00e9"\\\n\x1f\x7f\U0001f600'
+    files = [upload(alpha, some_bytes(), name, media_type="text/x-diff"), upload(alpha, b"")]
+    extras = {"metadata": {"nul": "\0", "n": 1.5}}
+    sent = ok(alpha.send(contract, files=files, extras=extras))
+    ok(beta.send(contract, files=sent["files"][:1]))
+    before = fetch(beta, contract)
+
+    redaction.redact(shell, UUID(contract), UUID(sent["id"]), "A token")
+
+    first, after = before["messages"][0], fetch(beta, contract)
+    assert before["terms"]["max_file_bytes"] == 5000
+    assert (first["files"], json.loads(first["extras"])) == (sent["files"], extras)
+    assert (after["messages"][0]["files"], after["messages"][0]["extras"]) == ([], None)
+    assert after["messages"][1] == before["messages"][1]
 
 
 def test_any_state_has_a_transcript_but_only_for_a_party(alpha, beta, outsider, fetch, frozen):

@@ -161,7 +161,7 @@ def test_what_a_suspended_agent_had_held_is_not_posted(instance, shell, caller, 
         True,
     )
     [ended] = [e for e in instance.audit("contract_id", contract) if e["action"] == "task.ended"]
-    assert ended["details"] == {"task_id": task["id"], "task_state": "failed"}
+    assert ended["details"].items() > {"task_id": task["id"], "task_state": "failed"}.items()
 
 
 def test_a_request_needs_a_turn_for_its_answer_which_may_be_the_last(caller, beta):

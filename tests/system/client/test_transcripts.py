@@ -25,6 +25,7 @@ from audit import signing_keys
 from contracts.messages import redaction, transcripts
 from tests.bench.transcripts import write_transcript
 from tests.support.client.commands import in_terminal
+from tests.support.files import digest, upload
 from tests.support.manual import cli_reference
 from tests.support.peer import ok
 
@@ -55,6 +56,12 @@ CUT = """WITH gone AS (DELETE FROM contracts_message WHERE contract_id = %(id)s 
     UPDATE contracts_contract SET current_turns = 1, chain_head = (
         SELECT hash FROM contracts_message WHERE contract_id = %(id)s AND turn_number = 1
     ) WHERE id = %(id)s"""
+AGREE_ON_END = """UPDATE audit_entry SET details = CASE
+        WHEN a2a.is_open_task(task.state) THEN details - 'ending_hash'
+        ELSE details || jsonb_build_object('ending_hash', a2a.ending_hash(task)) END
+    FROM contracts_task task
+    WHERE task.id = %(id)s AND audit_entry.contract_id = task.contract_id
+      AND action = 'task.ended' AND details ->> 'task_id' = task.id::text"""
 
 
 class Answers(httpx.HTTPTransport):
@@ -176,6 +183,33 @@ def test_a_changed_ending_or_answer_is_reported(statement, verdict, talk, a2a, s
     assert verdict in a2a("transcript", talk).err
 
 
+@pytest.mark.parametrize(
+    "change",
+    ["end_reason = 'They agreed to pay'", "state = 'working', unanswered = 0", "first_turn = 0"],
+)
+def test_a_changed_end_of_a_task_is_reported_whoever_else_was_verified_between(
+    change, login, a2a, superuser, new_agent, alpha, beta
+):
+    login(beta)
+    third = new_agent()
+    contract = alpha.agree(beta, third)
+    request = {"to": beta.name, "contract_id": contract, "content": [1]}
+    earlier = beta.get(f"/contracts/{contract}/transcript").content
+    for _ in range(2):
+        task = ok(alpha.post("/tasks", request))["id"]
+        ok(beta.post(f"/tasks/{task}/end", {"state": "failed"}))
+        genuine = a2a("transcript", contract).out
+    for other in (earlier, third.get(f"/contracts/{contract}/transcript").content):
+        assert a2a("verify", "-", stdin=other).code == 0
+
+    superuser(f"UPDATE contracts_task SET {change} WHERE id = %(id)s", task)
+    superuser(AGREE_ON_END, task)
+
+    assert f"task {task} had ended" in a2a("transcript", contract).err
+    assert a2a("transcript", contract, "--accept-history").code == 0
+    assert f"task {task} had ended" in a2a("verify", "-", stdin=genuine.encode()).err
+
+
 def test_a_download_cannot_pass_for_an_older_one(talk, connect, alpha, beta, shell, tmp_path):
     stale, path = b"".join(transcripts.export(shell, UUID(talk))), tmp_path / "proof.json"
     redaction.redact(shell, UUID(talk), UUID(beta.messages(talk)[0]["id"]), "A token")
@@ -243,6 +277,8 @@ def test_a_peers_text_stays_text_in_every_form(login, a2a, alpha, beta, shell, t
     contract = beta.agree(alpha, title=hostile, description=hostile)
     sent = [ok(beta.send(contract, each)) for each in ({"text": hostile}, [hostile], ["s3cret"])]
     redaction.redact(shell, UUID(contract), UUID(sent[-1]["id"]), hostile)
+    said = {"files": [upload(beta, b"A", hostile)], "extras": {hostile: 1}}
+    ok(beta.post("/tasks", {"to": alpha.name, "contract_id": contract, **said}))
     ok(beta.act("close", contract, {"reason": hostile}))
 
     a2a("transcript", contract, "-o", tmp_path / "read.md")
@@ -250,6 +286,8 @@ def test_a_peers_text_stays_text_in_every_form(login, a2a, alpha, beta, shell, t
 
     html = MarkdownIt().render(markdown)
     assert html.count("<code>") > 6 <= html.count("EVIL") / 4
+    assert f"1 byte, SHA-256 `{digest(b'A')}`" in markdown
+    assert re.search(r"^## Task `.+`: failed at", markdown, re.MULTILINE)
     assert "EVIL" not in re.sub(r"<code>.*?</code>", "", html, flags=re.DOTALL)
     assert not re.search(r"^## EVIL|s3cret", markdown, re.MULTILINE)
     assert (markdown + plain).replace("\n", "").isprintable()

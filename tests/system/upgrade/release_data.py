@@ -55,7 +55,13 @@ class Machine:
     def _command(self, arguments):
         return [self.python, "-P", "-m", "a2a_comms", *map(str, arguments)]
 
-    def run(self, *arguments, stdin="", command=None):
+    def run(self, *arguments, **options):
+        return self._finished(arguments, 0, **options).stdout
+
+    def refusal(self, *arguments, **options):
+        return self._finished(arguments, 1, **options).stderr
+
+    def _finished(self, arguments, code, stdin="", command=None):
         done = subprocess.run(
             command or self._command(arguments),
             input=stdin,
@@ -65,8 +71,8 @@ class Machine:
             text=True,
             timeout=120,
         )
-        assert done.returncode == 0, f"{arguments}\n{done.stdout}{done.stderr}"
-        return done.stdout
+        assert done.returncode == code, f"{arguments}\n{done.stdout}{done.stderr}"
+        return done
 
     def json(self, *arguments, **options):
         return json.loads(self.run(*arguments, "--json", **options))

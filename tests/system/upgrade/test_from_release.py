@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from a2a_comms import verify_webhook
+from tests.support import verifier
 from tests.support.bridge.caller import Caller, reply, state
 from tests.support.browser import PASSWORD, Browser, totp_code
 from tests.support.databases import database_alone, every_row, rows_of
@@ -138,6 +139,8 @@ def test_contracts_go_on_or_stay_ended_and_all_their_transcripts_verify(made, cl
     for contract in [made.active, *made.ended]:
         transcript = made.alpha.get(f"/contracts/{contract}/transcript").text
         client.run("verify", "-", "--alone", "--keys", tmp_path / "keys", stdin=transcript)
+        assert json.loads(transcript)["format"] == "a2a-transcript-v1"
+        assert verifier.is_whole(transcript, made.jwks)
 
 
 def test_credentials_work_or_stay_ended(made, upgraded):
@@ -196,6 +199,7 @@ def test_the_releases_open_tasks_keep_their_turns_and_can_be_claimed_and_answere
     assert reply(worker, made.simple)["task_state"] == "completed"
     kept = upgraded.column("SELECT kept_turns FROM contracts_contract WHERE id = %s", contract)
     assert kept == [0]
+    assert verifier.is_whole(asker.get(f"/contracts/{contract}/transcript").content, made.jwks)
 
 
 def test_a_message_id_of_the_release_repeats_its_task(made, upgraded):
@@ -327,7 +331,7 @@ def test_todays_guard_opens_the_folder_and_goes_on_answering(made, upgraded):
     machine.run("guard", "verify", "log", "--head", made.guard_head)
 
 
-def test_the_released_client_completes_a_contract_with_todays_server(made, upgraded):
+def test_the_released_client_completes_a_contract_with_todays_server(made, client):
     old = Machine(made.machine.python, made.folder / "client that stays")
     dora = ["--profile=dora"]
 
@@ -340,7 +344,10 @@ def test_the_released_client_completes_a_contract_with_todays_server(made, upgra
     said = [each["content"]["text"] for each in old.json("messages", contract)["data"]]
     assert said == ["Is it ready?", "It is."]
     assert old.events()[-1]["event"] == "contract.closed"
-    old.run("verify", "-", stdin=old.run("transcript", contract))
+    assert "not 'a2a-transcript-v2'. Upgrade it." in old.refusal("transcript", contract)
+    assert "Upgrade it." in old.refusal("verify", "-", stdin=client.run("transcript", contract))
+    old.run("send", made.talk, "A contract of the release keeps its format.")
+    old.run("verify", "-", stdin=old.run("transcript", made.talk))
 
 
 def test_the_released_backup_restores_whole(made, tmp_path):
@@ -351,7 +358,7 @@ def test_the_released_backup_restores_whole(made, tmp_path):
         assert lost_rows(made.rows, every_row(url), but=renewed) == []
     with restored:
         repeat = ok(made.alpha.at(restored).send(made.active, AWKWARD, key="a send"))
-        assert repeat == made.sent | {"task_id": None}
+        assert repeat == made.sent | {"task_id": None, "files": [], "extras": None}
         restored.output_of("audit", "verify", "--head", str(made.audit_head))
 
 

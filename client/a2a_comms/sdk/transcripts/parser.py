@@ -3,11 +3,15 @@
 import codecs
 import json
 import re
+from collections import deque
 from collections.abc import Iterator
 from typing import IO, Any, NoReturn
 
 from a2a_comms.protocol import decoding, exact_json
 from a2a_comms.sdk.errors import BadTranscript
+
+START_BYTES = 4
+LONG_ARRAYS = ("messages", "tasks")
 
 _CHUNK = 256 * 1024
 # This is far more than any server takes in one request.
@@ -17,9 +21,12 @@ _MAX_TOKEN_LENGTH = 12
 _SPACE = re.compile(r"[ \t\r\n]*")
 
 
-def members(file: IO[bytes]) -> Iterator[tuple[str, Any]]:
-    """Yield each name and value. That of "messages" is an iterator, to exhaust before going on."""
-    text = _Text(file)
+def members(file: IO[bytes], start: bytes | None = None) -> Iterator[tuple[str, Any]]:
+    """Yield each name and value. A long array's is an iterator, to exhaust before going on.
+
+    `start` is the file's first `START_BYTES`, if the caller has read those.
+    """
+    text = _Text(file, file.read(START_BYTES) if start is None else start)
     if not text.peek():
         raise BadTranscript("The file is empty.")
     if text.peek() != "{":
@@ -32,7 +39,7 @@ def members(file: IO[bytes]) -> Iterator[tuple[str, Any]]:
             text.fail(_repeated(name))
         seen.add(name)
         text.take(":")
-        if name == "messages" and text.peek() == "[":
+        if name in LONG_ARRAYS and text.peek() == "[":
             yield name, (text.value() for _ in text.items("[", "]"))
         else:
             yield name, text.value()
@@ -40,12 +47,22 @@ def members(file: IO[bytes]) -> Iterator[tuple[str, Any]]:
         text.fail("There is more after the transcript's end")
 
 
+def records(file: IO[bytes], wanted: str) -> Iterator[Any]:
+    """Yield the items of one long array, from the start of a file that has been verified."""
+    file.seek(0)
+    for name, value in members(file):
+        if name == wanted:
+            yield from value
+            return
+        if name in LONG_ARRAYS:
+            deque(value, maxlen=0)
+
+
 class _Text:
     """A window that moves over the decoded file."""
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], start: bytes) -> None:
         self._file = file
-        start = file.read(4)
         self._decoder = codecs.getincrementaldecoder(decoding.stream_encoding(start))()
         self._window, self._at, self._lines_left_behind, self._ended = "", 0, 0, False
         self._window = self._decode(start)

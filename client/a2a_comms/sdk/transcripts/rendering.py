@@ -10,22 +10,20 @@ from a2a_comms.protocol.transcript_format import Record
 from a2a_comms.sdk.models import readable_content
 from a2a_comms.sdk.transcripts import parser
 from a2a_comms.sdk.transcripts.checks import Verified
+from a2a_comms.terminal import wording
 
 
 def as_json(file: IO[bytes], verified: Verified) -> Iterator[bytes]:
     """Yield the transcript in the platform's usual layout, which is safe to print."""
     conclusion = verified.head, verified.signature
-    return transcript_format.document(verified.terms, _messages(file), lambda: conclusion)
+    messages, tasks = parser.records(file, "messages"), parser.records(file, "tasks")
+    return transcript_format.document(
+        verified.version, verified.terms, messages, tasks, lambda: conclusion
+    )
 
 
 def as_markdown(file: IO[bytes], verified: Verified) -> Iterator[bytes]:
     return (f"{paragraph}\n\n".encode() for paragraph in _paragraphs(file, verified))
-
-
-def _messages(file: IO[bytes]) -> Iterator[Record]:
-    for name, value in parser.members(file):
-        if name == "messages":
-            yield from value
 
 
 def _paragraphs(file: IO[bytes], verified: Verified) -> Iterator[str]:
@@ -44,6 +42,11 @@ def _paragraphs(file: IO[bytes], verified: Verified) -> Iterator[str]:
             f"- Deadline: {_inline(terms['expires_at'])}",
             f"- Turns: {head['turns']} of {terms['max_turns']}",
             *(
+                [f"- Files: up to {limit:,} bytes"]
+                if (limit := terms.get("max_file_bytes"))
+                else []
+            ),
+            *(
                 f"- {name(each['id'])}: {each['status']}{_at(each['answered_at'])}"
                 for each in head["answers"]
             ),
@@ -53,17 +56,43 @@ def _paragraphs(file: IO[bytes], verified: Verified) -> Iterator[str]:
         yield from ("## Description", _block(terms["description"]))
     if terms["message_schema"]:
         yield from ("## Schema", _block(_readable(terms["message_schema"])))
-    for message in _messages(file):
+    for message in parser.records(file, "messages"):
         yield f"## Turn {message['turn_number']}: {name(message['sender_id'])}"
-        reply = f", in reply to `{message['reply_to']}`" if message["reply_to"] else ""
-        yield f"{message['message_type']} `{message['id']}`{_at(message['created_at'])}{reply}"
-        if redaction := message["redaction"]:
-            yield f"Redacted by {_inline(redaction['by'])}{_at(redaction['at'])}, with this reason:"
-        yield _block(redaction["reason"] if redaction else _readable(message["content"]))
+        yield from _message(message)
+    for task in parser.records(file, "tasks") if head.get("ended_tasks") else ():
+        yield f"## Task `{task['id']}`: {task['state']}{_at(task['ended_at'])}"
+        when = f"in turn {task['first_turn']}" if task["first_turn"] else "but never delivered"
+        yield f"Asked of {name(task['agent_id'])} by {name(task['caller_id'])}, {when}."
+        if task["end_reason"]:
+            yield _block(task["end_reason"])
     yield f"## Status: {head['status']}{_at(head['closed_at'])}"
     if head["close_reason"]:
         yield _block(head["close_reason"])
     yield f"The head is `{head['chain_head']}`, signed with the key `{verified.signature['kid']}`."
+
+
+def _message(message: Record) -> Iterator[str]:
+    reply = f", in reply to `{message['reply_to']}`" if message["reply_to"] else ""
+    task = (
+        f", leaving task `{id}` {message['task_state']}" if (id := message.get("task_id")) else ""
+    )
+    yield f"{message['message_type']} `{message['id']}`{_at(message['created_at'])}{reply}{task}"
+    if redaction := message["redaction"]:
+        yield f"Redacted by {_inline(redaction['by'])}{_at(redaction['at'])}, with this reason:"
+        yield _block(redaction["reason"])
+        return
+    yield _block(_readable(message["content"]))
+    if files := message.get("files"):
+        yield from ("Files:", "\n".join(map(_file, files)))
+    for label, member in (("Request", "a2a"), ("Extras", "extras")):
+        if text := message.get(member):
+            yield f"{label}: {_inline(text)}"
+
+
+def _file(file: Record) -> str:
+    kind = f", {_inline(file['media_type'])}" if file["media_type"] else ""
+    size = wording.count(file["size"], "byte")
+    return f"- {_inline(file['name'])}{kind}, {size}, SHA-256 `{file['sha256']}`"
 
 
 def _at(moment: str | None) -> str:

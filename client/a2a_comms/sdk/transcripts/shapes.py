@@ -18,7 +18,7 @@ _ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _WORD = re.compile(r"[\w-]+", re.ASCII)
 _KINDS = {str: "text", int: "a whole number", dict: "an object", datetime: "a time with its zone"}
 
-TERMS = {
+_TERMS = {
     "format": _WORD,
     "id": _ID,
     "title": str,
@@ -30,7 +30,7 @@ TERMS = {
     "created_at": datetime,
     "expires_at": datetime,
 }
-MESSAGE = {
+_MESSAGE = {
     "turn_number": int,
     "id": _ID,
     "sender_id": _ID,
@@ -43,7 +43,7 @@ MESSAGE = {
     "hash": _HASH,
     "redaction": _OrNull({"at": datetime, "by": str, "reason": str}),
 }
-HEAD = {
+_HEAD = {
     "as_of": datetime,
     "terms_hash": _HASH,
     "answers": [{"id": _ID, "status": _WORD, "answered_at": _OrNull(datetime)}],
@@ -55,6 +55,31 @@ HEAD = {
     "redacted_turns": [int],
     "redactions_hash": _HASH,
     "keys": [dict],
+}
+_FILE = {"sha256": _HASH, "name": str, "media_type": _OrNull(str), "size": int}
+
+# These three have a shape for each version of the format.
+TERMS = {1: _TERMS, 2: {**_TERMS, "max_file_bytes": int}}
+MESSAGE = {
+    1: _MESSAGE,
+    2: {
+        **_MESSAGE,
+        "task_id": _OrNull(_ID),
+        "task_state": _OrNull(_WORD),
+        "files": [_FILE],
+        "a2a": _OrNull(str),
+        "extras": _OrNull(str),
+    },
+}
+HEAD = {1: _HEAD, 2: {**_HEAD, "tasks_of": [_ID], "ended_tasks": int, "tasks_hash": _HASH}}
+TASK = {
+    "id": _ID,
+    "caller_id": _ID,
+    "agent_id": _ID,
+    "first_turn": _OrNull(int),
+    "state": _WORD,
+    "end_reason": _OrNull(str),
+    "ended_at": datetime,
 }
 SIGNATURE = {"kid": _WORD, "value": _WORD}
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -12,7 +13,7 @@ from a2a_comms.protocol import decoding
 from a2a_comms.protocol.errors import InvalidInput, os_error_as
 from a2a_comms.sdk.config import settings, state
 from a2a_comms.sdk.errors import ConfigError, UntrustedKey
-from a2a_comms.sdk.transcripts import checks, heads, pins
+from a2a_comms.sdk.transcripts import archives, checks, endings, heads, parser, pins
 from a2a_comms.sdk.transcripts import keys as key_sets
 from a2a_comms.sdk.transcripts.checks import Verified
 from a2a_comms.sdk.transcripts.keys import KeySet
@@ -23,7 +24,7 @@ File = str | PathLike[str]
 #: A JWKS, or a file that holds one.
 Keys = Mapping[str, Any] | File
 
-_LINKS_IN_MEMORY = 64 * 1024
+_IN_MEMORY = 64 * 1024
 _LARGEST_JWKS = 1024 * 1024
 
 
@@ -34,10 +35,11 @@ def verify_transcript(
     profile: str | None = None,
     remember: bool = True,
 ) -> Verified:
-    """Check a transcript, with no network. Raises `BadTranscript` for the first thing wrong.
+    """Check a transcript, or an archive of one with its files, with no network.
 
-    It trusts `keys`, or else those pinned for the profile's platform. With `remember`, it raises
-    `HistoryChanged` if the file contradicts a head seen before.
+    It trusts `keys`, or else those pinned for the profile's platform, and raises `BadTranscript`
+    for the first thing wrong. With `remember`, it raises `HistoryChanged` if the file contradicts
+    a head seen before.
     """
     if keys is None:
         url = settings.resolve(None, None, None, profile).base_url
@@ -83,14 +85,22 @@ def examine(
     accept_history: bool = False,
 ) -> Verified:
     """Verify a file and compare it with the heads kept under the label `platform`, if known."""
+    start = file.read(parser.START_BYTES)
+    if start == archives.START:
+        check = partial(archives.check, file, trusted)
+    else:
+        check = partial(checks.check, parser.members(file, start), trusted)
     if not remember:
-        return checks.check(file, trusted, lambda link: None)
-    with SpooledTemporaryFile(_LINKS_IN_MEMORY) as links:
-        verified = checks.check(file, trusted, lambda link: links.write(f"{link}\n".encode()))
+        return check(lambda message: None, lambda task: None)
+    with SpooledTemporaryFile(_IN_MEMORY) as links, SpooledTemporaryFile(_IN_MEMORY) as tasks:
+        verified = check(
+            lambda message: links.write(f"{message['hash']}\n".encode()),
+            lambda task: tasks.write(endings.line(task)),
+        )
         try:
             path = state.head_file(platform or _signer(verified, trusted), verified.terms["id"])
             later = heads.reconcile(
-                path, verified.head, links, asked_at=asked_at, replace=accept_history
+                path, verified.head, links, tasks, asked_at=asked_at, replace=accept_history
             )
         except (ConfigError, OSError) as error:
             log.warning("The head was not compared with earlier ones, or not remembered. %s", error)

@@ -14,20 +14,37 @@ from hypothesis import strategies as st
 from a2a_comms import BadTranscript, verify_transcript
 from a2a_comms.sdk.transcripts import parser
 from audit import signing_keys
+from contracts import lifecycle, term_records
 from contracts.messages import redaction
+from core.actors import Actor, Kind
 from tests.bench.transcripts import write_transcript
 from tests.support import verifier
+from tests.support.files import upload
 from tests.support.peer import ok
 
 
+@pytest.fixture(scope="module", params=[1, 2])
+def version(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def signed(new_agent, shell):
-    """The bytes of a transcript with a reply, a redaction and an ending, and its keys."""
+def signed(version, new_agent, shell):
+    """The bytes of a transcript with a reply, a redaction, a task and an ending, and its keys."""
     alpha, beta = new_agent(), new_agent()
-    contract = alpha.agree(beta, title="Caf\u00e9", description="\U0001f600\n\x7f", max_turns=4)
+    terms = {"title": "Caf\u00e9", "description": "\U0001f600\n\x7f", "max_turns": 4}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(term_records, "FORMAT_VERSION", version)
+        proposer = Actor(Kind.AGENT, alpha.name, UUID(alpha.id))
+        contract = str(lifecycle.propose(proposer, {"invitees": [beta.name], **terms}).id)
+    ok(beta.act("accept", contract))
     first = ok(alpha.send(contract, {"z": 1.5, "pay": 10**30}))
     leak = ok(beta.send(contract, ["s3cret"], reply_to=first["id"]))
-    ok(alpha.send(contract, ['"}]\\ \u00e9']))
+    request = {"to": beta.name, "contract_id": contract, "content": ['"}]\\ \u00e9']}
+    if version > 1:
+        request |= {"files": [upload(alpha, b"A", media_type="a/b")], "extras": {"a": 1}}
+    task = ok(alpha.post("/tasks", request))
+    ok(beta.post(f"/tasks/{task['id']}/end", {"state": "failed", "reason": "No"}))
     ok(beta.send(contract))
     redaction.redact(shell, UUID(contract), UUID(leak["id"]), "A token")
     signing_keys.rotate(shell)
@@ -92,7 +109,7 @@ def test_no_value_can_be_changed_added_or_removed(signed):
         assert verifier.is_whole(changed, keys) == is_same, (path, new)
 
 
-@settings(max_examples=600)
+@settings(max_examples=400)
 @given(st.data())
 def test_a_change_to_any_byte_is_caught_unless_it_keeps_the_meaning(signed, choices):
     data, keys = signed
@@ -128,9 +145,8 @@ def test_any_layout_and_encoding_verifies(signed, encoding, chunk, monkeypatch):
 
 
 def redact_third(file):
-    file["messages"][2] |= {
-        name: file["messages"][1][name] for name in ("content", "salt", "redaction")
-    }
+    erased = {"content", "salt", "redaction", "files", "a2a", "extras"}
+    file["messages"][2] |= {k: v for k, v in file["messages"][1].items() if k in erased}
 
 
 def restore_second(file):
@@ -140,7 +156,8 @@ def restore_second(file):
 
 def rewrite_last(file):
     before, last = file["messages"][-2:]
-    last |= {"content": "[1]", "content_digest": verifier.sha256(f"{last['salt']}\n[1]")}
+    last["content"] = "[1]"
+    last["content_digest"] = verifier.digest(last)
     last["hash"] = verifier.link(before["hash"], last)
 
 
@@ -155,7 +172,7 @@ def rewrite_last(file):
         (lambda file: file["messages"].pop(), "signed 4 messages, but the file has 3"),
         (lambda file: file["messages"][3].update(paid=True), ".messages[3] has 'paid'"),
         (lambda file: file["messages"][1]["redaction"].update(by="beta"), "A redaction's time"),
-        (lambda file: file.update(format="a2a-transcript-v2"), "Upgrade it"),
+        (lambda file: file.update(format="a2a-transcript-v3"), "Upgrade it"),
         (redact_third, "Turn 3 is redacted, but the platform did not sign that"),
         (restore_second, "Turn 2's content was changed"),
         (rewrite_last, "do not lead to the signed head"),
