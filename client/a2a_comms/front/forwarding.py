@@ -37,6 +37,10 @@ _STREAM_WAIT_SECONDS = 0.2  # A wait for a stream cannot notice a cancellation, 
 _MAX_UNKNOWN_REFERENCES = 20
 
 
+class _Unfit(LocalAgentError):
+    """A request is not sent to the server, for a reason that its caller may hear."""
+
+
 class ForwardedRequest:
     def __init__(
         self, local: LocalAgent, store: JobStore, job: Job, work: Work, timeout: float
@@ -48,17 +52,11 @@ class ForwardedRequest:
         self._reported = ""
 
     def answer(self) -> Answer:
-        if sum(each.size for each in self._work.message.files) > MAX_FILE_BYTES:
-            return _refused(f"its files have more than {MAX_FILE_BYTES} bytes together")
         try:
             with ExitStack() as held:
-                stream = None
-                if not self._job.is_sent:
-                    request = self._request()
-                    if not self._may_refer_to(request.message.get("referenceTaskIds", [])):
-                        return _refused("referenceTaskIds may name only the caller's own tasks")
-                    if stream := self._send(request):
-                        held.callback(stream.close)
+                stream = None if self._job.is_sent else self._send(self._request())
+                if stream:
+                    held.callback(stream.close)
                 # The server gets a contract's messages in order, and the first gives the context.
                 self._work.admit_next()
                 self._follow(stream)
@@ -68,8 +66,13 @@ class ForwardedRequest:
 
     def _request(self) -> Request:
         job, store = self._job, self._store
+        if sum(each.size for each in self._work.message.files) > MAX_FILE_BYTES:
+            raise _Unfit(f"its files have more than {MAX_FILE_BYTES} bytes together")
         ids = {"contextId": store.contexts.get(job.contract_id), "taskId": job.local_task_id}
-        return translation.to_request(self._work, ids, self._local_ids())
+        request = translation.to_request(self._work, ids, self._local_ids())
+        if not self._may_refer_to(request.message.get("referenceTaskIds", [])):
+            raise _Unfit("referenceTaskIds may name only the caller's own tasks")
+        return request
 
     def _local_ids(self) -> dict[str, str]:
         return self._store.local_ids(self._work.message.sender_id)
@@ -160,6 +163,8 @@ class ForwardedRequest:
         )
         if not self._time_left():
             return _LATE
+        if isinstance(fault, _Unfit):
+            return _refused(fault.message)
         if isinstance(fault.number, int) and fault.number in _REFUSALS and not self._job.is_sent:
             return _refused(_REFUSALS[fault.number])
         return FAILED

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, NamedTuple, Self
 from urllib.parse import quote
 from uuid import uuid4
@@ -27,6 +28,8 @@ CARD_PATHS = ("/.well-known/agent-card.json", "/.well-known/agent.json")
 
 _QUICK_SECONDS = 30
 _CONNECT_SECONDS = 5
+# Each task's stream holds a connection, and `--at-once` already bounds the tasks.
+_POOL_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20)
 _WHOLE_HISTORY = 100_000  # Some servers give no history unless a length is asked for.
 _NOT_OFFERED = (-32601, -32004)
 _URI_MARKS = ":/?#[]@!$&'()*+;=%"
@@ -63,7 +66,8 @@ class LocalAgent:
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
 
     def __enter__(self) -> Self:
-        self._http = open_pool(httpx.Client, httpx.HTTPTransport, self.origin)
+        pool = partial(httpx.Client, limits=_POOL_LIMITS)
+        self._http = open_pool(pool, partial(httpx.HTTPTransport, limits=_POOL_LIMITS), self.origin)
         try:
             self._read_card()
         except BaseException:

@@ -2,8 +2,11 @@
 
 import json
 
+import pytest
+
 from a2a.bridge.door import Door
 from a2a.bridge.errors import type_of
+from a2a.bridge.files import incoming
 from a2a.http.requests import Request
 from core.refusals import Code, Refusal
 
@@ -18,3 +21,12 @@ def test_every_code_has_terms_and_the_fronts_refusals_take_the_bindings_form():
 
     assert json.loads(refused_unread(b"/a2a/beta/rpc/").body)["error"]["code"] == -32000
     assert refused_unread(b"/a2a/rpc/tasks").status == 503
+
+
+def test_a_large_body_is_parsed_only_if_its_texts_and_files_make_it_large():
+    long = '"quoted" ' * 10_000
+    incoming.require_small_but_for_parts(json.dumps([{"text": long}, {"raw": long}]).encode())
+
+    for value in ([{"data": long}], [{}] * 20_000, [{"text": ""}] * 5_000, {long: {"text": long}}):
+        with pytest.raises(Refusal, match="as a file"):
+            incoming.require_small_but_for_parts(json.dumps(value).encode())

@@ -23,8 +23,8 @@ File = Mapping[str, Any]
 _FIELDS = {"metadata": dict, "extensions": list, "acceptedOutputModes": list, "state": str}
 _HOLDERS = ("history", "artifacts", "status", "message")
 _MAX_NAME_LENGTH = 255
-# Only text in the content can travel as a file, so the extras keep no more than this much of it.
-_MAX_TEXT_IN_EXTRAS = 4000
+# Only text in the content can travel as a file, so the extras keep only this many bytes of it.
+_MAX_TEXT_IN_EXTRAS = 16_000
 
 
 @dataclass(slots=True)
@@ -145,12 +145,10 @@ def _main_holders(turn: Turn, *, is_result: bool) -> list[Object]:
     status = [turn.status] if turn.status else []
     main = (turn.artifacts or status) if is_result else (status or turn.artifacts)
     main = main or everything[-1:]
-    text_beside = _text_length(everything) - _text_length(main)
-    return main if text_beside <= _MAX_TEXT_IN_EXTRAS else everything
-
-
-def _text_length(holders: Sequence[Object]) -> int:
-    return sum(len(part.get("text", "")) for part in _parts_of(holders))
+    chosen = set(map(id, main))
+    beside = [each for each in everything if id(each) not in chosen]
+    texts = [part["text"] for part in _parts_of(beside) if "text" in part]
+    return main if long_text.json_size(texts) <= _MAX_TEXT_IN_EXTRAS else everything
 
 
 def _content(parts: list[Object], files: Sequence[Upload]) -> tuple[Any, str]:
