@@ -84,6 +84,14 @@ def test_a_held_request_keeps_its_files_and_a_handler_its_text(caller, beta):
     ]
 
 
+def test_the_largest_file_of_a_request_comes_back_as_raw(caller):
+    parts = [raw(bytes(10 * MIB), filename="zeros")]
+
+    is_same = caller.ask(parts)["history"][0]["parts"] == parts
+
+    assert is_same
+
+
 def test_a_repeat_with_another_file_is_refused(caller):
     caller.ask([raw(b"one", filename="a")], messageId="m")
 

@@ -75,6 +75,10 @@ class Encoded(NamedTuple):
 
 def encode(turn: Turn, *, is_result: bool = True) -> Encoded:
     """The content is a result's artifacts. Otherwise, as for a question, its status comes first."""
+    if turn.message and turn == Turn({"parts": turn.message["parts"][:1]}):
+        [part] = turn.message["parts"]
+        if bare_text(part) is not None:  # Most messages are plain text, so this saves their time.
+            return Encoded(part, [], None)
     main = _main_holders(turn, is_result=is_result)
     files = [_upload(part) for part in _parts_of(turn.holders()) if "raw" in part]
     content, source = _content([part for part in _parts_of(main) if "raw" not in part], files)
