@@ -33,6 +33,8 @@ if version("a2a-sdk").startswith("0."):
     from a2a.server.apps import A2AStarletteApplication
     from a2a.utils import new_task
 
+    SUBMITTED = "submitted"
+
     def text(words):
         return types.Part(root=types.TextPart(text=words))
 
@@ -56,6 +58,8 @@ else:
     from a2a.helpers import new_task_from_user_message as new_task
     from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
     from google.protobuf.json_format import MessageToDict, ParseDict
+
+    SUBMITTED = "TASK_STATE_SUBMITTED"
 
     def text(words):
         return types.Part(text=words)
@@ -90,7 +94,10 @@ async def play(script, context, event_queue):
     """Publish events that a test has written as JSON."""
     ids = {"taskId": context.task_id, "contextId": context.context_id}
     if "message" not in script[0] and not context.current_task:
-        await event_queue.enqueue_event(new_task(context.message))
+        # The SDK's `new_task` refuses an empty text.
+        task = {"id": context.task_id, "contextId": context.context_id}
+        begun = {"status": {"state": SUBMITTED}, "history": [as_json(context.message)]}
+        await event_queue.enqueue_event(from_json(types.Task, task | begun))
     for [(name, fields)] in map(dict.items, script):
         await event_queue.enqueue_event(from_json(EVENTS[name], fields | ids))
 
