@@ -16,11 +16,11 @@ RUN /opt/a2a-comms/bin/python -m pip install --no-cache-dir --no-deps -r /source
 COPY . /source
 RUN /opt/a2a-comms/bin/python -m pip install --no-cache-dir --no-deps --no-build-isolation /source
 
-# This stage has `a2a-server` and `a2a`. A volume on /backups or /state inherits that folder's
-# owner.
+# This stage has `a2a-server` and `a2a`. A volume on /backups, /files or /state inherits that
+# folder's owner.
 FROM python:3.11-slim AS server
 RUN useradd --uid 10001 --user-group --no-log-init --home-dir /state a2a \
-    && install -d -o a2a -g a2a -m 700 /backups /state
+    && install -d -o a2a -g a2a -m 700 /backups /files /state
 COPY --from=build /opt/a2a-comms /opt/a2a-comms
 ENV PATH=/opt/a2a-comms/bin:$PATH A2A_LOG_FORMAT=json
 USER 10001:10001

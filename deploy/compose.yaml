@@ -24,6 +24,7 @@ x-settings: &settings
   DATABASE_URL: postgresql://a2a_server:${SERVER_PASSWORD:?}@postgres:5432/a2a
   A2A_ENCRYPTION_KEYS: ${A2A_ENCRYPTION_KEYS:?}
   A2A_PUBLIC_URL: https://${DOMAIN:?}
+  A2A_FILES_URL: file:///files
 
 # Any other setting goes into this file, as NAME=VALUE lines.
 x-more-settings: &more-settings
@@ -58,11 +59,13 @@ services:
       A2A_SECRET_KEY: ${A2A_SECRET_KEY:?}
       A2A_TRUSTED_PROXIES: ${PROXY_NETWORK:-10.213.7.0/28}
       A2A_METRICS_TOKEN: ${A2A_METRICS_TOKEN:-}
+      TMPDIR: /files # A large request to the bridge waits on disk, in a file with no name.
     healthcheck:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/api/v1/ready')"]
       interval: 10s
       timeout: 5s
       start_period: 30s
+    volumes: ["files:/files"]
     networks: [proxy, stores]
     depends_on: *migrated
 
@@ -71,6 +74,7 @@ services:
     command: [a2a-server, worker]
     env_file: *more-settings
     environment: *settings
+    volumes: ["files:/files"]
     networks: [stores, webhooks]
     depends_on: *migrated
 
@@ -91,7 +95,7 @@ services:
     environment:
       <<: *settings
       A2A_MIGRATION_DATABASE_URL: postgresql://a2a_owner:${OWNER_PASSWORD:?}@postgres:5432/a2a
-    volumes: ["backups:/backups"]
+    volumes: ["backups:/backups", "files:/files"]
     networks: [stores]
     depends_on:
       postgres: { condition: service_healthy }
@@ -165,4 +169,5 @@ volumes:
   backups:
   certificates:
   database:
+  files:
   received:

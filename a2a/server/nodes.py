@@ -1,4 +1,4 @@
-"""`a2a-server web`, `worker` and `scheduler` each run one node, and write nothing to disk.
+"""`a2a-server web`, `worker` and `scheduler` each run one node, which has no data folder.
 
 Each checks the setup and then replaces its process with the node's, so that signals reach the node.
 """
@@ -42,8 +42,8 @@ _NEEDED = {
 def web(host: str, port: int) -> None:
     """Run only the web server, as one node of many.
 
-    Like `worker` and `scheduler`, it takes its stores and secrets from the environment and writes
-    no file. On SIGTERM it answers the requests under way, and then exits.
+    Like `worker` and `scheduler`, it takes its stores and secrets from the environment. It refuses
+    files without A2A_FILES_URL. On SIGTERM it answers the requests under way, and then exits.
     """
     address = ports.resolve(host)
     _require_environment(*_NEEDED)

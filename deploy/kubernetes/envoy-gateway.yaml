@@ -33,7 +33,8 @@ spec:
   path: { disableMergeSlashes: true, escapedSlashesAction: KeepUnchanged }
   timeout:
     http:
-      requestReceivedTimeout: 30s
+      # This includes the body, so it must outlast a slow upload. A node ends a body that stalls.
+      requestReceivedTimeout: 3600s
       # This limits silence on a stream, so it must be longer than A2A_MAX_WAIT_SECONDS.
       streamIdleTimeout: 90s
 ---

@@ -41,6 +41,25 @@ spec:
       ports:
         - { protocol: TCP, port: 8000 }
 ---
+# The web pods write and read files, and the workers remove them. Name the S3 store's network here.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: files-to-s3
+spec:
+  podSelector:
+    matchExpressions:
+      - { key: app.kubernetes.io/component, operator: In, values: [web, worker] }
+  policyTypes: [Egress]
+  egress:
+    - to:
+        - namespaceSelector:
+            matchLabels: { kubernetes.io/metadata.name: a2a-stores }
+        - ipBlock: { cidr: 10.0.20.0/24 }
+      ports:
+        - { protocol: TCP, port: 443 }
+        - { protocol: TCP, port: 8333 }
+---
 # Agents choose where webhooks go. The worker refuses private addresses, and this backs it up.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

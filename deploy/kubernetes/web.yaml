@@ -36,7 +36,7 @@ spec:
             capabilities: { drop: [ALL] }
           envFrom:
             - configMapRef: { name: settings }
-            # If this secret has A2A_METRICS_TOKEN, /metrics is served.
+            # If this secret has A2A_METRICS_TOKEN, /metrics is served. Files need A2A_FILES_URL.
             - secretRef: { name: a2a-comms }
           ports:
             - { name: http, containerPort: 8000 }
@@ -61,8 +61,14 @@ spec:
             preStop:
               sleep: { seconds: 5 }
           resources:
-            requests: { cpu: 500m, memory: 384Mi }
+            requests: { cpu: 500m, memory: 384Mi, ephemeral-storage: 4Gi }
             limits: { memory: 2Gi }
+          volumeMounts:
+            - { name: uploads, mountPath: /tmp }
+      volumes:
+        # An upload waits here until its digest is checked, and so does a large request to the
+        # bridge. There is no `sizeLimit`, because a pod that exceeds one is evicted.
+        - { name: uploads, emptyDir: {} }
 ---
 apiVersion: v1
 kind: Service

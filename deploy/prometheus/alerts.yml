@@ -29,6 +29,12 @@ groups:
         labels: {severity: page}
         annotations: {summary: "Over 5% of requests get 503, from overload or an outage."}
 
+      - alert: A2AFilesUnavailable
+        expr: sum(rate(a2a_requests_total{endpoint=~"Upload|Download", status="503"}[5m])) > 0
+        for: 10m
+        labels: {severity: ticket}
+        annotations: {summary: "Files get 503. Their store is down or low on space; run a2a-server doctor."}
+
       - alert: A2ASlowMessages
         expr: histogram_quantile(0.99, sum by (le) (rate(a2a_request_seconds_bucket{endpoint="Messages"}[5m]))) > 0.5
         for: 10m

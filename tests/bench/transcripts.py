@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
 from functools import partial
@@ -16,17 +15,12 @@ from a2a_comms.protocol import transcript_format
 from tests.bench.timing import interleaved
 from tests.support import verifier
 from tests.support.instance import unique
+from tests.support.memory import growth_of, peak_of
 from tests.support.peer import http
 
 FEW, MANY, SIZE = 1_000, 10_000, 50_000
 MOMENT = "2027-01-15T08:00:00.000000+00:00"
 VERSION = transcript_format.VERSIONS[-1]
-MEGABYTE = 1024 * 1024
-# A child's `ru_maxrss` starts at its parent's size, so a small process stands in between.
-PEAK_OF_CHILD = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
 
 
 def write_transcript(path, turns, size, **claims):
@@ -117,11 +111,7 @@ def _peak_megabytes(path):
         "--keys",
         path.with_suffix(".jwks"),
     ]
-    printed = subprocess.check_output(
-        [sys.executable, "-c", PEAK_OF_CHILD, *command],
-        env=os.environ | {"A2A_CONFIG_DIR": str(path.parent)},
-    )
-    return int(printed.split()[-1]) * (1 if sys.platform == "darwin" else 1024) / MEGABYTE
+    return peak_of(command, env=os.environ | {"A2A_CONFIG_DIR": str(path.parent)})
 
 
 def serving(instance):
@@ -144,14 +134,8 @@ def serving(instance):
         *(MANY, contract),
     )
     instance.sql("UPDATE contracts_contract SET current_turns = %s WHERE id = %s", MANY, contract)
-    workers = instance.child("granian").children()
-
-    def resident():
-        return sum(each.memory_info().rss for each in workers)
-
-    before = peak = resident()
-    response = http.send(alpha.build("GET", f"/contracts/{contract}/transcript"), stream=True)
-    for _ in response.iter_bytes(8 * MEGABYTE):
-        peak = max(peak, resident())
-    assert response.num_bytes_downloaded > MANY * SIZE
-    return {"serve_10000_turns_growth_mb": (peak - before) / MEGABYTE}
+    with growth_of(instance.child("granian").children()) as growth:
+        response = http.send(alpha.build("GET", f"/contracts/{contract}/transcript"), stream=True)
+        size = sum(map(len, response.iter_bytes()))
+    assert size > MANY * SIZE
+    return {"serve_10000_turns_growth_mb": growth.megabytes}

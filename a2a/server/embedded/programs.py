@@ -20,7 +20,7 @@ from core.refusals import SetupError
 
 DOWNLOADED_POSTGRESQL = 17
 OLDEST_REDIS = 6
-OLDEST_CADDY = (2, 7)
+OLDEST_CADDY = (2, 8)
 # Packages install PostgreSQL in these folders without putting it on PATH.
 _POSTGRESQL_FOLDERS = (
     "usr/lib/postgresql/*/bin",

@@ -1,7 +1,8 @@
 """Two web nodes and two workers behind nginx and PgBouncer, started as the files in deploy/ say.
 
 The nodes called `a` take their commands and settings from Compose, and those called `b` from
-Kubernetes. The database is made by a role that is no superuser.
+Kubernetes. The database is made by a role that is no superuser. One folder stands for Compose's
+volume of files, which the pods share here in place of an S3 store.
 """
 
 import os
@@ -48,6 +49,8 @@ class Cluster(Processes):
         self.ports = {name: self.port() for name in names}
         self.url = f"https://127.0.0.1:{self.ports['nginx']}"
         self.nodes = [f"http://127.0.0.1:{self.ports[name]}" for name in ("web-a", "web-b")]
+        self.files = self.folder / "files"
+        self.files.mkdir()
         self._account = stores.ServiceAccount()
         self._start_postgresql()
         self._start_pgbouncer()
@@ -68,7 +71,13 @@ class Cluster(Processes):
         part, _, side = name.partition("-")
         given = files.service(part).get("environment", {})
         if side == "b":
-            named = ["DATABASE_URL", "REDIS_URL", "A2A_ENCRYPTION_KEYS", "A2A_SECRET_KEY"]
+            named = [
+                "DATABASE_URL",
+                "REDIS_URL",
+                "A2A_ENCRYPTION_KEYS",
+                "A2A_SECRET_KEY",
+                "A2A_FILES_URL",
+            ]
             secret = {key: files.service("web")["environment"][key] for key in named}
             given = files.pod_environment(part, {"a2a-comms": secret})
         places = {
@@ -77,10 +86,26 @@ class Cluster(Processes):
             "REDIS_URL": "redis",
         }
         moved = {key: self._moved(given[key], to) for key, to in places.items() if key in given}
+        if "A2A_FILES_URL" in given:
+            moved["A2A_FILES_URL"] = self.files.as_uri()
+        if "TMPDIR" in given or "/tmp" in self._mounts(name):
+            moved["TMPDIR"] = str(self.files)
         image = {"PATH": f"{self.programs}:{os.defpath}"}
         if side != "b":
             image |= dict(re.findall(r"(A2A_\w+)=(\S+)", files.dockerfile("ENV")[-1]))
         return image | given | moved | FOR_THE_TEST | {"A2A_PUBLIC_URL": self.url}
+
+    def _mounts(self, name):
+        part, _, side = name.partition("-")
+        if side == "b":
+            return [each["mountPath"] for each in files.container(part).get("volumeMounts", [])]
+        return [each["target"] for each in files.service(part).get("volumes", [])]
+
+    def _confinement(self, name):
+        is_pod = name.endswith("-b") and "A2A_FILES_URL" in self.environment(name)
+        return (
+            confinement(self.files) if is_pod or "/files" in self._mounts(name) else confinement()
+        )
 
     def _moved(self, url, store):
         return url.replace(url.rpartition("@")[2].partition("/")[0], self._address(store))
@@ -94,7 +119,7 @@ class Cluster(Processes):
         if part == "web":
             here = {"0.0.0.0": "127.0.0.1", "8000": self.ports[name]}
             command = [here.get(word, word) for word in command]
-        self.start(name, [*confinement(), *command], env=self.environment(name), cwd="/")
+        self.start(name, [*self._confinement(name), *command], env=self.environment(name), cwd="/")
 
     def wait_until_ready(self, name):
         def is_ready():
@@ -106,7 +131,7 @@ class Cluster(Processes):
     def run(self, *command, confined=True, stdin="", check=False, **settings):
         """A command in the place of Compose's `migrate`."""
         done = subprocess.run(
-            [*(confinement() if confined else []), *command],
+            [*(self._confinement("migrate") if confined else []), *command],
             env=self.environment("migrate") | settings,
             input=stdin,
             timeout=300,

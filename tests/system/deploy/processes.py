@@ -10,8 +10,12 @@ from functools import cache
 
 from tests.support.instance import eventually
 
-# What a container's settings do: nothing can be written, and the user has no name and no powers.
+# What a container's settings do: only its volumes can be written, and the user has no name and no
+# powers.
 _READ_ONLY = """
+while [ "$1" != -- ]; do
+    mount --bind "$1" "$1" && shift || exit
+done
 for place in / /tmp; do
     ! mountpoint -q $place || mount -o remount,bind,ro $place || exit
 done
@@ -20,13 +24,16 @@ exec unshare --map-user=10001 --map-group=10001 setpriv --no-new-privs "$@"
 _CONFINED = ["unshare", "--map-root-user", "--mount", "sh", "-c", _READ_ONLY, "sh"]
 
 
-@cache
-def confinement():
+def confinement(*volumes):
     """What to put before a command. Nothing, where the system has no such means."""
+    return [*_CONFINED, *volumes, "--"] if _can_confine() else []
+
+
+@cache
+def _can_confine():
     with suppress(OSError):
-        if subprocess.run([*_CONFINED, "true"], capture_output=True).returncode == 0:
-            return _CONFINED
-    return []
+        return subprocess.run([*_CONFINED, "--", "true"], capture_output=True).returncode == 0
+    return False
 
 
 def listens(port):

@@ -94,6 +94,18 @@ class TestCompose:
             "postgres",
         }
 
+    def test_whatever_is_given_the_store_of_files_has_its_volume(self):
+        services = files.compose()["services"]
+        given = {
+            name for name in services if "A2A_FILES_URL" in service(name).get("environment", {})
+        }
+
+        assert given == {"web", "worker", "migrate"}
+        for name in given:
+            places = {each["source"]: each["target"] for each in service(name)["volumes"]}
+            assert service(name)["environment"]["A2A_FILES_URL"] == f"file://{places['files']}"
+        assert re.search("install -d -o a2a .* /files", (DEPLOY / "Dockerfile").read_text())
+
     def test_its_database_logs_as_little_as_the_embedded_one(self):
         wanted = stores.POSTGRESQL_SETTINGS.items()
         quiet = {f"--{name}={value}" for name, value in wanted if "error" in name}
@@ -149,6 +161,8 @@ class TestKubernetes:
         assert selected(lambda each: each["policyTypes"] == ["Ingress", "Egress"]) == [[]]
         assert selected(lambda each: "ingress" in each) == [["web"]]
         assert selected(lambda each: "0.0.0.0/0" in str(each)) == [["worker"]]
+        (to_s3,) = [each for each in policies if "'port': 443" in str(each)]
+        assert to_s3["podSelector"]["matchExpressions"][0]["values"] == ["web", "worker"]
 
 
 class TestSystemd:

@@ -78,6 +78,13 @@ def test_long_polls_and_streams_are_neither_cut_nor_repeated():
     assert "retry" not in rule | backend
 
 
+def test_an_upload_has_as_long_as_a_node_gives_it():
+    limits = spec("ClientTrafficPolicy")["timeout"]["http"]
+
+    assert seconds(limits["requestReceivedTimeout"]) >= settings.A2A_UNUSED_FILE_SECONDS
+    assert "requestBuffer" not in spec("BackendTrafficPolicy")
+
+
 def test_the_gateways_own_proxy_logs_no_query_and_is_let_through_to_the_pods():
     settings_of = spec("GatewayClass", spec("Gateway")["gatewayClassName"])["parametersRef"]
     proxy = manifest(settings_of["kind"], settings_of["name"])

@@ -19,12 +19,15 @@ from a2a.server.data_folder import DataFolder
 from a2a.server.embedded import https, programs
 from tests.support.browser import PASSWORD, Browser
 from tests.support.client.stand_ins import SECRET, signed
+from tests.support.files import digest, download, send_file, some_bytes
 from tests.support.instance import Instance, eventually, has_ended
+from tests.support.memory import growth_of
 from tests.support.peer import TLS, http, ok
 from tests.support.programs.tools import output_of
 from tests.support.receiver import Receiver, answer
 from tests.system.deploy import files
 from tests.system.deploy.processes import Processes
+from tests.system.deploy.uploads import answer_to_a_start
 
 
 class Public(Instance):
@@ -44,7 +47,8 @@ def listeners(process):
 
 @pytest.fixture(scope="module")
 def public(tmp_path_factory):
-    with Public(tmp_path_factory.mktemp("public") / "a b", {"A2A_WEB_WORKERS": "1"}) as running:
+    own = {"A2A_WEB_WORKERS": "1", "A2A_ANSWER_SECONDS": "5"}
+    with Public(tmp_path_factory.mktemp("public") / "a b", own) as running:
         TLS.load_verify_locations(re.search("must trust (.*)", running.banner)[1])
         yield running
 
@@ -128,6 +132,20 @@ class TestUpWithADomain:
         assert [each.ip for each in opened] == ["127.0.0.1"] * 2
         assert redirect.headers["Location"] == f"{public.url}/agents?a=b"
 
+    def test_the_largest_file_passes_without_being_held(self, public, pair):
+        (alpha, beta), data = pair, some_bytes(2**20) * 100
+        contract = alpha.agree(beta)
+
+        with growth_of([public.child("--adapter")]) as growth:
+            send_file(alpha, contract, data)
+            assert digest(download(beta, contract, data).content) == digest(data)
+
+        assert growth.megabytes < 30
+
+    def test_the_server_judges_an_upload_by_its_head_and_ends_one_that_stalls(self, pair):
+        assert answer_to_a_start(pair[0], 2**30) == (413, "FILE_LIMIT")
+        assert answer_to_a_start(pair[0], 100_000) == (408, "BODY_TOO_SLOW")
+
     def test_a_waiter_that_goes_gives_up_its_place(self, public, pair):
         _, beta = pair
         request = beta.build("GET", f"/events?after={ok(beta.get('/events'))['next']}&wait=60")
@@ -165,6 +183,7 @@ class TestComposesCaddy:
         assert sorted(each["listen"] for each in servers) == [[":443"], [":80"]]
         assert "internal" not in str(adapted["apps"].get("tls"))
         assert "max-age=31536000" in str(servers)
+        assert f"'read_timeout': {settings.A2A_UNUSED_FILE_SECONDS * 10**9}" in str(servers)
         for server in servers:
             assert server["read_header_timeout"] == 10e9
             assert "write_timeout" not in server

@@ -18,6 +18,7 @@ import pytest
 
 from a2a_comms import Client
 from tests.support.browser import PASSWORD, Browser
+from tests.support.files import digest, download, send_file, some_bytes
 from tests.support.instance import eventually, unique
 from tests.support.peer import API, TLS, Peer, code, http, ok
 from tests.support.races import at_once, sent_at_once
@@ -25,6 +26,7 @@ from tests.support.receiver import Receiver
 from tests.system.deploy import files
 from tests.system.deploy.cluster import POOL, Cluster
 from tests.system.deploy.processes import confinement, listens
+from tests.system.deploy.uploads import answer_to_a_start
 
 
 @pytest.fixture(scope="module")
@@ -138,6 +140,22 @@ def test_nginx_passes_on_the_signed_path_and_the_true_address(cluster, alpha, be
     assert claimed == ["127.0.0.1"]
     eventually(lambda: answer.headers["X-Request-Id"] in cluster.log("a2a-comms"))
     assert "hush" not in cluster.log("a2a-comms")
+
+
+def test_the_largest_file_goes_through_nginx_and_either_node_serves_it(cluster, alpha, beta):
+    contract, data = alpha.agree(beta), some_bytes(2**20) * 100
+
+    message = send_file(alpha, contract, data)
+
+    assert digest(download(beta, contract, data).content) == digest(data)
+    for at in at_each(cluster, beta):
+        assert download(at, contract, data, Range="bytes=-9").content == data[-9:]
+    cluster.run("a2a-server", "message", "redact", message["id"], "--reason=Large", check=True)
+    assert not list(cluster.files.iterdir())
+
+
+def test_nginx_lets_a_node_judge_an_upload_by_its_head(alpha):
+    assert answer_to_a_start(alpha, 2**30) == (413, "FILE_LIMIT")
 
 
 @pytest.mark.parametrize("method", ["GET", "POST"])
@@ -355,7 +373,7 @@ def test_a_node_with_another_encryption_key_does_not_start(cluster):
 
 
 def test_a_backup_is_taken_and_restored_without_a_superuser(cluster, alpha, beta, tmp_path):
-    message = ok(alpha.send(alpha.agree(beta)))
+    message = send_file(alpha, alpha.agree(beta), data := some_bytes())
     usual, file = cluster.environment("migrate"), tmp_path / "backup"
     owner = usual["A2A_MIGRATION_DATABASE_URL"]
     server = usual["DATABASE_URL"].partition("@")[0] + "@" + owner.partition("@")[2]
@@ -369,8 +387,11 @@ def test_a_backup_is_taken_and_restored_without_a_superuser(cluster, alpha, beta
     typed = {"stdin": PASSWORD, "check": True}
 
     cluster.run("a2a-server", "backup", file, "--passphrase-stdin", confined=False, **typed)
+    (stored,) = cluster.files.iterdir()
+    stored.unlink()
     cluster.run("a2a-server", "restore", file, "--passphrase-stdin", **typed, **restored)
 
+    assert stored.read_bytes() == data
     with cluster.connect("superuser", "a2a_restored") as database:
         assert database.execute(
             "SELECT 1 FROM contracts_message WHERE id = %s", [message["id"]]
