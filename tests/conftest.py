@@ -44,6 +44,8 @@ LONG_FILES = [
     "system/dashboard/test_in_chromium.py",
     "system/server/test_up.py",
     "system/server/test_backups.py",
+    "system/server/test_backup_files.py",
+    "system/deploy/test_s3.py",
     "system/server/test_packages.py",
     "system/deploy/test_many_machines.py",
     "system/upgrade/test_from_release.py",

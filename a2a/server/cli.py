@@ -22,6 +22,7 @@ _LAZY_COMMANDS = {
     "audit": "commands.audit",
     "backup": "commands.backups",
     "encryption-key": "commands.encryption_keys",
+    "file": "commands.files",
     "key": "commands.keys",
     "message": "commands.messages",
     "migrate": "commands.migrate",

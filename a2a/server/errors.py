@@ -21,11 +21,17 @@ FAILED, UNREACHABLE = 1, 3
 READ_ONLY_FIX = "Name the primary in DATABASE_URL, or turn default_transaction_read_only off."
 
 
+class StoreFailed(SetupError):
+    """The store of files cannot be used."""
+
+
 @contextmanager
 def one_line_errors() -> Iterator[None]:
     logging.getLogger("psycopg").setLevel(logging.ERROR)  # It logs a warning for errors it raises.
     try:
         yield
+    except StoreFailed as error:
+        _exit(UNREACHABLE, str(error))
     except (Refusal, SetupError) as error:
         _exit(FAILED, str(error))
     except (db.OperationalError, db.InterfaceError) as error:

@@ -58,6 +58,8 @@ def _set_up(first_keys: Sequence[str]) -> None:
     if not settings.A2A_ENCRYPTION_KEYS:  # Keys from the environment are never written to disk.
         folder.keep_secrets(encryption_keys=",".join(first_keys))
         settings.A2A_ENCRYPTION_KEYS = list(first_keys)
+    if not settings.A2A_FILES_URL:
+        settings.A2A_FILES_FOLDER = folder.files
     kept = folder.secrets()
     if settings.EMBEDDED_POSTGRESQL:
         for alias, role in [(DEFAULT_DB_ALIAS, "server"), (rules.OWNER, "owner")]:

@@ -15,7 +15,6 @@ from django.db import connections
 
 from a2a import environment as env
 from a2a.server import command_lines, ports
-from a2a.server.backups import automatic
 from a2a.server.data_folder import DataFolder
 from a2a.server.embedded import https, log_rotation, stores
 from a2a.server.embedded.supervisor import Child, Supervisor, report
@@ -59,6 +58,7 @@ def run(host: str, port: int, site: https.Site | None = None) -> None:
         port, local = ports.free_port(address, port), ports.local_address(address)
         upstream = ports.with_port(local, port)
         folder.make_secrets()
+        _keep_files_url(folder)
         folder.write("address", f"{env.origin('A2A_PUBLIC_URL') or f'http://{upstream}'}\n")
         django.setup()
 
@@ -79,7 +79,19 @@ def run(host: str, port: int, site: https.Site | None = None) -> None:
         _supervise(folder, supervisor)
 
 
+def _keep_files_url(folder: DataFolder) -> None:
+    """Note the store of files, so that commands reach it without being given the setting."""
+    if url := env.text("A2A_FILES_URL"):
+        env.file_store("A2A_FILES_URL", url)  # One that is malformed would stop every command.
+    else:  # Were it left to the first user, a command under sudo could make it root's.
+        folder.files.mkdir(mode=0o700, exist_ok=True)
+    if url != folder.secrets().get("files_url", ""):
+        folder.keep_secrets(files_url=url)
+
+
 def migrate() -> None:
+    from a2a.server.backups import automatic  # Models load only after Django is set up.
+
     if not rules.are_current():
         inspection.require_known(rules.OWNER)
         automatic.take_if_migrating()

@@ -1,1 +1,1 @@
-"""A backup is one encrypted file with every row and the encryption keys."""
+"""A backup is one encrypted file with every row, the encryption keys and a folder's files."""

@@ -1,6 +1,7 @@
 """The backup that is taken before the embedded database migrates."""
 
 import secrets
+import shutil
 import sys
 from pathlib import Path
 
@@ -28,12 +29,23 @@ def take_if_migrating() -> None:
     if "backup_passphrase" not in folder.secrets():
         folder.keep_secrets(backup_passphrase=secrets.token_hex(32))
     try:
-        writer.write_backup(path, folder.secrets()["backup_passphrase"])
+        passphrase = folder.secrets()["backup_passphrase"]
+        written = writer.write_backup(path, passphrase, with_files=_has_room_for_files())
     except SetupError as error:
         raise SetupError(f"{error} The database is not migrated without a backup.") from None
+    if written.files_left_out:
+        why = "would take over half of the free disk" if settings.A2A_FILES_FOLDER else "are in S3"
+        print(f"It leaves out the files, which {why}. No migration changes them.", file=sys.stderr)
+    if written.lost_files:
+        print(written.describe_loss(), file=sys.stderr)
     by_age = sorted(folder.backups.glob(f"{_PREFIX}*"), key=lambda each: each.stat().st_mtime)
     for old in by_age[:-KEPT]:
         old.unlink()
+
+
+def _has_room_for_files() -> bool:
+    """A store that is too large to copy must not keep an instance from being upgraded."""
+    return writer.size_of_files() <= shutil.disk_usage(settings.A2A_DATA_FOLDER.backups).free // 2
 
 
 def passphrase_of(path: Path) -> str | None:

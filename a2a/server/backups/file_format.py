@@ -2,7 +2,8 @@
 
 Each block is authenticated with its number, and the last one says that it is the last. So none can
 be changed, moved, dropped or added unnoticed, and a cut file is told from an altered one. Together
-the blocks hold a gzip stream: the manifest as one line of JSON, and then each table's rows.
+the blocks hold a gzip stream: the manifest as one line of JSON, each table's rows, and then each
+file as a line of JSON and its bytes.
 """
 
 import hmac
@@ -25,31 +26,43 @@ if TYPE_CHECKING:
     from _typeshed import ReadableBuffer, WriteableBuffer
 
 MAGIC = b"a2a-comms backup\n"
-VERSION = 1
-_START = MAGIC + VERSION.to_bytes(2)
+# A backup that holds no files keeps format 1, so that an upgrade from 0.1.0 can be taken back.
+VERSION, VERSION_WITHOUT_FILES = 2, 1
+_START_BYTES = len(MAGIC) + 2
 _SALT_BYTES = _PROOF_BYTES = _TAG_BYTES = 16
-_HEADER_BYTES = len(_START) + _SALT_BYTES + _PROOF_BYTES + 4
+_HEADER_BYTES = _START_BYTES + _SALT_BYTES + _PROOF_BYTES + 4
 _DATA_BYTES = 65_536  # Each block holds up to this much data.
 _BLOCK_BYTES = 4 + _DATA_BYTES + _TAG_BYTES
 END_OF_TABLE = b"\\.\n"  # This is COPY's own end marker, so no row can look like it.
 
 
 @dataclass(frozen=True)
-class Manifest:
-    taken_at: str
-    release: str
-    encryption_keys: list[str] = field(repr=False)
-    migrations: list[str]
-    tables: dict[str, list[str]]  # This maps each table to its columns.
-    sequences: dict[str, dict[str, int]]  # This has the last number used, by table and column.
-
+class _Line:
     def line(self) -> bytes:
         return json.dumps(asdict(self)).encode() + b"\n"
 
     @classmethod
     def from_line(cls, line: bytes) -> Self:
         given = json.loads(line)
-        return cls(**{name: given[name] for name in cls.__dataclass_fields__})
+        return cls(**{name: given[name] for name in cls.__dataclass_fields__ if name in given})
+
+
+@dataclass(frozen=True)
+class Manifest(_Line):
+    taken_at: str
+    release: str
+    encryption_keys: list[str] = field(repr=False)
+    migrations: list[str]
+    tables: dict[str, list[str]]  # This maps each table to its columns.
+    sequences: dict[str, dict[str, int]]  # This has the last number used, by table and column.
+    files: int = 0  # The database lists this many, of which the backup may hold fewer.
+
+
+@dataclass(frozen=True)
+class FileHeader(_Line):
+    name: str  # This is the file's name in the store, which no agent chooses.
+    sha256: str
+    size: int
 
 
 class BadBackup(SetupError):
@@ -70,10 +83,10 @@ def _checksum(data: bytes) -> bytes:
 class Writer(io.RawIOBase):
     """Encrypts what is written to it. Until `finish` is called, the file reads as cut short."""
 
-    def __init__(self, file: BinaryIO, passphrase: str) -> None:
-        salt = os.urandom(_SALT_BYTES)
+    def __init__(self, file: BinaryIO, passphrase: str, version: int = VERSION) -> None:
+        start, salt = MAGIC + version.to_bytes(2), os.urandom(_SALT_BYTES)
         self._cipher, proof = _derive(passphrase, salt)
-        self._header = _START + salt + proof + _checksum(_START + salt + proof)
+        self._header = start + salt + proof + _checksum(start + salt + proof)
         self._file, self._buffer, self._number = file, bytearray(), 0
         file.write(self._header)
 
@@ -107,7 +120,7 @@ class Reader:
             raise BadBackup("is empty")
         if not MAGIC.startswith(header[: len(MAGIC)]):
             raise BadBackup("is not a backup of A2A Comms, or was converted as text on its way")
-        version = int.from_bytes(header[len(MAGIC) : len(_START)])
+        version = int.from_bytes(header[len(MAGIC) : _START_BYTES])
         if version > VERSION:
             raise BadBackup(
                 f"has format {version}, and this release reads format {VERSION}. "
@@ -119,7 +132,7 @@ class Reader:
             raise BadBackup("was altered or damaged, in its header")
 
     def unlock(self, passphrase: str) -> None:
-        salt_and_proof = self._header[len(_START) : -4]
+        salt_and_proof = self._header[_START_BYTES:-4]
         self._cipher, proof = _derive(passphrase, salt_and_proof[:_SALT_BYTES])
         if not hmac.compare_digest(proof, salt_and_proof[_SALT_BYTES:]):
             raise BadBackup("does not open: the passphrase is wrong")

@@ -10,8 +10,8 @@ from django.db import DataError, IntegrityError, connections, transaction
 from django.db.migrations.executor import MigrationExecutor
 from psycopg import Connection, sql
 
-from a2a.server import errors, stored_secrets
-from a2a.server.backups import catalog
+from a2a.server import errors, stored_files, stored_secrets
+from a2a.server.backups import catalog, restoring_files
 from a2a.server.backups.file_format import BadBackup
 from a2a.server.backups.reader import Backup
 from audit import trail
@@ -28,6 +28,7 @@ ROWS_AT_ONCE = 100
 def restore(actor: Actor, backup: Backup, *, replace: bool) -> None:
     server_role, manifest = rules.server_role(), backup.manifest
     settings.A2A_ENCRYPTION_KEYS = [*settings.A2A_ENCRYPTION_KEYS, *manifest.encryption_keys]
+    restoring_files.require_store(backup)
     try:
         with migrating.migration_lock() as database, transaction.atomic():
             inspection.refuse_foreign_database(rules.OWNER)
@@ -44,10 +45,14 @@ def restore(actor: Actor, backup: Backup, *, replace: bool) -> None:
             stored_secrets.renew(actor)
             tables = catalog.identifiers([*catalog.tables(database)])
             database.execute(sql.SQL("ANALYZE {}").format(tables))
-            if not settings.EMBEDDED_REDIS:  # The embedded Redis starts empty anyway.
-                saved_head.delete()
+            outdated = restoring_files.outdated(replace=replace)
+            with restoring_files.added(backup):
+                if not settings.EMBEDDED_REDIS:  # The embedded Redis starts empty anyway.
+                    saved_head.delete()
     except (DataError, IntegrityError) as error:
         raise BadBackup(f"holds rows that PostgreSQL refuses: {errors.cause(error)}") from None
+    if outdated:
+        stored_files.delete(outdated)
 
 
 def _rebuild(database: Connection[Any], backup: Backup) -> None:

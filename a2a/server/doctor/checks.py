@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from django.db import Error as DatabaseError
 
 from a2a.server import errors
-from a2a.server.doctor import machine, records, services
+from a2a.server.doctor import files, machine, records, services
 from a2a.server.doctor.findings import FAILED, OK, SKIPPED, CheckFailed, Finding
 
 # Each row has a check's name, its function, and the check that it depends on.
@@ -20,6 +20,8 @@ _CHECKS: list[tuple[str, Callable[[], str], str | None]] = [
     ("writing", services.writing, "schema"),
     ("isolation", services.isolation, "schema"),
     ("redis", services.redis_server, "data folder"),
+    ("file store", files.store, "schema"),
+    ("files", files.contents, "file store"),
     ("web server", services.web_server, "postgresql"),
     ("encryption key", records.encryption_key, "schema"),
     ("worker", records.worker, "schema"),

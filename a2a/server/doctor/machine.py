@@ -21,7 +21,7 @@ def data_folder() -> str:
                 "Start one with `a2a-server up`, or name another folder with --data-dir.",
             )
         return "None is used: the database is not the embedded one."
-    for path in (folder.path / "secrets.json", folder.backups, folder.logs):
+    for path in (folder.path / "secrets.json", folder.backups, folder.files, folder.logs):
         if path.exists() and path.stat().st_mode & 0o077:
             raise CheckWarning(
                 f"{path} is open to other users.", f"Run: chmod go= {shlex.quote(str(path))}"
@@ -33,7 +33,9 @@ def free_space() -> str:
     if (free := disk.free_megabytes_if_low()) is None:
         return f"It is not below {settings.A2A_LOW_DISK_MEGABYTES:,} MB."
     kind = CheckFailed if free < FULL_MEGABYTES else CheckWarning
-    raise kind(disk.describe(free), "Free some space, but remove nothing from postgresql/.")
+    raise kind(
+        disk.describe(free), "Free some space, but remove nothing from postgresql/ or files/."
+    )
 
 
 def public_address() -> str:

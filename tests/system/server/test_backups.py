@@ -19,6 +19,7 @@ from a2a.server.backups import file_format, reader
 from a2a_comms import verify_transcript, verify_webhook
 from core.refusals import SetupError
 from tests.support import databases
+from tests.support.backups import PASSPHRASE, succeeds, with_passphrase
 from tests.support.bridge.caller import Caller, state
 from tests.support.instance import SETTINGS, Instance, eventually
 from tests.support.peer import code, http, ok
@@ -26,20 +27,10 @@ from tests.support.programs.releases import later_release
 from tests.support.receiver import Receiver
 
 SMALL = {**SETTINGS, "A2A_WEB_WORKERS": "1"}
-PASSPHRASE = "correct horse battery stäple"
 AWKWARD = {"text": "tab\t, line\n\\.\n, \\N, \u0000 and 🙂", "n": 10**30}
 HEADER, BLOCK = 55, 65_556
 # What a restore or a start changes on purpose.
 RENEWED = ("webhooks_epoch", "django_migrations", "access_setuplink")
-
-
-def with_passphrase(instance, *arguments, passphrase=PASSPHRASE):
-    return instance.server(*map(str, arguments), "--passphrase-stdin", stdin=passphrase + "\n")
-
-
-def succeeds(done):
-    assert done.returncode == 0, done.stderr
-    return done
 
 
 def every_row(url):
@@ -164,7 +155,7 @@ def derived_once():
         (lambda data: flipped(data, len(data) - 100), "altered or damaged"),
         (swapped, "altered or damaged, after byte 55"),
         (lambda data: data + b"\n", "something follows its end"),
-        (lambda data: data[:18] + b"\2" + data[19:], "has format 2"),
+        (lambda data: data[:18] + b"\3" + data[19:], "has format 3"),
     ],
 )
 def test_a_spoilt_file_gets_its_verdict(saved, tmp_path, spoil, verdict):
