@@ -12,7 +12,7 @@ from platformdirs import user_cache_path
 
 from a2a.server.embedded import programs
 
-_PACKAGE_OF = {"bwrap": "bubblewrap", "node": "nodejs", "npm": "nodejs"}
+_PACKAGE_OF = {"bwrap": "bubblewrap", "node": "nodejs", "npm": "nodejs", "weed": "seaweedfs"}
 
 
 def from_conda_forge(name):
