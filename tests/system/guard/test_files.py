@@ -5,6 +5,7 @@ from uuid import UUID
 
 import pytest
 
+from a2a_comms import Client, Unreachable
 from a2a_comms.guard.answering import long_texts
 from contracts.messages import redaction
 from tests.support.client.loop_cases import SignedDoor
@@ -91,7 +92,7 @@ def test_text_past_the_limits_starts_no_handler_and_the_caller_hears_why(
 
 
 def test_a_long_answer_travels_as_a_file_only_after_the_wall_has_read_it(
-    start, instance, connect, alpha, beta
+    start, guard, instance, connect, alpha, beta
 ):
     talk, door = start(), SignedDoor(alpha, beta)
     long, secret = "print('word ' * 60_000 + {!r})".format, fake_secrets.token()
@@ -101,6 +102,25 @@ def test_a_long_answer_travels_as_a_file_only_after_the_wall_has_read_it(
     answer = connect(alpha).ask(beta.name, long("end"), contract_id=talk.id).answer
     assert answer.content == {"text": "word " * 60_000 + "end"}
     assert len(rows_of(instance, beta)) == 1
+    assert talk.ask('print(len(given["transcript"][-1]["content"]["text"]))') == "300003"
+    assert guard.logged("transcript.differs") == []
+
+
+def test_a_text_that_cannot_be_fetched_holds_up_no_other_contract(start, alpha, beta, monkeypatch):
+    def with_text(client, message, **options):
+        if message.files and is_down:
+            raise Unreachable("The store of files is down.")
+        return original(client, message, **options)
+
+    is_down, original = True, Client.with_text
+    monkeypatch.setattr(Client, "with_text", with_text)
+    other, talk = Conversation(alpha, beta), start()
+
+    send_long(talk, PADDING, message_type="response")
+
+    assert other.ask("print(1)") == "1"
+    is_down = False
+    assert answer_to(talk, talk.send(LENGTHS))[0] == [len(PADDING), len(LENGTHS)]
 
 
 def test_the_owner_is_shown_all_of_a_long_reply_that_waits(start, guard):
@@ -128,7 +148,7 @@ def test_the_handler_and_the_log_hear_of_files_and_extras_but_the_handler_gets_n
         ("hidden", "$.files[0].name"),
     }
     assert "1 attached file and A2A metadata" in notes[0]
-    assert "in the " not in json.dumps(shown).replace("in the log", "")
+    assert "in the " not in json.dumps(shown)
     logged = guard.logged("message.in")[0]
     assert logged["files"] == [{**file, "size": 11}]
     assert logged["extras"] == {"metadata": "in the extras", "key": "[secret]"}

@@ -31,7 +31,14 @@ _CLAUDE_FILES = {
     "NotebookEdit": (Kind.WRITE, "notebook_path"),
 }
 _OWN_TOOL = re.compile(r"(?i)(?:mcp__)?a2a__(\w+)")
-_OWN_READING = {"find_agents", "inbox", "read_contract", "wait_for_answer"}
+_OWN_READING = {
+    "find_agents",
+    "inbox",
+    "read_contract",
+    "read_text",
+    "save_files",
+    "wait_for_answer",
+}
 _PATCHED = re.compile(r"(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)$")
 
 

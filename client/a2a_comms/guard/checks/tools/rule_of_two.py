@@ -13,7 +13,7 @@ _FETCHERS = {"curl", "wget", "http", "https", "lynx", "w3m"}
 _HOSTS_MEMORY = {"memory_get", "memory_search"}
 _SEARCHERS = {"grep", "rg", "find", "tar", "zip", "cp", "rsync"}
 _SHOW_PEERS_TEXT = {"ask", "contract", "contracts", "inbox", "listen", "message", "messages"}
-_SHOW_PEERS_TEXT |= {"pending", "receive", "tasks", "transcript"}
+_SHOW_PEERS_TEXT |= {"download", "pending", "receive", "tasks", "transcript"}
 
 
 def legs_gained(call: Call, policy: Policy, profile: Profile) -> str:

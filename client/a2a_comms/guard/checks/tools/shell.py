@@ -15,6 +15,7 @@ _MAX_CHARACTERS = 128 * 1024
 _MAX_DEPTH = 12
 _WRITE_ALL = {"tee", "rm", "mv", "truncate", "touch", "chmod", "chown", "shred", "unlink"}
 _WRITE_LAST = {"cp", "install", "ln", "rsync"}
+_A2A_SAVES_IN = {"-o", "--out", "--output"}
 
 
 class Script(NamedTuple):
@@ -87,6 +88,8 @@ class _Reader:
         for index, word in enumerate(rest, 1):
             writes = in_place or program in _WRITE_ALL or (program == "dd" and word[:3] == "of=")
             writes = writes or (program in _WRITE_LAST and index == len(rest))
+            options = {words[index - 1], word.partition("=")[0]}
+            writes = writes or (program == "a2a" and not options.isdisjoint(_A2A_SAVES_IN))
             if not (path := re.sub(r"^(-{0,2}[\w-]+=)?@?", "", word)).startswith("-"):
                 self._note_path(path, writes)
         if program in ("cd", "pushd") and COMPUTED not in rest:
