@@ -124,7 +124,7 @@ class TaskTools:
         self, context: Context, step: Awaitable[Task], seconds: float
     ) -> results.TaskResult:
         """Take the step, wait for its task, and return the task as it then stands."""
-        deadline, reports = time.monotonic() + seconds, count(1)
+        start, reports = time.monotonic(), count(1)
         try:
             task = await asyncio.wait_for(step, _MAX_CALL_SECONDS)
         except TimeoutError:
@@ -137,13 +137,17 @@ class TaskTools:
                 # MCP wants a number that only rises, which an agent's fraction need not do.
                 await context.report_progress(next(reports), message=_progress_note(task))
 
-        if task.is_running and (left := deadline - time.monotonic()) > 0:
+        if task.is_running and (left := start + seconds - time.monotonic()) > 0:
             # An error here would hide that the step was taken, and invite the model to repeat it.
             with suppress(TimeoutError, A2AError):
                 async with asyncio.timeout(left):
                     task = await self._client.wait_for_task(
                         task.id, timeout=left, on_change=on_change
                     )
+        # Long text that does not come in time stays a file, which `read_text` can read.
+        with suppress(TimeoutError, A2AError):
+            async with asyncio.timeout(start + _MAX_CALL_SECONDS - time.monotonic()):
+                task = await self._client.with_text(task)
         return results.TaskResult.of(task)
 
 

@@ -120,6 +120,8 @@ def test_long_text_is_text_again_a_part_at_a_time(use, connect, alpha, beta, mon
     id = alpha.agree(beta)
     task = use("ask", to=beta.name, contract_id=id, text=LONG, timeout_seconds=0)["task"]
     assert use("inbox", agent=beta)["tasks"][0]["untrusted"]["text"].startswith("line 0")
+    noted = use("task", agent=beta, task_id=task["task_id"], action="progress", text="Reading")
+    assert noted["task"]["request"] == task["request"]
     monkeypatch.setattr(read_tools, "_MAX_PREVIEWED_BYTES", 1000)
     assert use("inbox", agent=beta)["tasks"][0]["file_count"] == 1
     connect(beta).send(id, LONG, reply_to=task["task_id"])
