@@ -6,6 +6,8 @@ import random
 import shutil
 import stat
 import struct
+import subprocess
+import sys
 import tracemalloc
 import zlib
 from uuid import UUID
@@ -104,6 +106,8 @@ def test_no_name_chooses_a_folder_and_the_archive_can_be_packed_again(
     assert found == {f"files/{digest(k.encode())}/{v}": k.encode() for k, v in NAMES.items()}
     again = shutil.make_archive(tmp_path / "again", "zip", folder)
     assert "10 files" in in_terminal("verify", again)
+    command = [sys.executable, "-m", "a2a_comms", "transcript", contract, "--with-files"]
+    assert a2a("verify", "-", stdin=subprocess.check_output(command)).rows[0][-1] == "10"
     assert "not checked" in a2a("verify", "-", stdin=transcript).err
     assert "cannot go with" in a2a("transcript", contract, "--with-files", "--format=markdown").err
 

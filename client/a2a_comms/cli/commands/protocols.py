@@ -78,7 +78,7 @@ def front(
 @command()
 @click.option(
     "--files",
-    type=click.Path(exists=True, file_okay=False),
+    type=click.Path(),
     metavar="FOLDER",
     help="Let it attach files from this folder, and save files in it.",
 )
@@ -98,6 +98,10 @@ def mcp(session: Session, files: str | None) -> None:
             "`a2a mcp` needs the extra `mcp`. Install the client again with it: "
             "pip install './client[mcp]'"
         )
+    # A host starts this command without a shell, so nothing else expands a tilde.
+    folder = None if files is None else Path(files).expanduser()
+    if folder and not (files and folder.is_dir()):
+        raise InvalidInput(f"--files: '{files}' is not a folder. Create it first.")
     session.client.settings.require_credentials()
 
     import asyncio
@@ -107,7 +111,7 @@ def mcp(session: Session, files: str | None) -> None:
 
     async def serve() -> None:
         async with AsyncClient(profile=session.profile, max_wait=_MAX_PAUSE_SECONDS) as client:
-            await server.build(client, Path(files) if files else None).run_stdio_async()
+            await server.build(client, folder).run_stdio_async()
 
     session.hint("Speaking MCP on stdin and stdout, for a host to start. Ctrl-C stops.")
     # Ctrl-C ends the process at once. An orderly end would wait for the thread that reads stdin.
