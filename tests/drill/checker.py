@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from datetime import UTC
 from uuid import UUID
 
-from tests.drill import task_checker
+from tests.drill import file_checker, task_checker
 from tests.drill.load import event_key
 from tests.support import verifier
 
@@ -21,6 +21,8 @@ VERDICTS = {
     "task_endings": "tasks that did not end exactly once, and as they should",
     "wrong_answers": "answers that went to another request",
     "lease_overlaps": "tasks that had two live leases at once",
+    "missing_files": "files of messages that are gone, or have other bytes",
+    "stray_files": "bytes in the store that no message names",
     "surprises": "answers that no fault excuses, and stalls",
 }
 # For each kind of write: its audit action, and the event that the other party is owed.
@@ -32,9 +34,9 @@ _TRACES = {
 }
 
 
-def check(history, database):
+def check(history, database, files_folder):
     """For each verdict, one line for each thing that is wrong. `database` sees every row."""
-    stored = _Stored(database)
+    stored = _Stored(database, files_folder)
     findings = {verdict: [] for verdict in VERDICTS}
     for examine in (
         _writes,
@@ -44,6 +46,7 @@ def check(history, database):
         _feeds,
         _webhooks,
         *task_checker.CHECKS,
+        file_checker.store,
     ):
         for verdict, line in examine(history, stored):
             findings[verdict].append(line)
@@ -58,7 +61,7 @@ def check_seals(instance):
 
 
 class _Stored:
-    def __init__(self, database):
+    def __init__(self, database, folder):
         def rows(query):
             return database.execute(query).fetchall()
 
@@ -71,6 +74,13 @@ class _Stored:
         self.contracts = {str(row["id"]): row for row in rows("SELECT * FROM contracts_contract")}
         self.messages = grouped(
             "contract_id", "SELECT * FROM contracts_message ORDER BY turn_number"
+        )
+        self.folder = folder
+        self.attachments = grouped(
+            "message_id",
+            "SELECT message_id, attachment.sha256, replace(file.id::text, '-', '') AS name"
+            " FROM contracts_attachment attachment JOIN contracts_file file ON file.id = file_id"
+            " WHERE state = 'stored'",
         )
         self.events = grouped("agent_id", "SELECT * FROM webhooks_event ORDER BY seq")
         self.acceptances = rows(
@@ -109,21 +119,33 @@ class _Stored:
             if (contract["close_reason"] or "").startswith("write-"):
                 yield ("close", contract["close_reason"]), {"id": contract_id}
             for message in self.messages[contract_id]:
-                content = json.loads(message["content"])
-                yield (
-                    ("send", content.get("token")),
-                    {
-                        "id": str(message["id"]),
-                        "contract_id": contract_id,
-                        "sender_id": str(message["sender_id"]),
-                        "turn_number": message["turn_number"],
-                        "hash": message["hash"],
-                        "content": content,
-                    },
+                facts = {
+                    "id": str(message["id"]),
+                    "contract_id": contract_id,
+                    "sender_id": str(message["sender_id"]),
+                    "turn_number": message["turn_number"],
+                    "hash": message["hash"],
+                }
+                content, files = (
+                    json.loads(message["content"]),
+                    json.loads(message["files"] or "[]"),
                 )
+                if message["redacted_at"]:
+                    yield ("redacted send", facts["id"]), facts
+                else:
+                    yield (
+                        ("send", content.get("token")),
+                        facts | {"content": content, "files": files},
+                    )
         for seat in self.acceptances:
             if (contract_id := str(seat["contract_id"])) not in for_tasks:
                 yield ("accept", contract_id), {"id": contract_id}
+
+
+def _name_of(write):
+    if write.is_redacted:
+        return "redacted send", write.answer["id"]
+    return write.kind, write.contract_id if write.kind == "accept" else write.token
 
 
 def _writes(history, stored):
@@ -131,9 +153,7 @@ def _writes(history, stored):
     for name, facts in stored.writes():
         found[name].append(facts)
     for write in history.writes:
-        copies = found.pop(
-            (write.kind, write.contract_id if write.kind == "accept" else write.token), []
-        )
+        copies = found.pop(_name_of(write), [])
         what = f"{write.kind} {write.token}"
         if len(copies) > 1:
             yield "doubled", f"{what} is stored {len(copies)} times"

@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,6 +12,7 @@ from threading import Event, Lock, Thread
 
 from a2a_comms import A2AError, BadDelivery, Client, Conflict, verify_webhook
 from tests.drill.askers import Askers
+from tests.drill.files import Files
 from tests.drill.responders import Responders
 
 AGENTS = 4
@@ -33,6 +35,7 @@ class Write:
     contract_id: str | None
     answer: dict | None = None  # None unless acknowledged
     refused: bool = False
+    is_redacted: bool = False  # from the first try on, which is repeated until it succeeds
 
 
 @dataclass
@@ -47,6 +50,8 @@ class History:
     tasks: list = field(default_factory=list)
     journal: list = field(default_factory=list)
     responder_logs: dict = field(default_factory=dict)
+    failed_downloads: list = field(default_factory=list)
+    abandoned_uploads: int = 0
     surprises: list = field(default_factory=list)
 
 
@@ -84,9 +89,14 @@ class Load:
         self.history.responder_id = responder.id
         self.responders = Responders(self.history, responder, callers)
         self.askers = Askers(self.history, callers, responder, seed)
+        self._files = Files(self.history, instance, seed)
         ask = partial(self.askers.ask_until, self._stop_asking)
         self._writers = [self._thread(self._write_on, number) for number in range(WRITERS)]
         self._writers += [self._thread(ask, number) for number in range(ASKERS)]
+        self._writers += [
+            self._thread(work, self._stop_talking)
+            for work in (self._files.redact_until, self._files.abandon_until)
+        ]
         self._followers = [self._thread(self._follow, each) for each in [*self._agents, responder]]
 
     def start(self):
@@ -164,7 +174,7 @@ class Load:
                 if conversation.contract_id is None:
                     self._open(conversation, dice)
                 contract_id, parties = conversation.contract_id, conversation.parties
-            if contract_id and not self._take_turn(dice.choice(parties), contract_id, dice):
+            if contract_id and not self._take_turn(*dice.sample(parties, 2), contract_id, dice):
                 with conversation.lock:
                     if conversation.contract_id == contract_id:
                         conversation.contract_id = None
@@ -177,22 +187,26 @@ class Load:
             "expires_in_hours": SHORT_LIFE_HOURS if dice.random() < 0.2 else 24,
         }
         proposal = self._write("propose", proposer, None, lambda token: (token,), **terms)
-        if proposal and self._write("accept", invitee, proposal["id"], lambda _: ()):
-            conversation.contract_id = proposal["id"]
+        if proposal and self._write("accept", invitee, proposal.contract_id, lambda _: ()):
+            conversation.contract_id = proposal.contract_id
 
-    def _take_turn(self, agent, contract_id, dice):
+    def _take_turn(self, agent, peer, contract_id, dice):
         """False once the contract is over."""
         if dice.random() < 0.003:
             self._write("close", agent, contract_id, lambda token: (token,))
             return False
         text = dice.randbytes(dice.randint(10, 300)).hex()
+        files = self._files.choose(agent, dice)
         sent = self._write(
-            "send", agent, contract_id, lambda token: ({"token": token, "text": text},)
+            "send", agent, contract_id, lambda token: ({"token": token, "text": text},), files=files
         )
+        if sent and files:
+            self._files.receive(peer, sent, files, dice)
         return sent is not None
 
     def _write(self, kind, agent, contract_id, arguments, **options):
-        """One write, to its definite answer. The SDK does the retrying."""
+        """Make one write, and return it if it is acknowledged. The SDK does the retrying."""
+        began = time.monotonic()
         write = Write(kind, f"write-{next(self._tokens)}", agent.id, contract_id)
         self.history.writes.append(write)
         given = (*([contract_id] if contract_id else []), *arguments(write.token))
@@ -200,6 +214,8 @@ class Load:
             result = getattr(agent.client, kind)(*given, idempotency_key=write.token, **options)
         except A2AError as error:
             write.refused = isinstance(error, Conflict) and error.code == "INVALID_STATE"
+            if error.code == "VALIDATION_ERROR" and options.get("files"):
+                write.refused = self._files.may_be_gone(options["files"], began)
             if not write.refused:
                 self.history.surprises.append(f"{kind} {write.token}: {error.code} {error}")
             return None
@@ -207,4 +223,4 @@ class Load:
         write.contract_id = contract_id or result.id
         with self._counting:
             self.acknowledged += 1
-        return write.answer
+        return write

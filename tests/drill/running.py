@@ -10,6 +10,7 @@ import psycopg
 from core.refusals import SetupError
 from tests.drill import checker
 from tests.drill.faults import Saboteur
+from tests.drill.files import UNUSED_SECONDS
 from tests.drill.load import Load
 from tests.drill.responders import LEASE_SECONDS
 from tests.drill.waiting import Stall, wait_for
@@ -28,7 +29,8 @@ SETTINGS = {name: instances.SETTINGS[name] for name in UNLIMITED} | {
     "A2A_WEB_WORKERS": "2",
     "A2A_LOW_DISK_MEGABYTES": "10",
     "A2A_LEASE_SECONDS": str(LEASE_SECONDS),
-    # These three only shorten the wait at the end.
+    # These only shorten the wait at the end.
+    "A2A_UNUSED_FILE_SECONDS": str(UNUSED_SECONDS),
     "A2A_WEBHOOK_SECONDS": "5",
     "A2A_SWEEP_SECONDS": "2",
     "A2A_SEAL_SECONDS": "2",
@@ -37,6 +39,9 @@ _OUTSTANDING = """
     SELECT (SELECT count(*) FROM webhooks_delivery WHERE status = 'pending') AS deliveries,
            (SELECT count(*) FROM contracts_contract
             WHERE closed_at IS NULL AND expires_at < now() + interval '1 minute') AS expiries,
+           (SELECT count(*) FROM contracts_file
+            WHERE kept_until IS NOT NULL) AS files,
+           (SELECT count(*) FROM contracts_attachment WHERE message_id IS NULL) AS attachments,
            (SELECT coalesce(sum(last_seq), 0) FROM webhooks_feed) AS events
 """
 # An `end` that leaves a later request is recorded as a release too, and is left out.
@@ -86,6 +91,9 @@ def exercise(instance, seed, writes, faults, disk=None, tell=lambda line: None):
         "refused_writes": sum(write.refused for write in history.writes),
         "contracts": sum(write.kind == "propose" for write in history.writes),
         **_task_figures(instance, history),
+        "files_sent": sum(len(w.answer.get("files", ())) for w in history.writes if w.answer),
+        "redactions": sum(write.is_redacted for write in history.writes),
+        "uploads_abandoned": history.abandoned_uploads,
         "events_read": sum(map(len, history.followed.values())),
         "deliveries": len(set(received)),
         "deliveries_repeated": len(received) - len(set(received)),
@@ -99,7 +107,7 @@ def exercise(instance, seed, writes, faults, disk=None, tell=lambda line: None):
 def judge(instance, history):
     try:
         with instance.connect("superuser") as database:
-            findings = checker.check(history, database)
+            findings = checker.check(history, database, instance.data.files)
     except psycopg.OperationalError:
         raise SetupError(f"The instance did not survive: {'; '.join(history.surprises)}.") from None
     findings["audit_faults"] += checker.check_seals(instance)

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import shutil
 import subprocess
 import sys
 
@@ -30,6 +31,7 @@ ITS_ANSWER = f"task_id = {A_TASK} AND task_state = 'completed'"
 ITS_END_EVENTS = f"name = 'task.ended' AND data ->> 'task_id' = {A_TASK}::text"
 ITS_ENTRIES = f"details ->> 'task_id' = {A_TASK}::text"
 ITS_QUESTIONS_ENTRY = f"{ITS_ENTRIES} AND details ->> 'task_state' = 'input_required'"
+A_FILES_MESSAGE = "(SELECT message_id FROM contracts_attachment ORDER BY message_id LIMIT 1)"
 PLANTED = {
     "a send vanishes": (f"DELETE FROM contracts_message WHERE id = {A_SEND}", {"lost", "gaps"}),
     "a send is done twice": (SEND_AGAIN.format("content"), {"doubled"}),
@@ -67,6 +69,19 @@ PLANTED = {
     ),
     "an event vanishes": (f"DELETE FROM webhooks_event WHERE {ITS_EVENT}", {"undelivered", "gaps"}),
     "an audit entry vanishes": (f"DELETE FROM audit_entry WHERE {ITS_ENTRY}", {"audit_faults"}),
+    "a file loses its reference": (
+        f"DELETE FROM contracts_attachment WHERE message_id = {A_FILES_MESSAGE}",
+        {"missing_files"},
+    ),
+    "a message loses its files": (
+        f"UPDATE contracts_message SET files = NULL WHERE id = {A_FILES_MESSAGE}",
+        {"lost", "broken_chains"},
+    ),
+    "a redaction leaves the files": (
+        "UPDATE contracts_message SET redacted_at = now(), content = '{}', salt = '', files = NULL"
+        " WHERE files IS NOT NULL",
+        {"stray_files"},
+    ),
     "a task vanishes": (f"DELETE FROM contracts_task WHERE id = {A_TASK}", {"lost"}),
     "a task's request vanishes": (
         f"UPDATE contracts_message SET task_id = NULL WHERE id = {A_TASK}",
@@ -162,6 +177,8 @@ def test_nothing_is_lost_under_one_fault_of_each_kind():
     assert report["tasks_completed"] > 0
     assert report["follow_ups"] > 0
     assert report["leases_lapsed"] > 0
+    assert report["files_sent"] > report["redactions"] > 0
+    assert report["uploads_abandoned"] > 0
     for child in ("web", "worker", "Redis", "PostgreSQL"):
         assert f"{child} stopped, and restarts" in done.stderr
     if report["skipped"]:
@@ -200,7 +217,7 @@ class TestTheChecker:
 
         with instance.connect("superuser") as database, database.transaction(force_rollback=True):
             database.execute(f"SET LOCAL session_replication_role = replica; {statement}")
-            assert verdicts(checker.check(history, database)) >= expected
+            assert verdicts(checker.check(history, database, instance.data.files)) >= expected
 
     @pytest.mark.parametrize(
         ("where", "change", "expected"),
@@ -218,7 +235,7 @@ class TestTheChecker:
         lists[busiest] = change(lists[busiest])
 
         with instance.connect("superuser") as database:
-            assert verdicts(checker.check(history, database)) == {expected}
+            assert verdicts(checker.check(history, database, instance.data.files)) == {expected}
 
     @pytest.mark.parametrize(
         ("plant", "expected"),
@@ -235,7 +252,23 @@ class TestTheChecker:
         plant(history)
 
         with instance.connect("superuser") as database:
-            assert verdicts(checker.check(history, database)) == {expected}
+            assert verdicts(checker.check(history, database, instance.data.files)) == {expected}
+
+    @pytest.mark.parametrize(
+        ("plant", "expected"),
+        [
+            (lambda file: file.unlink(), "missing_files"),
+            (lambda file: file.write_bytes(file.read_bytes()[::-1]), "missing_files"),
+            (lambda file: file.with_name(".half an upload").touch(), "stray_files"),
+        ],
+    )
+    def test_it_catches_a_fault_in_the_store(self, calm, tmp_path, plant, expected):
+        instance, history = calm
+        folder = shutil.copytree(instance.data.files, tmp_path / "files")
+        plant(max(folder.iterdir(), key=lambda file: file.stat().st_size))
+
+        with instance.connect("superuser") as database:
+            assert verdicts(checker.check(history, database, folder)) == {expected}
 
     def test_it_catches_an_edit_under_a_seal(self, calm):
         instance, history = calm

@@ -45,7 +45,7 @@ class Wire:
         async def requests():
             nonlocal moment
             while data := await from_agent.read(65536):
-                if data.startswith(b"POST ") and self._to_cut:
+                if data.startswith((b"POST ", b"PUT ")) and self._to_cut:
                     moment = self._to_cut.pop()
                 to_server.write(data)
                 if moment == AFTER_REQUEST and data.endswith(b"}"):
