@@ -12,7 +12,7 @@ from pathlib import Path
 
 from a2a.server.command_lines import allow_many_connections
 from tests.bench import events, footprint, guard, pages, screen, seals, sending, tasks, transcripts
-from tests.bench.load import freezing, growth, overload, soak, throughput, waiters
+from tests.bench.load import freezing, growth, overload, soak, throughput, transfers, waiters
 from tests.support.instance import Instance
 from tests.support.programs.releases import RELEASED, ROOT
 
@@ -44,6 +44,7 @@ COMPARING = ("throughput", "tasks")
 PARTS = {
     "throughput": lambda commit=RELEASED: throughput.side_by_side() | throughput.against(commit),
     "tasks": lambda commit=tasks.BEFORE: on_an_instance(tasks.delays) | throughput.against(commit),
+    "files": transfers.alone_and_beside_sends,
     "waiters": waiters.with_and_without,
     "growth": growth.large_and_small,
     "overload": overload.crowd_and_flood,
