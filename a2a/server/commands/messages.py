@@ -19,7 +19,7 @@ def message() -> None:
 @click.argument("message_id")
 @click.option("--reason", required=True, help="Shown to every party, and kept for good.")
 def redact(message_id: str, reason: str) -> None:
-    """Erase a message's content for good. Transcripts still verify."""
+    """Erase a message's content and files for good. Transcripts still verify."""
     if (id := parse_uuid(message_id.strip().lower())) is None:
         raise click.BadParameter("Give the message's whole id.", param_hint="MESSAGE_ID")
     actor = shell.actor()

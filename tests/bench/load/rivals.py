@@ -30,7 +30,8 @@ SELECT * FROM a2a.send_message(
     ('agent', ('{{{names}}}'::name[])[:seat], ('{{{agents}}}'::uuid[])[:seat], '127.0.0.1',
      gen_random_uuid()::text, ('{{{keys}}}'::name[])[:seat])::a2a.actor,
     (sha256(uuid_send(gen_random_uuid())), sha256(uuid_send(gen_random_uuid())), sha256(''))::a2a.fingerprint,
-    {limit}, ('{{{contracts}}}'::uuid[])[:seat], 'message', '{content}', NULL, NULL, NULL
+    {limit}, ('{{{contracts}}}'::uuid[])[:seat], 'message', '{content}', NULL, NULL, NULL,
+    NULL, NULL
 );
 """
 

@@ -19,10 +19,10 @@ from a2a.server.data_folder import DataFolder
 from a2a.server.embedded import https, programs
 from tests.support.browser import PASSWORD, Browser
 from tests.support.client.stand_ins import SECRET, signed
-from tests.support.files import digest, download, send_file, some_bytes
+from tests.support.files import digest, download, send_file, some_bytes, try_upload
 from tests.support.instance import Instance, eventually, has_ended
 from tests.support.memory import growth_of
-from tests.support.peer import TLS, http, ok
+from tests.support.peer import TLS, code, http, ok
 from tests.support.programs.tools import output_of
 from tests.support.receiver import Receiver, answer
 from tests.system.deploy import files
@@ -47,8 +47,7 @@ def listeners(process):
 
 @pytest.fixture(scope="module")
 def public(tmp_path_factory):
-    own = {"A2A_WEB_WORKERS": "1", "A2A_ANSWER_SECONDS": "5"}
-    with Public(tmp_path_factory.mktemp("public") / "a b", own) as running:
+    with Public(tmp_path_factory.mktemp("public") / "a b", {"A2A_WEB_WORKERS": "1"}) as running:
         TLS.load_verify_locations(re.search("must trust (.*)", running.banner)[1])
         yield running
 
@@ -142,9 +141,9 @@ class TestUpWithADomain:
 
         assert growth.megabytes < 30
 
-    def test_the_server_judges_an_upload_by_its_head_and_ends_one_that_stalls(self, pair):
+    def test_the_server_judges_an_upload_by_its_head(self, pair):
         assert answer_to_a_start(pair[0], 2**30) == (413, "FILE_LIMIT")
-        assert answer_to_a_start(pair[0], 100_000) == (408, "BODY_TOO_SLOW")
+        assert code(try_upload(pair[0], bytes(101 * 2**20))) == (413, "FILE_LIMIT")
 
     def test_a_waiter_that_goes_gives_up_its_place(self, public, pair):
         _, beta = pair

@@ -6,6 +6,7 @@ The last tests leave a worker and a web node dead, so their order matters.
 import json
 import re
 import subprocess
+from base64 import b64encode
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -17,6 +18,7 @@ import httpx
 import pytest
 
 from a2a_comms import Client
+from tests.support.bridge.caller import Caller
 from tests.support.browser import PASSWORD, Browser
 from tests.support.files import digest, download, send_file, some_bytes
 from tests.support.instance import eventually, unique
@@ -151,7 +153,16 @@ def test_the_largest_file_goes_through_nginx_and_either_node_serves_it(cluster, 
     for at in at_each(cluster, beta):
         assert download(at, contract, data, Range="bytes=-9").content == data[-9:]
     cluster.run("a2a-server", "message", "redact", message["id"], "--reason=Large", check=True)
-    assert not list(cluster.files.iterdir())
+    assert len(data) not in [each.stat().st_size for each in cluster.files.iterdir()]
+
+
+def test_the_bridges_largest_file_passes_nginx_and_a_node_of_each_kind(cluster, alpha, beta):
+    contract, data = alpha.agree(beta), some_bytes(2**20) * 10
+
+    for at in (alpha, *at_each(cluster, alpha)):
+        Caller(at, beta).ask([{"raw": b64encode(data).decode()}], contextId=contract)
+
+    assert [each["files"][0]["sha256"] for each in beta.messages(contract)] == [digest(data)] * 3
 
 
 def test_nginx_lets_a_node_judge_an_upload_by_its_head(alpha):
@@ -387,7 +398,7 @@ def test_a_backup_is_taken_and_restored_without_a_superuser(cluster, alpha, beta
     typed = {"stdin": PASSWORD, "check": True}
 
     cluster.run("a2a-server", "backup", file, "--passphrase-stdin", confined=False, **typed)
-    (stored,) = cluster.files.iterdir()
+    stored = next(each for each in cluster.files.iterdir() if each.read_bytes() == data)
     stored.unlink()
     cluster.run("a2a-server", "restore", file, "--passphrase-stdin", **typed, **restored)
 
