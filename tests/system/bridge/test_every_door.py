@@ -148,6 +148,8 @@ def test_every_rule_holds_at_every_door(instance, shell, new_agent, frozen, door
 
     for rule, (attempt, expected) in RULES.items():
         assert attempt(scene) == {expected}, rule
-        assert not expected or trail("request.refused")[-1]["details"]["code"] == expected, rule
+        # The MCP server's client refuses an over-long message without sending it.
+        if expected and (door, rule) != ("MCP", "size"):
+            assert trail("request.refused")[-1]["details"]["code"] == expected, rule
 
     assert (len(trail("message.sent")), len(trail("contract.proposed"))) == (1, 2)
