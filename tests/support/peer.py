@@ -55,6 +55,15 @@ class Peer:
         self.key_id, self.secret = key_id, signing_secret
         self.address = new_address()
 
+    @property
+    def environment(self):
+        """The variables that give this agent's key to a client."""
+        return {
+            "A2A_BASE_URL": self.url,
+            "A2A_API_KEY": self.key_id,
+            "A2A_SIGNING_SECRET": self.secret,
+        }
+
     def at(self, instance):
         return Peer(instance.url, self.id, self.name, self.key_id, self.secret)
 
