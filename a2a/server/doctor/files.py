@@ -55,12 +55,12 @@ def contents() -> str:
             naming = Attachment.objects.filter(file__in=missing[:SHOWN]).exclude(message_id=None)
             messages = [str(id) for id in naming.values_list("message_id", flat=True)[:SHOWN]]
         names = ", ".join(file.storage_name for file in missing[:SHOWN])
-        otherwise = (
-            f" Else redact their messages, such as {', '.join(messages)}." if messages else ""
-        )
+        fix = "Check that A2A_FILES_URL is as on the nodes, or copy the files back into the store."
+        if messages:
+            fix += f" If they are lost, redact their messages, such as {', '.join(messages)}."
         raise CheckFailed(
             f"The store lacks {wording.count(len(missing), 'file')}, such as {names}.",
-            f"Check that A2A_FILES_URL is the nodes', or copy them back into the store.{otherwise}",
+            fix,
         )
     if strays:
         raise CheckWarning(
