@@ -117,18 +117,22 @@ def task(
     return shown
 
 
-def updates(reader: Actor, snapshot: TaskSnapshot, known: Task) -> Iterator[tuple[str, Object]]:
+def updates(
+    reader: Actor, snapshot: TaskSnapshot, known: Task, *, is_send: bool
+) -> Iterator[tuple[str, Object]]:
     """Yield the events of a task's messages, progress and end, each with the state after it.
 
     They come from what is stored, so every stream has them in one order. Only the latest progress
-    is stored, so a slow stream may skip some.
+    is stored, so a slow stream may skip some. A send's stream leaves out the artifacts that its
+    client got before its follow-up, since a client may show each artifact as it arrives.
     """
     found = snapshot.task
     if found.state == TaskState.SUBMITTED:
         return  # All its requests are still held.
     for message in snapshot.all_messages():
         said = _said(reader, found, message)
-        yield from ((TaskState.WORKING, event) for event in _events_before_status(said))
+        shown = set(said.turn.fields.get("unchanged", ()) if is_send else ())
+        yield from ((TaskState.WORKING, event) for event in _events_before_status(said, shown))
         yield said.state, _update(found, said.status(message.created_at), said.task_metadata)
     has_new_progress = _is_progress_latest(found) and found.progress_at != known.progress_at
     if found.has_ended or has_new_progress or found.awaits_owner != known.awaits_owner:
@@ -176,8 +180,9 @@ def _history(
     return (message for each in said for message in each.history()[-1 if length else 0 :])
 
 
-def _events_before_status(said: _Said) -> Iterator[Object]:
-    found, artifacts = said.task, said.artifacts()
+def _events_before_status(said: _Said, shown: set[str]) -> Iterator[Object]:
+    found = said.task
+    artifacts = [each for each in said.artifacts() if each["artifactId"] not in shown]
     remarks: list[Object | None] = [*said.remarks()]
     if artifacts and said.task_metadata and not remarks:
         remarks = [None]  # A client may need the task's metadata to read its artifacts.

@@ -164,6 +164,7 @@ class Stream(BlockingSend):
     """A stream of the task and then each update, until the task needs its caller or ends."""
 
     keep_alive = b": keep-alive\n\n"
+    is_send = True
     _needs_final = True
 
     @property
@@ -171,6 +172,12 @@ class Stream(BlockingSend):
         return EVENT_STREAM
 
     def opening(self) -> Body:
+        messages = self.snapshot.messages
+        is_request_latest = not self.is_over and messages and messages[-1].envelope
+        if self.is_send and is_request_latest and self.history is None:
+            # Some clients take the agent's last message in this frame for a new one, and would
+            # show the question that has just been answered. So the frame has only the request.
+            self._keep(self.snapshot)
         frame = self._whole_task(self.binding.frame)
         self._keep(self.snapshot)
         return frame
@@ -196,7 +203,7 @@ class Stream(BlockingSend):
         return self._written(changed, lambda: frames if is_long else b"".join(frames))
 
     def _frames(self, changed: TaskSnapshot, known: Task) -> Iterator[bytes]:
-        for state, event in objects.updates(self.actor, changed, known):
+        for state, event in objects.updates(self.actor, changed, known, is_send=self.is_send):
             self.is_over = state not in self.waiting_states
             # An update has no history, so its frame is never made lazily.
             yield cast(bytes, self.binding.frame(event, is_final=self.is_over))
@@ -223,4 +230,5 @@ class Stream(BlockingSend):
 
 
 class Subscription(Stream):
+    is_send = False
     waiting_states = tuple(OPEN_TASK_STATES)

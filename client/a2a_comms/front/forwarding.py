@@ -85,10 +85,11 @@ class ForwardedRequest:
 
     def _send(self, request: Request) -> EventStream | None:
         job, local, store, task = self._job, self._local, self._store, self._task
-        if job.local_task_id and local.streams:
-            # The stream may bring only what has changed.
+        if job.local_task_id:
+            # A stream brings only what changes from now on, and the caller's should too.
             with suppress(LocalAgentError):
                 local.refresh(task)
+            task.note_shown()
         stream = None
         try:
             stream = self._retry(lambda: local.send(request, task, self._time_left()))

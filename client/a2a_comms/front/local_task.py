@@ -53,6 +53,7 @@ class LocalTask:
         self.marks: frozenset[str] = frozenset()
         self._message: Object | None = None
         self._artifacts: list[_Artifact] = []
+        self._shown: list[Object] = []
         self._history: list[Object] = []
         self._metadata: Object = {}
 
@@ -89,9 +90,16 @@ class LocalTask:
             self._read_artifacts(found.get("artifacts") or [], is_streamed)
             self._history = found.get("history") or self._history
 
+    def note_shown(self) -> None:
+        """Note that the caller has the artifacts as they are now."""
+        self._shown = [each.as_stored() for each in self._artifacts if each.joined()["parts"]]
+
     def turn(self, earlier_ids: Collection[str] = ()) -> Turn:
         """Return what the task has to show. The messages with `earlier_ids` were shown before."""
-        fields = {"metadata": self._metadata} if self._metadata else {}
+        same = (each.fields for each in self._artifacts if each.as_stored() in self._shown)
+        unchanged = [each["artifactId"] for each in same if "artifactId" in each]
+        fields = {"metadata": self._metadata, "unchanged": unchanged}
+        fields = {name: value for name, value in fields.items() if value}
         turn = Turn(self._message, self._results(), self.status, fields=fields)
         if self.is_silent:
             turn.history = self._latest_words(earlier_ids)

@@ -263,6 +263,24 @@ def test_a_follow_up_keeps_the_artifacts_from_before_its_question(fronted, alpha
     assert done["artifacts"] == [{"artifactId": "a", "parts": [{"text": "Half and the rest"}]}]
 
 
+@pytest.mark.parametrize("streams", [True, False], ids=["streamed", "polled"])
+def test_a_follow_ups_stream_repeats_nothing_from_before_it(fronted, alpha, beta, streams):
+    server, caller, contract = fronted("1.0", streams), Caller(alpha, beta), alpha.agree(beta)
+    old, new = ({"artifactId": each, "parts": [{"text": each}]} for each in ("old", "new"))
+    server.script(
+        contract, [chunk(old), status_update("INPUT_REQUIRED", {"parts": [{"text": "?"}]})]
+    )
+    task = caller.result("SendMessage", message=message(contextId=contract))["task"]
+    server.script(contract, [chunk(new), status_update("COMPLETED")])
+
+    with caller.stream("SendStreamingMessage", message=message("Yes", taskId=task["id"])) as events:
+        first, *later = events
+
+    assert [each["parts"] for each in first["task"]["history"]] == [[{"text": "Yes"}]]
+    assert folded([first, *later])["artifacts"] == [new]
+    assert caller.get(task)["artifacts"] == [old, new]
+
+
 def test_any_data_is_a_result(fronted, alpha, beta):
     server = fronted()
 

@@ -20,7 +20,13 @@ from a2a_comms.protocol.parts import bare_text
 #: This is a file of a message, as the API lists it.
 File = Mapping[str, Any]
 
-_FIELDS = {"metadata": dict, "extensions": list, "acceptedOutputModes": list, "state": str}
+_FIELDS: Types = {
+    "metadata": dict,
+    "extensions": list,
+    "acceptedOutputModes": list,
+    "state": str,
+    "unchanged": list,
+}
 _HOLDERS = ("history", "artifacts", "status", "message")
 _MAX_NAME_LENGTH = 255
 # Only text in the content can travel as a file, so the extras keep only this many bytes of it.
@@ -38,8 +44,8 @@ class Turn:
     status: Object | None = None
     #: The agent's messages that are only in its task's history.
     history: list[Object] = field(default_factory=list)
-    #: A request's `metadata`, `extensions` and `acceptedOutputModes`. A task's `metadata`, and its
-    #: `state` if the platform has no such state.
+    #: A request's `metadata`, `extensions` and `acceptedOutputModes`. A task's `metadata`, its
+    #: `state` if the platform has no such state, and the ids of its `unchanged` artifacts.
     fields: Object = field(default_factory=dict)
 
     def holders(self) -> list[Object]:
