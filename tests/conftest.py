@@ -35,6 +35,8 @@ hypothesis_settings.register_profile(
 )
 hypothesis_settings.load_profile("seeded")
 
+collect_ignore = ["interop"]  # `./run interop` names that folder
+
 # A process runs the layers in this order, since the last two take turns in one data folder.
 LAYERS = ["unit", "service", "system"]
 FAST_LAYERS = LAYERS[:2]

@@ -25,17 +25,9 @@ def test_the_signing_example_gives_its_signature():
     assert output.strip() == blocks("docs/guides/signing.md", "text")[1].strip()
 
 
-def key_of(agent):
-    return {
-        "A2A_BASE_URL": agent.url,
-        "A2A_API_KEY": agent.key_id,
-        "A2A_SIGNING_SECRET": agent.secret,
-    }
-
-
 def test_the_curl_example_proposes_a_contract(alpha, beta):
     _, script = blocks("docs/guides/signing.md", "sh")
-    environment = key_of(alpha) | {"PATH": path_with("curl", "openssl")}
+    environment = alpha.environment | {"PATH": path_with("curl", "openssl")}
 
     output = run_script(script.replace('"beta"', f'"{beta.name}"'), environment)
 
@@ -47,7 +39,7 @@ def test_the_javascript_example_signs_a_write_and_a_read(alpha, beta, tmp_path):
     file = tmp_path / "propose.mjs"
     file.write_text(script.replace('"beta"', f'"{beta.name}"'))
 
-    output = output_of(program("node"), file, env=key_of(alpha))
+    output = output_of(program("node"), file, env=alpha.environment)
 
     assert output == blocks("docs/guides/signing.md", "text")[2]
     assert [each["title"] for each in ok(beta.get("/contracts"))["data"]] == ["Meet at the café"]
