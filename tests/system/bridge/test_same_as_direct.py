@@ -13,7 +13,6 @@ from tests.support.client.commands import A2A
 from tests.support.client.fixtures import *  # noqa: F403
 from tests.support.peer import http, ok
 from tests.system.client.sdk_servers import scripted_servers
-from tests.system.client.test_front import key_of
 
 GIVEN_UP = ["FAILED", "CANCELED", "REJECTED"]
 STATES = ["COMPLETED", "COMPLETED", "INPUT_REQUIRED", "AUTH_REQUIRED", *GIVEN_UP]
@@ -48,7 +47,7 @@ def fronted(background, servers, alpha, beta):
 
     def start(version="1.0", streams=True):
         server = servers[version].streaming if streams else servers[version]
-        background(*A2A, "front", server.url, **key_of(beta))
+        background(*A2A, "front", server.url, **beta.environment)
         return server
 
     return start

@@ -40,20 +40,14 @@ def server(servers):
     return servers["1.0"]
 
 
-def key_of(agent):
-    return {
-        "A2A_BASE_URL": agent.url,
-        "A2A_API_KEY": agent.key_id,
-        "A2A_SIGNING_SECRET": agent.secret,
-    }
-
-
 @pytest.fixture
 def start(background, alpha, beta):
     """Starts an adapter as a process, by default beta's for alpha."""
 
     def run(server, agent=beta, serves=alpha):
-        return background(*A2A, "front", server.url, "--accept-from", serves.name, **key_of(agent))
+        return background(
+            *A2A, "front", server.url, "--accept-from", serves.name, **agent.environment
+        )
 
     return run
 
@@ -61,7 +55,7 @@ def start(background, alpha, beta):
 @pytest.fixture
 def front(a2a, monkeypatch, alpha, beta):
     """Runs beta's adapter in this process, until all that waits is answered."""
-    for name, value in key_of(beta).items():
+    for name, value in beta.environment.items():
         monkeypatch.setenv(name, value)
     return lambda url, *options: a2a("front", url, "--accept-from", alpha.name, "--once", *options)
 
@@ -80,7 +74,7 @@ def fronting(in_thread, monkeypatch, server):
     """Runs an adapter in a thread, while the block lasts."""
 
     def run(agent, *callers):
-        for name, value in key_of(agent).items():
+        for name, value in agent.environment.items():
             monkeypatch.setenv(name, value)
         names = ",".join(each.name for each in callers)
         return in_thread(lambda: main(["front", server.url, "--accept-from", names]))
