@@ -88,6 +88,22 @@ BEGIN
     previous := a2a.enter(previous);
 END $$;
 
+-- A client uploads a message's files again before it repeats the send. If that message has been
+-- redacted, the next sweep removes those uploads. One that is locked is being attached, and stays.
+CREATE FUNCTION a2a.drop_repeated_uploads(agent uuid, earlier uuid, named text) RETURNS void
+LANGUAGE plpgsql STRICT AS $$
+BEGIN
+    PERFORM FROM contracts_message WHERE id = earlier AND redacted_at IS NOT NULL;
+    IF FOUND THEN
+        UPDATE contracts_file SET kept_until = now() WHERE id = ANY (ARRAY(
+            SELECT id FROM contracts_file
+            WHERE agent_id = agent AND state = 'stored' AND sha256 = ANY (ARRAY(
+                SELECT entry ->> 'sha256' FROM json_array_elements(named::json) entry
+            )) FOR NO KEY UPDATE SKIP LOCKED
+        ));
+    END IF;
+END $$;
+
 -- A held request that is erased, and not posted, lets go of its files. The sweep then removes them.
 CREATE FUNCTION a2a.release_held_files() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE

@@ -96,6 +96,7 @@ BEGIN
     IF sent.refusal IS NOT NULL THEN
         RETURN sent;
     ELSIF admitted.earlier IS NOT NULL THEN
+        PERFORM a2a.drop_repeated_uploads(actor.id, admitted.earlier::uuid, message.files);
         -- A receipt holds only the id, so content is stored once.
         SELECT * INTO STRICT message FROM contracts_message WHERE id = admitted.earlier::uuid;
         SELECT max_turns - message.turn_number INTO STRICT sent.turns_remaining

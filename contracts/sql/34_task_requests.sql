@@ -68,6 +68,9 @@ BEGIN
     requested.facts := admitted.facts;
     requested.earlier := admitted.earlier;
     IF requested.refusal IS NOT NULL OR requested.earlier IS NOT NULL THEN
+        PERFORM a2a.drop_repeated_uploads(
+            actor.id, split_part(requested.earlier, ' ', 1)::uuid, request.files
+        );
         RETURN requested;
     END IF;
 

@@ -6,6 +6,7 @@ Every door calls `send`. The transaction is in sql/34_task_requests.sql.
 import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -192,7 +193,7 @@ async def send(actor: Actor, request: Request, fingerprint: Fingerprint) -> Acce
         envelope = _envelope(request, has_schema=bool(has_schema))
         draft = _Draft(envelope, request.contract_id, checked, fault)
     else:
-        draft = _Draft(_envelope(request, has_schema=False))
+        draft = _Draft(_envelope(request, has_schema=False), payload=_only_files(request))
 
     if not request.contract_id or request.push_config is not None:
         return await db.in_thread(None, _send_with_setup, actor, request, fingerprint, draft)
@@ -201,6 +202,15 @@ async def send(actor: Actor, request: Request, fingerprint: Fingerprint) -> Acce
     outcome = _outcome(actor, request, draft, row)
     feed.wake_from_loop(row["notified"] or ())
     return outcome
+
+
+def _only_files(request: Request) -> drafts.Draft:
+    """A repeat needs its files, to drop their uploads. Any fault is raised with the proposal."""
+    if request.files:
+        with suppress(Refusal):
+            named = drafts.read({"files": list(request.files)}, has_schema=False)
+            return drafts.Draft(files=named.files)
+    return drafts.Draft()
 
 
 def _require_size(request: Request) -> None:

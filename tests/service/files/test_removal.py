@@ -61,6 +61,33 @@ def test_the_sweep_removes_what_a_crashed_upload_left(instance, alpha):
     assert (copies(instance, data), rows_of(instance, alpha)) == (0, [])
 
 
+@pytest.mark.parametrize("is_redacted", [True, False])
+@pytest.mark.parametrize("kind", ["message", "task", "task with a new contract"])
+def test_a_retry_brings_no_redacted_file_back(instance, shell, alpha, beta, kind, is_redacted):
+    data, other, contract = some_bytes(), some_bytes(), alpha.agree(beta)
+    path, fields = {
+        "message": (f"/contracts/{contract}/messages", {}),
+        "task": ("/tasks", {"to": beta.name, "contract_id": contract}),
+        "task with a new contract": ("/tasks", {"to": beta.name}),
+    }[kind]
+
+    def send():
+        body = fields | {"files": [upload(alpha, data)]}
+        return ok(alpha.post(path, body, headers={"X-Idempotency-Key": "once"}))
+
+    sent = send()
+    if kind == "task with a new contract":
+        ok(beta.act("accept", sent["contract_id"]))
+    if is_redacted:
+        redact(shell, sent)
+    upload(alpha, other)
+
+    assert send()["id"] == sent["id"]
+    removal.sweep()
+
+    assert (copies(instance, data), copies(instance, other)) == (0 if is_redacted else 1, 1)
+
+
 def test_redaction_erases_the_bytes_the_name_and_the_digest_at_once(instance, shell, alpha, beta):
     contract, data = alpha.agree(beta), some_bytes()
     sent = ok(alpha.send(contract, files=[upload(alpha, data, "secret")], extras={"a": "secret"}))
