@@ -190,6 +190,17 @@ def test_the_draft_of_a_redacted_file_is_removed(connect, shell, beta, message, 
     assert contents(folder) == {}
 
 
+def test_a_file_that_is_gone_is_named_and_stops_no_other(connect, shell, beta, send, folder):
+    messages = [send(NewFile(name.encode(), name)) for name in ("a", "b", "c", "d")]
+    for gone in messages[1:3]:
+        redact(shell, gone.raw)
+
+    with pytest.raises(NotFound, match=r"Could not save 'b' and 1 more\. .* other files are saved"):
+        connect(beta).download(messages, folder)
+
+    assert contents(folder) == {"a": b"a", "d": b"d"}
+
+
 def test_one_file_is_saved_where_the_caller_says(connect, beta, active, message, folder):
     client, [file] = connect(beta), message.files
     (folder / "mine").write_text("old")

@@ -42,20 +42,34 @@ def save(contract_id: str, file: File, path: Place, on_progress: OnTransfer = No
 def save_all(
     messages: Iterable[Message], place: Place, on_progress: OnTransfer
 ) -> Plan[list[Path]]:
+    """Save all that can be had. A file that is gone or damaged raises only after the others."""
     wanted = [(message.contract_id, file) for message in messages for file in message.files]
     if not wanted:
         return []
-    paths = []
+    paths: list[Path] = []
+    faults: list[tuple[File, BadFile | NotFound]] = []
     with os_error_as(InvalidInput, f"Cannot write in {place}"):
         folder: Folder = yield partial(Folder, Path(place))
         for contract_id, file in wanted:
             path: Path | None = yield partial(folder.find, file)
-            if path is None:
-                with draft_of(file, folder.path) as draft:
-                    yield from _complete(contract_id, file, draft, on_progress)
-                    path = folder.add(file, draft)
-            paths.append(path)
+            try:
+                paths.append(path or (yield from _add(contract_id, file, folder, on_progress)))
+            except (BadFile, NotFound) as error:
+                faults.append((file, error))
+    if faults:
+        (file, fault), *others = faults
+        more = f" and {len(others)} more" if others else ""
+        rest = " The other files are saved." if paths else ""
+        fault.message = f"Could not save {file.name!r}{more}. {fault.message}{rest}"
+        fault.args = (fault.message,)
+        raise fault
     return paths
+
+
+def _add(contract_id: str, file: File, folder: Folder, on_progress: OnTransfer) -> Plan[Path]:
+    with draft_of(file, folder.path) as draft:
+        yield from _complete(contract_id, file, draft, on_progress)
+        return folder.add(file, draft)
 
 
 def _complete(contract_id: str, file: File, draft: Draft, on_progress: OnTransfer) -> Plan[None]:
