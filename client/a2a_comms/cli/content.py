@@ -13,12 +13,15 @@ from a2a_comms.protocol import decoding
 from a2a_comms.protocol.decoding import looks_like_json
 from a2a_comms.protocol.errors import InvalidInput, os_error_as
 from a2a_comms.sdk.files.sources import OpenFile
+from a2a_comms.terminal import output
 from a2a_comms.terminal.inputs import read, source_name
 
 # A bare JSON value cannot be content. It is refused, since the user may or may not mean text.
 _JSON_SCALAR = re.compile(
     r'-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?|true|false|null|"[^"\\]*"'
 )
+# The wall takes seconds for more text than this, in which the command would seem to hang.
+_QUIETLY_READ_BYTES = 10 * 1024 * 1024
 
 text_option = click.option(
     "--text", is_flag=True, help="Send it as text, even if it looks like JSON."
@@ -38,6 +41,8 @@ def refuse_secrets(session: Session, value: object, files: Iterable[OpenFile] = 
     advice, settings = "If you do mean to send it, add --allow-secret.", session.client.settings
     outgoing.refuse_secrets(value, settings, advice)
     for file in files:
+        if file.size > _QUIETLY_READ_BYTES and output.is_stderr_a_terminal() and not session.json:
+            output.note(f"Reading {file.name} for secrets.")
         with os_error_as(InvalidInput, f"Cannot read {file.name}"):
             outgoing.refuse_secrets_in_file(file.name, file.source, settings, advice)
 

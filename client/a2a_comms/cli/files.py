@@ -1,5 +1,6 @@
 """Attaching files and saving them, and the options for that."""
 
+import os
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -38,6 +39,15 @@ max_file_bytes_option = click.option(
     type=Size(),
     help="The most that the contract's files may add up to, such as 10MiB. 0 admits none.",
 )
+
+
+def refuse_path_as_text(typed: str | None, paths: Sequence[str]) -> None:
+    """Catch `--attach *.pdf` for two files, which would send the second one's name as the text."""
+    if typed and paths and typed not in paths and os.path.isfile(typed):  # noqa: PTH113
+        raise click.UsageError(
+            f"{typed} is a file, and each file needs an --attach of its own. "
+            "To send only its name, add --text."
+        )
 
 
 def attached(session: Session, paths: Iterable[str]) -> list[OpenFile]:

@@ -70,6 +70,8 @@ def send(
     given = [each for each in (argument, content, file) if each is not None]
     if len(given) > 1 or not (given or attach):
         raise click.UsageError("Give the content once: as an argument, --content or --file.")
+    if not text:
+        files.refuse_path_as_text(argument, attach)
     if is_given("timeout") and not wait:
         raise click.UsageError("--timeout goes with --wait.")
     if task_state and reply_to is None:

@@ -77,6 +77,8 @@ def ask(
       a2a ask --task 91c0 "The main branch"
     """
     agent, typed = _split_words(words)
+    if not text:
+        files.refuse_path_as_text(typed, attach)
     read = content.from_file if typed == "-" else content.from_argument
     body = None if typed is None else read(typed, verbatim=text)
     client, attached = session.client, files.attached(session, attach)

@@ -174,6 +174,8 @@ def test_an_invitee_sees_how_much_it_consents_to(a2a, beta, monkeypatch, typed, 
         ("send ID --attach -", "cannot read stdin"),
         ("send ID", "Give the content once"),
         ("ask beta Go --attach plan.pdf other.pdf", "an --attach of its own"),
+        ("ask beta --attach ./plan.pdf plan.pdf", "plan.pdf is a file, and each file needs"),
+        ("send ID --attach ./plan.pdf plan.pdf", "plan.pdf is a file, and each file needs"),
         ("ask --attach plan.pdf", "Give AGENT"),
         ("ask beta Go --out plan.pdf/in", "Cannot write in plan.pdf/in"),
         ("ask beta Go --out in --detach", "cannot go with --out"),
@@ -186,6 +188,28 @@ def test_bad_usage_names_its_cause_and_sends_nothing(a2a, active, words, cause):
 
     assert (result.code, cause in result.err) == (2, True), result.err
     assert [row[2] for row in a2a("contracts").rows] == ["0"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("plan.pdf",),
+        ("plan.pdf", "--attach", "plan.pdf"),
+        ("plan.pdf", "--attach", "./plan.pdf", "--text"),
+        ("x" * 5000, "--attach", "plan.pdf"),
+    ],
+    ids=["no file", "its own name", "verbatim", "too long for a path"],
+)
+def test_a_text_that_is_no_forgotten_attachment_is_sent(a2a, active, words):
+    assert a2a("send", active, *words, "--json").json["content"] == {"text": words[0]}
+
+
+def test_a_terminal_is_told_why_a_large_file_waits(a2a, active, monkeypatch):
+    monkeypatch.setattr(content, "_QUIETLY_READ_BYTES", len(PDF) - 1)
+    assert "Reading" not in a2a("send", active, "--attach", "plan.pdf").err
+    monkeypatch.setattr(output, "is_stderr_a_terminal", lambda: True)
+
+    assert "Reading plan.pdf for secrets." in a2a("send", active, "--attach", "plan.pdf").err
 
 
 @pytest.mark.parametrize("command", ["send", "ask"])
