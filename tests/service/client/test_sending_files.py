@@ -254,7 +254,7 @@ def test_every_length_around_the_limit_arrives(sender, agree, settings, limit):
 @pytest.mark.parametrize(
     ("terms", "content", "cause"),
     [
-        ({}, {"rows": [LONG]}, "this is JSON. Attach it as a file"),
+        ({}, {"rows": [LONG]}, "this is JSON. Attach it as a file, .*A2A_OUT"),
         ({}, "x" * (10 * 2**20 + 1), "up to 10,485,760 bytes. Attach it"),
         ({"max_file_bytes": 0}, LONG, "takes no files. Send it in several messages"),
         ({"schema": {"type": "object"}, "max_file_bytes": 2**20}, LONG, "has a schema"),
@@ -268,6 +268,20 @@ def test_what_cannot_travel_is_refused_with_the_cause_and_the_way_out(
         sender.send(agree(**terms), content)
 
     assert (refusal.value.code, wire.uploads) == ("BODY_TOO_LARGE", [])
+
+
+def test_a_refusal_says_that_long_text_counts_as_a_file(sender, active, wire):
+    with pytest.raises(Refused, match="21 with its long text"):
+        sender.send(active, LONG, files=[NewFile(b"")] * 20)
+
+    assert wire.uploads == []
+
+
+def test_a_blank_name_is_refused_before_any_upload(sender, active, wire):
+    with pytest.raises(InvalidInput, match="name cannot be blank"):
+        sender.send(active, files=[NewFile(b"a", " ")])
+
+    assert wire.uploads == []
 
 
 def test_a_text_that_is_gone_stops_no_list_and_passes_for_no_answer(

@@ -11,7 +11,7 @@ from a2a_comms.sdk.errors import Refused
 from a2a_comms.sdk.files.sources import OpenFile
 from a2a_comms.sdk.models import Contract, File, SizeLimits, text_of
 
-_ATTACH = "Attach it as a file, with --attach or the SDK's files="
+_ATTACH = "Attach it as a file, with --attach, the SDK's files=, or $A2A_OUT under `a2a serve`"
 _OTHER_CONTRACT = "Propose a contract with a larger max_file_bytes."
 
 
@@ -59,9 +59,11 @@ class FileTerms(NamedTuple):
 
 def require_files(files: Sequence[OpenFile | File], limits: SizeLimits) -> None:
     if len(files) > limits.max_files:
+        has_text = any(file.media_type == long_text.MEDIA_TYPE for file in files)
+        which = " with its long text, which travels as one" if has_text else ""
         raise _file_limit(
             f"A message has at most {limits.max_files} files, and this one would have "
-            f"{len(files)}. Send several messages, or an archive.",
+            f"{len(files)}{which}. Send several messages, or an archive.",
             "A2A_FILES_PER_MESSAGE",
         )
     for file in files:

@@ -162,6 +162,8 @@ def as_text(path: str) -> str:
 def _checked(text: object, what: str) -> str:
     if not (isinstance(text, str) and 0 < len(text) <= _MAX_NAME_LENGTH and "\0" not in text):
         raise InvalidInput(f"A file's {what} is 1 to {_MAX_NAME_LENGTH} characters, without NUL.")
+    if text.isspace():
+        raise InvalidInput(f"A file's {what} cannot be blank, as {text!a} is.")
     if text.encode(errors="replace").decode() != text:
         raise InvalidInput(f"The file's {what} {text!a} is not valid Unicode.")
     return text
