@@ -3,7 +3,7 @@
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 # File systems take 255 bytes. The rest is room for a number, and for a suffix while it is written.
@@ -26,12 +26,6 @@ def safe(name: str) -> str:
     plain = _trimmed(_shortened(_trimmed("".join(map(_harmless, last))))) or "file"
     # A leading dash would make the name an option of a command, and a tilde a home folder.
     return f"_{plain}" if plain[0] in ".-~" or _DEVICE.match(plain) else plain
-
-
-def unused(name: str, taken: Iterable[str]) -> str:
-    """Return the first of `alternatives` that no file system would confuse with a `taken` name."""
-    keys = set(map(comparable, taken))
-    return next(each for each in alternatives(name) if comparable(each) not in keys)
 
 
 def alternatives(name: str) -> Iterator[str]:

@@ -45,10 +45,8 @@ def test_any_name_becomes_one_visible_component(name):
     assert len(saved.encode()) < 230
 
 
-def test_a_name_that_differs_only_in_case_or_normalisation_is_taken():
-    assert file_names.unused("Caf\u00e9.txt", ["cafe\u0301.TXT", "CAF\u00c9 (2).txt"]) == (
-        "Caf\u00e9 (3).txt"
-    )
+def test_names_that_differ_only_in_case_or_normalisation_compare_as_one():
+    assert file_names.comparable("Caf\u00e9.txt") == file_names.comparable("cafe\u0301.TXT")
 
 
 def attached(texts):
