@@ -21,8 +21,8 @@ def test_every_field_and_parameter_of_the_api_is_guarded(instance, alpha, beta, 
         for method, operation in operations.items():
             names = [p["name"] for p in operation.get("parameters", []) if p["in"] == "query"]
             fields = []
-            if body := operation.get("requestBody"):
-                schema = body["content"]["application/json"]["schema"]["$ref"].split("/")[-1]
+            if body := operation.get("requestBody", {}).get("content", {}).get("application/json"):
+                schema = body["schema"]["$ref"].split("/")[-1]
                 fields = list(document["components"]["schemas"][schema]["properties"])
             for name in [*names, *fields]:
                 is_answer = path.endswith(("/reject", "/cancel"))

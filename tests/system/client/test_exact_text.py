@@ -7,9 +7,9 @@ import pytest
 
 from a2a_comms.guard.answering import outputs
 from tests.support.client.commands import A2A, in_terminal
+from tests.support.client.mcp_host import use  # noqa: F401
 from tests.support.instance import eventually
 from tests.support.programs.tools import output_of, program
-from tests.system.client.test_mcp import use  # noqa: F401
 
 TEXTS = [
     "one\ntwo\n",

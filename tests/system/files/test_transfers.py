@@ -6,7 +6,8 @@ import socket
 from contextlib import ExitStack, contextmanager
 
 from a2a.http.large_bodies import MAX_PER_SENDER
-from tests.support.bridge.caller import Caller
+from tests.support import peer
+from tests.support.bridge.caller import AT_ONCE, Caller, message
 from tests.support.files import (
     build_upload,
     copies,
@@ -85,13 +86,10 @@ def test_stalled_uploads_are_bounded_hold_up_nobody_and_then_leave_nothing(insta
 
 
 def test_a_large_body_for_the_bridge_is_read_only_from_a_credential_that_works(alpha, beta):
-    request = Caller(alpha, beta).build("GetTask", id="x")
-    unknown = {"authorization": "Bearer nonsense", "content-length": 5_000_000}
-    padded = request.content.ljust(5_000_000)
+    sent = {"message": message("x" * 5_000_000), "configuration": AT_ONCE | {"historyLength": 0}}
+    request = Caller(alpha, beta).build("SendMessage", **sent)
+    unknown = {"authorization": "Bearer nonsense"}
 
     with begun(request, **unknown) as connection:
         assert answer(connection)[0] == 401
-    with begun(request, padded, **{"content-length": len(padded)}) as connection:
-        response = http.client.HTTPResponse(connection)
-        response.begin()
-        assert json.loads(response.read())["error"]["code"] == -32001
+    assert "task" in ok(peer.http.send(request))["result"]
