@@ -25,7 +25,7 @@ def dialect_of(schema: dict[str, Any]) -> Dialect:
     if "$schema" in schema:
         return Dialect.JSON_SCHEMA
     if not theirs:
-        return Dialect.DESCRIPTOR
+        return Dialect.JSON_SCHEMA if not ours and _is_by_pydantic(schema) else Dialect.DESCRIPTOR
     for path, node in nodes:
         if isinstance(node, dict) and _may_mean_required(node):
             raise invalid(
@@ -68,6 +68,18 @@ def as_json_schema(descriptor: Any, path: Path = ()) -> dict[str, Any]:
         required = [name for name, inner in listed.items() if not inner.get("optional")]
         return {"type": kind, "properties": properties, "required": required}
     return {"type": kind}
+
+
+def _is_by_pydantic(schema: dict[str, Any]) -> bool:
+    """Return whether a schema in a descriptor's words is a model whose fields are all optional.
+
+    pydantic gives a model and each field a title, and sorts their keywords. A descriptor may have
+    titles too, and must go on requiring its properties, so both signs are needed.
+    """
+    if not (isinstance(listed := schema.get("properties"), dict) and listed):
+        return False
+    nodes = (schema, *listed.values())
+    return all(isinstance(n, dict) and "title" in n and list(n) == sorted(n) for n in nodes)
 
 
 def _may_mean_required(node: dict[str, Any]) -> bool:

@@ -4,6 +4,7 @@ import socket
 from decimal import Decimal
 from typing import Literal
 
+import pydantic
 import pytest
 from pydantic import BaseModel, Field, create_model
 
@@ -29,6 +30,12 @@ TREE = {
     "type": "object",
     "properties": {"name": STRING, "children": {"type": "array", "items": {"$ref": "#"}}},
 }
+
+
+class Unset(pydantic.BaseModel):
+    """Its field is optional, but its schema shows no default."""
+
+    a: list[str] = pydantic.Field(default_factory=list)
 
 
 def ref(name):
@@ -71,6 +78,12 @@ def test_a_misfit_lists_every_fault_with_its_path(alpha, beta):
         ({"properties": {"a": {"type": "integer"}}, "required": ["a"]}, "json-schema", False),
         ({"properties": {"a": {"type": "integer"}}, "title": "Options"}, "json-schema", True),
         ({"properties": {"a": {**STRING, "default": ""}}}, "json-schema", True),
+        (Unset.model_json_schema(), "json-schema", True),
+        (
+            {"type": "object", "title": "Set", "properties": {"a": {"title": "A", **STRING}}},
+            "descriptor",
+            False,
+        ),
         (
             {"$schema": "http://json-schema.org/draft-07/schema#", "required": ["a"]},
             "json-schema",
