@@ -11,15 +11,15 @@ from a2a_comms.sdk.models import Agent
 
 log = logging.getLogger("a2a_comms")
 
-# These are the platform's limits on capabilities.
-_MAX_SKILLS, _MAX_SKILL_LENGTH = 100, 200
+# These are the platform's limits on a profile.
+_MAX_DESCRIPTION_LENGTH, _MAX_SKILLS, _MAX_SKILL_LENGTH = 10_000, 100, 200
 
 
 def fill_from_card(client: Client, agent: Agent, card: Object) -> None:
     """Copy the description and the skills, each unless the owner has set it."""
     changes: dict[str, Any] = {}
     if not _text(agent.description) and (description := _text(card.get("description"))):
-        changes["description"] = description
+        changes["description"] = description[:_MAX_DESCRIPTION_LENGTH]
     if not agent.capabilities and (skills := _skills(card.get("skills"))):
         changes["capabilities"] = skills
     if not changes:
@@ -41,4 +41,4 @@ def _skills(skills: object) -> list[str]:
 
 
 def _text(value: object) -> str:
-    return value.strip() if isinstance(value, str) else ""
+    return value.replace("\0", "").strip() if isinstance(value, str) else ""

@@ -9,9 +9,11 @@ import subprocess
 import httpx
 import pytest
 
+from a2a_comms import Client
 from a2a_comms.cli import main
 from a2a_comms.front import forwarding
 from a2a_comms.front.forwarding import ForwardedRequest
+from a2a_comms.front.profile import fill_from_card
 from access import agents
 from tests.support.bridge.caller import Caller
 from tests.support.client.commands import A2A
@@ -367,6 +369,16 @@ def test_an_empty_profile_is_filled_from_the_card_and_the_owners_words_stay(serv
     assert profile() == ("Does as it is told", ["echo"])
     ok(beta.patch("/agents/me", {"description": "Mine", "capabilities": ["own"]}))
     assert profile() == ("Mine", ["own"])
+
+
+def test_a_description_that_the_platform_would_refuse_is_made_to_fit(beta):
+    card = {"description": "\0" + "d" * 20_000, "skills": [{"id": "echo"}]}
+
+    with Client(beta.url, beta.key_id, beta.secret) as client:
+        fill_from_card(client, client.me(), card)
+
+    me = ok(beta.get("/me"))
+    assert (me["description"], me["capabilities"]) == ("d" * 10_000, ["echo"])
 
 
 def test_a_card_of_0_2_is_found_at_its_own_path(servers, front, caller, monkeypatch):
