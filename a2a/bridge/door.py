@@ -40,6 +40,7 @@ class Door(doors.Door):
         super().open(request, route_name, arguments)
         under_prefix = request.path.removesuffix("/").removeprefix("/a2a").removeprefix("/")
         name, _, path = under_prefix.partition("/")
+        path = path.removeprefix("/")  # A client may add "/PATH" to the address with its slash.
         self._agent_name = normalize(name)
         is_rpc = path == "rpc" or (not path and request.method == "POST")
         self._binding = JsonRpc(request) if is_rpc else Rest(path)

@@ -235,7 +235,7 @@ def test_an_agents_bare_address_takes_json_rpc_and_gives_the_card(instance, call
     answer = http.post(caller.base + slash, content=caller.asking().content, headers=caller.headers)
 
     assert state(ok(answer)["result"]) == "SUBMITTED"
-    card = ok(fetch(caller.base + CARD))
+    card = ok(fetch(caller.base + slash + CARD))
     assert (
         ok(fetch(caller.base + slash)) == ok(fetch(f"{caller.base}/.well-known/agent.json")) == card
     )
