@@ -42,12 +42,16 @@ def may_have_files(snapshot: TaskSnapshot) -> bool:
 
 def turn_of(reader: Actor, message: Message) -> Turn:
     content = exact_json.loads(message.content.encode())
-    files: list[Object] = []
-    if message.files:
+    stored: list[Object] = json.loads(message.files) if message.files else []
+    files = stored
+    if stored:
         read = partial(_text_placeholder, reader, message)
-        content, files = long_text.restore(content, json.loads(message.files), read)
+        content, files = long_text.restore(content, stored, read)
     extras = message.extras and exact_json.loads(message.extras.encode())
-    return codec.decode(content, files, extras, partial(_file_part, reader, message))
+    # A long text is only a placeholder here, and a piece of that would show the mark.
+    may_cut = len(files) == len(stored)
+    read_part = partial(_file_part, reader, message)
+    return codec.decode(content, files, extras, read_part, may_cut=may_cut)
 
 
 def write(reader: Actor, build: Callable[[], Body]) -> Iterator[bytes]:
@@ -61,7 +65,10 @@ def write(reader: Actor, build: Callable[[], Body]) -> Iterator[bytes]:
     return chain([next(pieces)], pieces)
 
 
-def _file_part(reader: Actor, message: Message, file: codec.File) -> Object:
+def _file_part(reader: Actor, message: Message, file: codec.File, as_text: bool) -> Object:
+    may_be_text = as_text and file["size"] <= long_text.MAX_BYTES
+    if may_be_text and (text := _text_placeholder(reader, message, file["sha256"])) != _NOT_TEXT:
+        return {"text": text.decode()}
     if file["size"] > settings.A2A_INLINE_FILE_BYTES:
         return {"url": links.url(reader, message, file["sha256"])}
     return {"raw": f"{_MARK} raw {message.contract_id} {file['sha256']}"}

@@ -151,7 +151,9 @@ class ForwardedRequest:
             with self._store.changing():
                 self._job.is_asking, self._job.question = True, sorted(task.marks)
         turn = task.turn(earlier_ids=self._old_question)
-        return translation.to_answer(self._work, task.state or "", turn, self._local_ids())
+        return translation.to_answer(
+            self._work, task.state or "", turn, self._local_ids(), is_one_text=task.is_one_text
+        )
 
     def _failure(self, fault: LocalAgentError) -> Answer:
         if self._work.is_cancelled:

@@ -4,15 +4,17 @@ from collections.abc import Callable, Collection
 from itertools import pairwise, takewhile
 from typing import Any
 
+from a2a_comms.protocol import long_text
 from a2a_comms.protocol.a2a import objects
-from a2a_comms.protocol.a2a.codec import Turn
-from a2a_comms.protocol.a2a.objects import ARTIFACT, MESSAGE, Object, Types, member
+from a2a_comms.protocol.a2a.codec import SHORT_TEXT_BYTES, Turn
+from a2a_comms.protocol.a2a.objects import ARTIFACT, LABELS, MESSAGE, Object, Types, member
 
 ASKING = ("input_required", "auth_required")
 GIVEN_UP = ("failed", "rejected", "canceled")
 
 _EVENTS = ("task", "message", "statusUpdate", "artifactUpdate")
 _MAX_SEPARATE_TEXTS = 100  # More texts than this in a row can only be the chunks of one.
+_MAX_LONG_TEXTS = 20  # Each long text takes a file, and by default a message has this many.
 
 
 class _Artifact:
@@ -21,6 +23,7 @@ class _Artifact:
     def __init__(self, artifact: Object, *, may_be_chunks: bool = False) -> None:
         self.fields = {name: value for name, value in artifact.items() if name != "parts"}
         parts = artifact["parts"]
+        self.may_be_chunks = may_be_chunks
         self._runs = _guessed_runs(parts) if may_be_chunks else [[part] for part in parts]
 
     def append(self, chunk: Object) -> None:
@@ -72,6 +75,14 @@ class LocalTask:
             return False
         return self.is_asking or not self._results()
 
+    @property
+    def is_one_text(self) -> bool:
+        """Whether it has completed with one artifact, which seems to be a short text in chunks."""
+        if self.state != "completed" or [each.may_be_chunks for each in self._artifacts] != [True]:
+            return False
+        parts = self._artifacts[0].joined()["parts"]
+        return len(rows := _rows(parts)) == 1 and _are_chunks(rows[0]) and _is_short(parts)
+
     def update(self, result: Any, *, is_streamed: bool = False) -> None:
         """Apply a result or an event. Another shape raises `ValueError` or one of Python's own."""
         found = next(filter(None, (member(result, name) for name in _EVENTS)), result)
@@ -118,7 +129,7 @@ class LocalTask:
         if len(messages) <= _MAX_SEPARATE_TEXTS:
             return messages
         parts = [part for each in messages for part in each["parts"]]
-        return [messages[-1] | {"parts": list(map(_joined, _guessed_runs(parts)))}]
+        return [messages[-1] | {"parts": list(map(_joined, _runs(parts, _are_chunks)))}]
 
     def _holder(self, given: Any, types: Types) -> Object:
         return objects.read_holder(given, types, self._read_part)
@@ -166,22 +177,42 @@ def _is_by_agent(message: Any) -> bool:
 
 def _can_join(first: Object, second: Object) -> bool:
     """Whether both parts are text, with the same labels."""
-    return "text" in first and "text" in second and first | {"text": ""} == second | {"text": ""}
+    same = ((first.get(name) or None) == (second.get(name) or None) for name in LABELS)
+    return "text" in first and "text" in second and all(same)
 
 
 def _joined(run: list[Object]) -> Object:
-    return run[0] | {"text": "".join(part["text"] for part in run)} if run[1:] else run[0]
+    if not run[1:]:
+        return run[0]
+    # JavaScript counts UTF-16 units, so it may cut between the two halves of one character.
+    units = "".join(part["text"] for part in run).encode("utf-16-le", "surrogatepass")
+    return run[0] | {"text": units.decode("utf-16-le", "surrogatepass")}
 
 
 def _guessed_runs(parts: list[Object]) -> list[list[Object]]:
-    """Group the parts that are plainly the chunks of one text, where no stream has shown them."""
-    alike: list[list[Object]] = []
+    """Group chunks that no stream has shown. That loses the cuts, so only if they would not fit."""
+    return _runs(
+        parts, lambda row: len(row) > _MAX_LONG_TEXTS and _are_chunks(row) and not _is_short(row)
+    )
+
+
+def _runs(parts: list[Object], is_run: Callable[[list[Object]], bool]) -> list[list[Object]]:
+    return [run for row in _rows(parts) for run in ([row] if is_run(row) else [[p] for p in row])]
+
+
+def _rows(parts: list[Object]) -> list[list[Object]]:
+    """Group the neighbouring texts that have the same labels."""
+    rows: list[list[Object]] = []
     for part in parts:
-        if alike and _can_join(alike[-1][-1], part):
-            alike[-1].append(part)
+        if rows and _can_join(rows[-1][-1], part):
+            rows[-1].append(part)
         else:
-            alike.append([part])
-    return [run for each in alike for run in ([each] if _are_chunks(each) else [[p] for p in each])]
+            rows.append([part])
+    return rows
+
+
+def _is_short(parts: list[Object]) -> bool:
+    return long_text.json_size(parts) <= SHORT_TEXT_BYTES
 
 
 def _are_chunks(parts: list[Object]) -> bool:

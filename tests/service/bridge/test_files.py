@@ -124,6 +124,22 @@ def test_a_text_file_that_is_not_utf_8_stays_a_file(caller, alpha, beta):
     assert caller.outcome(task)[1] == [{"data": content}, raw(b"caf\xe9", filename="a.bin")]
 
 
+def test_extras_cannot_cut_a_long_text_or_pass_other_bytes_off_as_text(caller, alpha, beta):
+    text, other = (upload(beta, each) for each in (LONG.encode(), b"\xff"))
+    task = caller.result(
+        "SendMessage",
+        message=message(contextId=alpha.agree(beta)),
+        configuration={"returnImmediately": True},
+    )["task"]
+    parts = [{"from": "text", "length": 40}, {"from": "text"}, {"from": "text_file"}]
+
+    content = {"text_file": text["sha256"]}
+    reply(beta, task, content, files=[text, other], extras={"message": {"parts": parts}})
+
+    [artifact] = caller.get(task)["artifacts"]
+    assert artifact["parts"] == [{"text": LONG}, {"text": ""}, raw(b"\xff")]
+
+
 def test_under_a_schema_the_caller_is_told_that_only_the_content_was_passed_on(caller, alpha, beta):
     contract = alpha.agree(beta, message_schema={"type": "object"})
 

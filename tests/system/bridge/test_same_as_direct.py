@@ -200,9 +200,9 @@ def test_a_random_exchange_is_the_same(fronted, alpha, beta, version, streams):
     holds()
 
 
-def answer_to(server, alpha, beta, events):
+def answer_to(server, alpha, beta, events, **terms):
     """The task as a stock client has it, and the content as a plain caller has it."""
-    caller, contract = Caller(alpha, beta), alpha.agree(beta)
+    caller, contract = Caller(alpha, beta), alpha.agree(beta, **terms)
     server.script(contract, events)
     task = caller.result("SendMessage", message=message(contextId=contract))["task"]
     answer = ok(alpha.get(f"/tasks/{task['id']}"))["answer"]
@@ -218,7 +218,24 @@ def test_thousands_of_chunks_are_one_text(fronted, alpha, beta, streams):
 
     task, content = answer_to(fronted("0.3", streams), alpha, beta, events)
 
-    assert task["artifacts"][0]["parts"] == [content] == [{"text": "".join(texts)}]
+    assert content == {"text": "".join(texts)}
+    # Without a stream they might be separate texts, so a stock client gets what it would directly.
+    apart = [{"text": each} for each in texts]
+    assert task["artifacts"][0]["parts"] == ([content] if streams else apart)
+
+
+def test_a_long_status_leaves_the_content_as_it_is(fronted, alpha, beta):
+    server, said = fronted(), [{"text": random.LONG, "mediaType": "text/markdown"}]
+    result = {"artifactId": "a", "parts": [{"data": {"sum": 42}}]}
+    events = [chunk(result), status_update("COMPLETED", {"parts": said})]
+
+    task, content = answer_to(server, alpha, beta, events)
+    assert (task["artifacts"], task["status"]["message"]["parts"]) == ([result], said)
+    assert content == {"sum": 42}
+
+    schema = {"type": "object", "properties": {"sum": {"type": "number"}}}
+    terms = {"message_schema": schema | {"required": []}}
+    assert answer_to(server, alpha, beta, events, **terms)[1] == {"sum": 42}
 
 
 def test_an_answer_is_found_wherever_it_is_and_never_invented(fronted, alpha, beta):

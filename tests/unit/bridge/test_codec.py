@@ -18,13 +18,15 @@ FILES = [{"name": "a.pdf", "media_type": "application/pdf", "data": b"%PDF"}]
 
 
 def decoded(content, files, extras):
-    return codec.decode(
-        content, files, extras, lambda f: {"raw": base64.b64encode(f["data"]).decode()}
-    )
+    def read(file, as_text):
+        data = file["data"]
+        return {"text": data.decode()} if as_text else {"raw": base64.b64encode(data).decode()}
+
+    return codec.decode(content, files, extras, read)
 
 
-def through_a_message(turn, is_result):
-    content, uploads, extras = codec.encode(turn, is_result=is_result)
+def through_a_message(turn, **options):
+    content, uploads, extras = codec.encode(turn, **options)
     content, texts = long_text.move_out(content, 40_000)
     uploads += [codec.Upload(each, long_text.NAME, None) for each in texts]
     files = [
@@ -48,9 +50,9 @@ turns = st.builds(
 
 
 @settings(max_examples=150)
-@given(turns | st.builds(Turn, random.message), st.booleans())
-def test_any_turn_comes_back_as_it_was(turn, is_result):
-    assert through_a_message(turn, is_result) == turn
+@given(turns | st.builds(Turn, random.message), st.booleans(), st.booleans())
+def test_any_turn_comes_back_as_it_was(turn, is_result, is_one_text):
+    assert through_a_message(turn, is_result=is_result, is_one_text=is_one_text) == turn
 
 
 @given(random.part)
@@ -96,6 +98,12 @@ def test_the_content_is_a_results_artifact_or_a_questions_words():
         {"message": {"parts": [{"from": "parts"}, {"from": "file"}]}},
         {"message": {"parts": [{"from": ["text"]}, {"from": "file"}]}},
         {"message": {"parts": [{"from": "text", "metadata": 1}, {"from": "file"}]}},
+        {"message": {"parts": [{"from": "text", "length": 0}, {"from": "file"}]}},
+        {
+            "message": {
+                "parts": [{"from": "text", "length": -1}, {"from": "text"}, {"from": "file"}]
+            }
+        },
         {"artifacts": []},
         {"artifacts": [{}, {}]},
         {"status": 1},

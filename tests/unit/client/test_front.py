@@ -1,8 +1,10 @@
 """The parts of `a2a front` that need no server."""
 
+from types import SimpleNamespace
+
 import pytest
 
-from a2a_comms.front import event_stream, versions
+from a2a_comms.front import event_stream, translation, versions
 from a2a_comms.front.local_task import LocalTask
 from a2a_comms.protocol.a2a.objects import read_part
 
@@ -48,18 +50,44 @@ def texts(holder):
 
 
 @pytest.mark.parametrize(
-    ("parts", "expected"),
+    ("parts", "is_one_text"),
     [
-        (["Hel", "lo wo", "rld", " again", ""], ["Hello world again"]),
-        (["字"] * 101, ["字" * 101]),
-        (["First.", "Second.", "Third."], None),
-        (["Title: ", "two"], None),
+        (["Hel", "lo wo", "rld", " again", ""], True),
+        (["字"] * 101, True),
+        (["First.", "Second.", "Third."], False),
+        (["Title: ", "two"], False),
+        (["A long text. " * 1000] * 3, False),
     ],
 )
-def test_a_stored_tasks_texts_are_joined_only_if_they_are_plainly_chunks(parts, expected):
+def test_a_stored_tasks_texts_stay_apart_even_if_they_seem_to_be_chunks(parts, is_one_text):
     task = stored(artifacts=[{"parts": [{"text": each} for each in parts]}])
 
-    assert texts(task.turn().artifacts[0]) == (expected or parts)
+    assert (texts(task.turn().artifacts[0]), task.is_one_text) == (parts, is_one_text)
+
+
+@pytest.mark.parametrize("parts", [["four"] * 3400, ["A long chunk. " * 100] * 40])
+def test_stored_chunks_that_would_not_fit_in_a_message_are_joined(parts):
+    task = stored(artifacts=[{"parts": [{"text": each} for each in parts]}])
+
+    assert texts(task.turn().artifacts[0]) == ["".join(parts)]
+
+
+def test_chunks_are_joined_across_half_a_character_and_empty_metadata():
+    task = stored()
+
+    for part in ({"text": "a\ud83d"}, {"text": "\ude00b", "metadata": {}}):
+        task.update({"taskId": "t", "append": True, "artifact": {"parts": [part]}})
+
+    assert texts(task.turn().artifacts[0]) == ["a\N{GRINNING FACE}b"]
+
+
+def test_an_answer_with_half_a_character_fails_with_that_reason():
+    work = SimpleNamespace(contract=SimpleNamespace(message_schema=None, max_file_bytes=1))
+    turn = stored(artifacts=[{"parts": [{"text": "a\ud83d"}]}]).turn()
+
+    answer = translation.to_answer(work, "completed", turn, {}, is_one_text=False)
+
+    assert (answer.state, "not valid Unicode" in answer.reason) == ("failed", True)
 
 
 def test_only_what_the_agent_said_since_the_callers_last_word_is_taken_from_the_history():

@@ -29,8 +29,12 @@ _FIELDS: Types = {
 }
 _HOLDERS = ("history", "artifacts", "status", "message")
 _MAX_NAME_LENGTH = 255
-# Only text in the content can travel as a file, so the extras keep only this many bytes of it.
-_MAX_TEXT_IN_EXTRAS = 16_000
+#: The most bytes of text that are sure to fit in a message, beside all else that it holds.
+SHORT_TEXT_BYTES = 16_000
+# A longer text beside the content becomes a file, for at most half of a message's usual files.
+_MAX_REMARK_BYTES, _MAX_REMARK_FILES = 4000, 10
+_REMARK_NAME = "remark.txt"
+_FILE_SOURCES = ("file", "text_file")
 
 
 @dataclass(slots=True)
@@ -79,21 +83,35 @@ class Encoded(NamedTuple):
     extras: Object | None
 
 
-def encode(turn: Turn, *, is_result: bool = True) -> Encoded:
-    """The content is a result's artifacts. Otherwise, as for a question, its status comes first."""
+def encode(
+    turn: Turn, *, is_result: bool = True, is_one_text: bool = False, takes_files: bool = True
+) -> Encoded:
+    """The content is a result's artifacts. Otherwise, as for a question, its status comes first.
+
+    With `is_one_text`, content that would be several texts is one, and the extras have the cuts.
+    """
     if turn.message and turn == Turn({"parts": turn.message["parts"][:1]}):
         [part] = turn.message["parts"]
         if bare_text(part) is not None:  # Most messages are plain text, so this saves their time.
             return Encoded(part, [], None)
-    main = _main_holders(turn, is_result=is_result)
-    files = [_upload(part) for part in _parts_of(turn.holders()) if "raw" in part]
-    content, source = _content([part for part in _parts_of(main) if "raw" not in part], files)
-    in_content = set(map(id, main))
+    main, remarks = _placed(turn, is_result=is_result, takes_files=takes_files)
+    as_text_file = set(map(id, remarks))
+    parts = _parts_of(turn.holders())
+    files = [_upload(part) for part in parts if "raw" in part or id(part) in as_text_file]
+    inline = [part for part in _parts_of(main) if "raw" not in part]
+    cut = inline[:-1] if is_one_text and all("text" in part for part in inline) else []
+    whole = [{"text": "".join(part["text"] for part in inline)}] if cut else inline
+    content, source = _content(whole, files)
+    in_content, is_cut = set(map(id, main)), set(map(id, cut))
 
     def referring(holder: Object) -> Object:
-        parts = holder["parts"]
         where = source if id(holder) in in_content else None
-        return holder | {"parts": [_reference(part, where) for part in parts]}
+        references = [
+            _reference(part, "text_file" if id(part) in as_text_file else where)
+            | ({"length": len(part["text"])} if id(part) in is_cut else {})
+            for part in holder["parts"]
+        ]
+        return holder | {"parts": references}
 
     outline = turn.changed(referring)
     extras = {name: value for name in _HOLDERS if (value := getattr(outline, name))}
@@ -110,9 +128,16 @@ def encode(turn: Turn, *, is_result: bool = True) -> Encoded:
 
 
 def decode(
-    content: Any, files: Sequence[File], extras: Any, read: Callable[[File], Object]
+    content: Any,
+    files: Sequence[File],
+    extras: Any,
+    read: Callable[[File, bool], Object],
+    *,
+    may_cut: bool = True,
 ) -> Turn:
-    """`read` returns a file's `raw` or `url`, as a part. Any long text must have been restored.
+    """Any long text must have been restored. Without `may_cut`, the first of its parts has it all.
+
+    `read` returns a file as a part: `raw` or `url`, or `text` if asked for that and it is one.
 
     Any agent can write extras. They are ignored unless they are well formed and refer to all of the
     content and the files exactly once, so they can neither hide nor multiply either.
@@ -126,18 +151,22 @@ def decode(
             return Turn({"parts": [{"text": text}]})
         outline = Turn({"parts": _usual_references(content, files)})
     parts, unread = deque(_listed_parts(content) or ()), deque(files)
+    uncut = bare_text(content) or ""
 
     def filled(part: Object) -> Object:
-        labels = {name: value for name, value in part.items() if name != "from"}
-        match part.get("from"):
+        nonlocal uncut
+        labels = {name: part[name] for name in LABELS if name in part}
+        match source := part.get("from"):
             case "text":
-                return {"text": content["text"], **labels}
+                length = part.get("length", len(uncut)) if may_cut else len(uncut)
+                text, uncut = uncut[:length], uncut[length:]
+                return {"text": text, **labels}
             case "data":
                 return {"data": content, **labels}
             case "parts":
                 return parts.popleft()
-            case "file":
-                return read(unread.popleft()) | labels
+            case "file" | "text_file":
+                return read(unread.popleft(), source == "text_file") | labels
         return part
 
     return outline.changed(lambda holder: holder | {"parts": list(map(filled, holder["parts"]))})
@@ -147,18 +176,29 @@ def _parts_of(holders: Sequence[Object]) -> list[Object]:
     return [part for holder in holders for part in holder["parts"]]
 
 
-def _main_holders(turn: Turn, *, is_result: bool) -> list[Object]:
-    """Return the holders whose parts become the content."""
-    everything = turn.holders()
-    if len(everything) < 2:
-        return everything
+def main_holders(turn: Turn, *, is_result: bool) -> list[Object]:
+    """Return the holders that have the result, the question or the cause of a failure."""
     status = [turn.status] if turn.status else []
     main = (turn.artifacts or status) if is_result else (status or turn.artifacts)
-    main = main or everything[-1:]
+    return main or turn.holders()[-1:]
+
+
+def _placed(turn: Turn, *, is_result: bool, takes_files: bool) -> tuple[list[Object], list[Object]]:
+    """Return the holders whose parts become the content, and the other texts that become files."""
+    everything = turn.holders()
+    if len(everything) < 2:
+        return everything, []
+    main = main_holders(turn, is_result=is_result)
     chosen = set(map(id, main))
-    beside = [each for each in everything if id(each) not in chosen]
-    texts = [part["text"] for part in _parts_of(beside) if "text" in part]
-    return main if long_text.json_size(texts) <= _MAX_TEXT_IN_EXTRAS else everything
+    beside = _parts_of([each for each in everything if id(each) not in chosen])
+    sizes = [(part, long_text.json_size(part["text"])) for part in beside if "text" in part]
+    if (total := sum(size for _, size in sizes)) <= SHORT_TEXT_BYTES:
+        return main, []
+    long = [(part, size) for part, size in sizes if _MAX_REMARK_BYTES < size <= long_text.MAX_BYTES]
+    left = total - sum(size for _, size in long)
+    if takes_files and left <= SHORT_TEXT_BYTES and len(long) <= _MAX_REMARK_FILES:
+        return main, [part for part, _ in long]
+    return everything, []
 
 
 def _content(parts: list[Object], files: Sequence[Upload]) -> tuple[Any, str]:
@@ -177,6 +217,8 @@ def _content(parts: list[Object], files: Sequence[Upload]) -> tuple[Any, str]:
 
 def _upload(part: Object) -> Upload:
     """A label that a file cannot have is still kept, in the extras."""
+    if "text" in part:
+        return Upload(part["text"].encode(), _REMARK_NAME, long_text.MEDIA_TYPE)
     media_type, name = _as_label(part.get("mediaType", "")), _as_label(part.get("filename", ""))
     name = name or f"file{mimetypes.guess_extension(media_type.partition(';')[0]) or ''}"
     return Upload(objects.from_base64(part["raw"]), name, media_type or None)
@@ -253,19 +295,24 @@ def _read_outline(extras: Any, content: Any, files: Sequence[File]) -> Turn:
 def _read_reference(given: Any) -> Object:
     if (source := objects.member(given, "from")) is None:
         return objects.read_part(given)
-    return {"from": source, **objects.read_fields(given, LABELS)}
+    length = given.get("length") if source == "text" else None
+    if length is not None and not (type(length) is int and length >= 0):
+        raise Malformed("must be a whole number", "length")
+    cut = {} if length is None else {"length": length}
+    return {"from": source, **objects.read_fields(given, LABELS), **cut}
 
 
 def _refers_to_all(holders: Sequence[Object], content: Any, files: Sequence[File]) -> bool:
-    sources = [part["from"] for part in _parts_of(holders) if "from" in part]
-    to_content = [each for each in sources if each != "file"]
-    if len(sources) - len(to_content) != len(files):
+    references = [part for part in _parts_of(holders) if "from" in part]
+    to_content = [each for each in references if each["from"] not in _FILE_SOURCES]
+    if len(references) - len(to_content) != len(files):
         return False
-    match to_content:
+    match sources := [each["from"] for each in to_content]:
         case []:
             return bool(content == {})
-        case ["text"]:
-            return bare_text(content) is not None
         case ["data"]:
             return True
-    return to_content == ["parts"] * len(_listed_parts(content) or ())
+        case ["text", *_] if all(each == "text" for each in sources):
+            *cut, is_last_cut = ("length" in each for each in to_content)
+            return bare_text(content) is not None and all(cut) and not is_last_cut
+    return sources == ["parts"] * len(_listed_parts(content) or ())
