@@ -74,6 +74,7 @@ class Adapter(Behaviour):
             earlier = next((each for each in asking if each.topic == topic), None)
             if earlier and not job.local_task_id:
                 job.local_task_id, job.question = earlier.local_task_id, earlier.question
+                job.streamed_runs = earlier.streamed_runs
                 del jobs[earlier.message_id]
         return job
 

@@ -89,7 +89,7 @@ class ForwardedRequest:
             # A stream brings only what changes from now on, and the caller's should too.
             with suppress(LocalAgentError):
                 local.refresh(task)
-            task.note_shown()
+            task.note_shown(job.streamed_runs)
         stream = None
         try:
             stream = self._retry(lambda: local.send(request, task, self._time_left()))
@@ -150,6 +150,7 @@ class ForwardedRequest:
         if task.is_asking:
             with self._store.changing():
                 self._job.is_asking, self._job.question = True, sorted(task.marks)
+                self._job.streamed_runs = task.streamed_runs()
         turn = task.turn(earlier_ids=self._old_question)
         return translation.to_answer(
             self._work, task.state or "", turn, self._local_ids(), is_one_text=task.is_one_text

@@ -4,7 +4,7 @@ import json
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from a2a_comms.sdk.config import private_files
@@ -25,6 +25,8 @@ class Job:
     is_sent: bool = False
     #: The marks of the local task's last question, so that it is not taken for a new one.
     question: list[str] | None = None
+    #: Which parts of its artifacts were chunks by then, since the stored task does not show that.
+    streamed_runs: dict[str, list[int]] = field(default_factory=dict)
     #: Whether the reply was a question, in which case the job is kept for the follow-up.
     is_asking: bool = False
     is_replied: bool = False

@@ -1,7 +1,7 @@
 """A task of the local server, put together from its results and events in either version."""
 
-from collections.abc import Callable, Collection
-from itertools import pairwise, takewhile
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import accumulate, pairwise, takewhile
 from typing import Any
 
 from a2a_comms.protocol import long_text
@@ -34,6 +34,16 @@ class _Artifact:
         self._runs += runs
         if metadata := chunk.get("metadata"):
             self.fields["metadata"] = self.fields.get("metadata", {}) | metadata
+
+    def run_lengths(self) -> list[int]:
+        return list(map(len, self._runs))
+
+    def regroup(self, lengths: Sequence[int]) -> None:
+        """Take the runs that an earlier stream has shown, if they still fit the parts."""
+        parts = self.as_stored()["parts"]
+        runs = [parts[start:end] for start, end in pairwise(accumulate(lengths, initial=0))]
+        if sum(lengths) == len(parts) and all(len(_rows(run)) == 1 for run in runs):
+            self._runs, self.may_be_chunks = runs, False
 
     def as_stored(self) -> Object:
         return self.fields | {"parts": [part for run in self._runs for part in run]}
@@ -101,8 +111,15 @@ class LocalTask:
             self._read_artifacts(found.get("artifacts") or [], is_streamed)
             self._history = found.get("history") or self._history
 
-    def note_shown(self) -> None:
-        """Note that the caller has the artifacts as they are now."""
+    def streamed_runs(self) -> dict[str, list[int]]:
+        """Return how many chunks each part had, for each artifact that came in a stream."""
+        streamed = (each for each in self._artifacts if not each.may_be_chunks)
+        return {each.fields.get("artifactId", ""): each.run_lengths() for each in streamed}
+
+    def note_shown(self, streamed_runs: Mapping[str, Sequence[int]]) -> None:
+        """Note that the caller has the artifacts as they are now, with these chunks joined."""
+        for each in self._artifacts:
+            each.regroup(streamed_runs.get(each.fields.get("artifactId", ""), ()))
         self._shown = [each.as_stored() for each in self._artifacts if each.joined()["parts"]]
 
     def turn(self, earlier_ids: Collection[str] = ()) -> Turn:

@@ -266,10 +266,12 @@ def test_a_follow_up_keeps_the_artifacts_from_before_its_question(fronted, alpha
     write = in_legacy if version == "0.3" else dict
 
     def step(text, name, **ids):
-        said = chunk({"artifactId": "a", "parts": [{"text": text}]}, append=bool(ids))
-        server.script(
-            contract, [write(said), write(status_update(name, {"parts": [{"text": name}]}))]
-        )
+        said = [
+            chunk({"artifactId": "a", "parts": [{"text": each}]}, append=each != "H")
+            for each in text
+        ]
+        events = [*said, status_update(name, {"parts": [{"text": name}]})]
+        server.script(contract, list(map(write, events)))
         return caller.result("SendMessage", message=message(contextId=contract, **ids))["task"]
 
     asking = step("Half", "AUTH_REQUIRED")

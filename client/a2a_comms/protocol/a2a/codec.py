@@ -151,16 +151,16 @@ def decode(
             return Turn({"parts": [{"text": text}]})
         outline = Turn({"parts": _usual_references(content, files)})
     parts, unread = deque(_listed_parts(content) or ()), deque(files)
-    uncut = bare_text(content) or ""
+    taken = 0
 
     def filled(part: Object) -> Object:
-        nonlocal uncut
+        nonlocal taken
         labels = {name: part[name] for name in LABELS if name in part}
         match source := part.get("from"):
             case "text":
-                length = part.get("length", len(uncut)) if may_cut else len(uncut)
-                text, uncut = uncut[:length], uncut[length:]
-                return {"text": text, **labels}
+                start, is_cut = taken, may_cut and "length" in part
+                taken = start + part["length"] if is_cut else len(content["text"])
+                return {"text": content["text"][start:taken], **labels}
             case "data":
                 return {"data": content, **labels}
             case "parts":
