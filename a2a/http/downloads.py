@@ -2,6 +2,7 @@
 
 import re
 
+from django.conf import settings
 from django.utils.http import content_disposition_header
 
 from a2a.http import large_bodies
@@ -34,7 +35,8 @@ def reply(file: File, request: Request, name: str | None = None) -> Reply:
     wanted = _range(request, file.size) if request.header(b"if-range") in ("", tag) else None
     start, end = wanted or (0, file.size)
     answer = Reply(downloads.pieces(file, start, end), BYTES, 206 if wanted else 200)
-    answer.threads = large_bodies.THREADS
+    # A bucket can be slow to give a piece, and must not hold up other transfers then.
+    answer.threads = large_bodies.DISK_THREAD if settings.A2A_FILES_FOLDER else large_bodies.THREADS
     answer.headers = headers(name or file.sha256) | {
         "Accept-Ranges": "bytes",
         "Content-Length": str(end - start),

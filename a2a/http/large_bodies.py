@@ -21,6 +21,8 @@ T = TypeVar("T")
 
 # These threads never use the database, so that they cost no connections.
 THREADS = ThreadPoolExecutor(16, "transfer")
+# Pieces are hashed, written and read one at a time, so that transfers leave the cores to sends.
+DISK_THREAD = ThreadPoolExecutor(1, "disk")
 MAX_PER_SENDER = 8  # A web process reads this many large bodies of one sender at a time.
 MAX_IN_MEMORY = 2  # A web process works on this many large requests of the bridge at a time.
 PIECE_BYTES = 512 * 1024
@@ -66,7 +68,7 @@ async def copy(request: Request, receive: Receive, write: Callable[[bytes], obje
         async for piece in _pieces(request, receive):
             if writing:
                 await writing
-            writing = asyncio.get_running_loop().run_in_executor(THREADS, write, piece)
+            writing = asyncio.get_running_loop().run_in_executor(DISK_THREAD, write, piece)
     finally:
         if writing:
             await writing

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db.models import Sum
 from django.utils import timezone
 
+from a2a_comms.protocol import large_files
 from access import storage_limit
 from access.write_gate import writing_as
 from audit import trail
@@ -39,7 +40,7 @@ class Upload:
         self._received += len(piece)
         with storage.using() as store:
             _require_disk(store, len(piece))  # Other uploads may have taken the space meanwhile.
-            self._opened().write(piece)
+            large_files.append(self._opened(), piece)
 
     def keep(self) -> None:
         """Check the bytes and make them durable. This is the slow step, and needs no database."""

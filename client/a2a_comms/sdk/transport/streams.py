@@ -3,10 +3,12 @@
 import asyncio
 import hashlib
 from collections.abc import AsyncIterator, Callable, Iterator
+from io import BytesIO
 from typing import IO, NamedTuple
 
 import httpx
 
+from a2a_comms.protocol import large_files
 from a2a_comms.sdk.errors import BadFile, Unreachable
 from a2a_comms.sdk.models import File
 
@@ -87,7 +89,10 @@ class Download:
     def write(self, piece: bytes) -> None:
         if self._size + len(piece) > self._file.size:
             raise self._mismatch()
-        self._target.write(piece)
+        if isinstance(self._target, BytesIO):
+            self._target.write(piece)
+        else:
+            large_files.append(self._target, piece)
         self._digest.update(piece)
         self._size += len(piece)
         self.furthest = max(self.furthest, self._size)
