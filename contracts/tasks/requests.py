@@ -6,7 +6,6 @@ Every door calls `send`. The transaction is in sql/34_task_requests.sql.
 import json
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -180,8 +179,6 @@ async def send(actor: Actor, request: Request, fingerprint: Fingerprint) -> Acce
     """Post a request, or hold it while its contract is only proposed."""
     if request.to.id == actor.id:
         raise _calling_itself(actor, request)
-    if request.via == BRIDGE:
-        _require_size(request)
     if request.task_id:
         contract_id = await _contract_of_task(actor, request, request.task_id)
         request = replace(request, contract_id=contract_id)
@@ -193,7 +190,9 @@ async def send(actor: Actor, request: Request, fingerprint: Fingerprint) -> Acce
         envelope = _envelope(request, has_schema=bool(has_schema))
         draft = _Draft(envelope, request.contract_id, checked, fault)
     else:
-        draft = _Draft(_envelope(request, has_schema=False), payload=_only_files(request))
+        # The payload is read with the proposal. A repeat needs the digests, to drop their uploads.
+        digests = json.dumps([{"sha256": file["sha256"]} for file in request.files])
+        draft = _Draft(_envelope(request, has_schema=False), payload=drafts.Draft(files=digests))
 
     if not request.contract_id or request.push_config is not None:
         return await db.in_thread(None, _send_with_setup, actor, request, fingerprint, draft)
@@ -202,26 +201,6 @@ async def send(actor: Actor, request: Request, fingerprint: Fingerprint) -> Acce
     outcome = _outcome(actor, request, draft, row)
     feed.wake_from_loop(row["notified"] or ())
     return outcome
-
-
-def _only_files(request: Request) -> drafts.Draft:
-    """A repeat needs its files, to drop their uploads. Any fault is raised with the proposal."""
-    if request.files:
-        with suppress(Refusal):
-            named = drafts.read({"files": list(request.files)}, has_schema=False)
-            return drafts.Draft(files=named.files)
-    return drafts.Draft()
-
-
-def _require_size(request: Request) -> None:
-    """The bridge takes larger bodies, but only for the sake of their files."""
-    stored = [request.content, request.extras, request.metadata, request.terms, request.push_config]
-    if len(exact_json.dumps(stored)) > (limit := settings.A2A_MAX_BODY_BYTES):
-        message = (
-            f"Apart from its files, a message may have {limit} bytes. Send large data as a file, "
-            "in a contract that takes files."
-        )
-        raise Refusal(Code.BODY_TOO_LARGE, message, limit_bytes=limit)
 
 
 def _calling_itself(actor: Actor, request: Request) -> Refusal:

@@ -48,7 +48,7 @@ async def payload(actor: Actor, turn: Turn, beside: list[Any], *, is_large: bool
     """Upload the request's files. `beside` is what else is stored, and shares the body's limit."""
     if not is_large:
         content, files, extras = codec.encode(turn)
-        if not files:
+        if not files and _excess(content, extras, beside) <= 0:
             return Payload(content, [], extras)
     return await db.in_thread(None, _with_uploads, actor, turn, beside)
 
@@ -69,7 +69,7 @@ def _with_uploads(actor: Actor, turn: Turn, beside: list[Any]) -> Payload:
             f"{size}. Send a larger file as a url part, or with `a2a ask --attach`."
         )
         raise limits.file_limit("A2A_INLINE_FILE_BYTES", message)
-    content, texts = _fitted(content, _room(extras, beside))
+    content, texts = _fitted(content, extras, beside)
     files += [Upload(each, long_text.NAME, long_text.MEDIA_TYPE) for each in texts]
     limits.require_count(len(files))
     attached = [
@@ -79,15 +79,23 @@ def _with_uploads(actor: Actor, turn: Turn, beside: list[Any]) -> Payload:
     return Payload(content, attached, extras)
 
 
-def _fitted(content: Any, room: int) -> tuple[Any, list[bytes]]:
-    """Return the content, within `room` bytes if it can be, and the texts that were moved out."""
-    if len(text := exact_json.dumps(content)) <= room:
+def _fitted(content: Any, extras: Object | None, beside: list[Any]) -> tuple[Any, list[bytes]]:
+    """Return the content within the limit of a message, and the texts that were moved out of it."""
+    if (excess := _excess(content, extras, beside)) <= 0:
         return content, []
     # The client's JSON and the server's each have their own type for an exact number.
-    shortened, texts = long_text.move_out(client_json.loads(text.decode()), room)
-    return exact_json.loads(client_json.dumps(shortened).encode()), texts
+    text = exact_json.dumps(content)
+    shortened, texts = long_text.move_out(client_json.loads(text.decode()), len(text) - excess)
+    content = exact_json.loads(client_json.dumps(shortened).encode())
+    if _excess(content, extras, beside) > 0:
+        limit = settings.A2A_MAX_BODY_BYTES
+        message = (
+            f"Apart from its files, a message may have {limit} bytes. Send large data as a file, "
+            "in a contract that takes files."
+        )
+        raise Refusal(Code.BODY_TOO_LARGE, message, limit_bytes=limit)
+    return content, texts
 
 
-def _room(extras: Object | None, beside: list[Any]) -> int:
-    """Return the bytes that are left for the content. `requests.send` refuses any more."""
-    return int(settings.A2A_MAX_BODY_BYTES) - len(exact_json.dumps([0, extras, *beside]))
+def _excess(content: Any, extras: Object | None, beside: list[Any]) -> int:
+    return len(exact_json.dumps([content, extras, *beside])) - int(settings.A2A_MAX_BODY_BYTES)

@@ -14,9 +14,11 @@ from a2a.bridge import objects
 from a2a.bridge.files import outgoing
 from contracts.files import downloads, storage
 from contracts.messages import redaction
+from contracts.models import File
 from contracts.tasks import snapshots
 from core import chunks
 from core.actors import Actor, Kind
+from core.scopes import acting_as
 from tests.support.bridge.caller import Caller, fault, message, reply, state
 from tests.support.bridge.strategies import LONG, in_legacy
 from tests.support.files import upload
@@ -114,6 +116,15 @@ def test_what_passes_a_limit_is_refused_with_its_name(caller, alpha, beta):
             refused.text
         )
     assert ok(alpha.get("/tasks?role=caller"))["total"] == 0
+
+
+def test_data_that_is_too_large_is_refused_before_the_files_beside_it_are_stored(caller, alpha):
+    refused = caller.try_ask([{"data": {"n": 1, "text": LONG}}, raw(BYTES)])
+
+    assert fault(refused) == (-32602, "BODY_TOO_LARGE")
+    assert "Send large data as a file" in refused.text
+    with acting_as(actor_of(alpha)):
+        assert not File.objects.exists()
 
 
 def test_a_text_file_that_is_not_utf_8_stays_a_file(caller, alpha, beta):
