@@ -221,6 +221,9 @@ class Task(models.Model):
     expires_at = models.DateTimeField()
 
     state = models.TextField(choices=TaskState)
+    # A reply's extras can have the bridge show input_required as auth_required, or failed as
+    # cancelled.
+    finer_state = models.TextField(null=True)
     version = models.PositiveIntegerField(db_default=1)  # A trigger raises it.
     # Its messages lie between these turns, so they need no index. Both are 0 while it is held.
     first_turn = models.PositiveIntegerField()

@@ -207,7 +207,7 @@ def _present_status(found: Task, latest: _Said | None) -> Object:
         if found.progress_text:
             message = _text_message(found, f"progress-{at:%Y%m%d%H%M%S%f}", found.progress_text)
     elif latest and latest.message.task_state == found.state:
-        return latest.status(at)
+        return latest.status(at) | {"state": state_name(found.finer_state or found.state)}
     return _status(state_name(found.state), at, message)
 
 

@@ -18,7 +18,7 @@ DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE = 50, 100
 
 _STATES: dict[str, str | None] = {
     **{state_name(state): state for state in TaskState.values},
-    "TASK_STATE_AUTH_REQUIRED": "auth_required",  # Such a task is stored as needing input.
+    "TASK_STATE_AUTH_REQUIRED": "auth_required",  # Only a task's `finer_state` can be this.
     "TASK_STATE_UNSPECIFIED": None,
 }
 _TOO_LONG = f"is longer than the limit of {MAX_KEY_LENGTH} characters"

@@ -76,6 +76,11 @@ class Migration(migrations.Migration):
             name="files",
             field=models.TextField(null=True),
         ),
+        migrations.AddField(
+            model_name="task",
+            name="finer_state",
+            field=models.TextField(null=True),
+        ),
         migrations.AddConstraint(
             model_name="contract",
             constraint=models.CheckConstraint(

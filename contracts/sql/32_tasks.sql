@@ -31,6 +31,10 @@ BEGIN
         NEW.claim := NULL;
         NEW.lease_expires_at := NULL;
     END IF;
+    IF (NEW.state, NEW.finer_state) NOT IN (('input_required', 'auth_required'), ('failed', 'cancelled'))
+    THEN
+        NEW.finer_state := NULL;
+    END IF;
     -- Renewing a lease shows in none of these, so it wakes nobody.
     IF (NEW.state, NEW.last_turn, NEW.progress_at, NEW.awaits_owner, NEW.lease_expires_at IS NULL)
         IS DISTINCT FROM
@@ -57,7 +61,10 @@ BEGIN
         WHERE id = NEW.contract_id;
     END IF;
     IF (NEW.state, NEW.last_turn) <> (OLD.state, OLD.last_turn) THEN
-        PERFORM a2a.push(NEW.id, NEW.contract_id, NEW.state, NEW.updated_at, only_to => NULL);
+        PERFORM a2a.push(
+            NEW.id, NEW.contract_id, coalesce(NEW.finer_state, NEW.state), NEW.updated_at,
+            only_to => NULL
+        );
     END IF;
     RETURN NULL;
 END $$;

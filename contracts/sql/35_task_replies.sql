@@ -40,7 +40,7 @@ DECLARE
 BEGIN
     UPDATE contracts_task SET
         state = task.state, unanswered = task.unanswered, settled_turn = task.settled_turn,
-        last_turn = task.last_turn, updated_at = task.updated_at,
+        last_turn = task.last_turn, updated_at = task.updated_at, finer_state = task.finer_state,
         claim = CASE WHEN NOT is_freed THEN claim END,
         lease_expires_at = CASE WHEN NOT is_freed THEN lease_expires_at END
     WHERE id = task.id;
@@ -114,6 +114,13 @@ BEGIN
     END IF;
 END $$;
 
+-- Returns the state that a reply's extras name. The json operators refuse an escaped NUL anywhere.
+CREATE FUNCTION a2a.named_state(extras text) RETURNS text IMMUTABLE
+    RETURN CASE replace(extras, '\u0000', '\u0001')::json ->> 'state'
+        WHEN 'TASK_STATE_AUTH_REQUIRED' THEN 'auth_required'
+        WHEN 'TASK_STATE_CANCELED' THEN 'cancelled'
+    END;
+
 -- Applies a message to the task that it answers, or refuses it. `task_state` is null if it is plain.
 CREATE FUNCTION a2a.apply_to_tasks(
     actor a2a.actor, contract a2a.contract_state, message contracts_message, named_task uuid,
@@ -139,6 +146,9 @@ BEGIN
             task := a2a.settled(task, addressed.seen, coalesce(message.task_state, CASE
                 WHEN message.message_type = 'request' THEN 'input_required' ELSE 'completed'
             END));
+            IF task.state IN ('input_required', 'failed') THEN
+                task.finer_state := a2a.named_state(message.extras);
+            END IF;
         ELSIF task.state = 'input_required' THEN
             -- The agent has taken its question back, so it owes an answer again.
             task.state := 'working';

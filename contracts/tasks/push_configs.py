@@ -37,7 +37,8 @@ def put_under_lock(
     webhook = push.put(actor, task_id, fields)
     if task.state not in IN_PROGRESS_STATES:
         # The task was answered before the address was added, so its status is pushed now.
-        db.call("push", task.id, task.contract_id, task.state, task.updated_at, webhook.id)
+        state = task.finer_state or task.state
+        db.call("push", task.id, task.contract_id, state, task.updated_at, webhook.id)
     return push.shown(task_id, webhook)
 
 

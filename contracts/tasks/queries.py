@@ -32,6 +32,7 @@ class TaskRow(NamedTuple):
     caller_id: UUID
     agent_id: UUID
     state: str
+    finer_state: str | None
     version: int
     last_turn: int
     end_reason: str | None

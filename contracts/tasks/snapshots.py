@@ -9,7 +9,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from django.db.models import Q, QuerySet, Window
-from django.db.models.functions import RowNumber
+from django.db.models.functions import Coalesce, RowNumber
 
 from contracts import queries
 from contracts.models import LONG_COLUMNS, HeldRequest, Message, Task, TaskState
@@ -82,7 +82,7 @@ def of_caller(
     if wanted.contract_id:
         rows = rows.filter(contract_id=wanted.contract_id)
     if wanted.state:
-        rows = rows.filter(state=wanted.state)
+        rows = rows.alias(shown=Coalesce("finer_state", "state")).filter(shown=wanted.state)
     if wanted.changed_since:
         rows = rows.filter(updated_at__gte=wanted.changed_since)
     with read_scope(actor):

@@ -11,6 +11,7 @@ from django.conf import settings
 from a2a.bridge.bindings import Rest
 from a2a.bridge.streams import BlockingSend
 from a2a.http.waiting import WaitingRoom
+from contracts.messages import redaction
 from contracts.tasks import push_configs, snapshots
 from core.actors import Actor, Kind
 from tests.support.bridge.caller import AT_ONCE, Caller, fault, message, reply, state, status_text
@@ -169,6 +170,39 @@ def test_a_status_is_pushed_with_its_credentials_and_without_content(caller, alp
     assert pushed.headers["Content-Type"] == "application/a2a+json"
     assert "credential" not in caller.call("ListTaskPushNotificationConfigs", **about).text
     assert ok(alpha.get("/agents/me/webhook"))["data"] == []
+
+
+@pytest.mark.parametrize(
+    ("named", "fields", "shown"),
+    [
+        ("AUTH_REQUIRED", {"message_type": "request"}, "AUTH_REQUIRED"),
+        ("CANCELED", {"task_state": "failed"}, "CANCELED"),
+        ("CANCELED", {"message_type": "request"}, "INPUT_REQUIRED"),
+        ("COMPLETED", {"task_state": "failed"}, "FAILED"),
+    ],
+)
+def test_a_task_has_one_state_in_reads_lists_and_pushes(
+    caller, task, beta, shell, named, fields, shown
+):
+    def listed_under():
+        names = ["WORKING", "INPUT_REQUIRED", "AUTH_REQUIRED", "FAILED", "CANCELED"]
+        lists = {name: caller.result("ListTasks", status=f"TASK_STATE_{name}") for name in names}
+        return [name for name, found in lists.items() if found["tasks"]]
+
+    with Receiver() as receiver:
+        config = {"taskId": task["id"], "url": receiver.url}
+        caller.result("CreateTaskPushNotificationConfig", **config)
+        extras = {"state": f"TASK_STATE_{named}", "metadata": {"odd": "\0 \\u0000"}}
+        answer = reply(beta, task, extras=extras, **fields)
+        pushed = receiver.next().json
+        caller.result("CreateTaskPushNotificationConfig", **config, id="late")
+        assert receiver.next().json == pushed
+
+    assert state(pushed["statusUpdate"]) == state(caller.get(task)) == shown
+    redaction.redact(shell, task["contextId"], answer["id"], "a password")
+    assert (listed_under(), state(caller.get(task))) == ([shown], shown)
+    if "task_state" not in fields:
+        assert (state(caller.ask(taskId=task["id"])), listed_under()) == ("WORKING", ["WORKING"])
 
 
 def test_a_client_of_0_3_is_pushed_tasks_and_manages_its_configs(alpha, beta):
