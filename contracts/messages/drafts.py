@@ -159,8 +159,9 @@ def _content(fields: dict[str, Any], is_any_data: bool) -> dict[str, Any] | list
         raise Refusal(Code.VALIDATION_ERROR, message)
     has_more = has_files or fields.get("extras") is not None
     if _says_nothing(content) and not (has_more or (is_any_data and bare_text(content) is None)):
-        message = "content is empty: it has only blank or null values, or only from and type."
-        raise Refusal(Code.EMPTY_MESSAGE, message)
+        why = "it has only blank or null values, or only from and type"
+        why = why if bare_text(content) is None else "its text is blank"
+        raise Refusal(Code.EMPTY_MESSAGE, f"content is empty: {why}.")
     return content
 
 
