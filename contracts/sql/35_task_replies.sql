@@ -30,13 +30,14 @@ BEGIN
 END $$;
 
 -- Stores what `a2a.settled` returned. A task that is still working is offered again, unless a worker
--- has it and this step neither was that worker's nor settled anything.
+-- has it and this step neither was that worker's nor settled anything. So is one whose question is
+-- taken back.
 CREATE FUNCTION a2a.save_settled(
     actor a2a.actor, before contracts_task, task contracts_task, is_by_its_worker boolean
 ) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     is_freed boolean := task.state = 'working'
-        AND (is_by_its_worker OR task.unanswered < before.unanswered);
+        AND (is_by_its_worker OR task.unanswered < before.unanswered OR before.state <> 'working');
 BEGIN
     UPDATE contracts_task SET
         state = task.state, unanswered = task.unanswered, settled_turn = task.settled_turn,

@@ -221,7 +221,7 @@ class Task:
         if state is None and self.question:
             event("an update takes a question back")
             self.state, self.question, self.settled = "working", None, seen - 1
-            self._offer(is_sure=False)
+            self._offer()
         elif state and self._settle(seen, claim, "a reply"):
             if state == "input_required":
                 self.state, self.question = state, turn
