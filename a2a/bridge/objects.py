@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from a2a.bridge.files import outgoing
-from a2a_comms.protocol.a2a.codec import Turn
+from a2a_comms.protocol.a2a.codec import ARTIFACT_UPDATES, Turn
 from a2a_comms.protocol.a2a.objects import Object
 from contracts.models import Message, Task, TaskState
 from contracts.tasks.snapshots import TaskSnapshot
@@ -75,7 +75,8 @@ class _Said(NamedTuple):
         if not self.is_reply:
             return [self._request()]
         main = turn.message or turn.status
-        if turn.artifacts and (not main or self.state == TaskState.COMPLETED):
+        # A reply that leaves its task working has answered an earlier request, and shows only here.
+        if turn.artifacts and (not main or self.state in (TaskState.COMPLETED, TaskState.WORKING)):
             main = {"parts": [part for each in turn.artifacts for part in each["parts"]]}
         return [*self.remarks(), self._as_message(main)] if main else self.remarks()
 
@@ -132,7 +133,8 @@ def updates(
     for message in snapshot.all_messages():
         said = _said(reader, found, message)
         shown = set(said.turn.fields.get("unchanged", ()) if is_send else ())
-        yield from ((TaskState.WORKING, event) for event in _events_before_status(said, shown))
+        events = _events_before_status(said, shown, known.progress_text)
+        yield from ((TaskState.WORKING, event) for event in events)
         yield said.state, _update(found, said.status(message.created_at), said.task_metadata)
     has_new_progress = _is_progress_latest(found) and found.progress_at != known.progress_at
     if found.has_ended or has_new_progress or found.awaits_owner != known.awaits_owner:
@@ -180,17 +182,27 @@ def _history(
     return (message for each in said for message in each.history()[-1 if length else 0 :])
 
 
-def _events_before_status(said: _Said, shown: set[str]) -> Iterator[Object]:
+def _events_before_status(said: _Said, shown: set[str], progress: str | None) -> Iterator[Object]:
     found = said.task
     artifacts = [each for each in said.artifacts() if each["artifactId"] not in shown]
-    remarks: list[Object | None] = [*said.remarks()]
+    remarks: list[Object | None] = [*_not_yet_streamed(said.remarks(), progress)]
     if artifacts and said.task_metadata and not remarks:
         remarks = [None]  # A client may need the task's metadata to read its artifacts.
     for remark in remarks:
         status = _status(state_name(TaskState.WORKING), said.message.created_at, remark)
         yield _update(found, status, said.task_metadata)
     for artifact in artifacts:
-        yield {"artifactUpdate": _about(found) | {"artifact": artifact, "lastChunk": True}}
+        update = _about(found) | {"artifact": artifact, "lastChunk": True}
+        metadata = said.turn.fields.get(ARTIFACT_UPDATES, {}).get(artifact["artifactId"])
+        beside = {"metadata": metadata} if isinstance(metadata, dict) else {}
+        yield {"artifactUpdate": update | beside}
+
+
+def _not_yet_streamed(remarks: list[Object], progress: str | None) -> list[Object]:
+    """Leave out the plain texts up to the one that the stream last had as progress."""
+    texts = [each["parts"][0].get("text") if not each["parts"][1:] else None for each in remarks]
+    passed = texts.index(progress) + 1 if progress and progress in texts else 0
+    return [each for at, each in enumerate(remarks) if at >= passed or texts[at] is None]
 
 
 def _update(found: Task, status: Object, metadata: Object) -> Object:

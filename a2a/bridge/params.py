@@ -85,12 +85,18 @@ class Terms(Message):
         return {snake_case(name): value for name, value in values.items()}
 
 
+_TERMS = {*Terms().fields, *map(snake_case, Terms().fields)}
+
+
 class SendMetadata(Message):
     contract = Terms(required=False)
 
     def convert(self, values: dict[str, Any], given: dict[str, Any]) -> Any:
-        """All but `contract` is for the agent."""
-        return values | {"rest": {name: each for name, each in given.items() if name != "contract"}}
+        """All is for the agent, except a `contract` that holds nothing but terms."""
+        rest = dict(given)
+        if _TERMS.issuperset(rest.get("contract") or ()):
+            rest.pop("contract", None)
+        return values | {"rest": rest}
 
 
 class Configuration(Message):

@@ -81,6 +81,13 @@ def test_a_picture_reaches_the_caller(both_ways):
     assert (seen["text"], seen["files"]) == ("Here it is.", [PICTURE.part["raw"]])
 
 
+@pytest.mark.parametrize(("caller", "callee"), [(each, "google-adk") for each in ADK])
+def test_a_picture_from_an_earlier_step_reaches_the_caller(both_ways):
+    seen = both_ways(lambda say: say("sketch"))
+
+    assert (seen["text"], seen["all files"]) == ("It is approved.", [PICTURE.part["raw"]])
+
+
 @pairs()
 def test_a_failure_and_the_call_after_it(both_ways, caller):
     def scene(say):

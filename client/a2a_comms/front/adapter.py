@@ -1,13 +1,12 @@
 """Answers through the local server, and ends its tasks when the platform's have ended."""
 
 from collections.abc import Callable, Iterable
-from pathlib import Path
 
 from a2a_comms.agent.answers import Answer
 from a2a_comms.agent.behaviour import Behaviour, Rule
 from a2a_comms.agent.intake.events import CONTRACT_ENDINGS, TASK_ENDINGS
 from a2a_comms.agent.work import Work
-from a2a_comms.front.forwarding import ForwardedRequest
+from a2a_comms.front.forwarding import ForwardedRequest, Limits
 from a2a_comms.front.job_store import Job, JobStore
 from a2a_comms.front.local_agent import LocalAgent
 from a2a_comms.protocol.errors import A2AError
@@ -17,9 +16,8 @@ from a2a_comms.sdk.models import Contract, FeedEvent, Message
 class Adapter(Behaviour):
     """A job lasts until its answer is posted, or after a question until the caller's next word."""
 
-    def __init__(self, local: LocalAgent, jobs: Path, accepts: Rule, timeout: float) -> None:
-        self._local, self._accepts, self._timeout = local, accepts, timeout
-        self._store = JobStore(jobs)
+    def __init__(self, local: LocalAgent, store: JobStore, accepts: Rule, limits: Limits) -> None:
+        self._local, self._store, self._accepts, self._limits = local, store, accepts, limits
         #: The messages that are between `handle` and `on_done`. The store's lock guards this.
         self._in_hand: set[str] = set()
 
@@ -28,7 +26,7 @@ class Adapter(Behaviour):
 
     def handle(self, work: Work) -> Answer:
         job = self._job_for(work)
-        return ForwardedRequest(self._local, self._store, job, work, self._timeout).answer()
+        return ForwardedRequest(self._local, self._store, job, work, self._limits).answer()
 
     def on_done(self, work: Work, sent: Message | None, refusal: A2AError | None) -> None:
         with self._store.changing():
@@ -37,6 +35,7 @@ class Adapter(Behaviour):
                 return
             if job.is_asking and sent and not job.is_cancelled:
                 job.is_replied = True
+                job.question_id = sent.id if sent.task_state == "input_required" else None
                 return
         self._remove(job, is_running=job.is_asking or work.answer is None)
 
@@ -68,8 +67,10 @@ class Adapter(Behaviour):
         with self._store.changing():
             self._in_hand.add(message.id)
             job = jobs.setdefault(message.id, Job(message.id, message.contract_id, topic))
-            if job.is_asking:  # its question never arrived, so the local task is read again
-                job.is_asking, job.is_replied, job.question = False, False, None
+            if job.is_asking:
+                # Its question was taken back or never arrived, so the local task is read again.
+                job.question = job.question if job.has_gone_on else None
+                job.is_asking, job.is_replied, job.question_id = False, False, None
             asking = (j for j in jobs.values() if j.is_asking and not j.is_cancelled)
             earlier = next((each for each in asking if each.topic == topic), None)
             if earlier and not job.local_task_id:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from a2a_comms import safe_text
 from a2a_comms.agent.answers import FAILED, Answer
@@ -14,6 +14,7 @@ from a2a_comms.front import translation
 from a2a_comms.front.event_stream import EventStream
 from a2a_comms.front.job_store import Job, JobStore
 from a2a_comms.front.local_agent import LocalAgent, LocalAgentError, Request
+from a2a_comms.front.thinning import Room
 
 T = TypeVar("T")
 
@@ -35,6 +36,15 @@ _REFUSALS = {
 _FIRST_PAUSE, _MAX_PAUSE_SECONDS = 0.02, 2.0
 _STREAM_WAIT_SECONDS = 0.2  # A wait for a stream cannot notice a cancellation, so it is short.
 _MAX_UNKNOWN_REFERENCES = 20
+# A question with no timestamp and no message cannot be told from the last, except by waiting.
+_BARE_QUESTION_SECONDS = 3
+
+
+class Limits(NamedTuple):
+    """How long an answer may take, and how large it may be."""
+
+    seconds: float
+    room: Room
 
 
 class _Unfit(LocalAgentError):
@@ -43,13 +53,14 @@ class _Unfit(LocalAgentError):
 
 class ForwardedRequest:
     def __init__(
-        self, local: LocalAgent, store: JobStore, job: Job, work: Work, timeout: float
+        self, local: LocalAgent, store: JobStore, job: Job, work: Work, limits: Limits
     ) -> None:
         self._local, self._store, self._job, self._work = local, store, job, work
-        self._start, self._timeout = time.monotonic(), timeout
+        self._start, self._limits = time.monotonic(), limits
         self._task = local.new_task(job.local_task_id)
         self._old_question = frozenset(job.question or ())
         self._reported = ""
+        self._has_polled = False
 
     def answer(self) -> Answer:
         try:
@@ -60,6 +71,7 @@ class ForwardedRequest:
                 # The server gets a contract's messages in order, and the first gives the context.
                 self._work.admit_next()
                 self._follow(stream)
+            self._read_history()
             return self._read_outcome()
         except LocalAgentError as fault:
             return self._failure(fault)
@@ -110,9 +122,8 @@ class ForwardedRequest:
 
     def _follow(self, stream: EventStream | None) -> None:
         """Read the stream while there is one, and otherwise poll."""
-        refresh = partial(self._local.refresh, self._task)
         if self._task.state is None:
-            self._retry(refresh)
+            self._poll()
         while not self._is_settled():
             self._report()
             if stream and not stream.has_ended and self._time_left():
@@ -120,10 +131,26 @@ class ForwardedRequest:
                 self._local.follow(stream, self._task, _STREAM_WAIT_SECONDS)
             else:
                 self._pause()
-                self._retry(refresh)
+                self._poll()
+
+    def _poll(self) -> None:
+        self._has_polled = True
+        self._retry(partial(self._local.refresh, self._task))
+
+    def _read_history(self) -> None:
+        """Fetch what the agent has said between the polls, or has said nowhere else."""
+        task = self._task
+        read = partial(self._local.refresh, task, with_history=True)
+        with suppress(LocalAgentError):
+            if task.id and task.is_silent:
+                self._retry(read)
+            elif task.id and self._has_polled:
+                read()  # An answer that is at hand does not wait for a server that is down.
+        self._follow(None)  # A task that asks may have gone on since.
 
     def _is_settled(self) -> bool:
-        if self._still_asks():
+        has_waited = self._has_polled and time.monotonic() > self._start + _BARE_QUESTION_SECONDS
+        if self._still_asks() and (self._task.marks or not has_waited):
             return False
         with self._store.lock:
             self._job.question = None
@@ -131,7 +158,7 @@ class ForwardedRequest:
 
     def _still_asks(self) -> bool:
         """Whether the task still shows its old question, as it may just after getting its input."""
-        asked = self._job.question
+        asked = None if self._job.has_gone_on else self._job.question
         return asked is not None and self._task.is_asking and self._task.marks <= set(asked)
 
     def _report(self) -> None:
@@ -143,17 +170,14 @@ class ForwardedRequest:
 
     def _read_outcome(self) -> Answer:
         task = self._task
-        if task.id and task.is_silent:
-            # It may have spoken in its history, which was not asked for until now.
-            with suppress(LocalAgentError):
-                self._retry(partial(self._local.refresh, task, with_history=True))
         if task.is_asking:
             with self._store.changing():
                 self._job.is_asking, self._job.question = True, sorted(task.marks)
-                self._job.streamed_runs = task.streamed_runs()
+                self._job.streamed_runs, self._job.has_gone_on = task.streamed_runs(), False
         turn = task.turn(earlier_ids=self._old_question)
+        state, room = task.state or "", self._limits.room
         return translation.to_answer(
-            self._work, task.state or "", turn, self._local_ids(), is_one_text=task.is_one_text
+            self._work, state, turn, self._local_ids(), room, is_one_text=task.is_one_text
         )
 
     def _failure(self, fault: LocalAgentError) -> Answer:
@@ -194,7 +218,7 @@ class ForwardedRequest:
         self._work.wait(min(pause, self._time_left()))
 
     def _time_left(self) -> float:
-        return max(self._start + self._timeout - time.monotonic(), 0)
+        return max(self._start + self._limits.seconds - time.monotonic(), 0)
 
 
 def _refused(cause: str) -> Answer:

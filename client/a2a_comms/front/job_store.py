@@ -30,6 +30,10 @@ class Job:
     #: Whether the reply was a question, in which case the job is kept for the follow-up.
     is_asking: bool = False
     is_replied: bool = False
+    #: The platform's id of the question, for as long as its local task is watched.
+    question_id: str | None = None
+    #: Whether the local task went on by itself after that question.
+    has_gone_on: bool = False
     is_cancelled: bool = False
 
 

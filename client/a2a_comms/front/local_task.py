@@ -4,17 +4,15 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import accumulate, pairwise, takewhile
 from typing import Any
 
-from a2a_comms.protocol import long_text
+from a2a_comms.front import chunks
 from a2a_comms.protocol.a2a import objects
-from a2a_comms.protocol.a2a.codec import SHORT_TEXT_BYTES, Turn
-from a2a_comms.protocol.a2a.objects import ARTIFACT, LABELS, MESSAGE, Object, Types, member
+from a2a_comms.protocol.a2a.codec import ARTIFACT_UPDATES, Turn
+from a2a_comms.protocol.a2a.objects import ARTIFACT, MESSAGE, Object, Types, member
 
 ASKING = ("input_required", "auth_required")
-GIVEN_UP = ("failed", "rejected", "canceled")
+GIVEN_UP = ("failed", "rejected", "canceled", "unknown")  # The SDK of 0.3 ends a task at the last.
 
 _EVENTS = ("task", "message", "statusUpdate", "artifactUpdate")
-_MAX_SEPARATE_TEXTS = 100  # More texts than this in a row can only be the chunks of one.
-_MAX_LONG_TEXTS = 20  # Each long text takes a file, and by default a message has this many.
 
 
 class _Artifact:
@@ -24,12 +22,12 @@ class _Artifact:
         self.fields = {name: value for name, value in artifact.items() if name != "parts"}
         parts = artifact["parts"]
         self.may_be_chunks = may_be_chunks
-        self._runs = _guessed_runs(parts) if may_be_chunks else [[part] for part in parts]
+        self._runs = chunks.guessed_runs(parts) if may_be_chunks else [[part] for part in parts]
 
     def append(self, chunk: Object) -> None:
         """Only a chunk's first part can go on with a text. Its others were sent as separate."""
         runs = [[part] for part in chunk["parts"]]
-        if runs and self._runs and _can_join(self._runs[-1][-1], runs[0][0]):
+        if runs and self._runs and chunks.can_join(self._runs[-1][-1], runs[0][0]):
             self._runs[-1] += runs.pop(0)
         self._runs += runs
         if metadata := chunk.get("metadata"):
@@ -42,14 +40,14 @@ class _Artifact:
         """Take the runs that an earlier stream has shown, if they still fit the parts."""
         parts = self.as_stored()["parts"]
         runs = [parts[start:end] for start, end in pairwise(accumulate(lengths, initial=0))]
-        if sum(lengths) == len(parts) and all(len(_rows(run)) == 1 for run in runs):
+        if sum(lengths) == len(parts) and all(len(chunks.rows(run)) == 1 for run in runs):
             self._runs, self.may_be_chunks = runs, False
 
     def as_stored(self) -> Object:
         return self.fields | {"parts": [part for run in self._runs for part in run]}
 
     def joined(self) -> Object:
-        return self.fields | {"parts": list(map(_joined, self._runs))}
+        return self.fields | {"parts": list(map(chunks.joined, self._runs))}
 
 
 class LocalTask:
@@ -67,8 +65,11 @@ class LocalTask:
         self._message: Object | None = None
         self._artifacts: list[_Artifact] = []
         self._shown: list[Object] = []
-        self._history: list[Object] = []
+        #: The agent's messages since the caller's last, as far as they are known.
+        self._words: list[Object] = []
         self._metadata: Object = {}
+        #: The metadata of the events that brought each artifact, by its id.
+        self._update_metadata: dict[str, Object] = {}
 
     @property
     def is_asking(self) -> bool:
@@ -90,8 +91,7 @@ class LocalTask:
         """Whether it has completed with one artifact, which seems to be a short text in chunks."""
         if self.state != "completed" or [each.may_be_chunks for each in self._artifacts] != [True]:
             return False
-        parts = self._artifacts[0].joined()["parts"]
-        return len(rows := _rows(parts)) == 1 and _are_chunks(rows[0]) and _is_short(parts)
+        return chunks.are_one_short_text(self._artifacts[0].joined()["parts"])
 
     def update(self, result: Any, *, is_streamed: bool = False) -> None:
         """Apply a result or an event. Another shape raises `ValueError` or one of Python's own."""
@@ -101,15 +101,22 @@ class LocalTask:
             self._read_message(found)
             return
         self.id = str(member(found, "taskId") or found["id"])
+        metadata = objects.read_fields(found, {"metadata": dict}).get("metadata", {})
         if "artifact" in found:
-            self._read_chunk(self._holder(found["artifact"], ARTIFACT), bool(found.get("append")))
+            chunk = self._holder(found["artifact"], ARTIFACT)
+            self._read_chunk(chunk, bool(found.get("append")))
+            if metadata:
+                self._update_metadata.setdefault(chunk.get("artifactId", ""), {}).update(metadata)
             self.state = self.state or "working"
             return
+        is_event, earlier = bool(member(found, "taskId")), self.status
         self._read_status(found["status"])
-        self._metadata |= objects.read_fields(found, {"metadata": dict}).get("metadata", {})
-        if not member(found, "taskId"):
+        self._metadata |= metadata
+        if earlier and (is_event or earlier != self.status):
+            self._words.append(earlier)
+        if not is_event:
             self._read_artifacts(found.get("artifacts") or [], is_streamed)
-            self._history = found.get("history") or self._history
+            self._read_history(found.get("history") or [])
 
     def streamed_runs(self) -> dict[str, list[int]]:
         """Return how many chunks each part had, for each artifact that came in a stream."""
@@ -121,32 +128,31 @@ class LocalTask:
         for each in self._artifacts:
             each.regroup(streamed_runs.get(each.fields.get("artifactId", ""), ()))
         self._shown = [each.as_stored() for each in self._artifacts if each.joined()["parts"]]
+        self._words = []
 
     def turn(self, earlier_ids: Collection[str] = ()) -> Turn:
         """Return what the task has to show. The messages with `earlier_ids` were shown before."""
         same = (each.fields for each in self._artifacts if each.as_stored() in self._shown)
         unchanged = [each["artifactId"] for each in same if "artifactId" in each]
-        fields = {"metadata": self._metadata, "unchanged": unchanged}
+        fields = {
+            "metadata": self._metadata,
+            "unchanged": unchanged,
+            ARTIFACT_UPDATES: self._update_metadata,
+        }
         fields = {name: value for name, value in fields.items() if value}
         turn = Turn(self._message, self._results(), self.status, fields=fields)
-        if self.is_silent:
-            turn.history = self._latest_words(earlier_ids)
-            if turn.history and not self.is_asking:
+        # Some servers also say their answer in the history, and its files must not travel twice.
+        said = [each["parts"] for each in turn.holders()]
+        new = takewhile(lambda each: each.get("messageId") not in earlier_ids, self._words[::-1])
+        turn.history = [each for each in new if each["parts"] not in said][::-1]
+        if self.is_silent and turn.history:
+            turn.history = chunks.with_last_joined(turn.history)
+            if not self.is_asking:
                 turn.message = turn.history.pop()
         return turn
 
     def _results(self) -> list[Object]:
         return [each for each in map(_Artifact.joined, self._artifacts) if each["parts"]]
-
-    def _latest_words(self, earlier_ids: Collection[str]) -> list[Object]:
-        """Return the agent's messages since the caller's last."""
-        latest = reversed(list(takewhile(_is_by_agent, reversed(self._history))))
-        messages = [self._holder(each, MESSAGE) for each in latest]
-        messages = [m for m in messages if m["parts"] and m.get("messageId") not in earlier_ids]
-        if len(messages) <= _MAX_SEPARATE_TEXTS:
-            return messages
-        parts = [part for each in messages for part in each["parts"]]
-        return [messages[-1] | {"parts": list(map(_joined, _runs(parts, _are_chunks)))}]
 
     def _holder(self, given: Any, types: Types) -> Object:
         return objects.read_holder(given, types, self._read_part)
@@ -163,6 +169,11 @@ class LocalTask:
         self.state = status.get("state", "").lower().removeprefix("task_state_").replace("-", "_")
         self.status = message if message["parts"] else None
         self.marks = frozenset(filter(None, [status.get("timestamp"), message.get("messageId")]))
+
+    def _read_history(self, given: list[Any]) -> None:
+        if given:
+            latest = [self._holder(each, MESSAGE) for each in takewhile(_is_by_agent, given[::-1])]
+            self._words = [each for each in reversed(latest) if each["parts"]]
 
     def _read_artifacts(self, given: list[Any], is_streamed: bool) -> None:
         """A whole task does not show what was appended, so what a stream has shown is kept."""
@@ -190,49 +201,3 @@ class LocalTask:
 
 def _is_by_agent(message: Any) -> bool:
     return str(member(message, "role")).lower() in ("agent", "role_agent")
-
-
-def _can_join(first: Object, second: Object) -> bool:
-    """Whether both parts are text, with the same labels."""
-    same = ((first.get(name) or None) == (second.get(name) or None) for name in LABELS)
-    return "text" in first and "text" in second and all(same)
-
-
-def _joined(run: list[Object]) -> Object:
-    if not run[1:]:
-        return run[0]
-    # JavaScript counts UTF-16 units, so it may cut between the two halves of one character.
-    units = "".join(part["text"] for part in run).encode("utf-16-le", "surrogatepass")
-    return run[0] | {"text": units.decode("utf-16-le", "surrogatepass")}
-
-
-def _guessed_runs(parts: list[Object]) -> list[list[Object]]:
-    """Group chunks that no stream has shown. That loses the cuts, so only if they would not fit."""
-    return _runs(
-        parts, lambda row: len(row) > _MAX_LONG_TEXTS and _are_chunks(row) and not _is_short(row)
-    )
-
-
-def _runs(parts: list[Object], is_run: Callable[[list[Object]], bool]) -> list[list[Object]]:
-    return [run for row in _rows(parts) for run in ([row] if is_run(row) else [[p] for p in row])]
-
-
-def _rows(parts: list[Object]) -> list[list[Object]]:
-    """Group the neighbouring texts that have the same labels."""
-    rows: list[list[Object]] = []
-    for part in parts:
-        if rows and _can_join(rows[-1][-1], part):
-            rows[-1].append(part)
-        else:
-            rows.append([part])
-    return rows
-
-
-def _is_short(parts: list[Object]) -> bool:
-    return long_text.json_size(parts) <= SHORT_TEXT_BYTES
-
-
-def _are_chunks(parts: list[Object]) -> bool:
-    """A text that is streamed is soon cut beside a space, and separate texts rarely touch one."""
-    cuts = (first["text"][-1:] + second["text"][:1] for first, second in pairwise(parts))
-    return len(parts) > _MAX_SEPARATE_TEXTS or (len(parts) > 2 and any(" " in c for c in cuts))

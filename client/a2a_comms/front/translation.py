@@ -7,6 +7,7 @@ from functools import partial
 
 from a2a_comms.agent.answers import FAILED, Answer
 from a2a_comms.agent.work import Work
+from a2a_comms.front import thinning
 from a2a_comms.front.local_agent import Request
 from a2a_comms.front.local_task import ASKING
 from a2a_comms.protocol import exact_json
@@ -23,6 +24,7 @@ _FAILURES = {
     "failed": FAILED,
     "canceled": Answer(state="failed", reason="The agent cancelled the task."),
     "rejected": Answer(state="rejected", reason="The agent declined the task."),
+    "unknown": Answer(state="failed", reason="The agent left the task in the state unknown."),
 }
 _NOT_UNICODE = Answer(
     state="failed",
@@ -51,7 +53,13 @@ def to_request(work: Work, ids: Mapping[str, str | None], local_ids: Mapping[str
 
 
 def to_answer(
-    work: Work, state: str, turn: Turn, local_ids: Mapping[str, str], *, is_one_text: bool
+    work: Work,
+    state: str,
+    turn: Turn,
+    local_ids: Mapping[str, str],
+    room: thinning.Room,
+    *,
+    is_one_text: bool,
 ) -> Answer:
     answer = _FAILURES.get(state) or Answer(
         message_type="request" if state in ASKING else "response"
@@ -61,6 +69,8 @@ def to_answer(
     # A schema lets no extras through, and would refuse the empty content that carries them.
     takes_extras = work.contract.message_schema is None
     has_extras = turn.fields and takes_extras
+    if answer.reason and not takes_extras:
+        turn.history = []
     if not (turn.holders() or has_extras or state in ASKING):
         return answer
     if answer.reason and not (turn.status or turn.message):
@@ -68,13 +78,16 @@ def to_answer(
     platform_ids = {local: id for id, local in local_ids.items()}
     turn = turn.changed(partial(_with_references, platform_ids))
     is_result = state == "completed"
-    if not takes_extras:
-        turn = _without_remarks(turn, is_result=is_result)
     takes_files = work.contract.max_file_bytes > 0
+    encode = partial(
+        codec.encode, is_result=is_result, is_one_text=is_one_text, takes_files=takes_files
+    )
     try:
-        content, files, extras = codec.encode(
-            turn, is_result=is_result, is_one_text=is_one_text, takes_files=takes_files
-        )
+        if turn.history or codec.ARTIFACT_UPDATES in turn.fields:
+            turn = thinning.thinned(turn, room if takes_files else room._replace(files=0), encode)
+        if not takes_extras:
+            turn = _without_remarks(turn, is_result=is_result)
+        content, files, extras = encode(turn)
         exact_json.dumps([content, extras]).encode()
     except UnicodeEncodeError:
         return _NOT_UNICODE

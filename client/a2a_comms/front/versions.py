@@ -39,7 +39,7 @@ class Version03(Version1):
     def send(self, message: Object, output_modes: list[str]) -> Object:
         # A2A 0.2 requires the modes, even if there are none.
         configuration = {"blocking": False, "acceptedOutputModes": output_modes}
-        return {"message": legacy.write_request(message), "configuration": configuration}
+        return {"message": legacy.write_message(message), "configuration": configuration}
 
 
 def choose(card: Any) -> tuple[Version1, dict[str, Any]] | None:

@@ -7,10 +7,12 @@ import pytest
 from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
+from a2a_comms.front.thinning import NOTICE
 from tests.support.bridge import strategies as random
 from tests.support.bridge.caller import Caller, message, state
 from tests.support.client.commands import A2A
 from tests.support.client.fixtures import *  # noqa: F403
+from tests.support.instance import eventually
 from tests.support.peer import http, ok
 from tests.system.client.sdk_servers import scripted_servers
 
@@ -77,12 +79,15 @@ def events_of(outcome):
 
 def in_legacy(event):
     [(name, fields)] = event.items()
+    if name == "wait":
+        return event
     if name == "artifactUpdate":
         return {name: fields | {"artifact": random.in_legacy(fields["artifact"])}}
     status = dict(fields["status"], state=state(fields).lower().replace("_", "-"))
     if "message" in status:
         status["message"] = random.in_legacy(status["message"])
-    return {name: fields | {"status": status, "final": status["state"] != "working"}}
+    is_final = fields.get("final", status["state"] != "working")
+    return {name: fields | {"status": status, "final": is_final}}
 
 
 def call(url, headers, version, request, *, streams, **fields):
@@ -138,6 +143,15 @@ def folded(events):
         "artifacts": list(artifacts.values()),
         "metadata": {k: v for k, v in task["metadata"].items() if k not in PLATFORMS_OWN},
     }
+
+
+def kept(url, headers, version, events):
+    """The agent's messages in the history of the task that these events are about."""
+    first = events[0] if "kind" in events[0] else events[0]["task"]
+    method = "tasks/get" if version == "0.3" else "GetTask"
+    body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": {"id": first["id"]}}
+    task = ok(http.post(url, json=body, headers=headers | {"A2A-Version": version}))["result"]
+    return [each | {"taskId": None, "contextId": None} for each in task["history"][1:]]
 
 
 def received(seen):
@@ -196,6 +210,11 @@ def test_a_random_exchange_is_the_same(fronted, alpha, beta, version, streams):
         first, second = map(received, server.seen(contract))
         assert second == first
         assert folded(through) == folded(direct)
+        if "progress" in outcome:
+            [said] = kept(rpc, {}, version, direct)[:1]
+            others = [*folded(direct)["artifacts"], folded(direct)["status"]]
+            is_repeated = said["parts"] in [each.get("parts") for each in others]
+            assert is_repeated or kept(caller.base, caller.headers, version, through)[0] == said
 
     holds()
 
@@ -306,3 +325,113 @@ def test_any_data_is_a_result(fronted, alpha, beta):
         result = chunk({"artifactId": "a", "parts": [{"data": data}]})
         task, content = answer_to(server, alpha, beta, [result, status_update("COMPLETED")])
         assert (task["artifacts"][0]["parts"], content) == ([{"data": data}], data)
+
+
+def saying(*parts):
+    return status_update("WORKING", {"parts": list(parts)})
+
+
+RESULT = {"artifactId": "a", "parts": [{"text": "Approved"}]}
+FINISH = [chunk(RESULT), status_update("COMPLETED")]
+
+
+@pytest.mark.parametrize("streams", [True, False], ids=["streamed", "polled"])
+def test_what_the_agent_said_before_its_result_is_kept(fronted, alpha, beta, streams):
+    server, report = fronted("1.0", streams), [{"text": "Report"}, {"raw": "AAAA"}]
+    events = [saying(*report), saying(*RESULT["parts"]), *FINISH]
+
+    task, content = answer_to(server, alpha, beta, events)
+    assert [each["parts"] for each in task["history"][1:]] == [report, RESULT["parts"]]
+    assert (task["artifacts"], content) == ([RESULT], {"text": "Approved"})
+    assert "a2a-comms" not in task["metadata"]
+
+    task, content = answer_to(server, alpha, beta, events, max_file_bytes=0)
+    assert (content, task["metadata"]["a2a-comms"]) == ({"text": "Approved"}, {"notice": NOTICE})
+
+    task, _ = answer_to(
+        server, alpha, beta, [saying({"text": "No quota"}), status_update("FAILED")]
+    )
+    assert (state(task), task["history"][1]["parts"]) == ("FAILED", [{"text": "No quota"}])
+
+
+def test_a_stream_has_each_remark_once_and_the_metadata_of_an_artifacts_event(fronted, alpha, beta):
+    server, caller, contract = fronted(), Caller(alpha, beta), alpha.agree(beta)
+    cited = {"artifactUpdate": {"artifact": RESULT, "metadata": {"cites": "urn:example:a"}}}
+    said = [{"text": "Looking"}, {"data": {"found": 1}}]
+    server.script(contract, [saying(said[0]), {"wait": {}}, saying(said[1]), cited, FINISH[1]])
+
+    remarks, metadata = [], []
+    with caller.stream("SendStreamingMessage", message=message(contextId=contract)) as events:
+        for event in events:
+            if remark := event.get("statusUpdate", {}).get("status", {}).get("message"):
+                remarks += remark["parts"]
+                server.release(contract)
+            if "artifactUpdate" in event:
+                metadata.append(event["artifactUpdate"]["metadata"])
+
+    assert (remarks, metadata) == (said, [{"cites": "urn:example:a"}])
+
+
+@pytest.mark.parametrize("streams", [True, False], ids=["streamed", "polled"])
+@pytest.mark.parametrize("version", ["1.0", "0.3"])
+def test_a_task_that_goes_on_without_an_answer_to_its_question_is_followed(
+    fronted, alpha, beta, version, streams
+):
+    server, caller, contract = fronted(version, streams), Caller(alpha, beta), alpha.agree(beta)
+    asking = status_update("AUTH_REQUIRED", {"parts": [{"text": "Sign in"}]})
+    asking["statusUpdate"] |= {"final": False} if version == "0.3" else {}
+    events = [saying({"text": "Trying"}), asking, {"wait": {}}, *FINISH]
+    server.script(contract, list(map(in_legacy, events)) if version == "0.3" else events)
+
+    task = caller.result("SendMessage", message=message(contextId=contract))["task"]
+    assert state(task) == "AUTH_REQUIRED"
+    server.release(contract)
+    eventually(lambda: state(caller.get(task)) == "COMPLETED")
+
+    done = caller.get(task)
+    said = [each["parts"][0]["text"] for each in done["history"]]
+    assert (done["artifacts"], said) == ([RESULT], ["hello", "Trying", "Sign in", "Approved"])
+    assert len(server.seen(contract)) == 1
+
+
+@pytest.mark.parametrize("streams", [True, False], ids=["streamed", "polled"])
+def test_a_bare_question_can_follow_another(fronted, alpha, beta, streams):
+    server, caller = fronted("1.0", streams), Caller(alpha, beta)
+    first, _ = answer_to(server, alpha, beta, [status_update("INPUT_REQUIRED")])
+    server.script(first["contextId"], [chunk(RESULT), status_update("INPUT_REQUIRED")])
+
+    second = caller.result("SendMessage", message=message(taskId=first["id"]))["task"]
+
+    assert (state(second), second["artifacts"]) == ("INPUT_REQUIRED", [RESULT])
+
+
+def test_a_task_that_ends_as_unknown_fails_with_that_reason(fronted, alpha, beta):
+    task, _ = answer_to(fronted("0.3"), alpha, beta, [in_legacy(status_update("UNKNOWN"))])
+
+    assert state(task) == "FAILED"
+    assert "state unknown" in task["status"]["message"]["parts"][0]["text"]
+
+
+def test_the_answer_to_a_request_that_was_followed_up_stays_in_the_history(fronted, alpha, beta):
+    server, caller, contract = fronted(), Caller(alpha, beta), alpha.agree(beta)
+    done = status_update("COMPLETED", {"parts": [{"text": "Done"}]})
+    server.script(contract, [{"wait": {}}, chunk(RESULT), done])
+    task = caller.ask(contextId=contract)
+    eventually(lambda: server.seen(contract))
+    caller.ask("And more", taskId=task["id"])
+
+    server.release(contract)
+    eventually(lambda: state(caller.get(task)) == "COMPLETED")
+
+    said = [each["parts"][0]["text"] for each in caller.get(task)["history"]]
+    assert said == ["hello", "And more", "Approved", "Approved"]
+
+
+def test_metadata_named_contract_is_passed_on_unless_it_is_only_terms(fronted, alpha, beta):
+    server, caller, contract = fronted(), Caller(alpha, beta), alpha.agree(beta)
+    own = {"contract": {"number": "C-17", "title": "Lease"}}
+
+    for metadata in (own, {"contract": {"title": "Lease"}}):
+        caller.result("SendMessage", message=message(contextId=contract), metadata=metadata)
+
+    assert [each["request metadata"] for each in server.seen(contract)] == [own, {}]

@@ -72,7 +72,8 @@ def test_a_stream_of_0_3_marks_its_last_frame_and_frames_its_refusal(alpha, beta
         [refusal] = events
 
     assert (task["kind"], state(task), task["history"][0]["role"]) == ("task", "working", "user")
-    assert artifact["artifact"]["parts"] == [{"kind": "data", "data": {"value": [1, 2]}}]
+    wrapped = {"kind": "data", "data": {"value": [1, 2]}, "metadata": {"data_part_compat": True}}
+    assert artifact["artifact"]["parts"] == [wrapped]
     assert (status["kind"], state(status), status["final"]) == ("status-update", "completed", True)
     assert (refusal["id"], refusal["error"]["code"]) == (7, -32004)
 

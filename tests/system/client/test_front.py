@@ -240,7 +240,7 @@ def test_each_outcome_reaches_the_caller(either, front, caller, alpha, beta, mon
         ("FAILED", [{"text": "The agent failed to answer."}]),
     ]
     assert (state, "BODY_TOO_LARGE" in reason["text"]) == ("FAILED", True)
-    assert alpha.contract(contract)["current_turns"] == len(tasks) + 4
+    assert alpha.contract(contract)["current_turns"] == len(tasks) + 5
     seen = either.seen(contract)
     assert [each["id"] for each in seen] == [task["id"] for task in tasks]
     origin = {"sender": alpha.name, "contract_id": contract}

@@ -61,12 +61,12 @@ def test_a_part_of_0_3_comes_back_as_it_was(part):
 
     request = {"role": "ROLE_USER", "parts": [legacy.read_part(old)]}
 
-    assert legacy.write_request(request)["parts"] == [old]
+    assert legacy.write_message(request)["parts"] == [old]
 
 
 @pytest.mark.parametrize("data", [[1], None, "", 3])
 def test_data_that_is_no_object_survives_a_server_of_0_3(data):
-    [sent] = legacy.write_request({"role": "ROLE_USER", "parts": [{"data": data}]})["parts"]
+    [sent] = legacy.write_message({"role": "ROLE_USER", "parts": [{"data": data}]})["parts"]
 
     assert (sent["data"], legacy.read_part(sent)) == ({"value": data}, {"data": data})
 

@@ -4,9 +4,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from a2a_comms.front import event_stream, translation, versions
+from a2a_comms.front import event_stream, thinning, translation, versions
 from a2a_comms.front.local_task import LocalTask
+from a2a_comms.protocol import long_text
 from a2a_comms.protocol.a2a.objects import read_part
+
+ROOM = thinning.Room(bytes=51_200, files=20)
 
 
 def test_the_newest_version_over_json_rpc_is_chosen():
@@ -43,6 +46,15 @@ def stored(state="TASK_STATE_COMPLETED", **fields):
     task = LocalTask(None, read_part)
     task.update({"id": "t", "status": {"state": state}, **fields})
     return task
+
+
+def answer_for(task):
+    work = SimpleNamespace(contract=SimpleNamespace(message_schema=None, max_file_bytes=1))
+    return translation.to_answer(work, task.state, task.turn(), {}, ROOM, is_one_text=False)
+
+
+def by_agent(*parts):
+    return [{"role": "ROLE_AGENT", "parts": [each]} for each in parts]
 
 
 def texts(holder):
@@ -82,10 +94,7 @@ def test_chunks_are_joined_across_half_a_character_and_empty_metadata():
 
 
 def test_an_answer_with_half_a_character_fails_with_that_reason():
-    work = SimpleNamespace(contract=SimpleNamespace(message_schema=None, max_file_bytes=1))
-    turn = stored(artifacts=[{"parts": [{"text": "a\ud83d"}]}]).turn()
-
-    answer = translation.to_answer(work, "completed", turn, {}, is_one_text=False)
+    answer = answer_for(stored(artifacts=[{"parts": [{"text": "a\ud83d"}]}]))
 
     assert (answer.state, "not valid Unicode" in answer.reason) == ("failed", True)
 
@@ -100,4 +109,40 @@ def test_only_what_the_agent_said_since_the_callers_last_word_is_taken_from_the_
     turn = stored(history=history).turn(earlier_ids=["question"])
     assert (list(map(texts, turn.history)), texts(turn.message)) == ([["step"]], ["answer"])
     assert stored(history=earlier).turn(earlier_ids=["question"]).holders() == []
-    assert stored("TASK_STATE_FAILED", history=history).turn().holders() == []
+    assert stored("TASK_STATE_FAILED", history=history).turn().message is None
+
+
+@pytest.mark.parametrize(
+    ("said", "answer"),
+    [
+        (["The total ", "is ", "42", "."], "The total is 42."),
+        (["Hello", " world"], "Hello world"),
+        (["总", "数是", "42", "。"], "总数是42。"),
+        (["Looking", "Adding up", "42"], "42"),
+    ],
+)
+def test_an_answer_that_came_in_status_messages_is_whole(said, answer):
+    task = stored(history=by_agent(*({"text": each} for each in said)))
+
+    assert answer_for(task).content == {"text": answer}
+
+
+PICTURE, TABLE = {"raw": "AAAA"}, {"data": {"rows": "x" * 60_000}}
+STEPS = [{"text": f"Step {number} of many."} for number in range(3000)]
+
+
+@pytest.mark.parametrize(
+    "result", [{"text": "42"}, {"data": {"sum": "x" * 45_000}}], ids=["text", "data"]
+)
+@pytest.mark.parametrize(
+    ("said", "files"),
+    [([PICTURE, *STEPS], 1), ([STEPS[-1], TABLE], 0), ([PICTURE] * 30, 20)],
+    ids=["long", "large", "many files"],
+)
+def test_what_was_said_on_the_way_is_thinned_and_never_costs_the_answer(result, said, files):
+    answer = answer_for(stored(artifacts=[{"parts": [result]}], history=by_agent(*said)))
+
+    assert (answer.content, len(answer.files)) == (result.get("data", result), files)
+    assert long_text.json_size([answer.content, answer.extras]) < ROOM.bytes
+    assert answer.extras["metadata"] == {"a2a-comms": {"notice": thinning.NOTICE}}
+    assert STEPS[-1] not in said or answer.extras["history"][-1]["parts"] == STEPS[-1:]

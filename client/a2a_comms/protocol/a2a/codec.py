@@ -20,7 +20,11 @@ from a2a_comms.protocol.parts import bare_text
 #: This is a file of a message, as the API lists it.
 File = Mapping[str, Any]
 
+#: This field of a turn has the metadata of the events that brought each artifact, by its id.
+ARTIFACT_UPDATES = "artifactUpdates"
+
 _FIELDS: Types = {
+    ARTIFACT_UPDATES: dict,
     "metadata": dict,
     "extensions": list,
     "acceptedOutputModes": list,

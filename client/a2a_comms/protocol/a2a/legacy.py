@@ -24,7 +24,7 @@ METHODS = {
 
 _FILE = {"raw": "bytes", "url": "uri", "mediaType": "mimeType", "filename": "name"}
 # Data must be an object in 0.3, so any other value is wrapped. The official SDKs put this flag in
-# the part's metadata, so that a server which knows 1.0 can unwrap it.
+# the part's metadata, so that a reader which knows 1.0 can unwrap it.
 _IS_WRAPPED = "data_part_compat"
 
 
@@ -39,8 +39,9 @@ def read_part(given: Any) -> Object:
     return part
 
 
-def write_request(message: Object) -> Object:
-    return _write_message(message | {"parts": list(map(_flagged, message["parts"]))})
+def write_message(message: Object) -> Object:
+    role = message["role"].removeprefix("ROLE_").lower()
+    return _with_parts(message) | {"kind": "message", "role": role}
 
 
 def write_event(event: Object, *, is_final: bool = False) -> Object:
@@ -54,7 +55,7 @@ def write_event(event: Object, *, is_final: bool = False) -> Object:
 
 
 def write_task(task: Object) -> Object:
-    lists = {"artifacts": _with_parts, "history": _write_message}
+    lists = {"artifacts": _with_parts, "history": write_message}
     listed = {name: mapped(each, task[name]) for name, each in lists.items() if name in task}
     return {**task, "kind": "task", "status": _write_status(task["status"]), **listed}
 
@@ -72,21 +73,10 @@ def _read_file(file: Any) -> Object:
         raise Malformed("must have exactly one of bytes and uri", "file") from None
 
 
-def _flagged(part: Object) -> Object:
-    if isinstance(part.get("data", {}), dict):
-        return part
-    return part | {"metadata": part.get("metadata", {}) | {_IS_WRAPPED: True}}
-
-
 def _write_status(status: Object) -> Object:
     state = status["state"].removeprefix("TASK_STATE_").lower().replace("_", "-")
-    remark = {"message": _write_message(status["message"])} if "message" in status else {}
+    remark = {"message": write_message(status["message"])} if "message" in status else {}
     return status | {"state": state} | remark
-
-
-def _write_message(message: Object) -> Object:
-    role = message["role"].removeprefix("ROLE_").lower()
-    return _with_parts(message) | {"kind": "message", "role": role}
 
 
 def _with_parts(holder: Object) -> Object:
@@ -98,8 +88,10 @@ def _write_part(part: Object) -> Object:
     if "text" in part:
         kind, value = "text", part["text"]
     elif "data" in part:
-        kind, data = "data", part["data"]
-        value = data if isinstance(data, dict) else {"value": data}
+        kind, value = "data", part["data"]
+        if not isinstance(value, dict):
+            value = {"value": value}
+            part = {"metadata": part.get("metadata", {}) | {_IS_WRAPPED: True}}
     else:
         kind, value = "file", {old: part[new] for new, old in _FILE.items() if new in part}
     metadata = {"metadata": part["metadata"]} if "metadata" in part else {}

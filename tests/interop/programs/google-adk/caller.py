@@ -42,7 +42,8 @@ class Conversation:
         run = self.runner.run_async(user_id="user", session_id="session", new_message=message)
         events = [event async for event in run]
         # ADK marks progress as thought.
-        parts = [p for each in events if each.content for p in each.content.parts if not p.thought]
+        said = [part for each in events if each.content for part in each.content.parts]
+        parts = [part for part in said if not part.thought]
         awaiting_the_user = {
             call.id: call.model_dump(mode="json", exclude_none=True)
             for event in events
@@ -52,6 +53,9 @@ class Conversation:
         return {
             "text": "".join(part.text or "" for part in parts),
             "files": [b64encode(p.inline_data.data).decode() for p in parts if p.inline_data],
+            "all files": sorted(
+                {b64encode(p.inline_data.data).decode() for p in said if p.inline_data}
+            ),
             "calls": list(awaiting_the_user.values()),
             "failures": [event.error_message for event in events if event.error_message],
         }

@@ -7,6 +7,11 @@ from google.adk.tools import FunctionTool
 from google.genai.types import Content, Part
 
 
+def review() -> str:
+    """Review the sketch."""
+    return "It is approved."
+
+
 class Scripted(BaseLlm):
     async def generate_content_async(self, llm_request, stream=False):
         yield LlmResponse(content=Content(role="model", parts=self.answer(llm_request.contents)))
@@ -26,6 +31,9 @@ class Scripted(BaseLlm):
             case ["draw"]:
                 picture = Part.from_bytes(data=script.picture(), mime_type="image/png")
                 return [Part(text="Here it is."), picture]
+            case ["sketch"]:
+                picture = Part.from_bytes(data=script.picture(), mime_type="image/png")
+                return [picture, Part.from_function_call(name="review", args={})]
             case ["think"]:
                 return [Part(text="Let me see.", thought=True), Part(text="Yes.")]
         files = [part.inline_data.data for part in last if part.inline_data]
@@ -36,5 +44,5 @@ agent = Agent(
     name="clerk",
     description="Keeps the files in order",
     model=Scripted(model="scripted"),
-    tools=[FunctionTool(script.delete_file, require_confirmation=True)],
+    tools=[review, FunctionTool(script.delete_file, require_confirmation=True)],
 )

@@ -90,8 +90,8 @@ def about(base):
     return names | {"skills": [skill], "capabilities": {"streaming": bool(base)}}
 
 
-async def play(script, context, event_queue):
-    """Publish events that a test has written as JSON."""
+async def play(script, gate, context, event_queue):
+    """Publish events that a test has written as JSON. At `{"wait": {}}`, wait to be released."""
     ids = {"taskId": context.task_id, "contextId": context.context_id}
     if "message" not in script[0] and not context.current_task:
         # The SDK's `new_task` refuses an empty text.
@@ -99,7 +99,10 @@ async def play(script, context, event_queue):
         begun = {"status": {"state": SUBMITTED}, "history": [as_json(context.message)]}
         await event_queue.enqueue_event(from_json(types.Task, task | begun))
     for [(name, fields)] in map(dict.items, script):
-        await event_queue.enqueue_event(from_json(EVENTS[name], fields | ids))
+        if name == "wait":
+            await gate.wait()
+        else:
+            await event_queue.enqueue_event(from_json(EVENTS[name], fields | ids))
 
 
 class Scripted(AgentExecutor):
@@ -124,7 +127,7 @@ class Scripted(AgentExecutor):
             }
         )
         if contract in scripts:
-            return await play(scripts[contract], context, event_queue)
+            return await play(scripts[contract], gates[contract], context, event_queue)
         task = TaskUpdater(event_queue, context.task_id, context.context_id)
 
         def remark(words):
