@@ -86,7 +86,7 @@ class Error(Output):
     part = s.CharField(required=False, help_text="With UNAVAILABLE: what is not working.")
     limit = s.CharField(required=False, help_text="With FILE_LIMIT: the setting or the term.")
     limit_bytes = s.IntegerField(required=False, help_text="With BODY_TOO_LARGE.")
-    sha256 = s.CharField(required=False, help_text="The file that the sender does not have.")
+    sha256 = s.CharField(required=False, help_text="The file that the sender or the store lacks.")
     size = s.IntegerField(required=False, help_text="With RANGE_NOT_SATISFIABLE.")
     oldest = s.IntegerField(required=False, help_text="With CURSOR_EXPIRED, as are the next two.")
     latest = s.IntegerField(required=False)

@@ -48,7 +48,11 @@ def in_pages(files: QuerySet[File]) -> Iterator[File]:
 
 def is_intact(name: str, sha256: str) -> bool:
     digest = hashlib.sha256()
-    with using() as store, suppress(FileNotFoundError), closing(store.open_from(name, 0)) as file:
+    with (
+        using() as store,
+        suppress(FileNotFoundError),
+        closing(store.open_from(name, 0)[0]) as file,
+    ):
         while piece := file.read(65_536):
             digest.update(piece)
         return digest.hexdigest() == sha256

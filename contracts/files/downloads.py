@@ -32,16 +32,22 @@ def pieces(file: File, start: int = 0, end: int | None = None) -> Generator[byte
     """Return the bytes from `start` to just before `end`. This call raises any refusal."""
     with storage.using() as store:
         try:
-            stream = store.open_from(file.storage_name, start)
+            stream, length = store.open_from(file.storage_name, start)
         except FileNotFoundError:
-            log.warning("The store has no file named %s", file.storage_name)
-            message = "The server no longer has this file. Ask its sender to send it again."
-            raise Refusal(Code.NOT_FOUND, message) from None
+            raise _lost(file, "The server no longer has this file.") from None
+        if start + length != file.size:
+            stream.close()
+            raise _lost(file, "The server's copy of this file is damaged.")
     return _pieces(stream, min(file.size if end is None else end, file.size) - start)
 
 
 def read(file: File) -> bytes:
     return b"".join(pieces(file))
+
+
+def _lost(file: File, fault: str) -> Refusal:
+    log.warning("The store has no whole file named %s", file.storage_name)
+    return Refusal(Code.NOT_FOUND, f"{fault} Ask its sender to send it again.", sha256=file.sha256)
 
 
 def _pieces(stream: IO[bytes], left: int) -> Generator[bytes, None, None]:

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from io import BytesIO
 from typing import IO, Any
 
 from boto3.exceptions import Boto3Error
@@ -40,16 +41,18 @@ class BucketStore(Store, S3Storage):  # type: ignore[misc]
     def keep(self, name: str, draft: IO[bytes]) -> None:
         self.save(name, draft)
 
-    def open_from(self, name: str, start: int) -> IO[bytes]:
+    def open_from(self, name: str, start: int) -> tuple[IO[bytes], int]:
         """Stream the object. `open` would first download all of it into memory."""
         found = self.bucket.Object(self._normalize_name(name))
         try:
-            body: IO[bytes] = found.get(**{"Range": f"bytes={start}-"} if start else {})["Body"]
+            answer = found.get(**{"Range": f"bytes={start}-"} if start else {})
         except ClientError as error:
             if error.response["Error"]["Code"] == "NoSuchKey":
                 raise FileNotFoundError(name) from None
+            if error.response["Error"]["Code"] == "InvalidRange":
+                return BytesIO(), 0
             raise
-        return body
+        return answer["Body"], answer["ContentLength"]
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(tempfile.gettempdir()).free

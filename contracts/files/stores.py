@@ -26,8 +26,8 @@ class Store(Storage, ABC):
         """Make a finished draft durable under its name."""
 
     @abstractmethod
-    def open_from(self, name: str, start: int) -> IO[bytes]:
-        """Return a stream of the bytes from `start` on, or raise `FileNotFoundError`."""
+    def open_from(self, name: str, start: int) -> tuple[IO[bytes], int]:
+        """Return the bytes from `start` on and their number, or raise `FileNotFoundError`."""
 
     @abstractmethod
     def free_bytes(self) -> int:
@@ -46,10 +46,10 @@ class FolderStore(Store, FileSystemStorage):
         os.fsync(draft.fileno())
         sync_folder(self._folder())
 
-    def open_from(self, name: str, start: int) -> IO[bytes]:
+    def open_from(self, name: str, start: int) -> tuple[IO[bytes], int]:
         file = self.open(name)
         file.seek(start)
-        return file
+        return file, os.fstat(file.fileno()).st_size - start
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(self._folder()).free

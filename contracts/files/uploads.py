@@ -55,7 +55,7 @@ class Upload:
             store.keep(file.storage_name, self._opened())
             try:
                 if self._earlier:
-                    store.open_from(self._earlier.storage_name, 0).close()
+                    store.open_from(self._earlier.storage_name, 0)[0].close()
             except FileNotFoundError:  # A restored database can name bytes that are gone.
                 self._replaces_lost = True
 

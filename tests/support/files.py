@@ -47,6 +47,12 @@ def rows_of(instance, peer):
     return instance.sql("SELECT * FROM contracts_file WHERE agent_id = %s", peer.id)
 
 
+def stored_copy(instance, peer, data):
+    """The path of the peer's upload of these bytes."""
+    [row] = [each for each in rows_of(instance, peer) if each["sha256"] == digest(data)]
+    return instance.data.files / row["id"].hex
+
+
 def let_an_hour_pass(instance, peer):
     instance.sql(
         "UPDATE contracts_file SET kept_until = kept_until - interval '1 hour' WHERE agent_id = %s",

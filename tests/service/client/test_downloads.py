@@ -1,6 +1,7 @@
 """Saving a message's files with the SDK."""
 
 import hashlib
+import os
 import random
 
 import httpx
@@ -9,6 +10,7 @@ import pytest
 from a2a_comms import BadFile, File, InvalidInput, NewFile, NotFound, Unreachable
 from tests.support.api.redaction import redact
 from tests.support.client.transfers import Altering, Watching, breaking_after
+from tests.support.files import stored_copy
 
 DATA = random.Random(2).randbytes(1000)
 
@@ -221,3 +223,15 @@ def test_a_digest_from_the_platform_chooses_no_path():
     assert File.from_json(entry).safe_name == "a"
     with pytest.raises(ValueError, match="not a digest"):
         File.from_json(entry | {"sha256": "/../" * 16})
+
+
+@pytest.mark.parametrize("size", [0, 200, 999, 1001])
+def test_a_stored_copy_of_the_wrong_size_is_named_and_stops_no_other(
+    connect, instance, alpha, beta, message, draft, send, folder, size
+):
+    os.truncate(stored_copy(instance, alpha, DATA), size)
+
+    with pytest.raises(NotFound, match=r"'data.bin'\. .* is damaged\. .* other files are saved"):
+        connect(beta).download([message, send(NewFile(b"later", "later"))], folder)
+
+    assert contents(folder) == {"later": b"later"}

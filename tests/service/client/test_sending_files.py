@@ -11,6 +11,7 @@ import pytest
 from a2a_comms import AsyncClient, InvalidInput, NewFile, NoAnswer, RateLimited, Refused
 from access import agents
 from tests.support.client.transfers import Watching, is_download
+from tests.support.files import stored_copy
 
 DATA = random.Random(1).randbytes(600_000)
 LONG = "\ufeff+ naïve\r\n" * 30_000
@@ -275,6 +276,16 @@ def test_a_refusal_says_that_long_text_counts_as_a_file(sender, active, wire):
         sender.send(active, LONG, files=[NewFile(b"")] * 20)
 
     assert wire.uploads == []
+
+
+def test_a_damaged_file_can_be_sent_again_in_a_contract_that_it_fills(
+    sender, instance, alpha, agree, path
+):
+    contract = agree(max_file_bytes=len(DATA))
+    sender.send(contract, files=[path])
+    os.truncate(stored_copy(instance, alpha, DATA), 5)
+
+    assert sender.send(contract, files=[path]).files[0].size == len(DATA)
 
 
 def test_a_blank_name_is_refused_before_any_upload(sender, active, wire):

@@ -9,7 +9,7 @@ from a2a.dashboard import previews
 from contracts.files import downloads
 from tests.support.dashboard.files import DIFF, png, send_files
 from tests.support.dashboard.tasks import ask_owner, open_task
-from tests.support.files import digest, some_bytes, upload
+from tests.support.files import digest, some_bytes, stored_copy, upload
 
 SCRIPT = b"<script>alert(1)</script>"
 
@@ -156,6 +156,14 @@ def test_previews_keep_a_page_small_whatever_the_files_hold(member, beta, contra
     assert re.findall("An old [a-z]+|old.txt<", timeline.text) == ["An old text", "old.txt<"]
     assert len(own_page.text) < 4_000_000
     assert len(timeline.text) < 300_000
+
+
+def test_a_truncated_file_has_no_preview_and_its_download_says_why(instance, member, own, contract):
+    path = send_files(own, contract, ("a.txt", data := b"words\n" * 200_000))
+    stored_copy(instance, own, data).write_bytes(data[:-1])
+
+    assert "There is no preview" in member.words(path)
+    assert "is damaged" in member.get(f"{path}/files/1").text
 
 
 def test_a_redacted_file_is_gone_although_another_message_has_its_bytes(member, own, contract):

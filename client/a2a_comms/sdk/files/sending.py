@@ -170,6 +170,6 @@ def _has_file(contract: Contract, sha256: str, size: int, run: Runner) -> Plan[b
     path, last_byte = downloads.file_path(contract.id, sha256), {"Range": f"bytes={size - 1}-"}
     try:
         yield from run(Call("GET", path, lambda _: None, headers=last_byte, sink=BytesIO()))
-    except NotFound:
-        return False
+    except NotFound as error:
+        return "sha256" in error.raw  # the contract has the file, and the store has lost its bytes
     return True
