@@ -1,9 +1,8 @@
 """Compares the store of files with the database's list of them, also while the platform runs."""
 
-import hashlib
 import re
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 from django.conf import settings
 from django.db.models import Q, QuerySet
@@ -47,16 +46,8 @@ def in_pages(files: QuerySet[File]) -> Iterator[File]:
 
 
 def is_intact(name: str, sha256: str) -> bool:
-    digest = hashlib.sha256()
-    with (
-        using() as store,
-        suppress(FileNotFoundError),
-        closing(store.open_from(name, 0)[0]) as file,
-    ):
-        while piece := file.read(65_536):
-            digest.update(piece)
-        return digest.hexdigest() == sha256
-    return False
+    with using() as store:
+        return store.is_intact(name, sha256)
 
 
 def missing() -> list[File]:

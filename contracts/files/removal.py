@@ -46,6 +46,14 @@ def abandon(upload: File) -> None:
     _note_gone(upload)
 
 
+def replace(damaged: File, good: File) -> None:
+    """Give a damaged copy's messages a good one, and leave its bytes to the sweep."""
+    with system_scope():
+        # A send holds the file until it commits, so its attachment is seen after this wait.
+        File.objects.filter(id=damaged.id, state=State.STORED).update(**_removed(size=0))
+        Attachment.objects.filter(file=damaged).update(file=good)
+
+
 def sweep() -> None:
     """Remove the files whose last message has gone, and the uploads that no message has named."""
     released = Attachment.objects.filter(message_id=None).values_list("file_id", flat=True)

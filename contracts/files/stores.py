@@ -1,13 +1,16 @@
 """What a store of files can do beyond Django's interface, and the store that is a folder."""
 
+import hashlib
 import os
 import shutil
 from abc import ABC, abstractmethod
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import IO
 
 from django.core.files.storage import FileSystemStorage, Storage
 
+from core.chunks import PIECE_BYTES
 from core.durable import sync_folder
 
 
@@ -32,6 +35,14 @@ class Store(Storage, ABC):
     @abstractmethod
     def free_bytes(self) -> int:
         """Return the free space on the disk that holds the drafts."""
+
+    def is_intact(self, name: str, sha256: str) -> bool:
+        digest = hashlib.sha256()
+        with suppress(FileNotFoundError), closing(self.open_from(name, 0)[0]) as file:
+            while piece := file.read(PIECE_BYTES):
+                digest.update(piece)
+            return digest.hexdigest() == sha256
+        return False
 
 
 class FolderStore(Store, FileSystemStorage):

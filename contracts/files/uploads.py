@@ -1,6 +1,6 @@
 """Uploading a file. Its row comes before its bytes, so the sweep can find what a crash leaves."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import datetime, timedelta
 from hashlib import sha256
 from typing import IO
@@ -30,7 +30,8 @@ class Upload:
 
     def __init__(self, actor: Actor, file: File, earlier: File | None) -> None:
         self.actor, self.file = actor, file
-        self._earlier, self._replaces_lost = earlier, False
+        self._earlier = earlier
+        self._damaged: File | None = None
         self._hash, self._received = sha256(), 0
         self._draft: IO[bytes] | None = None
         self._is_kept = False
@@ -53,11 +54,8 @@ class Upload:
             raise Refusal(Code.DIGEST_MISMATCH, message)
         with storage.using() as store:
             store.keep(file.storage_name, self._opened())
-            try:
-                if self._earlier:
-                    store.open_from(self._earlier.storage_name, 0)[0].close()
-            except FileNotFoundError:  # A restored database can name bytes that are gone.
-                self._replaces_lost = True
+            if self._earlier and not _is_sound(store, self._earlier):
+                self._damaged = self._earlier
 
     def commit(self) -> None:
         """Let the agent attach the file, after `keep`.
@@ -69,10 +67,13 @@ class Upload:
             # If the agent has these bytes already, `close` drops the new copy.
             copies = File.objects.filter(agent_id=file.agent_id, sha256=file.sha256)
             stored = copies.filter(state=State.STORED)
-            is_new = self._replaces_lost or not stored.update(kept_until=until)
+            stored = stored.exclude(id=self._damaged.id) if self._damaged else stored
+            is_new = not stored.update(kept_until=until)
             arriving = copies.filter(id=file.id, state=State.RECEIVING)
             if is_new and not arriving.update(state=State.STORED, kept_until=until):
                 raise _too_slow()
+            if self._damaged:
+                removal.replace(self._damaged, stored.latest("created_at"))
             # The entry has no digest, since the trail outlasts a redaction.
             trail.record(self.actor, Action.FILE_UPLOADED, size=file.size)
         self._is_kept = is_new
@@ -125,6 +126,13 @@ def put(actor: Actor, data: bytes) -> File:
         upload.keep()
         upload.commit()
     return upload.file
+
+
+def _is_sound(store: Store, file: File) -> bool:
+    """A copy that cannot be read counts as damaged, since replacing a good one loses nothing."""
+    with suppress(*store.faults):
+        return store.is_intact(file.storage_name, file.sha256)
+    return False
 
 
 def _require_disk(store: Store, size: int) -> None:

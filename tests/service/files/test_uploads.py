@@ -1,20 +1,25 @@
 """Uploading a file, and every way in which that is refused."""
 
 import errno
+import os
+from pathlib import Path
 from unittest.mock import patch
 
 import pytest
 
 from contracts.files import removal, uploads
 from contracts.files.stores import FolderStore
+from tests.support.api.redaction import redact
 from tests.support.files import (
     build_upload,
     copies,
     digest,
     download,
+    let_an_hour_pass,
     rows_of,
     send_file,
     some_bytes,
+    stored_copy,
     try_upload,
     upload,
 )
@@ -160,12 +165,43 @@ def test_an_upload_under_way_does_not_outlast_a_stop(instance, alpha, frozen, st
     assert (copies(instance, data), rows_of(instance, alpha)) == (0, [])
 
 
-def test_sending_a_file_again_mends_one_that_the_store_has_lost(instance, alpha, beta):
-    contract, data = alpha.agree(beta), some_bytes()
-    send_file(alpha, contract, data)
-    (instance.data.files / rows_of(instance, alpha)[0]["id"].hex).unlink()
-    assert "no longer has" in download(beta, contract, data).json()["error"]
+DAMAGES = {
+    "lost": Path.unlink,
+    "truncated": lambda path: os.truncate(path, 5),
+    "changed": lambda path: path.write_bytes(path.read_bytes()[::-1]),
+    "unreadable": lambda path: path.unlink() or path.symlink_to(path),
+}
 
-    send_file(alpha, contract, data)
 
-    assert download(beta, contract, data).content == data
+@pytest.mark.parametrize("damage", DAMAGES.values(), ids=DAMAGES)
+def test_uploading_a_file_again_mends_it_for_every_message(instance, alpha, beta, gamma, damage):
+    contract, onward, data = alpha.agree(beta), beta.agree(gamma), some_bytes()
+    ok(beta.send(onward, files=send_file(alpha, contract, data)["files"]))
+    damage(path := stored_copy(instance, alpha, data))
+
+    answers = sent_at_once([build_upload(alpha, data) for _ in range(4)])
+    removal.sweep()
+
+    assert {each.status_code for each in answers} == {201}
+    assert download(beta, contract, data).content == download(gamma, onward, data).content == data
+    assert (copies(instance, data), len(rows_of(instance, alpha))) == (1, 1)
+    assert not os.path.lexists(path)
+
+
+def test_mending_a_file_gives_nothing_back_to_a_message_redacted_meanwhile(
+    instance, shell, alpha, beta
+):
+    contract, data, keep = alpha.agree(beta), some_bytes(), uploads.Upload.keep
+    sent = send_file(alpha, contract, data)
+    os.truncate(stored_copy(instance, alpha, data), 5)
+
+    def redact_meanwhile(self):
+        keep(self)
+        redact(shell, sent)
+
+    with patch.object(uploads.Upload, "keep", redact_meanwhile):
+        upload(alpha, data)
+    let_an_hour_pass(instance, alpha)
+    removal.sweep()
+
+    assert (download(beta, contract, data).status_code, copies(instance, data)) == (404, 0)
