@@ -51,26 +51,26 @@ def is_intact(name: str, sha256: str) -> bool:
 
 
 def missing() -> list[File]:
-    """Return the files whose bytes should be in the store, and are not."""
-    stored, names = File.objects.filter(STORED), _listed()
+    """Return the files whose bytes should be in the store, and are not or have another size."""
+    stored, sizes = File.objects.filter(STORED), _listed()
     with system_scope():
-        suspects = [file for file in in_pages(stored) if file.storage_name not in names]
+        suspects = [file for file in in_pages(stored) if sizes.get(file.storage_name) != file.size]
     if not suspects:
         return []
     # A file may have been stored since the listing, or removed since its row was read.
-    names = _listed()
+    sizes = _listed()
     with system_scope():
         still = {file.id for file in in_pages(stored)}
-    return [file for file in suspects if file.id in still and file.storage_name not in names]
+    return [f for f in suspects if f.id in still and sizes.get(f.storage_name) != f.size]
 
 
 def strays(keeping: Q = _ACCOUNTED_FOR) -> list[str]:
     """Return the names in the store that the database does not account for."""
     # A row is made before its bytes and outlasts them, so it is read between two listings.
-    names = _listed()
+    names = set(_listed())
     with system_scope():
         names.difference_update(f.storage_name for f in in_pages(File.objects.filter(keeping)))
-    return sorted(names & _listed()) if names else []
+    return sorted(names.intersection(_listed())) if names else []
 
 
 def delete(names: list[str]) -> None:
@@ -79,7 +79,7 @@ def delete(names: list[str]) -> None:
             store.delete(name)
 
 
-def _listed() -> set[str]:
+def _listed() -> dict[str, int]:
     with using() as store, suppress(FileNotFoundError):  # The first upload makes the folder.
-        return set(filter(NAME.fullmatch, store.listdir("")[1]))
-    return set()
+        return {name: size for name, size in store.sizes().items() if NAME.fullmatch(name)}
+    return {}

@@ -54,5 +54,10 @@ class BucketStore(Store, S3Storage):  # type: ignore[misc]
             raise
         return answer["Body"], answer["ContentLength"]
 
+    def sizes(self) -> dict[str, int]:
+        prefix = self._normalize_name("")
+        listed = self.bucket.objects.filter(Prefix=prefix, Delimiter="/")
+        return {each.key.removeprefix(prefix): each.size for each in listed}
+
     def free_bytes(self) -> int:
         return shutil.disk_usage(tempfile.gettempdir()).free

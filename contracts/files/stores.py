@@ -33,6 +33,10 @@ class Store(Storage, ABC):
         """Return the bytes from `start` on and their number, or raise `FileNotFoundError`."""
 
     @abstractmethod
+    def sizes(self) -> dict[str, int]:
+        """Return the size of everything in the store, by its name."""
+
+    @abstractmethod
     def free_bytes(self) -> int:
         """Return the free space on the disk that holds the drafts."""
 
@@ -61,6 +65,13 @@ class FolderStore(Store, FileSystemStorage):
         file = self.open(name)
         file.seek(start)
         return file, os.fstat(file.fileno()).st_size - start
+
+    def sizes(self) -> dict[str, int]:
+        found = {}
+        for name in self.listdir("")[1]:
+            with suppress(FileNotFoundError):  # It was removed after the listing.
+                found[name] = self.size(name)
+        return found
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(self._folder()).free

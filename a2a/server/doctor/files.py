@@ -57,11 +57,12 @@ def contents() -> str:
         names = ", ".join(file.storage_name for file in missing[:SHOWN])
         fix = "Check that A2A_FILES_URL is as on the nodes, or copy the files back into the store."
         if messages:
-            fix += f" If they are lost, redact their messages, such as {', '.join(messages)}."
-        raise CheckFailed(
-            f"The store lacks {wording.count(len(missing), 'file')}, such as {names}.",
-            fix,
-        )
+            fix += (
+                " If they are lost, have their senders send them again, or redact their messages, "
+                f"such as {', '.join(messages)}."
+            )
+        number = wording.count(len(missing), "file")
+        raise CheckFailed(f"The store lacks a whole copy of {number}, such as {names}.", fix)
     if strays:
         raise CheckWarning(
             f"The store has {wording.count(len(strays), 'file')} that the database does not know.",

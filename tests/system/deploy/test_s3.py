@@ -121,6 +121,24 @@ def test_the_sweep_deletes_an_upload_that_nothing_names(site, agents):
     eventually(lambda: name not in site.s3.names())
 
 
+@pytest.mark.parametrize("length", [10, 1000], ids=["truncated", "changed"])
+def test_uploading_a_file_again_mends_a_damaged_object(site, agents, contract, length):
+    (alpha, beta), data = agents, some_bytes(1000)
+    send_file(alpha, contract, data)
+    name = name_of(site, data)
+    site.s3.client.put_object(Bucket=BUCKET, Key=f"{PREFIX}/{name}", Body=some_bytes(length))
+    if length < len(data):
+        for start in (0, 5, 500):
+            assert "is damaged" in download(beta, contract, data, Range=f"bytes={start}-").text
+        assert name in findings(site.shell)[1]["detail"]
+
+    upload(alpha, data)
+
+    assert download(beta, contract, data).content == data
+    eventually(lambda: name not in site.s3.names())
+    assert findings(site.shell)[1]["result"] == "ok"
+
+
 def test_an_outage_refuses_only_files_and_loses_nothing(site, agents, contract):
     (alpha, beta), (kept, secret, new) = agents, (some_bytes() for _ in range(3))
     _, message = (send_file(alpha, contract, data) for data in (kept, secret))

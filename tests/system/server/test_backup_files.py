@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 from uuid import uuid4
 
@@ -184,6 +185,18 @@ def test_the_doctor_finds_missing_and_stray_files(saved, tmp_path):
     assert finding(misled, "file store")["result"] == "failed"
     assert finding(original, "files")["result"] == "ok"
     assert contents(original.data.files) == before
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"cut")])
+def test_the_doctor_fails_for_a_damaged_file_until_it_is_uploaded_again(saved, damage):
+    damage(path := path_of(saved.kept, saved.original.data.files))
+    damaged = finding(saved.original, "files")
+
+    upload(saved.alpha, saved.kept)
+    eventually(lambda: not path.exists())
+
+    assert (damaged["result"], path.name in damaged["detail"]) == ("failed", True)
+    assert finding(saved.original, "files")["result"] == "ok"
 
 
 def test_a_backups_memory_does_not_grow_with_a_file(saved, tmp_path):
