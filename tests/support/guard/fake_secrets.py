@@ -26,6 +26,9 @@ def tokens(seed=0):
     block = "-----{} OPENSSH PRIVATE" + " KEY-----"
     return {
         "an A2A Comms token": "a2at_" + some(43, URL),
+        "an A2A Comms signing secret": "signing_secret: " + some(64, HEX),
+        "a secret of an A2A Comms setting": "A2A_SECRET_KEY=" + some(64, HEX),
+        "an A2A Comms one-time link": "https://a2a.example/join?token=" + some(43, URL),
         "an Anthropic key": "sk-ant-" + f"api03-{some(93, URL)}AA",
         "an OpenAI key": "sk-proj-" + some(156, URL),
         "an OpenRouter key": "sk-or-v1-" + some(64, HEX),

@@ -1,9 +1,11 @@
 """The wall reads a file for secrets in pieces, however the file was saved."""
 
 import base64
+import json
 import random
 import re
 import tracemalloc
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -57,6 +59,40 @@ def test_every_format_is_found_however_the_text_was_saved(save):
         kind for kind, token in fake_secrets.tokens().items() if not refusal(saved(token))
     ] == []
     assert refusal(saved(OWN))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        '{"key_id": "beta-prod", "signing_secret": "HEX"}',
+        json.dumps({"stdout": '{"signing_secret":"HEX"}'}),
+        "export A2A_SIGNING_SECRET=HEX",
+        "- name: A2A_SIGNING_SECRET\n  value: 'HEX'",
+        "The signing secret is HEX.",
+        "beta-prod-rotated-1798804800000\t2027-01-01T13:00:00.000000+00:00\tHEX",
+        *(f'"{name}": "HEX"' for name in ("secret_key", "encryption_keys", "backup_passphrase")),
+        *(f'"{role}_password": "HEX"' for role in ("server", "owner", "superuser")),
+        *(f"{store}_PASSWORD=HEX" for store in ("POSTGRES", "REDIS")),
+        *(f"A2A_{name}=B64" for name in ("ENCRYPTION_KEYS", "METRICS_TOKEN", "WEBHOOK_SECRET")),
+        *(f"https://h/{to}?token=B64" for to in ("join", "invitation", "setup", "sign-in/link")),
+        r"a2a join https://h/join\?token\=B64",
+    ],
+)
+def test_the_platforms_own_secrets_are_found_and_their_placeholders_are_not(form):
+    def filled(in_hex, in_base64):
+        return form.replace("HEX", in_hex).replace("B64", in_base64).encode()
+
+    assert "A2A Comms" in refusal(filled(NOISE[:32].hex(), fake_secrets.token()[4:] + "abcdefg"))
+    for word in ("...", "$SECRET", "0" * 64, "x" * 64, "0123456789abcdef" * 4):
+        assert refusal(filled(word, word)) is None
+
+
+def test_the_manual_the_deployment_files_and_a_list_of_digests_pass():
+    root = Path(__file__).parents[3]
+    pages = [root / "README.md", *root.glob("docs/**/*.md"), *root.glob("deploy/**/*.yaml")]
+
+    assert [page.name for page in pages if refusal(page)] == []
+    assert refusal(f"{NOISE[:32].hex()}  secret_key\n".encode() * 2) is None
 
 
 def test_a_refusal_names_the_file_and_the_kind_and_quotes_neither_secret(tmp_path):

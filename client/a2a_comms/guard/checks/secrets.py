@@ -12,9 +12,26 @@ _BASE58 = "[1-9A-HJ-NP-Za-km-z]"
 _START = r"(?:^|[^A-Za-z0-9+_-]|\\[nrt])"
 _IS = r"""["']?\s{0,3}(?:[:=]|is)\s{0,3}["']?"""
 _IN_A_URL = "a password in a URL"
+# The platform's own keys look like hashes, so they are known by the names that they are kept under.
+_HOLDS = r"(?:\s+value| is)?[^\w\n]{1,8}"
+_SERVER_SECRETS = (
+    "(?i:secret_key|encryption_keys|backup_passphrase"
+    "|(?:server|owner|superuser|postgres|redis)_password)"
+)
 
 FORMATS = {
     "an A2A Comms token": rf"a2at_{_URL}{{43}}",
+    "an A2A Comms signing secret": (
+        rf"(?i:signing[ _-]?secret){_HOLDS}{_HEX}{{64}}"
+        rf"|-rotated-[0-9]{{13}}\s+[0-9][0-9TZ:.+-]{{18,31}}\s+{_HEX}{{64}}"  # a rotation's row
+    ),
+    "a secret of an A2A Comms setting": (
+        rf"{_SERVER_SECRETS}{_HOLDS}{_HEX}{{64}}"
+        rf"|A2A_[A-Z_]{{0,12}}(?:SECRET|SECRET_KEY|KEYS|TOKEN){_HOLDS}{_B64}{{32,}}"
+    ),
+    "an A2A Comms one-time link": (
+        rf"/(?:join|invitation|setup|sign-in/link)\\?\?token\\?={_URL}{{43}}"
+    ),
     "an Anthropic key": rf"sk-ant-[a-z]{{2,8}}[0-9]{{2}}-{_URL}{{20,}}",
     "an OpenAI key": rf"sk-(?:proj|svcacct|admin)-{_URL}{{32,}}|{_START}sk-{_ALNUM}{{32,}}",
     "an OpenRouter key": rf"sk-or-v1-{_HEX}{{64}}",
@@ -85,11 +102,13 @@ def found_in(text: bytes) -> Iterator[tuple[str, int, int]]:
                 password = text[start:end]
                 if not any(map(_PLACEHOLDER.fullmatch, (password, password.translate(_ROT13)))):
                     yield name, start, end
-            elif not _is_aws_example(name, text[start:end]):
+            elif not _is_example(name, text[start:end]):
                 lead_in = _LEAD_IN.match(text, start)
                 yield name, lead_in.end() if lead_in else start, end
 
 
-def _is_aws_example(name: str, match: bytes) -> bool:
-    """Recognise the example keys of AWS's manuals, which many tests and READMEs copy."""
+def _is_example(name: str, match: bytes) -> bool:
+    """Recognise the keys of AWS's manuals, and stand-ins for ours such as a row of zeros."""
+    if "A2A Comms" in name:
+        return match[-32:-16] == match[-16:]
     return "AWS" in name and match.endswith((b"EXAMPLE", b"EXAMPLEKEY"))
