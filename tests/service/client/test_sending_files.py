@@ -255,12 +255,18 @@ def test_every_length_around_the_limit_arrives(sender, agree, settings, limit):
 @pytest.mark.parametrize(
     ("terms", "content", "cause"),
     [
-        ({}, {"rows": [LONG]}, "this is JSON. Attach it as a file, .*A2A_OUT"),
-        ({}, "x" * (10 * 2**20 + 1), "up to 10,485,760 bytes. Attach it"),
-        ({"max_file_bytes": 0}, LONG, "takes no files. Send it in several messages"),
+        ({}, {"rows": [LONG]}, r"this is JSON. Its sender can attach it as a file\.$"),
+        (
+            {"max_file_bytes": 0},
+            {"rows": [LONG]},
+            "JSON. This contract takes no files, so .* split",
+        ),
+        ({"max_file_bytes": 1000}, {"rows": [LONG]}, "takes only 1,000 more bytes of files"),
+        ({}, "x" * (10 * 2**20 + 1), "up to 10,485,760 bytes. Its sender can attach it"),
+        ({"max_file_bytes": 0}, LONG, "takes no files. Its sender can split it"),
         ({"schema": {"type": "object"}, "max_file_bytes": 2**20}, LONG, "has a schema"),
     ],
-    ids=["json", "too long", "no files", "schema"],
+    ids=["json", "json and no files", "json and little room", "too long", "no files", "schema"],
 )
 def test_what_cannot_travel_is_refused_with_the_cause_and_the_way_out(
     sender, agree, wire, terms, content, cause
@@ -272,10 +278,20 @@ def test_what_cannot_travel_is_refused_with_the_cause_and_the_way_out(
 
 
 def test_a_refusal_says_that_long_text_counts_as_a_file(sender, active, wire):
-    with pytest.raises(Refused, match="21 with its long text"):
+    with pytest.raises(Refused, match=r"it travels as a file\. .* would have 21"):
         sender.send(active, LONG, files=[NewFile(b"")] * 20)
 
     assert wire.uploads == []
+
+
+@pytest.mark.parametrize("limit", ["max_file_bytes", "A2A_MAX_FILE_BYTES", "A2A_UPLOAD_BYTES"])
+def test_long_text_past_a_limit_on_files_is_told_why_that_applies(sender, agree, settings, limit):
+    terms = {limit: 1000} if limit.islower() else {}
+    if not terms:
+        setattr(settings, limit, 1000)
+
+    with pytest.raises(Refused, match=f"^The text is too long .* travels as a file.*{limit}"):
+        sender.send(agree(**terms), "x" * 60_000)
 
 
 def test_a_damaged_file_can_be_sent_again_in_a_contract_that_it_fills(

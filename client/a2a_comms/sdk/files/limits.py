@@ -1,6 +1,7 @@
 """Refuses what the platform would refuse for its size, before any of it is uploaded.
 
-The errors have the platform's status and code, so that a caller need not tell the two apart.
+The errors have the platform's status and code, so that a caller need not tell the two apart. Those
+for an answer are passed on to whoever asked, so they address nobody and name no option or command.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,6 @@ from a2a_comms.sdk.errors import Refused
 from a2a_comms.sdk.files.sources import OpenFile
 from a2a_comms.sdk.models import Contract, File, SizeLimits, text_of
 
-_ATTACH = "Attach it as a file, with --attach, the SDK's files=, or $A2A_OUT under `a2a serve`"
 _OTHER_CONTRACT = "Propose a contract with a larger max_file_bytes."
 
 
@@ -51,19 +51,17 @@ class FileTerms(NamedTuple):
             why = "has a schema" if self.has_schema else "takes no files"
             raise _too_large(
                 f"The text is too long for a message of {limit:,} bytes, and cannot travel as a "
-                f"file, because this contract {why}. Send it in several messages, or use a "
-                "contract that takes files and has no schema.",
+                f"file, because this contract {why}. Its sender can split it into several "
+                "messages, or use a contract that takes files and has no schema.",
                 limit,
             )
 
 
 def require_files(files: Sequence[OpenFile | File], limits: SizeLimits) -> None:
     if len(files) > limits.max_files:
-        has_text = any(file.media_type == long_text.MEDIA_TYPE for file in files)
-        which = " with its long text, which travels as one" if has_text else ""
         raise _file_limit(
             f"A message has at most {limits.max_files} files, and this one would have "
-            f"{len(files)}{which}. Send several messages, or an archive.",
+            f"{len(files)}. Send several messages, or an archive.",
             "A2A_FILES_PER_MESSAGE",
         )
     for file in files:
@@ -75,18 +73,25 @@ def require_files(files: Sequence[OpenFile | File], limits: SizeLimits) -> None:
             )
 
 
-def body_too_large(body: Mapping[str, Any], limit: int) -> Refused:
+def body_too_large(body: Mapping[str, Any], limit: int, terms: FileTerms) -> Refused:
     """Return the error for a body that does not fit, even with its long text moved out."""
     size, content = long_text.json_size(body), body["content"]
+    way_out = "Its sender can attach it as a file."
+    if terms.most is not None and terms.used + size > terms.most:
+        room = f"only {terms.most - terms.used:,} more bytes of" if terms.most else "no"
+        way_out = (
+            f"This contract takes {room} files, so its sender can split it into several messages, "
+            "or attach it in a contract with a larger max_file_bytes."
+        )
     if 2 * long_text.json_size(content) < size:
         advice = "Most of it is not its content, but its extras, terms or files' names."
     elif text_of(content) is not None:
         advice = (
             "Longer text travels as a file, if it is in few parts and has up to "
-            f"{long_text.MAX_BYTES:,} bytes. {_ATTACH}."
+            f"{long_text.MAX_BYTES:,} bytes. {way_out}"
         )
     else:
-        advice = f"Only text can be longer than that, and this is JSON. {_ATTACH}."
+        advice = f"Only text can be longer than that, and this is JSON. {way_out}"
     return _too_large(f"The message has {size:,} bytes, and may have {limit:,}. {advice}", limit)
 
 

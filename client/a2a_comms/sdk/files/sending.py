@@ -43,6 +43,16 @@ class Outgoing(Generic[M]):
     texts: dict[str, bytes] = field(default_factory=dict)
 
     def send(self, run: Runner = calls.directly) -> Plan[M]:
+        try:
+            return (yield from self._send(run))
+        except Refused as error:
+            if error.code == "FILE_LIMIT" and self.texts:
+                cause = "The text is too long for a message, so it travels as a file."
+                error.message = f"{cause} {error.message}"
+                error.args = (error.message,)
+            raise
+
+    def _send(self, run: Runner) -> Plan[M]:
         body = dict(self.call.body or {})
         files = [] if self.files in (None, ()) else (yield partial(sources.pinned, self.files))
         if "content" not in body and not files and "extras" not in body:
@@ -56,7 +66,10 @@ class Outgoing(Generic[M]):
         status: Status = yield from run(replace(calls.get("/status", Status), signed=False))
         if sizes := status.limits:
             limits.require_files(files, sizes)
-            body = yield partial(self._fitted, {"content": {}} | body, files, sizes)
+            body, fits = yield partial(self._fitted, {"content": {}} | body, files, sizes)
+            if not fits:
+                terms, _ = yield from self._terms(body, run)
+                raise limits.body_too_large(body, sizes.max_body_bytes, terms)
             limits.require_files(files, sizes)
         if not files:
             return cast(M, (yield from run(self.call)))
@@ -79,8 +92,8 @@ class Outgoing(Generic[M]):
 
     def _fitted(
         self, body: dict[str, Any], files: list[OpenFile | File], sizes: SizeLimits
-    ) -> dict[str, Any]:
-        """Return the body with its long text moved out, and add that text to `files`."""
+    ) -> tuple[dict[str, Any], bool]:
+        """Move the body's long text into `files`. Return what is left, and whether that fits."""
         entries, limit = [_entry(file, "0" * 64) for file in files], sizes.max_body_bytes
         # Each text that is moved out takes room too, as an entry of `files`.
         moved: list[bytes] = []
@@ -92,11 +105,11 @@ class Outgoing(Generic[M]):
             if len(moved) == before or len(moved) > sizes.max_files:
                 break
         if long_text.json_size(content) > room:
-            raise limits.body_too_large(rest | {"content": content}, limit)
+            return rest | {"content": content}, False
         for data in moved:
             files.append(text := OpenFile(long_text.NAME, long_text.MEDIA_TYPE, data))
             self.texts[text.sha256] = data
-        return body | {"content": content}
+        return body | {"content": content}, True
 
     def _terms(
         self, body: Mapping[str, Any], run: Runner
