@@ -16,7 +16,7 @@ from a2a_comms.cli.session import Session
 from a2a_comms.protocol.errors import A2AError, InvalidInput, os_error_as
 from a2a_comms.sdk.files import limits, sources
 from a2a_comms.sdk.files.sources import OpenFile
-from a2a_comms.sdk.models import Message
+from a2a_comms.sdk.models import File, Message
 from a2a_comms.terminal import layout, output, wording
 
 if TYPE_CHECKING:
@@ -110,11 +110,16 @@ def hand_over(session: Session, message: Message, folder: Path | None) -> None:
     _report(session, message, save(session, [message], folder) if folder else [])
 
 
+def sent_as(file: File, path: Path) -> str:
+    """Return the words that give a file's own name, if it was saved under another."""
+    return "" if file.name == path.name else f", sent as {file.name!r}"
+
+
 def _report(session: Session, message: Message, saved: Sequence[Path]) -> None:
     if session.json:  # the output lists the files
         return
-    for path in saved:
-        output.note(f"Saved {path}")
+    for file, path in zip(message.files, saved, strict=False):
+        output.note(f"Saved {path}{sent_as(file, path) if output.is_stderr_a_terminal() else ''}")
     if message.files and not saved:
         names = ", ".join(file.name for file in message.files)
         files = wording.count(len(message.files), "file")

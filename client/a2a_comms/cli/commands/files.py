@@ -53,7 +53,7 @@ def download(
 
     def for_people() -> None:
         for _, file, path in saved:
-            output.say(f"Saved {path} ({wording.size(file.size)})")
+            output.say(f"Saved {path} ({wording.size(file.size)}){files.sent_as(file, Path(path))}")
 
     listed = [file.raw | {"message_id": id, "path": path} for id, file, path in saved]
     session.show({"data": listed}, ([path] for *_, path in saved), for_people)

@@ -135,6 +135,18 @@ def test_an_answer_of_several_texts_prints_as_text(a2a, answered, parts, printed
     assert a2a("tasks", "wait", answered({"parts": parts})).out == printed
 
 
+def test_a_terminal_gives_the_sent_name_of_a_file_saved_under_another(a2a, answered, monkeypatch):
+    id = answered(files=[NewFile(b"a", "x.py"), NewFile(b"b", "b\x1b/x.py")])
+    monkeypatch.setattr(output, "is_terminal", lambda: True)
+    monkeypatch.setattr(output, "is_stderr_a_terminal", lambda: True)
+
+    waited = a2a("tasks", "wait", id, "--out", "o").err
+    first, second = a2a("download", "--task", id, "-o", "o").out.splitlines()
+
+    assert "Saved o/x.py\nSaved o/x (2).py, sent as 'b\\x1b/x.py'\n" in waited
+    assert ("sent as" in first, second.endswith("), sent as 'b\\x1b/x.py'")) == (False, True)
+
+
 def test_a_terminal_lists_files_as_text_wherever_it_shows_a_message(a2a, answered, active):
     id = answered("Done", files=[NewFile(b"x" * 2048, "[bold]a\x1b\n.txt")])
 
