@@ -12,7 +12,7 @@ from audit import trail
 from audit.actions import Action
 from contracts import queries
 from contracts.files import removal
-from contracts.models import ERASED, HeldRequest, Message
+from contracts.models import ERASED, Attachment, HeldRequest, Message
 from contracts.terms import required_reason
 from core import db, exact_json, locks
 from core.actors import Actor, Kind
@@ -23,6 +23,7 @@ from webhooks.feed import EventName
 from webhooks.models import Attempt
 
 _NOT_FOUND = "There is no such message, or it is not yours to see."
+_MAX_NAMED = 5
 
 
 def contract_of(actor: Actor, message_id: UUID) -> UUID:
@@ -33,6 +34,21 @@ def contract_of(actor: Actor, message_id: UUID) -> UUID:
         cure = f"Close the contract {held.contract_id}, which erases it."
         raise Refusal(Code.INVALID_STATE, f"This request is held, and unread. {cure}")
     return or_not_found(found, _NOT_FOUND)
+
+
+def shared_files_warning(actor: Actor, message_id: UUID) -> str:
+    """Name the other messages that have one of this one's files. Redacting erases what shows that.
+
+    Only messages that the actor can read count, or a file could reveal who else has sent it.
+    """
+    own = Attachment.objects.filter(message_id=message_id, file__size__gt=0)
+    others = Attachment.objects.filter(sha256__in=own.values("sha256"), message_id__isnull=False)
+    rows = others.exclude(message_id=message_id).values_list("message_id", "contract_id").distinct()
+    with acting_as(actor):
+        named = [f"{id} in contract {contract}" for id, contract in rows[:_MAX_NAMED]]
+        more = f", and {left} more" if (left := rows.count() - _MAX_NAMED) > 0 else ""
+    fact = "A file of this message stays readable until these messages are redacted too"
+    return f"{fact}: {', '.join(named)}{more}." if named else ""
 
 
 def redact(actor: Actor, contract_id: UUID, message_id: UUID, reason: str) -> Message:

@@ -83,15 +83,17 @@ def transcript(page: PageContext, contract_id: UUID) -> HttpResponseBase:
 @signed_in(GET_OR_POST)
 def redact(page: PageContext, contract_id: UUID, message_id: UUID) -> HttpResponse:
     found = queries.message(page.actor, contract_id, message_id)
+    warning = redaction.shared_files_warning(page.actor, message_id)
     return page.confirm(
         lambda values: redaction.redact(page.actor, contract_id, message_id, values["reason"]),
-        done="The content is erased, and every party was told.",
+        done=f"The content is erased, and every party was told. {warning}".strip(),
         heading=f"Redact turn {found.turn_number}, by {found.sender.name}?",
         explanation=(
             "Its content and files are erased for good. Your name and reason stay in their place, "
             "for every party to read, so do not repeat the secret. The other parties may have read "
-            "it already, and backups still hold it: replace the secret too."
-        ),
+            "it already or passed its files on, and backups still hold it: replace the secret too. "
+            f"{warning}"
+        ).strip(),
         reason="required",
         button="Erase the content",
         is_destructive=True,

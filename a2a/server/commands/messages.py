@@ -23,6 +23,9 @@ def redact(message_id: str, reason: str) -> None:
     if (id := parse_uuid(message_id.strip().lower())) is None:
         raise click.BadParameter("Give the message's whole id.", param_hint="MESSAGE_ID")
     actor = shell.actor()
+    warning = redaction.shared_files_warning(actor, id)
     erased = redaction.redact(actor, redaction.contract_of(actor, id), id, reason)
     output.say(f"Turn {erased.turn_number} of contract {erased.contract_id} is redacted.")
+    if warning:
+        output.warn(warning)
     output.note("Peers and backups may still hold it. If it was a secret, replace that too.")

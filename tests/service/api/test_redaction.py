@@ -10,6 +10,7 @@ from access.operators import teams
 from core.actors import Actor, Kind
 from core.refusals import Code
 from tests.support.api.redaction import outcome, redact
+from tests.support.files import send_file, some_bytes
 from tests.support.instance import unique
 from tests.support.peer import code, ok
 
@@ -106,3 +107,21 @@ def test_the_operators_command_redacts_by_the_messages_id(instance, alpha, beta)
     assert "no such message" in str(run(str(uuid4())).exception)
     assert "Turn 1 of contract" in run(f" {sent['id'].upper()} ").stdout
     assert beta.messages(sent["contract_id"])[0]["content"] == {}
+
+
+def test_the_command_names_the_other_messages_that_have_one_of_its_files(alpha, beta, gamma):
+    contract, onward, data = alpha.agree(beta), beta.agree(gamma), some_bytes()
+    first = send_file(alpha, contract, data)
+    passed_on, uploaded = (
+        ok(beta.send(onward, files=first["files"])),
+        send_file(gamma, onward, data),
+    )
+    empty, _ = (send_file(alpha, contract, b"") for _ in range(2))
+
+    told = [
+        CliRunner().invoke(messages.message, ["redact", each["id"], "--reason", "A token"]).stderr
+        for each in (first, passed_on, uploaded, empty)
+    ]
+
+    assert all(f"{each['id']} in contract {onward}" in told[0] for each in (passed_on, uploaded))
+    assert ["stays readable" in each for each in told] == [True, True, False, False]

@@ -182,6 +182,20 @@ def test_a_redacted_file_is_gone_although_another_message_has_its_bytes(member, 
     assert member.get(f"{kept}/files/1/image").content == png()
 
 
+def test_redacting_names_the_readable_messages_that_keep_a_file(member, boss, own, beta, alpha):
+    file = ("a.bin", some_bytes())
+    path, kept = (send_files(own, own.agree(beta), file) for _ in range(2))
+    theirs = send_files(alpha, alpha.agree(beta), file)
+    kept_id, their_id = (each.rpartition("/")[2] for each in (kept, theirs))
+    assert their_id in boss.words(f"{path}/redact")
+
+    asked = member.words(f"{path}/redact")
+    member.submit(f"{path}/redact", reason="A mistake")
+
+    for words in asked, member.words(path):
+        assert (f"redacted too: {kept_id}" in words, their_id in words) == (True, False)
+
+
 def test_only_a_reader_of_the_conversation_gets_a_file_and_that_is_on_record(
     instance, member, operator, boss, admin, alpha, beta, contract
 ):
