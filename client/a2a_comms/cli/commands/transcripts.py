@@ -68,6 +68,9 @@ def transcript(
     is_markdown = form == "markdown" or suffix == ".md"
     if is_markdown and with_files:
         raise click.UsageError("--with-files cannot go with Markdown.")
+    if with_files and target and target.suffix.lower() in (".json", ".md"):
+        archive = target.with_suffix(".zip")
+        raise click.UsageError(f"--with-files writes a ZIP archive. Name it {archive}.")
     if is_markdown and session.json and not target:
         raise click.UsageError("--json cannot go with Markdown on stdout.")
     if with_files and not target and (session.json or sys.stdout.isatty()):

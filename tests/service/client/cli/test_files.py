@@ -193,6 +193,8 @@ def test_an_invitee_sees_how_much_it_consents_to(a2a, beta, monkeypatch, typed, 
         ("ask beta Go --out in --detach", "cannot go with --out"),
         ("propose Work --to beta --max-file-bytes 1,5MB", "such as 500000"),
         ("download", "ID or --task"),
+        ("transcript ID --with-files -o t.JSON", "a ZIP archive. Name it t.zip"),
+        ("transcript ID --with-files --format json -o t.md", "a ZIP archive. Name it t.zip"),
     ],
 )
 def test_bad_usage_names_its_cause_and_sends_nothing(a2a, active, words, cause):
