@@ -1,7 +1,8 @@
 """Reading a file, for those who can read a message that has it."""
 
+import hashlib
 import logging
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import IO
 from uuid import UUID
@@ -17,6 +18,7 @@ from core.scopes import acting_as
 log = logging.getLogger(__name__)
 
 _NOT_FOUND = "No contract of yours has this id and a message with this file."
+_DAMAGED = "The server's copy of this file is damaged."
 
 
 def find(actor: Actor, contract_id: UUID, sha256: str, message_id: UUID | None = None) -> File:
@@ -37,12 +39,18 @@ def pieces(file: File, start: int = 0, end: int | None = None) -> Generator[byte
             raise _lost(file, "The server no longer has this file.") from None
         if start + length != file.size:
             stream.close()
-            raise _lost(file, "The server's copy of this file is damaged.")
+            raise _lost(file, _DAMAGED)
     return _pieces(stream, min(file.size if end is None else end, file.size) - start)
 
 
-def read(file: File) -> bytes:
-    return b"".join(pieces(file))
+def checked_pieces(file: File) -> Iterator[bytes]:
+    """Yield a whole file for a reader that does not know its digest, and refuse it at the end."""
+    digest = hashlib.sha256()
+    for piece in pieces(file):
+        digest.update(piece)
+        yield piece
+    if digest.hexdigest() != file.sha256:
+        raise _lost(file, _DAMAGED)
 
 
 def _lost(file: File, fault: str) -> Refusal:

@@ -89,7 +89,7 @@ def _filled(reader: Actor, text: bytes) -> Iterator[bytes]:
     start = 0
     for found in _PLACEHOLDER.finditer(text):
         kind, contract_id, sha256 = (each.decode() for each in found.groups())
-        pieces = downloads.pieces(downloads.find(reader, UUID(contract_id), sha256))
+        pieces = downloads.checked_pieces(downloads.find(reader, UUID(contract_id), sha256))
         yield text[start : found.start()]
         yield from _in_base64(pieces) if kind == "raw" else _escaped(pieces)
         start = found.end()

@@ -21,7 +21,7 @@ from core.actors import Actor, Kind
 from core.scopes import acting_as
 from tests.support.bridge.caller import Caller, fault, message, reply, state
 from tests.support.bridge.strategies import LONG, in_legacy
-from tests.support.files import upload
+from tests.support.files import stored_copy, upload
 from tests.support.peer import http, new_address, ok
 
 MIB = 2**20
@@ -169,6 +169,14 @@ def test_a_file_that_the_store_has_lost_is_refused_with_the_reason(caller, alpha
         answer = caller.call(operation, message=message(messageId="m", contextId=contract))
         assert "no longer has this file" in answer.text
     assert "no longer has this file" in caller.call("GetTask", id=task["id"]).text
+
+
+def test_a_file_that_has_changed_in_the_store_is_never_passed_on(instance, caller, alpha, beta):
+    task = caller.ask(contextId=alpha.agree(beta))
+    reply(beta, task, files=[upload(beta, b"good")])
+    stored_copy(instance, beta, b"good").write_bytes(b"evil")
+
+    assert "copy of this file is damaged" in caller.call("GetTask", id=task["id"]).text
 
 
 class TestTheUrlOfALargeFile:
