@@ -245,8 +245,9 @@ def test_updates_cannot_take_the_turn_that_the_answer_needs(connect, door, alpha
 def test_under_a_schema_the_owner_is_told_once_that_the_text_stays_behind(
     responding, gate, asker, alpha, beta, caplog
 ):
+    contract = alpha.agree(beta, message_schema={"type": "object"})
     with responding(gate):
-        task = asker.ask("work", alpha.agree(beta, message_schema={"type": "object"}))
+        task = asker.ask("work", contract)
         gate.has(1)
         for fraction in (0.25, 0.5):
             gate.tasks[0].progress("secret", fraction)
