@@ -115,10 +115,11 @@ class Peer:
         return ok(self.try_propose(*invitees, **terms))["id"]
 
     def agree(self, *invitees, **terms):
-        """An active contract."""
+        """An active contract. An agent that is running for an invitee may accept it first."""
         contract = self.propose(*invitees, **terms)
         for invitee in invitees:
-            ok(invitee.act("accept", contract))
+            response = invitee.act("accept", contract)
+            assert response.is_success or "already accepted" in response.text, response.text
         return contract
 
     def act(self, action, contract, json=None, **options):
