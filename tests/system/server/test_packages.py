@@ -60,6 +60,12 @@ def demo(environment, scratch):
     assert not [p for p in psutil.process_iter(["cwd"]) if str(scratch) in (p.info["cwd"] or "")]
 
 
+def installed_files(environment):
+    """The path, digest and size of each of the project's files, as pip recorded them."""
+    (record,) = environment.glob("lib/*/site-packages/a2a*.dist-info/RECORD")
+    return {line for line in record.read_text().splitlines() if ".dist-info/" not in line}
+
+
 @pytest.fixture(scope="module")
 def from_wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
@@ -77,7 +83,7 @@ def test_the_demo_runs_from_the_wheel(from_wheel, tmp_path):
         assert (installed / shipped).exists()
 
 
-def test_the_demo_runs_from_a_git_url(from_wheel, tmp_path):
+def test_a_git_url_installs_the_same_files_as_the_wheel(from_wheel, tmp_path):
     # A repository of today's files, so that this also holds before they are committed.
     source = tmp_path / "source"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__"))
@@ -85,10 +91,13 @@ def test_the_demo_runs_from_a_git_url(from_wheel, tmp_path):
     run("git", "add", ".", cwd=source)
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
     run("git", *identity, "-c", "commit.gpgsign=false", "commit", "-m", "Today", cwd=source)
+    before = installed_files(from_wheel)
 
-    pip(from_wheel, "install", "--force-reinstall", "--no-deps", f"git+file://{source}")
+    options = ["--force-reinstall", "--no-deps", "--no-compile"]
+    pip(from_wheel, "install", *options, f"git+file://{source}")
 
-    demo(from_wheel, tmp_path / "scratch")
+    assert "git+file://" in pip(from_wheel, "freeze")
+    assert installed_files(from_wheel) == before
 
 
 def test_the_client_installs_alone(instance, alpha, tmp_path):
