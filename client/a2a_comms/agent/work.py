@@ -66,6 +66,11 @@ class Work:
         return self.lease.claim if self.lease else None
 
     @property
+    def conversation_id(self) -> str:
+        """The id of the first contract of those that continue one another."""
+        return self.contract.conversation_id or self.contract.id
+
+    @property
     def settings(self) -> Settings:
         return self.client.settings
 

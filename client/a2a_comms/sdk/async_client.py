@@ -20,6 +20,7 @@ from a2a_comms.sdk.models import (
     Contract,
     Delivery,
     FeedEvent,
+    JobSummary,
     Message,
     NewKey,
     Page,
@@ -72,6 +73,9 @@ class AsyncClient(BaseClient[httpx.AsyncBaseTransport]):
     ) -> AsyncIterator[Task]:
         found = _paginate(partial(self.tasks_page, state, role=role, id_prefix=id_prefix))
         return self._with_texts(found) if with_text else found
+
+    def jobs(self, *, id_prefix: str | None = None) -> AsyncIterator[JobSummary]:
+        return _paginate(partial(self.jobs_page, id_prefix=id_prefix))
 
     def approvals(
         self, status: str | None = None, *, id_prefix: str | None = None

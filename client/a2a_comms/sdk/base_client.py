@@ -12,6 +12,7 @@ from a2a_comms.sdk.endpoints.approvals import ApprovalEndpoints
 from a2a_comms.sdk.endpoints.contracts import ContractEndpoints
 from a2a_comms.sdk.endpoints.events import EventEndpoints
 from a2a_comms.sdk.endpoints.files import FileEndpoints
+from a2a_comms.sdk.endpoints.jobs import JobEndpoints
 from a2a_comms.sdk.endpoints.platform import PlatformEndpoints
 from a2a_comms.sdk.endpoints.tasks import TaskEndpoints
 from a2a_comms.sdk.models import NewKey
@@ -32,6 +33,7 @@ class BaseClient(
     ContractEndpoints,
     EventEndpoints,
     FileEndpoints,
+    JobEndpoints,
     PlatformEndpoints,
     TaskEndpoints,
     ABC,

@@ -18,6 +18,7 @@ from a2a_comms.sdk.models import (
     Contract,
     Delivery,
     FeedEvent,
+    JobSummary,
     Message,
     NewKey,
     Page,
@@ -84,6 +85,10 @@ class Client(BaseClient[httpx.BaseTransport]):
         """
         found = _paginate(partial(self.tasks_page, state, role=role, id_prefix=id_prefix))
         return map(self.with_text, found) if with_text else found
+
+    def jobs(self, *, id_prefix: str | None = None) -> Iterator[JobSummary]:
+        """The jobs in which this agent has a task, newest first, fetched as they are needed."""
+        return _paginate(partial(self.jobs_page, id_prefix=id_prefix))
 
     def approvals(
         self, status: str | None = None, *, id_prefix: str | None = None

@@ -126,6 +126,15 @@ class Conflict(Refused):
     """409: the contract's state or an agent's capacity does not allow it."""
 
 
+class BudgetSpent(Conflict):
+    """409: the job may open no more tasks, or none at that depth."""
+
+    @property
+    def limit(self) -> str:
+        """The part of the budget: "max_tasks", "max_depth", "max_tokens" or "max_cost"."""
+        return str(self.raw.get("limit"))
+
+
 class CursorExpired(Refused):
     """410: the feed cannot go on from that place. It was pruned, or a backup was restored."""
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass, field, fields
 from datetime import datetime
+from decimal import Decimal, InvalidOperation
 from types import NoneType, UnionType
 from typing import Any, Generic, Self, TypeVar, get_args, get_origin
 
@@ -12,6 +13,8 @@ from a2a_comms.protocol import file_names, parts
 from a2a_comms.protocol.errors import InvalidInput
 
 T = TypeVar("T", bound="Model")
+
+_OPEN_STATES = ("submitted", "working", "input_required")
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Model:
                 continue
             try:
                 values[each.name] = _convert(raw.get(each.name), each.type)
-            except TypeError:
+            except (TypeError, InvalidOperation):
                 raise ValueError(f"{cls.__name__}.{each.name} is missing or mistyped") from None
         return cls(raw, **values)
 
@@ -48,6 +51,8 @@ def _convert(value: Any, kind: Any) -> Any:
         return _convert(value, dict)
     if kind is datetime:
         return datetime.fromisoformat(value)
+    if kind is Decimal:
+        return Decimal(_convert(value, str))
     if issubclass(kind, Model):
         return kind.from_json(value)
     if kind is float and isinstance(value, int):
@@ -262,6 +267,13 @@ class Contract(Model):
     #: The most that its files may add up to, and what they add up to so far. 0 admits no file.
     max_file_bytes: int = 0
     file_bytes: int = 0
+    #: The ids of the contracts before and after this one in its conversation.
+    continues: str | None = None
+    continued_by: str | None = None
+    #: The id of the conversation's first contract.
+    conversation_id: str | None = None
+    #: The delegated task that it was proposed for. It takes no other, and ends when that does.
+    ends_with_task_id: str | None = None
 
     @property
     def invitees(self) -> tuple[Participant, ...]:
@@ -361,6 +373,14 @@ class Progress(Model):
 
 
 @dataclass(frozen=True)
+class Usage(Model):
+    """What agents say that they have used. A part that nobody has reported is None."""
+
+    tokens: int | None = None
+    cost: Decimal | None = None
+
+
+@dataclass(frozen=True)
 class Task(Model):
     id: str
     contract_id: str
@@ -385,10 +405,17 @@ class Task(Model):
     updated_at: datetime
     #: Only `report_progress` sets this, to say what of the report was not passed on.
     notice: str | None = None
+    job_id: str | None = None
+    #: The task that this one was delegated from. It is None for a side that cannot read that.
+    parent_id: str | None = None
+    #: A job's first task is at depth 1.
+    depth: int = 1
+    usage: Usage = field(default_factory=lambda: Usage({}))
+    conversation_id: str | None = None
 
     @property
     def has_ended(self) -> bool:
-        return self.state not in ("submitted", "working", "input_required")
+        return self.state not in _OPEN_STATES
 
     @property
     def is_running(self) -> bool:
@@ -404,6 +431,79 @@ class Claim(Model):
     task: Task
     #: The oldest request that has no answer, if that is not `task.request`.
     earlier_request: Message | None
+
+
+@dataclass(frozen=True)
+class Budget(Model):
+    max_tasks: int
+    max_depth: int
+    max_tokens: int | None
+    max_cost: Decimal | None
+
+
+@dataclass(frozen=True)
+class Totals(Model):
+    """Counts and sums over some of a job's tasks."""
+
+    tasks: int
+    open_tasks: int
+    #: The depth of the deepest one.
+    depth: int
+    usage: Usage
+
+
+@dataclass(frozen=True)
+class JobTask(Model):
+    """A task as its job lists it, without its messages."""
+
+    id: str
+    parent_id: str | None
+    #: The nearest task above that the job lists too.
+    ancestor_id: str | None
+    contract_id: str
+    depth: int
+    state: str
+    caller: AgentRef
+    agent: AgentRef
+    progress: Progress | None
+    waiting_for: str | None
+    end_reason: str | None
+    usage: Usage
+    created_at: datetime
+    ended_at: datetime | None
+    #: The tasks beneath this one that are between other agents.
+    hidden: Totals
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state not in _OPEN_STATES
+
+
+@dataclass(frozen=True)
+class JobSummary(Model):
+    id: str
+    budget: Budget
+    currency: str
+    #: The part of the budget that has run out, such as "max_depth".
+    spent: str | None
+    #: Whether this agent opened the first task, which lets it stop the job.
+    is_first_caller: bool
+    stopped_at: datetime | None
+    #: Only the first caller is told who stopped the job, and why.
+    stopped_by: str | None
+    stop_reason: str | None
+    created_at: datetime
+    expires_at: datetime
+
+
+@dataclass(frozen=True)
+class Job(JobSummary):
+    #: The state is "running", "finished" or "stopped".
+    state: str
+    #: These are the whole job's for its first caller, and otherwise this agent's own branches'.
+    totals: Totals
+    #: The tasks that this agent is a side of, each after its ancestor.
+    tasks: tuple[JobTask, ...]
 
 
 @dataclass(frozen=True)

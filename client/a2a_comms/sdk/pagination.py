@@ -2,11 +2,11 @@
 
 from typing import TypeVar
 
-from a2a_comms.sdk.models import Approval, Contract, Delivery, Message, Page, Task
+from a2a_comms.sdk.models import Approval, Contract, Delivery, JobSummary, Message, Page, Task
 
 LARGEST_PAGE = 100
 
-Item = TypeVar("Item", Approval, Contract, Message, Task, Delivery)
+Item = TypeVar("Item", Approval, Contract, JobSummary, Message, Task, Delivery)
 
 
 class Paginator:

@@ -49,6 +49,36 @@ class ContractEndpoints:
         )
 
     @endpoint
+    def continue_contract(
+        self,
+        id: str,
+        *,
+        title: str | None = None,
+        description: str | None = None,
+        max_turns: int | None = None,
+        expires_in_hours: float | None = None,
+        schema: Mapping[str, Any] | None = None,
+        max_file_bytes: int | None = None,
+        idempotency_key: str | None = None,
+    ) -> Call[Contract]:
+        """Propose a successor to the same parties. A term that is not given stays as it was.
+
+        If there is a successor already, it raises `Conflict` with its id in `raw["continued_by"]`.
+        """
+        return calls.post(
+            "/contracts",
+            Contract,
+            idempotency_key,
+            continues=calls.lowercase(id),
+            title=title,
+            message_schema=schema,
+            description=description,
+            max_turns=max_turns,
+            expires_in_hours=expires_in_hours,
+            max_file_bytes=max_file_bytes,
+        )
+
+    @endpoint
     def accept(self, id: str, *, idempotency_key: str | None = None) -> Call[Contract]:
         return calls.action(f"{contract_path(id)}/accept", Contract, idempotency_key)
 

@@ -14,6 +14,7 @@ from a2a_comms.sdk.models import Claim, Page, Progress, Task
 from a2a_comms.sdk.transport import calls
 from a2a_comms.sdk.transport.calls import Call, Plan, endpoint, task_path
 from a2a_comms.sdk.transport.streams import OnTransfer
+from a2a_comms.sdk.usage import budget_body, usage_body
 
 
 class TaskEndpoints:
@@ -35,6 +36,8 @@ class TaskEndpoints:
         contract: Mapping[str, Any] | None = None,
         expires_in_seconds: float | None = None,
         task_id: str | None = None,
+        parent_id: str | None = None,
+        budget: Mapping[str, Any] | None = None,
     ) -> Plan[Task]:
         """Ask an agent, and return the task once it has ended or needs input.
 
@@ -43,11 +46,15 @@ class TaskEndpoints:
         """
         said = _said(content, extras)
         if task_id is not None:
-            if (contract_id, contract, expires_in_seconds) != (None, None, None):
-                raise InvalidInput("A task keeps its contract and deadline. Give only its task_id.")
+            if (contract_id, contract, expires_in_seconds, parent_id, budget) != (None,) * 5:
+                raise InvalidInput(
+                    "A task keeps its contract, deadline and job. Give only its task_id."
+                )
             request = _follow_up(task_id, said, None)
         elif agent is not None:
-            request = _open(agent, said, contract_id, contract, expires_in_seconds, None)
+            request = _open(
+                agent, said, contract_id, contract, expires_in_seconds, parent_id, budget, None
+            )
         else:
             raise InvalidInput("Give the agent to ask, or a task_id.")
         outgoing = Outgoing(request, files, self._uploaded, on_upload)
@@ -79,6 +86,8 @@ class TaskEndpoints:
         contract_id: str | None = None,
         contract: Mapping[str, Any] | None = None,
         expires_in_seconds: float | None = None,
+        parent_id: str | None = None,
+        budget: Mapping[str, Any] | None = None,
         idempotency_key: str | None = None,
         on_upload: OnTransfer = None,
     ) -> Plan[Task]:
@@ -87,7 +96,9 @@ class TaskEndpoints:
         Without a `contract_id`, it proposes a contract that has the terms in `contract`.
         """
         said = _said(content, extras)
-        call = _open(to, said, contract_id, contract, expires_in_seconds, idempotency_key)
+        call = _open(
+            to, said, contract_id, contract, expires_in_seconds, parent_id, budget, idempotency_key
+        )
         return Outgoing(call, files, self._uploaded, on_upload).send()
 
     @endpoint
@@ -150,10 +161,14 @@ class TaskEndpoints:
         fraction: float | None = None,
         *,
         claim: str | None = None,
+        usage: Mapping[str, Any] | None = None,
     ) -> Call[Task]:
-        """Tell the caller how far the work is. With a `claim`, this renews its lease."""
-        path = f"{task_path(id)}/progress"
-        call = calls.post(path, Task, None, claim=claim, text=text, fraction=fraction)
+        """Tell the caller how far the work is. With a `claim`, this renews its lease.
+
+        `usage` has `tokens`, `cost` or both: the task's running total over all its runs.
+        """
+        path, used = f"{task_path(id)}/progress", usage_body(usage)
+        call = calls.post(path, Task, None, claim=claim, text=text, fraction=fraction, usage=used)
         return replace(call, keyed=False)
 
     @endpoint
@@ -193,6 +208,8 @@ def _open(
     contract_id: str | None,
     contract: Mapping[str, Any] | None,
     expires_in_seconds: float | None,
+    parent_id: str | None,
+    budget: Mapping[str, Any] | None,
     key: str | None,
 ) -> Call[Task]:
     return calls.post(
@@ -202,7 +219,8 @@ def _open(
         **said,
         contract=contract,
         expires_in_seconds=expires_in_seconds,
-        **calls.lowercase_fields(to=to, contract_id=contract_id),
+        budget=budget_body(budget),
+        **calls.lowercase_fields(to=to, contract_id=contract_id, parent_id=parent_id),
     )
 
 

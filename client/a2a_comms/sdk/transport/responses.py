@@ -14,6 +14,7 @@ from a2a_comms.sdk.transport.calls import Call, Reply
 T = TypeVar("T")
 
 _BY_CODE = {
+    "BUDGET_SPENT": errors.BudgetSpent,
     "CURSOR_EXPIRED": errors.CursorExpired,
     "SYSTEM_FROZEN": errors.Frozen,
     "UNAVAILABLE": errors.Unavailable,
