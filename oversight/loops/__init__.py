@@ -1,0 +1,1 @@
+"""Possible loops: tasks that go round a ring of agents which name no parent."""
