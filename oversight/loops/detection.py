@@ -1,6 +1,6 @@
 """Finding rings of agents, and the tasks that seem to go round one. This reads no database.
 
-Nothing here is certain: it goes by when tasks were opened and ended, as their agents name no parent.
+Where agents name no parent, it can go only by when tasks were opened and ended. So it may be wrong.
 """
 
 from bisect import insort
@@ -111,7 +111,7 @@ def _in_runs(links: Sequence[_Link], length: int) -> set[UUID]:
 
 
 def _links(ring: Ring, hops: Sequence[Hop], gap: float) -> Iterator[_Link]:
-    """Link each task to the one before it that has the longest run, so no other task hides a run."""
+    """Link each task to the longest run that it can follow, so that other work hides no run."""
     pairs = pairs_of(ring)
     previous = dict(zip(pairs, (pairs[-1], *pairs[:-1]), strict=True))
     candidates: dict[Pair, list[_Link]] = {pair: [] for pair in pairs}  # The best come last.
