@@ -10,10 +10,10 @@ from typing import NamedTuple, TypeVar
 from a2a_comms import safe_text
 from a2a_comms.agent.answers import FAILED, Answer
 from a2a_comms.agent.work import Cancelled, Work
-from a2a_comms.front import translation
+from a2a_comms.front import cancellations, translation
 from a2a_comms.front.event_stream import EventStream
-from a2a_comms.front.job_store import Job, JobStore
 from a2a_comms.front.local_agent import LocalAgent, LocalAgentError, Request
+from a2a_comms.front.store import Context, Record, Store
 from a2a_comms.front.thinning import Room
 
 T = TypeVar("T")
@@ -53,19 +53,19 @@ class _Unfit(LocalAgentError):
 
 class ForwardedRequest:
     def __init__(
-        self, local: LocalAgent, store: JobStore, job: Job, work: Work, limits: Limits
+        self, local: LocalAgent, store: Store, record: Record, work: Work, limits: Limits
     ) -> None:
-        self._local, self._store, self._job, self._work = local, store, job, work
+        self._local, self._store, self._record, self._work = local, store, record, work
         self._start, self._limits = time.monotonic(), limits
-        self._task = local.new_task(job.local_task_id)
-        self._old_question = frozenset(job.question or ())
+        self._task = local.new_task(record.local_task_id, work.task_id)
+        self._old_question = frozenset(record.question or ())
         self._reported = ""
         self._has_polled = False
 
     def answer(self) -> Answer:
         try:
             with ExitStack() as held:
-                stream = None if self._job.is_sent else self._send(self._request())
+                stream = None if self._record.is_sent else self._send(self._request())
                 if stream:
                     held.callback(stream.close)
                 # The server gets a contract's messages in order, and the first gives the context.
@@ -77,10 +77,10 @@ class ForwardedRequest:
             return self._failure(fault)
 
     def _request(self) -> Request:
-        job, store = self._job, self._store
         if sum(each.size for each in self._work.message.files) > MAX_FILE_BYTES:
             raise _Unfit(f"its files have more than {MAX_FILE_BYTES} bytes together")
-        ids = {"contextId": store.contexts.get(job.contract_id), "taskId": job.local_task_id}
+        context_id = self._store.context_id(self._work.conversation_id)
+        ids = {"contextId": context_id, "taskId": self._record.local_task_id}
         request = translation.to_request(self._work, ids, self._local_ids())
         if not self._may_refer_to(request.message.get("referenceTaskIds", [])):
             raise _Unfit("referenceTaskIds may name only the caller's own tasks")
@@ -92,33 +92,42 @@ class ForwardedRequest:
     def _may_refer_to(self, task_ids: list[str]) -> bool:
         """The server takes all callers for one client, so it would show any of them any task."""
         unknown = set(task_ids) - set(self._local_ids().values())
-        has_task = (self._retry(partial(self._local.has_task, each)) for each in unknown)
+        tasks = (self._local.new_task(id, self._work.task_id) for id in unknown)
+        has_task = (self._retry(partial(self._local.has_task, each)) for each in tasks)
         return len(unknown) <= _MAX_UNKNOWN_REFERENCES and not any(has_task)
 
     def _send(self, request: Request) -> EventStream | None:
-        job, local, store, task = self._job, self._local, self._store, self._task
-        if job.local_task_id:
+        record, local, task = self._record, self._local, self._task
+        if record.local_task_id:
             # A stream brings only what changes from now on, and the caller's should too.
             with suppress(LocalAgentError):
                 local.refresh(task)
-            task.note_shown(job.streamed_runs)
+            task.note_shown(record.streamed_runs)
         stream = None
         try:
             stream = self._retry(lambda: local.send(request, task, self._time_left()))
         except LocalAgentError:
             # A refusal may mean that this message already reached the task, before a crash.
-            if not job.local_task_id:
+            if not record.local_task_id:
                 raise
             local.refresh(task)
             if self._still_asks():
                 raise
-        with store.changing():
-            job.local_task_id, job.is_sent = task.id, task.id is not None
-            if task.context_id and not job.is_cancelled:
-                store.contexts.setdefault(job.contract_id, task.context_id)
-            if task.id and self._work.task_id:
-                store.note_task(self._work.task_id, self._work.message.sender_id, task.id)
+        self._note_sent()
         return stream
+
+    def _note_sent(self) -> None:
+        record, store, task, work = self._record, self._store, self._task, self._work
+        with store.changing():
+            record.local_task_id, record.is_sent = task.id, task.id is not None
+            if task.context_id:
+                # If the work is cancelled, the end of its contract may have been reported already.
+                has_ended = record.is_cancelled or work.is_cancelled
+                sender_id = work.message.sender_id
+                used = Context(task.context_id, record.contract_id, sender_id, has_ended)
+                store.note_context(work.conversation_id, used)
+            if task.id and work.task_id:
+                store.note_task(work.task_id, work.message.sender_id, task.id)
 
     def _follow(self, stream: EventStream | None) -> None:
         """Read the stream while there is one, and otherwise poll."""
@@ -153,12 +162,12 @@ class ForwardedRequest:
         if self._still_asks() and (self._task.marks or not has_waited):
             return False
         with self._store.lock:
-            self._job.question = None
+            self._record.question = None
         return self._task.is_settled
 
     def _still_asks(self) -> bool:
         """Whether the task still shows its old question, as it may just after getting its input."""
-        asked = None if self._job.has_gone_on else self._job.question
+        asked = None if self._record.has_gone_on else self._record.question
         return asked is not None and self._task.is_asking and self._task.marks <= set(asked)
 
     def _report(self) -> None:
@@ -172,8 +181,8 @@ class ForwardedRequest:
         task = self._task
         if task.is_asking:
             with self._store.changing():
-                self._job.is_asking, self._job.question = True, sorted(task.marks)
-                self._job.streamed_runs, self._job.has_gone_on = task.streamed_runs(), False
+                self._record.is_asking, self._record.question = True, sorted(task.marks)
+                self._record.streamed_runs, self._record.has_gone_on = task.streamed_runs(), False
         turn = task.turn(earlier_ids=self._old_question)
         state, room = task.state or "", self._limits.room
         return translation.to_answer(
@@ -183,7 +192,7 @@ class ForwardedRequest:
     def _failure(self, fault: LocalAgentError) -> Answer:
         if self._work.is_cancelled:
             raise Cancelled from None
-        self._local.abandon(self._job.local_task_id)
+        cancellations.cancel(self._local, self._store, self._record)
         # The server's words are only logged for the owner, since they may reveal its internals.
         message, cause = self._work.message, safe_text.one_line(fault.message)
         log.warning(
@@ -193,7 +202,7 @@ class ForwardedRequest:
             return _LATE
         if isinstance(fault, _Unfit):
             return _refused(fault.message)
-        if isinstance(fault.number, int) and fault.number in _REFUSALS and not self._job.is_sent:
+        if isinstance(fault.number, int) and fault.number in _REFUSALS and not self._record.is_sent:
             return _refused(_REFUSALS[fault.number])
         return FAILED
 

@@ -1,8 +1,7 @@
 """A client for the owner's own A2A server, which is never sent the platform's key."""
 
-import logging
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple, Self
 from urllib.parse import quote
@@ -14,14 +13,12 @@ from a2a_comms import safe_text
 from a2a_comms.front import event_stream, versions
 from a2a_comms.front.event_stream import EventStream
 from a2a_comms.front.local_task import LocalTask
-from a2a_comms.protocol import address, decoding, exact_json
+from a2a_comms.protocol import address, decoding, exact_json, trace_context
 from a2a_comms.protocol.a2a.objects import Object
 from a2a_comms.protocol.errors import A2AError, InvalidInput
 from a2a_comms.sdk.errors import BadResponse, Unreachable
 from a2a_comms.sdk.transport import calls, retries
 from a2a_comms.sdk.transport.connection import open_pool
-
-log = logging.getLogger("a2a_comms")
 
 # A2A 0.2 has the card at the second of these.
 CARD_PATHS = ("/.well-known/agent-card.json", "/.well-known/agent.json")
@@ -78,8 +75,8 @@ class LocalAgent:
     def __exit__(self, *exception: object) -> None:
         self._http.close()
 
-    def new_task(self, id: str | None) -> LocalTask:
-        return LocalTask(id, self.protocol.read_part)
+    def new_task(self, id: str | None, platform_id: str | None) -> LocalTask:
+        return LocalTask(id, self.protocol.read_part, platform_id)
 
     def send(self, request: Request, task: LocalTask, seconds: float) -> EventStream | None:
         """Send a message, and update `task` with the first word of it. A stream has any more.
@@ -108,21 +105,18 @@ class LocalAgent:
         length = _WHOLE_HISTORY if with_history else self.protocol.least_history
         self._call("GetTask", {"id": task.id, "historyLength": length}, task)
 
-    def has_task(self, task_id: str) -> bool:
+    def has_task(self, task: LocalTask) -> bool:
+        asked_for = task.id
         try:
-            self.refresh(task := self.new_task(task_id))
+            self.refresh(task)
         except LocalAgentError as fault:
             if fault.will_pass:
                 raise
             return False
-        return task.id == task_id
+        return task.id == asked_for
 
-    def abandon(self, task_id: str | None) -> None:
-        """Cancel a task if that can be done: it may have ended, or not be cancellable."""
-        if task_id:
-            with suppress(LocalAgentError):
-                self._call("CancelTask", {"id": task_id}, self.new_task(task_id))
-                log.info("Cancelled the server's task %s.", safe_text.one_line(task_id))
+    def cancel(self, task: LocalTask) -> None:
+        self._call("CancelTask", {"id": task.id}, task)
 
     def _read_card(self) -> None:
         url, response = self._fetch_card()
@@ -160,7 +154,7 @@ class LocalAgent:
         headers: Mapping[str, str] = {},
         seconds: float = _QUICK_SECONDS,
     ) -> None:
-        options = self._options(operation, params, headers, seconds)
+        options = self._options(operation, params, task, headers, seconds)
         with self._reaching(operation):
             response = self._http.post(self.endpoint, **options)
         self._read(operation, response.content, task, response.status_code)
@@ -169,7 +163,8 @@ class LocalAgent:
         self, params: Object, headers: Mapping[str, str], task: LocalTask, seconds: float
     ) -> EventStream | None:
         operation = "SendStreamingMessage"
-        options = self._options(operation, params, {**headers, **event_stream.HEADERS}, seconds)
+        headers = {**headers, **event_stream.HEADERS}
+        options = self._options(operation, params, task, headers, seconds)
         request = self._http.build_request("POST", self.endpoint, **options)
         with self._reaching(operation):
             response = self._http.send(request, stream=True)
@@ -185,10 +180,17 @@ class LocalAgent:
         return stream
 
     def _options(
-        self, operation: str, params: Object, headers: Mapping[str, str], seconds: float
+        self,
+        operation: str,
+        params: Object,
+        task: LocalTask,
+        headers: Mapping[str, str],
+        seconds: float,
     ) -> dict[str, Any]:
         call = {"jsonrpc": "2.0", "id": str(uuid4()), "method": self.protocol.method(operation)}
         usual = {"Content-Type": "application/json", "A2A-Version": self.protocol.version}
+        if task.platform_id:
+            usual[trace_context.HEADER] = trace_context.traceparent(task.platform_id)
         return {
             "content": exact_json.dumps(call | {"params": params | self._tenant}).encode(),
             "headers": {**usual, **headers, **self._headers},

@@ -53,8 +53,12 @@ class _Artifact:
 class LocalTask:
     """A bare message counts as a completed task without an id."""
 
-    def __init__(self, id: str | None, read_part: Callable[[Any], Object]) -> None:
+    def __init__(
+        self, id: str | None, read_part: Callable[[Any], Object], platform_id: str | None = None
+    ) -> None:
         self.id, self._read_part = id, read_part
+        #: The platform's task for which calls about this one are made. A plain message has none.
+        self.platform_id = platform_id
         self.context_id: str | None = None
         #: The state as A2A 1.0 spells it, in lower case and without the prefix, once it is known.
         self.state: str | None = None

@@ -10,7 +10,7 @@ from a2a_comms.agent.work import Work
 from a2a_comms.front import thinning
 from a2a_comms.front.local_agent import Request
 from a2a_comms.front.local_task import ASKING
-from a2a_comms.protocol import exact_json
+from a2a_comms.protocol import exact_json, trace_context
 from a2a_comms.protocol.a2a import codec
 from a2a_comms.protocol.a2a.codec import Turn
 from a2a_comms.protocol.a2a.objects import Object
@@ -19,6 +19,7 @@ from a2a_comms.sdk.files.sources import NewFile
 from a2a_comms.sdk.transport import calls
 
 _ORIGIN = "a2a-comms"
+_LINEAGE = ("parentTaskId", trace_context.HEADER)
 # What the caller gets for each state of a task that ended without a result.
 _FAILURES = {
     "failed": FAILED,
@@ -41,9 +42,11 @@ def to_request(work: Work, ids: Mapping[str, str | None], local_ids: Mapping[str
     message = _with_references(local_ids, turn.as_message())
     own_metadata = (sent.a2a and sent.a2a.metadata) or message.get("metadata", {})
     # Our entry comes last, so that a caller cannot override it and pose as another.
-    origin = {_ORIGIN: {"sender": sent.sender.name, "contract_id": sent.contract_id}}
-    message |= {"messageId": sent.id, "role": "ROLE_USER", "metadata": own_metadata | origin}
-    metadata = turn.fields.get("metadata", {})
+    about = {"sender": sent.sender.name, "contract_id": sent.contract_id}
+    origin = {_ORIGIN: about | calls.without_none(task_id=work.task_id)}
+    own_metadata = _with_own_lineage(own_metadata, work.task_id) | origin
+    message |= {"messageId": sent.id, "role": "ROLE_USER", "metadata": own_metadata}
+    metadata = _with_own_lineage(turn.fields.get("metadata", {}), work.task_id)
     return Request(
         message | calls.without_none(**ids),
         metadata | origin if _ORIGIN in metadata else metadata,
@@ -95,6 +98,17 @@ def to_answer(
         extras = {}  # The platform takes a blank text only with extras.
     attached = [NewFile(data, name, media_type or "") for data, name, media_type in files]
     return answer._replace(content=content, files=attached, extras=extras)
+
+
+def _with_own_lineage(metadata: Object, task_id: str | None) -> Object:
+    """Keep a caller from choosing the parent of what the server delegates.
+
+    A server may pass its metadata on, or take its trace from there in place of the header.
+    """
+    kept = {key: value for key, value in metadata.items() if key not in _LINEAGE}
+    if task_id and trace_context.HEADER in metadata:
+        kept[trace_context.HEADER] = trace_context.traceparent(task_id)
+    return kept
 
 
 def _without_remarks(turn: Turn, *, is_result: bool) -> Turn:

@@ -243,7 +243,7 @@ def test_each_outcome_reaches_the_caller(either, front, caller, alpha, beta, mon
     assert alpha.contract(contract)["current_turns"] == len(tasks) + 5
     seen = either.seen(contract)
     assert [each["id"] for each in seen] == [task["id"] for task in tasks]
-    origin = {"sender": alpha.name, "contract_id": contract}
+    origin = {"sender": alpha.name, "contract_id": contract, "task_id": tasks[0]["id"]}
     assert seen[0]["metadata"] == {"a2a-comms": origin, "trace": "t1"}
     assert seen[0]["headers"]["authorization"] == "Bearer for-the-local-server"
     assert not [name for name in seen[0]["headers"] if name.startswith("x-")]
@@ -340,8 +340,8 @@ def test_a_crash_before_the_reply_loses_nothing_and_doubles_no_reply(
     adapter, task = start(server), caller.ask(text)
     contract = task["contextId"]
     eventually(lambda: server.seen(contract))
-    [ledger] = eventually(lambda: list(profile_file.parent.glob("state/*/front.jobs.json")))
-    eventually(lambda: json.loads(ledger.read_text())["jobs"][0]["is_sent"] == (calls == 1))
+    [ledger] = eventually(lambda: list(profile_file.parent.glob("state/*/front.forwarded.json")))
+    eventually(lambda: json.loads(ledger.read_text())["records"][0]["is_sent"] == (calls == 1))
 
     adapter.kill()
     at_the_crash = ledger.read_text()
@@ -357,7 +357,7 @@ def test_a_crash_before_the_reply_loses_nothing_and_doubles_no_reply(
     assert [each["id"] for each in server.seen(contract)] == [task["id"]] * calls
     ok(alpha.act("close", contract))
     front(server.url)
-    assert json.loads(ledger.read_text())["jobs"] == []
+    assert json.loads(ledger.read_text())["records"] == []
 
 
 def test_an_empty_profile_is_filled_from_the_card_and_the_owners_words_stay(server, front, beta):

@@ -47,10 +47,10 @@ def front(
     from a2a_comms.front import profile
     from a2a_comms.front.adapter import Adapter
     from a2a_comms.front.forwarding import Limits
-    from a2a_comms.front.job_store import JobStore
     from a2a_comms.front.local_agent import LocalAgent
-    from a2a_comms.front.question_watch import QuestionWatch
+    from a2a_comms.front.store import Store
     from a2a_comms.front.thinning import Room
+    from a2a_comms.front.upkeep import Upkeep
 
     accepts = acceptance_rule(accept_from, accept_anyone)
     client, local = session.client, LocalAgent(url, environment("A2A_FRONT_TOKEN"))
@@ -69,15 +69,15 @@ def front(
         profile.fill_from_card(client, feed.me, local.card)
         sizes = feed.persist(client.status).limits
         room = Room(sizes.max_body_bytes, sizes.max_files) if sizes else Room(0, 0)
-        store = JobStore(feed.path.with_suffix(".jobs.json"))
-        adapter = Adapter(local, store, accepts, Limits(timeout, room))
-        loop, watch = AgentLoop(client, feed, adapter, at_once), QuestionWatch(client, local, store)
+        store = Store(feed.path)
+        adapter = Adapter(client, local, store, accepts, Limits(timeout, room))
+        loop, upkeep = AgentLoop(client, feed, adapter, at_once), Upkeep(client, local, store)
         if not (accept_anyone or accept_from):
             output.warn("Without --accept-from, each invitation waits for your `a2a accept`.")
         if once:
-            watch.look()
+            upkeep.attend()
         else:
-            held.enter_context(watch.running())
+            held.enter_context(upkeep.running())
             version = local.protocol.version
             output.note(f"{local.name} (A2A {version}) answers as {feed.me.name}. Ctrl-C stops.")
             # Without the last slash, the JavaScript SDK looks for the card one folder higher.
