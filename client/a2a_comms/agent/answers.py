@@ -47,6 +47,8 @@ class Answer(NamedTuple):
     reason: str | None = None
     files: Sequence[Attachment] = ()
     extras: Mapping[str, Any] | None = None
+    #: The loop stores any unsent usage here, so that it outlasts a restart as the answer does.
+    usage: Mapping[str, Any] | None = None
 
     @property
     def is_message(self) -> bool:

@@ -45,6 +45,14 @@ class Behaviour(ABC):
             return self.takes_answers or not message.reply_to
         return message.message_type == "request"
 
+    def admits(self, contract: Contract) -> bool:
+        """Whether the owner's standing rule admits this proposer and these terms.
+
+        It must change nothing, since the loop also asks about contracts that have ended, and about
+        a successor as if an earlier proposer had made it.
+        """
+        return False
+
     def serves(self, contract: Contract) -> bool:
         """Whether to answer in this active contract."""
         return True
@@ -59,7 +67,15 @@ class Behaviour(ABC):
 
     def on_invitation(self, contract: Contract) -> bool | None:
         """Return True to accept, False to reject, or None to leave the invitation pending."""
-        return None
+        return self.admits(contract) or None
+
+    def on_successor(self, contract: Contract) -> bool | None:
+        """Takes the place of `on_invitation` if only the proposer keeps `admits` from saying yes.
+
+        The contract continues one that is admitted, with the same parties, and no person has ended
+        that.
+        """
+        return True
 
     def on_done(self, work: Work, sent: Message | None, refusal: A2AError | None) -> None:
         """Follows `handle`, unless the loop stops first. A crash can repeat it.

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from threading import Condition
 
 from a2a_comms.agent.listener import Listener
+from a2a_comms.agent.news import News
 from a2a_comms.agent.store import WorkStore
 from a2a_comms.sdk.client import Client
 from a2a_comms.sdk.models import Contract
@@ -16,6 +17,7 @@ class LoopContext:
     store: WorkStore
     #: This guards the schedule and each work's state. No request is made while it is held.
     changed: Condition
+    news: News
     #: The open contracts that the loop has seen, by id. Their status and turns may be out of date.
     contracts: dict[str, Contract] = field(default_factory=dict)
 

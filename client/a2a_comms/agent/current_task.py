@@ -1,12 +1,21 @@
 """What a handler can do with the task that it works on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextvars import copy_context
+from typing import Any, Literal, overload
 
 from a2a_comms import safe_text
+from a2a_comms.agent.delegation import Delegation, Request
 from a2a_comms.agent.work import Work
-from a2a_comms.protocol.errors import A2AError
+from a2a_comms.protocol.errors import A2AError, InvalidInput
+from a2a_comms.sdk.endpoints.contracts import Content
+from a2a_comms.sdk.files.sources import Attachments
+from a2a_comms.sdk.models import Task
 from a2a_comms.sdk.transport import handlers
+from a2a_comms.sdk.usage import Cost
+
+#: The arguments of one `delegate`.
+Arguments = tuple[str, Content] | tuple[str, Content | None, Attachments]
 
 _MAX_ACTION_LENGTH = 200
 
@@ -25,6 +34,43 @@ class CurrentTask:
     def progress(self, text: str | None, fraction: float | None = None) -> None:
         """Tell the caller how far the work is. `fraction` is from 0 to 1. This never waits."""
         self._work.progress(text, fraction)
+
+    def report(self, *, tokens: int | None = None, cost: Cost | None = None) -> None:
+        """Add what one step has used to the task's usage. This never waits."""
+        self._work.report(tokens=tokens, cost=cost)
+
+    def delegate(self, agent: str, content: Content | None = None, files: Attachments = ()) -> Task:
+        """Ask another agent as part of this task's job, and return its task once it is completed.
+
+        Any other end raises `NoAnswer`, and so does a question back, whose task is cancelled.
+        """
+        return self.delegate_all([(agent, content, files)])[0]
+
+    @overload
+    def delegate_all(
+        self, requests: Iterable[Arguments], *, return_exceptions: Literal[False] = False
+    ) -> list[Task]: ...
+    @overload
+    def delegate_all(
+        self, requests: Iterable[Arguments], *, return_exceptions: bool
+    ) -> list[Task | A2AError]: ...
+    def delegate_all(
+        self, requests: Iterable[Arguments], *, return_exceptions: bool = False
+    ) -> Sequence[Task | A2AError]:
+        """Delegate each `(agent, content)` or `(agent, content, files)`, all at the same time.
+
+        It returns the completed tasks in that order. The first error cancels the rest and is
+        raised, unless `return_exceptions` puts each error in its task's place.
+        """
+        delegation = Delegation(
+            self._work, list(map(_as_request, requests)), return_exceptions=return_exceptions
+        )
+
+        def run() -> list[Task | A2AError]:
+            handlers.running.set(self._work)
+            return delegation.run()
+
+        return copy_context().run(run)
 
     def ask_owner(self, text: str, options: Iterable[str] | None = None) -> str | None:
         """Wait for the owner's answer: their own words, or one of `options`.
@@ -53,6 +99,15 @@ class CurrentTask:
                 work.renew_claim()
             if work.is_cancelled or work.claim == claim:
                 return None
+
+
+def _as_request(given: Any) -> Request:
+    match given:
+        case [str(), _] | [str(), _, _]:
+            return Request(*given)
+    raise InvalidInput(
+        "Each request is (agent, content) or (agent, content, files), with the agent's name first."
+    )
 
 
 def current_task() -> CurrentTask | None:

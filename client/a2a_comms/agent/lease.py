@@ -1,4 +1,4 @@
-"""Holds the claim on one task: renews it, carries its progress, and claims again after a lapse."""
+"""Holds the claim on one task: renews it, carries its reports, and claims again after a lapse."""
 
 import logging
 import math
@@ -6,9 +6,11 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from decimal import Decimal
 from uuid import uuid4
 
 from a2a_comms import safe_text
+from a2a_comms.agent.usage_total import UsageTotal
 from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.client import Client
 from a2a_comms.sdk.errors import Conflict, NotFound
@@ -33,6 +35,7 @@ class Lease:
         self.is_taken = False
         #: Whether the task waited for its owner at the last renewal.
         self.awaits_owner = False
+        self.usage = UsageTotal()
         self._is_renewed_often = False
         self._seconds, self._renew_at, self._report_at = _UNKNOWN_LEASE_SECONDS, 0.0, 0.0
         #: The idempotency key of a claim that was asked for, while its outcome is unknown.
@@ -62,6 +65,25 @@ class Lease:
             self._report = text, fraction
             self._changed.notify()
 
+    def add_usage(self, tokens: int | None, cost: Decimal | None) -> None:
+        with self._changed:
+            self.usage.add(tokens, cost)
+            self._changed.notify()
+
+    def send_usage(self) -> None:
+        """Send the usage now, if any is unsent. It names no claim, which may have lapsed."""
+        if not (usage := self.usage.unsent()):
+            return
+        try:
+            self._client.report_progress(self._task_id, usage=usage)
+        except (Conflict, NotFound):
+            pass  # the task has ended, or asks its caller
+        except A2AError as error:
+            if not is_final(error):
+                raise
+            log.warning("Usage was refused. %s", safe_text.one_line(error.message))
+        self.usage.note_sent(usage)
+
     def renew_often(self) -> None:
         """Renew as often as progress may be sent, which keeps `awaits_owner` up to date."""
         with self._changed:
@@ -70,12 +92,13 @@ class Lease:
             self._changed.notify()
 
     def renew(self, report: Report = (None, None)) -> None:
-        claim, asked_at = self.claim, time.monotonic()
+        claim, usage, asked_at = self.claim, self.usage.unsent(), time.monotonic()
         try:
-            task = self._client.report_progress(self._task_id, *report, claim=claim)
+            task = self._client.report_progress(self._task_id, *report, claim=claim, usage=usage)
         except (Conflict, NotFound):
             self.recover(claim)
             return
+        self.usage.note_sent(usage)
         self.awaits_owner = task.waiting_for == "owner"
         self._renew_at = asked_at + self._renewal_seconds()
         if task.notice and not self._has_told_notice:
@@ -102,6 +125,8 @@ class Lease:
         """Give the task back. If that fails, the lease lapses by itself."""
         self.close()
         with self._claim_lock, suppress(A2AError):
+            with suppress(A2AError):
+                self.send_usage()
             if self._claim_key:  # only repeating that request gives the claim that it may have got
                 self._claim()
             self._give_back()
@@ -118,6 +143,7 @@ class Lease:
             return self._claim() if error.code == "CLAIM_LOST" else None
         self.claim, self._claim_key, self._seconds = granted.claim, None, granted.lease_seconds
         self._renew_at = asked_at + self._seconds / 3
+        self.usage.raise_to(granted.task.usage)
         return granted.earlier_request or granted.task.request
 
     def _renewal_seconds(self) -> float:
@@ -133,6 +159,7 @@ class Lease:
     def _keep(self) -> None:
         failures = 0
         while report := self._next_due():
+            is_paced = report != (None, None) or self.usage.unsent()
             try:
                 self.renew(report)
                 failures, pause = 0, self._report_seconds()
@@ -144,7 +171,7 @@ class Lease:
                 if self._is_closed:
                     return
                 raise
-            if report != (None, None):
+            if is_paced:
                 self._report_at = time.monotonic() + pause
 
     def _try_again(self, report: Report, error: A2AError, pause: float) -> None:
@@ -160,10 +187,11 @@ class Lease:
         """Wait until a report or a bare renewal is due. Return None once there is no lease."""
         with self._changed:
             while not (self._is_closed or self.is_lost):
-                now, report_at = time.monotonic(), self._report_at if self._report else math.inf
+                has_news = self._report or self.usage.unsent()
+                now, report_at = time.monotonic(), self._report_at if has_news else math.inf
                 if report_at <= now:
                     report, self._report = self._report, None
-                    return report
+                    return report or (None, None)
                 if self._renew_at <= now:
                     return None, None
                 self._changed.wait(min(report_at, self._renew_at) - now)

@@ -10,7 +10,7 @@ from a2a_comms.agent.cursor import Cursor, Position, cursor_name
 from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk import feed
 from a2a_comms.sdk.client import Client
-from a2a_comms.sdk.errors import CursorExpired, CursorUnusable, Unauthorized
+from a2a_comms.sdk.errors import CursorExpired, CursorUnusable, RateLimited, Unauthorized
 from a2a_comms.sdk.models import EventPage, FeedEvent
 from a2a_comms.sdk.transport.retries import Outage
 
@@ -108,7 +108,7 @@ class Listener:
         while True:
             asked_at = time.monotonic()
             try:
-                page = self.persist(lambda: self._client.events_page(self.position.seq, wait=wait))
+                page = self.persist(lambda: self._read(wait))
                 feed.require_epoch(page, self.position.epoch)
             except CursorExpired as error:
                 if self.position.seq is None:
@@ -127,6 +127,15 @@ class Listener:
             if wait and not page.data:
                 time.sleep(feed.pause_after_empty_page(asked_at))
             return page
+
+    def _read(self, wait: float) -> EventPage:
+        """The agent's other requests may hold all its waits, and may be waiting for this loop."""
+        try:
+            return self._client.events_page(self.position.seq, wait=wait)
+        except RateLimited:
+            if not wait:
+                raise
+        return self._client.events_page(self.position.seq)
 
     def _move(self, position: Position) -> None:
         with self._lock:

@@ -15,8 +15,10 @@ from a2a_comms.agent.behaviour import Behaviour
 from a2a_comms.agent.context import LoopContext
 from a2a_comms.agent.intake.events import EventReader
 from a2a_comms.agent.intake.invitations import Invitations
+from a2a_comms.agent.intake.successors import Successors
 from a2a_comms.agent.intake.task_list import TaskList
 from a2a_comms.agent.listener import Listener
+from a2a_comms.agent.news import News
 from a2a_comms.agent.reserve import Reserve
 from a2a_comms.agent.schedule import Schedule
 from a2a_comms.agent.store import WorkStore
@@ -44,12 +46,15 @@ class AgentLoop:
         self._feed, self._behaviour = feed, behaviour
         self._changed = threading.Condition()
         self._store = WorkStore(feed.path.with_suffix(".sqlite3"))
-        context = LoopContext(client, feed, self._store, self._changed)
+        context = LoopContext(client, feed, self._store, self._changed, News(self._changed))
+        successors = Successors(context, behaviour)
         self._schedule = schedule = Schedule(context, Reserve(context, behaviour), at_once)
         self._tasks = TaskList(context, schedule)
-        self._invitations = Invitations(context, behaviour)
-        self._events = EventReader(context, behaviour, schedule, self._tasks, self._invitations)
-        self._worker = Worker(context, behaviour, schedule)
+        self._invitations = Invitations(context, successors)
+        self._events = EventReader(
+            context, behaviour, successors, schedule, self._tasks, self._invitations
+        )
+        self._worker = Worker(context, behaviour, successors, schedule)
         self._chores: list[Chore] = [self._tasks, self._invitations, schedule.reserve]
         self._is_attending = False
         #: Work for the thread that called `run`, and then None.

@@ -75,15 +75,15 @@ class _Calling(Behaviour):
             return Answer(result.content, files=result.files)
         return Answer(result)
 
-    def serves(self, contract: Contract) -> bool:
+    def admits(self, contract: Contract) -> bool:
         try:
             return contract.proposer_id != self._own_id and bool(self._rule(contract))
         except Exception:
             log.exception("accept_from raised for %s, which counts as no.", contract.id)
             return False
 
-    def on_invitation(self, contract: Contract) -> bool | None:
-        return self.serves(contract) or None
+    def serves(self, contract: Contract) -> bool:
+        return self.admits(contract)
 
 
 class _Terminated(KeyboardInterrupt):

@@ -51,6 +51,7 @@ class Schedule:
     def finish(self, work: Work) -> None:
         with self._changed:
             del self._running[work.key]
+            work.is_finished = True
             self._changed.notify_all()
 
     def readmit(self) -> None:

@@ -1,7 +1,7 @@
 """One message on its way through the loop, as its handler sees it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import copy_context
 from dataclasses import replace
 
@@ -9,10 +9,12 @@ from a2a_comms import safe_text
 from a2a_comms.agent.answers import Answer
 from a2a_comms.agent.context import LoopContext
 from a2a_comms.agent.lease import Lease
+from a2a_comms.agent.news import Watch
 from a2a_comms.protocol.errors import InvalidInput
 from a2a_comms.sdk.config.settings import Settings
 from a2a_comms.sdk.models import Contract, File, Message
 from a2a_comms.sdk.transport import handlers
+from a2a_comms.sdk.usage import Cost, as_cost, as_tokens
 
 _MAX_PROGRESS_LENGTH = 500
 
@@ -36,7 +38,7 @@ class Work:
         answer: Answer | None = None,
         claim: str | None = None,
     ) -> None:
-        self._changed, self.client = context.changed, context.client
+        self._changed, self._news, self.client = context.changed, context.news, context.client
         #: A folder, which may not exist yet, in which the handler may make temporary folders.
         self.scratch = context.store.scratch
         self.agent_id = context.feed.me.id
@@ -44,6 +46,8 @@ class Work:
         self.message = message
         self.task_id = message.a2a.task_id if message.a2a else None
         self.lease = Lease(context.client, self.task_id, claim) if self.task_id else None
+        if self.lease and answer and answer.usage:
+            self.lease.usage.add(**answer.usage)
         #: No two works with the same key run at a time.
         self.key = self.task_id or message.id
         #: The work's place in the order of its contract.
@@ -58,8 +62,10 @@ class Work:
         self.has_place = self.wants_place = False
         #: Whether no other work of its contract may start while this one has a place.
         self.is_exclusive = True
-        self._decided: set[str] = set()
-        self._has_missed_events = False
+        #: Whether the loop is done with it. A thread that its handler started may still run.
+        self.is_finished = False
+        #: How many of the handler's threads are in a wait for which it gives up its place.
+        self._waits = 0
 
     @property
     def claim(self) -> str | None:
@@ -102,6 +108,17 @@ class Work:
         if self.lease and (text or fraction is not None):
             self.lease.report(text or None, fraction)
 
+    def report(self, *, tokens: int | None = None, cost: Cost | None = None) -> None:
+        """Add to the task's usage, without waiting. It reaches the platform before the answer."""
+        tokens = None if tokens is None else as_tokens(tokens)
+        cost = None if cost is None else as_cost(cost)
+        if self.lease:
+            self.lease.add_usage(tokens, cost)
+
+    def send_usage(self) -> None:
+        if self.lease:
+            self.lease.send_usage()
+
     def wait(self, seconds: float) -> None:
         """Sleep, but raise `Cancelled` as soon as the work is."""
         with self._changed:
@@ -117,29 +134,37 @@ class Work:
     @contextmanager
     def aside(self) -> Iterator[None]:
         """Let other work run in this one's place and contract, for a wait that may be long."""
-        self.leave_place()
+        try:
+            with self.without_place():
+                yield
+        except Exception:  # after Ctrl-C, there must be no wait for a place
+            self.wait_for_place()
+            raise
+        self.wait_for_place()
+
+    @contextmanager
+    def without_place(self) -> Iterator[None]:
+        """Give up the place, and ask for the next free one once no such block is left.
+
+        A thread that took the place back while another still waits could block what that waits for.
+        """
+        with self._changed:
+            self._waits += 1
+            self.has_place = self.wants_place = False
+            self._changed.notify_all()
         try:
             yield
-        except Exception:  # after Ctrl-C, there must be no wait for a place
-            self.take_place()
-            raise
-        self.take_place()
+        finally:
+            with self._changed:
+                self._waits -= 1
+                self.wants_place = not self._waits
+                self._changed.notify_all()
 
-    def leave_place(self) -> None:
+    def wait_for_place(self) -> None:
         with self._changed:
-            self.has_place = False
-            self._changed.notify_all()
-
-    def ask_for_place(self) -> None:
-        """Get the next free place, without waiting for it."""
-        with self._changed:
-            self.wants_place = not self.has_place
-            self._changed.notify_all()
-
-    def take_place(self) -> None:
-        with self._changed:
-            self.ask_for_place()
-            self._changed.wait_for(lambda: not self.wants_place or self.is_interrupted)
+            self._changed.wait_for(
+                lambda: not self.wants_place or self.is_interrupted or self.is_finished
+            )
 
     def renew_claim(self) -> None:
         if self.lease:
@@ -151,21 +176,6 @@ class Work:
             self.is_interrupted |= is_interrupted
             self._changed.notify_all()
 
-    def note_decision(self, approval_id: str | None) -> None:
-        """Pass on that an approval has changed. None means that any may have."""
-        with self._changed:
-            if approval_id:
-                self._decided.add(approval_id)
-            else:
-                self._has_missed_events = True
-            self._changed.notify_all()
-
-    def wait_for_decision(self, approval_id: str, seconds: float) -> bool:
-        def has_news() -> bool:
-            return approval_id in self._decided or self._has_missed_events or self.is_cancelled
-
-        with self._changed:
-            found = self._changed.wait_for(has_news, seconds)
-            self._decided.discard(approval_id)
-            self._has_missed_events = False
-            return found
+    def watching(self, ids: Iterable[str]) -> AbstractContextManager[Watch]:
+        """Listen for news of tasks or approvals. Waits end at once when the work is over."""
+        return self._news.watching(ids, lambda: self.is_cancelled or self.is_finished)

@@ -15,6 +15,7 @@ from a2a_comms.agent.answers import FAILED, PROGRESS_TYPES, Answer
 from a2a_comms.agent.behaviour import Behaviour
 from a2a_comms.agent.context import LoopContext
 from a2a_comms.agent.intake import history
+from a2a_comms.agent.intake.successors import Successors
 from a2a_comms.agent.schedule import Schedule
 from a2a_comms.agent.work import Cancelled, Work
 from a2a_comms.protocol.errors import A2AError
@@ -44,9 +45,11 @@ _COPIED_UNASKED_BYTES = 100 * 1024 * 1024
 class Worker:
     """Threads share it, each with a work of its own."""
 
-    def __init__(self, context: LoopContext, behaviour: Behaviour, schedule: Schedule) -> None:
+    def __init__(
+        self, context: LoopContext, behaviour: Behaviour, successors: Successors, schedule: Schedule
+    ) -> None:
         self._context, self._behaviour, self._schedule = context, behaviour, schedule
-        self._client, self._store = context.client, context.store
+        self._client, self._store, self._successors = context.client, context.store, successors
 
     def process(self, work: Work) -> None:
         """If the loop stops meanwhile, what is unfinished stays in the store for the next start."""
@@ -70,7 +73,7 @@ class Worker:
         except NotFound:
             return False
         if work.answer is None:
-            if not self._behaviour.serves(contract):
+            if not self._persist(work, partial(self._successors.serves, contract)):
                 if work.task_id:
                     log.info("Left task %s: its contract is not served here.", work.task_id)
                 return False
@@ -104,6 +107,7 @@ class Worker:
         try:
             if work.answer is None:
                 work.answer = self._answer(work)
+            self._persist(work, work.send_usage)  # a task that has ended takes no more
             sent, refusal = self._post(work, work.answer)
         except Cancelled:
             if work.is_interrupted:
@@ -127,18 +131,19 @@ class Worker:
 
     def _keep(self, work: Work, answer: Answer) -> Answer:
         """Return the stored copy of the answer, which the handler cannot change any more."""
+        usage = work.lease.usage.unsent() if work.lease else None
         try:
             files = sources.pinned(answer.files)
             if sum(file.size for file in files) > _COPIED_UNASKED_BYTES:
                 self._require_within_limits(files)
-            return self._store.keep_answer(work.message, answer._replace(files=files))
+            return self._store.keep_answer(work.message, answer._replace(files=files, usage=usage))
         except CursorUnusable:
             raise
         except Refused as refusal:
             failure = _refused(work, answer, refusal)
         except Exception as error:
             failure = _failure(work, f"The answer cannot be sent. {error}")
-        return self._store.keep_answer(work.message, failure)
+        return self._store.keep_answer(work.message, failure._replace(usage=usage))
 
     def _require_within_limits(self, files: list[OpenFile | File]) -> None:
         """Spare the disk a copy of what would be refused. In an outage, the files are kept."""

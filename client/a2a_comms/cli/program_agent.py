@@ -6,7 +6,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from tempfile import TemporaryFile
@@ -21,9 +21,11 @@ from a2a_comms.agent.work import Work
 from a2a_comms.cli import ids, shell
 from a2a_comms.cli.failures import NEEDS_INPUT
 from a2a_comms.cli.program_folders import Folders, folders_for
+from a2a_comms.cli.program_usage import UsageFile
 from a2a_comms.guard.outgoing import SecretRefused
 from a2a_comms.protocol import decoding, parts
 from a2a_comms.protocol.errors import A2AError, InvalidInput
+from a2a_comms.sdk import lineage
 from a2a_comms.sdk.files.sources import OpenFile
 from a2a_comms.sdk.models import Message
 from a2a_comms.sdk.transport import handlers
@@ -41,27 +43,33 @@ class ProgramFailed(A2AError):
 
 
 class _RunClock:
-    """Times a run. While its task waits for the owner, the clock stops and other runs may start.
+    """Times a run, and lets other runs start while it waits for its owner or for another task.
 
-    The command asks its owner from another process, so only the platform can tell of that.
+    The command waits in another process. The platform tells of a wait for the owner, which also
+    stops the clock, and the SDK in the command tells of a wait for a task.
     """
 
-    def __init__(self, seconds: float) -> None:
-        self._work = _running_work()
-        self._seconds_left, self._is_waiting = seconds, False
+    def __init__(self, seconds: float, folders: Folders) -> None:
+        self._work, self._folders = _running_work(), folders
+        self._seconds_left, self._awaits_owner, self._is_aside = seconds, False, False
+        self._aside = ExitStack()
         self._ticked_at = time.monotonic()
         if self._work.lease:
             self._work.lease.renew_often()
 
     def is_up(self) -> bool:
-        now = time.monotonic()
-        self._seconds_left -= 0 if self._is_waiting else now - self._ticked_at
-        self._ticked_at = now
-        lease = self._work.lease
-        if lease and lease.awaits_owner != self._is_waiting:
-            self._is_waiting = not self._is_waiting
-            (self._work.leave_place if self._is_waiting else self._work.ask_for_place)()
+        now, lease = time.monotonic(), self._work.lease
+        self._seconds_left -= 0 if self._awaits_owner else now - self._ticked_at
+        self._ticked_at, self._awaits_owner = now, bool(lease and lease.awaits_owner)
+        was_aside, self._is_aside = self._is_aside, self._awaits_owner or self._folders.has_waits()
+        if not self._is_aside:
+            self._aside.close()
+        elif not was_aside:
+            self._aside.enter_context(self._work.without_place())
         return self._seconds_left < 0
+
+    def close(self) -> None:
+        self._aside.close()
 
 
 @dataclass
@@ -103,23 +111,33 @@ class ProgramAgent:
             request.write(_as_input(message))
             request.seek(0)
             env, pipe = self._environment_for(message, task, folders), subprocess.PIPE
-            with shell.running(self.command, env, request, pipe, pipe) as process:
+            # The usage is read last, since a run that fails or is stopped has used something too.
+            with (
+                closing(UsageFile(folders.usage, _running_work())) as usage,
+                closing(_RunClock(self.timeout, folders)) as clock,
+                shell.running(self.command, env, request, pipe, pipe) as process,
+            ):
                 self._running.add(process)
                 try:
-                    return self._collect(process, message, task)
+                    return self._collect(process, message, task, usage, clock)
                 finally:
                     self._running.discard(process)
 
     def _collect(
-        self, process: shell.Process, message: Message, task: CurrentTask | None
+        self,
+        process: shell.Process,
+        message: Message,
+        task: CurrentTask | None,
+        usage: UsageFile,
+        clock: _RunClock,
     ) -> tuple[int, bytes]:
         printed: list[bytes] = []
         reader = _start(_read_output, process.stdout, printed)
         logger = _start(self._pass_on_stderr, process.stderr, message, task)
-        clock = _RunClock(self.timeout)
 
         def require_wanted() -> None:
             _require_small(printed)
+            usage.read()
             if task and task.is_cancelled:
                 output.note(f"[{ids.short(task.id)}] The run is stopped before its end.")
                 raise ProgramFailed("The run was stopped.")
@@ -150,6 +168,9 @@ class ProgramAgent:
             "A2A_CONTRACT_ID": message.contract_id,
             "A2A_MESSAGE_ID": message.id,
             "A2A_TASK_ID": task.id if task else "",
+            lineage.PARENT_VARIABLE: task.id if task else "",
+            lineage.WAITS_VARIABLE: str(folders.waits),
+            "A2A_USAGE": str(folders.usage),
             "A2A_IN": str(folders.incoming),
             "A2A_OUT": str(folders.outgoing),
         }

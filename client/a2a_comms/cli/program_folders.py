@@ -1,4 +1,4 @@
-"""The two folders of one run under `a2a serve`: the request's files, and those of the answer."""
+"""The files of one run under `a2a serve`: the request's, the answer's, and its reports."""
 
 import os
 from collections.abc import Iterator
@@ -22,6 +22,16 @@ _MAX_FILES = 200
 class Folders(NamedTuple):
     incoming: Path
     outgoing: Path
+    #: The SDK keeps a file in this folder for each of the command's waits for a task.
+    waits: Path
+    #: This is a file, to which the command adds a line for what it has used.
+    usage: Path
+
+    def has_waits(self) -> bool:
+        try:
+            return any(self.waits.iterdir())
+        except OSError:
+            return False
 
     def answer_files(self) -> list[OpenFile]:
         """Open the regular files that the command left, each named by its path in the folder."""
@@ -53,8 +63,9 @@ def folders_for(work: Work) -> Iterator[Folders]:
     """Yield new private folders, with the request's files downloaded, and remove them after."""
     private_files.make_folder(work.scratch)
     with TemporaryDirectory(prefix="run-", dir=work.scratch, ignore_cleanup_errors=True) as run:
-        folders = Folders(Path(run, "in").absolute(), Path(run, "out").absolute())
-        for folder in folders:
+        folders = Folders(*(Path(run, e).absolute() for e in ("in", "out", "waits", "usage")))
+        for folder in (folders.incoming, folders.outgoing, folders.waits):
             folder.mkdir()
+        folders.usage.touch()
         work.client.download(work.message, folders.incoming, lambda _: work.wait(0))
         yield folders

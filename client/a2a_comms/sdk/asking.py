@@ -12,18 +12,22 @@ from uuid import uuid4
 
 from a2a_comms import safe_text
 from a2a_comms.protocol.errors import A2AError, InvalidInput
+from a2a_comms.sdk import lineage
 from a2a_comms.sdk.errors import Conflict, Frozen, NoAnswer, RateLimited, Unreachable
 from a2a_comms.sdk.feed import pause_after_empty_page, whole_seconds
 from a2a_comms.sdk.files import texts
 from a2a_comms.sdk.files.sending import Outgoing
 from a2a_comms.sdk.models import Progress, Task
 from a2a_comms.sdk.transport import calls, handlers
-from a2a_comms.sdk.transport.calls import Call, Plan, task_path
+from a2a_comms.sdk.transport.calls import Call, Plan, Runner, task_path
+from a2a_comms.sdk.transport.handlers import RunningHandler, Watch
 from a2a_comms.sdk.transport.retries import Outage, patiently, will_pass
 
 T = TypeVar("T")
 #: A function that is told of news. With `AsyncClient` it may be an `async def`.
 Callback = Callable[[T], object] | None
+#: Finds the running handler of the client's own agent, making any calls in the given way.
+FindHandler = Callable[[Runner], Plan[RunningHandler | None]]
 
 log = logging.getLogger("a2a_comms")
 
@@ -47,24 +51,35 @@ class TaskFollower:
     """Follows one task for `timeout` seconds. Run either `ask` or `wait`, once."""
 
     def __init__(
-        self, timeout: float | None, on_progress: Callback[Progress], on_change: Callback[Task]
+        self,
+        timeout: float | None,
+        on_progress: Callback[Progress],
+        on_change: Callback[Task],
+        own_handler: FindHandler,
     ) -> None:
         if timeout is not None and not timeout >= 0:
             raise InvalidInput("timeout is a number of seconds, 0 or more.")
         self._deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         self._on_progress, self._on_change = on_progress, on_change
+        self._own_handler = own_handler
         self._task: Task | None = None
         #: The request that opens the task or follows it up, once it may have reached the platform.
         self._sent: Call[Task] | None = None
 
     def wait(self, id: str) -> Plan[Task]:
-        task = yield from self._follow(id)
+        task = yield from lineage.aside(self._follow(calls.lowercase(id)))
         if task.is_running:
             raise NoAnswer(f"{_lateness(task)} Task {task.id} is still open.", task)
         return (yield from self._with_text(task, {}))
 
-    def ask(self, request: Outgoing[Task], task_id: str | None) -> Plan[Task]:
-        """Send the `request`, which opens a task or follows up `task_id`, and follow the task."""
+    def ask(
+        self, prepare: Callable[[Runner], Plan[Outgoing[Task]]], task_id: str | None
+    ) -> Plan[Task]:
+        """Send a request, which opens a task or follows up `task_id`, and follow the task."""
+        request = yield from prepare(self._send)
+        return (yield from lineage.aside(self._ask(request, task_id)))
+
+    def _ask(self, request: Outgoing[Task], task_id: str | None) -> Plan[Task]:
         request.call = replace(request.call, idempotency_key=str(uuid4()))
         try:
             self._task = task = yield from request.send(self._send)
@@ -117,14 +132,24 @@ class TaskFollower:
 
     def _follow(self, id: str) -> Plan[Task]:
         """Return the task once it has stopped running, or as it last was when time ran out."""
-        outage = Outage()
+        # An agent may have only so many waits open, so a handler listens to its loop's feed. But
+        # progress makes no event.
+        wants_progress = self._on_progress or self._on_change
+        if wants_progress or not (handler := (yield from self._own_handler(self._send))):
+            return (yield from self._read_until_stopped(id))
+        with handler.watching([id]) as watch:
+            return (yield from self._read_until_stopped(id, watch))
+
+    def _read_until_stopped(self, id: str, watch: Watch | None = None) -> Plan[Task]:
+        outage, handler = Outage(), handlers.running.get()
         fault: A2AError | None = None
-        longest = _HANDLER_WAIT_SECONDS if handlers.running.get() else _WAIT_SECONDS
+        longest = _HANDLER_WAIT_SECONDS if handler else _WAIT_SECONDS
         while True:
             known, asked_at = self._task, time.monotonic()
+            watch = None if handler and handler.is_finished else watch
             # A failure is followed by a plain read, which needs none of the few waits that an agent
             # may have open, and shows at once that an outage is over.
-            wait = min(longest, self._time_left()) if known and not fault else 0
+            wait = min(longest, self._time_left()) if known and not (fault or watch) else 0
             try:
                 task: Task = yield replace(
                     read_call(id, known.version if known else None, wait), retried=False
@@ -147,7 +172,9 @@ class TaskFollower:
                 yield from _notify(self._on_change, task)
             if not (task.is_running and self._time_left()):
                 return task
-            if wait and not is_news:
+            if watch:
+                yield from handlers.wait_for_news(watch, min(_WAIT_SECONDS, self._time_left()))
+            elif wait and not is_news:
                 yield pause_after_empty_page(asked_at)
 
     def _give_up(self, task: Task) -> Plan[Task]:

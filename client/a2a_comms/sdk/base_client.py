@@ -15,6 +15,7 @@ from a2a_comms.sdk.endpoints.files import FileEndpoints
 from a2a_comms.sdk.endpoints.jobs import JobEndpoints
 from a2a_comms.sdk.endpoints.platform import PlatformEndpoints
 from a2a_comms.sdk.endpoints.tasks import TaskEndpoints
+from a2a_comms.sdk.lineage import Lineage
 from a2a_comms.sdk.models import NewKey
 from a2a_comms.sdk.transport.calls import Plan, action, endpoint
 from a2a_comms.sdk.transport.retries import RetryPolicy
@@ -55,6 +56,7 @@ class BaseClient(
         self._policy = RetryPolicy(retries, max_wait)
         self._timeout = timeout
         self._uploaded = set()
+        self._lineage = Lineage()
         self._connect(transport)
 
     @property

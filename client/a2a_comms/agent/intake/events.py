@@ -11,6 +11,7 @@ from a2a_comms.agent.context import LoopContext
 from a2a_comms.agent.cursor import Position
 from a2a_comms.agent.intake import history
 from a2a_comms.agent.intake.invitations import Invitations
+from a2a_comms.agent.intake.successors import Successors
 from a2a_comms.agent.intake.task_list import TaskList
 from a2a_comms.agent.schedule import Schedule
 from a2a_comms.agent.store import StoredWork
@@ -27,12 +28,13 @@ class EventReader:
         self,
         context: LoopContext,
         behaviour: Behaviour,
+        successors: Successors,
         schedule: Schedule,
         tasks: TaskList,
         invitations: Invitations,
     ) -> None:
         self._context, self._behaviour, self._schedule = context, behaviour, schedule
-        self._tasks, self._invitations = tasks, invitations
+        self._successors, self._tasks, self._invitations = successors, tasks, invitations
         self._client, self._feed, self._store = context.client, context.feed, context.store
         #: The last event from before the catch-up, and the contracts that were active then.
         self._backlog_end = 0
@@ -71,8 +73,7 @@ class EventReader:
         self._resume([*stored, *(StoredWork(id, at) for at, id in self._behaviour.unfinished())])
         for contract in reversed(active.values()) if read_all else ():
             self._read(contract, since=since)
-        for work in self._schedule.running:
-            work.note_decision(None)
+        self._context.news.tell(None)
         self._tasks.attend()
         self._invitations.list_soon()
         return latest
@@ -101,7 +102,7 @@ class EventReader:
     def _read(self, contract: Contract, after_turn: int = 0, since: datetime | None = None) -> None:
         """Queue the plain messages of a contract that are unanswered and later than `since`."""
         messages = []
-        if contract.current_turns and self._behaviour.serves(contract):
+        if contract.current_turns and self._successors.serves(contract):
             messages = list(self._client.messages(contract.id, after_turn, with_text=False))
         for message in messages:
             self._behaviour.on_message(message)
@@ -116,17 +117,20 @@ class EventReader:
         if event.message:
             self._behaviour.on_message(event.message)
             self._take_message(event.message, is_new)
+            if event.message.task_id:
+                self._context.news.tell(event.message.task_id)
             return
         self._behaviour.on_event(event)
         if event.event in CONTRACT_ENDINGS:
             with self._context.changed:
                 self._context.contracts.pop(event.contract_id or "", None)
             self._cancel(lambda work: work.message.contract_id == event.contract_id)
-            self._invitations.note_room(event.contract_id)
+            self._invitations.note_end(event.contract_id or "")
         elif event.event in TASK_ENDINGS:
             self._cancel(lambda work: work.task_id == event.data["task_id"])
             self._store.forget_task(event.data["task_id"])
             self._invitations.note_room()
+            self._context.news.tell(event.data["task_id"])
         elif event.event == "message.redacted":
             self._cancel(lambda work: work.key == event.data["message_id"])
         elif event.event == "task.offered" and is_new:
@@ -134,8 +138,7 @@ class EventReader:
         elif event.event == "invitation" and is_new:
             self._invitations.list_soon()
         elif event.approval_id:
-            for work in self._schedule.running:
-                work.note_decision(event.approval_id)
+            self._context.news.tell(event.approval_id)
 
     def _take_message(self, message: Message, is_new: bool) -> None:
         if message.a2a:

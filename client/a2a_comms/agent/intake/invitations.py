@@ -6,8 +6,8 @@ import time
 from functools import partial
 
 from a2a_comms import safe_text
-from a2a_comms.agent.behaviour import Behaviour
 from a2a_comms.agent.context import LoopContext
+from a2a_comms.agent.intake.successors import Successors
 from a2a_comms.sdk.errors import Refused
 from a2a_comms.sdk.models import Contract
 from a2a_comms.sdk.transport.retries import is_final
@@ -21,8 +21,8 @@ _RETRY_SECONDS = 30
 class Invitations:
     """They are read from the platform's list, so a restart forgets none. One thread attends."""
 
-    def __init__(self, context: LoopContext, behaviour: Behaviour) -> None:
-        self._context, self._behaviour = context, behaviour
+    def __init__(self, context: LoopContext, successors: Successors) -> None:
+        self._context, self._successors = context, successors
         self._client, self._persist = context.client, context.feed.persist
         self._pending: dict[str, Contract] = {}
         #: The ids of those that are to be accepted, and of those logged as waiting for room.
@@ -54,6 +54,15 @@ class Invitations:
             self._accept_at = 0
             self._context.changed.notify_all()
 
+    def note_end(self, contract_id: str) -> None:
+        """A person may have ended that contract, so an invitation to continue it is judged anew."""
+        with self._context.changed:
+            self._successors.note_end(contract_id)
+            if ids := {e.id for e in self._pending.values() if e.continues == contract_id}:
+                self._wanted -= ids
+                self._must_review = True
+            self.note_room(contract_id)
+
     def attend(self) -> None:
         """Accept at most one, so that a new proposer need not wait for another's long queue."""
         if self._must_list:
@@ -69,9 +78,9 @@ class Invitations:
             self._wanted &= self._pending.keys()
             wanted = [each for each in self._pending.values() if each.id in self._wanted]
         wanted.sort(key=lambda each: self._last_accepted.get(each.proposer_id, 0))
-        crowding = self._persist(self._crowding) if any(e.is_implied for e in wanted) else set()
+        crowding = self._persist(self._crowding) if any(map(_may_wait, wanted)) else set()
         for contract in wanted:
-            if not (contract.is_implied and contract.proposer_id in crowding):
+            if not (_may_wait(contract) and contract.proposer_id in crowding):
                 self._accept(contract)
                 return
 
@@ -79,7 +88,7 @@ class Invitations:
         for contract in list(self._pending.values()):
             if contract.id in self._wanted:
                 continue
-            verdict = self._persist(partial(self._behaviour.on_invitation, contract))
+            verdict = self._persist(partial(self._successors.decide, contract))
             if verdict:
                 self._wanted.add(contract.id)
             elif verdict is not None:
@@ -91,11 +100,13 @@ class Invitations:
         An implied contract takes no room while it is idle, since the platform then closes it.
         """
         limit = self._context.feed.me.limits.contracts.limit
-        known = list(self._context.contracts.values())
+        contracts = list(self._context.contracts.values())
+        known = [each for each in contracts if not each.ends_with_task_id]
         if limit is None or len(known) < (share := limit - max(limit // 5, 1)):
             return set()
         listed = self._client.tasks("open", with_text=False)
-        tasks = [each for each in listed if each.state != "submitted"]
+        roomless = {each.id for each in contracts if each.ends_with_task_id}
+        tasks = [e for e in listed if e.state != "submitted" and e.contract_id not in roomless]
         taken = {task.contract_id for task in tasks} | {e.id for e in known if not e.is_implied}
         return {task.caller.id for task in tasks} if len(taken) >= share else set()
 
@@ -139,6 +150,11 @@ class Invitations:
         self._pending.pop(id, None)
         self._wanted.discard(id)
         self._reported.discard(id)
+
+
+def _may_wait(contract: Contract) -> bool:
+    """A delegated task's contract takes no room, and its caller's open task may depend on it."""
+    return bool(contract.is_implied) and not contract.ends_with_task_id
 
 
 def _name(contract: Contract) -> str:

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
 from typing import Any, cast
 from uuid import uuid4
 
@@ -15,16 +14,18 @@ from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.config.settings import Settings
 from a2a_comms.sdk.errors import Conflict, CursorExpired, NoAnswer
 from a2a_comms.sdk.feed import FeedReader, events_call
-from a2a_comms.sdk.models import Approval, EventPage, Me, Page
+from a2a_comms.sdk.lineage import Lineage
+from a2a_comms.sdk.models import Approval, EventPage, Page
 from a2a_comms.sdk.transport import calls, handlers, retries
 from a2a_comms.sdk.transport.calls import Call, Plan, endpoint, segment
-from a2a_comms.sdk.transport.handlers import RunningHandler
+from a2a_comms.sdk.transport.handlers import RunningHandler, Watch
 
 _WAIT_SECONDS = 30
 
 
 class ApprovalEndpoints:
     settings: Settings
+    _lineage: Lineage
 
     @endpoint
     def request_approval(
@@ -56,8 +57,9 @@ class ApprovalEndpoints:
         def post(task_id: str | None, claim: str | None, key: str | None) -> Call[Approval]:
             return calls.post("/approvals", Approval, key, **fields, task_id=task_id, claim=claim)
 
-        handler = None if task_id or detached else handlers.running.get()
-        if not (handler and handler.task_id and (yield from _is_of(handler, self.settings))):
+        is_free = task_id or detached
+        handler = None if is_free else (yield from self._lineage.own_handler(self.settings))
+        if not (handler and handler.task_id):
             return cast(Approval, (yield post(task_id, claim, idempotency_key)))
         while True:
             claim = handler.claim
@@ -85,8 +87,10 @@ class ApprovalEndpoints:
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         if not (handler := handlers.running.get()):
             return (yield from _decision(id, deadline))
-        is_own = yield from _is_of(handler, self.settings)
-        return (yield from _aside(handler, _decision(id, deadline, handler if is_own else None)))
+        if not (yield from self._lineage.own_handler(self.settings)):
+            return (yield from handlers.aside(handler, _decision(id, deadline)))
+        with handler.watching([calls.lowercase(id)]) as watch:
+            return (yield from handlers.aside(handler, _decision(id, deadline, watch)))
 
     @endpoint
     def approvals_page(
@@ -116,15 +120,6 @@ def _path(id: str) -> str:
     return f"/approvals/{segment(id, 'approval id')}"
 
 
-def _is_of(handler: RunningHandler, settings: Settings) -> Plan[bool]:
-    """Whether a client with these settings acts for the handler's own agent."""
-    own = handler.settings
-    if (own.base_url, own.credentials) == (settings.base_url, settings.credentials):
-        return True
-    me: Me = yield calls.get("/me", Me)
-    return me.id == handler.agent_id
-
-
 def _key_for(claim: str | None, key: str) -> str:
     """Give each claim a key of its own, since what was asked under an earlier one has expired."""
     return hashlib.sha256(f"{claim} {key}".encode()).hexdigest()
@@ -141,27 +136,16 @@ def _request_in(handler: RunningHandler, request: Call[Approval]) -> Plan[Approv
     def repeat() -> Plan[Approval]:
         return cast(Approval, (yield request))
 
-    return (yield from _aside(handler, repeat()))
+    return (yield from handlers.aside(handler, repeat()))
 
 
-def _aside(handler: RunningHandler, plan: Plan[Approval]) -> Plan[Approval]:
-    """Run a plan while the handler leaves its place to another."""
-    handler.leave_place()
-    try:
-        approval = yield from plan
-    except Exception:  # after Ctrl-C, there must be no wait for a place
-        yield handler.take_place
-        raise
-    yield handler.take_place
-    return approval
-
-
-def _decision(id: str, deadline: float, handler: RunningHandler | None = None) -> Plan[Approval]:
-    """A `handler` hears from its loop's feed, since an agent may have only so many waits open."""
-    read = calls.get(_path(id), Approval)
+def _decision(id: str, deadline: float, watch: Watch | None = None) -> Plan[Approval]:
+    """A handler can `watch` its loop's feed, since an agent may have only so many waits open."""
+    read, handler = calls.get(_path(id), Approval), handlers.running.get()
     while True:
+        watch = None if handler and handler.is_finished else watch
         # The feed's position is read before the request, so that no decision falls between them.
-        start = None if handler else (yield from retries.until(events_call("latest"), deadline))
+        start = None if watch else (yield from retries.until(events_call("latest"), deadline))
         approval = yield from retries.until(read, deadline)
         if approval.status != "pending":
             return approval
@@ -172,19 +156,11 @@ def _decision(id: str, deadline: float, handler: RunningHandler | None = None) -
         # expires.
         life = (approval.expires_at - datetime.now(UTC)).total_seconds()
         seconds = min(left, life) if life > 0 else left
-        if handler:
-            yield from _wait_for_news(approval, handler, seconds)
+        if watch:
+            yield from handlers.wait_for_news(watch, seconds)
         elif start:
             with suppress(CursorExpired):
                 yield from _wait_for_event(approval, start, seconds)
-
-
-def _wait_for_news(approval: Approval, handler: RunningHandler, seconds: float) -> Plan[None]:
-    end = time.monotonic() + seconds
-    while (left := end - time.monotonic()) > 0:
-        # Each wait is short, since asyncio cannot cancel the thread in which it runs.
-        if (yield partial(handler.wait_for_decision, approval.id, min(left, 1))):
-            return
 
 
 def _wait_for_event(approval: Approval, start: EventPage, seconds: float) -> Plan[None]:
