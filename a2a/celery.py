@@ -80,4 +80,13 @@ class Alerts(bootsteps.StartStopStep):  # type: ignore[misc]
         return Monitor()
 
 
-app.steps["worker"].update([Deliveries, Seals, Alerts])
+class Cancellations(bootsteps.StartStopStep):  # type: ignore[misc]
+    """End the tasks beneath a stop or a failure in each worker. The sweep would be too late."""
+
+    def create(self, _worker: Any) -> Any:
+        from contracts.jobs.cancellations import CancellationWorker
+
+        return CancellationWorker()
+
+
+app.steps["worker"].update([Deliveries, Seals, Alerts, Cancellations])

@@ -2,6 +2,8 @@
 
 import ipaddress
 import os
+import re
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
@@ -51,6 +53,13 @@ def integer(name: str, default: int, *, lowest: int = 1, highest: int = 2**31 - 
             f"{name} must be a whole number from {lowest} to {highest}, not {text(name)!r}."
         )
     return value
+
+
+def amount(name: str) -> Decimal | None:
+    """Return an amount of money, or None if it is unset or 0."""
+    if text(name) and not re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,18})?", text(name)):
+        raise SetupError(f"{name} must be an amount such as 12.50, not {text(name)!r}.")
+    return Decimal(text(name) or 0) or None
 
 
 def flag(name: str, default: bool) -> bool:

@@ -90,6 +90,16 @@ A2A_PROGRESS_SECONDS = env.integer("A2A_PROGRESS_SECONDS", 1, lowest=0, highest=
 A2A_HIDE_CARDS = env.flag("A2A_HIDE_CARDS", False)
 A2A_TOKEN_DAYS = env.integer("A2A_TOKEN_DAYS", 90, highest=3_650)
 
+# Jobs
+
+# These four are a job's default budget, and also the most that its first caller may set.
+A2A_JOB_MAX_TASKS = env.integer("A2A_JOB_MAX_TASKS", 100, highest=100_000)
+A2A_JOB_MAX_DEPTH = env.integer("A2A_JOB_MAX_DEPTH", 8, highest=100)
+MAX_TOKENS, MAX_COST = 10**12, 10**9  # No budget and no task's usage is larger.
+A2A_JOB_MAX_TOKENS = env.integer("A2A_JOB_MAX_TOKENS", 0, lowest=0, highest=MAX_TOKENS) or None
+A2A_JOB_MAX_COST = env.amount("A2A_JOB_MAX_COST")
+A2A_CURRENCY = env.text("A2A_CURRENCY") or "USD"
+
 # Defaults for agents
 
 A2A_REQUESTS_PER_MINUTE = env.integer("A2A_REQUESTS_PER_MINUTE", 60)

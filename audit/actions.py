@@ -36,6 +36,7 @@ class Action(StrEnum):
     TASK_LAPSED = "task.lapsed"
     TASK_CANCELLED = "task.cancelled"
     TASK_ENDED = "task.ended"
+    JOB_STOPPED = "job.stopped"
     TRANSCRIPT_EXPORTED = "transcript.exported"
     APPROVAL_REQUESTED = "approval.requested"
     APPROVAL_APPROVED = "approval.approved"

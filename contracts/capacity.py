@@ -1,4 +1,7 @@
-"""How many open contracts an agent may be in. Only its own proposals and acceptances add one."""
+"""How many open contracts an agent may be in. Only its own proposals and acceptances add one.
+
+A contract for a delegated task takes no room, so that a busy agent can always delegate.
+"""
 
 from uuid import UUID
 
@@ -26,7 +29,7 @@ def require_room(actor: Actor, agent: Agent, wanted: Contract) -> None:
     Call this inside the agent's `writing_as`, whose lock keeps the count true until the commit.
     """
     limit = agent.limit("max_contracts")
-    excess = in_use(agent) - limit + 1 if limit else 0
+    excess = in_use(agent) - limit + 1 if limit and not wanted.ends_with_task_id else 0
     if excess > 0 and not implied_contracts.close_idle(
         actor, _counted(participants__agent=agent), excess, wanted
     ):
@@ -40,4 +43,5 @@ def require_room(actor: Actor, agent: Agent, wanted: Contract) -> None:
 def _counted(**participant: Agent) -> QuerySet[Contract]:
     # The conditions share one `filter`, so that Django applies them to the same participant.
     accepted = Participant.Answer.ACCEPTED
-    return Contract.objects.filter(IN_FORCE, participants__status=accepted, **participant)
+    counted = Contract.objects.filter(IN_FORCE, ends_with_task_id=None)
+    return counted.filter(participants__status=accepted, **participant)

@@ -21,12 +21,16 @@ CLOSE_REASON = "Closed while idle, to make room for another contract"
 
 def mark(contract: Contract) -> None:
     """Mark a contract as implied. Call this right after `build_proposal` has used its unit."""
-    contract.implied_at = _units(contract).latest("number").at
+    is_free = contract.ends_with_task_id
+    contract.implied_at = contract.created_at if is_free else _units(contract).latest("number").at
 
 
 def give_unit_back(contract: Contract) -> None:
-    """Return an implied contract's hourly unit as it becomes active. Until then it counts."""
-    if contract.implied_at:
+    """Return an implied contract's hourly unit as it becomes active. Until then it counts.
+
+    A successor keeps its unit, or a contract's limit on turns would limit nothing.
+    """
+    if contract.implied_at and not (contract.ends_with_task_id or contract.continues_id):
         with system_scope():
             _units(contract).filter(at=contract.implied_at).delete()
 

@@ -15,9 +15,10 @@ from access.rate_limits import Meter
 from access.write_gate import writing_as
 from audit import trail
 from audit.actions import Action
-from contracts import capacity, implied_contracts, queries, schemas, term_records, terms
-from contracts.models import Contract, Participant, Status
+from contracts import capacity, implied_contracts, queries, schemas, successors, term_records, terms
+from contracts.models import Contract, HeldRequest, Job, Participant, Status
 from contracts.transitions import Move, move, wrong_state
+from core import locks
 from core.actors import Actor
 from core.refusals import Code, Refusal, quoted
 from core.scopes import system_scope
@@ -43,13 +44,25 @@ def propose(actor: Actor, fields: Mapping[str, Any]) -> Contract:
         return queries.with_parties(actor, contract.id)
 
 
-def build_proposal(actor: Actor, fields: Mapping[str, Any]) -> tuple[Contract, list[Agent]]:
-    """Check a proposal inside `writing_as`. Return the unsaved contract and its invitees."""
+def build_proposal(
+    actor: Actor, fields: Mapping[str, Any], *, ends_with_task_id: UUID | None = None
+) -> tuple[Contract, list[Agent]]:
+    """Check a proposal inside `writing_as`. Return the unsaved contract and its invitees.
+
+    One for a delegated task is not counted for the hour, since its job's budget bounds those.
+    """
     proposer = Agent.objects.get(id=actor.own_id)
-    rate_limits.use_hourly_unit(proposer.id, Meter.PROPOSALS, proposer.limit(Meter.PROPOSALS))
-    values = _PROPOSAL.read(fields)
+    if not ends_with_task_id:
+        rate_limits.use_hourly_unit(proposer.id, Meter.PROPOSALS, proposer.limit(Meter.PROPOSALS))
+    values, predecessor = _PROPOSAL.read(fields), None
+    if "continues" in values:
+        predecessor = successors.lock_predecessor(actor, values["continues"])
+        values = successors.with_inherited_terms(actor, predecessor, values)
     invitees = _invitees(proposer, values["invitees"])
-    return _new_contract(values, [proposer, *invitees]), invitees
+    contract = _new_contract(values, [proposer, *invitees])
+    contract.conversation_id = predecessor.conversation_id if predecessor else contract.id
+    contract.ends_with_task_id = ends_with_task_id
+    return contract, invitees
 
 
 def save_proposal(
@@ -58,6 +71,10 @@ def save_proposal(
     """Save a built proposal, which locks the invitees' feeds. `details` go in the audit entry."""
     proposer = contract.proposer
     capacity.require_room(actor, proposer, contract)
+    link: dict[str, Any] = {}
+    if contract.continues_id:
+        successors.expire_overdue_successor(actor, contract)
+        link["continues"] = str(contract.continues_id)
     contract.save(force_insert=True)
     proposing = Participant(
         contract=contract,
@@ -77,6 +94,7 @@ def save_proposal(
         contract_id=contract.id,
         invitees=[agent.name for agent in invitees],
         terms_hash=contract.terms_hash,
+        **link,
         **details,
     )
     feed.publish(
@@ -87,6 +105,7 @@ def save_proposal(
         title=contract.title,
         proposer=proposer.name,
         expires_at=computed_time(contract.expires_at),
+        **link,
     )
 
 
@@ -94,6 +113,8 @@ def accept(actor: Actor, contract_id: UUID) -> Contract:
     with writing_as(actor):
         contract = queries.lock(actor, contract_id)
         participant = _unanswered_participant(actor, contract, Move.ACCEPT)
+        if contract.kept_turns:
+            _lock_jobs_of_held_requests(contract)
         capacity.require_room(actor, participant.agent, contract)
         _answer(participant, Answer.ACCEPTED)
         if contract.participants.filter(status=Answer.PENDING).exists():
@@ -177,6 +198,7 @@ def _new_contract(values: Mapping[str, Any], parties: Sequence[Agent]) -> Contra
     contract = Contract(
         title=values["title"],
         description=values.get("description") or None,
+        continues_id=values.get("continues"),
         proposer=parties[0],
         party_ids=[agent.id for agent in parties],
         max_turns=values.get("max_turns") or min(terms.DEFAULT_TURNS, settings.A2A_MAX_TURNS),
@@ -192,6 +214,14 @@ def _new_contract(values: Mapping[str, Any], parties: Sequence[Agent]) -> Contra
     contract.max_file_bytes = file_bytes
     contract.terms_hash = contract.chain_head = term_records.terms_hash(contract, parties)
     return contract
+
+
+def _lock_jobs_of_held_requests(contract: Contract) -> None:
+    """Lock them now, since feeds are locked by the time that the requests are posted."""
+    held = HeldRequest.objects.filter(contract=contract)
+    with system_scope():
+        ids = list(held.values_list("task__job_id", flat=True))
+        locks.rows(Job.objects.filter(id__in=ids).only("id"))
 
 
 def _may_withdraw(actor: Actor, contract: Contract) -> bool:

@@ -1,4 +1,4 @@
-"""The tables of contracts, participants, messages, files, tasks and approvals."""
+"""The tables of contracts, participants, messages, files, tasks, jobs and approvals."""
 
 from typing import Any
 from uuid import uuid4
@@ -28,7 +28,7 @@ class CloseCause(models.TextChoices):
     PERSON = "person"
     TURNS = "turns"
     DEADLINE = "deadline"
-    IDLE = "idle"  # It was closed to make room for another. See implied_contracts.py.
+    IDLE = "idle"  # The platform had no more use for it: its room was needed, or its task ended.
     RETIRED = "retired"
     KILL_SWITCH = "kill_switch"
 
@@ -65,6 +65,7 @@ OVERDUE = Q(
     )
 )
 IN_FORCE = OPEN & ~OVERDUE
+PROPOSED_OR_ACCEPTED = Q(status__in=["proposed", "active", "closed"])
 OPEN_TASK_STATES = ["submitted", "working", "input_required"]  # `a2a.is_open_task` has them too.
 IN_PROGRESS_STATES = ("submitted", "working")  # In these, the caller waits for the agent.
 OPEN_TASK = Q(state__in=OPEN_TASK_STATES)
@@ -89,8 +90,14 @@ class Contract(models.Model):
     # This is the version of the formats of its terms, its links and its transcript.
     format_version = models.PositiveSmallIntegerField(default=1, db_default=1)
     terms_hash = models.TextField()
-    # This is set only on an implied contract, to the time of the hourly unit that it used.
+    # This is set only on an implied contract, to the time of any hourly unit that it used.
     implied_at = models.DateTimeField(null=True)
+    # This is set if it was proposed for a delegated task. It then takes no room and no other task.
+    ends_with_task_id = models.UUIDField(null=True)
+    continues_id = models.UUIDField(null=True)
+    conversation_id = (
+        models.UUIDField()
+    )  # This is the id of the first of the contracts it continues.
 
     status = models.TextField(choices=Status, default=Status.PROPOSED)
     current_turns = models.PositiveIntegerField(default=0)
@@ -111,8 +118,18 @@ class Contract(models.Model):
             models.Index(fields=["expires_at"], condition=OPEN, name="open_by_deadline"),
             models.Index(fields=["created_at"], name="contracts_by_age"),
             models.Index(fields=["status", "created_at"], name="contracts_by_status"),
+            models.Index(
+                fields=["conversation_id", "created_at"],
+                condition=Q(continues_id__isnull=False),
+                name="successors",
+            ),
         ]
         constraints = [
+            models.UniqueConstraint(
+                fields=["continues_id"],
+                condition=Q(continues_id__isnull=False) & PROPOSED_OR_ACCEPTED,
+                name="one_successor",
+            ),
             models.CheckConstraint(
                 condition=Q(current_turns__lte=F("max_turns")), name="within_its_turns"
             ),
@@ -210,6 +227,86 @@ class Message(models.Model):
         ]
 
 
+class Money(models.Field):  # type: ignore[type-arg]
+    """An amount of the instance's currency, which keeps the decimals that it was given with."""
+
+    def db_type(self, connection: Any) -> str:
+        return "numeric"
+
+
+class BudgetPart(models.TextChoices):
+    MAX_TASKS = "max_tasks"
+    MAX_DEPTH = "max_depth"
+    MAX_TOKENS = "max_tokens"
+    MAX_COST = "max_cost"
+
+
+class Job(models.Model):
+    """A task and all that was delegated from it. Whatever adds to a job locks this row first."""
+
+    # This is no task's id, since every agent in the job is told it.
+    id = models.UUIDField(primary_key=True)
+    # These four are those of its first task.
+    first_task_id = models.UUIDField()
+    caller = _unchecked(Agent)
+    created_at = models.DateTimeField()
+    expires_at = models.DateTimeField()
+
+    max_tasks = models.PositiveIntegerField()
+    max_depth = models.PositiveIntegerField()
+    max_tokens = models.PositiveBigIntegerField(null=True)
+    max_cost = Money(null=True)
+
+    task_count = models.PositiveIntegerField(db_default=1)
+    # These are the sums of what its tasks have reported, and null until one does.
+    tokens = models.PositiveBigIntegerField(null=True)
+    cost = Money(null=True)
+
+    # This is the part of the budget that last refused a task, or that the usage has reached.
+    spent = models.TextField(choices=BudgetPart, null=True)
+    spent_at = models.DateTimeField(null=True)
+    spent_task_id = models.UUIDField(null=True)  # It could not delegate, or reported that usage.
+
+    stopped_at = models.DateTimeField(null=True)
+    stopped_by = models.TextField(null=True)
+    stop_reason = models.TextField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["created_at"], condition=Q(task_count__gt=1), name="jobs_that_delegate"
+            ),
+            models.Index(
+                fields=["spent_at"], condition=Q(spent_at__isnull=False), name="spent_jobs"
+            ),
+        ]
+        constraints = [
+            models.CheckConstraint(
+                condition=Q(task_count__lte=F("max_tasks")), name="within_its_tasks"
+            )
+        ]
+
+
+class Cancellation(models.Model):
+    """The record that all tasks beneath a job, a task or a claim are cancelled.
+
+    It commits with the stop or the end that causes it. Those tasks are ended afterwards, since
+    their contracts come earlier in the order of locks.
+    """
+
+    id = models.UUIDField(primary_key=True)  # It applies to the tasks that have this in `lineage`.
+    job = _unchecked(Job)
+    reason = models.TextField()
+    is_finished = models.BooleanField(db_default=False)
+
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["job"], condition=Q(is_finished=False), name="unfinished_cancellations"
+            )
+        ]
+
+
 class Task(models.Model):
     """A request and its answer. It changes only under its contract's lock."""
 
@@ -219,6 +316,16 @@ class Task(models.Model):
     agent = _unchecked(Agent)
     created_at = models.DateTimeField()
     expires_at = models.DateTimeField()
+    conversation_id = models.UUIDField()  # This repeats its contract's.
+
+    job = _unchecked(Job)
+    parent_id = models.UUIDField(null=True)
+    parent_caller_id = models.UUIDField(null=True)
+    depth = models.PositiveIntegerField(db_default=1)
+    # These are the ids of its job, of the tasks above it, and of the claims that delegated to it.
+    lineage = ArrayField(models.UUIDField())
+    tokens = models.PositiveBigIntegerField(null=True)
+    cost = Money(null=True)
 
     state = models.TextField(choices=TaskState)
     # A reply's extras can have the bridge show input_required as auth_required, or failed as
@@ -257,6 +364,7 @@ class Task(models.Model):
             models.Index(DUE_AT, condition=OPEN_TASK, name="open_tasks_by_deadline"),
             models.Index(fields=["caller", "agent", "updated_at"], name="tasks_by_caller"),
             models.Index(fields=["agent", "created_at"], name="tasks_by_agent"),
+            models.Index(fields=["job"], name="tasks_by_job"),
             models.Index(
                 fields=["contract", "updated_at"], condition=~OPEN_TASK, name="ended_tasks"
             ),

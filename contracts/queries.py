@@ -7,9 +7,16 @@ from contextlib import contextmanager
 from itertools import accumulate
 from uuid import UUID
 
-from django.db.models import Func, IntegerField, Prefetch, QuerySet
+from django.db.models import Func, IntegerField, OuterRef, Prefetch, QuerySet, Subquery
 
-from contracts.models import LONG_COLUMNS, Contract, HeldRequest, Message, Participant
+from contracts.models import (
+    LONG_COLUMNS,
+    PROPOSED_OR_ACCEPTED,
+    Contract,
+    HeldRequest,
+    Message,
+    Participant,
+)
 from contracts.transitions import expire_overdue
 from core import locks
 from core.actors import Actor, Kind
@@ -117,8 +124,11 @@ def _matching(actor: Actor, rows: QuerySet[Contract], contract_id: UUID) -> Quer
 
 
 def _with_parties() -> QuerySet[Contract]:
+    """Select contracts with their parties, and with the id of a successor as `continued_by`."""
     parties = Prefetch("participants", Participant.objects.select_related("agent"))
-    return Contract.objects.select_related("proposer").prefetch_related(parties)
+    successor = Contract.objects.filter(PROPOSED_OR_ACCEPTED, continues_id=OuterRef("id"))
+    rows = Contract.objects.annotate(continued_by=Subquery(successor.values("id")))
+    return rows.select_related("proposer").prefetch_related(parties)
 
 
 def _running_sizes(rows: QuerySet[Message] | QuerySet[HeldRequest]) -> list[int]:

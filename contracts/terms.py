@@ -1,9 +1,12 @@
 """A contract's terms as they are proposed, and the reason that is given for ending something."""
 
+from typing import Any
+
 from django.conf import settings
+from rest_framework.exceptions import ValidationError
 
 from core.refusals import Code, Refusal
-from core.serializers import OPTIONAL, Array, Input, Integer, Object, Positive, Text
+from core.serializers import OPTIONAL, Array, Id, Input, Integer, Object, Positive, Text
 
 DEFAULT_TURNS = 50
 DEFAULT_HOURS = 168
@@ -14,7 +17,7 @@ def _long_text() -> Text:
 
 
 class TermsInput(Input):
-    title = Text(max_length=settings.A2A_MAX_TITLE_LENGTH)
+    title = Text(max_length=settings.A2A_MAX_TITLE_LENGTH, **OPTIONAL)
     description = _long_text()
     max_turns = Integer(
         1,
@@ -39,8 +42,20 @@ class TermsInput(Input):
 
 class ProposalInput(TermsInput):
     invitees = Array(
-        child=Text(), allow_empty=False, help_text="Agents' names, in any letter case."
+        child=Text(), allow_empty=False, help_text="Agents' names, in any letter case.", **OPTIONAL
     )
+    continues = Id(
+        help_text="A contract whose parties and terms this one takes over, unless others are "
+        "given. Without it, title and invitees are required.",
+        **OPTIONAL,
+    )
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        given = {name: value for name, value in attrs.items() if value is not None}
+        required = () if "continues" in given else ("title", "invitees")
+        if missing := [name for name in required if name not in given]:
+            raise ValidationError({name: ["is required"] for name in missing})
+        return given
 
 
 class ReasonInput(Input):

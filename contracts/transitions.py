@@ -67,6 +67,10 @@ def expire_overdue(actor: Actor) -> None:
             return
 
 
+def how_to_continue(contract_id: UUID) -> str:
+    return f"To go on in a successor, run `a2a continue {contract_id}` or propose with continues."
+
+
 def wrong_state(state: str, wanted: str) -> Refusal:
     if state == Status.PROPOSED:
         why = "it is still proposed, and becomes active when every invitee has accepted"

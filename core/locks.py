@@ -24,12 +24,13 @@ ORDER = (
     "agent",
     "contracts.Approval",
     "contracts.Contract",
+    "contracts.Job",
     "webhooks.Webhook",
     "webhooks.Delivery",
     "feed",
 )
 # These rows are locked FOR NO KEY UPDATE, so that others can still add rows that refer to them.
-_NO_KEY_UPDATE = ("access.Operator", "contracts.Contract", "webhooks.Delivery")
+_NO_KEY_UPDATE = ("access.Operator", "contracts.Contract", "contracts.Job", "webhooks.Delivery")
 
 # For each open transaction, this holds the ids that it has locked at each position in `ORDER`.
 _held: WeakKeyDictionary[Any, dict[int, set[object]]] = WeakKeyDictionary()

@@ -44,6 +44,7 @@ class Code(StrEnum):
     SCHEMA_VALIDATION_ERROR = "SCHEMA_VALIDATION_ERROR"
     # These are about tasks.
     ALREADY_CLAIMED = "ALREADY_CLAIMED"
+    BUDGET_SPENT = "BUDGET_SPENT"
     CLAIM_LOST = "CLAIM_LOST"
     # These are about files.
     DIGEST_MISMATCH = "DIGEST_MISMATCH"

@@ -16,6 +16,7 @@ UUID_ARGUMENTS = (
     "contract_id",
     "message_id",
     "task_id",
+    "job_id",
     "webhook_id",
     "delivery_id",
     "approval_id",

@@ -1,6 +1,7 @@
 """The serializers of every answer of the API. The OpenAPI document is generated from these."""
 
 from datetime import datetime
+from decimal import Decimal
 from functools import cache
 from typing import Any
 
@@ -84,7 +85,8 @@ class Error(Output):
     details = s.CharField(required=False)
     errors = Fault(many=True, required=False)  # type: ignore[assignment]
     part = s.CharField(required=False, help_text="With UNAVAILABLE: what is not working.")
-    limit = s.CharField(required=False, help_text="With FILE_LIMIT: the setting or the term.")
+    limit = s.CharField(required=False, help_text="With FILE_LIMIT or BUDGET_SPENT: which one.")
+    continued_by = s.UUIDField(required=False, help_text="With DUPLICATE: the successor.")
     limit_bytes = s.IntegerField(required=False, help_text="With BODY_TOO_LARGE.")
     sha256 = s.CharField(required=False, help_text="The file that the sender or the store lacks.")
     size = s.IntegerField(required=False, help_text="With RANGE_NOT_SATISFIABLE.")
@@ -211,6 +213,10 @@ class Contract(Output):
     max_file_bytes = s.IntegerField(help_text="For all its files together.")
     file_bytes = s.IntegerField(help_text="How much of that is used.")
     is_implied = s.BooleanField(help_text="Proposed for a task, and closed when room is needed.")
+    ends_with_task_id = s.UUIDField(allow_null=True, help_text="If it is for a delegated task.")
+    continues = s.UUIDField(source="continues_id", allow_null=True)
+    continued_by = s.UUIDField(allow_null=True, help_text="A successor, proposed or accepted.")
+    conversation_id = s.UUIDField(help_text="The id of the first of the contracts it continues.")
     close_cause = s.ChoiceField(
         models.CloseCause.values, allow_null=True, help_text="For programs."
     )
@@ -306,9 +312,36 @@ class Progress(Output):
     at = StoredTime()
 
 
+def progress(
+    text: str | None, fraction: float | None, at: datetime | None
+) -> dict[str, Any] | None:
+    return at and {"text": text, "fraction": fraction, "at": stored_time(at)}
+
+
+class Usage(Output):
+    """What agents say that they have used. A member is absent until one reports it."""
+
+    tokens = s.IntegerField(required=False)
+    cost = s.CharField(required=False, help_text="A decimal, in the instance's currency.")
+
+
+def amounts(**given: int | Decimal | None) -> dict[str, Any]:
+    """Build a usage or a budget."""
+    return {
+        name: f"{value:f}" if isinstance(value, Decimal) else value
+        for name, value in given.items()
+        if value is not None
+    }
+
+
 class Task(Output):
     id = s.UUIDField(help_text="That of its first request.")
     contract_id = s.UUIDField()
+    conversation_id = s.UUIDField()
+    job_id = s.UUIDField()
+    parent_id = s.UUIDField(allow_null=True, help_text="Only for a side that can read the parent.")
+    depth = s.IntegerField(help_text="A job's first task is at 1.")
+    usage = Usage()
     state = s.ChoiceField(TaskState.values)
     version = s.IntegerField(help_text="It rises with every change.")
     caller = AgentRef()
@@ -325,19 +358,20 @@ class Task(Output):
     updated_at = StoredTime()
 
 
-def task(view: TaskView) -> dict[str, Any]:
+def task(reader: Actor, view: TaskView) -> dict[str, Any]:
     """Build a `Task` by hand, since a waiting caller is sent one at every change."""
     stored, turns = view.task, view.turns_remaining
     reply = view.reply and message(view.reply, turns)
     is_asking = stored.state == TaskState.INPUT_REQUIRED
-    progress = stored.progress_at and {
-        "text": stored.progress_text,
-        "fraction": stored.progress_fraction,
-        "at": stored_time(stored.progress_at),
-    }
+    sees_parent = reader.id in (stored.caller_id, stored.parent_caller_id)
     return {
         "id": stored.id,
         "contract_id": stored.contract_id,
+        "conversation_id": stored.conversation_id,
+        "job_id": stored.job_id,
+        "parent_id": stored.parent_id if sees_parent else None,
+        "depth": stored.depth,
+        "usage": amounts(tokens=stored.tokens, cost=stored.cost),
         "state": stored.state,
         "version": stored.version,
         "caller": view.caller._asdict(),
@@ -347,7 +381,7 @@ def task(view: TaskView) -> dict[str, Any]:
         "answer": None if is_asking else reply,
         "end_reason": stored.end_reason,
         "is_claimed": stored.lease_expires_at is not None,
-        "progress": progress,
+        "progress": progress(stored.progress_text, stored.progress_fraction, stored.progress_at),
         "waiting_for": models.waiting_for(stored.state, stored.awaits_owner),
         "expires_at": stored_time(stored.expires_at),
         "created_at": stored_time(stored.created_at),

@@ -5,10 +5,11 @@ from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
-from a2a.api import outputs
+from a2a.api import job_outputs, outputs
 from access import agents
 from access.names import normalize
 from contracts import approvals, queries
+from contracts.jobs import trees
 from core.actors import Actor
 from core.refusals import Refusal
 from webhooks.delivery import deliveries
@@ -33,6 +34,7 @@ READERS: dict[type[outputs.Output], Callable[[Actor, UUID], dict[str, Any]]] = {
     outputs.OwnProfile: lambda actor, id: outputs.profile(actor, agents.get(actor, str(id))),
     outputs.Registered: lambda actor, id: outputs.Registered.of(agents.get(actor, str(id))),
     outputs.Contract: lambda actor, id: outputs.Contract.of(queries.contract(actor, id)),
+    job_outputs.Job: lambda actor, id: job_outputs.job(trees.get(actor, id)),
     outputs.Approval: lambda actor, id: outputs.Approval.of(approvals.get(actor, id)),
     outputs.Delivery: lambda actor, id: outputs.Delivery.of(deliveries.get(actor, agents.SELF, id)),
 }

@@ -93,7 +93,8 @@ class Door(doors.Door):
             params = legacy.PARAMS.get(binding.operation, params)
         read = partial(params.read, self._params)
         values = await db.in_thread(None, read) if self._is_large else read()
-        call = Call(caller, self._agent, binding, bindings.extensions(self.http), self._is_large)
+        headers = bindings.extensions(self.http), self.http.header(b"traceparent")
+        call = Call(caller, self._agent, binding, *headers, self._is_large)
         return partial(method.handler, call, values)
 
     def stored_size(self) -> int:

@@ -42,6 +42,7 @@ class Kind(Enum):
 _KINDS = {
     Code.INVALID_STATE: Kind.UNSUPPORTED,
     Code.MAX_TURNS: Kind.UNSUPPORTED,
+    Code.BUDGET_SPENT: Kind.UNSUPPORTED,
     Code.INVALID_BODY: Kind.NOT_JSON,
     Code.INTERNAL_ERROR: Kind.INTERNAL,
 }

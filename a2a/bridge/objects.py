@@ -102,10 +102,11 @@ def task(
     with_artifacts: bool = True,
 ) -> Object:
     found, latest = snapshot.task, _latest(reader, snapshot)
-    own = {"turnsRemaining": snapshot.turns_remaining} | _progress_metadata(found)
+    own = {"turnsRemaining": snapshot.turns_remaining, "jobId": found.job_id}
+    own |= _progress_metadata(found)
     shown: Object = {
         "id": found.id,
-        "contextId": found.contract_id,
+        "contextId": found.conversation_id,
         "status": _present_status(found, latest),
         "metadata": latest.task_metadata | own if latest else own,
     }
@@ -157,7 +158,7 @@ def push_config(config: Config) -> Object:
 
 
 def _about(found: Task) -> Object:
-    return {"taskId": found.id, "contextId": found.contract_id}
+    return {"taskId": found.id, "contextId": found.conversation_id}
 
 
 def _said(reader: Actor, found: Task, message: Message) -> _Said:

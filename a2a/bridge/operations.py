@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from a2a.bridge import objects, params, sending
+from a2a.bridge import lineage, objects, params, sending
 from a2a.bridge.bindings import Binding
 from a2a.bridge.errors import Fault, Kind
 from a2a.bridge.files import incoming, outgoing
@@ -30,6 +30,7 @@ class Call(NamedTuple):
     agent: Addressee
     binding: Binding
     extensions: list[str]
+    traceparent: str
     is_large: bool  # Its body is past the usual limit.
 
     def task(self, task_id: UUID) -> tuple[Actor, UUID, UUID]:
@@ -65,6 +66,7 @@ async def send_message(call: Call, given: Object) -> Reply:
         "extensions": call.extensions,
     }
     turn = Turn(message["said"], fields={name: each for name, each in fields.items() if each})
+    place = await lineage.place(actor, given, call.traceparent)
     beside = [metadata, terms, push_config]
     content, files, extras = await incoming.payload(actor, turn, beside, is_large=call.is_large)
     request = requests.Request(
@@ -78,6 +80,8 @@ async def send_message(call: Call, given: Object) -> Reply:
         contract_id=message.get("contextId"),
         task_id=message.get("taskId"),
         terms=terms,
+        parent_id=place.parent_id,
+        budget=place.budget,
         push_config=push_config,
     )
     history = configuration.get("historyLength")

@@ -8,10 +8,10 @@ from rest_framework.exceptions import ValidationError
 from a2a.bridge.protojson import Flag, Id, Integer, Message, Part, Repeated, Text, Value
 from a2a_comms.protocol.a2a.objects import read_fields, read_part, snake_case
 from access.idempotency import MAX_KEY_LENGTH
-from contracts.models import TaskState
+from contracts.models import BudgetPart, TaskState
 from core.paging import Cursor
 from core.refusals import Refusal
-from core.serializers import DateTime, Object, parse_uuid
+from core.serializers import DateTime, parse_uuid
 from webhooks.push import state_name
 
 DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE = 50, 100
@@ -88,12 +88,31 @@ class Terms(Message):
 _TERMS = {*Terms().fields, *map(snake_case, Terms().fields)}
 
 
-class SendMetadata(Message):
+def _without_parent(metadata: dict[str, Any]) -> dict[str, Any]:
+    """Leave out the parent, which the agent may not be able to read."""
+    return {name: each for name, each in metadata.items() if snake_case(name) != "parent_task_id"}
+
+
+def _budget(given: Any) -> dict[str, Any] | None:
+    """Return our budget with the service's names, or None if this is something of the caller's."""
+    if not isinstance(given, dict) or not {*map(snake_case, given)} <= {*BudgetPart.values}:
+        return None
+    return {snake_case(name): value for name, value in given.items()}
+
+
+class Lineage(Message):
+    parentTaskId = Id()
+
+
+class SendMetadata(Lineage):
     contract = Terms(required=False)
 
     def convert(self, values: dict[str, Any], given: dict[str, Any]) -> Any:
-        """All is for the agent, except a `contract` that holds nothing but terms."""
-        rest = dict(given)
+        """All is for the agent, but the parent and a `contract` or `budget` that is only ours."""
+        rest = _without_parent(given)
+        if budget := _budget(rest.get("budget")):
+            values["budget"] = budget
+            del rest["budget"]
         if _TERMS.issuperset(rest.get("contract") or ()):
             rest.pop("contract", None)
         return values | {"rest": rest}
@@ -108,17 +127,23 @@ class Configuration(Message):
         return values | read_fields(given, {"acceptedOutputModes": list})
 
 
+class MessageMetadata(Lineage):
+    def convert(self, values: dict[str, Any], given: dict[str, Any]) -> Any:
+        return values | {"metadata": _without_parent(given)}
+
+
 class UserMessage(Message):
     contextId = Id()
     taskId = Id()
     messageId = Text(required=True, validators=[MaxLengthValidator(MAX_KEY_LENGTH, _TOO_LONG)])
     role = UserRole("ROLE_USER")
     parts = Repeated(Part(read_part))
-    metadata = Object(required=False)
+    metadata = MessageMetadata(required=False)
 
     def convert(self, values: dict[str, Any], given: dict[str, Any]) -> Any:
         """`said` is what the agent gets as the request's content, files and extras."""
         lists = read_fields(given, {"extensions": list, "referenceTaskIds": list})
+        values |= values.pop("metadata", {})
         return values | {"said": lists | {"parts": values["parts"]}}
 
 

@@ -57,6 +57,8 @@ def _new_snapshot(request: Request, accepted: Accepted) -> TaskSnapshot:
     task = Task(
         id=request.id,
         contract_id=accepted.contract_id,
+        conversation_id=accepted.conversation_id,
+        job_id=accepted.job_id,
         agent_id=request.to.id,
         state=TaskState.WORKING if turn else TaskState.SUBMITTED,
         last_turn=turn,
@@ -90,12 +92,12 @@ def _require_same_place(actor: Actor, repeat: Request, first: Repeat, task: Task
     if repeat.task_id:
         is_same = repeat.task_id == task.id
     elif repeat.contract_id:
-        is_same = began_task and repeat.contract_id == task.contract_id
+        is_same = began_task and snapshots.is_in_conversation(actor, task, repeat.contract_id)
     else:
         is_same = began_task and snapshots.began_its_contract(actor, task)
     if not is_same:
         raise Refusal(
             Code.IDEMPOTENCY_MISMATCH,
             f"messageId was used with another contextId or taskId, for the task {task.id} in the "
-            f"context {task.contract_id}. Give each new message a new id.",
+            f"context {task.conversation_id}. Give each new message a new id.",
         )

@@ -37,6 +37,7 @@ STATUS = {
         409: [
             Code.ALREADY_CLAIMED,
             Code.ALREADY_RESPONDED,
+            Code.BUDGET_SPENT,
             Code.CLAIM_LOST,
             Code.DUPLICATE,
             Code.INVALID_STATE,

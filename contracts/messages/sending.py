@@ -14,8 +14,8 @@ from access.write_gate import gate_refusal
 from contracts import queries
 from contracts.files import attachments, limits
 from contracts.messages import drafts
-from contracts.models import MessageType, TaskState
-from contracts.transitions import wrong_state
+from contracts.models import MessageType, Status, TaskState
+from contracts.transitions import how_to_continue, wrong_state
 from core import async_db, db
 from core.actors import Actor
 from core.refusals import Code, Refusal
@@ -88,7 +88,7 @@ async def send(
     if fault and row["refusal"] == "BAD_DRAFT":
         raise fault
     if row["refusal"]:
-        raise refusal_of(actor, row["refusal"], json.loads(row["facts"] or "{}"))
+        raise _refusal(actor, contract_id, row["refusal"], json.loads(row["facts"] or "{}"))
     feed.wake_from_loop(row["notified"] or ())
     return Sent(MessageRow.of(row, actor.name), row["turns_remaining"], row["replayed"])
 
@@ -109,7 +109,7 @@ def claim_lost(facts: dict[str, Any]) -> Refusal:
     return Refusal(Code.CLAIM_LOST, f"This claim does not hold: {why}.")
 
 
-def _too_few_turns(facts: dict[str, Any]) -> Refusal:
+def _too_few_turns(contract_id: UUID, facts: dict[str, Any]) -> Refusal:
     kept = "The turns that are left in this contract are kept for the answers to its open tasks."
     if facts["task_state"] == TaskState.INPUT_REQUIRED:
         cure = "A question needs three free turns. Answer the task, or end it."
@@ -117,10 +117,31 @@ def _too_few_turns(facts: dict[str, Any]) -> Refusal:
         cure = "Report progress with POST /tasks/ID/progress, which uses no turn."
     else:
         cure = "Answer one with reply_to, or end or cancel one."
-    return Refusal(Code.MAX_TURNS, f"{kept} {cure}")
+    return Refusal(Code.MAX_TURNS, f"{kept} {cure} {how_to_continue(contract_id)}")
+
+
+def _refusal(actor: Actor, contract_id: UUID, code: str, facts: dict[str, Any]) -> Refusal:
+    match code:
+        case Code.INVALID_STATE if facts["state"] in (Status.CLOSED, Status.EXPIRED):
+            why = "it has expired" if facts["state"] == Status.EXPIRED else "it is closed"
+            message = f"Cannot send into this contract: {why}. {how_to_continue(contract_id)}"
+            return Refusal(Code.INVALID_STATE, message)
+        case Code.INVALID_STATE:
+            return wrong_state(facts["state"], "send into")
+        case Code.CLAIM_LOST:
+            return claim_lost(facts)
+        case Code.MAX_TURNS:
+            return _too_few_turns(contract_id, facts)
+        case "JOB_STOPPED":
+            return Refusal(Code.INVALID_STATE, "This task's job was stopped, and takes no answer.")
+        case "BAD_REPLY_TO":
+            return drafts.bad_reply_to()
+        case _:
+            return refusal_of(actor, code, facts)
 
 
 def refusal_of(actor: Actor, code: str, facts: dict[str, Any]) -> Refusal:
+    """Word the refusals that a message and a task's request have in common."""
     match code:
         case Code.RATE_LIMITED:
             return rate_limits.hourly_refusal(
@@ -128,14 +149,6 @@ def refusal_of(actor: Actor, code: str, facts: dict[str, Any]) -> Refusal:
             )
         case Code.NOT_FOUND:
             return Refusal(Code.NOT_FOUND, queries.NOT_FOUND)
-        case Code.INVALID_STATE:
-            return wrong_state(facts["state"], "send into")
-        case Code.CLAIM_LOST:
-            return claim_lost(facts)
-        case Code.MAX_TURNS:
-            return _too_few_turns(facts)
-        case "BAD_REPLY_TO":
-            return drafts.bad_reply_to()
         case "UNKNOWN_FILE":
             return attachments.unknown_file(**facts)
         case Code.FILE_LIMIT:

@@ -26,4 +26,14 @@ CREATE POLICY only_redaction ON contracts_message AS RESTRICTIVE FOR UPDATE
 CALL a2a.protect(
     'contracts_task', 'caller_id = ANY ($own) OR agent_id = ANY ($own)', 'SELECT, INSERT, UPDATE'
 );
+CALL a2a.protect(
+    'contracts_job',
+    'caller_id = ANY ($own) OR EXISTS (SELECT FROM contracts_task WHERE job_id = contracts_job.id)',
+    'SELECT, INSERT, UPDATE'
+);
+CALL a2a.protect(
+    'contracts_cancellation',
+    'EXISTS (SELECT FROM contracts_job job WHERE job.id = job_id)',
+    'SELECT, INSERT, UPDATE (is_finished)'
+);
 CALL a2a.protect('contracts_heldrequest', 'sender_id = ANY ($own)', 'SELECT, INSERT, DELETE');

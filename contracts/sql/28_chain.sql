@@ -6,7 +6,7 @@
 CREATE TYPE a2a.contract_state AS (
     id uuid, status text, party_ids uuid[], current_turns integer, max_turns integer,
     expires_at timestamptz, chain_head text, format_version smallint, kept_turns integer,
-    sole_task_id uuid
+    sole_task_id uuid, ends_with_task_id uuid, conversation_id uuid
 );
 
 CREATE FUNCTION a2a.sha256_hex(data text) RETURNS text STABLE

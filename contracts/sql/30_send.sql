@@ -109,7 +109,7 @@ BEGIN
 
     -- Check that the contract takes this message. The clock is read after the wait for the lock.
     SELECT id, status, party_ids, current_turns, max_turns, expires_at, chain_head, format_version,
-           kept_turns, sole_task_id
+           kept_turns, sole_task_id, ends_with_task_id
     INTO contract FROM contracts_contract WHERE id = message.contract_id AND actor.id = ANY (party_ids)
     FOR NO KEY UPDATE;
     message.created_at := clock_timestamp();
@@ -151,6 +151,10 @@ BEGIN
         message.task_state := coalesce(applied.task_state, message.task_state);
     END IF;
     IF named_task IS NOT NULL AND message.task_id IS NULL THEN
+        IF a2a.answers_stopped_job(actor.id, named_task) THEN
+            sent.refusal := 'JOB_STOPPED';
+            RETURN sent;
+        END IF;
         message.task_state := NULL;  -- The task has ended or is another's, so nothing has moved it.
     END IF;
 

@@ -22,6 +22,11 @@ RETURNS boolean IMMUTABLE
     RETURN a2a.is_open_task((task).state)
        AND least((task).expires_at, (task).lease_expires_at) <= moment;
 
+-- Returns whether `a2a.catch_up` has anything to do for a task.
+CREATE FUNCTION a2a.is_behind(task contracts_task) RETURNS boolean
+    RETURN a2a.is_due(task)
+        OR (a2a.is_open_task((task).state) AND a2a.cancellation((task).lineage) IS NOT NULL);
+
 CREATE FUNCTION a2a.before_task_change() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     IF NOT a2a.is_open_task(OLD.state) AND NEW.state <> OLD.state THEN
@@ -36,9 +41,11 @@ BEGIN
         NEW.finer_state := NULL;
     END IF;
     -- Renewing a lease shows in none of these, so it wakes nobody.
-    IF (NEW.state, NEW.last_turn, NEW.progress_at, NEW.awaits_owner, NEW.lease_expires_at IS NULL)
+    IF (NEW.state, NEW.last_turn, NEW.progress_at, NEW.tokens, NEW.cost, NEW.awaits_owner,
+        NEW.lease_expires_at IS NULL)
         IS DISTINCT FROM
-       (OLD.state, OLD.last_turn, OLD.progress_at, OLD.awaits_owner, OLD.lease_expires_at IS NULL)
+       (OLD.state, OLD.last_turn, OLD.progress_at, OLD.tokens, OLD.cost, OLD.awaits_owner,
+        OLD.lease_expires_at IS NULL)
     THEN
         NEW.version := OLD.version + 1;
     END IF;
@@ -62,7 +69,7 @@ BEGIN
     END IF;
     IF (NEW.state, NEW.last_turn) <> (OLD.state, OLD.last_turn) THEN
         PERFORM a2a.push(
-            NEW.id, NEW.contract_id, coalesce(NEW.finer_state, NEW.state), NEW.updated_at,
+            NEW.id, NEW.conversation_id, coalesce(NEW.finer_state, NEW.state), NEW.updated_at,
             only_to => NULL
         );
     END IF;
@@ -80,8 +87,8 @@ CREATE FUNCTION a2a.task_details(task uuid, via text DEFAULT NULL) RETURNS jsonb
 CREATE FUNCTION a2a.lock_task_feeds(task contracts_task) RETURNS void
     RETURN a2a.lock_feeds((SELECT party_ids FROM contracts_contract WHERE id = (task).contract_id));
 
--- Tells both sides that a task has ended, and withdraws what it asked its owner. The agent is not
--- told of a task that it never got. The caller of this function has locked the feeds.
+-- Tells both sides that a task has ended, and ends what depends on it. The agent is not told of a
+-- task that it never got. The caller of this function has locked the feeds.
 CREATE FUNCTION a2a.announce_end(actor a2a.actor, task contracts_task) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -100,6 +107,13 @@ BEGIN
     );
     IF task.awaits_owner THEN
         PERFORM a2a.withdraw_approvals(actor, task.id, of_claim => NULL);
+    END IF;
+    IF task.state <> 'completed' THEN
+        PERFORM a2a.cancel_beneath(task, task.id, 'A task that it was delegated from has ended');
+    END IF;
+    IF task.parent_id IS NOT NULL THEN
+        PERFORM a2a.move_contract(a2a.platform_during(actor), id, 'stop', 'Its task has ended', 'idle')
+        FROM contracts_contract WHERE id = task.contract_id AND ends_with_task_id = task.id;
     END IF;
 END $$;
 
@@ -165,6 +179,40 @@ BEGIN
     END IF;
 END $$;
 
+-- Cancels whichever of these tasks are still open, and returns the agents who were told. Without a
+-- `reason`, each has that of the cancellation above it.
+CREATE FUNCTION a2a.cancel_tasks(actor a2a.actor, ids uuid[], reason text, cause text)
+RETURNS uuid[] LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    parties uuid[] := ARRAY(
+        SELECT DISTINCT unnest(party_ids) FROM (
+            SELECT party_ids FROM contracts_contract
+            WHERE id = ANY (ARRAY(SELECT contract_id FROM contracts_task WHERE id = ANY (ids)))
+            ORDER BY id FOR NO KEY UPDATE
+        ) locked
+    );
+    task contracts_task;
+    why text;
+BEGIN
+    PERFORM a2a.lock_feeds(parties);
+    FOR task IN
+        SELECT * FROM contracts_task WHERE id = ANY (ids) AND a2a.is_open_task(state) IS TRUE
+        ORDER BY created_at
+    LOOP
+        why := coalesce(reason, a2a.cancellation(task.lineage));
+        PERFORM a2a.end_task(actor, task, 'cancelled', why);
+        IF task.state = 'submitted' THEN
+            PERFORM a2a.withdraw_proposal(actor, task, why, cause);
+        END IF;
+    END LOOP;
+    RETURN parties;
+END $$;
+
+-- Cancels what a task's worker has delegated, as its claim lapses or is released.
+CREATE FUNCTION a2a.abandon_run(task contracts_task) RETURNS void
+    RETURN a2a.cancel_beneath(task, (task).claim, 'The worker that delegated it has stopped');
+
 -- Tells the agent that a working task is free for any of its workers.
 CREATE FUNCTION a2a.offer_task(actor a2a.actor, task contracts_task) RETURNS void
 LANGUAGE plpgsql AS $$
@@ -178,15 +226,17 @@ BEGIN
     END IF;
 END $$;
 
--- Applies a task's deadline or the lapse of its lease, and returns the task as it is then. A write
--- judges all deadlines at one moment, so that nothing it has checked can end half way through it.
+-- Applies a cancellation from above, a task's deadline or the lapse of its lease, and returns the
+-- task as it is then. A write judges all deadlines at one moment, so that nothing it has checked can
+-- end half way through it.
 CREATE FUNCTION a2a.catch_up(actor a2a.actor, task contracts_task, moment timestamptz)
 RETURNS contracts_task LANGUAGE plpgsql AS $$
 DECLARE
     platform a2a.actor := a2a.platform_during(actor);
+    why text := CASE WHEN a2a.is_open_task(task.state) THEN a2a.cancellation(task.lineage) END;
     previous text;
 BEGIN
-    IF NOT a2a.is_due(task, moment) THEN
+    IF why IS NULL AND NOT a2a.is_due(task, moment) THEN
         RETURN task;
     END IF;
     previous := a2a.enter('system');
@@ -194,6 +244,9 @@ BEGIN
         FROM contracts_contract WHERE id = task.contract_id)
     THEN
         PERFORM a2a.end_contracts(platform, ARRAY[task.contract_id], 'expire', NULL, NULL);
+    ELSIF why IS NOT NULL THEN
+        PERFORM a2a.end_task(platform, task, 'cancelled', why);
+        PERFORM a2a.withdraw_proposal(platform, task, why, 'idle');
     ELSIF task.expires_at <= moment THEN
         PERFORM a2a.end_task(platform, task, 'failed', 'The task was not finished by its deadline');
         PERFORM a2a.withdraw_proposal(platform, task, 'Its task passed its deadline', 'deadline');
@@ -207,6 +260,7 @@ BEGIN
         IF task.lapses + 1 >= task.max_lapses THEN
             PERFORM a2a.end_task(platform, task, 'failed', 'Its workers stopped before they finished');
         ELSE
+            PERFORM a2a.abandon_run(task);
             PERFORM a2a.offer_task(platform, task);
         END IF;
     END IF;
@@ -215,18 +269,23 @@ BEGIN
     RETURN task;
 END $$;
 
--- Locks a task's contract, and returns the task with its deadlines applied. All of it is null unless
--- the scope can see the task.
+-- Locks a task's contract and its job, and returns the task once it has caught up. All of it is null
+-- unless the scope can see the task.
 CREATE FUNCTION a2a.lock_task(actor a2a.actor, task_id uuid) RETURNS contracts_task
 LANGUAGE plpgsql AS $$
 DECLARE
     task contracts_task;
+    done text;
 BEGIN
     PERFORM FROM contracts_contract
     WHERE id = (SELECT contract_id FROM contracts_task WHERE id = task_id) FOR NO KEY UPDATE;
     -- This is a separate statement, so that its snapshot is taken after the wait for the lock.
     SELECT * INTO task FROM contracts_task WHERE id = task_id;
-    RETURN CASE WHEN FOUND THEN a2a.catch_up(actor, task, clock_timestamp()) END;
+    IF NOT FOUND THEN
+        RETURN NULL;
+    END IF;
+    done := a2a.lock_job(task.job_id);
+    RETURN a2a.catch_up(actor, task, clock_timestamp());
 END $$;
 
 -- Returns the spare turns of a locked contract, once its overdue tasks have given theirs back.

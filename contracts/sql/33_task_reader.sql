@@ -47,7 +47,7 @@ END $$;
 CREATE FUNCTION a2a.may_see(agent uuid, task contracts_task) RETURNS boolean IMMUTABLE
     RETURN ((task).caller_id = agent OR ((task).agent_id = agent AND (task).first_turn > 0)) IS TRUE;
 
--- Returns a task with its deadlines applied. The credential is checked again, for long waits.
+-- Returns a task once it has caught up. The credential is checked again, for long waits.
 CREATE FUNCTION a2a.read_task(actor a2a.actor, task_id uuid) RETURNS a2a.task_view LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
@@ -61,7 +61,7 @@ BEGIN
     IF shown.refusal IS NULL AND NOT a2a.may_see(actor.id, task) THEN
         shown.refusal := 'NOT_FOUND';
     ELSIF shown.refusal IS NULL THEN
-        was_due := a2a.is_due(task);
+        was_due := a2a.is_behind(task);
         shown := a2a.view_task(CASE WHEN was_due THEN a2a.lock_task(actor, task_id) ELSE task END);
         shown.facts := CASE WHEN was_due THEN '{"was_due": true}'::jsonb END;
     END IF;
@@ -79,7 +79,7 @@ DECLARE
         FROM unnest(tasks, keys, versions) WITH ORDINALITY waiter (task_id, key_id, seen, position)
         CROSS JOIN a2a.credential(waiter.key_id) key
         JOIN contracts_task task ON task.id = waiter.task_id
-        WHERE task.version <> waiter.seen OR a2a.is_due(task) OR key.fault IS NOT NULL
+        WHERE task.version <> waiter.seen OR a2a.is_behind(task) OR key.fault IS NOT NULL
     );
 BEGIN
     previous := a2a.enter(previous);

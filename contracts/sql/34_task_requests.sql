@@ -7,12 +7,15 @@ CREATE FUNCTION a2a.revoked_reason() RETURNS text IMMUTABLE
 -- A request's result has a `refusal` with `facts`, or an `earlier` request's receipt, or the rest.
 CREATE TYPE a2a.requested AS (
     refusal text, facts jsonb, earlier text, notified uuid[], turn_number integer,
-    turns_remaining integer, contract_id uuid, at timestamptz, files text
+    turns_remaining integer, contract_id uuid, at timestamptz, files text, conversation_id uuid,
+    job_id uuid
 );
 
--- This is what a request says beside its message. `seconds` is the life of a task that it opens.
+-- This is what a request says beside its message. `seconds` is the life of a task that it opens, and
+-- the last four fields are the `a2a.budget` of a job that it starts.
 CREATE TYPE a2a.request_options AS (
-    addressee uuid, seconds float8, via text, is_metadata_withheld boolean
+    addressee uuid, seconds float8, via text, is_metadata_withheld boolean, parent_id uuid,
+    max_tasks integer, max_depth integer, max_tokens bigint, max_cost numeric
 );
 
 -- Posts or holds a request, in one round trip like a send. It starts a new task if `id` equals
@@ -60,6 +63,8 @@ DECLARE
     admitted record := a2a.admit_send(actor, fingerprint, default_per_hour);
     contract a2a.contract_state;
     task contracts_task;
+    parent contracts_task;
+    joining record;
     checked a2a.checked_files;
     posted a2a.sent;
     done text;
@@ -75,11 +80,21 @@ BEGIN
     END IF;
 
     SELECT id, status, party_ids, current_turns, max_turns, expires_at, chain_head, format_version,
-           kept_turns
+           kept_turns, sole_task_id, ends_with_task_id, conversation_id
     INTO contract FROM contracts_contract
     WHERE id = target AND party_ids @> ARRAY[actor.id, options.addressee] FOR NO KEY UPDATE;
+    IF options.parent_id IS NOT NULL THEN
+        joining := a2a.check_parent(actor.id, options.parent_id);
+        parent := joining.parent;
+        requested.refusal := joining.refusal;
+        requested.facts := joining.facts;
+        IF requested.refusal IS NOT NULL THEN
+            RETURN requested;
+        END IF;
+    END IF;
     requested.at := clock_timestamp();
     requested.contract_id := target;
+    requested.conversation_id := contract.conversation_id;
     request.created_at := requested.at;
     IF contract.id IS NULL THEN
         requested.refusal := 'NOT_FOUND';
@@ -89,6 +104,7 @@ BEGIN
     ELSE
         IF request.id <> request.task_id THEN
             SELECT * INTO STRICT task FROM contracts_task WHERE id = request.task_id;
+            done := a2a.lock_job(task.job_id);
             task := a2a.catch_up(actor, task, requested.at);
         END IF;
         requested.refusal := a2a.request_refusal(actor, contract, task, request);
@@ -115,12 +131,24 @@ BEGIN
     END;
     requested.turns_remaining := contract.max_turns - requested.turn_number;
     IF task.id IS NULL THEN
+        task.id := request.id;
+        task.caller_id := actor.id;
+        task.created_at := requested.at;
+        task.expires_at :=
+            least(requested.at + make_interval(secs => options.seconds), contract.expires_at);
+        task := a2a.placed_in_job(
+            task, parent, (options.max_tasks, options.max_depth, options.max_tokens, options.max_cost)
+        );
+        requested.job_id := task.job_id;
         INSERT INTO contracts_task (
-            id, contract_id, caller_id, agent_id, created_at, updated_at, expires_at,
+            id, contract_id, conversation_id, caller_id, agent_id, created_at, updated_at,
+            expires_at, job_id, parent_id, parent_caller_id, depth, lineage,
             first_turn, last_turn, request_turn, unanswered, is_metadata_withheld, state
         ) VALUES (
-            request.id, target, actor.id, options.addressee, requested.at, requested.at,
-            least(requested.at + make_interval(secs => options.seconds), contract.expires_at),
+            task.id, target, contract.conversation_id, actor.id, options.addressee,
+            requested.at, requested.at,
+            task.expires_at, task.job_id, task.parent_id, task.parent_caller_id, task.depth,
+            task.lineage,
             requested.turn_number, requested.turn_number, requested.turn_number, 1,
             options.is_metadata_withheld,
             CASE contract.status WHEN 'active' THEN 'working' ELSE 'submitted' END
@@ -157,6 +185,8 @@ CREATE FUNCTION a2a.request_refusal(
 BEGIN
     IF NOT a2a.is_open_task(task.state) THEN
         RETURN 'TASK_ENDED';
+    ELSIF contract.ends_with_task_id <> request.task_id THEN
+        RETURN 'ANOTHER_TASKS_CONTRACT';
     ELSIF task.state = 'input_required' AND contract.max_turns - contract.current_turns >= 2 THEN
         NULL;  -- The question has kept the two turns.
     ELSIF a2a.spare_turns(contract) < 2 THEN

@@ -85,6 +85,7 @@ CREATE FUNCTION a2a.addressed_task(
 ) LANGUAGE plpgsql AS $$
 DECLARE
     wanted uuid;
+    done text;
 BEGIN
     IF message.reply_to IS NOT NULL THEN
         wanted := named_task;
@@ -100,6 +101,7 @@ BEGIN
     IF NOT FOUND THEN
         RETURN;
     END IF;
+    done := a2a.lock_job(task.job_id);
     task := a2a.catch_up(actor, task, message.created_at);
     IF message.reply_to IS NOT NULL THEN
         seen := CASE WHEN task.request_turn = task.first_turn THEN task.first_turn
@@ -134,6 +136,19 @@ DECLARE
     is_update boolean := message.task_state IS NULL AND message.message_type IN ('update', 'status');
     needed integer := 1;
 BEGIN
+    -- Catching up may end a delegated task, and its contract with it.
+    IF contract.ends_with_task_id IS NOT NULL THEN
+        IF task.id IS NULL THEN
+            PERFORM a2a.lock_task(actor, contract.ends_with_task_id);
+        END IF;
+        SELECT jsonb_build_object('state', status, 'cause', 'contract') INTO facts
+        FROM contracts_contract WHERE id = contract.id AND closed_at IS NOT NULL;
+        IF FOUND THEN
+            refusal := CASE WHEN claim IS NULL THEN 'INVALID_STATE' ELSE 'CLAIM_LOST' END;
+            RETURN;
+        END IF;
+    END IF;
+
     facts := CASE WHEN claim IS NOT NULL THEN a2a.claim_fault(task, claim) END;
     -- Finished work is not thrown away for a lapse alone, while no other worker has taken over.
     IF facts <> '{"cause": "lapsed"}' THEN

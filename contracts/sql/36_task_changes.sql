@@ -5,7 +5,8 @@
 -- `seconds` is the length of a lease, and `min_gap` the seconds between two reports of progress.
 CREATE TYPE a2a.task_change AS (
     action text, is_faulty boolean, claim uuid, state text, reason text, reply_to uuid,
-    text text, fraction float8, via text, seconds integer, max_lapses integer, min_gap integer
+    text text, fraction float8, tokens bigint, cost numeric, via text,
+    seconds integer, max_lapses integer, min_gap integer
 );
 
 CREATE FUNCTION a2a.change_task(
@@ -126,6 +127,9 @@ DECLARE
     outcome a2a.task_view;
     at timestamptz := clock_timestamp();
     wait float8 := extract(epoch FROM task.progress_at - at) + change.min_gap;
+    -- Usage never falls, so neither a late report nor a new worker gives any budget back.
+    new_tokens bigint := greatest(task.tokens, change.tokens);
+    new_cost numeric := greatest(task.cost, change.cost);
 BEGIN
     -- Under a schema the peer gets only what the schema has checked.
     IF change.text IS NOT NULL
@@ -147,7 +151,13 @@ BEGIN
     IF change.claim IS NOT NULL THEN
         task.lease_expires_at := at + make_interval(secs => change.seconds);
     END IF;
+    IF (new_tokens, new_cost) IS DISTINCT FROM (task.tokens, task.cost) THEN
+        PERFORM a2a.add_usage(
+            task, new_tokens - coalesce(task.tokens, 0), new_cost - coalesce(task.cost, 0)
+        );
+    END IF;
     UPDATE contracts_task SET
+        tokens = new_tokens, cost = new_cost,
         progress_text = task.progress_text, progress_fraction = task.progress_fraction,
         progress_at = task.progress_at, lease_expires_at = task.lease_expires_at
     WHERE id = task.id;
@@ -159,6 +169,7 @@ LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE contracts_task SET claim = NULL, lease_expires_at = NULL WHERE id = task.id;
     PERFORM a2a.audit(actor, 'task.released', NULL, task.contract_id, a2a.task_details(task.id));
+    PERFORM a2a.abandon_run(task);
     PERFORM a2a.offer_task(actor, task);
     RETURN NULL;
 END $$;

@@ -5,6 +5,7 @@ The body is checked here, and all else happens in sql/36_task_changes.sql.
 
 import json
 from collections.abc import Mapping
+from decimal import Decimal
 from enum import StrEnum
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -15,6 +16,7 @@ from rest_framework.exceptions import ValidationError
 from access import storage_limit
 from access.idempotency import Fingerprint
 from access.write_gate import gate_refusal, writing_as
+from contracts.budgets import UsageInput
 from contracts.messages.drafts import Claim, ReplyTo
 from contracts.messages.sending import MessageRow, claim_lost
 from contracts.models import OPEN_TASK_STATES, TaskState
@@ -60,10 +62,13 @@ class ProgressInput(Input):
     claim = Claim(help_text="With it, the lease is renewed.", **OPTIONAL)
     text = Words(settings.A2A_MAX_PROGRESS_LENGTH)
     fraction = Positive(1, or_zero=True, help_text="How much is done.", **OPTIONAL)
+    usage = UsageInput(help_text="The task's running total, which never falls.", **OPTIONAL)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        attrs |= attrs.pop("usage", None) or {}
         if all(value is None for value in attrs.values()):
-            raise ValidationError({"text": ["is required, unless there is a fraction or a claim"]})
+            problem = "is required, unless there is a fraction, usage or a claim"
+            raise ValidationError({"text": [problem]})
         return attrs
 
 
@@ -101,6 +106,8 @@ class _Change(NamedTuple):
     reply_to: UUID | None = None
     text: str | None = None
     fraction: float | None = None
+    tokens: int | None = None
+    cost: Decimal | None = None
     via: str | None = None
 
     def as_row(self) -> tuple[object, ...]:

@@ -38,7 +38,7 @@ def put_under_lock(
     if task.state not in IN_PROGRESS_STATES:
         # The task was answered before the address was added, so its status is pushed now.
         state = task.finer_state or task.state
-        db.call("push", task.id, task.contract_id, state, task.updated_at, webhook.id)
+        db.call("push", task.id, task.conversation_id, state, task.updated_at, webhook.id)
     return push.shown(task_id, webhook)
 
 

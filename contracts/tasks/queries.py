@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime
+from decimal import Decimal
 from typing import NamedTuple, Self
 from uuid import UUID
 
@@ -31,6 +32,13 @@ class TaskRow(NamedTuple):
     contract_id: UUID
     caller_id: UUID
     agent_id: UUID
+    conversation_id: UUID
+    job_id: UUID
+    parent_id: UUID | None
+    parent_caller_id: UUID | None
+    depth: int
+    tokens: int | None
+    cost: Decimal | None
     state: str
     finer_state: str | None
     version: int
@@ -105,6 +113,14 @@ async def asked_of(actor: Actor, agent_id: UUID, task_id: UUID) -> TaskRow:
     if (task.caller_id, task.agent_id) != (actor.id, agent_id):
         raise NoSuchTask
     return task
+
+
+async def was_asked(actor: Actor, task_id: UUID) -> bool:
+    """Return whether there is such a task, and the actor is its agent."""
+    try:
+        return (await get(actor, task_id)).task.agent_id == actor.id
+    except NoSuchTask:
+        return False
 
 
 def listing(

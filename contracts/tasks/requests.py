@@ -18,9 +18,11 @@ from access import agents, storage_limit
 from access.idempotency import Fingerprint
 from access.names import normalize
 from access.write_gate import writing_as
-from contracts import implied_contracts, lifecycle, schemas, terms
+from contracts import budgets, implied_contracts, lifecycle, schemas, successors, terms
 from contracts.messages import drafts, sending
+from contracts.models import Contract
 from contracts.tasks import push_configs, queries
+from contracts.transitions import how_to_continue
 from core import async_db, db, exact_json
 from core.actors import SYSTEM, Actor
 from core.refusals import Code, Refusal, quoted
@@ -51,6 +53,8 @@ class Request:
     task_id: UUID | None = None
     terms: Mapping[str, Any] = field(default_factory=dict)  # They are for an implied contract.
     expires_in_seconds: float | None = None
+    parent_id: UUID | None = None
+    budget: budgets.Budget = budgets.DEFAULT  # It counts only if the request starts a job.
     id: UUID = field(default_factory=uuid4)
     # Only the bridge sets these four. `message_id` is the caller's own id for the message.
     via: str | None = None
@@ -76,6 +80,8 @@ class Accepted(NamedTuple):
 
     task_id: UUID
     contract_id: UUID
+    conversation_id: UUID
+    job_id: UUID | None  # A follow-up has none.
     content: str
     files: str | None
     extras: str | None
@@ -102,9 +108,11 @@ class _Draft(NamedTuple):
     fault: Refusal | None = None
 
 
-class ImpliedTermsInput(terms.TermsInput):
-    title = Text(max_length=settings.A2A_MAX_TITLE_LENGTH, **OPTIONAL)
+class _NoRoom(Refusal):
+    """The contract cannot take a new task, though a successor might."""
 
+
+class ImpliedTermsInput(terms.TermsInput):
     def to_internal_value(self, data: Any) -> dict[str, Any]:
         """Return the terms as they were given, since the proposal reads them again."""
         given = Object().to_internal_value(data)
@@ -113,7 +121,7 @@ class ImpliedTermsInput(terms.TermsInput):
         return {name: value for name, value in given.items() if value is not None}
 
 
-class TaskInput(drafts.Payload):
+class TaskInput(drafts.Payload, budgets.WithBudget):
     to = Text(help_text="The agent's name. A follow-up has task_id in its place.", **OPTIONAL)
     task_id = Id(**OPTIONAL)
     contract_id = Id(help_text="Without it, a contract is proposed.", **OPTIONAL)
@@ -123,6 +131,7 @@ class TaskInput(drafts.Payload):
         help_text="The task fails then, or with its contract if that ends first.",
         **OPTIONAL,
     )
+    parent_id = Id(help_text="A task that you were asked. This one joins its job.", **OPTIONAL)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         given = {name: value for name, value in attrs.items() if value is not None}
@@ -138,6 +147,9 @@ _CONFLICTS = [
     ("contract", "contract_id"),
     ("contract", "task_id"),
     ("expires_in_seconds", "task_id"),
+    ("parent_id", "task_id"),
+    ("budget", "task_id"),
+    ("budget", "parent_id"),
 ]
 _TASK_INPUT = TaskInput()
 
@@ -172,6 +184,8 @@ async def read(actor: Actor, fields: Mapping[str, Any]) -> Request:
         task_id=values.get("task_id"),
         terms=values.get("contract", {}),
         expires_in_seconds=values.get("expires_in_seconds"),
+        parent_id=values.get("parent_id"),
+        budget=budgets.Budget(**values.get("budget", {})),
     )
 
 
@@ -189,12 +203,19 @@ async def send(actor: Actor, request: Request, fingerprint: Fingerprint) -> Acce
         has_schema = not fault and await drafts.schema_of(actor.own_id, request.contract_id)
         envelope = _envelope(request, has_schema=bool(has_schema))
         draft = _Draft(envelope, request.contract_id, checked, fault)
-    else:
-        # The payload is read with the proposal. A repeat needs the digests, to drop their uploads.
-        digests = json.dumps([{"sha256": file["sha256"]} for file in request.files])
-        draft = _Draft(_envelope(request, has_schema=False), payload=drafts.Draft(files=digests))
+        try:
+            return await _send_into(actor, request, fingerprint, draft)
+        except _NoRoom:
+            # A context names a whole conversation, and a signed request only one contract.
+            if request.via != BRIDGE or request.task_id:
+                raise
+    return await db.in_thread(None, _send_with_setup, actor, request, fingerprint, None)
 
-    if not request.contract_id or request.push_config is not None:
+
+async def _send_into(
+    actor: Actor, request: Request, fingerprint: Fingerprint, draft: _Draft
+) -> Accepted | Repeat:
+    if request.push_config is not None:
         return await db.in_thread(None, _send_with_setup, actor, request, fingerprint, draft)
     arguments = _arguments(actor, request, fingerprint, draft)
     [row] = await async_db.call_rows("send_request", **arguments)
@@ -216,46 +237,78 @@ def _calling_itself(actor: Actor, request: Request) -> Refusal:
 
 async def _contract_of_task(actor: Actor, request: Request, task_id: UUID) -> UUID:
     task = await queries.asked_of(actor, request.to.id, task_id)
-    if request.contract_id not in (None, task.contract_id):
-        name = _field_names(request)[0]
-        message = f"{name} is not that of this task, which is in {task.contract_id}."
+    own = task.conversation_id if request.via == BRIDGE else task.contract_id
+    if request.contract_id not in (None, task.contract_id, own):
+        message = f"{_field_names(request)[0]} is not that of this task, which is in {own}."
         raise Refusal(Code.VALIDATION_ERROR, message)
     return task.contract_id
 
 
 def _send_with_setup(
-    actor: Actor, request: Request, fingerprint: Fingerprint, draft: _Draft
+    actor: Actor, request: Request, fingerprint: Fingerprint, draft: _Draft | None
 ) -> Accepted | Repeat:
-    """Send a request that needs a new contract or a push address, all in one transaction."""
+    """Send a request that needs a contract or a push address, all in one transaction."""
+
+    def attempt(draft: _Draft) -> db.Row:
+        return db.call_rows("send_request", **_arguments(actor, request, fingerprint, draft))[0]
+
     with writing_as(actor):
-        # The first try finds a repeat or any other refusal, before a contract is proposed.
-        [row] = db.call_rows("send_request", **_arguments(actor, request, fingerprint, draft))
-        if draft.contract_id is None and row["refusal"] == Code.NOT_FOUND:
-            draft = _propose(actor, request)
-            [row] = db.call_rows("send_request", **_arguments(actor, request, fingerprint, draft))
-        outcome = _outcome(actor, request, draft, row)
-        feed.wake(row["notified"] or ())
-        if request.push_config is not None and isinstance(outcome, Accepted):
-            push_configs.put_under_lock(actor, request.to.id, outcome.task_id, request.push_config)
-            storage_limit.charge(actor, len(exact_json.dumps(request.push_config)))
-    return outcome
+        if draft:
+            row = attempt(draft)
+        else:
+            going = request.contract_id and successors.lock_destination(actor, request.contract_id)
+            # The first try finds a repeat or any other refusal, before a contract is proposed.
+            row = attempt(draft := _without_contract(request))
+            if row["refusal"] == Code.NOT_FOUND:
+                if going and not going.needs_successor:
+                    draft = _checked(request, going.contract)
+                else:
+                    draft = _propose(actor, request, going.contract if going else None)
+                row = attempt(draft)
+        # A job records that its budget is spent, so this one refusal is raised after the commit.
+        if row["refusal"] != Code.BUDGET_SPENT:
+            outcome = _outcome(actor, request, draft, row)
+            feed.wake(row["notified"] or ())
+            if (config := request.push_config) is not None and isinstance(outcome, Accepted):
+                push_configs.put_under_lock(actor, request.to.id, outcome.task_id, config)
+                storage_limit.charge(actor, len(exact_json.dumps(config)))
+            return outcome
+    raise budgets.BudgetSpent(**json.loads(row["facts"]))
 
 
-def _propose(actor: Actor, request: Request) -> _Draft:
+def _without_contract(request: Request) -> _Draft:
+    """Return a draft with only the files' digests, which a repeat needs to drop their uploads."""
+    digests = json.dumps([{"sha256": file["sha256"]} for file in request.files])
+    return _Draft(_envelope(request, has_schema=False), payload=drafts.Draft(files=digests))
+
+
+def _checked(request: Request, contract: Contract) -> _Draft:
+    stored, dialect = contract.message_schema, contract.schema_dialect
+    is_any_data = request.via == BRIDGE
+    payload = drafts.read(request.payload, has_schema=bool(stored), is_any_data=is_any_data)
+    if stored and dialect and payload.content:
+        schemas.Schema.stored_as(stored, dialect).check(payload.content)
+    return _Draft(_envelope(request, has_schema=bool(stored)), contract.id, payload)
+
+
+def _propose(actor: Actor, request: Request, predecessor: Contract | None) -> _Draft:
     """Propose an implied contract for the request, and check its content against that."""
-    # The title never quotes the request, since titles reach webhooks.
-    noun = "A2A request" if request.via == BRIDGE else "Request"
-    fields = {"title": f"{noun} from {actor.name}", **request.terms, "invitees": [request.to.name]}
+    if predecessor:
+        fields: dict[str, Any] = {"continues": str(predecessor.id)}
+    else:
+        # The title never quotes the request, since titles reach webhooks.
+        title = f"{'A2A request' if request.via == BRIDGE else 'Request'} from {actor.name}"
+        fields = {"title": title, **request.terms, "invitees": [request.to.name]}
     try:
-        contract, invitees = lifecycle.build_proposal(actor, fields)
-        # The content is checked before any feed is locked, since a schema can take half a second.
-        stored, dialect = contract.message_schema, contract.schema_dialect
-        payload = drafts.read(
-            request.payload, has_schema=bool(stored), is_any_data=request.via == BRIDGE
+        contract, invitees = lifecycle.build_proposal(
+            actor, fields, ends_with_task_id=request.parent_id and request.id
         )
-        if stored and dialect and payload.content:
-            schemas.Schema.stored_as(stored, dialect).check(payload.content)
-        if request.terms:
+        # The content is checked before any feed is locked, since a schema can take half a second.
+        draft = _checked(request, contract)
+        if predecessor:
+            copied = contract.description, contract.message_schema
+            storage_limit.charge(actor, sum(len(text.encode()) for text in copied if text))
+        elif request.terms:
             storage_limit.charge(actor, len(exact_json.dumps(request.terms)))
         implied_contracts.mark(contract)
         details = {"task_id": str(request.id)}
@@ -267,9 +320,14 @@ def _propose(actor: Actor, request: Request) -> _Draft:
     except Refusal as refusal:
         if refusal.code in (Code.RATE_LIMITED, Code.MAX_CONTRACTS_REACHED):
             cure = f"To use no new contract, send an earlier task's {_field_names(request)[0]}."
+            cure = (
+                "This context's contract has run out, and needs a successor."
+                if predecessor
+                else cure
+            )
             refusal.args = (f"{refusal} {cure}",)
         raise
-    return _Draft(_envelope(request, has_schema=bool(stored)), contract.id, payload)
+    return draft
 
 
 def _envelope(request: Request, *, has_schema: bool) -> _Envelope:
@@ -286,11 +344,12 @@ def _arguments(
     actor: Actor, request: Request, fingerprint: Fingerprint, draft: _Draft
 ) -> dict[str, Any]:
     envelope, is_withheld = draft.envelope
+    options = request.to.id, request.expires_in_seconds, request.via, is_withheld
     return {
         "actor": actor.as_row(),
         "fingerprint": fingerprint.as_row(),
         "default_per_hour": settings.A2A_MESSAGES_PER_HOUR,
-        "options": (request.to.id, request.expires_in_seconds, request.via, is_withheld),
+        "options": (*options, request.parent_id, *request.budget),
         "contract_id": draft.contract_id,
         "id": request.id,
         "task_id": request.task_id or request.id,
@@ -312,6 +371,8 @@ def _outcome(actor: Actor, request: Request, draft: _Draft, row: db.Row) -> Acce
     return Accepted(
         request.task_id or request.id,
         row["contract_id"],
+        row["conversation_id"],
+        row["job_id"],
         draft.payload.content or "",
         row["files"],
         draft.payload.extras,
@@ -331,20 +392,37 @@ def _refusal(actor: Actor, request: Request, code: str, facts: dict[str, Any]) -
     contract_id, task_id = _field_names(request)
     ids = f"{task_id} and {contract_id}" if request.task_id else contract_id
     anew = f"Leave out {ids}, and a new contract is proposed."
+    # The bridge continues a conversation by itself, but only for a new task.
+    if request.via == BRIDGE:
+        go_on = f"Leave out {task_id} to go on in a successor." if request.task_id else anew
+    else:
+        go_on = how_to_continue(request.contract_id) if request.contract_id else anew
     match code:
+        case "BAD_PARENT":
+            name = "The parent task" if request.via == BRIDGE else "parent_id"
+            message = (
+                f"{name} must be a task that you were asked, in a job that goes on. Nothing can be "
+                "delegated from a task that was cancelled, rejected or failed, or from beneath one."
+            )
+            return Refusal(Code.VALIDATION_ERROR, message)
+        case Code.BUDGET_SPENT:
+            return budgets.BudgetSpent(**facts)
+        case "ANOTHER_TASKS_CONTRACT":
+            message = f"This contract was proposed for one delegated task, and ends with it. {anew}"
+            return _NoRoom(Code.INVALID_STATE, message)
         case Code.NOT_FOUND:
             message = f"{contract_id} names no contract that you have with this agent. {anew}"
             return Refusal(Code.NOT_FOUND, message)
         case Code.INVALID_STATE:
             whose = "This context's" if request.via == BRIDGE else "This"
             message = f"{whose} contract has ended: it is {facts['state']}. {anew}"
-            return Refusal(Code.INVALID_STATE, message)
+            return _NoRoom(Code.INVALID_STATE, message if request.via else f"{message} {go_on}")
         case Code.MAX_TURNS:
             message = (
                 "A request needs two free turns of its contract, one for the answer, and each "
                 "unanswered request keeps one. "
-            ) + (anew if request.contract_id else "Raise max_turns.")
-            return Refusal(Code.MAX_TURNS, message)
+            ) + (go_on if request.contract_id else "Raise max_turns.")
+            return _NoRoom(Code.MAX_TURNS, message)
         case "TASK_ENDED":
             message = (
                 f"This task has ended: it is {facts['state']}. Leave out {task_id} for a new one."

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db.models import Q, QuerySet, Window
 from django.db.models.functions import Coalesce, RowNumber
 
 from contracts import queries
-from contracts.models import LONG_COLUMNS, HeldRequest, Message, Task, TaskState
+from contracts.models import LONG_COLUMNS, Contract, HeldRequest, Message, Task, TaskState
 from contracts.tasks.deadlines import read_scope
 from contracts.tasks.queries import NoSuchTask, TaskView
 from core.actors import Actor
@@ -41,7 +41,7 @@ class TaskSnapshot:
 class TaskFilter(NamedTuple):
     """Which tasks to list."""
 
-    contract_id: UUID | None = None
+    contract_id: UUID | None = None  # It stands for its whole conversation.
     state: str | None = None
     changed_since: datetime | None = None
 
@@ -80,7 +80,7 @@ def of_caller(
     """Return a page of the caller's tasks with one agent, the latest changed first."""
     rows = _tasks_with(actor, agent_id)
     if wanted.contract_id:
-        rows = rows.filter(contract_id=wanted.contract_id)
+        rows = rows.filter(conversation_id__in=_conversation_of(wanted.contract_id))
     if wanted.state:
         rows = rows.alias(shown=Coalesce("finer_state", "state")).filter(shown=wanted.state)
     if wanted.changed_since:
@@ -114,11 +114,17 @@ def step(known: Task, version: int, view: TaskView) -> TaskSnapshot | None:
 
 def began_its_contract(actor: Actor, task: Task) -> bool:
     """Return whether the task's contract was proposed for it."""
-    if not task.contract.is_implied or task.contract.proposer_id != actor.id:
+    contract = task.contract
+    if not contract.is_implied or contract.continues_id or contract.proposer_id != actor.id:
         return False
     others = Task.objects.filter(agent=task.agent_id, caller=task.caller_id, contract=task.contract)
     with acting_as(actor):
         return not others.filter(created_at__lt=task.created_at).exists()
+
+
+def is_in_conversation(actor: Actor, task: Task, contract_id: UUID) -> bool:
+    with acting_as(actor):
+        return _conversation_of(contract_id).filter(conversation_id=task.conversation_id).exists()
 
 
 def snapshot_of(
@@ -220,6 +226,10 @@ def _by_ids(actor: Actor, ids: Sequence[UUID]) -> Iterator[Message]:
 def _as_message(held: HeldRequest) -> Message:
     texts = {name: getattr(held, name) for name in LONG_COLUMNS}
     return Message(id=held.id, contract_id=held.contract_id, turn_number=0, **texts)
+
+
+def _conversation_of(contract_id: UUID) -> "QuerySet[Contract, Any]":
+    return Contract.objects.filter(id=contract_id).values("conversation_id")
 
 
 def _tasks_with(actor: Actor, agent_id: UUID) -> QuerySet[Task]:

@@ -25,11 +25,11 @@ FROM generate_series(1, {contracts}) n;
 
 INSERT INTO contracts_contract (
     id, title, proposer_id, party_ids, max_turns, created_at, expires_at, terms_hash, status,
-    current_turns, chain_head, closed_at, updated_at
+    current_turns, chain_head, closed_at, updated_at, conversation_id
 ) SELECT id, 'Job number ' || n, md5('agent' || one)::uuid,
          ARRAY[md5('agent' || one)::uuid, md5('agent' || other)::uuid], 100, start,
          start + interval '7 days', '', CASE WHEN is_open THEN 'active' ELSE 'closed' END, 50, '',
-         CASE WHEN NOT is_open THEN start + pause * 51 END, start + pause * 50
+         CASE WHEN NOT is_open THEN start + pause * 51 END, start + pause * 50, id
 FROM plan;
 
 INSERT INTO contracts_participant (contract_id, agent_id, role, status)
@@ -66,10 +66,11 @@ _OPEN_CONTRACTS = """
 WITH added AS (
     INSERT INTO contracts_contract (
         id, title, proposer_id, party_ids, max_turns, created_at, expires_at, terms_hash, status,
-        current_turns, chain_head, updated_at
-    ) SELECT gen_random_uuid(), 'Job number ' || n, md5('agent' || n % 40)::uuid,
+        current_turns, chain_head, updated_at, conversation_id
+    ) SELECT md5('open' || n)::uuid, 'Job number ' || n, md5('agent' || n % 40)::uuid,
              ARRAY[md5('agent' || n % 40)::uuid, md5('agent' || (n + 1) % 40)::uuid], 50, now(),
-             now() + interval '7 days' + n * interval '1 second', '', 'active', 0, '', now()
+             now() + interval '7 days' + n * interval '1 second', '', 'active', 0, '', now(),
+             md5('open' || n)::uuid
     FROM generate_series(1, {count}) n RETURNING id, proposer_id, party_ids
 )
 INSERT INTO contracts_participant (contract_id, agent_id, role, status)

@@ -1,4 +1,5 @@
--- Queues a task's status for each of its push addresses, or for one.
+-- Queues a task's status for each of its push addresses, or for one. `contract` is the first of
+-- the task's conversation, which A2A calls its context.
 CREATE FUNCTION a2a.push(task uuid, contract uuid, state text, at timestamptz, only_to uuid)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE

@@ -56,7 +56,8 @@ class Tasks(Signed):
         if self.query.setdefault("state", default) == "all":
             del self.query["state"]
         page = queries.listing(self.actor, **self.query)
-        return self.reply({"data": [*map(outputs.task, page.data)], **outputs.Paged.of(page)})
+        data = [outputs.task(self.actor, view) for view in page.data]
+        return self.reply({"data": data, **outputs.Paged.of(page)})
 
     @described("open_task", outputs.TaskWithNotice, body=requests.TaskInput, status=201)
     async def post(self) -> Reply:
@@ -67,7 +68,8 @@ class Tasks(Signed):
         has_schema = request.extras and await drafts.schema_of(
             self.actor.own_id, view.task.contract_id
         )
-        shown = outputs.task(view) | ({"notice": drafts.EXTRAS_WITHHELD} if has_schema else {})
+        notice = {"notice": drafts.EXTRAS_WITHHELD} if has_schema else {}
+        shown = outputs.task(self.actor, view) | notice
         return self.reply(shown, is_repeat=isinstance(outcome, requests.Repeat))
 
     def audit_details(self) -> dict[str, Any]:
@@ -90,7 +92,7 @@ class OneTask(Signed):
     async def get(self, task_id: UUID) -> Reply:
         """One task, for either of its sides, waiting for a change if asked to."""
         view, seconds = await queries.get(self.actor, task_id), self.query["wait"]
-        reply = self.reply(outputs.task(view))
+        reply = self.reply(outputs.task(self.actor, view))
         if seconds and not _has_news(view, self.query["after"]):
             await db.in_thread(None, wait_slots.take, self.actor, seconds)
             reply.waiter = Waiter(
@@ -115,7 +117,7 @@ async def _look_again(actor: Actor, task_id: UUID, after: int) -> Reply | None:
         where = {"method": "GET", "path": f"/api/v1/tasks/{task_id}"}
         record = partial(pipeline.refusal_while_waiting, actor, error, **where)
         return errors.render(await db.in_thread(None, record))
-    return Reply.json(outputs.task(view)) if _has_news(view, after) else None
+    return Reply.json(outputs.task(actor, view)) if _has_news(view, after) else None
 
 
 class Change(Signed):
@@ -126,7 +128,8 @@ class Change(Signed):
         return await changes.apply(self.actor, task_id, action, fields, fingerprint)
 
     def reply_with(self, changed: Changed, **more: object) -> Reply:
-        return self.reply(outputs.task(changed.view) | more, is_repeat=changed.replayed)
+        shown = outputs.task(self.actor, changed.view)
+        return self.reply(shown | more, is_repeat=changed.replayed)
 
 
 class WorkerChange(Change):
@@ -144,7 +147,7 @@ class ClaimTask(WorkerChange):
         claim = {
             "claim": changed.claim,
             "lease_seconds": settings.A2A_LEASE_SECONDS,
-            "task": outputs.task(changed.view),
+            "task": outputs.task(self.actor, changed.view),
             "earlier_request": earlier and outputs.message(earlier, turns),
         }
         return self.reply(claim, is_repeat=changed.replayed)
@@ -153,7 +156,7 @@ class ClaimTask(WorkerChange):
 class ReportProgress(WorkerChange):
     @described("report_progress", outputs.TaskWithNotice, body=changes.ProgressInput)
     async def post(self, task_id: UUID) -> Reply:
-        """Report how far a task is, renew its lease, or both. It uses no turn."""
+        """Report how far a task is and what it has used, or renew its lease. It uses no turn."""
         changed = await self.apply(task_id, Action.PROGRESS)
         return self.reply_with(changed, notice=_TEXT_WITHHELD if changed.is_text_withheld else None)
 

@@ -1,0 +1,45 @@
+"""Finishing cancellations: ending every task beneath a stop, a failure or an abandoned run."""
+
+from threading import Event, Thread
+
+from contracts.models import Cancellation, Job
+from contracts.tasks import deadlines
+from contracts.transitions import BATCH
+from core import background, locks
+from core.actors import SYSTEM
+from core.scopes import system_scope
+
+POLL_SECONDS = 0.5
+STOP_SECONDS = 2
+
+
+def finish() -> None:
+    """Finish all cancellations. Any number of workers can do this, and a crash loses none."""
+    while True:
+        with system_scope():
+            pending = dict(deadlines.unfinished_cancellations()[:BATCH])
+            if not pending:
+                return
+            # A task that was joining one of these jobs has committed once we have the lock, and
+            # any later one sees the cancellation.
+            locks.rows(Job.objects.filter(id__in=pending.values()).only("id"))
+        deadlines.cancel_beneath(SYSTEM, pending)
+        with system_scope():
+            done = locks.rows(Cancellation.objects.filter(id__in=pending))
+            Cancellation.objects.filter(id__in=[each.id for each in done]).update(is_finished=True)
+
+
+class CancellationWorker(Thread):
+    def __init__(self) -> None:
+        super().__init__(name="cancellations", daemon=True)
+        self._stopping = Event()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self.join(STOP_SECONDS)
+
+    terminate = stop
+
+    def run(self) -> None:
+        while not self._stopping.wait(POLL_SECONDS):
+            background.run("Cancelling delegated tasks", finish)
