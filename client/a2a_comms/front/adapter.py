@@ -27,8 +27,8 @@ class Adapter(Behaviour):
         #: The messages that are between `handle` and `on_done`. The store's lock guards this.
         self._in_hand: set[str] = set()
 
-    def on_invitation(self, contract: Contract) -> bool | None:
-        return self._accepts(contract) or None
+    def admits(self, contract: Contract) -> bool:
+        return self._accepts(contract)
 
     def handle(self, work: Work) -> Answer:
         record = self._record_for(work)
