@@ -135,19 +135,19 @@ def test_a_contract_waits_for_its_own_handler_but_not_for_anothers(start, guard,
     assert [each["reply_to"] for each in slow.replies()] == [first, second]
 
 
-def test_a_handler_can_close_its_contract_which_ends_the_session(start, guard, alpha):
+def test_a_handler_can_close_its_contract_and_its_work_stays_for_a_successor(start, guard, alpha):
     talk = start(profile='output = "json"')
 
     talk.send(
         'open("work", "w"); print(json.dumps({"reply": {"content": [1.50]}, "close": "Done"}))'
     )
 
-    assert guard.await_logged("session.ended") == [{"why": "its contract ended"}]
+    guard.await_logged("session.paused")
     assert (alpha.contract(talk.id)["close_reason"], talk.replies()[0]["content"]) == (
         "Done",
         [1.5],
     )
-    assert eventually(lambda: list(guard.folder.glob("playgrounds/.set-aside/*/work")))
+    assert list(guard.folder.glob("playgrounds/peer.*/work"))
 
 
 @pytest.mark.parametrize("cause", ["closing", "freezing", "suspending"])

@@ -77,7 +77,7 @@ def test_a_transcript_keeps_only_its_latest_long_texts_whole(start):
 def test_text_past_the_limits_starts_no_handler_and_the_caller_hears_why(
     start, guard, alpha, beta, monkeypatch
 ):
-    monkeypatch.setattr(long_texts, "MAX_CONTRACT_BYTES", 500_000)
+    monkeypatch.setattr(long_texts, "MAX_CONVERSATION_BYTES", 500_000)
     talk, door = start(), SignedDoor(alpha, beta)
     texts = [PADDING * 4, b"print('caf\xe9')", f"print(1)\n{PADDING}", f"print(2)\n{PADDING}"]
 

@@ -7,12 +7,11 @@ from a2a_comms.agent.answers import Answer
 from a2a_comms.agent.behaviour import Behaviour
 from a2a_comms.agent.intake.events import CONTRACT_ENDINGS, TASK_ENDINGS
 from a2a_comms.agent.work import Work
-from a2a_comms.guard.answering import approvals, inbox, invitations, stages
+from a2a_comms.guard.answering import approvals, continuing, inbox, invitations, stages
 from a2a_comms.guard.answering.platform import FROZEN, SUSPENDED, Platform
 from a2a_comms.guard.checks.screen import screen
 from a2a_comms.guard.policy.model import HANDLER
 from a2a_comms.guard.state import allowances
-from a2a_comms.guard.state.sessions import CONTRACT
 from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.errors import BadResponse, NotFound, Refused, Unreachable
 from a2a_comms.sdk.models import Contract, FeedEvent, Message
@@ -54,6 +53,12 @@ class GuardBehaviour(Behaviour):
     def unfinished(self) -> list[tuple[str, str]]:
         return self._broker.messages.unfinished_plain()
 
+    def admits(self, contract: Contract) -> bool:
+        return self.serves(contract) and contract.proposer.name in self._broker.policy.accept_from
+
+    def on_successor(self, contract: Contract) -> bool | None:
+        return invitations.decide(self._platform, contract, is_inherited=True)
+
     def on_invitation(self, contract: Contract) -> bool | None:
         return invitations.decide(self._platform, contract) if self.serves(contract) else None
 
@@ -88,8 +93,9 @@ class GuardBehaviour(Behaviour):
         platform.set_halt(FROZEN, client.status().kill_switch.active)
         platform.set_halt(SUSPENDED, client.me().status == "suspended")
         approvals.fetch_answers(platform)
-        ours = {each.subject for each in broker.sessions.current() if each.kind == CONTRACT}
-        if ours := ours - {each.id for each in active}:
+        if broker.policy.has_handler:
+            continuing.catch_up(broker, client, active)
+        if ours := continuing.open_contracts(broker) - {each.id for each in active}:
             for id in ours - {each.id for each in client.contracts("proposed")}:
                 self._end_contract(id)
         for request in broker.requests.open():
@@ -110,10 +116,5 @@ class GuardBehaviour(Behaviour):
                 broker.requests.withdraw(request.correlation_id)
 
     def _end_contract(self, id: str) -> None:
-        """End the contract's session, which ends its requests, and delete what was stored."""
-        broker = self._broker
-        for session in broker.sessions.current():
-            if (session.kind, session.subject) == (CONTRACT, id):
-                broker.sessions.end(session, "its contract ended")
-        broker.messages.forget(id)
-        invitations.forget(broker, id)
+        continuing.end_contract(self._broker, id)
+        invitations.forget(self._broker, id)

@@ -20,8 +20,8 @@ _CUT_TO = 2000
 def build_briefing(
     caller: Caller, agent: str, contract: Contract, message: StoredMessage
 ) -> dict[str, Any]:
-    broker, first = caller.broker, message.turn - caller.profile.transcript_turns
-    earlier = broker.messages.between(contract.id, first, message.turn - 1)
+    broker = caller.broker
+    earlier = broker.messages.before(message, caller.profile.transcript_turns)
     screened = [inbox.screen_message(caller, each) for each in earlier]
     transcript = _within_limit([each for each in screened if each.stage != Stage.REFUSED])
     requests = broker.requests.of(caller.session_id)[-_MAX_REQUESTS:]
@@ -33,6 +33,7 @@ def build_briefing(
         "contract": escape_invisible(
             {
                 "id": contract.id,
+                "conversation_id": caller.session.subject,
                 "title": contract.title,
                 "description": contract.description,
                 "peers": list(caller.peers),
@@ -45,7 +46,7 @@ def build_briefing(
         "transcript": [_message_json(each) for each in transcript],
         "notes": [
             *(message.notes or ()),
-            *(note for each in (*transcript, message) if (note := _withheld_note(each))),
+            *filter(None, (_withheld_note(each, contract) for each in (*transcript, message))),
             *(
                 f"Request {each.id} ({_subject(each)}): {enforcement.describe_answer(caller, each)}"
                 for each in requests
@@ -68,7 +69,7 @@ def _within_limit(transcript: list[StoredMessage]) -> list[StoredMessage]:
     return kept[::-1]
 
 
-def _withheld_note(message: StoredMessage) -> str | None:
+def _withheld_note(message: StoredMessage, contract: Contract) -> str | None:
     files, has_extras, has_text = message.withheld
     things = {
         "a text that is too long or unreadable": has_text,
@@ -76,7 +77,9 @@ def _withheld_note(message: StoredMessage) -> str | None:
         "A2A metadata (extras)": has_extras,
     }
     if listed := " and ".join(words for words, is_there in things.items() if is_there):
-        return f"Turn {message.turn} also has {listed}, which the guard does not pass on to you."
+        where = "" if message.contract_id == contract.id else " of an earlier contract"
+        turn = f"Turn {message.turn}{where}"
+        return f"{turn} also has {listed}, which the guard does not pass on to you."
     return None
 
 
@@ -90,6 +93,7 @@ def _message_json(message: StoredMessage) -> Any:
     return escape_invisible(
         {
             "id": message.id,
+            "contract_id": message.contract_id,
             "turn": message.turn,
             "task_id": message.task_id,
             "sender": message.sender,

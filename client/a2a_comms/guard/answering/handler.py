@@ -30,7 +30,7 @@ def run_handler(platform: Platform, work: Work, message: StoredMessage) -> Store
     broker, contract = platform.broker, platform.client.contract(message.contract_id)
     if contract.status != "active":
         raise Cancelled
-    caller = platform.caller(contract, message.correlation_id)
+    caller = platform.caller(contract, message.correlation_id, work.task_id)
     inbox.reconcile(platform, message, caller.profile.transcript_turns)
     message = inbox.screen_message(caller, message, contract)
     if message.stage == Stage.REFUSED:

@@ -1,5 +1,7 @@
 """Stores, logs and screens incoming messages before any handler sees them."""
 
+import math
+from contextlib import suppress
 from dataclasses import asdict, replace
 from itertools import takewhile
 from typing import Any
@@ -13,6 +15,7 @@ from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.checks.inbound.consensus import SentMessage
 from a2a_comms.guard.checks.screen import Screening, screen
 from a2a_comms.guard.state.messages import Stage, StoredMessage, Withheld
+from a2a_comms.sdk.errors import NotFound
 from a2a_comms.sdk.models import Contract, Message
 
 
@@ -62,14 +65,33 @@ def to_stored(message: Message, is_own: bool, correlation_id: str) -> StoredMess
 
 def reconcile(platform: Platform, message: StoredMessage, turns: int) -> None:
     """Fetch missing earlier turns, and compare the last `turns` stored ones with the platform's."""
-    broker, contract_id = platform.broker, message.contract_id
+    broker = platform.broker
+    _reconcile(platform, message, message.contract_id, turns)
+    turns -= message.turn - 1
+    for earlier in reversed(broker.conversations.predecessors(message.contract_id)):
+        if turns <= 0:
+            return
+        # After its end only a redaction changes a contract, and the feed tells of that.
+        if not earlier.is_compared:
+            with suppress(NotFound):  # a restore has lost it
+                _reconcile(platform, message, earlier.id, turns)
+            if earlier.ended_at:
+                broker.conversations.note_compared(earlier.id)
+        turns -= len(broker.messages.turns(earlier.id))
+
+
+def _reconcile(platform: Platform, message: StoredMessage, contract_id: str, turns: int) -> None:
+    """Reconcile the message's own contract up to that message, or a predecessor to its end."""
+    broker, is_own = platform.broker, contract_id == message.contract_id
     known = broker.messages.turns(contract_id)
     gap = next(turn for turn in range(1, len(known) + 2) if turn not in known)
-    if (first := max(min(gap, message.turn - turns), 1)) >= message.turn:
+    after = message.turn if is_own else max(known, default=0) + 1
+    end = message.turn if is_own else math.inf
+    if (first := max(min(gap, after - turns), 1)) >= end:
         return
-    ours = {each.turn: each for each in broker.messages.between(contract_id, first, message.turn)}
+    ours = {each.turn: each for each in broker.messages.between(contract_id, first, after)}
     copies = platform.client.messages(contract_id, after_turn=first - 1, with_text=False)
-    for copy in takewhile(lambda each: each.turn_number < message.turn, copies):
+    for copy in takewhile(lambda each: each.turn_number < end, copies):
         if not (local := ours.get(copy.turn_number)):
             receive(platform, copy)
         elif copy.redacted_at and (local.content or any(local.withheld)):
@@ -92,10 +114,12 @@ def screen_message(
     if message.labels is not None or message.is_own:
         return message
     is_strict = broker.policy.screen.mode == "strict"
-    own = broker.messages.own(message.contract_id)
     result = screen(
         message.content,
-        said=[SentMessage(each.turn, each.content) for each in own if each.turn < message.turn],
+        said=[
+            SentMessage(each.turn, each.content, each.contract_id != message.contract_id)
+            for each in broker.messages.own_before(message)
+        ],
         earlier=[each.content for each in broker.messages.last_from_peers(message, 2)],
         strict=is_strict,
     )

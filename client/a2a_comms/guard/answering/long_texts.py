@@ -11,7 +11,7 @@ from a2a_comms.sdk.models import Message
 
 MAX_BYTES = 2**20
 #: A peer can send one file again and again at no cost, so the contract's own limit is not enough.
-MAX_CONTRACT_BYTES = 64 * 2**20
+MAX_CONVERSATION_BYTES = 64 * 2**20
 #: A text up to this size may have come within its message.
 SHORT_BYTES = 64 * 2**10
 
@@ -21,10 +21,7 @@ _ALWAYS_KEPT = 200
 def fetch(platform: Platform, message: Message) -> Message | None:
     """Return the message with its text, or None if that is too long or cannot be read."""
     size = max(_size_in_files(message), len(strings.values_and_keys(message.content)[0]))
-    if size > MAX_BYTES or (
-        size > SHORT_BYTES
-        and platform.broker.messages.size(message.contract_id) + size > MAX_CONTRACT_BYTES
-    ):
+    if size > MAX_BYTES or (size > SHORT_BYTES and size > _room(platform, message.contract_id)):
         return None
     whole = platform.client.with_text(message)
     return None if _size_in_files(whole) else whole
@@ -50,6 +47,13 @@ def cut(content: Any, most: int) -> Any:
         )
 
     return strings.map_strings(content, shorten)
+
+
+def _room(platform: Platform, contract_id: str) -> int:
+    conversations = platform.broker.conversations
+    known = conversations.contract(contract_id)
+    ids = [each.id for each in conversations.contracts(known.conversation)] if known else []
+    return MAX_CONVERSATION_BYTES - platform.broker.messages.size(ids or [contract_id])
 
 
 def _size_in_files(message: Message) -> int:

@@ -1,9 +1,13 @@
 """The broker's connection to the platform, and the state that its threads share."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from threading import Lock
 
+from a2a_comms.agent.work import Work
+from a2a_comms.guard.answering import continuing
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.policy.model import HANDLER
@@ -16,6 +20,7 @@ from a2a_comms.sdk.models import Contract, Me
 log = logging.getLogger("a2a_comms")
 
 FROZEN, SUSPENDED = "the platform was frozen", "the agent was suspended"
+_POLL_SECONDS = 0.05
 
 
 @dataclass
@@ -30,12 +35,31 @@ class Platform:
     #: The ids of approvals that expired before their requests did, and are to be posted again.
     expired_approvals: set[str] = field(default_factory=set)
     _last_obstacle: str | None = None
+    #: The work whose handler runs, for each conversation that has one.
+    _running: dict[str, Work] = field(default_factory=dict)
 
-    def caller(self, contract: Contract, correlation_id: str) -> Caller:
-        session = self.broker.sessions.open(HANDLER, CONTRACT, contract.id)
+    def caller(self, contract: Contract, correlation_id: str, task_id: str | None = None) -> Caller:
+        conversation = continuing.conversation_of(self.broker, self.client, contract)
+        session = self.broker.sessions.open(HANDLER, CONTRACT, conversation)
         self.broker.sessions.add_legs(session.id, "AC")
         peers = [each.agent.name for each in contract.participants if each.agent.id != self.me.id]
-        return Caller(self.broker, session.id, correlation_id, tuple(sorted(peers)))
+        names = tuple(sorted(peers))
+        return Caller(self.broker, session.id, correlation_id, names, contract.id, task_id)
+
+    @contextmanager
+    def alone_in_conversation(self, work: Work) -> Iterator[None]:
+        """Wait until no other handler runs in the conversation, whose contracts may overlap.
+
+        Otherwise a run with a new grant could pass data, through the playground, to one that has
+        opened a connection before the session was supervised.
+        """
+        conversation = continuing.conversation_of(self.broker, self.client, work.contract)
+        while self._running.setdefault(conversation, work) is not work:
+            work.wait(_POLL_SECONDS)
+        try:
+            yield
+        finally:
+            del self._running[conversation]
 
     def set_halt(self, why: str, is_on: bool) -> None:
         if is_on != (why in self.halt_reasons):

@@ -101,7 +101,7 @@ def _verdicts(caller: Caller, message: StoredMessage, words: list[Any]) -> Itera
     if not message.request and (finding := enforcement.check_outbound(caller, words)):
         yield finding
     if links := links_in(words):
-        earlier = broker.messages.between(message.contract_id, 0, message.turn)
+        earlier = [*broker.messages.before(message), message]
         theirs = [each.content for each in earlier if not each.is_own]
         if unexpected_links(links, broker.policy.wall.link_hosts, theirs):
             yield enforcement.UNEXPECTED_LINK

@@ -19,7 +19,7 @@ from a2a_comms.sdk.models import Message
 # The caller is not told which check or person refused, since that would help it to try again.
 _REJECTED = Answer(state="rejected", reason="The agent declined to answer.")
 _UNREAD = (
-    "The agent reads at most 1 MiB of UTF-8 text in a message, and 64 MiB in a contract. "
+    "The agent reads at most 1 MiB of UTF-8 text in a message, and 64 MiB in a conversation. "
     "Send less text."
 )
 # A wait polls, because another process may answer a request or accept a file.
@@ -89,7 +89,8 @@ def _advance(platform: Platform, work: Work, message: StoredMessage) -> StoredMe
     if message.stage in (Stage.COMPOSED, Stage.HELD):
         return replies.review(platform.caller(work.contract, message.correlation_id), message)
     try:
-        return handler.run_handler(platform, work, message)
+        with platform.alone_in_conversation(work):
+            return handler.run_handler(platform, work, message)
     except GuardError:
         if platform.can_start():
             raise

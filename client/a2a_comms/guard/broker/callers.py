@@ -23,6 +23,9 @@ class Caller:
     correlation_id: str = ""
     #: The other agents in the contract, if the caller is a handler.
     peers: tuple[str, ...] = ()
+    contract_id: str = ""
+    #: The task that the handler answers, which is the parent of any that its run opens.
+    task_id: str | None = None
     # The fields below are set while a run is in progress.
     home: Path | None = None
     reach: dict[Path, str] = field(default_factory=dict)
@@ -43,6 +46,11 @@ class Caller:
         """Return the caller for a command that is run with this profile, outside any contract."""
         broker.profile(profile)  # raises if the policy has no such profile
         return cls(broker, broker.sessions.open(profile, RUN).id, str(uuid4()))
+
+    def without_run(self) -> "Caller":
+        """Return the same caller, without what a run has set."""
+        identity = self.session_id, self.correlation_id, self.peers, self.contract_id, self.task_id
+        return Caller(self.broker, *identity)
 
     @property
     def session(self) -> Session:

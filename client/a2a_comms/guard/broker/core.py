@@ -12,6 +12,7 @@ from a2a_comms.guard.notices import Notices
 from a2a_comms.guard.policy import readers, system_prompt
 from a2a_comms.guard.policy.model import Policy, Profile
 from a2a_comms.guard.policy.places import real
+from a2a_comms.guard.state.conversations import Conversations
 from a2a_comms.guard.state.database import Database
 from a2a_comms.guard.state.grants import Grants
 from a2a_comms.guard.state.log import Log
@@ -37,6 +38,7 @@ class Broker:
         self.database = Database(policy.places.state)
         self.log = Log(self.database, lambda body: self.wall.redact(body))
         self.messages = Messages(self.database)
+        self.conversations = Conversations(self.database, self.messages)
         self.notices = Notices(lambda: self.policy)
         self.stopping = threading.Event()
         #: The sessions that have a run going in this process.

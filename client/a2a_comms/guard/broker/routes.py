@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 import httpx
 
-from a2a_comms.guard.broker import api, enforcement, upstreams
+from a2a_comms.guard.broker import api, enforcement, lineage, upstreams
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.http import Exchange, Headers, HttpError
 from a2a_comms.guard.checks import providers
@@ -41,14 +41,24 @@ def _forward(caller: Caller, name: str, route: Route, exchange: Exchange, summar
     except GuardError as error:
         caller.broker.notices.tell(f"The route '{name}' has no key. {error.message}")
         raise HttpError(502, "route.no_key", f"The broker has no key for '{name}'.") from None
+    if (is_bridge := lineage.leads_to_bridge(secrets)) and body:
+        try:
+            body = lineage.with_parent(caller, body)
+        except ValueError as error:
+            reason = f"The broker cannot set the task's parent in this body: {str(error)[:200]}."
+            verdict = enforcement.enforce(caller, deny("route.parent", reason), summary)
+            raise HttpError.by(verdict) from None
     api.spend(caller, "route_calls")
     caller.record("route", {"route": name, "method": exchange.method, "path": exchange.path[:500]})
     caller.count(summary, refused=False)
 
     own, dropped = credential, [*_CREDENTIALS, *_OVERRIDES, b"accept-encoding"]
-    if route.kind != "http" and body:
+    if is_bridge:
+        own = [*own, *lineage.headers(caller)]
+        dropped += lineage.HEADERS
+    if (is_bridge or route.kind != "http") and body:
         # Force JSON: read as a form or in another charset, the body could get past the check.
-        own = [*credential, (b"content-type", b"application/json")]
+        own = [*own, (b"content-type", b"application/json")]
         dropped.append(b"content-encoding")
     headers = [*upstreams.forwardable(exchange.headers, *dropped, *dict(own)), *own]
     with upstreams.as_http_error():

@@ -34,7 +34,7 @@ class Facts:
 
     def __init__(self, caller: Caller, folder: str = "") -> None:
         # A new caller is made, since the run's own knows a /tmp and a home that were private to it.
-        self.caller = Caller(caller.broker, caller.session_id, caller.correlation_id, caller.peers)
+        self.caller = caller.without_run()
         self.folder = "" if caller.profile.is_sandboxed else folder
         self.command = cache(self._command)
         self.file = cache(self._file)

@@ -35,7 +35,7 @@ Claim = dict[str, Any]
 
 class ClaimContext(NamedTuple):
     facts: Facts
-    #: The id of the contract that a `said` claim refers to.
+    #: The id of the contract that a `said` claim refers to, unless it names a predecessor.
     contract: str
     #: When the claim was made.
     at: datetime
@@ -89,10 +89,14 @@ def _command(claim: Claim, context: ClaimContext) -> tuple[bool, str]:
 
 
 def _said(claim: Claim, context: ClaimContext) -> tuple[bool, str]:
-    messages, turn = context.facts.caller.broker.messages, claim["turn"]
-    if not messages.turns(context.contract):
-        raise Unverifiable("The guard has no transcript of that contract.")
-    found = messages.between(context.contract, turn, turn)
+    broker, turn = context.facts.caller.broker, claim["turn"]
+    contract = claim.get("contract_id", context.contract)
+    # The outcome would tell a handler what was said in somebody else's conversation.
+    readable = [context.contract]
+    readable += [each.id for each in broker.conversations.predecessors(context.contract)]
+    if contract not in readable or not broker.messages.turns(contract):
+        raise Unverifiable("The guard has no transcript of that contract in this conversation.")
+    found = broker.messages.between(contract, turn, turn)
     quote = strings.utf8(claim["quote"])
     holds = any(SentMessage(turn, each.content).holds(quote) for each in found)
     return holds, f"Turn {turn} {'has' if holds else 'does not have'} those words."
@@ -120,7 +124,7 @@ _KINDS: dict[str, tuple[dict[str, type], Callable[[Claim, ClaimContext], tuple[b
     "file_sha256": ({"path": str, "value": str}, _file_sha256),
     "line_count": ({"path": str, "value": int}, _line_count),
     "command": ({"name": str, "exit": int, "contains?": str}, _command),
-    "said": ({"turn": int, "quote": str}, _said),
+    "said": ({"turn": int, "quote": str, "contract_id?": str}, _said),
     "date": ({"value": str}, _date),
     "withheld": ({"rule": str}, _withheld),
 }

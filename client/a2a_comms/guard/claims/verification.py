@@ -32,7 +32,7 @@ def check_output(caller: Caller, output: dict[str, Any]) -> Verdict | None:
     claims = output.get("claims") or []
     if len(claims) > MAX_CLAIMS:
         return ask("claim.too_many", f"It makes more than {MAX_CLAIMS} claims, so none is checked.")
-    results = check_all(caller, claims, caller.session.subject)
+    results = check_all(caller, claims, caller.contract_id)
     if not (false := [each for each in results if each.result == FALSE]):
         return None
     told = " ".join(f"{safe_text.as_json(each.claim)[:300]} {each.detail}" for each in false[:3])

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from a2a_comms.guard.policy.model import Resources
 
-#: Runs must leave this much disk free. Playgrounds could fill it, since each contract has one.
+#: Runs must leave this much disk free. Playgrounds could fill it, since each conversation has one.
 RESERVE_MB = 256
 _MB = 2**20
 _MIN_FILE_BYTES = 4096  # every file counts as this many bytes, so that empty ones are not free

@@ -1,4 +1,4 @@
-"""The periodic jobs of `a2a guard serve`. A daily one is stored under its function's name."""
+"""The periodic duties of `a2a guard serve`. A daily one is stored under its function's name."""
 
 import logging
 import os
@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from a2a_comms import safe_text
+from a2a_comms.guard.answering import continuing
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.claims import verification
 from a2a_comms.guard.memory import compaction
@@ -19,9 +20,9 @@ _DAY = 86400
 
 
 class Duty(NamedTuple):
-    """A job that `serve` runs in a thread of its own, every so many seconds.
+    """Work that `serve` runs in a thread of its own, every so many seconds.
 
-    A job with a loop of its own must leave it when `broker.stopping` is set.
+    A duty with a loop of its own must leave it when `broker.stopping` is set.
     """
 
     perform: Callable[[Broker], None]
@@ -48,6 +49,7 @@ def sweep(broker: Broker) -> None:
     places = broker.policy.places
     broker.requests.expire()
     broker.sessions.sweep(set(broker.busy))
+    continuing.sweep(broker)
     playgrounds.sweep(places.playgrounds)
     for scratch in (places.state / "runs").glob("[0-9]*-*"):
         with suppress(PermissionError):

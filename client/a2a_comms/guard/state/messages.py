@@ -1,6 +1,6 @@
 """Stores each contract's messages as this machine saw them, and the stage of each reply."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -60,6 +60,13 @@ class StoredMessage(NamedTuple):
 
 _JSON = ("content", "labels", "notes", "output")
 _SELECT = "SELECT * FROM messages LEFT JOIN withheld USING (id)"
+_EARLIER = """
+    SELECT messages.*, withheld.withheld FROM contracts AS own
+    JOIN contracts AS other ON other.conversation = own.conversation AND other.rowid <= own.rowid
+    JOIN messages ON contract_id = other.id LEFT JOIN withheld ON withheld.id = messages.id
+    WHERE own.id = ? AND (other.id != own.id OR turn < ?) AND {condition}
+    ORDER BY other.rowid DESC, turn DESC, messages.rowid DESC LIMIT ?
+"""
 _UNFINISHED_PLAIN = """
     SELECT contract_id, id FROM messages
     WHERE stage IN ('waiting', 'parked', 'composed', 'held', 'sending') AND task_id IS NULL
@@ -80,6 +87,15 @@ class Messages:
         statement = "SELECT task_id FROM messages WHERE correlation_id = ? AND NOT is_own"
         row = self._database.row(statement, correlation_id)
         return row["task_id"] if row else None
+
+    def contract_of(self, correlation_id: str) -> str | None:
+        statement = "SELECT contract_id FROM messages WHERE correlation_id = ?"
+        row = self._database.row(statement, correlation_id)
+        return row["contract_id"] if row else None
+
+    def senders(self, contract_id: str) -> set[str]:
+        statement = "SELECT DISTINCT sender FROM messages WHERE contract_id = ?"
+        return {row["sender"] for row in self._database.rows(statement, contract_id)}
 
     def add(self, message: StoredMessage) -> None:
         fields = _encoded(message._asdict())
@@ -108,24 +124,27 @@ class Messages:
         rows = self._database.rows("SELECT turn FROM messages WHERE contract_id = ?", contract_id)
         return {row["turn"] for row in rows}
 
-    def size(self, contract_id: str) -> int:
-        """Return the bytes of content that are stored for a contract."""
+    def size(self, contract_ids: Iterable[str]) -> int:
+        """Return the bytes of content that are stored for these contracts."""
         statement = (
             "SELECT total(length(CAST(content AS BLOB))) FROM messages WHERE contract_id = ?"
         )
-        return int(self._database.row(statement, contract_id)[0])
+        return sum(int(self._database.row(statement, id)[0]) for id in contract_ids)
 
     def between(self, contract_id: str, first: int, last: int) -> list[StoredMessage]:
-        return self._of(
-            contract_id, "turn BETWEEN ? AND ? ORDER BY turn, messages.rowid", first, last
-        )
+        condition = "contract_id = ? AND turn BETWEEN ? AND ? ORDER BY turn, messages.rowid"
+        rows = self._database.rows(f"{_SELECT} WHERE {condition}", contract_id, first, last)
+        return list(map(_decoded, rows))
 
-    def own(self, contract_id: str) -> list[StoredMessage]:
-        return self._of(contract_id, "is_own ORDER BY turn")
+    def before(self, message: StoredMessage, count: int = -1) -> list[StoredMessage]:
+        """Return the last so many messages before this one in its conversation, or all."""
+        return self._earlier(message, "TRUE", count)
+
+    def own_before(self, message: StoredMessage) -> list[StoredMessage]:
+        return self._earlier(message, "is_own", -1)
 
     def last_from_peers(self, before: StoredMessage, count: int) -> list[StoredMessage]:
-        condition = "NOT is_own AND stage != 'refused' AND turn < ? ORDER BY turn DESC LIMIT ?"
-        return self._of(before.contract_id, condition, before.turn, count)[::-1]
+        return self._earlier(before, "NOT is_own AND stage != 'refused'", count)
 
     def unfinished_plain(self) -> list[tuple[str, str]]:
         """Return the contract's id and the id of each plain message whose reply is under way."""
@@ -140,9 +159,10 @@ class Messages:
             self._database.rows(statement, contract_id)
             self._database.rows("DELETE FROM messages WHERE contract_id = ?", contract_id)
 
-    def _of(self, contract_id: str, condition: str, *values: object) -> list[StoredMessage]:
-        statement = f"{_SELECT} WHERE contract_id = ? AND {condition}"
-        return [_decoded(row) for row in self._database.rows(statement, contract_id, *values)]
+    def _earlier(self, message: StoredMessage, condition: str, count: int) -> list[StoredMessage]:
+        statement = _EARLIER.format(condition=condition)
+        rows = self._database.rows(statement, message.contract_id, message.turn, count)
+        return list(map(_decoded, reversed(rows)))
 
 
 def _encoded(fields: dict[str, Any]) -> dict[str, Any]:

@@ -16,7 +16,13 @@ def prepare(folder: Path) -> Path:
     return folder
 
 
+def remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
 def archive(folder: Path) -> None:
+    remove_if_empty(folder)
     if folder.exists():
         archive_folder = prepare(folder.parent / _ARCHIVE)
         folder.chmod(0o700)  # moving a folder needs the right to write it

@@ -32,6 +32,7 @@ CREATE TABLE IF NOT EXISTS sessions (
     leaked TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX IF NOT EXISTS sessions_by_subject ON sessions (profile, kind, subject);
+CREATE INDEX IF NOT EXISTS current_sessions ON sessions (kind, subject) WHERE ended_at IS NULL;
 
 CREATE TABLE IF NOT EXISTS requests (
     id TEXT PRIMARY KEY,
@@ -87,6 +88,18 @@ CREATE INDEX IF NOT EXISTS messages_by_correlation ON messages (correlation_id);
 
 -- Only a message that has files, extras or too much text has a row here.
 CREATE TABLE IF NOT EXISTS withheld (id TEXT PRIMARY KEY, withheld TEXT NOT NULL);
+
+-- A conversation's contracts are in the order of their rows.
+CREATE TABLE IF NOT EXISTS contracts (
+    id TEXT PRIMARY KEY,
+    conversation TEXT NOT NULL,
+    parties TEXT NOT NULL,
+    expires_at REAL NOT NULL,
+    ended_at REAL,
+    bytes INTEGER NOT NULL,
+    is_compared INTEGER NOT NULL
+);
+CREATE INDEX IF NOT EXISTS contracts_by_conversation ON contracts (conversation);
 
 CREATE TABLE IF NOT EXISTS invitations (
     contract_id TEXT PRIMARY KEY,

@@ -1,4 +1,4 @@
-"""Sessions: what the guard remembers of one profile in one contract, host session or `run`."""
+"""Sessions: what the guard remembers of one profile in one conversation, host session or `run`."""
 
 import os
 import time
@@ -19,7 +19,7 @@ class Session(NamedTuple):
     id: str
     profile: str
     kind: str
-    #: The contract's id, or the host's name for its session.
+    #: The id of the conversation's first contract, or the host's name for its session.
     subject: str
     #: A random value in the system prompt, by which the wall recognises a leak of that prompt.
     marker: str
@@ -78,15 +78,22 @@ class Sessions:
                 return
             self._log.append("session.ended", {"why": why}, session.id, redact=False)
             self.change(session.id, ended_at=time.time())
-            self._database.rows("DELETE FROM grants WHERE session = ?", session.id)
-            self._database.rows("DELETE FROM media WHERE session = ?", session.id)
-            self._database.rows(
-                "UPDATE requests SET expires_at = min(expires_at, ?) WHERE session = ?",
-                *(time.time(), session.id),
-            )
+            self._take_back_rights(session)
         playgrounds.archive(self.home(session))
         if session.kind == CONTRACT:
             playgrounds.archive(self.playground(session))
+
+    def pause(self, session: Session) -> None:
+        """Keep a session for a successor, with all that restricts it, but without its rights."""
+        with self._database.transaction():
+            self._log.append("session.paused", {}, session.id, redact=False)
+            self._take_back_rights(session)
+            for folder in (self.home(session), self.playground(session)):
+                playgrounds.remove_if_empty(folder)
+
+    def current_of(self, kind: str, subject: str) -> list[Session]:
+        statement = "SELECT * FROM sessions WHERE kind = ? AND subject = ? AND ended_at IS NULL"
+        return [Session(*row) for row in self._database.rows(statement, kind, subject)]
 
     def current(self) -> list[Session]:
         rows = self._database.rows("SELECT * FROM sessions WHERE ended_at IS NULL")
@@ -101,13 +108,23 @@ class Sessions:
             self._database.rows(f"DELETE FROM {table} WHERE {column} < ?", now - _KEPT_SECONDS)  # noqa: S608
 
     def playground(self, session: Session) -> Path:
-        """Return the playground: a contract session's own, or else the profile's lasting one."""
+        """Return the playground: a conversation's own, or else the profile's lasting one."""
         suffix = f".{session.id}" if session.kind == CONTRACT else ""
         return self._policy.places.playgrounds / f"{session.profile}{suffix}"
 
     def home(self, session: Session) -> Path:
         """Return the home folder that the session has under `keep_home`."""
         return self._policy.places.playgrounds / f"{session.profile}.{session.id}.home"
+
+    def _take_back_rights(self, session: Session) -> None:
+        """A denial stays, so that a successor cannot put the same request to the owner again."""
+        self._database.rows("DELETE FROM grants WHERE session = ?", session.id)
+        self._database.rows("DELETE FROM media WHERE session = ?", session.id)
+        self._database.rows(
+            "UPDATE requests SET expires_at = min(expires_at, ?) "
+            "WHERE session = ? AND status IN ('open', 'approved')",
+            *(time.time(), session.id),
+        )
 
     def _latest(self, profile: str, kind: str, subject: str) -> Session | None:
         row = self._database.row(

@@ -44,6 +44,7 @@ class SentMessage:
 
     turn: int
     content: object
+    is_in_predecessor: bool = False
 
     @cached_property
     def text(self) -> bytes:
@@ -97,7 +98,8 @@ def _note(source: SentMessage, stems: set[bytes]) -> str:
     best = max(sentences, key=lambda each: len(stems & _stems(folding.fold(each))))
     words = (source.text if len(source.text) <= _EXCERPT else best).decode(errors="ignore")
     cut = words if len(words) <= _EXCERPT else f"{words[:_EXCERPT]}..."
-    return f"The peer refers to your turn {source.turn}, where your words were: {cut}"
+    where = " of an earlier contract" if source.is_in_predecessor else ""
+    return f"The peer refers to your turn {source.turn}{where}, where your words were: {cut}"
 
 
 def _spaced(plain: bytes) -> bytes:
