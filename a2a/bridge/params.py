@@ -6,7 +6,7 @@ from django.core.validators import MaxLengthValidator
 from rest_framework.exceptions import ValidationError
 
 from a2a.bridge.protojson import Flag, Id, Integer, Message, Part, Repeated, Text, Value
-from a2a_comms.protocol.a2a.objects import read_fields, read_part, snake_case
+from a2a_comms.protocol.a2a.objects import read_fields, read_part, snake_case, without_parent
 from access.idempotency import MAX_KEY_LENGTH
 from contracts.models import BudgetPart, TaskState
 from core.paging import Cursor
@@ -88,11 +88,6 @@ class Terms(Message):
 _TERMS = {*Terms().fields, *map(snake_case, Terms().fields)}
 
 
-def _without_parent(metadata: dict[str, Any]) -> dict[str, Any]:
-    """Leave out the parent, which the agent may not be able to read."""
-    return {name: each for name, each in metadata.items() if snake_case(name) != "parent_task_id"}
-
-
 def _budget(given: Any) -> dict[str, Any] | None:
     """Return our budget with the service's names, or None if this is something of the caller's."""
     if not isinstance(given, dict) or not {*map(snake_case, given)} <= {*BudgetPart.values}:
@@ -109,7 +104,7 @@ class SendMetadata(Lineage):
 
     def convert(self, values: dict[str, Any], given: dict[str, Any]) -> Any:
         """All is for the agent, but the parent and a `contract` or `budget` that is only ours."""
-        rest = _without_parent(given)
+        rest = without_parent(given)
         if budget := _budget(rest.get("budget")):
             values["budget"] = budget
             del rest["budget"]
@@ -129,7 +124,8 @@ class Configuration(Message):
 
 class MessageMetadata(Lineage):
     def convert(self, values: dict[str, Any], given: dict[str, Any]) -> Any:
-        return values | {"metadata": _without_parent(given)}
+        """Leave out the parent, which the agent may not be able to read."""
+        return values | {"metadata": without_parent(given)}
 
 
 class UserMessage(Message):

@@ -13,13 +13,12 @@ from a2a_comms.front.local_task import ASKING
 from a2a_comms.protocol import exact_json, trace_context
 from a2a_comms.protocol.a2a import codec
 from a2a_comms.protocol.a2a.codec import Turn
-from a2a_comms.protocol.a2a.objects import Object
+from a2a_comms.protocol.a2a.objects import Object, without_parent
 from a2a_comms.protocol.parts import bare_text
 from a2a_comms.sdk.files.sources import NewFile
 from a2a_comms.sdk.transport import calls
 
 _ORIGIN = "a2a-comms"
-_LINEAGE = ("parentTaskId", trace_context.HEADER)
 # What the caller gets for each state of a task that ended without a result.
 _FAILURES = {
     "failed": FAILED,
@@ -105,8 +104,8 @@ def _with_own_lineage(metadata: Object, task_id: str | None) -> Object:
 
     A server may pass its metadata on, or take its trace from there in place of the header.
     """
-    kept = {key: value for key, value in metadata.items() if key not in _LINEAGE}
-    if task_id and trace_context.HEADER in metadata:
+    kept = without_parent(metadata)
+    if kept.pop(trace_context.HEADER, None) and task_id:
         kept[trace_context.HEADER] = trace_context.traceparent(task_id)
     return kept
 

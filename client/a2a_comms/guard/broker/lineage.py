@@ -1,18 +1,16 @@
 """Sets the parent of each task that a run opens, which it can do only by a route to the bridge."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from a2a_comms.guard.broker.callers import Caller
-from a2a_comms.guard.broker.http import Headers
 from a2a_comms.guard.checks import bounded_json
 from a2a_comms.protocol import exact_json, trace_context
+from a2a_comms.protocol.a2a.objects import Object, without_parent
 
-#: A run's own values of these headers are dropped.
-HEADERS = (trace_context.HEADER.encode(), b"tracestate")
+#: A run's own value of this header is dropped, since the bridge would take a parent from it.
+HEADER = trace_context.HEADER.encode()
 
 _TOKEN_PREFIX = "a2at_"  # noqa: S105
-_PARENT = "parentTaskId"
 
 
 def leads_to_bridge(secrets: Iterable[str]) -> bool:
@@ -20,17 +18,8 @@ def leads_to_bridge(secrets: Iterable[str]) -> bool:
     return any(_TOKEN_PREFIX in each for each in secrets)
 
 
-def headers(caller: Caller) -> Headers:
-    if not caller.task_id:
-        return []
-    return [(HEADERS[0], trace_context.traceparent(caller.task_id).encode())]
-
-
 def with_parent(caller: Caller, body: bytes) -> bytes:
-    """Return the body with the run's task as its only parent, or raise `ValueError`.
-
-    The header alone would not do, since the bridge prefers a parent that the body names.
-    """
+    """Return the body with the run's task as its only parent, or raise `ValueError`."""
     call = bounded_json.loads(body.decode())
     if not isinstance(call, dict):
         raise ValueError("a JSON object is expected")
@@ -41,11 +30,11 @@ def with_parent(caller: Caller, body: bytes) -> bytes:
     return exact_json.dumps(call).encode()
 
 
-def _set_parent(request: dict[str, Any], task_id: str | None) -> None:
-    message = request["message"]
-    for holder in (request, message):
-        if not isinstance(metadata := holder.get("metadata") or {}, dict):
+def _set_parent(request: Object, task_id: str | None) -> None:
+    for holder in (request, request["message"]):
+        if isinstance(holder.get("metadata"), dict):
+            holder["metadata"] = without_parent(holder["metadata"])
+        elif holder.get("metadata") is not None:
             raise ValueError("'metadata' must be an object")
-        metadata.pop(_PARENT, None)
-    if task_id and not (message.get("taskId") or message.get("task_id")):  # that is a follow-up
-        request["metadata"] = (request.get("metadata") or {}) | {_PARENT: task_id}
+    if task_id:
+        request["metadata"] = (request.get("metadata") or {}) | {"parentTaskId": task_id}

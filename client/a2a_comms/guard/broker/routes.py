@@ -54,11 +54,10 @@ def _forward(caller: Caller, name: str, route: Route, exchange: Exchange, summar
 
     own, dropped = credential, [*_CREDENTIALS, *_OVERRIDES, b"accept-encoding"]
     if is_bridge:
-        own = [*own, *lineage.headers(caller)]
-        dropped += lineage.HEADERS
+        dropped.append(lineage.HEADER)
     if (is_bridge or route.kind != "http") and body:
         # Force JSON: read as a form or in another charset, the body could get past the check.
-        own = [*own, (b"content-type", b"application/json")]
+        own = [*credential, (b"content-type", b"application/json")]
         dropped.append(b"content-encoding")
     headers = [*upstreams.forwardable(exchange.headers, *dropped, *dict(own)), *own]
     with upstreams.as_http_error():

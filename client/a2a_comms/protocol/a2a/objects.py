@@ -89,6 +89,11 @@ def snake_case(name: str) -> str:
     return re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", name)
 
 
+def without_parent(metadata: Object) -> Object:
+    """Leave out `parentTaskId`, in either spelling."""
+    return {name: each for name, each in metadata.items() if snake_case(name) != "parent_task_id"}
+
+
 def from_base64(text: str) -> bytes:
     """Decode bytes as ProtoJSON writes them: in either alphabet, with or without padding."""
     bare = text.translate(_STANDARD_BASE64)
