@@ -227,7 +227,7 @@ class Message(models.Model):
         ]
 
 
-class Money(models.Field):  # type: ignore[type-arg]
+class Money(models.Field):
     """An amount of the instance's currency, which keeps the decimals that it was given with."""
 
     def db_type(self, connection: Any) -> str:
@@ -273,6 +273,7 @@ class Job(models.Model):
 
     class Meta:
         indexes = [
+            models.Index(fields=["created_at"], name="jobs_by_age"),
             models.Index(
                 fields=["created_at"], condition=Q(task_count__gt=1), name="jobs_that_delegate"
             ),

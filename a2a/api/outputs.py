@@ -315,7 +315,7 @@ class Progress(Output):
 def progress(
     text: str | None, fraction: float | None, at: datetime | None
 ) -> dict[str, Any] | None:
-    return at and {"text": text, "fraction": fraction, "at": stored_time(at)}
+    return {"text": text, "fraction": fraction, "at": stored_time(at)} if at else None
 
 
 class Usage(Output):

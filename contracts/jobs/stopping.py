@@ -37,7 +37,7 @@ def stop(actor: Actor, job_id: UUID, fields: Mapping[str, Any]) -> None:
             return
         rows.update(stopped_at=Now(), stopped_by=actor.name, stop_reason=reason)
         Cancellation.objects.create(id=job_id, job=job, reason=trees.STOPPED)
-        details = {"job_id": str(job_id)} | ({"reason": reason} if reason else {})
+        details: dict[str, Any] = {"job_id": str(job_id)} | ({"reason": reason} if reason else {})
         trail.record(actor, Action.JOB_STOPPED, agent_id=job.caller_id, **details)
         feed.wake_tasks([job.first_task_id])
 

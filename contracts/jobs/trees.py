@@ -172,7 +172,8 @@ def _grown(
     for task in rows:
         above = nearest.get(task.parent_id)
         if task.id in seen_ids:
-            node = Node(task, sides[task.caller_id], sides[task.agent_id], above and above.task.id)
+            ancestor_id = above.task.id if above else None
+            node = Node(task, sides[task.caller_id], sides[task.agent_id], ancestor_id)
             children[node.ancestor_id].append(node)
             nearest[task.id] = node
         elif above:

@@ -56,6 +56,7 @@ INDEXES = {
     ],
     "task": [models.Index(fields=["job"], name="tasks_by_job")],
     "job": [
+        models.Index(fields=["created_at"], name="jobs_by_age"),
         models.Index(
             fields=["created_at"], condition=models.Q(task_count__gt=1), name="jobs_that_delegate"
         ),

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from threading import Barrier
 
 from tests.support.peer import http
@@ -14,6 +15,14 @@ def at_once(*calls):
 
     with ThreadPoolExecutor(len(calls)) as threads:
         return list(threads.map(run, calls))
+
+
+@contextmanager
+def holding(instance, statement, *parameters):
+    """Hold a lock, in order to stop a request at a known place."""
+    with instance.connect("superuser") as holder, holder.transaction():
+        holder.execute(statement, parameters)
+        yield holder
 
 
 def sent_at_once(requests):

@@ -149,6 +149,7 @@ API_CASES = {
     "POST ReleaseTask": lambda s: s.given_task("release"),
     "POST EndTask": lambda s: s.given_task("end", state="failed", reason="x" * 500),
     "POST CancelTask": lambda s: (f"/tasks/{s.task()}/cancel", {}),
+    "POST StopJob": lambda s: (f"/jobs/{s.caller.ask()['metadata']['jobId']}/stop", {}),
     "POST Agents": lambda s: ("/agents", s.new_profile()),
     "PATCH OneAgent": lambda s: ("/agents/me", s.small_change()),
     "POST RotateKey": lambda s: ("/agents/me/keys/rotate", {}),

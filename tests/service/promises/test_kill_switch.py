@@ -1,7 +1,6 @@
 """Once turning the switch on has returned, no agent's write commits."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pytest
 
@@ -11,16 +10,9 @@ from core.actors import Actor, Kind
 from core.refusals import Refusal
 from tests.support.instance import eventually
 from tests.support.peer import code, ok
+from tests.support.races import holding
 
 FROZEN = (503, "SYSTEM_FROZEN")
-
-
-@contextmanager
-def holding(instance, statement, *parameters):
-    """Hold a lock, in order to stop a request at a known place."""
-    with instance.connect("superuser") as holder, holder.transaction():
-        holder.execute(statement, parameters)
-        yield holder
 
 
 @pytest.mark.parametrize("action", ["messages", "close"])
