@@ -99,6 +99,11 @@ MAX_TOKENS, MAX_COST = 10**12, 10**9  # No budget and no task's usage is larger.
 A2A_JOB_MAX_TOKENS = env.integer("A2A_JOB_MAX_TOKENS", 0, lowest=0, highest=MAX_TOKENS) or None
 A2A_JOB_MAX_COST = env.amount("A2A_JOB_MAX_COST")
 A2A_CURRENCY = env.text("A2A_CURRENCY") or "USD"
+A2A_LOOP_ROUNDS = env.integer("A2A_LOOP_ROUNDS", 3, lowest=2, highest=100)
+A2A_LOOP_GAP_SECONDS = env.integer("A2A_LOOP_GAP_SECONDS", 5, lowest=0, highest=3_600)
+A2A_LOOP_WINDOW_SECONDS = env.integer("A2A_LOOP_WINDOW_SECONDS", 3_600, highest=86_400)
+A2A_LOOP_SCAN_SECONDS = env.integer("A2A_LOOP_SCAN_SECONDS", 3, highest=86_400)
+A2A_LOOP_CANCEL_SECONDS = env.integer("A2A_LOOP_CANCEL_SECONDS", 60, highest=3_600)
 
 # Defaults for agents
 

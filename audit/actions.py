@@ -37,6 +37,8 @@ class Action(StrEnum):
     TASK_CANCELLED = "task.cancelled"
     TASK_ENDED = "task.ended"
     JOB_STOPPED = "job.stopped"
+    LOOP_CANCELLED = "loop.cancelled"
+    LOOP_DISMISSED = "loop.dismissed"
     TRANSCRIPT_EXPORTED = "transcript.exported"
     APPROVAL_REQUESTED = "approval.requested"
     APPROVAL_APPROVED = "approval.approved"

@@ -8,7 +8,7 @@ from enum import StrEnum
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import F, FloatField, Func, IntegerField, Q, Value
+from django.db.models import Exists, F, FloatField, Func, IntegerField, OuterRef, Q, Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 from redis import RedisError
@@ -18,13 +18,15 @@ from access.models import Agent
 from access.rate_limits import Meter
 from audit.seals import verification
 from contracts import approvals, capacity
-from contracts.models import IN_FORCE, Approval, Contract
+from contracts.models import IN_FORCE, Approval, Contract, Status
 from core import redis
 from core.actors import Actor
 from core.refusals import Code, SetupError
 from core.scopes import acting_as
 from oversight import activity, disk
 from oversight.activity import RefusalTotal
+from oversight.jobs import listings
+from oversight.loops import decisions
 from webhooks.models import Webhook
 
 MAX_PER_KIND = 50
@@ -47,6 +49,8 @@ class Kind(StrEnum):
     TRAIL = "trail"
     DISK = "disk"
     APPROVAL = "approval"
+    LOOP = "loop"
+    BUDGET = "budget"
     SIGNATURES = "signatures"
     WEBHOOK = "webhook"
     LIMIT = "limit"
@@ -78,6 +82,8 @@ def stored(actor: Actor) -> list[Concern]:
         return [
             *(_instance() if actor.is_admin else ()),
             *_approvals(),
+            *_loops(actor),
+            *_budgets(actor),
             *_signature_failures(watched, refusals),
             *_webhooks(actor),
             *_limits(watched, refusals),
@@ -121,6 +127,21 @@ def _approvals() -> Iterator[Concern]:
         text = f"{each.agent.name} {asks}: {each.action}"
         path, asker = f"/approvals/{each.id}", [each.agent_id]
         yield Concern(Kind.APPROVAL, each.id, text, path, each.created_at, "Asked", party_ids=asker)
+
+
+def _loops(actor: Actor) -> Iterator[Concern]:
+    for each in decisions.unsettled(actor, MAX_PER_KIND):
+        loop = each.loop
+        text = f"A possible loop: tasks went {loop.rounds:,} times round {each.ring_text}"
+        about, path, ids = f"{loop.id} {loop.began_at}", f"/loops/{loop.id}", [*each.own_ids]
+        yield Concern(Kind.LOOP, about, text, path, loop.last_seen_at, "Last seen", party_ids=ids)
+
+
+def _budgets(actor: Actor) -> Iterator[Concern]:
+    for job in listings.newly_spent(actor).select_related("caller")[:MAX_PER_KIND]:
+        text = f"A job of {job.caller.name} has spent its budget of {listings.spent_limit(job)}"
+        about, path, ids = f"{job.id} {job.spent}", f"/jobs/{job.id}", [job.caller_id]
+        yield Concern(Kind.BUDGET, about, text, path, job.spent_at, "Spent", party_ids=ids)
 
 
 def _signature_failures(
@@ -181,6 +202,9 @@ def _limits(watched: dict[UUID, Agent], refusals: list[RefusalTotal]) -> Iterato
 
 def _deadlines() -> Iterator[Concern]:
     soon = Contract.objects.filter(IN_FORCE, expires_at__lt=timezone.now() + DEADLINE_WARNING)
+    # A delegated task's contract is meant to be brief, and one with a successor is no loss.
+    successor = Contract.objects.filter(continues_id=OuterRef("id"), status=Status.ACTIVE)
+    soon = soon.filter(~Exists(successor), ends_with_task_id=None)
     soon = soon.only("title", "expires_at", "party_ids").order_by("expires_at")
     for each in soon[:MAX_PER_KIND]:
         text, path = f"A contract is about to expire: {each.title}", f"/contracts/{each.id}"

@@ -1,6 +1,9 @@
+from uuid import uuid4
+
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
+from access.models import Operator
 from webhooks.models import Webhook
 
 
@@ -68,3 +71,23 @@ class Outage(models.Model):
     began_at = models.DateTimeField()
     last_seen_at = models.DateTimeField()
     is_over = models.BooleanField(db_default=False)  # set when a worker finds the store working
+
+
+class Loop(models.Model):
+    """A ring of agents that tasks seem to go round. Written by loops/scanning.py."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    agent_ids = ArrayField(models.UUIDField(), unique=True)  # Each of these asks the next.
+    began_at = models.DateTimeField()
+    last_seen_at = models.DateTimeField()
+    rounds = models.PositiveIntegerField()
+
+    # A person has dealt with it for these agents, and for the second lot said that it is no loop.
+    settled_ids = ArrayField(models.UUIDField(), default=list)
+    dismissed_ids = ArrayField(models.UUIDField(), default=list)
+    # Until then its tasks are cancelled in this person's name, except the kept ones.
+    cancelling_until = models.DateTimeField(null=True)
+    cancelled_by = models.ForeignKey(
+        Operator, models.PROTECT, related_name="+", null=True, db_index=False
+    )
+    kept_task_ids = ArrayField(models.UUIDField(), default=list)

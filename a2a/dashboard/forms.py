@@ -24,6 +24,7 @@ from oversight.listings import STATES
 Values = dict[str, Any]
 
 _POSITION = Clamped(0, 2**62, default=0)  # This reads a turn's number or an entry's id.
+_ID = serializers.UUIDField(default=None, error_messages={"invalid": "must be a task's id"})
 
 
 class RawField(forms.Field):
@@ -219,11 +220,16 @@ class Decision(Form):
         }
 
 
+class LoopCancellation(Form):
+    keep = IdsField()
+
+
 class PageQuery(Query):
     """The parameters that cannot be faulty. Each page takes those that it needs."""
 
     before = TextField()  # a list's cursor
     span = TextField()  # the overview's period
+    show = TextField()  # "all" lists the jobs of one task too
     token = TextField()  # a one-time link's secret
     next = RawField()  # the page to open after signing in
     unsent = RawField()  # set if a form was sent while signed out
@@ -239,6 +245,11 @@ class UpdatesQuery(Query):
     change = ApiField(_POSITION)
     refusal = ApiField(_POSITION)
     approval = IdsField()  # These are the approvals that the page shows as pending.
+
+
+class JobQuery(Query):
+    task = ApiField(_ID)  # This task is drawn and marked.
+    start = ApiField(_ID)  # From this task on, all are drawn in order.
 
 
 class ContractFilter(Query):

@@ -3,14 +3,15 @@
 _STYLES = {
     state: (tone, shape)
     for (tone, shape), states in {
-        ("good", "dot"): ["active", "operational", "working", "on"],
+        ("good", "dot"): ["active", "operational", "working", "running", "on"],
         ("good", "tick"): ["accepted", "approved", "answered", "delivered", "whole", "completed"],
         ("wait", "half"): ["proposed", "pending", "grace", "input_required"],
         ("wait", "pause"): ["suspended", "submitted"],
         ("bad", "stop"): ["frozen"],
         ("bad", "warning"): ["failing", "failed", "broken", "degraded"],
         ("bad", "cross"): ["denied", "declined", "rejected", "refused"],
-        ("over", "square"): ["closed", "retired"],
+        ("over", "square"): ["closed", "retired", "stopped"],
+        ("over", "tick"): ["finished"],
         ("over", "slash"): ["cancelled", "revoked", "disabled", "off"],
         ("over", "clock"): ["expired"],
         ("over", "ring"): ["untried", "unanswered", "unverified"],

@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 from django import template
@@ -12,16 +13,21 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from a2a.dashboard import json_html, previews, states, text, timeline_lines
+from a2a.dashboard import json_html, previews, states, text, timeline_lines, waterfall
 from a2a_comms.terminal import revocation, wording
 from access.models import Agent
-from contracts.models import Contract, Message
+from contracts.jobs import trees
+from contracts.models import Contract, Message, Task
+from oversight import timelines
+from oversight.jobs import listings
 
 register = template.Library()
 register.filter("plain", stringfilter(text.plain))
 register.filter("size", wording.size)
 register.filter("ending_lines", revocation.lines)
 register.filter("timeline_line", timeline_lines.describe)
+register.filter("duration", waterfall.duration)
+register.filter("spent_limit", listings.spent_limit)
 
 _FIELD_LABELS = {
     "url": "address",
@@ -35,6 +41,7 @@ _FIELD_LABELS = {
     "messages_per_hour": "limit of messages",
 }
 _UNITS = ((86_400, "day"), (3_600, "hour"), (60, "minute"))
+_SMALLEST_AMOUNT = Decimal("0.0001")
 
 
 @register.filter
@@ -71,6 +78,23 @@ def short_id(value: object) -> str:
 @register.filter
 def thousands(number: int) -> str:
     return f"{number:,}"
+
+
+@register.filter
+def money(amount: Decimal) -> str:
+    """Show an amount with two to four decimals. One that would round to nothing shows as less."""
+    if 0 < amount < _SMALLEST_AMOUNT:
+        return f"<{_SMALLEST_AMOUNT}"
+    return f"{amount:,.4f}".removesuffix("0").removesuffix("0")
+
+
+@register.filter
+def conversation_url(task: Task | trees.Row) -> str:
+    """Return the address of a task's first request, in the middle of a page of its timeline."""
+    page, turn = reverse("contract", args=[task.contract_id]), task.first_turn
+    if not turn:
+        return page
+    return f"{page}?until={turn + timelines.TURNS_PER_PAGE // 2}#turn-{turn}"
 
 
 @register.filter

@@ -6,6 +6,7 @@ CALL a2a.protect(
 );
 CALL a2a.protect('oversight_mark', $$a2a.scope_id('operator') IS NOT NULL$$);
 CALL a2a.protect('oversight_announcement', 'false');
+CALL a2a.protect('oversight_loop', $$a2a.scope_id('operator') IS NOT NULL AND agent_ids && $own$$);
 
 -- Beside the entries about their agents, a team's member may read their own, and those of the
 -- contracts that they can see.

@@ -10,7 +10,7 @@ from a2a.dashboard.pages import GET, GET_OR_POST, PageContext, signed_in
 from contracts import lifecycle, queries
 from contracts.messages import redaction, transcripts
 from core.refusals import Refusal
-from oversight import listings, task_summaries, timelines
+from oversight import conversations, listings, task_summaries, timelines
 
 
 @signed_in(GET)
@@ -35,6 +35,8 @@ def show(page: PageContext, contract_id: UUID) -> HttpResponse:
         contract=segment.contract,
         previews=previews.in_timeline(page.actor, segment.items),
         tasks=task_summaries.of_contract(page.actor, contract_id),
+        neighbours=conversations.neighbours(page.actor, segment.contract),
+        turns_per_page=timelines.TURNS_PER_PAGE,
         is_latest=is_latest,
         next_page=segment.turns.stop - 1 + timelines.TURNS_PER_PAGE,
         poll_url=is_latest and reverse("contract-updates", args=[contract_id]),
@@ -56,6 +58,8 @@ def updates(page: PageContext, contract_id: UUID) -> HttpResponse:
         segment=segment,
         contract=segment.contract,
         tasks=tasks,
+        neighbours=conversations.neighbours(page.actor, segment.contract),
+        turns_per_page=timelines.TURNS_PER_PAGE,
         previews=previews.in_timeline(page.actor, segment.items),
     )
 
@@ -104,9 +108,12 @@ def redact(page: PageContext, contract_id: UUID, message_id: UUID) -> HttpRespon
 @signed_in(GET_OR_POST)
 def close(page: PageContext, contract_id: UUID) -> HttpResponse:
     contract = queries.contract(page.actor, contract_id)
+    later = conversations.neighbours(page.actor, contract).latest_open
+    advice = "The conversation goes on in a later contract. Close that one to end it."
     return page.confirm(
         lambda values: lifecycle.stop(page.actor, contract_id, values["reason"]),
-        done="The contract has ended, and its parties were told.",
+        done="The contract has ended, and its parties were told." + (f" {advice}" if later else ""),
+        choice=later and (advice, reverse("close-contract", args=[later.id])),
         heading="Close this contract?",
         subject=contract.title,
         explanation="It ends for good, and every party is told your name and your reason.",

@@ -2,6 +2,10 @@
 
 from types import SimpleNamespace
 
+from django.utils import timezone
+
+from core.scopes import system_scope
+from oversight.models import Loop
 from tests.support.peer import ok
 
 
@@ -25,3 +29,18 @@ def claimed_task(caller, agent):
     task = open_task(caller, agent, contract)
     claim = act(agent, task, "claim")["claim"]
     return SimpleNamespace(id=task, claim=claim, contract=contract, page=f"/contracts/{contract}")
+
+
+def delegate(caller, agent, parent=None, **fields):
+    """A working task in a contract of its own, which starts a job unless it has a parent."""
+    body = {"to": agent.name, "content": {"text": "Do a part"}, **fields}
+    task = ok(caller.post("/tasks", body | ({"parent_id": parent["id"]} if parent else {})))
+    ok(agent.act("accept", task["contract_id"]))
+    return task
+
+
+def add_loop(*ring):
+    """The id of a stored loop, with no tasks behind it."""
+    seen = {"began_at": timezone.now(), "last_seen_at": timezone.now(), "rounds": 3}
+    with system_scope():
+        return Loop.objects.get_or_create(agent_ids=[each.id for each in ring], defaults=seen)[0].id
