@@ -5,6 +5,7 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
+from tests.support.manual.pages import guide_blocks
 from tests.support.peer import http, ok
 from tests.support.programs.sdk_environments import python_with
 
@@ -24,6 +25,10 @@ class Server:
         """The messages that it was sent for a contract, each with what became of it."""
         return ok(http.get(f"{self._origin}/seen/{contract}"))
 
+    def calls(self, trace_id):
+        """The methods that it was called with under a trace."""
+        return ok(http.get(f"{self._origin}/calls/{trace_id}"))
+
     def release(self, contract):
         ok(http.post(f"{self._origin}/release/{contract}"))
 
@@ -42,7 +47,8 @@ def scripted_servers():
 def scripted_server(environment):
     with socket.create_server(("127.0.0.1", 0)) as door, socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        arguments = PROGRAMS / "server.py", door.fileno(), closed.getsockname()[1]
+        tracing = guide_blocks("front.md", "python")[1]
+        arguments = PROGRAMS / "server.py", door.fileno(), closed.getsockname()[1], tracing
         command = [*python_with(environment), *map(str, arguments)]
         with subprocess.Popen(command, pass_fds=[door.fileno()]) as process:
             try:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import socket
 import subprocess
@@ -75,11 +76,11 @@ def said(agent, contract):
 def fronting(in_thread, monkeypatch, server):
     """Runs an adapter in a thread, while the block lasts."""
 
-    def run(agent, *callers):
+    def run(agent, *callers, url=server.url):
         for name, value in agent.environment.items():
             monkeypatch.setenv(name, value)
         names = ",".join(each.name for each in callers)
-        return in_thread(lambda: main(["front", server.url, "--accept-from", names]))
+        return in_thread(lambda: main(["front", url, "--accept-from", names]))
 
     return run
 
@@ -153,13 +154,89 @@ def test_a_released_ledgers_message_is_answered_though_it_is_behind_the_cursor(
     end = ok(beta.get("/events?after=latest"))["next"]
     cursor.write_text(json.dumps(json.loads(cursor.read_text()) | {"seq": end}))
     flags = dict.fromkeys(["is_sent", "is_asking", "is_replied", "is_cancelled"], False)
-    job = {"message_id": sent["id"], "contract_id": contract, "topic": f"{contract} {alpha.id}"}
-    job |= {"local_task_id": None, "question": None, **flags}
-    cursor.with_suffix(".jobs.json").write_text(json.dumps({"jobs": [job], "contexts": {}}))
+    record = {"message_id": sent["id"], "contract_id": contract, "topic": f"{contract} {alpha.id}"}
+    record |= {"local_task_id": None, "question": None, **flags}
+    stored = {"jobs": [record], "contexts": {contract: "from-the-release"}}
+    cursor.with_suffix(".jobs.json").write_text(json.dumps(stored))
 
     front(server.url)
 
     assert replies(alpha, contract) == [("waiting", "waiting")]
+    assert server.seen(contract)[0]["context"] == "from-the-release"
+
+
+@pytest.mark.parametrize(
+    ("version", "way"), [("1.0", "trace"), ("0.3", "trace"), ("1.0", "metadata")]
+)
+def test_what_a_server_delegates_joins_the_job_and_a_stop_cancels_both_servers_tasks(
+    servers, fronting, monkeypatch, alpha, beta, gamma, version, way
+):
+    planner, worker, onward = servers[version], servers["1.0"], Caller(beta, gamma)
+    order = {"url": onward.base, "headers": onward.headers, "way": way}
+    caller = Caller(alpha, beta)
+    caller.headers["traceparent"] = f"00-{'a' * 32}-{'b' * 16}-01"
+
+    with fronting(beta, alpha, url=planner.url), fronting(gamma, beta, url=worker.streaming.url):
+        first = caller.ask(f"delegate {json.dumps(order)}")
+        (second,) = eventually(lambda: ok(gamma.get("/tasks"))["data"])
+        eventually(lambda: ok(gamma.get(f"/tasks/{second['id']}"))["progress"])
+        ok(alpha.post(f"/jobs/{first['metadata']['jobId']}/stop"))
+
+        eventually(lambda: planner.seen(first["contextId"])[0].get("cancelled"))
+        eventually(lambda: worker.seen(second["contract_id"])[0].get("cancelled"))
+
+    assert (second["job_id"], second["depth"]) == (first["metadata"]["jobId"], 2)
+    assert gamma.contract(second["contract_id"])["status"] == "closed"
+    trace_id = first["id"].replace("-", "")
+    header = planner.seen(first["contextId"])[0]["headers"]["traceparent"]
+    assert re.fullmatch(f"00-{trace_id}-[0-9a-f]{{16}}-01", header)
+    assert len(set(planner.calls(trace_id))) == 3  # to send, to poll and to cancel
+
+
+def test_a_caller_cannot_choose_the_parent_by_metadata(server, front, alpha, beta):
+    wishes = {"parentTaskId": "another", "traceparent": "its own", "kept": "yes"}
+    fields = {"to": beta.name, "content": {"text": "Hi"}, "extras": {"metadata": wishes}}
+    task = ok(alpha.post("/tasks", fields))
+
+    front(server.url)
+
+    seen = server.seen(task["contract_id"])[0]["request metadata"]
+    assert seen.pop("traceparent").startswith(f"00-{task['id'].replace('-', '')}-")
+    assert seen == {"kept": "yes"}
+
+
+@pytest.mark.parametrize("meanwhile", ["nothing", "the cursor is lost", "the server is down"])
+def test_a_task_that_ends_while_the_front_is_away_is_cancelled_on_the_server(
+    fronting, front, server, profile_file, monkeypatch, alpha, beta, meanwhile
+):
+    task = (asker := SignedDoor(alpha, beta)).ask("hang", contract := alpha.agree(beta))
+    with fronting(beta, alpha):
+        eventually(lambda: asker.task(task)["progress"])
+    ok(alpha.post(f"/jobs/{asker.task(task)['job_id']}/stop"))
+
+    if meanwhile == "the cursor is lost":
+        assert asker.task(task)["state"] == "cancelled"
+        next(profile_file.parent.glob("state/*/front.json")).unlink()
+    elif meanwhile == "the server is down":
+        with monkeypatch.context() as patch:
+            patch.setattr(httpx.Client, "post", lambda *_, **__: httpx.Response(503))
+            front(server.url)
+        assert "cancelled" not in server.seen(contract)[0]
+
+    assert front(server.url).code == 0
+    assert server.seen(contract)[0]["cancelled"]
+
+
+def test_the_servers_context_follows_the_conversation_across_restarts(server, front, caller, beta):
+    first = caller.ask("One", terms={"max_turns": 2})
+    front(server.url)
+    front(server.url)
+    later, apart = caller.ask("Two", contextId=first["contextId"]), caller.ask("Other")
+    front(server.url)
+
+    contracts = [ok(beta.get(f"/tasks/{e['id']}"))["contract_id"] for e in (first, later, apart)]
+    one, two, other = (server.seen(each)[0]["context"] for each in contracts)
+    assert (len(set(contracts)), one == two != other) == (3, True)
 
 
 def test_the_guides_server_answers_as_the_guide_shows(pair, alpha, beta, a2a, background):

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from a2a_comms.front import event_stream, thinning, translation, versions
+from a2a_comms.front import event_stream, store, thinning, translation, versions
 from a2a_comms.front.local_task import LocalTask
 from a2a_comms.protocol import long_text
 from a2a_comms.protocol.a2a.objects import read_part
@@ -40,6 +40,20 @@ def test_events_are_read_wherever_the_stream_is_cut():
     for size in (1, 2, 7, len(stream)):
         pieces = [stream[at : at + size] for at in range(0, len(stream), size)]
         assert list(event_stream.data_of_events(pieces)) == ['{"a":\n"\u2028"}'.encode(), b"2"]
+
+
+def test_a_busy_caller_pushes_out_only_its_own_ended_contexts(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "MAX_ENDED_CONTEXTS", 3)
+    kept = store.Store(tmp_path / "front.json")
+
+    with kept.changing():
+        kept.note_context("open", store.Context("c", "open", "busy"))
+        kept.note_context("quiet", store.Context("c", "quiet", "quiet", has_ended=True))
+        for id in "abca":
+            kept.note_context(id, store.Context("c", id, "busy", has_ended=True))
+        kept.trim_contexts()
+
+    assert list(store.Store(tmp_path / "front.json").contexts) == ["open", "quiet", "c", "a"]
 
 
 def stored(state="TASK_STATE_COMPLETED", **fields):

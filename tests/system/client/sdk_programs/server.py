@@ -1,16 +1,21 @@
 """An agent on the official SDK, 1.x or 0.3, that does what a message's first word says.
 
-Its arguments are a listening socket, and a closed port that its card names as its address. The
-card under /streaming offers streams, and the other does not.
+Its arguments are a listening socket, a closed port that its card names as its address, and the
+manual's code that passes a trace on. The card under /streaming offers streams, and the other does
+not.
 """
 
 import asyncio
+import json
+import re
 import socket
 import sys
 from collections import defaultdict
 from importlib.metadata import version
 
+import httpx
 import uvicorn
+from a2a.client import ClientConfig, ClientFactory
 from a2a.server.agent_execution import AgentExecutor
 from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
@@ -28,12 +33,18 @@ EVENTS = {
     "artifactUpdate": types.TaskArtifactUpdateEvent,
 }
 seen, gates, scripts = [], defaultdict(asyncio.Event), {}
+calls, tracing = defaultdict(list), {}
+exec(sys.argv[3], tracing)
 
 if version("a2a-sdk").startswith("0."):
     from a2a.server.apps import A2AStarletteApplication
     from a2a.utils import new_task
 
     SUBMITTED = "submitted"
+
+    async def ask(url, config, message):
+        client = await ClientFactory.connect(url, config)
+        await anext(client.send_message(from_json(types.Message, message | {"role": "user"})))
 
     def text(words):
         return types.Part(root=types.TextPart(text=words))
@@ -60,6 +71,11 @@ else:
     from google.protobuf.json_format import MessageToDict, ParseDict
 
     SUBMITTED = "TASK_STATE_SUBMITTED"
+
+    async def ask(url, config, message):
+        client = await ClientFactory(config).create_from_url(url)
+        request = from_json(types.SendMessageRequest, {"message": message | {"role": "ROLE_USER"}})
+        await anext(client.send_message(request))
 
     def text(words):
         return types.Part(text=words)
@@ -103,6 +119,18 @@ async def play(script, gate, context, event_queue):
             await gate.wait()
         else:
             await event_queue.enqueue_event(from_json(EVENTS[name], fields | ids))
+
+
+async def delegate(order, about):
+    """Call the agent at `url`, and name the parent in the given `way`."""
+    message = {"messageId": about["task_id"], "parts": [{"text": "hang"}]}
+    hooks = [tracing["pass_on_trace"]] if order["way"] == "trace" else []
+    if order["way"] == "metadata":
+        message["metadata"] = {"parentTaskId": about["task_id"]}
+    options = {"headers": order["headers"], "event_hooks": {"request": hooks}, "trust_env": False}
+    async with httpx.AsyncClient(**options, timeout=60) as http:
+        config = ClientConfig(httpx_client=http, streaming=False, polling=True)
+        await ask(order["url"], config, message)
 
 
 class Scripted(AgentExecutor):
@@ -153,7 +181,9 @@ class Scripted(AgentExecutor):
             return await task.failed(remark("It broke"))
         if said == "reject":
             return await task.reject()
-        if said == "hang":
+        if said.startswith("delegate "):
+            await delegate(json.loads(said.removeprefix("delegate ")), about["a2a-comms"])
+        if said == "hang" or said.startswith("delegate "):
             await gates[contract].wait()
         more = {"link": [link("urn:example:a")], "huge": [link("x" * 2_000_000)]}.get(said, [])
         await task.add_artifact([*context.message.parts, *more])
@@ -180,12 +210,29 @@ async def show(request):
     return JSONResponse([e for e in seen if e["contract"] == request.path_params["contract"]])
 
 
+async def show_calls(request):
+    return JSONResponse(calls[request.path_params["trace"]])
+
+
+async def noting_calls(scope, receive, send):
+    async def noted():
+        event = await receive()
+        if trace and (method := re.search(rb'"method": ?"(.*?)"', event.get("body", b"")[:200])):
+            calls[trace.decode().split("-")[1]].append(method[1].decode())
+        return event
+
+    trace = tracing["trace"].get()
+    await application(scope, noted, send)
+
+
 own = [
+    Route("/calls/{trace}", show_calls),
     Route("/seen/{contract}", show),
     Route("/release/{contract}", release, methods=["POST"]),
     Route("/script/{contract}", set_script, methods=["POST"]),
     *routes(Scripted(), ""),
     *routes(Scripted(), "/streaming"),
 ]
-config = uvicorn.Config(Starlette(routes=own), log_level="warning")
+application = Starlette(routes=own)
+config = uvicorn.Config(tracing["remember_trace"](noting_calls), log_level="warning")
 uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[1]))])
