@@ -30,7 +30,7 @@ def ask(a2a, asker, server, monkeypatch):
 
 
 @pytest.mark.parametrize("name", FRAMEWORKS)
-def test_the_manuals_caller_prints_the_answer(frameworks, server, asker, token, name):
+def test_the_manuals_caller_prints_the_answer(frameworks, server, token, name):
     framework = frameworks[name]
     framework.save("recipe", framework.calling_recipe)
 
@@ -39,8 +39,15 @@ def test_the_manuals_caller_prints_the_answer(frameworks, server, asker, token, 
 
     assert process.returncode == 0, framework.log("recipe")
     assert "".join(GREETING) in printed
-    newest = ok(asker.get("/contracts"))["data"][0]
-    assert newest["max_turns"] == (200 if name == "google-adk" else 50)
+
+
+def test_an_adk_session_goes_on_past_its_contracts_turns(converse, server, asker):
+    say = converse("google-adk", server("google-adk").address).say
+    for number in range(26):
+        assert say(str(number))["text"] == "".join(GREETING)
+
+    assert say("recall")["text"] == f"You said: {'; '.join(map(str, range(26)))}; recall"
+    assert ok(asker.get("/contracts"))["data"][0]["continues"]
 
 
 @pytest.mark.parametrize("caller", [*CALLERS, "agent-framework/polling"])

@@ -48,13 +48,14 @@ class Current:
         )
         return self
 
-    async def send(self, text, task_id=None):
+    async def send(self, text, task_id=None, context_id=None):
         """The task's id after each event."""
         parts, role = [types.Part(text=each) for each in listed(text)], types.Role.ROLE_USER
-        said = types.Message(message_id=str(uuid.uuid4()), role=role, parts=parts, task_id=task_id)
+        ids = {"task_id": task_id, "context_id": context_id}
+        said = types.Message(message_id=str(uuid.uuid4()), role=role, parts=parts, **ids)
         async for event in self.client.send_message(types.SendMessageRequest(message=said)):
             if event.HasField("task"):
-                task_id = event.task.id
+                task_id, self.context_id = event.task.id, event.task.context_id
                 self.note(event.task.status, event.task.artifacts)
             elif event.HasField("status_update"):
                 self.note(event.status_update.status)
@@ -101,8 +102,8 @@ class Legacy:
 Sdk = Legacy if version("a2a-sdk").startswith("0.") else Current
 
 
-async def ask(sdk, text, task_id=None):
-    return [each async for each in sdk.send(text, task_id)][-1]
+async def ask(sdk, text, *ids):
+    return [each async for each in sdk.send(text, *ids)][-1]
 
 
 async def continued(sdk):
@@ -132,6 +133,19 @@ async def twelve():
     return answers
 
 
+async def long_session():
+    """200 questions in one context, and one more after a person has closed its contract."""
+    sdk = await Sdk().connect("JSONRPC", False, BASE, TOKEN)
+    await ask(sdk, "echo 1")
+    answers, context_id = [sdk.said], sdk.context_id
+    for text in [*(f"echo {number}" for number in range(2, 201)), "close"]:
+        await ask(sdk, text, None, context_id)
+        assert sdk.context_id == context_id
+        answers.append(sdk.said)
+    (error,) = await asyncio.gather(ask(sdk, "echo on", None, context_id), return_exceptions=True)
+    return answers[:200], str(error)
+
+
 async def main():
     async def each_way(scenario, ways=Sdk.ways, token=TOKEN):
         async def run(way):
@@ -151,6 +165,8 @@ async def main():
         "too large": too_large(),
         "twelve": twelve(),
     }
+    if Sdk is Current:
+        scenarios["long session"] = long_session()
     seen = dict(zip(scenarios, await asyncio.gather(*scenarios.values()), strict=True))
     seen["frozen"] = await each_way("freeze")
     print(json.dumps(seen))

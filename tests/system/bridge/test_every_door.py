@@ -99,6 +99,11 @@ def turns(scene):
     return {scene.door.send(spent)}
 
 
+def closing(scene):
+    ok(scene.other.act("close", closed := scene.other.agree(scene.own)))
+    return {scene.door.send(closed)}
+
+
 def isolation(scene):
     theirs = scene.other.agree(scene.new_agent(), message_schema=WITH_A_NUMBER)
     return {scene.door.send(theirs), scene.door.send(theirs, {"n": "one"})}
@@ -129,6 +134,7 @@ RULES = {
     "capacity": (lambda s: s.within(s.propose, max_contracts=2), "MAX_CONTRACTS_REACHED"),
     "size": (lambda s: s.send({"n": 1, "text": "x" * 60_000}), "BODY_TOO_LARGE"),
     "turns": (turns, "INVALID_STATE"),
+    "closing": (closing, "INVALID_STATE"),
     "schema": (lambda s: s.send({"n": "one"}), "SCHEMA_VALIDATION_ERROR"),
     "isolation": (isolation, "NOT_FOUND"),
     "blocking": (blocking, "NOT_ACCEPTING"),
@@ -146,7 +152,12 @@ def test_every_rule_holds_at_every_door(instance, shell, new_agent, frozen, door
             each for each in instance.audit("agent_id", scene.own.id) if each["action"] == action
         ]
 
-    for rule, (attempt, expected) in RULES.items():
+    rules = dict(RULES)
+    if isinstance(scene.door, Bridge):
+        # The bridge turns to a successor, whose one turn is too few for a request and its answer.
+        rules["turns"] = turns, "MAX_TURNS"
+
+    for rule, (attempt, expected) in rules.items():
         assert attempt(scene) == {expected}, rule
         # The MCP server's client refuses an over-long message without sending it.
         if expected and (door, rule) != ("MCP", "size"):

@@ -5,9 +5,12 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from threading import Event, Timer
+from uuid import UUID
 
 import pytest
+from django.db import connections
 
+from contracts import lifecycle
 from tests.support.bridge.caller import Caller, reply
 from tests.support.instance import eventually
 from tests.support.manual.pages import blocks
@@ -25,7 +28,7 @@ DEFAULT_LIMITS = {
 }
 
 
-def serve(agent, stopping, awaiting_the_switch):
+def serve(agent, person, stopping, awaiting_the_switch):
     """Do what each request's first word says."""
     after = 0
     while not stopping.is_set():
@@ -46,6 +49,9 @@ def serve(agent, stopping, awaiting_the_switch):
                     reply(agent, task, "Which one?", "request")
                 elif word == "freeze":
                     awaiting_the_switch.append(task)
+                elif word == "close":
+                    lifecycle.stop(person, UUID(request["contract_id"]), "That is enough")
+                    connections.close_all()
                 elif word != "ignore":
                     reply(agent, task, rest)
 
@@ -55,7 +61,7 @@ def pythons():
     return {name: python_with(name) for name in WAYS}
 
 
-def test_the_official_sdks_complete_every_kind_of_task(pythons, new_agent, beta, frozen):
+def test_the_official_sdks_complete_every_kind_of_task(pythons, new_agent, beta, shell, frozen):
     def run(*command, **environment):
         return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
 
@@ -71,14 +77,14 @@ def test_the_official_sdks_complete_every_kind_of_task(pythons, new_agent, beta,
     base = f"{beta.url}/a2a/{beta.name}"
     with ThreadPoolExecutor(8) as threads:
         try:
-            agents = [threads.submit(serve, beta, stopping, awaiting)]
+            agents = [threads.submit(serve, beta, shell, stopping, awaiting)]
             [guide] = blocks("docs/guides/bridge.md", "python")
             environment = {"AGENT_URL": base, "A2A_TOKEN": token(new_agent())}
             guided = output(threads.submit(run, *pythons["a2a-sdk-1"], "-c", guide, **environment))
             ok(beta.patch("/agents/me", {"hide_card": True}))
             for name, python in pythons.items():
                 asker, agent = new_agent(**DEFAULT_LIMITS), new_agent(**DEFAULT_LIMITS)
-                agents.append(threads.submit(serve, agent, stopping, awaiting))
+                agents.append(threads.submit(serve, agent, shell, stopping, awaiting))
                 tokens = token(new_agent()), token(new_agent("unwelcome"))
                 limited = Caller(asker, agent).base, token(asker), asker.address
                 runs[name] = threads.submit(run, *python, SCRIPT, base, *tokens, *limited)
@@ -98,6 +104,10 @@ def test_the_official_sdks_complete_every_kind_of_task(pythons, new_agent, beta,
         seen = json.loads(output(runs[name]))
         assert [state for state, _ in seen.pop("cancelled")] == ["canceled"] * (ways // 2)
         assert "BODY_TOO_LARGE: " in seen.pop("too large")
+        if name == "a2a-sdk-1":
+            answers, refusal = seen.pop("long session")
+            assert answers == [str(number) for number in range(1, 201)]
+            assert "INVALID_STATE: " in refusal
         assert seen == {
             "answer": [["completed", "hello"]] * ways,
             "slow": [["completed", "at last"]] * ways,
