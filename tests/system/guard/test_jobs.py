@@ -122,7 +122,8 @@ def test_a_task_that_a_handler_opens_by_a_route_has_the_runs_task_as_its_parent(
     """
     asker = start(route, 'routes = ["gamma"]')
     asker.settled(other := asker.ask("pass"))
-    wish, trace = {"parentTaskId": other, "parent_task_id": other}, f"00-{UUID(other).hex}-{'1' * 16}-01"
+    wish = {"parentTaskId": other, "parent_task_id": other}
+    trace = f"00-{UUID(other).hex}-{'1' * 16}-01"
 
     def send(**metadata):
         now = {"returnImmediately": True}
