@@ -25,7 +25,6 @@ from a2a_comms.guard.sandbox.sandbox import Sandbox
 from a2a_comms.guard.sandbox.supervisor import RunResult, supervise
 from a2a_comms.guard.state import playgrounds
 from a2a_comms.protocol.errors import A2AError
-from a2a_comms.sdk.lineage import PARENT_VARIABLE
 
 log = logging.getLogger("a2a_comms")
 
@@ -153,7 +152,7 @@ class Run:
         rules = system_prompt.rules(self._broker.policy, self._caller.session.marker)
         # Outside a sandbox, the handler can use the owner's key. What it opens then has a parent.
         task_id = self._caller.task_id if sandbox.mode == Mode.OFF else None
-        return ({PARENT_VARIABLE: task_id} if task_id else {}) | {
+        return ({"A2A_PARENT_TASK": task_id} if task_id else {}) | {
             "PATH": sandbox.plan.search_path,
             "LANG": "C.UTF-8",
             "HOME": str(sandbox.home),
