@@ -102,8 +102,7 @@ def task(
     with_artifacts: bool = True,
 ) -> Object:
     found, latest = snapshot.task, _latest(reader, snapshot)
-    own = {"turnsRemaining": snapshot.turns_remaining, "jobId": found.job_id}
-    own |= _progress_metadata(found)
+    own = {"turnsRemaining": snapshot.turns_remaining} | _progress_metadata(found)
     shown: Object = {
         "id": found.id,
         "contextId": found.conversation_id,

@@ -58,7 +58,6 @@ def _new_snapshot(request: Request, accepted: Accepted) -> TaskSnapshot:
         id=request.id,
         contract_id=accepted.contract_id,
         conversation_id=accepted.conversation_id,
-        job_id=accepted.job_id,
         agent_id=request.to.id,
         state=TaskState.WORKING if turn else TaskState.SUBMITTED,
         last_turn=turn,

@@ -35,7 +35,8 @@ DECLARE
     previous text := a2a.enter('system');
 BEGIN
     IF a2a.cancellation(task.lineage) IS NULL THEN
-        INSERT INTO contracts_cancellation (id, job_id, reason) VALUES (origin, task.job_id, why);
+        INSERT INTO contracts_cancellation (id, job_id, reason) VALUES (origin, task.job_id, why)
+        ON CONFLICT DO NOTHING;
     END IF;
     previous := a2a.enter(previous);
 END $$;

@@ -7,8 +7,7 @@ CREATE FUNCTION a2a.revoked_reason() RETURNS text IMMUTABLE
 -- A request's result has a `refusal` with `facts`, or an `earlier` request's receipt, or the rest.
 CREATE TYPE a2a.requested AS (
     refusal text, facts jsonb, earlier text, notified uuid[], turn_number integer,
-    turns_remaining integer, contract_id uuid, at timestamptz, files text, conversation_id uuid,
-    job_id uuid
+    turns_remaining integer, contract_id uuid, at timestamptz, files text, conversation_id uuid
 );
 
 -- This is what a request says beside its message. `seconds` is the life of a task that it opens, and
@@ -139,7 +138,6 @@ BEGIN
         task := a2a.placed_in_job(
             task, parent, (options.max_tasks, options.max_depth, options.max_tokens, options.max_cost)
         );
-        requested.job_id := task.job_id;
         INSERT INTO contracts_task (
             id, contract_id, conversation_id, caller_id, agent_id, created_at, updated_at,
             expires_at, job_id, parent_id, parent_caller_id, depth, lineage,

@@ -81,7 +81,6 @@ class Accepted(NamedTuple):
     task_id: UUID
     contract_id: UUID
     conversation_id: UUID
-    job_id: UUID | None  # A follow-up has none.
     content: str
     files: str | None
     extras: str | None
@@ -372,7 +371,6 @@ def _outcome(actor: Actor, request: Request, draft: _Draft, row: db.Row) -> Acce
         request.task_id or request.id,
         row["contract_id"],
         row["conversation_id"],
-        row["job_id"],
         draft.payload.content or "",
         row["files"],
         draft.payload.extras,

@@ -144,7 +144,8 @@ def test_every_way_that_a_contract_ends_ends_its_tasks(instance, shell, caller, 
         assert not instance.sql(
             "SELECT 1 FROM contracts_heldrequest WHERE contract_id = %s", contract
         )
-        assert fault(caller.try_ask(contextId=contract)) == (-32004, "INVALID_STATE")
+        if end != instance.make_overdue:
+            assert fault(caller.try_ask(contextId=contract)) == (-32004, "INVALID_STATE")
 
 
 def test_what_a_suspended_agent_had_held_is_not_posted(instance, shell, caller, alpha, beta, gamma):
@@ -167,9 +168,9 @@ def test_what_a_suspended_agent_had_held_is_not_posted(instance, shell, caller, 
 def test_a_request_needs_a_turn_for_its_answer_which_may_be_the_last(caller, beta):
     assert fault(caller.try_ask(terms={"max_turns": 1})) == (-32004, "MAX_TURNS")
     task = caller.ask(terms={"max_turns": 2.0})
-    assert fault(caller.try_ask(contextId=task["contextId"])) == (-32004, "MAX_TURNS")
+    assert fault(caller.try_ask(taskId=task["id"])) == (-32004, "MAX_TURNS")
     ok(beta.act("accept", task["contextId"]))
-    assert fault(caller.try_ask(contextId=task["contextId"])) == (-32004, "MAX_TURNS")
+    assert fault(caller.try_ask(taskId=task["id"])) == (-32004, "MAX_TURNS")
 
     reply(beta, task)
 

@@ -146,9 +146,7 @@ class TestThroughTheBridge:
 
     def sent(self, caller, *arguments, **options):
         task = ok(self.send(caller, *arguments, **options))["result"]["task"]
-        found = ok(caller.get(f"/tasks/{task['id']}"))
-        assert task["metadata"]["jobId"] == found["job_id"]
-        return found
+        return ok(caller.get(f"/tasks/{task['id']}"))
 
     @pytest.mark.parametrize("is_in_the_message", [False, True])
     def test_metadata_names_the_parent_and_is_not_passed_on(

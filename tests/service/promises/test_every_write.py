@@ -96,6 +96,9 @@ class Scene:
     def task(self):
         return self.caller.ask()["id"]
 
+    def job(self):
+        return ok(self.alpha.get(f"/tasks/{self.task()}"))["job_id"]
+
     def given_task(self, action, **fields):
         """The path and body of a write to a task that alpha was asked, and perhaps has claimed."""
         asked = {
@@ -149,7 +152,7 @@ API_CASES = {
     "POST ReleaseTask": lambda s: s.given_task("release"),
     "POST EndTask": lambda s: s.given_task("end", state="failed", reason="x" * 500),
     "POST CancelTask": lambda s: (f"/tasks/{s.task()}/cancel", {}),
-    "POST StopJob": lambda s: (f"/jobs/{s.caller.ask()['metadata']['jobId']}/stop", {}),
+    "POST StopJob": lambda s: (f"/jobs/{s.job()}/stop", {}),
     "POST Agents": lambda s: ("/agents", s.new_profile()),
     "PATCH OneAgent": lambda s: ("/agents/me", s.small_change()),
     "POST RotateKey": lambda s: ("/agents/me/keys/rotate", {}),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.bridge.caller import Caller, fault
+from tests.support.bridge.caller import Caller
 from tests.support.peer import code, ok
 from tests.support.races import sent_at_once
 from tests.support.tasks.api import INTEGERS, signed_only
@@ -36,8 +36,8 @@ def test_only_as_many_requests_are_admitted_as_can_be_answered(door, alpha, beta
         each for each in sent_at_once([build() for _ in range(40)]) if "error" in each.json()
     ]
 
-    assert len(refused) == 15
-    assert {(fault if door == "bridge" else code)(each)[1] for each in refused} == {"MAX_TURNS"}
+    # The bridge holds the rest in a successor.
+    assert [code(each)[1] for each in refused] == ([] if door == "bridge" else ["MAX_TURNS"] * 15)
     if not is_active:
         ok(beta.act("accept", contract))
     tasks = ok(beta.get("/tasks?per_page=100"))["data"]

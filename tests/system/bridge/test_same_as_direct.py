@@ -18,7 +18,7 @@ from tests.system.client.sdk_servers import scripted_servers
 
 GIVEN_UP = ["FAILED", "CANCELED", "REJECTED"]
 STATES = ["COMPLETED", "COMPLETED", "INPUT_REQUIRED", "AUTH_REQUIRED", *GIVEN_UP]
-PLATFORMS_OWN = ("turnsRemaining", "jobId", "a2a-comms")
+PLATFORMS_OWN = ("turnsRemaining", "a2a-comms")
 
 requests = random.having(
     {"message": random.message},

@@ -180,12 +180,13 @@ def test_what_a_server_delegates_joins_the_job_and_a_stop_cancels_both_servers_t
         first = caller.ask(f"delegate {json.dumps(order)}")
         (second,) = eventually(lambda: ok(gamma.get("/tasks"))["data"])
         eventually(lambda: ok(gamma.get(f"/tasks/{second['id']}"))["progress"])
-        ok(alpha.post(f"/jobs/{first['metadata']['jobId']}/stop"))
+        job_id = ok(alpha.get(f"/tasks/{first['id']}"))["job_id"]
+        ok(alpha.post(f"/jobs/{job_id}/stop"))
 
         eventually(lambda: planner.seen(first["contextId"])[0].get("cancelled"))
         eventually(lambda: worker.seen(second["contract_id"])[0].get("cancelled"))
 
-    assert (second["job_id"], second["depth"]) == (first["metadata"]["jobId"], 2)
+    assert (second["job_id"], second["depth"]) == (job_id, 2)
     assert gamma.contract(second["contract_id"])["status"] == "closed"
     trace_id = first["id"].replace("-", "")
     header = planner.seen(first["contextId"])[0]["headers"]["traceparent"]
