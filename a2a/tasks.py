@@ -1,4 +1,4 @@
-"""The periodic jobs, which the scheduler queues and a worker runs."""
+"""The periodic work, which the scheduler queues and a worker runs."""
 
 from a2a.celery import app
 from access import idempotency, rate_limits
@@ -23,7 +23,7 @@ def sweep() -> None:
     background.run("Expiring tasks and leases", lambda: deadlines.apply_due(SYSTEM))
     background.run("Expiring approvals", lambda: approvals.expire_overdue(SYSTEM))
     background.run("Removing files", removal.sweep)
-    # Activity is added up first, because it reads the tallies that the next job deletes.
+    # Activity is added up first, because it reads the tallies that the next step deletes.
     background.run("Adding up activity", activity.roll_up)
     background.run("Counting refusals", refusals.close_tallies)
     background.run("Saving when keys were used", last_use.save)

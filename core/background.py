@@ -1,4 +1,4 @@
-"""Running background jobs so that one which fails does not stop the others."""
+"""Running background steps so that one which fails does not stop the others."""
 
 import logging
 from collections.abc import Callable
@@ -12,11 +12,11 @@ from core.refusals import Refusal, SetupError
 log = logging.getLogger(__name__)
 
 
-def run(name: str, job: Callable[[], object]) -> None:
-    """Run the job, and log a failure instead of raising it. Call this outside any transaction."""
+def run(name: str, step: Callable[[], object]) -> None:
+    """Run the step, and log a failure instead of raising it. Call this outside any transaction."""
     try:
         connections.drop_dead_connection()
-        job()
+        step()
     except (InterfaceError, OperationalError, RedisError, Refusal, SetupError) as error:
         log.warning("%s waits: %s", name, " ".join(str(error).split()))
     except Exception:
