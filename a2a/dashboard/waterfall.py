@@ -46,8 +46,9 @@ class Row:
 
     @property
     def state_counts(self) -> str:
-        counts = self.fold.states if self.fold else ()
-        return ", ".join(f"{number:,} {state.replace('_', ' ')}" for state, number in counts)
+        counts = self.fold.states if self.fold else []
+        parts = (f"{number:,} {state}" if counts[1:] else state for state, number in counts)
+        return ", ".join(parts).replace("_", " ")
 
 
 class Waterfall:

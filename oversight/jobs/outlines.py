@@ -85,8 +85,11 @@ class Outliner:
             nlargest(MAX_PER_REASON, open_ones, key=self._own_seconds.__getitem__),
         )
         in_turn = chain.from_iterable(islice(zip_longest(*reasons), MAX_PER_REASON))
-        chosen = set(places[:1])
-        for place in chain(map(self._places.get, wanted_ids), in_turn):
+        wanted = [self._places[each] for each in wanted_ids if each in self._places]
+        # The first of each reason has its place before any ancestor takes one.
+        firsts = dict.fromkeys([0, *wanted, *(each[0] for each in reasons if each)])
+        chosen = set(islice(firsts, MAX_TASKS))
+        for place in chain(wanted, in_turn):
             if place is None:
                 continue
             if len(with_path := chosen.union(self._path(place))) <= MAX_TASKS:
@@ -104,7 +107,7 @@ class Outliner:
         first, count = self._places.get(first_id, 0), len(self._nodes)
         end = min(first + MAX_TASKS, count)
         return self._outline(
-            {*(self._path(first) if count else ()), *range(first, end)},
+            {*self._path(first), *range(first, end)},
             self._nodes[max(first - MAX_TASKS, 0)].task.id if first else None,
             self._nodes[end].task.id if end < count else None,
         )

@@ -3,6 +3,7 @@
 An answer settles the loop only for that person's agents, so one team cannot hide it from another.
 """
 
+import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -11,11 +12,11 @@ from math import inf
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Q
 from django.utils import timezone
 
 from access import agents
 from access.models import Agent
+from access.write_gate import writing_as
 from audit import trail
 from audit.actions import Action
 from contracts.jobs import stopping
@@ -28,6 +29,8 @@ from oversight.loops import detection, scanning
 from oversight.models import Loop
 
 MAX_LISTED = 100
+QUIET_SECONDS = 0.5
+MAX_CATCH_SECONDS = 3
 REASON = "Cancelled as part of a possible loop"
 _NOT_FOUND = "There is no such loop, or none of your agents is in it."
 
@@ -104,7 +107,7 @@ def cancel(actor: Actor, loop_id: UUID, kept_ids: Collection[UUID] = ()) -> int:
         loop.cancelling_until, loop.cancelled_by_id = timezone.now() + period, actor.own_id
         loop.kept_task_ids = list(kept_ids)
         loop.save()
-    return _cancel_open(actor, loop)
+    return _catch(actor, loop)
 
 
 def keep_cancelling() -> None:
@@ -115,17 +118,37 @@ def keep_cancelling() -> None:
     for loop in loops:
         if (person := loop.cancelled_by) and person.is_active:
             actor = Actor(Kind.OPERATOR, person.name, person.id, is_admin=person.is_admin)
-            background.run(f"Cancelling the loop {loop.id}", partial(_cancel_open, actor, loop))
+            background.run(f"Cancelling the loop {loop.id}", partial(_catch, actor, loop))
+
+
+def _catch(actor: Actor, loop: Loop) -> int:
+    """Cancel the loop's tasks again and again, until no new one comes. Return how many there were.
+
+    A quick agent passes a task on before it hears that this was cancelled, so one try is too few.
+    """
+    started = found_at = time.monotonic()
+    total = number = _cancel_open(actor, loop)
+    while total and (now := time.monotonic()) < started + MAX_CATCH_SECONDS:
+        if number:
+            found_at = now
+        if now >= found_at + QUIET_SECONDS:
+            break
+        total += (number := _cancel_open(actor, loop))
+    return total
 
 
 def _cancel_open(actor: Actor, loop: Loop) -> int:
-    wanted = Task.objects.filter(OPEN_TASK, ~Q(id__in=loop.kept_task_ids), id__in=_open_ids(loop))
-    with acting_as(actor):
-        ids = list(wanted.values_list("id", flat=True))
-    if ids:
-        # They go in one transaction, or a worker that is set free could start on another of them.
-        stopping.cancel_tasks(actor, ids, REASON)
+    with writing_as(actor):
+        # The person's agents can neither claim nor open a task between the search and the end.
+        locks.agents(*_own_ids(actor, loop.agent_ids))
+        wanted = Task.objects.filter(OPEN_TASK, id__in=_open_ids(loop))
+        if ids := list(wanted.exclude(id__in=loop.kept_task_ids).values_list("id", flat=True)):
+            stopping.cancel_tasks(actor, ids, REASON)
     return len(ids)
+
+
+def _own_ids(actor: Actor, among: Collection[UUID]) -> set[UUID]:
+    return set(agents.controlled_by(actor).filter(id__in=among).values_list("id", flat=True))
 
 
 def _open_ids(loop: Loop) -> list[UUID]:
@@ -134,7 +157,7 @@ def _open_ids(loop: Loop) -> list[UUID]:
 
 def _settle(actor: Actor, loop_id: UUID, action: Action) -> tuple[Loop, set[UUID]]:
     loop = or_not_found(locks.row(Loop.objects.filter(id=loop_id)), _NOT_FOUND)
-    own_ids = _summaries(actor, [loop])[0].own_ids
+    own_ids = _own_ids(actor, loop.agent_ids)
     loop.settled_ids = list({*loop.settled_ids, *own_ids})
     trail.record(actor, action, loop_id=str(loop.id))
     return loop, own_ids
@@ -144,7 +167,7 @@ def _summaries(actor: Actor, loops: Sequence[Loop]) -> list[LoopSummary]:
     if not loops:
         return []
     ids = {agent_id for loop in loops for agent_id in loop.agent_ids}
-    own = set(agents.controlled_by(actor).filter(id__in=ids).values_list("id", flat=True))
+    own = _own_ids(actor, ids)
     by_id, summaries = Agent.objects.in_bulk(ids), []
     for loop in loops:
         pairs = detection.pairs_of(tuple(loop.agent_ids))

@@ -25,14 +25,15 @@ def scan() -> None:
     """Store the loops among recent tasks, and forget those that were last seen a day ago."""
     now = timezone.now()
     start = now - timedelta(seconds=settings.A2A_LOOP_WINDOW_SECONDS)
+    posted = Task.objects.filter(created_at__gte=start, first_turn__gt=0)
     with system_scope():
         Loop.objects.filter(last_seen_at__lt=now - MAX_AGE).delete()
         # The index of tasks by their age starts with the agent.
-        recent = _posted_since(start).filter(agent__in=Agent.objects.values("id"))
+        recent = posted.filter(agent__in=Agent.objects.values("id"))
         per_pair = recent.values_list("caller_id", "agent_id").annotate(number=Count("*"))
         often = per_pair.filter(number__gte=settings.A2A_LOOP_ROUNDS)
         rings = detection.rings({(caller, agent): number for caller, agent, number in often})
-        hops = _hops({pair for ring in rings for pair in detection.pairs_of(ring)}, start)
+        hops = _hops({pair for ring in rings for pair in detection.pairs_of(ring)}, posted)
         known = {tuple(each.agent_ids): each for each in Loop.objects.all()}
     for ring in rings:
         loop, on_ring = known.get(ring), [h for p in detection.pairs_of(ring) for h in hops[p]]
@@ -49,10 +50,10 @@ def scan() -> None:
 
 
 def tasks_of(loop: Loop) -> list[Hop]:
-    """Return the tasks that belong to a loop by now, those of all teams."""
+    """Return the tasks that belong to a loop by now: those of all teams, and held ones too."""
     ring = tuple(loop.agent_ids)
     with system_scope():
-        hops = _hops(detection.pairs_of(ring), loop.began_at)
+        hops = _hops(detection.pairs_of(ring), Task.objects.filter(created_at__gte=loop.began_at))
     found = detection.find(ring, [hop for each in hops.values() for hop in each], _rules())
     return found.hops if found else []
 
@@ -80,14 +81,10 @@ def _withdraw(loop: Loop) -> None:
         Loop.objects.filter(id=loop.id, settled_ids=[]).delete()
 
 
-def _posted_since(start: datetime) -> QuerySet[Task]:
-    return Task.objects.filter(created_at__gte=start, first_turn__gt=0)
-
-
-def _hops(pairs: Iterable[Pair], start: datetime) -> dict[Pair, list[Hop]]:
+def _hops(pairs: Iterable[Pair], among: QuerySet[Task]) -> dict[Pair, list[Hop]]:
     found = defaultdict(list)
     for pair in pairs:
-        tasks = _posted_since(start).filter(caller_id=pair[0], agent_id=pair[1])
+        tasks = among.filter(caller_id=pair[0], agent_id=pair[1])
         times = "created_at", "claimed_at", "updated_at"
         rows = tasks.order_by("-created_at").values_list("id", "job", "parent_id", "state", *times)
         for task_id, job_id, parent_id, state, opened, claimed, updated in rows[

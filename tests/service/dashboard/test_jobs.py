@@ -33,8 +33,8 @@ def test_an_admin_sees_the_whole_tree_with_its_progress_and_usage(boss, job, own
     words = boss.words(job.page)
 
     assert f"Running {own.name} asked {alpha.name} just now. 3 of 3 tasks are open" in words
-    assert "Tasks 3 of 100 Levels 3 of 3 Tokens, as reported 1,300 of 5,000" in words
-    assert "40% Planning" in words
+    assert "Tasks 3 of 100 Levels 3 of 3 Reported tokens 1,300 of 5,000" in words
+    assert "40% · Planning" in words
     assert re.search(f"Level 3: {gamma.name} .*Their words Working .* 1,200 tokens 0.50 USD", words)
     contract = f"/contracts/{job.last['contract_id']}"
     assert f'href="{contract}?until=26#turn-1"' in boss.get(job.page).text
@@ -116,7 +116,7 @@ def test_a_large_job_shows_its_trouble_and_leads_to_all_other_tasks(monkeypatch,
 
     shown = drawn(boss, f"{page}?task={ids[8]}")
     assert shown == [ids[0], ids[5], ids[7], ids[8]]
-    assert "4 more 4 working" in boss.words(f"{page}?task={ids[8]}")
+    assert "4 more (working)" in boss.words(f"{page}?task={ids[8]}")
     assert f'href="/approvals/{asked}"' in boss.get(page).text
     reached, links = [], [f"?start={ids[0]}"]
     while links:

@@ -29,7 +29,8 @@ class Ring:
 
 
 @pytest.fixture(autouse=True)
-def _forgotten_afterwards():
+def _quick_and_forgotten_afterwards(monkeypatch):
+    monkeypatch.setattr(decisions, "QUIET_SECONDS", 0)
     yield
     with system_scope():
         Loop.objects.all().delete()
@@ -84,6 +85,26 @@ def test_cancelling_follows_a_running_loop_and_spares_other_work(
     decisions.keep_cancelling()
     assert set(ring.states()[-9:]) == {"working"}
     assert loops(member) == [page]
+
+
+def test_cancelling_catches_the_task_that_a_quick_agent_opens_meanwhile(
+    monkeypatch, boss, member, own, alpha, beta
+):
+    ring = Ring(own, alpha, beta)
+    ring.go_on(9)
+    (page,), cancel_open = loops(member), decisions._cancel_open
+
+    def outrun(*arguments):
+        number = cancel_open(*arguments)
+        ring.go_on(len(ring.asked) < 11)
+        return number
+
+    monkeypatch.setattr(decisions, "QUIET_SECONDS", 0.01)
+    monkeypatch.setattr(decisions, "MAX_CATCH_SECONDS", 60)
+    monkeypatch.setattr(decisions, "_cancel_open", outrun)
+    boss.submit(f"{page}/cancel")
+
+    assert ring.states() == ["cancelled"] * 11
 
 
 def test_a_dismissal_holds_for_one_team_and_an_admin_cancels_all(member, boss, own, alpha, beta):

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import PASSWORD
-from tests.support.dashboard.tasks import act, ask_owner, claimed_task, open_task
+from tests.support.dashboard.tasks import act, ask_owner, claimed_task, delegate, open_task
 from tests.support.instance import Instance
 from tests.support.peer import Peer, code, ok
 from tests.support.programs.chromium import PHONE, chromium, serious_violations, watched_page
@@ -188,6 +188,25 @@ def test_a_task_is_watched_and_its_question_answered_on_a_phone(
         expect(phone.get_by_label("Comment")).to_be_visible()
         expect(phone.get_by_label("Comment")).to_have_value("Too late")
     ok(shop.act("close", task.contract))
+
+
+def test_a_job_grows_while_it_is_watched_and_is_stopped_on_a_phone(
+    program, fresh, admins_cookies, pair
+):
+    shop, accountant = pair
+    first = delegate(shop, accountant)
+    with watched_page(program, fresh.url, storage_state=admins_cookies, **PHONE) as phone:
+        phone.goto(f"/jobs/{first['job_id']}")
+        second = delegate(accountant, shop, first)
+        act(shop, second["id"], "progress", text="W" * 500, usage={"tokens": 10**12})
+
+        expect(phone.locator(f"#task-{second['id']}")).to_contain_text("1,000,000,000,000 tokens")
+        assert serious_violations(phone) == []
+        assert phone.evaluate("document.documentElement.scrollWidth") <= PHONE["viewport"]["width"]
+        phone.get_by_role("link", name="Stop").tap()
+        phone.get_by_role("button", name="Stop the job").tap()
+        expect(phone.locator(f"#task-{second['id']}")).to_contain_text("Its job was stopped")
+    ok(shop.act("close", first["contract_id"]))
 
 
 def test_the_switch_goes_on_and_off_from_a_phone(program, fresh, admins_cookies, page, pair):
