@@ -6,8 +6,10 @@ from pathlib import Path
 
 import click
 
+from a2a.server.demo.admin import Admin
 from a2a.server.demo.attack import GuardDemo
 from a2a.server.demo.invoices import InvoiceDemo
+from a2a.server.demo.jobs import JobDemo
 from a2a.server.demo.narration import DemoFailed, heading
 from a2a.server.demo.sample_activity import SampleActivity
 from a2a.server.temporary_instance import TemporaryInstance
@@ -33,7 +35,7 @@ def demo(keep: bool, guard: bool) -> None:
             if guard:
                 GuardDemo(instance, stack).run()
             else:
-                _run_invoice_demo(instance, stack, keep)
+                _run_main_demo(instance, stack, keep)
         except A2AError as error:
             raise DemoFailed(error.message) from None
     if guard:
@@ -43,12 +45,17 @@ def demo(keep: bool, guard: bool) -> None:
     heading(f"Stopped, and its data is gone.{advice} To run your own, use `up` in place of `demo`.")
 
 
-def _run_invoice_demo(instance: TemporaryInstance, stack: ExitStack, keep: bool) -> None:
+def _run_main_demo(instance: TemporaryInstance, stack: ExitStack, keep: bool) -> None:
     invoices = InvoiceDemo(instance, stack)
     invoices.run()
+    heading("An admin turns the switch off in the dashboard, and registers more agents")
+    admin = Admin(instance, stack)
+    admin.turn_switch_off()
+    jobs = JobDemo(instance, stack, admin)
+    jobs.run()
     if keep:
         invoices.receiver.serve_in_background()
-        activity = SampleActivity(instance, stack)
+        activity = SampleActivity(instance, stack, jobs)
         with suppress(KeyboardInterrupt):
             activity.populate()
             activity.keep_talking()

@@ -77,8 +77,11 @@ class _WebhookHandler(BaseHTTPRequestHandler):
 class Browser(httpx.Client):
     """Submits the dashboard's forms as a browser would."""
 
-    def submit(self, path: str, **fields: str) -> None:
+    def send_form(self, path: str, **fields: str) -> httpx.Response:
         self.get("/sign-in")
-        answer = self.post(path, data={"csrfmiddlewaretoken": self.cookies["a2a_csrf"], **fields})
+        return self.post(path, data={"csrfmiddlewaretoken": self.cookies["a2a_csrf"], **fields})
+
+    def submit(self, path: str, **fields: str) -> None:
+        answer = self.send_form(path, **fields)
         if not answer.is_redirect:
             raise DemoFailed(f"{path} answered {answer.status_code}.")

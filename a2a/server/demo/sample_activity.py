@@ -1,19 +1,19 @@
 """`demo --keep` adds these agents, whose activity fills the dashboard."""
 
 import itertools
-import re
 import secrets
 import time
 from contextlib import ExitStack, suppress
 
 import click
 
-from a2a.server.demo.clients import Browser, WebhookReceiver, connect
+from a2a.server.demo.admin import NAME as ADMIN
+from a2a.server.demo.clients import WebhookReceiver, connect
+from a2a.server.demo.jobs import JobDemo, source_of
 from a2a.server.demo.narration import heading, line
 from a2a.server.temporary_instance import TemporaryInstance
-from a2a_comms import A2AError, Approval, Client, Refused
+from a2a_comms import A2AError, Approval, Client, NewFile, Refused
 
-ADMIN = "demo"
 SECONDS_BETWEEN_TURNS = 4
 PROFILES = {
     "researcher": ("Research desk", "Finds and checks sources."),
@@ -33,16 +33,10 @@ INTERVIEW = (
 
 
 class SampleActivity:
-    def __init__(self, instance: TemporaryInstance, stack: ExitStack) -> None:
-        heading("An admin turns the switch off in the dashboard, and five more agents get to work")
-        self.instance, self.stack, self.password = instance, stack, secrets.token_urlsafe(12)
-        instance.server(
-            "operator", "add", ADMIN, "--admin", "--password-stdin", stdin=self.password
-        )
-        self.browser = stack.enter_context(Browser(base_url=instance.url, trust_env=False))
-        self.browser.submit("/sign-in", username=ADMIN, password=self.password)
-        (version,) = re.findall('"version" value="([^"]*)"', self.browser.get("/kill-switch").text)
-        self.browser.submit("/kill-switch/off", password=self.password, version=version)
+    def __init__(self, instance: TemporaryInstance, stack: ExitStack, jobs: JobDemo) -> None:
+        heading("Five more agents get to work")
+        self.instance, self.stack, self.jobs = instance, stack, jobs
+        self.admin, self.browser = jobs.admin, jobs.admin.browser
         self.researcher, self.writer, self.deployer, self.monitor, self.scraper = map(
             self._register, PROFILES
         )
@@ -51,6 +45,7 @@ class SampleActivity:
         self.lines = itertools.cycle(INTERVIEW)
 
     def populate(self) -> None:
+        self._start_long_job()
         self._roll_out_release()
         self._misbehave()
         for _ in INTERVIEW:
@@ -61,7 +56,7 @@ class SampleActivity:
         link = self.instance.json_of("operator", "link", ADMIN)["url"]
         heading("The dashboard is open, and two agents keep talking. Press Ctrl-C to stop.")
         click.echo(f"\n  {link}&next=/%3Fspan%3Dhour\n")
-        line("", f"That link signs you in once. Otherwise: {ADMIN}, password {self.password}")
+        line("", f"That link signs you in once. Otherwise: {ADMIN}, password {self.admin.password}")
         line("", f"For a2a-server: A2A_DATA_DIR={self.instance.folder}")
 
     def keep_talking(self) -> None:
@@ -72,10 +67,7 @@ class SampleActivity:
                 self._finish_task()
 
     def _register(self, name: str) -> Client:
-        owner, description = PROFILES[name]
-        key = self.instance.json_of(
-            "agent", "add", name, "--owner", owner, "--description", description
-        )
+        key = self.admin.register(name, *PROFILES[name])
         limit = "12" if name == "scraper" else "1000"
         self.browser.submit(f"/agents/{name}/limits", messages_per_hour=limit)
         return self.stack.enter_context(connect(self.instance.url, key, retries=0))
@@ -109,6 +101,11 @@ class SampleActivity:
             self.question = None
             text = f"Here are two studies. Of the third, my owner says: {asked.answer or 'no'}"
             self.researcher.send(asked.contract_id, text, reply_to=asked.task_id)
+
+    def _start_long_job(self) -> None:
+        """Add a job that runs for some minutes, and in which one file cannot be parsed."""
+        draft = NewFile(b"def total(prices:\n    return sum(prices)\n", "draft.py")
+        self.jobs.start_review(source_of("bisect"), source_of("argparse"), draft, seconds=2)
 
     def _roll_out_release(self) -> None:
         """Add a conversation in JSON, a webhook that fails, and two approvals."""

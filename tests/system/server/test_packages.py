@@ -31,6 +31,11 @@ STORY = [
     "is closed: Max turns reached",
     "request.refused",
     "503 SYSTEM_FROZEN",
+    "shlex.py, over 10 branches: read_token",
+    "4 tasks on 3 levels",
+    "Its budget of 8 levels is spent",
+    "argparse.py is cancelled: Its job was stopped, and 0 of its 4",
+    "textwrap.py is completed",
 ]
 
 
