@@ -8,8 +8,9 @@ from a2a.bridge.files import incoming
 from access.credentials.callers import Caller
 from access.idempotency import Fingerprint
 from contracts.models import Message, Task, TaskState
-from contracts.tasks import requests, snapshots
-from contracts.tasks.requests import Accepted, Repeat, Request
+from contracts.tasks import sending, snapshots
+from contracts.tasks.requests import Request
+from contracts.tasks.sending import Accepted, Repeat
 from contracts.tasks.snapshots import TaskSnapshot
 from core import db
 from core.actors import Actor
@@ -21,7 +22,7 @@ _SORTED = orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS
 async def send(caller: Caller, request: Request, last: int | None) -> TaskSnapshot:
     """Send a request, and return its task with at most the `last` latest messages."""
     try:
-        outcome = await requests.send(caller.actor, request, _fingerprint(caller, request))
+        outcome = await sending.send(caller.actor, request, _fingerprint(caller, request))
     except Refusal as refusal:
         raise incoming.explained(refusal, request.content) from None
     if isinstance(outcome, Accepted) and not request.task_id:

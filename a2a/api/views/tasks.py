@@ -17,7 +17,7 @@ from a2a.http.waiting import Waiter
 from access import wait_slots
 from contracts.messages import drafts
 from contracts.models import OPEN_TASK_STATES, TaskState
-from contracts.tasks import changes, queries, requests
+from contracts.tasks import changes, queries, requests, sending
 from contracts.tasks.changes import Action, Changed
 from core import db
 from core.actors import Actor
@@ -63,14 +63,14 @@ class Tasks(Signed):
     async def post(self) -> Reply:
         """Ask an agent for work. With `task_id`, follow a task up or answer its question."""
         request = await requests.read(self.actor, self.fields())
-        outcome = await requests.send(self.actor, request, self.fingerprint())
+        outcome = await sending.send(self.actor, request, self.fingerprint())
         view = await queries.get(self.actor, outcome.task_id)
         has_schema = request.extras and await drafts.schema_of(
             self.actor.own_id, view.task.contract_id
         )
         notice = {"notice": drafts.EXTRAS_WITHHELD} if has_schema else {}
         shown = outputs.task(self.actor, view) | notice
-        return self.reply(shown, is_repeat=isinstance(outcome, requests.Repeat))
+        return self.reply(shown, is_repeat=isinstance(outcome, sending.Repeat))
 
     def audit_details(self) -> dict[str, Any]:
         """Read the ids leniently, so that they are on record whatever else was wrong."""

@@ -19,7 +19,7 @@ from core.actors import SYSTEM
 from core.refusals import SetupError
 from core.scopes import system_scope
 
-GRACE = timedelta(minutes=2)  # A job is late once it is this far behind its own period.
+GRACE = timedelta(minutes=2)  # Periodic work is late once it is this far behind its own period.
 OLDEST_BACKUP = timedelta(days=7)
 
 

@@ -8,6 +8,7 @@ from access.operators import teams
 from contracts.jobs import cancellations, stopping
 from core.actors import Actor, Kind
 from core.refusals import Refusal
+from tests.support.bridge.caller import Caller
 from tests.support.instance import eventually, unique
 from tests.support.jobs import delegate, start, stored_states, try_ask
 from tests.support.peer import code, ok
@@ -91,10 +92,13 @@ def test_no_read_shows_a_task_as_open_before_the_worker_has_reached_it(first, ga
 
 
 def test_a_task_that_joins_while_its_parent_is_cancelled_is_cancelled_too(instance, first, gamma):
-    contract = first.agent.agree(gamma)
+    # The bridge does not read a new task, which would cancel it on the spot.
+    caller, contract = Caller(first.agent, gamma), first.agent.agree(gamma)
     with ThreadPoolExecutor() as threads:
         with holding(instance, LOCK_FEED, gamma.id):
-            joining = threads.submit(delegate, first, gamma, contract_id=contract)
+            joining = threads.submit(
+                caller.ask, contextId=contract, metadata={"parentTaskId": first.id}
+            )
             eventually(instance.waiting_for_locks)
             # The end of a contract fails its tasks without taking the job's lock.
             ok(first.caller.act("close", first.contract))
@@ -102,7 +106,8 @@ def test_a_task_that_joins_while_its_parent_is_cancelled_is_cancelled_too(instan
             eventually(lambda: finishing.done() or instance.waiting_for_locks() >= 2)
         finishing.result()
 
-        assert stored_states(joining.result()) == ["cancelled"]
+    query = "SELECT state FROM contracts_task WHERE id = %s"
+    assert instance.column(query, joining.result()["id"]) == ["cancelled"]
 
 
 def test_a_stop_ends_every_task_of_its_job_and_no_other(instance, first, alpha, beta, gamma):
