@@ -69,6 +69,7 @@ class EventReader:
         self._backlog_end, self._active_at_start, self._read_to = latest.next, active, {}
         self._context.contracts.clear()
         self._context.contracts.update(active)
+        self._invitations.note_change(None)
         self._behaviour.on_catch_up(list(active.values()))
         self._resume([*stored, *(StoredWork(id, at) for at, id in self._behaviour.unfinished())])
         for contract in reversed(active.values()) if read_all else ():
@@ -125,7 +126,10 @@ class EventReader:
             with self._context.changed:
                 self._context.contracts.pop(event.contract_id or "", None)
             self._cancel(lambda work: work.message.contract_id == event.contract_id)
-            self._invitations.note_end(event.contract_id or "")
+            self._invitations.note_change(event.contract_id)
+            self._invitations.note_room(event.contract_id)
+        elif event.event == "contract.accepted":
+            self._invitations.note_change(event.contract_id)
         elif event.event in TASK_ENDINGS:
             self._cancel(lambda work: work.task_id == event.data["task_id"])
             self._store.forget_task(event.data["task_id"])

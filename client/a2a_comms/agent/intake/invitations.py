@@ -54,14 +54,14 @@ class Invitations:
             self._accept_at = 0
             self._context.changed.notify_all()
 
-    def note_end(self, contract_id: str) -> None:
-        """A person may have ended that contract, so an invitation to continue it is judged anew."""
+    def note_change(self, contract_id: str | None) -> None:
+        """A contract was agreed or has ended, so its successor is judged anew. None means any."""
         with self._context.changed:
-            self._successors.note_end(contract_id)
-            if ids := {e.id for e in self._pending.values() if e.continues == contract_id}:
+            self._successors.forget(contract_id)
+            successors = [each for each in self._pending.values() if each.continues]
+            if ids := {each.id for each in successors if contract_id in (None, each.continues)}:
                 self._wanted -= ids
-                self._must_review = True
-            self.note_room(contract_id)
+                self.review_soon()
 
     def attend(self) -> None:
         """Accept at most one, so that a new proposer need not wait for another's long queue."""

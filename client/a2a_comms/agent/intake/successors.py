@@ -30,10 +30,11 @@ class Successors:
             return behaviour.on_successor(invitation)
         return behaviour.on_invitation(invitation)
 
-    def note_end(self, contract_id: str) -> None:
-        """A person may have ended that contract, so its successor is judged anew."""
+    def forget(self, predecessor_id: str | None) -> None:
+        """Judge that contract's successor anew, or with None every successor."""
         with self._changed:
-            self._origins = {id: e for id, e in self._origins.items() if e[0] != contract_id}
+            kept = self._origins.items() if predecessor_id else ()
+            self._origins = {id: each for id, each in kept if each[0] != predecessor_id}
 
     def _inherits(self, contract: Contract) -> bool:
         """Whether the rule admits these terms, had they come from the proposer that it admitted."""
