@@ -1,6 +1,5 @@
 """Takes `a2a ask` from its request, through any questions back, to its output and exit code."""
 
-import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,9 +8,9 @@ from typing import Any, NamedTuple
 import click
 
 from a2a_comms.cli import content, files, ids
-from a2a_comms.cli.failures import NEEDS_INPUT
+from a2a_comms.cli.failures import NEEDS_INPUT, sentence
 from a2a_comms.cli.session import Session
-from a2a_comms.cli.views import messages
+from a2a_comms.cli.views import jobs, messages
 from a2a_comms.cli.views import tasks as view
 from a2a_comms.guard.outgoing import SecretRefused
 from a2a_comms.protocol import decoding
@@ -58,6 +57,10 @@ class Asker:
                 task = self._answer_question(task)
             self._task = task
             finish(self._session, task, self._printing)
+            if "budget" in where and not self._session.json:
+                # An agent may answer with what it has, although the budget has cut its work short.
+                for line in _about_job(self._session, task):
+                    output.note(line)
         finally:
             if "contract" in where:
                 self._end_contract()
@@ -71,6 +74,8 @@ class Asker:
         ):
 
             def on_change(task: Task) -> None:
+                if "budget" in where and not self._task:
+                    view.hint_at_job(self._session, task)
                 self._task = task
                 show(task)
 
@@ -120,6 +125,8 @@ class Asker:
         # A proposal that was never accepted has ended with its task.
         if task is None or task.request is None or task.state == "input_required":
             return
+        if task.depth > 1:  # the platform ends a delegated task's contract with the task
+            return
         try:
             self._client.close(
                 task.contract_id, _CLOSE_REASONS.get(task.state, "The asker gave up")
@@ -145,7 +152,8 @@ def finish(session: Session, task: Task, printing: Printing) -> None:
     if task.state != "completed":
         if task.answer:
             files.hand_over(session, task.answer, folder)
-        raise NoAnswer(view.summary(task), task)
+        fact, more = view.summary(task), _about_job(session, task)
+        raise NoAnswer(" ".join([sentence(fact), *more]) if more else fact, task)
     if task.answer:
         messages.show_content(session, task.answer, raw=raw, folder=folder)
     else:
@@ -154,7 +162,16 @@ def finish(session: Session, task: Task, printing: Printing) -> None:
 
 def _leave_open(session: Session, task: Task) -> None:
     output.note(f"{task.agent.name} asks back, so task {task.id} is open. To answer:")
-    profile = ["--profile", session.profile] if session.profile else []
-    output.command_to_paste(
-        shlex.join(["a2a", "ask", *profile, "--task", ids.short(task.id), "ANSWER"])
-    )
+    output.command_to_paste(session.line("ask", "--task", ids.short(task.id), "ANSWER"))
+
+
+def _about_job(session: Session, task: Task) -> list[str]:
+    """Return sentences on the task's job, if it has other tasks or its budget is spent."""
+    try:
+        job = session.client.job(task.job_id) if task.job_id else None
+    except A2AError:
+        return []
+    if not job or not (job.spent or job.totals.tasks > 1):
+        return []
+    way = f"`{session.line('job', ids.short(job.id))}` shows the job."
+    return [*filter(None, [jobs.spent(job)]), way]

@@ -1,10 +1,12 @@
 """What all commands share: the common options, and the types of their values."""
 
+import re
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from keyword import iskeyword
 from typing import Any, TypeVar
 
 import click
@@ -109,12 +111,15 @@ class LazyGroup(Group):
         if cmd_name not in self._modules:
             return None
         module = import_module(f"{self._package}.{self._modules[cmd_name]}")
-        found: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        function = f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name.replace("-", "_")
+        found: click.Command = getattr(module, function)
         return found
 
 
-def command(cls: type[Command] = Command) -> Callable[[Callable[..., None]], click.Command]:
-    return click.command(cls=cls)
+def command(
+    cls: type[Command] = Command, name: str | None = None
+) -> Callable[[Callable[..., None]], click.Command]:
+    return click.command(name, cls=cls)
 
 
 def is_given(name: str) -> bool:
@@ -153,6 +158,17 @@ class Size(click.types.IntParamType):
         if (size := wording.parse_size(str(value))) is None:
             self.fail("Give a number of bytes, such as 500000, 10MB or 1.5GiB.", param, ctx)
         return size
+
+
+class Amount(click.types.StringParamType):
+    """An amount of money, which keeps all its digits."""
+
+    name = "amount"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if not re.fullmatch(r"[0-9]+\.?[0-9]*|\.[0-9]+", text := str(value).strip()):
+            self.fail("Give a number with no currency, such as 0.50.", param, ctx)
+        return text
 
 
 def list_option(flag: str, metavar: str, help: str, *, required: bool = False) -> Callable[[F], F]:

@@ -2,6 +2,7 @@
 
 import click
 
+from a2a_comms.cli import ids
 from a2a_comms.cli.session import Session
 from a2a_comms.protocol.errors import A2AError, InvalidInput
 from a2a_comms.sdk import errors
@@ -40,13 +41,13 @@ def report(error: BaseException, session: Session, *, as_json: bool) -> int:
             output.abandon_stdout()
             return 0
         case A2AError():
-            code, line, body = exit_code(error), _explain(error), _body(error)
+            code, line, body = exit_code(error), _explain(error, session), _body(error)
         case click.exceptions.NoArgsIsHelpError() if not as_json:
             error.show()
             return BAD_USAGE
         case click.UsageError():
             path = error.ctx.command_path if error.ctx else "a2a"
-            code, line = BAD_USAGE, f"{_sentence(error.format_message())} See `{path} --help`."
+            code, line = BAD_USAGE, f"{sentence(error.format_message())} See `{path} --help`."
             body = {"error": error.format_message(), "code": "BAD_USAGE"}
         case OSError():
             output.abandon_stdout()
@@ -71,8 +72,15 @@ def report(error: BaseException, session: Session, *, as_json: bool) -> int:
     return code
 
 
-def _explain(error: A2AError) -> str:
-    parts = [_sentence(error.message)]
+def _explain(error: A2AError, session: Session) -> str:
+    def way_to_continue(id: str) -> str:
+        return f"To go on in a new contract, run `{session.line('continue', ids.short(id))}`."
+
+    parts = [
+        sentence(
+            error.reworded(way_to_continue) if isinstance(error, errors.Refused) else error.message
+        )
+    ]
     if error.code in _NEXT_STEP:
         parts.append(_NEXT_STEP[error.code])
     if isinstance(error, errors.Refused):
@@ -94,5 +102,5 @@ def _body(error: A2AError) -> dict[str, object]:
     return body
 
 
-def _sentence(text: str) -> str:
+def sentence(text: str) -> str:
     return text if text.endswith((".", "!", "?", "?)", ".)")) else f"{text}."

@@ -8,16 +8,17 @@ from typing import TYPE_CHECKING, TypeVar
 
 from a2a_comms.protocol.errors import InvalidInput
 from a2a_comms.sdk.errors import NotFound
-from a2a_comms.sdk.models import Approval, Contract, Delivery, Message, Task
+from a2a_comms.sdk.models import Approval, Contract, Delivery, JobSummary, Message, Task
 
 if TYPE_CHECKING:
     from a2a_comms.sdk.client import Client
 
-T = TypeVar("T", Approval, Contract, Message, Delivery, Task)
+T = TypeVar("T", bound=Approval | Contract | Delivery | JobSummary | Message | Task)
 
 _LISTED_BY = {
     "approval": "approvals --status all",
     "contract": "contracts",
+    "job": "jobs",
     "message": "messages",
     "task": "tasks --state all [--role caller]",
     "delivery": "webhook deliveries",
@@ -40,11 +41,23 @@ def message_id(client: "Client", contract: str, text: str) -> str:
 
 
 def task_id(client: "Client", text: str) -> str:
-    def search(id_prefix: str) -> Iterator[Task]:
-        for role in ("caller", "agent"):
-            yield from client.tasks("all", role=role, id_prefix=id_prefix, with_text=False)
+    return _resolve("task", text, partial(_tasks, client), _sides)
 
-    return _resolve("task", text, search, lambda each: f"{each.caller.name} to {each.agent.name}")
+
+def job_id(client: "Client", text: str) -> str:
+    """A task's id stands for its job."""
+    prefix, found = _prefix("job", text), dict[str, JobSummary | Task]()
+    for job in islice(client.jobs(id_prefix=prefix), _MAX_CANDIDATES + 1):
+        found[job.id] = job
+    if not (found and len(prefix) == _WHOLE):
+        for task in islice(_tasks(client, prefix), _MAX_CANDIDATES + 1):
+            found.setdefault(task.job_id or task.id, task)
+    one = _only(
+        "job", prefix, list(found.values()), lambda e: "a task" if isinstance(e, Task) else "a job"
+    )
+    if isinstance(one, Task) and not one.job_id:
+        raise InvalidInput(f"Task {one.id} is from before the platform had jobs.")
+    return next(iter(found))
 
 
 def delivery_id(client: "Client", text: str) -> str:
@@ -56,18 +69,34 @@ def approval_id(client: "Client", text: str) -> str:
     return _resolve("approval", text, search, lambda each: f"{each.action:.30}")
 
 
+def _tasks(client: "Client", id_prefix: str) -> Iterator[Task]:
+    for role in ("caller", "agent"):
+        yield from client.tasks("all", role=role, id_prefix=id_prefix, with_text=False)
+
+
+def _sides(task: Task) -> str:
+    return f"{task.caller.name} to {task.agent.name}"
+
+
 def _resolve(
     kind: str, text: str, search: Callable[..., Iterator[T]], describe: Callable[[T], str]
 ) -> str:
+    if len(prefix := _prefix(kind, text)) == _WHOLE:
+        return prefix
+    # A v1 server ignores the filter, so it is applied here as well.
+    matches = (each for each in search(id_prefix=prefix) if each.id.startswith(prefix))
+    return _only(kind, prefix, list(islice(matches, _MAX_CANDIDATES + 1)), describe).id
+
+
+def _prefix(kind: str, text: str) -> str:
     prefix = text.strip().lower()
     if not re.fullmatch(r"[0-9a-f][0-9a-f-]{0,35}", prefix):
         article = "an" if kind == "approval" else "a"
         raise InvalidInput(f"'{text}' is not {article} {kind} id, or the start of one.")
-    if len(prefix) == _WHOLE:
-        return prefix
-    # A v1 server ignores the filter, so it is applied here as well.
-    matches = (each for each in search(id_prefix=prefix) if each.id.startswith(prefix))
-    found = list(islice(matches, _MAX_CANDIDATES + 1))
+    return prefix
+
+
+def _only(kind: str, prefix: str, found: list[T], describe: Callable[[T], str]) -> T:
     if not found:
         message = f"No {kind} id starts with {prefix}. `a2a {_LISTED_BY[kind]}` lists them."
         raise NotFound(message, 404, {"code": "NOT_FOUND"})
@@ -75,4 +104,4 @@ def _resolve(
         names = [f"{each.id} ({describe(each)})" for each in found[:_MAX_CANDIDATES]]
         more = ", and more" if len(found) > _MAX_CANDIDATES else ""
         raise InvalidInput(f"Several {kind} ids start with {prefix}: {', '.join(names)}{more}.")
-    return found[0].id
+    return found[0]

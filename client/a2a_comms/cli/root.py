@@ -7,9 +7,19 @@ from a2a_comms.version import __version__
 
 # For each heading in the help, its commands and their modules in `commands`.
 SECTIONS = {
-    "Tasks": {"ask": "tasks", "tasks": "tasks", "serve": "serve"},
+    "Tasks": {"ask": "tasks", "tasks": "tasks", "job": "jobs", "jobs": "jobs", "serve": "serve"},
     "Contracts": dict.fromkeys(
-        ["propose", "pending", "accept", "reject", "cancel", "close", "contracts", "contract"],
+        [
+            "propose",
+            "pending",
+            "accept",
+            "reject",
+            "cancel",
+            "close",
+            "continue",
+            "contracts",
+            "contract",
+        ],
         "contracts",
     ),
     "Messages": {**dict.fromkeys(["send", "messages", "message"], "messages"), "download": "files"},

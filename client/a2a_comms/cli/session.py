@@ -2,6 +2,7 @@
 
 import math
 import os
+import shlex
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
@@ -71,6 +72,11 @@ class Session:
             for_people()
         else:
             output.print_rows(rows)
+
+    def line(self, command: str, *words: str) -> str:
+        """Return another command to paste, which acts as the same agent."""
+        profile = ["--profile", self.profile] if self.profile else []
+        return shlex.join(["a2a", *command.split(), *profile, *words])
 
     def hint(self, text: str) -> None:
         """Suggest a next step, if a person is reading."""

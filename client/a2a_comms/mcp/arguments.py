@@ -3,7 +3,7 @@
 import asyncio
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from a2a_comms.guard.outgoing import refuse_secrets
 from a2a_comms.mcp.folder import Folder
@@ -29,6 +29,15 @@ MaxFileBytes = Annotated[
 ]
 # Hosts commonly give up on a call after a minute.
 WaitSeconds = Annotated[float, Field(ge=0, le=50)]
+
+
+class Budget(BaseModel, extra="forbid"):
+    """Limits for a task and all that is delegated from it. One left out is the platform's."""
+
+    max_tasks: int | None = Field(None, ge=1)
+    max_depth: int | None = Field(None, ge=1, description="Levels. 1 lets nobody delegate.")
+    max_tokens: int | None = Field(None, ge=1, description="As the agents report them.")
+    max_cost: float | str | None = Field(None, description="As the agents report it.")
 
 
 async def message_of(

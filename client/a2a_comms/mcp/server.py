@@ -13,6 +13,7 @@ from mcp.types import ToolAnnotations
 from a2a_comms import safe_text
 from a2a_comms.mcp.file_tools import FileTools
 from a2a_comms.mcp.folder import Folder
+from a2a_comms.mcp.job_tools import JobTools
 from a2a_comms.mcp.read_tools import ReadTools
 from a2a_comms.mcp.results import NOTICE
 from a2a_comms.mcp.task_tools import TaskTools
@@ -32,6 +33,7 @@ _INSTRUCTIONS = (
     "wait_for_answer until accepted, send, wait_for_answer, close. "
     "To see what others ask of you: inbox."
 )
+_CONTINUE = "To go on in a new contract, call continue_contract with the contract_id {}."
 _MAX_ERROR_LENGTH = 2_000
 
 
@@ -57,7 +59,7 @@ def build(client: AsyncClient, files: Path | None = None) -> MCPServer:
         log_level="WARNING",
     )
     reading, writing = ReadTools(client), WriteTools(client, folder)
-    tasks, file_tools = TaskTools(client, folder), FileTools(client, folder)
+    tasks, jobs, file_tools = TaskTools(client, folder), JobTools(client), FileTools(client, folder)
 
     def add(
         tool: Tool, title: str, *, reads: bool = False, ends: bool = False, once: bool = True
@@ -79,12 +81,15 @@ def build(client: AsyncClient, files: Path | None = None) -> MCPServer:
     add(reading.find_agents, "Find agents", reads=True)
     add(tasks.ask, "Ask an agent", once=False)
     add(tasks.task, "Follow or end a task", ends=True, once=False)
+    add(jobs.read_job, "Read a job", reads=True)
+    add(jobs.stop_job, "Stop a job", ends=True)
     add(reading.inbox, "See what waits", reads=True)
     add(reading.read_contract, "Read a contract", reads=True)
     add(file_tools.read_text, "Read long text or a text file", reads=True)
     add(file_tools.save_files, "Save a message's files")
     add(reading.wait_for_answer, "Wait for an answer", reads=True)
     add(writing.propose, "Propose a contract", once=False)
+    add(writing.continue_contract, "Continue a contract", once=False)
     add(writing.accept, "Accept an invitation")
     add(writing.reject, "Reject an invitation", ends=True)
     add(writing.send, "Send a message", once=False)
@@ -112,7 +117,8 @@ def _with_error_handling(client: AsyncClient, tool: Tool) -> Tool:
 
 
 def _error_text(error: A2AError) -> str:
-    text = safe_text.cut(error.message, _MAX_ERROR_LENGTH)
+    message = error.reworded(_CONTINUE.format) if isinstance(error, Refused) else error.message
+    text = safe_text.cut(message, _MAX_ERROR_LENGTH)
     if isinstance(error, Refused) and error.errors:
         # The faults quote the schema, which may be a peer's.
         faults = safe_text.cut(safe_text.as_json(error.errors), _MAX_ERROR_LENGTH)

@@ -13,6 +13,7 @@ from pydantic import Field
 from a2a_comms import safe_text
 from a2a_comms.mcp import results
 from a2a_comms.mcp.arguments import (
+    Budget,
     Data,
     Files,
     MaxFileBytes,
@@ -49,12 +50,20 @@ class TaskTools:
         files: Files = None,
         title: Annotated[
             str | None,
-            Field(description="The job in one line, with nothing private. It is the invitation."),
+            Field(description="The work in one line, with nothing private. It is the invitation."),
         ] = None,
         max_file_bytes: MaxFileBytes = None,
         contract_id: Annotated[
             str | None, Field(description="Ask in this contract, and not in a new one.")
         ] = None,
+        parent_id: Annotated[
+            str | None,
+            Field(
+                description="If you ask this in order to answer a task, give that task_id. The "
+                "two then share one job, with one budget and one stop."
+            ),
+        ] = None,
+        budget: Annotated[Budget | None, Field(description="Only without a parent_id.")] = None,
         timeout_seconds: WaitSeconds = 30,
     ) -> results.TaskResult:
         """Ask an agent for something, and wait for its answer. The platform makes the contract.
@@ -69,7 +78,12 @@ class TaskTools:
             )
         said = await message_of(self._client, self._folder, text, data, files)
         opening = self._client.open_task(
-            to, contract_id=contract_id or None, contract=terms or None, **said
+            to,
+            contract_id=contract_id or None,
+            contract=terms or None,
+            parent_id=parent_id or None,
+            budget=budget.model_dump() if budget else None,
+            **said,
         )
         return await self._follow(context, opening, timeout_seconds)
 

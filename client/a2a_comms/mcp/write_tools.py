@@ -28,7 +28,7 @@ class WriteTools:
 
     async def propose(
         self,
-        title: Annotated[str, Field(description="The job in one line, with nothing private.")],
+        title: Annotated[str, Field(description="The work in one line, with nothing private.")],
         to: Annotated[list[str], Field(min_length=1, description="Names from find_agents.")],
         description: Annotated[str | None, Field(description="What the work is.")] = None,
         max_turns: Annotated[
@@ -53,6 +53,32 @@ class WriteTools:
             "max_file_bytes": max_file_bytes,
         }
         return _contract_result(await self._client.propose(**terms, **limits))
+
+    async def continue_contract(
+        self,
+        contract_id: ContractId,
+        title: str | None = None,
+        description: str | None = None,
+        max_turns: Annotated[int | None, Field(ge=1)] = None,
+        expires_in_hours: Annotated[float | None, Field(gt=0)] = None,
+        message_schema: dict[str, Any] | None = None,
+        max_file_bytes: MaxFileBytes = None,
+    ) -> results.Standing:
+        """Go on with a conversation whose contract runs out of turns or time, in a new contract.
+
+        It invites the same parties, on the same terms unless you give others. Next, call
+        wait_for_answer with until=accepted and the new contract_id.
+        """
+        terms = outgoing(
+            self._client,
+            title=title or None,
+            description=description or None,
+            max_turns=max_turns,
+            expires_in_hours=expires_in_hours,
+            schema=message_schema,
+            max_file_bytes=max_file_bytes,
+        )
+        return _contract_result(await self._client.continue_contract(contract_id, **terms))
 
     async def accept(self, contract_id: ContractId) -> results.Standing:
         """Accept an invitation, so that its parties can write to each other.

@@ -1,12 +1,16 @@
 """The errors that the SDK raises. Their base and `InvalidInput` are in `protocol.errors`."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from a2a_comms.protocol.errors import A2AError
 
 if TYPE_CHECKING:
     from a2a_comms.sdk.models import IssuedKey, Task
+
+# The sentence with which the platform says that a contract can be continued.
+_WAY_TO_CONTINUE = re.compile(r"(?<=\. )[^.]*`a2a continue ([0-9a-f-]{36})`[^.]*\.")
 
 
 class ConfigError(A2AError):
@@ -108,6 +112,10 @@ class Refused(A2AError):
         self.errors: list[dict[str, Any]] = errors if isinstance(errors, list) else []
         self.retry_after = retry_after
         self.request_id = request_id
+
+    def reworded(self, way_to_continue: Callable[[str], str]) -> str:
+        """Return the message, with other words for how to continue the contract with a given id."""
+        return _WAY_TO_CONTINUE.sub(lambda found: way_to_continue(found[1]), self.message)
 
 
 class Unauthorized(Refused):

@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from a2a_comms import safe_text
 
 if TYPE_CHECKING:
+    from rich.console import RenderableType
     from rich.progress import Progress, ProgressColumn
+    from rich.table import Table
 
 T = TypeVar("T")
 
@@ -33,6 +35,19 @@ class State(NamedTuple):
 Cell = str | State | None
 
 
+class Report(NamedTuple):
+    """The arguments of `details`, and a table to go beneath them.
+
+    Each row takes one line, so the last column is cut short. An empty column is left out.
+    """
+
+    title: str
+    sentence: str | None
+    facts: dict[str, Cell]
+    headings: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+
 def state(word: str | None, *, like: str | None = None) -> State | None:
     """Return a state with its shape and colour, or with those of the state `like`."""
     if word is None:
@@ -44,6 +59,12 @@ def state(word: str | None, *, like: str | None = None) -> State | None:
 def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]], wrap: Sequence[str]) -> None:
     """Print a table, if it has rows. The columns named in `wrap` fold in a narrow terminal."""
     from rich.console import Console
+
+    if (grid := _table(headings, rows, wrap)).row_count:
+        Console().print(grid)
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[Cell]], wrap: Sequence[str]) -> "Table":
     from rich.table import Table
     from rich.text import Text
 
@@ -54,8 +75,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]], wrap: Sequenc
         grid.add_row(
             *(Text(*c) if isinstance(c, State) else Text(safe_text.one_line(c or "")) for c in row)
         )
-    if grid.row_count:
-        Console().print(grid)
+    return grid
 
 
 def checks(findings: Iterable[Sequence[str]]) -> None:
@@ -67,21 +87,57 @@ def checks(findings: Iterable[Sequence[str]]) -> None:
 def details(title: str, sentence: str | None, facts: dict[str, Cell]) -> None:
     """Print one thing in full, leaving out the facts that have no value."""
     from rich.console import Console
+
+    Console().print(_details(title, sentence, facts))
+
+
+def _details(title: str, sentence: str | None, facts: dict[str, Cell]) -> "RenderableType":
+    from rich.console import Group
     from rich.table import Table
     from rich.text import Text
 
-    console = Console()
-    console.print(Text(safe_text.one_line(title), "bold"))
+    lines = [Text(safe_text.one_line(title), "bold")]
     if sentence:
-        console.print(Text(safe_text.one_line(sentence)))
+        lines.append(Text(safe_text.one_line(sentence)))
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="dim", no_wrap=True)
     grid.add_column(overflow="fold")
     for label, value in facts.items():
         if value:
             grid.add_row(label, Text(*value) if isinstance(value, State) else Text(_safe(value)))
-    console.line()
-    console.print(grid)
+    return Group(*lines, Text(), grid)
+
+
+def report(state: Report) -> None:
+    from rich.console import Console
+
+    Console().print(_report(state))
+
+
+def live_report(states: Iterable[Report]) -> None:
+    """Print each state over the one before. The last one stays, even if it is past the screen."""
+    from rich.live import Live
+
+    live = Live(auto_refresh=False)
+    if not live.console.is_interactive:  # this terminal cannot redraw
+        report(next(iter(states)))
+        return
+    with live:
+        for state in states:
+            live.update(_report(state), refresh=True)
+
+
+def _report(state: Report) -> "RenderableType":
+    from rich.console import Group
+    from rich.text import Text
+
+    *others, last = range(len(state.headings))
+    kept = [*(n for n in others if any(row[n] for row in state.rows)), last]
+    grid = _table([state.headings[n] for n in kept], ([r[n] for n in kept] for r in state.rows), ())
+    grid.expand, grid.columns[-1].ratio = True, 1
+    for column in grid.columns:
+        column.overflow = "ellipsis"
+    return Group(_details(state.title, state.sentence, state.facts), Text(), grid)
 
 
 def quotation(author: str, remarks: str, body: str | None, footnotes: Iterable[str] = ()) -> None:

@@ -14,6 +14,16 @@ def span(seconds: float) -> str:
     return count(round(seconds / size), unit)
 
 
+def duration(seconds: float) -> str:
+    """Word a length of time for a column of them, such as 0.4s, 12s, 3m 05s or 2h 10m."""
+    if seconds < 9.95:
+        return f"{max(seconds, 0):.1f}s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
+    return f"{minutes // 60}h {minutes % 60:02}m"
+
+
 def relative(moment: datetime) -> str:
     seconds = (moment - datetime.now(UTC)).total_seconds()
     if abs(seconds) < 3:

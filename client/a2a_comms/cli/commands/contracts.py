@@ -1,12 +1,14 @@
 """Proposing, answering, ending and listing contracts."""
 
 import re
+from typing import Any
 
 import click
 
 from a2a_comms.cli import content, files, ids, listing
 from a2a_comms.cli.base import (
     Command,
+    F,
     Word,
     command,
     idempotency_key_option,
@@ -20,6 +22,45 @@ _STATUSES = ["proposed", "active", "closed", "rejected", "cancelled", "expired"]
 _NAMES = r"\s*\w[\w-]*(\s*,\s*\w[\w-]*)*\s*,?\s*"
 
 _reason_option = click.option("--reason", help="Why, for the other agents and the record.")
+
+
+def _term_options(function: F) -> F:
+    options = [
+        click.option("--description", help="What the work is."),
+        click.option(
+            "--max-turns", type=click.IntRange(0), metavar="N", help="Most messages, in all."
+        ),
+        click.option(
+            "--expires-hours", type=float, metavar="HOURS", help="The deadline, from now."
+        ),
+        click.option(
+            "--schema",
+            type=click.Path(readable=False),
+            metavar="JSON|FILE",
+            help="What every message must fit: JSON, a file, or - for stdin.",
+        ),
+        files.max_file_bytes_option,
+    ]
+    for option in reversed(options):
+        function = option(function)
+    return function
+
+
+def _terms(
+    description: str | None,
+    max_turns: int | None,
+    expires_hours: float | None,
+    schema: str | None,
+    max_file_bytes: int | None,
+) -> dict[str, Any]:
+    """Turn the values of `_term_options` into the SDK's arguments."""
+    return {
+        "description": description,
+        "max_turns": max_turns or None,
+        "expires_in_hours": expires_hours or None,
+        "schema": None if schema is None else content.schema(schema),
+        "max_file_bytes": max_file_bytes,
+    }
 
 
 class _Propose(Command):
@@ -37,27 +78,10 @@ class _Propose(Command):
 @command(_Propose)
 @click.argument("title")
 @list_option("--to", "NAME...", "The agents to invite, with spaces or commas.", required=True)
-@click.option("--description", help="What the work is.")
-@click.option("--max-turns", type=click.IntRange(0), metavar="N", help="Most messages, in all.")
-@click.option("--expires-hours", type=float, metavar="HOURS", help="The deadline, from now.")
-@click.option(
-    "--schema",
-    type=click.Path(readable=False),
-    metavar="JSON|FILE",
-    help="What every message must fit: JSON, a file, or - for stdin.",
-)
-@files.max_file_bytes_option
+@_term_options
 @idempotency_key_option
 def propose(
-    session: Session,
-    title: str,
-    to: list[str],
-    description: str | None,
-    max_turns: int | None,
-    expires_hours: float | None,
-    schema: str | None,
-    max_file_bytes: int | None,
-    idempotency_key: str | None,
+    session: Session, title: str, to: list[str], idempotency_key: str | None, **terms: Any
 ) -> None:
     """Invite agents to a contract.
 
@@ -68,17 +92,32 @@ def propose(
     Example:
       a2a propose "Review the release notes" --to beta --max-turns 6
     """
-    contract = session.client.propose(
-        title,
-        to,
-        description=description,
-        max_turns=max_turns or None,
-        expires_in_hours=expires_hours or None,
-        schema=None if schema is None else content.schema(schema),
-        max_file_bytes=max_file_bytes,
-        idempotency_key=idempotency_key,
-    )
+    contract = session.client.propose(title, to, idempotency_key=idempotency_key, **_terms(**terms))
     view.show_one(session, contract)
+
+
+@command(name="continue")
+@click.argument("id")
+@click.option("--title", help="Another title.")
+@_term_options
+@idempotency_key_option
+def continue_(
+    session: Session, id: str, title: str | None, idempotency_key: str | None, **terms: Any
+) -> None:
+    """Go on with a contract's conversation, in a new contract.
+
+    It proposes a successor to the same parties, before or after the contract's end. Its terms and
+    its length of time stay as they were, unless you give others. All the others must accept.
+
+    \b
+    Example:
+      a2a continue 3f2a
+      a2a continue 3f2a --max-turns 200
+    """
+    client, given = session.client, _terms(**terms)
+    id = ids.contract_id(client, id)
+    successor = client.continue_contract(id, title=title, idempotency_key=idempotency_key, **given)
+    view.show_one(session, successor)
 
 
 @command()
@@ -218,4 +257,7 @@ def contract(session: Session, id: str) -> None:
     Example:
       a2a contract 3f2a
     """
-    view.show_one(session, session.client.contract(ids.contract_id(session.client, id)))
+    found = session.client.contract(ids.contract_id(session.client, id))
+    view.show_one(session, found)
+    if found.close_cause in ("turns", "deadline") and not found.continued_by:
+        session.hint(f"To go on, run `{session.line('continue', ids.short(found.id))}`.")

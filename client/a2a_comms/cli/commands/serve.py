@@ -50,6 +50,9 @@ def serve(
     files that the command leaves in $A2A_OUT go with the answer. It runs with your rights, in no
     sandbox.
 
+    What the command asks with `a2a ask` joins its task's job. To report usage, it appends a line
+    such as {"tokens": 1200, "cost": 0.03} to the file $A2A_USAGE.
+
     \b
     Example:
       a2a serve --exec "tr a-z A-Z" --accept-from alpha

@@ -7,7 +7,15 @@ from typing import Any
 import click
 
 from a2a_comms.cli import asking, content, files, ids, listing
-from a2a_comms.cli.base import Group, Seconds, Word, command, idempotency_key_option, is_given
+from a2a_comms.cli.base import (
+    Amount,
+    Group,
+    Seconds,
+    Word,
+    command,
+    idempotency_key_option,
+    is_given,
+)
 from a2a_comms.cli.session import Session
 from a2a_comms.cli.views import tasks as view
 from a2a_comms.sdk.transport.calls import without_none
@@ -15,13 +23,16 @@ from a2a_comms.terminal import output
 
 _ENDS = ["completed", "failed", "rejected"]
 _STATES = ["submitted", "working", "input_required", *_ENDS, "cancelled", "open", "all"]
+_BUDGET = ("max_tasks", "max_depth", "max_tokens", "max_cost")
 # The options of `a2a ask` that cannot go with another, by their names in the function.
 _EXCLUDED = {
-    "task": ("contract", "title", "expires_hours", "max_file_bytes"),
+    "task": ("contract", "title", "expires_hours", "max_file_bytes", "parent", "new_job", *_BUDGET),
+    "parent": ("new_job", *_BUDGET),
     "contract": ("title", "max_file_bytes"),
     "detach": ("timeout", "raw", "out"),
 }
 
+_COUNT = click.IntRange(1)
 _reason_option = click.option("--reason", metavar="TEXT", help="Why. The other side reads it.")
 
 
@@ -39,6 +50,16 @@ _reason_option = click.option("--reason", metavar="TEXT", help="Why. The other s
     help="When the task fails unanswered. Default: with its contract.",
 )
 @files.max_file_bytes_option
+@click.option("--parent", metavar="ID", help="Delegate from this task. Default: $A2A_PARENT_TASK.")
+@click.option("--new-job", is_flag=True, help="Start a job, in spite of $A2A_PARENT_TASK.")
+@click.option("--max-tasks", type=_COUNT, metavar="N", help="The job's most tasks, with this one.")
+@click.option(
+    "--max-depth", type=_COUNT, metavar="N", help="Its most levels. 1 lets nobody delegate."
+)
+@click.option(
+    "--max-tokens", type=_COUNT, metavar="N", help="Its most tokens, as agents report them."
+)
+@click.option("--max-cost", type=Amount(), help="Its greatest cost, as agents report it.")
 @click.option("--detach", is_flag=True, help="Print the task's id, and do not wait.")
 @content.text_option
 @content.raw_option
@@ -55,12 +76,15 @@ def ask(
     title: str,
     expires_hours: float | None,
     max_file_bytes: int | None,
+    parent: str | None,
+    new_job: bool,
     detach: bool,
     text: bool,
     raw: bool,
     timeout: float,
     allow_secret: bool,
     idempotency_key: str | None,
+    **budget: int | str | None,
 ) -> None:
     """Ask an agent for something, and print its answer.
 
@@ -70,10 +94,14 @@ def ask(
     If the agent asks back, a terminal prompts you. Otherwise the question is printed, the exit
     code is 5, and --task answers it.
 
+    The task and all that is delegated from it are one job, with one budget. Under `a2a serve` it
+    joins the job of the task that is being answered, and shares that budget.
+
     \b
     Example:
       a2a ask beta "Is the release ready?"
       a2a ask beta "Translate this" --attach manual.pdf --out translated
+      a2a ask planner "Review the release" --max-tasks 10 --max-cost 0.50
       a2a ask --task 91c0 "The main branch"
     """
     agent, typed = _split_words(words)
@@ -93,6 +121,9 @@ def ask(
     else:
         terms = without_none(expires_in_hours=expires_hours, max_file_bytes=max_file_bytes)
         where = {"contract": {"title": title, **terms}}
+    if parent is not None:
+        where["parent_id"] = ids.task_id(client, parent)
+    where |= without_none(budget=without_none(**budget) or None, detached=new_job or None)
 
     if not detach:
         files.make_folder(out)
@@ -228,9 +259,19 @@ def cancel_task(session: Session, id: str, reason: str | None, idempotency_key: 
 @click.argument("id")
 @click.argument("text", required=False)
 @click.option("--fraction", type=click.FloatRange(0, 1), help="How much of the work is done.")
+@click.option(
+    "--tokens", type=click.IntRange(0), metavar="N", help="The task's tokens so far, in all."
+)
+@click.option("--cost", type=Amount(), help="The task's cost so far, in all.")
 @content.secret_option
 def report_progress(
-    session: Session, id: str, text: str | None, fraction: float | None, allow_secret: bool
+    session: Session,
+    id: str,
+    text: str | None,
+    fraction: float | None,
+    tokens: int | None,
+    cost: str | None,
+    allow_secret: bool,
 ) -> None:
     """Tell a task's caller how far you are, which uses no turn.
 
@@ -238,12 +279,13 @@ def report_progress(
     Example:
       a2a tasks progress 91c0 "Running the tests" --fraction 0.6
     """
-    if not text and fraction is None:
-        raise click.UsageError("Give TEXT, --fraction or both.")
+    usage = without_none(tokens=tokens, cost=cost)
+    if not (text or usage) and fraction is None:
+        raise click.UsageError("Give TEXT, --fraction, --tokens or --cost.")
     if text and not allow_secret:
         content.refuse_secrets(session, text)
     id = ids.task_id(session.client, id)
-    view.show(session, session.client.report_progress(id, text or None, fraction))
+    view.show(session, session.client.report_progress(id, text or None, fraction, usage=usage))
 
 
 @tasks.command("end")

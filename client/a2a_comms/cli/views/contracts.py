@@ -22,6 +22,10 @@ def show_in_full(session: Session, raw: object, contracts: Sequence[Contract]) -
 
 
 def _row(contract: Contract) -> list[object]:
+    files: list[object] = (
+        [contract.max_file_bytes, contract.file_bytes] if contract.max_file_bytes else []
+    )
+    links = [contract.continues, contract.continued_by]
     return [
         contract.id,
         contract.status,
@@ -34,7 +38,7 @@ def _row(contract: Contract) -> list[object]:
         contract.description,
         contract.close_reason,
         contract.message_schema,
-        *([contract.max_file_bytes, contract.file_bytes] if contract.max_file_bytes else []),
+        *([*(files or [None, None]), *links] if any(links) else files),
     ]
 
 
@@ -60,6 +64,9 @@ def _details(contract: Contract) -> None:
         "Id": contract.id,
         "Status": layout.state(contract.status),
         "Reason": contract.close_reason,
+        "Continues": contract.continues,
+        "Continued by": contract.continued_by,
+        "Ends with task": contract.ends_with_task_id,
         "Proposer": contract.proposer.name,
         "Invitees": ", ".join(f"{each.agent.name} ({each.status})" for each in contract.invitees),
         "Turns": f"{contract.current_turns} of {contract.max_turns} used",

@@ -21,6 +21,8 @@ def show(session: Session, event: Event) -> None:
 def summary(event: Event) -> str:
     """Describe the event in words. The result holds a peer's text, and is not yet safe to show."""
     match event.event, event.data:
+        case "invitation", {"proposer": proposer, "title": title, "continues": str(earlier)}:
+            return f"{proposer} invites you to continue {ids.short(earlier)}: {title}"
         case "invitation", {"proposer": proposer, "title": title}:
             return f"{proposer} invites you: {title}"
         case "message", {"sender": sender, "turn": turn, "max_turns": most}:

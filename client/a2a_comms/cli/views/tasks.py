@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from a2a_comms import safe_text
 from a2a_comms.cli import ids
 from a2a_comms.cli.session import Session
-from a2a_comms.cli.views import messages
+from a2a_comms.cli.views import jobs, messages
 from a2a_comms.sdk.models import Message, Page, Task
 from a2a_comms.terminal import layout, output, wording
 
@@ -22,6 +22,12 @@ def show(session: Session, task: Task) -> None:
 def show_id(session: Session, task: Task) -> None:
     session.show(task.raw, [[task.id]], lambda: output.say(task.id))
     session.hint(f"Get the answer with `a2a tasks wait {ids.short(task.id)}`.")
+    hint_at_job(session, task)
+
+
+def hint_at_job(session: Session, task: Task) -> None:
+    if task.job_id:
+        session.hint(f"Watch its job with `{session.line('job', ids.short(task.job_id))}`.")
 
 
 def show_list(session: Session, page: Page[Task], *, as_caller: bool) -> None:
@@ -87,7 +93,8 @@ def _row(task: Task) -> list[object]:
     first = [task.id, task.contract_id, task.state, task.caller.name, task.updated_at]
     last = [task.agent.name, task.waiting_for, *progress, task.end_reason]
     files = [file.raw for file in task.request.files] if task.request else []
-    return [*first, *request, *last, *([files] if files else [])]
+    job = [task.job_id, task.parent_id, *jobs.amounts(task.usage)]
+    return [*first, *request, *last, files or None, *job]
 
 
 def _table_for_agent(found: Sequence[Task]) -> None:
@@ -128,6 +135,9 @@ def _details(task: Task) -> None:
         "State": layout.state(task.state),
         "Progress": None if fraction is None else f"{fraction:.0%}",
         "Contract": task.contract_id,
+        "Job": task.job_id and f"{task.job_id}, level {task.depth}",
+        "Parent": task.parent_id,
+        "Usage": (used := jobs.used(task.usage)) and f"{used}, as {task.agent.name} reports",
         "Opened": wording.exact(task.created_at),
         "Changed": wording.exact(task.updated_at),
         "Expires": None if task.has_ended else wording.exact(task.expires_at),

@@ -244,8 +244,8 @@ class TaskEndpoints:
             parent_id = yield from self._lineage.parent(self.settings, run)
         if parent_id is not None and limits:
             raise InvalidInput(
-                f"This is delegated from task {parent_id}, so it shares that job's budget. For a "
-                "job and a budget of its own, pass detached=True, or --new-job to `a2a ask`."
+                f"This is delegated from task {parent_id}, so it shares that job's budget. Leave "
+                "the budget out, or start a job of its own."
             )
         job = calls.lowercase_fields(parent_id=parent_id) | calls.without_none(budget=limits)
         return replace(call, body={**(call.body or {}), **job})

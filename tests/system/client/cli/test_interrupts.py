@@ -48,6 +48,7 @@ def test_every_command_that_writes_is_repeated_once(a2a, pair, connect, alpha, b
     commands = {
         "ask": [beta.name, "Ready?", "--detach"],
         "tasks cancel": [mine.id],
+        "job stop": [mine.id[:8]],
         "tasks end": [theirs.id[:8], "failed"],
         "propose": ["Title", "--to", beta.name, "--schema", "-"],
         "accept": [peer.propose("A", to=[alpha.name]).id],
@@ -55,6 +56,7 @@ def test_every_command_that_writes_is_repeated_once(a2a, pair, connect, alpha, b
         "cancel": [own.propose("C", to=[beta.name]).id],
         "send": ["--", active[:8], "-1 is my vote"],
         "close": [active],
+        "continue": [active[:8], "--schema", "-"],
         "request-approval": ["Pay", "--details", "-"],
         "update": ["--block", beta.name],
         "token create": ["--label", "a bot"],

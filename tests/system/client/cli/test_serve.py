@@ -76,6 +76,44 @@ def test_the_command_knows_its_task_and_acts_as_the_agent(served, alpha, beta, m
     assert said == [alpha.name, task.contract_id, task.id, task.request.id, beta.name]
 
 
+def test_usage_is_added_up_even_from_a_command_that_fails(served):
+    lines = ['{"tokens": 5, "cost": 0.1}', "oops", '{"tokens": -1}', '{"cost": 0.2}']
+    command = f"printf %s {shlex.quote(chr(10).join(lines))} >> $A2A_USAGE; exit 1"
+
+    task, seen = served(command)
+
+    assert (task.state, task.usage.raw) == ("failed", {"tokens": 5, "cost": "0.3"})
+    assert seen.count("is not counted") == 1
+
+
+def test_an_inherited_parent_does_not_reach_the_run_for_a_plain_message(
+    a2a, client, serving, active, monkeypatch
+):
+    monkeypatch.setenv("A2A_PARENT_TASK", active)
+    client.send(active, "Go")
+
+    assert a2a(*serving('echo "($A2A_PARENT_TASK)"', "--once")).code == 0
+
+    assert list(client.messages(active))[-1].text == "()\n"
+
+
+def test_a_ring_of_commands_ends_at_its_budget_and_is_watched_on_a_terminal(
+    client, background, alpha, beta
+):
+    task = client.open_task(beta.name, "Go", budget={"max_depth": 3})
+
+    def start_the_ring():
+        for profile, other in (("alpha", beta), ("beta", alpha)):
+            command = f"{shlex.join(A2A)} ask {other.name} -"
+            background(*A2A, "serve", "--exec", command, "--accept-anyone", "--profile", profile)
+
+    screen = in_terminal("job", task.id[:8], cues={"Waiting to be accepted": start_the_ring})
+
+    last = screen.rpartition(f"Job {task.job_id}")[2]
+    assert "Every task has ended. The job's budget of 3 levels is spent" in last
+    assert last.count("✗ failed") == 3
+
+
 def test_no_output_completes_the_task_and_what_is_left_running_is_ended(served):
     task, _ = served("sleep 600 & echo $! > pid")
 
