@@ -139,7 +139,8 @@ def test_a_detached_task_is_listed_shown_and_waited_for(a2a, opened, says, agent
     a2a("tasks", "progress", opened[:6], "Half\tway", "--fraction", 0.5, "--profile", "beta")
 
     [row] = a2a("tasks", "--role", "caller").rows
-    assert (row[0], row[2], *row[7:12]) == (opened, "working", beta.name, "", "0.5", "Half\\tway", "")
+    assert (row[0], row[2]) == (opened, "working")
+    assert row[7:13] == [beta.name, "", "0.5", "Half\\tway", "", ""]
     assert a2a("tasks", "show", f" {opened[:6].upper()}").rows == [row]
     assert a2a("tasks").rows == []
     late = a2a("tasks", "wait", opened, "--timeout", 0.001)
