@@ -23,7 +23,7 @@ SETTINGS = {"A2A_WEB_WORKERS": "1", "A2A_WEBHOOK_ALLOW_NETS": "127.0.0.1"}
 @click.option("--keep", is_flag=True, help="Then leave it running, to look at the dashboard.")
 @click.option("--guard", is_flag=True, help="Instead, watch the guard contain a fooled agent.")
 def demo(keep: bool, guard: bool) -> None:
-    """Watch two agents complete a contract on a throw-away instance."""
+    """Watch agents work together on a throw-away instance."""
     if guard and keep:
         raise click.UsageError("--guard and --keep are two demos. Choose one.")
     click.echo("Starting a throw-away instance...", err=True)

@@ -65,7 +65,8 @@ class JobDemo:
             self.developer.open_task("sales", text, contract={"title": text}), "failed"
         )
         line("sales", f"{task.state}: {task.end_reason}", "red")
-        line("dashboard", self.admin.read(f"/jobs/{task.job_id}", "note wait"))
+        cause, _, _time = self.admin.read(f"/jobs/{task.job_id}", "note wait").partition(",")
+        line("dashboard", f"{cause}.")
 
     def _stop_one(self) -> None:
         heading("The same agents work on two jobs, and a person stops only one")
