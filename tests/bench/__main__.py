@@ -11,7 +11,18 @@ from functools import partial
 from pathlib import Path
 
 from a2a.server.command_lines import allow_many_connections
-from tests.bench import events, footprint, guard, pages, screen, seals, sending, tasks, transcripts
+from tests.bench import (
+    events,
+    footprint,
+    guard,
+    jobs,
+    pages,
+    screen,
+    seals,
+    sending,
+    tasks,
+    transcripts,
+)
 from tests.bench.load import freezing, growth, overload, soak, throughput, transfers, waiters
 from tests.support.instance import Instance
 from tests.support.programs.releases import RELEASED, ROOT
@@ -21,6 +32,7 @@ SETTINGS = {
     "A2A_MESSAGES_PER_HOUR": "1000000",
     "A2A_MAX_WAITERS": "1000000",
     "A2A_WEBHOOK_ALLOW_NETS": "127.0.0.1",
+    **jobs.SETTINGS,
 }
 
 
@@ -40,10 +52,11 @@ def hash_of(revision):
 
 
 # These parts compare plain sends with those of an earlier commit, which they take as an argument.
-COMPARING = ("throughput", "tasks")
+COMPARING = ("throughput", "tasks", "jobs")
 PARTS = {
     "throughput": lambda commit=RELEASED: throughput.side_by_side() | throughput.against(commit),
     "tasks": lambda commit=tasks.BEFORE: on_an_instance(tasks.delays) | throughput.against(commit),
+    "jobs": lambda commit=jobs.BEFORE: on_an_instance(jobs.stopping) | throughput.against(commit),
     "files": transfers.alone_and_beside_sends,
     "waiters": waiters.with_and_without,
     "growth": growth.large_and_small,
@@ -81,13 +94,13 @@ def main():
         "--against",
         type=hash_of,
         metavar="COMMIT",
-        help=f"the commit whose plain sends {' and '.join(COMPARING)} compare with",
+        help=f"the commit whose plain sends {', '.join(COMPARING)} compare with",
     )
     given = parser.parse_args()
     if unknown := set(given.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)}; there are {', '.join(PARTS)}")
     if given.against and given.parts and set(given.parts).isdisjoint(COMPARING):
-        parser.error(f"--against applies only to {' and '.join(COMPARING)}")
+        parser.error(f"--against applies only to {', '.join(COMPARING)}")
 
     allow_many_connections()
     # With --json the table is still shown, as progress.

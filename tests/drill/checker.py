@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from datetime import UTC
 from uuid import UUID
 
-from tests.drill import file_checker, task_checker
+from tests.drill import file_checker, job_checker, task_checker
 from tests.drill.load import event_key
 from tests.support import verifier
 
@@ -21,6 +21,8 @@ VERDICTS = {
     "task_endings": "tasks that did not end exactly once, and as they should",
     "wrong_answers": "answers that went to another request",
     "lease_overlaps": "tasks that had two live leases at once",
+    "past_budget": "jobs with more tasks or levels than their budget",
+    "after_stop": "tasks that opened, were answered or ran on after their job's end",
     "missing_files": "files of messages that are gone, or have other bytes",
     "stray_files": "bytes in the store that no message names",
     "surprises": "answers that no fault excuses, and stalls",
@@ -46,6 +48,7 @@ def check(history, database, files_folder):
         _feeds,
         _webhooks,
         *task_checker.CHECKS,
+        *job_checker.CHECKS,
         file_checker.store,
     ):
         for verdict, line in examine(history, stored):
@@ -96,6 +99,7 @@ class _Stored:
             " WHERE action IN ('contract.closed', 'contract.expired', 'contract.cancelled')",
         )
         self.tasks = {str(row["id"]): row for row in rows("SELECT * FROM contracts_task")}
+        self.jobs = {str(row["id"]): row for row in rows("SELECT * FROM contracts_job")}
         self.task_entries = grouped(
             "task_id",
             "SELECT *, details ->> 'task_id' AS task_id FROM audit_entry"

@@ -13,6 +13,7 @@ from threading import Event, Lock, Thread
 from a2a_comms import A2AError, BadDelivery, Client, Conflict, verify_webhook
 from tests.drill.askers import Askers
 from tests.drill.files import Files
+from tests.drill.jobs import Jobs
 from tests.drill.responders import Responders
 
 AGENTS = 4
@@ -48,6 +49,7 @@ class History:
     # The agent that answers tasks, what it was asked, and what its processes noted.
     responder_id: str | None = None
     tasks: list = field(default_factory=list)
+    jobs: list = field(default_factory=list)
     journal: list = field(default_factory=list)
     responder_logs: dict = field(default_factory=dict)
     failed_downloads: list = field(default_factory=list)
@@ -90,14 +92,17 @@ class Load:
         self.responders = Responders(self.history, responder, callers)
         self.askers = Askers(self.history, callers, responder, seed)
         self._files = Files(self.history, instance, seed)
+        delegators = [self._enrol(instance, url, AGENTS + number) for number in (1, 2)]
+        jobs = Jobs(self.history, delegators, seed)
         ask = partial(self.askers.ask_until, self._stop_asking)
         self._writers = [self._thread(self._write_on, number) for number in range(WRITERS)]
         self._writers += [self._thread(ask, number) for number in range(ASKERS)]
         self._writers += [
             self._thread(work, self._stop_talking)
-            for work in (self._files.redact_until, self._files.abandon_until)
+            for work in (self._files.redact_until, self._files.abandon_until, jobs.run_until)
         ]
-        self._followers = [self._thread(self._follow, each) for each in [*self._agents, responder]]
+        everyone = [*self._agents, responder, *delegators]
+        self._followers = [self._thread(self._follow, each) for each in everyone]
 
     def start(self):
         for thread in self._writers + self._followers:

@@ -42,6 +42,7 @@ _OUTSTANDING = """
            (SELECT count(*) FROM contracts_file
             WHERE kept_until IS NOT NULL) AS files,
            (SELECT count(*) FROM contracts_attachment WHERE message_id IS NULL) AS attachments,
+           (SELECT count(*) FROM contracts_cancellation WHERE NOT is_finished) AS cancellations,
            (SELECT coalesce(sum(last_seq), 0) FROM webhooks_feed) AS events
 """
 # An `end` that leaves a later request is recorded as a release too, and is left out.
@@ -91,6 +92,10 @@ def exercise(instance, seed, writes, faults, disk=None, tell=lambda line: None):
         "refused_writes": sum(write.refused for write in history.writes),
         "contracts": sum(write.kind == "propose" for write in history.writes),
         **_task_figures(instance, history),
+        "jobs": len(history.jobs),
+        "jobs_stopped": sum(job.states_at_stop is not None for job in history.jobs),
+        "tasks_in_jobs": sum(len(job.task_ids) for job in history.jobs),
+        "refusals_in_jobs": sum(job.refusals for job in history.jobs),
         "files_sent": sum(len(w.answer.get("files", ())) for w in history.writes if w.answer),
         "redactions": sum(write.is_redacted for write in history.writes),
         "uploads_abandoned": history.abandoned_uploads,

@@ -31,6 +31,7 @@ def _asked_and_stored(history, stored):
 
 def requests(history, stored):
     known = {asked.id for asked in history.tasks} - {None}
+    known |= {task_id for job in history.jobs for task_id in job.task_ids}
     for task_id in known - set(stored.tasks):
         yield "lost", f"task {task_id} is not stored"
     for task_id in set(stored.tasks) - known:

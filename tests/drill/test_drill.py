@@ -113,6 +113,22 @@ PLANTED = {
         f" FROM contracts_message WHERE reply_to = {A_TASK}) WHERE {ITS_ANSWER}",
         {"doubled"},
     ),
+    "a job takes a level too many": (
+        "UPDATE contracts_task SET depth = 9 WHERE depth = 2",
+        {"past_budget"},
+    ),
+    "a task runs on after its job's stop": (
+        "UPDATE contracts_task SET state = 'working' WHERE depth > 1",
+        {"after_stop"},
+    ),
+    "a task is answered after its job's stop": (
+        "UPDATE contracts_task SET state = 'completed' WHERE end_reason = 'Its job was stopped'",
+        {"after_stop"},
+    ),
+    "a message follows its job's stop": (
+        "UPDATE contracts_job SET stopped_at = created_at WHERE stopped_at IS NOT NULL",
+        {"after_stop"},
+    ),
     "a task is granted while it is leased": (
         f"DELETE FROM audit_entry WHERE {ITS_QUESTIONS_ENTRY}",
         {"lease_overlaps"},
@@ -177,6 +193,7 @@ def test_nothing_is_lost_under_one_fault_of_each_kind():
     assert report["tasks_completed"] > 0
     assert report["follow_ups"] > 0
     assert report["leases_lapsed"] > 0
+    assert report["tasks_in_jobs"] > report["jobs_stopped"] > 0
     assert report["files_sent"] > report["redactions"] > 0
     assert report["uploads_abandoned"] > 0
     for child in ("web", "worker", "Redis", "PostgreSQL"):

@@ -202,6 +202,19 @@ def test_the_releases_open_tasks_keep_their_turns_and_can_be_claimed_and_answere
     assert verifier.is_whole(asker.get(f"/contracts/{contract}/transcript").content, made.jwks)
 
 
+def test_each_released_task_is_a_job_and_each_contract_can_be_continued(made, upgraded):
+    asker, contract = made.asker.at(upgraded), made.simple["contextId"]
+
+    tasks = [ok(asker.get(f"/tasks/{each['id']}")) for each in (made.simple, made.corrected)]
+    successor = ok(asker.post("/contracts", {"continues": contract}))
+
+    for task in tasks:
+        job = ok(asker.get(f"/jobs/{task['job_id']}"))
+        assert [(each["id"], each["depth"]) for each in job["tasks"]] == [(task["id"], 1)]
+    assert successor["conversation_id"] == tasks[0]["conversation_id"] == contract
+    ok(asker.act("cancel", successor["id"]))
+
+
 def test_a_message_id_of_the_release_repeats_its_task(made, upgraded):
     caller = Caller(made.alpha, made.beta, token=made.token)
 
