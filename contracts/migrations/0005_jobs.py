@@ -16,6 +16,8 @@ JOBS = """
 INSERT INTO contracts_job (id, first_task_id, caller_id, created_at, expires_at, max_tasks, max_depth)
 SELECT job_id, id, caller_id, created_at, expires_at, 100, 8 FROM contracts_task
 """
+# A table cannot be altered while the checks of its changed rows are still deferred.
+CHECKS = "SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED"
 PARTS = [
     ("max_tasks", "Max Tasks"),
     ("max_depth", "Max Depth"),
@@ -113,7 +115,7 @@ class Migration(migrations.Migration):
             for model, fields in FIELDS.items()
             for name, field in fields.items()
         ),
-        migrations.RunSQL([CONVERSATIONS, TASKS, JOBS], migrations.RunSQL.noop),
+        migrations.RunSQL([CONVERSATIONS, TASKS, JOBS, CHECKS], migrations.RunSQL.noop),
         migrations.AlterField("contract", "conversation_id", models.UUIDField()),
         migrations.AlterField("task", "conversation_id", models.UUIDField()),
         migrations.AlterField("task", "job", unchecked("contracts.job")),
