@@ -15,6 +15,7 @@ from tests.bench import (
     events,
     footprint,
     guard,
+    job_pages,
     jobs,
     pages,
     screen,
@@ -56,7 +57,9 @@ COMPARING = ("throughput", "tasks", "jobs")
 PARTS = {
     "throughput": lambda commit=RELEASED: throughput.side_by_side() | throughput.against(commit),
     "tasks": lambda commit=tasks.BEFORE: on_an_instance(tasks.delays) | throughput.against(commit),
-    "jobs": lambda commit=jobs.BEFORE: on_an_instance(jobs.stopping) | throughput.against(commit),
+    "jobs": lambda commit=jobs.BEFORE: (
+        on_an_instance(jobs.stopping) | job_pages.ratios() | throughput.against(commit)
+    ),
     "files": transfers.alone_and_beside_sends,
     "waiters": waiters.with_and_without,
     "growth": growth.large_and_small,

@@ -48,7 +48,7 @@ FROM placed, generate_series(1, {jobs}) j,
 """
 
 
-def ratios(each_page=lambda *_: None):
+def ratios():
     """The worst shape of job, and the worst list, for an admin and for a member."""
     with ExitStack() as stack:
         few, many = (_filled(stack, count) for count in (1_000, 100_000))
@@ -71,9 +71,8 @@ def ratios(each_page=lambda *_: None):
             }
             for figure, cases in compared.items():
                 found = []
-                for case, loads in cases.items():
+                for loads in cases.values():
                     small, large = interleaved(ROUNDS, *(partial(_load, *each) for each in loads))
-                    each_page(role, case, small, large)
                     found.append(large / small)
                 figures[f"{role}_{figure}"] = max(found)
         return figures
@@ -102,11 +101,3 @@ def _add_job(instance, shape, size):
     name = f"{shape}-{size}-"
     instance.sql(_JOBS.format(name=name, jobs=1, size=size, parent=SHAPES[shape], caller="0"))
     return f"/jobs/{instance.column('SELECT md5(%s)::uuid', f'{name}1')[0]}"
-
-
-if __name__ == "__main__":
-    ratios(
-        lambda role, case, small, large: print(
-            f"{role:<7}{small * 1000:6.1f} ms{large * 1000:7.1f} ms{large / small:6.2f}  {case}"
-        )
-    )

@@ -38,8 +38,10 @@ def before_call(context, case, kwargs):
     if next(CALLS) % 3:
         for name in case.path_parameters or {}:
             case.path_parameters[name] = WORLD.get(name, case.path_parameters[name])
-        if isinstance(case.body, dict) and isinstance(case.body.get("invitees"), list):
-            case.body["invitees"] = [WORLD["invitee"]]
+        if isinstance(case.body, dict) and case.path.endswith("/contracts"):
+            case.body = {"title": "Fuzzed", **case.body, "invitees": [WORLD["invitee"]]}
+            if case.body.get("continues"):
+                case.body["continues"] = WORLD["spare_contract_id"]
         if isinstance(case.body, dict) and isinstance(case.body.get("content"), dict):
             case.body["content"] = {**case.body["content"], "not": "empty"}
         if isinstance(case.body, dict) and case.body.get("reply_to"):

@@ -30,7 +30,11 @@ def test_every_field_and_parameter_of_the_api_is_guarded(instance, alpha, beta, 
                 contract = contract or (alpha.propose if is_answer else alpha.agree)(beta)
                 task = tasks["own" if is_answer else "given"]
                 target = path.format(
-                    agent="me", contract_id=contract, webhook_id=hook["id"], task_id=task["id"]
+                    agent="me",
+                    contract_id=contract,
+                    webhook_id=hook["id"],
+                    task_id=task["id"],
+                    job_id=tasks["own"]["job_id"],
                 )
                 typed = name.title().replace("_", "")
                 if name in names:

@@ -49,6 +49,7 @@ def test_no_generated_request_gives_a_500_or_an_undocumented_answer(
         "delivery_id": ok(alpha.post(f"/agents/me/webhook/{webhook['id']}/test"))["id"],
         "contract_id": contract,
         "spare_contract_id": alpha.agree(beta),
+        "job_id": ok(alpha.post("/tasks", {"to": beta.name, "content": [1]}))["job_id"],
         "message_id": ok(beta.send(contract))["id"],
     }
     environment = os.environ | {
@@ -83,7 +84,7 @@ def test_no_generated_request_gives_a_500_or_an_undocumented_answer(
     # It was signed, and reached the services.
     entries = instance.audit("agent_id", alpha.id)
     assert {"message.sent", "agent.updated"} <= {entry["action"] for entry in entries}
-    assert ok(beta.get("/contracts"))["total"] > 2
+    assert ok(beta.get("/contracts"))["total"] > 3
     assert not {entry["details"].get("code") for entry in entries} & {
         "INVALID_SIGNATURE",
         "KEY_DEACTIVATED",

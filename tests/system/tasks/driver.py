@@ -31,6 +31,8 @@ class Driver:
     # What the callers do.
 
     def open_task(self, contract, door, caller="alpha", agent="beta"):
+        if contract.id and (contract.has_ended or contract.spare_turns < 2):
+            door = "api"  # The bridge could go on in a successor, which the model does not have.
         terms = None if contract.id else {"max_turns": contract.max_turns}
         if door == "bridge":
             place = {"contextId": contract.id} if contract.id else {}

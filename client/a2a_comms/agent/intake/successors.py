@@ -51,13 +51,15 @@ class Successors:
 
     def _origin(self, contract: Contract) -> Contract | None:
         """Return the nearest earlier contract that the rule admits, if no link is broken."""
-        later = contract
+        later, seen = contract, {contract.id}
         while not (known := self._origins.get(later.id)):
-            earlier = self._predecessor(later)
+            # Only a platform that lies has contracts that continue each other in a circle.
+            earlier = None if later.continues in seen else self._predecessor(later)
             if earlier is None or self._behaviour.admits(earlier):
                 origin = earlier
                 break
             later = earlier
+            seen.add(later.id)
         else:
             origin = known[1]
         with self._changed:
