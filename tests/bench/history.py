@@ -102,7 +102,8 @@ FROM contracts_message WHERE created_at > now() - interval '1 hour';
 
 
 def add_agents(instance, count=AGENTS):
-    instance.output_of("team", "add", "small")
+    for team in ("small", "others"):
+        instance.output_of("team", "add", team)
     instance.sql(_AGENTS.format(count=count))
 
 

@@ -86,7 +86,6 @@ def _filled(stack, count):
     """An instance in which a twentieth of the jobs delegate, and a tenth are the member's."""
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
     instance = stack.enter_context(Instance(folder, SETTINGS))
-    instance.output_of("team", "add", "others")
     history.add_agents(instance)
     history.add_open_contracts(instance, 1)
     for name, *role in (("admin", "--admin"), ("member", "--team", "small")):
