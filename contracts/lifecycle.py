@@ -17,7 +17,7 @@ from audit import trail
 from audit.actions import Action
 from contracts import capacity, implied_contracts, queries, schemas, successors, term_records, terms
 from contracts.models import Contract, HeldRequest, Job, Participant, Status
-from contracts.transitions import Move, move, wrong_state
+from contracts.transitions import Move, end_all, move, wrong_state
 from core import locks
 from core.actors import Actor
 from core.refusals import Code, Refusal, quoted
@@ -59,9 +59,12 @@ def build_proposal(
         predecessor = successors.lock_predecessor(actor, values["continues"])
         values = successors.with_inherited_terms(actor, predecessor, values)
     invitees = _invitees(proposer, values["invitees"])
-    contract = _new_contract(values, [proposer, *invitees])
-    contract.conversation_id = predecessor.conversation_id if predecessor else contract.id
+    contract = _new_contract(values, [proposer, *invitees], predecessor)
     contract.ends_with_task_id = ends_with_task_id
+    if predecessor:
+        # Terms that are inherited take room on the disk, though the request does not hold them.
+        copied = predecessor.description, predecessor.message_schema
+        storage_limit.charge(actor, sum(len(text.encode()) for text in copied if text))
     return contract, invitees
 
 
@@ -160,13 +163,17 @@ def close(actor: Actor, contract_id: UUID, fields: Mapping[str, Any]) -> Contrac
 
 
 def stop(actor: Actor, contract_id: UUID, reason: str) -> None:
-    """End a proposed or active contract, which an operator of any party may do."""
+    """End a proposed or active contract, which an operator of any party may do.
+
+    Every other open contract of its conversation ends too, or the agents would go on there.
+    """
     given = terms.required_reason(reason, "Give a reason. Every party is told it.")
     with writing_as(actor):
+        locked = [each.id for each in successors.lock_conversation(contract_id)]
         contract = queries.lock(actor, contract_id)
         if contract.closed_at or contract.is_overdue:
             raise Refusal(Code.INVALID_STATE, "This contract has already ended.")
-        move(actor, contract, Move.STOP, given)
+        end_all(actor, locked, Move.STOP, given)
 
 
 def _invitees(proposer: Agent, typed: Sequence[str]) -> list[Agent]:
@@ -190,15 +197,20 @@ def _invitees(proposer: Agent, typed: Sequence[str]) -> list[Agent]:
     return invitees
 
 
-def _new_contract(values: Mapping[str, Any], parties: Sequence[Agent]) -> Contract:
+def _new_contract(
+    values: Mapping[str, Any], parties: Sequence[Agent], predecessor: Contract | None
+) -> Contract:
     now = timezone.now()
+    if predecessor:
+        # A conversation is ordered by this time, which another node's clock may have given.
+        now = max(now, predecessor.created_at + timedelta.resolution)
     hours = values.get("expires_in_hours")
     if hours is None:
         hours = min(terms.DEFAULT_HOURS, settings.A2A_MAX_CONTRACT_HOURS)
     contract = Contract(
         title=values["title"],
         description=values.get("description") or None,
-        continues_id=values.get("continues"),
+        continues_id=predecessor.id if predecessor else None,
         proposer=parties[0],
         party_ids=[agent.id for agent in parties],
         max_turns=values.get("max_turns") or min(terms.DEFAULT_TURNS, settings.A2A_MAX_TURNS),
@@ -207,6 +219,7 @@ def _new_contract(values: Mapping[str, Any], parties: Sequence[Agent]) -> Contra
         updated_at=now,
         expires_at=now + timedelta(hours=hours),
     )
+    contract.conversation_id = predecessor.conversation_id if predecessor else contract.id
     if (schema := values.get("message_schema")) is not None:
         contract.message_schema, contract.schema_dialect = schemas.admit(schema)
     if (file_bytes := values.get("max_file_bytes")) is None:

@@ -4,6 +4,7 @@ from bisect import bisect
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from itertools import accumulate
 from uuid import UUID
 
@@ -85,6 +86,18 @@ def message(actor: Actor, contract_id: UUID, message_id: UUID) -> Message:
     return or_not_found(row, "This contract has no such message.")
 
 
+def successors_after(
+    conversation_id: UUID | OuterRef, moment: datetime | OuterRef | None = None
+) -> QuerySet[Contract]:
+    """Select a conversation's successors, oldest first.
+
+    A contract is continued by the first later one that is proposed or accepted. That one may name
+    a proposal in between, which has ended since.
+    """
+    rows = Contract.objects.filter(conversation_id=conversation_id, continues_id__isnull=False)
+    return (rows.filter(created_at__gt=moment) if moment else rows).order_by("created_at")
+
+
 def in_batches(actor: Actor, rows: QuerySet[Message]) -> Iterator[Message]:
     """Yield one contract's messages, oldest first, with no transaction open in between."""
     turn = 0
@@ -126,8 +139,9 @@ def _matching(actor: Actor, rows: QuerySet[Contract], contract_id: UUID) -> Quer
 def _with_parties() -> QuerySet[Contract]:
     """Select contracts with their parties, and with the id of a successor as `continued_by`."""
     parties = Prefetch("participants", Participant.objects.select_related("agent"))
-    successor = Contract.objects.filter(PROPOSED_OR_ACCEPTED, continues_id=OuterRef("id"))
-    rows = Contract.objects.annotate(continued_by=Subquery(successor.values("id")))
+    later = successors_after(OuterRef("conversation_id"), OuterRef("created_at"))
+    successor = later.filter(PROPOSED_OR_ACCEPTED).values("id")[:1]
+    rows = Contract.objects.annotate(continued_by=Subquery(successor))
     return rows.select_related("proposer").prefetch_related(parties)
 
 

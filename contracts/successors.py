@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from access.names import normalize
 from contracts import queries
-from contracts.models import PROPOSED_OR_ACCEPTED, CloseCause, Contract, Status
+from contracts.models import OPEN, OVERDUE, PROPOSED_OR_ACCEPTED, CloseCause, Contract, Status
 from contracts.transitions import Move, end_all
 from core import exact_json, locks
 from core.actors import Actor
@@ -18,6 +18,10 @@ from core.refusals import Code, Refusal, or_not_found
 
 # A contract that ended in one of these ways has run out. Nobody wanted its conversation to end.
 _RUN_OUT = (CloseCause.TURNS, CloseCause.DEADLINE, CloseCause.IDLE)
+# These ended as proposals, without anybody having refused them.
+_DROPPED = (Q(status=Status.PROPOSED) & OVERDUE) | Q(
+    status__in=[Status.CANCELLED, Status.EXPIRED], close_cause__in=[CloseCause.PARTY, *_RUN_OUT]
+)
 _TURNS_FOR_A_TASK = 2
 
 
@@ -28,26 +32,16 @@ class Destination(NamedTuple):
     needs_successor: bool
 
 
-class ConversationEnded(Refusal):
-    def __init__(self, contract: Contract) -> None:
-        super().__init__(
-            Code.INVALID_STATE,
-            f"This context's contract has ended: it is {contract.status}. Leave out contextId, "
-            "and a new contract is proposed.",
-        )
-
-
 def lock_predecessor(actor: Actor, contract_id: UUID) -> Contract:
     """Lock a contract that is about to be continued, and refuse if it has a successor."""
-    successor = Contract.objects.filter(PROPOSED_OR_ACCEPTED, continues_id=contract_id)
-    locks.rows(
-        Contract.objects.filter(id__in=[contract_id, *successor.values_list("id", flat=True)])
-    )
-    # It is read after the lock, since another party may have continued it in the meantime.
-    if (found := successor.first()) and not _was_dropped(found):
+    contract = queries.with_parties(actor, contract_id)
+    later = queries.successors_after(contract.conversation_id, contract.created_at)
+    standing = later.filter(PROPOSED_OR_ACCEPTED)
+    _lock(contract, standing.filter(OPEN))
+    if found := standing.exclude(_DROPPED).first():
         message = f"This contract is already continued by {found.id}, which is {found.status}."
         raise Refusal(Code.DUPLICATE, message, continued_by=str(found.id))
-    return queries.with_parties(actor, contract_id)
+    return contract
 
 
 def expire_overdue_successor(actor: Actor, contract: Contract) -> None:
@@ -82,47 +76,61 @@ def with_inherited_terms(
     return inherited | dict(given)
 
 
-def lock_destination(actor: Actor, contract_id: UUID) -> Destination:
+def lock_conversation(contract_id: UUID) -> list[Contract]:
+    """Lock a contract and the open ones of its conversation, and return these among others."""
+    contract = _named(contract_id)
+    return _lock(contract, queries.successors_after(contract.conversation_id).filter(OPEN))
+
+
+def lock_destination(contract_id: UUID) -> Destination:
     """Find where the next task of a contract's conversation goes, inside `writing_as`.
 
     It refuses if the conversation was ended on purpose.
     """
-    named = Contract.objects.filter(id=contract_id).values_list("conversation_id", flat=True)
-    conversation_id = or_not_found(named.first(), queries.NOT_FOUND)
-    ids: list[UUID] = []
-    # Another party may add a successor while we wait for a lock.
-    while (latest := _latest_ids(conversation_id)) != ids:
-        ids = latest
-        locked = locks.rows(Contract.objects.filter(id__in=ids))
+    contract = _named(contract_id)
+    successors = queries.successors_after(contract.conversation_id).reverse()
+    kept = successors.exclude(_DROPPED)
+    # A proposal that is overdue is locked too, since the next one has it expired.
+    overdue = successors.filter(OVERDUE, status=Status.PROPOSED)
+    locked = _lock(contract, kept[:2], overdue)
+    first = next(each for each in locked if each.id == contract.conversation_id)
+    newest, *earlier = [*kept[:2], first][:2]
 
-    newest, *earlier = sorted(locked, key=lambda each: each.created_at, reverse=True)
-    if newest.continues_id and earlier and _was_dropped(newest):
-        newest, *earlier = earlier
-    if newest.close_cause not in (None, *_RUN_OUT):
-        raise ConversationEnded(newest)
-    for contract in (*reversed(earlier), newest):
-        if _takes_a_task(contract):
-            return Destination(contract, needs_successor=False)
+    for each in (newest, *locked):
+        # A person may close an older contract while the newest has run out.
+        is_closed_since = (
+            each.close_cause == CloseCause.PERSON and each.updated_at > newest.created_at
+        )
+        if is_closed_since or newest.close_cause not in (None, *_RUN_OUT):
+            raise Refusal(
+                Code.INVALID_STATE,
+                f"This context's contract has ended: it is {each.status}. Leave out contextId, "
+                "and a new contract is proposed.",
+            )
+    for each in (*earlier, newest):
+        if _takes_a_task(each):
+            return Destination(each, needs_successor=False)
     return Destination(newest, needs_successor=True)
 
 
-def _latest_ids(conversation_id: UUID) -> list[UUID]:
-    """Return a conversation's newest contract, and its last two that were proposed or accepted."""
-    newest_first = _successors(conversation_id).order_by("-created_at").values_list("id", flat=True)
-    standing = [*newest_first.filter(PROPOSED_OR_ACCEPTED)[:2], conversation_id][:2]
-    return sorted({*standing, *newest_first[:1]})
+def _named(contract_id: UUID) -> Contract:
+    found = Contract.objects.filter(id=contract_id).only("conversation_id").first()
+    return or_not_found(found, queries.NOT_FOUND)
 
 
-def _successors(conversation_id: UUID) -> QuerySet[Contract]:
-    return Contract.objects.filter(conversation_id=conversation_id, continues_id__isnull=False)
+def _lock(contract: Contract, *wanted: QuerySet[Contract]) -> list[Contract]:
+    """Lock a contract, the first of its conversation, and the `wanted` ones.
 
+    Whoever adds a successor holds the first one's lock, so a second look finds any that was added
+    while we waited for it.
+    """
 
-def _was_dropped(successor: Contract) -> bool:
-    """Return whether a successor ended as a proposal, without anybody having refused it."""
-    if successor.status == Status.PROPOSED:
-        return successor.is_overdue
-    is_withdrawn = successor.close_cause in (CloseCause.PARTY, *_RUN_OUT)
-    return successor.status in (Status.CANCELLED, Status.EXPIRED) and is_withdrawn
+    def find() -> set[UUID]:
+        return {id for rows in wanted for id in rows.values_list("id", flat=True)}
+
+    ids = {contract.id, contract.conversation_id, *find()}
+    locked = locks.rows(Contract.objects.filter(id__in=ids))
+    return locked + locks.rows(Contract.objects.filter(id__in=find() - ids))
 
 
 def _takes_a_task(contract: Contract) -> bool:

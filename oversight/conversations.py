@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from contracts import queries
 from contracts.models import OPEN, PROPOSED_OR_ACCEPTED, Contract
 from core.actors import Actor
 from core.scopes import acting_as
@@ -15,13 +16,10 @@ class Neighbours(NamedTuple):
 
 def neighbours(actor: Actor, contract: Contract) -> Neighbours:
     rows = Contract.objects.defer("description", "message_schema")
-    later = rows.filter(
-        conversation_id=contract.conversation_id,
-        continues_id__isnull=False,
-        created_at__gt=contract.created_at,
-    )
+    successors = queries.successors_after(contract.conversation_id, contract.created_at)
+    later = successors.defer("description", "message_schema")
     with acting_as(actor):
         before = rows.filter(id=contract.continues_id).first() if contract.continues_id else None
-        after = rows.filter(PROPOSED_OR_ACCEPTED, continues_id=contract.id).first()
-        latest = later.filter(OPEN).order_by("-created_at").first() if after else None
+        after = later.filter(PROPOSED_OR_ACCEPTED).first()
+        latest = later.filter(OPEN).last() if after else None
     return Neighbours(before, after, latest)

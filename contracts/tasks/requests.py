@@ -60,7 +60,8 @@ class ImpliedTermsInput(terms.TermsInput):
         given = Object().to_internal_value(data)
         self.refuse_typos(given)
         super().to_internal_value(given)
-        return {name: value for name, value in given.items() if value is not None}
+        known = given.keys() & self.fields.keys()
+        return {name: given[name] for name in known if given[name] is not None}
 
 
 class TaskInput(drafts.Payload, budgets.WithBudget):

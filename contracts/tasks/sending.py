@@ -121,7 +121,7 @@ def _send_with_setup(
         if draft:
             row = attempt(draft)
         else:
-            going = request.contract_id and successors.lock_destination(actor, request.contract_id)
+            going = request.contract_id and successors.lock_destination(request.contract_id)
             # The first try finds a repeat or any other refusal, before a contract is proposed.
             row = attempt(draft := _without_contract(request))
             if row["refusal"] == Code.NOT_FOUND:
@@ -170,10 +170,7 @@ def _propose(actor: Actor, request: Request, predecessor: Contract | None) -> _D
         )
         # The content is checked before any feed is locked, since a schema can take half a second.
         draft = _checked(request, contract)
-        if predecessor:
-            copied = contract.description, contract.message_schema
-            storage_limit.charge(actor, sum(len(text.encode()) for text in copied if text))
-        elif request.terms:
+        if request.terms and not predecessor:
             storage_limit.charge(actor, len(exact_json.dumps(request.terms)))
         implied_contracts.mark(contract)
         details = {"task_id": str(request.id)}

@@ -108,15 +108,15 @@ def redact(page: PageContext, contract_id: UUID, message_id: UUID) -> HttpRespon
 @signed_in(GET_OR_POST)
 def close(page: PageContext, contract_id: UUID) -> HttpResponse:
     contract = queries.contract(page.actor, contract_id)
-    later = conversations.neighbours(page.actor, contract).latest_open
-    advice = "The conversation goes on in a later contract. Close that one to end it."
+    explanation = "It ends for good, and every party is told your name and your reason."
+    if contract.continues_id or conversations.neighbours(page.actor, contract).latest_open:
+        explanation += " Any other open contract of its conversation ends with it."
     return page.confirm(
         lambda values: lifecycle.stop(page.actor, contract_id, values["reason"]),
-        done="The contract has ended, and its parties were told." + (f" {advice}" if later else ""),
-        choice=later and (advice, reverse("close-contract", args=[later.id])),
+        done="The contract has ended, and its parties were told.",
         heading="Close this contract?",
         subject=contract.title,
-        explanation="It ends for good, and every party is told your name and your reason.",
+        explanation=explanation,
         reason="required",
         button="Close the contract",
         is_destructive=True,

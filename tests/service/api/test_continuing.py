@@ -77,6 +77,33 @@ def test_only_a_successor_that_was_never_accepted_makes_way(instance, alpha, bet
     assert try_continue(beta, first).status_code == (409 if end == "close" else 201)
 
 
+def test_a_conversation_does_not_fork_where_a_proposal_in_it_has_ended(alpha, beta):
+    first = alpha.agree(beta)
+    second = ok(try_continue(alpha, first))["id"]
+    third = ok(try_continue(alpha, second))["id"]
+
+    ok(alpha.act("cancel", second))
+
+    assert try_continue(beta, first).json()["continued_by"] == third
+    assert alpha.contract(first)["continued_by"] == third
+
+
+def test_a_task_cannot_have_its_contract_continue_another(alpha, beta):
+    fields = {"to": beta.name, "content": [1], "contract": {"continues": alpha.agree(beta)}}
+
+    assert alpha.contract(ok(alpha.post("/tasks", fields))["contract_id"])["continues"] is None
+
+
+def test_inherited_terms_count_as_storage(instance, alpha, new_agent):
+    beta, gamma = (new_agent(requests_per_minute=60) for _ in range(2))
+    for party, description in [(beta, "x" * 10_000), (gamma, None)]:
+        ok(try_continue(party, alpha.propose(party, description=description)))
+
+    query = "SELECT at FROM access_usage WHERE agent_id = %s AND meter = 'storage'"
+    (large,), (small,) = (instance.column(query, each.id) for each in (beta, gamma))
+    assert (large - small).total_seconds() > 100  # The bucket refills by 58 bytes a second.
+
+
 def test_a_refusal_for_want_of_turns_names_the_way_to_continue(alpha, beta):
     contract = alpha.agree(beta, max_turns=2)
     asked = {"to": beta.name, "content": [1], "contract_id": contract}
@@ -184,3 +211,24 @@ class TestAContext:
 
         assert fault(caller.try_ask(contextId=context))[1] == "INVALID_STATE"
         assert ok(alpha.get("/contracts"))["total"] == 2
+        # The caller cannot undo that by itself.
+        ended = successor if is_accepted else context
+        ok(alpha.act("cancel", ok(try_continue(alpha, ended))["id"]))
+        assert fault(caller.try_ask(contextId=context))[1] == "INVALID_STATE"
+
+    @pytest.mark.parametrize(("closed", "has_run_out"), [(0, False), (1, False), (0, True)])
+    def test_ends_when_a_person_closes_any_of_its_contracts(
+        self, caller, alpha, beta, admin, closed, has_run_out
+    ):
+        contracts = [alpha.agree(beta)]
+        contracts.append(ok(try_continue(alpha, contracts[0], max_turns=2))["id"])
+        ok(beta.act("accept", contracts[1]))
+        for _ in range(2 * has_run_out):
+            ok(alpha.send(contracts[1]))
+
+        person = Actor(Kind.OPERATOR, admin.name, admin.id, is_admin=True)
+        lifecycle.stop(person, contracts[closed], "Enough")
+
+        assert [alpha.contract(each)["status"] for each in contracts] == ["closed"] * 2
+        for each in contracts:
+            assert fault(caller.try_ask(contextId=each))[1] == "INVALID_STATE"

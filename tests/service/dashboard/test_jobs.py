@@ -154,6 +154,6 @@ def test_a_timeline_links_both_ways_and_leads_to_the_open_contract(member, own, 
     ok(own.act("accept", second))
     assert "about to expire" not in member.words("/")
     third = ok(beta.post("/contracts", {"continues": second}))["id"]
-    assert f"/contracts/{third}/close" in member.get(f"/contracts/{first}/close").text
+    assert "Any other open contract" in member.get(f"/contracts/{first}/close").text
     ok(own.act("close", first))
     assert f"/contracts/{third}/close" in member.get(f"/contracts/{first}").text
