@@ -6,6 +6,7 @@ from django.core.validators import MaxLengthValidator
 from rest_framework.exceptions import ValidationError
 
 from a2a.bridge.protojson import Flag, Id, Integer, Message, Part, Repeated, Text, Value
+from a2a_comms.protocol import typos
 from a2a_comms.protocol.a2a.objects import read_fields, read_part, snake_case, without_parent
 from access.idempotency import MAX_KEY_LENGTH
 from contracts.models import BudgetPart, TaskState
@@ -90,9 +91,14 @@ _TERMS = {*Terms().fields, *map(snake_case, Terms().fields)}
 
 def _budget(given: Any) -> dict[str, Any] | None:
     """Return our budget with the service's names, or None if this is something of the caller's."""
-    if not isinstance(given, dict) or not {*map(snake_case, given)} <= {*BudgetPart.values}:
+    if not isinstance(given, dict):
         return None
-    return {snake_case(name): value for name, value in given.items()}
+    budget = {snake_case(name): value for name, value in given.items()}
+    # One name of ours, or a near miss, makes it ours, so that a typo never drops a limit.
+    is_ours = budget.keys() & BudgetPart.values or typos.among(
+        budget, BudgetPart.values, by_words=False
+    )
+    return budget if is_ours else None
 
 
 class Lineage(Message):
@@ -103,7 +109,7 @@ class SendMetadata(Lineage):
     contract = Terms(required=False)
 
     def convert(self, values: dict[str, Any], given: dict[str, Any]) -> Any:
-        """All is for the agent, but the parent and a `contract` or `budget` that is only ours."""
+        """All is for the agent, but the parent and a `contract` or `budget` that is ours."""
         rest = without_parent(given)
         if budget := _budget(rest.get("budget")):
             values["budget"] = budget

@@ -122,6 +122,12 @@ def _too_few_turns(contract_id: UUID, facts: dict[str, Any]) -> Refusal:
 
 def _refusal(actor: Actor, contract_id: UUID, code: str, facts: dict[str, Any]) -> Refusal:
     match code:
+        case Code.INVALID_STATE if facts["task_id"] and facts["state"] != Status.PROPOSED:
+            message = (
+                f"This contract has ended with its delegated task, {facts['task_id']}. "
+                "That task's state and end_reason say how, such as by its job's stop."
+            )
+            return Refusal(Code.INVALID_STATE, message)
         case Code.INVALID_STATE if facts["state"] in (Status.CLOSED, Status.EXPIRED):
             why = "it has expired" if facts["state"] == Status.EXPIRED else "it is closed"
             message = f"Cannot send into this contract: {why}. {how_to_continue(contract_id)}"

@@ -118,7 +118,8 @@ BEGIN
     ELSIF a2a.state_at(contract, message.created_at) <> 'active' THEN
         sent.refusal := CASE WHEN claim IS NULL THEN 'INVALID_STATE' ELSE 'CLAIM_LOST' END;
         sent.facts := jsonb_build_object(
-            'state', a2a.state_at(contract, message.created_at), 'cause', 'contract'
+            'state', a2a.state_at(contract, message.created_at), 'cause', 'contract',
+            'task_id', contract.ends_with_task_id
         );
     ELSIF message.content IS NULL THEN
         sent.refusal := 'BAD_DRAFT';

@@ -141,8 +141,8 @@ BEGIN
         IF task.id IS NULL THEN
             PERFORM a2a.lock_task(actor, contract.ends_with_task_id);
         END IF;
-        SELECT jsonb_build_object('state', status, 'cause', 'contract') INTO facts
-        FROM contracts_contract WHERE id = contract.id AND closed_at IS NOT NULL;
+        SELECT jsonb_build_object('state', status, 'cause', 'contract', 'task_id', ends_with_task_id)
+        INTO facts FROM contracts_contract WHERE id = contract.id AND closed_at IS NOT NULL;
         IF FOUND THEN
             refusal := CASE WHEN claim IS NULL THEN 'INVALID_STATE' ELSE 'CLAIM_LOST' END;
             RETURN;

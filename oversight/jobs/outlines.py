@@ -68,7 +68,7 @@ class Outliner:
             for end in [max(each.ended_at or now, each.created_at)]
         ]
         self._own_seconds = [end - begin for begin, end in self._periods]
-        for parent in self._children:
+        for parent in {*self._children, *(n for n, each in enumerate(nodes) if each.hidden.tasks)}:
             self._own_seconds[parent] = sum(b - a for a, b in self._own_periods(parent))
 
     def notable(self, wanted_ids: Iterable[UUID | None]) -> Outline:
@@ -151,6 +151,9 @@ class Outliner:
             place = self._above[place]
 
     def _own_periods(self, place: int) -> list[Period]:
+        if self._nodes[place].hidden.tasks:
+            # The reader is not told when other teams' tasks ran, so this may have waited all along.
+            return []
         (start, end), found = self._periods[place], []
         for opened, ended in sorted(self._periods[n] for n in self._children.get(place, ())):
             if start < min(opened, end):

@@ -121,6 +121,7 @@ class TestTheContractOfADelegatedTask:
         contract = beta.contract(child.contract)
         assert (contract["status"], contract["close_cause"]) == ("closed", "idle")
         assert beta.contract(first.contract)["status"] == "active"
+        assert "ended with its delegated task" in child.reply().json()["error"]
 
     def test_takes_no_other_task_but_does_take_a_follow_up(self, first, beta, gamma):
         child = delegate(first, gamma)
@@ -204,6 +205,8 @@ class TestThroughTheBridge:
 
         assert fault(refused)[1] == "BUDGET_SPENT"
         assert "euros" in str(other["request"]["extras"])
+        for budget in ({"maxTasks": 2, "maxCots": 1}, {"maxCots": 1}):
+            assert "max_cots" in self.send(alpha, beta, {"budget": budget}).text
         assert "budget.max_tasks" in self.send(alpha, beta, {"budget": {"maxTasks": 101}}).text
 
     def test_a_context_goes_on_after_its_delegated_task_has_ended(self, first, beta, gamma):

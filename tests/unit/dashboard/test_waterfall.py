@@ -36,6 +36,16 @@ def test_the_slowest_task_is_not_the_one_that_waits_for_it():
     assert [line.is_slowest for line in lines] == [False, False, False, True]
 
 
+def test_nor_is_it_one_that_may_wait_for_another_teams_task():
+    first = node(None, 0, 20)
+    nodes = [first, node(first, 0, 3), node(first, 0, 4), waiting := node(first, 0, 20)]
+    waiting.hidden.tasks = 1
+
+    lines = Outliner(nodes, START).notable([]).lines
+
+    assert (lines[3].own_periods, lines[3].is_slowest) == ([], False)
+
+
 def test_the_trouble_at_the_end_of_many_deep_branches_is_drawn_and_every_task_counted():
     nodes, troubled = [first := node(None, 0, 1)], []
     for ended, fields in [
