@@ -84,9 +84,18 @@ class Cancellations(bootsteps.StartStopStep):  # type: ignore[misc]
     """End the tasks beneath a stop or a failure in each worker. The sweep would be too late."""
 
     def create(self, _worker: Any) -> Any:
-        from contracts.jobs.cancellations import CancellationWorker
+        from contracts.jobs import cancellations
 
-        return CancellationWorker()
+        return cancellations.worker()
 
 
-app.steps["worker"].update([Deliveries, Seals, Alerts, Cancellations])
+class Loops(bootsteps.StartStopStep):  # type: ignore[misc]
+    """Look for possible loops in each worker, every few seconds."""
+
+    def create(self, _worker: Any) -> Any:
+        from oversight.loops.watching import LoopWatcher
+
+        return LoopWatcher()
+
+
+app.steps["worker"].update([Deliveries, Seals, Alerts, Cancellations, Loops])

@@ -2,22 +2,50 @@
 
 import logging
 from collections.abc import Callable
+from threading import Event, Thread
 
 from django.db import InterfaceError, OperationalError
 from redis import RedisError
 
 from core import connections
 from core.refusals import Refusal, SetupError
+from core.schema import rules
 
 log = logging.getLogger(__name__)
 
+RETRY_SECONDS = 3
+STOP_SECONDS = 2
+_OUTAGES = (InterfaceError, OperationalError, RedisError, Refusal, SetupError)
 
-def run(name: str, step: Callable[[], object]) -> None:
-    """Run the step, and log a failure instead of raising it. Call this outside any transaction."""
+
+def run(name: str, step: Callable[[], object]) -> bool:
+    """Run the step outside any transaction. If it fails, log that and return False."""
     try:
         connections.drop_dead_connection()
         step()
-    except (InterfaceError, OperationalError, RedisError, Refusal, SetupError) as error:
-        log.warning("%s waits: %s", name, " ".join(str(error).split()))
-    except Exception:
-        log.exception("%s failed", name)
+    except Exception as error:
+        if isinstance(error, _OUTAGES) or rules.is_mismatch(error):
+            log.warning("%s waits: %s", name, " ".join(str(error).split()))
+        else:
+            log.exception("%s failed", name)
+        return False
+    return True
+
+
+class Repeater(Thread):
+    """A thread that runs one step again and again, more often than the scheduler could."""
+
+    def __init__(self, name: str, step: Callable[[], object], seconds: float) -> None:
+        super().__init__(name=name, daemon=True)
+        self._step, self._seconds, self._stopping = step, seconds, Event()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self.join(STOP_SECONDS)
+
+    terminate = stop
+
+    def run(self) -> None:
+        pause = self._seconds
+        while not self._stopping.wait(pause):
+            pause = self._seconds if run(self.name, self._step) else RETRY_SECONDS

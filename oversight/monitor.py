@@ -1,7 +1,6 @@
-"""The thread in each worker that checks both stores, looks for loops and sends alerts.
+"""The thread in each worker that checks both stores and sends alerts. It can do without Redis.
 
-It can do without Redis. Only a running worker can see an outage, so stopping the whole instance
-does not count as one.
+Only a running worker can see an outage, so stopping the whole instance does not count as one.
 """
 
 import json
@@ -21,15 +20,11 @@ from redis import RedisError
 from core import background, db, redis
 from core.refusals import SetupError
 from oversight import alerts
-from oversight.loops import decisions, scanning
 from oversight.models import Outage
 
 CHECK_SECONDS = 1
 SHORTEST_OUTAGE_SECONDS = 2  # so that a quick reconnection does not count as an outage
 STOP_SECONDS = 2
-MAX_SCAN_SHARE = (
-    0.05  # A busy instance is scanned for loops less often, to take only this of the time.
-)
 # Redis holds an outage of PostgreSQL while it lasts, so that it survives a worker's restart.
 UNRECORDED_KEY = "a2a:outage:postgresql"
 
@@ -73,7 +68,7 @@ class Monitor(Thread):
         self._stopping = Event()
         self._postgresql = StoreProbe(Outage.Store.POSTGRESQL, _ping_postgresql)
         self._redis = StoreProbe(Outage.Store.REDIS, redis.check)
-        self._alert_at = self._scan_at = 0.0
+        self._alert_at = 0.0
 
     def stop(self) -> None:
         self._stopping.set()
@@ -103,20 +98,11 @@ class Monitor(Thread):
             with suppress(RedisError):
                 redis.client().delete(UNRECORDED_KEY)
         self._redis.record()
-        background.run("Looking for loops", self._watch_loops)
         if time.monotonic() >= self._alert_at:
             self._alert_at = time.monotonic() + settings.A2A_ALERT_SECONDS
             if self._redis.current is None:
                 alerts.end_outages()
             alerts.queue_new()
-
-    def _watch_loops(self) -> None:
-        decisions.keep_cancelling()
-        if (started := time.monotonic()) >= self._scan_at:
-            self._scan_at = started + settings.A2A_LOOP_SCAN_SECONDS
-            scanning.scan()
-            taken = time.monotonic() - started
-            self._scan_at = max(self._scan_at, started + taken / MAX_SCAN_SHARE)
 
 
 def _ping_postgresql() -> None:

@@ -1,7 +1,5 @@
 """Finishing cancellations: ending every task beneath a stop, a failure or an abandoned run."""
 
-from threading import Event, Thread
-
 from contracts.models import Cancellation, Job
 from contracts.tasks import deadlines
 from contracts.transitions import BATCH
@@ -10,7 +8,6 @@ from core.actors import SYSTEM
 from core.scopes import system_scope
 
 POLL_SECONDS = 0.5
-STOP_SECONDS = 2
 
 
 def finish() -> None:
@@ -29,17 +26,5 @@ def finish() -> None:
             Cancellation.objects.filter(id__in=[each.id for each in done]).update(is_finished=True)
 
 
-class CancellationWorker(Thread):
-    def __init__(self) -> None:
-        super().__init__(name="cancellations", daemon=True)
-        self._stopping = Event()
-
-    def stop(self) -> None:
-        self._stopping.set()
-        self.join(STOP_SECONDS)
-
-    terminate = stop
-
-    def run(self) -> None:
-        while not self._stopping.wait(POLL_SECONDS):
-            background.run("Cancelling delegated tasks", finish)
+def worker() -> background.Repeater:
+    return background.Repeater("Cancelling delegated tasks", finish, POLL_SECONDS)
