@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from decimal import Context, Decimal, InvalidOperation
-from numbers import Integral
 from typing import Any
 
 from a2a_comms.protocol.errors import InvalidInput
@@ -18,13 +17,14 @@ EXACT = Context(prec=40)
 
 
 def as_tokens(value: object, name: str = "tokens") -> int:
-    if (
-        not isinstance(value, Integral)
-        or isinstance(value, bool)
-        or not 0 <= int(value) <= MAX_TOKENS
-    ):
-        raise InvalidInput(f"{name} is a whole number from 0 to {MAX_TOKENS:,}, not {value!r}.")
-    return int(value)
+    """`1200.0` and `"1200"` count as whole numbers too."""
+    try:
+        tokens = Decimal(str(value))
+        if 0 <= tokens <= MAX_TOKENS and tokens == tokens.to_integral_value():
+            return int(tokens)
+    except InvalidOperation:
+        pass
+    raise InvalidInput(f"{name} is a whole number from 0 to {MAX_TOKENS:,}, not {value!r}.")
 
 
 def as_cost(value: object, name: str = "cost") -> Decimal:

@@ -328,7 +328,7 @@ def test_usage_that_an_outage_held_up_outlasts_a_restart_with_its_answer(caller,
             return super().handle_request(request)
 
     def answer(message):
-        current_task().report(tokens=7)
+        current_task().report(tokens=7.0)
         return "Done"
 
     id = caller.open_task(beta.name, "Go").id
