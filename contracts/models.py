@@ -287,6 +287,12 @@ class Job(models.Model):
             )
         ]
 
+    def state(self, open_tasks: int) -> str:
+        """Return its state for a reader who counts this many open tasks in it."""
+        if self.stopped_at:
+            return "stopped"
+        return "running" if open_tasks else "finished"
+
 
 class Cancellation(models.Model):
     """The record that all tasks beneath a job, a task or a claim are cancelled.

@@ -99,11 +99,9 @@ class Endpoint(Door, APIView):  # type: ignore[misc]
         return description
 
     def audit_details(self) -> dict[str, Any]:
-        task_id = self.arguments.get("task_id", NO_SUCH_ID)
-        return {
-            "contract_id": self.arguments.get("contract_id"),
-            "task_id": None if task_id == NO_SUCH_ID else str(task_id),
-        }
+        ids = {name: self.arguments.get(name, NO_SUCH_ID) for name in ("task_id", "job_id")}
+        named = {name: str(id) for name, id in ids.items() if id != NO_SUCH_ID}
+        return {"contract_id": self.arguments.get("contract_id"), **named}
 
     def refuse(self, refusal: Refusal) -> Reply:
         reply = errors.render(refusal)

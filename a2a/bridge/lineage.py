@@ -1,20 +1,14 @@
 """A new task's place in a job, from what a stock client can send: metadata and a trace header."""
 
-import re
 from typing import NamedTuple
 from uuid import UUID
 
 from a2a.bridge.errors import Fault, Kind
+from a2a_comms.protocol import trace_context
 from a2a_comms.protocol.a2a.objects import Object
 from contracts import budgets
 from contracts.tasks import queries
 from core.actors import Actor
-
-# This is W3C Trace Context's header. Only a version after 00 may have more fields.
-_TRACEPARENT = re.compile(
-    r"(?P<version>(?!ff)[0-9a-f]{2})-(?P<trace>[0-9a-f]{32})-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}"
-    r"(?P<more>-.*)?"
-)
 
 
 class Place(NamedTuple):
@@ -42,8 +36,5 @@ async def place(actor: Actor, given: Object, traceparent: str) -> Place:
 
 async def _traced_task(actor: Actor, traceparent: str) -> UUID | None:
     """Return the caller's task that a trace id names. `a2a front` makes one of each task's id."""
-    match = _TRACEPARENT.fullmatch(traceparent.strip())
-    if not match or (match["version"] == "00" and match["more"]):
-        return None
-    task_id = UUID(match["trace"])
-    return task_id if await queries.was_asked(actor, task_id) else None
+    task_id = trace_context.trace_id(traceparent)
+    return task_id if task_id and await queries.was_asked(actor, task_id) else None

@@ -22,8 +22,9 @@ def finish() -> None:
             locks.rows(Job.objects.filter(id__in=pending.values()).only("id"))
         deadlines.cancel_beneath(SYSTEM, pending)
         with system_scope():
-            done = locks.rows(Cancellation.objects.filter(id__in=pending))
-            Cancellation.objects.filter(id__in=[each.id for each in done]).update(is_finished=True)
+            done = Cancellation.objects.filter(id__in=pending)
+            locks.rows(done)  # This takes them in order, so that two workers cannot deadlock.
+            done.update(is_finished=True)
 
 
 def worker() -> background.Repeater:

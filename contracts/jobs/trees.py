@@ -96,9 +96,7 @@ class Tree:
 
     @property
     def state(self) -> str:
-        if self.job.stopped_at:
-            return "stopped"
-        return "running" if self.totals.open_tasks else "finished"
+        return self.job.state(self.totals.open_tasks)
 
 
 def get(actor: Actor, job_id: UUID) -> Tree:

@@ -38,9 +38,7 @@ class JobSummary:
 
     @property
     def state(self) -> str:
-        if self.job.stopped_at:
-            return "stopped"
-        return "running" if self.open_tasks else "finished"
+        return self.job.state(self.open_tasks)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,14 +1,11 @@
 """A job's page with 1,000 tasks against 10, and the list of 100,000 jobs against 1,000."""
 
-import tempfile
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 
 from tests.bench import history, pages
 from tests.bench.timing import interleaved
-from tests.support.browser import PASSWORD, Browser
-from tests.support.instance import Instance
+from tests.support.browser import Browser
 
 ROUNDS = 31
 SETTINGS = pages.SETTINGS | {"A2A_LOOP_SCAN_SECONDS": "86400"}
@@ -72,24 +69,18 @@ def ratios():
             for figure, cases in compared.items():
                 found = []
                 for loads in cases.values():
-                    small, large = interleaved(ROUNDS, *(partial(_load, *each) for each in loads))
+                    small, large = interleaved(
+                        ROUNDS, *(partial(pages.load, *each) for each in loads)
+                    )
                     found.append(large / small)
                 figures[f"{role}_{figure}"] = max(found)
         return figures
 
 
-def _load(browser, path):
-    assert browser.get(path).status_code == 200, path
-
-
 def _filled(stack, count):
     """An instance in which a twentieth of the jobs delegate, and a tenth are the member's."""
-    folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-    instance = stack.enter_context(Instance(folder, SETTINGS))
-    history.add_agents(instance)
+    instance = pages.with_people(stack, SETTINGS)
     history.add_open_contracts(instance, 1)
-    for name, *role in (("admin", "--admin"), ("member", "--team", "small")):
-        instance.server("operator", "add", name, *role, "--password-stdin", stdin=PASSWORD)
     for name, jobs, size in (("single", count * 19 // 20, 1), ("small", count // 20, 4)):
         caller = "CASE j % 10 WHEN 0 THEN 0 ELSE 20 END"
         instance.sql(_JOBS.format(name=name, jobs=jobs, size=size, parent="0", caller=caller))

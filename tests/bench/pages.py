@@ -26,7 +26,7 @@ def ratios(each_page=lambda *_: None):
                 browser.sign_in(role)
             worst = slowest = 0
             for paths in zip(*map(_paths, instances), strict=True):
-                calls = [partial(_load, *each) for each in zip(browsers, paths, strict=True)]
+                calls = [partial(load, *each) for each in zip(browsers, paths, strict=True)]
                 small, large = interleaved(ROUNDS, *calls)
                 each_page(role, paths[1], small, large)
                 worst, slowest = max(worst, large / small), max(slowest, large)
@@ -34,16 +34,22 @@ def ratios(each_page=lambda *_: None):
         return figures
 
 
-def _load(browser, path):
+def load(browser, path):
     assert browser.get(path).status_code == 200, path
 
 
-def _filled(stack, size):
+def with_people(stack, settings):
+    """An instance with its agents, an admin and a member."""
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-    instance = stack.enter_context(Instance(folder, SETTINGS))
+    instance = stack.enter_context(Instance(folder, settings))
     history.add_agents(instance)
     for name, *role in (("admin", "--admin"), ("member", "--team", "small")):
         instance.server("operator", "add", name, *role, "--password-stdin", stdin=PASSWORD)
+    return instance
+
+
+def _filled(stack, size):
+    instance = with_people(stack, SETTINGS)
     history.add_messages(instance, size)
     return instance
 

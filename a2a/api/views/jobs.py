@@ -1,12 +1,11 @@
 """Jobs: a task and all that was delegated from it."""
 
-from typing import Any
 from uuid import UUID
 
 from a2a.api import job_outputs, outputs, query
 from a2a.api.endpoints import Signed
 from a2a.api.openapi import described
-from a2a.http.doors import NO_SUCH_ID, Effect, Operation
+from a2a.http.doors import Effect, Operation
 from a2a.http.replies import Reply
 from contracts.jobs import stopping, trees
 from contracts.tasks.changes import CancelInput
@@ -41,7 +40,3 @@ class StopJob(Signed):
         """Stop a job that the agent started. None of its tasks opens or is answered afterwards."""
         stopping.stop(self.actor, job_id, self.fields_if_any())
         return self.reply(job_outputs.job(trees.as_stored(self.actor, job_id)))
-
-    def audit_details(self) -> dict[str, Any]:
-        job_id = self.arguments.get("job_id", NO_SUCH_ID)
-        return {"job_id": None if job_id == NO_SUCH_ID else str(job_id)}
