@@ -8,6 +8,7 @@ from django.shortcuts import redirect
 from django.utils.safestring import mark_safe
 
 from a2a.dashboard import forms
+from a2a.dashboard.forms.people import PasswordChange
 from a2a.dashboard.pages import GET, GET_OR_POST, POST, SIGN_IN_COOKIE, PageContext, signed_in
 from access.operators import accounts, sign_ins, totp
 
@@ -52,7 +53,7 @@ def password(page: PageContext) -> HttpResponse:
         notice = "Your password is changed, and you are signed out everywhere else."
         return page.redirect(notice, "account")
 
-    return page.form("settings/password", forms.PasswordChange, submit)
+    return page.form("settings/password", PasswordChange, submit)
 
 
 @signed_in(GET_OR_POST, without_totp=True)

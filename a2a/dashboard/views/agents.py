@@ -3,6 +3,7 @@
 from django.http import HttpResponse
 
 from a2a.dashboard import forms
+from a2a.dashboard.forms.agents import Limits, NewAgent
 from a2a.dashboard.pages import GET, GET_OR_POST, PageContext, signed_in
 from a2a.dashboard.views.keys import agent_url, show_link, show_secret
 from a2a.dashboard.views.tokens import sample_call
@@ -41,7 +42,7 @@ def show(page: PageContext, name: str) -> HttpResponse:
         "agents/show",
         details=details,
         agent=agent,
-        usages=[(forms.Limits.base_fields[usage.name].label, usage) for usage in details.usages],
+        usages=[(Limits.base_fields[usage.name].label, usage) for usage in details.usages],
         agent_concerns=[each for each in page.concerns if each.agent_id == agent.id],
         contracts=listings.contracts(page.actor, {"agent": agent.name}, limit=CONTRACTS_SHOWN).rows,
         tokens=tokens.of_agent(page.actor, name),
@@ -60,7 +61,7 @@ def register(page: PageContext) -> HttpResponse:
                 return show_link(page, agent, join_links.issue_link(page.actor, agent.name))
             return show_secret(page, agent, keys.issue(page.actor, agent.name))
 
-    return page.form("agents/register", forms.NewAgent, submit, teams=teams.listing(page.actor))
+    return page.form("agents/register", NewAgent, submit, teams=teams.listing(page.actor))
 
 
 @signed_in(GET_OR_POST)
@@ -73,8 +74,8 @@ def limits(page: PageContext, name: str) -> HttpResponse:
             agents.set_limits(page.actor, name, changes)
         return page.redirect("The limits are saved.", agent_url(agent))
 
-    current = {each: getattr(agent, each) for each in forms.Limits.base_fields}
-    return page.form("agents/limits", forms.Limits, submit, initial=current, agent=agent)
+    current = {each: getattr(agent, each) for each in Limits.base_fields}
+    return page.form("agents/limits", Limits, submit, initial=current, agent=agent)
 
 
 @signed_in(GET_OR_POST)

@@ -6,6 +6,7 @@ from django.http import HttpResponse
 from django.urls import reverse
 
 from a2a.dashboard import forms
+from a2a.dashboard.forms.people import AlertAddress
 from a2a.dashboard.pages import GET_OR_POST, POST, PageContext, signed_in
 from oversight import agent_summaries
 from webhooks import alert_addresses
@@ -23,7 +24,7 @@ def listing(page: PageContext) -> HttpResponse:
 
     return page.form(
         "settings/alerts",
-        forms.AlertAddress,
+        AlertAddress,
         submit,
         webhooks=agent_summaries.alert_webhooks(page.actor),
         services=Webhook.Service.choices,

@@ -5,7 +5,8 @@ from uuid import UUID
 from django.http import HttpResponse
 from django.urls import reverse
 
-from a2a.dashboard import forms, previews
+from a2a.dashboard import previews
+from a2a.dashboard.forms.approvals import Decision
 from a2a.dashboard.pages import GET, GET_OR_POST, PageContext, signed_in
 from contracts import approvals
 from contracts.models import Approval
@@ -27,7 +28,7 @@ def show(page: PageContext, approval_id: UUID) -> HttpResponse:
     task_summaries.apply_due(page.actor)
     approval, problem = approvals.get(page.actor, approval_id), None
     summary = task_summaries.one(page.actor, approval.task_id)
-    form = forms.Decision.of(page.request)
+    form = Decision.of(page.request)
     if form.is_bound:
         try:
             decided = approvals.decide(page.actor, approval_id, **form.read_for(approval))

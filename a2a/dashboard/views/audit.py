@@ -3,7 +3,8 @@
 from django.http import HttpResponse, HttpResponseBase
 from django.utils import timezone
 
-from a2a.dashboard import exports, forms
+from a2a.dashboard import exports
+from a2a.dashboard.forms.audit import AuditFilter
 from a2a.dashboard.pages import GET, PageContext, signed_in
 from access.models import Agent
 from audit.actions import Action
@@ -16,7 +17,7 @@ from oversight import audit_search
 
 @signed_in(GET)
 def listing(page: PageContext) -> HttpResponse:
-    form, problem = forms.AuditFilter.of(page.request), None
+    form, problem = AuditFilter.of(page.request), None
     try:
         found = audit_search.page(page.actor, before=page.cursor(), filters=form.read())
     except Refusal as refusal:
@@ -38,6 +39,6 @@ def listing(page: PageContext) -> HttpResponse:
 @signed_in(["GET"])
 def export(page: PageContext, extension: str) -> HttpResponseBase:
     media_type, write = exports.FORMATS[extension]
-    batches = audit_search.export(page.actor, page.read(forms.AuditFilter), extension)
+    batches = audit_search.export(page.actor, page.read(AuditFilter), extension)
     name = f"audit-{timezone.now():%Y%m%d-%H%M%S}.{extension}"
     return exports.download(write(batches), media_type, name)

@@ -13,6 +13,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods, require_safe
 
 from a2a.dashboard import forms, user_agents
+from a2a.dashboard.forms.people import NewAccount, SignIn
 from a2a.dashboard.guess_limit import limit_guesses
 from a2a.dashboard.pages import GET_OR_POST, SIGN_IN_COOKIE, Submit, cookie_flags, render_page
 from a2a.http.pages import origin
@@ -33,7 +34,7 @@ def sign_in(request: HttpRequest) -> HttpResponse:
         return _start_sign_in(request, operator)
 
     context = {"has_admin": accounts.has_admin(), "unsent": _query(request, "unsent")}
-    return _form(request, "sign_in", forms.SignIn, submit, **context)
+    return _form(request, "sign_in", SignIn, submit, **context)
 
 
 @_form_page
@@ -104,7 +105,7 @@ def _new_account(
         operator = create(origin(request).visitor, _query(request, "token"), name, password)
         return _start_sign_in(request, operator)
 
-    return _form(request, "new_account", forms.NewAccount, submit, **context)
+    return _form(request, "new_account", NewAccount, submit, **context)
 
 
 def _form(

@@ -1,33 +1,22 @@
-"""The list of contracts, and one contract's conversation."""
+"""One contract's conversation, and what a person can do to it."""
 
 from uuid import UUID
 
 from django.http import HttpResponse, HttpResponseBase
 from django.urls import reverse
 
-from a2a.dashboard import exports, forms, previews
+from a2a.dashboard import exports, previews
+from a2a.dashboard.forms.timelines import TimelineQuery, UpdatesQuery
 from a2a.dashboard.pages import GET, GET_OR_POST, PageContext, signed_in
 from contracts import lifecycle, queries
 from contracts.messages import redaction, transcripts
-from core.refusals import Refusal
-from oversight import conversations, listings, task_summaries, timelines
-
-
-@signed_in(GET)
-def listing(page: PageContext) -> HttpResponse:
-    form = forms.ContractFilter.of(page.request)
-    context: forms.Values = {"form": form, "states": listings.STATES}
-    try:
-        found = listings.contracts(page.actor, form.read(), page.cursor())
-    except Refusal as refusal:
-        return page.render("contracts/list", refusal, **context)
-    return page.render_live("contracts/list", found=found, **context)
+from oversight import conversations, task_summaries, timelines
 
 
 @signed_in(GET)
 def show(page: PageContext, contract_id: UUID) -> HttpResponse:
     task_summaries.apply_due(page.actor)
-    segment = timelines.page(page.actor, contract_id, page.read(forms.TimelineQuery)["until"])
+    segment = timelines.page(page.actor, contract_id, page.read(TimelineQuery)["until"])
     is_latest = segment.turns.stop > segment.contract.current_turns
     return page.render(
         "contracts/show",
@@ -45,7 +34,7 @@ def show(page: PageContext, contract_id: UUID) -> HttpResponse:
 
 @signed_in(GET)
 def updates(page: PageContext, contract_id: UUID) -> HttpResponse:
-    query = page.read(forms.UpdatesQuery)
+    query = page.read(UpdatesQuery)
     known_approvals = query.pop("approval")
     task_summaries.apply_due(page.actor)
     segment = timelines.updates(page.actor, contract_id, timelines.Position(**query))

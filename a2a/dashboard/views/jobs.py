@@ -7,6 +7,7 @@ from django.http import HttpResponse
 from django.urls import reverse
 
 from a2a.dashboard import forms
+from a2a.dashboard.forms.jobs import JobQuery
 from a2a.dashboard.pages import GET, GET_OR_POST, PageContext, signed_in
 from a2a.dashboard.waterfall import Waterfall
 from a2a_comms.terminal.wording import count
@@ -24,7 +25,7 @@ def listing(page: PageContext) -> HttpResponse:
 
 @signed_in(GET)
 def show(page: PageContext, job_id: UUID) -> HttpResponse:
-    query = page.read(forms.JobQuery)
+    query = page.read(JobQuery)
     found = details.get(page.actor, job_id, query["task"], query["start"])
     return page.render_live(
         "jobs/show",

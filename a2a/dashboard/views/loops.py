@@ -5,7 +5,7 @@ from uuid import UUID
 from django.conf import settings
 from django.http import HttpResponse
 
-from a2a.dashboard import forms
+from a2a.dashboard.forms.jobs import LoopCancellation
 from a2a.dashboard.pages import GET, POST, PageContext, signed_in
 from a2a_comms.terminal import wording
 from oversight import task_summaries
@@ -27,7 +27,7 @@ def show(page: PageContext, loop_id: UUID) -> HttpResponse:
 
 @signed_in(POST)
 def cancel(page: PageContext, loop_id: UUID) -> HttpResponse:
-    number = decisions.cancel(page.actor, loop_id, page.read(forms.LoopCancellation)["keep"])
+    number = decisions.cancel(page.actor, loop_id, page.read(LoopCancellation)["keep"])
     done = f"You cancelled {wording.count(number, 'task')}."
     return page.redirect(
         f"{done} Any that join the loop in the next {_cancel_period()} are cancelled too.", "home"

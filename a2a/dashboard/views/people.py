@@ -5,6 +5,7 @@ from uuid import UUID
 from django.http import HttpResponse
 
 from a2a.dashboard import forms
+from a2a.dashboard.forms.people import Invitation
 from a2a.dashboard.pages import GET, GET_OR_POST, POST, PageContext, signed_in
 from access.operators import accounts, invitations, sign_ins, teams
 from access.write_gate import require_admin
@@ -35,7 +36,7 @@ def invite(page: PageContext) -> HttpResponse:
         return page.render("settings/invited", link=link, secret=link.url)
 
     require_admin(page.actor, "invite a person")
-    return page.form("settings/invite", forms.Invitation, submit, teams=teams.listing(page.actor))
+    return page.form("settings/invite", Invitation, submit, teams=teams.listing(page.actor))
 
 
 @signed_in(POST)

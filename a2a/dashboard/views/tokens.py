@@ -3,6 +3,7 @@
 from django.http import HttpResponse
 
 from a2a.dashboard import forms
+from a2a.dashboard.forms.agents import NewToken
 from a2a.dashboard.pages import GET_OR_POST, POST, PageContext, signed_in
 from a2a.dashboard.views.keys import agent_url, show_revoked
 from access import agents
@@ -38,7 +39,7 @@ def create(page: PageContext, name: str) -> HttpResponse:
             sample_call=sample_call("AGENT"),
         )
 
-    return page.form("agents/new_token", forms.NewToken, submit, agent=agent)
+    return page.form("agents/new_token", NewToken, submit, agent=agent)
 
 
 @signed_in(GET_OR_POST)

@@ -6,6 +6,7 @@ from django.http import HttpResponse
 from django.urls import reverse
 
 from a2a.dashboard import forms
+from a2a.dashboard.forms.agents import Replay
 from a2a.dashboard.pages import GET, GET_OR_POST, POST, PageContext, signed_in
 from a2a_comms.terminal.wording import count
 from access import agents
@@ -47,7 +48,7 @@ def replay_since(page: PageContext, name: str, webhook_id: UUID) -> HttpResponse
 
     return page.form(
         "webhooks/replay",
-        forms.Replay,
+        Replay,
         submit,
         webhook=webhook,
         back=back,

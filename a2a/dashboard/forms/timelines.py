@@ -1,0 +1,21 @@
+"""The parameters of a contract's page and of its polls."""
+
+from a2a.api.query import Clamped
+from a2a.dashboard.forms import (
+    ApiField,
+    IdsField,
+    Query,
+)
+
+_POSITION = Clamped(0, 2**62, default=0)  # This reads a turn's number or an entry's id.
+
+
+class TimelineQuery(Query):
+    until = ApiField(_POSITION)
+
+
+class UpdatesQuery(Query):
+    turn = ApiField(_POSITION)
+    change = ApiField(_POSITION)
+    refusal = ApiField(_POSITION)
+    approval = IdsField()  # These are the approvals that the page shows as pending.
