@@ -1,0 +1,40 @@
+"""Fixtures that open the shared instance in Chromium, on a desktop and on a small phone."""
+
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import expect
+
+from access.operators import sign_ins
+from tests.support.peer import new_address
+from tests.support.programs.chromium import PHONE, chromium, watched_page
+
+SIZES = {
+    "desktop": {"viewport": {"width": 1280, "height": 800}},
+    "phone": PHONE | {"viewport": {"width": 320, "height": 640}},
+}
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def program():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture(params=SIZES)
+def screen(request, program, instance, shell):
+    """Gives a page that is signed in as an operator, or as nobody. The test runs at both sizes."""
+    with ExitStack() as stack:
+
+        def open_as(operator=None, **options):
+            options = SIZES[request.param] | options
+            options["extra_http_headers"] = {"X-Forwarded-For": new_address()}
+            page = stack.enter_context(watched_page(program, instance.url, **options))
+            if operator:
+                page.goto(f"/sign-in/link?token={sign_ins.issue_link(shell, operator.name).token}")
+                page.wait_for_url(f"{instance.url}/")
+            return page
+
+        yield open_as
