@@ -1,8 +1,11 @@
 """Fixtures that open the shared instance in Chromium, on a desktop and on a small phone."""
 
+import os
 from contextlib import ExitStack
+from unittest.mock import patch
 
 import pytest
+from django.db import connections
 from playwright.sync_api import expect
 
 from access.operators import sign_ins
@@ -19,8 +22,10 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture(scope="module")
 def program():
-    with chromium() as running:
+    # Playwright keeps an event loop in this thread, where Django would refuse to run a query.
+    with patch.dict(os.environ, DJANGO_ALLOW_ASYNC_UNSAFE="1"), chromium() as running:
         yield running
+        connections.close_all()
 
 
 @pytest.fixture(params=SIZES)
