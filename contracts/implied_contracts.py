@@ -6,7 +6,7 @@ the caller's hourly proposals nor either side's capacity.
 
 from dataclasses import replace
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from access.models import Usage
 from access.rate_limits import Meter
@@ -17,6 +17,8 @@ from core.actors import SYSTEM, Actor
 from core.scopes import system_scope
 
 CLOSE_REASON = "Closed while idle, to make room for another contract"
+# Every open task keeps a turn, so a contract that keeps none has no open task.
+IDLE = Q(kept_turns=0, status=Status.ACTIVE, implied_at__isnull=False)
 
 
 def mark(contract: Contract) -> None:
@@ -39,10 +41,8 @@ def close_idle(
     actor: Actor, among: QuerySet[Contract], count: int, making_room_for: Contract
 ) -> bool:
     """Close the `count` that have been idle longest. With too few, close none and return False."""
-    # Every open task keeps a turn, so a contract that keeps none has no open task.
-    idle = among.filter(kept_turns=0, status=Status.ACTIVE, implied_at__isnull=False)
     # An acceptance has locked a contract already, so waiting for another could deadlock.
-    oldest = idle.only("party_ids").order_by("updated_at")
+    oldest = among.filter(IDLE).only("party_ids").order_by("updated_at")
     found = locks.rows(oldest, limit=count, skip_locked=True)
     if len(found) < count:
         return False

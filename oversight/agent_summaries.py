@@ -81,7 +81,7 @@ def details(actor: Actor, reference: str) -> AgentDetails:
         used = {
             "requests_per_minute": rate_limits.used_this_minute(agent.id),
             **{meter.value: rate_limits.used_this_hour(agent.id, meter) for meter in Meter},
-            "max_contracts": capacity.in_use(agent),
+            "max_contracts": capacity.use_of(agent).busy,
         }
         webhooks = _with_last_attempts(agent.webhooks.all())
         link = JoinLink.objects.filter(agent=agent, expires_at__gt=timezone.now()).first()
