@@ -69,6 +69,11 @@ class Excerpt(NamedTuple):
         return len(self.items) == self.contract.current_turns
 
 
+def page_end_for(turn: int) -> int:
+    """Return the last turn of the page that has this turn in its middle."""
+    return max(turn + TURNS_PER_PAGE // 2, TURNS_PER_PAGE)
+
+
 def page(actor: Actor, contract_id: UUID, last_turn: int | None = None) -> Segment:
     """Return the latest turns, or those up to `last_turn`, and all that happened among them."""
     contract = queries.contract(actor, contract_id)

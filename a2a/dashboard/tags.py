@@ -18,7 +18,6 @@ from a2a_comms.terminal import revocation, wording
 from access.models import Agent
 from contracts.jobs import trees
 from contracts.models import Contract, Message, Task
-from oversight import timelines
 from oversight.jobs import listings
 
 register = template.Library()
@@ -92,9 +91,7 @@ def money(amount: Decimal) -> str:
 def conversation_url(task: Task | trees.Row) -> str:
     """Return the address of a task's first request, in the middle of a page of its timeline."""
     page, turn = reverse("contract", args=[task.contract_id]), task.first_turn
-    if not turn:
-        return page
-    return f"{page}?until={turn + timelines.TURNS_PER_PAGE // 2}#turn-{turn}"
+    return f"{page}?turn={turn}#turn-{turn}" if turn else page
 
 
 @register.filter

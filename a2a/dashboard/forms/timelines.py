@@ -11,7 +11,8 @@ _POSITION = Clamped(0, 2**62, default=0)  # This reads a turn's number or an ent
 
 
 class TimelineQuery(Query):
-    until = ApiField(_POSITION)
+    until = ApiField(_POSITION)  # This is the last turn to show.
+    turn = ApiField(_POSITION)  # This is the turn to open the page at, and it overrides `until`.
 
 
 class UpdatesQuery(Query):

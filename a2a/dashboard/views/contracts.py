@@ -16,7 +16,9 @@ from oversight import conversations, task_summaries, timelines
 @signed_in(GET)
 def show(page: PageContext, contract_id: UUID) -> HttpResponse:
     task_summaries.apply_due(page.actor)
-    segment = timelines.page(page.actor, contract_id, page.read(TimelineQuery)["until"])
+    query = page.read(TimelineQuery)
+    last_turn = timelines.page_end_for(query["turn"]) if query["turn"] else query["until"]
+    segment = timelines.page(page.actor, contract_id, last_turn)
     is_latest = segment.turns.stop > segment.contract.current_turns
     return page.render(
         "contracts/show",
@@ -25,7 +27,8 @@ def show(page: PageContext, contract_id: UUID) -> HttpResponse:
         previews=previews.in_timeline(page.actor, segment.items),
         tasks=task_summaries.of_contract(page.actor, contract_id),
         neighbours=conversations.neighbours(page.actor, segment.contract),
-        turns_per_page=timelines.TURNS_PER_PAGE,
+        chosen_turn=min(query["turn"], segment.contract.current_turns),
+        is_past_the_end=query["turn"] > segment.contract.current_turns,
         is_latest=is_latest,
         next_page=segment.turns.stop - 1 + timelines.TURNS_PER_PAGE,
         poll_url=is_latest and reverse("contract-updates", args=[contract_id]),
@@ -48,7 +51,6 @@ def updates(page: PageContext, contract_id: UUID) -> HttpResponse:
         contract=segment.contract,
         tasks=tasks,
         neighbours=conversations.neighbours(page.actor, segment.contract),
-        turns_per_page=timelines.TURNS_PER_PAGE,
         previews=previews.in_timeline(page.actor, segment.items),
     )
 

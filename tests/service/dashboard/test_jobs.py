@@ -37,7 +37,7 @@ def test_an_admin_sees_the_whole_tree_with_its_progress_and_usage(boss, job, own
     assert "40% · Planning" in words
     assert re.search(f"Level 3: {gamma.name} .*Their words Working .* 1,200 tokens 0.50 USD", words)
     contract = f"/contracts/{job.last['contract_id']}"
-    assert f'href="{contract}?until=26#turn-1"' in boss.get(job.page).text
+    assert f'href="{contract}?turn=1#turn-1"' in boss.get(job.page).text
     assert f'href="{job.page}?task={job.last["id"]}#' in boss.get(contract).text
 
 

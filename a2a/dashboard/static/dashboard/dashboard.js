@@ -90,6 +90,13 @@
   // This stops a reload of the page from sending its form again.
   history.replaceState(null, "", location.href);
 
+  // A link to a turn needs no fragment. After a reload or Back, the browser restores the scroll.
+  const chosen = document.querySelector(".turn.chosen");
+  if (chosen && !location.hash && performance.getEntriesByType("navigation")[0]?.type === "navigate") {
+    chosen.focus({ preventScroll: true });
+    chosen.scrollIntoView();
+  }
+
   document.querySelector("form[data-auto-submit]")?.submit();
 
   document.addEventListener("click", ({ target }) => {
