@@ -191,7 +191,13 @@ TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
         "DIRS": [BASE_DIR / "templates"],
-        "OPTIONS": {"builtins": ["a2a.dashboard.tags", "django.templatetags.static"]},
+        "OPTIONS": {
+            "builtins": [
+                "a2a.dashboard.tags",
+                "a2a.dashboard.webhook_tags",
+                "django.templatetags.static",
+            ]
+        },
     }
 ]
 STATIC_URL = "/static/"

@@ -11,7 +11,7 @@ from access.models import Agent, JoinLink
 from access.names import NAME, normalize
 from access.operators import teams
 from access.serializers import ChangeInput, LimitsInput, RegistrationInput
-from access.write_gate import require_admin, writing_as
+from access.write_gate import require_admin, require_unchanged, writing_as
 from audit import trail
 from audit.actions import Action
 from core import locks
@@ -179,19 +179,35 @@ def update(actor: Actor, reference: str, fields: Mapping[str, Any]) -> Agent:
     return agent
 
 
-def hide_card(actor: Actor, reference: str, hidden: bool | None) -> Agent:
-    """Set whether the agent's A2A card is hidden. None follows the server's setting."""
+def hide_card(
+    actor: Actor, reference: str, hidden: bool | None, version: str | None = None
+) -> Agent:
+    """Set whether the agent's A2A card is hidden. None follows the server's setting.
+
+    `version` is the agent's, as the person's page had it.
+    """
     with writing_as(actor):
-        agent = require_not_retired(managed(actor, reference))
+        agent = lock_unretired(actor, managed(actor, reference))
+        if hidden != agent.is_card_hidden:
+            require_unchanged(agent.name, agent.version, version)
         _change(actor, agent, Action.AGENT_UPDATED, {"hide_card": hidden})
     return agent
 
 
-def set_limits(actor: Actor, reference: str, fields: Mapping[str, Any]) -> Agent:
+def set_limits(
+    actor: Actor, reference: str, fields: Mapping[str, Any], seen: Mapping[str, Any] | None = None
+) -> Agent:
+    """Set some limits. `seen` holds what the person's form showed, and must still be true."""
     with writing_as(actor):
         require_admin(actor, "set limits")
-        agent = require_not_retired(find(actor, reference))
+        agent = lock_unretired(actor, find(actor, reference))
         columns = _LIMITS.read(fields)
+        if seen and any(getattr(agent, n) not in (seen[n], new) for n, new in columns.items()):
+            raise Refusal(
+                Code.INVALID_STATE,
+                "Somebody changed the same limit after you opened this page, so nothing was "
+                "saved. Save again to replace their change.",
+            )
         if "max_contracts" in columns:
             columns["chosen_max_contracts"] = None
         _change(actor, agent, Action.AGENT_LIMITS_SET, columns)

@@ -12,6 +12,7 @@ from django.db.models.lookups import IsNull
 from django.utils import timezone
 
 from core import db
+from core.times import stored_time
 
 
 def key_context(key_id: str) -> str:
@@ -108,10 +109,12 @@ class Agent(models.Model):
     team = models.ForeignKey(Team, models.PROTECT, related_name="agents")
     status = models.TextField(choices=Status, default=Status.ACTIVE)
     is_admin = models.BooleanField(default=False)
-    # These three describe a suspension. Only an admin can resume an agent that an admin suspended.
+    # These four describe a suspension. Only an admin can resume an agent that an admin suspended.
     suspended_by = models.TextField(null=True)
     suspension_reason = models.TextField(null=True)
     is_held_by_admin = models.BooleanField(default=False, db_default=False)
+    # This is set by "Pause all", and "Resume all" lifts no other suspension.
+    is_paused = models.BooleanField(default=False, db_default=False)
 
     display_name = models.TextField()
     owner = models.TextField()  # This is free text for other agents. `team` decides control.
@@ -144,6 +147,11 @@ class Agent(models.Model):
         """Return the limit that an admin set for this agent, or else the server's default."""
         own: int | None = getattr(self, name)
         return getattr(settings, f"A2A_{name.upper()}") if own is None else own
+
+    @property
+    def version(self) -> str:
+        """Return a value that grows with every change of the agent."""
+        return stored_time(self.updated_at)
 
     @property
     def is_card_hidden(self) -> bool:
@@ -251,6 +259,11 @@ class JoinLink(models.Model):
     token_hash = models.TextField(unique=True)
     issued_by = models.ForeignKey(Operator, models.PROTECT, null=True)  # Null means the shell.
     expires_at = models.DateTimeField()
+
+    @property
+    def version(self) -> str:
+        """Return a value that tells this link from the agent's earlier and later ones."""
+        return stored_time(self.expires_at)
 
 
 class Receipt(models.Model):

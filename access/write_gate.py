@@ -59,3 +59,10 @@ def current_freeze() -> KillSwitch | None:
 def require_admin(actor: Actor, to: str) -> None:
     if actor.kind is Kind.AGENT or not actor.is_admin:
         raise Refusal(Code.FORBIDDEN, f"Only an admin can {to}.")
+
+
+def require_unchanged(what: str, version: str, seen: str | None) -> None:
+    """Refuse a form that showed another version of a thing. A caller with no form passes None."""
+    if seen not in (None, version):
+        message = f"{what} has changed since you opened the page. Look at it again first."
+        raise Refusal(Code.INVALID_STATE, message)

@@ -1,13 +1,19 @@
 """Suspending, resuming and retiring an agent, which its operators do.
 
+There are three kinds of suspension. A pause is made and lifted for all of an operator's agents at
+once. A suspension of one agent is lifted only by resuming that agent. Either is a hold if an admin
+made it, and only an admin lifts that.
+
 Each change waits for all writes under way, so that no proposal to the agent slips in unseen.
 """
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Count, Max, Q, QuerySet
 from django.utils import timezone
 
 from access import agents
@@ -33,52 +39,106 @@ _ACTIONS = {
     Agent.Status.ACTIVE: Action.AGENT_RESUMED,
     Agent.Status.RETIRED: Action.AGENT_RETIRED,
 }
+_EVENTS = {
+    Agent.Status.SUSPENDED: EventName.AGENT_SUSPENDED,
+    Agent.Status.ACTIVE: EventName.AGENT_RESUMED,
+}
+NAMES_SHOWN = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """Some of an operator's agents, as a page shows them."""
+
+    number: int
+    first_names: list[str]
+    version: str  # It grows when one of them is changed, or one is added.
 
 
 def suspend(actor: Actor, reference: str, reason: str = "") -> Agent:
-    """Have the agent's writes, and proposals to it, refused. Its contracts stay open."""
-    with _changing(actor, reference, Agent.Status.SUSPENDED, reason) as agent:
-        _tell_its_parties(actor, agent, EventName.AGENT_SUSPENDED)
+    """Have the agent's writes, and proposals to it, refused. Its contracts stay open.
+
+    This also turns a pause into a suspension of its own, and either into an admin's hold.
+    """
+    with _changing(actor, reference, Agent.Status.SUSPENDED) as agent:
+        _set_status(actor, [agent], Agent.Status.SUSPENDED, reason)
     return agent
 
 
 def resume(actor: Actor, reference: str, reason: str = "", version: str | None = None) -> Agent:
-    """End a suspension. `version` is `version_of` the agent as the person's page had it."""
-    with writing_exclusively(actor):
-        agent = agents.managed(actor, reference)
-        if agent.status == Agent.Status.SUSPENDED:
-            _require_version([agent], version)
-        with _changing(actor, reference, Agent.Status.ACTIVE, reason) as agent:
-            _tell_its_parties(actor, agent, EventName.AGENT_RESUMED)
+    """End a suspension. `version` is the agent's, as the person's page had it."""
+    with _changing(actor, reference, Agent.Status.ACTIVE) as agent:
+        _require_version([agent], version)
+        _set_status(actor, [agent], Agent.Status.ACTIVE, reason)
     return agent
 
 
-def suspend_own(actor: Actor, reason: str = "") -> list[Agent]:
+def pause_own(actor: Actor, reason: str = "") -> list[Agent]:
     """Suspend every active agent of the operator's teams, all or none."""
-    return _for_own(actor, Agent.Status.ACTIVE, suspend, reason)
+    with writing_exclusively(actor):
+        found = _locked(pausable(actor))
+        _set_status(actor, found, Agent.Status.SUSPENDED, reason, all_at_once=True)
+    return found
 
 
 def resume_own(actor: Actor, reason: str = "", version: str | None = None) -> list[Agent]:
+    """Lift what `pause_own` did. `version` is that of the `Selection` that the person saw."""
     with writing_exclusively(actor):
-        _require_version(changeable_agents(actor, Agent.Status.SUSPENDED), version)
-        return _for_own(actor, Agent.Status.SUSPENDED, resume, reason)
+        found = _locked(paused(actor))
+        _require_version(found, version)
+        _set_status(actor, found, Agent.Status.ACTIVE, reason, all_at_once=True)
+    return found
 
 
-def version_of(suspended: list[Agent]) -> str:
-    """Return a value that grows when one of these agents is suspended again, or one is added."""
-    return max((stored_time(agent.updated_at) for agent in suspended), default="")
+def pausable(actor: Actor) -> QuerySet[Agent]:
+    return agents.of_own_teams(actor).filter(status=Agent.Status.ACTIVE)
 
 
-def changeable_agents(actor: Actor, status: Agent.Status) -> list[Agent]:
-    """Return the operator's agents that have this status, if the operator may change it."""
-    found = agents.of_own_teams(actor).filter(status=status).order_by("name")
+def paused(actor: Actor) -> QuerySet[Agent]:
+    """Select the operator's agents that `resume_own` resumes."""
+    found = agents.of_own_teams(actor).filter(status=Agent.Status.SUSPENDED, is_paused=True)
+    return found if actor.is_admin else found.filter(is_held_by_admin=False)
+
+
+def staying_suspended(actor: Actor) -> QuerySet[Agent]:
+    """Select the operator's agents that `resume_own` leaves suspended."""
+    found = agents.of_own_teams(actor).filter(status=Agent.Status.SUSPENDED)
+    return found.exclude(id__in=paused(actor))
+
+
+def describe(actor: Actor, chosen: QuerySet[Agent]) -> Selection:
     with acting_as(actor):
-        return list(found if actor.is_admin else found.filter(is_held_by_admin=False))
+        # The version is read first, so that it cannot cover a change that the names leave out.
+        found = chosen.aggregate(number=Count("id"), changed=Max("updated_at"))
+        names = list(chosen.order_by("name").values_list("name", flat=True)[:NAMES_SHOWN])
+    return Selection(
+        found["number"], names, stored_time(found["changed"]) if found["number"] else ""
+    )
+
+
+def objection(actor: Actor, agent: Agent, status: Agent.Status) -> Refusal | None:
+    """Return why this person cannot give an unretired agent this status now, or None."""
+    is_out_of_reach = agent.is_held_by_admin and not actor.is_admin
+    if status == Agent.Status.ACTIVE and is_out_of_reach:
+        message = f"An admin suspended {agent.name}, so only an admin can resume it."
+        return Refusal(Code.FORBIDDEN, message)
+    adds_hold = actor.is_admin and not agent.is_held_by_admin
+    is_stricter = adds_hold or (agent.is_paused and not is_out_of_reach)
+    if agent.status == status and not (status == Agent.Status.SUSPENDED and is_stricter):
+        return Refusal(Code.INVALID_STATE, f"{agent.name} is already {status}.")
+    return None
+
+
+def require_possible(actor: Actor, agent: Agent, status: Agent.Status) -> Agent:
+    if refusal := objection(actor, agents.require_not_retired(agent), status):
+        raise refusal
+    return agent
 
 
 def retire(actor: Actor, reference: str, reason: str = "") -> Agent:
     """End an agent's credentials, contracts, approvals and webhooks. Its history and name stay."""
-    with _changing(actor, reference, Agent.Status.RETIRED, reason) as agent:
+    with _changing(actor, reference, Agent.Status.RETIRED) as agent:
+        _set_status(actor, [agent], Agent.Status.RETIRED, reason)
         agent.keys.filter(revoked_at=None).update(revoked_at=timezone.now())
         agent.tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
         approvals.expire_for(agent)
@@ -93,43 +153,51 @@ def retire(actor: Actor, reference: str, reason: str = "") -> Agent:
 
 
 @contextmanager
-def _changing(actor: Actor, reference: str, status: Agent.Status, reason: str) -> Iterator[Agent]:
-    given = REASON.read({"reason": reason} if reason else {})
+def _changing(actor: Actor, reference: str, status: Agent.Status) -> Iterator[Agent]:
     with writing_exclusively(actor):
         agent = agents.lock_unretired(actor, agents.managed(actor, reference))
-        if agent.status == status:
-            raise Refusal(Code.INVALID_STATE, f"{agent.name} is already {status}.")
-        if status == Agent.Status.ACTIVE and agent.is_held_by_admin and not actor.is_admin:
-            message = f"An admin suspended {agent.name}, so only an admin can resume it."
-            raise Refusal(Code.FORBIDDEN, message)
-        is_suspended = status == Agent.Status.SUSPENDED
-        columns = {
-            "status": status,
-            "suspended_by": actor.name if is_suspended else None,
-            "suspension_reason": given.get("reason") if is_suspended else None,
-            "is_held_by_admin": is_suspended and actor.is_admin,
-        }
+        yield require_possible(actor, agent, status)
+
+
+def _locked(chosen: QuerySet[Agent]) -> list[Agent]:
+    found = list(chosen.order_by("name"))
+    locks.agents(*(agent.id for agent in found))
+    return found
+
+
+def _set_status(
+    actor: Actor,
+    locked: list[Agent],
+    status: Agent.Status,
+    reason: str,
+    *,
+    all_at_once: bool = False,
+) -> None:
+    """Change and record the status, and tell of a suspension that begins or ends."""
+    given = REASON.read({"reason": reason} if reason else {})
+    is_suspended = status == Agent.Status.SUSPENDED
+    columns = {
+        "status": status,
+        "suspended_by": actor.name if is_suspended else None,
+        "suspension_reason": given.get("reason") if is_suspended else None,
+        "is_held_by_admin": is_suspended and actor.is_admin,
+        "is_paused": is_suspended and all_at_once,
+        "updated_at": timezone.now(),
+    }
+    Agent.objects.filter(id__in=[agent.id for agent in locked]).update(**columns)
+    changed = [agent for agent in locked if agent.status != status]
+    details = {**given, "all_at_once": True} if all_at_once else given
+    for agent in locked:
         for name, value in columns.items():
             setattr(agent, name, value)
-        agent.save(update_fields=[*columns, "updated_at"])
-        trail.record(actor, _ACTIONS[status], agent_id=agent.id, **given)
-        yield agent
-
-
-def _for_own(
-    actor: Actor, status: Agent.Status, change: Callable[[Actor, str, str], Agent], reason: str
-) -> list[Agent]:
-    with writing_exclusively(actor):
-        found = changeable_agents(actor, status)
-        # Each change publishes to other feeds, so all locks are taken first, in their order.
-        locks.agents(*(agent.id for agent in found))
-        locks.feeds(_with_their_peers(found, _open_contracts(*found)))
-        return [change(actor, agent.name, reason) for agent in found]
+        trail.record(actor, _ACTIONS[status], agent_id=agent.id, **details)
+    if changed and status in _EVENTS:
+        _tell_their_parties(actor, changed, _EVENTS[status])
 
 
 def _require_version(suspended: list[Agent], version: str | None) -> None:
-    if version is not None and version_of(suspended) > version:
-        newest = max(suspended, key=lambda agent: agent.updated_at)
+    newest = max(suspended, key=lambda agent: agent.updated_at, default=None)
+    if version is not None and newest and newest.version > version:
         raise Refusal(
             Code.INVALID_STATE,
             f"{newest.name} was suspended or changed after you opened this page, so nothing was "
@@ -141,10 +209,13 @@ def _open_contracts(*parties: Agent) -> QuerySet[Contract]:
     return Contract.objects.filter(OPEN, participants__agent__in=parties)
 
 
-def _with_their_peers(parties: list[Agent], contracts: QuerySet[Contract]) -> set[UUID]:
-    return {agent.id for agent in parties}.union(*contracts.values_list("party_ids", flat=True))
-
-
-def _tell_its_parties(actor: Actor, agent: Agent, event: EventName) -> None:
-    recipients = _with_their_peers([agent], _open_contracts(agent).filter(IN_FORCE))
-    feed.publish(actor, event, to=recipients, agent=agent.name, agent_id=str(agent.id))
+def _tell_their_parties(actor: Actor, changed: list[Agent], event: EventName) -> None:
+    peers: defaultdict[UUID, set[UUID]] = defaultdict(set)
+    for parties in _open_contracts(*changed).filter(IN_FORCE).values_list("party_ids", flat=True):
+        for party in parties:
+            peers[party].update(parties)
+    # Each event goes to other feeds, so all their locks are taken first, in their order.
+    locks.feeds({agent.id for agent in changed}.union(peers))
+    for agent in changed:
+        recipients = {agent.id, *peers[agent.id]}
+        feed.publish(actor, event, to=recipients, agent=agent.name, agent_id=str(agent.id))

@@ -45,6 +45,12 @@ def full(agents: Iterable[Agent]) -> set[UUID]:
     return {each for each, number in counts.annotate(Count("id")) if number >= limits[each]}
 
 
+def open_by_agent(agent_ids: Iterable[UUID]) -> dict[UUID, int]:
+    """Count the busy and the idle contracts together, for each of a few agents."""
+    counted = _counted(participants__agent__in=agent_ids)
+    return dict(counted.values_list("participants__agent_id").annotate(Count("id")))
+
+
 def in_use_by_agent() -> dict[UUID, int]:
     """Count the contracts in use for every agent whose contracts the scope can see."""
     return dict(_counted().values_list("participants__agent_id").annotate(Count("id")))

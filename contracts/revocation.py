@@ -22,7 +22,7 @@ from contracts import approvals
 from contracts.models import LONG_COLUMNS, Contract, HeldRequest
 from core import db, locks
 from core.actors import Actor, Kind
-from core.refusals import Code
+from core.refusals import Code, Refusal
 from core.scopes import acting_as, system_scope
 from webhooks import feed, subscriptions
 from webhooks.models import Webhook
@@ -75,6 +75,13 @@ def preview_all(actor: Actor, agent: Agent) -> Dependents:
             push_addresses=list(Webhook.objects.filter(caller=agent)),
             held_requests=list(HeldRequest.objects.filter(sender=agent).defer(*LONG_COLUMNS)),
         )
+
+
+def require_effect(credential: Credential, dependents: Dependents) -> None:
+    """Refuse to ask a person about a revocation that would change nothing."""
+    if credential.revoked_at and not any(dependents.summary().values()):
+        message = f"{credential.id} is already revoked, and has left nothing behind."
+        raise Refusal(Code.INVALID_STATE, message)
 
 
 def revoke_key(

@@ -1,26 +1,31 @@
 """Agents as their operators see them: last use, limits, keys and webhooks."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
+from math import ceil
 from uuid import UUID
 
-from django.db.models import Prefetch, QuerySet
-from django.utils import timezone
+from django.db.models import Case, Q, QuerySet, When
 
 from access import agents, rate_limits
-from access.credentials import last_use
-from access.models import Agent, JoinLink, Key, with_faults
+from access.credentials import join_links, last_use
+from access.models import Agent, JoinLink, Key, Team, with_faults
 from access.rate_limits import Meter
 from contracts import capacity
+from contracts.models import Contract
 from core.actors import Actor
+from core.paging import Page, Paging
 from core.scopes import acting_as
 from webhooks import alert_addresses
-from webhooks.models import Attempt, Webhook
+from webhooks.models import Attempt, Delivery, Webhook
 
 WebhookSummary = tuple[Webhook, Attempt | None]  # a webhook and its last attempt
 
-_STATUS_ORDER: list[str] = [Agent.Status.SUSPENDED, Agent.Status.ACTIVE, Agent.Status.RETIRED]
+_BY_STATUS = Case(
+    When(status=Agent.Status.SUSPENDED, then=0), When(status=Agent.Status.ACTIVE, then=1), default=2
+)
+_SEARCHED = ("name", "display_name", "owner", "team__name")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +41,7 @@ class LimitUsage:
     name: str
     used: int | None  # None while Redis is down
     limit: int  # 0 means no limit
+    idle: int = 0  # These are not in `used`, because they give up their room when it is needed.
 
     @property
     def is_full(self) -> bool:
@@ -49,28 +55,33 @@ class AgentDetails:
     usages: list[LimitUsage]
     webhooks: list[WebhookSummary]
     join_link: JoinLink | None
-
-    @property
-    def last_seen(self) -> datetime | None:
-        return _last_seen(self.keys)
+    last_seen: datetime | None
 
     @property
     def can_rotate(self) -> bool:
         return any(key.status == Key.Status.ACTIVE for key in self.keys)
 
 
-def listing(actor: Actor, flagged: set[UUID]) -> list[AgentSummary]:
-    """List the agents: those whose ids are in `flagged` first, and retired ones last."""
-    keys = Prefetch("keys", Key.objects.defer("encrypted_secret"))
+def listing(
+    actor: Actor, flagged: Collection[UUID], paging: Paging, text: str = "", status: str = ""
+) -> Page[AgentSummary]:
+    """List a page of agents: those whose ids are in `flagged` first, and retired ones last.
+
+    Each word of `text` must be in the agent's name, shown name, owner or team.
+    """
+    rows = agents.controlled_by(actor).filter(*map(_mentions, dict.fromkeys(text.split())))
+    if status:
+        rows = rows.filter(status=status)
+    ordered = rows.order_by(Case(When(id__in=flagged, then=0), default=1), _BY_STATUS, "name")
     with acting_as(actor):
-        found = list(agents.controlled_by(actor).select_related("team").prefetch_related(keys))
-        counts = capacity.in_use_by_agent()
-    last_use.add_recent(key for agent in found for key in agent.keys.all())
-    found.sort(key=lambda a: (a.id not in flagged, _STATUS_ORDER.index(a.status), a.name))
-    return [
-        AgentSummary(each, _last_seen(each.keys.all()), counts.get(each.id, 0), each.id in flagged)
-        for each in found
-    ]
+        total = rows.count()
+        # The list may have shrunk while its last page was open.
+        paging = Paging(min(paging.page, ceil(total / paging.per_page) or 1), paging.per_page)
+        ids = list(ordered.values_list("id", flat=True)[paging.span])
+        found = Agent.objects.select_related("team").in_bulk(ids)
+        seen, counts = last_use.of_agents(ids), capacity.open_by_agent(ids)
+    summaries = [AgentSummary(found[i], seen.get(i), counts.get(i, 0), i in flagged) for i in ids]
+    return paging.page_of(summaries, total)
 
 
 def details(actor: Actor, reference: str) -> AgentDetails:
@@ -81,14 +92,32 @@ def details(actor: Actor, reference: str) -> AgentDetails:
         used = {
             "requests_per_minute": rate_limits.used_this_minute(agent.id),
             **{meter.value: rate_limits.used_this_hour(agent.id, meter) for meter in Meter},
-            "max_contracts": capacity.use_of(agent).busy,
         }
+        contracts = capacity.use_of(agent)
         webhooks = _with_last_attempts(agent.webhooks.all())
-        link = JoinLink.objects.filter(agent=agent, expires_at__gt=timezone.now()).first()
+        link = join_links.waiting(actor, agent)
+        last_seen = last_use.of_agents([agent.id]).get(agent.id)
     last_use.add_recent(keys)
     keys.sort(key=lambda key: not key.works)
     usages = [LimitUsage(name, number, agent.limit(name)) for name, number in used.items()]
-    return AgentDetails(agent, keys, usages, webhooks, link)
+    room = agent.limit("max_contracts")
+    usages.append(LimitUsage("max_contracts", contracts.busy, room, contracts.idle))
+    return AgentDetails(agent, keys, usages, webhooks, link, last_seen)
+
+
+def team_names(actor: Actor) -> list[str]:
+    """Return the teams that this person can give a new agent to."""
+    with acting_as(actor):
+        return list(Team.objects.order_by("name").values_list("name", flat=True))
+
+
+def with_contract_titles(
+    actor: Actor, deliveries: list[Delivery]
+) -> list[tuple[Delivery, str | None]]:
+    about = Contract.objects.filter(id__in={each.contract_id for each in deliveries})
+    with acting_as(actor):
+        titles: dict[UUID | None, str] = dict(about.values_list("id", "title"))
+    return [(each, titles.get(each.contract_id)) for each in deliveries]
 
 
 def alert_webhooks(actor: Actor) -> list[WebhookSummary]:
@@ -103,5 +132,5 @@ def _with_last_attempts(webhooks: QuerySet[Webhook]) -> list[WebhookSummary]:
     return [(each, attempts.get(last_ids.get(each.id))) for each in found]
 
 
-def _last_seen(keys: Iterable[Key]) -> datetime | None:
-    return max((key.last_used_at for key in keys if key.last_used_at), default=None)
+def _mentions(word: str) -> Q:
+    return Q(*((f"{field}__icontains", word) for field in _SEARCHED), _connector=Q.OR)

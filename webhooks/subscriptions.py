@@ -20,7 +20,7 @@ from a2a_comms.protocol.webhook_signing import STANDARD_PREFIX
 from access import agents
 from access.credentials import validity
 from access.models import Agent
-from access.write_gate import writing_as
+from access.write_gate import require_unchanged, writing_as
 from audit import trail
 from audit.actions import Action
 from core import encryption, locks
@@ -63,6 +63,12 @@ def of_agent(actor: Actor, reference: str) -> list[Webhook]:
         return list(owner(actor, reference).webhooks.order_by("-created_at"))
 
 
+def events_sent(webhook: Webhook) -> list[str]:
+    """Return the webhook's events, without the default names that no event has."""
+    never_sent = {*DEFAULT_EVENTS} - {*EventName}
+    return [name for name in webhook.events if name not in never_sent]
+
+
 def put(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Webhook, str | None]:
     """Add a webhook or renew the one with this URL. Return it, with the secret if we made one."""
     with writing_as(actor):
@@ -71,11 +77,7 @@ def put(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Webhoo
         secret, made = values.get("secret"), None
         webhook = locks.row(agent.webhooks.filter(url=values["url"]))
         if webhook is None:
-            if agent.webhooks.count() >= settings.A2A_MAX_WEBHOOKS:
-                raise Refusal(
-                    Code.VALIDATION_ERROR,
-                    f"An agent has at most {settings.A2A_MAX_WEBHOOKS} webhooks. Remove one first.",
-                )
+            require_room(actor, agent)
             webhook = Webhook(agent=agent, url=values["url"])
             if not secret:
                 secret = made = new_secret()
@@ -88,6 +90,23 @@ def put(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Webhoo
     return webhook, made
 
 
+def add(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Webhook, str | None]:
+    """Add a webhook as `put` does, but never change one that is there."""
+    with writing_as(actor):
+        agent = agents.lock_unretired(actor, owner(actor, reference))
+        if agent.webhooks.filter(url=_WEBHOOK.read(fields)["url"]).exists():
+            raise Refusal(Code.DUPLICATE, f"{agent.name} has a webhook with this address already.")
+        return put(actor, reference, fields)
+
+
+def require_room(actor: Actor, agent: Agent) -> None:
+    with acting_as(actor):
+        number = agent.webhooks.count()
+    if number >= settings.A2A_MAX_WEBHOOKS:
+        message = f"An agent has at most {settings.A2A_MAX_WEBHOOKS} webhooks. Remove one first."
+        raise Refusal(Code.VALIDATION_ERROR, message)
+
+
 def switch_on(actor: Actor, reference: str, webhook_id: UUID, version: str) -> None:
     """Switch a webhook on, unless it has changed since the person saw `version` of it."""
     with writing_as(actor):
@@ -95,9 +114,7 @@ def switch_on(actor: Actor, reference: str, webhook_id: UUID, version: str) -> N
         webhook = lock(actor, reference, webhook_id)
         if webhook.is_active:
             return
-        if version != webhook.version:
-            message = "This webhook has changed since you opened its page. Look at it again first."
-            raise Refusal(Code.INVALID_STATE, message)
+        require_unchanged("This webhook", webhook.version, version)
         if webhook.set_by:
             # Switching on overrules only past revocations. A later one ends the webhook again.
             revoked = validity.revoked(webhook.set_by)
@@ -105,11 +122,15 @@ def switch_on(actor: Actor, reference: str, webhook_id: UUID, version: str) -> N
         _activate(actor, webhook)
 
 
-def remove(actor: Actor, reference: str, fields: Mapping[str, Any]) -> None:
+def remove(
+    actor: Actor, reference: str, fields: Mapping[str, Any], version: str | None = None
+) -> None:
     with writing_as(actor):
         webhooks = owner(actor, reference).webhooks
         webhook = locks.row(webhooks.filter(url=_URL.read(fields)["url"]))
-        discard(actor, or_not_found(webhook, "This agent has no webhook with that URL."))
+        webhook = or_not_found(webhook, "This agent has no webhook with that URL.")
+        require_unchanged("This webhook", webhook.version, version)
+        discard(actor, webhook)
 
 
 def discard(actor: Actor, webhook: Webhook) -> None:
@@ -120,10 +141,15 @@ def discard(actor: Actor, webhook: Webhook) -> None:
 
 
 def rotate_secret(
-    actor: Actor, reference: str, webhook_id: UUID, fields: Mapping[str, Any]
+    actor: Actor,
+    reference: str,
+    webhook_id: UUID,
+    fields: Mapping[str, Any],
+    version: str | None = None,
 ) -> tuple[Webhook, str | None]:
     with writing_as(actor):
         webhook = lock(actor, reference, webhook_id)
+        require_unchanged("This webhook", webhook.version, version)
         values = _ROTATION.read(fields)
         secret = values.get("secret") or new_secret()
         hours = values.get("overlap_hours")

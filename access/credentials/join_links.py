@@ -12,13 +12,13 @@ from django.utils import timezone
 from access import agents
 from access.models import Agent, JoinLink
 from access.one_time_links import Link
-from access.write_gate import current_freeze, gate_refusal, writing_as
+from access.write_gate import current_freeze, gate_refusal, require_unchanged, writing_as
 from audit import trail
 from audit.actions import Action
 from core import encryption, locks
 from core.actors import Actor, Kind
 from core.refusals import Code, Refusal
-from core.scopes import system_scope
+from core.scopes import acting_as, system_scope
 from core.serializers import Input, Text
 
 
@@ -27,23 +27,39 @@ class TokenInput(Input):
 
 
 _TOKEN = TokenInput()
+_NO_LINK = "none"
 
 
-def issue_link(actor: Actor, reference: str) -> Link:
-    """Make a join link for an agent, which replaces any earlier one."""
+def waiting(actor: Actor, agent: Agent) -> JoinLink | None:
+    """Return the agent's link, if it is neither used nor expired."""
+    with acting_as(actor):
+        return JoinLink.objects.filter(agent=agent, expires_at__gt=timezone.now()).first()
+
+
+def version_of(link: JoinLink | None) -> str:
+    return link.version if link else _NO_LINK
+
+
+def issue_link(actor: Actor, reference: str, version: str | None = None) -> Link:
+    """Make a join link for an agent, which replaces any earlier one.
+
+    `version` is `version_of` the link that the person's page showed. A later link is not replaced.
+    """
     link = Link.new("/join", timedelta(hours=settings.A2A_LINK_HOURS))
     with writing_as(actor):
         agent = agents.lock_unretired(actor, agents.managed(actor, reference))
+        _require_seen(actor, agent, version)
         columns = {"token_hash": link.hash, "issued_by_id": actor.id, "expires_at": link.expires_at}
         JoinLink.objects.update_or_create(agent=agent, defaults=columns)
         trail.record(actor, Action.JOIN_LINK_ISSUED, agent_id=agent.id)
     return link
 
 
-def withdraw_link(actor: Actor, reference: str) -> None:
+def withdraw_link(actor: Actor, reference: str, version: str | None = None) -> None:
     with writing_as(actor):
         agent = agents.managed(actor, reference)
         locks.agents(agent.id)
+        _require_seen(actor, agent, version)
         if not JoinLink.objects.filter(agent=agent).delete()[0]:
             raise Refusal(Code.NOT_FOUND, "That link was already used or withdrawn.")
         trail.record(actor, Action.JOIN_LINK_WITHDRAWN, agent_id=agent.id)
@@ -72,6 +88,11 @@ def spend(visitor: Actor, fields: Mapping[str, Any]) -> tuple[Actor, Agent]:
     if current_freeze():
         raise gate_refusal(Code.SYSTEM_FROZEN)
     return replace(visitor, kind=Kind.SYSTEM, name="join link", is_admin=True), link.agent
+
+
+def _require_seen(actor: Actor, agent: Agent, version: str | None) -> None:
+    if link := waiting(actor, agent):
+        require_unchanged(f"The join link of {agent.name}", link.version, version)
 
 
 def _working(token: str) -> QuerySet[JoinLink]:

@@ -66,15 +66,28 @@ def issue(actor: Actor, reference: str) -> NewKey:
     return new
 
 
-def rotate(actor: Actor, reference: str) -> NewKey:
-    """Replace the agent's newest active key, which goes on working for its grace hour."""
+def rotatable(actor: Actor, agent: Agent) -> list[Key]:
+    """Return the keys that a rotation can replace, the newest first. Refuse if there is none."""
+    with acting_as(actor):
+        active = with_faults(agent.keys).filter(revoked_at=None, expires_at=None)
+        found = list(active.order_by("-created_at"))
+    if not found:
+        raise Refusal(Code.NO_KEY, "There is no key to rotate. An operator can issue one.")
+    return found
+
+
+def rotate(actor: Actor, reference: str, old_key_id: str | None = None) -> NewKey:
+    """Replace an active key, by default the newest. It goes on working for its grace hour."""
     with writing_as(actor):
         agent = agents.own_or_managed(actor, reference, "keys")
         locks.agents(agent.id)
         refuse_grace_key(actor, "rotate")
-        old = agent.keys.filter(revoked_at=None, expires_at=None).order_by("created_at").last()
+        old = next((key for key in rotatable(actor, agent) if old_key_id in (None, key.id)), None)
         if old is None:
-            raise Refusal(Code.NO_KEY, "There is no key to rotate. An operator can issue one.")
+            gone = find(actor, reference, old_key_id or "")
+            state = "revoked" if gone.revoked_at else "replaced"
+            message = f"{gone.id} has been {state} already, so no key was rotated."
+            raise Refusal(Code.INVALID_STATE, message)
         old.expires_at = timezone.now() + GRACE
         old.save(update_fields=["expires_at"])
         # The agent's name is set aside first, since it may itself contain "-rotated-".

@@ -4,12 +4,15 @@ The Redis script that admits a request notes the use, so that it costs no extra 
 sweep copies it to PostgreSQL every minute, so a crash of Redis loses at most that minute.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import cast
+from uuid import UUID
 
-from django.db.models import Q
+from django.contrib.postgres.aggregates import ArrayAgg
+from django.db.models import Max, Q
+from django.utils import timezone
 from redis import RedisError
 
 from access.models import Key, Token
@@ -17,6 +20,8 @@ from core import redis
 from core.scopes import system_scope
 
 HASH = "a2a:key-uses"  # It maps a credential's id to "<Unix seconds> <address>".
+# The sweep has long since saved the last use of a credential that ended more than this ago.
+SAVED_WITHIN = timedelta(days=1)
 
 _FORGET_IF_UNCHANGED = """
 if redis.call('HGET', KEYS[1], ARGV[1]) == ARGV[2] then redis.call('HDEL', KEYS[1], ARGV[1]) end
@@ -25,12 +30,25 @@ if redis.call('HGET', KEYS[1], ARGV[1]) == ARGV[2] then redis.call('HDEL', KEYS[
 
 def add_recent(keys: Iterable[Key | Token]) -> None:
     """Update these objects with any later use that Redis has noted, unless Redis is down."""
-    if keys := list(keys):
-        with suppress(RedisError):
-            noted = cast(list[bytes | None], redis.client().hmget(HASH, [k.id for k in keys]))
-            for key, use in zip(keys, noted, strict=True):
-                if use:
-                    key.last_used_at, key.last_address = _read(use)
+    by_id = {key.id: key for key in keys}
+    for key_id, (at, address) in _noted(by_id).items():
+        by_id[key_id].last_used_at, by_id[key_id].last_address = at, address
+
+
+def of_agents(agent_ids: Collection[UUID]) -> dict[UUID, datetime]:
+    """Return when each agent last used any key or token, if ever. Call this inside a scope."""
+    long_ago = timezone.now() - SAVED_WITHIN
+    recent = ArrayAgg("id", filter=~Q(revoked_at__lt=long_ago) & ~Q(expires_at__lt=long_ago))
+    uses: list[tuple[datetime, UUID]] = []
+    holders: dict[str, UUID] = {}
+    for model in Key, Token:
+        by_agent = model.objects.filter(agent__in=agent_ids).values_list("agent_id")
+        for agent_id, saved, ids in by_agent.annotate(saved=Max("last_used_at"), ids=recent):
+            holders |= dict.fromkeys(ids or (), agent_id)
+            if saved:
+                uses.append((saved, agent_id))
+    uses += [(at, holders[key_id]) for key_id, (at, _) in _noted(holders).items()]
+    return {agent_id: at for at, agent_id in sorted(uses)}
 
 
 def save() -> None:
@@ -42,6 +60,14 @@ def save() -> None:
             older = model.objects.filter(is_older, id=key_id.decode())
             older.update(last_used_at=at, last_address=address)
         redis.client().eval(_FORGET_IF_UNCHANGED, 1, HASH, key_id, use)
+
+
+def _noted(ids: Collection[str]) -> dict[str, tuple[datetime, str | None]]:
+    if ids:
+        with suppress(RedisError):
+            uses = cast(list[bytes | None], redis.client().hmget(HASH, list(ids)))
+            return {each: _read(use) for each, use in zip(ids, uses, strict=True) if use}
+    return {}
 
 
 def _read(use: bytes) -> tuple[datetime, str | None]:

@@ -13,7 +13,7 @@ from django.utils import timezone
 from access import agents
 from access.credentials import keys, last_use
 from access.credentials.callers import Caller, KnownCredential
-from access.models import WORKS, Token, with_faults
+from access.models import WORKS, Agent, Token, with_faults
 from access.names import normalize
 from access.serializers import MAX_LABEL_LENGTH
 from access.write_gate import writing_as
@@ -54,9 +54,7 @@ def create(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Tok
         agent = agents.lock_unretired(actor, agents.own_or_managed(actor, reference, "tokens"))
         keys.refuse_grace_key(actor, "make a token")
         values = _NEW.read(fields)
-        if agent.tokens.filter(WORKS).count() >= MAX_TOKENS:
-            message = f"{agent.name} has {MAX_TOKENS} tokens, which is the limit. Revoke one."
-            raise Refusal(Code.INVALID_STATE, message)
+        require_room(actor, agent)
         secret = PREFIX + encryption.new_token()
         days = values.get("expires_in_days") or settings.A2A_TOKEN_DAYS
         token = Token.objects.create(
@@ -69,6 +67,14 @@ def create(actor: Actor, reference: str, fields: Mapping[str, Any]) -> tuple[Tok
         )
         trail.record(actor, Action.TOKEN_CREATED, agent_id=agent.id, token=token.id, days=days)
     return token, secret
+
+
+def require_room(actor: Actor, agent: Agent) -> None:
+    with acting_as(actor):
+        number = agent.tokens.filter(WORKS).count()
+    if number >= MAX_TOKENS:
+        message = f"{agent.name} has {MAX_TOKENS} tokens, which is the limit. Revoke one."
+        raise Refusal(Code.INVALID_STATE, message)
 
 
 def of_agent(actor: Actor, reference: str) -> list[Token]:

@@ -80,11 +80,16 @@ def _of_agent(actor: Actor, reference: str) -> QuerySet[Delivery]:
     return rows.select_related("webhook").prefetch_related("attempts")
 
 
-def end_pause(webhook: Webhook) -> Webhook:
-    """End the pause that follows a failure, because the owner wants something sent now."""
+def require_on(webhook: Webhook) -> Webhook:
     if not webhook.is_active:
         message = f"This webhook is switched off: {webhook.disabled_reason} Set it again first."
         raise Refusal(Code.INVALID_STATE, message)
+    return webhook
+
+
+def end_pause(webhook: Webhook) -> Webhook:
+    """End the pause that follows a failure, because the owner wants something sent now."""
+    require_on(webhook)
     webhook.paused_until = None
     webhook.save(update_fields=["paused_until"])
     return webhook

@@ -17,6 +17,7 @@ import httpcore
 import httpx
 
 from webhooks import addresses
+from webhooks.delivery import failures
 
 KEPT_BYTES = 1024  # This much of a response's body is stored.
 MAX_BYTES = 64 * 1024  # This much of a whole response is read, headers included.
@@ -64,7 +65,7 @@ async def post(url: str, headers: Mapping[str, str], body: bytes, seconds: float
     except TimeoutError:
         outcome.error = f"No answer within {seconds:g} s."
     except Exception as error:  # Any error that a receiver provokes must use up an attempt.
-        outcome.error = _text(str(error).encode(errors="replace")[:300]) or type(error).__name__
+        outcome.error = failures.of_error(str(error) or type(error).__name__).what
     if outcome.status_code is not None:
         outcome.error = None
     outcome.response = _text(kept[:KEPT_BYTES])

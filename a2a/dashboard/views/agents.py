@@ -1,11 +1,14 @@
 """Agents: the list, one agent's page, registering, limits, and stopping them."""
 
+from math import ceil
+from typing import NamedTuple
+
 from django.http import HttpResponse
 
 from a2a.dashboard import forms
-from a2a.dashboard.forms.agents import Limits, NewAgent
+from a2a.dashboard.forms.agents import AgentQuery, Limits, NewAgent
 from a2a.dashboard.pages import GET, GET_OR_POST, PageContext, signed_in
-from a2a.dashboard.views.keys import agent_url, show_link, show_secret
+from a2a.dashboard.views.keys import agent_url, changeable, show_link, show_secret
 from a2a.dashboard.views.tokens import sample_call
 from a2a_comms.terminal.wording import count
 from access import agents
@@ -14,23 +17,62 @@ from access.models import Agent
 from access.operators import teams
 from access.write_gate import require_admin
 from contracts import agent_status
+from core.actors import Actor
+from core.paging import Paging
 from core.scopes import acting_as
 from oversight import agent_summaries, listings
 
 CONTRACTS_SHOWN = 5
+PER_PAGE = 50
+
+
+class Suspension(NamedTuple):
+    """The words for what suspending would do to an agent as it stands."""
+
+    button: str
+    heading: str
+    explanation: str
+    done: str
+
+
+_SUSPEND = Suspension(
+    "Suspend",
+    "Suspend {}?",
+    "Its writes are refused until you resume it. Its contracts stay open.",
+    "{} is suspended.",
+)
+_KEEP_SUSPENDED = Suspension(
+    "Keep suspended",
+    "Keep {} suspended?",
+    "It is only paused now. After this, resuming all agents leaves it suspended.",
+    "{} stays suspended until it is resumed by itself.",
+)
+_HOLD = Suspension(
+    "Hold",
+    "Hold {}?",
+    "It is suspended, but its operators can still resume it. After this, only an admin can.",
+    "{} is held. Only an admin can resume it.",
+)
 
 
 @signed_in(GET)
 def listing(page: PageContext) -> HttpResponse:
+    form = AgentQuery.of(page.request)
+    query = form.read()
     flagged = {concern.agent_id for concern in page.concerns if concern.agent_id}
-    rows = agent_summaries.listing(page.actor, flagged)
-    own = [row.agent for row in rows if row.agent.team_id in page.own_teams]
-    own_states = {each.status for each in own if page.actor.is_admin or not each.is_held_by_admin}
+    paging = Paging(query["page"], PER_PAGE)
+    found = agent_summaries.listing(page.actor, flagged, paging, query["q"], query["status"])
+    with acting_as(page.actor):
+        can_pause = agent_status.pausable(page.actor).exists()
+        can_resume = agent_status.paused(page.actor).exists()
     return page.render_live(
         "agents/list",
-        rows=rows,
-        own_states=own_states,
-        has_teams=len({row.agent.team_id for row in rows}) > 1,
+        form=form,
+        found=found,
+        pages=ceil(found.total / PER_PAGE),
+        can_pause=can_pause,
+        can_resume=can_resume,
+        is_poll=page.is_poll,
     )
 
 
@@ -38,10 +80,17 @@ def listing(page: PageContext) -> HttpResponse:
 def show(page: PageContext, name: str) -> HttpResponse:
     details = agent_summaries.details(page.actor, name)
     agent = details.agent
+
+    def allows(status: Agent.Status) -> bool:
+        is_retired = agent.status == Agent.Status.RETIRED
+        return not (is_retired or agent_status.objection(page.actor, agent, status))
+
     return page.render_live(
         "agents/show",
         details=details,
         agent=agent,
+        suspension=allows(Agent.Status.SUSPENDED) and _suspension(page.actor, agent),
+        can_resume=allows(Agent.Status.ACTIVE),
         usages=[(Limits.base_fields[usage.name].label, usage) for usage in details.usages],
         agent_concerns=[each for each in page.concerns if each.agent_id == agent.id],
         contracts=listings.contracts(page.actor, {"agent": agent.name}, limit=CONTRACTS_SHOWN).rows,
@@ -61,17 +110,21 @@ def register(page: PageContext) -> HttpResponse:
                 return show_link(page, agent, join_links.issue_link(page.actor, agent.name))
             return show_secret(page, agent, keys.issue(page.actor, agent.name))
 
-    return page.form("agents/register", NewAgent, submit, teams=teams.listing(page.actor))
+    with acting_as(page.actor):
+        teams.for_new_agent(page.actor, None)  # This refuses a member who is in no team.
+    choices = agent_summaries.team_names(page.actor)
+    return page.form("agents/register", NewAgent, submit, teams=choices)
 
 
 @signed_in(GET_OR_POST)
 def limits(page: PageContext, name: str) -> HttpResponse:
     agent = agents.get_managed(page.actor, name)
     require_admin(page.actor, "set limits")
+    agents.require_not_retired(agent)
 
-    def submit(changes: forms.Values) -> HttpResponse:
-        if changes:
-            agents.set_limits(page.actor, name, changes)
+    def submit(values: forms.Values) -> HttpResponse:
+        if changes := {each: values[each] for each in values.keys() & Limits.base_fields}:
+            agents.set_limits(page.actor, name, changes, seen=values["shown"])
         return page.redirect("The limits are saved.", agent_url(agent))
 
     current = {each: getattr(agent, each) for each in Limits.base_fields}
@@ -80,14 +133,16 @@ def limits(page: PageContext, name: str) -> HttpResponse:
 
 @signed_in(GET_OR_POST)
 def suspend(page: PageContext, name: str) -> HttpResponse:
-    agent = agents.get_managed(page.actor, name)
+    agent = _about_to_be(page, name, Agent.Status.SUSPENDED)
+    words = _suspension(page.actor, agent)
     return page.confirm(
         lambda values: agent_status.suspend(page.actor, name, values["reason"]),
-        done=f"{agent.name} is suspended.",
-        heading=f"Suspend {agent.name}?",
-        explanation="Its writes are refused until you resume it. Its contracts stay open.",
+        done=words.done.format(agent.name),
+        heading=words.heading.format(agent.name),
+        subject=agent.suspension_reason,
+        explanation=words.explanation,
         reason="optional",
-        button="Suspend",
+        button=words.button,
         is_destructive=True,
         back=agent_url(agent),
     )
@@ -95,7 +150,7 @@ def suspend(page: PageContext, name: str) -> HttpResponse:
 
 @signed_in(GET_OR_POST)
 def resume(page: PageContext, name: str) -> HttpResponse:
-    agent = agents.get_managed(page.actor, name)
+    agent = _about_to_be(page, name, Agent.Status.ACTIVE)
     return page.confirm(
         lambda values: agent_status.resume(page.actor, name, values["reason"], values["version"]),
         done=f"{agent.name} is active again.",
@@ -103,7 +158,7 @@ def resume(page: PageContext, name: str) -> HttpResponse:
         subject=agent.suspension_reason,
         explanation="It can write and be invited again.",
         reason="optional",
-        version=agent_status.version_of([agent]),
+        version=agent.version,
         button="Resume",
         back=agent_url(agent),
     )
@@ -111,7 +166,7 @@ def resume(page: PageContext, name: str) -> HttpResponse:
 
 @signed_in(GET_OR_POST)
 def retire(page: PageContext, name: str) -> HttpResponse:
-    agent = agents.get_managed(page.actor, name)
+    agent = changeable(page, name)
     return page.confirm(
         lambda values: agent_status.retire(page.actor, name, values["reason"]),
         done=f"{agent.name} is retired.",
@@ -130,15 +185,17 @@ def retire(page: PageContext, name: str) -> HttpResponse:
 @signed_in(GET_OR_POST)
 def pause_own(page: PageContext) -> HttpResponse:
     def submit(values: forms.Values) -> HttpResponse:
-        changed = agent_status.suspend_own(page.actor, values["reason"])
-        return page.redirect(f"Suspended {count(len(changed), 'agent')}.", "agents")
+        changed = agent_status.pause_own(page.actor, values["reason"])
+        return page.redirect(f"Paused {count(len(changed), 'agent')}.", "agents")
 
+    active = agent_status.describe(page.actor, agent_status.pausable(page.actor))
+    if not active.number:
+        heading, explanation = "Nothing to pause", "No agent of your teams is active."
+        return page.render("agents/nothing_to_do", heading=heading, explanation=explanation)
     return page.confirm(
         submit,
         heading="Pause all your agents?",
-        subject=_names(
-            agent_status.changeable_agents(page.actor, Agent.Status.ACTIVE), "None is active."
-        ),
+        subject=_names(active),
         explanation=(
             "Every active agent of your teams is suspended: its writes are refused until you "
             "resume it. Their contracts stay open, and other teams' agents carry on."
@@ -156,18 +213,36 @@ def resume_own(page: PageContext) -> HttpResponse:
         changed = agent_status.resume_own(page.actor, values["reason"], values["version"])
         return page.redirect(f"Resumed {count(len(changed), 'agent')}.", "agents")
 
-    suspended = agent_status.changeable_agents(page.actor, Agent.Status.SUSPENDED)
+    paused = agent_status.describe(page.actor, agent_status.paused(page.actor))
+    others = agent_status.describe(page.actor, agent_status.staying_suspended(page.actor))
+    staying = ""
+    if others.number:
+        staying = f" Suspended separately or by an admin, and not resumed: {_names(others)}."
+    if not paused.number:
+        heading, explanation = "Nothing to resume", f"You have no pause to lift.{staying}"
+        return page.render("agents/nothing_to_do", heading=heading, explanation=explanation)
     return page.confirm(
         submit,
         heading="Resume all your agents?",
-        subject=_names(suspended, "None is suspended."),
-        explanation="Every suspended agent of your teams that you may resume can write again.",
+        subject=_names(paused),
+        explanation=f"The agents that were paused can write again.{staying}",
         reason="optional",
-        version=agent_status.version_of(suspended),
+        version=paused.version,
         button="Resume them",
         back="agents",
     )
 
 
-def _names(found: list[Agent], if_none: str) -> str:
-    return ", ".join(agent.name for agent in found) or if_none
+def _about_to_be(page: PageContext, name: str, status: Agent.Status) -> Agent:
+    return agent_status.require_possible(page.actor, agents.get_managed(page.actor, name), status)
+
+
+def _suspension(actor: Actor, agent: Agent) -> Suspension:
+    if agent.status == Agent.Status.ACTIVE:
+        return _SUSPEND
+    return _HOLD if actor.is_admin and not agent.is_held_by_admin else _KEEP_SUSPENDED
+
+
+def _names(chosen: agent_status.Selection) -> str:
+    more = chosen.number - len(chosen.first_names)
+    return ", ".join(chosen.first_names) + (f" and {more:,} more" if more > 0 else "")

@@ -5,10 +5,11 @@ from django.http import HttpResponse
 from django.urls import reverse
 
 from a2a.dashboard import forms
+from a2a.dashboard.forms.agents import Rotation
 from a2a.dashboard.pages import GET_OR_POST, POST, PageContext, signed_in
 from a2a_comms.terminal.revocation import lines
 from access import agents
-from access.credentials import join_links, keys
+from access.credentials import join_links, keys, last_use
 from access.credentials.keys import NewKey
 from access.models import Agent, Key, Token
 from access.one_time_links import Link
@@ -18,6 +19,24 @@ from contracts.revocation import Dependents
 
 def agent_url(agent: Agent) -> str:
     return reverse("agent", args=[agent.name])
+
+
+def changeable(page: PageContext, name: str) -> Agent:
+    """Return the agent that a form is about. No form opens for a retired one."""
+    return agents.require_not_retired(agents.get_managed(page.actor, name))
+
+
+def seen_version(page: PageContext) -> str | None:
+    return page.read(forms.Confirmation)["version"] or None
+
+
+def revocation_effect(credential: Key | Token, dependents: Dependents) -> str:
+    """Say what revoking does to the credential itself, or refuse if it would do nothing at all."""
+    revocation.require_effect(credential, dependents)
+    if credential.works:
+        return "It stops working at once, and for good. Its open streams end."
+    state = "was revoked" if credential.revoked_at else "has expired"
+    return f"It {state} already. Revoking it now ends whatever it left behind."
 
 
 def show_secret(page: PageContext, agent: Agent, key: NewKey) -> HttpResponse:
@@ -46,7 +65,7 @@ def show_revoked(
 
 @signed_in(GET_OR_POST)
 def issue(page: PageContext, name: str) -> HttpResponse:
-    agent = agents.get_managed(page.actor, name)
+    agent = changeable(page, name)
     return page.confirm(
         lambda _: show_secret(page, agent, keys.issue(page.actor, name)),
         heading=f"Give {agent.name} one more key?",
@@ -58,17 +77,14 @@ def issue(page: PageContext, name: str) -> HttpResponse:
 
 @signed_in(GET_OR_POST)
 def rotate(page: PageContext, name: str) -> HttpResponse:
-    agent = agents.get_managed(page.actor, name)
-    return page.confirm(
-        lambda _: show_secret(page, agent, keys.rotate(page.actor, name)),
-        heading=f"Rotate the key of {agent.name}?",
-        explanation=(
-            "You see a new secret once, and the newest key works for one more hour. "
-            "If that key has leaked, revoke it as well."
-        ),
-        button="Rotate the key",
-        back=agent_url(agent),
-    )
+    agent = changeable(page, name)
+    active = keys.rotatable(page.actor, agent)
+    last_use.add_recent(active)
+
+    def submit(values: forms.Values) -> HttpResponse:
+        return show_secret(page, agent, keys.rotate(page.actor, name, values["key"] or None))
+
+    return page.form("agents/rotate", Rotation, submit, agent=agent, keys=active)
 
 
 @signed_in(GET_OR_POST)
@@ -87,7 +103,7 @@ def revoke(page: PageContext, name: str, key_id: str) -> HttpResponse:
         ),
         heading="Revoke this key alone?" if alone else "Revoke this key?",
         subject=key.id,
-        explanation="It stops working at once, and for good. Its open streams end.",
+        explanation=revocation_effect(key, dependents),
         ending=dependents.summary(),
         choice=choice,
         button="Revoke the key",
@@ -98,14 +114,19 @@ def revoke(page: PageContext, name: str, key_id: str) -> HttpResponse:
 
 @signed_in(GET_OR_POST)
 def link(page: PageContext, name: str) -> HttpResponse:
-    agent = agents.get_managed(page.actor, name)
+    agent = changeable(page, name)
+    waiting = join_links.waiting(page.actor, agent)
     return page.confirm(
-        lambda _: show_link(page, agent, join_links.issue_link(page.actor, name)),
+        lambda _: show_link(
+            page, agent, join_links.issue_link(page.actor, name, seen_version(page))
+        ),
         heading=f"Make a join link for {agent.name}?",
         explanation=(
             "Whoever uses it gets the agent's only key. Use it when the secret is lost, or to "
             "hand the agent to a friend."
+            + (" The link that is waiting to be used stops working." if waiting else "")
         ),
+        version=join_links.version_of(waiting),
         ending=revocation.preview_all(page.actor, agent).summary(),
         ending_heading="Using the link ends:",
         button="Make the link",
@@ -115,5 +136,5 @@ def link(page: PageContext, name: str) -> HttpResponse:
 
 @signed_in(POST)
 def withdraw_link(page: PageContext, name: str) -> HttpResponse:
-    join_links.withdraw_link(page.actor, name)
+    join_links.withdraw_link(page.actor, name, seen_version(page))
     return page.redirect("The link no longer works.", reverse("agent", args=[name]))

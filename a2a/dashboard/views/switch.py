@@ -47,9 +47,11 @@ def turn_off(page: PageContext) -> HttpResponse:
     def submit(values: forms.Values) -> HttpResponse:
         # Check the version before the password. A form that is shown again carries the current
         # version, so a wrong password would hide that the switch has changed meanwhile.
-        kill_switch.require_version(current_freeze(), values["version"])
-        page.check_password(values["password"])
-        was_on = kill_switch.turn_off(page.actor, values["version"])
+        switch = current_freeze()
+        kill_switch.require_version(switch, values["version"])
+        if switch:
+            page.check_password(values["password"])
+        was_on = switch and kill_switch.turn_off(page.actor, values["version"])
         state = "is off" if was_on else "was already off"
         return page.redirect(f"The kill switch {state}. Agents can write again.", "home")
 

@@ -5,7 +5,13 @@ from django.http import HttpResponse
 from a2a.dashboard import forms
 from a2a.dashboard.forms.agents import NewToken
 from a2a.dashboard.pages import GET_OR_POST, POST, PageContext, signed_in
-from a2a.dashboard.views.keys import agent_url, show_revoked
+from a2a.dashboard.views.keys import (
+    agent_url,
+    changeable,
+    revocation_effect,
+    seen_version,
+    show_revoked,
+)
 from access import agents
 from access.credentials import tokens
 from contracts import revocation
@@ -26,7 +32,8 @@ def sample_call(agent_name: str) -> str:
 
 @signed_in(GET_OR_POST)
 def create(page: PageContext, name: str) -> HttpResponse:
-    agent = agents.get_managed(page.actor, name)
+    agent = changeable(page, name)
+    tokens.require_room(page.actor, agent)
 
     def submit(values: forms.Values) -> HttpResponse:
         fields = {"label": values["label"], "expires_in_days": values["days"]}
@@ -46,12 +53,13 @@ def create(page: PageContext, name: str) -> HttpResponse:
 def revoke(page: PageContext, name: str, token_id: str) -> HttpResponse:
     agent = agents.get_managed(page.actor, name)
     token = tokens.find(page.actor, name, token_id)
+    dependents = revocation.preview(page.actor, token)
     return page.confirm(
         lambda _: show_revoked(page, agent, *revocation.revoke_token(page.actor, name, token.id)),
         heading="Revoke this token?",
         subject=f"{token.id}: {token.label}" if token.label else token.id,
-        explanation="It stops working at once, and for good. Its open streams end.",
-        ending=revocation.preview(page.actor, token).summary(),
+        explanation=revocation_effect(token, dependents),
+        ending=dependents.summary(),
         button="Revoke the token",
         is_destructive=True,
         back=agent_url(agent),
@@ -60,6 +68,6 @@ def revoke(page: PageContext, name: str, token_id: str) -> HttpResponse:
 
 @signed_in(POST)
 def set_card(page: PageContext, name: str, hidden: bool) -> HttpResponse:
-    agent = agents.hide_card(page.actor, name, hidden)
+    agent = agents.hide_card(page.actor, name, hidden, seen_version(page))
     readers = "Only known callers" if hidden else "Anyone"
     return page.redirect(f"{readers} can now read the card.", agent_url(agent))

@@ -1,4 +1,4 @@
-"""One of an agent's webhooks: its deliveries and their attempts, tests and replays."""
+"""An agent's webhooks: adding one, its secret, its deliveries, tests and replays."""
 
 from uuid import UUID
 
@@ -6,13 +6,16 @@ from django.http import HttpResponse
 from django.urls import reverse
 
 from a2a.dashboard import forms
-from a2a.dashboard.forms.agents import Replay
+from a2a.dashboard.forms.agents import NewSecret, NewWebhook, Replay
 from a2a.dashboard.pages import GET, GET_OR_POST, POST, PageContext, signed_in
+from a2a.dashboard.views.keys import changeable, seen_version
 from a2a_comms.terminal.wording import count
 from access import agents
 from access.write_gate import current_freeze
+from oversight import agent_summaries
 from webhooks import subscriptions
 from webhooks.delivery import deliveries, replays
+from webhooks.models import Webhook
 
 PER_PAGE = 20
 
@@ -21,7 +24,46 @@ PER_PAGE = 20
 def show(page: PageContext, name: str, webhook_id: UUID) -> HttpResponse:
     agent = agents.get_managed(page.actor, name)
     webhook, found = deliveries.of_webhook(page.actor, name, webhook_id, page.cursor(), PER_PAGE)
-    return page.render_live("webhooks/show", agent=agent, webhook=webhook, found=found)
+    return page.render_live(
+        "webhooks/show",
+        agent=agent,
+        webhook=webhook,
+        events=subscriptions.events_sent(webhook),
+        found=found,
+        deliveries=agent_summaries.with_contract_titles(page.actor, found.rows),
+    )
+
+
+@signed_in(GET_OR_POST)
+def add(page: PageContext, name: str) -> HttpResponse:
+    agent = changeable(page, name)
+    subscriptions.require_room(page.actor, agent)
+
+    def submit(values: forms.Values) -> HttpResponse:
+        return _show_secret(page, name, *subscriptions.add(page.actor, name, values))
+
+    return page.form("webhooks/new", NewWebhook, submit, agent=agent)
+
+
+@signed_in(GET_OR_POST)
+def replace_secret(page: PageContext, name: str, webhook_id: UUID) -> HttpResponse:
+    changeable(page, name)
+    webhook = subscriptions.find(page.actor, name, webhook_id)
+
+    def submit(values: forms.Values) -> HttpResponse:
+        fields = {} if values["overlap"] else {"overlap_hours": 0}
+        made = subscriptions.rotate_secret(page.actor, name, webhook_id, fields, values["version"])
+        return _show_secret(page, name, *made)
+
+    return page.form(
+        "webhooks/new_secret",
+        NewSecret,
+        submit,
+        initial={"overlap": not webhook.needs_new_secret},
+        webhook=webhook,
+        version=webhook.version,
+        back=_webhook_url(name, webhook_id),
+    )
 
 
 @signed_in(POST)
@@ -39,6 +81,7 @@ def replay(page: PageContext, name: str, delivery_id: UUID) -> HttpResponse:
 @signed_in(GET_OR_POST)
 def replay_since(page: PageContext, name: str, webhook_id: UUID) -> HttpResponse:
     webhook, back = subscriptions.find(page.actor, name, webhook_id), _webhook_url(name, webhook_id)
+    deliveries.require_on(webhook)
 
     def submit(values: forms.Values) -> HttpResponse:
         fields = values | {"since": values["since"] or None}
@@ -67,7 +110,7 @@ def remove(page: PageContext, name: str, webhook_id: UUID) -> HttpResponse:
     webhook = subscriptions.find(page.actor, name, webhook_id)
 
     def submit(values: forms.Values) -> HttpResponse:
-        subscriptions.remove(page.actor, name, {"url": webhook.url})
+        subscriptions.remove(page.actor, name, {"url": webhook.url}, seen_version(page))
         return page.redirect("The webhook is removed.", reverse("agent", args=[name]))
 
     return page.confirm(
@@ -75,10 +118,18 @@ def remove(page: PageContext, name: str, webhook_id: UUID) -> HttpResponse:
         heading="Remove this webhook?",
         subject=webhook.url,
         explanation="Nothing more is sent to it. The agent's feed still has every event.",
+        version=webhook.version,
         button="Remove the webhook",
         is_destructive=True,
         back=_webhook_url(name, webhook_id),
     )
+
+
+def _show_secret(
+    page: PageContext, name: str, webhook: Webhook, secret: str | None
+) -> HttpResponse:
+    back = _webhook_url(name, webhook.id)
+    return page.render("webhooks/secret", webhook=webhook, secret=secret, back=back)
 
 
 def _webhook_url(name: str, webhook_id: UUID) -> str:

@@ -1,8 +1,10 @@
 """Registering webhooks, and looking after their deliveries."""
 
 import time
+from collections.abc import Callable
 from datetime import datetime
-from functools import partial
+from functools import partial, wraps
+from typing import Any
 
 import click
 
@@ -23,18 +25,39 @@ from a2a_comms.sdk.errors import NotFound, Refused
 from a2a_comms.sdk.models import Webhook
 from a2a_comms.terminal import inputs, output, wording
 
-_STATUSES = ["pending", "delivered", "failed"]
-_FIRST_STEP = "`a2a webhook set --url URL` adds one."
+_Body = Callable[..., None]
 
-_which_option = click.option("--url", metavar="URL", help="Which webhook, if you have several.")
+_STATUSES = ["pending", "delivered", "failed"]
+_FIRST_STEP = "`a2a webhook set URL` adds one."
+
+_WHICH = "Which webhook, if you have several."
 _secret_option = click.option(
     "--secret", metavar="SECRET", help="16 characters or more. Give - to read it from stdin."
 )
 
 
+def _url_parameter(meaning: str, *, required: bool = False) -> Callable[[_Body], _Body]:
+    """Take the webhook's address as an argument or as --url, and pass either on as `url`."""
+
+    def decorate(command: _Body) -> _Body:
+        @click.argument("address", metavar="[URL]", required=False)
+        @click.option("--url", metavar="URL", help=f"{meaning} The same as the argument.")
+        @wraps(command)
+        def merged(*arguments: Any, address: str | None, url: str | None, **options: Any) -> None:
+            if address is not None and url not in (None, address):
+                raise click.UsageError("Give one URL, either as the argument or with --url.")
+            if required and address is None and url is None:
+                raise click.UsageError("Give the webhook's URL.")
+            command(*arguments, url=url if address is None else address, **options)
+
+        return merged
+
+    return decorate
+
+
 class _Set(Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        spread = repeat_flag(args, "--events", lambda word: not word.startswith("-"))
+        spread = repeat_flag(args, "--events", lambda word: word[:1] != "-" and "://" not in word)
         return super().parse_args(ctx, spread)
 
 
@@ -45,7 +68,7 @@ def webhook(context: click.Context) -> None:
 
     \b
     Example:
-      a2a webhook set --url https://agent.example.com/a2a
+      a2a webhook set https://agent.example.com/a2a
     """
     if context.invoked_subcommand is None:
         context.invoke(get)
@@ -66,7 +89,7 @@ def get(session: Session) -> None:
 
 
 @webhook.command("set", cls=_Set)
-@click.option("--url", metavar="URL", required=True, help="Where to post.")
+@_url_parameter("Where to post.", required=True)
 @_secret_option
 @list_option("--events", "EVENT...", "Only these, with spaces or commas. 'contract.*' works.")
 @idempotency_key_option
@@ -84,7 +107,7 @@ def set_webhook(
 
     \b
     Example:
-      a2a webhook set --url https://agent.example.com/a2a --events invitation message
+      a2a webhook set https://agent.example.com/a2a --events invitation message
     """
     known = next((each for each in session.client.webhooks() if each.url == url.strip()), None)
     save = partial(
@@ -106,21 +129,21 @@ def set_webhook(
 
 
 @webhook.command()
-@click.option("--url", metavar="URL", required=True, help="The webhook to remove.")
+@_url_parameter("The webhook to remove.", required=True)
 @idempotency_key_option
 def remove(session: Session, url: str, idempotency_key: str | None) -> None:
     """Remove a webhook.
 
     \b
     Example:
-      a2a webhook remove --url https://agent.example.com/a2a
+      a2a webhook remove https://agent.example.com/a2a
     """
     session.client.remove_webhook(url, idempotency_key=idempotency_key)
     session.show({"success": True}, [], lambda: output.say(f"Removed {url}."))
 
 
 @webhook.command()
-@_which_option
+@_url_parameter(_WHICH)
 @click.option("--timeout", type=Seconds(), default=30, help="How long to wait. Default: 30.")
 @idempotency_key_option
 def test(session: Session, url: str | None, timeout: float, idempotency_key: str | None) -> None:
@@ -180,7 +203,7 @@ def deliveries(
 @click.argument("id", required=False)
 @click.option("--since", metavar="TIME", help="An ISO time, or a time ago such as 30m, 2h or 7d.")
 @click.option("--missed", is_flag=True, help="Only what was not delivered.")
-@_which_option
+@click.option("--url", metavar="URL", help=_WHICH)
 @idempotency_key_option
 def replay(
     session: Session,
@@ -218,7 +241,7 @@ def replay(
 
 
 @webhook.command("rotate-secret")
-@_which_option
+@_url_parameter(_WHICH)
 @_secret_option
 @click.option(
     "--overlap-hours",
@@ -235,6 +258,8 @@ def rotate_secret(
     idempotency_key: str | None,
 ) -> None:
     """Replace a webhook's secret. Without --secret, one is made and shown once.
+
+    The webhook's id can stand in for its URL.
 
     \b
     Example:
@@ -255,7 +280,7 @@ def _read_secret(value: str | None) -> str | None:
 
 def _choose(session: Session, url: str | None) -> Webhook:
     known = session.client.webhooks()
-    found = [each for each in known if url is None or each.url == url.strip()]
+    found = [each for each in known if url is None or url.strip() in (each.url, each.id)]
     if len(found) == 1:
         return found[0]
     urls = ", ".join(each.url for each in known)
