@@ -10,6 +10,7 @@ from django.utils.safestring import SafeString
 from a2a.dashboard.text import visible
 
 _HUNK = re.compile(r"^@@ -[0-9,]+ \+[0-9,]+ @@", re.MULTILINE)
+_FENCE = re.compile(r"^(?:```|~~~)", re.MULTILINE)
 _HEADERS = ("diff ", "index ", "--- ", "+++ ")
 _MARKUP = {
     "+": "<ins>{}</ins>",
@@ -21,6 +22,12 @@ _MARKUP = {
 
 def is_diff(text: str) -> bool:
     return _HUNK.search(text) is not None
+
+
+def is_bare(text: str) -> bool:
+    """Say whether the text has a diff that no Markdown fence is around."""
+    hunk = _HUNK.search(text)
+    return hunk is not None and len(_FENCE.findall(text, 0, hunk.start())) % 2 == 0
 
 
 def render(text: str) -> SafeString:

@@ -15,6 +15,7 @@ MAX_INDENT = 12
 _TOKEN = re.compile(r'(?P<string>"(?:[^"\\]++|\\.)*+")(?P<key>\s*:)?|[\[\]{},]|[^\s\[\]{},"]++')
 _FLAT = re.compile(r'[\[{](?:"(?:[^"\\]++|\\.)*+"|[^\[\]{}"])*+[\]}]')
 _PROSE = re.compile(r'\{"text":("(?:[^"\\]++|\\.)*+")\}')
+_PARTS = '{"parts":['
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +34,7 @@ def render_text(words: str, *, is_truncated: bool) -> RenderedJson:
 
 def render(text: str, limit: int) -> RenderedJson:
     """Render about `limit` characters. The JSON is not parsed, so numbers keep their digits."""
-    if prose := _PROSE.fullmatch(text):
-        words = json.loads(prose[1])
+    if (words := words_in(text)) is not None:
         return render_text(words[:limit], is_truncated=len(words) > limit)
 
     parts: list[str] = []
@@ -59,6 +59,27 @@ def render(text: str, limit: int) -> RenderedJson:
         else:
             parts.append(f'<span class="literal">{visible(word[: limit - start])}</span>')
     return RenderedJson(SafeString("".join(parts)), is_prose=False, is_truncated=len(text) > limit)
+
+
+def words_in(text: str) -> str | None:
+    """Return the words of JSON that is only `{"text": ...}`."""
+    prose = _PROSE.fullmatch(text)
+    return json.loads(prose[1]) if prose else None
+
+
+def parts_in(text: str, most: int) -> list[str]:
+    """Return the JSON of each part, if the JSON is only `{"parts": [...]}` with up to `most`."""
+    if not text.startswith(_PARTS):
+        return []
+    parts, depth, start = [], 0, len(_PARTS)
+    for token in _TOKEN.finditer(text, start):
+        if depth == 0 and token[0] in (",", "]"):
+            parts.append(text[start : token.start()])
+            start = token.end()
+            if token[0] == "]" or len(parts) == most:
+                break
+        depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
+    return parts if text[start - 1 :] == "]}" else []
 
 
 def _string(value: str, is_key: bool) -> str:

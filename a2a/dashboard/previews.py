@@ -33,6 +33,7 @@ class Preview(NamedTuple):
     image: images.Image | None = None
     text: json_html.RenderedJson | None = None
     note: str = ""
+    words: str = ""  # This is what `text` shows, for a file that is a message's own text.
 
 
 Previews = Mapping[str, Preview]  # The key is the file's digest.
@@ -121,7 +122,7 @@ def _preview(file: File, start: bytes | None, room: Room) -> Preview:
         return Preview()
     shown = _cut(words, room)
     is_truncated = len(shown) < len(words) or len(start) < file.size
-    return Preview(text=json_html.render_text(shown, is_truncated=is_truncated))
+    return Preview(text=json_html.render_text(shown, is_truncated=is_truncated), words=shown)
 
 
 def _as_text(start: bytes) -> str:

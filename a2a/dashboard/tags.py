@@ -13,7 +13,7 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from a2a.dashboard import json_html, previews, states, text, timeline_lines, waterfall
+from a2a.dashboard import content, json_html, previews, states, text, timeline_lines, waterfall
 from a2a_comms.terminal import revocation, wording
 from access.models import Agent
 from contracts.jobs import trees
@@ -22,6 +22,7 @@ from oversight.jobs import listings
 
 register = template.Library()
 register.filter("plain", stringfilter(text.plain))
+register.filter("render_text", content.of_text)
 register.filter("size", wording.size)
 register.filter("ending_lines", revocation.lines)
 register.filter("timeline_line", timeline_lines.describe)
@@ -39,6 +40,7 @@ _FIELD_LABELS = {
     "proposals_per_hour": "limit of proposals",
     "messages_per_hour": "limit of messages",
 }
+_SECTIONS = {"new-agent": "agents", "my-agents": "agents", "search": "contracts"}
 _UNITS = ((86_400, "day"), (3_600, "hour"), (60, "minute"))
 _SMALLEST_AMOUNT = Decimal("0.0001")
 
@@ -61,7 +63,7 @@ def sentence(problem: object) -> str:
 @register.filter
 def section(path: str) -> str:
     first = path.split("/")[1]
-    return "agents" if first in ("new-agent", "my-agents") else first
+    return _SECTIONS.get(first, first)
 
 
 @register.filter
@@ -103,18 +105,27 @@ def render_json(value: str | dict[str, Any], limit: int | None = None) -> json_h
 
 
 @register.filter
-def long_text(message: Message, found: previews.Previews) -> json_html.RenderedJson | None:
+def render_content(stored: str, limit: int | None = None) -> content.Content:
+    """Render a message's content or a question's details, with any text as Markdown."""
+    return content.of_json(stored, limit or len(stored))
+
+
+@register.filter
+def long_text(message: Message, found: previews.Previews) -> content.Content | None:
     """Render the text that travelled as a file in place of the message's content."""
     preview = found.get(previews.long_text_of(message) or "")
-    return preview.text if preview else None
+    if not (preview and preview.text):
+        return None
+    return content.of_text(preview.words, is_truncated=preview.text.is_truncated)
 
 
 @register.filter
 def files(message: Message, found: previews.Previews | None = None) -> list[dict[str, Any]]:
     """List the files with their numbers. No preview repeats another, or the message's own text."""
     unused = dict(found or {})
-    if unused and long_text(message, unused):
-        del unused[previews.long_text_of(message) or ""]
+    own_text = previews.long_text_of(message) if unused else None
+    if own_text and own_text in unused and unused[own_text].text:
+        del unused[own_text]
     return [
         {**file, "number": number, "preview": unused.pop(file["sha256"], None)}
         for number, file in enumerate(previews.files_of(message), 1)

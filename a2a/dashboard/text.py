@@ -28,8 +28,16 @@ _GAP = re.compile(r"\n(?:[^\S\n]*+\n){3,}+")  # blank lines that could push text
 
 def visible(text: str) -> SafeString:
     """Escape the text as HTML, and spell out each hidden character as a small badge."""
-    marked = _TOKEN.sub(_badge, escape(text.replace("\r\n", "\n")))
-    return SafeString(_GAP.sub(_gap_badge, marked))
+    return marked(text.replace("\r\n", "\n"))
+
+
+def marked(text: str) -> SafeString:
+    """Do as `visible` does, for a text whose line ends are line feeds already."""
+    return SafeString(_GAP.sub(_gap_badge, _TOKEN.sub(_badge, escape(text))))
+
+
+def has_hidden(text: str) -> bool:
+    return any(found["hidden"] for found in _TOKEN.finditer(text))
 
 
 def plain(text: str) -> str:
