@@ -52,6 +52,7 @@ class Tally(models.Model):
     subject = models.TextField()
     code = models.TextField()
     agent_id = models.UUIDField(null=True)
+    contract_id = models.UUIDField(null=True)  # The latest of them named this contract.
     count = models.BigIntegerField()
     stored = models.IntegerField(db_default=0)  # This many have an entry of their own.
 

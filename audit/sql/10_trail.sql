@@ -38,9 +38,10 @@ DECLARE
     this_minute timestamptz := date_trunc('minute', clock_timestamp());
     has_room boolean;
 BEGIN
-    INSERT INTO audit_tally AS tally (minute, subject, code, agent_id, count)
-    VALUES (this_minute, whose, refusal, agent, 1)
-    ON CONFLICT (minute, subject, code) DO UPDATE SET count = tally.count + 1
+    INSERT INTO audit_tally AS tally (minute, subject, code, agent_id, contract_id, count)
+    VALUES (this_minute, whose, refusal, agent, contract, 1)
+    ON CONFLICT (minute, subject, code)
+    DO UPDATE SET count = tally.count + 1, contract_id = excluded.contract_id
     RETURNING tally.count <= per_minute INTO has_room;
 
     FOR place IN 1 .. cardinality(daily_names) LOOP
