@@ -94,6 +94,7 @@ class Invitation(models.Model):
     note = models.TextField()  # It says whom the invitation is for.
     is_admin = models.BooleanField()
     team = models.ForeignKey(Team, models.PROTECT, null=True)
+    new_team = models.TextField(null=True)  # In place of `team`, this is added on acceptance.
     issued_by = models.ForeignKey(Operator, models.PROTECT, null=True)  # Null means the shell.
     expires_at = models.DateTimeField()
 
