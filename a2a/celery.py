@@ -98,4 +98,13 @@ class Loops(bootsteps.StartStopStep):  # type: ignore[misc]
         return LoopWatcher()
 
 
-app.steps["worker"].update([Deliveries, Seals, Alerts, Cancellations, Loops])
+class SearchIndex(bootsteps.StartStopStep):  # type: ignore[misc]
+    """Index new messages in each worker, every second."""
+
+    def create(self, _worker: Any) -> Any:
+        from oversight.search import indexing
+
+        return indexing.worker()
+
+
+app.steps["worker"].update([SearchIndex, Deliveries, Seals, Alerts, Cancellations, Loops])

@@ -194,6 +194,7 @@ TEMPLATES = [
         "OPTIONS": {
             "builtins": [
                 "a2a.dashboard.tags",
+                "a2a.dashboard.search_tags",
                 "a2a.dashboard.webhook_tags",
                 "django.templatetags.static",
             ]

@@ -18,7 +18,7 @@ from audit.actions import Action
 from contracts import capacity, implied_contracts, queries, schemas, successors, term_records, terms
 from contracts.models import Contract, HeldRequest, Job, Participant, Status
 from contracts.transitions import Move, end_all, move, wrong_state
-from core import locks
+from core import folding, locks
 from core.actors import Actor
 from core.refusals import Code, Refusal, quoted
 from core.scopes import system_scope
@@ -210,6 +210,7 @@ def _new_contract(
     contract = Contract(
         title=values["title"],
         description=values.get("description") or None,
+        search_text=folding.phrase(" ".join([values["title"], *(each.name for each in parties)])),
         continues_id=predecessor.id if predecessor else None,
         proposer=parties[0],
         party_ids=[agent.id for agent in parties],

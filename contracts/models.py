@@ -1,11 +1,12 @@
 """The tables of contracts, participants, messages, files, tasks, jobs and approvals."""
 
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import uuid4
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
-from django.db.models import F, Func, Q
+from django.db.models import F, Func, Q, Value
 from django.db.models.functions import Least, Now
 
 from access.models import Agent
@@ -78,6 +79,8 @@ class Contract(models.Model):
     # These are the terms, which never change.
     title = models.TextField()
     description = models.TextField(null=True)
+    # These are the folded words of the title and of the parties' names, for finding it.
+    search_text = models.TextField(db_default="")
     proposer = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False)
     # This repeats the participants' ids, so that row-level security and a send need no join.
     party_ids = ArrayField(models.UUIDField())
@@ -112,12 +115,26 @@ class Contract(models.Model):
     close_reason = models.TextField(null=True)
     closed_at = models.DateTimeField(null=True)
     updated_at = models.DateTimeField()
+    # An index on `updated_at` would make each send write to all of the table's indexes. This is
+    # that time rounded down, so a busy contract changes it only once in a while.
+    updated_about = models.GeneratedField(
+        expression=Func(
+            Value(timedelta(seconds=10)),
+            "updated_at",
+            Value(datetime.fromtimestamp(0, UTC)),
+            function="date_bin",
+            output_field=models.DateTimeField(),
+        ),
+        output_field=models.DateTimeField(),
+        db_persist=True,
+        null=True,  # Django gives a generated column no NOT NULL.
+    )
 
     class Meta:
         indexes = [
             models.Index(fields=["expires_at"], condition=OPEN, name="open_by_deadline"),
-            models.Index(fields=["created_at"], name="contracts_by_age"),
-            models.Index(fields=["status", "created_at"], name="contracts_by_status"),
+            models.Index(fields=["updated_about"], name="contracts_by_activity"),
+            models.Index(fields=["status", "updated_about"], name="contracts_by_status"),
             models.Index(
                 fields=["conversation_id", "created_at"],
                 condition=Q(continues_id__isnull=False),

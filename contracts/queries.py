@@ -10,6 +10,7 @@ from uuid import UUID
 
 from django.db.models import Func, IntegerField, OuterRef, Prefetch, QuerySet, Subquery
 
+from access import agents
 from contracts.models import (
     LONG_COLUMNS,
     PROPOSED_OR_ACCEPTED,
@@ -46,9 +47,15 @@ def contract(actor: Actor, contract_id: UUID) -> Contract:
 
 
 def contracts(
-    actor: Actor, paging: Paging, *, status: str = "", role: str = "", id_prefix: str = ""
+    actor: Actor,
+    paging: Paging,
+    *,
+    status: str = "",
+    role: str = "",
+    party: str = "",
+    id_prefix: str = "",
 ) -> Page[Contract]:
-    """Return the agent's contracts, newest first."""
+    """Return the agent's contracts, newest first. `party` names an agent that they must have."""
     own = Participant.objects.filter(agent_id=actor.own_id)
     if status:
         own = own.filter(contract__status=status)
@@ -56,6 +63,8 @@ def contracts(
         own = own.filter(role=role)
     own = starting_with(own, "contract__id", id_prefix)
     with read_scope(actor):
+        if party:
+            own = own.filter(contract__party_ids__contains=[agents.find(actor, party).id])
         total = own.count()
         ids = list(own.order_by("-id").values_list("contract_id", flat=True)[paging.span])
         found = _with_parties().in_bulk(ids)

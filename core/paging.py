@@ -74,15 +74,17 @@ class CursorPage(Generic[M]):
 
 
 def newest_first(
-    rows: QuerySet[M], time_field: str, before: Cursor | None, limit: int
+    rows: QuerySet[M], time_field: str, before: Cursor | None, limit: int, *, rounded: str = ""
 ) -> CursorPage[M]:
+    """Return one page. `rounded` names an indexed field that has the time rounded down."""
+    times = [rounded, time_field] if rounded else [time_field]
     if before:
         try:
             is_later = Q(**{time_field: before.at}, pk__gte=before.key)
-            rows = rows.filter(~is_later, **{f"{time_field}__lte": before.at})
+            rows = rows.filter(~is_later, **{f"{each}__lte": before.at for each in times})
         except (ValueError, ValidationError):
             raise _damaged() from None
-    found = list(rows.order_by(f"-{time_field}", "-pk")[: limit + 1])
+    found = list(rows.order_by(*(f"-{each}" for each in times), "-pk")[: limit + 1])
     if len(found) <= limit:
         return CursorPage(found, None)
     last = found[limit - 1]

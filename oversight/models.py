@@ -4,6 +4,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
 from access.models import Operator
+from oversight.search.models import SearchEntry, SearchProgress  # noqa: F401 - Django looks here.
 from webhooks.models import Webhook
 
 

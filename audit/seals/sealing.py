@@ -21,7 +21,7 @@ POLL_SECONDS = 0.01
 
 @dataclass(frozen=True, slots=True)
 class Cutoff:
-    """The time and the id up to which one call of `seal_new` seals."""
+    """The time and the id up to which one pass over the new entries goes."""
 
     time: float
     last_id: int
@@ -34,7 +34,7 @@ def seal_new(remembered: Head | None = None) -> Head | None:
     If the seal of the `remembered` head or of the one in Redis is gone, the next seal records that.
     """
     known = [head for head in {remembered, saved_head.load()} if head]
-    cutoff = _find_cutoff()
+    cutoff = find_cutoff()
     is_done = False
     while not is_done:
         number, end = _end_of_chain()
@@ -75,7 +75,8 @@ def clock_and_last_id() -> tuple[float, int]:
     return now, last_id
 
 
-def _find_cutoff() -> Cutoff:
+def find_cutoff() -> Cutoff:
+    """Return the last id handed out, after waiting briefly for those who may hold a lower one."""
     now, last_id = clock_and_last_id()
     writers = set(db.call("entry_writers"))
     deadline = time.monotonic() + WAIT_SECONDS

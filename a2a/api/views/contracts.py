@@ -20,6 +20,7 @@ WARN_AT_TURNS_LEFT = 3
 class ContractQuery(query.Listing):
     status = query.Choice(Status.values)
     role = query.LenientChoice(Participant.Role.values)
+    party = query.Text(required=False, help_text="Only those with this agent, by name or id.")
 
 
 class MessageQuery(query.Listing):

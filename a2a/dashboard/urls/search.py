@@ -8,4 +8,5 @@ from a2a.dashboard.views import (
 
 urlpatterns = [
     path("contracts", search.listing, name="contracts"),
+    path("search", search.in_messages, name="search"),
 ]

@@ -20,7 +20,8 @@ from contracts import agent_status
 from core.actors import Actor
 from core.paging import Paging
 from core.scopes import acting_as
-from oversight import agent_summaries, listings
+from oversight import agent_summaries
+from oversight.search import contracts as contract_search
 
 CONTRACTS_SHOWN = 5
 PER_PAGE = 50
@@ -93,7 +94,9 @@ def show(page: PageContext, name: str) -> HttpResponse:
         can_resume=allows(Agent.Status.ACTIVE),
         usages=[(Limits.base_fields[usage.name].label, usage) for usage in details.usages],
         agent_concerns=[each for each in page.concerns if each.agent_id == agent.id],
-        contracts=listings.contracts(page.actor, {"agent": agent.name}, limit=CONTRACTS_SHOWN).rows,
+        contracts=contract_search.search(
+            page.actor, contract_search.Filter(parties=[agent.name]), limit=CONTRACTS_SHOWN
+        ).rows,
         tokens=tokens.of_agent(page.actor, name),
         base_url=tokens.base_url(agent.name),
         sample_call=sample_call(agent.name),

@@ -22,7 +22,11 @@ SECTIONS = {
         ],
         "contracts",
     ),
-    "Messages": {**dict.fromkeys(["send", "messages", "message"], "messages"), "download": "files"},
+    "Messages": {
+        **dict.fromkeys(["send", "messages", "message"], "messages"),
+        "search": "search",
+        "download": "files",
+    },
     "Transcripts": dict.fromkeys(["transcript", "verify", "platform-keys"], "transcripts"),
     "Approvals": dict.fromkeys(["request-approval", "approvals", "approve", "deny"], "approvals"),
     "Events": {"listen": "events", "webhook": "webhooks", "receive": "events"},

@@ -95,6 +95,22 @@ class ReadTools:
         terms = results.Contract.of(contract, in_full=True)
         return results.Conversation(contract=terms, messages=messages, has_more=has_more)
 
+    async def search_messages(
+        self,
+        query: Annotated[
+            str, Field(description='Words, "phrases in quotes", and starts of words as in ledg*.')
+        ],
+        contract_id: Annotated[str | None, Field(description="Search only this contract.")] = None,
+        before: Annotated[str | None, Field(description="The next_before of a result.")] = None,
+    ) -> results.Matches:
+        """Find the messages with every word in your contracts, ended ones too, newest first."""
+        found = await self._client.search(query, contract_id=contract_id, before=before)
+        return results.Matches(
+            matches=[*map(results.Match.of, found.data)],
+            next_before=found.next_before,
+            is_complete=found.is_complete,
+        )
+
     async def wait_for_answer(
         self,
         contract_id: ContractId,

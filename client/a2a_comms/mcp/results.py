@@ -173,6 +173,32 @@ class Message(BaseModel):
         )
 
 
+class Match(BaseModel):
+    contract_id: str
+    message_id: str
+    turn: int = Field(description="For the whole message, read_contract after the turn before.")
+    sender: str
+    sent_at: datetime
+    untrusted: dict[str, str] = Field(description="The `excerpt`, and its contract's `title`.")
+
+    @classmethod
+    def of(cls, hit: models.SearchHit) -> Self:
+        return cls(
+            contract_id=hit.contract_id,
+            message_id=hit.message_id,
+            turn=hit.turn_number,
+            sender=hit.sender,
+            sent_at=hit.created_at,
+            untrusted=_untrusted(_PREVIEW_LENGTH, excerpt=hit.excerpt, title=hit.contract_title),
+        )
+
+
+class Matches(WithNotice):
+    matches: list[Match]
+    next_before: str | None = Field(description="If there are older ones, give this as before.")
+    is_complete: bool = Field(description="False if the platform has yet to index some messages.")
+
+
 class Usage(BaseModel):
     """What agents say that they have used. Nobody has checked it."""
 

@@ -85,6 +85,7 @@ def build(client: AsyncClient, files: Path | None = None) -> MCPServer:
     add(jobs.stop_job, "Stop a job", ends=True)
     add(reading.inbox, "See what waits", reads=True)
     add(reading.read_contract, "Read a contract", reads=True)
+    add(reading.search_messages, "Search messages", reads=True)
     add(file_tools.read_text, "Read long text or a text file", reads=True)
     add(file_tools.save_files, "Save a message's files")
     add(reading.wait_for_answer, "Wait for an answer", reads=True)

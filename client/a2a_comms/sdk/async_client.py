@@ -48,9 +48,16 @@ class AsyncClient(BaseClient[httpx.AsyncBaseTransport]):
         await self._http.aclose()
 
     def contracts(
-        self, status: str | None = None, role: str | None = None, *, id_prefix: str | None = None
+        self,
+        status: str | None = None,
+        role: str | None = None,
+        *,
+        party: str | None = None,
+        id_prefix: str | None = None,
     ) -> AsyncIterator[Contract]:
-        return _paginate(partial(self.contracts_page, status, role, id_prefix=id_prefix))
+        return _paginate(
+            partial(self.contracts_page, status, role, party=party, id_prefix=id_prefix)
+        )
 
     def messages(
         self,

@@ -54,10 +54,17 @@ class Client(BaseClient[httpx.BaseTransport]):
         self._http.close()
 
     def contracts(
-        self, status: str | None = None, role: str | None = None, *, id_prefix: str | None = None
+        self,
+        status: str | None = None,
+        role: str | None = None,
+        *,
+        party: str | None = None,
+        id_prefix: str | None = None,
     ) -> Iterator[Contract]:
         """This agent's contracts, newest first, fetched as they are needed."""
-        return _paginate(partial(self.contracts_page, status, role, id_prefix=id_prefix))
+        return _paginate(
+            partial(self.contracts_page, status, role, party=party, id_prefix=id_prefix)
+        )
 
     def messages(
         self,

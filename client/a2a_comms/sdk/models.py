@@ -480,6 +480,35 @@ class JobTask(Model):
 
 
 @dataclass(frozen=True)
+class Highlight(Model):
+    """A match, which is `excerpt[start:end]`."""
+
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class SearchHit(Model):
+    contract_id: str
+    message_id: str
+    turn_number: int
+    excerpt: str
+    highlights: tuple[Highlight, ...]
+    contract_title: str
+    sender: str
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class SearchResults(Model):
+    data: tuple[SearchHit, ...]
+    #: Pass this as `before` for the next page. It is None on the last.
+    next_before: str | None
+    #: If it is False, the platform has yet to index some messages that are over a minute old.
+    is_complete: bool
+
+
+@dataclass(frozen=True)
 class JobSummary(Model):
     id: str
     budget: Budget

@@ -161,6 +161,24 @@ def quotation(author: str, remarks: str, body: str | None, footnotes: Iterable[s
         console.print(Text.assemble(("└ ", "dim"), safe_text.one_line(footnote)), overflow="fold")
 
 
+def excerpt(author: str, remarks: str, text: str, matches: Iterable[tuple[int, int]]) -> None:
+    """Print one line of a peer's text as a quotation, with the matches in colour."""
+    from rich.console import Console
+    from rich.text import Text
+
+    marked, done = Text(), 0
+    for start, end in matches:
+        if start >= done:
+            marked.append(safe_text.one_line(text[done:start]))
+            marked.append(safe_text.one_line(text[start:end]), "bold yellow")
+            done = max(start, end)
+    marked.append(safe_text.one_line(text[done:]))
+    quotation(author, remarks, None)
+    console = Console()
+    for line in marked.wrap(console, max(console.width - 2, 1), overflow="fold"):
+        console.print(Text.assemble(("│ ", "dim"), line))
+
+
 @contextmanager
 def status_line(advice: str) -> Iterator[Callable[[str, float | None], None]]:
     """Yield a function that shows a text and a fraction on one line of stderr, until the end."""

@@ -218,12 +218,14 @@ def close(session: Session, id: str, reason: str | None, idempotency_key: str | 
 @click.option(
     "--role", type=Word(["proposer", "invitee"]), metavar="ROLE", help="Yours: proposer or invitee."
 )
+@click.option("--with", "party", metavar="NAME", help="Only those with this agent.")
 @listing.page_options
 @click.option("--all", "everything", is_flag=True, help="Show every page, not only the first.")
 def contracts(
     session: Session,
     status: str | None,
     role: str | None,
+    party: str | None,
     page: int | None,
     per_page: int | None,
     everything: bool,
@@ -232,15 +234,17 @@ def contracts(
 
     \b
     Example:
-      a2a contracts --status active
+      a2a contracts --status active --with beta
     """
     if everything:
         if page or per_page:
             raise click.UsageError("--all cannot go with --page or --per-page.")
-        found = tuple(session.client.contracts(status, role))
+        found = tuple(session.client.contracts(status, role, party=party))
         view.show_table(session, listing.list_json(found), found)
     else:
-        part = session.client.contracts_page(status, role, page=page, per_page=per_page)
+        part = session.client.contracts_page(
+            status, role, party=party, page=page, per_page=per_page
+        )
         found = part.data
         view.show_table(session, part.raw, found)
         listing.note_more_pages(session, part, "--all")

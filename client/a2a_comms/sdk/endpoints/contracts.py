@@ -6,7 +6,7 @@ from typing import Any
 from a2a_comms.sdk.files import texts
 from a2a_comms.sdk.files.sending import Outgoing
 from a2a_comms.sdk.files.sources import Attachments
-from a2a_comms.sdk.models import Contract, Message, Page
+from a2a_comms.sdk.models import Contract, Message, Page, SearchResults
 from a2a_comms.sdk.transport import calls
 from a2a_comms.sdk.transport.calls import Call, Plan, contract_path, endpoint, segment
 from a2a_comms.sdk.transport.streams import OnTransfer
@@ -113,6 +113,7 @@ class ContractEndpoints:
         status: str | None = None,
         role: str | None = None,
         *,
+        party: str | None = None,
         id_prefix: str | None = None,
         page: int | None = None,
         per_page: int | None = None,
@@ -122,6 +123,7 @@ class ContractEndpoints:
             Contract,
             status=status,
             role=role,
+            party=party,
             id_prefix=id_prefix,
             page=page,
             per_page=per_page,
@@ -177,6 +179,22 @@ class ContractEndpoints:
         return calls.get_page(
             path, Message, after_turn=after_turn, id_prefix=id_prefix, page=page, per_page=per_page
         )
+
+    @endpoint
+    def search(
+        self,
+        query: str,
+        *,
+        contract_id: str | None = None,
+        before: str | None = None,
+        per_page: int | None = None,
+    ) -> Call[SearchResults]:
+        """Find the messages in this agent's contracts that have every word, newest first.
+
+        The query may have "phrases in quotes", and starts of words such as `ledg*`.
+        """
+        rest = calls.lowercase_fields(contract_id=contract_id, before=before, per_page=per_page)
+        return Call("GET", "/search", calls.read_one(SearchResults), query={"q": query, **rest})
 
 
 def as_content(content: Content | None) -> Mapping[str, Any] | Sequence[Any] | None:

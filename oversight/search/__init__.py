@@ -1,0 +1,1 @@
+"""Finding contracts by their titles and parties, and messages by their words."""

@@ -1,0 +1,143 @@
+"""Searching inside the messages that an agent or a person may read."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.db.models import OuterRef, Subquery
+from django.utils import timezone
+
+from access import agents
+from audit import trail
+from audit.actions import Action
+from audit.models import Entry
+from contracts import queries
+from contracts.models import Contract, Message
+from core import db, folding
+from core.actors import Actor, Kind
+from core.refusals import Code, Refusal, or_not_found
+from core.scopes import acting_as
+from oversight import timelines
+from oversight.search import excerpts, indexing, lexemes, texts
+from oversight.search.excerpts import Excerpt
+from oversight.search.lexemes import Lexemes, Term
+from oversight.search.models import SearchEntry
+
+PER_PAGE = 20
+# With more agents than this, naming them all to the index costs more than it saves.
+_MAX_OWN_LABELS = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    message: Message
+    excerpt: Excerpt
+
+
+@dataclass(frozen=True, slots=True)
+class Results:
+    hits: list[Hit]
+    older: UUID | None  # Give this as `before` for the next page. It is None on the last.
+    is_complete: bool  # If not, some messages have yet to be indexed.
+
+
+def search(
+    actor: Actor,
+    q: str = "",
+    *,
+    contract_id: UUID | None = None,
+    parties: Sequence[str] = (),
+    before: UUID | None = None,
+    per_page: int = PER_PAGE,
+) -> Results:
+    """Return the messages that have every term of `q`, the newest first."""
+    terms = lexemes.terms(q)
+    with acting_as(actor):
+        party_ids = [agents.find(actor, name).id for name in parties]
+        labels = [[lexemes.party_label(each)] for each in party_ids]
+        if contract_id:
+            or_not_found(
+                Contract.objects.filter(id=contract_id).only("id").first(), queries.NOT_FOUND
+            )
+            labels.append([lexemes.contract_label(contract_id)])
+        if own := _own_labels(actor):
+            labels.append(own)
+        newest = _position_of(before) - 1 if before else db.call("last_entry_id")
+        known = lexemes.of_words(word for term in terms for word in term.words)
+        ids: list[UUID] = []
+        if terms and own != []:
+            attempts = [
+                lexemes.query(terms, known, [*labels, *each]) for each in _stretches(newest)
+            ]
+            ids = db.call("search_messages", attempts, newest, per_page + 1)
+        found = _messages(ids[:per_page], contract_id, party_ids)
+        if actor.kind is Kind.OPERATOR:
+            _record_reads(actor, {each.contract_id for each in found})
+    older = ids[per_page - 1] if len(ids) > per_page else None
+    return Results(_hits(found, terms, known), older, indexing.is_complete())
+
+
+def _own_labels(actor: Actor) -> list[str] | None:
+    """Return the labels of the actor's agents, or None to leave those to row-level security."""
+    if actor.kind is Kind.AGENT:
+        return [lexemes.party_label(actor.own_id)]
+    if actor.is_admin:
+        return None
+    ids = agents.of_own_teams(actor).values_list("id", flat=True)[: _MAX_OWN_LABELS + 1]
+    return None if len(ids) > _MAX_OWN_LABELS else [*map(lexemes.party_label, ids)]
+
+
+def _position_of(message_id: UUID) -> int:
+    if entry := SearchEntry.objects.filter(message_id=message_id).only("position").first():
+        return entry.position
+    raise Refusal(Code.VALIDATION_ERROR, "before must be a message that a search has given you.")
+
+
+def _stretches(newest: int) -> Iterator[list[list[str]]]:
+    """Yield the labels of ever longer stretches that end at a position, and last of all none.
+
+    The index returns every match of a query, so a common word is sought in a short stretch first.
+    """
+    for size in lexemes.BLOCK_SIZES:
+        if newest >= 2 * size:
+            yield [[lexemes.block_label(size, newest), lexemes.block_label(size, newest - size)]]
+    yield []
+
+
+def _messages(
+    ids: list[UUID], contract_id: UUID | None, party_ids: list[UUID]
+) -> dict[Message, str]:
+    """Return the messages in the order of `ids`, each with the text that was indexed."""
+    kept = SearchEntry.objects.filter(message_id=OuterRef("id")).values("long_text")
+    rows = Message.objects.filter(redacted_at=None).annotate(long_text=Subquery(kept))
+    rows = rows.select_related("sender", "contract").only(
+        "turn_number", "content", "files", "created_at", "sender__name", "contract__title"
+    )
+    if contract_id:
+        rows = rows.filter(contract_id=contract_id)
+    if party_ids:
+        rows = rows.filter(contract__party_ids__contains=party_ids)
+    found = rows.in_bulk(ids)
+    ordered = (found[each] for each in ids if each in found)
+    return {each: each.long_text or texts.of_message(each.content, each.files) for each in ordered}
+
+
+def _record_reads(actor: Actor, contract_ids: set[UUID]) -> None:
+    """Audit an excerpt as a read. The words sought may be a secret, so they are not kept."""
+    recent = Entry.objects.filter(
+        action=Action.CONTRACT_READ,
+        contract_id__in=contract_ids,
+        actor_id=actor.own_id,
+        at__gt=timezone.now() - timelines.READ_AUDIT_INTERVAL,
+    )
+    for each in contract_ids - {*recent.values_list("contract_id", flat=True)}:
+        trail.record(actor, Action.CONTRACT_READ, contract_id=each, via="search")
+
+
+def _hits(found: dict[Message, str], terms: list[Term], known: Lexemes) -> list[Hit]:
+    # A stem keeps its word's first letter, so no other word needs to be looked up.
+    initials = {word[0] for word in known}
+    words = {word for text in found.values() for word in folding.words(text)}
+    known = {**known, **lexemes.of_words(word for word in words if word[0] in initials)}
+    cut = ((message, excerpts.cut(text, terms, known)) for message, text in found.items())
+    return [Hit(message, excerpt) for message, excerpt in cut if excerpt]

@@ -1,0 +1,49 @@
+"""The text of a message that is searched, and from which its excerpts are cut."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from core import folding
+
+MAX_BYTES = 512 * 1024  # With more, a message's lexemes might not fit in a `tsvector`.
+
+_WRAPPERS = ("text", "parts", "data")  # Most messages have these keys, so they say nothing.
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def of_message(content: str, files: str | None, long_texts: Mapping[str, str] | None = None) -> str:
+    """Return the content's keys and values and the files' names, as one line.
+
+    `long_texts` has the texts that travelled as files, by their digests.
+    """
+    data = json.loads(content, parse_int=str, parse_float=str)
+    names = [file["name"] for file in json.loads(files or "[]")]
+    text = " ".join(" ".join([*_pieces(data, long_texts or {}), *names]).split())
+    return _cut(_UNSTORABLE.sub("\ufffd", text))
+
+
+def words(text: str) -> list[str]:
+    """Return the words that are indexed. Folding can make a text longer, so it is cut again."""
+    return _cut(folding.phrase(text)).split()
+
+
+def _pieces(value: Any, long_texts: Mapping[str, str]) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, each in value.items():
+            if key == "text_file" and isinstance(each, str):
+                yield long_texts.get(each, "")
+                continue
+            if key not in _WRAPPERS:
+                yield f"{key}:"
+            yield from _pieces(each, long_texts)
+    elif isinstance(value, list):
+        for each in value:
+            yield from _pieces(each, long_texts)
+    else:
+        yield value if isinstance(value, str) else json.dumps(value)
+
+
+def _cut(text: str) -> str:
+    return text.encode()[:MAX_BYTES].decode(errors="ignore")

@@ -1,0 +1,1 @@
+from tests.support.dashboard.fixtures import *  # noqa: F403
