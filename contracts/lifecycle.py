@@ -170,10 +170,13 @@ def stop(actor: Actor, contract_id: UUID, reason: str) -> None:
     given = terms.required_reason(reason, "Give a reason. Every party is told it.")
     with writing_as(actor):
         locked = [each.id for each in successors.lock_conversation(contract_id)]
-        contract = queries.lock(actor, contract_id)
-        if contract.closed_at or contract.is_overdue:
-            raise Refusal(Code.INVALID_STATE, "This contract has already ended.")
+        require_open(queries.lock(actor, contract_id))
         end_all(actor, locked, Move.STOP, given)
+
+
+def require_open(contract: Contract) -> None:
+    if contract.closed_at or contract.is_overdue:
+        raise Refusal(Code.INVALID_STATE, "This contract has already ended.")
 
 
 def _invitees(proposer: Agent, typed: Sequence[str]) -> list[Agent]:

@@ -84,6 +84,12 @@ def one(actor: Actor, task_id: UUID | None) -> TaskSummary | None:
         return next(iter(_summaries(list(_tasks().filter(id=task_id)))), None)
 
 
+def states(actor: Actor, task_ids: Collection[UUID]) -> list[Task]:
+    """Return these tasks with only their states, for a page that lists them already."""
+    with acting_as(actor):
+        return list(Task.objects.filter(id__in=task_ids).only("state"))
+
+
 def _tasks() -> QuerySet[Task]:
     """Select tasks with their agents, and with the `answer_turn` of a reply that ended them."""
     ending = Message.objects.filter(

@@ -16,7 +16,7 @@ from contracts import queries
 from contracts.files import downloads
 from contracts.models import Attachment, Contract, File, Message, Task
 from core.actors import Actor
-from core.refusals import or_not_found
+from core.refusals import Code, Refusal, or_not_found
 from core.scopes import acting_as
 
 TURNS_PER_PAGE = 50
@@ -33,12 +33,14 @@ class Position(NamedTuple):
     """How far a page has read: its last turn, and the entry ids of its last change and refusal.
 
     Changes commit in order under the contract's lock. Refusals take no lock and can commit ahead
-    of an earlier change, so they have a position of their own.
+    of an earlier change, so they have a position of their own. Redactions can do that too, and
+    none may be missed, so they are also counted.
     """
 
     turn: int
     change: int
     refusal: int
+    redactions: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,11 +53,6 @@ class Segment:
     end: Position
     has_more_refusals: bool = False
     has_more_task_changes: bool = False
-
-    @property
-    def has_redaction(self) -> bool:
-        entries = [item for item in self.items if isinstance(item, Entry)]
-        return any(entry.action == Action.MESSAGE_REDACTED for entry in entries)
 
 
 class Excerpt(NamedTuple):
@@ -80,10 +77,12 @@ def page(actor: Actor, contract_id: UUID, last_turn: int | None = None) -> Segme
     last = min(last_turn or contract.current_turns, contract.current_turns)
     turns = range(max(last - TURNS_PER_PAGE, 0) + 1, last + 1)
     with acting_as(actor):
+        # These are counted first, so that the count includes none that the messages do not show.
+        redactions = _redactions(contract)
         # Also read the turn before the first, because the page starts at its time.
         messages = _messages(contract, range(turns.start - 1, turns.stop))
         both = _entries(contract)
-        end = Position(last, *(each.aggregate(last=Max("id"))["last"] or 0 for each in both))
+        change, refusal = (each.aggregate(last=Max("id"))["last"] or 0 for each in both)
         meanwhile = {}
         if turns.start > 1:
             meanwhile["at__gt"] = messages.pop(0).created_at
@@ -91,7 +90,7 @@ def page(actor: Actor, contract_id: UUID, last_turn: int | None = None) -> Segme
             meanwhile["at__lte"] = messages[-1].created_at
         changes, refusals = (
             entries.filter(id__lte=newest, **meanwhile).order_by("-id")
-            for entries, newest in zip(both, end[1:], strict=True)
+            for entries, newest in zip(both, (change, refusal), strict=True)
         )
         # Each kind has its own limit, so that a flood of claims hides no change of the contract.
         kinds = changes.exclude(_ABOUT_A_TASK), changes.filter(_ABOUT_A_TASK), refusals
@@ -102,7 +101,7 @@ def page(actor: Actor, contract_id: UUID, last_turn: int | None = None) -> Segme
         contract,
         items,
         turns,
-        end,
+        Position(last, change, refusal, redactions),
         has_more_refusals=len(refused) > MAX_ENTRIES,
         has_more_task_changes=len(of_tasks) > MAX_ENTRIES,
     )
@@ -114,12 +113,13 @@ def updates(actor: Actor, contract_id: UUID, after: Position) -> Segment:
     last = max(min(after.turn + TURNS_PER_PAGE, contract.current_turns), after.turn)
     turns = range(after.turn + 1, last + 1)
     with acting_as(actor):
+        redactions = _redactions(contract)
         messages = _messages(contract, turns)
         # Nothing is shown ahead of a message that the next poll will bring.
         so_far = {"at__lte": messages[-1].created_at} if last < contract.current_turns else {}
         changes, refusals = (
             list(entries.filter(id__gt=seen, **so_far).order_by("id")[:MAX_ENTRIES])
-            for entries, seen in zip(_entries(contract), after[1:], strict=True)
+            for entries, seen in zip(_entries(contract), (after.change, after.refusal), strict=True)
         )
         if messages and not _was_just_read(actor, contract):
             trail.record(actor, Action.CONTRACT_READ, contract_id=contract.id)
@@ -127,8 +127,16 @@ def updates(actor: Actor, contract_id: UUID, after: Position) -> Segment:
         last,
         changes[-1].id if changes else after.change,
         refusals[-1].id if refusals else after.refusal,
+        redactions,
     )
     return Segment(contract, _merged(messages, [*changes, *refusals]), turns, end)
+
+
+def unchanged(actor: Actor, contract_id: UUID, at: Position) -> Segment:
+    """Return the contract as it is now and no items, for a page of earlier turns that polls."""
+    contract = queries.contract(actor, contract_id)
+    with acting_as(actor):
+        return Segment(contract, [], range(0), at._replace(redactions=_redactions(contract)))
 
 
 def message(actor: Actor, contract_id: UUID, message_id: UUID) -> Message:
@@ -143,6 +151,8 @@ def file(
 ) -> tuple[File, str]:
     """Return a message's file by its number, from 1, and the name that it has there."""
     found = queries.message(actor, contract_id, message_id)
+    if found.redacted_at:
+        raise Refusal(Code.NOT_FOUND, "This message was redacted, which erased its files.")
     listed = dict(enumerate(json.loads(found.files or "[]"), 1))
     named = or_not_found(listed.get(number), "This message has no such file.")
     stored = downloads.find(actor, contract_id, named["sha256"])
@@ -190,6 +200,11 @@ def _entries(contract: Contract) -> tuple[QuerySet[Entry], QuerySet[Entry]]:
     entries = Entry.objects.filter(NOT_A_SEND, contract_id=contract.id)
     changes = entries.exclude(action__in=[Action.REQUEST_REFUSED, *_READ_ACTIONS])
     return changes, entries.filter(action=Action.REQUEST_REFUSED)
+
+
+def _redactions(contract: Contract) -> int:
+    entries = Entry.objects.filter(NOT_A_SEND, contract_id=contract.id)
+    return entries.filter(action=Action.MESSAGE_REDACTED).count()
 
 
 def _was_just_read(actor: Actor, contract: Contract) -> bool:

@@ -51,6 +51,14 @@ def shared_files_warning(actor: Actor, message_id: UUID) -> str:
     return f"{fact}: {', '.join(named)}{more}." if named else ""
 
 
+def check(actor: Actor, message: Message) -> None:
+    """Raise what `redact` would, so that nobody is asked for a reason in vain."""
+    with acting_as(actor):
+        _require_control(actor, message)
+    if message.redacted_at:
+        raise _already_redacted(message)
+
+
 def redact(actor: Actor, contract_id: UUID, message_id: UUID, reason: str) -> Message:
     """Erase a message, in a contract of any state. An operator of its sender or an admin may."""
     if actor.kind is Kind.AGENT:
@@ -58,9 +66,7 @@ def redact(actor: Actor, contract_id: UUID, message_id: UUID, reason: str) -> Me
     rows = Message.objects.select_related("sender", "contract").filter(contract_id=contract_id)
     with writing_as(actor):
         message = or_not_found(rows.filter(id=message_id).first(), _NOT_FOUND)
-        if not agents.controlled_by(actor).filter(id=message.sender_id).exists():
-            refusal = f"Only an operator of {message.sender.name}, or an admin, can redact this."
-            raise Refusal(Code.FORBIDDEN, refusal)
+        _require_control(actor, message)
         reason = required_reason(reason, "reason cannot be blank.")
 
         # Without the lock, a repeat of the send could store the content's digest again meanwhile.
@@ -79,7 +85,7 @@ def redact(actor: Actor, contract_id: UUID, message_id: UUID, reason: str) -> Me
         )
         message = rows.get(id=message_id)
         if not is_first:
-            raise Refusal(Code.INVALID_STATE, f"{message.redacted_by} has already redacted this.")
+            raise _already_redacted(message)
         _erase_traces(message)
         removal.redact(message.id)
 
@@ -103,6 +109,16 @@ def redact(actor: Actor, contract_id: UUID, message_id: UUID, reason: str) -> Me
         if message.task_id:
             db.call("redact_task", actor.as_row(), message.task_id, bool(message.envelope))
     return message
+
+
+def _require_control(actor: Actor, message: Message) -> None:
+    if not agents.controlled_by(actor).filter(id=message.sender_id).exists():
+        refusal = f"Only an operator of {message.sender.name}, or an admin, can redact this."
+        raise Refusal(Code.FORBIDDEN, refusal)
+
+
+def _already_redacted(message: Message) -> Refusal:
+    return Refusal(Code.INVALID_STATE, f"{message.redacted_by} has already redacted this.")
 
 
 def _bare_envelope(message: Message) -> str:

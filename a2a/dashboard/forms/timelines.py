@@ -19,4 +19,10 @@ class UpdatesQuery(Query):
     turn = ApiField(_POSITION)
     change = ApiField(_POSITION)
     refusal = ApiField(_POSITION)
+    redactions = ApiField(_POSITION)
+    earlier = ApiField(_POSITION)  # A page of earlier turns sets this, and gets no new items.
     approval = IdsField()  # These are the approvals that the page shows as pending.
+
+
+class LoopQuery(Query):
+    task = IdsField()  # These are the tasks that the page lists.

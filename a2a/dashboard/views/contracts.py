@@ -8,6 +8,7 @@ from django.urls import reverse
 from a2a.dashboard import exports, previews
 from a2a.dashboard.forms.timelines import TimelineQuery, UpdatesQuery
 from a2a.dashboard.pages import GET, GET_OR_POST, PageContext, signed_in
+from a2a.dashboard.refusal_pages import TO_THE_CONTRACT, TO_THE_MESSAGE, explained
 from contracts import lifecycle, queries
 from contracts.messages import redaction, transcripts
 from oversight import conversations, task_summaries, timelines
@@ -31,17 +32,19 @@ def show(page: PageContext, contract_id: UUID) -> HttpResponse:
         is_past_the_end=query["turn"] > segment.contract.current_turns,
         is_latest=is_latest,
         next_page=segment.turns.stop - 1 + timelines.TURNS_PER_PAGE,
-        poll_url=is_latest and reverse("contract-updates", args=[contract_id]),
+        poll_url=reverse("contract-updates", args=[contract_id]),
     )
 
 
 @signed_in(GET)
 def updates(page: PageContext, contract_id: UUID) -> HttpResponse:
     query = page.read(UpdatesQuery)
-    known_approvals = query.pop("approval")
+    known_approvals, is_latest = query.pop("approval"), not query.pop("earlier")
+    position = timelines.Position(**query)
     task_summaries.apply_due(page.actor)
-    segment = timelines.updates(page.actor, contract_id, timelines.Position(**query))
-    if segment.has_redaction and page.is_poll:
+    read = timelines.updates if is_latest else timelines.unchanged
+    segment = read(page.actor, contract_id, position)
+    if segment.end.redactions != position.redactions and page.is_poll:
         # Reload the page, since the redacted content may be on the screen.
         return HttpResponse(status=204, headers={"HX-Refresh": "true"})
     tasks = task_summaries.of_contract(page.actor, contract_id, known_approvals)
@@ -50,6 +53,7 @@ def updates(page: PageContext, contract_id: UUID) -> HttpResponse:
         segment=segment,
         contract=segment.contract,
         tasks=tasks,
+        is_latest=is_latest,
         neighbours=conversations.neighbours(page.actor, segment.contract),
         previews=previews.in_timeline(page.actor, segment.items),
     )
@@ -57,27 +61,32 @@ def updates(page: PageContext, contract_id: UUID) -> HttpResponse:
 
 @signed_in(GET)
 def message(page: PageContext, contract_id: UUID, message_id: UUID) -> HttpResponse:
-    found = timelines.message(page.actor, contract_id, message_id)
     task_summaries.apply_due(page.actor)
+    # A poll gets none of the content, so it is not on record as a reading.
+    read = queries.message if page.is_poll else timelines.message
+    found = read(page.actor, contract_id, message_id)
     summary = task_summaries.one(page.actor, found.task_id)
-    return page.render(
-        "contracts/message",
+    return page.render_live(
+        "contracts/message_updates" if page.is_poll else "contracts/message",
         message=found,
         contract=found.contract,
         summary=summary,
-        previews=previews.on_own_page(page.actor, found),
+        previews={} if page.is_poll else previews.on_own_page(page.actor, found),
     )
 
 
 @signed_in(["GET"])
+@explained("The transcript was not downloaded", TO_THE_CONTRACT)
 def transcript(page: PageContext, contract_id: UUID) -> HttpResponseBase:
     pieces = transcripts.export(page.actor, contract_id)
     return exports.download(pieces, "application/json", f"transcript-{contract_id}.json")
 
 
 @signed_in(GET_OR_POST)
+@explained("This message cannot be redacted", TO_THE_MESSAGE)
 def redact(page: PageContext, contract_id: UUID, message_id: UUID) -> HttpResponse:
     found = queries.message(page.actor, contract_id, message_id)
+    redaction.check(page.actor, found)
     warning = redaction.shared_files_warning(page.actor, message_id)
     return page.confirm(
         lambda values: redaction.redact(page.actor, contract_id, message_id, values["reason"]),
@@ -93,12 +102,15 @@ def redact(page: PageContext, contract_id: UUID, message_id: UUID) -> HttpRespon
         button="Erase the content",
         is_destructive=True,
         back=reverse("message", args=[contract_id, message_id]),
+        poll_url=page.request.path,
     )
 
 
 @signed_in(GET_OR_POST)
+@explained("There is nothing to close", TO_THE_CONTRACT)
 def close(page: PageContext, contract_id: UUID) -> HttpResponse:
     contract = queries.contract(page.actor, contract_id)
+    lifecycle.require_open(contract)
     explanation = "It ends for good, and every party is told your name and your reason."
     if contract.continues_id or conversations.neighbours(page.actor, contract).latest_open:
         explanation += " Any other open contract of its conversation ends with it."
@@ -112,4 +124,5 @@ def close(page: PageContext, contract_id: UUID) -> HttpResponse:
         button="Close the contract",
         is_destructive=True,
         back=reverse("contract", args=[contract_id]),
+        poll_url=page.request.path,
     )

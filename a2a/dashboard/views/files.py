@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 
 from a2a.dashboard import previews
 from a2a.dashboard.pages import GET, PageContext, signed_in
+from a2a.dashboard.refusal_pages import TO_THE_MESSAGE, explained
 from a2a.http import downloads
 from a2a.http.pages import ReplyResponse, origin
 from contracts.files import storage
@@ -15,12 +16,14 @@ from oversight import timelines
 
 
 @signed_in(GET)
+@explained("The file was not downloaded", TO_THE_MESSAGE)
 def download(page: PageContext, contract_id: UUID, message_id: UUID, number: int) -> HttpResponse:
     file, name = timelines.file(page.actor, contract_id, message_id, number)
     return _stream(page.request, file, name)
 
 
 @signed_in(GET)
+@explained("The image cannot be shown", TO_THE_MESSAGE)
 def image(page: PageContext, contract_id: UUID, message_id: UUID, number: int) -> HttpResponse:
     file, name = timelines.file(page.actor, contract_id, message_id, number, is_preview=True)
     found = or_not_found(previews.image_in(file), "This file has no image to show.")

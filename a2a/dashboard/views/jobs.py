@@ -9,9 +9,10 @@ from django.urls import reverse
 from a2a.dashboard import forms
 from a2a.dashboard.forms.jobs import JobQuery
 from a2a.dashboard.pages import GET, GET_OR_POST, PageContext, signed_in
+from a2a.dashboard.refusal_pages import TO_THE_JOB, explained
 from a2a.dashboard.waterfall import Waterfall
 from a2a_comms.terminal.wording import count
-from contracts.jobs import stopping, trees
+from contracts.jobs import stopping
 from core.refusals import Code, Refusal
 from oversight.jobs import details, listings
 
@@ -39,11 +40,15 @@ def show(page: PageContext, job_id: UUID) -> HttpResponse:
 
 
 @signed_in(GET_OR_POST)
+@explained("This job cannot be stopped", TO_THE_JOB)
 def stop(page: PageContext, job_id: UUID) -> HttpResponse:
-    tree = trees.get(page.actor, job_id)
+    found = details.get(page.actor, job_id, None, None)
+    tree = found.tree
     if not tree.is_first_caller:
         message = "Only admins, and the operators of the agent that started a job, can stop it."
         raise Refusal(Code.FORBIDDEN, message)
+    if not found.offers_stop:
+        raise Refusal(Code.INVALID_STATE, f"It has already {tree.state}.")
     first, opened = tree.nodes[0], tree.totals.open_tasks
     cancelled = f"This cancels its {count(opened, 'open task')}. " if opened else ""
     return page.confirm(
@@ -60,4 +65,5 @@ def stop(page: PageContext, job_id: UUID) -> HttpResponse:
         button="Stop the job",
         is_destructive=True,
         back=reverse("job", args=[job_id]),
+        poll_url=page.request.path,
     )

@@ -6,6 +6,7 @@ from django.conf import settings
 from django.http import HttpResponse
 
 from a2a.dashboard.forms.jobs import LoopCancellation
+from a2a.dashboard.forms.timelines import LoopQuery
 from a2a.dashboard.pages import GET, POST, PageContext, signed_in
 from a2a_comms.terminal import wording
 from oversight import task_summaries
@@ -16,11 +17,16 @@ from oversight.loops import decisions
 def show(page: PageContext, loop_id: UUID) -> HttpResponse:
     task_summaries.apply_due(page.actor)
     summary = decisions.get(page.actor, loop_id)
+    tasks = decisions.open_tasks(page.actor, summary.loop)
+    known_ids = page.read(LoopQuery)["task"]
     return page.render(
-        "loops/show",
+        "loops/updates" if page.is_poll else "loops/show",
+        poll_url=page.request.path,
+        known_tasks=task_summaries.states(page.actor, known_ids),
+        has_unlisted=page.is_poll and any(each.id not in known_ids for each in tasks.listed),
         summary=summary,
         loop=summary.loop,
-        tasks=decisions.open_tasks(page.actor, summary.loop),
+        tasks=tasks,
         cancel_period=_cancel_period(),
     )
 

@@ -1,15 +1,8 @@
 import re
 
 from a2a_comms import verify_transcript
+from tests.support.dashboard.timelines import cursor_in, turns_in
 from tests.support.peer import ok
-
-
-def turns_in(page):
-    return [int(number) for number in re.findall(r'id="turn-(\d+)"', page.text)]
-
-
-def cursor_in(page):
-    return "&".join(map("=".join, re.findall(r'name="(\w+)" value="(\d+)"', page.text)))
 
 
 def test_contracts_are_filtered_searched_and_paged(member, own, beta, gamma):

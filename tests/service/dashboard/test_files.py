@@ -33,7 +33,7 @@ def test_files_are_listed_with_their_facts_and_download_whole(member, beta, cont
         assert "{}" not in member.words(page)
         html = member.get(page)
         assert f'data-copy="{digest(report)}"' in html.text
-        assert f'href="{path}/files/2" download' in html.text
+        assert f'href="{path}/files/2" aria-label="Download' in html.text
         assert previews_in(html) == []
     whole = member.get(f"{path}/files/1")
     rest = member.get(f"{path}/files/1", headers={"Range": "bytes=9-"})

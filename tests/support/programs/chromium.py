@@ -54,9 +54,10 @@ def _fetched():
 
 
 @contextmanager
-def watched_page(browser, url, expected_statuses=(), **options):
+def watched_page(browser, url, expected_statuses=(), expected_errors=(), **options):
     """A page that fails the test on any console error, or any request to another host."""
     faults, expected = [], [f"status of {status}" for status in expected_statuses]
+    expected += expected_errors
 
     def hear(message):
         if message.type == "error" and not any(each in message.text for each in expected):
