@@ -14,6 +14,7 @@ from access.models import Agent, JoinLink, Key, Team, with_faults
 from access.rate_limits import Meter
 from contracts import capacity
 from contracts.models import Contract
+from core import folding
 from core.actors import Actor
 from core.paging import Page, Paging
 from core.scopes import acting_as
@@ -22,10 +23,13 @@ from webhooks.models import Attempt, Delivery, Webhook
 
 WebhookSummary = tuple[Webhook, Attempt | None]  # a webhook and its last attempt
 
-_BY_STATUS = Case(
-    When(status=Agent.Status.SUSPENDED, then=0), When(status=Agent.Status.ACTIVE, then=1), default=2
+_BY_STATUS = (
+    When(status=Agent.Status.SUSPENDED, then=1),
+    When(status=Agent.Status.ACTIVE, then=2),
+    When(status=Agent.Status.RETIRED, then=3),
 )
 _SEARCHED = ("name", "display_name", "owner", "team__name")
+_NOT_ASCII = r"[^ -~]"
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,11 +73,13 @@ def listing(
 
     Each word of `text` must be in the agent's name, shown name, owner or team.
     """
-    rows = agents.controlled_by(actor).filter(*map(_mentions, dict.fromkeys(text.split())))
+    rows = agents.controlled_by(actor)
     if status:
         rows = rows.filter(status=status)
-    ordered = rows.order_by(Case(When(id__in=flagged, then=0), default=1), _BY_STATUS, "name")
     with acting_as(actor):
+        if words := set(text.split()):
+            rows = _mentioning(rows, words)
+        ordered = rows.order_by(Case(When(id__in=flagged, then=0), *_BY_STATUS), "name")
         total = rows.count()
         # The list may have shrunk while its last page was open.
         paging = Paging(min(paging.page, ceil(total / paging.per_page) or 1), paging.per_page)
@@ -132,5 +138,17 @@ def _with_last_attempts(webhooks: QuerySet[Webhook]) -> list[WebhookSummary]:
     return [(each, attempts.get(last_ids.get(each.id))) for each in found]
 
 
-def _mentions(word: str) -> Q:
-    return Q(*((f"{field}__icontains", word) for field in _SEARCHED), _connector=Q.OR)
+def _mentioning(rows: QuerySet[Agent], words: set[str]) -> QuerySet[Agent]:
+    """Match each word, in any case or accent. The database can do that only for ASCII."""
+    wanted = {word if word.isascii() else folding.phrase(word) or word for word in words}
+    anywhere = (
+        Q(*((f"{field}__icontains", word) for field in _SEARCHED), _connector=Q.OR)
+        for word in wanted
+    )
+    others = rows.filter(Q(display_name__regex=_NOT_ASCII) | Q(owner__regex=_NOT_ASCII))
+    texts = {
+        id_: folding.phrase(" ".join(rest)) for id_, *rest in others.values_list("id", *_SEARCHED)
+    }
+    folded = [folding.phrase(word) or word for word in wanted]
+    ids = [id_ for id_, text in texts.items() if all(word in text for word in folded)]
+    return rows.filter(Q(*anywhere) | Q(id__in=ids))

@@ -30,6 +30,10 @@ _ERRORS = {
     ),
     r"^The host's address": Failure("", "Use an address that starts with https://."),
     r"^The answer is longer": Failure("", "Have the receiver answer with a short, plain 200."),
+    # This comes early, because its text quotes what the receiver sent.
+    r"^(illegal|malformed)|no response line|Receive buffer|Content-Length|Transfer-Enc": Failure(
+        "The answer was not valid HTTP.", "Check that the address has the port of a web server."
+    ),
     r"certificate has expired": Failure("The receiver's certificate has expired.", "Renew it."),
     r"(Hostname|IP address) mismatch": Failure(
         "The receiver's certificate is for another host name.", _CERTIFICATE
@@ -44,9 +48,6 @@ _ERRORS = {
     ),
     r"All connection attempts failed|refused|unreachable|No route": Failure(
         "Nothing accepted a connection at this address.", _RUNNING
-    ),
-    r"^(illegal|malformed)|no response line|Receive buffer|Content-Length|Transfer-Enc": Failure(
-        "The answer was not valid HTTP.", "Check that the address has the port of a web server."
     ),
     r"disconnected|closed connection|reset|Broken|EndOfStream|(Read|Write|Connect)Error": Failure(
         "The receiver closed the connection without answering.", _ITS_LOG

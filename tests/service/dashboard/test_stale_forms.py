@@ -9,13 +9,16 @@ from access.operators import accounts
 from tests.support.peer import ok
 
 
-@pytest.mark.parametrize("path", ["/agents/{name}/resume", "/my-agents/resume"])
-def test_resuming_does_not_lift_a_later_suspension(member, operator, signed_in, own, path):
-    path, colleague = path.format(name=own.name), signed_in(operator)
-    colleague.submit(f"/agents/{own.name}/suspend", reason="first")
+@pytest.mark.parametrize(
+    ("stop", "path"),
+    [("/agents/{}/suspend", "/agents/{}/resume"), ("/my-agents/pause", "/my-agents/resume")],
+)
+def test_resuming_does_not_lift_a_later_suspension(member, operator, signed_in, own, stop, path):
+    stop, path, colleague = stop.format(own.name), path.format(own.name), signed_in(operator)
+    colleague.submit(stop, reason="first")
     seen = member.version_on(path)
     colleague.submit(path)
-    colleague.submit(f"/agents/{own.name}/suspend", reason="second")
+    colleague.submit(stop, reason="second")
 
     assert member.submit(path, version=seen).status_code == 409
     assert own.patch("/agents/me", {"hide_card": True}).status_code == 403

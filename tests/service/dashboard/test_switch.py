@@ -48,15 +48,20 @@ def test_a_form_that_was_left_open_does_not_lift_a_later_freeze(frozen, boss, al
 
 
 def test_a_later_suspension_is_not_lifted_unseen(operator, new_agent, team, own):
-    person, other = Actor(Kind.OPERATOR, operator.name, operator.id), new_agent(team=team)
-    first = agent_status.version_of([agent_status.suspend(person, own.name)])
-    second = agent_status.version_of([agent_status.suspend(person, other.name)])
+    person = Actor(Kind.OPERATOR, operator.name, operator.id)
+
+    def pause():
+        agent_status.pause_own(person)
+        return agent_status.describe(person, agent_status.paused(person)).version
+
+    first, other = pause(), new_agent(team=team)
+    second = pause()
 
     with pytest.raises(Refusal, match=f"{other.name} was suspended"):
         agent_status.resume_own(person, version=first)
     assert len(agent_status.resume_own(person, version=second)) == 2
 
-    third = agent_status.version_of([agent_status.suspend(person, own.name)])
+    third = agent_status.suspend(person, own.name).version
     with pytest.raises(Refusal, match=f"{own.name} was suspended"):
         agent_status.resume(person, own.name, version=first)
     assert agent_status.resume(person, own.name, version=third).status == "active"

@@ -25,9 +25,9 @@ def test_https_checks_the_certificate_against_the_name(monkeypatch, resolving, t
     resolving(["127.0.0.1"], ["127.0.0.1"])
 
     with Receiver(tls=served) as receiver:
-        assert "CERTIFICATE_VERIFY_FAILED" in post(f"https://receiver.test:{receiver.port}/").error
+        assert "is not trusted" in post(f"https://receiver.test:{receiver.port}/").error
         monkeypatch.setattr(
             transport, "_tls", lambda: ssl.create_default_context(cafile=certificate)
         )
-        assert "CERTIFICATE_VERIFY_FAILED" in post(f"https://127.0.0.1:{receiver.port}/").error
+        assert "for another host name" in post(f"https://127.0.0.1:{receiver.port}/").error
         assert post(f"https://receiver.test:{receiver.port}/").is_success

@@ -138,6 +138,10 @@ def people(release, made):
     release.server("operator", "add", "max", "--team=ops", "--password-stdin", stdin=PASSWORD)
     with Browser(release.url) as browser:
         browser.sign_in("max")
+        for name in ("paused-1", "paused-2", "misbehaving"):
+            browser.submit("/new-agent", name=name, handover="link")
+        browser.submit("/agents/misbehaving/suspend", reason="It loops")
+        browser.submit("/my-agents/pause")
         browser.submit("/account/totp", password=PASSWORD)
         page = browser.get("/account/totp/confirm").text
         made.totp_secret = re.search(r"secret=([A-Z2-7]+)", page)[1]

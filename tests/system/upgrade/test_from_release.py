@@ -265,6 +265,12 @@ def test_people_stay_signed_in_and_their_apps_and_links_work(made, upgraded):
     assert made.admin.is_signed_in
 
 
+def test_a_released_pause_is_told_from_a_suspension_of_one_agent(upgraded):
+    paused = upgraded.column("SELECT name FROM access_agent WHERE is_paused ORDER BY name")
+
+    assert paused == ["paused-1", "paused-2"]
+
+
 def test_the_dashboard_shows_every_released_thing(made, upgraded):
     contracts = upgraded.column("SELECT '/contracts/' || id FROM contracts_contract")
     agents = upgraded.column("SELECT '/agents/' || name FROM access_agent")

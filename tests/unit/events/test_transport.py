@@ -1,5 +1,6 @@
 """One POST, to receivers on loopback that misbehave."""
 
+import socket
 from email.utils import formatdate
 from time import time
 
@@ -7,7 +8,7 @@ import pytest
 
 from tests.support.events.transport import post, resolving
 from tests.support.receiver import Receiver, answer, hang, repeat
-from webhooks.delivery import transport
+from webhooks.delivery import failures, transport
 
 __all__ = ["resolving"]  # pytest finds these fixtures here
 
@@ -55,8 +56,8 @@ def test_no_redirect_is_followed_and_no_proxy_is_used(monkeypatch):
         (repeat(b"HTTP/1.1 200 OK\r\nX: ", b"x", 0.02), "No answer within"),
         (repeat(b"HTTP/1.1 200 OK\r\n", b"X: y\r\n" * 1000), "longer than"),
         (repeat(b"", b"HTTP/1.1 100 Continue\r\n\r\n" * 100), "longer than"),
-        (repeat(b"", b"\0\xff not HTTP\r\n\r\n"), "illegal"),
-        (lambda handler: None, "disconnected"),
+        (repeat(b"", b"\0\xff not HTTP\r\n\r\n"), "not valid HTTP"),
+        (lambda handler: None, "closed the connection"),
     ],
     ids=[
         "hangs",
@@ -73,6 +74,39 @@ def test_a_receiver_that_gives_no_status_is_cut_off(behave, error):
 
     assert not outcome.is_success
     assert error in outcome.error
+
+
+def test_a_port_that_is_closed_or_speaks_no_tls_is_told_in_plain_words():
+    with socket.socket() as unused, Receiver() as plain:
+        unused.bind(("127.0.0.1", 0))
+        closed = post(f"http://127.0.0.1:{unused.getsockname()[1]}/").error
+        plain.RequestHandlerClass = lambda peer, *_: peer.recv(9999) and peer.send(b"HTTP/1.1 400")
+        insecure = post(f"https://127.0.0.1:{plain.port}/").error
+
+    assert closed == "Nothing accepted a connection at this address."
+    assert "is running" in failures.next_step(None, closed)
+    assert insecure == "No secure connection could be set up."
+    assert "speaks HTTPS" in failures.next_step(None, insecure)
+
+
+@pytest.mark.parametrize(
+    ("stored", "what", "step"),
+    [
+        ("All connection attempts failed", "Nothing accepted", "is running"),
+        ("[SSL: CERTIFICATE_VERIFY_FAILED] certificate has expired (_ssl.c:9)", "expired", "Renew"),
+        ("ReadError", "closed the connection", "log"),
+        ("illegal status line: bytearray(b'refused [SSL')", "not valid HTTP", "web server"),
+        ("No answer within 10 s.", "No answer within 10 s.", "firewall"),
+        ("The host name does not resolve.", "does not resolve", "DNS"),
+        ("'NoneType' object has no attribute", "failed before an answer", "log"),
+    ],
+)
+def test_a_stored_error_is_explained_whether_or_not_it_was_worded(stored, what, step):
+    failure = failures.of_error(stored)
+
+    assert what in failure.what
+    assert step in failure.next_step
+    assert failures.of_error(failure.what) == failure
 
 
 @pytest.mark.parametrize(
