@@ -98,6 +98,10 @@ class Invitation(models.Model):
     issued_by = models.ForeignKey(Operator, models.PROTECT, null=True)  # Null means the shell.
     expires_at = models.DateTimeField()
 
+    @property
+    def team_name(self) -> str | None:
+        return self.team.name if self.team else self.new_team
+
 
 class Agent(models.Model):
     class Status(models.TextChoices):

@@ -1,5 +1,6 @@
 """Where an operator's alerts go. Each address is a webhook, and is delivered to like any other."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 from uuid import UUID
@@ -7,8 +8,10 @@ from uuid import UUID
 import httpx
 from django.conf import settings
 from django.db.models import QuerySet
+from django.utils import timezone
 
-from access.write_gate import writing_as
+from access.models import Operator
+from access.write_gate import require_unchanged, writing_as
 from audit.actions import Action
 from core import locks
 from core.actors import Actor
@@ -20,7 +23,7 @@ from webhooks.models import Webhook
 
 Service = Webhook.Service
 
-_ADDRESS = serializers.AlertAddressInput()
+_ADDRESS, _NAME = serializers.AlertAddressInput(), serializers.AlertNameInput()
 _KNOWN_HOSTS = {
     "discord.com": Service.DISCORD,
     "ptb.discord.com": Service.DISCORD,
@@ -28,6 +31,11 @@ _KNOWN_HOSTS = {
     "discordapp.com": Service.DISCORD,
     "hooks.slack.com": Service.SLACK,
     "hooks.slack-gov.com": Service.SLACK,
+}
+# At these hosts, the ids that come before the secret say only which channel a post goes to.
+_PUBLIC_PATHS = {
+    Service.DISCORD: re.compile(r"/api/(v\d+/)?webhooks/\d+(?=/[^/])"),
+    Service.SLACK: re.compile(r"/services/T[A-Z0-9]+/B[A-Z0-9]+(?=/[^/])"),
 }
 
 
@@ -40,17 +48,20 @@ def add(actor: Actor, fields: Mapping[str, Any]) -> tuple[Webhook, str]:
     values = _ADDRESS.read(fields)
     url, secret = httpx.URL(values["url"]), subscriptions.new_secret()
     with writing_as(actor):
-        existing = list(of_operator(actor))
-        if any(address_of(each) == values["url"] for each in existing):
-            message = "Alerts already go to this address. Remove it first to set it up anew."
-            raise Refusal(Code.DUPLICATE, message)
+        existing = _lock_list(actor)
+        if same := next((each for each in existing if address_of(each) == values["url"]), None):
+            advice = "" if same.is_active else " It is switched off: switch it on above."
+            raise Refusal(
+                Code.DUPLICATE, f"You have this address already, as {same.label}.{advice}"
+            )
         if len(existing) >= settings.A2A_MAX_WEBHOOKS:
             message = f"You can have {settings.A2A_MAX_WEBHOOKS} addresses. Remove one first."
             raise Refusal(Code.VALIDATION_ERROR, message)
         webhook = Webhook(
             operator_id=actor.own_id,
             service=values.get("service") or _KNOWN_HOSTS.get(url.host, Service.PLAIN),
-            url=f"{url.scheme}://{url.netloc.decode()}/…",
+            url=without_secret(values["url"]),
+            name=_free_name(values, existing),
             events=[],
         )
         webhook.encrypted_url = subscriptions.encrypt(webhook, values["url"])
@@ -60,18 +71,63 @@ def add(actor: Actor, fields: Mapping[str, Any]) -> tuple[Webhook, str]:
     return webhook, secret
 
 
+def rename(actor: Actor, webhook_id: UUID, fields: Mapping[str, Any], seen_label: str) -> None:
+    """Give an address another name, or none, unless it was renamed since the person saw it."""
+    with writing_as(actor):
+        others = [each for each in _lock_list(actor) if each.id != webhook_id]
+        webhook = find(actor, webhook_id)
+        require_unchanged("The name of this address", webhook.label, seen_label)
+        if (name := _free_name(_NAME.read(fields), others)) != webhook.name:
+            webhook.name = name
+            webhook.save(update_fields=["name"])
+            subscriptions.record(actor, Action.WEBHOOK_RENAMED, webhook)
+
+
+def switch_on(actor: Actor, webhook_id: UUID, version: str) -> None:
+    """Switch an address on again. It is told of what needs a person now, and of nothing past."""
+    with writing_as(actor):
+        webhook = find(actor, webhook_id)
+        if webhook.is_active:
+            return
+        require_unchanged("This address", webhook.version, version)
+        webhook.is_active, webhook.disabled_reason, webhook.paused_until = True, None, None
+        # It counts as untried, or its first alert would be that it is failing.
+        webhook.failure_count, webhook.failing_since, webhook.last_delivery_at = 0, None, None
+        webhook.alerts_since = timezone.now()
+        webhook.save()
+        subscriptions.record(actor, Action.WEBHOOK_SET, webhook, service=webhook.service)
+
+
 def test(actor: Actor, webhook_id: UUID) -> None:
     with writing_as(actor):
-        deliveries.queue_test(actor, find(actor, webhook_id))
+        webhook = find(actor, webhook_id)
+        if not webhook.is_active:
+            message = f"{webhook.label} is switched off, so nothing was sent. Switch it on first."
+            raise Refusal(Code.INVALID_STATE, message)
+        deliveries.queue_test(actor, webhook)
 
 
-def remove(actor: Actor, webhook_id: UUID) -> None:
+def remove(actor: Actor, webhook_id: UUID, version: str | None = None) -> None:
     with writing_as(actor):
-        subscriptions.discard(actor, find(actor, webhook_id))
+        webhook = find(actor, webhook_id)
+        require_unchanged("This address", webhook.version, version)
+        subscriptions.discard(actor, webhook)
 
 
 def address_of(webhook: Webhook) -> str:
     return subscriptions.decrypt(webhook.id, webhook.encrypted_url or "")
+
+
+def shown_address(webhook: Webhook) -> str:
+    return without_secret(address_of(webhook))
+
+
+def without_secret(address: str) -> str:
+    """Return as much of an address as is known to be no secret. Any part of a path may be one."""
+    url = httpx.URL(address)
+    pattern = _PUBLIC_PATHS.get(_KNOWN_HOSTS.get(url.host, Service.PLAIN))
+    public = pattern.match(url.path) if pattern else None
+    return f"{url.scheme}://{url.netloc.decode()}{public[0] if public else ''}/…"
 
 
 def find(actor: Actor, webhook_id: UUID) -> Webhook:
@@ -79,3 +135,16 @@ def find(actor: Actor, webhook_id: UUID) -> Webhook:
     with acting_as(actor):
         found = locks.row(of_operator(actor).filter(id=webhook_id))
     return or_not_found(found, "You have no such address for alerts.")
+
+
+def _lock_list(actor: Actor) -> list[Webhook]:
+    """Return the operator's addresses, which no other request can add to or rename meanwhile."""
+    locks.row(Operator.objects.filter(id=actor.own_id))
+    return list(of_operator(actor))
+
+
+def _free_name(values: Mapping[str, Any], others: list[Webhook]) -> str | None:
+    name = " ".join(values.get("name", "").split())
+    if name.casefold() in {each.label.casefold() for each in others}:
+        raise Refusal(Code.DUPLICATE, f"Another of your addresses is called {name}.")
+    return name or None

@@ -69,6 +69,7 @@ class Webhook(models.Model):
     # A chat service's URL is a secret, so an alert address is encrypted and `url` is cut short.
     url = models.TextField()
     encrypted_url = models.TextField(null=True)
+    name = models.TextField(null=True)  # An operator may give one to an alert address.
     events = ArrayField(models.TextField())  # They are as given. `a2a.subscribes` matches them.
     encrypted_secret = models.TextField()
     encrypted_previous_secret = models.TextField(null=True)
@@ -89,7 +90,8 @@ class Webhook(models.Model):
     # These are the ids of the attempts that are kept in full, oldest first.
     recent_attempts = ArrayField(models.BigIntegerField(), default=list, db_default=[])
 
-    # This is when its operator was last disabled or enabled. They get no alert from before then.
+    # No alert is sent about what came before this time, when its operator was last disabled or
+    # enabled, or it was switched on again.
     alerts_since = models.DateTimeField(null=True)
 
     created_at = models.DateTimeField(default=timezone.now)
@@ -109,6 +111,11 @@ class Webhook(models.Model):
     @property
     def encryption_context(self) -> str:
         return webhook_context(self.id)
+
+    @property
+    def label(self) -> str:
+        """Return what an alert address is called. Without a name, its id tells it from others."""
+        return self.name or f"{self.get_service_display()} {self.id.hex[:4]}"
 
     @property
     def version(self) -> str:

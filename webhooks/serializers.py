@@ -10,6 +10,7 @@ from webhooks.feed import EventName
 from webhooks.models import Webhook
 
 MAX_URL_LENGTH = 2000
+MAX_ALERT_NAME_LENGTH = 60
 MIN_SECRET_LENGTH = 16
 OVERLAP_HOURS = 24
 
@@ -103,7 +104,11 @@ class SinceInput(Input):
     )
 
 
-class AlertAddressInput(PublicUrlInput):
+class AlertNameInput(Input):
+    name = Text(required=False, allow_blank=True, max_length=MAX_ALERT_NAME_LENGTH)
+
+
+class AlertAddressInput(AlertNameInput, PublicUrlInput):
     service = Text(required=False, allow_blank=True)
 
     def validate_service(self, service: str) -> str:

@@ -10,22 +10,26 @@ from typing import Any
 from django.http import StreamingHttpResponse
 
 from a2a_comms import safe_text
-from audit.models import COLUMNS, Entry
+from audit.models import COLUMNS
 from core.times import stored_time
+from oversight.audit_search.entries import Row
 
-Batches = Iterable[list[Entry]]
+Batches = Iterable[list[Row]]
+
+# These follow the entry's own columns.
+NAME_COLUMNS = ("agent_name", "contract_title")
 
 
 def as_csv(batches: Batches) -> Iterator[bytes]:
     # Without the byte-order mark, Excel does not read the file as UTF-8.
-    yield _csv_lines([COLUMNS]).encode("utf-8-sig")
+    yield _csv_lines([COLUMNS + NAME_COLUMNS]).encode("utf-8-sig")
     for batch in batches:
-        yield _csv_lines(map(_cell, _fields(entry).values()) for entry in batch).encode()
+        yield _csv_lines(map(_cell, _fields(row).values()) for row in batch).encode()
 
 
 def as_json_lines(batches: Batches) -> Iterator[bytes]:
     for batch in batches:
-        yield "".join(f"{json.dumps(_fields(entry), default=str)}\n" for entry in batch).encode()
+        yield "".join(f"{json.dumps(_fields(row), default=str)}\n" for row in batch).encode()
 
 
 FORMATS: dict[str, tuple[str, Callable[[Batches], Iterator[bytes]]]] = {
@@ -39,8 +43,10 @@ def download(pieces: Iterator[bytes], media_type: str, name: str) -> StreamingHt
     return StreamingHttpResponse(pieces, content_type=media_type, headers=headers)
 
 
-def _fields(entry: Entry) -> dict[str, Any]:
-    return {name: getattr(entry, name) for name in COLUMNS} | {"at": stored_time(entry.at)}
+def _fields(row: Row) -> dict[str, Any]:
+    stored = {name: getattr(row.entry, name) for name in COLUMNS}
+    names = zip(NAME_COLUMNS, (row.agent and row.agent.name, row.title), strict=True)
+    return stored | {"at": stored_time(row.entry.at), **dict(names)}
 
 
 def _csv_lines(rows: Iterable[Iterable[str]]) -> str:
@@ -55,5 +61,10 @@ def _cell(value: object) -> str:
         # In locales whose separator is the semicolon, Excel would start a new cell at each one.
         return safe_text.as_json(value).replace(";", r"\u003b")
     text = "" if value is None else safe_text.one_line(str(value))
-    start = unicodedata.normalize("NFKC", text.lstrip()[:1])
-    return f"'{text}" if start and start[0] in "=+-@" else text
+    # For the same reason, what follows a semicolon is guarded like the start of the cell.
+    return ";".join(map(_guarded, text.split(";")))
+
+
+def _guarded(text: str) -> str:
+    start = unicodedata.normalize("NFKC", text).lstrip().lstrip('" ')
+    return f"'{text}" if start.startswith(tuple("=+-@")) else text

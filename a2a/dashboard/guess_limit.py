@@ -10,15 +10,16 @@ from redis import RedisError
 
 from a2a.http import throttle
 from a2a.http.pages import origin
+from access.operators.passwords import WrongGuess
 from audit import refusals
-from core.refusals import Code, RateLimited, Refusal
+from core.refusals import Code, RateLimited
 
 WINDOW = timedelta(minutes=5)
 
 
 @contextmanager
 def limit_guesses(request: HttpRequest) -> Iterator[None]:
-    """Refuse an address that is over the limit. A refusal inside the block is a wrong guess."""
+    """Refuse an address that is over the limit. Count a wrong guess inside the block."""
     visitor = origin(request).visitor
     limit, seconds = settings.A2A_WRONG_PASSWORDS, int(WINDOW.total_seconds())
     try:
@@ -31,7 +32,7 @@ def limit_guesses(request: HttpRequest) -> Iterator[None]:
         raise RateLimited("wrong guesses in five minutes", limit, wait)
     try:
         yield
-    except Refusal:
+    except WrongGuess:
         with suppress(RedisError):
             throttle.seconds_to_wait(visitor, "guess", limit, seconds=seconds)
         raise

@@ -9,7 +9,7 @@ from django.contrib.auth.hashers import make_password
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from access.models import Invitation, JoinLink, Operator, SetupLink, SignIn
@@ -19,20 +19,23 @@ from access.operators import teams
 from access.write_gate import require_admin, writing_as
 from audit import trail
 from audit.actions import Action
-from core import encryption
+from core import encryption, locks
 from core.actors import SYSTEM, Actor, Kind
 from core.refusals import Code, Refusal, or_not_found, quoted
 from core.scopes import acting_as, system_scope
 
 OPERATOR_NAME = re.compile(r"\w[\w.@+-]{0,149}")
 SETUP_LINK_LIFE = timedelta(hours=24)
+_ADMINS = Q(is_admin=True, is_active=True)
 
 
 def get(actor: Actor, name: str) -> Operator:
     operator = None
     if OPERATOR_NAME.fullmatch(normalize(name)):
         with acting_as(actor):
-            operator = Operator.objects.filter(name=normalize(name)).first()
+            operator = (
+                Operator.objects.prefetch_related("teams").filter(name=normalize(name)).first()
+            )
     return or_not_found(operator, f"There is no operator {quoted(name)}.")
 
 
@@ -66,22 +69,40 @@ def add(
 
 def set_active(actor: Actor, name: str, *, is_active: bool, version: str | None = None) -> Operator:
     """Enable or disable an operator. `version` is `last_disabling` as the admin's page had it."""
-    if actor.kind is Kind.OPERATOR and normalize(name) == actor.name:
-        raise Refusal(Code.FORBIDDEN, "You cannot disable yourself. Ask another admin.")
     action = Action.OPERATOR_ENABLED if is_active else Action.OPERATOR_DISABLED
     with writing_as(actor):
-        operator = change(actor, name, action, is_active=is_active)
-        if version is not None and version != last_disabling(actor):
-            message = "Somebody was disabled after you opened that page. Look at it again first."
+        require_admin(actor, "change an operator")
+        operator = lock_with_admins(actor, name)
+        if operator.is_active == is_active:
+            return operator
+        if not is_active:
+            require_can_disable(actor, operator)
+        if version is not None and _was_disabled_since(actor, operator, version):
+            what = "disabled" if is_active else "disabled and enabled again"
+            message = f"{operator.name} was {what} after you opened the page. Look again first."
             raise Refusal(Code.INVALID_STATE, message)
+        change(actor, name, action, is_active=is_active)
         for links in (Invitation, JoinLink):
             links.objects.filter(issued_by=operator, issued_by__is_active=False).delete()
     return operator
 
 
-def last_disabling(actor: Actor) -> str:
-    """Return a value that changes whenever an operator is disabled."""
-    return "".join(str(e.id) for e in trail.latest(actor, 1, action=Action.OPERATOR_DISABLED))
+def require_can_disable(actor: Actor, operator: Operator) -> None:
+    if operator.id == actor.id:
+        raise Refusal(Code.FORBIDDEN, "You cannot disable yourself. Ask another admin.")
+    if not operator.is_active:
+        raise Refusal(Code.INVALID_STATE, f"{operator.name} is disabled already.")
+
+
+def last_disabling(actor: Actor, **matching: str) -> int:
+    """Return a number that grows whenever an operator is disabled."""
+    found = trail.latest(actor, 1, action=Action.OPERATOR_DISABLED, **matching)
+    return found[0].id if found else 0
+
+
+def _was_disabled_since(actor: Actor, operator: Operator, version: str) -> bool:
+    seen = int(version) if re.fullmatch("[0-9]{1,19}", version) else 0
+    return last_disabling(actor, details__operator=operator.name) > seen
 
 
 def reset_password(actor: Actor, name: str, password: str) -> Operator:
@@ -108,9 +129,18 @@ def change(actor: Actor, name: str, action: Action, **columns: object) -> Operat
     return operator
 
 
-def has_admin() -> bool:
+def lock_with_admins(actor: Actor, name: str) -> Operator:
+    """Lock an operator and every admin, so that two admins cannot each remove the other."""
+    locked = locks.rows(Operator.objects.filter(_ADMINS | Q(id=get(actor, name).id)))
+    admins = [each.id for each in locked if each.is_admin and each.is_active]
+    if actor.kind is Kind.OPERATOR and actor.id not in admins:
+        raise Refusal(Code.FORBIDDEN, "You are no longer an admin.")
+    return get(actor, name)
+
+
+def has_admin(besides: Operator | None = None) -> bool:
     with system_scope():
-        return Operator.objects.filter(is_admin=True, is_active=True).exists()
+        return Operator.objects.filter(_ADMINS).exclude(id=besides and besides.id).exists()
 
 
 def issue_setup_link() -> Link | None:

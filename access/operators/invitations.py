@@ -8,7 +8,8 @@ from django.conf import settings
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from access.models import Invitation, Operator
+from access.models import Invitation, Operator, Team
+from access.names import normalize
 from access.one_time_links import Link
 from access.operators import accounts, teams
 from access.serializers import MAX_LABEL_LENGTH
@@ -17,7 +18,7 @@ from audit import trail
 from audit.actions import Action
 from core import encryption
 from core.actors import Actor, Kind
-from core.refusals import Code, Refusal
+from core.refusals import Code, Refusal, quoted
 from core.scopes import acting_as, system_scope
 from core.serializers import Input, Text
 
@@ -26,19 +27,23 @@ class NoteInput(Input):
     note = Text(max_length=MAX_LABEL_LENGTH, allow_blank=True)
 
 
-def issue(actor: Actor, *, is_admin: bool, team_name: str | None, note: str = "") -> Link:
+def issue(
+    actor: Actor, *, is_admin: bool, team_name: str | None, new_team: str = "", note: str = ""
+) -> Link:
+    """Invite a person to a team, or to a `new_team`, which is added only if they accept."""
     link = Link.new("/invitation", timedelta(hours=settings.A2A_LINK_HOURS))
     with writing_as(actor):
         require_admin(actor, "invite a person")
-        if not (team_name or is_admin):
+        if not (team_name or new_team or is_admin):
             message = "Name a team for a member. They will control all of its agents."
             raise Refusal(Code.VALIDATION_ERROR, message)
-        team = teams.find(team_name or teams.DEFAULT)
+        team, name = _team_for(actor, team_name, new_team)
         invitation = Invitation.objects.create(
             token_hash=link.hash,
             note=NoteInput().read({"note": note.strip()})["note"],
             is_admin=is_admin,
             team=team,
+            new_team=None if team else name,
             issued_by_id=actor.id,
             expires_at=link.expires_at,
         )
@@ -47,7 +52,7 @@ def issue(actor: Actor, *, is_admin: bool, team_name: str | None, note: str = ""
             Action.INVITATION_ISSUED,
             invitation_id=str(invitation.id),
             is_admin=is_admin,
-            team=team.name,
+            team=name,
         )
     return link
 
@@ -55,6 +60,13 @@ def issue(actor: Actor, *, is_admin: bool, team_name: str | None, note: str = ""
 def listing(actor: Actor) -> list[Invitation]:
     with acting_as(actor):
         return list(_working().select_related("team").order_by("-expires_at"))
+
+
+def promised_teams(actor: Actor) -> list[str]:
+    """Return the names of the teams that exist only in invitations so far."""
+    waiting = _working().filter(team=None).exclude(new_team__in=Team.objects.values("name"))
+    with acting_as(actor):
+        return sorted({name for name in waiting.values_list("new_team", flat=True) if name})
 
 
 def withdraw(actor: Actor, invitation_id: UUID) -> None:
@@ -79,13 +91,32 @@ def accept(visitor: Actor, token: str, name: str, password: str) -> Operator:
             raise Refusal(Code.NOT_FOUND, "This invitation was used, withdrawn or has expired.")
         sender = f" from {found.issued_by.name}" if found.issued_by else ""
         holder = replace(visitor, kind=Kind.SYSTEM, name=f"invitation{sender}", is_admin=True)
-        team_name = found.team.name if found.team else None
-        return accounts.add(holder, name, password, is_admin=found.is_admin, team_name=team_name)
+        if found.new_team:
+            teams.find_or_add(holder, found.new_team)
+        return accounts.add(
+            holder, name, password, is_admin=found.is_admin, team_name=found.team_name
+        )
 
 
 def prune() -> None:
     with system_scope():
         Invitation.objects.filter(expires_at__lt=timezone.now()).delete()
+
+
+def _team_for(actor: Actor, chosen: str | None, typed: str) -> tuple[Team | None, str]:
+    """Return an invitation's team, unless that is still to be added, and the team's name."""
+    if chosen and typed and normalize(chosen) != normalize(typed):
+        both = f"the new team {quoted(typed)} and the existing team {quoted(chosen)}"
+        raise Refusal(Code.VALIDATION_ERROR, f"You gave both {both}. Keep only one of them.")
+    promised = promised_teams(actor)
+    if typed and not chosen:
+        if (name := teams.free_name(typed)) in promised:
+            message = f"Another invitation is for the new team {name!r}. To share it, choose it."
+            raise Refusal(Code.DUPLICATE, message)
+        return None, name
+    if (name := normalize(chosen or teams.DEFAULT)) in promised:
+        return None, name
+    return teams.find(name), name
 
 
 def _working() -> QuerySet[Invitation]:

@@ -14,6 +14,13 @@ from core.scopes import system_scope
 WRONG_PASSWORD = "That name and password do not match."  # noqa: S105
 
 
+class WrongGuess(Refusal):
+    """A password or a code that was checked and is wrong. No other refusal counts as a guess."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(Code.FORBIDDEN, message)
+
+
 def authenticate(visitor: Actor, name: str, password: str) -> Operator:
     """Return the operator with this name and password. A wrong guess is recorded."""
     operator = None
@@ -25,17 +32,11 @@ def authenticate(visitor: Actor, name: str, password: str) -> Operator:
     elif check_password(password, operator.password) and operator.is_active:
         return operator
     # An unknown name is not recorded, since it is often a password typed into the wrong box.
-    _record(visitor, operator, "password")
-    raise Refusal(Code.FORBIDDEN, "That password is wrong." if visitor.id else WRONG_PASSWORD)
+    record_refusal(visitor, operator, Code.FORBIDDEN, wrong="password")
+    raise WrongGuess("That password is wrong." if visitor.id else WRONG_PASSWORD)
 
 
-def wrong_code(visitor: Actor, operator: Operator) -> Refusal:
-    _record(visitor, operator, "code")
-    return Refusal(Code.FORBIDDEN, "That code is wrong, or was already used.")
-
-
-def _record(visitor: Actor, operator: Operator | None, wrong: str) -> None:
+def record_refusal(visitor: Actor, operator: Operator | None, code: Code, **details: str) -> None:
+    """Record a refused sign-in. While Redis is down, those that are FORBIDDEN count as guesses."""
     name = operator.name if operator else None
-    refusals.record(
-        visitor, Code.FORBIDDEN, action=Action.SIGN_IN_REFUSED, operator=name, wrong=wrong
-    )
+    refusals.record(visitor, code, action=Action.SIGN_IN_REFUSED, operator=name, **details)

@@ -5,19 +5,20 @@ from datetime import timedelta
 from uuid import UUID
 
 from django.conf import settings
+from django.contrib.postgres.functions import RandomUUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from access.models import Operator, SignIn
 from access.one_time_links import Link
-from access.operators import accounts, totp
-from access.operators.passwords import WRONG_PASSWORD
+from access.operators import accounts, passwords, totp
+from access.operators.passwords import WRONG_PASSWORD, WrongGuess
 from access.write_gate import require_admin, writing_as
 from audit import trail
 from audit.actions import Action
 from core import encryption, locks
 from core.actors import Actor, Kind
-from core.refusals import Code, Refusal, or_not_found
+from core.refusals import Code, RateLimited, Refusal, or_not_found
 from core.scopes import acting_as, system_scope
 
 Stage = SignIn.Stage
@@ -33,6 +34,12 @@ class Person:
     actor: Actor
     sign_in_id: UUID
     has_totp: bool
+
+
+class CodesPaused(RateLimited):
+    def __init__(self, wait: float) -> None:
+        super().__init__("wrong codes", totp.MAX_WRONG_CODES, wait)
+        self.args = ("That was not checked, since it is not a recovery code.",)
 
 
 def start(visitor: Actor, operator: Operator, browser: str) -> str:
@@ -53,13 +60,26 @@ def holder(stage: Stage, token: str) -> Operator | None:
     return sign_in.operator if sign_in else None
 
 
-def finish(visitor: Actor, token: str, code: str) -> str | None:
-    """Finish a sign-in with a code. Return the browser's new token, or None for a wrong code."""
+def finish(visitor: Actor, token: str, code: str) -> str:
+    """Finish a sign-in with a code, and return the browser's new token."""
+    if not code:
+        raise Refusal(Code.VALIDATION_ERROR, "Enter a code.")
     with system_scope():
         sign_in = _lock_at(Stage.AWAITS_CODE, token, "That took too long. Sign in again.")
-        if not totp.spend_code(_as_actor(sign_in.operator, visitor), code):
-            return None
-        return _advance(visitor, sign_in, Stage.COMPLETE)
+        operator = sign_in.operator
+        verdict = totp.spend_code(_as_actor(operator, visitor), code)
+        if verdict is totp.Verdict.RIGHT:
+            return _advance(visitor, sign_in, Stage.COMPLETE)
+    # These come after the commit, or the count of wrong codes would be rolled back.
+    if verdict is totp.Verdict.WRONG:
+        passwords.record_refusal(visitor, operator, Code.FORBIDDEN, wrong="code")
+        raise WrongGuess("That code is wrong, or was already used.")
+    if verdict is totp.Verdict.USED:
+        passwords.record_refusal(visitor, operator, Code.NONCE_REPLAY)
+        raise Refusal(Code.FORBIDDEN, "That code was already used. Wait for the app's next one.")
+    passwords.record_refusal(visitor, operator, Code.RATE_LIMITED)
+    now = timezone.now()
+    raise CodesPaused(((totp.paused_until(operator) or now) - now).total_seconds())
 
 
 def issue_link(actor: Actor, name: str) -> Link:
@@ -99,8 +119,10 @@ def of_operator(actor: Actor) -> list[SignIn]:
         return list(complete.order_by("-created_at"))
 
 
-def end(actor: Actor, sign_in_id: UUID) -> None:
-    _end(actor, actor.name, SignIn.objects.filter(operator_id=actor.own_id, id=sign_in_id))
+def end(actor: Actor, sign_in_id: UUID) -> bool:
+    """End one of the actor's own sign-ins. Return False if they have none with this id."""
+    rows = SignIn.objects.filter(operator_id=actor.own_id, id=sign_in_id)
+    return _end(actor, actor.name, rows) > 0
 
 
 def end_others(person: Person) -> None:
@@ -114,15 +136,24 @@ def end_all(actor: Actor, name: str) -> None:
     _end(actor, operator.name, SignIn.objects.filter(operator=operator))
 
 
+def end_downloads(operator: Operator) -> None:
+    """Cut off what a locked operator is downloading, but leave them signed in.
+
+    A download is dropped once the id of its sign-in is gone, so each sign-in gets a new id.
+    """
+    SignIn.objects.filter(operator=operator).update(id=RandomUUID())
+
+
 def prune() -> None:
     with system_scope():
         SignIn.objects.filter(expires_at__lt=timezone.now()).delete()
 
 
-def _end(actor: Actor, name: str, rows: QuerySet[SignIn]) -> None:
+def _end(actor: Actor, name: str, rows: QuerySet[SignIn]) -> int:
     with acting_as(actor):
         if count := rows.delete()[0]:
             trail.record(actor, Action.OPERATOR_SIGNED_OUT, operator=name, sign_ins=count)
+    return count
 
 
 def _as_actor(operator: Operator, visitor: Actor) -> Actor:

@@ -1,5 +1,7 @@
 """Teams of operators, which own agents. Where no team is named, the team `default` is used."""
 
+from django.db.models import Count
+
 from access.models import Membership, Operator, Team
 from access.names import NAME, NAME_RULE, normalize
 from access.write_gate import require_admin, writing_as
@@ -42,19 +44,35 @@ def of_operator(actor: Actor) -> list[Team]:
 
 
 def listing(actor: Actor) -> list[Team]:
+    """Return the teams that the actor may see, each with its `agent_count`."""
+    with acting_as(actor):
+        return list(Team.objects.annotate(agent_count=Count("agents")).order_by("name"))
+
+
+def with_members(actor: Actor) -> list[Team]:
     with acting_as(actor):
         return list(Team.objects.prefetch_related("operators", "agents").order_by("name"))
 
 
-def add(actor: Actor, name: str) -> Team:
-    name = normalize(name)
-    if not NAME.fullmatch(name):
+def free_name(name: str) -> str:
+    """Return the name as it would be stored, if a new team may have it. Call this in a scope."""
+    if not NAME.fullmatch(name := normalize(name)):
         raise Refusal(Code.VALIDATION_ERROR, f"A team's name must be {NAME_RULE}.")
+    if Team.objects.filter(name=name).exists():
+        raise Refusal(Code.DUPLICATE, f"There is already a team {name!r}.")
+    return name
+
+
+def add(actor: Actor, name: str) -> Team:
     with writing_as(actor):
         require_admin(actor, "add a team")
-        team, is_new = Team.objects.get_or_create(name=name)
-        if not is_new:
-            raise Refusal(Code.DUPLICATE, f"There is already a team {name!r}.")
+        return find_or_add(actor, free_name(name))
+
+
+def find_or_add(actor: Actor, name: str) -> Team:
+    """Return the team with a name that `free_name` gave. Call this in an admin's write."""
+    team, is_new = Team.objects.get_or_create(name=name)
+    if is_new:
         trail.record(actor, Action.TEAM_ADDED, team=name)
     return team
 

@@ -17,6 +17,8 @@ from webhooks.models import Delivery, Event, Webhook
 EVENT = "alert"
 # Alerts of these kinds tell of a change of state, so the last one to arrive must be the newest.
 ORDERED_KINDS = ("switch", "outage")
+# Only an admin gets alerts of these kinds.
+ADMIN_KINDS = ("trail", "disk")
 
 
 class Alert(TypedDict):
@@ -64,7 +66,8 @@ def to_send(delivery_id: UUID, data: Mapping[str, Any]) -> dict[str, Any] | None
         allowed = []
         for alert in data["alerts"]:
             about = alert.pop("agent_ids", None)
-            if not about or operator.is_admin or controlled.intersection(about):
+            is_for_all = not about and alert["kind"] not in ADMIN_KINDS
+            if is_for_all or operator.is_admin or controlled.intersection(about or ()):
                 allowed.append(alert)
         if not allowed:
             subscriptions.give_up(Delivery.objects.filter(id=delivery_id))

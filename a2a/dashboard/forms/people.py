@@ -1,6 +1,9 @@
 """The forms for signing in, accounts, invitations and alert addresses."""
 
-from a2a.dashboard.forms import Confirmation, Form, RawField, TextField
+from django import forms
+from django.core.exceptions import ValidationError
+
+from a2a.dashboard.forms import Confirmation, Form, Query, RawField, TextField
 
 
 class SignIn(Form):
@@ -8,7 +11,15 @@ class SignIn(Form):
     password = RawField()
 
 
-class NewAccount(SignIn):
+class SignInQuery(Query):
+    expired = RawField()  # set if the time for a code ran out
+
+
+class LinkUse(Form):
+    replaces = TextField()  # the person whom the page said that it would sign out
+
+
+class NewAccount(SignIn, LinkUse):
     password_again = RawField()
 
 
@@ -24,6 +35,31 @@ class Invitation(Form):
     new_team = TextField()
 
 
+class NamesField(RawField):
+    """The values of the boxes that are ticked."""
+
+    widget = forms.MultipleHiddenInput
+
+    def to_python(self, value: list[str] | None) -> list[str]:
+        return value or []
+
+
+class Rights(Confirmation):
+    role = TextField()
+    teams = NamesField()
+    new_team = TextField()
+
+    def clean_role(self) -> object:
+        if self.cleaned_data["role"] not in ("admin", "member"):
+            raise ValidationError("must be admin or member")
+        return self.cleaned_data["role"]
+
+
+class AlertName(Confirmation):
+    name = TextField()
+
+
 class AlertAddress(Form):
+    name = TextField()
     url = TextField()
     service = TextField()

@@ -11,6 +11,7 @@ from a2a.dashboard import forms
 from a2a.dashboard.forms.people import PasswordChange
 from a2a.dashboard.pages import GET, GET_OR_POST, POST, SIGN_IN_COOKIE, PageContext, signed_in
 from access.operators import accounts, sign_ins, totp
+from core.refusals import Code, Refusal
 
 
 @signed_in(GET)
@@ -33,7 +34,9 @@ def sign_out(page: PageContext) -> HttpResponse:
 
 @signed_in(POST)
 def end_sign_in(page: PageContext, sign_in_id: UUID) -> HttpResponse:
-    sign_ins.end(page.actor, sign_in_id)
+    if not sign_ins.end(page.actor, sign_in_id):
+        message = "Your sign-ins have changed since you opened the page. Look at them again first."
+        raise Refusal(Code.INVALID_STATE, message)
     return page.redirect("That sign-in has ended.", "account")
 
 
@@ -95,8 +98,14 @@ def confirm_totp(page: PageContext) -> HttpResponse:
 
 @signed_in(GET_OR_POST)
 def renew_recovery_codes(page: PageContext) -> HttpResponse:
+    def renew(values: forms.Values) -> HttpResponse:
+        codes = totp.renew_recovery_codes(page.actor, values["version"] or None)
+        return _recovery_codes(page, codes)
+
+    totp.require_app(operator := accounts.get(page.actor, page.actor.name))
     return page.confirm(
-        lambda _: _recovery_codes(page, totp.renew_recovery_codes(page.actor)),
+        renew,
+        version=totp.version_of(operator),
         heading="Make new recovery codes?",
         explanation="The ones that you have stop working.",
         needs_password=True,
@@ -107,8 +116,10 @@ def renew_recovery_codes(page: PageContext) -> HttpResponse:
 
 @signed_in(GET_OR_POST)
 def remove_totp(page: PageContext) -> HttpResponse:
+    totp.require_removable(operator := accounts.get(page.actor, page.actor.name))
     return page.confirm(
-        lambda _: totp.remove_own(page.actor),
+        lambda values: totp.remove_own(page.actor, values["version"] or None),
+        version=totp.version_of(operator),
         done="Your password alone signs you in now.",
         heading="Stop using an authenticator app?",
         explanation="Your password alone will sign you in.",

@@ -13,13 +13,14 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods, require_safe
 
 from a2a.dashboard import forms, user_agents
-from a2a.dashboard.forms.people import NewAccount, SignIn
+from a2a.dashboard.forms.people import LinkUse, NewAccount, SignIn, SignInQuery
 from a2a.dashboard.guess_limit import limit_guesses
 from a2a.dashboard.pages import GET_OR_POST, SIGN_IN_COOKIE, Submit, cookie_flags, render_page
 from a2a.http.pages import origin
 from access.credentials import join_links
 from access.models import Operator
-from access.operators import accounts, invitations, passwords, sign_ins
+from access.operators import accounts, invitations, passwords, sign_ins, totp
+from access.operators.sign_ins import Person
 from core.refusals import Code, Refusal
 
 _form_page = require_http_methods(GET_OR_POST)
@@ -33,25 +34,35 @@ def sign_in(request: HttpRequest) -> HttpResponse:
             operator = passwords.authenticate(origin(request).visitor, name, password)
         return _start_sign_in(request, operator)
 
-    context = {"has_admin": accounts.has_admin(), "unsent": _query(request, "unsent")}
+    context = {
+        "has_admin": accounts.has_admin(),
+        "unsent": _query(request, "unsent"),
+        "expired": SignInQuery.of(request).read()["expired"],
+    }
     return _form(request, "sign_in", SignIn, submit, **context)
 
 
 @_form_page
 def code(request: HttpRequest) -> HttpResponse:
     token = request.COOKIES.get(SIGN_IN_COOKIE, "")
-    operator = sign_ins.holder(sign_ins.Stage.AWAITS_CODE, token)
-    if operator is None:
-        return HttpResponseRedirect(_url_with_next(request, "sign-in"))
+    problem = None
+    if request.method == "POST" and sign_ins.holder(sign_ins.Stage.AWAITS_CODE, token):
+        try:
+            typed = forms.Confirmation.of(request).read()["code"]
+            with limit_guesses(request):
+                complete = sign_ins.finish(origin(request).visitor, token, typed)
+            return _redirect_with_cookie(request, complete, _next_url(request))
+        except Refusal as refusal:
+            problem = refusal
 
-    def submit(values: forms.Values) -> HttpResponse:
-        with limit_guesses(request):
-            complete = sign_ins.finish(origin(request).visitor, token, values["code"])
-            if complete is None:
-                raise passwords.wrong_code(origin(request).visitor, operator)
-        return _redirect_with_cookie(request, complete, _next_url(request))
-
-    return _form(request, "code", forms.Confirmation, submit)
+    # This is read after the try, which may have been the one that pauses the app's codes.
+    if operator := sign_ins.holder(sign_ins.Stage.AWAITS_CODE, token):
+        return render_page(request, "auth/code", problem, paused_until=totp.paused_until(operator))
+    if _signed_in(request):
+        return HttpResponseRedirect(_next_url(request))
+    if token or request.method == "POST":
+        return HttpResponseRedirect(_url_with_next(request, "sign-in", expired="1"))
+    return HttpResponseRedirect(_url_with_next(request, "sign-in"))
 
 
 @_form_page
@@ -67,7 +78,7 @@ def sign_in_link(request: HttpRequest) -> HttpResponse:
     if operator is None:
         advice = "Make another in the server's shell, or sign in with a password."
         return _dead_link(request, advice)
-    return _form(request, "link", forms.Form, submit, name=operator.name)
+    return _link_form(request, "link", LinkUse, submit, owner=operator)
 
 
 @_form_page
@@ -105,7 +116,32 @@ def _new_account(
         operator = create(origin(request).visitor, _query(request, "token"), name, password)
         return _start_sign_in(request, operator)
 
-    return _form(request, "new_account", NewAccount, submit, **context)
+    return _link_form(request, "new_account", NewAccount, submit, **context)
+
+
+def _link_form(
+    request: HttpRequest,
+    template: str,
+    form_class: type[LinkUse],
+    submit: Submit,
+    owner: Operator | None = None,
+    **context: object,
+) -> HttpResponse:
+    """Show the form of a link that signs somebody in. Ask before signing another person out."""
+    current = _signed_in(request)
+    other = current.actor.name if current else None
+    if owner and owner.name == other:
+        other = None
+
+    def replace(values: forms.Values) -> HttpResponse:
+        if other and values["replaces"] != other:
+            raise Refusal(Code.INVALID_STATE, "Nothing was changed. Choose an account first.")
+        response = submit(values)
+        if current:
+            sign_ins.end(current.actor, current.sign_in_id)
+        return response
+
+    return _form(request, template, form_class, replace, owner=owner, replaces=other, **context)
 
 
 def _form(
@@ -133,6 +169,11 @@ def _query(request: HttpRequest, name: str) -> str:
     return str(forms.PageQuery.of(request).read()[name])
 
 
+def _signed_in(request: HttpRequest) -> Person | None:
+    token = request.COOKIES.get(SIGN_IN_COOKIE)
+    return sign_ins.resume(origin(request).visitor, token) if token else None
+
+
 def _start_sign_in(request: HttpRequest, operator: Operator) -> HttpResponse:
     token = sign_ins.start(origin(request).visitor, operator, user_agents.describe(request))
     to = _url_with_next(request, "code") if operator.has_totp else _next_url(request)
@@ -154,6 +195,7 @@ def _next_url(request: HttpRequest) -> str:
     return wanted if is_ours and wanted.isprintable() and len(wanted) < 1000 else reverse("home")
 
 
-def _url_with_next(request: HttpRequest, page: str) -> str:
-    wanted = _next_url(request)
-    return reverse(page) + (f"?{urlencode({'next': wanted})}" if wanted != "/" else "")
+def _url_with_next(request: HttpRequest, page: str, **query: str) -> str:
+    if (wanted := _next_url(request)) != "/":
+        query["next"] = wanted
+    return reverse(page, query=query)

@@ -3,7 +3,6 @@
 import sys
 import time
 from dataclasses import asdict
-from typing import Any
 from uuid import UUID
 
 import click
@@ -12,7 +11,7 @@ from a2a.server.commands import shell
 from a2a_comms.protocol import decoding
 from a2a_comms.protocol.errors import InvalidInput
 from a2a_comms.terminal import inputs, output, wording
-from access import agents, encryption_keys
+from access import encryption_keys
 from audit import trail
 from audit.actions import Action
 from audit.models import COLUMNS
@@ -21,6 +20,7 @@ from audit.seals.comparison import Report
 from audit.seals.heads import SignedHead
 from core.refusals import Code, Refusal
 from core.scopes import system_scope
+from oversight.audit_search import entries
 
 FAULTS_SHOWN = 20
 PROGRESS_SECONDS = 2
@@ -34,7 +34,7 @@ def audit() -> None:
 
 
 @audit.command("list", epilog="Example: a2a-server audit list --agent alpha --limit 20")
-@click.option("--agent", help="Only what this agent did, or what was done to it.")
+@click.option("--agent", help="Only what concerns this agent or its contracts.")
 @click.option("--contract", type=click.UUID, help="Only this contract.")
 @click.option("--request-id", help="Only this request, by its X-Request-Id.")
 @click.option("--limit", type=click.IntRange(1, 100_000), default=50, show_default=True)
@@ -43,15 +43,14 @@ def list_(
     agent: str | None, contract: UUID | None, request_id: str | None, limit: int, as_json: bool
 ) -> None:
     """Show the latest entries, oldest first. A pipe and --json get every field."""
-    actor = shell.actor()
-    wanted: dict[str, Any] = {
-        "agent_id": agent and agents.get(actor, agent).id,
-        "contract_id": contract,
-        "request_id": request_id and request_id.strip().lower(),
+    filters = {
+        "agent": agent,
+        "contract": contract and contract.hex,
+        "request_id": request_id and request_id.strip(),
     }
-    entries = trail.latest(actor, limit, **{name: each for name, each in wanted.items() if each})
+    found = entries.page(shell.actor(), filters, limit=limit).rows[::-1]
     columns = _TERMINAL_COLUMNS if output.is_terminal() and not as_json else COLUMNS
-    rows = [{name: getattr(entry, name) for name in columns} for entry in entries]
+    rows = [{name: getattr(row.entry, name) for name in columns} for row in found]
     shell.show_rows(rows, as_json, if_empty="No entry matches.")
 
 

@@ -6,7 +6,7 @@ import click
 
 from a2a.server.commands import shell
 from a2a_comms.terminal import output
-from access.operators import accounts, invitations, sign_ins, totp
+from access.operators import accounts, invitations, roles, sign_ins, totp
 
 _admin = click.option("--admin", is_flag=True, help="Sees everything, and holds the kill switch.")
 _password_stdin = click.option(
@@ -22,7 +22,7 @@ def _password(from_stdin: bool) -> str:
 
 @click.group()
 def operator() -> None:
-    """Add, list and disable the people who can sign in."""
+    """Add, list, change and disable the people who can sign in."""
 
 
 @operator.command(epilog="Example: a2a-server operator add night-shift --admin")
@@ -42,10 +42,11 @@ def add(name: str, admin: bool, team: str | None, password_stdin: bool) -> None:
 @operator.command(epilog="Example: a2a-server operator invite --team billing")
 @_admin
 @click.option("--team", help="The team whose agents they look after. A member needs one.")
+@click.option("--new-team", default="", help="Or a team that is added when they accept.")
 @shell.json_option
-def invite(admin: bool, team: str | None, as_json: bool) -> None:
+def invite(admin: bool, team: str | None, new_team: str, as_json: bool) -> None:
     """Print a one-time link, with which a person chooses a name and a password."""
-    link = invitations.issue(shell.actor(), is_admin=admin, team_name=team)
+    link = invitations.issue(shell.actor(), is_admin=admin, team_name=team, new_team=new_team)
     shell.show_link(link, as_json, "Send this link to the person.")
 
 
@@ -73,6 +74,25 @@ def list_(as_json: bool) -> None:
     ]
     hint = "No operators yet. Add one: a2a-server operator add NAME --admin"
     shell.show_rows(rows, as_json, if_empty=hint)
+
+
+@operator.command(epilog="Example: a2a-server operator change night-shift --member --join billing")
+@click.argument("name")
+@click.option("--admin", is_flag=True, help="Make them an admin.")
+@click.option("--member", is_flag=True, help="Make them a member, who sees only their teams.")
+@click.option("--join", metavar="TEAM", multiple=True, help="Put them in this team. Repeatable.")
+@click.option("--leave", metavar="TEAM", multiple=True, help="Take them out of it. Repeatable.")
+def change(
+    name: str, admin: bool, member: bool, join: tuple[str, ...], leave: tuple[str, ...]
+) -> None:
+    """Change an operator's role and teams. It holds at once, and they stay signed in."""
+    if admin and member:
+        raise click.UsageError("Give --admin or --member, not both.")
+    if not (admin or member or join or leave):
+        raise click.UsageError("Give --admin, --member, --join or --leave.")
+    is_admin = admin if admin or member else None
+    changed = roles.change(shell.actor(), name, is_admin=is_admin, join=join, leave=leave)
+    output.say(roles.describe(changed))
 
 
 @operator.command(epilog="Example: a2a-server operator disable night-shift")

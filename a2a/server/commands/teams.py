@@ -4,7 +4,7 @@ import click
 
 from a2a.server.commands import shell
 from a2a_comms.terminal import output
-from access.operators import accounts, teams
+from access.operators import roles, teams
 
 
 @click.group()
@@ -29,7 +29,7 @@ def list_(as_json: bool) -> None:
             "operators": tuple(sorted(member.name for member in each.operators.all())),
             "agents": tuple(sorted(agent.name for agent in each.agents.all())),
         }
-        for each in teams.listing(shell.actor())
+        for each in teams.with_members(shell.actor())
     ]
     shell.show_rows(rows, as_json, if_empty="No teams yet. Add one: a2a-server team add NAME")
 
@@ -39,8 +39,7 @@ def list_(as_json: bool) -> None:
 @click.argument("operator")
 def join(team_name: str, operator: str) -> None:
     """Put an operator in a team."""
-    actor = shell.actor()
-    teams.join(actor, team_name, member := accounts.get(actor, operator))
+    member = roles.change(shell.actor(), operator, join=[team_name])
     output.say(f"{member.name} is in the team {team_name}.")
 
 
@@ -49,6 +48,5 @@ def join(team_name: str, operator: str) -> None:
 @click.argument("operator")
 def leave(team_name: str, operator: str) -> None:
     """Take an operator out of a team."""
-    actor = shell.actor()
-    teams.leave(actor, team_name, member := accounts.get(actor, operator))
+    member = roles.change(shell.actor(), operator, leave=[team_name])
     output.say(f"{member.name} has left the team {team_name}.")

@@ -40,7 +40,7 @@ def test_a_mistaken_filter_is_named_and_kept(boss, field):
     page = boss.get("/audit", params={field: "nonsense", "actor": "kept"})
 
     assert page.status_code in (400, 404)
-    assert {"since": "start"}.get(field, field) in page.text.partition('role="alert"')[2][:200]
+    assert {"since": "start"}.get(field, field) in page.text.rpartition('role="alert"')[2][:200]
     assert 'value="kept"' in page.text
 
 

@@ -62,5 +62,6 @@ def test_the_shell_makes_links_that_work_once(instance, browser, new_operator):
     assert (browser.get(sign_in).status_code, browser.is_signed_in) == (200, False)
     assert [browser.submit(sign_in).status_code for _ in range(2)] == [302, 404]
     assert browser.is_signed_in
+    browser.submit("/sign-out")
     choose(browser, invitation, unique("op"))
     assert "an admin" in browser.words("/account")

@@ -1,0 +1,1 @@
+"""Finding audit entries, as the person who looks may see them."""
