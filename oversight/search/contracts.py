@@ -13,6 +13,7 @@ from contracts.models import OPEN, Contract, Participant, Status
 from contracts.queries import read_scope
 from core.actors import Actor
 from core.paging import Cursor, CursorPage, id_range, newest_first
+from core.scopes import system_scope
 from oversight.search import lexemes
 
 STATES = ("open", *Status.values)  # "open" stands for proposed or active
@@ -36,8 +37,27 @@ class Filter:
 def search(
     actor: Actor, wanted: Filter, before: Cursor | None = None, limit: int = PER_PAGE
 ) -> CursorPage[Contract]:
-    participants = Prefetch("participants", Participant.objects.select_related("agent"))
-    rows = Contract.objects.defer("description", "message_schema").prefetch_related(participants)
+    with read_scope(actor):
+        rows = _filtered(wanted)
+        if party_ids := [agents.find(actor, name).id for name in wanted.parties]:
+            rows = _narrowed(rows.filter(party_ids__contains=party_ids), party_ids[:1])
+        if not actor.is_admin:
+            own = [*agents.of_own_teams(actor).values_list("id", flat=True)]
+            rows = (rows if party_ids else _narrowed(rows, own)).filter(party_ids__overlap=own)
+        # Row-level security would compare each contract with all of a member's agents before it
+        # looked at the title. So the ids are found without it, and the rows are read under it.
+        with system_scope():
+            page = newest_first(
+                rows.only("updated_at"), "updated_at", before, limit, rounded="updated_about"
+            )
+        participants = Prefetch("participants", Participant.objects.select_related("agent"))
+        whole = Contract.objects.defer("description", "message_schema")
+        found = whole.prefetch_related(participants).in_bulk([each.id for each in page.rows])
+    return CursorPage([found[each.id] for each in page.rows if each.id in found], page.older)
+
+
+def _filtered(wanted: Filter) -> QuerySet[Contract]:
+    rows = Contract.objects.all()
     if wanted.q:
         rows = rows.filter(_matching(wanted.q))
     if wanted.status:
@@ -48,12 +68,7 @@ def search(
         rows = rows.filter(updated_about__gte=datetime.combine(wanted.since, time.min, UTC))
     if wanted.until:
         rows = rows.filter(created_at__lte=datetime.combine(wanted.until, time.max, UTC))
-    with read_scope(actor):
-        if party_ids := [agents.find(actor, name).id for name in wanted.parties]:
-            rows = _narrowed(rows.filter(party_ids__contains=party_ids), party_ids[:1])
-        elif not actor.is_admin:
-            rows = _narrowed(rows, [*agents.of_own_teams(actor).values_list("id", flat=True)])
-        return newest_first(rows, "updated_at", before, limit, rounded="updated_about")
+    return rows
 
 
 def _matching(search: str) -> Q:

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from itertools import starmap
 from typing import Any
 
 from core import folding
@@ -20,7 +21,7 @@ def of_message(content: str, files: str | None, long_texts: Mapping[str, str] | 
     """
     data = json.loads(content, parse_int=str, parse_float=str)
     names = [file["name"] for file in json.loads(files or "[]")]
-    text = " ".join(" ".join([*_pieces(data, long_texts or {}), *names]).split())
+    text = " ".join(_joined([_as_text(data, long_texts or {}), *names]).split())
     return _cut(_UNSTORABLE.sub("\ufffd", text))
 
 
@@ -29,20 +30,22 @@ def words(text: str) -> list[str]:
     return _cut(folding.phrase(text)).split()
 
 
-def _pieces(value: Any, long_texts: Mapping[str, str]) -> Iterator[str]:
+def _as_text(value: Any, long_texts: Mapping[str, str]) -> str:
+    def member(key: str, each: Any) -> str:
+        if key == "text_file" and isinstance(each, str):
+            return long_texts.get(each, "")
+        text = _as_text(each, long_texts)
+        return text if key in _WRAPPERS else f"{key}: {text}"
+
     if isinstance(value, dict):
-        for key, each in value.items():
-            if key == "text_file" and isinstance(each, str):
-                yield long_texts.get(each, "")
-                continue
-            if key not in _WRAPPERS:
-                yield f"{key}:"
-            yield from _pieces(each, long_texts)
-    elif isinstance(value, list):
-        for each in value:
-            yield from _pieces(each, long_texts)
-    else:
-        yield value if isinstance(value, str) else json.dumps(value)
+        return _joined(starmap(member, value.items()))
+    if isinstance(value, list):
+        return _joined(_as_text(each, long_texts) for each in value)
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _joined(texts: Iterable[str]) -> str:
+    return ", ".join(filter(None, texts))
 
 
 def _cut(text: str) -> str:

@@ -40,6 +40,9 @@ class NamesField(TextField):
     def prepare_value(self, value: Any) -> str:
         return ", ".join(self.to_python(value))
 
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return bool(self.to_python(data))
+
     def validate(self, value: Any) -> None:
         if len(value) > MAX_PARTIES:
             raise forms.ValidationError(f"must be at most {MAX_PARTIES} names")

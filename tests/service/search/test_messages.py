@@ -74,6 +74,12 @@ def test_any_text_gives_a_list(reader, q):
     assert isinstance(ok(reader.get(f"/search?{urlencode({'q': q})}"))["data"], list)
 
 
+def test_data_reads_as_its_keys_and_values(reader):
+    [hit] = search(reader, "acme")["data"]
+
+    assert hit["excerpt"] == "customer: Acme, rows: price: 1.10, nul: a\ufffdb"
+
+
 def test_an_agent_finds_only_its_own_contracts(alpha, beta, gamma, outsider):
     ours, theirs = alpha.agree(beta, title="Ours"), gamma.agree(beta)
     [message], [hidden] = say(beta, ours, "a walrus"), say(beta, theirs, "a walrus")

@@ -20,6 +20,11 @@ def found(browser, path="/contracts", **parameters):
     return re.findall(r'class="title whole" href="/contracts/([\w-]{36})', page.text)
 
 
+def test_an_empty_list_says_whether_a_search_emptied_it(member):
+    assert "No contracts yet" in member.words("/contracts")
+    assert "No contract matches" in member.words("/contracts?status=open")
+
+
 def test_every_word_must_match_a_title_or_a_party(member, own, new_agent, gamma):
     ledger = new_agent("ledger")
     invoice = own.agree(ledger, title="Invoice check, 100% of March")
