@@ -1,43 +1,43 @@
 """Messages and refusals over time, and who talks to whom. sql/20_activity.sql does the counting."""
 
-from collections import Counter
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 from uuid import UUID
 
 from django.utils import timezone
 
+from access import agents
 from access.models import Agent
+from access.write_gate import current_freeze
+from contracts.models import OPEN, Contract
 from core import db
 from core.actors import Actor
 from core.scopes import acting_as, system_scope
+from oversight.models import NO_ID
 
 # An entry gets its time before it commits, so the roll-up leaves the newest ones for later.
 ROLL_UP_DELAY = timedelta(seconds=30)
 MAX_PAIRS = 8
+MAX_CODES = 4
+MAX_SOURCES = 3  # for each code
+# From this many open contracts on, a page takes the last roll-up's count if that is recent.
+MANY_CONTRACTS = 200
+RECENT_ROLL_UP = timedelta(minutes=3)
+_SENT = "sent"
 
 
 class Span(NamedTuple):
-    """A chart's period: `steps` bars of one `step` each, added up from counts of one `grain`."""
+    """A chart's period, whose bars are one `unit` each. `a2a.spans` has its times."""
 
-    label: str
+    name: str
     unit: str
-    grain: str
-    step: timedelta
-    steps: int
-
-    def starts(self) -> list[datetime]:
-        """Return the start of each step. The last step is the one that is under way."""
-        now = timezone.now()
-        latest = now - (now - datetime.fromtimestamp(0, UTC)) % self.step
-        return [latest - self.step * back for back in reversed(range(self.steps))]
 
 
 SPANS = {
-    "hour": Span("Hour", "a minute", "minute", timedelta(minutes=1), 60),
-    "day": Span("Day", "an hour", "hour", timedelta(hours=1), 24),
-    "week": Span("Week", "six hours", "hour", timedelta(hours=6), 28),
+    "hour": Span("hour", "a minute"),
+    "day": Span("day", "an hour"),
+    "week": Span("week", "six hours"),
 }
 
 
@@ -51,46 +51,81 @@ class Pair:
     received: int
 
 
+class Source(NamedTuple):
+    """An agent that was refused, in one of its contracts or outside any."""
+
+    agent: Agent
+    contract: Contract | None
+    number: int
+
+
 class RefusalTotal(NamedTuple):
-    agent_id: UUID
     code: str
     number: int
-    last_at: datetime
+    sources: list[Source]  # the most refused first
 
 
 @dataclass(frozen=True, slots=True)
 class Activity:
     messages: dict[datetime, int]
     refusals: dict[datetime, int]
-    codes: list[tuple[str, int]]  # the commonest first
+    codes: list[RefusalTotal]  # the commonest first
     pairs: list[Pair]  # the busiest first
 
 
+class Size(NamedTuple):
+    agents: int
+    open_contracts: int
+    is_exact: bool
+
+
 def during(actor: Actor, span: Span) -> Activity:
-    starts = span.starts()
     with acting_as(actor):
-        sent = db.call_rows("messages_since", starts[0], span.grain, span.step)
-        refused = db.call_rows("refusals_since", starts[0], span.grain, span.step)
-        pairs = _pairs([row for row in sent if row["start"] is None])
-    codes: Counter[str] = Counter()
-    for row in refused:
-        if row["start"] is None:
-            codes[row["code"]] += row["count"]
-    messages, refusals = ({row["start"]: row["count"] for row in rows} for rows in (sent, refused))
+        rows = db.call_rows("activity", span.name, MAX_CODES)
+        rows.sort(key=lambda row: -row["count"])
+        totals = [row for row in rows if row["part"] == "outcome" and row["outcome"] != _SENT]
+        leaders: dict[str, list[db.Row]] = {}
+        for row in rows:
+            if row["part"] == "leader":
+                leaders.setdefault(row["outcome"], []).append(row)
+        talking = leaders.pop(_SENT, [])
+        refused = [row for each in leaders.values() for row in each[:MAX_SOURCES]]
+        named = {row["agent_id"] for row in refused + talking} | {r["other_id"] for r in talking}
+        # NO_ID matches nothing. It keeps the number of queries the same on a quiet day.
+        by_id = Agent.objects.only("name", "team_id").in_bulk({NO_ID, *named})
+        contracts = Contract.objects.only("title").in_bulk(
+            {NO_ID, *(row["other_id"] for row in refused)}
+        )
+
+    def sources(code: str) -> list[Source]:
+        return [
+            Source(by_id[row["agent_id"]], contracts.get(row["other_id"]), row["count"])
+            for row in refused
+            if row["outcome"] == code
+        ]
+
+    steps = sorted((row for row in rows if row["part"] == "step"), key=lambda row: row["start"])
     return Activity(
-        {start: messages.get(start, 0) for start in starts},
-        {start: refusals.get(start, 0) for start in starts},
-        codes.most_common(),
-        pairs,
+        {row["start"]: row["sent"] for row in steps},
+        {row["start"]: row["count"] for row in steps},
+        [RefusalTotal(r["outcome"], r["count"], sources(r["outcome"])) for r in totals[:MAX_CODES]],
+        _pairs(talking, by_id),
     )
 
 
-def refusals_of_the_last_hour() -> list[RefusalTotal]:
-    """Return a total for each agent and code. The caller must have entered a scope."""
-    span = SPANS["hour"]
-    rows = db.call_rows("refusals_since", span.starts()[0], span.grain, span.step)
-    totals = (row for row in rows if row["start"] is None)
-    return [RefusalTotal(row["agent_id"], row["code"], row["count"], row["last"]) for row in totals]
+def size(actor: Actor) -> Size:
+    """Count the actor's agents and their open contracts."""
+    with acting_as(actor):
+        own = agents.controlled_by(actor)
+        living = own.exclude(status=Agent.Status.RETIRED).count()
+        counted = db.call("open_contracts_counted", timezone.now() - RECENT_ROLL_UP) or 0
+        # The kill switch closes them all at once, which an earlier count would belie.
+        if counted >= MANY_CONTRACTS and not current_freeze():
+            return Size(living, counted, is_exact=False)
+        opened = Contract.objects.filter(OPEN)
+        if not actor.is_admin:
+            opened = opened.filter(participants__agent__in=own)
+        return Size(living, opened.values("id").distinct().count(), is_exact=True)
 
 
 def roll_up() -> None:
@@ -98,16 +133,14 @@ def roll_up() -> None:
         db.call("roll_up", timezone.now() - ROLL_UP_DELAY)
 
 
-def _pairs(totals: list[db.Row]) -> list[Pair]:
-    one_way: Counter[tuple[UUID, UUID]] = Counter()
-    both_ways: Counter[frozenset[UUID]] = Counter()
+def _pairs(totals: list[db.Row], by_id: dict[UUID, Agent]) -> list[Pair]:
+    """Return the busiest pairs. One whose agents are both the reader's comes in twice."""
+    pairs: dict[frozenset[UUID], Pair] = {}
     for row in totals:
-        sender, number = row["sender_id"], row["count"]
-        for party in row["party_ids"]:
-            if party != sender:
-                one_way[sender, party] += number
-                both_ways[frozenset([sender, party])] += number
-    busiest = [sorted(pair) for pair, _ in both_ways.most_common(MAX_PAIRS)]
-    agents = Agent.objects.in_bulk({each for pair in busiest for each in pair})
-    ordered = [(a, b) if one_way[a, b] >= one_way[b, a] else (b, a) for a, b in busiest]
-    return [Pair(agents[a], agents[b], one_way[a, b], one_way[b, a]) for a, b in ordered]
+        sides = (
+            (row["sent"], by_id[row["agent_id"]]),
+            (row["count"] - row["sent"], by_id[row["other_id"]]),
+        )
+        (sent, one), (received, other) = sorted(sides, key=lambda side: (-side[0], side[1].name))
+        pairs[frozenset([one.id, other.id])] = Pair(one, other, sent, received)
+    return list(pairs.values())[:MAX_PAIRS]

@@ -92,7 +92,7 @@ def _alert(concern: Concern) -> Alert:
         "text": concern.text,
         "url": settings.A2A_PUBLIC_URL + concern.path,
         "at": computed_time(concern.at) if concern.at else None,
-        "agent_ids": [str(each) for each in (concern.agent_id, *concern.party_ids) if each],
+        "agent_ids": [str(each) for each in concern.agent_ids],
     }
 
 

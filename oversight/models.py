@@ -1,11 +1,15 @@
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
-from access.models import Operator
+from access.models import Agent, Operator
+from contracts.models import Contract
 from oversight.search.models import SearchEntry, SearchProgress  # noqa: F401 - Django looks here.
 from webhooks.models import Webhook
+
+# This stands for "none" in a column that is part of a unique key. `a2a.no_id` returns it too.
+NO_ID = UUID(int=0)
 
 
 class Count(models.Model):
@@ -35,20 +39,65 @@ class MessageCount(Count):
 class RefusalCount(Count):
     agent_id = models.UUIDField()
     code = models.TextField()
+    contract_id = models.UUIDField(db_default=NO_ID)
 
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["grain", "start", "agent_id", "code"], name="one_refusal_count"
+                fields=["grain", "start", "agent_id", "code", "contract_id"],
+                name="one_refusal_count",
             )
         ]
 
 
+class TeamCount(Count):
+    """The messages or refusals of all of a team's agents. The team NO_ID stands for everybody."""
+
+    team_id = models.UUIDField()
+    # These teams count the same messages, and a member of one of them must not count them twice.
+    earlier_team_ids = ArrayField(models.UUIDField())
+    outcome = models.TextField()  # This is "sent", or a refusal's code.
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["team_id", "grain", "start", "outcome", "earlier_team_ids"],
+                name="one_team_count",
+            )
+        ]
+
+
+class SpanTotal(models.Model):
+    """An agent's messages with one peer, or its refusals in one contract, over a chart's span."""
+
+    pk = models.CompositePrimaryKey("span", "outcome", "agent_id", "other_id")
+    span = models.TextField()
+    outcome = models.TextField()
+    agent_id = models.UUIDField()
+    other_id = models.UUIDField()  # This is the peer, the contract, or NO_ID.
+    count = models.BigIntegerField()
+    sent = models.BigIntegerField()  # This many were the agent's own.
+
+    class Meta:
+        indexes = [models.Index(fields=["span", "outcome", "count"], name="totals_by_size")]
+
+
+class OpenCount(models.Model):
+    """How many contracts were open at the last roll-up. The teams are as in `TeamCount`."""
+
+    pk = models.CompositePrimaryKey("team_id", "earlier_team_ids")
+    team_id = models.UUIDField()
+    earlier_team_ids = ArrayField(models.UUIDField())
+    count = models.BigIntegerField()
+
+
 class Mark(models.Model):
-    """The time up to which audit entries have been counted. The table has at most one row."""
+    """How far the worker has got. The table has at most one row."""
 
     id = models.BooleanField(primary_key=True, default=True)
-    counted_until = models.DateTimeField()
+    counted_until = models.DateTimeField()  # Audit entries before this time have been counted.
+    totalled_at = models.DateTimeField(null=True)  # The totals are those of the spans at this time.
+    limits_checked_at = models.DateTimeField(null=True)
 
 
 class Announcement(models.Model):
@@ -92,3 +141,68 @@ class Loop(models.Model):
         Operator, models.PROTECT, related_name="+", null=True, db_index=False
     )
     kept_task_ids = ArrayField(models.UUIDField(), default=list)
+
+
+class Incident(models.Model):
+    """One agent's trouble with one cause. sql/25_incidents.sql writes it."""
+
+    id = models.UUIDField(primary_key=True)
+    agent = models.ForeignKey(
+        Agent, models.DO_NOTHING, related_name="+", db_constraint=False, db_index=False
+    )
+    kind = models.TextField()  # This is the kind of concern that it makes.
+    cause = models.TextField()  # This is the kind, or the code if each code is counted apart.
+    began_at = models.DateTimeField()
+    # These two are when it first and last was bad enough for a concern, and null if it never was.
+    raised_at = models.DateTimeField(null=True)
+    last_seen_at = models.DateTimeField(null=True)
+
+    refusals = models.BigIntegerField(db_default=0)
+    last_code = models.TextField(db_default="")
+    # These are the times of the latest refusals, as many as it takes to raise it, newest first.
+    refused_at = ArrayField(models.DateTimeField(), db_default=[])
+
+    # These two map the names of limits to their sizes: those that the agent is at, and the hourly
+    # ones that it has been at.
+    full_limits = models.JSONField(db_default={})
+    reached_limits = models.JSONField(db_default={})
+
+    class Meta:
+        # No index has a column that each refusal changes, so that a flood bloats none.
+        constraints = [models.UniqueConstraint(fields=["agent", "cause"], name="one_incident")]
+        indexes = [
+            models.Index(
+                fields=["kind"],
+                condition=models.Q(raised_at__isnull=False),
+                name="raised_incidents",
+            )
+        ]
+
+
+class IncidentContract(models.Model):
+    """The refusals of an incident that named one of the agent's own contracts."""
+
+    pk = models.CompositePrimaryKey("incident_id", "contract_id")
+    incident = models.ForeignKey(
+        Incident, models.CASCADE, related_name="contracts", db_constraint=False, db_index=False
+    )
+    contract = models.ForeignKey(
+        Contract, models.DO_NOTHING, related_name="+", db_constraint=False, db_index=False
+    )
+    refusals = models.BigIntegerField()
+    last_at = models.DateTimeField()
+    turn = models.PositiveIntegerField()  # The latest refusal came after this turn.
+
+
+class Dismissal(models.Model):
+    """A person's word that they know of a concern about an agent, as it stood at one time."""
+
+    id = models.BigAutoField(primary_key=True)
+    subject_id = models.UUIDField(db_index=True)  # This is an incident, a job or a contract.
+    agent = models.ForeignKey(
+        Agent, models.DO_NOTHING, related_name="+", db_constraint=False, db_index=False
+    )
+    team_id = models.UUIDField(null=True)  # An admin's has none, and counts for everybody.
+    version = models.DateTimeField()
+    dismissed_by = models.TextField()
+    dismissed_at = models.DateTimeField()

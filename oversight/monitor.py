@@ -1,4 +1,4 @@
-"""The thread in each worker that checks both stores and sends alerts. It can do without Redis.
+"""The thread in each worker that checks stores and limits, and sends alerts. It needs no Redis.
 
 Only a running worker can see an outage, so stopping the whole instance does not count as one.
 """
@@ -20,6 +20,7 @@ from redis import RedisError
 from core import background, db, redis
 from core.refusals import SetupError
 from oversight import alerts
+from oversight.incidents import limits, queries
 from oversight.models import Outage
 
 CHECK_SECONDS = 1
@@ -68,7 +69,7 @@ class Monitor(Thread):
         self._stopping = Event()
         self._postgresql = StoreProbe(Outage.Store.POSTGRESQL, _ping_postgresql)
         self._redis = StoreProbe(Outage.Store.REDIS, redis.check)
-        self._alert_at = 0.0
+        self._alert_at = self._incidents_at = 0.0
 
     def stop(self) -> None:
         self._stopping.set()
@@ -98,6 +99,10 @@ class Monitor(Thread):
             with suppress(RedisError):
                 redis.client().delete(UNRECORDED_KEY)
         self._redis.record()
+        if time.monotonic() >= self._incidents_at:
+            self._incidents_at = time.monotonic() + limits.CHECK_SECONDS
+            background.run("Checking agents' limits", limits.check_all)
+            background.run("Forgetting incidents", queries.prune)
         if time.monotonic() >= self._alert_at:
             self._alert_at = time.monotonic() + settings.A2A_ALERT_SECONDS
             if self._redis.current is None:

@@ -10,6 +10,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.shortcuts import render, resolve_url
 from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods
 
 from a2a.dashboard import forms
@@ -43,10 +44,6 @@ class PageContext:
         self.actor, self.is_poll = person.actor, _is_poll(request)
 
     @cached_property
-    def concerns(self) -> list[concerns.Concern]:
-        return concerns.current(self.actor)
-
-    @cached_property
     def own_teams(self) -> dict[UUID, Team]:
         return {team.id: team for team in teams.of_operator(self.actor)}
 
@@ -69,8 +66,8 @@ class PageContext:
             "longest_text": min(settings.A2A_MAX_TEXT_LENGTH, settings.A2A_MAX_BODY_BYTES // 11),
             "requires_totp": settings.A2A_REQUIRE_TOTP,
         }
-        if "concerns" not in context:
-            common["concerns"] = self.concerns
+        if "concerns" not in context:  # A view may have counted them, or may want no count.
+            common["concerns"] = concerns.count(self.actor)
         response = render_page(self.request, template, problem, **common | context)
         if notice and not self.is_poll:
             response.delete_cookie(NOTICE_COOKIE, samesite="Lax")
@@ -182,6 +179,12 @@ def render_page(
     if isinstance(problem, RateLimited):
         response["Retry-After"] = problem.retry_after
     return response
+
+
+def own_page(wanted: str) -> str:
+    """Return the page that a person wants to go to, or the overview if it is on another site."""
+    is_ours = wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None)
+    return wanted if is_ours and wanted.isprintable() and len(wanted) < 1000 else reverse("home")
 
 
 def cookie_flags() -> dict[str, Any]:

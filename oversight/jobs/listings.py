@@ -15,7 +15,7 @@ from contracts.models import OPEN_TASK, BudgetPart, Job, Task
 from core.actors import Actor
 from core.paging import Cursor, CursorPage, newest_first
 from core.scopes import acting_as, system_scope
-from oversight import task_summaries
+from oversight import dismissals, task_summaries
 from oversight.jobs.outlines import FAILED_STATES
 
 PER_PAGE = 25
@@ -74,7 +74,8 @@ def page(actor: Actor, before: Cursor | None, *, with_single: bool) -> JobList:
 def newly_spent(actor: Actor) -> QuerySet[Job]:
     """Select the jobs of the actor's agents whose budget needs a look, the latest first."""
     jobs = Job.objects.filter(spent_at__gt=timezone.now() - SPENT_CONCERN, stopped_at=None)
-    return jobs.filter(caller__in=agents.controlled_by(actor)).order_by("-spent_at")
+    own = jobs.filter(caller__in=agents.controlled_by(actor)).order_by("-spent_at")
+    return dismissals.without_dismissed(actor, own, "spent_at")
 
 
 def is_newly_spent(job: Job) -> bool:

@@ -1,106 +1,103 @@
--- Charts must not read every audit entry of a week, and a send must not pay for charts. So the
--- sweep adds entries up by the minute and the hour, and a page counts only the newer ones.
+-- What the overview shows: the sums and totals of 15_counts.sql, brought up to this moment with the
+-- entries that came since the last roll-up. The figures are therefore exact even if none has run.
 
-CREATE FUNCTION a2a.messages_in_trail(since timestamptz, until timestamptz)
-RETURNS TABLE (start timestamptz, sender_id uuid, party_ids uuid[], count bigint) STABLE
-LANGUAGE sql AS $$
-    SELECT sent.start, sent.actor_id,
-           (SELECT party_ids FROM contracts_contract WHERE id = sent.contract_id), sent.count
-    FROM (
-        SELECT date_trunc('minute', at) AS start, actor_id, contract_id, count(*) FROM audit_entry
-        WHERE at >= since AND at < until AND action = 'message.sent' GROUP BY 1, 2, 3
-    ) sent
-$$;
+-- Returns the teams whose sums the scope reads.
+CREATE FUNCTION a2a.counted_teams() RETURNS uuid[] STABLE
+    RETURN CASE WHEN a2a.sees_all() THEN ARRAY[a2a.no_id()]
+                ELSE ARRAY(SELECT team_id FROM access_membership) END;
 
--- Counts the refusals of agents' requests, but not of people's. Most refusals of a flood have no
--- entry, so they are taken from their minute's tally once that minute has ended.
-CREATE FUNCTION a2a.refusals_in_trail(since timestamptz, until timestamptz)
-RETURNS TABLE (start timestamptz, agent_id uuid, code text, count bigint) STABLE
-LANGUAGE sql AS $$
-    SELECT date_trunc('minute', at), agent_id, coalesce(details ->> 'code', ''), count(*)
-    FROM audit_entry
-    WHERE at >= since AND at < until AND action = 'request.refused' AND agent_id IS NOT NULL
-    GROUP BY 1, 2, 3
+-- Returns how many of the scope's contracts were open at a roll-up after `since`, or else null.
+CREATE FUNCTION a2a.open_contracts_counted(since timestamptz) RETURNS bigint STABLE
+LANGUAGE plpgsql AS $$
+DECLARE
+    teams uuid[] := a2a.counted_teams();
+BEGIN
+    RETURN (
+        SELECT sum(count) FROM oversight_opencount
+        WHERE team_id = ANY (teams) AND NOT earlier_team_ids && teams
+          AND (SELECT totalled_at > since FROM oversight_mark)
+    );
+END $$;
+
+-- Returns three kinds of row, which `part` tells apart:
+--   'step'     the messages (`sent`) and the refusals (`count`) in each step of the span
+--   'outcome'  the total of each of the commonest codes, and that of 'sent'
+--   'leader'   the 16 largest running totals of each of those outcomes
+-- It is STABLE, so it sees the mark and the counts in one snapshot.
+CREATE FUNCTION a2a.activity(span_name text, max_codes integer)
+RETURNS TABLE (
+    part text, start timestamptz, outcome text, agent_id uuid, other_id uuid, count bigint,
+    sent bigint
+) STABLE LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
+#variable_conflict use_column
+DECLARE
+    own uuid[] := CASE WHEN NOT a2a.sees_all() THEN a2a.own_agents() END;
+    teams uuid[] := a2a.counted_teams();
+    mark oversight_mark;
+    grain_now text;
+    step_now interval;
+    since_now timestamptz;
+    since_then timestamptz;
+BEGIN
+    SELECT * INTO mark FROM oversight_mark WHERE totalled_at IS NOT NULL;
+    SELECT since INTO since_then FROM a2a.spans(mark.totalled_at) WHERE name = span_name;
+    SELECT grain, step, since INTO grain_now, step_now, since_now
+    FROM a2a.spans(greatest(now(), mark.totalled_at)) WHERE name = span_name;
+
+    RETURN QUERY
+    WITH fresh AS MATERIALIZED (
+        SELECT * FROM a2a.counts_in_trail(greatest(since_now, mark.counted_until), 'infinity')
+        WHERE start >= since_now AND (own IS NULL OR outcome = 'sent' OR agent_id = ANY (own))
+    ), sums AS (
+        SELECT date_bin(step_now, start, since_now) AS start, outcome, sum(count) AS count FROM (
+            SELECT start, outcome, count FROM oversight_teamcount
+            WHERE team_id = ANY (teams) AND NOT earlier_team_ids && teams AND grain = grain_now
+              AND start >= since_now AND mark.id
+            UNION ALL SELECT start, outcome, count FROM fresh
+        ) counts GROUP BY 1, 2
+    ), outcomes AS (
+        SELECT outcome, sum(count) AS count FROM sums GROUP BY 1
+        ORDER BY outcome = 'sent' DESC, 2 DESC, 1 LIMIT max_codes + 1
+    ), changes AS (
+        SELECT outcome, total.agent_id, total.other_id, sum(count) AS count,
+               sum(count * is_own::integer) AS sent
+        FROM (
+            SELECT outcome, agent_id, party_ids, contract_id, count FROM fresh
+            UNION ALL
+            SELECT outcome, agent_id, party_ids, contract_id, -count
+            FROM a2a.stored_counts(grain_now, since_then, since_now) WHERE since_then < since_now
+        ) change, a2a.totals_of(outcome, change.agent_id, party_ids, contract_id) total
+        WHERE own IS NULL OR total.agent_id = ANY (own) GROUP BY 1, 2, 3
+    )
+    SELECT 'step', start, NULL, NULL::uuid, NULL::uuid,
+           coalesce(sum(count) FILTER (WHERE outcome <> 'sent'), 0)::bigint,
+           coalesce(sum(count) FILTER (WHERE outcome = 'sent'), 0)::bigint
+    FROM generate_series(since_now, greatest(now(), mark.totalled_at), step_now) start
+    LEFT JOIN sums USING (start) GROUP BY start
     UNION ALL
-    SELECT minute, agent_id, code, count - stored FROM audit_tally
-    WHERE minute >= since - interval '1 minute' AND minute < until - interval '1 minute'
-      AND count > stored AND agent_id IS NOT NULL
-$$;
-
--- Counts the entries up to `until`, and forgets the counts that no chart reaches back to.
-CREATE FUNCTION a2a.roll_up(until timestamptz) RETURNS void
-LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
-DECLARE
-    oldest_hour timestamptz := until - interval '8 days';
-    oldest_minute timestamptz := until - interval '2 hours';
-    since timestamptz;
-BEGIN
-    INSERT INTO oversight_mark VALUES (true, oldest_hour) ON CONFLICT DO NOTHING;
-    SELECT greatest(counted_until, oldest_hour) INTO since FROM oversight_mark FOR UPDATE;
-    IF since >= until THEN
-        RETURN;
-    END IF;
-
-    INSERT INTO oversight_messagecount AS kept (grain, start, sender_id, party_ids, count)
-    SELECT grain, date_trunc(grain, start, 'UTC'), sender_id, party_ids, sum(count)
-    FROM a2a.messages_in_trail(since, until), unnest(ARRAY['minute', 'hour']) grain
-    WHERE (grain = 'hour' OR start >= oldest_minute) AND party_ids IS NOT NULL GROUP BY 1, 2, 3, 4
-    ON CONFLICT (grain, start, sender_id, party_ids)
-    DO UPDATE SET count = kept.count + excluded.count;
-
-    INSERT INTO oversight_refusalcount AS kept (grain, start, agent_id, code, count)
-    SELECT grain, date_trunc(grain, start, 'UTC'), agent_id, code, sum(count)
-    FROM a2a.refusals_in_trail(since, until), unnest(ARRAY['minute', 'hour']) grain
-    WHERE grain = 'hour' OR start >= oldest_minute GROUP BY 1, 2, 3, 4
-    ON CONFLICT (grain, start, agent_id, code) DO UPDATE SET count = kept.count + excluded.count;
-
-    UPDATE oversight_mark SET counted_until = until;
-    DELETE FROM oversight_messagecount
-    WHERE (grain = 'hour' AND start < oldest_hour) OR (grain = 'minute' AND start < oldest_minute);
-    DELETE FROM oversight_refusalcount
-    WHERE (grain = 'hour' AND start < oldest_hour) OR (grain = 'minute' AND start < oldest_minute);
-END $$;
-
--- The next two functions are STABLE, so they see the mark and the counts in one snapshot.
-
--- Counts the messages since a time, in two kinds of row: a total for each `step`, whose sender is
--- NULL, and a total for each sender and set of parties, whose start is NULL.
-CREATE FUNCTION a2a.messages_since(since timestamptz, wanted_grain text, step interval)
-RETURNS TABLE (start timestamptz, sender_id uuid, party_ids uuid[], count bigint) STABLE
-LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
-DECLARE
-    uncounted timestamptz := greatest(since, (SELECT counted_until FROM oversight_mark));
-BEGIN
-    RETURN QUERY
-    SELECT date_bin(step, part.start, since), part.sender_id, part.party_ids,
-           sum(part.count)::bigint
-    FROM (
-        SELECT kept.start, kept.sender_id, kept.party_ids, kept.count
-        FROM oversight_messagecount kept WHERE kept.grain = wanted_grain AND kept.start >= since
-        UNION ALL SELECT * FROM a2a.messages_in_trail(uncounted, 'infinity')
-    ) part
-    WHERE part.party_ids IS NOT NULL
-    GROUP BY GROUPING SETS ((1), (2, 3));
-END $$;
-
--- Counts the refusals since a time, in two kinds of row: a total for each `step`, whose code is
--- NULL, and a total for each agent and code, whose start is NULL. `last` is the start of the last
--- minute or hour that had a refusal.
-CREATE FUNCTION a2a.refusals_since(since timestamptz, wanted_grain text, step interval)
-RETURNS TABLE (start timestamptz, agent_id uuid, code text, count bigint, last timestamptz) STABLE
-LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
-DECLARE
-    uncounted timestamptz := greatest(since, (SELECT counted_until FROM oversight_mark));
-BEGIN
-    RETURN QUERY
-    SELECT date_bin(step, part.start, since), part.agent_id, part.code, sum(part.count)::bigint,
-           max(part.start)
-    FROM (
-        SELECT kept.start, kept.agent_id, kept.code, kept.count
-        FROM oversight_refusalcount kept WHERE kept.grain = wanted_grain
-        UNION ALL SELECT * FROM a2a.refusals_in_trail(uncounted, 'infinity')
-    ) part
-    WHERE part.start >= since
-      AND ((SELECT a2a.sees_all()) OR part.agent_id = ANY ((SELECT a2a.own_agents())::uuid[]))
-    GROUP BY GROUPING SETS ((1), (2, 3));
+    SELECT 'outcome', NULL, outcome, NULL, NULL, count::bigint, NULL FROM outcomes
+    UNION ALL
+    SELECT 'leader', NULL, outcomes.outcome, leader.* FROM outcomes, LATERAL (
+        SELECT * FROM (
+            (
+                SELECT agent_id, other_id, count, sent FROM oversight_spantotal
+                WHERE span = span_name AND outcome = outcomes.outcome AND mark.id
+                  AND (own IS NULL OR agent_id = ANY (own))
+                  AND NOT (outcome, agent_id, other_id) IN (
+                      SELECT outcome, agent_id, other_id FROM changes
+                  )
+                ORDER BY count DESC LIMIT 16
+            )
+            UNION ALL
+            SELECT agent_id, other_id, (changes.count + coalesce(kept.count, 0))::bigint,
+                   (changes.sent + coalesce(kept.sent, 0))::bigint
+            FROM changes LEFT JOIN LATERAL (
+                SELECT count, sent FROM oversight_spantotal
+                WHERE (span, outcome, agent_id, other_id)
+                    = (span_name, changes.outcome, changes.agent_id, changes.other_id) AND mark.id
+                LIMIT 1
+            ) kept ON true
+            WHERE changes.outcome = outcomes.outcome
+        ) totals WHERE count > 0 ORDER BY count DESC, agent_id, other_id LIMIT 16
+    ) leader;
 END $$;

@@ -1,9 +1,10 @@
-"""The routes of the overview, the kill switch, jobs, loops and approvals."""
+"""The routes of the overview, concerns, the kill switch, jobs, loops and approvals."""
 
 from django.urls import path
 
 from a2a.dashboard.views import (
     approvals,
+    concerns,
     jobs,
     loops,
     overview,
@@ -13,6 +14,9 @@ from a2a.dashboard.views import (
 urlpatterns = [
     path("", overview.home, name="home"),
     path("pulse", overview.pulse, name="pulse"),
+    path("concerns", concerns.listing, name="concerns"),
+    path("concerns/dismiss", concerns.dismiss, name="dismiss-concern"),
+    path("concerns/<uuid:incident_id>", concerns.show, name="concern"),
     path("kill-switch", switch.show, name="switch"),
     path("kill-switch/on", switch.turn_on, name="switch-on"),
     path("kill-switch/off", switch.turn_off, name="switch-off"),

@@ -20,7 +20,7 @@ from contracts import agent_status
 from core.actors import Actor
 from core.paging import Paging
 from core.scopes import acting_as
-from oversight import agent_summaries
+from oversight import agent_summaries, concerns
 from oversight.search import contracts as contract_search
 
 CONTRACTS_SHOWN = 5
@@ -60,7 +60,7 @@ _HOLD = Suspension(
 def listing(page: PageContext) -> HttpResponse:
     form = AgentQuery.of(page.request)
     query = form.read()
-    flagged = {concern.agent_id for concern in page.concerns if concern.agent_id}
+    flagged = concerns.troubled_agent_ids(page.actor)
     paging = Paging(query["page"], PER_PAGE)
     found = agent_summaries.listing(page.actor, flagged, paging, query["q"], query["status"])
     with acting_as(page.actor):
@@ -93,7 +93,7 @@ def show(page: PageContext, name: str) -> HttpResponse:
         suspension=allows(Agent.Status.SUSPENDED) and _suspension(page.actor, agent),
         can_resume=allows(Agent.Status.ACTIVE),
         usages=[(Limits.base_fields[usage.name].label, usage) for usage in details.usages],
-        agent_concerns=[each for each in page.concerns if each.agent_id == agent.id],
+        agent_concerns=concerns.of_agent(page.actor, agent.id),
         contracts=contract_search.search(
             page.actor, contract_search.Filter(parties=[agent.name]), limit=CONTRACTS_SHOWN
         ).rows,

@@ -2,19 +2,15 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from itertools import groupby
 from typing import NamedTuple
 
 from django.http import HttpResponse
 
 from a2a.dashboard import forms
 from a2a.dashboard.pages import GET, PageContext, signed_in
-from access import agents
-from contracts import kill_switch
-from core.scopes import acting_as
-from oversight import activity
+from oversight import activity, concerns
 
-SHOWN_PER_KIND = 4
+SHOWN_PER_KIND = 3
 HEIGHT, STRIDE = 100, 10
 MIN_HEIGHT = 2  # keeps a count of 1 visible beside a count of 1,000
 
@@ -43,19 +39,17 @@ class Chart:
 def home(page: PageContext) -> HttpResponse:
     span = activity.SPANS.get(page.read(forms.PageQuery)["span"], activity.SPANS["day"])
     counts = activity.during(page.actor, span)
-    kinds = [list(same) for _, same in groupby(page.concerns, lambda concern: concern.kind)]
-    with acting_as(page.actor):
-        agent_count = agents.controlled_by(page.actor).exclude(status="retired").count()
+    groups = concerns.groups(page.actor, SHOWN_PER_KIND)
     return page.render_live(
         "overview",
-        groups=[(same[:SHOWN_PER_KIND], same[SHOWN_PER_KIND:]) for same in kinds],
-        agent_count=agent_count,
-        open_contracts=kill_switch.open_contracts(page.actor),
+        groups=groups,
+        concerns=sum(group.total for group in groups),
+        size=activity.size(page.actor),
         spans=activity.SPANS,
         span=span,
         messages=Chart(counts.messages),
         refusals=Chart(counts.refusals),
-        codes=counts.codes[:4],
+        codes=counts.codes,
         pairs=counts.pairs,
         busiest=max((pair.sent + pair.received for pair in counts.pairs), default=0),
     )

@@ -34,7 +34,7 @@ def test_its_approvals_no_longer_need_anybody(instance, shell, admin, alpha, bet
 
     agent_status.retire(shell, beta.name)
 
-    assert {kept, ended} & {str(each.about) for each in concerns.current(person)} == {kept}
+    assert {kept, ended} & {str(each.about) for each in concerns.stored(person)} == {kept}
     with pytest.raises(Refusal, match="expired"):
         approvals.decide(person, ended, approved=True)
     tasks.sweep()

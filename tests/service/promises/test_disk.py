@@ -4,13 +4,14 @@ import pytest
 from django.conf import settings
 
 from access import storage_limit
+from access.operators import teams
 from audit import refusals
 from audit.actions import Action
 from core.actors import Actor, Kind
 from core.refusals import Code
-from core.scopes import system_scope
 from oversight import activity
 from tests.support.bridge.caller import AT_ONCE, Caller, message
+from tests.support.instance import unique
 from tests.support.peer import code, new_address, ok
 from tests.support.promises.disk import USUAL, bytes_of, long_profile, noise
 
@@ -161,11 +162,16 @@ def test_strangers_share_one_limit_whatever_agents_and_addresses_they_name(
     assert len(stored) + sum(each["count"] for each in counted) == len(Code) * 6
 
 
-def test_the_dashboard_counts_at_once_the_refusals_that_are_not_stored(instance, alpha, fresh_day):
+def test_the_dashboard_counts_at_once_the_refusals_that_are_not_stored(
+    shell, new_agent, new_operator, fresh_day
+):
+    team = teams.add(shell, unique("team")).name
+    alpha, operator = new_agent(team=team), new_operator(team=team)
+    reader = Actor(Kind.OPERATOR, operator.name, operator.id)
+
     def shown():
-        with system_scope():
-            found = activity.refusals_of_the_last_hour()
-        return sum(each.number for each in found if str(each.agent_id) == alpha.id)
+        sources = [each.sources for each in activity.during(reader, activity.SPANS["hour"]).codes]
+        return sum(each.number for (each,) in sources)
 
     for _ in range(2 * PER_MINUTE + 5):
         alpha.get("/contracts/none")

@@ -15,6 +15,7 @@ from a2a.http import pages
 from a2a.http.requests import Request
 from access import agents
 from tests.support.dashboard.files import DIFF, png, send_files
+from tests.support.dashboard.incidents import add_incident
 from tests.support.dashboard.tasks import act, add_loop, ask_owner, open_task
 from tests.support.instance import eventually
 from tests.support.peer import http, ok
@@ -73,6 +74,7 @@ def populate(agent, peer, receiver, text="plain"):
     job = ok(agent.get(f"/tasks/{ok(agent.get(f'/approvals/{approval}'))['task_id']}"))["job_id"]
     return SimpleNamespace(
         job_id=job,
+        incident_id=add_incident(agent, contract),
         loop_id=add_loop(agent, peer),
         name=agent.name,
         key_id=agent.key_id,
@@ -190,7 +192,16 @@ def test_hostile_text_stays_text_and_nothing_in_it_hides(member, own, beta, rece
         if "&lt;script&gt;" in page.text and '<span class="unseen">U+202E</span>' in page.text:
             showing.add(route.split("/<")[0])
 
-    assert showing == {"/", "/contracts", "/jobs", "/agents", "/approvals", "/audit", "decided"}
+    assert showing == {
+        "/",
+        "/concerns",
+        "/contracts",
+        "/jobs",
+        "/agents",
+        "/approvals",
+        "/audit",
+        "decided",
+    }
 
 
 def test_no_field_or_query_gives_a_500(boss, own, beta):
@@ -201,6 +212,7 @@ def test_no_field_or_query_gives_a_500(boss, own, beta):
         f"/contracts/{contract}": "until",
         f"/contracts/{contract}/news": "turn change refusal approval",
         "/approvals": "before",
+        "/concerns": "kind page",
         "/jobs": "before show",
         f"/jobs/{ok(own.get(f'/tasks/{open_task(own, beta, contract)}'))['job_id']}": "task start",
         "/audit": "actor agent action contract address request_id since before",

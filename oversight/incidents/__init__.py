@@ -1,0 +1,1 @@
+"""Trouble that an agent has had, which stays a concern for a day: refusals and limits."""
