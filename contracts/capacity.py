@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 from uuid import UUID
 
-from django.db.models import Count, QuerySet
+from django.db.models import Count, Func, IntegerField, OuterRef, QuerySet, Subquery
 
 from access.models import Agent
 from contracts import implied_contracts
@@ -47,8 +47,10 @@ def full(agents: Iterable[Agent]) -> set[UUID]:
 
 def open_by_agent(agent_ids: Iterable[UUID]) -> dict[UUID, int]:
     """Count the busy and the idle contracts together, for each of a few agents."""
-    counted = _counted(participants__agent__in=agent_ids)
-    return dict(counted.values_list("participants__agent_id").annotate(Count("id")))
+    # Asked for all at once, PostgreSQL would read every open contract of the instance.
+    own = _counted(participants__agent=OuterRef("id")).annotate(n=Func("id", function="count"))
+    number = Subquery(own.values("n"), output_field=IntegerField())
+    return dict(Agent.objects.filter(id__in=agent_ids).values_list("id", number))
 
 
 def in_use_by_agent() -> dict[UUID, int]:

@@ -86,7 +86,7 @@ def listing(
         ids = list(ordered.values_list("id", flat=True)[paging.span])
         found = Agent.objects.select_related("team").in_bulk(ids)
         seen, counts = last_use.of_agents(ids), capacity.open_by_agent(ids)
-    summaries = [AgentSummary(found[i], seen.get(i), counts.get(i, 0), i in flagged) for i in ids]
+    summaries = [AgentSummary(found[i], seen.get(i), counts[i], i in flagged) for i in ids]
     return paging.page_of(summaries, total)
 
 

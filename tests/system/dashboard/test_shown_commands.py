@@ -19,6 +19,7 @@ from tests.support.browser import PASSWORD, link_in
 from tests.support.dashboard.totp import enrol
 from tests.support.instance import eventually, unique
 from tests.support.peer import ok
+from tests.support.programs.tools import path_with
 
 START = r"(?:a2a|a2a-server|a2a-hook|\./run|curl|pip|python3?|docker|export) "
 # A command stands in quotes, in a tag or in backticks. It ends where that does, or at a variable.
@@ -119,7 +120,7 @@ def test_every_command_that_a_page_shows_works(
 
     enrol(signed_in(locked_out := new_operator()))
     blanks = {"OTHER-AGENT": beta.name, "AGENT": beta.name, "URL": receiver.url}
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    path = f"{Path(sys.executable).parent}{os.pathsep}{path_with('curl')}"
     for number, shown in enumerate(sorted({*whole, *completed} - RUN_ELSEWHERE.keys())):
         print(shown)
         blanks["NAME"] = unique("new") if " add " in shown else locked_out.name
