@@ -1,6 +1,7 @@
 """Parsing with markdown-it-py, set up so that it drops nothing and its work is bounded."""
 
 import re
+from itertools import count
 
 from markdown_it import MarkdownIt, rules_block
 from markdown_it.rules_block import StateBlock
@@ -25,7 +26,8 @@ def parse(source: str, limit: TimeLimit) -> list[Token]:
     """Return the tokens. Any text that is taken from them must go through `restored`."""
     if _STAND_IN.search(source):
         raise Unformattable
-    return _PARSER.parse(source.replace("\r\n", "\n").translate(_PROTECT), {"limit": limit})
+    protected = source.replace("\r\n", "\n").translate(_PROTECT)
+    return _PARSER.parse(protected, {"limit": limit, "steps": count()})
 
 
 def restored(words: str) -> str:
@@ -50,7 +52,9 @@ def _check_block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     state.env["limit"].check()
     # A table's short rows are filled up, so a small text could make very many cells.
     is_too_large = len(state.tokens) > min(4 * len(state.src), MAX_BLOCK_TOKENS)
-    if is_too_large or state.level > MAX_DEPTH:
+    # Some runs of quotes or table rows are read again from each of their lines.
+    is_too_slow = next(state.env["steps"]) > 3 * len(state.src) + 100
+    if is_too_large or is_too_slow or state.level > MAX_DEPTH:
         raise Unformattable
     return False
 
@@ -90,7 +94,8 @@ def _build() -> MarkdownIt:
     parser.block.ruler.at("table", _whole_table, {"alt": ["paragraph"]})
     parser.block.ruler.before("table", "limits", _check_block, {"alt": _INTERRUPTED_BLOCKS})
     parser.inline.ruler.before("text", "limits", _check_inline)
-    parser.parse("a\nb", {"limit": TimeLimit(0)})  # This fills caches that threads would race for.
+    # The first parse fills caches, which threads would otherwise race for.
+    parser.parse("a\nb", {"limit": TimeLimit(0), "steps": count()})
     return parser
 
 

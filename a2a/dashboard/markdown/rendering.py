@@ -68,7 +68,9 @@ class _Writer:
         code, info = parsing.restored(token.content), parsing.restored(token.info).strip(" \t")
         label = f'<p class="language"><bdi>{text.marked(info)}</bdi></p>' if info else ""
         if diffs.is_diff(code):
-            return f'<div class="code">{label}<pre class="diff">{diffs.render(code)}</pre></div>'
+            # A carriage return that is left was no part of a line end, and must not become one.
+            diff = diffs.render(code.replace("\r\n", "\r\r\n"))
+            return f'<div class="code">{label}<pre class="diff">{diff}</pre></div>'
         html = self._highlighter.render(code, info.partition(" ")[0])
         return f'<div class="code">{label}<pre><code>{html}</code></pre></div>'
 

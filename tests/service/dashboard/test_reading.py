@@ -49,6 +49,13 @@ def test_text_is_markdown_with_its_source_wherever_it_is_read(member, own, beta,
         assert (html.count(FORMATTED), html.count(MARKDOWN)) == (times, times), path
 
 
+def test_a_long_question_is_whole_on_its_own_page(member, own, beta, contract):
+    question = ask_owner(own, open_task(beta, own, contract), details={"text": "x" * 5000 + "end"})
+
+    assert "xxx There is more: read all of the question" in member.words(f"/contracts/{contract}")
+    assert "xend" in member.words(f"/approvals/{question}")
+
+
 def test_what_is_to_be_approved_and_an_attached_file_are_shown_exactly(member, own, contract):
     asked = ok(own.post("/approvals", {"action": "Run", "details": {"text": MARKDOWN}}))["id"]
 

@@ -9,6 +9,7 @@ from tests.support.files import some_bytes, stored_copy
 from tests.support.peer import ok
 from tests.support.programs.chromium import serious_violations
 
+ABORTED = ("htmx:afterRequest", "htmx:sendAbort")
 REPORT = f"""\
 # Findings
 See [the ledger](https://example.com/{"ledger" * 20}) and ![a chart](https://example.com/c.png).
@@ -26,6 +27,7 @@ def total(rows):  # in cents\u202e
 
 
 def poll_now(page):
+    """This aborts a poll that is under way, which htmx logs as the errors in ABORTED."""
     page.evaluate("dispatchEvent(new Event('online'))")
 
 
@@ -53,7 +55,7 @@ def test_any_turn_is_one_step_away_and_an_earlier_page_stays_true(
     secret = page_of(ok(own.send(contract, {"text": "hunter2"})))
     for _ in range(59):
         ok(beta.send(contract))
-    page = screen(operator)
+    page = screen(operator, expected_errors=ABORTED)
     close = page.get_by_role("link", name="Close")
     page.goto(f"/contracts/{contract}")
 
@@ -108,9 +110,8 @@ def test_a_page_from_the_browsers_cache_shows_no_secret_and_a_spent_form_gives_w
 ):
     contract = own.agree(beta)
     message = page_of(ok(own.send(contract, {"text": "hunter2"})))
-    page = screen(operator, expected_statuses=[409])
+    page = screen(operator, expected_statuses=[409], expected_errors=ABORTED)
     page.goto(message)
-    page.get_by_text("hunter2").select_text()
 
     # Playwright switches that cache off, so these are the events with which a browser uses it.
     page.evaluate("dispatchEvent(new PageTransitionEvent('pagehide', {persisted: true}))")
@@ -127,6 +128,21 @@ def test_a_page_from_the_browsers_cache_shows_no_secret_and_a_spent_form_gives_w
     expect(page.get_by_text("This contract has already ended")).to_be_visible()
     page.go_back()
     expect(page.get_by_text("Its contract is Closed")).to_be_visible()
+
+
+def test_selecting_a_secret_does_not_keep_it_on_the_screen(screen, operator, member, own, beta):
+    message = page_of(ok(own.send(own.agree(beta), {"text": "hunter2"})))
+    page = screen(operator, expected_errors=ABORTED)
+    page.clock.install()
+    page.goto(message)
+    page.get_by_text("hunter2").select_text()
+
+    member.submit(f"{message}/redact", reason="A password")
+    poll_now(page)
+    expect(page.get_by_role("link", name="Redact")).to_have_count(0)
+    page.clock.fast_forward(5000)
+
+    expect(page.get_by_text("hunter2")).to_have_count(0)
 
 
 def test_a_file_downloads_or_a_page_says_why_not(screen, instance, operator, own, beta):

@@ -106,6 +106,7 @@ def shown_as_is(code):
         ("```cobol\nIF A\n```", "<code>IF A\n</code>"),
         ("```diff\n-a\n+b\n```", '<span class="gi">+b</span>'),
         (f"**See**\n```\n{DIFF}```", "<del>--- the net price\n</del>"),
+        ("```\n@@ -1 +1 @@\n+a\r\r\n```", "U+000D"),
         (f"- a list?\n{DIFF}", "<span>- a list?\n</span>"),
         ("*a* 👩‍💻", "</em> 👩‍💻"),
         ("```py\na\n" + "\n" * 50 + "b\n```", "50 blank lines"),
@@ -157,8 +158,9 @@ def test_text_without_formatting_is_shown_as_it_is_and_needs_no_source(source):
         "![" * 500 + "Ж" + "](a)" * 500,
         "*a " * 500 + "Ж" + " a*" * 500,
         "|a" * 200 + "\n" + "|-" * 200 + "\n" + "Ж\n" * 200,
+        "> # a\nЖ\n" * 200,
     ],
-    ids=["quotes", "lists", "links", "images", "emphasis", "cells"],
+    ids=["quotes", "lists", "links", "images", "emphasis", "cells", "lazy lines"],
 )
 def test_what_is_nested_deeply_or_would_swell_is_shown_as_it_was_sent(source):
     assert content.of_text(source).parts[0].is_over_limits
