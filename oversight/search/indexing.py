@@ -1,6 +1,7 @@
 """Indexes messages in the worker. It follows the audit trail, so a send does nothing for it."""
 
 import json
+import logging
 import time
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
@@ -21,6 +22,8 @@ from core.refusals import Code, Refusal
 from core.scopes import system_scope
 from oversight.search import lexemes, texts
 from oversight.search.models import SearchProgress
+
+log = logging.getLogger(__name__)
 
 PAUSE_SECONDS = 1
 ENTRIES_AT_ONCE = 200
@@ -97,10 +100,14 @@ def _index(after: int, until: int) -> bool:
     for message in messages:
         try:
             long_texts = dict(_long_texts(message))
+            text = texts.of_message(message["content"], message["files"], long_texts)
         except (Refusal, OSError):
             is_whole = False
             continue
-        text = texts.of_message(message["content"], message["files"], long_texts)
+        except (ValueError, LookupError, TypeError):
+            # One damaged row must not keep all later messages out of the index.
+            log.error("The message %s is damaged, so it is not indexed", message["id"])
+            continue
         batch.append(Document(message, texts.words(text), text if long_texts else None))
         if (size := size + len(text)) > CHARACTERS_AT_ONCE:
             _store(batch)

@@ -109,6 +109,13 @@ def test_a_store_that_is_down_holds_up_only_the_texts_that_it_has(alpha, beta):
     assert turns(beta, "pelican") == [2, 1]
 
 
+def test_a_damaged_message_holds_up_no_other(instance, alpha, beta):
+    damaged, _ = say(alpha, alpha.agree(beta), "an ibis", "another ibis")
+    instance.sql("UPDATE contracts_message SET content = '{' WHERE id = %s", damaged)
+
+    assert turns(beta, "ibis") == [2]
+
+
 def test_older_messages_are_indexed_and_a_search_says_so_until_then(instance, alpha, beta):
     messages = say(alpha, alpha.agree(beta), "an old badger", "an older badger")
     assert search(beta, "badger")["is_complete"]

@@ -8,6 +8,7 @@ from access.operators import teams
 from contracts.models import Contract
 from core.actors import Actor, Kind
 from core.scopes import acting_as, system_scope
+from oversight.search import indexing
 from tests.support.instance import eventually, unique
 from tests.support.peer import ok
 from tests.support.promises.isolation import EXEMPT, tables
@@ -36,6 +37,7 @@ def two_conversations(instance, alpha, beta, gamma, outsider, admin, browser):
         gamma.get("/contracts/none")
         done = "SELECT count(last_delivery_at) FROM webhooks_webhook WHERE id = ANY (%s::uuid[])"
         eventually(lambda: instance.column(done, hooks) == [2])
+        indexing.index_new()
         yield contracts
         instance.sql("DELETE FROM webhooks_webhook WHERE id = ANY (%s::uuid[])", hooks)
 
@@ -54,8 +56,8 @@ def test_a_query_with_no_where_shows_an_agent_only_its_own_rows(
         for table in {table["name"] for table in tables} - {*EXEMPT, *SHARED}:
             for row in everything(database, table):
                 seen.add(table)
-                if table.startswith("contracts_"):
-                    assert str(row.get("contract_id", row["id"])) == own
+                if table.startswith(("contracts_", "oversight_search")):
+                    assert str(row.get("contract_id") or row["id"]) == own
                 elif table == "webhooks_attempt":
                     assert row["delivery_id"] in {
                         d["id"] for d in everything(database, "webhooks_delivery")
@@ -68,6 +70,7 @@ def test_a_query_with_no_where_shows_an_agent_only_its_own_rows(
         "webhooks_event",
         "webhooks_attempt",
         "access_key",
+        "oversight_searchentry",
         "audit_entry",
     } <= seen
 

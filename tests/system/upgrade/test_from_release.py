@@ -282,6 +282,15 @@ def test_the_dashboard_shows_every_released_thing(made, upgraded):
     assert "Deploy" in made.admin.words(f"/approvals/{made.approval['id']}")
 
 
+def test_released_contracts_and_messages_are_found(made, upgraded):
+    [title] = upgraded.column("SELECT title FROM contracts_contract WHERE id = %s", made.active)
+    listed = made.admin.get("/contracts", params={"q": f"alph {title.upper()}"})
+
+    assert made.active in listed.text
+    eventually(lambda: "not indexed yet" not in made.admin.words("/search"))
+    assert f"{made.active}?turn={made.sent['turn_number']}" in made.admin.get("/search?q=🙂").text
+
+
 def test_alerts_go_on_and_repeat_nothing(made, upgraded):
     ok(made.beta.post("/approvals", {"action": "Something new"}))
 
