@@ -140,7 +140,11 @@ def lock_with_admins(actor: Actor, name: str) -> Operator:
 
 def has_admin(besides: Operator | None = None) -> bool:
     with system_scope():
-        return Operator.objects.filter(_ADMINS).exclude(id=besides and besides.id).exists()
+        return (
+            Operator.objects.filter(_ADMINS)
+            .exclude(id__in=[besides.id] if besides else [])
+            .exists()
+        )
 
 
 def issue_setup_link() -> Link | None:

@@ -1,5 +1,7 @@
 """Checking passwords, and recording wrong guesses."""
 
+from typing import Any
+
 from django.contrib.auth.hashers import check_password, make_password
 
 from access.models import Operator
@@ -36,7 +38,7 @@ def authenticate(visitor: Actor, name: str, password: str) -> Operator:
     raise WrongGuess("That password is wrong." if visitor.id else WRONG_PASSWORD)
 
 
-def record_refusal(visitor: Actor, operator: Operator | None, code: Code, **details: str) -> None:
+def record_refusal(visitor: Actor, operator: Operator | None, code: Code, **details: Any) -> None:
     """Record a refused sign-in. While Redis is down, those that are FORBIDDEN count as guesses."""
     name = operator.name if operator else None
     refusals.record(visitor, code, action=Action.SIGN_IN_REFUSED, operator=name, **details)

@@ -130,7 +130,7 @@ def _contract_id(digits: str) -> UUID:
 
 
 def _with_names(entries: list[Entry]) -> list[Row]:
-    named = Contract.objects.filter(id__in={each.contract_id for each in entries} - {None})
+    named = Contract.objects.filter(id__in={e.contract_id for e in entries if e.contract_id})
     contracts: dict[UUID | None, tuple[str | None, list[UUID]]] = {
         contract_id: (title, party_ids)
         for contract_id, title, party_ids in named.values_list("id", "title", "party_ids")

@@ -63,13 +63,13 @@ def newest_ids(search: Search, limit: int) -> list[int]:
 
 
 def _among(window: str, subject: Subject) -> str:
-    # As a scalar sub-select, it reads one contract for each entry, and never all contracts.
+    # With its LIMIT, the join reads only the contracts that it meets, and never all of them.
     return f"""
-        SELECT id FROM ({window}) entry
-        WHERE agent_id = ANY (%(agent_ids)s::uuid[]) OR {subject.own_deeds} OR (
-            SELECT party_ids && %(party_ids)s::uuid[] AND {_has_peer(subject)}
-            FROM contracts_contract WHERE id = entry.contract_id
-        )
+        SELECT id FROM ({window}) entry LEFT JOIN LATERAL (
+            SELECT party_ids && %(party_ids)s::uuid[] AND {_has_peer(subject)} AS is_theirs
+            FROM contracts_contract WHERE id = entry.contract_id LIMIT 1
+        ) contract ON true
+        WHERE agent_id = ANY (%(agent_ids)s::uuid[]) OR {subject.own_deeds} OR is_theirs
         {_NEWEST} LIMIT %(limit)s
     """  # noqa: S608 - Only constants of ours are put in. All values are parameters.
 

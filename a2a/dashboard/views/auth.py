@@ -9,13 +9,19 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.middleware.csrf import rotate_token
 from django.urls import reverse
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods, require_safe
 
 from a2a.dashboard import forms, user_agents
 from a2a.dashboard.forms.people import LinkUse, NewAccount, SignIn, SignInQuery
 from a2a.dashboard.guess_limit import limit_guesses
-from a2a.dashboard.pages import GET_OR_POST, SIGN_IN_COOKIE, Submit, cookie_flags, render_page
+from a2a.dashboard.pages import (
+    GET_OR_POST,
+    SIGN_IN_COOKIE,
+    Submit,
+    cookie_flags,
+    own_page,
+    render_page,
+)
 from a2a.http.pages import origin
 from access.credentials import join_links
 from access.models import Operator
@@ -109,7 +115,7 @@ def join(request: HttpRequest) -> HttpResponse:
 
 
 def _new_account(
-    request: HttpRequest, create: Callable[..., Operator], **context: object
+    request: HttpRequest, create: Callable[..., Operator], **context: Any
 ) -> HttpResponse:
     def submit(values: forms.Values) -> HttpResponse:
         name, password = values["username"], values["password"]
@@ -189,10 +195,7 @@ def _redirect_with_cookie(request: HttpRequest, token: str, to: str) -> HttpResp
 
 
 def _next_url(request: HttpRequest) -> str:
-    """Return the page that the person was going to, or the overview if it is on another site."""
-    wanted = _query(request, "next")
-    is_ours = wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None)
-    return wanted if is_ours and wanted.isprintable() and len(wanted) < 1000 else reverse("home")
+    return own_page(_query(request, "next"))
 
 
 def _url_with_next(request: HttpRequest, page: str, **query: str) -> str:

@@ -133,7 +133,7 @@ def test_what_was_queued_for_an_admin_is_not_sent_once_they_are_a_member(
 ):
     roles.change(shell, operator.name, is_admin=True)
     about = {"trail": [], "disk": [], "switch": [], "approval": [alpha.id], "limit": [own.id]}
-    told = [{"kind": kind, "agent_ids": [*map(str, ids)]} for kind, ids in about.items()]
+    told = [{"kind": k, "text": k, "agent_ids": [*map(str, ids)]} for k, ids in about.items()]
     with system_scope():
         alert_queue.add(address, told)
     (post,) = queued(address)
