@@ -53,11 +53,6 @@ def open_by_agent(agent_ids: Iterable[UUID]) -> dict[UUID, int]:
     return dict(Agent.objects.filter(id__in=agent_ids).values_list("id", number))
 
 
-def in_use_by_agent() -> dict[UUID, int]:
-    """Count the contracts in use for every agent whose contracts the scope can see."""
-    return dict(_counted().values_list("participants__agent_id").annotate(Count("id")))
-
-
 def require_room(actor: Actor, agent: Agent, wanted: Contract) -> None:
     """Refuse if the agent has no room for one more, once its idle implied contracts are closed.
 

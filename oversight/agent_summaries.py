@@ -10,7 +10,7 @@ from django.db.models import Case, Q, QuerySet, When
 
 from access import agents, rate_limits
 from access.credentials import join_links, last_use
-from access.models import Agent, JoinLink, Key, Team, with_faults
+from access.models import Agent, JoinLink, Key, with_faults
 from access.rate_limits import Meter
 from contracts import capacity
 from contracts.models import Contract
@@ -109,12 +109,6 @@ def details(actor: Actor, reference: str) -> AgentDetails:
     room = agent.limit("max_contracts")
     usages.append(LimitUsage("max_contracts", contracts.busy, room, contracts.idle))
     return AgentDetails(agent, keys, usages, webhooks, link, last_seen)
-
-
-def team_names(actor: Actor) -> list[str]:
-    """Return the teams that this person can give a new agent to."""
-    with acting_as(actor):
-        return list(Team.objects.order_by("name").values_list("name", flat=True))
 
 
 def with_contract_titles(

@@ -115,8 +115,7 @@ def register(page: PageContext) -> HttpResponse:
 
     with acting_as(page.actor):
         teams.for_new_agent(page.actor, None)  # This refuses a member who is in no team.
-    choices = agent_summaries.team_names(page.actor)
-    return page.form("agents/register", NewAgent, submit, teams=choices)
+    return page.form("agents/register", NewAgent, submit, teams=teams.listing(page.actor))
 
 
 @signed_in(GET_OR_POST)
