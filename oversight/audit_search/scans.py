@@ -56,10 +56,17 @@ def newest_ids(search: Search, limit: int) -> list[int]:
         "party_ids": list(subject.party_ids),
         "peer_ids": list(subject.peer_ids or ()),
     }
-    found = _ids(_among(f"SELECT * {latest} LIMIT %(window)s", subject), values)
-    if len(found) == limit or not _ids(f"SELECT id {latest} OFFSET %(window)s LIMIT 1", values):
-        return found
-    return _ids(_collected(wanted, subject), values)
+    picked = _among(f"SELECT * {latest} LIMIT %(window)s", subject)
+    # PostgreSQL runs each of the two later sub-selects only if its result is needed.
+    query = f"""
+        WITH picked AS MATERIALIZED (SELECT ARRAY({picked}) AS ids)
+        SELECT unnest(CASE
+            WHEN cardinality(ids) = %(limit)s THEN ids
+            WHEN (SELECT id {latest} OFFSET %(window)s LIMIT 1) IS NULL THEN ids
+            ELSE ARRAY({_collected(wanted, subject)})
+        END) FROM picked
+    """  # noqa: S608 - Only constants of ours are put in. All values are parameters.
+    return _ids(query, values)
 
 
 def _among(window: str, subject: Subject) -> str:

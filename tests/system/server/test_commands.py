@@ -75,6 +75,10 @@ def test_suspending_resuming_and_retiring(instance, alpha, beta):
         ("agent.suspended", {"reason": "loops"}),
         ("agent.resumed", {}),
         ("agent.retired", {}),
+        (
+            "contract.cancelled",
+            {"reason": f"Agent {alpha.name} was retired", "status": "cancelled"},
+        ),
     ]
 
 
