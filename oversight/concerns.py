@@ -101,18 +101,14 @@ class _Source:
     version_field: str = ""
     complete: Callable[[Any], Any] = lambda rows: rows  # adds what only `describe` needs
 
-    def read(self, actor: Actor, span: slice) -> list[Concern]:
-        return [self.describe(row) for row in self.complete(self.select(actor))[span]]
-
-    def count(self, actor: Actor, limit: int | None) -> int:
-        rows = self.select(actor)
-        return len(rows[:limit]) if isinstance(rows, list) else rows.order_by()[:limit].count()
+    def read(self, rows: Any, span: slice) -> list[Concern]:
+        return [self.describe(row) for row in self.complete(rows)[span]]
 
 
 def count(actor: Actor) -> int:
     limits.catch_up(actor)
     with acting_as(actor):
-        return sum(source.count(actor, MAX_PER_KIND) for source in _SOURCES.values())
+        return sum(_count(source.select(actor), MAX_PER_KIND) for source in _SOURCES.values())
 
 
 def groups(actor: Actor, shown: int) -> list[Group]:
@@ -121,8 +117,8 @@ def groups(actor: Actor, shown: int) -> list[Group]:
     found = []
     with acting_as(actor):
         for kind, source in _SOURCES.items():
-            if first := source.read(actor, slice(shown)):
-                found.append(Group(kind, first, max(source.count(actor, MAX_PER_KIND), len(first))))
+            if first := source.read(rows := source.select(actor), slice(shown)):
+                found.append(Group(kind, first, max(_count(rows, MAX_PER_KIND), len(first))))
     return found
 
 
@@ -131,20 +127,21 @@ def of_kind(actor: Actor, kind: str, paging: Paging) -> tuple[Page[Concern], dat
     source = _source(kind)
     limits.catch_up(actor)
     with acting_as(actor):
-        version = None
+        rows, version = source.select(actor), None
         if field := source.version_field:
-            version = source.select(actor).aggregate(latest=Max(field))["latest"]
-        total = source.count(actor, None)
+            version = rows.aggregate(latest=Max(field))["latest"]
+        total = _count(rows, None)
         # The list may have shrunk while its last page was open.
         paging = Paging(min(paging.page, max(total - 1, 0) // paging.per_page + 1), paging.per_page)
-        return paging.page_of(source.read(actor, paging.span), total), version
+        return paging.page_of(source.read(rows, paging.span), total), version
 
 
 def stored(actor: Actor) -> list[Concern]:
     """Return the concerns that are found without asking Redis, up to MAX_PER_KIND of each kind."""
     sources = (source for kind, source in _SOURCES.items() if kind is not Kind.OUTAGE)
     with acting_as(actor):
-        return [each for source in sources for each in source.read(actor, slice(MAX_PER_KIND))]
+        found = [source.read(source.select(actor), slice(MAX_PER_KIND)) for source in sources]
+    return [each for of_one_kind in found for each in of_one_kind]
 
 
 def of_agent(actor: Actor, agent_id: UUID) -> list[Concern]:
@@ -190,6 +187,10 @@ def of_incident(incident: Incident) -> Concern:
     at = incident.last_seen_at or incident.began_at
     subject = Subject(incident.id, at)
     return Concern(kind, about, text, path, at, label, [incident.agent_id], subject)
+
+
+def _count(rows: list[Any] | QuerySet[Any], limit: int | None) -> int:
+    return len(rows[:limit]) if isinstance(rows, list) else rows.order_by()[:limit].count()
 
 
 def _source(kind: str) -> _Source:

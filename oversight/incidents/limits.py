@@ -1,10 +1,10 @@
 """Noticing the agents that are at an hourly limit or at their capacity.
 
 A send must not pay for this, and a page cannot look at every agent. So the worker looks at them
-all every few seconds, and a page only at those that acted last.
+all every few seconds, and a page only at the last few that have acted since.
 """
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.conf import settings
@@ -18,7 +18,7 @@ from access.rate_limits import Meter
 from audit.actions import Action
 from audit.models import Entry
 from contracts import capacity
-from contracts.models import Participant
+from contracts.models import Contract
 from core import db, locks
 from core.actors import Actor
 from core.scopes import system_scope
@@ -27,10 +27,25 @@ from oversight.models import Incident, Mark
 CHECK_SECONDS = 10
 # If the worker's last check is older than this, a page checks all of its reader's agents itself.
 MAX_AGE = timedelta(minutes=1)
-LATEST_ENTRIES = 10
+# A check takes a while, and an entry gets its time before it commits.
+OVERLAP = timedelta(seconds=2)
+LATEST_SENDS = 20
+LATEST_CHANGES = 4
 CAPACITY = "max_contracts"
 
-_CHANGING_NOTHING = (Action.REQUEST_REFUSED, Action.CONTRACT_READ)
+# These can change an agent's limits, or how much of them it uses.
+_CHANGES = (
+    Action.AGENT_LIMITS_SET,
+    Action.AGENT_UPDATED,
+    Action.AGENT_SUSPENDED,
+    Action.AGENT_RESUMED,
+    Action.CONTRACT_PROPOSED,
+    Action.CONTRACT_ACCEPTED,
+    Action.CONTRACT_REJECTED,
+    Action.CONTRACT_CANCELLED,
+    Action.CONTRACT_CLOSED,
+    Action.CONTRACT_EXPIRED,
+)
 
 
 def check_all() -> None:
@@ -43,24 +58,36 @@ def check_all() -> None:
 
 def catch_up(actor: Actor) -> None:
     """Check the agents that the worker's last check is most likely to be wrong about."""
+    recent = Mark.objects.filter(limits_checked_at__gt=Now() - MAX_AGE)
     with system_scope():
-        is_watched = Mark.objects.filter(limits_checked_at__gt=Now() - MAX_AGE).exists()
-        changes = _changes(_latest_to_act() if is_watched else agents.controlled_by(actor))
-    _store(changes)
+        checked_at = recent.values_list("limits_checked_at", flat=True).first()
+        ids = _latest_to_act(checked_at - OVERLAP) if checked_at else None
+    if ids is None:
+        check(agents.controlled_by(actor))
+    elif ids:
+        check(Agent.objects.filter(id__in=ids))
 
 
 def check(among: QuerySet[Agent]) -> None:
     """Bring these agents' incidents up to date."""
     with system_scope():
         changes = _changes(among)
-    _store(changes)
+    # Each has a transaction of its own, so that two checks cannot deadlock.
+    for agent_id, limits in changes.items():
+        db.call("note_limits", agent_id, Jsonb(limits))
 
 
-def _latest_to_act() -> QuerySet[Agent]:
-    entries = Entry.objects.exclude(action__in=_CHANGING_NOTHING)
-    latest = entries.exclude(agent_id=None, contract_id=None).order_by("-id")[:LATEST_ENTRIES]
-    parties = Participant.objects.filter(contract__in=latest.values("contract_id"))
-    return Agent.objects.filter(id__in=parties.values("agent_id").union(latest.values("agent_id")))
+def _latest_to_act(since: datetime) -> set[UUID]:
+    """Return the latest senders that may send no more, and the agents of the latest changes."""
+    entries = Entry.objects.filter(at__gt=since).order_by("-at")
+    sends = entries.filter(action=Action.MESSAGE_SENT).values("agent_id")[:LATEST_SENDS]
+    senders = Agent.objects.filter(id__in=sends).values_list("id", _wait(Meter.MESSAGES))
+    found = {agent_id for agent_id, wait in senders if wait is not None}
+    parties = Subquery(Contract.objects.filter(id=OuterRef("contract_id")).values("party_ids"))
+    changes = entries.filter(action__in=_CHANGES).values_list("agent_id", parties)
+    for agent_id, party_ids in changes[:LATEST_CHANGES]:
+        found.update(party_ids or [agent_id])
+    return found
 
 
 def _changes(among: QuerySet[Agent]) -> dict[UUID, dict[str, int]]:
@@ -80,12 +107,6 @@ def _changes(among: QuerySet[Agent]) -> dict[UUID, dict[str, int]]:
         if limits != (agent.stored or {}):
             changes[agent.id] = limits
     return changes
-
-
-def _store(changes: dict[UUID, dict[str, int]]) -> None:
-    # Each has a transaction of its own, so that two checks cannot deadlock.
-    for agent_id, limits in changes.items():
-        db.call("note_limits", agent_id, Jsonb(limits))
 
 
 def _wait(meter: Meter) -> Func:

@@ -24,9 +24,10 @@ SELECT n, md5('contract' || n)::uuid AS id, n % 40 AS one, (n + 1 + n / 40 % 2) 
 FROM generate_series(1, {contracts}) n;
 
 INSERT INTO contracts_contract (
-    id, title, proposer_id, party_ids, max_turns, created_at, expires_at, terms_hash, status,
-    current_turns, chain_head, closed_at, updated_at, conversation_id
-) SELECT id, 'Job number ' || n, md5('agent' || one)::uuid,
+    id, title, search_text, proposer_id, party_ids, max_turns, created_at, expires_at, terms_hash,
+    status, current_turns, chain_head, closed_at, updated_at, conversation_id
+) SELECT id, 'Job number ' || n, format('job number %s agent %s agent %s', n, one, other),
+         md5('agent' || one)::uuid,
          ARRAY[md5('agent' || one)::uuid, md5('agent' || other)::uuid], 100, start,
          start + interval '7 days', '', CASE WHEN is_open THEN 'active' ELSE 'closed' END, 50, '',
          CASE WHEN NOT is_open THEN start + pause * 51 END, start + pause * 50, id

@@ -176,8 +176,9 @@ def test_beside_a_worker_a_page_checks_only_the_agents_that_acted_last(
     try:
         limits.check_all()
         instance.sql("UPDATE access_agent SET max_contracts = 1 WHERE id = %s", quiet.id)
-        for party in *[beta] * limits.LATEST_ENTRIES, busy:
-            ok(party.send(contract))
+        for _ in range(limits.LATEST_CHANGES):
+            beta.propose(busy)
+        ok(busy.send(contract))
 
         assert re.findall(r"(\S+) is at its limit", member.words("/")) == [busy.name]
         limits.check_all()

@@ -11,6 +11,7 @@ from contracts import kill_switch
 from core.actors import Actor, Kind
 from oversight import alerts, concerns
 from tests.support.browser import PASSWORD
+from tests.support.dashboard.incidents import add_incident, refuse
 from tests.support.instance import eventually, unique
 from tests.support.peer import ok
 from tests.support.races import at_once
@@ -63,6 +64,23 @@ def test_all_that_is_new_comes_in_one_signed_delivery_and_only_once(
     eventually(lambda: len(queued(instance, operator)) > 1)
     alerts.queue_new()
     assert [len(each["alerts"]) for each in queued(instance, operator)] == [3, 1]
+
+
+def test_repeated_refusals_are_told_of_once_with_the_overviews_link(
+    instance, member, operator, own, beta, receiver
+):
+    contract = own.agree(beta, title="Invoices")
+    member.submit("/alerts", url=receiver.url)
+    path = f"/concerns/{add_incident(own, contract)}"
+
+    (told,) = next_alert(receiver).json["data"]["alerts"]
+    refuse(own, contract=contract)
+    alerts.queue_new()
+
+    assert (told["kind"], told["url"]) == ("refusals", instance.url + path)
+    assert re.fullmatch(f"10 requests of {own.name} .* in “Invoices”", told["text"])
+    assert f'href="{path}"' in member.get("/").text
+    assert len(queued(instance, operator)) == 1
 
 
 def test_the_switch_is_told_of_while_it_is_on_and_when_it_goes_off(frozen, boss, member, receiver):
