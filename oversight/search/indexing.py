@@ -20,7 +20,7 @@ from contracts.models import Attachment
 from core import background, db
 from core.refusals import Code, Refusal
 from core.scopes import system_scope
-from oversight.search import lexemes, texts
+from oversight.search import blocks, lexemes, texts
 from oversight.search.models import SearchProgress
 
 log = logging.getLogger(__name__)
@@ -156,5 +156,5 @@ def _labels(message: db.Row) -> list[str]:
     return [
         *map(lexemes.party_label, message["party_ids"]),
         lexemes.contract_label(message["contract_id"]),
-        *(lexemes.block_label(size, message["position"]) for size in lexemes.BLOCK_SIZES),
+        *blocks.labels(message["position"]),
     ]

@@ -19,8 +19,6 @@ Lexemes = Mapping[str, str]  # This maps each word to its lexeme.
 
 MAX_QUERY_WORDS = 200
 MIN_PREFIX_LENGTH = 3
-# A search looks in the last two blocks of each of these numbers of positions, and then everywhere.
-BLOCK_SIZES = (2**9, 2**13, 2**17)
 
 # A `tsvector` keeps no position past the first limit, and no more of one lexeme than the second.
 _LAST_POSITION, _MOST_POSITIONS = 16_383, 255
@@ -94,10 +92,6 @@ def party_label(agent_id: UUID) -> str:
 
 def contract_label(contract_id: UUID) -> str:
     return f"/{contract_id.hex[:8]}"
-
-
-def block_label(size: int, position: int) -> str:
-    return f"={BLOCK_SIZES.index(size)}{position // size:x}"
 
 
 def _term(term: Term, known: Lexemes) -> str:

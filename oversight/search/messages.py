@@ -1,6 +1,6 @@
 """Searching inside the messages that an agent or a person may read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
@@ -18,7 +18,7 @@ from core.actors import Actor, Kind
 from core.refusals import Code, Refusal, or_not_found
 from core.scopes import acting_as
 from oversight import timelines
-from oversight.search import excerpts, indexing, lexemes, texts
+from oversight.search import blocks, excerpts, indexing, lexemes, texts
 from oversight.search.excerpts import Excerpt
 from oversight.search.lexemes import Lexemes, Term
 from oversight.search.models import SearchEntry
@@ -66,10 +66,7 @@ def search(
         known = lexemes.of_words(word for term in terms for word in term.words)
         ids: list[UUID] = []
         if terms and own != []:
-            attempts = [
-                lexemes.query(terms, known, [*labels, *each]) for each in _stretches(newest)
-            ]
-            ids = db.call("search_messages", attempts, newest, per_page + 1)
+            ids = blocks.newest_matches(lexemes.query(terms, known, labels), newest, per_page + 1)
         found = _messages(ids[:per_page], contract_id, party_ids)
         if actor.kind is Kind.OPERATOR:
             _record_reads(actor, {each.contract_id for each in found})
@@ -91,17 +88,6 @@ def _position_of(message_id: UUID) -> int:
     if entry := SearchEntry.objects.filter(message_id=message_id).only("position").first():
         return entry.position
     raise Refusal(Code.VALIDATION_ERROR, "before must be a message that a search has given you.")
-
-
-def _stretches(newest: int) -> Iterator[list[list[str]]]:
-    """Yield the labels of ever longer stretches that end at a position, and last of all none.
-
-    The index returns every match of a query, so a common word is sought in a short stretch first.
-    """
-    for size in lexemes.BLOCK_SIZES:
-        if newest >= 2 * size:
-            yield [[lexemes.block_label(size, newest), lexemes.block_label(size, newest - size)]]
-    yield []
 
 
 def _messages(

@@ -14,25 +14,23 @@ CREATE FUNCTION a2a.search_query() RETURNS tsquery STABLE
 CREATE POLICY matches_search ON oversight_searchentry AS RESTRICTIVE FOR SELECT
     USING (lexemes @@ (SELECT a2a.search_query()));
 
--- Returns the newest matches up to a position. Each query takes in more of the past than the one
--- before it, and the first that has enough matches gives the result.
-CREATE FUNCTION a2a.search_messages(queries text[], newest bigint, most integer) RETURNS uuid[]
-LANGUAGE plpgsql
+-- Returns the `most` newest matches up to a position. If there are more than `too_many`, it stops
+-- reading them and returns null.
+CREATE FUNCTION a2a.search_messages(query text, newest bigint, most integer, too_many integer)
+RETURNS uuid[] LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
-    query text;
     found uuid[];
 BEGIN
-    FOREACH query IN ARRAY queries LOOP
-        PERFORM set_config('a2a.search', query, true);
-        found := ARRAY(
-            SELECT message_id FROM oversight_searchentry WHERE position <= newest
-            ORDER BY position DESC LIMIT most
-        );
-        EXIT WHEN cardinality(found) = most;
-    END LOOP;
+    PERFORM set_config('a2a.search', query, true);
+    found := ARRAY(
+        SELECT message_id FROM (
+            SELECT message_id, position FROM oversight_searchentry
+            WHERE position <= newest LIMIT too_many + 1
+        ) matches ORDER BY position DESC
+    );
     PERFORM set_config('a2a.search', '', true);
-    RETURN found;
+    RETURN CASE WHEN cardinality(found) > too_many THEN NULL ELSE found[:most] END;
 END $$;
 
 -- Returns the English stem of each word. A stop word, which has none, stands for itself.

@@ -15,8 +15,8 @@ ROUNDS = 25
 SETTINGS = pages.SETTINGS | {"A2A_REQUESTS_PER_MINUTE": "1000000"}
 # Each has the number of results that its first page must show.
 RARE = {"walrus": 10, "walrus invoice": 10, "unheard": 0}
-COMMON = {"invoice": 20, "overdue": 20, '"the invoice"': 20}
-OTHERS = {"seldom": None, "formerly": 20, "invo*": 20}
+COMMON = {"invoice": 20, "overdue": 20, '"the invoice"': 20, "formerly": 20}
+OTHERS = {"seldom": None, "invo*": 20}
 
 # A message has 14 words out of 50,000, as frequent as in a language. All have "the invoice", one in
 # ten has "overdue", one in a thousand "seldom", and the older half "formerly". Ten of agent-1's,
@@ -69,21 +69,22 @@ def ratios(each_search=lambda *_: None):
 
 
 def _fill(instance, size):
-    """Add the messages, and have the worker index them as it would after an upgrade."""
+    """Add the messages, and have the worker index them."""
     instance.sql("UPDATE oversight_searchprogress SET until = 2 ^ 62")
     history.add_messages(instance, size)
     instance.sql(_WORDS)
     instance.sql("VACUUM ANALYZE")
     started = time.monotonic()
-    last = "(SELECT max(id) FROM audit_entry)"
-    instance.sql(f"UPDATE oversight_searchprogress SET after = {last}, until = {last}")
-    eventually(lambda: instance.sql("SELECT 1 FROM oversight_searchprogress WHERE after = 0"), 3600)
+    [last] = instance.column("SELECT max(id) FROM audit_entry")
+    instance.sql("UPDATE oversight_searchprogress SET until = 0")
+    done = "SELECT 1 FROM oversight_searchprogress WHERE until >= %s"
+    eventually(lambda: instance.sql(done, last), 3600)
     taken = time.monotonic() - started
     instance.sql("VACUUM ANALYZE oversight_searchentry")
     assert instance.column("SELECT count(*) FROM oversight_searchentry") == [size]
     [stored] = instance.column("SELECT pg_total_relation_size('oversight_searchentry')")
     return {
-        "old_messages_indexed_a_second": round(size / taken),
+        "messages_indexed_a_second": round(size / taken),
         "index_bytes_each": stored // size,
     }
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from oversight.search import lexemes
+from oversight.search import blocks
 from tests.support.files import upload
 from tests.support.peer import code, ok
 from tests.support.search import marked, say, search, turns
@@ -95,9 +95,9 @@ def test_an_agent_finds_only_its_own_contracts(alpha, beta, gamma, outsider):
     assert code(alpha.get(f"/search?q=walrus&before={hidden}")) == (400, "VALIDATION_ERROR")
 
 
-def test_pages_reach_every_match_once_through_ever_longer_stretches(alpha, beta):
+def test_pages_reach_every_match_once_through_blocks_of_every_size(alpha, beta):
     contract, found, before = alpha.agree(beta), [], ""
-    with patch.object(lexemes, "BLOCK_SIZES", (2, 4, 8)):
+    with patch.multiple(blocks, SIZES=(2, 8, 32, 256, 2**12, 2**17), TOO_MANY=1):
         say(
             alpha,
             contract,
