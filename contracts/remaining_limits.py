@@ -26,7 +26,9 @@ def of_agent(actor: Actor) -> tuple[Agent, dict[str, Remaining]]:
             for meter in rate_limits.Meter
         }
         limit = agent.limit("max_contracts")
-        contracts = _remaining(limit, capacity.use_of(agent).busy) if limit else Remaining(None, None)
+        contracts = (
+            _remaining(limit, capacity.use_of(agent).busy) if limit else Remaining(None, None)
+        )
     return agent, {**hourly, "contracts": contracts}
 
 

@@ -80,7 +80,7 @@ def test_a_node_whose_clock_is_ahead_ends_no_contract_or_credential(shell, alpha
         found = queries.contract(actor, contract)
         assert (found.status, found.is_overdue) == ("active", False)
         with system_scope():
-            assert capacity.in_use(found.proposer) == 1
+            assert capacity.use_of(found.proposer).busy == 1
         assert [key.status for key in keys.of_agent(shell, alpha.name)] == ["grace", "active"]
         assert [token.status for token in tokens.of_agent(shell, alpha.name)] == ["active"]
 

@@ -13,7 +13,13 @@ def test_contracts_are_filtered_searched_and_paged(member, own, beta, gamma):
     def found(query):
         return re.findall(r'href="/contracts/([\w-]{36})"', member.get(f"/contracts?{query}").text)
 
-    for query in ("q=+QUARTERLY+", "q=100%25", f"q={active[:8]}", f"q={beta.name}", "status=Active"):
+    for query in (
+        "q=+QUARTERLY+",
+        "q=100%25",
+        f"q={active[:8]}",
+        f"q={beta.name}",
+        "status=Active",
+    ):
         assert found(query) == [active]
     assert found(f"agent={beta.name}&status=open") == [active]
     assert found("status=closed") == []

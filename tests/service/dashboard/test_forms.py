@@ -7,7 +7,9 @@ import pytest
 
 
 def alert_in(page):
-    return html.unescape(re.sub("<[^>]*>", "", re.search('role="alert"[^>]*>(.*)', page.text)[1]))
+    return html.unescape(
+        re.sub("<[^>]*>", "", re.search('"note bad" role="alert"[^>]*>(.*)', page.text)[1])
+    )
 
 
 def test_a_number_may_have_separators_and_a_faulty_one_is_shown_again(boss, own):
