@@ -17,6 +17,7 @@ from tests.support.instance import Instance
 ROUNDS = 15
 # No worker competes with the pages: the history does the sweep's adding up itself.
 SETTINGS = {"A2A_WEB_WORKERS": "1", "A2A_SWEEP_SECONDS": "86400", "A2A_SEAL_SECONDS": "86400"}
+KINDS = ("approval", "loop", "signatures", "refusals", "webhook", "limit", "deadline")
 # Following links does not find these pages, or not in both instances.
 TYPED = [
     "/agents?q=agent-1",
@@ -33,7 +34,7 @@ TYPED = [
     f"/jobs/{crowd.RUNNING_JOB}",
     "/search?q=word",
     "/search?q=word&agent=agent-1",
-    *(f"/concerns?kind={kind}" for kind in ("refusals", "limit", "webhook", "deadline")),
+    *(f"/concerns?kind={kind}" for kind in KINDS),
 ]
 NOT_PAGES = re.compile(r"/static/|/audit\.|/transcript|/api/|/a2a/")
 
@@ -78,8 +79,7 @@ def compare_crowds(instances, each_page):
             among_few, among_many = _crawl(few), _crawl(many)
             worst = slowest = 0
             for (shape, is_poll), path in among_many.items():
-                # A list's second page, say, may exist only among many. Its first then stands in.
-                other = among_few.get((shape, is_poll)) or among_few[shape.split("?")[0], is_poll]
+                other = _counterpart(among_few, shape, is_poll)
                 calls = partial(load, few, other, is_poll), partial(load, many, path, is_poll)
                 small, large = interleaved(ROUNDS, *calls)
                 each_page(role, f"{'poll ' * is_poll}{shape}", small, large)
@@ -131,6 +131,15 @@ def _crawl(browser):
         # A search's links to other spellings of itself would only repeat it.
         waiting += [urljoin(path, html.unescape(each)) for each in links if "%2" not in each]
     return found
+
+
+def _counterpart(crawled, shape, is_poll):
+    """A list's second page, say, may exist only among many agents. Its first then stands in."""
+    while (shape, is_poll) not in crawled:
+        shorter = re.fullmatch(r"(.+)[?&].*", shape)
+        assert shorter, f"No link leads to {shape} among few agents. Add it to TYPED."
+        shape = shorter[1]
+    return crawled[shape, is_poll]
 
 
 def _shape(path):
