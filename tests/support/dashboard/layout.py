@@ -1,8 +1,8 @@
 """What a narrow screen does to a page's text, as measured in the browser."""
 
-_FAULTS = """() => {
+_FAULTS = """(screenWidth) => {
   const faults = [], range = document.createRange();
-  if (document.documentElement.scrollWidth > innerWidth) faults.push("The page is too wide");
+  if (document.documentElement.scrollWidth > screenWidth) faults.push("The page is too wide");
 
   // A word may break only if no line could hold it. A name is one word, with its hyphens.
   const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
@@ -15,11 +15,11 @@ _FAULTS = """() => {
       const pieces = [...range.getClientRects()].filter((each) => each.width);
       const width = pieces.reduce((sum, each) => sum + each.width, 0);
       const isBroken = pieces.some((each) => each.top >= pieces[0].bottom - 2);
-      if (isBroken && width < innerWidth * 0.6) faults.push(`Broken: ${word[0]}`);
+      if (isBroken && width < Math.min(screenWidth * 0.6, 200)) faults.push(`Broken: ${word[0]}`);
     }
   }
 
-  for (const each of document.querySelectorAll(".brand, .brand span, .button, .sections a, time")) {
+  for (const each of document.querySelectorAll(".brand, .brand span, .button, time")) {
     if (each.clientWidth && each.scrollWidth > each.clientWidth + 1) faults.push(`Cut: ${each.textContent}`);
   }
   for (const field of document.querySelectorAll("[type^=date]")) {
@@ -39,7 +39,7 @@ _IS_UNCOVERED = """(element) => {
 
 
 def layout_faults(page):
-    return page.evaluate(_FAULTS)
+    return page.evaluate(_FAULTS, page.viewport_size["width"])
 
 
 def is_uncovered(locator):

@@ -6,19 +6,12 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import PASSWORD
+from tests.support.dashboard.layout import layout_faults
 from tests.support.dashboard.tasks import act, ask_owner, claimed_task, delegate, open_task
 from tests.support.instance import Instance
 from tests.support.peer import Peer, code, ok
-from tests.support.programs.chromium import PHONE, chromium, serious_violations, watched_page
+from tests.support.programs.chromium import PHONE, serious_violations, watched_page
 from tests.support.receiver import Receiver, answer
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def program():
-    with chromium() as running:
-        yield running
 
 
 @pytest.fixture(scope="module")
@@ -273,5 +266,4 @@ def test_full_pages_pass_axe_and_fit_their_width(program, fresh, admins_cookies,
             page.goto(f"/{path}")
             page.evaluate("document.querySelectorAll('details').forEach((d, i) => d.open = i < 3)")
             assert serious_violations(page) == [], path
-            width = page.evaluate("document.documentElement.scrollWidth")
-            assert width <= page.viewport_size["width"], path
+            assert layout_faults(page) == [], path
