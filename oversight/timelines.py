@@ -2,14 +2,11 @@
 
 import json
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import NamedTuple
 from uuid import UUID
 
 from django.db.models import Max, Q, QuerySet
-from django.utils import timezone
 
-from audit import trail
 from audit.actions import Action
 from audit.models import NOT_A_SEND, Entry
 from contracts import queries
@@ -18,14 +15,12 @@ from contracts.models import Attachment, Contract, File, Message, Task
 from core.actors import Actor
 from core.refusals import Code, Refusal, or_not_found
 from core.scopes import acting_as
+from oversight import reads
 
 TURNS_PER_PAGE = 50
 TURNS_BESIDE_A_TASK = 10
 MAX_ENTRIES = 100
-# An open page that gets new messages is audited as a read at most once in this time.
-READ_AUDIT_INTERVAL = timedelta(minutes=15)
 
-_READ_ACTIONS = (Action.CONTRACT_READ, Action.TRANSCRIPT_EXPORTED)
 _ABOUT_A_TASK = Q(action__startswith="task.")
 
 
@@ -95,7 +90,7 @@ def page(actor: Actor, contract_id: UUID, last_turn: int | None = None) -> Segme
         # Each kind has its own limit, so that a flood of claims hides no change of the contract.
         kinds = changes.exclude(_ABOUT_A_TASK), changes.filter(_ABOUT_A_TASK), refusals
         of_contract, of_tasks, refused = (list(each[: MAX_ENTRIES + 1]) for each in kinds)
-        trail.record(actor, Action.CONTRACT_READ, contract_id=contract.id)
+        reads.record(actor, contract.id)
     items = _merged(messages, [*of_contract, *of_tasks[:MAX_ENTRIES], *refused[:MAX_ENTRIES]])
     return Segment(
         contract,
@@ -121,8 +116,8 @@ def updates(actor: Actor, contract_id: UUID, after: Position) -> Segment:
             list(entries.filter(id__gt=seen, **so_far).order_by("id")[:MAX_ENTRIES])
             for entries, seen in zip(_entries(contract), (after.change, after.refusal), strict=True)
         )
-        if messages and not _was_just_read(actor, contract):
-            trail.record(actor, Action.CONTRACT_READ, contract_id=contract.id)
+        if messages:
+            reads.record_unless_recent(actor, [contract.id])
     end = Position(
         last,
         changes[-1].id if changes else after.change,
@@ -142,7 +137,7 @@ def unchanged(actor: Actor, contract_id: UUID, at: Position) -> Segment:
 def message(actor: Actor, contract_id: UUID, message_id: UUID) -> Message:
     found = queries.message(actor, contract_id, message_id)
     with acting_as(actor):
-        trail.record(actor, Action.CONTRACT_READ, contract_id=contract_id, turn=found.turn_number)
+        reads.record(actor, contract_id, turn=found.turn_number)
     return found
 
 
@@ -157,11 +152,10 @@ def file(
     named = or_not_found(listed.get(number), "This message has no such file.")
     stored = downloads.find(actor, contract_id, named["sha256"])
     with acting_as(actor):
-        if not (is_preview and _was_just_read(actor, found.contract)):
-            turn = found.turn_number
-            trail.record(
-                actor, Action.CONTRACT_READ, contract_id=contract_id, turn=turn, file=number
-            )
+        if is_preview:
+            reads.record_unless_recent(actor, [contract_id], turn=found.turn_number, file=number)
+        else:
+            reads.record(actor, contract_id, turn=found.turn_number, file=number)
     return stored, named["name"]
 
 
@@ -185,8 +179,10 @@ def around_task(actor: Actor, task: Task, *, is_poll: bool) -> Excerpt:
     with acting_as(actor):
         turns = {task.first_turn, *latest_own[:TURNS_BESIDE_A_TASK], *latest}
         found = rows.filter(turn_number__in=turns).select_related("sender").order_by("turn_number")
-        if not (is_poll and _was_just_read(actor, contract)):
-            trail.record(actor, Action.CONTRACT_READ, contract_id=contract.id)
+        if is_poll:
+            reads.record_unless_recent(actor, [contract.id])
+        else:
+            reads.record(actor, contract.id)
         return Excerpt(contract, list(found))
 
 
@@ -198,22 +194,13 @@ def _messages(contract: Contract, turns: range) -> list[Message]:
 def _entries(contract: Contract) -> tuple[QuerySet[Entry], QuerySet[Entry]]:
     """Return changes and refusals apart, so that a flood of refusals hides no change."""
     entries = Entry.objects.filter(NOT_A_SEND, contract_id=contract.id)
-    changes = entries.exclude(action__in=[Action.REQUEST_REFUSED, *_READ_ACTIONS])
+    changes = entries.exclude(action__in=[Action.REQUEST_REFUSED, *reads.ACTIONS])
     return changes, entries.filter(action=Action.REQUEST_REFUSED)
 
 
 def _redactions(contract: Contract) -> int:
     entries = Entry.objects.filter(NOT_A_SEND, contract_id=contract.id)
     return entries.filter(action=Action.MESSAGE_REDACTED).count()
-
-
-def _was_just_read(actor: Actor, contract: Contract) -> bool:
-    return Entry.objects.filter(
-        action=Action.CONTRACT_READ,
-        contract_id=contract.id,
-        actor_id=actor.own_id,
-        at__gt=timezone.now() - READ_AUDIT_INTERVAL,
-    ).exists()
 
 
 def _merged(messages: list[Message], entries: list[Entry]) -> list[Message | Entry]:

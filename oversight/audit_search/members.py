@@ -8,6 +8,7 @@ from access import agents
 from access.models import Membership
 from audit.models import Entry
 from core.actors import Actor
+from oversight import reads
 from oversight.audit_search.scans import Search, Subject
 
 # Of an entry about another team's agent, a member sees only these details. They tell what happened
@@ -41,6 +42,12 @@ class Member:
     def narrow(self, search: Search, about: UUID | None) -> None:
         """Keep a search to what they may see, of one agent or of all."""
         search.values |= {"member_name": self.actor.name, "member_id": self.actor.own_id}
+        # Who else has looked at a contract, and when, is no business of its other parties.
+        search.require(
+            "action <> ALL (%(reads)s) OR actor_id = ANY (%(insider_ids)s::uuid[])",
+            reads=[each.value for each in reads.ACTIONS],
+            insider_ids=list(self.insider_ids),
+        )
         own = list(self.agent_ids)
         if about is None:
             search.subject = Subject(own, own, _OWN_DEEDS)

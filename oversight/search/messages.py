@@ -5,19 +5,15 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from django.db.models import OuterRef, Subquery
-from django.utils import timezone
 
 from access import agents
-from audit import trail
-from audit.actions import Action
-from audit.models import Entry
 from contracts import queries
 from contracts.models import Contract, Message
 from core import db, folding
 from core.actors import Actor, Kind
 from core.refusals import Code, Refusal, or_not_found
 from core.scopes import acting_as
-from oversight import timelines
+from oversight import reads
 from oversight.search import blocks, excerpts, indexing, lexemes, texts
 from oversight.search.excerpts import Excerpt
 from oversight.search.lexemes import Lexemes, Term
@@ -69,7 +65,8 @@ def search(
             ids = blocks.newest_matches(lexemes.query(terms, known, labels), newest, per_page + 1)
         found = _messages(ids[:per_page], contract_id, party_ids)
         if actor.kind is Kind.OPERATOR:
-            _record_reads(actor, {each.contract_id for each in found})
+            # The words that were sought may be a secret, so they are not recorded.
+            reads.record_unless_recent(actor, (each.contract_id for each in found), via="search")
     older = ids[per_page - 1] if len(ids) > per_page else None
     return Results(_hits(found, terms, known), older, indexing.is_complete())
 
@@ -106,18 +103,6 @@ def _messages(
     found = rows.in_bulk(ids)
     ordered = (found[each] for each in ids if each in found)
     return {each: each.long_text or texts.of_message(each.content, each.files) for each in ordered}
-
-
-def _record_reads(actor: Actor, contract_ids: set[UUID]) -> None:
-    """Audit an excerpt as a read. The words sought may be a secret, so they are not kept."""
-    recent = Entry.objects.filter(
-        action=Action.CONTRACT_READ,
-        contract_id__in=contract_ids,
-        actor_id=actor.own_id,
-        at__gt=timezone.now() - timelines.READ_AUDIT_INTERVAL,
-    )
-    for each in contract_ids - {*recent.values_list("contract_id", flat=True)}:
-        trail.record(actor, Action.CONTRACT_READ, contract_id=each, via="search")
 
 
 def _hits(found: dict[Message, str], terms: list[Term], known: Lexemes) -> list[Hit]:

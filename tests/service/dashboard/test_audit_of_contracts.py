@@ -125,6 +125,19 @@ def test_a_member_learns_no_address_key_or_request_id_of_others_even_by_filterin
     assert "contract.accepted" in actions(member, address=own.address)
 
 
+def test_a_member_does_not_learn_who_else_has_read_a_contract(member, operator, boss, own, beta):
+    contract = own.agree(beta)
+    for each in (member, boss):
+        each.get(f"/contracts/{contract}")
+    ok(beta.get(f"/contracts/{contract}/transcript"))
+
+    reads = exported(member, contract=contract, action="contract.read")
+
+    assert [entry["actor_name"] for entry in reads] == [operator.name]
+    assert actions(member, action="transcript.exported") == []
+    assert len(actions(boss, contract=contract, action="contract.read")) == 2
+
+
 def test_a_member_sees_where_a_colleague_acted_from_and_who_forged_their_key(
     member, team, new_operator, signed_in, own
 ):

@@ -82,7 +82,8 @@ def test_a_restored_instance_is_the_same_one_as_of_the_snapshot(saved, tmp_path)
     assert "Keys revoked since then are valid again" in done.stderr
     with restored:
         missing = saved.rows - every_row(restored.data.database_url("superuser"))
-        assert {table for table, _ in missing} <= {"oversight_mark"}  # which each sweep moves
+        moved_by_the_worker = {"oversight_mark", "oversight_opencount", "oversight_searchprogress"}
+        assert {table for table, _ in missing} <= moved_by_the_worker
         alpha, beta = saved.alpha.at(restored), saved.beta.at(restored)
         assert beta.messages(saved.contract) == saved.messages
         assert ok(alpha.send(saved.contract, AWKWARD, key="once"))["id"] == saved.messages[0]["id"]
