@@ -116,10 +116,10 @@ class Contract(models.Model):
     closed_at = models.DateTimeField(null=True)
     updated_at = models.DateTimeField()
     # An index on `updated_at` would make each send write to all of the table's indexes. This is
-    # that time rounded down, so a busy contract changes it only once in a while.
+    # that time rounded down, so only a contract's first send in each minute does.
     updated_about = models.GeneratedField(
         expression=Func(
-            Value(timedelta(seconds=10)),
+            Value(timedelta(minutes=1)),
             "updated_at",
             Value(datetime.fromtimestamp(0, UTC)),
             function="date_bin",

@@ -183,7 +183,9 @@ def of_incident(incident: Incident) -> Concern:
     if not incident.refusals:
         label, path = "Reached", f"/agents/{incident.agent.name}#limits"
     # An agent that keeps filling its capacity has a new incident each time, but it is no news.
-    about = incident.agent_id if incident.cause == incident.kind else incident.id
+    about = str(incident.agent_id if incident.cause == incident.kind else incident.id)
+    if incident.times_back:
+        about += f" {incident.times_back}"
     at = incident.last_seen_at or incident.began_at
     subject = Subject(incident.id, at)
     return Concern(kind, about, text, path, at, label, [incident.agent_id], subject)

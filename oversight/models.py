@@ -156,6 +156,7 @@ class Incident(models.Model):
     # These two are when it first and last was bad enough for a concern, and null if it never was.
     raised_at = models.DateTimeField(null=True)
     last_seen_at = models.DateTimeField(null=True)
+    times_back = models.IntegerField(db_default=0)  # It returned this often after a quiet hour.
 
     refusals = models.BigIntegerField(db_default=0)
     last_code = models.TextField(db_default="")

@@ -45,7 +45,7 @@ class Migration(migrations.Migration):
             "updated_about",
             models.GeneratedField(
                 expression=models.Func(
-                    models.Value(timedelta(seconds=10)),
+                    models.Value(timedelta(minutes=1)),
                     "updated_at",
                     models.Value(datetime.fromtimestamp(0, UTC)),
                     function="date_bin",

@@ -15,12 +15,18 @@ class Migration(migrations.Migration):
                 ("position", models.BigIntegerField()),
                 ("lexemes", django.contrib.postgres.search.SearchVectorField()),
                 ("long_text", models.TextField(null=True)),
+                ("retry_at", models.DateTimeField(null=True)),
             ],
             options={
                 "indexes": [
                     django.contrib.postgres.indexes.GinIndex(
                         fields=["lexemes"], gin_pending_list_limit=128, name="messages_by_lexeme"
-                    )
+                    ),
+                    models.Index(
+                        fields=["retry_at"],
+                        condition=models.Q(retry_at__isnull=False),
+                        name="unread_long_texts",
+                    ),
                 ]
             },
         ),

@@ -42,6 +42,7 @@ class Migration(migrations.Migration):
                 ("cause", models.TextField()),
                 ("began_at", models.DateTimeField()),
                 ("raised_at", models.DateTimeField(null=True)),
+                ("times_back", models.IntegerField(db_default=0)),
                 ("last_seen_at", models.DateTimeField(null=True)),
                 ("refusals", models.BigIntegerField(db_default=0)),
                 ("last_code", models.TextField(db_default="")),

@@ -61,10 +61,13 @@ def cut(text: str, terms: Sequence[Term], known: Lexemes) -> Excerpt | None:
 def _matches(text: str, terms: Sequence[Term], known: Lexemes, most: int | None) -> list[_Match]:
     """Return the first `most` matches of each term, in the order of the text."""
     words = folding.words(text)
-    line = f" {' '.join(map(known.get, words, words))} "
+    written, stemmed = (f" {' '.join(each)} " for each in (words, map(known.get, words, words)))
 
     def of_term(number: int, term: Term) -> Iterator[_Match]:
-        wanted = " " + " ".join(term.lexemes(known)) + " " * (not term.is_prefix)
+        if term.is_prefix:
+            line, wanted = written, f" {' '.join(term.words)}"
+        else:
+            line, wanted = stemmed, f" {' '.join(known[word] for word in term.words)} "
         first, at = 0, 0
         found = line.find(wanted)
         while found >= 0:

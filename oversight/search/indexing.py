@@ -4,7 +4,7 @@ import json
 import logging
 import time
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import chain
 from typing import NamedTuple
 
@@ -21,21 +21,24 @@ from core import background, db
 from core.refusals import Code, Refusal
 from core.scopes import system_scope
 from oversight.search import blocks, lexemes, texts
-from oversight.search.models import SearchProgress
+from oversight.search.models import SearchEntry, SearchProgress
 
 log = logging.getLogger(__name__)
 
 PAUSE_SECONDS = 1
 ENTRIES_AT_ONCE = 200
-CHARACTERS_AT_ONCE = 1_000_000
+WORDS_AT_ONCE = 100_000
 OLDER_SECONDS = 1  # Each pass spends this long on the messages from before the index existed.
 LATE_AFTER = timedelta(minutes=1)
+RETRY_AFTER = timedelta(minutes=1)
+RETRIES_AT_ONCE = 10
 
 
 class Document(NamedTuple):
     message: db.Row  # This is a row of `a2a.unindexed_messages`.
     words: list[str]
     long_text: str | None
+    retry_at: datetime | None
 
 
 def worker() -> background.Repeater:
@@ -46,7 +49,11 @@ def index_new() -> None:
     """Index every new message, and some older ones. Any number of processes may do so at once."""
     with system_scope():
         progress = SearchProgress.objects.get()
+        due = SearchEntry.objects.filter(retry_at__lte=timezone.now()).order_by("retry_at")
+        retries = list(due.values_list("position", flat=True)[:RETRIES_AT_ONCE])
     _index_after(progress.until)
+    for position in retries:
+        _index(position - 1, position)
     _index_until(progress.after)
 
 
@@ -56,19 +63,19 @@ def is_complete() -> bool:
     with system_scope():
         oldest = waiting.filter(action=Action.MESSAGE_SENT).order_by("id").values_list("at").first()
         is_late = oldest is not None and oldest[0] < timezone.now() - LATE_AFTER
-        return not is_late and SearchProgress.objects.filter(after=0).exists()
+        lacks_text = SearchEntry.objects.filter(retry_at__isnull=False).exists()
+        return not (is_late or lacks_text) and SearchProgress.objects.filter(after=0).exists()
 
 
 def _index_after(after: int) -> None:
     if db.call("last_entry_id") <= after:
         return
     cutoff = sealing.find_cutoff()
-    # While a lower id may still commit, the progress stays, and the next pass looks there again.
-    may_advance = cutoff.is_settled
     while ids := _entry_ids("id", id__gt=after, id__lte=cutoff.last_id):
-        may_advance &= _index(after, ids[-1])
+        _index(after, ids[-1])
         after = ids[-1]
-        if may_advance:
+        # While a lower id may still commit, the progress stays, and the next pass looks again.
+        if cutoff.is_settled:
             with system_scope():
                 SearchProgress.objects.filter(until__lt=after).update(until=after)
 
@@ -78,8 +85,7 @@ def _index_until(until: int) -> None:
     while until and time.monotonic() < deadline:
         ids = _entry_ids("-id", id__lte=until)
         after = ids[-1] - 1 if len(ids) == ENTRIES_AT_ONCE else 0
-        if not _index(after, until):
-            return
+        _index(after, until)
         until = after
         with system_scope():
             SearchProgress.objects.filter(after__gt=after).update(after=after)
@@ -91,30 +97,34 @@ def _entry_ids(order: str, **bounds: int) -> list[int]:
         return list(ids[:ENTRIES_AT_ONCE])
 
 
-def _index(after: int, until: int) -> bool:
-    """Index the sends in a range of audit ids. Return False if one must wait for its file."""
+def _index(after: int, until: int) -> None:
+    """Index the sends in a range of audit ids."""
     with system_scope():
         messages = db.call_rows("unindexed_messages", after, until)
-    is_whole, size = True, 0
     batch: list[Document] = []
+    size = 0
     for message in messages:
         try:
-            long_texts = dict(_long_texts(message))
-            text = texts.of_message(message["content"], message["files"], long_texts)
-        except (Refusal, OSError):
-            is_whole = False
-            continue
+            batch.append(_document(message))
         except (ValueError, LookupError, TypeError):
             # One damaged row must not keep all later messages out of the index.
             log.error("The message %s is damaged, so it is not indexed", message["id"])
             continue
-        batch.append(Document(message, texts.words(text), text if long_texts else None))
-        if (size := size + len(text)) > CHARACTERS_AT_ONCE:
+        if (size := size + len(batch[-1].words)) > WORDS_AT_ONCE:
             _store(batch)
             batch, size = [], 0
     if batch:
         _store(batch)
-    return is_whole
+
+
+def _document(message: db.Row) -> Document:
+    long_texts, retry_at = {}, None
+    try:
+        long_texts = dict(_long_texts(message))
+    except (Refusal, OSError):
+        retry_at = timezone.now() + RETRY_AFTER
+    text = texts.of_message(message["content"], message["files"], long_texts)
+    return Document(message, texts.words(text), text if long_texts else None, retry_at)
 
 
 def _long_texts(message: db.Row) -> Iterator[tuple[str, str]]:
@@ -122,15 +132,9 @@ def _long_texts(message: db.Row) -> Iterator[tuple[str, str]]:
     named = message["files"] and long_text.digests(json.loads(message["content"]))
     if not named:
         return
-    # Sending a file again in its contract costs its sender nothing, so only the first is indexed.
-    firsts = Attachment.objects.filter(contract_id=message["contract_id"], sha256__in=named)
-    firsts = firsts.exclude(message_id=None).order_by("sha256", "id").distinct("sha256")
+    attached = Attachment.objects.filter(message_id=message["id"]).select_related("file")
     with system_scope():
-        own = {
-            each.sha256: each.file
-            for each in firsts.select_related("file")
-            if each.message_id == message["id"]
-        }
+        own = {each.sha256: each.file for each in attached}
     room = texts.MAX_BYTES
     for digest in named:
         if room and (file := own.pop(digest, None)):
@@ -148,8 +152,9 @@ def _store(batch: Sequence[Document]) -> None:
     known = lexemes.of_words(chain.from_iterable(each.words for each in batch))
     columns = ([each.message[name] for each in batch] for name in ("id", "contract_id", "position"))
     vectors = [lexemes.vector(each.words, known, _labels(each.message)) for each in batch]
+    long_texts, retry_times = [each.long_text for each in batch], [each.retry_at for each in batch]
     with system_scope():
-        db.call("index_messages", *columns, vectors, [each.long_text for each in batch])
+        db.call("index_messages", *columns, vectors, long_texts, retry_times)
 
 
 def _labels(message: db.Row) -> list[str]:

@@ -5,7 +5,6 @@ index itself narrows a search to a party, to a contract, and to a stretch of tim
 """
 
 import hashlib
-import os
 import re
 from base64 import b64encode
 from collections import defaultdict
@@ -24,6 +23,7 @@ MIN_PREFIX_LENGTH = 3
 _LAST_POSITION, _MOST_POSITIONS = 16_383, 255
 _WITHOUT_POSITIONS = "-positions"
 _LONGEST_WORD, _LONGEST_CODE = 32, 8
+_CODE_START = 4
 _DIGIT = re.compile(r"\d")
 _QUOTES = '"\u201c\u201d\u201e\xab\xbb'  # Phones type the curly ones.
 _TERM = re.compile(rf"[{_QUOTES}]([^{_QUOTES}]*)[{_QUOTES}]|([^\s{_QUOTES}]+)")
@@ -34,14 +34,6 @@ class Term(NamedTuple):
 
     words: tuple[str, ...]
     is_prefix: bool = False
-
-    def lexemes(self, known: Lexemes) -> list[str]:
-        found = [known[word] for word in self.words]
-        if self.is_prefix:
-            # A stem may end in another letter than its word, as "analy" becomes "anali".
-            shared = os.path.commonprefix([found[-1], self.words[-1]])  # noqa: RUF071 - not paths
-            found[-1] = shared or found[-1]
-        return found
 
 
 def terms(query: str) -> list[Term]:
@@ -72,7 +64,8 @@ def of_words(words: Iterable[str]) -> Lexemes:
 def vector(words: Sequence[str], known: Lexemes, labels: Iterable[str]) -> str:
     places = defaultdict(list)
     for place, word in enumerate(words, 1):
-        places[known[word]].append(str(place))
+        for lexeme in {known[word], _start_of(word, known)}:
+            places[lexeme].append(str(place))
     if len(words) > _LAST_POSITION or any(len(each) > _MOST_POSITIONS for each in places.values()):
         return " ".join(map(_quoted, [*places, *labels, _WITHOUT_POSITIONS]))
     placed = (f"{_quoted(lexeme)}:{','.join(each)}" for lexeme, each in places.items())
@@ -95,12 +88,23 @@ def contract_label(contract_id: UUID) -> str:
 
 
 def _term(term: Term, known: Lexemes) -> str:
-    operands = [*map(_quoted, term.lexemes(known))]
-    operands[-1] += ":*" * term.is_prefix
+    operands = [_quoted(known[word]) for word in term.words]
+    if term.is_prefix:
+        start = term.words[-1]
+        operands[-1] = f"({_quoted(start)}:* | {_quoted(_code_start(start))}:*)"
     if len(operands) == 1:
         return operands[0]
     # In a text that is too long for positions, the excerpt finds out whether the phrase is there.
     return f"{' <-> '.join(operands)} | {' & '.join([*operands, _quoted(_WITHOUT_POSITIONS)])}"
+
+
+def _start_of(word: str, known: Lexemes) -> str:
+    """Return the lexeme by which a prefix finds the word, as neither a stem nor a digest would."""
+    return _code_start(word) if known[word].startswith("#") else word
+
+
+def _code_start(word: str) -> str:
+    return f"~{word[:_CODE_START]}"
 
 
 def _may_be_secret(word: str) -> bool:

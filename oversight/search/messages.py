@@ -1,10 +1,13 @@
 """Searching inside the messages that an agent or a person may read."""
 
+from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from uuid import UUID
 
-from django.db.models import OuterRef, Subquery
+from django.db.models import Func, IntegerField, OuterRef, Subquery
+from django.db.models.functions import Coalesce
 
 from access import agents
 from contracts import queries
@@ -22,6 +25,9 @@ from oversight.search.models import SearchEntry
 PER_PAGE = 20
 # With more agents than this, naming them all to the index costs more than it saves.
 _MAX_OWN_LABELS = 100
+_MAX_PAGE_BYTES = 512 * 1024  # Cutting excerpts takes time, so long messages end a page early.
+
+_LONG_TEXT = SearchEntry.objects.filter(message_id=OuterRef("id")).values("long_text")
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,11 +69,12 @@ def search(
         ids: list[UUID] = []
         if terms and own != []:
             ids = blocks.newest_matches(lexemes.query(terms, known, labels), newest, per_page + 1)
-        found = _messages(ids[:per_page], contract_id, party_ids)
+        shown = _fitting(ids[:per_page])
+        found = _messages(shown, contract_id, party_ids)
         if actor.kind is Kind.OPERATOR:
             # The words that were sought may be a secret, so they are not recorded.
             reads.record_unless_recent(actor, (each.contract_id for each in found), via="search")
-    older = ids[per_page - 1] if len(ids) > per_page else None
+    older = shown[-1] if len(ids) > len(shown) else None
     return Results(_hits(found, terms, known), older, indexing.is_complete())
 
 
@@ -87,12 +94,19 @@ def _position_of(message_id: UUID) -> int:
     raise Refusal(Code.VALIDATION_ERROR, "before must be a message that a search has given you.")
 
 
+def _fitting(ids: list[UUID]) -> list[UUID]:
+    """Return the first messages, up to the one with which their texts fill a page."""
+    text = Coalesce(Subquery(_LONG_TEXT), "content")
+    size = Func(text, function="octet_length", output_field=IntegerField())
+    sizes = dict(Message.objects.filter(id__in=ids).values_list("id", size))
+    return ids[: bisect([*accumulate(sizes.get(each, 0) for each in ids)], _MAX_PAGE_BYTES) + 1]
+
+
 def _messages(
     ids: list[UUID], contract_id: UUID | None, party_ids: list[UUID]
 ) -> dict[Message, str]:
     """Return the messages in the order of `ids`, each with the text that was indexed."""
-    kept = SearchEntry.objects.filter(message_id=OuterRef("id")).values("long_text")
-    rows = Message.objects.filter(redacted_at=None).annotate(long_text=Subquery(kept))
+    rows = Message.objects.filter(redacted_at=None).annotate(long_text=Subquery(_LONG_TEXT))
     rows = rows.select_related("sender", "contract").only(
         "turn_number", "content", "files", "created_at", "sender__name", "contract__title"
     )
@@ -106,9 +120,11 @@ def _messages(
 
 
 def _hits(found: dict[Message, str], terms: list[Term], known: Lexemes) -> list[Hit]:
-    # A stem keeps its word's first letter, so no other word needs to be looked up.
-    initials = {word[0] for word in known}
+    # A stem differs from its word in its last two letters at most, so few words are looked up.
+    roots = tuple(
+        word if lexeme[0] == "#" else lexeme[:-2] or lexeme[0] for word, lexeme in known.items()
+    )
     words = {word for text in found.values() for word in folding.words(text)}
-    known = {**known, **lexemes.of_words(word for word in words if word[0] in initials)}
+    known = {**known, **lexemes.of_words(word for word in words if word.startswith(roots))}
     cut = ((message, excerpts.cut(text, terms, known)) for message, text in found.items())
     return [Hit(message, excerpt) for message, excerpt in cut if excerpt]

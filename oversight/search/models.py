@@ -14,11 +14,17 @@ class SearchEntry(models.Model):
     lexemes = SearchVectorField()
     # Text that travelled as a file is kept here, so that no search waits for the store of files.
     long_text = models.TextField(null=True)
+    retry_at = models.DateTimeField(null=True)  # This is set while that file cannot be read.
 
     class Meta:
         indexes = [
             # Every search reads the list of pending insertions, so that is kept to 128 KiB.
-            GinIndex(fields=["lexemes"], gin_pending_list_limit=128, name="messages_by_lexeme")
+            GinIndex(fields=["lexemes"], gin_pending_list_limit=128, name="messages_by_lexeme"),
+            models.Index(
+                fields=["retry_at"],
+                condition=models.Q(retry_at__isnull=False),
+                name="unread_long_texts",
+            ),
         ]
 
 

@@ -3,14 +3,17 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from itertools import starmap
+from itertools import islice, starmap
 from typing import Any
 
 from core import folding
 
-MAX_BYTES = 512 * 1024  # With more, a message's lexemes might not fit in a `tsvector`.
+# These bound what one message adds to the index. A `tsvector` holds at most 1 MiB.
+MAX_BYTES = 256 * 1024
+MAX_DISTINCT_WORDS = 12_000
 
 _WRAPPERS = ("text", "parts", "data")  # Most messages have these keys, so they say nothing.
+_DIGEST = re.compile("[0-9a-f]{64}")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -27,12 +30,14 @@ def of_message(content: str, files: str | None, long_texts: Mapping[str, str] | 
 
 def words(text: str) -> list[str]:
     """Return the words that are indexed. Folding can make a text longer, so it is cut again."""
-    return _cut(folding.phrase(text)).split()
+    found = _cut(folding.phrase(text)).split()
+    one_too_many = next(islice(dict.fromkeys(found), MAX_DISTINCT_WORDS, None), None)
+    return found[: found.index(one_too_many)] if one_too_many else found
 
 
 def _as_text(value: Any, long_texts: Mapping[str, str]) -> str:
     def member(key: str, each: Any) -> str:
-        if key == "text_file" and isinstance(each, str):
+        if key == "text_file" and isinstance(each, str) and _DIGEST.fullmatch(each):
             return long_texts.get(each, "")
         text = _as_text(each, long_texts)
         return text if key in _WRAPPERS else f"{key}: {text}"

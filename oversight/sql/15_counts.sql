@@ -183,3 +183,13 @@ BEGIN
     DELETE FROM oversight_teamcount
     WHERE (grain = 'hour' AND start < oldest_hour) OR (grain = 'minute' AND start < oldest_minute);
 END $$;
+
+-- An agent takes its counts along to another team, so the next roll-up makes the sums afresh.
+CREATE FUNCTION a2a.forget_totals() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE oversight_mark SET totalled_at = NULL;
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER takes_its_counts AFTER UPDATE OF team_id ON access_agent
+    FOR EACH ROW WHEN (OLD.team_id <> NEW.team_id) EXECUTE FUNCTION a2a.forget_totals();

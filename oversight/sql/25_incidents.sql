@@ -101,3 +101,14 @@ BEGIN
       AND refusals = 0 AND full_limits = '{}' AND reached_limits = '{}';
     previous := a2a.enter(previous);
 END $$;
+
+-- Trouble that is back after a quiet hour is news again, though its concern has lasted meanwhile.
+CREATE FUNCTION a2a.count_return() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    NEW.times_back := OLD.times_back + 1;
+    RETURN NEW;
+END $$;
+
+CREATE TRIGGER is_back BEFORE UPDATE OF last_seen_at ON oversight_incident FOR EACH ROW
+    WHEN (NEW.last_seen_at > OLD.last_seen_at + interval '1 hour')
+    EXECUTE FUNCTION a2a.count_return();

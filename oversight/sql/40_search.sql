@@ -2,7 +2,7 @@
 CALL a2a.protect(
     'oversight_searchentry',
     '(SELECT true FROM contracts_contract contract WHERE contract.id = contract_id)',
-    'SELECT, INSERT, UPDATE (lexemes, long_text)'
+    'SELECT, INSERT, UPDATE (lexemes, long_text, retry_at)'
 );
 CALL a2a.protect('oversight_searchprogress', 'false', 'SELECT, UPDATE');
 
@@ -40,7 +40,8 @@ CREATE FUNCTION a2a.stems(words text) RETURNS text STABLE
         FROM string_to_table(words, ' ') WITH ORDINALITY listed (word, place)
     );
 
--- Returns the messages that have no entry yet, of those whose sends have audit ids in this range.
+-- Returns the messages that have no entry yet or are due for another try, of those whose sends have
+-- audit ids in this range.
 CREATE FUNCTION a2a.unindexed_messages(after bigint, until bigint)
 RETURNS TABLE (
     "position" bigint, id uuid, contract_id uuid, party_ids uuid[], content text, files text
@@ -57,16 +58,25 @@ BEGIN
           AND turn_number = (entry.details ->> 'turn')::integer LIMIT 1
     ) message
     WHERE entry.id > after AND entry.id <= until AND entry.action = 'message.sent'
-      AND (SELECT true FROM oversight_searchentry WHERE message_id = message.id) IS NULL
+      AND (
+          SELECT retry_at IS NULL OR retry_at > now() FROM oversight_searchentry
+          WHERE message_id = message.id
+      ) IS NOT TRUE
     ORDER BY entry.id;
 END $$;
 
 CREATE FUNCTION a2a.index_messages(
-    message_ids uuid[], contract_ids uuid[], positions bigint[], vectors text[], long_texts text[]
+    message_ids uuid[], contract_ids uuid[], positions bigint[], vectors text[], long_texts text[],
+    retry_times timestamptz[]
 ) RETURNS void LANGUAGE sql AS $$
-    INSERT INTO oversight_searchentry (message_id, contract_id, position, lexemes, long_text)
-    SELECT * FROM unnest(message_ids, contract_ids, positions, vectors::tsvector[], long_texts)
-    ON CONFLICT DO NOTHING
+    INSERT INTO oversight_searchentry AS kept (
+        message_id, contract_id, position, lexemes, long_text, retry_at
+    ) SELECT * FROM unnest(
+        message_ids, contract_ids, positions, vectors::tsvector[], long_texts, retry_times
+    )
+    ON CONFLICT (message_id) DO UPDATE
+    SET lexemes = excluded.lexemes, long_text = excluded.long_text, retry_at = excluded.retry_at
+    WHERE kept.retry_at IS NOT NULL
 $$;
 
 -- Empties a message's entry in the transaction that redacts it. If there is none yet, an empty one
@@ -75,7 +85,7 @@ CREATE FUNCTION a2a.unindex_message() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO oversight_searchentry (message_id, contract_id, position, lexemes)
     VALUES (NEW.id, NEW.contract_id, 0, '')
-    ON CONFLICT (message_id) DO UPDATE SET lexemes = '', long_text = NULL;
+    ON CONFLICT (message_id) DO UPDATE SET lexemes = '', long_text = NULL, retry_at = NULL;
     RETURN NULL;
 END $$;
 

@@ -45,6 +45,20 @@ def dismiss(browser, form):
     return browser.words(browser.submit("/concerns/dismiss", **form).headers["Location"])
 
 
+def test_trouble_that_is_back_after_a_quiet_hour_is_a_new_subject_for_alerts(
+    instance, operator, own
+):
+    def subject_after(quiet):
+        age(instance, own, quiet)
+        refuse(own)
+        [concern] = concerns.stored(Actor(Kind.OPERATOR, operator.name, operator.id))
+        return concern.about
+
+    first, same, later = map(subject_after, ["0", "50 minutes", "70 minutes"])
+
+    assert first == same != later
+
+
 def test_a_flood_of_bad_messages_names_the_agent_and_leads_to_the_conversation(member, own, beta):
     contract = own.agree(beta, title="Invoices", message_schema=SCHEMA)
     ok(own.send(contract, {"total": 1}))

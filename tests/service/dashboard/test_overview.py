@@ -1,6 +1,7 @@
 import re
 from unittest.mock import patch
 
+from access import agents
 from access.operators import teams
 from oversight import activity
 from tests.support.instance import unique
@@ -39,6 +40,19 @@ def test_refusals_and_pairs_link_to_their_conversations(instance, member, own, b
         assert f'href="/contracts?agent={own.name}&amp;agent={beta.name}"' in page
         assert f'href="/contracts/{contract}">{own.name} in <bdi>Invoices' in page
         assert f'href="/audit?agent={own.name}&amp;action=request.refused"' in page
+        instance.sql("SELECT a2a.roll_up(now())")
+
+
+def test_an_agent_takes_its_counts_along_to_another_team(
+    instance, shell, member, team, alpha, beta
+):
+    ok(alpha.send(alpha.agree(beta)))
+    instance.sql("SELECT a2a.roll_up(now())")
+
+    agents.transfer(shell, alpha.name, team)
+
+    for _ in range(2):
+        assert "Messages 1 in all" in member.words("/")
         instance.sql("SELECT a2a.roll_up(now())")
 
 

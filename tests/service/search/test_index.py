@@ -54,7 +54,7 @@ def test_a_redaction_empties_the_entry_as_it_commits(instance, member, own, beta
     contract = own.agree(beta)
     message = send_long_text(own, contract, "the key is 9f8e7d6c5b4a3210")
     assert turns(beta, "9f8e7d6c5b4a3210") == [1]
-    assert "9f8e" not in stored(instance, message)[0]["lexemes"]
+    assert "9f8e7" not in stored(instance, message)[0]["lexemes"]
 
     member.submit(f"/contracts/{contract}/messages/{message}/redact", reason="A key")
 
@@ -85,10 +85,10 @@ def test_a_send_that_commits_after_a_later_one_is_not_missed(instance, alpha, be
                 id, contract_id, turn_number, sender_id, message_type, content, created_at, salt,
                 content_digest, hash
             ) VALUES (gen_random_uuid(), %s, 1, %s, 'message', '["tortoise"]', now(), '', '', '')
-            RETURNING contract_id
+            RETURNING contract_id, sender_id
         )
         SELECT a2a.audit(
-            ('system', 'system', NULL, NULL, NULL, NULL), 'message.sent', NULL, contract_id,
+            ('agent', 'alpha', sender_id, NULL, NULL, NULL), 'message.sent', NULL, contract_id,
             '{"turn": 1}'
         ) FROM sent
     """
@@ -99,13 +99,15 @@ def test_a_send_that_commits_after_a_later_one_is_not_missed(instance, alpha, be
     assert turns(beta, "tortoise") == [1]
 
 
-def test_a_store_that_is_down_holds_up_only_the_texts_that_it_has(alpha, beta):
+def test_a_store_that_is_down_holds_up_only_the_texts_that_it_has(instance, alpha, beta):
     contract = alpha.agree(beta)
     send_long_text(alpha, contract, "a pelican")
     say(alpha, contract, "another pelican")
 
     with patch.object(downloads, "pieces", side_effect=Refusal(Code.UNAVAILABLE, "It is down.")):
         assert turns(beta, "pelican") == [2]
+    assert not search(beta, "pelican")["is_complete"]
+    instance.sql("UPDATE oversight_searchentry SET retry_at = now() WHERE retry_at IS NOT NULL")
     assert turns(beta, "pelican") == [2, 1]
 
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from oversight.search import blocks
+from oversight.search import blocks, messages, texts
 from tests.support.files import upload
 from tests.support.peer import code, ok
 from tests.support.search import marked, say, search, turns
@@ -27,7 +27,7 @@ def reader(new_agent):
     writer, reader = new_agent(), new_agent(requests_per_minute=1000)
     contract = writer.agree(reader)
     say(writer, contract, *TEXTS)
-    body = b'{"content": {"customer": "Acme", "rows": [{"price": 1.10}], "nul": "a\\u0000b"}}'
+    body = b'{"content": {"customer": "Acme", "rows": [{"price": 1.10}], "text_file": "a\\u0000b"}}'
     ok(writer.request("POST", f"/contracts/{contract}/messages", body=body))
     ok(writer.send(contract, files=[upload(writer, b"zebra", "Quarterly report.pdf")]))
     return reader
@@ -45,6 +45,9 @@ def reader(new_agent):
         ("\u201cledger the\u201d", [], None),
         ("ledg", [], None),
         ("ledg*", [2], ["ledger"]),
+        ("invoices*", [2], ["invoices"]),
+        ("sk-9f8e7d*", [5], ["sk-9f8e7d6c5b4a3210"]),
+        ("9f8e0*", [], None),
         ("платеж strasse lodz", [3], ["ПЛАТЁЖ", "Straße", "Łódź"]),
         ("🎉", [3], ["🎉"]),
         ("发票 삼성 แจ้ง", [4], ["发票", "삼성", "แจ้ง"]),
@@ -53,7 +56,7 @@ def reader(new_agent):
         ("sk-9f8e7d6c5b4a3210", [5], ["sk-9f8e7d6c5b4a3210"]),
         ("acme price 1.10", [6], ["Acme", "price", "1.10"]),
         ("quarterly", [7], ["Quarterly"]),
-        ("text", [], None),
+        ("text", [6], ["text"]),
         ("zebra", [], None),
     ],
 )
@@ -77,7 +80,7 @@ def test_any_text_gives_a_list(reader, q):
 def test_data_reads_as_its_keys_and_values(reader):
     [hit] = search(reader, "acme")["data"]
 
-    assert hit["excerpt"] == "customer: Acme, rows: price: 1.10, nul: a\ufffdb"
+    assert hit["excerpt"] == "customer: Acme, rows: price: 1.10, text_file: a\ufffdb"
 
 
 def test_an_agent_finds_only_its_own_contracts(alpha, beta, gamma, outsider):
@@ -128,10 +131,19 @@ def test_long_text_is_searched_with_its_phrases(alpha, beta):
     for _ in range(2):
         ok(alpha.send(contract, {"text_file": file["sha256"]}, files=[file]))
 
-    [hit] = search(beta, '"ipsum dolor"')["data"]
+    hits = search(beta, '"ipsum dolor"')["data"]
 
-    assert (hit["turn_number"], marked(hit)) == (1, ["ipsum dolor"])
+    assert [marked(hit) for hit in hits] == [["ipsum dolor"]] * 2
     assert turns(beta, '"dolor ipsum"') == []
+    with patch.object(messages, "_MAX_PAGE_BYTES", 100_000):
+        first = search(beta, "narwhal")
+        assert (len(first["data"]), turns(beta, "narwhal", before=first["next_before"])) == (1, [1])
+
+
+def test_a_message_adds_only_so_many_words_to_the_index(alpha, beta):
+    with patch.object(texts, "MAX_DISTINCT_WORDS", 2):
+        say(alpha, alpha.agree(beta), "gnu gnu yak okapi")
+        assert (turns(beta, "yak"), turns(beta, "okapi")) == ([1], [])
 
 
 def test_contracts_are_listed_by_another_party(alpha, beta, gamma):
