@@ -120,6 +120,8 @@ class Agent(models.Model):
     is_held_by_admin = models.BooleanField(default=False, db_default=False)
     # This is set by "Pause all", and "Resume all" lifts no other suspension.
     is_paused = models.BooleanField(default=False, db_default=False)
+    # If a hold took over a member's suspension, this has that one's columns, which return after it.
+    held_suspension = models.JSONField(null=True)
 
     display_name = models.TextField()
     owner = models.TextField()  # This is free text for other agents. `team` decides control.

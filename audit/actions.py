@@ -12,6 +12,7 @@ class Action(StrEnum):
     AGENT_TRANSFERRED = "agent.transferred"
     AGENT_SUSPENDED = "agent.suspended"
     AGENT_RESUMED = "agent.resumed"
+    AGENT_HOLD_LIFTED = "agent.hold_lifted"
     AGENT_RETIRED = "agent.retired"
     JOIN_LINK_ISSUED = "join_link.issued"
     JOIN_LINK_WITHDRAWN = "join_link.withdrawn"

@@ -2,7 +2,7 @@
 
 There are three kinds of suspension. A pause is made and lifted for all of an operator's agents at
 once. A suspension of one agent is lifted only by resuming that agent. Either is a hold if an admin
-made it, and only an admin lifts that.
+made it, and only an admin lifts that. Lifting it brings back a member's suspension that it covered.
 
 Each change waits for all writes under way, so that no proposal to the agent slips in unseen.
 """
@@ -43,6 +43,7 @@ _EVENTS = {
     Agent.Status.SUSPENDED: EventName.AGENT_SUSPENDED,
     Agent.Status.ACTIVE: EventName.AGENT_RESUMED,
 }
+_SUSPENSION = ("suspended_by", "suspension_reason", "is_paused")
 NAMES_SHOWN = 20
 
 
@@ -61,7 +62,12 @@ def suspend(actor: Actor, reference: str, reason: str = "") -> Agent:
     This also turns a pause into a suspension of its own, and either into an admin's hold.
     """
     with _changing(actor, reference, Agent.Status.SUSPENDED) as agent:
+        is_a_members = agent.status == Agent.Status.SUSPENDED and not agent.is_held_by_admin
+        covered = {name: getattr(agent, name) for name in _SUSPENSION}
         _set_status(actor, [agent], Agent.Status.SUSPENDED, reason)
+        if actor.is_admin and is_a_members:
+            agent.held_suspension = covered
+            agent.save(update_fields=["held_suspension"])
     return agent
 
 
@@ -69,8 +75,19 @@ def resume(actor: Actor, reference: str, reason: str = "", version: str | None =
     """End a suspension. `version` is the agent's, as the person's page had it."""
     with _changing(actor, reference, Agent.Status.ACTIVE) as agent:
         _require_version([agent], version)
-        _set_status(actor, [agent], Agent.Status.ACTIVE, reason)
+        if agent.held_suspension:
+            _lift_hold(actor, agent, reason)
+        else:
+            _set_status(actor, [agent], Agent.Status.ACTIVE, reason)
     return agent
+
+
+def after_resuming(agent: Agent) -> str:
+    """Say what `resume` has done."""
+    if agent.status == Agent.Status.ACTIVE:
+        return f"{agent.name} is active again."
+    state = "paused" if agent.is_paused else "suspended"
+    return f"The hold is lifted. {agent.name} stays {state}, as {agent.suspended_by} left it."
 
 
 def pause_own(actor: Actor, reason: str = "") -> list[Agent]:
@@ -182,6 +199,7 @@ def _set_status(
         "suspension_reason": given.get("reason") if is_suspended else None,
         "is_held_by_admin": is_suspended and actor.is_admin,
         "is_paused": is_suspended and all_at_once,
+        "held_suspension": None,
         "updated_at": timezone.now(),
     }
     Agent.objects.filter(id__in=[agent.id for agent in locked]).update(**columns)
@@ -193,6 +211,14 @@ def _set_status(
         trail.record(actor, _ACTIONS[status], agent_id=agent.id, **details)
     if changed and status in _EVENTS:
         _tell_their_parties(actor, changed, _EVENTS[status])
+
+
+def _lift_hold(actor: Actor, agent: Agent, reason: str) -> None:
+    given = REASON.read({"reason": reason} if reason else {})
+    restored = {"is_held_by_admin": False, "held_suspension": None, "updated_at": timezone.now()}
+    Agent.objects.filter(id=agent.id).update(**agent.held_suspension or {}, **restored)
+    agent.refresh_from_db()
+    trail.record(actor, Action.AGENT_HOLD_LIFTED, agent_id=agent.id, **given)
 
 
 def _require_version(suspended: list[Agent], version: str | None) -> None:

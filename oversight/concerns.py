@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import partial
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 from uuid import UUID
 
 from django.db.models import Exists, F, Max, OuterRef, Q, QuerySet
@@ -261,9 +262,11 @@ def _failing_webhooks(actor: Actor) -> QuerySet[Webhook]:
 
 def _webhook(each: Webhook) -> Concern:
     if each.agent:
-        what, path = f"A webhook of {each.agent.name}", f"/agents/{each.agent.name}#webhooks"
+        # The rest of the address may be a secret, and this text goes to chats.
+        what = f"Webhook {each.id.hex[:4]} of {each.agent.name}, at {urlsplit(each.url).hostname},"
+        path = f"/agents/{each.agent.name}/webhooks/{each.id}"
     else:
-        what, path = "One of your addresses for alerts", "/alerts"
+        what, path = f"Your address for alerts “{each.label}”", "/alerts"
     text = f"{what} {'is failing' if each.is_active else 'was switched off'}"
     about, agent_ids = f"{each.id} {each.is_active}", [each.agent_id] if each.agent_id else []
     return Concern(Kind.WEBHOOK, about, text, path, each.failing_since, "First failed", agent_ids)

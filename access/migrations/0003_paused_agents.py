@@ -23,5 +23,6 @@ class Migration(migrations.Migration):
         migrations.AddField(
             "agent", "is_paused", models.BooleanField(db_default=False, default=False)
         ),
+        migrations.AddField("agent", "held_suspension", models.JSONField(null=True)),
         migrations.RunSQL(_FROM_THE_TRAIL, migrations.RunSQL.noop),
     ]

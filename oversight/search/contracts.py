@@ -14,7 +14,7 @@ from contracts.queries import read_scope
 from core.actors import Actor
 from core.paging import Cursor, CursorPage, id_range, newest_first
 from core.scopes import system_scope
-from oversight.search import lexemes
+from oversight.search import lexemes, parties
 
 STATES = ("open", *Status.values)  # "open" stands for proposed or active
 PER_PAGE = 25
@@ -39,7 +39,7 @@ def search(
 ) -> CursorPage[Contract]:
     with read_scope(actor):
         rows = _filtered(wanted)
-        if party_ids := [agents.find(actor, name).id for name in wanted.parties]:
+        if party_ids := [parties.find(actor, name) for name in wanted.parties]:
             rows = _narrowed(rows.filter(party_ids__contains=party_ids), party_ids[:1])
         if not actor.is_admin:
             own = [*agents.of_own_teams(actor).values_list("id", flat=True)]

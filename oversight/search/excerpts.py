@@ -22,6 +22,7 @@ class Highlight(NamedTuple):
 class Excerpt(NamedTuple):
     text: str
     highlights: list[Highlight]
+    offset: int  # This is where it starts in the whole text.
 
     def pieces(self) -> Iterator[tuple[str, str]]:
         """Yield the text in pairs: what comes before a match, and the match."""
@@ -55,7 +56,7 @@ def cut(text: str, terms: Sequence[Term], known: Lexemes) -> Excerpt | None:
     if end < len(text) and (space := text.rfind(" ", max(finish, end - LEAD), end + 1)) >= 0:
         end = space
     shown = "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
-    return Excerpt(shown, _highlights(shown, terms, known))
+    return Excerpt(shown, _highlights(shown, terms, known), start)
 
 
 def _matches(text: str, terms: Sequence[Term], known: Lexemes, most: int | None) -> list[_Match]:

@@ -17,7 +17,7 @@ from core.actors import Actor, Kind
 from core.refusals import Code, Refusal, or_not_found
 from core.scopes import acting_as
 from oversight import reads
-from oversight.search import blocks, excerpts, indexing, lexemes, texts
+from oversight.search import blocks, excerpts, indexing, lexemes, parties, texts
 from oversight.search.excerpts import Excerpt
 from oversight.search.lexemes import Lexemes, Term
 from oversight.search.models import SearchEntry
@@ -48,14 +48,14 @@ def search(
     q: str = "",
     *,
     contract_id: UUID | None = None,
-    parties: Sequence[str] = (),
+    party_names: Sequence[str] = (),
     before: UUID | None = None,
     per_page: int = PER_PAGE,
 ) -> Results:
     """Return the messages that have every term of `q`, the newest first."""
     terms = lexemes.terms(q)
     with acting_as(actor):
-        party_ids = [agents.find(actor, name).id for name in parties]
+        party_ids = [parties.find(actor, name) for name in party_names]
         labels = [[lexemes.party_label(each)] for each in party_ids]
         if contract_id:
             or_not_found(

@@ -72,4 +72,4 @@ class MessageSearch(Search):
 
     def arguments(self) -> Values:
         values = dict(self.read())
-        return {"parties": values.pop("agent"), "contract_id": values.pop("contract"), **values}
+        return {"party_names": values.pop("agent"), "contract_id": values.pop("contract"), **values}

@@ -19,6 +19,13 @@ _FRAGILE = "\0\r\x0b\x0c\x1c\x1d\x1e\x1f\x85\u2028\u2029\ufeff"
 _STAND_INS = "".join(chr(0xFDD0 + number) for number in range(len(_FRAGILE)))
 _PROTECT, _RESTORE = str.maketrans(_FRAGILE, _STAND_INS), str.maketrans(_STAND_INS, _FRAGILE)
 _STAND_IN = re.compile(f"[{_STAND_INS}]")
+# Markdown would take characters out of these, and a reader would see another number or name.
+_LITERAL = re.compile(
+    r"(?<=[A-Za-z0-9])\*{1,3}(?=[A-Za-z0-9])"  # 2*3*4
+    r"|(?<=/)\*{1,2}(?=[/.])"  # src/**/*.py
+    r"|__[a-z][a-z0-9_]{0,40}__"  # __init__.py
+    r"|(?:(?<=:)|(?=\\{1,2}[A-Za-z]))\\.(?:\\.|[^\s`*\]\\])*+"  # C:\Users\_x_\*.txt
+)
 _INTERRUPTED_BLOCKS = ["paragraph", "blockquote", "list"]
 
 
@@ -66,6 +73,15 @@ def _check_inline(state: StateInline, silent: bool) -> bool:
     return False
 
 
+def _literal(state: StateInline, silent: bool) -> bool:
+    if not (found := _LITERAL.match(state.src, state.pos, state.posMax)):
+        return False
+    if not silent:
+        state.pending += found[0]
+    state.pos = found.end()
+    return True
+
+
 def _whole_table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """Match a table, unless a row is wider than its head: the library would drop those cells."""
     tokens_before = len(state.tokens)
@@ -94,6 +110,7 @@ def _build() -> MarkdownIt:
     parser.block.ruler.at("table", _whole_table, {"alt": ["paragraph"]})
     parser.block.ruler.before("table", "limits", _check_block, {"alt": _INTERRUPTED_BLOCKS})
     parser.inline.ruler.before("text", "limits", _check_inline)
+    parser.inline.ruler.before("escape", "literal", _literal)
     # The first parse fills caches, which threads would otherwise race for.
     parser.parse("a\nb", {"limit": TimeLimit(0), "steps": count()})
     return parser

@@ -153,15 +153,24 @@ def suspend(page: PageContext, name: str) -> HttpResponse:
 @signed_in(GET_OR_POST)
 def resume(page: PageContext, name: str) -> HttpResponse:
     agent = _about_to_be(page, name, Agent.Status.ACTIVE)
+    button, heading = "Resume", f"Resume {agent.name}?"
+    explanation = "It can write and be invited again."
+    if covered := agent.held_suspension:
+        button, heading = "Lift the hold", f"Lift the hold on {agent.name}?"
+        explanation = f"It stays stopped until it is resumed, as {covered['suspended_by']} left it."
+
+    def submit(values: forms.Values) -> HttpResponse:
+        resumed = agent_status.resume(page.actor, name, values["reason"], values["version"])
+        return page.redirect(agent_status.after_resuming(resumed), agent_url(agent))
+
     return page.confirm(
-        lambda values: agent_status.resume(page.actor, name, values["reason"], values["version"]),
-        done=f"{agent.name} is active again.",
-        heading=f"Resume {agent.name}?",
+        submit,
+        heading=heading,
         subject=agent.suspension_reason,
-        explanation="It can write and be invited again.",
+        explanation=explanation,
         reason="optional",
         version=agent.version,
-        button="Resume",
+        button=button,
         back=agent_url(agent),
     )
 

@@ -2,7 +2,8 @@
 
 from uuid import UUID
 
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseRedirect
+from django.urls import reverse
 
 from a2a.dashboard.forms.concerns import ConcernQuery, Dismissing
 from a2a.dashboard.pages import GET, POST, PageContext, own_page, signed_in
@@ -27,7 +28,8 @@ HEADINGS: dict[str, str] = {
 @signed_in(GET)
 def listing(page: PageContext) -> HttpResponse:
     asked = page.read(ConcernQuery)
-    kind = asked["kind"] or Kind.REFUSALS
+    if not (kind := asked["kind"]):
+        return HttpResponseRedirect(reverse("home"))
     found, version = concerns.of_kind(page.actor, kind, Paging(asked["page"]))
     return page.render_live(
         "concerns/list",

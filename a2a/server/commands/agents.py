@@ -116,7 +116,7 @@ def suspend(name: str, reason: str) -> None:
 @_reason
 def resume(name: str, reason: str) -> None:
     """Let a suspended agent write again."""
-    output.say(f"{agent_status.resume(shell.actor(), name, reason).name} is active again.")
+    output.say(agent_status.after_resuming(agent_status.resume(shell.actor(), name, reason)))
 
 
 @agent.command(epilog="Example: a2a-server agent retire alpha --yes")

@@ -30,7 +30,11 @@ def test_an_admin_holds_an_agent_that_its_member_paused(boss, admin, member, she
     assert member.submit(f"{page}/suspend").status_code == 409
     member.submit("/my-agents/resume", version=left_open)
     assert statuses(shell, own) == ["suspended"]
+    assert "stays stopped" in boss.words(f"{page}/resume")
     boss.submit(f"{page}/resume")
+    assert statuses(shell, own) == ["suspended"]
+    assert "paused it with all their agents" in member.words(page)
+    member.submit("/my-agents/resume")
     assert events(beta) == ["agent.suspended", "agent.resumed"]
 
 

@@ -48,7 +48,7 @@ def test_contracts_are_narrowed_by_parties_state_cause_and_days(instance, member
         used_up,
     )
 
-    assert found(member, agent=beta.name) == [three, used_up]
+    assert found(member, agent=beta.name) == found(member, agent=beta.name[2:]) == [three, used_up]
     assert found(member, agent=[beta.name, gamma.name]) == [three]
     assert found(member, agent=f"{gamma.name.upper()}, {own.name}") == [three]
     assert found(member, status="open") == found(member, since="2020-03-04") == [three]
@@ -130,6 +130,16 @@ def test_a_person_finds_the_messages_that_they_may_read(
     assert found(member, "/search", q=q, agent=gamma.name) == []
     reads = "SELECT contract_id::text, details FROM audit_entry WHERE action = 'contract.read' AND actor_id = %s"
     assert instance.sql(reads, operator.id) == [{"contract_id": ours, "details": {"via": "search"}}]
+
+
+def test_a_match_far_into_a_message_also_links_to_the_whole_message(member, own, beta):
+    contract = own.agree(beta)
+    _, far = say(own, contract, "A-17 first", "word " * 1000 + "A-17")
+    indexing.index_new()
+
+    links = re.findall(r'href="([^"]+)">Show it', member.get("/search?q=a-17").text)
+
+    assert links == [f"/contracts/{contract}/messages/{far}#:~:text=A%2D17"]
 
 
 def test_an_empty_search_offers_to_find_longer_words(member, own, beta):

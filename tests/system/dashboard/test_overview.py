@@ -27,7 +27,7 @@ def test_what_needs_a_person_comes_first_and_is_counted_in_the_title(
     needs = [
         f"{own.name} asks for approval: Wire the money",
         f"5 requests naming a key of {own.name} failed the signature check",
-        f"A webhook of {own.name} is failing",
+        f"of {own.name}, at 127.0.0.1, is failing",
         f"{busy.name} is at its limit of 1 proposals an hour and 1 open contracts",
         "A contract is about to expire: In a hurry",
         "Activity",

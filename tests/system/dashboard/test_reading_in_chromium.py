@@ -62,6 +62,8 @@ def test_any_turn_is_one_step_away_and_an_earlier_page_stays_true(
     page.get_by_label("Go to turn").fill("30")
     page.keyboard.press("Enter")
     expect(page.locator("#turn-30.chosen")).to_be_in_viewport(ratio=1)
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("link", name="Start")).to_be_focused()
     close.click(trial=True)
     page.get_by_role("link", name="End", exact=True).click()
     expect(page.locator("#turn-60")).to_be_in_viewport(ratio=1)

@@ -167,6 +167,15 @@ def test_what_is_nested_deeply_or_would_swell_is_shown_as_it_was_sent(source):
     assert Page(shown(source)).words == source
 
 
+@pytest.mark.parametrize(
+    "words", ["2*3*4", "__init__.py", "a/*/b/**/*.py", r"C:\Users\_x_\*.txt", r"\\host\_a\.b"]
+)
+def test_sums_paths_and_names_keep_their_characters(words):
+    html = rendering.render(f"**See** {words} and *more*")
+
+    assert f"<strong>See</strong> {words} and <em>more</em>" in html
+
+
 def test_when_its_time_is_spent_a_text_stays_plain_and_code_loses_only_its_colours(monkeypatch):
     monkeypatch.setattr(limits, "BASE_SECONDS", -1)
 

@@ -97,6 +97,11 @@
     chosen.scrollIntoView();
   }
 
+  // A page of turns has too many links to Tab through on the way to its bar.
+  document.addEventListener("keydown", ({ key, isComposing }) => {
+    if (key === "Escape" && !isComposing) document.querySelector(".dock a")?.focus();
+  });
+
   document.querySelector("form[data-auto-submit]")?.submit();
 
   document.addEventListener("click", ({ target }) => {
