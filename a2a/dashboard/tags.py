@@ -1,6 +1,7 @@
 """The filters and tags that every template has."""
 
 import json
+import re
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -41,6 +42,7 @@ _FIELD_LABELS = {
     "messages_per_hour": "limit of messages",
 }
 _SECTIONS = {"new-agent": "agents", "my-agents": "agents", "search": "contracts"}
+_HYPHENATED = re.compile(r"(?<![^ ])[a-z0-9_]++-[a-z0-9_-]++,?(?![^ ])")
 _UNITS = ((86_400, "day"), (3_600, "hour"), (60, "minute"))
 _SMALLEST_AMOUNT = Decimal("0.0001")
 
@@ -49,6 +51,13 @@ _SMALLEST_AMOUNT = Decimal("0.0001")
 def shown(words: object) -> SafeString:
     """Show untrusted text safely. Use it for all that an agent, a receiver or a person wrote."""
     return format_html("<bdi>{}</bdi>", text.visible("" if words is None else str(words)))
+
+
+@register.filter
+def names_whole(words: str) -> SafeString:
+    """Like `shown`, for a sentence that names agents. No line breaks at a hyphen in a name."""
+    kept = _HYPHENATED.sub(r'<span class="whole-word">\g<0></span>', text.visible(words))
+    return format_html("<bdi>{}</bdi>", SafeString(kept))
 
 
 @register.filter
