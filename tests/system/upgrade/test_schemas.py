@@ -83,9 +83,9 @@ def test_a_folder_from_before_the_release_gets_one_refusal_everywhere(tmp_path):
     [
         ("CREATE INDEX ON access_team (created_at); ALTER TABLE access_team ADD note text", None),
         ("DROP TABLE audit_tally", "the table audit_tally is missing"),
-        ("ALTER TABLE audit_tally DROP count", "the column audit_tally.count is missing"),
-        ("ALTER TABLE audit_tally ALTER count TYPE numeric", "audit_tally.count has another"),
-        ("ALTER TABLE audit_tally ALTER count DROP NOT NULL", "audit_tally.count has another"),
+        ("ALTER TABLE audit_tally DROP stored", "the column audit_tally.stored is missing"),
+        ("ALTER TABLE audit_tally ALTER stored TYPE numeric", "audit_tally.stored has another"),
+        ("ALTER TABLE audit_tally ALTER stored DROP NOT NULL", "audit_tally.stored has another"),
         ("DROP INDEX audit_by_time", "audit_by_time is missing"),
         ("DELETE FROM django_migrations WHERE app = 'access'", "has a gap"),
         ("DROP TABLE django_migrations", "no applied migration makes its table"),

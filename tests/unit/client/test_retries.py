@@ -133,3 +133,15 @@ def test_a_walk_gives_each_item_once_while_the_list_changes(change):
             items.insert(0, Item(100 + number))
 
     assert seen == list(range(25))
+
+
+def test_a_request_that_outlasts_its_client_announces_no_retry(pauses, caplog):
+    def hang(request):
+        client.disconnect()
+        raise httpx.ReadTimeout("slow")
+
+    client = Client("https://a2a.test", "k", "s3cret", transport=httpx.MockTransport(hang))
+
+    with caplog.at_level("INFO", "a2a_comms"), pytest.raises(httpx.ReadTimeout):
+        client.me()
+    assert (pauses, caplog.messages) == ([], [])
