@@ -13,7 +13,7 @@ POLLS = ("/pulse", "/news")
 
 @pytest.mark.parametrize("screen", ["phone"], indirect=True)
 def test_every_page_keeps_its_words_whole(screen, admin, new_agent, receiver):
-    things = populate(new_agent("invoice-checker"), new_agent("ledger"), receiver)
+    things = populate(new_agent("in-tray"), new_agent("ledger"), receiver)
     page, faults = screen(admin, expected_statuses=range(400, 500)), {}
 
     for route, path in paths(things):

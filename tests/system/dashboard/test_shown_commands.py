@@ -26,8 +26,10 @@ START = r"(?:a2a|a2a-server|a2a-hook|\./run|curl|pip|python3?|docker|export) "
 IN_A_TEMPLATE = re.compile(
     rf"""(?:"({START}[^"]*)"(\|)?|'({START}[^']*)'(\|)?|>({START}[^<{{]*)(\{{)?|`({START}[^`]*)`())"""
 )
-# These set up the machine, so the tests that are named here run them.
+# These set up the machine, or need a trail that no other test has tampered with. So the tests that
+# are named here run them.
 RUN_ELSEWHERE = {
+    "a2a-server audit verify": "tests/system/server/test_upkeep.py",
     "a2a-server up": "tests/system/server/test_up.py",
     "pip install ./client": "tests/system/server/test_packages.py",
 }
