@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from math import ceil
 from typing import Generic, NamedTuple, Self, TypeVar
 from uuid import UUID
 
@@ -25,6 +26,10 @@ class Paging:
     def span(self) -> slice:
         return slice((self.page - 1) * self.per_page, self.page * self.per_page)
 
+    def within(self, total: int) -> "Paging":
+        """Return this page, or the last one if the list has shrunk while it was open."""
+        return Paging(min(self.page, ceil(total / self.per_page) or 1), self.per_page)
+
     def page_of(self, data: list[T], total: int) -> "Page[T]":
         return Page(data, total, self.page, self.per_page)
 
@@ -35,6 +40,10 @@ class Page(Generic[T]):
     total: int
     page: int
     per_page: int
+
+    @property
+    def pages(self) -> int:
+        return ceil(self.total / self.per_page)
 
 
 def starting_with(rows: QuerySet[M], field: str, digits: str) -> QuerySet[M]:
@@ -64,7 +73,7 @@ class Cursor(NamedTuple):
         try:
             return cls(_EPOCH + int(ticks) * _TICK, key)
         except (ValueError, OverflowError):
-            raise _damaged() from None
+            raise damaged_cursor() from None
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +92,7 @@ def newest_first(
             is_later = Q(**{time_field: before.at}, pk__gte=before.key)
             rows = rows.filter(~is_later, **{f"{each}__lte": before.at for each in times})
         except (ValueError, ValidationError):
-            raise _damaged() from None
+            raise damaged_cursor() from None
     found = list(rows.order_by(*(f"-{each}" for each in times), "-pk")[: limit + 1])
     if len(found) <= limit:
         return CursorPage(found, None)
@@ -91,5 +100,5 @@ def newest_first(
     return CursorPage(found[:limit], Cursor(getattr(last, time_field), str(last.pk)))
 
 
-def _damaged() -> Refusal:
+def damaged_cursor() -> Refusal:
     return Refusal(Code.VALIDATION_ERROR, "The address is damaged. Start from the first page.")

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
-from math import ceil
 from uuid import UUID
 
 from django.db.models import Case, Q, QuerySet, When
@@ -81,8 +80,7 @@ def listing(
             rows = _mentioning(rows, words)
         ordered = rows.order_by(Case(When(id__in=flagged, then=0), *_BY_STATUS), "name")
         total = rows.count()
-        # The list may have shrunk while its last page was open.
-        paging = Paging(min(paging.page, ceil(total / paging.per_page) or 1), paging.per_page)
+        paging = paging.within(total)
         ids = list(ordered.values_list("id", flat=True)[paging.span])
         found = Agent.objects.select_related("team").in_bulk(ids)
         seen, counts = last_use.of_agents(ids), capacity.open_by_agent(ids)

@@ -132,8 +132,7 @@ def of_kind(actor: Actor, kind: str, paging: Paging) -> tuple[Page[Concern], dat
         if field := source.version_field:
             version = rows.aggregate(latest=Max(field))["latest"]
         total = _count(rows, None)
-        # The list may have shrunk while its last page was open.
-        paging = Paging(min(paging.page, max(total - 1, 0) // paging.per_page + 1), paging.per_page)
+        paging = paging.within(total)
         return paging.page_of(source.read(rows, paging.span), total), version
 
 

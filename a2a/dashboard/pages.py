@@ -147,8 +147,7 @@ def signed_in(
         @require_http_methods(methods)
         @wraps(view)
         def guarded(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
-            token = request.COOKIES.get(SIGN_IN_COOKIE)
-            person = sign_ins.resume(origin(request).visitor, token) if token else None
+            person = current_person(request)
             if person is None:
                 return _send_to(request, _sign_in_url(request))
             if settings.A2A_REQUIRE_TOTP and not (person.has_totp or without_totp):
@@ -167,6 +166,11 @@ def signed_in(
         return guarded
 
     return decorate
+
+
+def current_person(request: HttpRequest) -> Person | None:
+    token = request.COOKIES.get(SIGN_IN_COOKIE)
+    return sign_ins.resume(origin(request).visitor, token) if token else None
 
 
 def render_page(

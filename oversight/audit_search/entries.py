@@ -12,7 +12,7 @@ from audit.actions import Action
 from audit.models import Entry
 from contracts.models import Contract
 from core.actors import Actor
-from core.paging import Cursor, newest_first, starting_with
+from core.paging import Cursor, damaged_cursor, newest_first, starting_with
 from core.refusals import Code, Refusal
 from core.scopes import acting_as, system_scope
 from oversight.audit_search import scans
@@ -111,9 +111,7 @@ def _search(filters: Filters, before: Cursor | None) -> Search:
         search.require("contract_id = %(contract)s", contract=_contract_id(digits))
     if before:
         if not re.fullmatch("[0-9]{1,18}", before.key):
-            raise Refusal(
-                Code.VALIDATION_ERROR, "The address is damaged. Start from the first page."
-            )
+            raise damaged_cursor()
         condition = "at <= %(at)s AND (at < %(at)s OR id < %(id)s)"
         search.require(condition, at=before.at, id=int(before.key))
     return search

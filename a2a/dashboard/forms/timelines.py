@@ -1,11 +1,7 @@
 """The parameters of a contract's page and of its polls."""
 
 from a2a.api.query import Clamped
-from a2a.dashboard.forms import (
-    ApiField,
-    IdsField,
-    Query,
-)
+from a2a.dashboard.forms import ApiField, IdsField, Query
 
 _POSITION = Clamped(0, 2**62, default=0)  # This reads a turn's number or an entry's id.
 
@@ -22,7 +18,3 @@ class UpdatesQuery(Query):
     redactions = ApiField(_POSITION)
     earlier = ApiField(_POSITION)  # A page of earlier turns sets this, and gets no new items.
     approval = IdsField()  # These are the approvals that the page shows as pending.
-
-
-class LoopQuery(Query):
-    task = IdsField()  # These are the tasks that the page lists.

@@ -1,6 +1,5 @@
 """Agents: the list, one agent's page, registering, limits, and stopping them."""
 
-from math import ceil
 from typing import NamedTuple
 
 from django.http import HttpResponse
@@ -70,7 +69,6 @@ def listing(page: PageContext) -> HttpResponse:
         "agents/list",
         form=form,
         found=found,
-        pages=ceil(found.total / PER_PAGE),
         can_pause=can_pause,
         can_resume=can_resume,
         is_poll=page.is_poll,

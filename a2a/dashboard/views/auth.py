@@ -19,6 +19,7 @@ from a2a.dashboard.pages import (
     SIGN_IN_COOKIE,
     Submit,
     cookie_flags,
+    current_person,
     own_page,
     render_page,
 )
@@ -26,7 +27,6 @@ from a2a.http.pages import origin
 from access.credentials import join_links
 from access.models import Operator
 from access.operators import accounts, invitations, passwords, sign_ins, totp
-from access.operators.sign_ins import Person
 from core.refusals import Code, Refusal
 
 _form_page = require_http_methods(GET_OR_POST)
@@ -64,7 +64,7 @@ def code(request: HttpRequest) -> HttpResponse:
     # This is read after the try, which may have been the one that pauses the app's codes.
     if operator := sign_ins.holder(sign_ins.Stage.AWAITS_CODE, token):
         return render_page(request, "auth/code", problem, paused_until=totp.paused_until(operator))
-    if _signed_in(request):
+    if current_person(request):
         return HttpResponseRedirect(_next_url(request))
     if token or request.method == "POST":
         return HttpResponseRedirect(_url_with_next(request, "sign-in", expired="1"))
@@ -134,7 +134,7 @@ def _link_form(
     **context: object,
 ) -> HttpResponse:
     """Show the form of a link that signs somebody in. Ask before signing another person out."""
-    current = _signed_in(request)
+    current = current_person(request)
     other = current.actor.name if current else None
     if owner and owner.name == other:
         other = None
@@ -173,11 +173,6 @@ def _dead_link(request: HttpRequest, advice: str, command: str = "") -> HttpResp
 
 def _query(request: HttpRequest, name: str) -> str:
     return str(forms.PageQuery.of(request).read()[name])
-
-
-def _signed_in(request: HttpRequest) -> Person | None:
-    token = request.COOKIES.get(SIGN_IN_COOKIE)
-    return sign_ins.resume(origin(request).visitor, token) if token else None
 
 
 def _start_sign_in(request: HttpRequest, operator: Operator) -> HttpResponse:

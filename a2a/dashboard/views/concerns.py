@@ -36,7 +36,6 @@ def listing(page: PageContext) -> HttpResponse:
         kind=kind,
         heading=HEADINGS.get(kind, "Needs you"),
         found=found,
-        has_next=found.page * found.per_page < found.total,
         version=version,
     )
 

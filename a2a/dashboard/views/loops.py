@@ -5,8 +5,7 @@ from uuid import UUID
 from django.conf import settings
 from django.http import HttpResponse
 
-from a2a.dashboard.forms.jobs import LoopCancellation
-from a2a.dashboard.forms.timelines import LoopQuery
+from a2a.dashboard.forms.jobs import LoopCancellation, LoopQuery
 from a2a.dashboard.pages import GET, POST, PageContext, signed_in
 from a2a_comms.terminal import wording
 from oversight import task_summaries
