@@ -151,7 +151,7 @@ class AsyncClient(BaseClient[httpx.AsyncBaseTransport]):
                         await response.aread()
                 return exchange.read(response)
             except (httpx.RequestError, A2AError) as fault:
-                pauses = exchange.pauses_after(fault)
+                pauses = exchange.pauses_after(fault, is_disconnected=self._http.is_closed)
             for pause in pauses:
                 await asyncio.sleep(pause)
 

@@ -164,10 +164,7 @@ class Client(BaseClient[httpx.BaseTransport]):
                         response.read()
                 return exchange.read(response)
             except (httpx.RequestError, A2AError) as fault:
-                if self._http.is_closed:
-                    # Another thread has disconnected during a long-poll, so no retry can follow.
-                    raise
-                pauses = exchange.pauses_after(fault)
+                pauses = exchange.pauses_after(fault, is_disconnected=self._http.is_closed)
             for pause in pauses:
                 time.sleep(pause)
 

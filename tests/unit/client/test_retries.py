@@ -1,9 +1,19 @@
 """Retries and paging, against a scripted transport."""
 
+import asyncio
+
 import httpx
 import pytest
 
-from a2a_comms import BadResponse, Client, InvalidInput, RateLimited, Refused, Unreachable
+from a2a_comms import (
+    AsyncClient,
+    BadResponse,
+    Client,
+    InvalidInput,
+    RateLimited,
+    Refused,
+    Unreachable,
+)
 from a2a_comms.sdk.models import Page
 from a2a_comms.sdk.pagination import Paginator
 
@@ -135,13 +145,28 @@ def test_a_walk_gives_each_item_once_while_the_list_changes(change):
     assert seen == list(range(25))
 
 
-def test_a_request_that_outlasts_its_client_announces_no_retry(pauses, caplog):
-    def hang(request):
-        client.disconnect()
-        raise httpx.ReadTimeout("slow")
+@pytest.mark.parametrize("fault", [httpx.ReadTimeout("slow"), httpx.ReadError("Bad descriptor")])
+class TestARequestThatOutlastsItsClient:
+    """Background threads end quietly on `RuntimeError`, and would print any error of httpx."""
 
-    client = Client("https://a2a.test", "k", "s3cret", transport=httpx.MockTransport(hang))
+    def test_it_fails_as_a_later_call_would_and_announces_no_retry(self, fault, pauses, caplog):
+        def hang(request):
+            client.disconnect()
+            raise fault
 
-    with caplog.at_level("INFO", "a2a_comms"), pytest.raises(httpx.ReadTimeout):
-        client.me()
-    assert (pauses, caplog.messages) == ([], [])
+        client = Client("https://a2a.test", "k", "s3cret", transport=httpx.MockTransport(hang))
+
+        with caplog.at_level("DEBUG", "a2a_comms"), pytest.raises(RuntimeError, match="closed"):
+            client.me()
+        assert (pauses, caplog.messages) == ([], [])
+
+    def test_the_async_client_does_the_same(self, fault, caplog):
+        async def hang(request):
+            await client.disconnect()
+            raise fault
+
+        client = AsyncClient("https://a2a.test", "k", "s3cret", transport=httpx.MockTransport(hang))
+
+        with caplog.at_level("DEBUG", "a2a_comms"), pytest.raises(RuntimeError, match="closed"):
+            asyncio.run(client.me())
+        assert caplog.messages == []

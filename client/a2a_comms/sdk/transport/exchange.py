@@ -129,11 +129,16 @@ class Exchange(Generic[T]):
         self.outcome = Outcome.DONE
         return result
 
-    def pauses_after(self, fault: httpx.RequestError | A2AError) -> Iterable[float]:
+    def pauses_after(
+        self, fault: httpx.RequestError | A2AError, *, is_disconnected: bool
+    ) -> Iterable[float]:
         """Return the seconds to sleep before the next attempt, or raise the error to give up.
 
         Inside a handler, a call waits out whatever will pass. Its wait comes in short pauses, and
         the error is raised between two of them once the handler is cancelled.
+
+        If the client was disconnected during the attempt, the next one is neither announced nor
+        waited for: it fails at once with `RuntimeError`, as every call on such a client does.
         """
         if self._download and self._download.furthest > self._furthest:
             # A download that gets further each time may break off any number of times.
@@ -150,6 +155,8 @@ class Exchange(Generic[T]):
             return _until_cancelled(handler, self._outage.short_pause_after(error), error)
         if (pause := self._policy.pause(error, self._failures)) is None:
             raise error
+        if is_disconnected:
+            return []
         noticeable = pause >= _NOTICEABLE_SECONDS or isinstance(fault, httpx.TimeoutException)
         level = logging.INFO if noticeable else logging.DEBUG
         log.log(level, "%s Trying again in %.1f s.", error, pause)
