@@ -6,11 +6,13 @@ import shutil
 import subprocess
 import sys
 
+import httpx
 import pytest
 from django.conf import settings
 
-from tests.drill import checker, faults, running, small_disk
+from tests.drill import checker, faults, running, small_disk, wire
 from tests.support.instance import Instance
+from tests.support.receiver import Receiver
 
 A_SEND = """(SELECT id FROM contracts_message WHERE turn_number = 1 AND task_id IS NULL
              ORDER BY created_at LIMIT 1)"""
@@ -209,6 +211,22 @@ def test_a_seed_decides_the_faults():
 
     assert first == again != other
     assert sorted(fault.kind for fault in first) == sorted(faults.KINDS * 2)
+
+
+def test_an_outage_does_not_use_up_the_cut_of_an_answer():
+    def write(status, headers):
+        server.behave = lambda handler: handler.wfile.write(b"HTTP/1.1 %d \r\n\r\n" % status)
+        return httpx.post(relay.url, json={}, headers=headers, trust_env=False).status_code
+
+    key = {"X-Idempotency-Key": "one"}
+    with Receiver() as server, wire.Wire(server.port) as relay:
+        relay.cut([wire.BEFORE_ANSWER])
+
+        assert write(503, key) == 503
+        assert write(200, {}) == 200
+        with pytest.raises(httpx.RemoteProtocolError):
+            write(201, key)
+        assert write(201, key) == 201
 
 
 def test_a_disk_that_is_not_the_drills_own_is_never_filled(tmp_path):

@@ -26,8 +26,19 @@ class Wire:
         self._loop.call_soon_threadsafe(self._loop.stop)
 
     def cut(self, moments):
-        """Cut the connections of the next writes, one at each of these moments."""
+        """Cut the connections of the next writes, one at each of these moments.
+
+        Only the answer to a write that is done is worth losing, since its retry could double it.
+        So that cut passes over writes without a key, and over the refusals of an outage.
+        """
         self._to_cut.extend(moments)
+
+    def _take(self, moment):
+        """Whether the next cut is at this moment. If so, it is used up."""
+        is_due = self._to_cut[:1] == [moment]
+        if is_due:
+            del self._to_cut[0]
+        return is_due
 
     def _call(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
@@ -40,19 +51,24 @@ class Wire:
         await asyncio.gather(*relays, return_exceptions=True)
 
     async def _relay(self, from_agent, to_agent):
-        moment = None
+        is_cut = has_key = False
 
         async def requests():
-            nonlocal moment
+            nonlocal is_cut, has_key
             while data := await from_agent.read(65536):
-                if data.startswith((b"POST ", b"PUT ")) and self._to_cut:
-                    moment = self._to_cut.pop()
+                if data.startswith((b"POST ", b"PUT ")):
+                    has_key = b"x-idempotency-key:" in data.lower()
+                    is_cut = self._take(AFTER_REQUEST)
                 to_server.write(data)
-                if moment == AFTER_REQUEST and data.endswith(b"}"):
+                if is_cut and data.endswith(b"}"):
                     return
 
         async def answers():
-            while (data := await from_server.read(65536)) and not moment:
+            nonlocal is_cut, has_key
+            while data := await from_server.read(65536):
+                is_done, has_key = has_key and data.startswith(b"HTTP/1.1 2"), False
+                if is_cut := is_cut or (is_done and self._take(BEFORE_ANSWER)):
+                    return
                 self.repeats_answered += b"x-idempotency-replay: true" in data.lower()
                 to_agent.write(data)
 
@@ -64,5 +80,5 @@ class Wire:
                 each.cancel()
             await asyncio.gather(*directions, return_exceptions=True)
             to_server.close()
-        self.cut_so_far += moment is not None
+        self.cut_so_far += is_cut
         to_agent.close()
