@@ -5,6 +5,7 @@ import time
 from collections import defaultdict, deque
 from contextlib import suppress
 from hashlib import sha256
+from itertools import cycle
 
 import httpx
 
@@ -12,7 +13,7 @@ from a2a_comms import NewFile, NotFound
 from tests.support.browser import PASSWORD, Browser
 from tests.support.peer import http
 
-ATTACH_CHANCE, REDACT_CHANCE = 0.04, 0.5
+ATTACH_CHANCE = 0.04
 UNUSED_SECONDS = 8  # The sweep removes an upload that no message has named by then.
 PIECES, PIECE_BYTES = 5, 65_536
 PAUSE_SECONDS = 0.2
@@ -22,6 +23,8 @@ class Files:
     def __init__(self, history, instance, seed):
         self._history, self._seed = history, seed
         self._to_redact = deque()
+        # Every second message is redacted, so that a short drill has some of both kinds.
+        self._redacts = cycle([False, True])
         # Each agent sends its latest files again, which races with their redaction.
         self._uploaded, self._received = (defaultdict(lambda: deque(maxlen=3)) for _ in range(2))
         self._abandoner = instance.add_agent("drill-abandoner")
@@ -55,7 +58,7 @@ class Files:
         passed_on = {file.sha256 for file in files if not isinstance(file, NewFile)}
         return bool(passed_on & redacted) or time.monotonic() - began > UNUSED_SECONDS
 
-    def receive(self, peer, write, files, dice):
+    def receive(self, peer, write, files):
         """Have the peer download what was sent. Only then may the message be redacted."""
         message = peer.client.message(write.contract_id, write.answer["id"])
         if {file.sha256 for file in message.files} != set(map(_digest, files)):
@@ -67,7 +70,7 @@ class Files:
             if data is None or sha256(data).hexdigest() != file.sha256:
                 self._history.failed_downloads.append(f"{file.sha256} of {write.token}")
             self._received[peer.id].append(file)
-        if dice.random() < REDACT_CHANCE:
+        if next(self._redacts):
             self._to_redact.append(write)
 
     def redact_until(self, stopping):

@@ -206,7 +206,7 @@ class Load:
             "send", agent, contract_id, lambda token: ({"token": token, "text": text},), files=files
         )
         if sent and files:
-            self._files.receive(peer, sent, files, dice)
+            self._files.receive(peer, sent, files)
         return sent is not None
 
     def _write(self, kind, agent, contract_id, arguments, **options):
