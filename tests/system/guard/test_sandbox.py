@@ -224,7 +224,10 @@ def test_a_script_in_the_playground_cannot_choose_what_is_mounted(guard):
 
 def test_only_the_playground_outlives_a_run_unless_the_home_is_kept(guard):
     guard.write("[profiles.peer]\n[profiles.keeper]\nkeep_home = true")
-    script = "for f in ./p ~/h $TMPDIR/t; do [ -e $f ] && basename $f; : > $f; done"
+    # If Python is installed under /tmp, its folder is there too, so the names must be unusual.
+    script = (
+        "for f in ./p.mark ~/h.mark $TMPDIR/t.mark; do [ -e $f ] && basename $f .mark; : > $f; done"
+    )
 
     assert [guard.run("sh", "-c", script).stdout for _ in range(2)] == [b"", b"p\n"]
     assert [guard.run("sh", "-c", script, profile="keeper").stdout for _ in range(2)] == [
