@@ -137,8 +137,8 @@ class Exchange(Generic[T]):
         Inside a handler, a call waits out whatever will pass. Its wait comes in short pauses, and
         the error is raised between two of them once the handler is cancelled.
 
-        If the client was disconnected during the attempt, the next one is neither announced nor
-        waited for: it fails at once with `RuntimeError`, as every call on such a client does.
+        If the client was disconnected during the attempt, the next one fails with `RuntimeError`,
+        as every call on such a client does. Outside a handler it is not announced or waited for.
         """
         if self._download and self._download.furthest > self._furthest:
             # A download that gets further each time may break off any number of times.
