@@ -4,6 +4,7 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 
 import psycopg
+from psycopg.rows import tuple_row
 
 from a2a.server.embedded import stores
 from a2a.server.embedded.supervisor import Supervisor
@@ -60,10 +61,15 @@ def definitions(url):
 def every_row(url, but=()):
     """As the superuser sees them, in every table that there is."""
     with psycopg.connect(url) as database:
-        names = database.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
-        return {
-            (name, row)
-            for (name,) in names.fetchall()
-            for (row,) in database.execute(f"SELECT to_jsonb(each)::text FROM {name} each")
-            if name not in but
-        }
+        return rows_seen_by(database, but)
+
+
+def rows_seen_by(database, but=()):
+    cursor = database.cursor(row_factory=tuple_row)
+    names = cursor.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+    return {
+        (name, row)
+        for (name,) in names.fetchall()
+        for (row,) in cursor.execute(f"SELECT to_jsonb(each)::text FROM {name} each")
+        if name not in but
+    }

@@ -67,6 +67,10 @@ def saved(tmp_path_factory):
                     eventually(lambda: original.sql(
                         "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query ^@ 'COPY'"
                     ) or taking.done())  # fmt: skip
+                    # The worker changes rows at any moment. Those that are the same before and
+                    # after the snapshot must be in it.
+                    rows &= databases.rows_seen_by(blocking)
+                    assert sum(table == "contracts_message" for table, _ in rows) >= len(messages)
                     ok(alpha.send(contract, {"text": "too late for the backup"}))
                 succeeds(taking.result())
             ok(beta.revoke(beta.key_id))
@@ -80,10 +84,9 @@ def test_a_restored_instance_is_the_same_one_as_of_the_snapshot(saved, tmp_path)
     done = succeeds(with_passphrase(restored, "restore", saved.file))
 
     assert "Keys revoked since then are valid again" in done.stderr
+    with databases.database_alone(restored) as url:
+        assert saved.rows - every_row(url) == set()
     with restored:
-        missing = saved.rows - every_row(restored.data.database_url("superuser"))
-        moved_by_the_worker = {"oversight_mark", "oversight_opencount", "oversight_searchprogress"}
-        assert {table for table, _ in missing} <= moved_by_the_worker
         alpha, beta = saved.alpha.at(restored), saved.beta.at(restored)
         assert beta.messages(saved.contract) == saved.messages
         assert ok(alpha.send(saved.contract, AWKWARD, key="once"))["id"] == saved.messages[0]["id"]
