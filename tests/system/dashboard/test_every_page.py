@@ -19,6 +19,7 @@ from tests.support.dashboard.every_page import (
     populate,
 )
 from tests.support.dashboard.tasks import open_task
+from tests.support.instance import eventually
 from tests.support.peer import http, ok
 
 
@@ -175,6 +176,8 @@ def test_each_page_makes_a_fixed_number_of_queries(
             " WHERE lease_expires_at IS NOT NULL AND %s IN (caller_id, agent_id)",
             own.id,
         )
+        # Until the worker has cancelled what was beneath a failed task, pages do that themselves.
+        eventually(lambda: all(instance.column("SELECT is_finished FROM contracts_cancellation")))
         counts = {}
         for route, path in paths(things):
             with CaptureQueriesContext(connection) as made:
