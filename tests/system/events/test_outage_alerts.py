@@ -15,7 +15,6 @@ from tests.support.instance import SETTINGS, Instance, eventually, has_ended
 from tests.support.receiver import Receiver
 
 WORKER = "--pool=threads"
-MONITORS = "SELECT count(*) FROM pg_stat_activity WHERE query = 'SHOW transaction_read_only'"
 
 
 @pytest.fixture(scope="module")
@@ -34,9 +33,19 @@ def told(own):
         browser.submit("/alerts", url=receiver.url)
         yield lambda: [a["text"] for each in receiver.received for a in each.json["data"]["alerts"]]
         # A monitor that has not looked since the outage would record it into the next test.
-        eventually(lambda: own.column(MONITORS) == [1])
+        wait_for_monitors(own, 1)
         own.sql("DELETE FROM webhooks_webhook")
         own.sql("DELETE FROM oversight_outage")
+
+
+def wait_for_monitors(own, number):
+    """A monitor needs this table for its alerts, after it has recorded the outages that it saw."""
+    waiting = (
+        "SELECT FROM pg_locks WHERE relation = 'oversight_announcement'::regclass AND NOT granted"
+    )
+    with own.connect("superuser") as database, database.transaction():
+        database.execute("LOCK oversight_announcement")
+        eventually(lambda: database.execute(waiting).rowcount == number)
 
 
 def end(process, number=signal.SIGKILL):
@@ -98,7 +107,7 @@ def test_an_outage_of_postgresql_is_told_once_with_its_times(own, told, workers)
         return last_seen - began
 
     with another_worker(own) if workers == "two" else nullcontext():
-        eventually(lambda: own.column(MONITORS) == [2 if workers == "two" else 1])
+        wait_for_monitors(own, 2 if workers == "two" else 1)
         with no_restarts(own):
             before, worker = datetime.now(UTC), own.child(WORKER)
             end(own.child("postgres"), signal.SIGINT)
