@@ -69,16 +69,18 @@ def paused_at_its_last_step(release, url):
 
 def waiting_requests(served, threads):
     """A send, a read, an unsigned read and a page, once PostgreSQL holds all of them back."""
-    url = served.node.url
+    url, superuser = served.node.url, served.urls.superuser
     calls = [
         lambda: served.alpha.send(served.contract),
         lambda: served.beta.get("/contracts"),
         lambda: http.get(f"{url}{API}/status"),
         lambda: http.get(f"{url}/sign-in"),
     ]
+    # The migration already waits, and so do the worker's threads.
+    ((now,),) = rows_of(superuser, "SELECT now()")
     answers = [threads.submit(call) for call in calls]
-    # The migration waits too, and so does the worker, which looks for deliveries every second.
-    eventually(lambda: rows_of(served.urls.superuser, WAITING)[0][0] >= len(calls) + 2)
+    since_then = f"{WAITING} AND query_start > %s"
+    eventually(lambda: rows_of(superuser, since_then, now)[0][0] >= len(calls))
     assert not any(answer.done() for answer in answers)
     return answers
 
