@@ -29,8 +29,8 @@ from tests.support.receiver import Receiver
 SMALL = {**SETTINGS, "A2A_WEB_WORKERS": "1"}
 AWKWARD = {"text": "tab\t, line\n\\.\n, \\N, \u0000 and 🙂", "n": 10**30}
 HEADER, BLOCK = 55, 65_556
-# What a restore or a start changes on purpose.
-RENEWED = ("webhooks_epoch", "django_migrations", "access_setuplink")
+# A restore changes these tables on purpose.
+RENEWED = ("webhooks_epoch", "django_migrations")
 
 
 def every_row(url):
