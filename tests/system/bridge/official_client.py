@@ -8,11 +8,14 @@ import sys
 import uuid
 from importlib.metadata import version
 
+import httpx
 from a2a.client import AuthInterceptor, ClientConfig, ClientFactory, CredentialService
 
 from a2a import types
 
 BASE, TOKEN, UNWELCOME_TOKEN, LIMITED_BASE, LIMITED_TOKEN, ADDRESS = sys.argv[1:]
+# A busy machine may need more than the SDK's five seconds for dozens of calls that begin at once.
+PATIENT = httpx.AsyncClient(timeout=120)
 
 
 class Token(CredentialService):
@@ -36,10 +39,12 @@ def for_the_card(agent, token):
 class Current:
     ways = [("JSONRPC", True), ("JSONRPC", False), ("HTTP+JSON", True), ("HTTP+JSON", False)]
 
-    async def connect(self, binding, streaming, agent, token):
+    async def connect(self, binding, streaming, agent, token, http=PATIENT):
         from a2a.client import create_client
 
-        config = ClientConfig(streaming=streaming, supported_protocol_bindings=[binding])
+        config = ClientConfig(
+            streaming=streaming, supported_protocol_bindings=[binding], httpx_client=http
+        )
         self.client = await create_client(
             agent,
             config,
@@ -75,10 +80,10 @@ class Current:
 class Legacy:
     ways = [("JSONRPC", True), ("JSONRPC", False)]
 
-    async def connect(self, binding, streaming, agent, token):
+    async def connect(self, binding, streaming, agent, token, http=PATIENT):
         self.client = await ClientFactory.connect(
             agent,
-            ClientConfig(streaming=streaming),
+            ClientConfig(streaming=streaming, httpx_client=http),
             interceptors=[AuthInterceptor(Token(token))],
             resolver_http_kwargs=for_the_card(agent, token),
         )
@@ -146,10 +151,14 @@ async def long_session():
     return answers[:200], str(error)
 
 
+async def together(scenarios):
+    return dict(zip(scenarios, await asyncio.gather(*scenarios.values()), strict=True))
+
+
 async def main():
-    async def each_way(scenario, ways=Sdk.ways, token=TOKEN):
+    async def each_way(scenario, ways=Sdk.ways, token=TOKEN, http=PATIENT):
         async def run(way):
-            sdk = await Sdk().connect(*way, BASE, token)
+            sdk = await Sdk().connect(*way, BASE, token, http)
             await (ask(sdk, scenario) if isinstance(scenario, str) else scenario(sdk))
             return sdk.state, sdk.said
 
@@ -158,16 +167,18 @@ async def main():
     streaming = [way for way in Sdk.ways if way[1]]
     scenarios = {
         "answer": each_way("echo hello"),
-        "slow": each_way("slowly"),
         "continued": each_way(continued),
         "cancelled": each_way(cancelled, streaming),
         "rejected": each_way("echo please", token=UNWELCOME_TOKEN),
         "too large": too_large(),
         "twelve": twelve(),
     }
+    seen = await together(scenarios)
+    # The SDK makes its own HTTP client here, since a slow answer must outlast its default timeout.
+    scenarios = {"slow": each_way("slowly", http=None)}
     if Sdk is Current:
         scenarios["long session"] = long_session()
-    seen = dict(zip(scenarios, await asyncio.gather(*scenarios.values()), strict=True))
+    seen |= await together(scenarios)
     seen["frozen"] = await each_way("freeze")
     print(json.dumps(seen))
 

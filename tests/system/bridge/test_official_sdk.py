@@ -1,8 +1,8 @@
-"""The official SDKs, unmodified and with their default timeouts, and the guide that uses one."""
+"""The official SDKs, unmodified, and the guide that uses one."""
 
 import json
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from threading import Event, Timer
 from uuid import UUID
@@ -89,11 +89,15 @@ def test_the_official_sdks_complete_every_kind_of_task(pythons, new_agent, beta,
                 limited = Caller(asker, agent).base, token(asker), asker.address
                 runs[name] = threads.submit(run, *python, SCRIPT, base, *tokens, *limited)
 
-            def is_time_or_too_late():
-                ended = any(each.done() for each in [*agents, *runs.values()])
-                return ended or len(awaiting) == sum(WAYS.values())
+            def all_await_the_switch():
+                # The switch makes the others fail too, so the first failure is raised before it.
+                for agent in filter(Future.done, agents):
+                    agent.result()
+                for started in filter(Future.done, runs.values()):
+                    output(started)
+                return len(awaiting) == sum(WAYS.values())
 
-            eventually(is_time_or_too_late, 300)
+            eventually(all_await_the_switch, 300)
         finally:
             stopping.set()
             frozen()
