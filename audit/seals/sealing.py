@@ -4,7 +4,7 @@ import logging
 import time
 from dataclasses import dataclass
 
-from django.db import IntegrityError, connection, transaction
+from django.db import IntegrityError, transaction
 
 from audit.models import Seal
 from audit.seals import digests, id_ranges, saved_head, statements
@@ -69,10 +69,9 @@ def newest() -> Statement | None:
 
 def clock_and_last_id() -> tuple[float, int]:
     """Read the clock and then the last id, so that every higher id has a later time."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT date_part('epoch', statement_timestamp()), a2a.last_entry_id()")
-        now, last_id = cursor.fetchone()
-    return now, last_id
+    columns = "date_part('epoch', statement_timestamp()) AS now, last_entry_id"
+    (row,) = db.call_rows("last_entry_id", select=columns)
+    return row["now"], row["last_entry_id"]
 
 
 def find_cutoff() -> Cutoff:

@@ -3,9 +3,12 @@
 import psycopg
 import pytest
 from django.conf import settings
+from django.db import OperationalError, connection, transaction
 
 from a2a import tasks
 from audit.actions import Action
+from audit.seals import sealing
+from core.schema import rules
 from webhooks.feed import EventName
 
 
@@ -93,3 +96,13 @@ def test_the_names_that_sql_writes_are_in_the_enums(instance):
 
     assert names | {"message.sent"} <= set(Action)
     assert names | {"message"} <= set(EventName)
+
+
+def test_sealing_waits_for_a_migration_before_it_reads_the_last_id(instance):
+    with instance.connect("superuser") as migration, migration.transaction(force_rollback=True):
+        migration.execute(f"DROP VIEW {rules.release_view()}")
+        with transaction.atomic():
+            connection.cursor().execute("SET LOCAL lock_timeout = '50ms'")
+            with pytest.raises(OperationalError, match="lock timeout"):
+                sealing.clock_and_last_id()
+            transaction.set_rollback(True)
