@@ -2,6 +2,7 @@
 
 import pytest
 
+from audit.seals.worker import VERIFIED_KEY
 from tests.settings import shared_instance
 from tests.support import prepared_database
 
@@ -11,6 +12,8 @@ def django_db_setup():
     prepared_database.copy_to(shared_instance.data)
     with shared_instance:
         shared_instance.wait_for_first_sweep()
+        # The worker would verify the trail after ten minutes, and so change pages in mid-test.
+        shared_instance.redis.set(VERIFIED_KEY, "")
         yield
 
 
