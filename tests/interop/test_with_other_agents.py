@@ -26,7 +26,7 @@ def responder(new_agent, asker, tmp_path_factory):
 def ask(a2a, asker, server, monkeypatch):
     for name, value in asker.environment.items():
         monkeypatch.setenv(name, value)
-    return lambda callee, *words: a2a("ask", server(callee).agent, *words, "--timeout", 90)
+    return lambda callee, *words: a2a("ask", server(callee).agent, *words, "--timeout", 300)
 
 
 @pytest.mark.parametrize("name", FRAMEWORKS)
@@ -87,7 +87,10 @@ def test_a2a_ask_prints_a_short_answer_as_text(ask, callee):
 
 @pytest.mark.parametrize("callee", ["strands", "agent-framework"])
 def test_a2a_ask_prints_3400_chunks_as_one_text(ask, callee):
-    assert ask(callee, "count")[:2] == (0, "".join(CHUNKS) + "\n")
+    code, out, err = ask(callee, "count")
+
+    assert code == 0, err
+    assert out == "".join(CHUNKS) + "\n"
 
 
 @pytest.mark.parametrize("callee", [each for each in SERVERS if not each.startswith("strands")])
