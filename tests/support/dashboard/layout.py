@@ -4,7 +4,7 @@ _FAULTS = """(screenWidth) => {
   const faults = [], range = document.createRange();
   if (document.documentElement.scrollWidth > screenWidth) faults.push("The page is too wide");
 
-  // A word may break only if it is wider than a phone's narrowest column.
+  // A word may break only if it is wider than most of the screen.
   // A name is one word, with its hyphens.
   const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
   for (let text; (text = texts.nextNode()); ) {
@@ -16,7 +16,7 @@ _FAULTS = """(screenWidth) => {
       const pieces = [...range.getClientRects()].filter((each) => each.width);
       const width = pieces.reduce((sum, each) => sum + each.width, 0);
       const isBroken = pieces.some((each) => each.top >= pieces[0].bottom - 2);
-      if (isBroken && width < 145) faults.push(`Broken: ${word[0]}`);
+      if (isBroken && width < Math.min(screenWidth * 0.6, 200)) faults.push(`Broken: ${word[0]}`);
     }
   }
 

@@ -16,7 +16,7 @@ LONG = "Check all of the March invoices against the ledger and list what differs
 
 @pytest.mark.parametrize("screen", ["phone"], indirect=True)
 def test_every_page_keeps_its_words_whole(screen, admin, new_agent, receiver):
-    things = populate(new_agent("in-tray"), new_agent("ledger"), receiver, LONG)
+    things = populate(new_agent("invoice-checker"), new_agent("ledger-keeper"), receiver, LONG)
     page, faults = screen(admin, expected_statuses=range(400, 500)), {}
 
     for route, path in paths(things):
