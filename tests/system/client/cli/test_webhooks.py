@@ -52,11 +52,15 @@ def test_the_old_secret_works_during_an_overlap_and_a_failed_test_exits_1(receiv
 
 
 def test_a_replay_reaches_the_receiver_as_a_new_delivery(receiver, a2a, alpha, beta):
+    def delivered():
+        return a2a("webhook", "deliveries", "--status", "delivered").rows
+
     beta.propose(alpha)
-    [[id, *_]] = eventually(lambda: a2a("webhook", "deliveries", "--status", "delivered").rows)
+    [[id, *_]] = eventually(delivered)
 
     assert a2a("webhook", "replay", id[:8]).rows[0][0] != id
-    eventually(lambda: len(receiver.heard()) == 2)
+    # Until the worker has recorded a delivery, a replay would reuse it.
+    eventually(lambda: len(delivered()) == 2)
     assert a2a("webhook", "replay", "--since", "1h", "--json").json == {"replayed": 1}
     assert eventually(lambda: receiver.heard() == ["invitation"] * 3)
 
