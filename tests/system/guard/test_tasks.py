@@ -468,7 +468,8 @@ def test_the_guards_last_replies_of_the_hour_are_kept_for_another_caller(
     start(profile="per_hour.replies = 5")
     greedy, other, contract = SignedDoor(alpha, beta), SignedDoor(gamma, beta), alpha.agree(beta)
     tasks = [greedy.ask("print('hi')", contract) for _ in range(6)]
+    assert [greedy.settled(each)[0] for each in tasks[:4]] == ["completed"] * 4
     eventually(lambda: "kept for other" in caplog.text or "replies an hour" in caplog.text)
 
     assert other.settled(other.ask("print('you too')")) == ("completed", "you too")
-    assert [greedy.outcome(each)[0] for each in tasks] == ["completed"] * 4 + ["working"] * 2
+    assert [greedy.outcome(each)[0] for each in tasks[4:]] == ["working"] * 2
