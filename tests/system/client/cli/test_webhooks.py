@@ -10,6 +10,10 @@ from tests.support.events.webhooks import switch_off
 from tests.support.instance import eventually
 
 
+def delivered(a2a):
+    return a2a("webhook", "deliveries", "--status", "delivered").rows
+
+
 @pytest.fixture
 def receiver(pair, a2a, background):
     running = background(*A2A, "receive", "--port", 0, "--json", A2A_WEBHOOK_SECRET=SECRET)
@@ -52,15 +56,12 @@ def test_the_old_secret_works_during_an_overlap_and_a_failed_test_exits_1(receiv
 
 
 def test_a_replay_reaches_the_receiver_as_a_new_delivery(receiver, a2a, alpha, beta):
-    def delivered():
-        return a2a("webhook", "deliveries", "--status", "delivered").rows
-
     beta.propose(alpha)
-    [[id, *_]] = eventually(delivered)
+    [[id, *_]] = eventually(lambda: delivered(a2a))
 
     assert a2a("webhook", "replay", id[:8]).rows[0][0] != id
     # Until the worker has recorded a delivery, a replay would reuse it.
-    eventually(lambda: len(delivered()) == 2)
+    eventually(lambda: len(delivered(a2a)) == 2)
     assert a2a("webhook", "replay", "--since", "1h", "--json").json == {"replayed": 1}
     assert eventually(lambda: receiver.heard() == ["invitation"] * 3)
 
@@ -77,6 +78,6 @@ def test_a_webhook_that_was_off_is_turned_on_and_gets_what_it_missed(
     assert "rotate-secret" in in_terminal("webhook", "set", "--url", receiver.url)
     assert a2a("webhook", "replay", "--missed", "--json").json == {"replayed": 1}
 
-    [[id, *_]] = eventually(lambda: a2a("webhook", "deliveries", "--status", "delivered").rows)
+    [[id, *_]] = eventually(lambda: delivered(a2a))
     assert (id, receiver.heard()) == (skipped, ["invitation"])
     assert "● working" in in_terminal("webhook", "get")
