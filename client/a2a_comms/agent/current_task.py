@@ -1,7 +1,6 @@
 """What a handler can do with the task that it works on."""
 
 from collections.abc import Iterable, Sequence
-from contextvars import copy_context
 from typing import Any, Literal, overload
 
 from a2a_comms import safe_text
@@ -65,12 +64,7 @@ class CurrentTask:
         delegation = Delegation(
             self._work, list(map(_as_request, requests)), return_exceptions=return_exceptions
         )
-
-        def run() -> list[Task | A2AError]:
-            handlers.running.set(self._work)
-            return delegation.run()
-
-        return copy_context().run(run)
+        return delegation.run()
 
     def ask_owner(self, text: str, options: Iterable[str] | None = None) -> str | None:
         """Wait for the owner's answer: their own words, or one of `options`.
@@ -79,7 +73,8 @@ class CurrentTask:
         """
         choices = options if options is None or isinstance(options, str) else list(options)
         try:
-            return copy_context().run(self._ask_owner, text, choices)
+            with self._work.running():
+                return self._ask_owner(text, choices)
         except A2AError:
             if not self.is_cancelled:
                 raise
@@ -87,7 +82,6 @@ class CurrentTask:
 
     def _ask_owner(self, text: str, options: Iterable[str] | None) -> str | None:
         work, action = self._work, safe_text.cut(text, _MAX_ACTION_LENGTH)
-        handlers.running.set(work)
         while True:
             claim, details = work.claim, None if action == text else text
             asked = work.client.request_approval(action, details, kind="question", options=options)

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from a2a_comms import safe_text
@@ -28,17 +28,25 @@ class Request(NamedTuple):
 
 
 class Delegation:
-    """Run it once, as the work's handler, so that its calls wait out limits and outages."""
+    """Run it once. Its calls wait out limits and outages."""
 
-    def __init__(self, work: Work, requests: Sequence[Request], *, return_exceptions: bool) -> None:
+    def __init__(
+        self,
+        work: Work,
+        requests: Sequence[Request],
+        *,
+        return_exceptions: bool,
+        is_abandoned: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """Once `is_abandoned`, which `Work.wake` must announce, the open tasks are cancelled."""
         self._work, self._client, self._requests = work, work.client, requests
-        self._returns_exceptions = return_exceptions
+        self._returns_exceptions, self._is_abandoned = return_exceptions, is_abandoned
         self._results: dict[int, Task | A2AError] = {}
         #: By the id of each open task: its request's place, and the claim under which it was made.
         self._open: dict[str, tuple[int, str | None]] = {}
 
     def run(self) -> list[Task | A2AError]:
-        with self._work.aside():
+        with self._work.running(), self._work.aside():
             try:
                 while left := [n for n in range(len(self._requests)) if n not in self._results]:
                     for number in left:
@@ -62,7 +70,7 @@ class Delegation:
 
     def _follow(self) -> None:
         """Read each task when the loop's feed has news of it, which needs no waiting request."""
-        with self._work.watching(self._open) as watch:
+        with self._work.watching(self._open, self._is_abandoned) as watch:
             news, read_at = set(self._open), time.monotonic()
             while True:
                 for id in [each for each in self._open if each in news]:
@@ -114,7 +122,7 @@ class Delegation:
         self._results[number] = error
 
     def _require_wanted(self) -> None:
-        if self._work.is_cancelled:
+        if self._work.is_cancelled or self._is_abandoned():
             raise NoAnswer("The task that delegated this is cancelled.")
 
     def _cancel(self, id: str, reason: str) -> None:

@@ -35,6 +35,8 @@ class Lease:
         self.is_taken = False
         #: Whether the task waited for its owner at the last renewal.
         self.awaits_owner = False
+        #: The task's job, which is known once it has been claimed here.
+        self.job_id: str | None = None
         self.usage = UsageTotal()
         self._is_renewed_often = False
         self._seconds, self._renew_at, self._report_at = _UNKNOWN_LEASE_SECONDS, 0.0, 0.0
@@ -143,6 +145,7 @@ class Lease:
             return self._claim() if error.code == "CLAIM_LOST" else None
         self.claim, self._claim_key, self._seconds = granted.claim, None, granted.lease_seconds
         self._renew_at = asked_at + self._seconds / 3
+        self.job_id = granted.task.job_id
         self.usage.raise_to(granted.task.usage)
         return granted.earlier_request or granted.task.request
 

@@ -1,8 +1,7 @@
 """One message on its way through the loop, as its handler sees it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from contextvars import copy_context
 from dataclasses import replace
 
 from a2a_comms import safe_text
@@ -90,10 +89,19 @@ class Work:
 
     def _readable(self, file: File) -> File:
         def read() -> bytes:
-            handlers.running.set(self)  # so that it waits out outages in any thread
-            return self.client.read_file(self.message.contract_id, file)
+            with self.running():
+                return self.client.read_file(self.message.contract_id, file)
 
-        return replace(file, reader=lambda: copy_context().run(read))
+        return replace(file, reader=read)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Make the block's calls the handler's, in any thread: in its job, and through outages."""
+        outside = handlers.running.set(self)
+        try:
+            yield
+        finally:
+            handlers.running.reset(outside)
 
     def progress(self, text: str | None, fraction: float | None = None) -> None:
         """Tell a task's caller how far it is, without waiting. Only the latest report is sent."""
@@ -176,6 +184,15 @@ class Work:
             self.is_interrupted |= is_interrupted
             self._changed.notify_all()
 
-    def watching(self, ids: Iterable[str]) -> AbstractContextManager[Watch]:
+    def watching(
+        self, ids: Iterable[str], is_abandoned: Callable[[], bool] = lambda: False
+    ) -> AbstractContextManager[Watch]:
         """Listen for news of tasks or approvals. Waits end at once when the work is over."""
-        return self._news.watching(ids, lambda: self.is_cancelled or self.is_finished)
+        return self._news.watching(
+            ids, lambda: self.is_cancelled or self.is_finished or is_abandoned()
+        )
+
+    def wake(self) -> None:
+        """Have each wait look again at whether it is abandoned."""
+        with self._changed:
+            self._changed.notify_all()

@@ -23,7 +23,6 @@ from a2a_comms.sdk.errors import Conflict, CursorUnusable, NotFound, Refused
 from a2a_comms.sdk.files import limits, sources
 from a2a_comms.sdk.files.sources import OpenFile
 from a2a_comms.sdk.models import Contract, File, Message
-from a2a_comms.sdk.transport import handlers
 from a2a_comms.sdk.transport.retries import is_final
 from a2a_comms.sdk.transport.streams import Transfer
 
@@ -155,9 +154,9 @@ class Worker:
             limits.require_files(files, sizes)
 
     def _run_handler(self, work: Work) -> Answer:
-        outside = handlers.running.set(work)
         try:
-            return self._behaviour.handle(work)
+            with work.running():
+                return self._behaviour.handle(work)
         except BaseException as error:
             if _stops_the_program(error):
                 raise
@@ -166,8 +165,6 @@ class Worker:
             if isinstance(error, A2AError):
                 return _failure(work, error.message)
             return _failure(work, f"The handler raised {error!r}.", error)
-        finally:
-            handlers.running.reset(outside)
 
     def _post(self, work: Work, answer: Answer) -> tuple[Message | None, A2AError | None]:
         sent = refusal = None

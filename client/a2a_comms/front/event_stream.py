@@ -2,13 +2,13 @@
 
 import socket
 import threading
-from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from queue import Empty, SimpleQueue
 
 import httpx
 
-MEDIA_TYPE = "text/event-stream"
+from a2a_comms.protocol.server_events import MEDIA_TYPE, data_of_events
+
 #: A stream's request needs these. Its socket is shut at the end, so no other call may reuse it.
 HEADERS = {"Accept": MEDIA_TYPE, "Connection": "close"}
 
@@ -45,25 +45,3 @@ class EventStream:
                     self._arrived.put(event)
         finally:
             self._arrived.put(None)
-
-
-def data_of_events(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    """Yield the data of each event. One that the stream's end cuts short does not count."""
-    data: list[bytes] = []
-    for line in _lines(pieces):
-        if line.startswith(b"data:"):
-            data.append(line.removeprefix(b"data:").removeprefix(b" "))
-        elif not line and any(data):
-            yield b"\n".join(data)
-            data = []
-
-
-def _lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    """Split bytes. httpx splits text, and so also at line separators that JSON may hold."""
-    unfinished = bytearray()
-    for piece in pieces:
-        *ends, rest = piece.split(b"\n")
-        for end in ends:
-            yield bytes(unfinished + end).removesuffix(b"\r")
-            unfinished.clear()
-        unfinished += rest

@@ -13,7 +13,7 @@ from a2a_comms import safe_text
 from a2a_comms.front import event_stream, versions
 from a2a_comms.front.event_stream import EventStream
 from a2a_comms.front.local_task import LocalTask
-from a2a_comms.protocol import address, decoding, exact_json, trace_context
+from a2a_comms.protocol import address, decoding, exact_json, server_events, trace_context
 from a2a_comms.protocol.a2a.objects import Object
 from a2a_comms.protocol.errors import A2AError, InvalidInput
 from a2a_comms.sdk.errors import BadResponse, Unreachable
@@ -168,7 +168,7 @@ class LocalAgent:
         request = self._http.build_request("POST", self.endpoint, **options)
         with self._reaching(operation):
             response = self._http.send(request, stream=True)
-            if event_stream.MEDIA_TYPE not in response.headers.get("Content-Type", ""):
+            if server_events.MEDIA_TYPE not in response.headers.get("Content-Type", ""):
                 self._read(operation, response.read(), task, response.status_code)
                 return None
             stream = EventStream(response)

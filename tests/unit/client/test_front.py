@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from a2a_comms.front import event_stream, store, thinning, translation, versions
+from a2a_comms.front import store, thinning, translation, versions
 from a2a_comms.front.local_task import LocalTask
-from a2a_comms.protocol import long_text
+from a2a_comms.protocol import long_text, server_events
 from a2a_comms.protocol.a2a.objects import read_part
 
 ROOM = thinning.Room(bytes=51_200, files=20)
@@ -39,7 +39,7 @@ def test_events_are_read_wherever_the_stream_is_cut():
 
     for size in (1, 2, 7, len(stream)):
         pieces = [stream[at : at + size] for at in range(0, len(stream), size)]
-        assert list(event_stream.data_of_events(pieces)) == ['{"a":\n"\u2028"}'.encode(), b"2"]
+        assert list(server_events.data_of_events(pieces)) == ['{"a":\n"\u2028"}'.encode(), b"2"]
 
 
 def test_a_busy_caller_pushes_out_only_its_own_ended_contexts(tmp_path, monkeypatch):
