@@ -20,6 +20,13 @@ class NoSandbox(GuardError):
 class NoReply(Exception):
     """A message gets no reply. The text says why, as a clause, and is for the owner alone."""
 
-    def __init__(self, why: str, *, is_owners_choice: bool = False) -> None:
+    def __init__(
+        self, why: str, *, is_owners_choice: bool = False, for_caller: str | None = None
+    ) -> None:
+        """`for_caller` replaces the general reason, where the caller itself can mend the cause."""
         super().__init__(why)
-        self.is_owners_choice = is_owners_choice
+        self.is_owners_choice, self.for_caller = is_owners_choice, for_caller
+
+
+class BadFiles(Exception):
+    """Files cannot come into a run, or leave it. The text says why, as a sentence."""

@@ -60,7 +60,7 @@ class Guard(ExitStack):
 
     def write(self, policy, handler=None):
         """With `handler`, the policy's last table gets that Python as its command."""
-        policy = textwrap.dedent(policy)
+        policy = textwrap.dedent(policy) or "version = 1"
         if handler:
             require_sandbox()
             (self.folder / "handler.py").write_text(PRELUDE + textwrap.dedent(handler))

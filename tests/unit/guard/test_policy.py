@@ -33,7 +33,6 @@ HANDLER = '[profiles.peer]\ncommand = ["cat"]\n'
         ('[profiles.a]\nwrite = ["/usr/share"]', 2, "path.protected"),
         ('watch.files = ["notes/SOUL.md"]\n[profiles.a]\nwrite = ["notes"]', 3, "path.protected"),
         ('[profiles.a]\nwrite = ["work"]\nread = ["work/in"]', 3, "lies in the writable"),
-        ('[profiles.a]\nsandbox = "landlock"\nmin_landlock_abi = 4', 3, "only with bubblewrap"),
         ('[profiles.a]\nsandbox = "off"\ntools = "contained"', 3, 'cannot be "contained"'),
         ('[profiles.pear]\ncommand = ["cat"]', 1, "would never get a message"),
     ],

@@ -15,8 +15,8 @@ _EXTRA_ON_LINUX = ["landlockpy"]
 _MODULES = {
     **dict.fromkeys(["init", "hooks", "doctor"], "setup"),
     **dict.fromkeys(["run", "serve"], "run"),
-    **dict.fromkeys(["requests", "approve", "deny", "revoke"], "requests"),
-    **dict.fromkeys(["log", "accept"], "review"),
+    **dict.fromkeys(["requests", "approve", "answer", "deny", "revoke"], "requests"),
+    **dict.fromkeys(["log", "prune", "accept"], "review"),
     **{name: name for name in ("memory", "scan", "verify")},
 }
 _SORTED = dict(sorted(_MODULES.items()))

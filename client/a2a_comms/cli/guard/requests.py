@@ -39,11 +39,15 @@ def requests(session: Session, grants: bool, answered_too: bool, policy_file: Pa
             expiry = f"expires {wording.relative(_moment(each.expires_at))}"
             state = expiry if each.status == "open" else each.status
             grant = f" A yes gives {each.mode} access to {each.path}." if each.path else ""
-            layout.quotation(each.id, f"{each.rule}, {state}. {each.reason}{grant}", each.summary)
+            options = "".join(f"\n- {option}" for option in each.options)
+            heading = f"{each.rule}, {state}. {each.reason}{grant}"
+            layout.quotation(each.id, heading, each.summary + options)
 
     rows = [[e.id, e.status, e.rule, _moment(e.expires_at), e.path, e.summary] for e in found]
     session.show({"data": list(map(_as_json, found)), "total": len(found)}, rows, for_people)
     answering = "Answer with `a2a guard approve ID` or `a2a guard deny ID`."
+    if any(each.is_question for each in found):
+        answering += " A question takes `a2a guard answer ID TEXT`."
     session.hint(answering if found else "Nothing waits for you.")
 
 
@@ -60,13 +64,31 @@ def approve(session: Session, id: str, always: bool, policy_file: Path) -> None:
     """
     with open_broker(policy_file) as broker:
         request = broker.requests.answer(id, Status.APPROVED, "command", always=always)
-        sentence = "Allowed, once."
+        sentence = "Answered with yes." if request.is_question else "Allowed, once."
         if request.path:
             who = f"The profile {request.profile}" if always else "The session"
             sentence = f"{who} may now {request.mode} {request.path}."
             if broker.profile(request.profile).is_sandboxed:
                 sentence += " With that, each reply and connection needs your approval."
     _show_answer(session, request, sentence)
+
+
+@command()
+@click.argument("id")
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+@policy_option
+def answer(session: Session, id: str, words: tuple[str, ...], policy_file: Path) -> None:
+    """Answer a handler's question, in your own words or with an option.
+
+    The handler may pass your answer on to its peer. `a2a guard deny` declines to answer.
+
+    \b
+    Example:
+      a2a guard answer 7be1 "Keep the old name"
+    """
+    with open_broker(policy_file) as broker:
+        request = broker.requests.answer(id, Status.APPROVED, "command", words=" ".join(words))
+    _show_answer(session, request, "Answered.")
 
 
 @command()

@@ -1,4 +1,4 @@
-"""`a2a guard log` and `accept`, with which the owner reviews what has happened."""
+"""`a2a guard log`, `prune` and `accept`, with which the owner reviews what has happened."""
 
 import difflib
 from datetime import datetime
@@ -82,7 +82,7 @@ def _difference(broker: Broker, change: Change) -> list[str]:
     return list(difflib.unified_diff(old, new, "accepted", "now", lineterm=""))
 
 
-def _since(ctx: click.Context, param: click.Parameter, value: str | None) -> datetime | None:
+def _time(ctx: click.Context, param: click.Parameter, value: str | None) -> datetime | None:
     if value is None:
         return None
     if moment := wording.parse_time(value):
@@ -93,7 +93,7 @@ def _since(ctx: click.Context, param: click.Parameter, value: str | None) -> dat
 @command()
 @click.option("--correlation", metavar="ID", help="All that followed from one message.")
 @click.option("--kind", metavar="KIND", help="Such as verdict, run, request or message.in.")
-@click.option("--since", metavar="TIME", callback=_since, help="A time, or 30m, 2h or 7d ago.")
+@click.option("--since", metavar="TIME", callback=_time, help="A time, or 30m, 2h or 7d ago.")
 @policy_option
 def log(
     session: Session,
@@ -121,3 +121,22 @@ def log(
     else:
         columns = ("seq", "at", "kind", "session", "correlation_id", "body")
         output.print_rows([each[name] for name in columns] for each in entries)
+
+
+@command()
+@click.option(
+    "--before", metavar="TIME", required=True, callback=_time, help="A time, or 2h or 30d ago."
+)
+@policy_option
+def prune(session: Session, before: datetime, policy_file: Path) -> None:
+    """Delete the log's oldest rows. What is left still verifies.
+
+    `serve` does this each day for the rows that are older than `log.keep_days`.
+
+    \b
+    Example:
+      a2a guard prune --before 30d
+    """
+    count = open_log(policy_file).prune(before)
+    said = f"Deleted {count:,} of the log's rows." if count else "No row is that old."
+    session.show({"deleted": count}, [[count]], lambda: output.say(said))

@@ -1,7 +1,5 @@
 """`a2a guard run` and `serve`, which run a command or the handlers in the sandbox."""
 
-import os
-import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +10,7 @@ from a2a_comms.cli.base import command, sigterm_as_interrupt
 from a2a_comms.cli.guard._shared import dev_option, open_broker, policy_option
 from a2a_comms.cli.session import Session
 from a2a_comms.guard.broker.callers import Caller
-from a2a_comms.guard.policy.places import inside, real
+from a2a_comms.guard.runs.unlisted_paths import advice_from_arguments
 from a2a_comms.guard.sandbox import modes
 from a2a_comms.guard.sandbox.plans import Plan
 from a2a_comms.sdk.config.settings import Settings
@@ -49,8 +47,8 @@ def run(words: tuple[str, ...], profile: str, explain: bool, policy_file: Path, 
             output.note("The path is granted, so the command starts again.")
         if result.stopped:
             output.error(f"The command was stopped: {result.stopped}.")
-        elif result.code:
-            _explain_how_to_grant(caller, words[1:])
+        elif result.code and (advice := advice_from_arguments(caller, words[1:])):
+            output.note(advice)
     raise click.exceptions.Exit(result.code or int(bool(result.stopped)))
 
 
@@ -82,31 +80,6 @@ def _explain(plan: Plan, dev: bool, *, to_stderr: bool) -> None:
     rows += [("limit", f"{k} = {v:g}") for k, v in profile.resources._asdict().items()]
     for kind, what in rows:
         click.echo(f"{kind:<9}{safe_text.one_line(str(what))}", err=to_stderr)
-
-
-def _explain_how_to_grant(caller: Caller, arguments: tuple[str, ...]) -> None:
-    """Guess the refused path from the arguments, since the kernel does not say what it refused."""
-
-    places, name = caller.broker.policy.places, caller.session.profile
-    if not caller.profile.is_sandboxed:
-        return
-    playground = caller.broker.sessions.playground(caller.session)
-    shown = [each for each, mode in caller.reach.items() if mode != "none" and each != Path("/tmp")]  # noqa: S108
-    shown += [Path("/dev"), Path("/proc")]
-    for word in re.findall(r"""[^\s'"<>=;|&(),]+""", " ".join(arguments))[:200]:
-        if os.path.lexists(playground / word) and not word.startswith(("/", "..")):
-            continue
-        path = real(os.path.expanduser(word))  # noqa: PTH111
-        if not os.path.lexists(path) or len(path.parts) < 2 or inside(path, shown):
-            continue
-        if inside(path, places.hidden):
-            output.note(f"{path} is protected, so no sandbox can see it.")
-        else:
-            output.note(
-                f"{path} is outside the sandbox. Copy it to {playground}, or add it to `read` or "
-                f"`write` under [profiles.{name}] in {places.file}."
-            )
-        return
 
 
 @command()

@@ -16,25 +16,44 @@ from a2a_comms.terminal import layout, output
 
 @command()
 @click.argument("folder", metavar="[DIR]", default=".", type=click.Path(path_type=Path))
-def init(session: Session, folder: Path) -> None:
-    """Write a policy and a sample handler that work at once.
+@click.option(
+    "--handler",
+    metavar="[sample|claude]",
+    type=Word(scaffold.HANDLERS),
+    default=scaffold.SAMPLE,
+    help="What answers peers. Default: a sample that needs no model.",
+)
+def init(session: Session, folder: Path, handler: str) -> None:
+    """Check this machine, and write a policy that works on it.
+
+    With --handler claude, Claude Code answers peers from the sandbox. It uses the key in
+    ANTHROPIC_API_KEY, and the address in ANTHROPIC_BASE_URL if that is set.
 
     \b
     Example:
       a2a guard init my-agent
     """
-    written = scaffold.create(folder := folder.expanduser())
-    with open_broker(folder) as broker:
-        broker.log.append("init", {}, redact=False)
+    from a2a_comms.guard.doctor import first_run
+
+    if handler == scaffold.CLAUDE:
+        first_run.require_claude()
+    folder = folder.expanduser()
+    written = scaffold.create(folder, handler, lacks_landlock=first_run.lacks_landlock())
     session.show(
         {"written": [str(each) for each in written]},
         [[each] for each in written],
         lambda: output.say(f"Wrote {', '.join(map(str, written))}."),
     )
-    for line in () if session.json else instructions(broker.policy.places.file):
-        output.note(line)
+    with open_broker(folder) as broker:
+        broker.log.append("init", {}, redact=False)
+        for line in () if session.json else instructions(broker.policy.places.file):
+            output.note(line)
+        for warning in first_run.warnings(broker):
+            output.warn(warning)
+        if handler == scaffold.CLAUDE:
+            first_run.try_program(broker)
     there = "" if folder.samefile(".") else f"cd {shlex.quote(str(folder))} && "
-    session.hint(f"Next: {there}a2a guard doctor && a2a guard serve")
+    session.hint(f"Next: {there}a2a guard serve")
 
 
 @command()

@@ -1,5 +1,6 @@
 """Copies the guard's requests to the platform as approvals, and brings the answers back."""
 
+from a2a_comms import safe_text
 from a2a_comms.guard.answering.platform import Platform
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.state.requests import PLATFORM, Request, Status
@@ -7,7 +8,7 @@ from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.errors import NotFound
 from a2a_comms.sdk.transport.retries import Outage, is_final, will_pass
 
-_MAX_SUMMARY_LENGTH = 4000
+_MAX_ACTION_LENGTH, _MAX_SUMMARY_LENGTH = 200, 4000
 _PAUSE_AFTER_ERROR = 10
 _ANSWERS = {"approved": Status.APPROVED, "denied": Status.DENIED}
 
@@ -34,15 +35,16 @@ def fetch_answers(platform: Platform, approval_id: str | None = None) -> None:
         if not request.approval_id or approval_id not in (None, request.approval_id):
             continue
         try:
-            status = platform.client.approval(request.approval_id).status
+            approval = platform.client.approval(request.approval_id)
+            status, words = approval.status, approval.answer if request.is_question else None
         except NotFound:  # a restore has lost it
-            status = "expired"
+            status, words = "expired", None
         if status == "expired":
             # An approval also expires when its task is released or lapses, which is no answer.
             platform.expired_approvals.add(request.approval_id)
         elif status in _ANSWERS:
             try:
-                broker.requests.answer(request.id, _ANSWERS[status], PLATFORM)
+                broker.requests.answer(request.id, _ANSWERS[status], PLATFORM, words=words)
             except GuardError as error:
                 broker.notices.tell(f"The dashboard's answer is not enough. {error.message}")
 
@@ -60,10 +62,13 @@ def _post_new(platform: Platform) -> None:
 
 def _post(platform: Platform, request: Request) -> str:
     """Return the id of the request's new approval, or "" if the platform refuses it."""
+    action = safe_text.cut(" ".join(request.summary.split()), _MAX_ACTION_LENGTH)
     try:
         return platform.client.request_approval(
-            f"guard.{request.rule}",
+            action if request.is_question else f"guard.{request.rule}",
             _details(request),
+            kind="question" if request.is_question else None,
+            options=request.options or None,
             task_id=platform.broker.messages.task_of(request.correlation_id),
             expires_in_hours=(request.expires_at - request.created_at) / 3600,
             idempotency_key=f"guard-{request.id}-{request.approval_id or request.session}",

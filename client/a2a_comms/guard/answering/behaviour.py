@@ -7,7 +7,7 @@ from a2a_comms.agent.answers import Answer
 from a2a_comms.agent.behaviour import Behaviour
 from a2a_comms.agent.intake.events import CONTRACT_ENDINGS, TASK_ENDINGS
 from a2a_comms.agent.work import Work
-from a2a_comms.guard.answering import approvals, continuing, inbox, invitations, stages
+from a2a_comms.guard.answering import approvals, continuing, inbox, invitations, redaction, stages
 from a2a_comms.guard.answering.platform import FROZEN, SUSPENDED, Platform
 from a2a_comms.guard.checks.screen import screen
 from a2a_comms.guard.policy.model import HANDLER
@@ -26,7 +26,9 @@ class GuardBehaviour(Behaviour):
         self._platform, self._broker = platform, platform.broker
 
     def serves(self, contract: Contract) -> bool:
-        return self._broker.policy.has_handler
+        """Leave out its own delegations, where only the result counts, for the run that waits."""
+        is_delegation = contract.ends_with_task_id and contract.proposer_id == self._platform.me.id
+        return self._broker.policy.has_handler and not is_delegation
 
     def takes(self, message: Message, own_id: str) -> bool:
         """Also take a plain message of any type whose reply is under way, so that none is lost."""
@@ -78,7 +80,7 @@ class GuardBehaviour(Behaviour):
         elif name.startswith("agent.") and event.data.get("agent_id") == platform.me.id:
             platform.set_halt(SUSPENDED, name == "agent.suspended")
         elif name == "message.redacted":
-            inbox.erase(broker, str(event.data.get("message_id")))
+            redaction.erase(broker, str(event.data.get("message_id")))
         elif name in TASK_ENDINGS:
             self._end_task(str(event.data.get("task_id")))
         elif name in CONTRACT_ENDINGS and event.contract_id and broker.policy.has_handler:

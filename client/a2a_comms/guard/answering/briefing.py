@@ -1,5 +1,6 @@
 """Builds the JSON that a handler reads on its stdin."""
 
+from pathlib import Path
 from typing import Any
 
 from a2a_comms.guard.answering import inbox, long_texts
@@ -8,6 +9,7 @@ from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.checks.inbound.hidden import escape_invisible
 from a2a_comms.guard.checks.text import strings
 from a2a_comms.guard.policy import system_prompt
+from a2a_comms.guard.sandbox.folders import Folders
 from a2a_comms.guard.state.log import timestamp
 from a2a_comms.guard.state.messages import Stage, StoredMessage
 from a2a_comms.guard.state.requests import Request, Status
@@ -15,16 +17,21 @@ from a2a_comms.sdk.models import Contract
 
 _MAX_REQUESTS = 10
 _CUT_TO = 2000
+_ABOUT_FOLDERS = {
+    "note": "The message's files are in `in`, read-only. Each file that you leave in `out` is sent "
+    "with your answer. Only your working folder is kept for the rest of this conversation."
+}
 
 
-def build_briefing(
-    caller: Caller, agent: str, contract: Contract, message: StoredMessage
-) -> dict[str, Any]:
+def build(caller: Caller, agent: str, contract: Contract, message: StoredMessage) -> dict[str, Any]:
     broker = caller.broker
     earlier = broker.messages.before(message, caller.profile.transcript_turns)
     screened = [inbox.screen_message(caller, each) for each in earlier]
     transcript = _within_limit([each for each in screened if each.stage != Stage.REFUSED])
     requests = broker.requests.of(caller.session_id)[-_MAX_REQUESTS:]
+    # The message's own files are in the run's folder.
+    noted = message._replace(withheld=message.withheld._replace(files=()))
+    with_notes = [*transcript, noted if caller.folders else message]
     return {
         "version": 1,
         "correlation_id": caller.correlation_id,
@@ -46,15 +53,26 @@ def build_briefing(
         "transcript": [_message_json(each) for each in transcript],
         "notes": [
             *(message.notes or ()),
-            *filter(None, (_withheld_note(each, contract) for each in (*transcript, message))),
+            *filter(None, (_withheld_note(each, contract) for each in with_notes)),
             *(
                 f"Request {each.id} ({_subject(each)}): {enforcement.describe_answer(caller, each)}"
                 for each in requests
-                if not each.rule.startswith("contract.")
+                if not (each.rule.startswith("contract.") or each.is_question)
             ),
         ],
         "warning": system_prompt.WARNING,
     }
+
+
+def with_folders(told: dict[str, Any], folders: Folders, paths: list[Path]) -> dict[str, Any]:
+    """Add where the message's files are, and where to leave those of the answer."""
+    files = [
+        entry | {"path": str(folders.as_shown(path))}
+        for entry, path in zip(told["message"]["files"], paths, strict=True)
+    ]
+    places = {"in": folders.incoming, "out": folders.outgoing}
+    shown = {name: str(folders.as_shown(path)) for name, path in places.items()}
+    return told | {"message": told["message"] | {"files": files}, "folders": shown | _ABOUT_FOLDERS}
 
 
 def _within_limit(transcript: list[StoredMessage]) -> list[StoredMessage]:

@@ -1,19 +1,24 @@
 """Runs the handler on one message, and stores its output."""
 
+from contextlib import ExitStack
 from datetime import UTC, datetime
+from pathlib import Path
 
 from a2a_comms import safe_text
 from a2a_comms.agent.work import Cancelled, Work
-from a2a_comms.guard.answering import inbox, model_handler, outputs
-from a2a_comms.guard.answering.briefing import build_briefing
+from a2a_comms.guard.answering import briefing, inbox, model_handler, outputs
 from a2a_comms.guard.answering.platform import FROZEN, SUSPENDED, Platform
-from a2a_comms.guard.broker import enforcement
+from a2a_comms.guard.broker import budget, enforcement
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.claims import verification
 from a2a_comms.guard.errors import NoReply
+from a2a_comms.guard.files import incoming, outbox
 from a2a_comms.guard.memory import access
-from a2a_comms.guard.runs import run
+from a2a_comms.guard.runs import run, unlisted_paths
+from a2a_comms.guard.sandbox import folders
+from a2a_comms.guard.sandbox.folders import Folders
 from a2a_comms.guard.sandbox.supervisor import RunResult
+from a2a_comms.guard.state import playgrounds
 from a2a_comms.guard.state.messages import Stage, StoredMessage
 from a2a_comms.sdk.models import Contract
 
@@ -22,6 +27,7 @@ CANCELLED = "its message was redacted, or its task or its contract ended"
 _PASSING = (run.GRANTED, run.INTERRUPTED, FROZEN, SUSPENDED)
 # Each step sees a handler's whole output once, and may return a verdict on the reply.
 _OUTPUT_STEPS = (verification.check_output, access.propose_from_output)
+_SEARCHED_LENGTH, _QUOTED_LENGTH = 8000, 120
 
 
 def run_handler(platform: Platform, work: Work, message: StoredMessage) -> StoredMessage:
@@ -30,29 +36,47 @@ def run_handler(platform: Platform, work: Work, message: StoredMessage) -> Store
     broker, contract = platform.broker, platform.client.contract(message.contract_id)
     if contract.status != "active":
         raise Cancelled
-    caller = platform.caller(contract, message.correlation_id, work.task_id)
+    caller = platform.caller(contract, message.correlation_id, work)
     inbox.reconcile(platform, message, caller.profile.transcript_turns)
     message = inbox.screen_message(caller, message, contract)
-    if message.stage == Stage.REFUSED:
-        return message
+    with ExitStack() as cleanup:
+        paths: list[Path] = []
+        if caller.profile.command and message.stage != Stage.REFUSED:
+            parent = broker.policy.places.playgrounds / folders.PARENT
+            caller.folders = own = Folders(cleanup.enter_context(playgrounds.scratch(parent)))
+            entries, mb = message.withheld.files, caller.profile.resources.files_mb
+            paths = incoming.fetch(work, work.message, entries, own, own.incoming, mb)
+            message = inbox.screen_files(caller, message, paths)
+        if message.stage == Stage.REFUSED:
+            return message
+        outbox.clear(broker, message.correlation_id)
+        result = _run(platform, work, caller, contract, message, paths)
+        return _store_output(caller, message, result)
 
-    result = _run(platform, work, caller, contract, message)
+
+def _store_output(caller: Caller, message: StoredMessage, result: RunResult) -> StoredMessage:
+    broker = caller.broker
     if result.stopped == CANCELLED:
         raise Cancelled
     if result.stopped in _PASSING:
         return broker.messages.change(message, stage=Stage.WAITING, request=None)
-    if result.stopped:
-        raise NoReply(f"the handler was stopped: {result.stopped}")
-    if caller.asked and (result.code or not result.stdout.strip()):
+    if caller.asked and not result.stopped and (result.code or not result.stdout.strip()):
         return broker.messages.change(message, stage=Stage.PARKED, request=caller.asked[-1])
-    if result.code:
-        raise NoReply(f"the handler exited with {result.code}")
+    if result.stopped or result.code:
+        raise _failure(caller, result)
     try:
         output = outputs.read(result.stdout, caller.profile.output)
     except ValueError as error:
         raise NoReply(f"the handler's output is not usable: {error}") from None
+    files = (
+        outbox.keep_files(caller, outbox.left_in(caller.folders.outgoing)) if caller.folders else []
+    )
     verdicts = [verdict[:3] for step in _OUTPUT_STEPS if (verdict := step(caller, output))]
     kept = {name: value for name, value in output.items() if name in ("reply", "close")}
+    if caller.media and caller.profile.output == "text":  # such output has no place for their ids
+        kept["reply"] = kept.get("reply", {"content": None}) | {"media": caller.media}
+    if files:
+        kept |= {"reply": kept.get("reply", {"content": None}), "files": files}
     if not kept:
         return broker.messages.change(message, stage=Stage.SENDING, output={}, request=None)
     # The reply may be reviewed in a later session, which knows nothing of this one's grants.
@@ -62,8 +86,34 @@ def run_handler(platform: Platform, work: Work, message: StoredMessage) -> Store
     return broker.messages.change(message, stage=Stage.COMPOSED, output=kept, request=None)
 
 
+def _failure(caller: Caller, result: RunResult) -> NoReply:
+    """Say all that is known of the cause, since an exit code or a timeout alone hides it."""
+    why = f"was stopped: {result.stopped}" if result.stopped else f"exited with {result.code}"
+    if caller.model_fault and caller.model_fault not in why:
+        why += f", and {caller.model_fault}"
+    printed = [
+        run.last_words(caller.broker, each, _SEARCHED_LENGTH).strip()
+        for each in (result.stdout, result.stderr)
+    ]
+    if last := [safe_text.cut(each.splitlines()[-1], _QUOTED_LENGTH) for each in printed if each]:
+        why += f". It printed {' and '.join(map(repr, last))}"
+    if advice := unlisted_paths.advice_from_output(caller, "\n".join(printed)):
+        caller.record("run.advice", {"advice": advice})
+        caller.broker.notices.tell(
+            f"A handler failed on a path, which a peer may have chosen. {advice}", at_once=True
+        )
+    return NoReply(
+        f"the handler {why}", for_caller=budget.SPENT if caller.is_budget_spent else None
+    )
+
+
 def _run(
-    platform: Platform, work: Work, caller: Caller, contract: Contract, message: StoredMessage
+    platform: Platform,
+    work: Work,
+    caller: Caller,
+    contract: Contract,
+    message: StoredMessage,
+    paths: list[Path],
 ) -> RunResult:
     def stop_reason() -> str | None:
         if work.is_cancelled:
@@ -72,11 +122,14 @@ def _run(
             return "its contract expired"
         return min(platform.halt_reasons.copy(), default=None)
 
-    told = build_briefing(caller, platform.me.name, contract, message)
-    stdin = f"{safe_text.as_json(told)}\n".encode()
+    def stdin() -> bytes:
+        shown = briefing.with_folders(told, caller.folders, paths) if caller.folders else told
+        return f"{safe_text.as_json(shown)}\n".encode()
+
+    told = briefing.build(caller, platform.me.name, contract, message)
     work.wait(0)
     if model := caller.profile.model:
-        result = model_handler.ask(caller, model, stdin, stop_reason)
+        result = model_handler.ask(caller, model, stdin(), stop_reason)
     else:
         result = run.Run.for_handler(caller).execute(stdin, stop_reason)
     return result._replace(stopped=result.stopped or stop_reason())

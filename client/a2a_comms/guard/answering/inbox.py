@@ -1,19 +1,23 @@
 """Stores, logs and screens incoming messages before any handler sees them."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from itertools import takewhile
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from a2a_comms.guard.answering import long_texts
+from a2a_comms.guard.answering import long_texts, redaction
 from a2a_comms.guard.answering.platform import Platform
 from a2a_comms.guard.broker import enforcement
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.checks.inbound.consensus import SentMessage
-from a2a_comms.guard.checks.screen import Screening, screen
+from a2a_comms.guard.checks.screen import screen
+from a2a_comms.guard.files import incoming
+from a2a_comms.guard.files.incoming import Label
 from a2a_comms.guard.state.messages import Stage, StoredMessage, Withheld
 from a2a_comms.sdk.errors import NotFound
 from a2a_comms.sdk.models import Contract, Message
@@ -37,15 +41,6 @@ def receive(platform: Platform, message: Message) -> StoredMessage:
         broker.log.append(kind, body, "", stored.correlation_id, redact=False)
         broker.messages.add(stored)
     return stored
-
-
-def erase(broker: Broker, id: str) -> None:
-    """Erase a redacted message, so that no handler gets it again. The log keeps its text."""
-    if message := broker.messages.get(id):
-        broker.log.append("message.redacted", {"id": id}, redact=False)
-        broker.messages.erase(message)
-        if not message.is_own:
-            broker.requests.withdraw(message.correlation_id)
 
 
 def to_stored(message: Message, is_own: bool, correlation_id: str) -> StoredMessage:
@@ -95,7 +90,7 @@ def _reconcile(platform: Platform, message: StoredMessage, contract_id: str, tur
         if not (local := ours.get(copy.turn_number)):
             receive(platform, copy)
         elif copy.redacted_at and (local.content or any(local.withheld)):
-            erase(broker, local.id)
+            redaction.erase(broker, local.id)
         elif not (local.disputed or _agree(local, copy)):
             body = {"contract": contract_id, "turn": local.turn}
             broker.log.append("transcript.differs", body, "", message.correlation_id)
@@ -123,23 +118,35 @@ def screen_message(
         earlier=[each.content for each in broker.messages.last_from_peers(message, 2)],
         strict=is_strict,
     )
-    if files := message.withheld.files:
-        named = [{key: each[key] for key in ("name", "media_type")} for each in files]
-        found = screen({"files": named}, strict=is_strict).labels
-        result = Screening([*result.labels, *found], result.notes)
     labels = [asdict(each) for each in result.labels]
-    labels += screen_terms(broker, contract) if contract else []
-    refusal = {"stage": Stage.REFUSED} if labels and is_strict else {}
+    labels += incoming.screen_names(message.withheld.files, strict=is_strict)
+    # Labels count in a transcript too. Only a clean message that is answered lowers the score.
+    if contract and not labels and not message.withheld.files:
+        with broker.database.transaction():
+            enforcement.set_score(caller, max(0, caller.session.score - 1))
+    terms = screen_terms(broker, contract) if contract else []
+    return _add_labels(caller, message._replace(notes=result.notes), labels, terms)
+
+
+def screen_files(caller: Caller, message: StoredMessage, paths: list[Path]) -> StoredMessage:
+    """Screen the text of a message's files. A second run for the message adds no label twice."""
+    found = incoming.screen_texts(paths, strict=caller.broker.policy.screen.mode == "strict")
+    labels = [each for each in found if each not in (message.labels or ())]
+    return _add_labels(caller, message, labels) if labels else message
+
+
+def _add_labels(
+    caller: Caller, message: StoredMessage, labels: list[Label], unscored: Sequence[Label] = ()
+) -> StoredMessage:
+    broker = caller.broker
+    about = Caller(broker, caller.session_id, message.correlation_id)
     with broker.database.transaction():
-        if labels:
-            body = {"turn": message.turn, "labels": labels, "refused": is_strict}
-            broker.log.append("labels", body, caller.session_id, message.correlation_id)
-        # Labels count in a transcript too. Only a clean message that is answered lowers the score.
-        if contract or result.weight:
-            enforcement.set_score(caller, max(0, caller.session.score + (result.weight or -1)))
-        message = broker.messages.change(message, labels=labels, notes=result.notes, **refusal)
-    if refusal:
-        kinds = ", ".join(dict.fromkeys(each["kind"] for each in labels))
+        is_refused = enforcement.score_labels(about, labels, {"turn": message.turn}, unscored)
+        fields = {"labels": [*(message.labels or ()), *labels, *unscored], "notes": message.notes}
+        refusal = {"stage": Stage.REFUSED} if is_refused else {}
+        message = broker.messages.change(message, **fields, **refusal)
+    if is_refused:
+        kinds = ", ".join(dict.fromkeys(each["kind"] for each in (*labels, *unscored)))
         broker.notices.tell(f"Refused turn {message.turn} from {message.sender}: {kinds}.")
     return message
 
@@ -152,14 +159,11 @@ def screen_terms(broker: Broker, contract: Contract) -> list[dict[str, Any]]:
 
 
 def _withheld(message: Message) -> Withheld:
-    # The fields are picked one by one, since the screen would not read one that a platform adds.
-    fields = ("name", "media_type", "size", "sha256")
-    files = [{name: getattr(file, name) for name in fields} for file in message.files]
-    return Withheld(files, has_extras=bool(message.extras))
+    return Withheld(incoming.entries_of(message), has_extras=bool(message.extras))
 
 
 def _log_body(broker: Broker, message: StoredMessage, extras: object) -> dict[str, Any]:
-    """Return the message without secrets. The log is never pruned, so a long text is cut."""
+    """Return the message without secrets, and with a long text cut."""
     body = {"contract": message.contract_id, "id": message.id, "turn": message.turn}
     body = broker.wall.redact(body | {"sender": message.sender, "content": message.content})
     more = {"files": message.withheld.files, "extras": extras, "unread": message.withheld.text}

@@ -35,16 +35,17 @@ class Platform:
     #: The ids of approvals that expired before their requests did, and are to be posted again.
     expired_approvals: set[str] = field(default_factory=set)
     _last_obstacle: str | None = None
-    #: The work whose handler runs, for each conversation that has one.
-    _running: dict[str, Work] = field(default_factory=dict)
+    #: For each conversation, the work whose handler runs, and then those that wait for it.
+    _queues: dict[str, list[Work]] = field(default_factory=dict)
+    _queues_lock: Lock = field(default_factory=Lock)
 
-    def caller(self, contract: Contract, correlation_id: str, task_id: str | None = None) -> Caller:
+    def caller(self, contract: Contract, correlation_id: str, work: Work | None = None) -> Caller:
         conversation = continuing.conversation_of(self.broker, self.client, contract)
         session = self.broker.sessions.open(HANDLER, CONTRACT, conversation)
         self.broker.sessions.add_legs(session.id, "AC")
         peers = [each.agent.name for each in contract.participants if each.agent.id != self.me.id]
         names = tuple(sorted(peers))
-        return Caller(self.broker, session.id, correlation_id, names, contract.id, task_id)
+        return Caller(self.broker, session.id, correlation_id, names, contract.id, work)
 
     @contextmanager
     def alone_in_conversation(self, work: Work) -> Iterator[None]:
@@ -54,12 +55,20 @@ class Platform:
         opened a connection before the session was supervised.
         """
         conversation = continuing.conversation_of(self.broker, self.client, work.contract)
-        while self._running.setdefault(conversation, work) is not work:
-            work.wait(_POLL_SECONDS)
+        with self._queues_lock:
+            (queue := self._queues.setdefault(conversation, [])).append(work)
         try:
+            if queue[0] is not work:
+                # The run ahead may be waiting for its owner, and then needs a place to go on.
+                with work.aside():
+                    while queue[0] is not work:
+                        work.wait(_POLL_SECONDS)
             yield
         finally:
-            del self._running[conversation]
+            with self._queues_lock:
+                queue.remove(work)
+                if not queue:
+                    del self._queues[conversation]
 
     def set_halt(self, why: str, is_on: bool) -> None:
         if is_on != (why in self.halt_reasons):

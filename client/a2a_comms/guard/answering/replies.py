@@ -1,18 +1,20 @@
 """Checks a handler's reply, asks the owner if that is needed, and records it once it is sent."""
 
-from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from a2a_comms.guard.answering import inbox
 from a2a_comms.guard.answering.platform import Platform
 from a2a_comms.guard.broker import enforcement, media
 from a2a_comms.guard.broker.callers import Caller
-from a2a_comms.guard.checks.links import links_in, unexpected_links
-from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome, Verdict, ask, deny, strictest
-from a2a_comms.guard.errors import GuardError, NoReply
+from a2a_comms.guard.checks.links import links_in
+from a2a_comms.guard.checks.tools.calls import Outcome, Verdict, deny
+from a2a_comms.guard.errors import NoReply
+from a2a_comms.guard.files import outbox
 from a2a_comms.guard.state import allowances
-from a2a_comms.guard.state.messages import Stage, StoredMessage
-from a2a_comms.guard.state.requests import ESCALATED, Status
+from a2a_comms.guard.state.messages import Stage, StoredMessage, Withheld
+from a2a_comms.guard.state.requests import Status
+from a2a_comms.guard.tasks import sending
 from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.models import Message, readable_content
 from a2a_comms.sdk.transport.retries import is_final
@@ -27,28 +29,26 @@ def review(caller: Caller, message: StoredMessage) -> StoredMessage:
     request = broker.requests.get(message.request) if message.request else None
     if request and request.status != Status.APPROVED:
         raise NoReply(enforcement.describe_answer(caller, request).lower(), is_owners_choice=True)
-    reply = dict(output.get("reply") or {})
-    # The wall checks only what the handler wrote, and not the bytes of attached media.
+    if "media" in output.get("reply", {}):
+        message = broker.messages.change(message, output=(output := _with_media(caller, output)))
+    reply, files = output.get("reply") or {}, output.get("files", [])
     words = [each for each in (reply.get("content"), output.get("close")) if each is not None]
     found = [Verdict(Outcome(each[0]), *each[1:]) for each in output["verdicts"]]
-    too_large = _attach(caller, reply, found)
-    found += _verdicts(caller, message, words)
-    verdict, summary = _combine(found), _summary(message, output)
+    # A held reply has passed the wall already, and must not be counted twice as sent.
+    found += () if request else sending.wall_verdicts(caller, words, files)
+    found += sending.other_verdicts(caller, words, theirs=partial(_said_by_peers, caller, message))
+    verdict = sending.combine(found)
     if not request or verdict.outcome == Outcome.DENY:
+        summary = _summary(caller, message, output, is_shown=verdict.outcome == Outcome.ASK)
         verdict = enforcement.enforce(caller, verdict, summary, [message.id, output], in_full=True)
         if verdict.outcome == Outcome.ASK:
             return broker.messages.change(message, stage=Stage.HELD, request=verdict.request)
         if verdict.outcome == Outcome.DENY:
             raise NoReply(str(verdict))
-    try:
-        for index, id in too_large.items():
-            reply["content"]["media"][index]["url"] = media.publish(caller, id)
-    except GuardError as error:
-        raise NoReply(error.message) from None
 
-    final = {"reply": reply, "close": output.get("close")}
-    body = {"reply_to": message.id, **output.get("reply", {}), "close": final["close"]}
-    body = broker.wall.redact(body | {"links": links_in(words)})
+    final = {"reply": reply, "close": output.get("close"), "files": files}
+    body = {"reply_to": message.id, **reply, "close": final["close"], "links": links_in(words)}
+    body = broker.wall.redact(body | ({"files": outbox.as_entries(files)} if files else {}))
     profile, limit = caller.session.profile, caller.profile.per_hour.replies
     with broker.database.transaction(durable=True):
         if reply and allowances.spend(broker.database, profile, "replies", limit):
@@ -65,7 +65,14 @@ def follow_through(platform: Platform, message: StoredMessage, sent: Message | N
     if sent:
         # Later transcripts are to show what the guard sent, whatever the platform says it got.
         own = inbox.to_stored(sent, True, message.correlation_id)
-        platform.broker.messages.add(own._replace(content=output["reply"]["content"]))
+        content, files = output["reply"]["content"], outbox.as_entries(output.get("files", ()))
+        own = own._replace(content=own.content if content is None else content)
+        with platform.broker.database.transaction():
+            # By this row, a redaction of the reply finds the rows that hold its text.
+            platform.broker.log.append(
+                "message.sent", {"id": sent.id}, "", message.correlation_id, redact=False
+            )
+            platform.broker.messages.add(own._replace(withheld=Withheld(files)))
     if (reason := output.get("close")) is not None:
         key = f"close-{message.id}"
         try:
@@ -78,52 +85,35 @@ def follow_through(platform: Platform, message: StoredMessage, sent: Message | N
                 platform.broker.notices.tell(f"Contract {id} was not closed. {error.message}")
 
 
-def _attach(caller: Caller, reply: dict[str, Any], verdicts: list[Verdict]) -> dict[int, str]:
-    if not (ids := reply.pop("media", None)):
-        return {}
-    try:
-        reply["content"], too_large = media.attach(caller, reply["content"], ids)
-    except KeyError:
-        verdicts.append(deny("media.unknown", "A media id is not one of this session's."))
-        return {}
-    if too_large and caller.broker.policy.media.publish:
-        verdicts.append(ask("media.publish", "Its media are too large to send, and get published."))
-    elif too_large:
-        verdicts.append(
-            deny("media.too_large", "Its media do not fit, and media.publish is unset.")
-        )
-    return too_large
+def _with_media(caller: Caller, output: dict[str, Any]) -> dict[str, Any]:
+    """Return the output with a file in place of each media id, and their list in its content."""
+    reply, files, listed = dict(output["reply"]), list(output.get("files", ())), []
+    for number, id in enumerate(reply.pop("media"), 1):
+        try:
+            mime, data = media.stored(caller, id)
+        except KeyError:
+            denial = deny("media.unknown", "A media id is not one of this session's.")
+            return output | {"reply": reply, "verdicts": [*output["verdicts"], denial[:3]]}
+        files.append(outbox.keep(caller, name := media.file_name(mime, number), [data], mime))
+        listed.append({"name": name, **media.description(mime, data)})
+    if listed and caller.profile.output == "json":
+        reply["content"] = reply["content"] | {"media": listed}
+    return output | {"reply": reply, "files": files}
 
 
-def _verdicts(caller: Caller, message: StoredMessage, words: list[Any]) -> Iterator[Verdict]:
-    broker = caller.broker
-    # A held reply has passed the wall already, and must not be counted twice as sent.
-    if not message.request and (finding := enforcement.check_outbound(caller, words)):
-        yield finding
-    if links := links_in(words):
-        earlier = [*broker.messages.before(message), message]
-        theirs = [each.content for each in earlier if not each.is_own]
-        if unexpected_links(links, broker.policy.wall.link_hosts, theirs):
-            yield enforcement.UNEXPECTED_LINK
-    yield enforcement.preview(caller, Call(Kind.REPLY))
+def _said_by_peers(caller: Caller, message: StoredMessage) -> list[Any]:
+    earlier = [*caller.broker.messages.before(message), message]
+    return [each.content for each in earlier if not each.is_own]
 
 
-def _combine(verdicts: list[Verdict]) -> Verdict:
-    """Return the strictest verdict. If that is to ask, one request gives all the reasons."""
-    verdict = strictest(sorted(verdicts, key=lambda each: each.rule == ESCALATED))
-    if verdict.outcome != Outcome.ASK:
-        return verdict
-    reasons = [each.reason for each in verdicts if each.outcome == Outcome.ASK]
-    return verdict._replace(reason=" ".join(dict.fromkeys(reasons)))
-
-
-def _summary(message: StoredMessage, output: dict[str, Any]) -> str:
-    parts = []
+def _summary(
+    caller: Caller, message: StoredMessage, output: dict[str, Any], *, is_shown: bool
+) -> str:
+    parts, files = [], output.get("files", [])
     if reply := output.get("reply"):
-        text = readable_content(reply["content"], indent=False)
+        text = "" if reply["content"] is None else readable_content(reply["content"], indent=False)
         parts.append(f"reply to {message.sender}: {text}")
-    if ids := (reply or {}).get("media"):
-        parts.append(f"attach {', '.join(ids)}")
+    parts += outbox.describe(caller.broker, files, with_text=is_shown)
     if "close" in output:
         parts.append(f"close the contract: {output['close']}")
     return "; then ".join(parts)

@@ -3,14 +3,17 @@
 Each stage is stored, so a message that is handed over again after a restart goes on from there.
 """
 
+from a2a_comms import safe_text
 from a2a_comms.agent.answers import FAILED, Answer
 from a2a_comms.agent.work import Cancelled, Work
-from a2a_comms.guard.answering import handler, inbox, replies
+from a2a_comms.guard.answering import handler, inbox, redaction, replies
 from a2a_comms.guard.answering.platform import Platform
-from a2a_comms.guard.broker import enforcement
+from a2a_comms.guard.broker import budget, enforcement
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.checks.tools.calls import Outcome
-from a2a_comms.guard.errors import GuardError, NoReply
+from a2a_comms.guard.errors import BadFiles, GuardError, NoReply
+from a2a_comms.guard.files import outbox
+from a2a_comms.guard.files.incoming import TooLarge
 from a2a_comms.guard.state.messages import Stage, StoredMessage
 from a2a_comms.guard.state.requests import Request, Status
 from a2a_comms.protocol.errors import A2AError
@@ -24,11 +27,20 @@ _UNREAD = (
 )
 # A wait polls, because another process may answer a request or accept a file.
 _POLL_SECONDS = 0.25
+# A notice is short, and must have room for where to read more.
+_TOLD = 280
 
 
 def answer(platform: Platform, work: Work) -> Answer:
     """Return the reply, or else how the task ends. A plain message gets a reply or nothing."""
-    broker, message = platform.broker, inbox.receive(platform, work.message)
+    message = inbox.receive(platform, work.message)
+    result = _answer(platform, work, message)
+    budget.report_held(platform.broker, work, message.correlation_id)
+    return result
+
+
+def _answer(platform: Platform, work: Work, message: StoredMessage) -> Answer:
+    broker = platform.broker
     if message.stage == Stage.DONE and not work.task_id:
         return Answer()
     if message.withheld.text:
@@ -43,14 +55,19 @@ def answer(platform: Platform, work: Work) -> Answer:
         raise
     except NoReply as error:
         _report(broker, message, str(error))
-        ending = _REJECTED if error.is_owners_choice else FAILED
+        failed = FAILED._replace(reason=error.for_caller or FAILED.reason)
+        ending = _REJECTED if error.is_owners_choice else failed
+    except BadFiles as error:
+        _report(broker, message, f"files were refused. {error}")
+        ending = FAILED._replace(reason=str(error)) if isinstance(error, TooLarge) else FAILED
     except (GuardError, OSError) as error:
         _report(broker, message, f"the guard could not go on. {error}")
         ending = FAILED
     else:
         if message.stage == Stage.SENDING and message.output:
             reply = message.output.get("reply") or {}
-            return Answer(reply.get("content"), reply.get("message_type", "response"))
+            files = outbox.as_attachments(broker, message.output.get("files", ()))
+            return Answer(reply.get("content"), reply.get("message_type", "response"), files=files)
         ending = Answer() if message.stage == Stage.SENDING else _REJECTED
     if not work.task_id:
         return Answer()
@@ -65,11 +82,14 @@ def finish(platform: Platform, work: Work, sent: Message | None, refusal: A2AErr
         return
     if refusal:
         _report(broker, message, f"the platform refused it: {refusal.message}")
-    elif message.stage == Stage.SENDING and work.answer and (sent or work.answer.content is None):
+    elif message.stage == Stage.SENDING and work.answer and (sent or not work.answer.is_message):
         replies.follow_through(platform, message, sent)
     if not work.answer:
         broker.requests.withdraw(message.correlation_id)
     broker.messages.change(message, stage=Stage.DONE, output=None, request=None)
+    outbox.clear(broker, message.correlation_id)
+    if not sent:
+        redaction.erase_again(broker, message.id, message.correlation_id)
 
 
 def _advance(platform: Platform, work: Work, message: StoredMessage) -> StoredMessage:
@@ -81,13 +101,14 @@ def _advance(platform: Platform, work: Work, message: StoredMessage) -> StoredMe
         message = broker.messages.get(message.id) or message  # or the message was just redacted
         return broker.messages.change(message, stage=Stage.WAITING, output=None, request=None)
     if request and message.stage == Stage.PARKED and request.status == Status.EXPIRED:
-        raise NoReply("nobody answered the handler's request for a path")
+        raise NoReply(f"nobody answered the handler's request for {request.path}")
     # A refusal is passed on at once, since nothing runs or goes out for it.
     is_refused = request and message.stage == Stage.HELD and request.status != Status.APPROVED
     while not (is_refused or platform.can_start()):
         work.wait(_POLL_SECONDS)
     if message.stage in (Stage.COMPOSED, Stage.HELD):
-        return replies.review(platform.caller(work.contract, message.correlation_id), message)
+        caller = platform.caller(work.contract, message.correlation_id, work)
+        return replies.review(caller, message)
     try:
         with platform.alone_in_conversation(work):
             return handler.run_handler(platform, work, message)
@@ -109,6 +130,8 @@ def _review_ending(
         return ending
     state = ending.state or "completed"
     summary = f"tell {message.sender} that its task has {state}, with no reply"
+    if ending.reason not in (None, FAILED.reason):
+        summary += f": {ending.reason}"
     verdict = enforcement.enforce(caller, supervision, summary, [message.id, state])
     if verdict.outcome != Outcome.ASK or not verdict.request:
         return ending if verdict.permits else _REJECTED
@@ -132,6 +155,6 @@ def _report(broker: Broker, message: StoredMessage, why: str) -> None:
     body = {"turn": message.turn, "why": why}
     broker.log.append("reply.dropped", body, "", message.correlation_id, redact=False)
     broker.notices.tell(
-        f"No reply to turn {message.turn} from {message.sender}: {why}. "
+        f"No reply to turn {message.turn} from {message.sender}: {safe_text.cut(why, _TOLD)}. "
         f"See `a2a guard log --correlation {message.correlation_id[:8]}`."
     )

@@ -20,8 +20,8 @@ _IDENTITY = {"profile?": str, "session?": str}
 class Endpoint(NamedTuple):
     handle: Callable[[Caller, Body], Any]
     #: The type of each field. A name that ends in "?" may be left out.
-    fields: Mapping[str, type] = {}
-    #: True if the endpoint waits for a provider. It then does not hold up the caller's other calls.
+    fields: Mapping[str, type | tuple[type, ...]] = {}
+    #: True if the endpoint waits for somebody. It then does not hold up the caller's other calls.
     is_relayed: bool = False
 
 
@@ -30,16 +30,29 @@ def serve(
 ) -> None:
     if not (endpoint := endpoints.get(f"{exchange.method} {exchange.path}")):
         raise HttpError(404, "api.unknown", f"The API has only: {', '.join(endpoints)}.")
+    exchange.answer(200, call(endpoint, identify, read_json(exchange)))
+
+
+def read_json(exchange: Exchange) -> Any:
     try:
-        body = bounded_json.loads(decoding.from_utf8(exchange.read()) or "{}")
+        return bounded_json.loads(decoding.from_utf8(exchange.read()) or "{}")
+    except ValueError as error:
+        raise malformed(f"The body is not usable: {error}") from None
+
+
+def call(endpoint: Endpoint, identify: Callable[[Body], Caller], body: Any) -> Any:
+    try:
         check_fields(body, {**_IDENTITY, **endpoint.fields})
     except ValueError as error:
-        raise HttpError(400, "call.malformed", f"The body is not usable: {error}") from None
+        raise malformed(f"The body is not usable: {error}") from None
     caller = identify(body)
     own = {name: value for name, value in body.items() if f"{name}?" not in _IDENTITY}
     with nullcontext() if endpoint.is_relayed else caller.check_lock:
-        answer = endpoint.handle(caller, own)
-    exchange.answer(200, answer)
+        return endpoint.handle(caller, own)
+
+
+def malformed(message: str) -> HttpError:
+    return HttpError(400, "call.malformed", message)
 
 
 def check_fields(value: Any, fields: Mapping[str, Any]) -> None:
@@ -89,14 +102,14 @@ def _decide(caller: Caller, body: Body) -> Body:
         not isinstance(each, str) for items in lists.values() for each in items
     ):
         kinds = ", ".join(Kind)
-        raise HttpError(400, "call.malformed", f"Paths are text, and 'kind' is one of: {kinds}.")
+        raise malformed(f"Paths are text, and 'kind' is one of: {kinds}.")
     body |= {**lists, "kind": Kind(body["kind"])}
     return verdict_body(caller, enforcement.judge(caller, Call(**body)))
 
 
 def _access(caller: Caller, body: Body) -> Body:
     if (mode := body.get("mode", "read")) not in ("read", "write"):
-        raise HttpError(400, "call.malformed", "'mode' is read or write.")
+        raise malformed("'mode' is read or write.")
     call = Call(Kind(mode), paths=(body["path"],))
     return verdict_body(caller, enforcement.judge(caller, call, why=body.get("why", "")[:500]))
 

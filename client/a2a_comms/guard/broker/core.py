@@ -66,7 +66,7 @@ class Broker:
     def adopt(self, policy: Policy) -> None:
         """Switch to a new policy. Runs that are under way keep the paths that they have."""
         self.policy = policy
-        self.sessions = Sessions(self.database, self.log, policy)
+        self.sessions = Sessions(self.database, self.log, policy, self.busy)
         self.grants = Grants(self.database, self.log, policy.places)
         self.requests = Requests(self.database, self.log, self.sessions, self.grants)
         vars(self).pop("wall", None)

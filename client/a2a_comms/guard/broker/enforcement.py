@@ -1,11 +1,13 @@
 """Enforces verdicts: logs them, opens requests, notifies the owner and keeps a session's score."""
 
 import sys
+from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any
 
 from a2a_comms import safe_text
 from a2a_comms.guard.broker.callers import Caller
+from a2a_comms.guard.checks.screen import WEIGHTS
 from a2a_comms.guard.checks.tools import rule_of_two
 from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome, Verdict, deny
 from a2a_comms.guard.checks.tools.decision import decide
@@ -19,6 +21,8 @@ from a2a_comms.protocol import public_addresses
 _MAX_SUMMARY_LENGTH = 60_000
 _MAX_LOGGED_LENGTH = 2000
 _DENIAL_WEIGHT = 2  # what a denial adds to the session's score
+# A model calls the tools that its host offers, whether or not the profile has them.
+_NOT_ATTACKS = {"tool.unlisted"}
 UNEXPECTED_LINK = Verdict(Outcome.NOTIFY, "wall.link", "It links to a host outside link_hosts.")
 
 
@@ -108,6 +112,24 @@ def check_outbound(caller: Caller, value: Any, *, sending: bool = True) -> Verdi
                 return None
 
 
+def score_labels(
+    caller: Caller,
+    labels: Sequence[dict[str, str]],
+    about: dict[str, Any],
+    unscored: Sequence[dict[str, str]] = (),
+) -> bool:
+    """Log a peer's labels and add them to the score. Return whether the strict screen refuses."""
+    broker = caller.broker
+    is_strict = broker.policy.screen.mode == "strict"
+    if not (labels or unscored):
+        return False
+    with broker.database.transaction():
+        caller.record("labels", about | {"labels": [*labels, *unscored], "refused": is_strict})
+        weight = sum(WEIGHTS.get(kind, 0) for kind in {each["kind"] for each in labels})
+        set_score(caller, caller.session.score + weight)
+    return is_strict
+
+
 def set_score(caller: Caller, score: int) -> None:
     broker, session = caller.broker, caller.session
     is_escalating = score >= broker.policy.screen.escalate_at and not session.escalated
@@ -131,7 +153,7 @@ def describe_answer(caller: Caller, request: Request) -> str:
             return "Nobody answered in time, which is a no."
         case Status.WITHDRAWN:
             return "Its task or message ended before the owner answered."
-    return "The owner said no."
+    return "The owner declined to answer." if request.is_question else "The owner said no."
 
 
 def _ask(caller: Caller, verdict: Verdict, summary: str, digest: str) -> Verdict:
@@ -145,6 +167,8 @@ def _ask(caller: Caller, verdict: Verdict, summary: str, digest: str) -> Verdict
             session, caller.correlation_id, digest, verdict, summary, minutes
         )
         notice = f"Request {request.id} waits for you ({verdict.rule}): {summary}"
+        if request.is_question:
+            notice = f"Your agent has a question (`a2a guard answer {request.id} TEXT`): {summary}"
         broker.notices.tell(notice, at_once=True)
     verdict = verdict._replace(request=request.id)
     if request.status == Status.OPEN:
@@ -161,7 +185,8 @@ def _count_denial(caller: Caller, verdict: Verdict, summary: str) -> None:
     broker = caller.broker
     session = broker.sessions.change(caller.session_id, denials=caller.session.denials + 1, calm=0)
     broker.notices.tell(f"Refused ({verdict.rule}): {summary}", at_once=session.denials == 1)
-    set_score(caller, session.score + _DENIAL_WEIGHT)
+    if verdict.rule not in _NOT_ATTACKS:
+        set_score(caller, session.score + _DENIAL_WEIGHT)
 
 
 def _truncate(text: str, most: int) -> str:

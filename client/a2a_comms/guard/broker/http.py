@@ -110,16 +110,21 @@ def serve_connection(
 def _answer(exchange: Exchange, serve: Callable[[Exchange], None]) -> None:
     try:
         serve(exchange)
-    except HttpError as refusal:
-        exchange.answer(refusal.status, refusal.body)
     except (OSError, h11.ProtocolError):
         raise
     except Exception as error:
-        # What went wrong may name the owner's files, so the caller is not told.
-        is_known = isinstance(error, A2AError)
-        log.error("A call failed: %s", safe_text.one_line(str(error)), exc_info=not is_known)
-        message = "The guard could not do this. Its owner has been told why."
-        exchange.answer(500, {"error": message, "code": "guard.failed"})
+        refusal = as_refusal(error)
+        exchange.answer(refusal.status, refusal.body)
+
+
+def as_refusal(error: Exception) -> HttpError:
+    if isinstance(error, HttpError):
+        return error
+    # What went wrong may name the owner's files, so the caller is not told.
+    trace = None if isinstance(error, A2AError) else error
+    log.error("A call failed: %s", safe_text.one_line(str(error)), exc_info=trace)
+    message = "The guard could not do this. Its owner has been told why."
+    return HttpError(500, "guard.failed", message)
 
 
 def _next_event(connection: socket.socket, protocol: h11.Connection) -> object:

@@ -5,11 +5,10 @@ import re
 from contextlib import nullcontext
 from urllib.parse import unquote
 
-import httpx
-
-from a2a_comms.guard.broker import api, enforcement, lineage, upstreams
+from a2a_comms.guard.broker import enforcement, lineage, upstreams
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.http import Exchange, Headers, HttpError
+from a2a_comms.guard.broker.route_calls import RouteCall
 from a2a_comms.guard.checks import providers
 from a2a_comms.guard.checks.tools.calls import deny
 from a2a_comms.guard.errors import GuardError
@@ -48,10 +47,6 @@ def _forward(caller: Caller, name: str, route: Route, exchange: Exchange, summar
             reason = f"The broker cannot set the task's parent in this body: {str(error)[:200]}."
             verdict = enforcement.enforce(caller, deny("route.parent", reason), summary)
             raise HttpError.by(verdict) from None
-    api.spend(caller, "route_calls")
-    caller.record("route", {"route": name, "method": exchange.method, "path": exchange.path[:500]})
-    caller.count(summary, refused=False)
-
     own, dropped = credential, [*_CREDENTIALS, *_OVERRIDES, b"accept-encoding"]
     if is_bridge:
         dropped.append(lineage.HEADER)
@@ -60,11 +55,10 @@ def _forward(caller: Caller, name: str, route: Route, exchange: Exchange, summar
         own = [*credential, (b"content-type", b"application/json")]
         dropped.append(b"content-encoding")
     headers = [*upstreams.forwardable(exchange.headers, *dropped, *dict(own)), *own]
-    with upstreams.as_http_error():
-        url = route.origin + exchange.target
-        request = httpx.Request(exchange.method, url, headers=headers, content=body)
-    with caller.broker.upstreams.ask(request) as response:
-        upstreams.relay(response, exchange, secrets)
+    call = RouteCall(caller, name, route, exchange.method, exchange.target)
+    with call.send(headers, body) as (response, chunks):
+        caller.count(summary, refused=False)
+        upstreams.relay(response, exchange, secrets, chunks)
 
 
 def credential_for(route: Route) -> tuple[Headers, list[str]]:

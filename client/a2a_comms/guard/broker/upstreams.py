@@ -26,15 +26,13 @@ class Upstreams:
             pool.close()
 
     @contextmanager
-    def ask(
-        self, request: httpx.Request, seconds: float = _SILENT_SECONDS
-    ) -> Iterator[httpx.Response]:
+    def ask(self, request: httpx.Request, seconds: float | None = None) -> Iterator[httpx.Response]:
         """Send the request and stream the response. No redirect is followed, and no cookie sent."""
         origin = str(request.url.copy_with(raw_path=b"/"))
         with self._lock:
             if origin not in self._pools:
                 self._pools[origin] = open_pool(httpx.Client, httpx.HTTPTransport, origin)
-        request.extensions["timeout"] = TIMEOUT | {"read": seconds}
+        request.extensions["timeout"] = TIMEOUT | {"read": seconds or _SILENT_SECONDS}
         with as_http_error(), closing(self._pools[origin].send(request, stream=True)) as response:
             yield response
 
@@ -46,7 +44,8 @@ def as_http_error() -> Iterator[None]:
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         # Only the error's type is named, since its message may quote a header.
         message = f"The other end did not answer ({type(error).__name__})."
-        raise HttpError(502, "upstream.failed", message) from None
+        code = "upstream.timeout" if isinstance(error, httpx.ReadTimeout) else "upstream.failed"
+        raise HttpError(502, code, message) from None
 
 
 def forwardable(headers: Headers, *also_dropped: bytes) -> Headers:
@@ -59,15 +58,23 @@ def read(response: httpx.Response, most: int) -> bytes:
     for chunk in response.iter_bytes():
         body += chunk
         if len(body) > most:
-            raise HttpError(502, "upstream.failed", f"The answer has more than {most:,} bytes.")
+            raise HttpError(502, "upstream.too_large", f"The answer has more than {most:,} bytes.")
     return bytes(body)
 
 
-def relay(response: httpx.Response, exchange: Exchange, secrets: Iterable[str] = ()) -> None:
-    """Stream the response to the caller, and mask any of `secrets` that the upstream echoes."""
-    headers, chunks = forwardable(response.headers.raw), response.iter_raw()
-    if secrets := list(secrets):
-        headers, chunks = forwardable(headers, b"content-encoding"), response.iter_bytes()
+def relay(
+    response: httpx.Response,
+    exchange: Exchange,
+    secrets: Iterable[str] = (),
+    decoded: Iterator[bytes] | None = None,
+) -> None:
+    """Stream the response to the caller, or in its place the body that has been `decoded`.
+
+    Any of `secrets` that the upstream echoes in a decoded body is masked.
+    """
+    headers, chunks = forwardable(response.headers.raw), decoded or response.iter_raw()
+    if decoded:
+        headers = forwardable(headers, b"content-encoding")
     for secret in map(str.encode, secrets):
         headers = [(name, value) for name, value in headers if secret not in value]
         chunks = _mask(secret, chunks)

@@ -15,6 +15,7 @@ from a2a_comms.guard.checks.tools.decision import decide
 from a2a_comms.guard.checks.tools.paths import resolve_paths
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.runs.run import Run
+from a2a_comms.guard.sandbox.folders import open_without_links
 from a2a_comms.guard.sandbox.supervisor import RunResult
 
 _MAX_BYTES = 256 * 2**20
@@ -66,18 +67,12 @@ class Facts:
         if self.caller.session.ended_at and not Path(self.folder or state.playground).exists():
             raise Unverifiable("The session's folder is gone.")
         # The checked path has no links, so refuse any link that has been put there since.
-        descriptor = None
         try:
-            for part in call.real[given].parts:
-                descriptor = os.open(
-                    part, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor
-                )
-                opened.callback(os.close, descriptor)
+            return open_without_links(call.real[given].parts, opened)
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:
             raise Unverifiable(f"The path cannot be read: {error.strerror}.") from None
-        return descriptor
 
     def _command(self, name: str) -> RunResult:
         caller, policy = self.caller, self.caller.broker.policy

@@ -45,7 +45,7 @@ def recheck(broker: Broker, count: int | None) -> list[tuple[str, ClaimResult]]:
     logged = [
         row
         for row in broker.log.entries(kind=_CHECKED, since=since)
-        if row["body"]["result"] != UNVERIFIABLE
+        if row["body"].get("result", UNVERIFIABLE) != UNVERIFIABLE
         and broker.sessions.get(row["session"]).profile in broker.policy.profiles
     ]
     if count is not None:

@@ -49,6 +49,10 @@ def as_text(data: bytes, file: Path) -> str:
 def parse(text: str, file: Path) -> Policy:
     """Parse `text` as the policy in `file`, against whose folder relative paths are resolved."""
     with document(text, file) as values:
+        if not values:
+            raise BadPolicy(
+                f"{file} has no settings. Restore it, or delete it and run `a2a guard init`."
+            )
         policy = _complete(readers.table(Policy)(values, readers.Location(file.parent)), file)
         validation.check(policy)
     return policy

@@ -11,13 +11,7 @@ from a2a_comms.guard.policy.secrets import Secret, reference
 
 #: These are the profile that answers peers, and the one that hooks outside a sandbox get.
 HANDLER, OPERATOR = "peer", "operator"
-#: The first Landlock ABI that also confines signals and abstract sockets.
-SCOPES_ABI = 6
 _VARIABLE = r"[A-Za-z_]\w*"
-
-
-def _reset_hour(value: Any, where: r.Location) -> int | None:
-    return None if value is False else r.integer(0, 23)(value, where)
 
 
 def _upstream(value: Any, where: r.Location) -> str:
@@ -33,6 +27,7 @@ def _request_line(value: Any, where: r.Location) -> tuple[str, str]:
 
 Command = Annotated[tuple[str, ...], r.each(r.verbatim)]
 Texts = Annotated[tuple[str, ...], r.each(r.text)]
+Names = Annotated[tuple[str, ...], r.each(r.lower_case)]
 Paths = Annotated[tuple[Path, ...], r.each(r.path)]
 Hosts = Annotated[tuple[str, ...], r.each(hosts.pattern)]
 Count = Annotated[int, r.integer(0)]
@@ -50,7 +45,11 @@ class Ask(NamedTuple):
 
 class Sessions(NamedTuple):
     ttl_hours: Amount = 24
-    daily_reset_hour: Annotated[int | None, _reset_hour] = 4
+    daily_reset_hour: Annotated[int | None, r.or_false(r.integer(0, 23))] = 4
+
+
+class LogSettings(NamedTuple):
+    keep_days: Annotated[int | None, r.or_false(r.integer(1, 36500))] = 90
 
 
 class Screen(NamedTuple):
@@ -85,6 +84,8 @@ class PerHour(NamedTuple):
     speech: Count = 30
     memory: Count = 10
     route_calls: Count = 600
+    questions: Count = 10
+    delegations: Count = 60
 
 
 class Resources(NamedTuple):
@@ -94,6 +95,7 @@ class Resources(NamedTuple):
     processes: Size = 256
     tmp_mb: Size = 512
     playground_mb: Size = 1024
+    files_mb: Size = 256
     log_mb: Size = 4
 
 
@@ -112,7 +114,8 @@ class Model(NamedTuple):
 
 class Profile(NamedTuple):
     sandbox: Annotated[str, r.one_of("auto", "bubblewrap", "landlock", "off")] = "auto"
-    min_landlock_abi: Annotated[int, r.integer(0, 99)] = SCOPES_ABI
+    #: Bubblewrap's namespaces and read-only mounts cover what the later versions add.
+    min_landlock_abi: Annotated[int, r.integer(0, 99)] = 1
     command: Command = ()
     model: Annotated[Model | None, r.table(Model)] = None
     output: Annotated[str, r.one_of("text", "json")] = "text"
@@ -125,6 +128,7 @@ class Profile(NamedTuple):
     keep_home: Flag = False
     env: Annotated[Mapping[str, str], r.named(r.verbatim, _VARIABLE)] = {}
     routes: Texts = ()
+    delegate_to: Names = ()
     network: Annotated[Network, r.table(Network)] = Network()
     memory: Annotated[str, r.one_of("shared", "shared-read", "none", "private")] = "none"
     supervised: Flag = False
@@ -172,6 +176,7 @@ class Provider(NamedTuple):
 class Media(NamedTuple):
     image: Annotated[Provider | None, r.table(Provider)] = None
     speech: Annotated[Provider | None, r.table(Provider)] = None
+    #: A stored policy may have this key. It has no effect, since media travel as files.
     publish: Command = ()
 
 
@@ -179,10 +184,11 @@ class Policy(NamedTuple):
     version: Annotated[int, r.integer(1, 1)] = 1
     persona: Annotated[Path | None, r.path] = None
     sensitive: Paths = ()
-    accept_from: Annotated[tuple[str, ...], r.each(r.lower_case)] = ()
+    accept_from: Names = ()
     notify: Command = ()
     ask: Annotated[Ask, r.table(Ask)] = Ask()
     session: Annotated[Sessions, r.table(Sessions)] = Sessions()
+    log: Annotated[LogSettings, r.table(LogSettings)] = LogSettings()
     screen: Annotated[Screen, r.table(Screen)] = Screen()
     wall: Annotated[WallSettings, r.table(WallSettings)] = WallSettings()
     watch: Annotated[Watch, r.table(Watch)] = Watch()

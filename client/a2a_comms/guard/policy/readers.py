@@ -78,6 +78,11 @@ def each(reader: Reader[T]) -> Reader[tuple[T, ...]]:
     return read
 
 
+def or_false(reader: Reader[T]) -> Reader[T | None]:
+    """Return a reader that also takes `false`, which turns a setting off."""
+    return lambda value, where: None if value is False else reader(value, where)
+
+
 def one_of(*words: str) -> Reader[str]:
     def read(value: Any, where: Location) -> str:
         if (word := text(value, where).lower()) not in words:

@@ -1,6 +1,6 @@
 """Checks the rules that involve several keys of a policy."""
 
-from a2a_comms.guard.policy.model import HANDLER, SCOPES_ABI, Policy, Profile
+from a2a_comms.guard.policy.model import HANDLER, Policy, Profile
 from a2a_comms.guard.policy.places import inside, overlap, real
 from a2a_comms.guard.policy.readers import Location, suggestion
 
@@ -30,9 +30,10 @@ def _check_handler(policy: Policy, profile: Profile, where: Location) -> None:
     if profile.command and not profile.is_sandboxed:
         causes.append('sandbox is "off"')
     if causes and not profile.supervised:
+        sends = "it replies and delegates" if profile.delegate_to else "it replies"
         raise where.fault(
             "breaks the Rule of Two (two.legs). A, untrusted input: it reads peers' messages. "
-            f"B, sensitive data: {', and '.join(causes)}. C, sending: it replies. "
+            f"B, sensitive data: {', and '.join(causes)}. C, sending: {sends}. "
             "Remove B, or set supervised = true to approve each reply yourself."
         )
     if where.keys[-1] != HANDLER and HANDLER not in policy.profiles:
@@ -54,8 +55,6 @@ def _check_routes(policy: Policy, profile: Profile, where: Location) -> None:
 def _check_sandbox(profile: Profile, where: Location) -> None:
     if profile.tools == "contained" and not profile.is_sandboxed and not profile.model:
         raise where.at("tools").fault('cannot be "contained" while sandbox is "off".')
-    if profile.min_landlock_abi < SCOPES_ABI and profile.sandbox == "landlock":
-        raise where.at("min_landlock_abi").fault(f"can be below {SCOPES_ABI} only with bubblewrap.")
 
 
 def _check_paths(policy: Policy, profile: Profile, where: Location) -> None:

@@ -31,10 +31,26 @@ def api_endpoints() -> "dict[str, Endpoint]":
     }
 
 
+@cache
+def _run_endpoints() -> "dict[str, Endpoint]":
+    """Return those of the control socket, and those that only a run has."""
+    from a2a_comms.guard.tasks import delegation, progress, questions
+
+    return api_endpoints() | {
+        "POST /v1/progress": progress.PROGRESS,
+        "POST /v1/ask-owner": questions.ASK_OWNER,
+        "POST /v1/delegate": delegation.DELEGATE,
+    }
+
+
 def serve_api(caller: Caller, exchange: "Exchange") -> None:
     from a2a_comms.guard.broker import api
+    from a2a_comms.guard.tasks import mcp
 
-    api.serve(api_endpoints(), lambda stated: caller, exchange)
+    if exchange.path == "/mcp":
+        mcp.serve(caller, _run_endpoints(), exchange)
+    else:
+        api.serve(_run_endpoints(), lambda stated: caller, exchange)
 
 
 def serve_route(caller: Caller, name: str, route: Route, exchange: "Exchange") -> None:

@@ -30,7 +30,8 @@ log = logging.getLogger("a2a_comms")
 
 GRANTED = "it was granted a path, and starts again"
 INTERRUPTED = "the broker is stopping"
-_KEPT_STDERR = 8000
+_KEPT_OUTPUT = 8000
+_LONGEST_WAIT_MS = 2**31 - 1
 _INTERPRETERS = r"(python|pypy|node|deno|bun|ruby|perl|php|lua|sh|bash|dash|zsh)[\d.]*"
 _WARNINGS = {
     Mode.OFF: 'The profile has sandbox = "off": the command can do all that you can.',
@@ -75,12 +76,17 @@ class Run:
             grants=self._grants,
             files=self._files,
             kept_home=home,
-        )
+        )._replace(folders=self._caller.folders)
 
     def execute(
-        self, stdin: bytes | None = None, stop_reason: Callable[[], str | None] = lambda: None
+        self,
+        stdin: bytes | Callable[[], bytes] | None = None,
+        stop_reason: Callable[[], str | None] = lambda: None,
     ) -> RunResult:
-        """Run the command. Its output is captured if `stdin` is given, and else passed through."""
+        """Run the command. Its output is captured if `stdin` is given, and else passed through.
+
+        A function as `stdin` is called once the sandbox stands, and so can name paths inside it.
+        """
         caller, broker = self._caller, self._broker
         if reason := broker.watchdog.stop_reason():
             raise GuardError(reason)
@@ -92,12 +98,16 @@ class Run:
         with ExitStack() as cleanup:
             broker.busy.add(caller.session_id)
             cleanup.callback(broker.busy.discard, caller.session_id)
-            sandbox = Sandbox(plan, self._scratch(cleanup), 2 + len(plan.profile.routes), cleanup)
+            scratch = cleanup.enter_context(
+                playgrounds.scratch(broker.policy.places.state / "runs")
+            )
+            cleanup.callback(caller.end_run)
+            sandbox = Sandbox(plan, scratch, 2 + len(plan.profile.routes), cleanup)
             caller.reach, caller.home = sandbox.reach(), sandbox.home
             if sandbox.mode in _WARNINGS and plan.profile.sandbox != Mode.LANDLOCK:
                 log.warning("%s", _WARNINGS[sandbox.mode])
             environment = self._environment(sandbox) | self._serve_ports(sandbox, cleanup)
-            command = [self._with_hooks(sandbox, word) for word in plan.command]
+            command = [_with_settings(sandbox, environment, word) for word in plan.command]
             caller.record(
                 "run.started", {"program": command[0], "mode": sandbox.mode}, redact=False
             )
@@ -105,15 +115,17 @@ class Run:
                 sandbox,
                 command,
                 environment | dict(plan.profile.env),
-                stdin,
+                stdin() if callable(stdin) else stdin,
                 lambda: stop_reason() or self._stop_reason(),
+                caller.waits.seconds,
             )
         result = result._replace(stopped=result.stopped or self._stop_reason(result))
         body = {"code": result.code, "stopped": result.stopped}
-        if result.stderr:
-            # Redact more than is kept, so that a secret across the cut is still recognised.
-            tail = result.stderr[-3 * _KEPT_STDERR :].decode(errors="replace")
-            body["stderr"] = broker.wall.redact(tail)[-_KEPT_STDERR:]
+        # Some programs, such as Claude Code, print their errors on stdout.
+        stdout = result.stdout if result.code or result.stopped else b""
+        for name, printed in {"stdout": stdout, "stderr": result.stderr}.items():
+            if printed:
+                body[name] = last_words(broker, printed, _KEPT_OUTPUT)
         caller.record("run.ended", body, redact=False)
         return result
 
@@ -142,17 +154,15 @@ class Run:
             return "a path that it held was revoked"
         return GRANTED if caller.asked and now - self._grants else None
 
-    def _scratch(self, cleanup: ExitStack) -> Path:
-        name = f"{os.getpid()}-{os.urandom(6).hex()}"
-        folder = playgrounds.prepare(self._broker.policy.places.state / "runs" / name)
-        cleanup.callback(playgrounds.remove, folder)
-        return folder
-
     def _environment(self, sandbox: Sandbox) -> dict[str, str]:
         rules = system_prompt.rules(self._broker.policy, self._caller.session.marker)
         # Outside a sandbox, the handler can use the owner's key. What it opens then has a parent.
         task_id = self._caller.task_id if sandbox.mode == Mode.OFF else None
-        return ({"A2A_PARENT_TASK": task_id} if task_id else {}) | {
+        variables = {"A2A_PARENT_TASK": task_id} if task_id else {}
+        if folders := self._caller.folders:
+            variables["A2A_IN"] = str(folders.as_shown(folders.incoming))
+            variables["A2A_OUT"] = str(folders.as_shown(folders.outgoing))
+        return variables | {
             "PATH": sandbox.plan.search_path,
             "LANG": "C.UTF-8",
             "HOME": str(sandbox.home),
@@ -186,13 +196,26 @@ class Run:
         cleanup.enter_context(SocketServer(handlers, password))
         return variables
 
-    @staticmethod
-    def _with_hooks(sandbox: Sandbox, word: str) -> str:
-        if "{hooks}" not in word:
-            return word
-        hook = shlex.join([installation.hook_program(), "claude"])
-        settings = json.dumps(installation.claude_hooks(hook))
-        return word.replace("{hooks}", sandbox.give("hooks.json", settings))
+
+def last_words(broker: Broker, printed: bytes, most: int) -> str:
+    """Return the end of a run's output, without secrets."""
+    # Redact more than is kept, so that a secret across the cut is still recognised.
+    tail: str = broker.wall.redact(printed[-3 * _KEPT_OUTPUT :].decode(errors="replace"))
+    return tail[-most:]
+
+
+def _with_settings(sandbox: Sandbox, environment: dict[str, str], word: str) -> str:
+    """Replace `{hooks}` and `{mcp}` with the paths of read-only files that configure a host."""
+    if "{hooks}" in word:
+        hooks = installation.claude_hooks(shlex.join([installation.hook_program(), "claude"]))
+        word = word.replace("{hooks}", sandbox.give("hooks.json", json.dumps(hooks)))
+    if "{mcp}" in word:
+        url = environment.get("A2A_GUARD_URL")
+        # The host is to load the tools before it starts, and not to give up on a long wait.
+        server = {"type": "http", "url": f"{url}/mcp", "alwaysLoad": True}
+        servers = {"guard": server | {"timeout": _LONGEST_WAIT_MS}} if url else {}
+        word = word.replace("{mcp}", sandbox.give("mcp.json", json.dumps({"mcpServers": servers})))
+    return word
 
 
 def _variables_of(route: Route, url: str) -> dict[str, str]:

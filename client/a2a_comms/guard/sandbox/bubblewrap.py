@@ -9,9 +9,10 @@ from pathlib import Path
 from a2a_comms.guard.policy.places import inside
 from a2a_comms.guard.sandbox.plans import Plan
 
-HOME, GIVEN, TMP = Path("/run/guard/home"), Path("/run/guard/given"), Path("/tmp")  # noqa: S108
+RUN = Path("/run/guard")
+HOME, GIVEN, TMP = RUN / "home", RUN / "given", Path("/tmp")  # noqa: S108
 SHARED_MEMORY = Path("/dev/shm")  # noqa: S108
-LAUNCHER = Path("/run/guard/launcher.py")
+LAUNCHER = RUN / "launcher.py"
 DEVICES = [Path("/dev", name) for name in ("null", "zero", "full", "random", "urandom")]
 
 # --new-session is left out: `Sandbox` starts a new session, which gives it one group to kill.
@@ -46,6 +47,9 @@ def arguments(plan: Plan, scratch: Path, launcher: Path) -> list[str]:
         words += ["--size", size, "--tmpfs", folder]
     if plan.kept_home:
         words += ["--bind", plan.kept_home, HOME]
+    if folders := plan.folders:
+        words += ["--ro-bind", folders.incoming, RUN / folders.incoming.name]
+        words += ["--bind", folders.outgoing, RUN / folders.outgoing.name]
     closed = mount_parents_in_tmp(plan)
     for folder in closed:
         words += ["--tmpfs", folder]

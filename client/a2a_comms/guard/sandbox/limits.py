@@ -27,10 +27,11 @@ class ResourceMonitor:
         group: int | None,
         persistent: Sequence[Path],
         temporary: Sequence[Path],
+        outgoing: Sequence[Path],
     ) -> None:
         """Monitor the processes of `group` in the folder `proc`, or all of them without a group."""
         self._resources, self._proc, self._group = resources, proc, group
-        self._persistent, self._temporary = persistent, temporary
+        self._persistent, self._temporary, self._outgoing = persistent, temporary, outgoing
         self._next_walk = 0.0
 
     def exceeded_limit(self) -> str | None:
@@ -61,6 +62,11 @@ class ResourceMonitor:
             )
         if any(is_larger([each], limits.tmp_mb) for each in self._temporary):
             return f"its temporary files took more than {limits.tmp_mb} MB"
+        if is_larger(self._outgoing, limits.files_mb):
+            return (
+                f"its out/ held more than {limits.files_mb} MB (resources.files_mb), or could not "
+                "be measured"
+            )
         nameless = {inode: size for each in members for inode, size in _deleted_files(each)}
         if sum(nameless.values()) > (limits.playground_mb + limits.tmp_mb) * _MB:
             return "it held deleted files open that were larger than its folders may be"
@@ -85,10 +91,10 @@ def pin(pid: int, cpus: float) -> bool:
     return True
 
 
-def is_disk_low(folder: Path) -> bool:
+def is_disk_low(folder: Path, wanted_bytes: int = 0) -> bool:
     with suppress(FileNotFoundError):  # the folder is moved away when its session ends
         disk = os.statvfs(folder)
-        return disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < RESERVE_MB * _MB
+        return disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < RESERVE_MB * _MB + wanted_bytes
     return False
 
 

@@ -6,9 +6,11 @@ from enum import StrEnum
 from pathlib import Path
 
 from a2a_comms.guard.errors import NoSandbox
-from a2a_comms.guard.policy.model import SCOPES_ABI, Profile
+from a2a_comms.guard.policy.model import Profile
 from a2a_comms.guard.sandbox import bubblewrap, seccomp
 
+# This is the first Landlock ABI that confines signals and abstract sockets, as namespaces do.
+_SCOPES_ABI = 6
 _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _INSTALL = "Install bubblewrap 0.8 or newer (`apt install bubblewrap`, `dnf install bubblewrap`)."
 _APPARMOR = (
@@ -34,15 +36,15 @@ def first_choice(profile: Profile) -> Mode:
     if profile.sandbox == Mode.OFF:
         return Mode.OFF
     if profile.sandbox == Mode.LANDLOCK:
-        _require_landlock_alone("")
+        _require_landlock_alone("", profile.min_landlock_abi)
         return Mode.LANDLOCK
     if not bubblewrap.program():
         return fallback(profile, _INSTALL)
     if (abi := landlock_abi()) < profile.min_landlock_abi:
         raise NoSandbox(
             f"This kernel has Landlock ABI {abi}, below the {profile.min_landlock_abi} required. "
-            f"Use Linux 6.12 or newer, or rely more on bubblewrap: add min_landlock_abi = {abi} "
-            "to the profile."
+            f"Use a newer kernel with Landlock on, or rely more on bubblewrap: set "
+            f"min_landlock_abi = {abi} in the profile."
         )
     return Mode.BUBBLEWRAP
 
@@ -82,8 +84,8 @@ def landlock_abi() -> int:
     return landlock.abi()
 
 
-def _require_landlock_alone(advice: str, least: int = SCOPES_ABI) -> None:
-    least = max(least, SCOPES_ABI)
+def _require_landlock_alone(advice: str, least: int) -> None:
+    least = max(least, _SCOPES_ABI)
     if landlock_abi() < least or not seccomp.program(has_namespaces=False):
         raise NoSandbox(
             f"There is no usable sandbox, so nothing was run. {advice or _INSTALL} Landlock alone "

@@ -10,6 +10,7 @@ from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.policy.model import Profile
 from a2a_comms.guard.policy.places import Grant, Places, inside, overlap, real
 from a2a_comms.guard.sandbox import installations
+from a2a_comms.guard.sandbox.folders import Folders
 
 # /etc holds secrets too, so only what programs need of it is listed.
 _SYSTEM = """
@@ -30,6 +31,8 @@ class Plan(NamedTuple):
     write: tuple[Path, ...]
     #: The symbolic links that lead to those paths, with their targets.
     links: dict[Path, str]
+    #: A handler has these, and any other command has none.
+    folders: Folders | None = None
 
     @property
     def persistent(self) -> list[Path]:

@@ -47,6 +47,12 @@ class Sandbox:
             self._given, self._private = scratch / "given", [self.home, self.tmp]
             for folder in self._private:
                 folder.mkdir(exist_ok=True)
+        self._read, self._write = [*plan.read, self._given], [*plan.write, *self._private]
+        if folders := plan.folders:
+            if self.mode == Mode.BUBBLEWRAP:
+                folders.shown_in = bubblewrap.RUN
+            self._read.append(folders.as_shown(folders.incoming))
+            self._write.append(folders.as_shown(folders.outgoing))
 
     def give(self, name: str, text: str) -> str:
         """Add a read-only file, and return its path inside."""
@@ -58,17 +64,20 @@ class Sandbox:
         closed = bubblewrap.mount_parents_in_tmp(self.plan) if self.mode == Mode.BUBBLEWRAP else []
         return (
             dict.fromkeys(closed, "none")
-            | dict.fromkeys([*self.plan.read, self._given], "read")
-            | dict.fromkeys([*self.plan.write, *self._private], "write")
+            | dict.fromkeys(self._read, "read")
+            | dict.fromkeys(self._write, "write")
         )
 
     def start_command(
         self, command: Sequence[str], environment: Mapping[str, str], stdio: Sequence[int]
     ) -> None:
         resources = self.plan.profile.resources
+        largest_mb = max(resources.playground_mb, resources.tmp_mb)
+        if self.plan.folders:  # with room to spare, so that a full out/ is reported as that
+            largest_mb = max(largest_mb, resources.files_mb + 1)
         limits = {
             resource.RLIMIT_CORE: 0,
-            resource.RLIMIT_FSIZE: max(resources.playground_mb, resources.tmp_mb) * 2**20,
+            resource.RLIMIT_FSIZE: largest_mb * 2**20,
         }
         if self.mode == Mode.BUBBLEWRAP:  # elsewhere the limit counts all the user's processes
             limits[resource.RLIMIT_NPROC] = resources.processes + 2
@@ -95,10 +104,13 @@ class Sandbox:
 
     def monitor(self) -> ResourceMonitor:
         resources, kept = self.plan.profile.resources, self.plan.persistent
+        outgoing = [self.plan.folders.outgoing] if self.plan.folders else []
         if self.mode == Mode.BUBBLEWRAP:
-            return ResourceMonitor(resources, self._root / "proc", None, kept, [])
+            return ResourceMonitor(resources, self._root / "proc", None, kept, [], outgoing)
         temporary = [each for each in self._private if each != self.plan.kept_home]
-        return ResourceMonitor(resources, Path("/proc"), self.process.pid, kept, temporary)
+        return ResourceMonitor(
+            resources, Path("/proc"), self.process.pid, kept, temporary, outgoing
+        )
 
     def kill(self) -> int:
         """End every process in the sandbox, and return the command's exit code as a shell would."""
@@ -162,8 +174,7 @@ class Sandbox:
         from a2a_comms.guard.sandbox import landlock
 
         alone = self.mode == Mode.LANDLOCK
-        read = [*self.plan.read, self._given, *([] if alone else map(Path, ["/etc", "/proc"]))]
-        write = [*self.plan.write, *self._private]
-        write += bubblewrap.DEVICES if alone else [Path("/dev")]
+        read = [*self._read, *([] if alone else map(Path, ["/etc", "/proc"]))]
+        write = [*self._write, *(bubblewrap.DEVICES if alone else [Path("/dev")])]
         rules = landlock.ruleset(self._root, read, write, alone=alone)
         return [self._cleanup.enter_context(rules).fileno()]

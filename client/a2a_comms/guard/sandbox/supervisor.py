@@ -1,5 +1,6 @@
 """Supervises a run until it ends: writes its input, reads its output and enforces its limits."""
 
+import ctypes
 import os
 import selectors
 import time
@@ -10,6 +11,7 @@ from typing import IO, NamedTuple
 from a2a_comms.guard.sandbox.sandbox import Sandbox
 
 _POLL_SECONDS = 0.05
+_PIDFD_OPEN = 434
 MAX_OUTPUT = 2**20
 
 
@@ -27,11 +29,15 @@ def supervise(
     environment: Mapping[str, str],
     stdin: bytes | None,
     stop_reason: Callable[[], str | None],
+    waited_seconds: Callable[[], float],
 ) -> RunResult:
-    """Run the command to its end. Without `stdin`, it gets this process's own three streams."""
+    """Run the command to its end. Without `stdin`, it gets this process's own three streams.
+
+    `waited_seconds` gives the time so far that does not count towards its limit.
+    """
     with ExitStack() as stack:
         streams = _Streams(stack)
-        exit_signal = os.pidfd_open(sandbox.process.pid)
+        exit_signal = _open_pidfd(sandbox.process.pid)
         stack.callback(os.close, exit_signal)
         streams.selector.register(exit_signal, selectors.EVENT_READ)
         with ExitStack() as theirs:
@@ -44,7 +50,7 @@ def supervise(
         while not stopped and exit_signal not in streams.pump(next_poll - time.monotonic()):
             stopped = streams.overflow()
             if not stopped and time.monotonic() >= next_poll:
-                is_late = time.monotonic() > deadline
+                is_late = time.monotonic() - waited_seconds() > deadline
                 stopped = f"it ran for more than {seconds:g} s" if is_late else None
                 stopped = stopped or monitor.exceeded_limit() or stop_reason()
                 next_poll = time.monotonic() + _POLL_SECONDS
@@ -54,6 +60,14 @@ def supervise(
             pass
         stopped = stopped or streams.overflow() or monitor.exceeded_disk_limit()
         return RunResult(code, stopped, bytes(streams.stdout), bytes(streams.stderr))
+
+
+def _open_pidfd(pid: int) -> int:
+    """Make the system call itself, since a Python built on an old glibc has no `os.pidfd_open`."""
+    call = ctypes.CDLL(None, use_errno=True).syscall
+    if (descriptor := int(call(*map(ctypes.c_long, (_PIDFD_OPEN, pid, 0))))) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 class _Streams:

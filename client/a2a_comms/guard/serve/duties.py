@@ -1,17 +1,19 @@
 """The periodic duties of `a2a guard serve`. A daily one is stored under its function's name."""
 
 import logging
-import os
 from collections.abc import Callable
-from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from a2a_comms import safe_text
 from a2a_comms.guard.answering import continuing
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.claims import verification
+from a2a_comms.guard.files import outbox
 from a2a_comms.guard.memory import compaction
+from a2a_comms.guard.sandbox import folders
 from a2a_comms.guard.state import playgrounds
+from a2a_comms.guard.state.log import BrokenLog
 from a2a_comms.guard.watchdog import watchdog
 
 log = logging.getLogger("a2a_comms")
@@ -34,6 +36,7 @@ def periodic() -> list[Duty]:
         Duty(check_files, watchdog.POLL_SECONDS),
         Duty(sweep, 60),
         Duty(announce_head, _DAY),
+        Duty(prune_log, _DAY),
         Duty(compaction.compact_daily, _DAY),
         Duty(verification.sample_daily, _DAY),
     ]
@@ -48,15 +51,20 @@ def check_files(broker: Broker) -> None:
 def sweep(broker: Broker) -> None:
     places = broker.policy.places
     broker.requests.expire()
-    broker.sessions.sweep(set(broker.busy))
+    broker.sessions.sweep()
     continuing.sweep(broker)
     playgrounds.sweep(places.playgrounds)
-    for scratch in (places.state / "runs").glob("[0-9]*-*"):
-        with suppress(PermissionError):
-            try:
-                os.kill(int(scratch.name.partition("-")[0]), 0)
-            except ProcessLookupError:
-                playgrounds.remove(scratch)
+    for parent in (places.state / "runs", places.playgrounds / folders.PARENT):
+        playgrounds.sweep_scratch(parent)
+    outbox.sweep(broker)
+
+
+def prune_log(broker: Broker) -> None:
+    if days := broker.policy.log.keep_days:
+        try:
+            broker.log.prune(datetime.now(UTC) - timedelta(days=days))
+        except BrokenLog as error:
+            broker.notices.tell(f"The log was not pruned. {error.message}", at_once=True)
 
 
 def announce_head(broker: Broker) -> None:

@@ -2,11 +2,13 @@
 
 import os
 import select
+import string
 import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 from a2a_comms import safe_text
 from a2a_comms.guard.broker.core import Broker
@@ -15,10 +17,19 @@ from a2a_comms.guard.serve.duties import Duty
 from a2a_comms.guard.state.requests import Request, Status
 from a2a_comms.protocol.errors import os_error_as
 
-#: A choice has a key to press, a status, whether it holds for always, and a label.
-Choice = tuple[str, Status, bool, str]
 _POLL_SECONDS = 0.25
 _MAX_MENU_LENGTH = 300
+_MAX_TYPED = 4096
+_KEYS = {"yes": "y", "no": "n", "always": "a"}
+
+
+class Choice(NamedTuple):
+    key: str
+    label: str
+    status: Status
+    always: bool = False
+    #: The answer to a question.
+    words: str | None = None
 
 
 def duties() -> list[Duty]:
@@ -30,17 +41,21 @@ def in_terminal(broker: Broker, request: Request) -> None:
         return
     import termios
 
-    choices = {each[0]: each for each in _choices(request)}
-    menu = "  ".join(f"[{key}] {words}" for key, _, _, words in choices.values())
+    choices = {each.key: each for each in _choices(request)}
+    menu = "  ".join(f"[{each.key}] {each.label}" for each in choices.values())
     lines = ["", f"Request {request.id}: {request.summary}", f"  {request.reason}", f"  {menu}"]
     # Discard earlier input, so that it is not taken as the answer.
     termios.tcflush(0, termios.TCIFLUSH)
     _write("\n".join(map(safe_text.one_line, lines)) + "\nYour answer, or Enter for later: ")
     while _is_open(broker, request):
         if select.select([0], [], [], _POLL_SECONDS)[0]:
-            if not (typed := os.read(0, 1024).decode(errors="replace").strip().lower()):
+            if not (typed := os.read(0, _MAX_TYPED).decode(errors="replace").strip()):
                 return
-            if choice := choices.get({"yes": "y", "no": "n", "always": "a"}.get(typed, typed)):
+            if request.is_question:
+                choice = choices.get(typed, _own_words(typed))
+            else:
+                choice = choices.get(_KEYS.get(typed.lower(), typed.lower()))
+            if choice:
                 _answer(broker, request, choice, "terminal")
                 return
             _write(f"Type {', '.join(choices)}, or Enter: ")
@@ -53,7 +68,7 @@ def in_menu(broker: Broker, request: Request) -> None:
     what = safe_text.one_line(request.summary[:_MAX_MENU_LENGTH])
     if (unseen := len(request.summary) - _MAX_MENU_LENGTH) > 0:
         what = f"({unseen} more characters are in `a2a guard requests`) {what}"
-    choices = {f"{safe_text.one_line(c[3])}: {what}": c for c in _choices(request)}
+    choices = {f"{safe_text.one_line(c.label)}: {what}": c for c in _choices(request)}
     with os_error_as(GuardError, "Cannot start ask.command"):
         menu = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=broker.policy.places.folder
@@ -66,7 +81,8 @@ def in_menu(broker: Broker, request: Request) -> None:
             except subprocess.TimeoutExpired:
                 lines = None
                 continue
-            if choice := {line.strip(): c for line, c in choices.items()}.get(picked):
+            typed = _own_words(picked) if request.is_question else None
+            if choice := {line.strip(): c for line, c in choices.items()}.get(picked, typed):
                 _answer(broker, request, choice, "menu")
             return
         menu.kill()
@@ -83,21 +99,32 @@ def _ask_new(prompt: Callable[[Broker, Request], None], seen: set[str], broker: 
 
 def _choices(request: Request) -> list[Choice]:
     """List the possible answers. Deny is first, since a stray Enter picks a menu's first line."""
-    no: Choice = ("n", Status.DENIED, False, "Deny")
+    if request.is_question:
+        # An option is chosen by a letter, since a number may well be the answer itself.
+        lettered = zip(string.ascii_lowercase, request.options, strict=False)
+        options = [Choice(key, each, Status.APPROVED, words=each) for key, each in lettered]
+        return [Choice("-", "Decline to answer", Status.DENIED), *options]
+    no = Choice("n", "Deny", Status.DENIED)
     if not request.grant:
-        return [no, ("y", Status.APPROVED, False, "Allow once")]
+        return [no, Choice("y", "Allow once", Status.APPROVED)]
     access = f"{request.mode} access to {request.path}"
     return [
         no,
-        ("p", Status.PLAYGROUND, False, "Deny, and point to the playground"),
-        ("y", Status.APPROVED, False, f"Allow {access} for this session"),
-        ("a", Status.APPROVED, True, f"Always allow {access}"),
+        Choice("p", "Deny, and point to the playground", Status.PLAYGROUND),
+        Choice("y", f"Allow {access} for this session", Status.APPROVED),
+        Choice("a", f"Always allow {access}", Status.APPROVED, always=True),
     ]
+
+
+def _own_words(typed: str) -> Choice | None:
+    return Choice("", "", Status.APPROVED, words=typed) if typed else None
 
 
 def _answer(broker: Broker, request: Request, choice: Choice, by: str) -> None:
     with suppress(GuardError):  # it was answered elsewhere a moment before
-        broker.requests.answer(request.id, choice[1], by, always=choice[2])
+        broker.requests.answer(
+            request.id, choice.status, by, always=choice.always, words=choice.words
+        )
 
 
 def _is_open(broker: Broker, request: Request) -> bool:

@@ -54,6 +54,8 @@ class Server:
             has_handler = broker.policy.has_handler
             if has_handler and self._client:
                 check_handler(broker)
+            if broker.policy.media.publish:
+                log.warning("media.publish has no effect, since media travel as files. Remove it.")
             broker.log.append("broker.started", {"dev": broker.dev}, redact=False)
             serve = partial(api.serve, endpoints.api_endpoints(), partial(_host_caller, broker))
             stack.enter_context(SocketServer({listener: serve}))

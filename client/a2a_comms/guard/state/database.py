@@ -54,6 +54,10 @@ class Database:
             finally:
                 self._connection.rollback()
 
+    def scrub(self) -> None:
+        """Empty the write-ahead log, which still holds the pages as they were before an erasure."""
+        self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+
     @contextmanager
     def _as_guard_error(self) -> Iterator[None]:
         try:

@@ -27,7 +27,7 @@ class Stage(StrEnum):
 
 
 class Withheld(NamedTuple):
-    """What a message has that no handler gets. The handler and the log are told of it."""
+    """What a message has that the guard does not store. The handler and the log are told of it."""
 
     #: Each file's `name`, `media_type`, `size` and `sha256`.
     files: Sequence[dict[str, Any]] = ()
@@ -87,6 +87,11 @@ class Messages:
         statement = "SELECT task_id FROM messages WHERE correlation_id = ? AND NOT is_own"
         row = self._database.row(statement, correlation_id)
         return row["task_id"] if row else None
+
+    def is_unfinished(self, correlation_id: str) -> bool:
+        statement = """SELECT 1 FROM messages
+            WHERE correlation_id = ? AND NOT is_own AND stage NOT IN ('done', 'refused')"""
+        return bool(self._database.row(statement, correlation_id))
 
     def contract_of(self, correlation_id: str) -> str | None:
         statement = "SELECT contract_id FROM messages WHERE correlation_id = ?"
@@ -155,8 +160,11 @@ class Messages:
         statement = (
             "DELETE FROM withheld WHERE id IN (SELECT id FROM messages WHERE contract_id = ?)"
         )
+        held = """DELETE FROM held_usage
+            WHERE correlation_id IN (SELECT correlation_id FROM messages WHERE contract_id = ?)"""
         with self._database.transaction():
             self._database.rows(statement, contract_id)
+            self._database.rows(held, contract_id)
             self._database.rows("DELETE FROM messages WHERE contract_id = ?", contract_id)
 
     def _earlier(self, message: StoredMessage, condition: str, count: int) -> list[StoredMessage]:

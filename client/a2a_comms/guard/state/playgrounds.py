@@ -3,7 +3,8 @@
 import os
 import subprocess
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _ARCHIVE = ".set-aside"
@@ -14,6 +15,17 @@ def prepare(folder: Path) -> Path:
     folder.parent.mkdir(mode=0o700, exist_ok=True)
     folder.mkdir(mode=0o700, exist_ok=True)
     return folder
+
+
+@contextmanager
+def scratch(parent: Path) -> Iterator[Path]:
+    """Yield a new private folder in `parent`, and remove it afterwards."""
+    parent.parent.mkdir(mode=0o700, exist_ok=True)
+    folder = prepare(parent / f"{os.getpid()}-{os.urandom(6).hex()}")
+    try:
+        yield folder
+    finally:
+        remove(folder)
 
 
 def remove_if_empty(folder: Path) -> None:
@@ -33,6 +45,16 @@ def sweep(playgrounds: Path) -> None:
     for folder in (playgrounds / _ARCHIVE).glob("[0-9]*-*"):
         if time.time() - int(folder.name.partition("-")[0]) > _KEPT_SECONDS:
             remove(folder)
+
+
+def sweep_scratch(parent: Path) -> None:
+    """Remove the scratch folders of processes that have died."""
+    for folder in parent.glob("[0-9]*-*"):
+        with suppress(PermissionError):
+            try:
+                os.kill(int(folder.name.partition("-")[0]), 0)
+            except ProcessLookupError:
+                remove(folder)
 
 
 def remove(folder: Path) -> None:

@@ -1,5 +1,6 @@
 """Requests to the owner. Each is about one exact call, and an approval can be used once."""
 
+import json
 import os
 import time
 from enum import StrEnum
@@ -16,7 +17,10 @@ from a2a_comms.guard.state.sessions import Session, Sessions
 
 MAX_OPEN = 5
 ESCALATED = "screen.escalated"
+QUESTION = "owner.question"
 PLATFORM = "platform"
+
+_SELECT = "SELECT * FROM requests LEFT JOIN questions USING (id)"
 
 
 class Status(StrEnum):
@@ -49,6 +53,14 @@ class Request(NamedTuple):
     answered_by: str | None
     #: The id of its approval on the platform, or "" if the request stays local.
     approval_id: str | None
+    #: A question may offer these answers.
+    options: tuple[str, ...] = ()
+    #: The owner's words, once a question is answered.
+    answer: str | None = None
+
+    @property
+    def is_question(self) -> bool:
+        return self.rule == QUESTION
 
     @property
     def grant(self) -> Grant | None:
@@ -85,6 +97,11 @@ class Requests:
             )
         return self.get(id)
 
+    def offer(self, id: str, options: list[str]) -> None:
+        """Give a question its options, in the transaction that opens it."""
+        statement = "INSERT OR IGNORE INTO questions VALUES (?, ?, NULL)"
+        self._database.rows(statement, id, json.dumps(options))
+
     def get(self, id: str) -> Request:
         """Return the one request whose id starts with `id`."""
         start = id.strip().lower()
@@ -109,7 +126,10 @@ class Requests:
         condition += "AND status NOT IN ('used', 'withdrawn')"
         return next(reversed(self._where(condition, session, digest, time.time())), None)
 
-    def answer(self, id: str, status: Status, by: str, *, always: bool = False) -> Request:
+    def answer(
+        self, id: str, status: Status, by: str, *, always: bool = False, words: str | None = None
+    ) -> Request:
+        """Settle a request. A question is approved with `words`, which are "yes" by default."""
         self.expire()
         with self._database.transaction(durable=True):
             request = self.get(id)
@@ -120,6 +140,12 @@ class Requests:
                 raise GuardError("Only a path can be granted for always. Leave out --always.")
             if status == Status.APPROVED and by == PLATFORM and request.is_local_only:
                 raise GuardError(f"Only `a2a guard approve {request.id}` can allow this.")
+            if words is not None and not request.is_question:
+                raise GuardError(
+                    f"Request {request.id} is no question. Use `a2a guard approve` or `deny`."
+                )
+            if status == Status.APPROVED and request.is_question:
+                request = self._note_words(request, words)
             answered = self._set_status(request, status, by)
             if status == Status.APPROVED and request.grant:
                 self._grants.add(request.grant, request.profile, request.session, always=always)
@@ -128,14 +154,37 @@ class Requests:
                 self._sessions.change(request.session, score=0, escalated=False)
         return answered
 
+    def _note_words(self, request: Request, words: str | None) -> Request:
+        if words is None and request.options:
+            raise GuardError(
+                f"This question has options. Use `a2a guard answer {request.id} TEXT`."
+            )
+        if not (words := "yes" if words is None else words.strip()):
+            raise GuardError(f"The answer is empty. `a2a guard deny {request.id}` declines.")
+        words = words.encode(errors="replace").decode()
+        words = next((e for e in request.options if e.casefold() == words.casefold()), words)
+        body = {"id": request.id, "answer": words}
+        self._log.append("question.answered", body, request.session, request.correlation_id)
+        self._database.rows("UPDATE questions SET answer = ? WHERE id = ?", words, request.id)
+        return request._replace(answer=words)
+
     def use(self, request: Request) -> None:
         self._set_status(request, Status.USED)
 
-    def withdraw(self, correlation_id: str) -> None:
-        """End the open requests that followed from one message."""
+    def withdraw(self, correlation_id: str, id: str | None = None) -> None:
+        """End the open requests that followed from one message, or only the one with this id."""
         with self._database.transaction():
             for request in self._where("status = 'open' AND correlation_id = ?", correlation_id):
-                self._set_status(request, Status.WITHDRAWN)
+                if id in (None, request.id):
+                    self._set_status(request, Status.WITHDRAWN)
+
+    def erase_texts(self, correlation_id: str) -> None:
+        """Erase what the settled requests of one message say. An open one must stay readable."""
+        statement = """UPDATE requests SET summary = '', reason = ''
+            WHERE correlation_id = ? AND status != 'open' RETURNING id"""
+        with self._database.transaction():
+            for row in self._database.rows(statement, correlation_id):
+                self._database.rows("DELETE FROM questions WHERE id = ?", row["id"])
 
     def expire(self) -> None:
         query = "SELECT * FROM requests WHERE status IN ('open', 'approved') AND expires_at <= ?"
@@ -158,9 +207,12 @@ class Requests:
                 "WHERE id = ? RETURNING *",
                 *(status, by, request.id),
             )
-        return Request(*row)
+        return Request(*row)._replace(options=request.options, answer=request.answer)
 
     def _where(self, condition: str, *values: Any) -> list[Request]:
         self.expire()
-        statement = f"SELECT * FROM requests WHERE {condition} ORDER BY rowid"  # noqa: S608
-        return [Request(*row) for row in self._database.rows(statement, *values)]
+        rows = self._database.rows(f"{_SELECT} WHERE {condition} ORDER BY requests.rowid", *values)
+        return [
+            Request(*row)._replace(options=tuple(json.loads(row["options"] or "[]")))
+            for row in rows
+        ]

@@ -1,5 +1,6 @@
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
+PRAGMA secure_delete = ON;
 BEGIN;
 
 CREATE TABLE IF NOT EXISTS log (
@@ -53,6 +54,12 @@ CREATE TABLE IF NOT EXISTS requests (
 );
 CREATE INDEX IF NOT EXISTS requests_by_session ON requests (session, digest);
 CREATE INDEX IF NOT EXISTS requests_by_status ON requests (status);
+
+-- A request that wants words in place of a yes has a row here.
+CREATE TABLE IF NOT EXISTS questions (id TEXT PRIMARY KEY, options TEXT NOT NULL, answer TEXT);
+
+-- The tokens that a supervised run has used, and that its task's caller has not been told.
+CREATE TABLE IF NOT EXISTS held_usage (correlation_id TEXT PRIMARY KEY, tokens INTEGER NOT NULL);
 
 CREATE TABLE IF NOT EXISTS grants (
     session TEXT NOT NULL,

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Container
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ class Session(NamedTuple):
     subject: str
     #: A random value in the system prompt, by which the wall recognises a leak of that prompt.
     marker: str
+    #: When it started, or was last reset.
     created_at: float
     active_at: float
     ended_at: float | None
@@ -37,18 +39,19 @@ class Session(NamedTuple):
 
 
 class Sessions:
-    def __init__(self, database: Database, log: Log, policy: Policy) -> None:
-        self._database, self._log, self._policy = database, log, policy
+    def __init__(self, database: Database, log: Log, policy: Policy, busy: Container[str]) -> None:
+        """`busy` holds the sessions that have a run going, whose time is not up before it ends."""
+        self._database, self._log, self._policy, self._busy = database, log, policy, busy
 
     def open(self, profile: str, kind: str, subject: str = "") -> Session:
-        """Return the current session, or start a new one if the last has ended or expired."""
+        """Return the current session, which starts afresh if its time is up."""
         now = time.time()
         with self._database.transaction():
             last = self._latest(profile, kind, subject)
-            if last and not last.ended_at and not self._is_over(last, now):
+            if last and not last.ended_at and self._is_over(last, now):
+                last = self._expire(last)
+            if last and not last.ended_at:
                 return self.change(last.id, active_at=now)
-            if last:
-                self.end(last, "its time was up")
             id = os.urandom(8).hex()
             body = {"profile": profile, "kind": kind}
             self._log.append("session.started", body, id, redact=False)
@@ -57,8 +60,8 @@ class Sessions:
                 "VALUES (?, ?, ?, ?, ?, ?, ?)",
                 *(id, profile, kind, subject, os.urandom(12).hex(), now, now),
             )
-            # A host's session keeps its legs, since the model's context still holds what it read.
-            return self.change(id, legs=last.legs if last and kind == HOST else "")
+            # The host's context, or the lasting playground, still holds what the last one read.
+            return self.change(id, legs=last.legs if last and kind != CONTRACT else "")
 
     def get(self, id: str) -> Session:
         return Session(*self._database.row("SELECT * FROM sessions WHERE id = ?", id))
@@ -99,13 +102,14 @@ class Sessions:
         rows = self._database.rows("SELECT * FROM sessions WHERE ended_at IS NULL")
         return [Session(*row) for row in rows]
 
-    def sweep(self, busy: set[str]) -> None:
+    def sweep(self) -> None:
         now = time.time()
         for session in self.current():
-            if session.id not in busy and self._has_outlived_ttl(session, now):
-                self.end(session, "its time was up")
+            if self._has_outlived_ttl(session, now):
+                self._expire(session)
         for table, column in (("sessions", "ended_at"), ("requests", "created_at")):
             self._database.rows(f"DELETE FROM {table} WHERE {column} < ?", now - _KEPT_SECONDS)  # noqa: S608
+        self._database.rows("DELETE FROM questions WHERE id NOT IN (SELECT id FROM requests)")
 
     def playground(self, session: Session) -> Path:
         """Return the playground: a conversation's own, or else the profile's lasting one."""
@@ -116,10 +120,30 @@ class Sessions:
         """Return the home folder that the session has under `keep_home`."""
         return self._policy.places.playgrounds / f"{session.profile}.{session.id}.home"
 
-    def _take_back_rights(self, session: Session) -> None:
-        """A denial stays, so that a successor cannot put the same request to the owner again."""
+    def _expire(self, session: Session) -> Session:
+        """End a host's session, and reset any other, since its playground goes on."""
+        with self._database.transaction():
+            if session.id in self._busy:
+                return session
+            if session.kind == HOST:
+                self.end(session, "its time was up")
+                return self.get(session.id)
+            self._log.append("session.reset", {}, session.id, redact=False)
+            self._drop_grants_and_media(session)
+            playgrounds.archive(self.home(session))
+            fresh: dict[str, Any] = {"score": 0, "escalated": False, "calm": 0, "denials": 0}
+            # The playground may hold private data, so the legs and the wall's count stay with it.
+            if not os.path.lexists(self.playground(session)):
+                fresh |= {"legs": "", "leaked": ""}
+            return self.change(session.id, created_at=time.time(), **fresh)
+
+    def _drop_grants_and_media(self, session: Session) -> None:
         self._database.rows("DELETE FROM grants WHERE session = ?", session.id)
         self._database.rows("DELETE FROM media WHERE session = ?", session.id)
+
+    def _take_back_rights(self, session: Session) -> None:
+        """A denial stays, so that a successor cannot put the same request to the owner again."""
+        self._drop_grants_and_media(session)
         self._database.rows(
             "UPDATE requests SET expires_at = min(expires_at, ?) "
             "WHERE session = ? AND status IN ('open', 'approved')",

@@ -1,0 +1,1 @@
+"""Files on their way into a run and out of it."""

@@ -1,0 +1,57 @@
+"""A run's folders `in/` and `out/`, and how to open what a sandbox may have tampered with."""
+
+import itertools
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from threading import Lock
+
+from a2a_comms.guard.state import playgrounds
+
+#: The folders of runs lie in this one, among the playgrounds.
+PARENT = ".runs"
+
+
+class Folders:
+    def __init__(self, root: Path) -> None:
+        self._root, self.incoming, self.outgoing = root, root / "in", root / "out"
+        #: Where the sandbox shows the two.
+        self.shown_in = root
+        self.incoming.mkdir()
+        self.outgoing.mkdir()
+        self._taken_bytes, self._lock = 0, Lock()
+
+    def take_in(self, size: int) -> int:
+        """Count files that are to come in, and return the bytes of all that were counted."""
+        with self._lock:
+            self._taken_bytes += size
+            return self._taken_bytes
+
+    @contextmanager
+    def staging(self) -> Iterator[Path]:
+        """Yield a new folder that the run does not see, and remove it unless it is admitted."""
+        with playgrounds.scratch(self._root) as folder:
+            yield folder
+
+    def admit(self, staged: Path, name: str) -> Path:
+        """Move a staged folder into `in/`, under this name with a number, and return it there."""
+        with self._lock:
+            names = (self.incoming / f"{name}-{number}" for number in itertools.count(1))
+            return staged.rename(next(each for each in names if not os.path.lexists(each)))
+
+    def as_shown(self, path: Path) -> Path:
+        """Return the path by which the run knows something in these folders."""
+        return self.shown_in / path.relative_to(self._root)
+
+
+def open_without_links(parts: Iterable[str], opened: ExitStack) -> int:
+    """Open a path one part at a time, and raise `OSError` if any part is a link."""
+    descriptor = None
+    for part in parts:
+        # Without O_NONBLOCK, opening a named pipe would wait for a writer.
+        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+        opened.callback(os.close, descriptor := os.open(part, flags, dir_fd=descriptor))
+    if descriptor is None:
+        raise FileNotFoundError
+    return descriptor

@@ -1,0 +1,1 @@
+"""What a handler can do while it works: report progress, ask its owner and delegate."""
