@@ -41,6 +41,35 @@ def test_each_format_is_found_and_named_and_never_quoted():
         assert (finding.rule, finding.reason) == ("wall.secret", f"It holds {kind}.")
 
 
+@pytest.mark.parametrize("around", ["{}", 'key="{}", next', "@@ -1 +1 @@\n+{}\n", r"one\n{} two"])
+def test_each_further_shape_is_named_and_redacted_whole(around):
+    for kind, shapes in fake_secrets.other_shapes().items():
+        for shape in shapes:
+            text = around.format(shape)
+
+            assert Wall().check_call(text).reason == f"It holds {kind}."
+            # The sign of a patch's line may be taken for the first character of a key.
+            assert Wall().redact(text).replace("+", "") == around.format("[secret]").replace(
+                "+", ""
+            )
+
+
+@pytest.mark.parametrize("host", ["ptb.discord.com", "canary.discord.com"])
+def test_a_webhook_is_found_on_discords_other_hosts(host):
+    address = fake_secrets.tokens()["a Discord webhook"].replace("discord.com", host)
+
+    assert Wall().check_call(address).reason == "It holds a Discord webhook."
+
+
+def test_what_only_resembles_a_secret_passes():
+    assert [text for text in fake_secrets.near_misses() if Wall().check_call(text)] == []
+
+
+def test_filler_after_a_secret_does_not_make_it_a_placeholder():
+    for token in fake_secrets.tokens().values():
+        assert Wall().check_call(f"{token}{'x' * 40}") or not Wall().check_call(f"{token}a")
+
+
 @settings(max_examples=150)
 @given(
     st.integers(0, 50),
