@@ -15,7 +15,7 @@ from a2a_comms.guard.policy.places import Grant
 POLICY = """
 sensitive = ["~/code"]
 watch.files = ["SOUL.md"]
-wall.secrets = ["file:~/token"]
+wall.secrets = ["file:~/token", "file:~/cl\u00e9"]
 [profiles.peer]
 read = ["~/manuals"]
 network = { allow = ["docs.example", "*.packages.example"], dev_only = ["raw.code.example"], deny = ["bad.packages.example"] }
@@ -139,6 +139,28 @@ class TestFiles:
         assert judge("read", "~/reports/../reports/a", "operator") == "ok"
         assert judge("write", "~/code/app.py", "operator") == "ok"
         assert judge("write", "~/reports/a", "operator") == "ask path.unlisted"
+
+    def test_a_path_is_closed_in_every_spelling_and_open_only_in_its_own(self, judge):
+        read = ["~/.SSH/id_rsa", "~/.\u017fsh/id_rsa", "~/TOKEN", "~/Cle\u0301", "{guard}/.GUARD/x"]
+        written = [
+            "~/code/.Claude/SETTINGS.json",
+            "{guard}/soul.MD",
+            "{guard}/Guard.toml",
+            "/ETC/x",
+        ]
+
+        assert {
+            *outcomes(judge, "read", read, "operator").values(),
+            *outcomes(judge, "write", written, "operator").values(),
+            judge("search", str(judge.home).upper(), "operator"),
+            judge("shell", "TEE {guard}/guard.toml", "operator"),
+            judge("read", "{home}/CODE/app.py"),
+            judge("read", "/TMP"),
+        } == {"deny path.protected"}
+        assert judge.verdict("read", "~/Code/app.py", "operator").legs == "B"
+        assert judge("shell", "RM x", "operator") == "ask shell.destructive"
+        assert judge("shell", "uv run A2A guard accept", "operator") == "deny guard.self"
+        assert judge("read", "{home}/MANUALS/a") == "ask path.unlisted"
 
     def test_another_path_is_asked_for_by_its_folder_but_never_the_home_or_the_root(self, judge):
         def grant(kind, path):

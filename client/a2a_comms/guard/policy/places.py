@@ -1,7 +1,9 @@
 """The guard's own folders, and the paths that no policy or person can open to an agent."""
 
 import os
+import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,9 +28,32 @@ def inside(path: Path, folders: Iterable[Path]) -> Path | None:
     return next((each for each in folders if parts[: len(each.parts)] == each.parts), None)
 
 
+def inside_any_case(path: Path, folders: Iterable[Path]) -> Path | None:
+    """Like `inside`, for a list that closes paths. Never use it for a list that opens them.
+
+    Many disks ignore case and the form of an accent, so there `~/.SSH` is `~/.ssh`. This ignores
+    both on every disk, since one path can cross disks of both kinds.
+    """
+    parts = _folded(path)
+    return next((each for each in folders if parts[: len(each.parts)] == _folded(each)), None)
+
+
 def overlap(path: Path, others: Iterable[Path]) -> Path | None:
-    """Return the first of `others` that is `path`, holds it, or lies in it."""
-    return next((each for each in others if inside(path, [each]) or inside(each, [path])), None)
+    """Return the first of `others` that is `path`, holds it, or lies in it, in any case."""
+    for each in others:
+        if inside_any_case(path, [each]) or inside_any_case(each, [path]):
+            return each
+    return None
+
+
+def fold(name: str) -> str:
+    """Return one spelling for all the names that a disk may take to be the same."""
+    return unicodedata.normalize("NFD", unicodedata.normalize("NFD", name).casefold())
+
+
+@lru_cache(maxsize=256)
+def _folded(path: Path) -> tuple[str, ...]:
+    return tuple(map(fold, path.parts))
 
 
 class Grant(NamedTuple):
@@ -77,7 +102,9 @@ def hook_settings_files(places: Places) -> list[Path]:
 def is_grantable(grant: Grant, places: Places) -> bool:
     closed = [*places.hidden, *map(Path, _KERNEL)]
     closed += places.unwritable if grant.mode == "write" else ()
-    is_too_broad = any(inside(Path(each), [grant.path]) for each in (str(places.home), *_SHARED))
+    is_too_broad = any(
+        inside_any_case(Path(each), [grant.path]) for each in (places.home, *_SHARED)
+    )
     # A path that is not UTF-8 could not be stored.
     is_text = not any("\ud800" <= each <= "\udfff" for each in str(grant.path))
     return is_text and not (is_too_broad or overlap(grant.path, closed))

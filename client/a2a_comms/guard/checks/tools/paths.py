@@ -12,7 +12,15 @@ from typing import NamedTuple
 from a2a_comms.guard.checks.tools import shell
 from a2a_comms.guard.checks.tools.calls import Call, Kind, SessionState, Verdict, ask, deny
 from a2a_comms.guard.policy.model import Policy, Profile
-from a2a_comms.guard.policy.places import HOOK_SETTINGS, Grant, inside, is_grantable, real
+from a2a_comms.guard.policy.places import (
+    HOOK_SETTINGS,
+    Grant,
+    fold,
+    inside,
+    inside_any_case,
+    is_grantable,
+    real,
+)
 
 MAX_LENGTH = 4096
 _SECRET_NAMES = ".env .env.* id_rsa* id_ed25519* *.pem *.key credentials* secrets*".split()  # noqa: SIM905
@@ -107,7 +115,8 @@ def _is_protected(
     use: Use, path: Path, policy: Policy, profile: Profile, session: SessionState
 ) -> bool:
     places = policy.places
-    if use.writes and any(path.match(each) for each in HOOK_SETTINGS):
+    # The name as given counts too, since a project's `.claude` may be a link.
+    if use.writes and any(map(_is_hook_settings, (path, Path(use.given)))):
         return True
     if inside(path, [session.playground, *([session.home] if profile.is_sandboxed else [])]):
         return False
@@ -118,10 +127,14 @@ def _is_protected(
         if path.parts[3:4] == ("fd",):  # /dev/stdout is a link into this folder
             return False
     return bool(
-        inside(path, closed)
-        or (use.searches and any(inside(each, [path]) for each in closed))
-        or (use.writes and inside(path, places.unwritable))
+        inside_any_case(path, closed)
+        or (use.searches and any(inside_any_case(each, [path]) for each in closed))
+        or (use.writes and inside_any_case(path, places.unwritable))
     )
+
+
+def _is_hook_settings(path: Path) -> bool:
+    return fold("/".join(path.parts[-2:])) in HOOK_SETTINGS
 
 
 def _protected(use: Use) -> Verdict:
@@ -149,4 +162,4 @@ def _unlisted(use: Use, path: Path, is_folder: bool, policy: Policy) -> Verdict:
 
 
 def _is_secret_name(path: Path) -> bool:
-    return any(fnmatchcase(path.name.lower(), each) for each in _SECRET_NAMES)
+    return any(fnmatchcase(fold(path.name), each) for each in _SECRET_NAMES)

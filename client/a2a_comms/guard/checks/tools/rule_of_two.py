@@ -7,7 +7,7 @@ from a2a_comms.guard.checks.tools import network, paths, shell, tiers
 from a2a_comms.guard.checks.tools.calls import Call, Kind, SessionState, Verdict, ask
 from a2a_comms.guard.checks.tools.wrappers import COMPUTED, Words
 from a2a_comms.guard.policy.model import Policy, Profile
-from a2a_comms.guard.policy.places import inside, overlap
+from a2a_comms.guard.policy.places import inside, inside_any_case, overlap
 
 _FETCHERS = {"curl", "wget", "http", "https", "lynx", "w3m"}
 _HOSTS_MEMORY = {"memory_get", "memory_search"}
@@ -28,7 +28,7 @@ def legs_gained(call: Call, policy: Policy, profile: Profile) -> str:
         or any(_SHOW_PEERS_TEXT.intersection(tiers.a2a_command(words)[:1]) for words in commands)
     )
     goes_deep = call.kind == Kind.SEARCH or any(words[0] in _SEARCHERS for words in commands)
-    reaches = overlap if goes_deep else inside
+    reaches = overlap if goes_deep else inside_any_case
     sensitive = call.kind != Kind.WRITE and any(
         reaches(path, policy.places.sensitive) for path in call.real.values()
     )

@@ -71,6 +71,9 @@ class _Reader:
         words = (words[0].rpartition("/")[2], *words[1:])
         self.script.commands.append(words)
         self._note_paths(words)
+        # On a disk that ignores case, `RM` finds the program `rm`.
+        if (lowered := words[0].lower()) != words[0]:
+            self._add((lowered, *words[1:]), depth)
         try:
             for inner in inner_commands(words):
                 if depth == _MAX_DEPTH or len(self.script.commands) > 5000:

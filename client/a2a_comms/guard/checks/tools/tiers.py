@@ -51,7 +51,7 @@ def guard_command(words: Words) -> Words:
 def a2a_command(words: Words) -> Words:
     if words[0] in ("echo", "printf", "grep", "rg"):
         return ()
-    names = [each.rpartition("/")[2] for each in words]
+    names = [each.rpartition("/")[2].lower() for each in words]
     start = next((at for at, name in enumerate(names) if name in ("a2a", "a2a_comms")), len(words))
     return tuple(
         word
