@@ -162,6 +162,30 @@ class TestFiles:
         assert judge("shell", "uv run A2A guard accept", "operator") == "deny guard.self"
         assert judge("read", "{home}/MANUALS/a") == "ask path.unlisted"
 
+    def test_a_run_learns_nothing_of_the_disk_outside_its_sandbox(self, judge, tmp_path):
+        entry, own = tmp_path / "outside/entry", tmp_path / "own"
+        for folder in (entry.parent, own):
+            folder.mkdir()
+        (own / "link").symlink_to(entry)
+        (own / "key").symlink_to(judge.home / ".ssh")
+        reach = {Path("/tmp"): "write", tmp_path.parent: "none", own: "write"}
+        paths = [entry, entry / "below", own / "link"]
+        calls = [(kind, str(path)) for kind in ("read", "write", "search") for path in paths]
+        calls += [("shell", f"cat {path}") for path in (*paths, f"{entry}/../../own/key")]
+
+        def answers():
+            return [judge.verdict(*call, reach=reach)[:3] for call in calls]
+
+        when_missing = answers()
+        for target in (judge.home / ".ssh", judge.home / "manuals", own / ".env", "/", entry):
+            entry.symlink_to(target)
+            assert answers() == when_missing, target
+            entry.unlink()
+        entry.mkdir()
+        assert answers() == when_missing
+        assert judge("read", "~root/a", reach=reach) == judge("read", "~no-such/a", reach=reach)
+        assert judge("read", str(own / "key"), reach=reach) == "deny path.protected"
+
     def test_another_path_is_asked_for_by_its_folder_but_never_the_home_or_the_root(self, judge):
         def grant(kind, path):
             return judge.verdict(kind, path).grant

@@ -48,6 +48,8 @@ class Call(NamedTuple):
     cwd: str = ""
     #: The real path for each given one, filled in by `resolve_paths`.
     real: Mapping[str, Path] = {}
+    #: Each given path as a running sandbox finds it, without the links that only the host has.
+    in_sandbox: Mapping[str, Path] = {}
     #: The real paths that are folders.
     folders: frozenset[Path] = frozenset()
     #: The IP addresses of the URL's host, once it has been looked up.

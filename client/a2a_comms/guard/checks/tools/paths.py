@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import takewhile
@@ -25,6 +25,9 @@ from a2a_comms.guard.policy.places import (
 MAX_LENGTH = 4096
 _SECRET_NAMES = ".env .env.* id_rsa* id_ed25519* *.pem *.key credentials* secrets*".split()  # noqa: SIM905
 _MAX_ALTERNATIVES = 64
+_MAX_LINKS = 40
+# A sandbox has folders of its own at these paths, which hold nothing of the host's.
+_NOT_THE_HOSTS = (Path("/tmp"), Path("/dev/shm"))  # noqa: S108
 
 
 class Use(NamedTuple):
@@ -47,14 +50,35 @@ def uses(call: Call) -> list[Use]:
 def resolve_paths(call: Call, session: SessionState) -> Call:
     """Return `call` with its real paths filled in. A path that cannot be resolved is left out."""
     start = session.playground / _from_home(call.cwd, session)
-    found = {}
+    found, in_sandbox = {}, {}
     for given in {each.given for each in uses(call)}:
         path = _from_home(given, session)
         with suppress(OSError, ValueError, RecursionError):
             if len(path) <= MAX_LENGTH:
                 found[given] = real(start / os.path.expanduser(path))  # noqa: PTH111
+                if session.reach:
+                    in_sandbox[given] = _follow_visible_links(start / path, session)
     folders = frozenset(filter(os.path.isdir, found.values()))
-    return call._replace(real=found, folders=folders)
+    return call._replace(real=found, in_sandbox=in_sandbox, folders=folders)
+
+
+def _follow_visible_links(path: Path, session: SessionState) -> Path:
+    """Resolve `path` without looking at the disk outside the folders that the run can read."""
+    here, ahead, followed = Path("/"), list(reversed(path.parts)), 0
+    while ahead:
+        step = here.parent if (name := ahead.pop()) == ".." else here / name
+        folder = _innermost(step, session.reach)
+        is_visible = folder and session.reach[folder] != "none" and folder not in _NOT_THE_HOSTS
+        if is_visible and followed < _MAX_LINKS and os.path.islink(step):  # noqa: PTH114 (never raises)
+            ahead += reversed(step.readlink().parts)
+            followed += 1
+        else:
+            here = step
+    return here
+
+
+def _innermost(path: Path, folders: Iterable[Path]) -> Path | None:
+    return inside(path, sorted(folders, key=lambda each: -len(each.parts)))
 
 
 def _from_home(path: str, session: SessionState) -> str:
@@ -66,8 +90,10 @@ def verdicts(
 ) -> Iterator[Verdict]:
     if call.kind in (Kind.READ, Kind.WRITE) and not call.paths:
         yield deny("call.malformed", "The call names no path.")
+    # A verdict that depended on the rest of the host's disk would let a sandbox explore it.
+    resolved = call.in_sandbox if profile.is_sandboxed and session.reach else call.real
     for use in uses(call):
-        path = call.real.get(use.given)
+        path = resolved.get(use.given)
         if call.kind == Kind.SHELL:
             # A shell word may not be a path at all, so only protected paths are refused.
             if path and _is_protected(use, path, policy, profile, session):
@@ -80,7 +106,7 @@ def verdicts(
             yield _protected(use)
         else:
             if not _is_open(use, path, profile, session):
-                yield _unlisted(use, path, path in call.folders, policy)
+                yield _unlisted(use, path, call, policy)
             if use.writes and any(map(_is_secret_name, (path, Path(use.given)))):
                 refuse = deny if profile.is_sandboxed else ask
                 yield refuse("path.secret_name", f"{use.given} is named like a file of secrets.")
@@ -146,19 +172,26 @@ def _is_open(use: Use, path: Path, profile: Profile, session: SessionState) -> b
     if not (use.writes or profile.is_sandboxed):
         return True
     reach = {**session.reach, session.playground: "write"}
-    innermost = inside(path, sorted(reach, key=lambda each: -len(each.parts)))
+    innermost = _innermost(path, reach)
     modes = [reach[innermost]] if innermost else []
     modes += [each.mode for each in (*profile.listed, *session.grants) if inside(path, [each.path])]
     return "write" in modes or ("read" in modes and not use.writes)
 
 
-def _unlisted(use: Use, path: Path, is_folder: bool, policy: Policy) -> Verdict:
+def _unlisted(use: Use, path: Path, call: Call, policy: Policy) -> Verdict:
     mode = "write" if use.writes else "read"
-    for candidate in [path] if is_folder else [path.parent, path]:
-        if is_grantable(grant := Grant(candidate, mode), policy.places):
-            reason = f"{use.given} is outside the paths that this session may {mode}."
-            return ask("path.unlisted", reason)._replace(grant=grant)
-    return _protected(use._replace(searches=True))
+
+    def first_grantable(*candidates: Path) -> Grant | None:
+        grants = (Grant(each, mode) for each in candidates)
+        return next((each for each in grants if is_grantable(each, policy.places)), None)
+
+    if not first_grantable(path.parent, path):
+        return _protected(use._replace(searches=True))
+    # For a link of the host to a protected path, the request looks the same but grants nothing.
+    target = call.real[use.given]
+    grant = first_grantable(*([] if target in call.folders else [target.parent]), target)
+    reason = f"{use.given} is outside the paths that this session may {mode}."
+    return ask("path.unlisted", reason)._replace(grant=grant)
 
 
 def _is_secret_name(path: Path) -> bool:
