@@ -5,7 +5,7 @@ from contextlib import chdir
 from pathlib import Path
 
 from a2a_comms.guard import hook
-from a2a_comms.guard.hosts import installation
+from a2a_comms.guard.hosts import hook_endpoint, installation
 from a2a_comms.guard.policy import system_prompt
 from tests.support.guard import fake_secrets
 from tests.support.guard.hook_broker import names, serving
@@ -85,6 +85,33 @@ def test_every_tool_is_read_for_its_paths_and_addresses(serving, names):
     assert claude("mcp__forge__create_issue", title="A bug") == "ask wall.external"
     assert claude("mcp__a2a__send", content="Project Heron") == "deny wall.term"
     assert names == ["docs.example", "inside.example"]
+
+
+def test_a_message_stays_inside_only_if_it_is_for_the_sessions_own_agents(serving):
+    to_main = tool_event("SendMessage", to="main", message="Project Heron is done.")
+
+    assert claude("SendMessage", to="a0123456789abcdef", message="On to Project Heron.") is None
+    assert printed("claude", to_main | {"agent_id": "a0123456789abcdef"}) is None
+    assert decision_in(printed("claude", to_main)) == "deny wall.term"
+    assert claude("SendMessage", to="laptop", message="Hello") == "ask wall.external"
+    assert claude("Agent", prompt="Hello", isolation="remote") == "ask wall.external"
+    assert claude("Artifact", file_paths=["a.png", "~/.netrc"]) == "deny path.protected"
+
+
+def test_the_brokers_tools_and_a_skill_are_judged_by_who_calls_them(guard):
+    guard.write(f'[profiles.peer]\ntools = "read_only"\n[profiles.lead]\ntools = "full"{OPERATOR}')
+    guard.serve()
+
+    def in_a_run(tool, profile="peer", **arguments):
+        body = {"host": "claude", "event": tool_event(tool, **arguments)}
+        return decision_in(hook_endpoint.HOOK.handle(guard.caller(profile), body)["print"])
+
+    for name in ("progress", "ask_owner", "delegate", "image", "speech"):
+        assert in_a_run(f"mcp__guard__{name}") is None
+        assert claude(f"mcp__guard__{name}") == "ask tier.unknown"
+    assert in_a_run("StructuredOutput", answer=1) is None
+    assert in_a_run("SendMessage", "lead", to="researcher", message="Hello") is None
+    assert in_a_run("mcp__guard__other") == in_a_run("Skill", skill="a") == "deny tool.unlisted"
 
 
 def test_every_session_gets_the_rules_and_a_summary_is_doubted(serving):
@@ -212,12 +239,16 @@ def test_openclaws_tools_are_read_too(serving):
     patch = "*** Begin Patch\r\n*** Update File: ~/work/a\r\n{}*** End Patch"
 
     assert openclaw("exec", command="ls") is None
-    assert openclaw("image", image="~/cat.png", prompt="What is it?") is None
+    assert openclaw("view_image", path="~/cat.png", prompt="What is it?") is None
+    assert openclaw("ls") is openclaw("ls", path="~") is openclaw("process", action="poll") is None
     assert openclaw("edit", path="~/work/a", edits=[]) is None
     assert openclaw("apply_patch", input=patch.format("")) is None
     assert {
         openclaw("exec", command="cat id_rsa", workdir="~/.ssh"),
         openclaw("read", path="@~/.netrc"),
+        openclaw("ls", path="~/.ssh"),
+        openclaw("view_image", paths=["https://a.example/", f"file://{Path.home()}/%2Essh/a"]),
+        openclaw("message", action="send", attachments=[{"path": "~/.netrc"}]),
         openclaw("pdf", pdfs=["a.pdf", "~/.aws/b.pdf"]),
         openclaw("write", path=str(serving.folder / "SOUL.md"), content=""),
         openclaw("apply_patch", input=patch.format("*** Move to: ~/.ssh/config\r\n")),
@@ -225,4 +256,9 @@ def test_openclaws_tools_are_read_too(serving):
     assert openclaw("apply_patch", input="no paths") == "deny call.malformed"
     assert openclaw("exec", "code_mode_exec", command="ls") == "ask shell.unreadable"
     assert openclaw("web_fetch", url="http://10.0.0.1/") == "deny net.private"
+    assert openclaw("view_image", path="http://10.0.0.1/a.png") == "deny net.private"
+    assert openclaw("process", action="write", data="rm x") == "ask shell.unreadable"
+    assert openclaw("message", action="send", message="Hello") == "ask wall.external"
+    assert openclaw("computer", action="screenshot") == "ask tier.control"
+    assert openclaw("automations", action="add") == "ask tier.configure"
     assert openclaw("gateway", action="config.patch") == "ask tier.configure"

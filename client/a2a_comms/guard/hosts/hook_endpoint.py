@@ -12,7 +12,6 @@ from a2a_comms.guard.broker.http import HttpError
 from a2a_comms.guard.checks.links import links_in, unexpected_links
 from a2a_comms.guard.checks.tools import network, shell, tiers
 from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome, Verdict, ask, deny
-from a2a_comms.guard.checks.tools.external import external_tool
 from a2a_comms.guard.checks.tools.wrappers import COMPUTED
 from a2a_comms.guard.hosts import tools, wire
 from a2a_comms.guard.policy import system_prompt
@@ -27,6 +26,9 @@ AFTER_COMPACTION = (
 _LOOKUP_SECONDS = 2
 _CALM_CALLS = 10  # this many allowed calls lower a session's score by one
 _SENDING = {"send", "ask", "propose", "close", "reject"}
+_BROKER_TOOLS = {
+    f"mcp__guard__{name}" for name in ("progress", "ask_owner", "delegate", "image", "speech")
+}
 
 
 def _answer(caller: Caller, body: Body) -> Body:
@@ -48,7 +50,7 @@ def _answer(caller: Caller, body: Body) -> Body:
     except ValueError as error:
         verdict = deny("call.malformed", f"The hook's input is not usable: {error}.")
         return {"print": wire.deny_answer(host, event, str(enforce(caller, verdict, host)))}
-    return {"print": _answer_tool_call(caller, host, event, call)}
+    return {"print": _answer_tool_call(caller, host, event, _as_seen_from(caller, call))}
 
 
 def _rules(caller: Caller, host: str, event: Body) -> str:
@@ -64,6 +66,18 @@ def _rules(caller: Caller, host: str, event: Body) -> str:
         parts.append(AFTER_COMPACTION)
     caller.record("rules.given", {}, redact=False)
     return "\n".join(parts)
+
+
+def _as_seen_from(caller: Caller, call: Call) -> Call:
+    """Correct the kind of a tool that means something else inside a run."""
+    # The broker judges its own tools when they are called. Outside a run, any server could have
+    # taken the name "guard".
+    if call.tool in _BROKER_TOOLS and caller.session.kind != HOST:
+        return call._replace(kind=Kind.INERT)
+    # A sandbox has no way to any session but its own.
+    if call.tool == "SendMessage" and caller.profile.is_sandboxed:
+        return call._replace(kind=Kind.SUBAGENT)
+    return call
 
 
 def _answer_tool_call(caller: Caller, host: str, event: Body, call: Call) -> Body | None:
@@ -94,7 +108,7 @@ def _answer_tool_call(caller: Caller, host: str, event: Body, call: Call) -> Bod
 
 def _outgoing_text(call: Call) -> list[object]:
     """Return the text that a call would send to other people, which must pass the whole wall."""
-    if call.kind == Kind.REPLY or external_tool(call.tool):
+    if call.kind == Kind.REPLY or tiers.outside_action(call):
         return [call.input]
     commands = shell.parse(call.command).commands if call.kind == Kind.SHELL else []
     sending = [words for words in commands if _SENDING & {*tiers.a2a_command(words)[:1]}]

@@ -24,7 +24,14 @@ class Kind(StrEnum):
     INERT = "inert"
     MEDIA = "media"
     MEMORY = "memory"
+    #: The call starts or instructs another agent under the same hooks.
     SUBAGENT = "subagent"
+    #: The call loads a skill, which can bring files, permissions and hooks of its own.
+    SKILL = "skill"
+    #: The call sends something to other people or machines.
+    POST = "post"
+    #: The call works through a browser, another device or a service.
+    CONTROL = "control"
     #: The call changes the host's gateway, plugins or schedule.
     CONFIGURE = "configure"
     #: The call runs code in a language that the guard does not parse.

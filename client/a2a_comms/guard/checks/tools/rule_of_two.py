@@ -10,7 +10,7 @@ from a2a_comms.guard.policy.model import Policy, Profile
 from a2a_comms.guard.policy.places import inside, inside_any_case, overlap
 
 _FETCHERS = {"curl", "wget", "http", "https", "lynx", "w3m"}
-_HOSTS_MEMORY = {"memory_get", "memory_search"}
+_HOSTS_MEMORY = {"memory_get", "memory_search", "sessions_history", "sessions_search"}
 _SEARCHERS = {"grep", "rg", "find", "tar", "zip", "cp", "rsync"}
 _SHOW_PEERS_TEXT = {"ask", "contract", "contracts", "inbox", "listen", "message", "messages"}
 _SHOW_PEERS_TEXT |= {"download", "pending", "receive", "tasks", "transcript"}
@@ -22,7 +22,7 @@ def legs_gained(call: Call, policy: Policy, profile: Profile) -> str:
         return ""
     commands = _commands(call)
     untrusted = (
-        call.kind in (Kind.FETCH, Kind.WEB_SEARCH)
+        call.kind in (Kind.FETCH, Kind.WEB_SEARCH, Kind.CONTROL)
         or call.tool.lower().removeprefix("mcp__").startswith("a2a")
         or any(words[0] in _FETCHERS for words in commands)
         or any(_SHOW_PEERS_TEXT.intersection(tiers.a2a_command(words)[:1]) for words in commands)

@@ -12,7 +12,7 @@ from a2a_comms.guard.checks.tools.wrappers import COMPUTED, Words
 from a2a_comms.guard.policy.model import Profile
 
 _READ_ONLY = {Kind.READ, Kind.SEARCH, Kind.FETCH, Kind.WEB_SEARCH, Kind.INERT}
-_WRITE_LOCAL = _READ_ONLY | {Kind.WRITE, Kind.SHELL, Kind.CODE}
+_WRITE_LOCAL = _READ_ONLY | {Kind.WRITE, Kind.SHELL, Kind.CODE, Kind.SKILL}
 _TOOLS = {
     "read_only": _READ_ONLY,
     "write_local": _WRITE_LOCAL,
@@ -23,6 +23,7 @@ _ALLOWED = Verdict(Outcome.ALLOW, "tier.allow", "It changes nothing.")
 _NOTIFIED = Verdict(Outcome.NOTIFY, "tier.notify", "It is allowed, and the owner is told.")
 _DEFAULTS = dict.fromkeys([*_READ_ONLY, Kind.CONNECT], _ALLOWED) | {
     Kind.CONFIGURE: ask("tier.configure", "It changes the host's gateway, plugins or schedule."),
+    Kind.CONTROL: ask("tier.control", "It operates a browser, a device or a service."),
     Kind.UNKNOWN: ask("tier.unknown", "The guard does not know what this tool does."),
 }
 _DESTRUCTIVE = {"rm", "dd", "mkfs", "reboot", "shutdown", "poweroff", "sudo", "doas", "shred"}
@@ -32,7 +33,7 @@ _OWNER_ONLY = {"approve", "deny", "accept", "revoke", "init"}
 def verdicts(call: Call, profile: Profile) -> Iterator[Verdict]:
     if call.kind not in _TOOLS[profile.tools] | {Kind.REPLY, Kind.CONNECT}:
         yield deny("tool.unlisted", f"'{profile.tools}' tools exclude {call.tool or call.kind}.")
-    if call.kind != Kind.REPLY and (action := external_tool(call.tool)):
+    if action := outside_action(call):
         yield _external(action, profile)
     if call.kind == Kind.SHELL:
         yield from _script_verdicts(shell.parse(call.command), call.tool, profile)
@@ -40,6 +41,13 @@ def verdicts(call: Call, profile: Profile) -> Iterator[Verdict]:
         yield _policy_tier(call.tool, (), profile) or _unreadable("it is not shell code", profile)
     else:
         yield _policy_tier(call.tool, (), profile) or _DEFAULTS.get(call.kind, _NOTIFIED)
+
+
+def outside_action(call: Call) -> str | None:
+    """Return what a tool does to the outside world, by its kind or else by its name, or None."""
+    if call.kind == Kind.POST:
+        return "sends something out of this session"
+    return None if call.kind in (Kind.REPLY, Kind.SUBAGENT) else external_tool(call.tool)
 
 
 def guard_command(words: Words) -> Words:
