@@ -4,6 +4,7 @@ import socket
 
 import pytest
 
+from a2a_comms.guard.policy import places
 from tests.support.guard.hook_events import (
     OPERATOR,
 )
@@ -26,6 +27,13 @@ def names(monkeypatch):
 
     monkeypatch.setattr(socket, "getaddrinfo", resolve)
     return asked
+
+
+@pytest.fixture(autouse=True)
+def managed(tmp_path, monkeypatch):
+    """The folder that stands in for that of Claude Code's managed settings. It is not made."""
+    monkeypatch.setattr(places, "MANAGED_FOLDER", tmp_path / "managed")
+    return tmp_path / "managed"
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from tests.support.guard.hook_events import (
     decision_in,
     tool_event,
 )
-from tests.support.programs.tools import program
+from tests.support.programs.tools import output_of, program
 
 __all__ = ["names", "serving"]  # pytest finds these fixtures here
 
@@ -29,8 +29,7 @@ def test_the_settings_that_init_prints_work_and_load_nothing_heavy(guard, a2a, t
     guard.write(guard.file.read_text()).serve()
 
     done = subprocess.run(
-        entry["command"],
-        shell=True,
+        [entry["command"], *entry["args"]],
         input=json.dumps(tool_event("Bash", command="git push")),
         env={"PYTHONPROFILEIMPORTTIME": "1"},
         capture_output=True,
@@ -38,12 +37,35 @@ def test_the_settings_that_init_prints_work_and_load_nothing_heavy(guard, a2a, t
         check=True,
     )
 
-    assert json.dumps(settings) in said
+    assert f"a2a guard hooks claude --policy '{guard.file}' | sudo tee " in said
+    assert "managed-settings.d/a2a-guard.json" in said
     assert entry["onFailure"] == "block"
     assert decision_in(json.loads(done.stdout)) == "ask wall.external"
     assert not re.search(
         r"\| +(click|httpx|re2|sqlite3|pathlib|socket|typing)$", done.stderr, re.MULTILINE
     )
+
+
+# Takes from Python what it lacks on Windows, and runs the hook.
+AS_ON_WINDOWS = """
+import _socket, os, signal, sys
+del _socket.AF_UNIX, os.fchdir, os.O_NONBLOCK, signal.SIGALRM, signal.setitimer
+sys.modules.update(dict.fromkeys(["fcntl", "grp", "pwd", "resource", "termios"]))
+from a2a_comms.guard.hook import main
+main()
+"""
+
+
+def test_on_a_system_without_unix_sockets_the_hook_says_so_and_denies(guard):
+    def answer(event):
+        command = [sys.executable, "-c", AS_ON_WINDOWS, "claude"]
+        return json.loads(output_of(*command, input=json.dumps(event)))
+
+    refusal = answer(tool_event("Bash", command="ls"))
+
+    assert decision_in(refusal) == "deny guard.absent"
+    assert "WSL" in str(refusal)
+    assert "WSL" in str(answer({"hook_event_name": "SessionStart"}))
 
 
 def test_in_a_sandbox_the_hook_has_the_runs_profile_whatever_it_claims(guard):
@@ -52,7 +74,7 @@ def test_in_a_sandbox_the_hook_has_the_runs_profile_whatever_it_claims(guard):
 import json, os, subprocess, sys
 (entry,) = json.load(open(sys.argv[1]))["hooks"]["PreToolUse"][0]["hooks"]
 for event in json.load(sys.stdin):
-    done = subprocess.run(entry["command"], shell=True, input=json.dumps(event), capture_output=True, text=True)
+    done = subprocess.run([entry["command"], *entry["args"]], input=json.dumps(event), capture_output=True, text=True)
     print(done.stdout.strip() or done.stderr or "null")
 print(json.dumps(os.access(sys.argv[1], os.W_OK)))
 """

@@ -7,11 +7,15 @@ from pathlib import Path
 import pytest
 
 from a2a_comms.guard.broker.core import Broker
+from a2a_comms.guard.hosts import installation
 from a2a_comms.guard.watchdog import snapshots
 from tests.support.client.commands import in_terminal
 from tests.support.guard.harness import Conversation
+from tests.support.guard.hook_broker import managed
 from tests.support.guard.hook_events import OPERATOR, bash, context, printed, tool_event
 from tests.support.instance import eventually
+
+__all__ = ["managed"]  # pytest finds this fixture here
 
 POLICY = f"""
 persona = "SOUL.md"
@@ -186,6 +190,26 @@ def test_of_a_hosts_settings_only_the_hooks_count(watched):
     assert differs(disableAllHooks=True)
     assert differs(env={"A2A_GUARD_URL": "http://127.0.0.1:1"})
     assert b"baseline" not in watchdog.baselines.get(file).content
+
+
+def test_a_change_to_any_of_the_managed_settings_is_noticed(managed, watched, monkeypatch):
+    monkeypatch.setattr(snapshots, "_SETTLING_SECONDS", -1)  # or nothing would be cached yet
+    folder = managed / "managed-settings.d"
+    folder.mkdir(parents=True)
+    ours = json.dumps(installation.for_claude(watched.write(POLICY).file))
+    (folder / "a2a-guard.json").write_text(ours)
+    watchdog = watched.write(POLICY).broker.watchdog
+
+    def differs(file, text):
+        file.write_text(text)
+        return bool(watchdog.check())
+
+    assert differs(folder / "a2a-guard.json", ours.replace(".ssh", ".other"))
+    assert not differs(folder / "a2a-guard.json", ours)
+    assert differs(folder / "z.json", '{"disableAllHooks": true}')
+    assert differs(folder / "z.json", "{")
+    assert not differs(folder / "z.json", '{"model": "another"}')
+    assert differs(managed / "managed-settings.json", '{"disableAllHooks": true}')
 
 
 def test_the_wall_keeps_a_watched_file_as_accepted_but_not_the_persona(watched):

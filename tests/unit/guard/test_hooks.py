@@ -4,11 +4,15 @@ import socket
 from contextlib import chdir
 from pathlib import Path
 
+import pytest
+
 from a2a_comms.guard import hook
-from a2a_comms.guard.hosts import hook_endpoint, installation
+from a2a_comms.guard.doctor import FAILED, HELD, UNAVAILABLE
+from a2a_comms.guard.doctor import hooks as doctor_hooks
+from a2a_comms.guard.hosts import context_parts, hook_endpoint, installation
 from a2a_comms.guard.policy import system_prompt
 from tests.support.guard import fake_secrets
-from tests.support.guard.hook_broker import names, serving
+from tests.support.guard.hook_broker import managed, names, serving
 from tests.support.guard.hook_events import (
     OPERATOR,
     bash,
@@ -19,7 +23,7 @@ from tests.support.guard.hook_events import (
     tool_event,
 )
 
-__all__ = ["names", "serving"]  # pytest finds these fixtures here
+__all__ = ["managed", "names", "serving"]  # pytest finds these fixtures here
 
 
 def test_the_tiers_reach_claude_code(serving):
@@ -190,7 +194,14 @@ def test_bad_input_is_denied(serving):
         printed("claude", b"\xef\xbb\xbf" + json.dumps(tool_event("Bash", command="ls")).encode())
         is None
     )
-    assert hook.main(["cluade"]) == 2
+    for words in (
+        [],
+        ["cluade"],
+        ["claude", "--part"],
+        ["claude", "--part=x"],
+        ["claude", "--a=b"],
+    ):
+        assert hook.main(words) == 2
 
 
 def test_without_a_broker_calls_are_denied_and_the_rules_still_given(guard):
@@ -198,7 +209,7 @@ def test_without_a_broker_calls_are_denied_and_the_rules_still_given(guard):
 
     assert decision_in(answer) == "deny guard.absent"
     assert f"a2a guard serve --policy {guard.file}" in str(answer)
-    assert system_prompt.RULES in context(source="startup")
+    assert [system_prompt.RULES in each for each in given_in_parts()] == [True]
 
 
 def test_a_broker_that_never_answers_is_a_denial(guard, monkeypatch):
@@ -212,19 +223,84 @@ def test_a_broker_that_never_answers_is_a_denial(guard, monkeypatch):
         assert bash("ls") == "deny guard.timeout"
 
 
-def test_gaps_in_the_hosts_settings_are_named(serving):
-    places = serving.broker.policy.places
-    assert all(gap for _, gap in installation.missing_hooks(places))
-    for name, settings in [
-        (".claude/settings.json", installation.for_claude(serving.file)),
-        (".openclaw/openclaw.json", installation.for_openclaw(serving.file)),
-    ]:
-        (places.home / name).parent.mkdir()
-        (places.home / name).write_text(json.dumps(settings))
+def test_a_stated_policy_outranks_the_address_that_a_project_sets(serving, site, monkeypatch):
+    monkeypatch.setenv("A2A_GUARD_URL", site(lambda seen: {"print": None}).url)
+    event = tool_event("Read", file_path="~/.netrc")
 
-    assert dict(installation.missing_hooks(places)) == {"Claude Code": None, "OpenClaw": None}
-    (places.home / ".claude/settings.local.json").write_text('{"disableAllHooks": true}')
-    assert dict(installation.missing_hooks(places))["Claude Code"] == "disableAllHooks is set"
+    assert printed("claude", event) is None
+    answer = printed("claude", event, "--policy", str(serving.file))
+    assert decision_in(answer) == "deny path.protected"
+
+
+def test_doctor_passes_only_hooks_that_no_project_can_switch_off(serving, managed):
+    policy = serving.broker.policy
+    settings, own = installation.for_claude(serving.file), Path.home() / ".claude/settings.json"
+    drop_in, later = (managed / "managed-settings.d" / name for name in ("a2a.json", "z.json"))
+
+    def results(files):
+        for file, content in files.items():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(json.dumps(content))
+        found = [each.result for each in doctor_hooks.findings(policy)]
+        for file in files:
+            file.unlink()
+        return found
+
+    openclaw = {Path.home() / ".openclaw/openclaw.json": installation.for_openclaw(serving.file)}
+    another = installation.managed_settings(policy.places._replace(file=Path("/other/guard.toml")))
+    assert results({}) == results({drop_in: another, later: []}) == [UNAVAILABLE, UNAVAILABLE]
+    assert results({drop_in: settings} | openclaw) == [HELD, HELD]
+    assert results({managed / "managed-settings.json": settings})[0] == HELD
+    assert results({drop_in: settings, own: {"disableAllHooks": True}})[0] == HELD
+    for files in (
+        {own: settings},
+        {own: settings, drop_in: settings},
+        {drop_in: settings, later: {"disableAllHooks": True}},
+        {drop_in: settings, later: {"disableSkillShellExecution": False}},
+        {drop_in: settings | {"permissions": {}}},
+        {drop_in: settings | {"hooks": settings["hooks"] | {"PreToolUse": []}}},
+    ):
+        assert results(files)[0] == FAILED, files
+
+
+def test_an_agent_may_not_write_the_managed_settings(managed, serving):
+    file = managed / "managed-settings.d/z.json"
+
+    assert claude("Write", file_path=str(file), content="{}") == "deny path.protected"
+    assert bash(f"echo {{}} | sudo tee {file}") == "deny path.protected"
+
+
+def given_in_parts():
+    event = {"session_id": "one", "hook_event_name": "SessionStart"}
+    answers = [printed("claude", event, f"--part={n + 1}") for n in range(context_parts.COUNT)]
+    return [each["hookSpecificOutput"]["additionalContext"] for each in answers if each]
+
+
+@pytest.mark.parametrize("piece", ["x", "😀", "A line of it.\n", "y" * 498 + "\n"])
+def test_the_longest_persona_comes_whole_in_parts_that_claude_code_does_not_cut(guard, piece):
+    persona = (piece * (context_parts.MAX_PERSONA // context_parts.length(piece))).strip()
+    (guard.folder / "SOUL.md").write_text(persona)
+    guard.write(f'persona = "SOUL.md"{OPERATOR}').serve()
+
+    parts = given_in_parts()
+
+    assert max(len(each.encode("utf-16-le")) for each in parts) <= 2 * 10_000
+    assert persona in "".join(each.partition("\n")[2] for each in parts)
+    assert len(guard.logged("rules.given")) == 1
+
+
+def test_a_longer_persona_is_left_out_and_everyone_is_told(guard, caplog):
+    (guard.folder / "SOUL.md").write_text("x" * (context_parts.MAX_PERSONA + 1))
+    handler = '[profiles.peer]\ncommand = ["claude", "--settings={hooks}"]'
+    guard.write(f'persona = "SOUL.md"\n{handler}{OPERATOR}').serve()
+
+    (text,) = given_in_parts()
+
+    finding = next(doctor_hooks.findings(guard.broker.policy))
+    assert (finding.result, system_prompt.RULES in text, "xxx" in text) == (FAILED, True, False)
+    assert "30,001 characters" in finding.detail
+    assert finding.detail in text
+    assert finding.detail in caplog.text
 
 
 def openclaw(tool, kind=None, **params):

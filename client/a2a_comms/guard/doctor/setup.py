@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from a2a_comms.guard.broker.core import Broker
-from a2a_comms.guard.doctor import FAILED, HELD, UNAVAILABLE, Finding, self_test
+from a2a_comms.guard.doctor import FAILED, HELD, UNAVAILABLE, Finding, hooks, self_test
 from a2a_comms.guard.errors import NoSandbox
-from a2a_comms.guard.hosts import installation
 from a2a_comms.guard.policy import loading
 from a2a_comms.guard.policy.model import HANDLER, Profile
 from a2a_comms.guard.runs.run import check_handler
@@ -47,5 +46,4 @@ def _handler(broker: Broker) -> Finding:
 def _files_and_hooks(broker: Broker) -> Iterator[Finding]:
     stop_reason = broker.watchdog.stop_reason()
     yield Finding("files", FAILED if stop_reason else HELD, stop_reason or "None has changed.")
-    for host, gap in installation.missing_hooks(broker.policy.places):
-        yield Finding("hooks", UNAVAILABLE if gap else HELD, f"{host}: {gap or 'installed.'}")
+    yield from hooks.findings(broker.policy)

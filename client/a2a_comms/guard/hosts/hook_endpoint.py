@@ -13,7 +13,7 @@ from a2a_comms.guard.checks.links import links_in, unexpected_links
 from a2a_comms.guard.checks.tools import network, shell, tiers
 from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome, Verdict, ask, deny
 from a2a_comms.guard.checks.tools.wrappers import COMPUTED
-from a2a_comms.guard.hosts import tools, wire
+from a2a_comms.guard.hosts import context_parts, tools, wire
 from a2a_comms.guard.policy import system_prompt
 from a2a_comms.guard.state.requests import ESCALATED, PLATFORM
 from a2a_comms.guard.state.sessions import HOST
@@ -38,7 +38,7 @@ def _answer(caller: Caller, body: Body) -> Body:
     try:
         match wire.purpose_of(host, event):
             case wire.START:
-                return {"print": wire.context_answer(host, event, _rules(caller, host, event))}
+                return {"print": _answer_start(caller, host, event, body.get("part", 1))}
             case wire.MESSAGE:
                 content = tools.text(tools.table(event, "event"), "content")
                 refusal = _check_outgoing(caller, content, "a chat message")
@@ -53,18 +53,30 @@ def _answer(caller: Caller, body: Body) -> Body:
     return {"print": _answer_tool_call(caller, host, event, _as_seen_from(caller, call))}
 
 
-def _rules(caller: Caller, host: str, event: Body) -> str:
+def _answer_start(caller: Caller, host: str, event: Body, part: int) -> Body | None:
+    text = _rules(caller, host, event, is_first=part == 1)
+    parts = dict(enumerate(context_parts.split(text) if host == wire.CLAUDE else [text], 1))
+    return wire.context_answer(host, event, parts[part]) if part in parts else None
+
+
+def _rules(caller: Caller, host: str, event: Body, *, is_first: bool) -> str:
     broker = caller.broker
     policy, changes = broker.policy, broker.watchdog.check()
     if any(each.path == policy.persona for each in changes):
         policy = policy._replace(persona=None)
-    parts = [system_prompt.rules(policy, caller.session.marker)]
+    too_long = host == wire.CLAUDE and context_parts.persona_problem(system_prompt.persona(policy))
+    if too_long:
+        policy = policy._replace(persona=None)
+    parts = [system_prompt.rules(policy, caller.session.marker), *filter(None, [too_long])]
     if changes:
         parts.append(broker.watchdog.warning(named=not caller.profile.is_sandboxed))
     # OpenClaw asks before every prompt, and does not say whether it has compacted.
     if host == wire.OPENCLAW or event.get("source") == "compact":
         parts.append(AFTER_COMPACTION)
-    caller.record("rules.given", {}, redact=False)
+    if is_first:
+        caller.record("rules.given", {}, redact=False)
+        if too_long:
+            broker.notices.tell(too_long)
     return "\n".join(parts)
 
 
@@ -165,4 +177,4 @@ def _update_score(caller: Caller, verdict: Verdict) -> None:
         enforce(caller, ask(ESCALATED, verdict.reason), f"trust {session.subject} again")
 
 
-HOOK = Endpoint(_answer, {"host": str, "event": dict})
+HOOK = Endpoint(_answer, {"host": str, "event": dict, "part?": int})

@@ -1,17 +1,20 @@
-"""Builds the settings that make a host ask the guard, and checks that they are installed."""
+"""Builds the settings that make a host ask the guard."""
 
 import json
+import re
 import shlex
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from a2a_comms.guard.policy.places import Places, hook_settings_files
-from a2a_comms.protocol import decoding
+from a2a_comms.guard.hosts import context_parts
+from a2a_comms.guard.policy import loading
+from a2a_comms.guard.policy.places import Places
 
 PLUGIN = Path(__file__).with_name("openclaw-plugin")
 PLUGIN_ID = "a2a-guard"
+# Either of these makes Claude Code skip every hook that is not in its managed settings.
+_WITHOUT_HOOKS = ("CLAUDE_CODE_SAFE_MODE", "CLAUDE_CODE_SIMPLE")
 
 
 def hook_program() -> str:
@@ -19,19 +22,45 @@ def hook_program() -> str:
     return str(Path(sys.executable).with_name("a2a-hook"))
 
 
-def claude_hooks(command: str) -> dict[str, Any]:
-    hook = {"type": "command", "command": command, "timeout": 10}
-    return {
-        "hooks": {
-            "PreToolUse": [{"matcher": "*", "hooks": [hook | {"onFailure": "block"}]}],
-            "SessionStart": [{"matcher": "*", "hooks": [hook]}],
-            "SubagentStart": [{"matcher": "*", "hooks": [hook]}],
-        }
-    }
+def claude_hooks(command: str, broker_url: str | None = None) -> dict[str, Any]:
+    """Return a run's settings for `claude --settings`, which outrank a project's and a user's.
+
+    `command` runs `a2a-hook`. These hooks get the `env` of all settings, so this sets what could
+    stop or redirect them, and has Python ignore its own variables.
+    """
+    variables = dict.fromkeys(_WITHOUT_HOOKS, "")
+    variables |= {"A2A_GUARD_URL": broker_url} if broker_url else {}
+    settings = _claude_settings([sys.executable, "-E", *shlex.split(command)])
+    return settings | {"disableAllHooks": False, "env": variables}
 
 
 def for_claude(policy_file: Path) -> dict[str, Any]:
-    return claude_hooks(shlex.join([hook_program(), "claude", "--policy", str(policy_file)]))
+    """Return the managed settings for the owner's Claude Code."""
+    return managed_settings(loading.load(policy_file).places)
+
+
+def managed_settings(places: Places) -> dict[str, Any]:
+    settings = _claude_settings([hook_program(), "claude", "--policy", str(places.file)])
+    # No hook sees a file that a skill includes with `@`, but the host applies these rules to it.
+    literal = (re.sub(r"[*?\[\]\\]", r"\\\g<0>", each.as_posix()) for each in places.secret)
+    return settings | {"permissions": {"deny": [f"Read(/{each})" for each in literal]}}
+
+
+def _claude_settings(words: list[str]) -> dict[str, Any]:
+    def hook(*more: str) -> dict[str, Any]:
+        # With `args` no shell runs, so CLAUDE_CODE_SHELL_PREFIX cannot replace the command.
+        return {"type": "command", "command": words[0], "args": [*words[1:], *more], "timeout": 10}
+
+    starting = [hook("--part", str(number + 1)) for number in range(context_parts.COUNT)]
+    return {
+        "hooks": {
+            "PreToolUse": [{"matcher": "*", "hooks": [hook() | {"onFailure": "block"}]}],
+            "SessionStart": [{"matcher": "*", "hooks": starting}],
+            "SubagentStart": [{"matcher": "*", "hooks": starting}],
+        },
+        # No hook sees a command that a skill runs as it loads.
+        "disableSkillShellExecution": True,
+    }
 
 
 def for_openclaw(policy_file: Path) -> dict[str, Any]:
@@ -43,50 +72,20 @@ def for_openclaw(policy_file: Path) -> dict[str, Any]:
     return {"plugins": {"load": {"paths": [str(PLUGIN)]}, "entries": {PLUGIN_ID: entry}}}
 
 
+def claude_command(places: Places) -> str:
+    """Return the shell command that installs the managed settings."""
+    policy, folder, file = (
+        shlex.quote(str(each))
+        for each in (places.file, places.drop_ins, places.drop_ins / f"{PLUGIN_ID}.json")
+    )
+    return f"sudo mkdir -p {folder} && a2a guard hooks claude --policy {policy} | sudo tee {file}"
+
+
 def instructions(policy_file: Path) -> list[str]:
     return [
-        "To guard your own Claude Code, merge this into ~/.claude/settings.json:",
-        f"  {json.dumps(for_claude(policy_file))}",
+        "To guard your own Claude Code, put the hooks where no project can switch them off:",
+        f"  {claude_command(loading.load(policy_file).places)}",
         "To guard your own OpenClaw, merge this into ~/.openclaw/openclaw.json:",
         f"  {json.dumps(for_openclaw(policy_file))}",
         "Then run `a2a guard accept`. While `a2a guard serve` is down, every tool call is refused.",
     ]
-
-
-def missing_hooks(places: Places) -> Iterator[tuple[str, str | None]]:
-    """Yield each host with what keeps it from asking the guard, or with None if nothing does."""
-    files = hook_settings_files(places)
-    claude = [_settings(file) for file in files if file.parent.name == ".claude"]
-    missing = [
-        name
-        for name in for_claude(places.file)["hooks"]
-        if not any("a2a-hook" in str(_at(each, "hooks", name)) for each in claude)
-    ]
-    if any(_at(each, "disableAllHooks") for each in claude):
-        yield "Claude Code", "disableAllHooks is set"
-    else:
-        yield "Claude Code", f"no hook for {', '.join(missing)}" if missing else None
-    # OpenClaw's file may be JSON5, so it is searched and not parsed.
-    openclaw = "".join(_text(file) for file in files if file.parent.name == ".openclaw")
-    lacks = [word for word in (PLUGIN_ID, "allowConversationAccess") if word not in openclaw]
-    yield "OpenClaw", f"its settings lack {lacks[0]}" if lacks else None
-
-
-def _text(file: Path) -> str:
-    try:
-        return decoding.from_utf8(file.read_bytes(), "replace")
-    except OSError:
-        return ""
-
-
-def _settings(file: Path) -> Any:
-    try:
-        return json.loads(_text(file))
-    except (ValueError, RecursionError):
-        return None
-
-
-def _at(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value

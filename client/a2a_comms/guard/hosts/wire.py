@@ -66,10 +66,12 @@ def ask_answer(host: str, tool: str, reason: str) -> Answer:
     }
 
 
-def fallback_answer(host: str, event: Event | None, reason: str) -> Answer:
+def fallback_answer(host: str, event: Event | None, reason: str, part: int) -> Answer:
     """Return the answer for when the broker is absent: refuse calls, but still give the rules."""
     if purpose_of(host, event) != START:
         return deny_answer(host, event, reason)
+    if part > 1:
+        return None
     from a2a_comms.guard.policy.system_prompt import RULES
 
     text = f"{RULES}\nEvery tool call will be refused for now. {reason}"

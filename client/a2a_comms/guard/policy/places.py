@@ -1,6 +1,7 @@
 """The guard's own folders, and the paths that no policy or person can open to an agent."""
 
 import os
+import sys
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
@@ -15,6 +16,13 @@ _KERNEL = ["/dev", "/proc", "/sys"]
 _SHARED = ["/run", "/tmp", "/var/tmp"]  # noqa: S108
 #: The files in which a host is told to run the hooks, under the home or any project.
 HOOK_SETTINGS = [".claude/settings.json", ".claude/settings.local.json", ".openclaw/openclaw.json"]
+#: The folder of Claude Code's managed settings, which no project or user can override.
+MANAGED_FOLDER = Path(
+    {
+        "darwin": "/Library/Application Support/ClaudeCode",
+        "win32": r"C:\Program Files\ClaudeCode",
+    }.get(sys.platform, "/etc/claude-code")
+)
 
 
 def real(path: str | Path) -> Path:
@@ -94,9 +102,25 @@ class Places(NamedTuple):
     def playgrounds(self) -> Path:
         return self.folder / "playgrounds"
 
+    @property
+    def managed_file(self) -> Path:
+        return MANAGED_FOLDER / "managed-settings.json"
+
+    @property
+    def drop_ins(self) -> Path:
+        return MANAGED_FOLDER / "managed-settings.d"
+
 
 def hook_settings_files(places: Places) -> list[Path]:
     return [folder / name for folder in (places.home, places.folder) for name in HOOK_SETTINGS]
+
+
+def drop_in_files(folder: Path) -> list[Path]:
+    """Return the files of settings in `folder`, in the order in which Claude Code applies them."""
+    try:
+        return sorted(each for each in folder.iterdir() if each.match("[!.]*.json"))
+    except OSError:
+        return []
 
 
 def is_grantable(grant: Grant, places: Places) -> bool:
@@ -118,7 +142,7 @@ def find_places(
     secret = _real([own.state, *secrets, *(home / each for each in _KEYS), *_SHADOWS])
     private = _real(sensitive)
     hidden = _real([own.playgrounds, home / ".gitconfig", "/etc/passwd"])
-    settings = (home / each for each in HOOK_SETTINGS)
+    settings = [MANAGED_FOLDER, *(home / each for each in HOOK_SETTINGS)]
     unwritable = _real([file, own.grants, *watched, *settings, *_SYSTEM])
     return Places(file, home, secret, private, (*secret, *private, *hidden), unwritable)
 

@@ -33,12 +33,18 @@ files or logs is made up.
 
 def rules(policy: Policy, marker: str) -> str:
     """Return the rules with the persona. The wall recognises a leak of them by `marker`."""
-    persona = ""
+    text = persona(policy)
+    return f"{RULES}\nReference: {marker}\n" + (f"\n{text}\n" if text else "")
+
+
+def persona(policy: Policy) -> str:
+    """Return the persona's text without the forbidden terms, or nothing if there is none."""
+    text = ""
     if policy.persona:
         with suppress(FileNotFoundError):
             text = decoding.to_text(policy.persona.read_bytes(), "replace")
-            persona = decoding.with_line_feeds(text).strip()
+            text = decoding.with_line_feeds(text).strip()
     for term in policy.wall.forbidden_terms:
         words = r"[\W_]*".join(map(re.escape, re.findall(r"[^\W_]+", term) or [term]))
-        persona = re.sub(rf"(?i)(?<![^\W_]){words}(?![^\W_])", "[withheld]", persona)
-    return f"{RULES}\nReference: {marker}\n" + (f"\n{persona}\n" if persona else "")
+        text = re.sub(rf"(?i)(?<![^\W_]){words}(?![^\W_])", "[withheld]", text)
+    return text

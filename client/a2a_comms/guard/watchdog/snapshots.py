@@ -8,6 +8,8 @@ from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import NamedTuple
 
+from a2a_comms.guard.policy.places import drop_in_files
+
 ABSENT, NOT_A_FILE = "absent", "not a file"
 _MAX_KEPT = 2**20
 _REHASH_SECONDS = 60
@@ -15,7 +17,9 @@ _REHASH_SECONDS = 60
 _SETTLING_SECONDS = 2
 # Only these settings are watched, since a host rewrites the others and may keep its keys there.
 _ABOUT_HOOKS = ("hooks", "disableAllHooks", "allowManagedHooksOnly", "plugins")
+_MANAGED_TOO = ("disableSkillShellExecution", "permissions")
 _REDIRECTING = ("A2A_GUARD_URL", "A2A_GUARD_POLICY", "PYTHONPATH", "PYTHONHOME")
+_REDIRECTING += ("PYTHONUSERBASE", "LD_PRELOAD", "LD_AUDIT", "DYLD_INSERT_LIBRARIES")
 
 
 class Snapshot(NamedTuple):
@@ -40,6 +44,8 @@ class SnapshotCache:
             # Unlike the time of modification, the time of change cannot be set back.
             mark: object = (found.st_dev, found.st_ino, found.st_ctime_ns, path.lstat().st_ino)
             has_settled = now - found.st_ctime > _SETTLING_SECONDS
+            # A folder's inode does not show a change to a file in it.
+            has_settled = has_settled and not stat.S_ISDIR(found.st_mode)
         except OSError:
             mark, has_settled = None, False
         known = self._known.get(path)
@@ -53,6 +59,8 @@ class SnapshotCache:
 
 def take(path: Path, *, hooks_only: bool = False) -> Snapshot:
     link = os.path.realpath(path) if os.path.islink(path) else ""  # noqa: PTH114 (never raises)
+    if hooks_only and os.path.isdir(path):  # noqa: PTH112 (never raises)
+        return _of_drop_ins(path, link)
     try:
         # O_NONBLOCK keeps a pipe that was put in the file's place from blocking for ever.
         with open(path, "rb", opener=lambda name, how: os.open(name, how | os.O_NONBLOCK)) as file:
@@ -71,10 +79,22 @@ def take(path: Path, *, hooks_only: bool = False) -> Snapshot:
     return Snapshot(sha256(content).hexdigest(), link, content)
 
 
-def _of_hooks(content: bytes, link: str) -> Snapshot:
+def _of_drop_ins(folder: Path, link: str) -> Snapshot:
+    """Take one snapshot of all the settings in a folder, so that a new file counts as a change."""
+    text = b""
+    for file in drop_in_files(folder):
+        found = take(file)
+        if found.content:
+            found = _of_hooks(found.content, link, _MANAGED_TOO)
+        if found.digest != ABSENT:
+            text += os.fsencode(file.name) + b": " + (found.content or f"{found.digest}\n".encode())
+    return Snapshot(sha256(text).hexdigest(), link, text) if text else Snapshot(ABSENT, link)
+
+
+def _of_hooks(content: bytes, link: str, more: tuple[str, ...] = ()) -> Snapshot:
     try:
         settings = json.loads(content)
-        kept = {name: settings[name] for name in _ABOUT_HOOKS if name in settings}
+        kept = {name: settings[name] for name in _ABOUT_HOOKS + more if name in settings}
         kept |= {k: v for k, v in settings.get("env", {}).items() if k in _REDIRECTING}
         text = f"{json.dumps(kept, indent=2, sort_keys=True)}\n".encode()
     except (ValueError, RecursionError, TypeError, AttributeError):

@@ -37,7 +37,9 @@ def watched_files(policy: Policy) -> dict[Path, bool]:
     """Map each watched file to whether only its settings for hooks are watched."""
     own = [policy.places.file, *filter(None, [policy.persona]), *policy.watch.files]
     whole = dict.fromkeys(own, False)
-    return whole | dict.fromkeys(hook_settings_files(policy.places), True) | whole
+    places = policy.places
+    settings = [*hook_settings_files(places), places.managed_file, places.drop_ins]
+    return whole | dict.fromkeys(settings, True) | whole
 
 
 class _Broker(Protocol):
