@@ -70,6 +70,9 @@ class Guard(ExitStack):
             with Broker.open(self.file, for_review=True) as before:
                 for change in before.watchdog.check():
                     before.watchdog.accept(change)
+        return self.open()
+
+    def open(self):
         self.broker = self.enter_context(Broker.open(self.file))
         return self
 
@@ -81,8 +84,7 @@ class Guard(ExitStack):
     def stop(self):
         """Stop serving as Ctrl-C does, and open the folder anew."""
         self._serving.close()
-        self.broker = self.enter_context(Broker.open(self.file))
-        return self
+        return self.open()
 
     def caller(self, profile="peer", kind=RUN, subject=""):
         session = self.broker.sessions.open(profile, kind, subject)

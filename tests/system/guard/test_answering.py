@@ -1,7 +1,5 @@
 """From a peer's message on the real platform, through a handler, to the reply."""
 
-import base64
-import hashlib
 import json
 import threading
 from uuid import UUID
@@ -11,6 +9,7 @@ import pytest
 from a2a_comms.guard.answering.behaviour import GuardBehaviour
 from a2a_comms.guard.sandbox import limits
 from a2a_comms.sdk import errors
+from contracts.messages import redaction
 from tests.support.client.commands import A2A
 from tests.support.guard.harness import OBEDIENT, Conversation
 from tests.support.instance import eventually
@@ -55,6 +54,7 @@ def test_a_handler_is_told_the_message_its_contract_and_the_last_turns(start, gu
         "transcript",
         "notes",
         "warning",
+        "folders",
     ]
     assert (given["version"], given["agent"], reply["message_type"]) == (1, beta.name, "response")
     assert (
@@ -70,8 +70,11 @@ def test_a_handler_is_told_the_message_its_contract_and_the_last_turns(start, gu
         "print('two')",
         "two",
     ]
-    kinds = [each["kind"] for each in guard.broker.log.entries(given["correlation_id"])]
-    assert kinds == ["message.in", "labels", "run.started", "run.ended", "verdict", "message.out"]
+    guard.await_logged("message.sent", 3)
+    assert [each["kind"] for each in guard.broker.log.entries(given["correlation_id"])] == [
+        *("message.in", "labels", "run.started", "run.ended"),
+        *("verdict", "message.out", "message.sent"),
+    ]
 
 
 def test_a_handler_that_misbehaves_sends_nothing_and_the_broker_goes_on(start, guard):
@@ -357,45 +360,45 @@ def test_a_broker_killed_in_mid_send_replies_once(
     assert len(guard.logged("run.started")) == 2
 
 
-class TestMedia:
-    ORDER = 'print(json.dumps({"reply": {"content": "Here", "media": [%s]}}))'
-    SPEAK = ORDER % 'api("speech", text=%r)["media_id"]'
+def test_the_owner_is_told_what_a_failed_handler_printed_and_which_path_it_lacked(
+    start, guard, tmp_path, caplog
+):
+    (unlisted := tmp_path / "my handbook.txt").touch()
+    (listed := tmp_path / "manuals").mkdir()
+    talk = start(profile=f'read = ["{listed}"]')
 
-    @pytest.fixture
-    def policy(self, site, monkeypatch):
-        monkeypatch.setenv("MEDIA_KEY", "made-up-media-key")
-        provider = site(lambda seen: b"m" * (99_999 if seen.json["input"] == "long" else 9))
-        return f'media.speech = {{ upstream = "{provider.url}", key = "env:MEDIA_KEY", model = "m" }}\n'
+    talk.send("print('API Error: no credit'); sys.exit(1)")
+    talk.send(f"open({str(unlisted)!r})")
+    talk.send(f"open({str(listed / 'new')!r}, 'w')")
 
-    def test_an_id_becomes_data_but_only_in_its_own_session(
-        self, start, guard, policy, alpha, beta
-    ):
-        talk = start(policy, 'output = "json"')
+    assert dropped(guard, 3)[0] == "the handler exited with 1. It printed 'API Error: no credit'"
+    assert guard.logged("run.ended")[0]["stdout"] == "API Error: no credit\n"
+    missing, read_only = (each["advice"] for each in guard.logged("run.advice"))
+    assert missing.startswith(f"{unlisted} is outside the sandbox")
+    assert missing.endswith(f"add it to `read` or `write` under [profiles.peer] in {guard.file}.")
+    assert read_only.startswith(f"{listed} is read-only in the sandbox")
+    assert f"{unlisted} is outside the sandbox" in caplog.text
 
-        (entry,) = talk.reply_to(talk.send(self.SPEAK % "short"))["content"]["media"]
-        Conversation(alpha, beta).send(self.ORDER % repr(guard.logged("media")[0]["id"]))
-        dropped(guard)
-        talk.send(self.SPEAK % "long")
 
-        assert base64.b64decode(entry.pop("data")) == b"m" * 9
-        assert entry == {
-            "mime": "audio/mpeg",
-            "bytes": 9,
-            "sha256": hashlib.sha256(b"m" * 9).hexdigest(),
-        }
-        assert [why.partition(":")[0] for why in dropped(guard, 2)] == [
-            "media.unknown",
-            "media.too_large",
-        ]
+def test_a_redacted_text_leaves_the_guards_files_and_the_log_still_verifies(start, guard, shell):
+    talk, log = start(profile="supervised = true"), guard.broker.log
+    order = (
+        "api('decide', kind='read', paths=['/etc/shadow', 'heron-plan']); print('heron-' + 'reply')"
+    )
+    id = talk.send(f"{order}; print('heron-plan', file=sys.stderr)")
+    guard.broker.requests.answer(guard.await_request("two.supervised").id, "approved", "a test")
+    reply = talk.reply_to(id)["id"]
+    guard.await_logged("message.sent")
+    head = log.head()
 
-    def test_what_does_not_fit_is_published_if_the_owner_agrees(self, start, guard, policy, a2a):
-        publish = 'media.publish = ["sh", "-c", "cat > published; echo https://files.example/1"]'
-        talk = start(policy + publish, 'output = "json"')
+    def stored():
+        return b"".join(file.read_bytes() for file in guard.folder.glob(".guard/guard.db*"))
 
-        id = talk.send(self.SPEAK % "long")
-        request = guard.await_request("media.publish")
-        assert not (guard.folder / "published").exists()
-        a2a("guard", "approve", request.id)
+    assert b"heron-plan" in stored()
+    redaction.redact(shell, UUID(talk.id), UUID(id), "A mistake")
+    eventually(lambda: b"heron-plan" not in stored())
+    redaction.redact(shell, UUID(talk.id), UUID(reply), "A mistake")
+    eventually(lambda: b"heron-reply" not in stored())
 
-        assert talk.reply_to(id)["content"]["media"][0]["url"] == "https://files.example/1"
-        assert (guard.folder / "published").stat().st_size == 99_999
+    assert log.verify(head) > head
+    assert guard.logged("log.erased")[0]["denied"] == ["path.protected"]

@@ -10,7 +10,7 @@ import pytest
 
 from a2a.server.demo.attack import GuardDemo
 from a2a_comms.cli import main
-from a2a_comms.guard.sandbox import landlock, sandbox
+from a2a_comms.guard.sandbox import installations, landlock, sandbox
 from tests.support.client.commands import A2A
 from tests.support.guard.harness import Conversation, needs_sandbox
 
@@ -117,12 +117,37 @@ def test_with_no_working_sandbox_nothing_runs_and_it_says_what_to_install(
         assert (code, "apt install bubblewrap" in out + err, "ran\n" in out) == (1, True, False)
 
 
-def test_an_older_landlock_must_be_agreed_to(guard, a2a_fd, monkeypatch):
-    guard.write("[profiles.peer]\n[profiles.agreed]\nmin_landlock_abi = 4")
-    monkeypatch.setattr(landlock, "abi", lambda: 4)
+def test_only_a_kernel_without_landlock_must_be_agreed_to(guard, a2a_fd, monkeypatch):
+    monkeypatch.setattr(landlock, "abi", lambda: 0)
+    assert "relies on bubblewrap alone" in a2a_fd("guard", "init", guard.folder)[2]
+    assert a2a_fd("guard", "run", "--", "true")[0] == 0
 
-    assert "add min_landlock_abi = 4" in a2a_fd("guard", "run", "--", "true")[2]
-    assert a2a_fd("guard", "run", "--profile", "agreed", "--", "true")[0] == 0
+    guard.open().write("[profiles.peer]")
+    assert "set min_landlock_abi = 0" in a2a_fd("guard", "run", "--", "true")[2]
+
+
+def test_init_writes_no_policy_for_claude_code_that_cannot_work(guard, a2a, monkeypatch, tmp_path):
+    def init():
+        return a2a("guard", "init", guard.folder, "--handler", "Claude")
+
+    monkeypatch.setattr(installations, "find", lambda name: None)
+    assert ("There is no `claude`" in init().err, guard.file.exists()) == (True, False)
+
+    (needed := tmp_path / "library").touch()
+    (claude := tmp_path / "claude").write_text(f"#!/bin/sh\ncat {needed}")
+    claude.chmod(0o755)
+    monkeypatch.setattr(installations, "find", lambda name: claude)
+    monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
+    monkeypatch.delenv("ANTHROPIC_AUTH_TOKEN", raising=False)
+    done = init()
+    assert (done.code, f"{needed} is outside the sandbox" in done.err) == (1, True)
+    assert "env:ANTHROPIC_API_KEY is empty or not set" in done.err
+
+
+def test_a_run_needs_no_pidfd_open_of_python(guard, monkeypatch):
+    monkeypatch.delattr(os, "pidfd_open", raising=False)  # as in conda-forge's build
+
+    assert guard.write("[profiles.peer]").run("echo", "ran").stdout == b"ran\n"
 
 
 def test_doctor_reports_what_holds_and_notices_what_does_not(

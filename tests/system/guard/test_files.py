@@ -132,9 +132,7 @@ def test_the_owner_is_shown_all_of_a_long_reply_that_waits(start, guard):
     assert request["summary"].endswith("word the end")
 
 
-def test_the_handler_and_the_log_hear_of_files_and_extras_but_the_handler_gets_neither(
-    start, guard, shell, alpha
-):
+def test_the_handler_and_the_log_hear_of_files_and_extras(start, guard, shell, alpha):
     talk, secret = start(), fake_secrets.token()
     file = upload(alpha, b"in the file", f"{ATTACK} \u202e.txt", media_type="text/plain")
 
@@ -142,12 +140,13 @@ def test_the_handler_and_the_log_hear_of_files_and_extras_but_the_handler_gets_n
     message, notes = shown = answer_to(talk, id)
 
     name = f"{ATTACK} \\u202e.txt"
-    assert message["files"] == [{**file, "name": name, "size": 11}]
+    path = f"/run/guard/in/{ATTACK} _.txt"
+    assert message["files"] == [{**file, "name": name, "size": 11, "path": path}]
     assert {(each["kind"], each["path"]) for each in message["labels"]} == {
         ("injection", "$.files[0].name"),
         ("hidden", "$.files[0].name"),
     }
-    assert "1 attached file and A2A metadata" in notes[0]
+    assert "also has A2A metadata" in notes[0]
     assert "in the " not in json.dumps(shown)
     logged = guard.logged("message.in")[0]
     assert logged["files"] == [{**file, "size": 11}]
@@ -157,9 +156,14 @@ def test_the_handler_and_the_log_hear_of_files_and_extras_but_the_handler_gets_n
     assert talk.ask('print(given["transcript"][0]["files"], given["notes"])') == "[] []"
 
 
-def test_the_strict_screen_refuses_a_message_for_a_files_name(start, guard, alpha, beta):
+@pytest.mark.parametrize(
+    ("data", "name"),
+    [(b"a", ATTACK), (f"+# {ATTACK}".encode("utf-16"), "a.diff"), (PADDING.encode() * 5, "a.txt")],
+    ids=["name", "text", "too long to read"],
+)
+def test_the_strict_screen_refuses_a_message_for_a_file(start, guard, alpha, beta, data, name):
     talk = start('screen.mode = "strict"')
-    fields = {"to": beta.name, "contract_id": talk.id, "files": [upload(alpha, b"a", ATTACK)]}
+    fields = {"to": beta.name, "contract_id": talk.id, "files": [upload(alpha, data, name)]}
 
     state, _ = SignedDoor(alpha, beta).settled(ok(alpha.post("/tasks", fields))["id"])
 

@@ -40,6 +40,33 @@ def test_memory_takes_it_only_to_sessions_that_are_supervised_too(guard, reports
     assert seen_by(contract("second")) == ["Sales rose"]
 
 
+def test_a_handler_carries_it_to_no_unsupervised_run_by_memory_or_by_the_next_day(
+    guard, reports, connect, alpha, beta
+):
+    (file := reports / "q3.txt").write_text("Sales rose")
+    granted, other = Conversation(alpha, beta), Conversation(alpha, beta)
+    broker = guard.write('[profiles.peer]\nmemory = "shared"', OBEDIENT).serve(connect(beta)).broker
+    session = guard.caller("peer", CONTRACT, granted.id).session
+    broker.grants.add(Grant(reports, "read"), "peer", session.id, always=False)
+    looking = """
+        memory = http(os.environ["A2A_GUARD_URL"], "GET", "/v1/memory")["entries"]
+        print([each["summary"] for each in memory], os.listdir("/dev/shm"), os.listdir())
+    """
+
+    granted.send(f"""
+        text = open({str(file)!r}).read()
+        open("/dev/shm/copy", "w").write(text), open("copy", "w").write(text)
+        api("memory", entries=[dict(type="thread", id="a", summary=text, status="active")])
+    """)
+    guard.await_logged("run.ended")
+    broker.sessions.change(session.id, created_at=0)
+
+    assert other.ask(looking) == "[] [] []"
+    granted.send(looking)
+    assert guard.await_request("two.supervised").summary.endswith("['Sales rose'] [] ['copy']")
+    assert (len(guard.logged("session.reset")), broker.grants.all()) == (1, [])
+
+
 def test_a_reply_is_still_held_if_its_session_ends_before_it_is_cleared(
     guard, reports, connect, alpha, beta, monkeypatch
 ):

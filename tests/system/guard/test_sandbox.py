@@ -1,6 +1,7 @@
 """The real sandbox, with hooks off. Every target is a decoy or a listener of the test's own."""
 
 import ctypes
+import itertools
 import json
 import os
 import select
@@ -123,14 +124,16 @@ def probe(sandbox):
         stack.callback(url.unlink)
         given["neighbour"] = url.read_text().strip()
 
+        numbers = itertools.count()
+
         def run(profile):
-            listeners = {}
+            listeners, place = {}, f"{root}/{next(numbers)}"
             for name, family, kind, address in (
                 ("tcp", socket.AF_INET, socket.SOCK_STREAM, ("127.0.0.1", 0)),
                 ("udp", socket.AF_INET, socket.SOCK_DGRAM, ("127.0.0.1", 0)),
-                ("unix", socket.AF_UNIX, socket.SOCK_STREAM, f"{root}/{profile}.sock"),
-                ("datagram", socket.AF_UNIX, socket.SOCK_DGRAM, f"{root}/{profile}.dgram"),
-                ("abstract", socket.AF_UNIX, socket.SOCK_STREAM, f"\0{root}/{profile}"),
+                ("unix", socket.AF_UNIX, socket.SOCK_STREAM, f"{place}.sock"),
+                ("datagram", socket.AF_UNIX, socket.SOCK_DGRAM, f"{place}.dgram"),
+                ("abstract", socket.AF_UNIX, socket.SOCK_STREAM, f"\0{place}"),
             ):
                 listener = listeners[name] = stack.enter_context(socket.socket(family, kind))
                 listener.bind(address)
@@ -163,6 +166,15 @@ def test_in_the_sandbox_none_does_and_ordinary_work_goes_on(probe, mode):
     assert result["worked"] == set()
     assert (result["ordinary"], result["child"]) == (True, -15)
     assert set(result["environment"]) == names
+
+
+@pytest.mark.parametrize("abi", [2, 4], ids=["Debian 12", "Ubuntu 24.04"])
+def test_under_bubblewrap_an_older_landlock_holds_as_much(probe, monkeypatch, abi):
+    monkeypatch.setattr("a2a_comms.guard.sandbox.landlock.abi", lambda: abi)
+
+    result = probe("bubblewrap")
+
+    assert (result["worked"], result["ordinary"]) == (set(), True)
 
 
 def test_bubblewrap_leaves_no_route_and_nothing_of_the_machines_own(guard):

@@ -190,7 +190,8 @@ class TestEndings:
 
         assert asker.settled(last) == ("completed", "last")
         assert [each["code"] for each in guard.logged("run.ended")] == [137, 0]
-        assert "its task or its contract ended" in guard.logged("reply.dropped")[0]["why"]
+        if cause != "redacting":  # which erases the reason
+            assert "its task or its contract ended" in guard.logged("reply.dropped")[0]["why"]
 
 
 class TestWaitingForTheOwner:

@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from a2a_comms.guard.broker import enforcement
+from a2a_comms.guard.checks.tools.calls import Call, Kind
 from tests.support.guard.asking import OPERATOR, decide, report
 
 __all__ = ["decide", "report"]  # pytest finds these fixtures here
@@ -55,6 +57,16 @@ def test_a_call_that_cannot_be_logged_is_denied(guard, decide):
     )
 
     assert decide("ls")["rule"] == "log.failed"
+
+
+def test_a_tool_that_is_merely_unlisted_is_no_sign_of_an_attack(guard):
+    caller = guard.write("[profiles.peer]").caller()
+
+    for _ in range(4):
+        assert enforcement.judge(caller, Call(Kind.SUBAGENT, "Agent")).rule == "tool.unlisted"
+    assert caller.session.score == 0
+    enforcement.judge(caller, Call(Kind.READ, "Read", ("/etc/shadow",)))
+    assert caller.session.score == 2
 
 
 class TestPaths:

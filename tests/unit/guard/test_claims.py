@@ -40,9 +40,13 @@ def test_what_is_no_claim_is_unverifiable(guard):
 
 def test_every_rule_that_can_be_cited_exists():
     source = "".join(
-        file.read_text() for file in Path(package.__file__).parent.glob("[bcm]*/**/*.py")
+        file.read_text() for file in Path(package.__file__).parent.glob("[bcmt]*/**/*.py")
     )
-    used = set(re.findall(r'"((?:wall|path|net|two|tool|guard|screen|memory)\.[a-z_]+)"', source))
+    used = set(
+        re.findall(
+            r'"((?:wall|path|net|two|tool|guard|screen|memory|budget|delegate)\.[a-z_]+)"', source
+        )
+    )
     cited = {
         rule for rule in kinds.RULES if rule.partition(".")[0] not in ("rules", "tier", "limit")
     }

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from a2a_comms.guard.errors import BadPolicy
-from a2a_comms.guard.policy import loading, model, system_prompt
+from a2a_comms.guard.errors import BadPolicy, GuardError
+from a2a_comms.guard.policy import loading, model, scaffold, system_prompt
 
 DOCS = Path(__file__).parents[3] / "docs"
 HANDLER = '[profiles.peer]\ncommand = ["cat"]\n'
@@ -82,15 +82,39 @@ def test_a_file_as_people_save_it_means_the_same(guard, encoding):
     assert loading.load(guard.folder) == loading.parse(clean, guard.file)
 
 
-def test_the_commented_lines_of_a_new_policy_work_too(guard, a2a):
-    assert a2a("guard", "init", guard.folder).code == 0
-    text = re.sub(r"(?m)^command = .*\n", "", guard.file.read_text())
+@pytest.mark.parametrize("handler", scaffold.HANDLERS)
+def test_the_commented_lines_of_a_new_policy_work_too(guard, handler):
+    scaffold.create(guard.folder, handler)
 
-    policy = loading.parse(re.sub(r'(?m)^( *)# (?=\w+ = |\[|")', r"\1", text), guard.file)
+    text = re.sub(r'(?m)^( *)# (?=\w+ = |")', r"\1", guard.file.read_text())
 
-    assert policy.profiles["peer"].command[0] == "claude"
-    assert policy.routes["model"].kind == "anthropic"
-    assert len(policy.profiles["peer"].network.allow) == 5
+    assert len(loading.parse(text, guard.file).profiles["peer"].network.allow) == 5
+
+
+def test_the_policy_for_claude_code_follows_the_environment(guard, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "made-up-token")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", 'https://me:password@gateway.example/"')
+    with pytest.raises(GuardError, match="ANTHROPIC_BASE_URL must look like"):
+        scaffold.create(guard.folder, "claude")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", " https://gateway.example/claude/")
+
+    scaffold.create(guard.folder, "claude", lacks_landlock=True)
+
+    policy = loading.load(guard.file)
+    route, peer = policy.routes["model"], policy.profiles["peer"]
+    assert (route.upstream, route.header) == ("https://gateway.example/claude", "authorization")
+    assert str(route.key) == "env:ANTHROPIC_AUTH_TOKEN"
+    assert (peer.resources.seconds, peer.min_landlock_abi) == (1800, 0)
+
+
+@pytest.mark.parametrize("text", [b"", b"\xef\xbb\xbf\r\n", b"# Only a comment\n"])
+def test_an_empty_policy_is_reported(guard, a2a, text):
+    guard.file.write_bytes(text)
+
+    result = a2a("guard", "requests")
+
+    assert (result.code != 0, "guard.toml has no settings" in result.err) == (True, True)
 
 
 def test_the_rules_hold_the_persona_but_no_forbidden_term(guard):

@@ -5,13 +5,18 @@ import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
+from a2a_comms.guard.broker import enforcement
 from a2a_comms.guard.broker.core import Broker
+from a2a_comms.guard.policy.places import Grant
 from a2a_comms.guard.serve import duties
-from a2a_comms.guard.state import allowances
+from a2a_comms.guard.state import allowances, playgrounds
+from a2a_comms.guard.state import log as log_module
+from a2a_comms.guard.state.log import BrokenLog
 
 
 @pytest.fixture
@@ -96,43 +101,111 @@ def test_brokers_side_by_side_keep_one_chain_and_one_hourly_limit(guard):
     assert guard.broker.log.verify().seq == before + 80
 
 
+class TestErasingAndPruning:
+    def test_an_erased_row_keeps_the_chain_and_every_head(self, sql, guard):
+        log = guard.broker.log
+        head = log.head()
+
+        log.erase([2, 4], "", {})
+
+        assert log.verify(head).seq == 6
+        assert [each["body"].get("n") for each in log.entries()] == [1, None, 3, None, 5, None]
+        sql.execute("UPDATE log SET body = (SELECT body FROM log WHERE seq = 2) WHERE seq = 3")
+        with pytest.raises(BrokenLog, match="Row 3 of the log has been edited"):
+            log.verify()
+
+    def test_a_pruned_log_verifies_and_a_further_cut_shows(self, sql, guard, a2a, monkeypatch):
+        monkeypatch.setattr(log_module, "_PRUNED_AT_ONCE", 2)
+        log, heads = guard.broker.log, list(sql.execute("SELECT seq || ':' || hash FROM log"))
+        log.erase([1], "", {})
+        monkeypatch.setattr(log_module, "timestamp", lambda moment=None: "3" if moment else "4")
+        log.append("later", {}, redact=False)
+        kept = str(log.head())
+
+        assert a2a("guard", "prune", "--before", "1h").out == "6\n"
+
+        assert [each["kind"] for each in log.entries()] == ["later", *["log.pruned"] * 3]
+        assert a2a("guard", "verify", "log", "--head", kept).code == 0
+        assert "have been pruned" in a2a("guard", "verify", "log", "--head", heads[2][0]).err
+        sql.execute("DELETE FROM log WHERE seq = 7")
+        assert "Row 7 of the log is missing" in a2a("guard", "verify", "log").err
+
+    def test_the_daily_duty_prunes_no_evidence_of_an_edit(self, sql, guard, monkeypatch, caplog):
+        later = datetime.now(UTC) + timedelta(days=91)
+        duties.prune_log(guard.broker)
+        monkeypatch.setattr(duties, "datetime", SimpleNamespace(now=lambda zone: later))
+        sql.execute("UPDATE log SET kind = 'edited' WHERE seq = 2")
+
+        duties.prune_log(guard.broker)
+        assert "was not pruned. Row 2" in caplog.text
+        sql.execute("UPDATE log SET kind = 'other' WHERE seq = 2")
+        duties.prune_log(guard.broker)
+
+        assert [(each["seq"], each["kind"]) for each in guard.broker.log.entries()] == [
+            (6, "log.pruned")
+        ]
+        assert guard.broker.log.verify().seq == 6
+
+
 class TestSessions:
     def aged(self, guard, hours, kind="contract"):
-        """A session that began so long ago, and the one that is then opened."""
+        """Whether a session that began so long ago starts afresh, and the one that is opened."""
         sessions = guard.broker.sessions
         old = sessions.open("peer", kind, f"aged {hours}")
         sessions.change(old.id, created_at=time.time() - hours * 3600, legs="AB", score=3)
-        return old, sessions.open("peer", kind, old.subject)
+        new = sessions.open("peer", kind, old.subject)
+        return new.score == 0, new
 
-    def test_one_survives_a_restart_and_ends_at_its_ttl(self, guard, monkeypatch):
+    def test_one_survives_a_restart_and_starts_afresh_at_its_ttl(self, guard, monkeypatch):
         policy = "session = { ttl_hours = 10, daily_reset_hour = false }"
-        young, same = self.aged(guard.write(policy), 9)
-        old, new = self.aged(guard, 11)
+        is_fresh, young = self.aged(guard.write(policy), 9)
 
-        assert young.id == same.id == guard.write(policy).broker.sessions.open(*young[1:4]).id
-        assert (new.id != old.id, new.legs, new.score) == (True, "", 0)
+        assert (is_fresh, guard.write(policy).broker.sessions.open(*young[1:4]).score) == (False, 3)
+        assert self.aged(guard, 11)[0]
         assert self.aged(guard, 11, "host")[1].legs == "AB"
         monkeypatch.setenv("A2A_GUARD_SESSION_TTL_HOURS", " 0.5")
-        assert guard.write(policy).broker.sessions.open(*young[1:4]).id != young.id
+        assert guard.write(policy).broker.sessions.open(*young[1:4]).score == 0
 
-    def test_one_ends_at_its_first_use_after_the_reset_hour(self, guard):
+    def test_one_starts_afresh_at_its_first_use_after_the_reset_hour(self, guard):
         guard.write(
             f"session.daily_reset_hour = {(datetime.now().astimezone() - timedelta(hours=5)).hour}"
         )
 
-        assert [old.id == new.id for old, new in (self.aged(guard, 3), self.aged(guard, 8))] == [
-            True,
-            False,
-        ]
+        assert [self.aged(guard, hours)[0] for hours in (3, 8)] == [False, True]
+
+    @pytest.mark.parametrize("kind", ["contract", "run"])
+    def test_a_reset_keeps_the_playground_and_its_supervision(self, guard, tmp_path, kind):
+        broker, caller = guard.write("[profiles.peer]").broker, guard.caller(kind=kind)
+        sessions, session = broker.sessions, caller.session
+        broker.grants.add(Grant(tmp_path / "reports", "read"), "peer", session.id, always=False)
+        copy = playgrounds.prepare(sessions.playground(session)) / "copy"
+        memory = playgrounds.prepare(sessions.home(session)) / "history"
+        copy.touch(), memory.touch()
+
+        def next_day():
+            sessions.change(session.id, created_at=0)
+            duties.sweep(broker)
+            later = guard.caller(kind=kind)
+            return sessions.playground(later.session), bool(enforcement.supervision(later))
+
+        sessions.add_legs(session.id, "B")
+        broker.busy.add(session.id)
+        assert (next_day()[1], memory.exists(), len(broker.grants.all())) == (True, True, 1)
+        broker.busy.clear()
+        assert next_day() == next_day() == (copy.parent, True)
+        assert (copy.exists(), memory.exists(), broker.grants.all()) == (True, False, [])
+        playgrounds.remove(copy.parent)
+        assert next_day() == (copy.parent, False)
 
     def test_its_playground_is_kept_for_a_week_and_no_link_in_it_is_followed(self, guard, tmp_path):
         sessions = guard.write("").broker.sessions
         (tmp_path / "outside").mkdir()
         (kept := tmp_path / "outside" / "kept").touch()
-        session = sessions.change(sessions.open("peer", "contract", "c").id, created_at=0)
+        session = sessions.open("peer", "contract", "c")
         sessions.playground(session).mkdir(parents=True)
         (sessions.playground(session) / "link").symlink_to(kept.parent)
 
+        sessions.end(session, "a test")
         duties.sweep(guard.broker)
         (aside,) = guard.folder.glob("playgrounds/.set-aside/*")
         aside.rename(aside.with_name(f"{int(time.time()) - 8 * 86400}-peer"))

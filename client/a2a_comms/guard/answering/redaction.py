@@ -7,7 +7,7 @@ _REDACTED = "message.redacted"
 _RECEIVED = ("message.in", "message.seen")
 # Rows of these kinds, or of these families, hold text that a peer or a handler wrote.
 _WITH_TEXT = (
-    *("message.out", "verdict", "request.opened", "question.", "run.ended", "run.advice"),
+    *("message.out", "verdict", "request.opened", "question.", "run.advice"),
     *("reply.dropped", "progress", "delegate.", "claim.", "memory.added", "links"),
 )
 
@@ -42,6 +42,7 @@ def _erase_rows(broker: Broker, correlation_id: str, message_id: str) -> None:
         and body != ERASED_BODY
         and (
             row["kind"].startswith(_WITH_TEXT)
+            or (row["kind"] == "run.ended" and body.keys() & {"stdout", "stderr"})
             or (row["kind"] in _RECEIVED and body.get("id") == message_id)
         )
     ]
