@@ -11,6 +11,7 @@ import psutil
 
 from a2a_comms import Client
 from tests.bench.timing import interleaved
+from tests.support.programs.releases import released_python
 
 A2A = Path(sys.executable).with_name("a2a")
 ROUNDS = 41
@@ -26,9 +27,10 @@ Responder(Client(), answer, accept_from=lambda contract: True).run()
 
 
 def costs(instance):
-    folder = instance.folder / "guard"
-    folder.mkdir()
-    (folder / "guard.toml").write_text(POLICY)
+    folder, earlier = instance.folder / "guard", instance.folder / "released-guard"
+    for each in (folder, earlier):
+        each.mkdir()
+        (each / "guard.toml").write_text(POLICY)
     environment = os.environ | {"A2A_CONFIG_DIR": str(instance.folder / "client")}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
 
@@ -37,13 +39,13 @@ def costs(instance):
 
     with ExitStack() as stack:
 
-        def served(name, *command):
+        def served(name, *command, cwd=folder):
             """A process that answers for a new agent, and a function that asks it once."""
             agent, asker = instance.add_agent(name), instance.add_agent(f"asks-{name}")
             key = {"A2A_API_KEY": agent.key_id, "A2A_SIGNING_SECRET": agent.secret}
             own = environment | key | {"A2A_BASE_URL": instance.url}
             contract = asker.agree(agent, max_turns=2 * ROUNDS + 4)
-            process = subprocess.Popen(command, cwd=folder, env=own, stderr=subprocess.DEVNULL)
+            process = subprocess.Popen(command, cwd=cwd, env=own, stderr=subprocess.DEVNULL)
             stack.enter_context(process)
             stack.callback(process.terminate)
             client = stack.enter_context(Client(instance.url, asker.key_id, asker.secret))
@@ -58,12 +60,15 @@ def costs(instance):
 
         broker, ask_guarded = served("guarded", A2A, "guard", "serve")
         _, ask_unguarded = served("unguarded", sys.executable, "-c", UNGUARDED)
-        bare, run, guarded, unguarded = interleaved(
+        release = [released_python(), "-P", "-m", "a2a_comms", "guard", "serve"]
+        _, ask_released = served("released", *release, cwd=earlier)
+        bare, run, guarded, unguarded, released = interleaved(
             ROUNDS,
             running(sys.executable, "-c", "pass"),
             running(A2A, "guard", "run", "--", "true"),
             ask_guarded,
             ask_unguarded,
+            ask_released,
         )
         time.sleep(1)
         memory = psutil.Process(broker.pid).memory_info().rss
@@ -74,5 +79,6 @@ def costs(instance):
         "guarded_reply_ms": guarded * 1000,
         "unguarded_reply_ms": unguarded * 1000,
         "guarded_reply_extra_vs_bare_python": (guarded - unguarded) / bare,
+        "guarded_reply_vs_release": guarded / released,
         "idle_broker_megabytes": memory / 1e6,
     }

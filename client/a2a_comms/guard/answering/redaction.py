@@ -1,6 +1,7 @@
 """Erases a redacted message from the guard's state, with all in the log that may quote it."""
 
 from a2a_comms.guard.broker.core import Broker
+from a2a_comms.guard.checks.wall import Leaked
 from a2a_comms.guard.state.log import ERASED_BODY
 
 _REDACTED = "message.redacted"
@@ -51,3 +52,12 @@ def _erase_rows(broker: Broker, correlation_id: str, message_id: str) -> None:
     if rows:
         note = {"message": message_id, "denied": denied}
         broker.log.erase([row["seq"] for row in rows], correlation_id, note)
+    for session in {row["session"] for row in rows}:
+        _erase_last_words(broker, session)
+
+
+def _erase_last_words(broker: Broker, id: str) -> None:
+    """The wall keeps the end of what a session has sent, to join it with what comes next."""
+    with broker.database.transaction():
+        if (session := broker.sessions.find(id)) and session.leaked:
+            broker.sessions.change(id, leaked=Leaked(Leaked.loads(session.leaked).shown).dumps())

@@ -66,6 +66,11 @@ class Sessions:
     def get(self, id: str) -> Session:
         return Session(*self._database.row("SELECT * FROM sessions WHERE id = ?", id))
 
+    def find(self, id: str) -> Session | None:
+        """Return a session, or None if it ended so long ago that it has been deleted."""
+        row = self._database.row("SELECT * FROM sessions WHERE id = ?", id)
+        return Session(*row) if row else None
+
     def change(self, id: str, **fields: Any) -> Session:
         columns = ", ".join(f"{name} = ?" for name in fields)
         statement = f"UPDATE sessions SET {columns} WHERE id = ? RETURNING *"  # noqa: S608
