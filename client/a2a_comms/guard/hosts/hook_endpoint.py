@@ -67,7 +67,9 @@ def _rules(caller: Caller, host: str, event: Body, *, is_first: bool) -> str:
     too_long = host == wire.CLAUDE and context_parts.persona_problem(system_prompt.persona(policy))
     if too_long:
         policy = policy._replace(persona=None)
-    parts = [system_prompt.rules(policy, caller.session.marker), *filter(None, [too_long])]
+    parts = [system_prompt.rules(policy, caller.session.marker)]
+    if too_long:
+        parts.append(too_long)
     if changes:
         parts.append(broker.watchdog.warning(named=not caller.profile.is_sandboxed))
     # OpenClaw asks before every prompt, and does not say whether it has compacted.

@@ -127,7 +127,7 @@ def is_grantable(grant: Grant, places: Places) -> bool:
     closed = [*places.hidden, *map(Path, _KERNEL)]
     closed += places.unwritable if grant.mode == "write" else ()
     is_too_broad = any(
-        inside_any_case(Path(each), [grant.path]) for each in (places.home, *_SHARED)
+        inside_any_case(each, [grant.path]) for each in (places.home, *map(Path, _SHARED))
     )
     # A path that is not UTF-8 could not be stored.
     is_text = not any("\ud800" <= each <= "\udfff" for each in str(grant.path))
@@ -142,8 +142,8 @@ def find_places(
     secret = _real([own.state, *secrets, *(home / each for each in _KEYS), *_SHADOWS])
     private = _real(sensitive)
     hidden = _real([own.playgrounds, home / ".gitconfig", "/etc/passwd"])
-    settings = [MANAGED_FOLDER, *(home / each for each in HOOK_SETTINGS)]
-    unwritable = _real([file, own.grants, *watched, *settings, *_SYSTEM])
+    settings = (home / each for each in HOOK_SETTINGS)
+    unwritable = _real([file, own.grants, MANAGED_FOLDER, *watched, *settings, *_SYSTEM])
     return Places(file, home, secret, private, (*secret, *private, *hidden), unwritable)
 
 

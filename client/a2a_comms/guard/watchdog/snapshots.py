@@ -18,8 +18,8 @@ _SETTLING_SECONDS = 2
 # Only these settings are watched, since a host rewrites the others and may keep its keys there.
 _ABOUT_HOOKS = ("hooks", "disableAllHooks", "allowManagedHooksOnly", "plugins")
 _MANAGED_TOO = ("disableSkillShellExecution", "permissions")
-_REDIRECTING = ("A2A_GUARD_URL", "A2A_GUARD_POLICY", "PYTHONPATH", "PYTHONHOME")
-_REDIRECTING += ("PYTHONUSERBASE", "LD_PRELOAD", "LD_AUDIT", "DYLD_INSERT_LIBRARIES")
+_REDIRECTING = {"A2A_GUARD_URL", "A2A_GUARD_POLICY", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE"}
+_REDIRECTING |= {"LD_PRELOAD", "LD_AUDIT", "DYLD_INSERT_LIBRARIES"}
 
 
 class Snapshot(NamedTuple):
