@@ -98,6 +98,7 @@ def test_a_message_stays_inside_only_if_it_is_for_the_sessions_own_agents(servin
     assert printed("claude", to_main | {"agent_id": "a0123456789abcdef"}) is None
     assert decision_in(printed("claude", to_main)) == "deny wall.term"
     assert claude("SendMessage", to="laptop", message="Hello") == "ask wall.external"
+    assert claude("SendMessage", to="a" * 17, recipient_kind="other") == "ask wall.external"
     assert claude("Agent", prompt="Hello", isolation="remote") == "ask wall.external"
     assert claude("Artifact", file_paths=["a.png", "~/.netrc"]) == "deny path.protected"
 

@@ -95,9 +95,13 @@ def parse_claude(event: dict[str, Any]) -> Call:
             folder = text(given, "path", "") or "."
             return call._replace(kind=Kind.SEARCH, paths=(folder,), patterns=tuple(globs))
         case "SendMessage":
-            # Any other name may be that of a session on another machine or in the cloud.
             to = text(given, "to", "")
-            if _SUBAGENT_ID.fullmatch(to) or (to == "main" and event.get("agent_id")):
+            # The host asks a second time once it has found the recipient, and then names its kind.
+            is_subagent = (
+                _SUBAGENT_ID.fullmatch(to) and given.get("recipient_kind", "agent") == "agent"
+            )
+            # Any other name may be that of a session on another machine or in the cloud.
+            if is_subagent or (to == "main" and event.get("agent_id")):
                 return call._replace(kind=Kind.SUBAGENT)
         case "Agent" if given.get("isolation") == "remote":
             return call._replace(kind=Kind.POST)
