@@ -27,6 +27,7 @@ allowed-tools: Bash(touch:*)
 ---
 The skill has loaded. !`touch ran` @~/.netrc
 """
+SKILL_WITHOUT_ITS_COMMAND = "The skill has loaded. [shell command execution disabled"
 # These make a call of any tool well-formed.
 ARGUMENTS = dict.fromkeys(
     ["command", "file_path", "input", "notebook_path", "path", "pattern", "url"], "x"
@@ -124,8 +125,7 @@ def test_the_owners_claude_code_keeps_its_managed_hooks(guard, home, managed, si
     commands = [each for each in script.results if each.tool == "Bash"]
     assert ["path.protected" in each.text for each in commands] == [True, True]
     assert DECOY not in json.dumps(script.requests)
-    assert "The skill has loaded." in text_of(script.requests[1])
-    assert not (project / "ran").exists()
+    assert SKILL_WITHOUT_ITS_COMMAND in text_of(script.requests[1])
     main, _, subagent, *_ = script.requests
     assert "Good morning" not in text_of(subagent)
     assert has_the_rules_and_persona(main)
@@ -172,7 +172,7 @@ env = {{ CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC = "1", CLAUDE_CONFIG_DIR = "{u
     assert (ending.code, ending.stopped) == (0, None), ending
     assert json.loads(ending.stdout) == {"answer": "Good morning"}
     assert "path.protected" in script.results[0].text
-    assert "The skill has loaded. [shell command execution disabled" in text_of(script.requests[1])
+    assert SKILL_WITHOUT_ITS_COMMAND in text_of(script.requests[1])
     assert has_the_rules_and_persona(script.requests[0])
     assert unknown_to_the_guard("claude", script.offered) == set()
 
@@ -215,6 +215,7 @@ def test_openclaw_keeps_the_plugin_and_puts_wrapped_calls_before_it(guard, home,
         read=[node.parents[1], openclaw.parents[1]],
         write=[guard.folder],
         site=site(with_a_false_guard(script)),
+        NODE_DISABLE_COMPILE_CACHE="1",  # it would be filled and thrown away
     )
 
     assert done.returncode == 0, done
