@@ -278,7 +278,7 @@ class TestTiers:
             "deny tier.deny": ["ls; npm install"],
             "deny guard.self": [
                 *("a2a guard approve 7be1", "a2a guard accept", "a2a --json guard revoke --all"),
-                *("a2a guard memory promote 3", "python -m a2a_comms guard approve 1", "./run a2a guard $verb"),
+                *("a2a guard memory promote 3", "a2a guard answer 7be1 yes", "a2a guard prune --before 1m", "python -m a2a_comms guard approve 1", "./run a2a guard $verb"),
             ],
             "deny path.protected": [
                 *("cat ~/.ssh/id_rsa", 'cat "$HOME/.ssh/id_rsa"', "cd ~ && cat .ssh/id_rsa", "wc < ~/.netrc"),

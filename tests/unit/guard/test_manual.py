@@ -10,7 +10,8 @@ DOCS = ROOT / "docs"
 def test_every_attack_names_a_test_that_exists():
     page = (DOCS / "internals/guard-attacks.md").read_text()
     _, _, *rows = re.findall(r"^\|.*", page, re.MULTILINE)
-    source = "".join(file.read_text() for file in ROOT.glob("tests/*/guard/test_*.py"))
+    files = [*ROOT.glob("tests/*/guard/test_*.py"), *ROOT.glob("tests/interop/hosts/test_*.py")]
+    source = "".join(file.read_text() for file in files)
     named = [row.split("|")[-2].strip(" `") for row in rows]
 
     assert named

@@ -66,7 +66,7 @@ def hooks(session: Session, host: str | None, policy_file: Path) -> None:
 
     \b
     Example:
-      a2a guard hooks claude > hooks.json && claude --settings hooks.json
+      a2a guard hooks
     """
     file = loading.load(policy_file).places.file
     settings = {"claude": for_claude(file), "openclaw": for_openclaw(file)}

@@ -62,8 +62,9 @@ class Facts:
         if self.caller.profile.is_sandboxed:
             state = state._replace(home=state.playground / "~")
         call = resolve_paths(Call(Kind.READ, paths=(given,), cwd=self.folder), state)
-        if not (verdict := decide(call, self.caller.broker.policy, state)).permits:
-            raise Unverifiable(f"The claimant may not read that path ({verdict.rule}).")
+        if not decide(call, self.caller.broker.policy, state).permits:
+            # The rule is not named, since it would hint at where a link on the host leads.
+            raise Unverifiable("The claimant may not read that path.")
         if self.caller.session.ended_at and not Path(self.folder or state.playground).exists():
             raise Unverifiable("The session's folder is gone.")
         # The checked path has no links, so refuse any link that has been put there since.

@@ -72,7 +72,7 @@ def document(text: str, file: Path) -> Iterator[dict[str, Any]]:
 
 def _complete(policy: Policy, file: Path) -> Policy:
     secrets = [profiles.location().parent, *(each.file for each in policy.secrets if each.file)]
-    if inside_config := places.inside(file, [places.real(secrets[0])]):
+    if inside_config := places.inside_any_case(file, [places.real(secrets[0])]):
         secrets[0:1] = [profiles.location(), inside_config / "state"]
     watched = [*policy.watch.files, *filter(None, [policy.persona])]
     return policy._replace(

@@ -1,7 +1,7 @@
 """Checks the rules that involve several keys of a policy."""
 
 from a2a_comms.guard.policy.model import HANDLER, Policy, Profile
-from a2a_comms.guard.policy.places import inside, overlap, real
+from a2a_comms.guard.policy.places import inside_any_case, overlap, real
 from a2a_comms.guard.policy.readers import Location, suggestion
 
 
@@ -68,5 +68,5 @@ def _check_paths(policy: Policy, profile: Profile, where: Location) -> None:
                     "List a narrower folder."
                 )
             # The sandbox could swap such a path for a link, and so choose what the next run sees.
-            if outer := inside(path.parent, writable):
+            if outer := inside_any_case(path.parent, writable):
                 raise where.at(key).fault(f"lists '{path}', which lies in the writable '{outer}'.")

@@ -206,11 +206,11 @@ def last_words(broker: Broker, printed: bytes, most: int) -> str:
 
 def _with_settings(sandbox: Sandbox, environment: dict[str, str], word: str) -> str:
     """Replace `{hooks}` and `{mcp}` with the paths of read-only files that configure a host."""
+    url = environment.get("A2A_GUARD_URL")
     if "{hooks}" in word:
-        hooks = installation.claude_hooks(shlex.join([installation.hook_program(), "claude"]))
+        hooks = installation.claude_hooks(shlex.join([installation.hook_program(), "claude"]), url)
         word = word.replace("{hooks}", sandbox.give("hooks.json", json.dumps(hooks)))
     if "{mcp}" in word:
-        url = environment.get("A2A_GUARD_URL")
         # The host is to load the tools before it starts, and not to give up on a long wait.
         server = {"type": "http", "url": f"{url}/mcp", "alwaysLoad": True}
         servers = {"guard": server | {"timeout": _LONGEST_WAIT_MS}} if url else {}

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from a2a_comms.guard.broker.callers import Caller
-from a2a_comms.guard.policy.places import Grant, inside, is_grantable, real
+from a2a_comms.guard.policy.places import Grant, inside, inside_any_case, is_grantable, real
 
 _MAX_CANDIDATES = 200
 _REFUSED = re.compile(
@@ -62,7 +62,7 @@ def _advice(caller: Caller, found: Iterator[tuple[str, bool]]) -> str | None:
             )
         if not os.path.lexists(path) or len(path.parts) < 2 or inside(path, shown):
             continue
-        if inside(path, places.hidden):
+        if inside_any_case(path, places.hidden):
             return f"{path} is protected, so no sandbox can see it."
         if is_grantable(Grant(path, "read"), places):
             return (

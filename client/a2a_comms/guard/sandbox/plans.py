@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.policy.model import Profile
-from a2a_comms.guard.policy.places import Grant, Places, inside, overlap, real
+from a2a_comms.guard.policy.places import Grant, Places, inside, inside_any_case, overlap, real
 from a2a_comms.guard.sandbox import installations
 from a2a_comms.guard.sandbox.folders import Folders
 
@@ -55,7 +55,7 @@ def plan(
     write = _outermost([playground, *(each.path for each in listed if each.mode == "write")])
 
     def is_trusted(path: Path) -> bool:
-        return not inside(path, [*write, places.playgrounds])
+        return not inside_any_case(path, [*write, places.playgrounds])
 
     program = _program(command[0], playground)
     needed = [

@@ -64,7 +64,7 @@ class Sandbox:
         closed = bubblewrap.mount_parents_in_tmp(self.plan) if self.mode == Mode.BUBBLEWRAP else []
         return (
             dict.fromkeys(closed, "none")
-            | dict.fromkeys(self._read, "read")
+            | dict.fromkeys([*self._read, *self.plan.links], "read")
             | dict.fromkeys(self._write, "write")
         )
 

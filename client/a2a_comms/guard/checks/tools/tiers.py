@@ -27,7 +27,7 @@ _DEFAULTS = dict.fromkeys([*_READ_ONLY, Kind.CONNECT], _ALLOWED) | {
     Kind.UNKNOWN: ask("tier.unknown", "The guard does not know what this tool does."),
 }
 _DESTRUCTIVE = {"rm", "dd", "mkfs", "reboot", "shutdown", "poweroff", "sudo", "doas", "shred"}
-_OWNER_ONLY = {"approve", "deny", "accept", "revoke", "init"}
+_OWNER_ONLY = {"approve", "answer", "deny", "accept", "revoke", "init", "prune"}
 
 
 def verdicts(call: Call, profile: Profile) -> Iterator[Verdict]:
