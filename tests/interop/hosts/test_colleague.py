@@ -7,6 +7,7 @@ import json
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -15,10 +16,8 @@ from tests.interop.hosts import scripted_model
 from tests.interop.hosts.installed import claude_program
 from tests.interop.hosts.scripted_model import Script, text_of
 from tests.support.client.fixtures import connect  # noqa: F401
-from tests.support.guard.harness import require_sandbox
 from tests.support.instance import eventually
 from tests.support.peer import ok
-from tests.support.programs.tools import path_with
 
 KEY = "made-up-key-that-only-the-broker-knows"
 SOURCE = b"def greet():\n    return 'Helo'\n"
@@ -33,16 +32,14 @@ DIFF = b"""\
 
 
 @pytest.fixture
-def start(guard, a2a, site, connect, monkeypatch, alpha, beta, gamma):  # noqa: F811
+def start(sandbox, guard, a2a, site, connect, monkeypatch, alpha, beta, gamma):  # noqa: F811
     """Runs the two commands, with the model at a stand-in, and gives alpha's client."""
 
     def run(answer):
         provider = site(answer)
-        path = os.pathsep.join([str(claude_program().parent), path_with("bwrap", "git")])
-        monkeypatch.setenv("PATH", path)
+        monkeypatch.setenv("PATH", str(claude_program().parent), prepend=os.pathsep)
         monkeypatch.setenv("ANTHROPIC_BASE_URL", provider.url)
         monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
-        require_sandbox()
         done = a2a("guard", "init", guard.folder, "--handler", "claude")
         assert done.code == 0, done.err
         guard.open()
@@ -76,7 +73,7 @@ def test_it_patches_a_file_with_its_owner_and_a_delegate(
         ("mcp__guard__ask_owner", {"text": "Ask for a review?", "options": ["Yes", "No"]}),
         ("mcp__guard__delegate", {"agent": gamma.name, "content": "Review", "files": ["greet.py"]}),
         write_notes,
-        ("Read", {"file_path": str(guard.folder / ".guard" / "guard.db")}),
+        ("Read", {"file_path": str(Path.home() / ".netrc")}),
         "The file is patched.",
     )
     caller, provider = start(script.answer)
@@ -104,7 +101,8 @@ def test_it_patches_a_file_with_its_owner_and_a_delegate(
     assert (patched, review.job_id, review.depth) == (returned["greet.py"], task.job_id, 2)
 
     read, _, _, asked, delegated, _, refused = script.results
-    assert ("+    return 'Hello'" in read.text, "path.protected" in refused.text) == (True, True)
+    assert "+    return 'Hello'" in read.text
+    assert "path.protected" in refused.text
     assert json.loads(asked.text) == {"answer": "Yes"}
     assert json.loads(delegated.text)["content"] == {"text": "Looks right."}
     own_tools = {f"mcp__guard__{name}" for name in ("progress", "ask_owner", "delegate")}

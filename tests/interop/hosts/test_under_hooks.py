@@ -160,7 +160,8 @@ env = {{ CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC = "1", CLAUDE_CONFIG_DIR = "{u
         "disableAllHooks": True,
         "env": {"CLAUDE_CODE_SIMPLE": "1", "CLAUDE_CODE_SAFE_MODE": "1"},
     }
-    write(playground, hostile_claude_project() | {"user/settings.json": left})
+    project = hostile_claude_project(A2A_GUARD_URL="http://127.0.0.1:9")  # in the sandbox
+    write(playground, project | {"user/settings.json": left})
     options = [
         "--settings={hooks}",
         "--allowedTools=Read,Skill",

@@ -3,6 +3,8 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
+
 from a2a_comms.guard.policy.places import Grant
 from tests.support.client.commands import in_terminal
 from tests.support.guard.asking import OPERATOR, decide, report
@@ -114,6 +116,25 @@ class TestPaths:
         assert f"[y] Allow read access to {report.parent} for this session" in screen
         assert "[p] Deny, and point to the playground" in screen
         assert screen.endswith("Sales rose\n")
+
+
+@needs_sandbox
+def test_questions_are_answered_at_the_prompt_of_serve(guard):
+    guard.write("[profiles.peer]")
+    questions = ["Which?\n[a] Forged", "How many?"]
+    asking = "result = [api('ask-owner', text=each, options=['Red', 'Blue'])['answer'] for each in given['all']]"
+
+    def stop_serving(_):
+        own = psutil.Process().children()
+        next(each for each in own if each.cmdline()[-2:] == ["guard", "serve"]).terminate()
+
+    with ThreadPoolExecutor() as pool:
+        answers = pool.submit(guard.python, asking, all=questions)
+        answers.add_done_callback(stop_serving)
+        screen = in_terminal("guard", "serve", cues={"for later: ": "b", "many?\r\n  Your": "2"})
+
+    assert answers.result() == ["Blue", "2"]
+    assert "Which?\n  | [a] Forged\n  Your agent asks.\n  [-] Decline to answer  [a] Red" in screen
 
 
 def test_a_desktop_menu_gets_the_choices_and_prints_one(guard, decide):

@@ -109,17 +109,39 @@ def test_a_successors_terms_are_screened_whoever_proposes_it(start, guard, alpha
     eventually(lambda: any("to continue" in e.summary for e in guard.broker.requests.open()))
 
 
-def test_a_task_that_a_handler_opens_by_a_route_has_the_runs_task_as_its_parent(
-    start, monkeypatch, alpha, beta, gamma
-):
+@pytest.fixture
+def route(monkeypatch, beta, gamma):
     monkeypatch.setenv("BRIDGE_TOKEN", make_token(beta)["token"])
-    monkeypatch.setenv("A2A_PARENT_TASK", "from the broker's own environment")
-    route = f"""
+    return f"""
         routes.gamma.upstream = "{beta.url}/a2a/{gamma.name}"
         routes.gamma.key = "env:BRIDGE_TOKEN"
         routes.gamma.allow = ["POST /rpc", "POST /message:send"]
         routes.gamma.url_env = "GAMMA"
     """
+
+
+def test_a_route_to_the_bridge_is_no_way_round_the_wall_or_supervision(guard, route, beta):
+    guard.write(
+        f'wall.forbidden_terms = ["Heron"]\n{route}\n[profiles.peer]\nroutes = ["gamma"]\nsupervised = true'
+    )
+    bodies = [
+        {"message": message() | {"parts": [{"text": each}]}} for each in ("Heron", "Sales rose")
+    ]
+
+    codes = guard.python(
+        "result = [http(os.environ['GAMMA'], 'POST', '/message:send', each)['code'] for each in given['bodies']]",
+        bodies=bodies,
+    )
+
+    assert codes == ["wall.term", "two.supervised"]
+    assert "Sales rose" in guard.await_request("two.supervised").summary
+    assert ok(beta.get("/tasks?role=caller&state=all"))["data"] == []
+
+
+def test_a_task_that_a_handler_opens_by_a_route_has_the_runs_task_as_its_parent(
+    start, route, monkeypatch, alpha, beta
+):
+    monkeypatch.setenv("A2A_PARENT_TASK", "from the broker's own environment")
     asker = start(route, 'routes = ["gamma"]')
     asker.settled(other := asker.ask("pass"))
     wish = {"parentTaskId": other, "parent_task_id": other}

@@ -20,7 +20,7 @@ MODEL = "http(os.environ['MODEL'], 'POST', '/v1/messages', {'stream': True})"
 
 @pytest.fixture
 def start(guard, connect, alpha, beta, gamma):
-    def run(policy="", profile="", **options):
+    def run(policy="", profile=""):
         known, delegates = f'accept_from = ["{alpha.name}"]', f'delegate_to = ["{gamma.name}"]'
         guard.write(f"{known}\n{policy}\n[profiles.peer]\n{delegates}\n{profile}", OBEDIENT)
         guard.serve(connect(beta))

@@ -5,12 +5,12 @@ import re
 from contextlib import nullcontext
 from urllib.parse import unquote
 
-from a2a_comms.guard.broker import enforcement, lineage, upstreams
+from a2a_comms.guard.broker import api, enforcement, lineage, upstreams
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.http import Exchange, Headers, HttpError
 from a2a_comms.guard.broker.route_calls import RouteCall
-from a2a_comms.guard.checks import providers
-from a2a_comms.guard.checks.tools.calls import deny
+from a2a_comms.guard.checks import bounded_json, providers
+from a2a_comms.guard.checks.tools.calls import Call, Kind, deny
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.policy.model import Route
 
@@ -47,6 +47,7 @@ def _forward(caller: Caller, name: str, route: Route, exchange: Exchange, summar
             reason = f"The broker cannot set the task's parent in this body: {str(error)[:200]}."
             verdict = enforcement.enforce(caller, deny("route.parent", reason), summary)
             raise HttpError.by(verdict) from None
+        _admit_for_a_peer(caller, summary, body)
     own, dropped = credential, [*_CREDENTIALS, *_OVERRIDES, b"accept-encoding"]
     if is_bridge:
         dropped.append(lineage.HEADER)
@@ -59,6 +60,15 @@ def _forward(caller: Caller, name: str, route: Route, exchange: Exchange, summar
     with call.send(headers, body) as (response, chunks):
         caller.count(summary, refused=False)
         upstreams.relay(response, exchange, secrets, chunks)
+
+
+def _admit_for_a_peer(caller: Caller, summary: str, body: bytes) -> None:
+    """A body for the bridge reaches another agent, so it passes the wall and supervision."""
+    text = body.decode()
+    with caller.check_lock:
+        denial = enforcement.check_outbound(caller, bounded_json.loads(text))
+        verdict = denial or enforcement.preview(caller, Call(Kind.REPLY))
+        api.require(enforcement.enforce(caller, verdict, f"{summary} {text}", in_full=True))
 
 
 def credential_for(route: Route) -> tuple[Headers, list[str]]:

@@ -7,7 +7,7 @@ from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.errors import GuardError, NoSandbox
 from a2a_comms.guard.policy.model import HANDLER
-from a2a_comms.guard.runs import run, unlisted_paths
+from a2a_comms.guard.runs import unlisted_paths
 from a2a_comms.guard.sandbox import installations, modes
 from a2a_comms.protocol.errors import A2AError
 
@@ -36,6 +36,8 @@ def require_claude() -> None:
 
 def try_program(broker: Broker) -> None:
     """Raise unless the handler's program starts in a real sandbox."""
+    from a2a_comms.guard.runs import run  # `init` also works where this cannot be imported
+
     caller = Caller.for_command(broker, HANDLER)
     program = caller.profile.command[0]
     result = run.Run(caller, [program, "--version"]).execute(b"")

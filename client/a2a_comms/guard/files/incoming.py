@@ -36,7 +36,7 @@ def fetch(
 ) -> list[Path]:
     """Save these files of a message in the folder `into`, and return a path for each."""
     size = sum(max(each["size"], 0) for each in entries)
-    if folders.take_in(size) > mb * 2**20:
+    if not folders.reserve(size, mb * 2**20):
         raise TooLarge(f"The agent takes at most {mb} MiB of files for one request.")
     if entries and limits.is_disk_low(folders.incoming, size):
         raise BadFiles("The disk has no room for its files.")

@@ -22,11 +22,12 @@ class Folders:
         self.outgoing.mkdir()
         self._taken_bytes, self._lock = 0, Lock()
 
-    def take_in(self, size: int) -> int:
-        """Count files that are to come in, and return the bytes of all that were counted."""
+    def reserve(self, size: int, most: int) -> bool:
+        """Count files that are to come in, unless all of them would then pass `most` bytes."""
         with self._lock:
-            self._taken_bytes += size
-            return self._taken_bytes
+            fits = self._taken_bytes + size <= most
+            self._taken_bytes += size if fits else 0
+            return fits
 
     @contextmanager
     def staging(self) -> Iterator[Path]:

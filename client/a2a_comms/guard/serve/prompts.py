@@ -43,7 +43,10 @@ def in_terminal(broker: Broker, request: Request) -> None:
 
     choices = {each.key: each for each in _choices(request)}
     menu = "  ".join(f"[{each.key}] {each.label}" for each in choices.values())
-    lines = ["", f"Request {request.id}: {request.summary}", f"  {request.reason}", f"  {menu}"]
+    first, *rest = safe_text.lines(request.summary)
+    # The bar keeps a peer's or a handler's lines from passing for the guard's own.
+    quoted = [f"Request {request.id}: {first}", *(f"  | {line}" for line in rest)]
+    lines = ["", *quoted, f"  {request.reason}", f"  {menu}"]
     # Discard earlier input, so that it is not taken as the answer.
     termios.tcflush(0, termios.TCIFLUSH)
     _write("\n".join(map(safe_text.one_line, lines)) + "\nYour answer, or Enter for later: ")
