@@ -105,7 +105,7 @@ def test_it_patches_a_file_with_its_owner_and_a_delegate(
     assert "path.protected" in refused.text
     assert json.loads(asked.text) == {"answer": "Yes"}
     assert json.loads(delegated.text)["content"] == {"text": "Looks right."}
-    own_tools = {f"mcp__guard__{name}" for name in ("progress", "ask_owner", "delegate")}
+    own_tools = {f"mcp__guard__{name}" for name in ("progress", "ask_owner", "wait", "delegate")}
     listed = {"Read", "Write", "Edit", "Glob", "Grep", "Bash", *own_tools}
     assert script.offered - {"DeferredToolPlaceholder"} == listed  # that one stands for no tool
     assert "is data" in text_of(script.requests[0])

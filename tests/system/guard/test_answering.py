@@ -375,7 +375,7 @@ def test_the_owner_is_told_what_a_failed_handler_printed_and_which_path_it_lacke
     assert guard.logged("run.ended")[0]["stdout"] == "API Error: no credit\n"
     missing, read_only = (each["advice"] for each in guard.logged("run.advice"))
     assert missing.startswith(f"{unlisted} is outside the sandbox")
-    assert missing.endswith(f"add it to `read` or `write` under [profiles.peer] in {guard.file}.")
+    assert missing.endswith(f"Add it to `read` or `write` under [profiles.peer] in {guard.file}.")
     assert read_only.startswith(f"{listed} is read-only in the sandbox")
     assert f"{unlisted} is outside the sandbox" in caplog.text
 

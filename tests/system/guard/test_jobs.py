@@ -125,7 +125,11 @@ def test_a_route_to_the_bridge_is_no_way_round_the_wall_or_supervision(guard, ro
         f'wall.forbidden_terms = ["Heron"]\n{route}\n[profiles.peer]\nroutes = ["gamma"]\nsupervised = true'
     )
     bodies = [
-        {"message": message() | {"parts": [{"text": each}]}} for each in ("Heron", "Sales rose")
+        {
+            "message": message() | {"parts": [{"text": each}]},
+            "configuration": {"returnImmediately": True},
+        }
+        for each in ("Heron", "Sales rose")
     ]
 
     codes = guard.python(

@@ -3,13 +3,15 @@
 import json
 import sys
 import time
+from uuid import UUID
 
 import pytest
 
 from a2a_comms import NewFile
+from contracts.messages import redaction
 from tests.support.client.loop_cases import SignedDoor
 from tests.support.guard import fake_secrets, stand_ins
-from tests.support.guard.harness import OBEDIENT, Conversation
+from tests.support.guard.harness import OBEDIENT, PRELUDE, PYTHON, Conversation
 from tests.support.instance import eventually
 from tests.support.peer import ok
 
@@ -98,6 +100,7 @@ os.symlink({str(private)!r}, "link"), os.symlink({str(tmp_path)!r}, "folder"), o
 answers = [
     api("delegate", agent={alpha.name!r}, content="Look"),
     {to_gamma}, parent_id=None, detached=True),
+    api("delegate", agent={gamma.name!r}, content=" "),
     *({to_gamma}, files=[each]) for each in ({str(private)!r}, "../../guard.toml", 7)),
     *({to_gamma}, files=[each]) for each in ("link", "folder/private", "pipe", "a\\0")),
     *(api("progress", **each) for each in ({{}}, {{"fraction": 2}}, {{"text": "a" * 501}})),
@@ -107,14 +110,14 @@ print(json.dumps([each["code"] for each in answers]))
 """)
 
     malformed = ["call.malformed"]
-    refusals = ["delegate.unlisted", *malformed * 4, *["delegate.files"] * 4, *malformed * 6]
+    refusals = ["delegate.unlisted", *malformed * 5, *["delegate.files"] * 4, *malformed * 6]
     assert result_of(asker, task) == refusals
     assert Conversation(alpha, beta).ask(f"print({to_gamma})['code'])") == "delegate.no_task"
     assert ok(gamma.get("/contracts"))["data"] == []
 
 
 def test_a_delegates_result_comes_back_screened_and_its_notes_start_no_handler(
-    start, guard, delegated, gamma
+    start, guard, delegated, shell, gamma
 ):
     asker = start()
     task = asker.ask(f"""
@@ -151,7 +154,14 @@ print(json.dumps([answer, open(answer["files"][0]["path"]).read()]))
         ("hidden", "$.content.text"),
         ("injection", "$.files[0]"),
     }
-    assert (guard.broker.sessions.current()[0].score, len(guard.logged("run.started"))) == (4, 1)
+    (session,) = guard.broker.sessions.current_of("contract", asker.task(task)["contract_id"])
+    assert (session.score, len(guard.logged("run.started"))) == (4, 1)
+
+    request = asker.task(task)["request"]
+    assert ATTACK in str(list(guard.broker.log.entries()))
+    for each in (request, asker.task(task)["answer"]):
+        redaction.redact(shell, UUID(each["contract_id"]), UUID(each["id"]), "A mistake")
+    assert eventually(lambda: ATTACK not in str(list(guard.broker.log.entries())))
 
 
 def test_the_strict_screen_lets_nothing_of_a_labelled_result_in(start, delegated, gamma):
@@ -246,6 +256,76 @@ def test_a_wait_for_the_owner_is_not_counted_and_blocks_no_other_work(
     assert turns[1] < turns[2]
 
 
+@pytest.mark.parametrize("working", ["pass", MODEL], ids=["computing", "calling a model"])
+def test_an_open_question_buys_no_time_for_work(guard, site, working):
+    provider = site(lambda seen: time.sleep(0.3) or {})
+    guard.write(f"""
+        routes.m = {{ upstream = "{provider.url}", allow = ["POST /*"], url_env = "MODEL" }}
+        profiles.peer = {{ routes = ["m"], resources.seconds = 1 }}
+    """)
+    asking = "import threading; threading.Thread(target=api, args=['ask-owner'], kwargs={'text': 'Well?'}).start()"
+    order = f"{asking}\nend = time.time() + 30\nwhile time.time() < end: {working}\nos._exit(0)"
+
+    assert guard.run(*PYTHON, "-c", PRELUDE + order).stopped == "it ran for more than 1 s"
+
+
+def test_a_delegate_that_is_offline_is_named_and_not_awaited_for_ever(start, caplog, beta, gamma):
+    asker = start(profile="resources.delegation_minutes = 0.01")
+
+    task = asker.ask(
+        f"print(json.dumps(api('delegate', agent={gamma.name!r}, content='Hello')['code']))"
+    )
+
+    assert result_of(asker, task) == "delegate.timeout"
+    assert [each["state"] for each in ok(beta.get("/tasks?role=caller&state=all"))["data"]] == [
+        "cancelled"
+    ]
+    assert f"A delegation waits. {gamma.name}" in caplog.text
+
+
+def test_a_handler_can_wait_for_a_path_and_else_the_owner_hears_how_to_list_it(
+    start, guard, a2a, tmp_path
+):
+    asker, path = start(), tmp_path / "reports" / "q3.txt"
+    path.parent.mkdir(), path.write_text("Sales rose")
+    asking = f"api('access', path={str(path)!r})['request']"
+
+    assert asker.settled(asker.ask(f"{asking}; print('Asked')")) == ("completed", "Asked")
+    assert guard.logged("run.advice")[0]["advice"].startswith(
+        f"{path.parent} is outside the sandbox"
+    )
+    guard.await_logged("request.withdrawn")
+    asker.ask(
+        f"print(open({str(path)!r}).read() if os.path.exists({str(path)!r}) else api('wait', request={asking}))"
+    )
+    a2a("guard", "approve", guard.await_request("path.unlisted").id)
+
+    assert guard.await_request("two.supervised").summary.endswith("Sales rose")
+
+
+def test_a_coding_agents_ordinary_slips_open_no_request_and_are_no_attack(start, guard, beta):
+    asker = start()
+
+    task = asker.ask("""
+calls = [
+    dict(kind="write", paths=[os.environ["A2A_IN"] + "/app.py"]),
+    dict(kind="write", paths=[os.environ["A2A_OUT"] + "/secrets.py"]),
+    dict(kind="search", paths=["/run/guard"]),
+    dict(kind="read", paths=["/etc/passwd", "/etc/os-release"]),
+    dict(kind="shell", command="ls ..; cat /etc/passwd"),
+]
+rules = [api("decide", **each)["rule"] for each in calls]
+print(json.dumps([*rules, api("delegate", agent="nobody", content="Hello")["code"], len(os.listdir(".."))]))
+""")
+
+    assert result_of(asker, task) == [
+        *("path.read_only", "path.secret_name", "tier.allow", "tier.allow", "tier.notify"),
+        *("delegate.unlisted", 1),
+    ]
+    (session,) = guard.broker.sessions.current_of("contract", asker.task(task)["contract_id"])
+    assert (session.score, guard.broker.requests.all()) == (0, [])
+
+
 def test_a_question_is_answered_in_the_dashboard(start, connect, browser, admin, beta):
     asker, client = start('ask.via = "platform"'), connect(beta)
     task = asker.ask(
@@ -290,7 +370,10 @@ def test_model_calls_are_counted_and_refused_once_the_jobs_budget_is_spent(
     )
 
     assert (answered.answer.text, answered.usage.tokens) == ("[200, 200, 402]", 6)
-    assert (failed.end_reason, failed.usage.tokens) == ("The job's budget is spent.", 3)
+    assert (failed.end_reason, failed.usage.tokens) == (
+        "The agent could not finish within the job's budget.",
+        3,
+    )
     assert (free.answer.text, free.usage.tokens, len(provider.seen)) == ("[200, 200, 200]", 9, 6)
     logged = json.loads(a2a("guard", "log", "--kind", "route.answered").rows[0][-1])
     assert (logged["status"], logged["tokens"], logged["output"]) == (200, 3, 2)
@@ -316,5 +399,9 @@ def test_the_official_mcp_client_finds_and_calls_the_tools(guard, a2a, monkeypat
         flags=[sys.executable],
     )
 
-    assert (names, json.loads(answer), bool(beats)) == (["ask_owner"], {"answer": "Later"}, True)
+    assert (names, json.loads(answer), bool(beats)) == (
+        ["ask_owner", "wait"],
+        {"answer": "Later"},
+        True,
+    )
     assert (refusal[0], "'txet' is not one of its fields" in refusal[1]) == (True, True)

@@ -13,6 +13,10 @@ from a2a_comms.guard.hosts.installation import for_claude, for_openclaw, instruc
 from a2a_comms.guard.policy import loading, scaffold
 from a2a_comms.terminal import layout, output
 
+_OPTIONAL = (
+    "Answering peers needs none of the following steps, which `a2a guard hooks` also prints."
+)
+
 
 @command()
 @click.argument("folder", metavar="[DIR]", default=".", type=click.Path(path_type=Path))
@@ -46,7 +50,7 @@ def init(session: Session, folder: Path, handler: str) -> None:
     )
     with open_broker(folder) as broker:
         broker.log.append("init", {}, redact=False)
-        for line in () if session.json else instructions(broker.policy.places.file):
+        for line in () if session.json else [_OPTIONAL, *instructions(broker.policy.places.file)]:
             output.note(line)
         for warning in first_run.warnings(broker):
             output.warn(warning)

@@ -24,11 +24,12 @@ class GuardBehaviour(Behaviour):
 
     def __init__(self, platform: Platform) -> None:
         self._platform, self._broker = platform, platform.broker
+        #: For each open contract that is in no conversation, whether it is a delegation's.
+        self._delegations: dict[str, bool] = {}
 
     def serves(self, contract: Contract) -> bool:
         """Leave out its own delegations, where only the result counts, for the run that waits."""
-        is_delegation = contract.ends_with_task_id and contract.proposer_id == self._platform.me.id
-        return self._broker.policy.has_handler and not is_delegation
+        return self._broker.policy.has_handler and not self._is_delegation(contract)
 
     def takes(self, message: Message, own_id: str) -> bool:
         """Also take a plain message of any type whose reply is under way, so that none is lost."""
@@ -69,7 +70,8 @@ class GuardBehaviour(Behaviour):
             # A long text that cannot be fetched now must not hold up the feed. It is stored when a
             # handler first needs it.
             with suppress(Refused, Unreachable, BadResponse):
-                inbox.receive(self._platform, message)
+                if not self._is_in_delegation(message.contract_id):
+                    inbox.receive(self._platform, message)
 
     def on_event(self, event: FeedEvent) -> None:
         platform, broker, name = self._platform, self._broker, event.event
@@ -96,7 +98,7 @@ class GuardBehaviour(Behaviour):
         platform.set_halt(SUSPENDED, client.me().status == "suspended")
         approvals.fetch_answers(platform)
         if broker.policy.has_handler:
-            continuing.catch_up(broker, client, active)
+            continuing.catch_up(broker, client, list(filter(self.serves, active)))
         if ours := continuing.open_contracts(broker) - {each.id for each in active}:
             for id in ours - {each.id for each in client.contracts("proposed")}:
                 self._end_contract(id)
@@ -104,6 +106,17 @@ class GuardBehaviour(Behaviour):
             task_id = broker.messages.task_of(request.correlation_id)
             if task_id and self._has_task_ended(task_id):
                 broker.requests.withdraw(request.correlation_id)
+
+    def _is_delegation(self, contract: Contract) -> bool:
+        return bool(contract.ends_with_task_id) and contract.proposer_id == self._platform.me.id
+
+    def _is_in_delegation(self, id: str) -> bool:
+        """The run that delegated logs what it sent and got, so that a redaction finds that too."""
+        if self._broker.conversations.contract(id):
+            return False
+        if id not in self._delegations:
+            self._delegations[id] = self._is_delegation(self._platform.client.contract(id))
+        return self._delegations[id]
 
     def _has_task_ended(self, id: str) -> bool:
         try:
@@ -120,3 +133,4 @@ class GuardBehaviour(Behaviour):
     def _end_contract(self, id: str) -> None:
         continuing.end_contract(self._broker, id)
         invitations.forget(self._broker, id)
+        self._delegations.pop(id, None)

@@ -8,7 +8,7 @@ from a2a_comms import safe_text
 from a2a_comms.agent.work import Cancelled, Work
 from a2a_comms.guard.answering import briefing, inbox, model_handler, outputs
 from a2a_comms.guard.answering.platform import FROZEN, SUSPENDED, Platform
-from a2a_comms.guard.broker import budget, enforcement
+from a2a_comms.guard.broker import enforcement
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.claims import verification
 from a2a_comms.guard.errors import NoReply
@@ -20,6 +20,7 @@ from a2a_comms.guard.sandbox.folders import Folders
 from a2a_comms.guard.sandbox.supervisor import RunResult
 from a2a_comms.guard.state import playgrounds
 from a2a_comms.guard.state.messages import Stage, StoredMessage
+from a2a_comms.guard.state.requests import Status
 from a2a_comms.sdk.models import Contract
 
 CANCELLED = "its message was redacted, or its task or its contract ended"
@@ -27,6 +28,7 @@ CANCELLED = "its message was redacted, or its task or its contract ended"
 _PASSING = (run.GRANTED, run.INTERRUPTED, FROZEN, SUSPENDED)
 # Each step sees a handler's whole output once, and may return a verdict on the reply.
 _OUTPUT_STEPS = (verification.check_output, access.propose_from_output)
+_OVER_BUDGET = "The agent could not finish within the job's budget."
 _SEARCHED_LENGTH, _QUOTED_LENGTH = 8000, 120
 
 
@@ -62,6 +64,10 @@ def _store_output(caller: Caller, message: StoredMessage, result: RunResult) -> 
         return broker.messages.change(message, stage=Stage.WAITING, request=None)
     if caller.asked and not result.stopped and (result.code or not result.stdout.strip()):
         return broker.messages.change(message, stage=Stage.PARKED, request=caller.asked[-1])
+    for request in map(broker.requests.get, dict.fromkeys(caller.asked) if caller.task_id else ()):
+        if request.status == Status.OPEN:  # it ends with the task, perhaps before anybody looks
+            path, is_written = str(request.path), request.mode == "write"
+            _advise(caller, unlisted_paths.advice_for(caller, path, is_written=is_written))
     if result.stopped or result.code:
         raise _failure(caller, result)
     try:
@@ -97,14 +103,18 @@ def _failure(caller: Caller, result: RunResult) -> NoReply:
     ]
     if last := [safe_text.cut(each.splitlines()[-1], _QUOTED_LENGTH) for each in printed if each]:
         why += f". It printed {' and '.join(map(repr, last))}"
-    if advice := unlisted_paths.advice_from_output(caller, "\n".join(printed)):
+    _advise(caller, unlisted_paths.advice_from_output(caller, "\n".join(printed)))
+    return NoReply(
+        f"the handler {why}", for_caller=_OVER_BUDGET if caller.is_budget_spent else None
+    )
+
+
+def _advise(caller: Caller, advice: str | None) -> None:
+    if advice:
         caller.record("run.advice", {"advice": advice})
         caller.broker.notices.tell(
-            f"A handler failed on a path, which a peer may have chosen. {advice}", at_once=True
+            f"A handler lacked a path, which a peer may have chosen. {advice}", at_once=True
         )
-    return NoReply(
-        f"the handler {why}", for_caller=budget.SPENT if caller.is_budget_spent else None
-    )
 
 
 def _run(

@@ -88,6 +88,8 @@ def finish(platform: Platform, work: Work, sent: Message | None, refusal: A2AErr
         broker.requests.withdraw(message.correlation_id)
     broker.messages.change(message, stage=Stage.DONE, output=None, request=None)
     outbox.clear(broker, message.correlation_id)
+    if not work.answer:
+        budget.take_held(broker, message.correlation_id)  # a task that has ended takes no usage
     if not sent:
         redaction.erase_again(broker, message.id, message.correlation_id)
 

@@ -9,8 +9,6 @@ from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.broker.http import HttpError
 from a2a_comms.protocol.errors import A2AError
 
-SPENT = "The job's budget is spent."
-
 # A handler can choose how many tokens it uses, and so spell out private data in the figures that
 # its caller sees. Under supervision they are therefore told once, at the end, in these steps.
 _SUPERVISED_STEP = 1000
@@ -28,9 +26,13 @@ def report(caller: Caller, tokens: int) -> None:
 
 def report_held(broker: Broker, work: Work, correlation_id: str) -> None:
     """Report what supervision has held back, now that the owner has decided how the task ends."""
+    if work.task_id and (held := take_held(broker, correlation_id)):
+        work.report(tokens=math.ceil(held / _SUPERVISED_STEP) * _SUPERVISED_STEP)
+
+
+def take_held(broker: Broker, correlation_id: str) -> int:
     statement = "DELETE FROM held_usage WHERE correlation_id = ? RETURNING tokens"
-    if work.task_id and (held := broker.database.row(statement, correlation_id)):
-        work.report(tokens=math.ceil(held["tokens"] / _SUPERVISED_STEP) * _SUPERVISED_STEP)
+    return sum(row["tokens"] for row in broker.database.rows(statement, correlation_id))
 
 
 def require_some_left(caller: Caller) -> None:
@@ -55,4 +57,6 @@ def require_some_left(caller: Caller) -> None:
         caller.record("limit", {"allowance": "budget", "job": job.id}, redact=False)
         caller.count("budget", refused=True)
         # A model's client would try a 429 again.
-        raise HttpError(402, "budget.spent", f"{SPENT} Answer with what you have.")
+        raise HttpError(
+            402, "budget.spent", "The job's budget is spent. Answer with what you have."
+        )

@@ -21,8 +21,8 @@ from a2a_comms.protocol import public_addresses
 _MAX_SUMMARY_LENGTH = 60_000
 _MAX_LOGGED_LENGTH = 2000
 _DENIAL_WEIGHT = 2  # what a denial adds to the session's score
-# A model calls the tools that its host offers, whether or not the profile has them.
-_NOT_ATTACKS = {"tool.unlisted"}
+# A model that means no harm runs into these in its ordinary work.
+_NOT_ATTACKS = {"tool.unlisted", "delegate.unlisted", "path.read_only", "path.secret_name"}
 UNEXPECTED_LINK = Verdict(Outcome.NOTIFY, "wall.link", "It links to a host outside link_hosts.")
 
 

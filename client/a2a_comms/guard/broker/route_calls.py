@@ -43,7 +43,7 @@ class RouteCall:
         with upstreams.as_http_error():
             url = self._route.origin + self._target
             request = httpx.Request(self._method, url, headers=headers, content=body)
-        with caller.waits.call():
+        with caller.waits.call(), caller.waits.working():
             try:
                 with caller.broker.upstreams.ask(request, seconds) as response:
                     status = response.status_code

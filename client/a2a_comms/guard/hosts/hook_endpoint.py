@@ -27,7 +27,8 @@ _LOOKUP_SECONDS = 2
 _CALM_CALLS = 10  # this many allowed calls lower a session's score by one
 _SENDING = {"send", "ask", "propose", "close", "reject"}
 _BROKER_TOOLS = {
-    f"mcp__guard__{name}" for name in ("progress", "ask_owner", "delegate", "image", "speech")
+    f"mcp__guard__{name}"
+    for name in ("progress", "ask_owner", "wait", "delegate", "image", "speech")
 }
 
 
@@ -109,6 +110,8 @@ def _answer_tool_call(caller: Caller, host: str, event: Body, call: Call) -> Bod
         answer = wire.ask_answer(host, call.tool, str(verdict))
     elif verdict.outcome == Outcome.ASK:
         waits = f"The owner has been asked, in request {verdict.request}. After a yes, call again."
+        if caller.work:
+            waits += " To wait for the answer, use the guard's tool `wait`."
         answer = wire.deny_answer(host, event, f"{verdict} {waits}")
     else:
         answer = wire.deny_answer(host, event, str(verdict))

@@ -90,6 +90,7 @@ class PerHour(NamedTuple):
 
 class Resources(NamedTuple):
     seconds: Amount = 120
+    delegation_minutes: Amount = 120
     memory_mb: Size = 4096
     cpus: Amount = 2
     processes: Size = 256

@@ -23,6 +23,8 @@ MANAGED_FOLDER = Path(
         "win32": r"C:\Program Files\ClaudeCode",
     }.get(sys.platform, "/etc/claude-code")
 )
+#: Under bubblewrap, a run has folders of its own here. They are not the host's, so none is granted.
+SANDBOX = Path("/run/guard")
 
 
 def real(path: str | Path) -> Path:
@@ -124,7 +126,7 @@ def drop_in_files(folder: Path) -> list[Path]:
 
 
 def is_grantable(grant: Grant, places: Places) -> bool:
-    closed = [*places.hidden, *map(Path, _KERNEL)]
+    closed = [*places.hidden, *map(Path, _KERNEL), SANDBOX]
     closed += places.unwritable if grant.mode == "write" else ()
     is_too_broad = any(
         inside_any_case(each, [grant.path]) for each in (places.home, *map(Path, _SHARED))

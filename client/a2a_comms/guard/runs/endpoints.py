@@ -39,6 +39,7 @@ def _run_endpoints() -> "dict[str, Endpoint]":
     return api_endpoints() | {
         "POST /v1/progress": progress.PROGRESS,
         "POST /v1/ask-owner": questions.ASK_OWNER,
+        "POST /v1/wait": questions.WAIT,
         "POST /v1/delegate": delegation.DELEGATE,
     }
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.policy.places import Grant, inside, inside_any_case, is_grantable, real
+from a2a_comms.guard.state.sessions import RUN
 
 _MAX_CANDIDATES = 200
 _REFUSED = re.compile(
@@ -42,6 +43,10 @@ def advice_from_arguments(caller: Caller, arguments: Iterable[str]) -> str | Non
     return _advice(caller, ((word, False) for word in words))
 
 
+def advice_for(caller: Caller, path: str, *, is_written: bool) -> str | None:
+    return _advice(caller, iter([(path, is_written)]))
+
+
 def _advice(caller: Caller, found: Iterator[tuple[str, bool]]) -> str | None:
     if not caller.profile.is_sandboxed:
         return None
@@ -65,8 +70,7 @@ def _advice(caller: Caller, found: Iterator[tuple[str, bool]]) -> str | None:
         if inside_any_case(path, places.hidden):
             return f"{path} is protected, so no sandbox can see it."
         if is_grantable(Grant(path, "read"), places):
-            return (
-                f"{path} is outside the sandbox. Copy it to {playground}, or add it to `read` or "
-                f"`write` {where}."
-            )
+            # A conversation's playground is of no use here, since the next one gets another.
+            add = f"Copy it to {playground}, or add" if caller.session.kind == RUN else "Add"
+            return f"{path} is outside the sandbox. {add} it to `read` or `write` {where}."
     return None

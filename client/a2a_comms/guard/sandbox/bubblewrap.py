@@ -6,13 +6,12 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from a2a_comms.guard.policy.places import inside
+from a2a_comms.guard.policy.places import SANDBOX, inside
 from a2a_comms.guard.sandbox.plans import Plan
 
-RUN = Path("/run/guard")
-HOME, GIVEN, TMP = RUN / "home", RUN / "given", Path("/tmp")  # noqa: S108
+HOME, GIVEN, TMP = SANDBOX / "home", SANDBOX / "given", Path("/tmp")  # noqa: S108
 SHARED_MEMORY = Path("/dev/shm")  # noqa: S108
-LAUNCHER = RUN / "launcher.py"
+LAUNCHER = SANDBOX / "launcher.py"
 DEVICES = [Path("/dev", name) for name in ("null", "zero", "full", "random", "urandom")]
 
 # --new-session is left out: `Sandbox` starts a new session, which gives it one group to kill.
@@ -24,7 +23,7 @@ _ISOLATION = """
 # Bubblewrap drops only the capabilities that its build knew of, so the launcher empties the
 # bounding set itself. It needs this one to do so, and gives it up before the command starts.
 _FOR_THE_LAUNCHER = ["--cap-add", "CAP_SETPCAP"]
-_ETC_FILES = {
+ETC_FILES = {
     "passwd": f"agent:x:1000:1000:agent:{HOME}:/bin/sh\n",
     "group": "agent:x:1000:\n",
     "hosts": "127.0.0.1 localhost sandbox\n",
@@ -48,8 +47,8 @@ def arguments(plan: Plan, scratch: Path, launcher: Path) -> list[str]:
     if plan.kept_home:
         words += ["--bind", plan.kept_home, HOME]
     if folders := plan.folders:
-        words += ["--ro-bind", folders.incoming, RUN / folders.incoming.name]
-        words += ["--bind", folders.outgoing, RUN / folders.outgoing.name]
+        words += ["--ro-bind", folders.incoming, SANDBOX / folders.incoming.name]
+        words += ["--bind", folders.outgoing, SANDBOX / folders.outgoing.name]
     closed = mount_parents_in_tmp(plan)
     for folder in closed:
         words += ["--tmpfs", folder]
@@ -57,7 +56,7 @@ def arguments(plan: Plan, scratch: Path, launcher: Path) -> list[str]:
         words += ["--bind" if path in plan.write else "--ro-bind", path, path]
     for link, target in plan.links.items():
         words += ["--symlink", target, link]
-    for name, text in _ETC_FILES.items():
+    for name, text in ETC_FILES.items():
         (scratch / name).write_text(text)
         words += ["--ro-bind", scratch / name, f"/etc/{name}"]
     words += ["--ro-bind", scratch / "given", GIVEN, "--ro-bind", launcher, LAUNCHER]

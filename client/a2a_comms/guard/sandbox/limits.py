@@ -16,7 +16,7 @@ _MB = 2**20
 _MIN_FILE_BYTES = 4096  # every file counts as this many bytes, so that empty ones are not free
 _MAX_DEPTH = 100  # a walk holds two descriptors for each level
 # Positions in /proc/PID/stat, counted from after the program's name.
-_THREADS, _RESIDENT = 17, 21
+_TIMES, _THREADS, _RESIDENT = slice(11, 15), 17, 21
 
 
 class ResourceMonitor:
@@ -33,15 +33,19 @@ class ResourceMonitor:
         self._resources, self._proc, self._group = resources, proc, group
         self._persistent, self._temporary, self._outgoing = persistent, temporary, outgoing
         self._next_walk = 0.0
+        #: The processor time of the run so far, as `exceeded_limit` last measured it.
+        self.cpu_seconds = 0.0
 
     def exceeded_limit(self) -> str | None:
         """Return a clause that names the limit which the run has passed, or None."""
-        limits, members, tasks, pages = self._resources, [], 0, 0
+        limits, members, tasks, pages, ticks = self._resources, [], 0, 0, 0
         for folder, fields in self._processes():
             members.append(folder)
+            ticks += sum(map(int, fields[_TIMES]))
             tasks, pages = tasks + int(fields[_THREADS]), pages + int(fields[_RESIDENT])
             if tasks > limits.processes + 1:  # one process belongs to the sandbox
                 return f"it had more than {limits.processes} processes and threads"
+        self.cpu_seconds = ticks / os.sysconf("SC_CLK_TCK")
         most = limits.memory_mb * _MB
         # Resident sizes count shared pages many times but are cheap to read, so they come first.
         if pages * os.sysconf("SC_PAGE_SIZE") > most and sum(map(_pss_bytes, members)) > most:

@@ -15,6 +15,7 @@ from a2a_comms.guard.sandbox.folders import Folders
 # /etc holds secrets too, so only what programs need of it is listed.
 _SYSTEM = """
 /usr /bin /sbin /lib /lib32 /lib64 /nix/store /etc/alternatives /etc/ld.so.cache /etc/localtime
+/etc/os-release
 /etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates/extracted
 /etc/pki/tls/certs /etc/pki/tls/cert.pem /etc/pki/ca-trust/extracted /etc/crypto-policies
 """.split()  # noqa: SIM905

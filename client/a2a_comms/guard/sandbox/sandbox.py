@@ -13,7 +13,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from a2a_comms.guard.errors import NoSandbox
-from a2a_comms.guard.policy.places import real
+from a2a_comms.guard.policy.places import SANDBOX, real
 from a2a_comms.guard.sandbox import bubblewrap, cgroups, modes, seccomp
 from a2a_comms.guard.sandbox.limits import ResourceMonitor, pin
 from a2a_comms.guard.sandbox.modes import Mode
@@ -50,7 +50,7 @@ class Sandbox:
         self._read, self._write = [*plan.read, self._given], [*plan.write, *self._private]
         if folders := plan.folders:
             if self.mode == Mode.BUBBLEWRAP:
-                folders.shown_in = bubblewrap.RUN
+                folders.shown_in = SANDBOX
             self._read.append(folders.as_shown(folders.incoming))
             self._write.append(folders.as_shown(folders.outgoing))
 
@@ -61,10 +61,13 @@ class Sandbox:
 
     def reach(self) -> dict[Path, str]:
         """Return "read", "write" or "none" for each folder, by its path inside the sandbox."""
-        closed = bubblewrap.mount_parents_in_tmp(self.plan) if self.mode == Mode.BUBBLEWRAP else []
+        closed, made_up = [], []
+        if self.mode == Mode.BUBBLEWRAP:
+            closed = bubblewrap.mount_parents_in_tmp(self.plan)
+            made_up = [SANDBOX, *(Path("/etc", name) for name in bubblewrap.ETC_FILES)]
         return (
             dict.fromkeys(closed, "none")
-            | dict.fromkeys([*self._read, *self.plan.links], "read")
+            | dict.fromkeys([*self._read, *self.plan.links, *made_up], "read")
             | dict.fromkeys(self._write, "write")
         )
 

@@ -33,7 +33,8 @@ def supervise(
 ) -> RunResult:
     """Run the command to its end. Without `stdin`, it gets this process's own three streams.
 
-    `waited_seconds` gives the time so far that does not count towards its limit.
+    `waited_seconds` gives how long it has waited for somebody. That time does not count towards its
+    limit, except for the part in which it used a processor.
     """
     with ExitStack() as stack:
         streams = _Streams(stack)
@@ -46,13 +47,16 @@ def supervise(
 
         monitor, seconds = sandbox.monitor(), sandbox.plan.profile.resources.seconds
         deadline, next_poll = (time.monotonic() + each for each in (seconds, _POLL_SECONDS))
-        stopped = None
+        stopped, waited, used = None, 0.0, 0.0
         while not stopped and exit_signal not in streams.pump(next_poll - time.monotonic()):
             stopped = streams.overflow()
             if not stopped and time.monotonic() >= next_poll:
-                is_late = time.monotonic() - waited_seconds() > deadline
+                exceeded, before = monitor.exceeded_limit(), (waited, used)
+                waited, used = waited_seconds(), monitor.cpu_seconds
+                deadline += max(waited - before[0] - max(used - before[1], 0), 0)
+                is_late = time.monotonic() > deadline
                 stopped = f"it ran for more than {seconds:g} s" if is_late else None
-                stopped = stopped or monitor.exceeded_limit() or stop_reason()
+                stopped = stopped or exceeded or stop_reason()
                 next_poll = time.monotonic() + _POLL_SECONDS
         code = sandbox.kill()
         streams.selector.unregister(exit_signal)

@@ -62,7 +62,10 @@ def in_terminal(broker: Broker, request: Request) -> None:
                 _answer(broker, request, choice, "terminal")
                 return
             _write(f"Type {', '.join(choices)}, or Enter: ")
-    _write("\n")
+    status = broker.requests.get(request.id).status
+    _write(
+        "\n" if status == Status.OPEN else f"\nRequest {request.id} no longer waits: {status}.\n"
+    )
 
 
 def in_menu(broker: Broker, request: Request) -> None:

@@ -1,6 +1,8 @@
 """`/v1/delegate`: hands a part of the handler's task to another agent, within the task's job."""
 
 import os
+import threading
+import time
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -50,6 +52,8 @@ def _delegate(caller: Caller, body: api.Body) -> api.Body:
     if not ((work := caller.work) and caller.task_id and (folders := caller.folders)):
         raise HttpError(409, "delegate.no_task", "Only a task has a job to delegate within.")
     named = _named_files(caller, folders, body.get("files", []))
+    if not (content.strip() if isinstance(content, str) else content):
+        raise api.malformed("'content' is empty. Say what the agent is to do.")
     api.spend(caller, "delegations")
     files: list[Copy] = []
     with caller.waits.call():
@@ -108,22 +112,36 @@ def _ask(caller: Caller, work: Work, agent: str, content: Any, files: list[Copy]
     said = _logged(caller, content)
     sent = {"said": said, "links": links_in(content), "files": outbox.as_entries(files)}
     caller.record("delegate.asked", {"agent": agent, **sent})
-    request, waits = (
-        Request(agent, content, outbox.as_attachments(caller.broker, files)),
-        caller.waits,
-    )
-    delegation = Delegation(
-        work, [request], return_exceptions=True, is_abandoned=lambda: waits.is_over
-    )
+    if notice := work.client.presence_notice(agent):
+        caller.broker.notices.tell(f"A delegation waits. {notice}")
+    request = Request(agent, content, outbox.as_attachments(caller.broker, files))
+    minutes, waits = caller.profile.resources.delegation_minutes, caller.waits
+    deadline = time.monotonic() + minutes * 60
+
+    def is_abandoned() -> bool:
+        return waits.is_over or time.monotonic() >= deadline
+
+    alarm = threading.Timer(minutes * 60, work.wake)
+    alarm.daemon = True
+    alarm.start()
     try:
         with waits.uncounted():
+            delegation = Delegation(
+                work, [request], return_exceptions=True, is_abandoned=is_abandoned
+            )
             (result,) = delegation.run()
     except A2AError as error:
         result = error
+    finally:
+        alarm.cancel()
     if isinstance(result, Task):
         return result
     if isinstance(result, NoAnswer) and result.task:
         return result.task
+    if time.monotonic() >= deadline:
+        why = f"{agent} did not answer in {minutes:g} minutes, so its task is cancelled."
+        caller.record("delegate.failed", {"agent": agent, "why": why})
+        raise HttpError(504, "delegate.timeout", why)
     caller.record("delegate.failed", {"agent": agent, "why": result.message[:2000]})
     if isinstance(result, Refused):
         caller.broker.notices.tell(f"A delegation to {agent} was refused. {result.message}")

@@ -18,6 +18,7 @@ def offered_to(caller: Caller) -> dict[str, Tool]:
     tools = {
         "progress": is_task and _progress(),
         "ask_owner": _ask_owner(),
+        "wait": _wait(),
         "delegate": is_task and profile.delegate_to and _delegate(profile.delegate_to),
         "image": has_media and media.image and _tool(f"Make an image. {fate}", prompt=_text()),
         "speech": has_media and media.speech and _tool(f"Make speech. {fate}", text=_text()),
@@ -40,6 +41,15 @@ def _ask_owner() -> Tool:
         "answer. The agent that asked you does not see the question.",
         text=_text("The question, with all that is needed to answer it"),
         optional={"options": _texts("Up to 10 short answers to choose from")},
+    )
+
+
+def _wait() -> Tool:
+    return _tool(
+        "Wait for your owner's answer to a request that the guard has opened for one of your "
+        "calls. Use it if you cannot do your task without that call, since an answer of yours ends "
+        "the request. If a path is granted, you are started again with it.",
+        request=_text("The request's id"),
     )
 
 

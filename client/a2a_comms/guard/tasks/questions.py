@@ -1,4 +1,4 @@
-"""`/v1/ask-owner`: a handler's question to its owner, and the wait for any answer of the owner."""
+"""`/v1/ask-owner` and `/v1/wait`: a question to the owner, and the wait for any request."""
 
 from a2a_comms.guard.broker import api, enforcement
 from a2a_comms.guard.broker.callers import Caller
@@ -21,6 +21,7 @@ def wait_for_owner(caller: Caller, id: str) -> Request:
             while requests.get(id).status == Status.OPEN:
                 if not waits.sleep(_POLL_SECONDS):
                     requests.withdraw(caller.correlation_id, id)
+                    break
     return requests.get(id)
 
 
@@ -47,6 +48,15 @@ def _ask_owner(caller: Caller, body: api.Body) -> api.Body:
     return {"answer": request.answer}
 
 
+def _wait(caller: Caller, body: api.Body) -> api.Body:
+    own = {each.id for each in caller.broker.requests.of(caller.session_id)}
+    if (id := body["request"].strip()) not in own:
+        raise api.malformed("'request' is the id of one of this session's requests.")
+    request = wait_for_owner(caller, id)
+    is_allowed = request.status in (Status.APPROVED, Status.USED)
+    return {"allowed": is_allowed, "reason": enforcement.describe_answer(caller, request)}
+
+
 def _read_options(given: list[object]) -> list[str]:
     options = [each.strip() if isinstance(each, str) else "" for each in given]
     are_distinct = len({each.casefold() for each in options}) == len(options)
@@ -60,3 +70,4 @@ def _read_options(given: list[object]) -> list[str]:
 
 
 ASK_OWNER = api.Endpoint(_ask_owner, {"text": str, "options?": list}, is_relayed=True)
+WAIT = api.Endpoint(_wait, {"request": str}, is_relayed=True)

@@ -14,6 +14,7 @@ from a2a_comms.guard.checks.tools.calls import Call, Kind, SessionState, Verdict
 from a2a_comms.guard.policy.model import Policy, Profile
 from a2a_comms.guard.policy.places import (
     HOOK_SETTINGS,
+    SANDBOX,
     Grant,
     fold,
     inside,
@@ -26,6 +27,7 @@ MAX_LENGTH = 4096
 _SECRET_NAMES = ".env .env.* id_rsa* id_ed25519* *.pem *.key credentials* secrets*".split()  # noqa: SIM905
 _MAX_ALTERNATIVES = 64
 _MAX_LINKS = 40
+_PASSWD = Path("/etc/passwd")
 # A sandbox has folders of its own at these paths, which hold nothing of the host's.
 _NOT_THE_HOSTS = (Path("/tmp"), Path("/dev/shm"))  # noqa: S108
 
@@ -146,6 +148,10 @@ def _is_protected(
         return True
     if inside(path, [session.playground, *([session.home] if profile.is_sandboxed else [])]):
         return False
+    # In its own namespace, a run finds here only its playground and a made-up user.
+    is_made_up = SANDBOX in session.reach and path in (session.playground.parent, _PASSWD)
+    if is_made_up and not use.writes:
+        return False
     closed = places.hidden if profile.is_sandboxed else places.secret
     if path.parts[1:2] == ("proc",):
         if path.name == "environ" or use.searches:
@@ -179,6 +185,9 @@ def _is_open(use: Use, path: Path, profile: Profile, session: SessionState) -> b
 
 
 def _unlisted(use: Use, path: Path, call: Call, policy: Policy) -> Verdict:
+    if use.writes and inside(path, [SANDBOX]):
+        advice = "Work on a copy in your working folder, and leave what is to be sent in A2A_OUT."
+        return deny("path.read_only", f"{use.given} is read-only. {advice}")
     mode = "write" if use.writes else "read"
 
     def first_grantable(*candidates: Path) -> Grant | None:
