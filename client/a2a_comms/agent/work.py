@@ -1,5 +1,7 @@
 """One message on its way through the loop, as its handler sees it."""
 
+import math
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
@@ -16,6 +18,7 @@ from a2a_comms.sdk.transport import handlers
 from a2a_comms.sdk.usage import Cost, as_cost, as_tokens
 
 _MAX_PROGRESS_LENGTH = 500
+_FRESH_SECONDS = 0.1
 
 
 class Cancelled(Exception):
@@ -27,6 +30,8 @@ class Work:
 
     #: This is set before the handler runs.
     contract: Contract
+    #: When `contract` was read, on the monotonic clock, if that was done for this work.
+    contract_read_at = -math.inf
 
     def __init__(
         self,
@@ -78,6 +83,12 @@ class Work:
     @property
     def settings(self) -> Settings:
         return self.client.settings
+
+    def current_contract(self) -> Contract:
+        """Return the contract's present status and turns, with no request if it was just read."""
+        if time.monotonic() - self.contract_read_at < _FRESH_SECONDS:
+            return self.contract
+        return self.client.contract(self.message.contract_id)
 
     def fetch_text(self) -> None:
         """Put the message's long text back, and let each of its other files read itself."""

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import signal
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
@@ -92,6 +93,7 @@ class Worker:
             return contract
         if (contract := self._client.contract(id)).status == "active":
             known[id] = contract
+        work.contract_read_at = time.monotonic()
         return contract
 
     def _is_unanswered(self, work: Work) -> bool:

@@ -34,8 +34,7 @@ _SEARCHED_LENGTH, _QUOTED_LENGTH = 8000, 120
 
 def run_handler(platform: Platform, work: Work, message: StoredMessage) -> StoredMessage:
     """Screen the message and run the handler once. Raise `NoReply` if the handler fails."""
-    # The contract is read anew, since the handler is told how many turns are left.
-    broker, contract = platform.broker, platform.client.contract(message.contract_id)
+    broker, contract = platform.broker, work.current_contract()
     if contract.status != "active":
         raise Cancelled
     caller = platform.caller(contract, message.correlation_id, work)
