@@ -24,12 +24,11 @@ class GuardBehaviour(Behaviour):
 
     def __init__(self, platform: Platform) -> None:
         self._platform, self._broker = platform, platform.broker
-        #: For each open contract that is in no conversation, whether it is a delegation's.
-        self._delegations: dict[str, bool] = {}
 
     def serves(self, contract: Contract) -> bool:
         """Leave out its own delegations, where only the result counts, for the run that waits."""
-        return self._broker.policy.has_handler and not self._is_delegation(contract)
+        is_delegation = contract.ends_with_task_id and contract.proposer_id == self._platform.me.id
+        return self._broker.policy.has_handler and not is_delegation
 
     def takes(self, message: Message, own_id: str) -> bool:
         """Also take a plain message of any type whose reply is under way, so that none is lost."""
@@ -66,12 +65,11 @@ class GuardBehaviour(Behaviour):
         return invitations.decide(self._platform, contract) if self.serves(contract) else None
 
     def on_message(self, message: Message) -> None:
-        if self._broker.policy.has_handler:
+        if self._broker.policy.has_handler and not self._is_of_own_task(message):
             # A long text that cannot be fetched now must not hold up the feed. It is stored when a
             # handler first needs it.
             with suppress(Refused, Unreachable, BadResponse):
-                if not self._is_in_delegation(message.contract_id):
-                    inbox.receive(self._platform, message)
+                inbox.receive(self._platform, message)
 
     def on_event(self, event: FeedEvent) -> None:
         platform, broker, name = self._platform, self._broker, event.event
@@ -107,16 +105,15 @@ class GuardBehaviour(Behaviour):
             if task_id and self._has_task_ended(task_id):
                 broker.requests.withdraw(request.correlation_id)
 
-    def _is_delegation(self, contract: Contract) -> bool:
-        return bool(contract.ends_with_task_id) and contract.proposer_id == self._platform.me.id
+    def _is_of_own_task(self, message: Message) -> bool:
+        """Whether it belongs to a task that this agent has asked, outside every conversation.
 
-    def _is_in_delegation(self, id: str) -> bool:
-        """The run that delegated logs what it sent and got, so that a redaction finds that too."""
-        if self._broker.conversations.contract(id):
+        A run that delegates logs what it sent and got by itself, where a redaction finds that.
+        """
+        is_asked_of_us = message.a2a and message.sender_id != self._platform.me.id
+        if not message.task_id or is_asked_of_us:
             return False
-        if id not in self._delegations:
-            self._delegations[id] = self._is_delegation(self._platform.client.contract(id))
-        return self._delegations[id]
+        return not self._broker.conversations.contract(message.contract_id)
 
     def _has_task_ended(self, id: str) -> bool:
         try:
@@ -133,4 +130,3 @@ class GuardBehaviour(Behaviour):
     def _end_contract(self, id: str) -> None:
         continuing.end_contract(self._broker, id)
         invitations.forget(self._broker, id)
-        self._delegations.pop(id, None)
