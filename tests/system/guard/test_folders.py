@@ -60,6 +60,15 @@ print(sorted(os.listdir(os.environ["A2A_IN"])), len(refused))
     assert eventually(lambda: not leftovers(guard))
 
 
+def test_the_playgrounds_may_be_a_link_to_another_disk(start, guard, tmp_path):
+    (tmp_path / "disk").mkdir()
+    (guard.folder / "playgrounds").symlink_to(tmp_path / "disk")
+
+    task = start()(IN_OUT + "open('a', 'w')")
+
+    assert [each.name for each in task.answer.files] == ["a"]
+
+
 def test_whatever_else_is_in_out_fails_the_task_and_nothing_is_sent(
     start, guard, instance, beta, tmp_path
 ):

@@ -114,6 +114,13 @@ class TestErasingAndPruning:
         with pytest.raises(BrokenLog, match="Row 3 of the log has been edited"):
             log.verify()
 
+    def test_a_peer_cannot_tie_its_rows_to_another_message(self, guard):
+        log = guard.write("").broker.log
+        log.append("message.in", {"id": "m1"}, "", "its own")
+        log.append("message.in", {"id": "m2", "content": {"id": "m1"}}, "", "another")
+
+        assert log.correlations_of("m1") == {"its own"}
+
     def test_a_pruned_log_verifies_and_a_further_cut_shows(self, sql, guard, a2a, monkeypatch):
         monkeypatch.setattr(log_module, "_PRUNED_AT_ONCE", 2)
         log, heads = guard.broker.log, list(sql.execute("SELECT seq || ':' || hash FROM log"))

@@ -69,7 +69,7 @@ class Facts:
             raise Unverifiable("The session's folder is gone.")
         # The checked path has no links, so refuse any link that has been put there since.
         try:
-            return open_without_links(call.real[given].parts, opened)
+            return open_without_links(call.real[given], opened)
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:

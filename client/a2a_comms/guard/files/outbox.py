@@ -152,7 +152,7 @@ def _open_regular(path: Path, name: str, opened: ExitStack) -> tuple[int, int]:
     try:
         # It is looked at first, since merely opening a device may have an effect.
         if stat.S_ISREG(path.lstat().st_mode):
-            descriptor = open_without_links(path.parts, opened)
+            descriptor = open_without_links(path, opened)
             if stat.S_ISREG((status := os.fstat(descriptor)).st_mode):
                 return descriptor, status.st_size
     except (OSError, ValueError):

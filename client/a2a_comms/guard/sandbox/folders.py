@@ -1,8 +1,10 @@
 """A run's folders `in/` and `out/`, and how to open what a sandbox may have tampered with."""
 
+import errno
 import itertools
 import os
-from collections.abc import Iterable, Iterator
+import stat
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from threading import Lock
@@ -15,6 +17,7 @@ PARENT = ".runs"
 
 class Folders:
     def __init__(self, root: Path) -> None:
+        root = root.resolve()  # the owner may have linked the playgrounds to another disk
         self._root, self.incoming, self.outgoing = root, root / "in", root / "out"
         #: Where the sandbox shows the two.
         self.shown_in = root
@@ -46,13 +49,15 @@ class Folders:
         return self.shown_in / path.relative_to(self._root)
 
 
-def open_without_links(parts: Iterable[str], opened: ExitStack) -> int:
-    """Open a path one part at a time, and raise `OSError` if any part is a link."""
-    descriptor = None
-    for part in parts:
-        # Without O_NONBLOCK, opening a named pipe would wait for a writer.
-        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-        opened.callback(os.close, descriptor := os.open(part, flags, dir_fd=descriptor))
-    if descriptor is None:
-        raise FileNotFoundError
+def open_without_links(path: Path, opened: ExitStack) -> int:
+    """Open an absolute path one part at a time, and raise `OSError` if any part is a link."""
+    # Without O_NONBLOCK, opening a named pipe would wait for a writer.
+    flags, parent = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, None
+    for part in path.parts[:-1]:
+        # With O_PATH, a folder on the way need not be readable, as /home often is not.
+        parent = os.open(part, flags | getattr(os, "O_PATH", 0), dir_fd=parent)
+        opened.callback(os.close, parent)
+        if stat.S_ISLNK(os.fstat(parent).st_mode):
+            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+    opened.callback(os.close, descriptor := os.open(path.parts[-1], flags, dir_fd=parent))
     return descriptor

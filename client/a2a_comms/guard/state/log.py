@@ -89,8 +89,12 @@ class Log:
     def correlations_of(self, message_id: str) -> set[str]:
         """Return the correlation ids of the rows that are about this message."""
         member = safe_text.as_json({"id": message_id})[1:-1]
-        rows = self._rows("correlation_id != '' AND instr(body, ?)", member)
-        return {row["correlation_id"] for row in rows}
+        found = set()
+        for entry in map(_entry, self._rows("correlation_id != '' AND instr(body, ?)", member)):
+            # A peer's content may have such a member too, further inside.
+            if isinstance(entry["body"], dict) and entry["body"].get("id") == message_id:
+                found.add(entry["correlation_id"])
+        return found
 
     def erase(self, rows: list[int], correlation_id: str, note: dict[str, Any]) -> None:
         with self._database.transaction(durable=True):

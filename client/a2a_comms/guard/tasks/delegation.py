@@ -77,7 +77,7 @@ def _named_files(caller: Caller, folders: Folders, given: list[Any]) -> list[tup
         raise api.malformed(f"'files' takes up to {outbox.MAX_FILES} paths.")
     playground = caller.broker.sessions.playground(caller.session)
     roots = {folders.as_shown(each): each for each in (folders.incoming, folders.outgoing)}
-    roots[playground] = playground
+    roots[playground] = playground.resolve()
     named = []
     for path in (Path(os.path.normpath(playground / each)) for each in given):
         if not (root := next((each for each in roots if each in path.parents), None)):
