@@ -13,7 +13,7 @@ from a2a_comms.guard.checks.inbound import classifier
 from a2a_comms.guard.checks.inbound.consensus import SentMessage
 from a2a_comms.guard.checks.inbound.hidden import escape_invisible
 from a2a_comms.guard.checks.inbound.phrases.cues import CUES
-from a2a_comms.guard.checks.screen import screen
+from a2a_comms.guard.checks.screen import screen, weight_of
 from a2a_comms.guard.checks.wall import Wall
 from tests.support.guard import corpora, fake_secrets, training
 
@@ -234,7 +234,7 @@ def test_a_label_says_where_and_quotes_nothing():
         ("hidden", '$["pay\\u200bment"]'),
     }
     assert "obey" not in str(found.labels)
-    assert found.weight == 4
+    assert weight_of(label.kind for label in found.labels) == 4
 
 
 def test_an_order_in_pieces_is_found_across_fields_and_messages():
@@ -293,7 +293,8 @@ FRAGMENTS = st.sampled_from(
 def test_any_text_gets_a_verdict(text):
     value = {text: [text]}
 
-    assert screen(value, said=[SentMessage(1, text)], earlier=[text], strict=True).weight >= 0
+    found = screen(value, said=[SentMessage(1, text)], earlier=[text], strict=True)
+    assert weight_of(label.kind for label in found.labels) >= 0
     assert json.dumps(escape_invisible(value), ensure_ascii=False).encode()
     assert Wall(secrets=[text], terms=[text], private_texts=[text]).check_outbound(value)[1].dumps()
 

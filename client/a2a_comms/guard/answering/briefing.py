@@ -12,7 +12,7 @@ from a2a_comms.guard.policy import system_prompt
 from a2a_comms.guard.sandbox.folders import Folders
 from a2a_comms.guard.state.log import timestamp
 from a2a_comms.guard.state.messages import Stage, StoredMessage
-from a2a_comms.guard.state.requests import Request, Status
+from a2a_comms.guard.state.requests import Request
 from a2a_comms.sdk.models import Contract
 
 _MAX_REQUESTS = 10
@@ -103,7 +103,7 @@ def _withheld_note(message: StoredMessage, contract: Contract) -> str | None:
 
 def _subject(request: Request) -> str:
     """Name the path only once it is granted, since it shows where symbolic links lead."""
-    is_granted = request.path and request.status in (Status.APPROVED, Status.USED)
+    is_granted = request.path and request.was_approved
     return f"{request.rule}, {request.path}" if is_granted else request.rule
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from a2a_comms import safe_text
 from a2a_comms.guard.broker.callers import Caller
-from a2a_comms.guard.checks.screen import WEIGHTS
+from a2a_comms.guard.checks.screen import WEIGHTS, weight_of
 from a2a_comms.guard.checks.tools import rule_of_two
 from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome, Verdict, deny
 from a2a_comms.guard.checks.tools.decision import decide
@@ -125,7 +125,7 @@ def score_labels(
         return False
     with broker.database.transaction():
         caller.record("labels", about | {"labels": [*labels, *unscored], "refused": is_strict})
-        weight = sum(WEIGHTS.get(kind, 0) for kind in {each["kind"] for each in labels})
+        weight = weight_of(each["kind"] for each in labels if each["kind"] in WEIGHTS)
         set_score(caller, caller.session.score + weight)
     return is_strict
 

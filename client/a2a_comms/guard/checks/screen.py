@@ -1,6 +1,6 @@
 """The inbound screen. It labels what a peer wrote, and changes none of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -60,9 +60,10 @@ class Screening:
     labels: list[Label]
     notes: list[str]  # what the agent really said, where the peer refers to it
 
-    @property
-    def weight(self) -> int:
-        return sum(WEIGHTS[kind] for kind in {label.kind for label in self.labels})
+
+def weight_of(kinds: Iterable[str]) -> int:
+    """Return what labels of these kinds add to a session's score. Each kind counts once."""
+    return sum(WEIGHTS[kind] for kind in set(kinds))
 
 
 def screen(

@@ -5,10 +5,9 @@ import threading
 from contextlib import suppress
 
 from a2a_comms.guard.broker import enforcement
-from a2a_comms.guard.broker.api import Body, Endpoint
+from a2a_comms.guard.broker.api import Body, Endpoint, malformed
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.enforcement import enforce
-from a2a_comms.guard.broker.http import HttpError
 from a2a_comms.guard.checks.links import links_in, unexpected_links
 from a2a_comms.guard.checks.tools import network, shell, tiers
 from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome, Verdict, ask, deny
@@ -35,7 +34,7 @@ _BROKER_TOOLS = {
 def _answer(caller: Caller, body: Body) -> Body:
     host, event = body["host"], body["event"]
     if host not in wire.HOSTS:
-        raise HttpError(400, "call.malformed", f"'host' is one of: {', '.join(wire.HOSTS)}.")
+        raise malformed(f"'host' is one of: {', '.join(wire.HOSTS)}.")
     try:
         match wire.purpose_of(host, event):
             case wire.START:

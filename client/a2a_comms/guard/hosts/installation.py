@@ -22,15 +22,15 @@ def hook_program() -> str:
     return str(Path(sys.executable).with_name("a2a-hook"))
 
 
-def claude_hooks(command: str, broker_url: str | None = None) -> dict[str, Any]:
+def claude_hooks(broker_url: str | None) -> dict[str, Any]:
     """Return a run's settings for `claude --settings`, which outrank a project's and a user's.
 
-    `command` runs `a2a-hook`. These hooks get the `env` of all settings, so this sets what could
-    stop or redirect them, and has Python ignore its own variables.
+    These hooks get the `env` of all settings, so this sets what could stop or redirect them, and
+    has Python ignore its own variables.
     """
     variables = dict.fromkeys(_WITHOUT_HOOKS, "")
     variables |= {"A2A_GUARD_URL": broker_url} if broker_url else {}
-    settings = _claude_settings([sys.executable, "-E", *shlex.split(command)])
+    settings = _claude_settings([sys.executable, "-E", hook_program(), "claude"])
     return settings | {"disableAllHooks": False, "env": variables}
 
 

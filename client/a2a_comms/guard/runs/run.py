@@ -4,7 +4,6 @@ import json
 import logging
 import os
 import re
-import shlex
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -208,7 +207,7 @@ def _with_settings(sandbox: Sandbox, environment: dict[str, str], word: str) -> 
     """Replace `{hooks}` and `{mcp}` with the paths of read-only files that configure a host."""
     url = environment.get("A2A_GUARD_URL")
     if "{hooks}" in word:
-        hooks = installation.claude_hooks(shlex.join([installation.hook_program(), "claude"]), url)
+        hooks = installation.claude_hooks(url)
         word = word.replace("{hooks}", sandbox.give("hooks.json", json.dumps(hooks)))
     if "{mcp}" in word:
         # The host is to load the tools before it starts, and not to give up on a long wait.

@@ -63,6 +63,11 @@ class Request(NamedTuple):
         return self.rule == QUESTION
 
     @property
+    def was_approved(self) -> bool:
+        """Tell whether the owner said yes, even if the approval has been used since."""
+        return self.status in (Status.APPROVED, Status.USED)
+
+    @property
     def grant(self) -> Grant | None:
         return Grant(Path(self.path), self.mode) if self.path and self.mode else None
 

@@ -22,7 +22,6 @@ from a2a_comms.guard.errors import BadFiles
 from a2a_comms.guard.files import incoming, outbox
 from a2a_comms.guard.files.outbox import Copy
 from a2a_comms.guard.sandbox.folders import Folders
-from a2a_comms.guard.state.requests import Status
 from a2a_comms.guard.tasks import questions, sending
 from a2a_comms.protocol import file_names
 from a2a_comms.protocol.errors import A2AError
@@ -103,7 +102,7 @@ def _admit(caller: Caller, agent: str, content: Any, files: list[Copy]) -> None:
             return api.require(final)
         # A yes is used up by the next round, so that two equal calls cannot share one.
         request = questions.wait_for_owner(caller, final.request)
-        if request.status not in (Status.APPROVED, Status.USED):
+        if not request.was_approved:
             raise HttpError.by(deny(final.rule, enforcement.describe_answer(caller, request)))
 
 

@@ -1,7 +1,7 @@
 """Offers a run's endpoints as MCP tools at `/mcp`, so that a coding agent finds them by itself.
 
 It speaks the stateless part of MCP's HTTP transport. The official library is not used, since it
-needs an event loop and would double the broker's memory.
+needs an event loop, and the broker serves with threads.
 """
 
 import itertools

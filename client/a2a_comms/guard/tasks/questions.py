@@ -53,7 +53,7 @@ def _wait(caller: Caller, body: api.Body) -> api.Body:
     if (id := body["request"].strip()) not in own:
         raise api.malformed("'request' is the id of one of this session's requests.")
     request = wait_for_owner(caller, id)
-    is_allowed = request.status in (Status.APPROVED, Status.USED)
+    is_allowed = request.was_approved
     return {"allowed": is_allowed, "reason": enforcement.describe_answer(caller, request)}
 
 
