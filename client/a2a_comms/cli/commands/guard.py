@@ -17,6 +17,7 @@ _MODULES = {
     **dict.fromkeys(["run", "serve"], "run"),
     **dict.fromkeys(["requests", "approve", "answer", "deny", "revoke"], "requests"),
     **dict.fromkeys(["log", "prune", "accept"], "review"),
+    **dict.fromkeys(["pause", "resume"], "pausing"),
     **{name: name for name in ("memory", "scan", "verify")},
 }
 _SORTED = dict(sorted(_MODULES.items()))

@@ -7,12 +7,10 @@ from dataclasses import dataclass, field
 from threading import Lock
 
 from a2a_comms.agent.work import Work
-from a2a_comms.guard.answering import continuing
+from a2a_comms.guard.answering import continuing, execution
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.policy.model import HANDLER
-from a2a_comms.guard.runs.run import low_disk_reason
-from a2a_comms.guard.state import allowances
 from a2a_comms.guard.state.sessions import CONTRACT
 from a2a_comms.sdk.client import Client
 from a2a_comms.sdk.models import Contract, Me
@@ -81,17 +79,8 @@ class Platform:
         broker = self.broker
         if self.halt_reasons or broker.stopping.is_set() or not broker.policy.has_handler:
             return False
-        obstacle = self._obstacle()
+        obstacle = execution.obstacle(broker, HANDLER) or execution.reply_limit(broker, HANDLER)
         if obstacle and obstacle != self._last_obstacle:
             broker.notices.tell(f"Messages are waiting. {obstacle}")
         self._last_obstacle = obstacle
         return not obstacle
-
-    def _obstacle(self) -> str | None:
-        broker = self.broker
-        if change := broker.watchdog.stop_reason():
-            return change
-        profile = broker.profile(HANDLER)
-        if allowances.wait_for(broker.database, HANDLER, "replies", profile.per_hour.replies):
-            return f"The limit of {profile.per_hour.replies} replies an hour is reached."
-        return low_disk_reason(broker) if profile.command else None

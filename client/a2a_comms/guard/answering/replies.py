@@ -3,12 +3,12 @@
 from functools import partial
 from typing import Any
 
-from a2a_comms.guard.answering import inbox
+from a2a_comms.guard.answering import execution, inbox
 from a2a_comms.guard.answering.platform import Platform
 from a2a_comms.guard.broker import enforcement, media
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.checks.links import links_in
-from a2a_comms.guard.checks.tools.calls import Outcome, Verdict, deny
+from a2a_comms.guard.checks.tools.calls import Outcome, deny
 from a2a_comms.guard.errors import NoReply
 from a2a_comms.guard.files import outbox
 from a2a_comms.guard.state import allowances
@@ -33,7 +33,7 @@ def review(caller: Caller, message: StoredMessage) -> StoredMessage:
         message = broker.messages.change(message, output=(output := _with_media(caller, output)))
     reply, files = output.get("reply") or {}, output.get("files", [])
     words = [each for each in (reply.get("content"), output.get("close")) if each is not None]
-    found = [Verdict(Outcome(each[0]), *each[1:]) for each in output["verdicts"]]
+    found = execution.restored(output["verdicts"])
     # A held reply has passed the wall already, and must not be counted twice as sent.
     found += () if request else sending.wall_verdicts(caller, words, files)
     found += sending.other_verdicts(caller, words, theirs=partial(_said_by_peers, caller, message))

@@ -3,10 +3,9 @@
 Each stage is stored, so a message that is handed over again after a restart goes on from there.
 """
 
-from a2a_comms import safe_text
 from a2a_comms.agent.answers import FAILED, Answer
 from a2a_comms.agent.work import Cancelled, Work
-from a2a_comms.guard.answering import handler, inbox, redaction, replies
+from a2a_comms.guard.answering import execution, handler, inbox, redaction, replies
 from a2a_comms.guard.answering.platform import Platform
 from a2a_comms.guard.broker import budget, enforcement
 from a2a_comms.guard.broker.core import Broker
@@ -27,8 +26,6 @@ _UNREAD = (
 )
 # A wait polls, because another process may answer a request or accept a file.
 _POLL_SECONDS = 0.25
-# A notice is short, and must have room for where to read more.
-_TOLD = 280
 
 
 def answer(platform: Platform, work: Work) -> Answer:
@@ -153,10 +150,5 @@ def _wait_for_owner(broker: Broker, work: Work, request_id: str) -> Request:
 
 
 def _report(broker: Broker, message: StoredMessage, why: str) -> None:
-    why = broker.wall.redact(why.rstrip("."))
-    body = {"turn": message.turn, "why": why}
-    broker.log.append("reply.dropped", body, "", message.correlation_id, redact=False)
-    broker.notices.tell(
-        f"No reply to turn {message.turn} from {message.sender}: {safe_text.cut(why, _TOLD)}. "
-        f"See `a2a guard log --correlation {message.correlation_id[:8]}`."
-    )
+    headline = f"No reply to turn {message.turn} from {message.sender}"
+    execution.report_dropped(broker, message.correlation_id, headline, why, {"turn": message.turn})

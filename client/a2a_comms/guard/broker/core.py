@@ -16,6 +16,7 @@ from a2a_comms.guard.state.conversations import Conversations
 from a2a_comms.guard.state.database import Database
 from a2a_comms.guard.state.grants import Grants
 from a2a_comms.guard.state.log import Log
+from a2a_comms.guard.state.marks import Marks
 from a2a_comms.guard.state.messages import Messages
 from a2a_comms.guard.state.requests import Requests
 from a2a_comms.guard.state.sessions import Sessions
@@ -37,6 +38,7 @@ class Broker:
         self.dev = dev
         self.database = Database(policy.places.state)
         self.log = Log(self.database, lambda body: self.wall.redact(body))
+        self.marks = Marks(self.database)
         self.messages = Messages(self.database)
         self.conversations = Conversations(self.database, self.messages)
         self.notices = Notices(lambda: self.policy)

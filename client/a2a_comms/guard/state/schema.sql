@@ -147,4 +147,6 @@ CREATE INDEX IF NOT EXISTS memory_by_time ON memory (created_at);
 
 CREATE TABLE IF NOT EXISTS duties (name TEXT PRIMARY KEY, done_at REAL NOT NULL);
 
+CREATE TABLE IF NOT EXISTS marks (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+
 COMMIT;
