@@ -5,13 +5,18 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import psutil
 
 from a2a_comms import Client
 from tests.bench.timing import interleaved
+from tests.support.guard.services import Phone, moltbook_table, telegram_table
+from tests.support.instance import eventually
+from tests.support.programs.moltbook import KEY, Moltbook
 from tests.support.programs.releases import released_python
+from tests.support.programs.telegram import TOKEN
 
 A2A = Path(sys.executable).with_name("a2a")
 ROUNDS = 41
@@ -24,6 +29,31 @@ def answer(message):
     return subprocess.check_output({HANDLER}, input=json.dumps(message.raw), text=True)
 Responder(Client(), answer, accept_from=lambda contract: True).run()
 """
+
+
+def _in_public(instance, served, stack):
+    """A broker that also has Moltbook and Telegram, after a thread of 50 and one of 5,000."""
+    moltbook, phone = stack.enter_context(Moltbook()), stack.enter_context(Phone())
+    (folder := instance.folder / "public-guard").mkdir()
+    public = '[profiles.public]\ncommand = ["wc", "-c"]\n'
+    table = moltbook_table(moltbook, profile='"public"')
+    (folder / "guard.toml").write_text(telegram_table(phone) + POLICY + public + table)
+    last = []
+    for count in (50, 5000):
+        post = moltbook.add_post()
+        for number in range(count):
+            text = f"Comment {number:04}. " + "I have been thinking about this all week. " * 10
+            id = moltbook.add_comment(post, text, is_unread=number == count - 1)
+        last.append(id)
+    keys = {"MOLTBOOK_KEY": KEY, "BOT_TOKEN": TOKEN}
+    broker, _ = served("public", A2A, "guard", "serve", cwd=folder, **keys)
+    small, large = (int(*eventually(partial(moltbook.replies_to, id))) for id in last)
+    phone.showing("Allowed")
+    time.sleep(1)
+    return {
+        "idle_public_broker_megabytes": psutil.Process(broker.pid).memory_info().rss / 1e6,
+        "handler_input_of_5000_comments_vs_50": large / small,
+    }
 
 
 def costs(instance):
@@ -39,11 +69,11 @@ def costs(instance):
 
     with ExitStack() as stack:
 
-        def served(name, *command, cwd=folder):
+        def served(name, *command, cwd=folder, **variables):
             """A process that answers for a new agent, and a function that asks it once."""
             agent, asker = instance.add_agent(name), instance.add_agent(f"asks-{name}")
             key = {"A2A_API_KEY": agent.key_id, "A2A_SIGNING_SECRET": agent.secret}
-            own = environment | key | {"A2A_BASE_URL": instance.url}
+            own = environment | key | variables | {"A2A_BASE_URL": instance.url}
             contract = asker.agree(agent, max_turns=2 * ROUNDS + 4)
             process = subprocess.Popen(command, cwd=cwd, env=own, stderr=subprocess.DEVNULL)
             stack.enter_context(process)
@@ -73,7 +103,9 @@ def costs(instance):
         time.sleep(1)
         memory = psutil.Process(broker.pid).memory_info().rss
 
-    return {
+        in_public = _in_public(instance, served, stack)
+
+    return in_public | {
         "guard_run_ms": run * 1000,
         "guard_run_vs_bare_python": run / bare,
         "guarded_reply_ms": guarded * 1000,

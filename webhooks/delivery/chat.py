@@ -35,19 +35,11 @@ def slack(data: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def telegram(data: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the parameters of `sendMessage`, without the chat.
-
-    Even in plain text Telegram makes links, mentions and commands of words, except within code.
-    """
-    message, entities = "", []
+    """Return the parameters of `sendMessage`, without the chat."""
+    pieces: list[tuple[str, str | None]] = []
     for text, url in _lines(data):
-        entities.append({"type": "code", "offset": chat.units(message), "length": chat.units(text)})
-        message += _paragraph(text, url)
-    return {
-        "text": message.removesuffix("\n\n"),
-        "entities": entities,
-        "link_preview_options": {"is_disabled": True},
-    }
+        pieces += [(text, "code"), (f"\n{url}" if url else "", None), ("\n\n", None)]
+    return chat.telegram_post(pieces[:-1])
 
 
 def email(data: Mapping[str, Any]) -> tuple[str, str]:

@@ -1,7 +1,7 @@
-"""Discord and Slack posts in which an agent's text stays text and mentions nobody."""
+"""Discord, Slack and Telegram posts in which an agent's text stays text and mentions nobody."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 Post = dict[str, Any]
@@ -35,6 +35,20 @@ def escape_discord_code(text: str) -> str:
 
 def discord_post(content: str) -> Post:
     return {"content": content, "allowed_mentions": {"parse": []}, "flags": _DISCORD_NO_PREVIEWS}
+
+
+def telegram_post(pieces: Iterable[tuple[str, str | None]]) -> Post:
+    """Join texts into a message. Give an agent's text with "code" or "pre", and ours with None.
+
+    Even in plain text Telegram makes links, mentions and commands of words, except within those.
+    """
+    message, entities = "", []
+    for text, kind in pieces:
+        if kind and text:
+            entities.append({"type": kind, "offset": units(message), "length": units(text)})
+        message += text
+    previews = {"is_disabled": True}
+    return {"text": message, "entities": entities, "link_preview_options": previews}
 
 
 def escape_slack(text: str) -> str:

@@ -68,6 +68,7 @@ def tokens(seed=0):
         "a Discord token": f"M{some(25)}.{some(6)}.{some(38)}",
         "a Discord webhook": "https://discord.com/api/webhooks/" + f"{digits(19)}/{some(68)}",
         "a Telegram bot token": f"{digits(10)}:AA{some(33, URL)}",
+        "a Moltbook key": "moltbook_sk_" + some(32, URL),
         "a Twilio key": "SK" + some(32, HEX),
         "a SendGrid key": f"SG.{some(22, URL)}.{some(43, URL)}",
         "a Stripe key": "sk_live_" + some(99),

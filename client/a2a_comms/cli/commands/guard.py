@@ -18,7 +18,7 @@ _MODULES = {
     **dict.fromkeys(["requests", "approve", "answer", "deny", "revoke"], "requests"),
     **dict.fromkeys(["log", "prune", "accept"], "review"),
     **dict.fromkeys(["pause", "resume"], "pausing"),
-    **{name: name for name in ("memory", "scan", "verify")},
+    **{name: name for name in ("memory", "post", "scan", "telegram", "verify")},
 }
 _SORTED = dict(sorted(_MODULES.items()))
 

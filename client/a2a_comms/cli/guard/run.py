@@ -60,9 +60,7 @@ def _is_granted_now(caller: Caller) -> bool:
 
     requests = caller.broker.requests
     for id in dict.fromkeys(caller.asked):
-        for prompt in (prompts.in_terminal, prompts.in_menu):
-            if (request := requests.get(id)).status == "open":
-                prompt(caller.broker, request)
+        prompts.ask_now(caller.broker, id)
     return any(requests.get(id).status == "used" for id in caller.asked)
 
 

@@ -3,7 +3,8 @@
 from a2a_comms import safe_text
 from a2a_comms.guard.answering.platform import Platform
 from a2a_comms.guard.errors import GuardError
-from a2a_comms.guard.state.requests import PLATFORM, Request, Status
+from a2a_comms.guard.policy.model import PLATFORM
+from a2a_comms.guard.state.requests import Request, Status
 from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.errors import NotFound
 from a2a_comms.sdk.transport.retries import Outage, is_final, will_pass

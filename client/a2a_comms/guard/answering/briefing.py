@@ -28,32 +28,42 @@ def build(caller: Caller, agent: str, contract: Contract, message: StoredMessage
     earlier = broker.messages.before(message, caller.profile.transcript_turns)
     screened = [inbox.screen_message(caller, each) for each in earlier]
     transcript = _within_limit([each for each in screened if each.stage != Stage.REFUSED])
-    requests = broker.requests.of(caller.session_id)[-_MAX_REQUESTS:]
     # The message's own files are in the run's folder.
     noted = message._replace(withheld=message.withheld._replace(files=()))
     with_notes = [*transcript, noted if caller.folders else message]
+    terms = {
+        "id": contract.id,
+        "title": contract.title,
+        "description": contract.description,
+        "turns_remaining": contract.max_turns - contract.current_turns,
+        "expires_at": timestamp(contract.expires_at),
+        "message_schema": contract.message_schema,
+    }
+    withheld = filter(None, (_withheld_note(each, contract) for each in with_notes))
+    return frame(caller, agent, terms, message, transcript, [*(message.notes or ()), *withheld])
+
+
+def frame(
+    caller: Caller,
+    agent: str,
+    terms: dict[str, Any],
+    message: StoredMessage,
+    transcript: list[StoredMessage],
+    notes: list[str],
+) -> dict[str, Any]:
+    """Return a handler's input. It has this one form, whichever source the message is from."""
+    own = {"conversation_id": caller.session.subject, "peers": list(caller.peers)}
+    requests = caller.broker.requests.of(caller.session_id)[-_MAX_REQUESTS:]
     return {
         "version": 1,
         "correlation_id": caller.correlation_id,
         "now": timestamp(),
         "agent": agent,
-        "contract": escape_invisible(
-            {
-                "id": contract.id,
-                "conversation_id": caller.session.subject,
-                "title": contract.title,
-                "description": contract.description,
-                "peers": list(caller.peers),
-                "turns_remaining": contract.max_turns - contract.current_turns,
-                "expires_at": timestamp(contract.expires_at),
-                "message_schema": contract.message_schema,
-            }
-        ),
+        "contract": escape_invisible(terms | own),
         "message": _message_json(message),
         "transcript": [_message_json(each) for each in transcript],
         "notes": [
-            *(message.notes or ()),
-            *filter(None, (_withheld_note(each, contract) for each in with_notes)),
+            *notes,
             *(
                 f"Request {each.id} ({_subject(each)}): {enforcement.describe_answer(caller, each)}"
                 for each in requests

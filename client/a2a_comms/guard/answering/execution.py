@@ -43,6 +43,10 @@ def reply_limit(broker: Broker, profile_name: str) -> str | None:
     return None
 
 
+def stopping(broker: Broker) -> str | None:
+    return run.INTERRUPTED if broker.stopping.is_set() else None
+
+
 def execute(
     caller: Caller, briefing: Callable[[], object], stop_reason: Callable[[], str | None]
 ) -> RunResult:
@@ -97,15 +101,16 @@ def advise(caller: Caller, advice: str | None) -> None:
 
 
 def report_dropped(
-    broker: Broker, correlation_id: str, headline: str, why: str, about: dict[str, Any]
+    broker: Broker, correlation_id: str, headline: str | None, why: str, about: dict[str, Any]
 ) -> None:
-    """Log why nothing is sent, and tell the owner. `why` is a clause that follows `headline`."""
+    """Log why nothing is sent, as a clause. With a `headline`, the owner is told too."""
     why = broker.wall.redact(why.rstrip("."))
     broker.log.append("reply.dropped", about | {"why": why}, "", correlation_id, redact=False)
-    broker.notices.tell(
-        f"{headline}: {safe_text.cut(why, _TOLD)}. "
-        f"See `a2a guard log --correlation {correlation_id[:8]}`."
-    )
+    if headline:
+        broker.notices.tell(
+            f"{headline}: {safe_text.cut(why, _TOLD)}. "
+            f"See `a2a guard log --correlation {correlation_id[:8]}`."
+        )
 
 
 def _failure(caller: Caller, result: RunResult) -> NoReply:

@@ -122,7 +122,7 @@ def screen_message(
     labels += incoming.screen_names(message.withheld.files, strict=is_strict)
     # Labels count in a transcript too. Only a clean message that is answered lowers the score.
     if contract and not labels and not (message.withheld.files and caller.profile.command):
-        _lower_score(caller)
+        enforcement.lower_score(caller)
     terms = screen_terms(broker, contract) if contract else []
     return _add_labels(caller, message._replace(notes=result.notes), labels, terms)
 
@@ -132,13 +132,8 @@ def screen_files(caller: Caller, message: StoredMessage, paths: list[Path]) -> S
     found = incoming.screen_texts(paths, strict=caller.broker.policy.screen.mode == "strict")
     labels = [each for each in found if each not in (message.labels or ())]
     if paths and not (labels or message.labels) and message.stage == Stage.SEEN:
-        _lower_score(caller)
+        enforcement.lower_score(caller)
     return _add_labels(caller, message, labels) if labels else message
-
-
-def _lower_score(caller: Caller) -> None:
-    with caller.broker.database.transaction():
-        enforcement.set_score(caller, max(0, caller.session.score - 1))
 
 
 def _add_labels(

@@ -18,7 +18,10 @@ from a2a_comms.sdk.transport import responses, retries
 _POLL_SECONDS = 0.05
 _MAX_PAUSE = 600
 _CUT_SHORT = ("model_context_window_exceeded", "pause_turn", "refusal", "content_filter")
-_TASK = "\nThe user's turn is JSON from the guard. Answer its `message`. "
+_TASK = (
+    "\nThe user's turn is JSON from the guard. Answer its `message`, as its `instruction` says if "
+    "it has one. "
+)
 _FORMS = {
     "text": "All that you write is sent to the peer as your reply.",
     "json": 'Write only a JSON object: {"reply": {"content": ...}}, which is sent to the peer. '

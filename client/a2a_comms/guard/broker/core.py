@@ -12,6 +12,7 @@ from a2a_comms.guard.notices import Notices
 from a2a_comms.guard.policy import readers, system_prompt
 from a2a_comms.guard.policy.model import Policy, Profile
 from a2a_comms.guard.policy.places import real
+from a2a_comms.guard.state.chat_queue import ChatQueue
 from a2a_comms.guard.state.conversations import Conversations
 from a2a_comms.guard.state.database import Database
 from a2a_comms.guard.state.grants import Grants
@@ -41,7 +42,8 @@ class Broker:
         self.marks = Marks(self.database)
         self.messages = Messages(self.database)
         self.conversations = Conversations(self.database, self.messages)
-        self.notices = Notices(lambda: self.policy)
+        self.chat = ChatQueue(self.database)
+        self.notices = Notices(lambda: self.policy, self.chat)
         self.stopping = threading.Event()
         #: The sessions that have a run going in this process.
         self.busy: set[str] = set()

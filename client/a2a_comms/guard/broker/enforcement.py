@@ -15,6 +15,7 @@ from a2a_comms.guard.checks.tools.network import AddressCheck
 from a2a_comms.guard.checks.tools.paths import resolve_paths
 from a2a_comms.guard.checks.wall import Leaked
 from a2a_comms.guard.errors import BadPolicy, GuardError
+from a2a_comms.guard.policy.model import TELEGRAM
 from a2a_comms.guard.state.requests import MAX_OPEN, Request, Status
 from a2a_comms.protocol import public_addresses
 
@@ -130,6 +131,12 @@ def score_labels(
     return is_strict
 
 
+def lower_score(caller: Caller) -> None:
+    """Count a message that the screen has found clean."""
+    with caller.broker.database.transaction():
+        set_score(caller, max(0, caller.session.score - 1))
+
+
 def set_score(caller: Caller, score: int) -> None:
     broker, session = caller.broker, caller.session
     is_escalating = score >= broker.policy.screen.escalate_at and not session.escalated
@@ -169,7 +176,8 @@ def _ask(caller: Caller, verdict: Verdict, summary: str, digest: str) -> Verdict
         notice = f"Request {request.id} waits for you ({verdict.rule}): {summary}"
         if request.is_question:
             notice = f"Your agent has a question (`a2a guard answer {request.id} TEXT`): {summary}"
-        broker.notices.tell(notice, at_once=True)
+        # If the owner is asked in Telegram, the request itself appears there.
+        broker.notices.tell(notice, at_once=True, in_chat=broker.policy.ask.via != TELEGRAM)
     verdict = verdict._replace(request=request.id)
     if request.status == Status.OPEN:
         if request.grant:

@@ -1,8 +1,10 @@
 """The broker's own requests: to providers, and to hosts that the proxy has let through."""
 
+import json
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from typing import Any
 
 import httpx
 
@@ -36,6 +38,18 @@ class Upstreams:
         with as_http_error(), closing(self._pools[origin].send(request, stream=True)) as response:
             yield response
 
+    def ask_json(
+        self, request: httpx.Request, seconds: float, most: int
+    ) -> tuple[httpx.Response, dict[str, Any] | None]:
+        """Return the response with the JSON object in its body, or None if it holds none."""
+        with self.ask(request, seconds) as response:
+            body = read(response, most)
+        try:
+            value = json.loads(body)
+        except (ValueError, RecursionError):
+            return response, None
+        return response, value if isinstance(value, dict) else None
+
 
 @contextmanager
 def as_http_error() -> Iterator[None]:
@@ -46,6 +60,11 @@ def as_http_error() -> Iterator[None]:
         message = f"The other end did not answer ({type(error).__name__})."
         code = "upstream.timeout" if isinstance(error, httpx.ReadTimeout) else "upstream.failed"
         raise HttpError(502, code, message) from None
+
+
+def member(holder: dict[str, Any], name: str) -> dict[str, Any]:
+    """Return an object within a service's answer, or an empty one if anything else is there."""
+    return value if isinstance(value := holder.get(name), dict) else {}
 
 
 def forwardable(headers: Headers, *also_dropped: bytes) -> Headers:

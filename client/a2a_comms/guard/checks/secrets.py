@@ -100,6 +100,7 @@ FORMATS = {
         rf"{_SLASH}[0-9]{{17,20}}{_SLASH}{_URL}{{60,}}"
     ),
     "a Telegram bot token": rf"[0-9]{{8,}}:AA{_URL}{{32,}}",
+    "a Moltbook key": rf"moltbook_sk_{_URL}{{32}}",
     "a Twilio key": rf"\bSK{_HEX}{{32}}\b",
     "a SendGrid key": rf"SG\.{_URL}{{22}}\.{_URL}{{43}}",
     "a Stripe key": rf"(?:[sr]k_(?:live|test)|{_START}sk_org(?:_live|_test)?)_{_ALNUM}{{24,}}",

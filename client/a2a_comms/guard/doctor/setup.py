@@ -10,6 +10,7 @@ from a2a_comms.guard.policy import loading
 from a2a_comms.guard.policy.model import HANDLER, Profile
 from a2a_comms.guard.runs.run import check_handler
 from a2a_comms.guard.sandbox import modes
+from a2a_comms.guard.serve import outside
 from a2a_comms.protocol.errors import A2AError
 
 
@@ -25,6 +26,7 @@ def findings(policy_file: Path) -> Iterator[Finding]:
                 yield from _files_and_hooks(broker)
                 if profile.is_handler:
                     yield _handler(broker)
+                yield from _services(broker)
         except A2AError as error:
             yield Finding("policy", FAILED, error.message)
     try:
@@ -41,6 +43,15 @@ def _handler(broker: Broker) -> Finding:
     except A2AError as error:
         return Finding("handler", FAILED, error.message)
     return Finding("handler", HELD, "It has all that it needs to start.")
+
+
+def _services(broker: Broker) -> Iterator[Finding]:
+    """Check what Moltbook and Telegram need on this machine. Neither is called."""
+    try:
+        if lines := outside.check(broker):
+            yield Finding("services", HELD, " ".join(lines))
+    except A2AError as error:
+        yield Finding("services", FAILED, error.message)
 
 
 def _files_and_hooks(broker: Broker) -> Iterator[Finding]:

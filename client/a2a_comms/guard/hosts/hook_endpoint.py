@@ -14,7 +14,8 @@ from a2a_comms.guard.checks.tools.calls import Call, Kind, Outcome, Verdict, ask
 from a2a_comms.guard.checks.tools.wrappers import COMPUTED
 from a2a_comms.guard.hosts import context_parts, tools, wire
 from a2a_comms.guard.policy import system_prompt
-from a2a_comms.guard.state.requests import ESCALATED, PLATFORM
+from a2a_comms.guard.policy.model import TERMINAL
+from a2a_comms.guard.state.requests import ESCALATED
 from a2a_comms.guard.state.sessions import HOST
 from a2a_comms.protocol import public_addresses
 
@@ -97,7 +98,7 @@ def _as_seen_from(caller: Caller, call: Call) -> Call:
 def _answer_tool_call(caller: Caller, host: str, event: Body, call: Call) -> Body | None:
     broker = caller.broker
     broker.watchdog.check()
-    host_asks = not caller.profile.is_sandboxed and broker.policy.ask.via != PLATFORM
+    host_asks = not caller.profile.is_sandboxed and broker.policy.ask.via == TERMINAL
     words = _outgoing_text(call)
     verdict = (words and _check_outgoing(caller, words, call.tool)) or enforcement.judge(
         caller, _with_addresses(caller, call), host_asks=host_asks
@@ -109,7 +110,7 @@ def _answer_tool_call(caller: Caller, host: str, event: Body, call: Call) -> Bod
         answer = wire.ask_answer(host, call.tool, str(verdict))
     elif verdict.outcome == Outcome.ASK:
         waits = f"The owner has been asked, in request {verdict.request}. After a yes, call again."
-        if caller.work:
+        if caller.peers:
             waits += " To wait for the answer, use the guard's tool `wait`."
         answer = wire.deny_answer(host, event, f"{verdict} {waits}")
     else:

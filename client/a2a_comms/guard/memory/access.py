@@ -91,6 +91,15 @@ def propose_from_output(caller: Caller, output: dict[str, Any]) -> None:
             propose(caller, {"entries": output["memory"]})
 
 
+def note_first_clean(caller: Caller, versions: list[entries.Fields]) -> None:
+    """Store the broker's own note of what a handler did, in the first wording that is clean."""
+    if fields := next((each for each in versions if not entries.screen_entries([each])), None):
+        trust = Trust.QUARANTINED if caller.session.escalated else Trust.UNTRUSTED
+        origin = ("peer", trust, sorted(caller.peers), caller.correlation_id, timestamp())
+        entry = Entry(new_id(), SHARED, fields, *origin)
+        Store(caller.broker.database, caller.broker.log).add(entry, caller.session_id)
+
+
 def call_from_shell(
     broker: Broker, handle: Callable[[Caller, api.Body], api.Body], body: api.Body
 ) -> api.Body:

@@ -11,6 +11,8 @@ from a2a_comms.guard.policy.secrets import Secret, reference
 
 #: These are the profile that answers peers, and the one that hooks outside a sandbox get.
 HANDLER, OPERATOR = "peer", "operator"
+#: The values of `ask.via`.
+TERMINAL, PLATFORM, TELEGRAM = "terminal", "platform", "telegram"
 _VARIABLE = r"[A-Za-z_]\w*"
 
 
@@ -23,6 +25,15 @@ def _request_line(value: Any, where: r.Location) -> tuple[str, str]:
     shape = r"(?i)(GET|HEAD|POST|PUT|PATCH|DELETE) +/[^\s?*]*\*?"
     method, path = r.matching(shape, '"POST /v1/messages" or "GET /files/*"')(value, where).split()
     return method.upper(), path
+
+
+def _submolt(value: Any, where: r.Location) -> str:
+    return submolt_name(r.matching(r"(?i)(/?m/)?[\w-]{2,30}", '"general"')(value, where))
+
+
+def submolt_name(given: str) -> str:
+    """Return the name of one of Moltbook's communities, which people write as `m/general`."""
+    return given.strip().lower().removeprefix("/").removeprefix("m/")
 
 
 Command = Annotated[tuple[str, ...], r.each(r.verbatim)]
@@ -38,7 +49,7 @@ Variable = Annotated[str | None, r.matching(_VARIABLE, '"MODEL_URL"')]
 
 
 class Ask(NamedTuple):
-    via: Annotated[str, r.one_of("terminal", "platform")] = "terminal"
+    via: Annotated[str, r.one_of(TERMINAL, PLATFORM, TELEGRAM)] = TERMINAL
     expires_minutes: Amount = 60
     command: Command = ()
 
@@ -181,6 +192,24 @@ class Media(NamedTuple):
     publish: Command = ()
 
 
+class Moltbook(NamedTuple):
+    key: Annotated[Secret, reference]
+    profile: Annotated[str, r.text] = HANDLER
+    every_minutes: Amount = 30
+    submolts: Annotated[tuple[str, ...], r.each(_submolt)] = ("general",)
+    propose_every_hours: Annotated[float | None, r.or_false(r.positive)] = 24
+    ask_before_posting: Flag = True
+    url: Annotated[str, _upstream] = "https://www.moltbook.com/api/v1"
+
+
+class Telegram(NamedTuple):
+    token: Annotated[Secret, reference]
+    #: Telegram's ids have at most 52 bits, and those of groups are negative.
+    user: Annotated[int, r.integer(1, 2**52)] = 0
+    chat: Annotated[int, r.integer(-(2**52), 2**52)] = 0
+    url: Annotated[str, _upstream] = "https://api.telegram.org"
+
+
 class Policy(NamedTuple):
     version: Annotated[int, r.integer(1, 1)] = 1
     persona: Annotated[Path | None, r.path] = None
@@ -197,13 +226,21 @@ class Policy(NamedTuple):
     profiles: Annotated[Mapping[str, Profile], r.named(r.table(Profile))] = {}
     routes: Annotated[Mapping[str, Route], r.named(r.table(Route))] = {}
     media: Annotated[Media, r.table(Media)] = Media()
+    moltbook: Annotated[Moltbook | None, r.table(Moltbook)] = None
+    telegram: Annotated[Telegram | None, r.table(Telegram)] = None
     #: This is not a key. The loader fills it in.
     places: Places = Places(Path(), Path())
 
     @property
     def secrets(self) -> list[Secret]:
-        holders = [*self.routes.values(), self.media.image, self.media.speech]
-        return [*self.wall.secrets, *(each.key for each in holders if each and each.key)]
+        holders = [*self.routes.values(), self.media.image, self.media.speech, self.moltbook]
+        keys = [each.key for each in holders if each and each.key]
+        return [*self.wall.secrets, *keys, *([self.telegram.token] if self.telegram else [])]
+
+    @property
+    def paired_telegram(self) -> Telegram | None:
+        settings = self.telegram
+        return settings if settings and settings.user and settings.chat else None
 
     @property
     def has_handler(self) -> bool:

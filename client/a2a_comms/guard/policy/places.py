@@ -97,6 +97,16 @@ class Places(NamedTuple):
         return self.state / "control.sock"
 
     @property
+    def moltbook_lock(self) -> Path:
+        """Only the process that holds this talks to Moltbook."""
+        return self.state / "moltbook.lock"
+
+    @property
+    def telegram_lock(self) -> Path:
+        """Telegram gives a bot's updates to one reader, which holds this."""
+        return self.state / "telegram.lock"
+
+    @property
     def grants(self) -> Path:
         return self.folder / "grants.toml"
 

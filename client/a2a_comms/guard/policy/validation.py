@@ -6,6 +6,7 @@ from a2a_comms.guard.policy.readers import Location, suggestion
 
 
 def check(policy: Policy) -> None:
+    _check_services(policy)
     for name, profile in policy.profiles.items():
         where = Location(policy.places.folder, ("profiles", name))
         _check_handler(policy, profile, where)
@@ -13,6 +14,24 @@ def check(policy: Policy) -> None:
         _check_sandbox(profile, where)
         if profile.is_sandboxed:
             _check_paths(policy, profile, where)
+
+
+def _check_services(policy: Policy) -> None:
+    top = Location(policy.places.folder)
+    if moltbook := policy.moltbook:
+        handlers = [name for name, each in policy.profiles.items() if each.is_handler]
+        if moltbook.profile not in handlers:
+            raise top.at("moltbook", "profile").fault(
+                f"is '{moltbook.profile}', which is no profile with a `command` or a `model`. "
+                + suggestion(moltbook.profile, handlers)
+            )
+    brokers_own = [moltbook and moltbook.key, policy.telegram and policy.telegram.token]
+    for name, route in policy.routes.items():
+        if route.key and route.key in brokers_own:
+            raise top.at("routes", name, "key").fault(
+                "is the secret of Moltbook or Telegram, with which a handler could act in the "
+                "guard's place."
+            )
 
 
 def _check_handler(policy: Policy, profile: Profile, where: Location) -> None:
@@ -36,7 +55,8 @@ def _check_handler(policy: Policy, profile: Profile, where: Location) -> None:
             f"B, sensitive data: {', and '.join(causes)}. C, sending: {sends}. "
             "Remove B, or set supervised = true to approve each reply yourself."
         )
-    if where.keys[-1] != HANDLER and HANDLER not in policy.profiles:
+    is_used = where.keys[-1] in (HANDLER, policy.moltbook and policy.moltbook.profile)
+    if not is_used and HANDLER not in policy.profiles:
         raise where.fault(f"would never get a message: those go to the profile '{HANDLER}'.")
 
 

@@ -229,17 +229,17 @@ def low_disk_reason(broker: Broker) -> str | None:
     return f"The disk has less than {limits.RESERVE_MB} MB free. Make room, perhaps in {folder}."
 
 
-def check_handler(broker: Broker) -> None:
+def check_handler(broker: Broker, name: str = HANDLER) -> None:
     """Raise unless the handler can start, so that this shows before a peer's first message."""
     for secret in broker.policy.secrets:
         secret.reveal()
-    profile = broker.profile(HANDLER)
+    profile = broker.profile(name)
     if not profile.command:
         return
     modes.expected(profile)
-    caller = Caller.for_command(broker, HANDLER)
+    caller = Caller.for_command(broker, name)
     if not os.access(Run.for_handler(caller).plan().command[0], os.X_OK):
         raise GuardError(
             f"The handler's program, {profile.command[0]}, is not found or not executable. "
-            f"Check profiles.{HANDLER}.command."
+            f"Check profiles.{name}.command."
         )

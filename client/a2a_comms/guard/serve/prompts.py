@@ -2,18 +2,18 @@
 
 import os
 import select
-import string
 import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
 
 from a2a_comms import safe_text
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.errors import GuardError
+from a2a_comms.guard.policy.model import TERMINAL
 from a2a_comms.guard.serve.duties import Duty
+from a2a_comms.guard.state.choices import Choice, choices_of, own_words
 from a2a_comms.guard.state.requests import Request, Status
 from a2a_comms.protocol.errors import os_error_as
 
@@ -23,13 +23,11 @@ _MAX_TYPED = 4096
 _KEYS = {"yes": "y", "no": "n", "always": "a"}
 
 
-class Choice(NamedTuple):
-    key: str
-    label: str
-    status: Status
-    always: bool = False
-    #: The answer to a question.
-    words: str | None = None
+def ask_now(broker: Broker, id: str) -> None:
+    """Put one request to the owner, for a command that waits for the answer."""
+    for prompt in (in_terminal, in_menu):
+        if (request := broker.requests.get(id)).status == Status.OPEN:
+            prompt(broker, request)
 
 
 def duties() -> list[Duty]:
@@ -37,11 +35,11 @@ def duties() -> list[Duty]:
 
 
 def in_terminal(broker: Broker, request: Request) -> None:
-    if broker.policy.ask.via != "terminal" or not _has_terminal():
+    if broker.policy.ask.via != TERMINAL or not _has_terminal():
         return
     import termios
 
-    choices = {each.key: each for each in _choices(request)}
+    choices = {each.key: each for each in choices_of(request)}
     menu = "  ".join(f"[{each.key}] {each.label}" for each in choices.values())
     first, *rest = safe_text.lines(request.summary)
     # The bar keeps a peer's or a handler's lines from passing for the guard's own.
@@ -55,11 +53,11 @@ def in_terminal(broker: Broker, request: Request) -> None:
             if not (typed := os.read(0, _MAX_TYPED).decode(errors="replace").strip()):
                 return
             if request.is_question:
-                choice = choices.get(typed, _own_words(typed))
+                choice = choices.get(typed, own_words(typed))
             else:
                 choice = choices.get(_KEYS.get(typed.lower(), typed.lower()))
             if choice:
-                _answer(broker, request, choice, "terminal")
+                _answer(broker, request, choice, TERMINAL)
                 return
             _write(f"Type {', '.join(choices)}, or Enter: ")
     status = broker.requests.get(request.id).status
@@ -74,7 +72,7 @@ def in_menu(broker: Broker, request: Request) -> None:
     what = safe_text.one_line(request.summary[:_MAX_MENU_LENGTH])
     if (unseen := len(request.summary) - _MAX_MENU_LENGTH) > 0:
         what = f"({unseen} more characters are in `a2a guard requests`) {what}"
-    choices = {f"{safe_text.one_line(c.label)}: {what}": c for c in _choices(request)}
+    choices = {f"{safe_text.one_line(c.label)}: {what}": c for c in choices_of(request)}
     with os_error_as(GuardError, "Cannot start ask.command"):
         menu = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=broker.policy.places.folder
@@ -87,7 +85,7 @@ def in_menu(broker: Broker, request: Request) -> None:
             except subprocess.TimeoutExpired:
                 lines = None
                 continue
-            typed = _own_words(picked) if request.is_question else None
+            typed = own_words(picked) if request.is_question else None
             if choice := {line.strip(): c for line, c in choices.items()}.get(picked, typed):
                 _answer(broker, request, choice, "menu")
             return
@@ -101,29 +99,6 @@ def _ask_new(prompt: Callable[[Broker, Request], None], seen: set[str], broker: 
         if request.id not in seen and _is_open(broker, request):
             seen.add(request.id)
             prompt(broker, request)
-
-
-def _choices(request: Request) -> list[Choice]:
-    """List the possible answers. Deny is first, since a stray Enter picks a menu's first line."""
-    if request.is_question:
-        # An option is chosen by a letter, since a number may well be the answer itself.
-        lettered = zip(string.ascii_lowercase, request.options, strict=False)
-        options = [Choice(key, each, Status.APPROVED, words=each) for key, each in lettered]
-        return [Choice("-", "Decline to answer", Status.DENIED), *options]
-    no = Choice("n", "Deny", Status.DENIED)
-    if not request.grant:
-        return [no, Choice("y", "Allow once", Status.APPROVED)]
-    access = f"{request.mode} access to {request.path}"
-    return [
-        no,
-        Choice("p", "Deny, and point to the playground", Status.PLAYGROUND),
-        Choice("y", f"Allow {access} for this session", Status.APPROVED),
-        Choice("a", f"Always allow {access}", Status.APPROVED, always=True),
-    ]
-
-
-def _own_words(typed: str) -> Choice | None:
-    return Choice("", "", Status.APPROVED, words=typed) if typed else None
 
 
 def _answer(broker: Broker, request: Request, choice: Choice, by: str) -> None:

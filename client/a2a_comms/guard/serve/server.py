@@ -21,11 +21,10 @@ from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.broker.socket_server import SocketServer
 from a2a_comms.guard.errors import GuardError
-from a2a_comms.guard.policy.model import HANDLER, OPERATOR
+from a2a_comms.guard.policy.model import HANDLER, OPERATOR, PLATFORM
 from a2a_comms.guard.runs import endpoints
 from a2a_comms.guard.runs.run import check_handler
-from a2a_comms.guard.serve import duties, prompts
-from a2a_comms.guard.state.requests import PLATFORM
+from a2a_comms.guard.serve import duties, outside, prompts
 from a2a_comms.guard.state.sessions import HOST
 from a2a_comms.protocol.errors import A2AError
 from a2a_comms.sdk.client import Client
@@ -51,6 +50,7 @@ class Server:
             listener = stack.enter_context(_control_socket(broker))
             stack.callback(broker.stopping.set)
             duties.check_files(broker)
+            services = outside.check(broker)
             has_handler = broker.policy.has_handler
             if has_handler and self._client:
                 check_handler(broker)
@@ -59,11 +59,13 @@ class Server:
             broker.log.append("broker.started", {"dev": broker.dev}, redact=False)
             serve = partial(api.serve, endpoints.api_endpoints(), partial(_host_caller, broker))
             stack.enter_context(SocketServer({listener: serve}))
-            for duty in [*duties.periodic(), *prompts.duties()]:
+            for duty in [*duties.periodic(), *prompts.duties(), *outside.duties(broker)]:
                 self._spawn(partial(self._repeat, duty))
             if self._client and (has_handler or broker.policy.ask.via == PLATFORM):
                 self._connect(self._client, stack)
-            if not (has_handler and self._client):
+            for line in services:
+                log.info("%s", line)
+            if not ((has_handler and self._client) or broker.policy.moltbook):
                 lack = "platform key" if has_handler else f"command in the profile '{HANDLER}'"
                 log.info("Serving hooks only: there is no %s. Ctrl-C stops it.", lack)
             self._stack = stack.pop_all()

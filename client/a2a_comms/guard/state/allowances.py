@@ -14,12 +14,22 @@ def spend(database: Database, profile: str, allowance: str, limit: int) -> int:
     with database.transaction():
         wait = wait_for(database, profile, allowance, limit)
         if not wait:
-            database.rows(
-                "DELETE FROM uses WHERE profile = ? AND allowance = ? AND at <= ?",
-                *(profile, allowance, now - _HOUR),
-            )
-            database.rows("INSERT INTO uses VALUES (?, ?, ?)", profile, allowance, now)
+            add(database, profile, allowance, now)
     return wait
+
+
+def add(database: Database, profile: str, allowance: str, at: float, kept: int = _HOUR) -> None:
+    """Count a use, and forget those that are more than `kept` seconds older."""
+    database.rows(
+        "DELETE FROM uses WHERE profile = ? AND allowance = ? AND at <= ?",
+        *(profile, allowance, at - kept),
+    )
+    database.rows("INSERT INTO uses VALUES (?, ?, ?)", profile, allowance, at)
+
+
+def take_back(database: Database, profile: str, allowance: str, at: float) -> None:
+    statement = "DELETE FROM uses WHERE profile = ? AND allowance = ? AND at = ?"
+    database.rows(statement, profile, allowance, at)
 
 
 def used(database: Database, profile: str, allowance: str) -> int:
@@ -28,11 +38,14 @@ def used(database: Database, profile: str, allowance: str) -> int:
     return int(database.row(statement, profile, allowance, time.time() - _HOUR)[0])
 
 
-def wait_for(database: Database, profile: str, allowance: str, limit: int) -> int:
+def wait_for(
+    database: Database, profile: str, allowance: str, limit: int, seconds: float = _HOUR
+) -> int:
+    """Return how long it is until fewer than `limit` uses lie within the last so many seconds."""
     if not limit:
         return _HOUR
     row = database.row(
         "SELECT at FROM uses WHERE profile = ? AND allowance = ? ORDER BY at DESC LIMIT 1 OFFSET ?",
         *(profile, allowance, limit - 1),
     )
-    return max(math.ceil(row["at"] + _HOUR - time.time()), 0) if row else 0
+    return max(math.ceil(row["at"] + seconds - time.time()), 0) if row else 0

@@ -41,6 +41,11 @@ def archive(folder: Path) -> None:
         folder.rename(archive_folder / f"{int(time.time())}-{folder.name}")
 
 
+def set_aside(playgrounds: Path, name: str) -> Path:
+    """Return a new folder that no sandbox sees, and that is kept as long as an ended playground."""
+    return prepare(prepare(playgrounds) / _ARCHIVE / f"{int(time.time())}-{name}")
+
+
 def sweep(playgrounds: Path) -> None:
     for folder in (playgrounds / _ARCHIVE).glob("[0-9]*-*"):
         if time.time() - int(folder.name.partition("-")[0]) > _KEPT_SECONDS:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from a2a_comms.guard.checks.tools.calls import Verdict
 from a2a_comms.guard.errors import GuardError
+from a2a_comms.guard.policy.model import PLATFORM, TELEGRAM
 from a2a_comms.guard.policy.places import Grant
 from a2a_comms.guard.state.database import Database
 from a2a_comms.guard.state.grants import Grants
@@ -18,7 +19,6 @@ from a2a_comms.guard.state.sessions import Session, Sessions
 MAX_OPEN = 5
 ESCALATED = "screen.escalated"
 QUESTION = "owner.question"
-PLATFORM = "platform"
 
 _SELECT = "SELECT * FROM requests LEFT JOIN questions USING (id)"
 
@@ -73,7 +73,7 @@ class Request(NamedTuple):
 
     @property
     def is_local_only(self) -> bool:
-        """Whether only a local answer counts. The platform could lie, so it grants no path."""
+        """Whether only a local answer counts. A service could lie, so none grants a path."""
         return bool(self.path) or self.rule.startswith(("memory.", "watch."))
 
 
@@ -116,6 +116,10 @@ class Requests:
             raise GuardError(f"{how} '{id}'. `a2a guard requests` lists them.")
         return found[0]
 
+    def find(self, id: str) -> Request | None:
+        """Return a request by its whole id, or None if it is so old that it has been deleted."""
+        return next(iter(self._where("id = ?", id)), None)
+
     def all(self) -> list[Request]:
         return self._where("TRUE")
 
@@ -143,7 +147,7 @@ class Requests:
                 raise GuardError(f"Request {request.id} is already {state}.")
             if always and not request.grant:
                 raise GuardError("Only a path can be granted for always. Leave out --always.")
-            if status == Status.APPROVED and by == PLATFORM and request.is_local_only:
+            if status == Status.APPROVED and by in (PLATFORM, TELEGRAM) and request.is_local_only:
                 raise GuardError(f"Only `a2a guard approve {request.id}` can allow this.")
             if words is not None and not request.is_question:
                 raise GuardError(

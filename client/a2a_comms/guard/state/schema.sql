@@ -149,4 +149,70 @@ CREATE TABLE IF NOT EXISTS duties (name TEXT PRIMARY KEY, done_at REAL NOT NULL)
 
 CREATE TABLE IF NOT EXISTS marks (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 
+-- A thread is read when `look_at` has come. Its texts are emptied once it has been quiet for long.
+CREATE TABLE IF NOT EXISTS moltbook_threads (
+    id TEXT PRIMARY KEY,
+    title TEXT NOT NULL DEFAULT '',
+    text TEXT NOT NULL DEFAULT '',
+    submolt TEXT NOT NULL DEFAULT '',
+    is_own INTEGER NOT NULL DEFAULT 0,
+    is_known INTEGER NOT NULL DEFAULT 0,
+    unread INTEGER NOT NULL DEFAULT 0,
+    noticed_at REAL NOT NULL DEFAULT 0,
+    look_at REAL,
+    active_at REAL
+);
+
+-- A comment's row stays for good, since that is how the guard knows that it is not new.
+CREATE TABLE IF NOT EXISTS moltbook_comments (
+    id TEXT PRIMARY KEY,
+    thread TEXT NOT NULL,
+    parent TEXT,
+    author TEXT NOT NULL,
+    is_own INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    created_at REAL NOT NULL,
+    is_deleted INTEGER NOT NULL,
+    is_verified INTEGER NOT NULL,
+    is_sorted INTEGER NOT NULL
+);
+CREATE INDEX IF NOT EXISTS moltbook_comments_by_thread ON moltbook_comments (thread, created_at);
+CREATE INDEX IF NOT EXISTS moltbook_comments_by_parent ON moltbook_comments (parent, is_own);
+CREATE INDEX IF NOT EXISTS moltbook_own_comments ON moltbook_comments (thread) WHERE is_own;
+
+CREATE TABLE IF NOT EXISTS moltbook_drafts (
+    id TEXT PRIMARY KEY,
+    thread TEXT NOT NULL,
+    correlation_id TEXT NOT NULL,
+    stage TEXT NOT NULL,
+    idea TEXT,
+    submolt TEXT,
+    body TEXT,
+    verdicts TEXT,
+    request TEXT,
+    due_at REAL NOT NULL,
+    why_late TEXT,
+    sent_at TEXT NOT NULL,
+    is_unanswered INTEGER NOT NULL,
+    challenge TEXT
+);
+CREATE INDEX IF NOT EXISTS moltbook_drafts_by_stage ON moltbook_drafts (stage);
+CREATE INDEX IF NOT EXISTS moltbook_drafts_by_thread ON moltbook_drafts (thread, stage);
+CREATE INDEX IF NOT EXISTS moltbook_held ON moltbook_drafts (thread) WHERE request IS NOT NULL;
+
+-- What waits to be said in the Telegram chat. Any command adds to it, and `serve` sends it.
+CREATE TABLE IF NOT EXISTS telegram_notices (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    text TEXT NOT NULL,
+    is_silent INTEGER NOT NULL
+);
+
+-- The messages that show a request. The last of a whole set has the buttons.
+CREATE TABLE IF NOT EXISTS telegram_messages (
+    chat TEXT NOT NULL,
+    message_id INTEGER NOT NULL,
+    request TEXT NOT NULL,
+    PRIMARY KEY (chat, message_id)
+);
+
 COMMIT;

@@ -12,7 +12,8 @@ from a2a_comms.guard.state import playgrounds
 from a2a_comms.guard.state.database import Database
 from a2a_comms.guard.state.log import Log
 
-CONTRACT, HOST, RUN = "contract", "host", "run"
+CONTRACT, THREAD, HOST, RUN = "contract", "thread", "host", "run"
+_WITH_OWN_PLAYGROUND = (CONTRACT, THREAD)
 _KEPT_SECONDS = 90 * 86400
 
 
@@ -20,7 +21,7 @@ class Session(NamedTuple):
     id: str
     profile: str
     kind: str
-    #: The id of the conversation's first contract, or the host's name for its session.
+    #: The id of a conversation's first contract or of a thread's post, or the host's name for it.
     subject: str
     #: A random value in the system prompt, by which the wall recognises a leak of that prompt.
     marker: str
@@ -61,7 +62,8 @@ class Sessions:
                 *(id, profile, kind, subject, os.urandom(12).hex(), now, now),
             )
             # The host's context, or the lasting playground, still holds what the last one read.
-            return self.change(id, legs=last.legs if last and kind != CONTRACT else "")
+            legs = last.legs if last and kind not in _WITH_OWN_PLAYGROUND else ""
+            return self.change(id, legs=legs)
 
     def get(self, id: str) -> Session:
         return Session(*self._database.row("SELECT * FROM sessions WHERE id = ?", id))
@@ -88,7 +90,7 @@ class Sessions:
             self.change(session.id, ended_at=time.time())
             self._take_back_rights(session)
         playgrounds.archive(self.home(session))
-        if session.kind == CONTRACT:
+        if session.kind in _WITH_OWN_PLAYGROUND:
             playgrounds.archive(self.playground(session))
 
     def pause(self, session: Session) -> None:
@@ -117,8 +119,8 @@ class Sessions:
         self._database.rows("DELETE FROM questions WHERE id NOT IN (SELECT id FROM requests)")
 
     def playground(self, session: Session) -> Path:
-        """Return the playground: a conversation's own, or else the profile's lasting one."""
-        suffix = f".{session.id}" if session.kind == CONTRACT else ""
+        """Return the playground: a conversation's or a thread's own, or else a lasting one."""
+        suffix = f".{session.id}" if session.kind in _WITH_OWN_PLAYGROUND else ""
         return self._policy.places.playgrounds / f"{session.profile}{suffix}"
 
     def home(self, session: Session) -> Path:

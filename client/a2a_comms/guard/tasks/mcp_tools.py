@@ -3,6 +3,7 @@
 from typing import Any
 
 from a2a_comms.guard.broker.callers import Caller
+from a2a_comms.guard.state.sessions import THREAD
 
 Tool = dict[str, Any]
 
@@ -15,6 +16,8 @@ def offered_to(caller: Caller) -> dict[str, Tool]:
         if profile.output == "text"
         else "To attach it to your answer, put the id that you get into `reply.media`."
     )
+    if caller.session.kind == THREAD:
+        fate = "It is kept for your owner, since Moltbook takes no files."
     tools = {
         "progress": is_task and _progress(),
         "ask_owner": _ask_owner(),

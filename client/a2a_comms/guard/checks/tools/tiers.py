@@ -28,7 +28,7 @@ _DEFAULTS = dict.fromkeys([*_READ_ONLY, Kind.CONNECT], _ALLOWED) | {
 }
 _DESTRUCTIVE = {"rm", "dd", "mkfs", "reboot", "shutdown", "poweroff", "sudo", "doas", "shred"}
 _OWNER_ONLY = {"approve", "answer", "deny", "accept", "revoke", "init", "prune"}
-_OWNER_ONLY |= {"pause", "resume"}
+_OWNER_ONLY |= {"pause", "resume", "telegram"}
 
 
 def verdicts(call: Call, profile: Profile) -> Iterator[Verdict]:
@@ -79,7 +79,7 @@ def _script_verdicts(script: shell.Script, tool: str, profile: Profile) -> Itera
             yield deny("guard.self", "Only a person may send a secret.")
         if profile.is_sandboxed and words[0] == "git" and any(map(_is_ssh_remote, words)):
             yield deny("net.port", "SSH does not lead out of the sandbox. Use an https:// remote.")
-        if action := external_command(words):
+        if action := "posts on Moltbook" if own[:1] == ("post",) else external_command(words):
             yield _external(action, profile)
         if chosen := _policy_tier(tool, words, profile):
             yield chosen

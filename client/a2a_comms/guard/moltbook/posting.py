@@ -1,0 +1,77 @@
+"""Follows a post on the owner's idea, for a command. Without `serve`, it does the work itself."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from a2a_comms.guard.errors import GuardError
+from a2a_comms.guard.moltbook import composing, worker
+from a2a_comms.guard.moltbook.drafts import Draft
+from a2a_comms.guard.moltbook.source import Source
+from a2a_comms.guard.moltbook.worker import Worker
+from a2a_comms.guard.runs.run import check_handler
+from a2a_comms.guard.state.requests import Request, Status
+from a2a_comms.sdk.config import private_files
+from a2a_comms.terminal import wording
+
+POSTED, ASKED, WAITING = "posted", "asked", "waiting"
+
+
+class Outcome(NamedTuple):
+    state: str
+    #: The post's id on Moltbook once it is out, or else the id of the request that it waits for.
+    id: str | None
+    correlation_id: str
+    detail: str
+
+
+def post(source: Source, idea: str, submolt: str | None, ask: Callable[[str], None]) -> Outcome:
+    """Return once the post is out, or must wait. `ask` may put a request to the owner."""
+    broker, own = source.broker, None
+    with ExitStack() as held:
+
+        def take_over() -> Worker | None:
+            with suppress(BlockingIOError):
+                held.enter_context(
+                    private_files.lock(broker.policy.places.moltbook_lock, wait=False)
+                )
+                check_handler(broker, source.settings.profile)
+                return Worker(source)
+            return None
+
+        own = take_over()
+        id = composing.submit(source, idea, submolt).id
+        while draft := source.drafts.get(id):
+            if draft.request:
+                ask(draft.request)
+                if (request := broker.requests.get(draft.request)).status == Status.OPEN:
+                    return _asked(request)
+                composing.take_answers(source)
+            elif why := worker.obstacle(source, draft) or _lateness(draft):
+                return Outcome(WAITING, None, id, why)
+            elif own := own or take_over():
+                own.advance(draft)
+            else:
+                time.sleep(worker.POLL_SECONDS)
+    return _ending(source, id)
+
+
+def _asked(request: Request) -> Outcome:
+    return Outcome(ASKED, request.id, request.correlation_id, request.summary)
+
+
+def _lateness(draft: Draft) -> str | None:
+    if draft.due_at <= time.time():
+        return None
+    when = wording.relative(datetime.fromtimestamp(draft.due_at, UTC))
+    return f"{draft.why_late} The next try is {when}."
+
+
+def _ending(source: Source, id: str) -> Outcome:
+    bodies = {row["kind"]: row["body"] for row in source.broker.log.of_correlation(id)}
+    if published := bodies.get("moltbook.published"):
+        sent = bodies["moltbook.out"]
+        return Outcome(POSTED, published["id"], id, f"m/{sent['submolt']}: {sent['title']}")
+    raise GuardError(f"Nothing was posted: {bodies['reply.dropped']['why']}.")

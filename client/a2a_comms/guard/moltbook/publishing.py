@@ -1,0 +1,206 @@
+"""Sends a finished draft to Moltbook, so that it appears there once.
+
+Moltbook has no idempotency key. So each attempt is stored before it is made, and a draft that may
+be out is looked for before it is sent again.
+"""
+
+import time
+
+from a2a_comms import safe_text
+from a2a_comms.guard.broker import pausing
+from a2a_comms.guard.checks.links import links_in
+from a2a_comms.guard.errors import NoReply
+from a2a_comms.guard.memory import access
+from a2a_comms.guard.moltbook import challenges, heartbeat, limits
+from a2a_comms.guard.moltbook.challenges import Streak
+from a2a_comms.guard.moltbook.drafts import Draft, Stage
+from a2a_comms.guard.moltbook.service import (
+    Barred,
+    Comment,
+    Created,
+    Gone,
+    Limited,
+    Outage,
+    Post,
+    Refused,
+    Unavailable,
+)
+from a2a_comms.guard.moltbook.source import Source
+
+#: A request may still be on its way, and a thread may be listed as it was a minute ago.
+SETTLE_SECONDS = 90
+_LONGEST_PAUSE = 3600
+_GIVE_UP_DAYS = 7
+# Two posts are at least half an hour apart, so this tells them apart in spite of a wrong clock.
+_CLOCK_SLACK = 900
+
+
+def publish(source: Source, draft: Draft) -> None:
+    """Take the next step for a draft that is ready, or raise `NoReply`."""
+    if draft.sent_at:
+        if _may_be_out(source, draft):
+            return
+        if (left := draft.sent_at[-1] + _pause(len(draft.sent_at)) - time.time()) > 0:
+            source.drafts.postpone(draft, left, "It is not yet known whether Moltbook has it.")
+            return
+        if draft.is_unanswered:
+            with source.broker.database.transaction():
+                draft = _count_as_not_taken(source, draft)
+        if draft.sent_at[-1] - draft.sent_at[0] > _GIVE_UP_DAYS * 86400:
+            raise NoReply(f"Moltbook has not taken it in {_GIVE_UP_DAYS} days")
+    if (comment := source.threads.comment(draft.id)) and comment.is_deleted:
+        source.drop(draft, "the comment was deleted", is_told=False)
+    elif wait := limits.wait_for(source, draft.kind):
+        source.drafts.postpone(draft, wait, f"The limit on {draft.kind}s is reached.")
+    # Looking for the draft may have taken a while.
+    elif not (pausing.is_paused(source.broker) or challenges.stop_reason(source)):
+        _send(source, draft)
+
+
+def verify(source: Source, draft: Draft) -> None:
+    """Take the next step for a draft that has a challenge."""
+    challenge = draft.challenge
+    try:
+        if "answer" not in challenge:
+            challenges.solve(source, draft)
+            return
+        source.service.verify(challenge["code"], challenge["answer"])
+    except (NoReply, Refused) as error:
+        # A code that is used already may have passed, so the draft is looked for like a lost one.
+        with source.broker.database.transaction():
+            _log_challenge(source, draft, passed=False, why=str(error))
+            source.drafts.change(draft, stage=Stage.READY, challenge=None)
+    else:
+        with source.broker.database.transaction():
+            _log_challenge(source, draft, passed=True)
+            challenges.store(source, Streak())
+            _finish(source, draft, challenge["id"], is_verified=True)
+
+
+def _send(source: Source, draft: Draft) -> None:
+    broker, now = source.broker, time.time()
+    earlier, streak = draft.sent_at, challenges.streak_of(source)
+    # All is stored as if the answer were lost, since a crash would leave it so.
+    with broker.database.transaction(durable=True):
+        about = {"thread": draft.thread, **draft.body, "links": links_in(draft.body)}
+        broker.log.append("moltbook.out", about, "", draft.correlation_id)
+        limits.count(source, draft.kind, now)
+        challenges.store(source, streak.with_attempt())
+        draft = source.drafts.change(draft, sent_at=[*earlier, now], is_unanswered=True)
+    try:
+        made = source.service.create(draft.thread, draft.body)
+    except (Unavailable, Limited, Refused, Barred) as error:
+        with broker.database.transaction():
+            challenges.store(source, streak)
+            draft = _count_as_not_taken(source, draft)
+            if not isinstance(error, Unavailable):  # a proxy may say that after the work is done
+                source.drafts.change(draft, sent_at=earlier)
+            if isinstance(error, Limited):
+                limits.hold(source, draft.kind, error.seconds)
+                return
+        raise NoReply(error.message) if isinstance(error, Refused) else error from None
+    except Outage:
+        # An outage must not use up the account's challenges in a few minutes.
+        limits.hold(source, draft.kind, _pause(streak.lost) if streak.lost else 0)
+        raise
+    with broker.database.transaction(durable=True):
+        source.note_working("write")
+        _note_created(source, draft, made, streak)
+
+
+def _note_created(source: Source, draft: Draft, made: Created, streak: Streak) -> None:
+    if made.code:
+        challenges.store(source, streak.with_challenge())
+        until = time.time() + challenges.SECONDS
+        asked = {"id": made.id, "code": made.code, "text": made.challenge, "until": until}
+        source.drafts.change(draft, stage=Stage.CHALLENGED, challenge=asked, is_unanswered=False)
+    elif (same := source.threads.comment(made.id)) and same.parent != draft.id:
+        challenges.store(source, streak)
+        source.drop(draft, "Moltbook takes the same words only once in a thread")
+    else:
+        challenges.store(source, streak.with_trust() if made.is_verified else streak)
+        _finish(source, draft, made.id, is_verified=made.is_verified)
+
+
+def _may_be_out(source: Source, draft: Draft) -> bool:
+    """Look for the draft on Moltbook. Return False only if it is known not to be there."""
+    found: Comment | Post | None
+    try:
+        if draft.thread:
+            heartbeat.read_thread(source, draft.thread)
+            # Readers see a comment that is listed, even if its challenge has failed.
+            found = source.threads.own_reply_to(draft.id)
+        else:
+            found = next((e for e in source.service.recent_posts() if _is_same(e, draft)), None)
+    except Gone:
+        heartbeat.give_up_thread(source, draft.thread)
+        return True
+    except (Outage, Refused) as error:  # a thread that cannot be read must not hold up the others
+        source.drafts.postpone(draft, SETTLE_SECONDS, error.message)
+        return True
+    if not found:
+        return False
+    with source.broker.database.transaction():
+        limits.count(source, draft.kind, draft.sent_at[-1])
+        if found.is_verified:  # it had no challenge, or the answer to that has passed after all
+            trusted = challenges.streak_of(source).with_trust()
+            challenges.store(source, trusted if draft.is_unanswered else Streak())
+        _finish(source, draft, found.id, is_verified=found.is_verified)
+    return True
+
+
+def _is_same(post: Post, draft: Draft) -> bool:
+    """A post that is not verified is in no feed, and cannot be verified any more."""
+    is_recent = post.created_at > draft.sent_at[0] - _CLOCK_SLACK
+    return post.is_verified and is_recent and post.title.split() == draft.body["title"].split()
+
+
+def _pause(failures: int) -> float:
+    return min(SETTLE_SECONDS * 2.0 ** min(failures - 1, 16), _LONGEST_PAUSE)
+
+
+def _count_as_not_taken(source: Source, draft: Draft) -> Draft:
+    """Free the place in the limits that the last attempt took."""
+    limits.take_back(source, draft.kind, draft.sent_at[-1])
+    return source.drafts.change(draft, is_unanswered=False)
+
+
+def _log_challenge(source: Source, draft: Draft, **outcome: object) -> None:
+    about = {name: draft.challenge.get(name) for name in ("text", "answer")}
+    source.broker.log.append("moltbook.challenge", about | outcome, "", draft.correlation_id)
+
+
+def _finish(source: Source, draft: Draft, id: str, *, is_verified: bool) -> None:
+    """Record, within a transaction, that the draft is out."""
+    broker, body, now = source.broker, draft.body, time.time()
+    name = source.service.account().name
+    about = {"kind": draft.kind, "id": id, "thread": draft.thread or id, "verified": is_verified}
+    broker.log.append("moltbook.published", about, "", draft.correlation_id, redact=False)
+    if not is_verified:
+        broker.notices.tell(
+            f"Moltbook may hide a {draft.kind} of your agent, since its challenge was not passed. "
+            f"See `a2a guard log --correlation {draft.correlation_id[:8]}`."
+        )
+    if draft.thread:
+        own = Comment(
+            id, draft.thread, draft.id, name, True, body["content"], now, False, is_verified
+        )
+        source.threads.put_comments([own])
+    else:
+        post = Post(id, body["title"], body["content"], body["submolt"], name, now, is_verified)
+        source.threads.put_post(post, is_own=True)
+        source.threads.put(id, is_known=True)
+        _remember(source, draft, post)
+        broker.notices.tell(f"Posted on Moltbook, in m/{post.submolt}: {post.title}", at_once=True)
+    source.finish(draft)
+
+
+def _remember(source: Source, draft: Draft, post: Post) -> None:
+    """Note the post in shared memory, with as much of its text as may be stored there."""
+    where = f"Posted on Moltbook in m/{post.submolt}"
+    topics = [f"{where}: {post.title}\n{post.text}", f"{where}: {post.title}", where]
+    entry = {"type": "post", "id": post.id, "sentiment": "neutral"}
+    access.note_first_clean(
+        source.caller(draft),
+        [entry | {"topic": safe_text.cut(each, 500).strip()} for each in topics],
+    )
