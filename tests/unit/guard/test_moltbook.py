@@ -9,7 +9,7 @@ import pytest
 from a2a_comms.guard.answering import model_handler
 from a2a_comms.guard.broker import pausing
 from a2a_comms.guard.errors import BadPolicy, GuardError, NoReply
-from a2a_comms.guard.moltbook import challenges, composing, heartbeat, service
+from a2a_comms.guard.moltbook import challenges, composing, heartbeat, posting, service
 from a2a_comms.guard.moltbook.source import Source
 from a2a_comms.guard.moltbook.worker import Worker
 from a2a_comms.guard.policy import loading
@@ -382,7 +382,7 @@ class TestFaults:
         comment = moltbook.add_comment(post, "Hi")
         moltbook.has_challenges, moltbook.after = True, once("POST comments", HTML)
         agent.start().work(1)
-        list(moltbook.comments.values())[-1]["verification_status"] = "verified"
+        list(moltbook.comments.values())[1]["verification_status"] = "verified"
         agent.work(10)
 
         assert moltbook.replies_to(comment) == ["Re: Hi"]
@@ -424,6 +424,7 @@ class TestFaults:
         odd = [{"id": "../../agents/me"}, {"content": None}, {"author": None, "created_at": 7}]
         for fields in odd:
             moltbook.comments[moltbook.add_comment(post, "Odd")] |= fields
+        moltbook.unread["x/../../agents/me/secrets"] = 1
         long = moltbook.add_comment(post, "\ud800" + "word " * 20_000, "Bo")
         agent.write = lambda given: f"{len(given['message']['content']['text'])} characters"
         agent.start().work(2)
@@ -576,6 +577,15 @@ class TestPosts:
         agent.work(120, tick=600)
 
         assert (moltbook.posts, agent.source.drafts.of_thread("")) == ({}, [])
+
+    def test_an_interrupted_command_leaves_no_post(self, agent, moltbook):
+        def interrupt(request):
+            raise KeyboardInterrupt
+
+        with pytest.raises(KeyboardInterrupt):
+            posting.post(agent.start().source, "idea", None, interrupt)
+
+        assert (agent.broker.requests.open(), agent.source.drafts.of_thread("")) == ([], [])
 
     def test_a_heartbeat_proposes_a_post_once_a_day(self, agent, moltbook):
         agent.write = lambda given: f"Day {len(given['transcript']) + 1}"

@@ -50,6 +50,9 @@ def post(session: Session, words: tuple[str, ...], submolt: str | None, policy_f
 
     session.show(outcome._asdict(), [outcome], for_people)
     if outcome.state == posting.ASKED:
-        session.hint(f"After `a2a guard approve {outcome.id}`, `a2a guard serve` publishes it.")
+        session.hint(
+            f"Allow it with `a2a guard approve {outcome.id}`. `a2a guard serve` publishes it, if "
+            "that runs before the request expires."
+        )
     elif outcome.state == posting.WAITING:
         session.hint("`a2a guard serve` goes on with it.")

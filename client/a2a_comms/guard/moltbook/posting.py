@@ -2,17 +2,18 @@
 
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from datetime import UTC, datetime
+from functools import partial
 from typing import NamedTuple
 
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.moltbook import composing, worker
-from a2a_comms.guard.moltbook.drafts import Draft
+from a2a_comms.guard.moltbook.drafts import Draft, Stage
 from a2a_comms.guard.moltbook.source import Source
 from a2a_comms.guard.moltbook.worker import Worker
 from a2a_comms.guard.runs.run import check_handler
-from a2a_comms.guard.state.requests import Request, Status
+from a2a_comms.guard.state.requests import Status
 from a2a_comms.sdk.config import private_files
 from a2a_comms.terminal import wording
 
@@ -29,37 +30,46 @@ class Outcome(NamedTuple):
 
 def post(source: Source, idea: str, submolt: str | None, ask: Callable[[str], None]) -> Outcome:
     """Return once the post is out, or must wait. `ask` may put a request to the owner."""
-    broker, own = source.broker, None
+    broker = source.broker
     with ExitStack() as held:
-
-        def take_over() -> Worker | None:
-            with suppress(BlockingIOError):
-                held.enter_context(
-                    private_files.lock(broker.policy.places.moltbook_lock, wait=False)
-                )
-                check_handler(broker, source.settings.profile)
-                return Worker(source)
-            return None
-
+        take_over = partial(_take_over, source, held)
         own = take_over()
         id = composing.submit(source, idea, submolt).id
-        while draft := source.drafts.get(id):
-            if draft.request:
-                ask(draft.request)
-                if (request := broker.requests.get(draft.request)).status == Status.OPEN:
-                    return _asked(request)
-                composing.take_answers(source)
-            elif why := worker.obstacle(source, draft) or _lateness(draft):
-                return Outcome(WAITING, None, id, why)
-            elif own := own or take_over():
-                own.advance(draft)
-            else:
-                time.sleep(worker.POLL_SECONDS)
+        try:
+            while draft := source.drafts.get(id):
+                if draft.request:
+                    ask(draft.request)
+                    if (request := broker.requests.get(draft.request)).status == Status.OPEN:
+                        return Outcome(ASKED, request.id, id, request.summary)
+                    composing.take_answers(source)
+                elif why := worker.obstacle(source, draft) or _lateness(draft):
+                    return Outcome(WAITING, None, id, why)
+                elif own := own or take_over():
+                    own.advance(draft)
+                else:
+                    time.sleep(worker.POLL_SECONDS)
+        except KeyboardInterrupt:
+            _cancel(source, id)
+            raise
     return _ending(source, id)
 
 
-def _asked(request: Request) -> Outcome:
-    return Outcome(ASKED, request.id, request.correlation_id, request.summary)
+def _take_over(source: Source, held: ExitStack) -> Worker | None:
+    """Return a worker, or None if another process does the work."""
+    try:
+        lock = private_files.lock(source.broker.policy.places.moltbook_lock, wait=False)
+    except BlockingIOError:
+        return None
+    held.enter_context(lock)
+    check_handler(source.broker, source.settings.profile)
+    return Worker(source)
+
+
+def _cancel(source: Source, id: str) -> None:
+    with source.broker.database.transaction():
+        draft = source.drafts.get(id)
+        if draft and (draft.is_unwritten or draft.stage == Stage.COMPOSED):
+            source.drop(draft, "the command was interrupted", is_told=False)
 
 
 def _lateness(draft: Draft) -> str | None:

@@ -58,6 +58,7 @@ class Worker:
         """Take a draft one stage further."""
         source = self._source
         with self._riding_out("write"):
+            source.service.account()  # it is read now, so that no transaction waits for it
             try:
                 _STEPS[draft.stage](source, draft)
             except NoReply as error:
