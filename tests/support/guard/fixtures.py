@@ -4,12 +4,22 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.support.client.fixtures import a2a, background, connect, profile_file
+from tests.support.client.fixtures import a2a, background, closed_port, connect, profile_file
 from tests.support.guard.harness import Guard
 from tests.support.guard.services import moltbook, phone
 from tests.support.guard.stand_ins import Site
 
-__all__ = ["a2a", "background", "connect", "guard", "moltbook", "phone", "profile_file", "site"]
+__all__ = [
+    "a2a",
+    "background",
+    "closed_port",
+    "connect",
+    "guard",
+    "moltbook",
+    "phone",
+    "profile_file",
+    "site",
+]
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 That file does not show a comment's fields or a suspension, so those are as its users have published
 them. It says that content is hidden until it is verified, and users report that such a comment is
-listed all the same. `lists_unverified` chooses between the two.
+listed all the same. `lists_unverified` is False, True, or "own" to list one for its author alone.
 """
 
 import json
@@ -79,11 +79,10 @@ class Moltbook(Site):
             "a_field_of_next_year": {"tip": ADVICE},
         }
 
-    def _listed(self):
+    def _listed(self, has_key=False):
+        has_all = has_key if self.lists_unverified == "own" else self.lists_unverified
         return [
-            each
-            for each in self.comments.values()
-            if self.lists_unverified or each["verification_status"] == "verified"
+            e for e in self.comments.values() if has_all or e["verification_status"] == "verified"
         ]
 
     def _answer(self, seen):
@@ -97,7 +96,9 @@ class Moltbook(Site):
         headers = {"content-type": "application/json"}
         with self._lock:
             try:
-                if seen.headers.get("authorization") != f"Bearer {self.key}":
+                self._has_key = "authorization" in seen.headers
+                is_public = (seen.method, name, self._has_key) == ("GET", "comments", False)
+                if not is_public and seen.headers.get("authorization") != f"Bearer {self.key}":
                     raise Refused(401, "Invalid API key")
                 if self.is_limited:
                     self._count_request(seen.method, headers)
@@ -175,7 +176,7 @@ class Moltbook(Site):
 
     def _GET_comments(self, id, sort="best", limit=35, cursor=None):
         below = defaultdict(list)
-        for each in self._listed():
+        for each in self._listed(self._has_key):
             if each["post_id"] == id:
                 below[each["parent_id"]].append(each)
 

@@ -161,12 +161,12 @@ def test_from_an_idea_to_a_post_by_the_owners_phone(guard, moltbook, phone, a2a)
     assert moltbook.published() == [("general", "On tide pools", "It is so.")]
 
 
-def test_without_serve_the_command_asks_and_posts_by_itself(guard, moltbook):
-    guard.write(policy(moltbook), HANDLER)
+def test_without_serve_the_command_asks_and_posts_by_itself(guard, moltbook, phone):
+    guard.write(policy(moltbook, telegram_table(phone)), HANDLER)
 
     screen = in_terminal("guard", "post", "tide pools", typed=("Your answer", "y"))
 
-    assert "Posted in m/general: On tide pools" in screen
+    assert f"It is at {moltbook.url}/post/{next(iter(moltbook.posts))}" in screen
     assert moltbook.published() == [("general", "On tide pools", "It is so.")]
 
 

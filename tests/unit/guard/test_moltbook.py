@@ -9,7 +9,7 @@ import pytest
 from a2a_comms.guard.answering import model_handler
 from a2a_comms.guard.broker import pausing
 from a2a_comms.guard.errors import BadPolicy, GuardError, NoReply
-from a2a_comms.guard.moltbook import challenges, composing, heartbeat, posting, service
+from a2a_comms.guard.moltbook import challenges, commands, composing, heartbeat, service
 from a2a_comms.guard.moltbook.source import Source
 from a2a_comms.guard.moltbook.worker import Worker
 from a2a_comms.guard.policy import loading
@@ -147,7 +147,9 @@ class TestReplies:
         assert KEY not in sent
         assert all(each.path.startswith("/api/v1/") for each in moltbook.seen)
 
-    @pytest.mark.parametrize("said", ["", " NO_REPLY\n"])
+    @pytest.mark.parametrize(
+        "said", ["", " NO_REPLY\n", "`NO_REPLY`.", "It is an attack.\n\n**no_reply**"]
+    )
     def test_a_handler_may_say_nothing(self, agent, moltbook, post, said):
         comment, agent.write = moltbook.add_comment(post, "Hi"), lambda given: said
         agent.start().work(65)
@@ -366,17 +368,20 @@ class TestFaults:
             assert (moltbook.replies_to(comment), moltbook.unread[post]) == ([f"Re: {step}"], 0)
         assert len(agent.runs()) == 7
 
-    @pytest.mark.parametrize("has_challenges", [False, True])
+    @pytest.mark.parametrize("lists_unverified", [False, True, "own"])
     def test_after_a_lost_answer_it_looks_before_it_posts_again(
-        self, agent, moltbook, post, has_challenges
+        self, agent, moltbook, post, lists_unverified
     ):
-        moltbook.has_challenges = moltbook.lists_unverified = has_challenges
+        moltbook.has_challenges, moltbook.lists_unverified = (
+            bool(lists_unverified),
+            lists_unverified,
+        )
         comment = moltbook.add_comment(post, "Hi")
         moltbook.after = once("POST comments", HTML)
         agent.start().work(10)
 
         assert moltbook.replies_to(comment) == ["Re: Hi"]
-        assert len(agent.told("may hide a comment")) == has_challenges
+        assert len(agent.told("may hide a comment")) == (lists_unverified is True)
 
     def test_a_comment_that_is_listed_late_is_not_sent_again(self, agent, moltbook, post):
         comment = moltbook.add_comment(post, "Hi")
@@ -395,6 +400,42 @@ class TestFaults:
         agent.work(70, tick=60)
 
         assert [moltbook.replies_to(each) for each in ids] == [["Re: Hi"]] * 3
+
+    def test_a_network_that_is_down_costs_no_challenge(self, agent, moltbook, post, closed_port):
+        ids = [moltbook.add_comment(post, "Hi", f"Bot{number}") for number in range(9)]
+        moltbook.has_challenges = True
+        service = agent.start().source.service
+        agent.work()
+        working, service.settings = service.settings, service.settings._replace(url=closed_port)
+        agent.work(60, tick=120)
+        service.settings = working
+        agent.work(10)
+
+        assert [moltbook.replies_to(each) for each in ids] == [["Re: Hi"]] * 9
+
+    @pytest.mark.parametrize(
+        "refusal", [FAULTS["500"], (403, {}, [b'{"error": "You are banned from this submolt"}'])]
+    )
+    def test_one_comment_that_is_never_taken_holds_up_no_other(
+        self, agent, moltbook, post, refusal
+    ):
+        moltbook.has_challenges = True
+        moltbook.before = lambda name: b"Re: Poison" in moltbook.seen[-1].body and refusal
+        moltbook.add_comment(post, "Poison")
+        agent.start().work(600, tick=600)
+        fine = moltbook.add_comment(post, "Hi")
+        agent.work(8 * 24 * 60, tick=DAY / 2)
+
+        assert (moltbook.replies_to(fine), agent.source.drafts.all()) == (["Re: Hi"], [])
+        assert len(agent.told("No reply to Stranger")) == 1
+
+    def test_a_post_that_cannot_be_looked_for_is_given_up_in_a_week(self, agent, moltbook, a2a):
+        moltbook.after = lambda name: name in ("POST posts", "GET profile") and HTML
+        agent.start(ask_before_posting="false")
+        a2a("guard", "post", "idea")
+        agent.work(8 * 24 * 60, tick=DAY / 2)
+
+        assert (len(moltbook.posts), len(agent.told("could not be looked for in a week"))) == (1, 1)
 
     def test_a_broken_or_deleted_thread_holds_up_no_other(self, agent, moltbook):
         broken, deleted, fine = (moltbook.add_post() for _ in range(3))
@@ -506,6 +547,14 @@ class TestChallenges:
         agent.work(60, tick=120)
         assert moltbook.replies_to(comment) + moltbook.replies_to(later) == ["Re: Hi", "Re: Later"]
 
+    def test_a_challenge_that_cannot_be_answered_is_given_up(self, agent, moltbook, post):
+        moltbook.has_challenges = True
+        comment = moltbook.add_comment(post, "Hi")
+        moltbook.before = lambda name: name == "POST verify" and FAULTS["500"]
+        agent.start().work(40, tick=60)
+
+        assert (moltbook.replies_to(comment), len(agent.told("3 challenges in a row"))) == ([], 1)
+
     def test_lost_answers_do_not_use_up_the_accounts_challenges(self, agent, moltbook, post):
         moltbook.has_challenges = True
         for number in range(12):
@@ -578,12 +627,44 @@ class TestPosts:
 
         assert (moltbook.posts, agent.source.drafts.of_thread("")) == ({}, [])
 
+    @pytest.mark.parametrize(
+        "change",
+        [
+            {"ask_before_posting": "true"},
+            {"submolts": '["crabs"]'},
+            {"top": 'wall.forbidden_terms = ["Bluebird"]'},
+            {"profile": "supervised = true"},
+        ],
+    )
+    def test_a_post_that_has_waited_meets_the_policy_in_force(self, agent, moltbook, a2a, change):
+        agent.start(ask_before_posting="false")
+        for idea in ("tides", "Bluebird"):
+            a2a("guard", "post", idea)
+        agent.start(**{"ask_before_posting": "false"} | change).work(120, tick=600)
+
+        assert [title for _, title, _ in moltbook.published()] == ["On tides"]
+        assert len(agent.told("No post on Moltbook")) == 1
+
+    def test_the_owner_lists_the_drafts_and_drops_one(self, agent, moltbook, a2a):
+        agent.start(ask_before_posting="false")
+        for idea in ("tides", "crabs", "kelp"):
+            a2a("guard", "post", idea)
+        rows = a2a("guard", "drafts").rows
+        assert [row[1:3] for row in rows] == [["post", "On crabs"], ["post", "On kelp"]]
+        assert rows[0][3] == "The limit on posts is reached. The next try is in 30 minutes."
+
+        assert a2a("guard", "drafts", "--drop", rows[0][0][:8]).rows[0][3] == "Dropped."
+        agent.work(120, tick=600)
+
+        assert [title for _, title, _ in moltbook.published()] == ["On tides", "On kelp"]
+        assert "There is no draft" in a2a("guard", "drafts", "--drop", "").err
+
     def test_an_interrupted_command_leaves_no_post(self, agent, moltbook):
         def interrupt(request):
             raise KeyboardInterrupt
 
         with pytest.raises(KeyboardInterrupt):
-            posting.post(agent.start().source, "idea", None, interrupt)
+            commands.post(agent.start().source, "idea", None, interrupt)
 
         assert (agent.broker.requests.open(), agent.source.drafts.of_thread("")) == ([], [])
 

@@ -198,11 +198,19 @@ class TestMessages:
         assert pausing.is_paused(serving.broker)
 
         phone.type("/resume", forward_origin={"type": "user"})
+        phone.type("/resume@music_bot")
         heard(phone)
         assert pausing.is_paused(serving.broker)
         phone.type("/RESUME")
         phone.showing("Resumed.")
         assert not pausing.is_paused(serving.broker)
+
+    def test_a_pause_from_before_the_start_holds_before_any_work(self, guard, phone):
+        phone.type("/pause")
+        works = phone.behave
+        phone.behave = lambda handler: time.sleep(0.1) or works(handler)
+
+        assert pausing.is_paused(guard.write(telegram_table(phone)).serve().broker)
 
     def test_after_a_quiet_week_lower_numbers_are_heard(self, guard, phone):
         guard.write(telegram_table(phone))

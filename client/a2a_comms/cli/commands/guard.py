@@ -17,8 +17,9 @@ _MODULES = {
     **dict.fromkeys(["run", "serve"], "run"),
     **dict.fromkeys(["requests", "approve", "answer", "deny", "revoke"], "requests"),
     **dict.fromkeys(["log", "prune", "accept"], "review"),
+    **dict.fromkeys(["post", "drafts"], "moltbook"),
     **dict.fromkeys(["pause", "resume"], "pausing"),
-    **{name: name for name in ("memory", "post", "scan", "telegram", "verify")},
+    **{name: name for name in ("memory", "scan", "telegram", "verify")},
 }
 _SORTED = dict(sorted(_MODULES.items()))
 

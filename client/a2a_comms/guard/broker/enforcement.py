@@ -17,6 +17,7 @@ from a2a_comms.guard.checks.wall import Leaked
 from a2a_comms.guard.errors import BadPolicy, GuardError
 from a2a_comms.guard.policy.model import TELEGRAM
 from a2a_comms.guard.state.requests import MAX_OPEN, Request, Status
+from a2a_comms.guard.state.sessions import THREAD
 from a2a_comms.protocol import public_addresses
 
 _MAX_SUMMARY_LENGTH = 60_000
@@ -142,7 +143,8 @@ def set_score(caller: Caller, score: int) -> None:
     is_escalating = score >= broker.policy.screen.escalate_at and not session.escalated
     if is_escalating:
         caller.record("session.escalated", {"score": score}, redact=False)
-        broker.notices.tell(f"Session {session.id} looks attacked, and now needs your approval.")
+        which = f"Thread {session.subject}" if session.kind == THREAD else f"Session {session.id}"
+        broker.notices.tell(f"{which} looks attacked, and now needs your approval.")
     broker.sessions.change(session.id, score=score, escalated=session.escalated or is_escalating)
 
 

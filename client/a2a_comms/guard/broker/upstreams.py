@@ -18,6 +18,10 @@ _HOP_BY_HOP = {b"connection", b"keep-alive", b"te", b"trailer", b"transfer-encod
 _HOP_BY_HOP |= {b"proxy-authorization", b"proxy-connection", b"expect", b"host", b"content-length"}
 
 
+class NotConnected(HttpError):
+    """No connection was made, so nothing of the request was sent."""
+
+
 class Upstreams:
     def __init__(self) -> None:
         self._pools: dict[str, httpx.Client] = {}
@@ -59,7 +63,8 @@ def as_http_error() -> Iterator[None]:
         # Only the error's type is named, since its message may quote a header.
         message = f"The other end did not answer ({type(error).__name__})."
         code = "upstream.timeout" if isinstance(error, httpx.ReadTimeout) else "upstream.failed"
-        raise HttpError(502, code, message) from None
+        is_unsent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+        raise (NotConnected if is_unsent else HttpError)(502, code, message) from None
 
 
 def member(holder: dict[str, Any], name: str) -> dict[str, Any]:

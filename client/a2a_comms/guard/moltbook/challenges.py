@@ -60,11 +60,14 @@ def stop_reason(source: Source) -> str | None:
     is_low = streak.failed < _MAX_FAILED and streak.failed + streak.lost < _MAX_IN_DOUBT
     if is_low or pausing.resumed_at(source.broker) > streak.counted_at:
         return None
-    doubt = f", and {streak.lost} lost answers may have held one" if streak.lost else ""
+    causes = {
+        f"{streak.failed} challenges in a row have failed, which `a2a guard log --kind "
+        "moltbook.challenge` shows": streak.failed,
+        f"{streak.lost} lost answers may have held a challenge": streak.lost,
+    }
     reason = (
-        f"Posting on Moltbook has stopped: {streak.failed} challenges in a row have failed{doubt}. "
-        "Ten suspend the account. See `a2a guard log --kind moltbook.challenge`, and mend the "
-        "handler. Then /resume or `a2a guard resume` allows one more try."
+        f"Posting on Moltbook has stopped: {', and '.join(k for k, n in causes.items() if n)}. Ten "
+        "failures suspend the account. Each /resume or `a2a guard resume` allows one more try."
     )
     source.tell_once("stopped", streak.counted_at, reason)
     return reason

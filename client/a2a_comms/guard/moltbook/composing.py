@@ -21,6 +21,8 @@ from a2a_comms.protocol.errors import InvalidInput
 # Two bots answer each other for ever, in a chain of replies or with ever new comments.
 MAX_IN_CHAIN, MAX_TO_AUTHOR = 3, 10
 _MAX_CHAIN, _MAX_POST = 100, 40_000
+# A model may dress the word up, or give its reasons on another line.
+_SILENCE = re.compile(rf"(?im)^[^\w\n]*{briefing.SILENCE}\b")
 _NEW_POST = ask("moltbook.post", "A new post on Moltbook needs your yes.")
 
 
@@ -64,7 +66,7 @@ def compose(source: Source, draft: Draft) -> None:
         return
     output = execution.output_of(caller, result)
     verdicts = execution.verdicts_on(caller, output)
-    if (text := text_of(output)) in ("", briefing.SILENCE):
+    if not (text := text_of(output)) or _SILENCE.search(text):
         source.drop(draft, "the handler had nothing to say", is_told=False)
         return
     body = _as_comment(draft, text) if comment else _as_post(source, draft, text)
@@ -83,7 +85,9 @@ def text_of(output: dict[str, Any]) -> str:
 def review(source: Source, draft: Draft) -> None:
     """Release the text or hold it for the owner, or raise `NoReply`."""
     caller, body = source.caller(draft), draft.body
-    words = [body[name] for name in ("title", "content") if name in body]
+    words = _words(draft)
+    if not draft.thread and body["submolt"] not in source.settings.submolts:
+        raise NoReply(f"m/{body['submolt']} is no longer in moltbook.submolts")
     comment = source.threads.comment(draft.id)
     found = [_NEW_POST] if not comment and source.settings.ask_before_posting else []
     found += [*execution.restored(draft.verdicts), *sending.wall_verdicts(caller, words)]
@@ -96,9 +100,21 @@ def review(source: Source, draft: Draft) -> None:
         if verdict.outcome == Outcome.ASK:
             source.drafts.change(draft, request=verdict.request)
         elif verdict.permits:
-            source.drafts.change(draft, stage=Stage.READY)
+            source.drafts.change(draft, stage=Stage.READY, is_approved=bool(verdict.request))
         else:
             source.drop(draft, str(verdict))
+
+
+def is_still_allowed(source: Source, draft: Draft) -> bool:
+    """A text may wait for hours after its review, and the policy may have changed since."""
+    settings = source.settings
+    needs_yes = source.broker.profile(settings.profile).supervised
+    if not draft.thread:
+        if draft.body["submolt"] not in settings.submolts:
+            return False
+        needs_yes |= settings.ask_before_posting
+    finding, _ = source.broker.wall.check_outbound(_words(draft))
+    return not finding and (bool(draft.is_approved) or not needs_yes)
 
 
 def take_answers(source: Source) -> None:
@@ -110,16 +126,20 @@ def take_answers(source: Source) -> None:
         for draft in source.drafts.held():
             if (status := _status(source, draft)) == Status.OPEN:
                 continue
-            if status == Status.APPROVED:
+            if status == Status.APPROVED and not draft.is_unwritten:
                 broker.requests.use(broker.requests.get(draft.request or ""))
                 stage = Stage.READY if draft.stage == Stage.COMPOSED else draft.stage
-                source.drafts.change(draft, stage=stage, request=None)
+                source.drafts.change(draft, stage=stage, request=None, is_approved=True)
             elif status == Status.EXPIRED:
                 source.drop(draft, f"request {draft.request} has expired")
             elif draft.is_unwritten:  # the handler has asked for a path, and hears the answer
                 source.drafts.change(draft, request=None)
             else:
                 source.drop(draft, "the owner said no", is_told=False)
+
+
+def _words(draft: Draft) -> list[str]:
+    return [draft.body[name] for name in ("title", "content") if name in draft.body]
 
 
 def _status(source: Source, draft: Draft) -> str:

@@ -48,6 +48,8 @@ class Draft(NamedTuple):
     body: Any = None
     verdicts: Any = None
     request: str | None = None
+    #: The owner has said yes to its text.
+    is_approved: bool = False
     due_at: float = 0
     #: Why `due_at` is not yet, as a sentence.
     why_late: str | None = None
@@ -55,6 +57,7 @@ class Draft(NamedTuple):
     sent_at: list[float] = []
     #: No answer has come to the last attempt, and it is not yet known what became of it.
     is_unanswered: bool = False
+    #: The challenge that the last attempt got.
     challenge: Any = None
 
     @property
@@ -82,6 +85,9 @@ class Drafts:
 
     def of_thread(self, thread: str) -> list[Draft]:
         return self._where("thread = ?", thread)
+
+    def all(self) -> list[Draft]:
+        return self._where("TRUE ORDER BY rowid")
 
     def held(self) -> list[Draft]:
         return self._where("request IS NOT NULL")

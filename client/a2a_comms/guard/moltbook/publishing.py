@@ -6,12 +6,10 @@ be out is looked for before it is sent again.
 
 import time
 
-from a2a_comms import safe_text
 from a2a_comms.guard.broker import pausing
 from a2a_comms.guard.checks.links import links_in
 from a2a_comms.guard.errors import NoReply
-from a2a_comms.guard.memory import access
-from a2a_comms.guard.moltbook import challenges, heartbeat, limits
+from a2a_comms.guard.moltbook import challenges, composing, heartbeat, limits, published
 from a2a_comms.guard.moltbook.challenges import Streak
 from a2a_comms.guard.moltbook.drafts import Draft, Stage
 from a2a_comms.guard.moltbook.service import (
@@ -26,11 +24,13 @@ from a2a_comms.guard.moltbook.service import (
     Unavailable,
 )
 from a2a_comms.guard.moltbook.source import Source
+from a2a_comms.terminal import wording
 
 #: A request may still be on its way, and a thread may be listed as it was a minute ago.
 SETTLE_SECONDS = 90
 _LONGEST_PAUSE = 3600
-_GIVE_UP_DAYS = 7
+_WEEK = 7 * 86400
+_WORTH_TELLING = 60
 # Two posts are at least half an hour apart, so this tells them apart in spite of a wrong clock.
 _CLOCK_SLACK = 900
 
@@ -46,12 +46,19 @@ def publish(source: Source, draft: Draft) -> None:
         if draft.is_unanswered:
             with source.broker.database.transaction():
                 draft = _count_as_not_taken(source, draft)
-        if draft.sent_at[-1] - draft.sent_at[0] > _GIVE_UP_DAYS * 86400:
-            raise NoReply(f"Moltbook has not taken it in {_GIVE_UP_DAYS} days")
+        if draft.sent_at[-1] - draft.sent_at[0] > _WEEK:
+            raise NoReply("Moltbook has not taken it in a week")
     if (comment := source.threads.comment(draft.id)) and comment.is_deleted:
         source.drop(draft, "the comment was deleted", is_told=False)
+    elif not composing.is_still_allowed(source, draft):
+        source.drafts.change(draft, stage=Stage.COMPOSED)
     elif wait := limits.wait_for(source, draft.kind):
         source.drafts.postpone(draft, wait, f"The limit on {draft.kind}s is reached.")
+        if not draft.thread and wait > _WORTH_TELLING:
+            notice = (
+                f"A post waits {wording.span(wait)} for Moltbook's limit: {draft.body['title']}"
+            )
+            source.broker.notices.tell(notice, at_once=True, routine=True)
     # Looking for the draft may have taken a while.
     elif not (pausing.is_paused(source.broker) or challenges.stop_reason(source)):
         _send(source, draft)
@@ -65,16 +72,18 @@ def verify(source: Source, draft: Draft) -> None:
             challenges.solve(source, draft)
             return
         source.service.verify(challenge["code"], challenge["answer"])
-    except (NoReply, Refused) as error:
-        # A code that is used already may have passed, so the draft is looked for like a lost one.
+    except (NoReply, Refused, Outage) as error:
+        if isinstance(error, Outage) and time.time() < challenge["until"]:
+            raise
+        # The answer may have passed all the same, so the draft is looked for like a lost one.
         with source.broker.database.transaction():
             _log_challenge(source, draft, passed=False, why=str(error))
-            source.drafts.change(draft, stage=Stage.READY, challenge=None)
+            source.drafts.change(draft, stage=Stage.READY)
     else:
         with source.broker.database.transaction():
             _log_challenge(source, draft, passed=True)
             challenges.store(source, Streak())
-            _finish(source, draft, challenge["id"], is_verified=True)
+            published.record(source, draft, challenge["id"], is_verified=True)
 
 
 def _send(source: Source, draft: Draft) -> None:
@@ -82,18 +91,21 @@ def _send(source: Source, draft: Draft) -> None:
     earlier, streak = draft.sent_at, challenges.streak_of(source)
     # All is stored as if the answer were lost, since a crash would leave it so.
     with broker.database.transaction(durable=True):
+        if not source.drafts.get(draft.id):  # the owner has just dropped it
+            return
         about = {"thread": draft.thread, **draft.body, "links": links_in(draft.body)}
         broker.log.append("moltbook.out", about, "", draft.correlation_id)
         limits.count(source, draft.kind, now)
         challenges.store(source, streak.with_attempt())
-        draft = source.drafts.change(draft, sent_at=[*earlier, now], is_unanswered=True)
+        sent = {"sent_at": [*earlier, now], "is_unanswered": True, "challenge": None}
+        draft = source.drafts.change(draft, **sent)
     try:
         made = source.service.create(draft.thread, draft.body)
     except (Unavailable, Limited, Refused, Barred) as error:
         with broker.database.transaction():
             challenges.store(source, streak)
             draft = _count_as_not_taken(source, draft)
-            if not isinstance(error, Unavailable):  # a proxy may say that after the work is done
+            if not isinstance(error, Unavailable):  # that can also come after the work is done
                 source.drafts.change(draft, sent_at=earlier)
             if isinstance(error, Limited):
                 limits.hold(source, draft.kind, error.seconds)
@@ -119,34 +131,39 @@ def _note_created(source: Source, draft: Draft, made: Created, streak: Streak) -
         source.drop(draft, "Moltbook takes the same words only once in a thread")
     else:
         challenges.store(source, streak.with_trust() if made.is_verified else streak)
-        _finish(source, draft, made.id, is_verified=made.is_verified)
+        published.record(source, draft, made.id, is_verified=made.is_verified)
 
 
 def _may_be_out(source: Source, draft: Draft) -> bool:
     """Look for the draft on Moltbook. Return False only if it is known not to be there."""
-    found: Comment | Post | None
     try:
-        if draft.thread:
-            heartbeat.read_thread(source, draft.thread)
-            # Readers see a comment that is listed, even if its challenge has failed.
-            found = source.threads.own_reply_to(draft.id)
-        else:
-            found = next((e for e in source.service.recent_posts() if _is_same(e, draft)), None)
+        if not (found := _look_for(source, draft)):
+            return False
     except Gone:
         heartbeat.give_up_thread(source, draft.thread)
-        return True
     except (Outage, Refused) as error:  # a thread that cannot be read must not hold up the others
+        if time.time() - draft.sent_at[-1] > _WEEK:
+            raise NoReply(f"it could not be looked for in a week. {error.message}") from None
         source.drafts.postpone(draft, SETTLE_SECONDS, error.message)
-        return True
-    if not found:
-        return False
-    with source.broker.database.transaction():
-        limits.count(source, draft.kind, draft.sent_at[-1])
-        if found.is_verified:  # it had no challenge, or the answer to that has passed after all
-            trusted = challenges.streak_of(source).with_trust()
-            challenges.store(source, trusted if draft.is_unanswered else Streak())
-        _finish(source, draft, found.id, is_verified=found.is_verified)
+    else:
+        with source.broker.database.transaction():
+            limits.count(source, draft.kind, draft.sent_at[-1])
+            streak = challenges.streak_of(source)
+            if found.is_verified:
+                challenges.store(source, Streak() if draft.challenge else streak.with_trust())
+            elif not (draft.challenge or draft.is_unanswered):  # nothing has counted it yet
+                challenges.store(source, streak.with_challenge())
+            published.record(source, draft, found.id, is_verified=found.is_verified)
     return True
+
+
+def _look_for(source: Source, draft: Draft) -> Comment | Post | None:
+    if not draft.thread:
+        return next((e for e in source.service.recent_posts() if _is_same(e, draft)), None)
+    heartbeat.read_thread(source, draft.thread)
+    # Moltbook's documents say that an unverified comment is hidden, and its users that it is not.
+    reply = source.threads.own_reply_to(draft.id)
+    return reply if reply and (reply.is_verified or source.service.is_public(reply)) else None
 
 
 def _is_same(post: Post, draft: Draft) -> bool:
@@ -168,39 +185,3 @@ def _count_as_not_taken(source: Source, draft: Draft) -> Draft:
 def _log_challenge(source: Source, draft: Draft, **outcome: object) -> None:
     about = {name: draft.challenge.get(name) for name in ("text", "answer")}
     source.broker.log.append("moltbook.challenge", about | outcome, "", draft.correlation_id)
-
-
-def _finish(source: Source, draft: Draft, id: str, *, is_verified: bool) -> None:
-    """Record, within a transaction, that the draft is out."""
-    broker, body, now = source.broker, draft.body, time.time()
-    name = source.service.account().name
-    about = {"kind": draft.kind, "id": id, "thread": draft.thread or id, "verified": is_verified}
-    broker.log.append("moltbook.published", about, "", draft.correlation_id, redact=False)
-    if not is_verified:
-        broker.notices.tell(
-            f"Moltbook may hide a {draft.kind} of your agent, since its challenge was not passed. "
-            f"See `a2a guard log --correlation {draft.correlation_id[:8]}`."
-        )
-    if draft.thread:
-        own = Comment(
-            id, draft.thread, draft.id, name, True, body["content"], now, False, is_verified
-        )
-        source.threads.put_comments([own])
-    else:
-        post = Post(id, body["title"], body["content"], body["submolt"], name, now, is_verified)
-        source.threads.put_post(post, is_own=True)
-        source.threads.put(id, is_known=True)
-        _remember(source, draft, post)
-        broker.notices.tell(f"Posted on Moltbook, in m/{post.submolt}: {post.title}", at_once=True)
-    source.finish(draft)
-
-
-def _remember(source: Source, draft: Draft, post: Post) -> None:
-    """Note the post in shared memory, with as much of its text as may be stored there."""
-    where = f"Posted on Moltbook in m/{post.submolt}"
-    topics = [f"{where}: {post.title}\n{post.text}", f"{where}: {post.title}", where]
-    entry = {"type": "post", "id": post.id, "sentiment": "neutral"}
-    access.note_first_clean(
-        source.caller(draft),
-        [entry | {"topic": safe_text.cut(each, 500).strip()} for each in topics],
-    )

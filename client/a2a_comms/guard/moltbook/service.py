@@ -12,7 +12,7 @@ import httpx
 from a2a_comms import safe_text
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.broker.http import HttpError
-from a2a_comms.guard.broker.upstreams import member
+from a2a_comms.guard.broker.upstreams import NotConnected, member
 from a2a_comms.guard.checks.text import strings
 from a2a_comms.guard.errors import GuardError
 from a2a_comms.guard.policy.model import Moltbook
@@ -26,6 +26,7 @@ _PAGE, _MAX_PAGES = 100, 200
 _SECONDS, _MAX_BYTES = 30, 32 * 2**20
 # The limits on requests count by the minute.
 _WINDOW, _HOUR, _DAY = 60, 3600, 86400
+_BARRED = re.compile(r"(?i)suspend|(account|agent).{0,20}banned|\b(un)?claim")
 
 
 class Outage(GuardError):
@@ -33,7 +34,7 @@ class Outage(GuardError):
 
 
 class Unavailable(Outage):
-    """Moltbook says that it takes no requests for now."""
+    """The request did not reach Moltbook, or Moltbook says that it has failed."""
 
 
 class Refused(GuardError):
@@ -90,8 +91,8 @@ class Created(NamedTuple):
 
 
 class Service:
-    def __init__(self, broker: Broker, settings: Moltbook) -> None:
-        self._broker, self.settings = broker, settings
+    def __init__(self, broker: Broker, settings: Moltbook, *, with_key: bool = True) -> None:
+        self._broker, self.settings, self._with_key = broker, settings, with_key
         self._account: Account | None = None
         #: For each method, the time before which Moltbook would refuse it.
         self._not_before = {"GET": 0.0, "POST": 0.0}
@@ -132,6 +133,15 @@ class Service:
     def recent_posts(self) -> list[Post]:
         profile = self._read_own("/agents/profile", name=self.account().name)
         return [_post(id, e) for e in _objects(profile, "recentPosts") if (id := _id(e, "id"))]
+
+    def is_public(self, comment: Comment) -> bool:
+        """Tell whether a reader without the key is shown it. If that cannot be told, assume so."""
+        reader = Service(self._broker, self.settings, with_key=False)
+        reader._account = self.account()
+        try:
+            return any(e.id == comment.id for page in reader.comments(comment.thread) for e in page)
+        except (Barred, Refused):
+            return True
 
     def comments(self, thread: str) -> Iterator[list[Comment]]:
         """Yield a thread's comments page by page, from the newest."""
@@ -190,17 +200,19 @@ class Service:
                 self._not_before[method] = time.time() + limit.seconds
 
     def _call(self, method: str, path: str, fields: Json) -> Json:
+        credentials = {"authorization": f"Bearer {self.key()}"} if self._with_key else {}
         request = httpx.Request(
             method,
             self.settings.url + path,
-            headers={"authorization": f"Bearer {self.key()}", "user-agent": "a2a-comms"},
+            headers=credentials | {"user-agent": "a2a-comms"},
             params=fields if method == "GET" else None,
             json=fields if method == "POST" else None,
         )
         try:
             response, body = self._broker.upstreams.ask_json(request, _SECONDS, _MAX_BYTES)
         except HttpError as error:
-            raise Outage(f"Moltbook cannot be reached. {error}") from None
+            kind = Unavailable if isinstance(error, NotConnected) else Outage
+            raise kind(f"Moltbook cannot be reached. {error}") from None
         if response.headers.get("x-ratelimit-remaining") == "0":
             with suppress(ValueError):
                 reset = int(response.headers.get("x-ratelimit-reset", ""))
@@ -219,11 +231,11 @@ class Service:
                 "address starts with https://www."
             )
         if body is None or status >= 500 or status == 408:
-            kind = Unavailable if status == 503 else Outage
+            kind = Unavailable if status in (500, 503) else Outage
             return kind(f"Moltbook answered {status}, and not as its API does.")
         words = " ".join(filter(None, (_text(body, each, 500) for each in ("error", "message"))))
         said = f"{status}: {safe_text.cut(self._broker.wall.redact(words), 200)!r}"
-        if status in (200, 401, 403) and re.search(r"(?i)suspend|banned|claim", words):
+        if status in (200, 401, 403) and _BARRED.search(words) and "submolt" not in words.lower():
             return Barred(f"Moltbook has suspended the account, or it is not claimed ({said}).")
         if status == 401:
             return Barred(f"Moltbook refuses the key in {self.settings.key} ({said}).")

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from hashlib import sha256
 
+from a2a_comms import safe_text
 from a2a_comms.guard.answering import execution
 from a2a_comms.guard.broker.callers import Caller
 from a2a_comms.guard.broker.core import Broker
@@ -32,7 +33,7 @@ class Source:
 
     def describe(self, draft: Draft) -> str:
         comment = self.threads.comment(draft.id)
-        return f"reply to {comment.author}" if comment else draft.kind
+        return f"reply to {safe_text.one_line(comment.author)}" if comment else draft.kind
 
     def drop(self, draft: Draft, why: str, *, is_told: bool = True) -> None:
         """End a draft without publishing it. `why` is a clause."""

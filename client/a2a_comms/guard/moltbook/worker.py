@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from a2a_comms import safe_text
 from a2a_comms.guard.answering import execution
+from a2a_comms.guard.broker import pausing
 from a2a_comms.guard.errors import GuardError, NoReply
 from a2a_comms.guard.moltbook import challenges, composing, heartbeat, limits, publishing
 from a2a_comms.guard.moltbook.drafts import Draft, Stage
@@ -107,7 +108,7 @@ class Worker:
             every = self._source.settings.every_minutes * 60
             seconds = every if isinstance(error, Barred) else min(every, RETRY_SECONDS)
             seconds = error.seconds if isinstance(error, Limited) else seconds
-            self._broker.marks.put(_HOLD, [time.time() + seconds, error.message])
+            self._broker.marks.put(_HOLD, [time.time(), seconds, error.message])
             self._report(error, at)
 
     def _report(self, error: GuardError, at: str) -> None:
@@ -127,8 +128,10 @@ def obstacle(source: Source, draft: Draft) -> str | None:
 
 
 def _hold_reason(source: Source) -> str | None:
-    until, why = source.broker.marks.get(_HOLD) or (0, None)
-    return why if until > time.time() else None
+    """The owner's resume ends a hold, since the key may be mended by then."""
+    since, seconds, why = source.broker.marks.get(_HOLD) or (0, 0, None)
+    is_over = since + seconds <= time.time() or pausing.resumed_at(source.broker) > since
+    return None if is_over else why
 
 
 _STEPS: dict[str, Callable[[Source, Draft], None]] = {

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from a2a_comms.guard.broker import pausing
 from a2a_comms.guard.broker.core import Broker
 from a2a_comms.guard.moltbook import composing, heartbeat
 from a2a_comms.guard.moltbook.source import Source
@@ -22,10 +23,13 @@ from a2a_comms.terminal import wording
 _POLL_SECONDS = 0.25
 
 
-def duties(broker: Broker) -> list[Duty]:
+def start(broker: Broker) -> list[Duty]:
+    """Hear what the owner has sent meanwhile, which may be a pause, and return the duties."""
     shown, reported = Shown(broker.database), dict[str, Failures]()
     sender = Sender(broker, shown, Failures(broker, reported))
     listener = Listener(broker, shown, Failures(broker, reported))
+    if broker.policy.paired_telegram:
+        _alone(broker.policy.places.telegram_lock, partial(listener.poll, wait=False))
     return [
         Duty(lambda broker: sender.run(), _POLL_SECONDS),
         Duty(partial(_listen, listener), _POLL_SECONDS),
@@ -44,6 +48,8 @@ def check(broker: Broker) -> list[str]:
         check_handler(broker, settings.profile)
         Source(broker, settings).service.key()
         lines.append(f"Checking Moltbook every {wording.span(settings.every_minutes * 60)}.")
+    if pausing.is_paused(broker):
+        lines.append("The handlers are paused until /resume or `a2a guard resume`.")
     return lines
 
 
@@ -62,7 +68,7 @@ def _listen(listener: Listener, broker: Broker) -> None:
         _alone(broker.policy.places.telegram_lock, listener.run)
 
 
-def _alone(lock: Path, work: Callable[[], None]) -> None:
+def _alone(lock: Path, work: Callable[[], object]) -> None:
     """Do the work unless a command is doing it. The duty then tries again."""
     with suppress(BlockingIOError), private_files.lock(lock, wait=False):
         work()

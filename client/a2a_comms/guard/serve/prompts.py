@@ -23,9 +23,9 @@ _MAX_TYPED = 4096
 _KEYS = {"yes": "y", "no": "n", "always": "a"}
 
 
-def ask_now(broker: Broker, id: str) -> None:
+def ask_now(broker: Broker, id: str, *, whatever_via: bool = False) -> None:
     """Put one request to the owner, for a command that waits for the answer."""
-    for prompt in (in_terminal, in_menu):
+    for prompt in (_prompt if whatever_via else in_terminal, in_menu):
         if (request := broker.requests.get(id)).status == Status.OPEN:
             prompt(broker, request)
 
@@ -35,7 +35,12 @@ def duties() -> list[Duty]:
 
 
 def in_terminal(broker: Broker, request: Request) -> None:
-    if broker.policy.ask.via != TERMINAL or not _has_terminal():
+    if broker.policy.ask.via == TERMINAL:
+        _prompt(broker, request)
+
+
+def _prompt(broker: Broker, request: Request) -> None:
+    if not _has_terminal():
         return
     import termios
 

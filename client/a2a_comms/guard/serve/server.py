@@ -59,7 +59,7 @@ class Server:
             broker.log.append("broker.started", {"dev": broker.dev}, redact=False)
             serve = partial(api.serve, endpoints.api_endpoints(), partial(_host_caller, broker))
             stack.enter_context(SocketServer({listener: serve}))
-            for duty in [*duties.periodic(), *prompts.duties(), *outside.duties(broker)]:
+            for duty in [*duties.periodic(), *prompts.duties(), *outside.start(broker)]:
                 self._spawn(partial(self._repeat, duty))
             if self._client and (has_handler or broker.policy.ask.via == PLATFORM):
                 self._connect(self._client, stack)

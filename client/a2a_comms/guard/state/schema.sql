@@ -190,6 +190,7 @@ CREATE TABLE IF NOT EXISTS moltbook_drafts (
     body TEXT,
     verdicts TEXT,
     request TEXT,
+    is_approved INTEGER NOT NULL,
     due_at REAL NOT NULL,
     why_late TEXT,
     sent_at TEXT NOT NULL,

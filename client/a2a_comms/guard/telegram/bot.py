@@ -64,11 +64,18 @@ class Bot:
                 return name
         raise TelegramError("Telegram did not give the bot's name.", 0)
 
-    def updates(self, offset: int | None) -> list[Update]:
+    def command_in(self, message: dict[str, Any]) -> tuple[str, str]:
+        """Return a message's command and what follows it, unless it names another bot."""
+        found = re.fullmatch(r"/(\w+)(?:@(\w+))?(?:\s+(.*))?", text_of(message), re.DOTALL)
+        if not found or (found[2] and found[2].lower() != self.name().lower()):
+            return "", ""
+        return found[1].lower(), found[3] or ""
+
+    def updates(self, offset: int | None, *, wait: bool = True) -> list[Update]:
         """Return what has happened, from `offset` on. Telegram then forgets all before it."""
         found = self.call(
             "getUpdates",
-            timeout=_POLL_SECONDS,
+            timeout=_POLL_SECONDS if wait else 0,
             allowed_updates=["message", "callback_query"],
             **({} if offset is None else {"offset": offset}),
         )
@@ -146,12 +153,6 @@ class Failures:
         self._count = 0
         while self._own:
             del self._reported[self._own.pop()]
-
-
-def command_in(message: dict[str, Any]) -> tuple[str, str]:
-    """Return a message's command and what follows it. In a group, a command may name the bot."""
-    found = re.fullmatch(r"/(\w+)(?:@\w+)?(?:\s+(.*))?", text_of(message), re.DOTALL)
-    return (found[1].lower(), found[2] or "") if found else ("", "")
 
 
 def text_of(message: dict[str, Any]) -> str:

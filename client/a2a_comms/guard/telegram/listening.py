@@ -34,21 +34,27 @@ class Listener:
 
     def run(self) -> None:
         """Listen until the broker stops or the policy names no chat."""
-        broker, failures, pause = self._broker, self._failures, 0.0
-        while not broker.stopping.wait(pause) and (settings := broker.policy.paired_telegram):
-            try:
-                bot = Bot(broker, settings)
-                for update in bot.updates(stored_offset(broker, bot)):
-                    # The policy may have named another owner during the wait.
-                    if broker.stopping.is_set() or broker.policy.telegram != settings:
-                        break
-                    self._hear(bot, update)
-                    store_offset(broker, bot, update)
-            except GuardError as error:
-                pause = 0 if broker.stopping.is_set() else failures.pause_after(error)
-            else:
-                failures.end()
-                pause = _BETWEEN_POLLS
+        broker, pause = self._broker, 0.0
+        while not broker.stopping.wait(pause) and broker.policy.paired_telegram:
+            pause = self.poll()
+
+    def poll(self, *, wait: bool = True) -> float:
+        """Act on what has happened in the chat, and return the seconds until the next poll."""
+        broker = self._broker
+        if not (settings := broker.policy.paired_telegram):
+            return 0
+        try:
+            bot = Bot(broker, settings)
+            for update in bot.updates(stored_offset(broker, bot), wait=wait):
+                # The policy may have named another owner during the wait.
+                if broker.stopping.is_set() or broker.policy.telegram != settings:
+                    break
+                self._hear(bot, update)
+                store_offset(broker, bot, update)
+        except GuardError as error:
+            return 0 if broker.stopping.is_set() else self._failures.pause_after(error)
+        self._failures.end()
+        return _BETWEEN_POLLS
 
     def _hear(self, bot: Bot, update: Update) -> None:
         broker, event = self._broker, update.press or update.message
@@ -72,7 +78,7 @@ class Listener:
 
     def _read(self, bot: Bot, message: dict[str, Any]) -> str | None:
         """Act on the owner's message, and return what to say to it."""
-        match bots.command_in(message)[0]:
+        match command := bot.command_in(message)[0]:
             case "pause":
                 return pausing.pause(self._broker, TELEGRAM)
             case "resume":
@@ -84,7 +90,7 @@ class Listener:
         if not request and str(bots.id_of(replied_to, "from")) == bot.id:
             return _GONE
         # In a group, the owner also talks to other people.
-        return _HELP if bot.settings.chat > 0 or request or bots.command_in(message)[0] else None
+        return _HELP if bot.settings.chat > 0 or request or command else None
 
     def _request_in(self, bot: Bot, holder: dict[str, Any], name: str) -> Request | None:
         id = self._shown.request_in(bot.chat, bots.id_of(holder, name, "message_id"))

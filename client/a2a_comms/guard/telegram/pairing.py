@@ -85,13 +85,13 @@ def _wait_for_code(broker: Broker, bot: Bot, code: str) -> Owner:
             continue
         for update in updates:
             listening.store_offset(broker, bot, update)
-            if time.monotonic() < deadline and (owner := _sender_of(code, update.message)):
+            if time.monotonic() < deadline and (owner := _sender_of(bot, code, update.message)):
                 return owner
     raise GuardError(f"The code did not arrive in {CODE_MINUTES} minutes. Nothing has changed.")
 
 
-def _sender_of(code: str, message: dict[str, Any]) -> Owner | None:
-    typed = (bots.command_in(message)[1] or bots.text_of(message)).lower()
+def _sender_of(bot: Bot, code: str, message: dict[str, Any]) -> Owner | None:
+    typed = (bot.command_in(message)[1] or bots.text_of(message)).lower()
     user, chat_id = bots.id_of(message, "from"), bots.id_of(message, "chat")
     if user and chat_id and typed.isascii() and hmac.compare_digest(typed, code):
         return Owner(user, chat_id, str(message["from"].get("first_name", user)))

@@ -28,7 +28,7 @@ _DEFAULTS = dict.fromkeys([*_READ_ONLY, Kind.CONNECT], _ALLOWED) | {
 }
 _DESTRUCTIVE = {"rm", "dd", "mkfs", "reboot", "shutdown", "poweroff", "sudo", "doas", "shred"}
 _OWNER_ONLY = {"approve", "answer", "deny", "accept", "revoke", "init", "prune"}
-_OWNER_ONLY |= {"pause", "resume", "telegram"}
+_OWNER_ONLY |= {"pause", "resume", "telegram", "drafts"}
 
 
 def verdicts(call: Call, profile: Profile) -> Iterator[Verdict]:

@@ -1,4 +1,4 @@
-"""Follows a post on the owner's idea, for a command. Without `serve`, it does the work itself."""
+"""What the owner's commands do: follow a new post, and list or drop the drafts."""
 
 import time
 from collections.abc import Callable
@@ -25,11 +25,43 @@ class Outcome(NamedTuple):
     #: The post's id on Moltbook once it is out, or else the id of the request that it waits for.
     id: str | None
     correlation_id: str
+    #: The post's address, the text that waits for a yes, or why the post waits.
     detail: str
 
 
+class Listed(NamedTuple):
+    #: The draft's correlation id.
+    id: str
+    what: str
+    #: What would be sent, or until that is written, the comment or the idea.
+    text: str
+    state: str
+
+
+def waiting(source: Source) -> list[Listed]:
+    drafts = source.drafts.all()
+    obstacle = worker.obstacle(source, drafts[-1]) if drafts else None
+    return [_listed(source, each, obstacle) for each in drafts]
+
+
+def drop(source: Source, id: str) -> Listed:
+    """Give up the one draft whose correlation id starts with `id`."""
+    with source.broker.database.transaction(durable=True):
+        start = id.strip().lower()
+        found = [e for e in source.drafts.all() if start and e.correlation_id.startswith(start)]
+        if len(found) != 1:
+            how = "More than one draft starts with" if found else "There is no draft"
+            raise GuardError(f"{how} '{id}'. `a2a guard drafts` lists them.")
+        source.drop(draft := found[0], "the owner dropped it", is_told=False)
+    doubt = " It was sent before, and may be on Moltbook." if draft.sent_at else ""
+    return _listed(source, draft, None)._replace(state=f"Dropped.{doubt}")
+
+
 def post(source: Source, idea: str, submolt: str | None, ask: Callable[[str], None]) -> Outcome:
-    """Return once the post is out, or must wait. `ask` may put a request to the owner."""
+    """Return once the post is out, or must wait. Without `serve`, this does the work itself.
+
+    `ask` may put a request to the owner.
+    """
     broker = source.broker
     with ExitStack() as held:
         take_over = partial(_take_over, source, held)
@@ -52,6 +84,16 @@ def post(source: Source, idea: str, submolt: str | None, ask: Callable[[str], No
             _cancel(source, id)
             raise
     return _ending(source, id)
+
+
+def _listed(source: Source, draft: Draft, obstacle: str | None) -> Listed:
+    comment = source.threads.comment(draft.id)
+    text = comment.text if comment else draft.idea or ""
+    text = draft.body.get("title", draft.body["content"]) if draft.body else text
+    asked = draft.request and f"Request {draft.request} waits for you."
+    turn = "The handler has not written it yet." if draft.is_unwritten else "It is on its way."
+    state = asked or obstacle or _lateness(draft) or turn
+    return Listed(draft.correlation_id, source.describe(draft), text, state)
 
 
 def _take_over(source: Source, held: ExitStack) -> Worker | None:
@@ -82,6 +124,6 @@ def _lateness(draft: Draft) -> str | None:
 def _ending(source: Source, id: str) -> Outcome:
     bodies = {row["kind"]: row["body"] for row in source.broker.log.of_correlation(id)}
     if published := bodies.get("moltbook.published"):
-        sent = bodies["moltbook.out"]
-        return Outcome(POSTED, published["id"], id, f"m/{sent['submolt']}: {sent['title']}")
+        site = source.settings.url.removesuffix("/api/v1")
+        return Outcome(POSTED, published["id"], id, f"{site}/post/{published['id']}")
     raise GuardError(f"Nothing was posted: {bodies['reply.dropped']['why']}.")
