@@ -333,20 +333,18 @@ class TestLimits:
 
         assert (moltbook.replies_to(comment), len(agent.runs())) == (["Re: Hi"], 1)
 
-    def test_nothing_runs_or_goes_out_while_the_guard_is_paused(self, agent, moltbook, post):
+    def test_nothing_runs_or_goes_out_while_the_guard_is_paused(self, agent, moltbook, post, a2a):
         first, second = moltbook.add_comment(post, "One"), moltbook.add_comment(post, "Two")
         moltbook.before = once("POST comments", FAULTS["500"])
         agent.start().work()
         # The pause comes while the guard looks for its first attempt.
         agent.skip(100)
-        moltbook.before = lambda name: (
-            name == "GET comments" and not pausing.pause(agent.broker, "t")
-        )
+        moltbook.before = lambda name: name == "GET comments" and a2a("guard", "pause").code
         agent.work(5)
         assert (len(moltbook.comments), len(agent.runs())) == (2, 1)
 
         moltbook.before = lambda name: None
-        pausing.resume(agent.broker, "t")
+        assert a2a("guard", "resume").rows == [["resumed"]]
         agent.work(1)
 
         assert moltbook.replies_to(first) + moltbook.replies_to(second) == ["Re: One", "Re: Two"]
