@@ -135,13 +135,13 @@ class Service:
         return [_post(id, e) for e in _objects(profile, "recentPosts") if (id := _id(e, "id"))]
 
     def is_public(self, comment: Comment) -> bool:
-        """Tell whether a reader without the key is shown it. If that cannot be told, assume so."""
+        """Tell whether a reader without the key is shown it."""
         reader = Service(self._broker, self.settings, with_key=False)
         reader._account = self.account()
         try:
             return any(e.id == comment.id for page in reader.comments(comment.thread) for e in page)
         except (Barred, Refused):
-            return True
+            return False
 
     def comments(self, thread: str) -> Iterator[list[Comment]]:
         """Yield a thread's comments page by page, from the newest."""
