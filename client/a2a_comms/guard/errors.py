@@ -1,6 +1,11 @@
 """The guard's exceptions."""
 
+from collections.abc import Sequence
+from typing import TypeVar
+
 from a2a_comms.protocol.errors import A2AError, InvalidInput
+
+T = TypeVar("T")
 
 
 class GuardError(A2AError):
@@ -30,3 +35,11 @@ class NoReply(Exception):
 
 class BadFiles(Exception):
     """Files cannot come into a run, or leave it. The text says why, as a sentence."""
+
+
+def only_match(found: Sequence[T], noun: str, id: str, advice: str) -> T:
+    """Return the one thing whose id starts with `id`, or raise if `found` has none or several."""
+    if len(found) != 1:
+        how = f"More than one {noun} starts with" if found else f"There is no {noun}"
+        raise GuardError(f"{how} '{id}'. {advice}")
+    return found[0]

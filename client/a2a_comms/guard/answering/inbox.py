@@ -108,7 +108,7 @@ def screen_message(
     broker = caller.broker
     if message.labels is not None or message.is_own:
         return message
-    is_strict = broker.policy.screen.mode == "strict"
+    is_strict = broker.policy.screen.is_strict
     result = screen(
         message.content,
         said=[
@@ -129,7 +129,7 @@ def screen_message(
 
 def screen_files(caller: Caller, message: StoredMessage, paths: list[Path]) -> StoredMessage:
     """Screen the text of a message's files. A second run for the message adds no label twice."""
-    found = incoming.screen_texts(paths, strict=caller.broker.policy.screen.mode == "strict")
+    found = incoming.screen_texts(paths, strict=caller.broker.policy.screen.is_strict)
     labels = [each for each in found if each not in (message.labels or ())]
     if paths and not (labels or message.labels) and message.stage == Stage.SEEN:
         enforcement.lower_score(caller)
@@ -155,7 +155,7 @@ def _add_labels(
 def screen_terms(broker: Broker, contract: Contract) -> list[dict[str, Any]]:
     """Screen a contract's terms, since a peer wrote them too."""
     terms = {name: getattr(contract, name) for name in ("title", "description", "message_schema")}
-    result = screen({"contract": terms}, strict=broker.policy.screen.mode == "strict")
+    result = screen({"contract": terms}, strict=broker.policy.screen.is_strict)
     return [asdict(each) for each in result.labels]
 
 

@@ -72,7 +72,7 @@ def _judge(platform: Platform, contract: Contract, is_inherited: bool) -> Verdic
     terms = {"title": contract.title, "description": contract.description, "labels": labels}
     caller.record("invitation", {"contract": contract.id, "proposer": proposer, **terms})
     kinds = ", ".join(dict.fromkeys(each["kind"] for each in labels))
-    if labels and broker.policy.screen.mode == "strict":
+    if labels and broker.policy.screen.is_strict:
         verdict = deny("screen.strict", f"Its terms are labelled: {kinds}.")
     elif proposer in broker.policy.accept_from:
         verdict = Verdict(Outcome.ALLOW, "contract.accept_from", f"{proposer} is in accept_from.")

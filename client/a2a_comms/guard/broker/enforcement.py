@@ -122,7 +122,7 @@ def score_labels(
 ) -> bool:
     """Log a peer's labels and add them to the score. Return whether the strict screen refuses."""
     broker = caller.broker
-    is_strict = broker.policy.screen.mode == "strict"
+    is_strict = broker.policy.screen.is_strict
     if not (labels or unscored):
         return False
     with broker.database.transaction():

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from a2a_comms.guard.errors import GuardError
+from a2a_comms.guard.errors import only_match
 from a2a_comms.guard.memory.entries import Fields
 from a2a_comms.guard.state.database import Database
 from a2a_comms.guard.state.log import Log, timestamp
@@ -69,10 +69,7 @@ class Store:
         """Return the one entry whose id starts with `id`."""
         start = id.strip().lower()
         found = list(self._where("id >= ? AND id < ?", start, f"{start}g")) if start else []
-        if len(found) != 1:
-            how = "More than one entry starts with" if found else "There is no entry"
-            raise GuardError(f"{how} '{id}'. `a2a guard memory list` shows them.")
-        return found[0]
+        return only_match(found, "entry", id, "`a2a guard memory list` shows them.")
 
     def all(self) -> Iterator[Entry]:
         """Yield every entry, newest first, as all queries here do."""

@@ -37,7 +37,7 @@ _INSTRUCTIONS = {
 
 def for_comment(source: Source, caller: Caller, comment: Comment) -> Told:
     """Give the post, the comments that this one answers, and the last ones before it."""
-    threads, is_strict = source.threads, source.broker.policy.screen.mode == "strict"
+    threads, is_strict = source.threads, source.broker.policy.screen.is_strict
     room = min(caller.profile.transcript_turns, _MAX_TURNS)
     nearest = [*threads.ancestors(comment, room), *threads.before(comment, room)]
     chosen = sorted(list(dict.fromkeys(nearest))[:room], key=lambda each: each.created_at)
@@ -112,7 +112,7 @@ def _message(caller: Caller, id: str, turn: int, sender: str, text: str) -> Stor
 def _screened(caller: Caller, message: StoredMessage, **context: Any) -> StoredMessage:
     if message.is_own:
         return message
-    is_strict = caller.broker.policy.screen.mode == "strict"
+    is_strict = caller.broker.policy.screen.is_strict
     result = screen(message.content, strict=is_strict, **context)
     # Unlike on the platform, a name can be any text.
     labels = [*result.labels, *screen({"sender": message.sender}, strict=is_strict).labels]

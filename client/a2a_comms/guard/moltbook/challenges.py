@@ -81,7 +81,7 @@ def solve(source: Source, draft: Draft) -> None:
         return _TOO_LATE if time.time() >= challenge["until"] else execution.stopping(source.broker)
 
     told = briefing.for_challenge(source, caller, draft)
-    if told["message"]["labels"] and source.broker.policy.screen.mode == "strict":
+    if told["message"]["labels"] and source.broker.policy.screen.is_strict:
         raise NoReply("the screen refused its text")
     if stop_reason() == _TOO_LATE:
         raise NoReply(_TOO_LATE)

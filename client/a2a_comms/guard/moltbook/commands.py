@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
 
-from a2a_comms.guard.errors import GuardError
+from a2a_comms.guard.errors import GuardError, only_match
 from a2a_comms.guard.moltbook import composing, worker
 from a2a_comms.guard.moltbook.drafts import Draft, Stage
 from a2a_comms.guard.moltbook.source import Source
@@ -49,10 +49,8 @@ def drop(source: Source, id: str) -> Listed:
     with source.broker.database.transaction(durable=True):
         start = id.strip().lower()
         found = [e for e in source.drafts.all() if start and e.correlation_id.startswith(start)]
-        if len(found) != 1:
-            how = "More than one draft starts with" if found else "There is no draft"
-            raise GuardError(f"{how} '{id}'. `a2a guard drafts` lists them.")
-        source.drop(draft := found[0], "the owner dropped it", is_told=False)
+        draft = only_match(found, "draft", id, "`a2a guard drafts` lists them.")
+        source.drop(draft, "the owner dropped it", is_told=False)
     doubt = " It was sent before, and may be on Moltbook." if draft.sent_at else ""
     return _listed(source, draft, None)._replace(state=f"Dropped.{doubt}")
 

@@ -170,7 +170,7 @@ def _count_labels(source: Source, caller: Caller, draft: Draft, message: dict[st
             if not labels:
                 enforcement.lower_score(caller)
             draft = source.drafts.change(draft, stage=Stage.SCREENED)
-    if labels and source.broker.policy.screen.mode == "strict":
+    if labels and source.broker.policy.screen.is_strict:
         kinds = ", ".join(dict.fromkeys(each["kind"] for each in labels))
         raise NoReply(f"the screen refused the comment: {kinds}")
     return draft

@@ -103,9 +103,7 @@ class Drafts:
         return None
 
     def change(self, draft: Draft, **fields: Any) -> Draft:
-        columns = ", ".join(f"{name} = ?" for name in fields)
-        statement = f"UPDATE moltbook_drafts SET {columns} WHERE id = ?"  # noqa: S608
-        self._database.rows(statement, *_encoded(fields), draft.id)
+        self._database.update("moltbook_drafts", draft.id, _encoded(fields))
         return draft._replace(**fields)
 
     def postpone(self, draft: Draft, seconds: float, why: str) -> None:
@@ -116,15 +114,15 @@ class Drafts:
 
     def _add(self, draft: Draft) -> None:
         statement = f"INSERT OR IGNORE INTO moltbook_drafts VALUES ({', '.join('?' * len(draft))})"  # noqa: S608
-        self._database.rows(statement, *_encoded(draft._asdict()))
+        self._database.rows(statement, *_encoded(draft._asdict()).values())
 
     def _where(self, condition: str, *values: object) -> list[Draft]:
         statement = f"SELECT * FROM moltbook_drafts WHERE {condition}"  # noqa: S608
         return list(map(_decoded, self._database.rows(statement, *values)))
 
 
-def _encoded(fields: dict[str, Any]) -> list[Any]:
-    return [json.dumps(value) if name in _JSON else value for name, value in fields.items()]
+def _encoded(fields: dict[str, Any]) -> dict[str, Any]:
+    return {k: json.dumps(v) if k in _JSON else v for k, v in fields.items()}
 
 
 def _decoded(row: Any) -> Draft:

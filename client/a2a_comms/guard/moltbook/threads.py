@@ -65,11 +65,9 @@ class Threads:
         return [row["title"] for row in reversed(self._database.rows(statement, count))]
 
     def put(self, id: str, **fields: object) -> None:
-        columns = ", ".join(f"{name} = ?" for name in fields)
-        statement = f"UPDATE moltbook_threads SET {columns} WHERE id = ?"  # noqa: S608
         with self._database.transaction():
             self._database.rows("INSERT OR IGNORE INTO moltbook_threads (id) VALUES (?)", id)
-            self._database.rows(statement, *fields.values(), id)
+            self._database.update("moltbook_threads", id, fields)
 
     def put_post(self, post: Post, *, is_own: bool) -> None:
         texts = {"title": post.title, "text": post.text, "submolt": post.submolt}

@@ -80,7 +80,7 @@ class Worker:
             wait = limits.wait_for(source, "comment")
             reason = limits.hourly_reason(source)
             reason = reason or ("Moltbook's limit is reached." if wait > _WORTH_TELLING else None)
-        if reason and reason not in (self._last_obstacle, challenges.stop_reason(source)):
+        if reason and reason != self._last_obstacle and reason != challenges.stop_reason(source):
             self._broker.notices.tell(f"Work on Moltbook is waiting. {reason}")
         self._last_obstacle = reason
         return bool(reason or wait)

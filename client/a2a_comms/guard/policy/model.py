@@ -67,6 +67,10 @@ class Screen(NamedTuple):
     mode: Annotated[str, r.one_of("label", "strict")] = "label"
     escalate_at: Size = 6
 
+    @property
+    def is_strict(self) -> bool:
+        return self.mode == "strict"
+
 
 class WallSettings(NamedTuple):
     forbidden_terms: Texts = ()

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -38,6 +38,11 @@ class Database:
     def row(self, statement: str, *values: object) -> Any:
         """Return the first row, or None."""
         return next(iter(self.rows(statement, *values)), None)
+
+    def update(self, table: str, id: str, fields: Mapping[str, object]) -> None:
+        """Set columns of one row. The table's and the columns' names must be the guard's own."""
+        columns = ", ".join(f"{name} = ?" for name in fields)
+        self.rows(f"UPDATE {table} SET {columns} WHERE id = ?", *fields.values(), id)  # noqa: S608
 
     @contextmanager
     def transaction(self, *, durable: bool = False) -> Iterator[None]:

@@ -120,9 +120,7 @@ class Messages:
             self._database.rows("DELETE FROM withheld WHERE id = ?", message.id)
 
     def change(self, message: StoredMessage, **fields: Any) -> StoredMessage:
-        columns = ", ".join(f"{name} = ?" for name in fields)
-        values = _encoded(fields).values()
-        self._database.rows(f"UPDATE messages SET {columns} WHERE id = ?", *values, message.id)  # noqa: S608
+        self._database.update("messages", message.id, _encoded(fields))
         return message._replace(**fields)
 
     def turns(self, contract_id: str) -> set[int]:

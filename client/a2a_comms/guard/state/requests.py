@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from a2a_comms.guard.checks.tools.calls import Verdict
-from a2a_comms.guard.errors import GuardError
+from a2a_comms.guard.errors import GuardError, only_match
 from a2a_comms.guard.policy.model import PLATFORM, TELEGRAM
 from a2a_comms.guard.policy.places import Grant
 from a2a_comms.guard.state.database import Database
@@ -111,10 +111,7 @@ class Requests:
         """Return the one request whose id starts with `id`."""
         start = id.strip().lower()
         found = self._where("id >= ? AND id < ?", start, f"{start}g") if start else []
-        if len(found) != 1:
-            how = "More than one request starts with" if found else "There is no request"
-            raise GuardError(f"{how} '{id}'. `a2a guard requests` lists them.")
-        return found[0]
+        return only_match(found, "request", id, "`a2a guard requests` lists them.")
 
     def find(self, id: str) -> Request | None:
         """Return a request by its whole id, or None if it is so old that it has been deleted."""

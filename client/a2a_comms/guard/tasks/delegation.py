@@ -159,7 +159,7 @@ def _screened(caller: Caller, work: Work, folders: Folders, agent: str, task: Ta
         raise HttpError(502, "delegate.failed", "The answer has more than 1 MiB of text.")
     caller.record("delegate.answered", about | {"said": _logged(caller, said), "files": entries})
 
-    is_strict = broker.policy.screen.mode == "strict"
+    is_strict = broker.policy.screen.is_strict
     labels = list(map(asdict, screen(said, strict=is_strict).labels))
     labels += incoming.screen_names(entries, strict=is_strict)
     # The run sees `in/` as it changes, so the files get there only once they are screened.
