@@ -1,4 +1,4 @@
-"""A stand-in for Moltbook on loopback, written from versions 1.11 and 1.12 of its skill.md.
+"""A stand-in for Moltbook on loopback, written from version 1.12 of its skill.md.
 
 That file does not show a comment's fields or a suspension, so those are as its users have published
 them. It says that content is hidden until it is verified, and users report that such a comment is
