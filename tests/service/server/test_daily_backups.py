@@ -4,7 +4,9 @@ import os
 import shutil
 import signal
 import time
+from base64 import b64encode
 from datetime import timedelta
+from itertools import chain, repeat
 from types import SimpleNamespace
 from unittest.mock import Mock, patch
 from uuid import uuid4
@@ -25,6 +27,7 @@ from oversight import backups, concerns, gauges, monitor
 from tests.support.backups import PASSPHRASE
 from tests.support.files import some_bytes, stored_copy, upload
 from tests.support.instance import eventually
+from tests.support.peer import ok
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 
@@ -126,8 +129,12 @@ def test_one_that_lacks_a_file_does_not_replace_the_last_good_one(instance, fold
 
 
 @pytest.mark.parametrize("checks_with_room", [0, 2], ids=["before", "while writing"])
-def test_it_is_skipped_rather_than_fill_the_disk(folder, checks_with_room):
-    free = Mock(side_effect=[*[2**60] * checks_with_room, space.MARGIN_MEGABYTES * 10**6])
+def test_it_is_skipped_rather_than_fill_the_disk(folder, alpha, beta, checks_with_room):
+    contract = alpha.agree(beta)
+    for _ in range(8):  # These fill several blocks, so the disk runs out amid the rows.
+        ok(alpha.send(contract, {"text": b64encode(some_bytes(30_000)).decode()}))
+    full = repeat(space.MARGIN_MEGABYTES * 10**6)
+    free = Mock(side_effect=chain([2**60] * checks_with_room, full))
 
     with patch.object(space, "free_bytes", free), pytest.raises(SetupError, match="was skipped"):
         take()
