@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.conf import settings
+from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from access.names import normalize
@@ -122,15 +123,21 @@ def _lock(contract: Contract, *wanted: QuerySet[Contract]) -> list[Contract]:
     """Lock a contract, the first of its conversation, and the `wanted` ones.
 
     Whoever adds a successor holds the first one's lock, so a second look finds any that was added
-    while we waited for it.
+    while we waited for it. That one's id may come before those that we hold, and waiting for it
+    then could deadlock. So the locks are given up, and all are taken again in order.
     """
 
     def find() -> set[UUID]:
         return {id for rows in wanted for id in rows.values_list("id", flat=True)}
 
     ids = {contract.id, contract.conversation_id, *find()}
-    locked = locks.rows(Contract.objects.filter(id__in=ids))
-    return locked + locks.rows(Contract.objects.filter(id__in=find() - ids))
+    before_locking = transaction.savepoint()
+    while True:
+        locked = locks.rows(Contract.objects.filter(id__in=ids))
+        if not (added := find() - ids):
+            return locked
+        transaction.savepoint_rollback(before_locking)
+        ids |= added
 
 
 def _takes_a_task(contract: Contract) -> bool:

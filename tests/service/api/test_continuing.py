@@ -1,18 +1,27 @@
 """A conversation that outlasts one contract, over the signed API and through the bridge."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from datetime import datetime
+from threading import Event
+from unittest.mock import patch
+from uuid import UUID, uuid4
 
 import pytest
 
 from contracts import lifecycle
+from contracts.models import Contract
+from core import locks
 from core.actors import Actor, Kind
 from tests.support.bridge.caller import Caller, fault, message, state
+from tests.support.instance import eventually
 from tests.support.peer import code, ok
-from tests.support.races import at_once, sent_at_once
+from tests.support.races import at_once, holding, sent_at_once
 from tests.support.tasks.api import INTEGERS
 
 TERMS = ("title", "description", "max_turns", "message_schema", "schema_dialect", "max_file_bytes")
 EXPIRE = "UPDATE contracts_contract SET expires_at = clock_timestamp() WHERE id = %s"
+LOCK = "SELECT 1 FROM contracts_contract WHERE id = %s FOR NO KEY UPDATE"
 
 
 def try_continue(party, contract, **terms):
@@ -64,6 +73,30 @@ def test_of_parties_that_race_to_continue_one_does(alpha, beta, gamma):
     assert sorted(map(code, responses), key=str) == [(201, None), *[(409, "DUPLICATE")] * 8]
     named = {each.json().get("id") or each.json()["continued_by"] for each in responses}
     assert named == {alpha.contract(first)["continued_by"]}
+
+
+def test_a_successor_that_comes_meanwhile_is_locked_in_the_order_of_ids(instance, alpha, beta):
+    first, low_id = alpha.agree(beta), UUID(int=uuid4().int >> 64)
+    has_looked, is_overtaken, lock = Event(), Event(), locks.rows
+
+    def pause_the_first(*arguments, **options):
+        if not has_looked.is_set():
+            has_looked.set()
+            is_overtaken.wait(60)
+        return lock(*arguments, **options)
+
+    with ExitStack() as stack:
+        stack.enter_context(patch.object(locks, "rows", pause_the_first))
+        late = stack.enter_context(ThreadPoolExecutor(1)).submit(try_continue, alpha, first)
+        assert has_looked.wait(60)
+        with patch.object(Contract._meta.pk, "get_default", return_value=low_id):
+            ok(try_continue(beta, first))
+        with holding(instance, LOCK, low_id) as another:
+            is_overtaken.set()
+            eventually(instance.waiting_for_locks)
+            another.execute(f"{LOCK} NOWAIT", [first])
+
+    assert code(late.result()) == (409, "DUPLICATE")
 
 
 @pytest.mark.parametrize("end", ["reject", "expire", "close"])
