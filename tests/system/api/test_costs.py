@@ -92,11 +92,12 @@ def test_a_list_takes_the_same_queries_whatever_its_size(
     path = f"/contracts/{contract}/messages" if listing == "messages" else f"/{listing}"
     served_here(alpha.build("GET", "/me"))
 
-    small, few = served_here(alpha.build("GET", f"{path}?per_page=100"))
+    # The list of agents also holds those of other tests, so the pages set the sizes.
+    small, few = served_here(alpha.build("GET", f"{path}?per_page=1"))
     for _ in range(12):
         alpha.propose(new_agent(), beta)
         ok(beta.send(contract))
-    large, many = served_here(alpha.build("GET", f"{path}?per_page=100"))
+    large, many = served_here(alpha.build("GET", f"{path}?per_page=13"))
 
-    assert len(large.json()["data"]) == len(small.json()["data"]) + 12
+    assert [len(each.json()["data"]) for each in (small, large)] == [1, 13]
     assert many == few
