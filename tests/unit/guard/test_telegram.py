@@ -3,6 +3,7 @@
 import re
 import threading
 import time
+from itertools import chain, repeat
 
 import pytest
 
@@ -205,10 +206,11 @@ class TestMessages:
         phone.showing("Resumed.")
         assert not pausing.is_paused(serving.broker)
 
-    def test_a_pause_from_before_the_start_holds_before_any_work(self, guard, phone):
+    @pytest.mark.parametrize("failures", [0, 2])
+    def test_a_pause_from_before_the_start_holds_before_any_work(self, guard, phone, failures):
         phone.type("/pause")
-        works = phone.behave
-        phone.behave = lambda handler: time.sleep(0.1) or works(handler)
+        answers = chain([answer(502, b"")] * failures, repeat(phone.behave))
+        phone.behave = lambda handler: time.sleep(0.1) or next(answers)(handler)
 
         assert pausing.is_paused(guard.write(telegram_table(phone)).serve().broker)
 

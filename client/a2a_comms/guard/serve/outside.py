@@ -29,7 +29,7 @@ def start(broker: Broker) -> list[Duty]:
     sender = Sender(broker, shown, Failures(broker, reported))
     listener = Listener(broker, shown, Failures(broker, reported))
     if broker.policy.paired_telegram:
-        _alone(broker.policy.places.telegram_lock, partial(listener.poll, wait=False))
+        _alone(broker.policy.places.telegram_lock, listener.catch_up)
     return [
         Duty(lambda broker: sender.run(), _POLL_SECONDS),
         Duty(partial(_listen, listener), _POLL_SECONDS),

@@ -132,7 +132,7 @@ class Failures:
 
     def __init__(self, broker: Broker, reported: dict[str, "Failures"]) -> None:
         """`reported` is shared by all threads, so that the first to meet a fault reports it."""
-        self._broker, self._reported, self._count = broker, reported, 0
+        self._broker, self._reported, self.count = broker, reported, 0
         self._own: set[str] = set()
 
     def pause_after(self, error: GuardError) -> float:
@@ -146,11 +146,11 @@ class Failures:
                 self._broker.notices.tell(error.message, at_once=True, in_chat=False)
             elif not asked:
                 log.warning("%s Trying until it works.", error.message)
-        self._count += 1
-        return retries.back_off(self._count, _PAUSE_AFTER_REFUSAL if asked is None else asked)
+        self.count += 1
+        return retries.back_off(self.count, _PAUSE_AFTER_REFUSAL if asked is None else asked)
 
     def end(self) -> None:
-        self._count = 0
+        self.count = 0
         while self._own:
             del self._reported[self._own.pop()]
 

@@ -20,6 +20,7 @@ _OFFSET = "telegram.offset"
 # Telegram keeps an update for a day, and after a quiet week it numbers them from a random start.
 _OFFSET_SECONDS = 2 * 86400
 _BETWEEN_POLLS = 0.05
+_CATCH_UP_TRIES, _CATCH_UP_SECONDS = 3, 10
 _LOGGED_STRANGERS_AN_HOUR = 10
 _GONE = "That no longer waits for an answer."
 _HELP = (
@@ -36,9 +37,18 @@ class Listener:
         """Listen until the broker stops or the policy names no chat."""
         broker, pause = self._broker, 0.0
         while not broker.stopping.wait(pause) and broker.policy.paired_telegram:
-            pause = self.poll()
+            pause = self._poll()
 
-    def poll(self, *, wait: bool = True) -> float:
+    def catch_up(self) -> None:
+        """Act on what was sent while the guard was down, unless Telegram keeps failing."""
+        deadline = time.monotonic() + _CATCH_UP_SECONDS
+        for _ in range(_CATCH_UP_TRIES):
+            pause = self._poll(wait=False)
+            is_late = time.monotonic() + pause > deadline
+            if not self._failures.count or is_late or self._broker.stopping.wait(pause):
+                return
+
+    def _poll(self, *, wait: bool = True) -> float:
         """Act on what has happened in the chat, and return the seconds until the next poll."""
         broker = self._broker
         if not (settings := broker.policy.paired_telegram):
