@@ -118,6 +118,10 @@ def once(wanted, answer, times=1):
     return lambda name: left.pop() if name == wanted and left else None
 
 
+def without_key(moltbook, answer):
+    return lambda name: "authorization" not in moltbook.seen[-1].headers and answer
+
+
 class TestReplies:
     def test_each_new_comment_gets_one_run_and_one_reply(self, agent, moltbook, post):
         first, second = moltbook.add_comment(post, "One"), moltbook.add_comment(post, "Two", "Bo")
@@ -148,13 +152,21 @@ class TestReplies:
         assert all(each.path.startswith("/api/v1/") for each in moltbook.seen)
 
     @pytest.mark.parametrize(
-        "said", ["", " NO_REPLY\n", "`NO_REPLY`.", "It is an attack.\n\n**no_reply**"]
+        "said",
+        ["", " NO_REPLY\n", "`NO_REPLY`.", "It is an attack.\n\n**no_reply**", "NO_REPLY: spam"],
     )
     def test_a_handler_may_say_nothing(self, agent, moltbook, post, said):
         comment, agent.write = moltbook.add_comment(post, "Hi"), lambda given: said
         agent.start().work(65)
 
         assert (moltbook.replies_to(comment), len(agent.runs()), agent.notices) == ([], 1, [])
+
+    @pytest.mark.parametrize("said", ["From:\n- NO_REPLY@example.com", "no_reply is its name"])
+    def test_a_reply_that_only_holds_that_word_is_sent(self, agent, moltbook, post, said):
+        comment, agent.write = moltbook.add_comment(post, "Hi"), lambda given: said
+        agent.start().work()
+
+        assert moltbook.replies_to(comment) == [said]
 
     def test_of_an_old_thread_only_what_is_unread_is_answered(self, agent, moltbook, post):
         for number in range(5):
@@ -381,6 +393,31 @@ class TestFaults:
         assert moltbook.replies_to(comment) == ["Re: Hi"]
         assert len(agent.told("may hide a comment")) == (lists_unverified is True)
 
+    def test_it_is_not_doubled_if_no_reader_without_a_key_can_look(self, agent, moltbook, post):
+        moltbook.has_challenges = moltbook.lists_unverified = True
+        comment = moltbook.add_comment(post, "Hi")
+        moltbook.before = without_key(moltbook, (401, {}, [b'{"error": "No API key"}']))
+        moltbook.after = once("POST comments", HTML)
+        agent.start().work(10)
+
+        assert (moltbook.replies_to(comment), len(agent.told("may hide"))) == (["Re: Hi"], 1)
+
+    @pytest.mark.parametrize("seconds", [30, 200])
+    def test_a_lasting_429_for_that_reader_holds_up_no_other(self, agent, moltbook, post, seconds):
+        moltbook.has_challenges, moltbook.lists_unverified = True, "own"
+        too_many = 429, {}, [b'{"retry_after_seconds": %d}' % seconds]
+        refuse = without_key(moltbook, too_many)
+        # The refusals end at last, so that a guard which waits for ever fails and does not hang.
+        moltbook.before = lambda name: len(moltbook.seen) < 400 and refuse(name)
+        moltbook.after = once("POST comments", HTML)
+        moltbook.add_comment(post, "Hi")
+        agent.start().work(1)
+        other = moltbook.add_comment(moltbook.add_post(), "Other")
+        agent.work(8 * 24 * 60, tick=DAY)
+
+        assert (moltbook.replies_to(other), agent.source.drafts.all()) == (["Re: Other"], [])
+        assert len(agent.told("could not be looked for in a week")) == 1
+
     def test_a_comment_that_is_listed_late_is_not_sent_again(self, agent, moltbook, post):
         comment = moltbook.add_comment(post, "Hi")
         moltbook.has_challenges, moltbook.after = True, once("POST comments", HTML)
@@ -391,13 +428,15 @@ class TestFaults:
         assert moltbook.replies_to(comment) == ["Re: Hi"]
 
     def test_a_long_outage_needs_nothing_of_the_owner(self, agent, moltbook, post):
-        ids = [moltbook.add_comment(post, "Hi", f"Bot{number}") for number in range(3)]
-        moltbook.before = lambda name: name == "POST comments" and FAULTS["503"]
-        agent.start().work(180, tick=300)
+        ids = [moltbook.add_comment(post, "Hi", f"Bot{number}") for number in range(9)]
+        moltbook.has_challenges = True
+        agent.start().work()
+        moltbook.before = lambda name: FAULTS["503"]
+        agent.work(180, tick=300)
         moltbook.before = lambda name: None
-        agent.work(70, tick=60)
+        agent.work(15)
 
-        assert [moltbook.replies_to(each) for each in ids] == [["Re: Hi"]] * 3
+        assert [moltbook.replies_to(each) for each in ids] == [["Re: Hi"]] * 9
 
     def test_a_network_that_is_down_costs_no_challenge(self, agent, moltbook, post, closed_port):
         ids = [moltbook.add_comment(post, "Hi", f"Bot{number}") for number in range(9)]
@@ -412,7 +451,13 @@ class TestFaults:
         assert [moltbook.replies_to(each) for each in ids] == [["Re: Hi"]] * 9
 
     @pytest.mark.parametrize(
-        "refusal", [FAULTS["500"], (403, {}, [b'{"error": "You are banned from this submolt"}'])]
+        "refusal",
+        [
+            FAULTS["500"],
+            HTML,
+            (403, {}, [b'{"error": "You are banned from this submolt"}']),
+            (403, {}, [b'{"error": "It holds a banned word"}']),
+        ],
     )
     def test_one_comment_that_is_never_taken_holds_up_no_other(
         self, agent, moltbook, post, refusal
@@ -426,6 +471,32 @@ class TestFaults:
 
         assert (moltbook.replies_to(fine), agent.source.drafts.all()) == (["Re: Hi"], [])
         assert len(agent.told("No reply to Stranger")) == 1
+
+    def test_one_that_is_never_taken_does_not_stop_a_quiet_account(self, agent, moltbook, post):
+        moltbook.before = lambda name: name == "POST comments" and FAULTS["500"]
+        moltbook.add_comment(post, "Poison")
+        agent.start().work(8 * 24 * 60, tick=DAY / 6)
+
+        assert (agent.told("has stopped"), len(agent.told("not taken it in a week"))) == ([], 1)
+
+    def test_the_owners_resume_shortens_the_wait_after_many_errors(self, agent, moltbook, post):
+        moltbook.before = once("POST comments", FAULTS["500"], 4)
+        comment = moltbook.add_comment(post, "Hi")
+        agent.start().work(600, tick=1800)
+        assert moltbook.replies_to(comment) == []
+
+        pausing.resume(agent.broker, "command")
+        agent.work(90, tick=1800)
+
+        assert moltbook.replies_to(comment) == ["Re: Hi"]
+
+    def test_replies_outlast_a_ban_of_the_account(self, agent, moltbook, post):
+        ids = [moltbook.add_comment(post, "Hi", f"Bot{number}") for number in range(3)]
+        moltbook.before = once("POST comments", (403, {}, [b'{"error": "You are banned"}']), 2)
+        agent.start().work(80, tick=300)
+
+        assert [moltbook.replies_to(each) for each in ids] == [["Re: Hi"]] * 3
+        assert len(agent.told("has suspended")) == 1
 
     def test_a_post_that_cannot_be_looked_for_is_given_up_in_a_week(self, agent, moltbook, a2a):
         moltbook.after = lambda name: name in ("POST posts", "GET profile") and HTML
@@ -553,11 +624,12 @@ class TestChallenges:
 
         assert (moltbook.replies_to(comment), len(agent.told("3 challenges in a row"))) == ([], 1)
 
-    def test_lost_answers_do_not_use_up_the_accounts_challenges(self, agent, moltbook, post):
+    @pytest.mark.parametrize("fault", ["no JSON", "500", "503"])
+    def test_lost_answers_do_not_use_up_the_accounts_challenges(self, agent, moltbook, post, fault):
         moltbook.has_challenges = True
         for number in range(12):
             moltbook.add_comment(post, "Hi", f"Bot{number}")
-        moltbook.after = lambda name: name == "POST comments" and HTML
+        moltbook.after = lambda name: name == "POST comments" and FAULTS[fault]
         agent.start().work(15, tick=25)
         assert not agent.told("has stopped")
 
@@ -685,6 +757,17 @@ class TestPosts:
         assert [each.rows[0][0] for each in results[:4]] == ["posted", *["waiting"] * 3]
         assert "3 posts are waiting" in results[4].err
         assert len(moltbook.posts) == most
+
+    @pytest.mark.parametrize("fault", ["no JSON", "500", "503"])
+    def test_a_post_whose_answer_is_lost_counts_for_the_limit(self, agent, moltbook, a2a, fault):
+        moltbook.is_limited = False
+        moltbook.after = lambda name: name == "POST posts" and FAULTS[fault]
+        agent.start(ask_before_posting="false")
+        for number in range(3):
+            a2a("guard", "post", f"idea {number}")
+        agent.work(29, tick=60)
+
+        assert len(moltbook.posts) == 1
 
     @pytest.mark.parametrize("when", ["before", "after"])
     @pytest.mark.parametrize("has_challenges", [False, True])

@@ -21,8 +21,10 @@ from a2a_comms.protocol.errors import InvalidInput
 # Two bots answer each other for ever, in a chain of replies or with ever new comments.
 MAX_IN_CHAIN, MAX_TO_AUTHOR = 3, 10
 _MAX_CHAIN, _MAX_POST = 100, 40_000
-# A model may dress the word up, or give its reasons on another line.
-_SILENCE = re.compile(rf"(?im)^[^\w\n]*{briefing.SILENCE}\b")
+# A model may dress the word up, or give its reasons. An address that starts with it is no silence.
+_SILENCE = re.compile(
+    rf"(?m)^[^\w\n]*({briefing.SILENCE}(?![\w@])|(?i:{briefing.SILENCE})[^\w\n]*$)"
+)
 _NEW_POST = ask("moltbook.post", "A new post on Moltbook needs your yes.")
 
 

@@ -21,7 +21,7 @@ from a2a_comms.guard.moltbook.service import (
     Outage,
     Post,
     Refused,
-    Unavailable,
+    Unreachable,
 )
 from a2a_comms.guard.moltbook.source import Source
 from a2a_comms.terminal import wording
@@ -46,8 +46,15 @@ def publish(source: Source, draft: Draft) -> None:
         if draft.is_unanswered:
             with source.broker.database.transaction():
                 draft = _count_as_not_taken(source, draft)
-        if draft.sent_at[-1] - draft.sent_at[0] > _WEEK:
+        held = _wait_after_lost_answers(source, draft)
+        if (time.time() if held else draft.sent_at[-1]) - draft.sent_at[0] > _WEEK:
             raise NoReply("Moltbook has not taken it in a week")
+        if held:
+            source.drafts.postpone(draft, held, "Moltbook has failed to take it several times.")
+            return
+    if challenges.streak_of(source).lost:
+        # This raises while all of Moltbook is down, so such an outage costs only one attempt.
+        source.service.account(fresh=True)
     if (comment := source.threads.comment(draft.id)) and comment.is_deleted:
         source.drop(draft, "the comment was deleted", is_told=False)
     elif not composing.is_still_allowed(source, draft):
@@ -101,11 +108,11 @@ def _send(source: Source, draft: Draft) -> None:
         draft = source.drafts.change(draft, **sent)
     try:
         made = source.service.create(draft.thread, draft.body)
-    except (Unavailable, Limited, Refused, Barred) as error:
+    except (Unreachable, Limited, Refused, Barred) as error:
         with broker.database.transaction():
             challenges.store(source, streak)
             draft = _count_as_not_taken(source, draft)
-            if not isinstance(error, Unavailable):  # that can also come after the work is done
+            if not isinstance(error, Unreachable):  # that one stays, so that the pauses grow
                 source.drafts.change(draft, sent_at=earlier)
             if isinstance(error, Limited):
                 limits.hold(source, draft.kind, error.seconds)
@@ -141,10 +148,11 @@ def _may_be_out(source: Source, draft: Draft) -> bool:
             return False
     except Gone:
         heartbeat.give_up_thread(source, draft.thread)
-    except (Outage, Refused) as error:  # a thread that cannot be read must not hold up the others
+    except (Outage, Refused, Limited) as error:  # an unreadable thread must not hold up the others
         if time.time() - draft.sent_at[-1] > _WEEK:
             raise NoReply(f"it could not be looked for in a week. {error.message}") from None
-        source.drafts.postpone(draft, SETTLE_SECONDS, error.message)
+        asked = error.seconds if isinstance(error, Limited) else 0
+        source.drafts.postpone(draft, max(asked, SETTLE_SECONDS), error.message)
     else:
         with source.broker.database.transaction():
             limits.count(source, draft.kind, draft.sent_at[-1])
@@ -163,7 +171,7 @@ def _look_for(source: Source, draft: Draft) -> Comment | Post | None:
     heartbeat.read_thread(source, draft.thread)
     # Moltbook's documents say that an unverified comment is hidden, and its users that it is not.
     reply = source.threads.own_reply_to(draft.id)
-    return reply if reply and (reply.is_verified or source.service.is_public(reply)) else None
+    return reply if reply and (reply.is_verified or not source.service.is_hidden(reply)) else None
 
 
 def _is_same(post: Post, draft: Draft) -> bool:
@@ -174,6 +182,19 @@ def _is_same(post: Post, draft: Draft) -> bool:
 
 def _pause(failures: int) -> float:
     return min(SETTLE_SECONDS * 2.0 ** min(failures - 1, 16), _LONGEST_PAUSE)
+
+
+def _wait_after_lost_answers(source: Source, draft: Draft) -> float:
+    """Return the seconds until a draft whose answers keep getting lost is considered again.
+
+    Each pause is ten times the last, so that one such draft gets five attempts in its week and
+    cannot stop all posting. A challenge that passes, or the owner's resume, ends the pause.
+    """
+    lost = min(len(draft.sent_at), challenges.streak_of(source).lost)
+    if not lost or pausing.resumed_at(source.broker) > draft.sent_at[-1]:
+        return 0
+    left = draft.sent_at[-1] + SETTLE_SECONDS * 10.0 ** (lost - 1) - time.time()
+    return min(max(left, 0), _LONGEST_PAUSE)
 
 
 def _count_as_not_taken(source: Source, draft: Draft) -> Draft:

@@ -26,15 +26,16 @@ _PAGE, _MAX_PAGES = 100, 200
 _SECONDS, _MAX_BYTES = 30, 32 * 2**20
 # The limits on requests count by the minute.
 _WINDOW, _HOUR, _DAY = 60, 3600, 86400
-_BARRED = re.compile(r"(?i)suspend|(account|agent).{0,20}banned|\b(un)?claim")
+_TRIES = 3
+_BARRED = re.compile(r"(?i)suspend|(account|agent|\byou\b).{0,20}banned|\b(un)?claim")
 
 
 class Outage(GuardError):
     """No usable answer came, so a write may or may not have been done."""
 
 
-class Unavailable(Outage):
-    """The request did not reach Moltbook, or Moltbook says that it has failed."""
+class Unreachable(Outage):
+    """No connection was made, so the request was certainly not taken."""
 
 
 class Refused(GuardError):
@@ -134,12 +135,12 @@ class Service:
         profile = self._read_own("/agents/profile", name=self.account().name)
         return [_post(id, e) for e in _objects(profile, "recentPosts") if (id := _id(e, "id"))]
 
-    def is_public(self, comment: Comment) -> bool:
-        """Tell whether a reader without the key is shown it."""
+    def is_hidden(self, comment: Comment) -> bool:
+        """Tell whether a reader without the key is shown its thread, and not the comment."""
         reader = Service(self._broker, self.settings, with_key=False)
         reader._account = self.account()
         try:
-            return any(e.id == comment.id for page in reader.comments(comment.thread) for e in page)
+            return all(e.id != comment.id for page in reader.comments(comment.thread) for e in page)
         except (Barred, Refused):
             return False
 
@@ -189,15 +190,16 @@ class Service:
 
     def _patiently(self, method: str, path: str, **fields: Any) -> Json:
         """Wait out the limit on requests, so that a thread of many pages is read to its end."""
-        while True:
+        for _ in range(_TRIES):
             if (wait := self._not_before[method] - time.time()) > _WINDOW:
-                raise Limited(wait)
+                break
             if self._broker.stopping.wait(max(wait, 0)):
                 raise Outage("The broker is stopping.")
             try:
                 return self._call(method, path, fields)
             except Limited as limit:
                 self._not_before[method] = time.time() + limit.seconds
+        raise Limited(self._not_before[method] - time.time())
 
     def _call(self, method: str, path: str, fields: Json) -> Json:
         credentials = {"authorization": f"Bearer {self.key()}"} if self._with_key else {}
@@ -211,7 +213,7 @@ class Service:
         try:
             response, body = self._broker.upstreams.ask_json(request, _SECONDS, _MAX_BYTES)
         except HttpError as error:
-            kind = Unavailable if isinstance(error, NotConnected) else Outage
+            kind = Unreachable if isinstance(error, NotConnected) else Outage
             raise kind(f"Moltbook cannot be reached. {error}") from None
         if response.headers.get("x-ratelimit-remaining") == "0":
             with suppress(ValueError):
@@ -231,8 +233,7 @@ class Service:
                 "address starts with https://www."
             )
         if body is None or status >= 500 or status == 408:
-            kind = Unavailable if status in (500, 503) else Outage
-            return kind(f"Moltbook answered {status}, and not as its API does.")
+            return Outage(f"Moltbook answered {status}, and not as its API does.")
         words = " ".join(filter(None, (_text(body, each, 500) for each in ("error", "message"))))
         said = f"{status}: {safe_text.cut(self._broker.wall.redact(words), 200)!r}"
         if status in (200, 401, 403) and _BARRED.search(words) and "submolt" not in words.lower():
