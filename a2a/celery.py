@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from celery import Celery, bootsteps, signals
+from celery import Celery, beat, bootsteps, signals
 from django.conf import settings
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "a2a.settings")
@@ -116,4 +116,18 @@ class Purges(bootsteps.StartStopStep):  # type: ignore[misc]
         return keeping.worker()
 
 
-app.steps["worker"].update([SearchIndex, Deliveries, Seals, Alerts, Cancellations, Loops, Purges])
+class Schedule(bootsteps.StartStopStep):  # type: ignore[misc]
+    """Be the scheduler too, which saves `up` a process. Celery's own `--beat` starts one."""
+
+    def __init__(self, _worker: Any, with_scheduler: bool = False, **_: Any) -> None:
+        self.enabled = with_scheduler
+
+    def create(self, _worker: Any) -> Any:
+        from core.background import Repeater
+
+        return Repeater("Scheduling", beat.Scheduler(scheduler).tick, 0.25)
+
+
+app.steps["worker"].update(
+    [SearchIndex, Deliveries, Seals, Alerts, Cancellations, Loops, Purges, Schedule]
+)

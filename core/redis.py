@@ -56,7 +56,6 @@ class Subscriptions:
 
     def __init__(self, heard: Callable[[str], None], always: str) -> None:
         self._heard, self._always = heard, always
-        self._own = f"a2a:listener:{uuid4()}"
         self._wanted: set[str] = set()
         self._has_changed = asyncio.Event()
 
@@ -72,6 +71,7 @@ class Subscriptions:
 
     async def listen(self) -> None:
         """For ever. What an outage loses is lost."""
+        self._own = f"a2a:listener:{uuid4()}"  # It is made here, so that each fork has its own.
         while True:
             server = new_async_client(socket_timeout=None)
             try:

@@ -97,9 +97,9 @@ def server() -> None:
 def up(host: str | None, port: int, domain: str | None, https_port: int, http_port: int) -> None:
     """Run the platform, until Ctrl-C.
 
-    Starts the web server, the worker and the scheduler. Unless DATABASE_URL and REDIS_URL are
-    set, it also runs a private PostgreSQL and Redis, and with --domain it runs Caddy. It downloads
-    any of those that is not installed.
+    Starts the web server, and a worker that is also the scheduler. Unless DATABASE_URL and
+    REDIS_URL are set, it also runs a private PostgreSQL and Redis, and with --domain it runs Caddy.
+    It downloads any of those that is not installed.
     """
     from a2a.server.embedded import https
     from a2a.server.up import run

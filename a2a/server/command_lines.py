@@ -11,18 +11,17 @@ from django.conf import settings
 MAX_GRACE_SECONDS = 1_800  # This is the most that granian accepts.
 
 _JSON_LOGS = f"--log-config={Path(__file__).with_name('granian_logs.json')}"
-_CELERY = [sys.executable, "-P", "-m", "celery", "--quiet"]
-_NO_CLUSTERING = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-_THREADS = ["--pool=threads", "--concurrency=2"]
-WORKER = [*_CELERY, "--app=a2a.celery", "worker", *_THREADS, *_NO_CLUSTERING]
-SCHEDULER = [*_CELERY, "--app=a2a.server.scheduler:app", "beat"]
+_MODULE = [sys.executable, "-P", "-m"]
+WORKER = [*_MODULE, "a2a.server.worker"]
+WORKER_WITH_SCHEDULER = [*WORKER, "--with-scheduler"]
+SCHEDULER = [*_MODULE, "celery", "--quiet", "--app=a2a.server.scheduler:app", "beat"]
 
 
 def web(host: str, port: int) -> list[str]:
     # When told to stop, granian waits long enough for every running request to get its reply.
     grace = min(settings.A2A_ANSWER_SECONDS + 5, MAX_GRACE_SECONDS)
     return [
-        *(sys.executable, "-P", "-m", "granian"),
+        *(*_MODULE, "a2a.server.web"),
         "--interface=asgi",
         "--no-ws",
         "--http=1",  # With HTTP/2, a client could leave an answer unread on a healthy connection.
@@ -41,6 +40,8 @@ def web(host: str, port: int) -> list[str]:
 
 def environment() -> dict[str, str]:
     variables = {**os.environ, "PYTHONUNBUFFERED": "1", "C_FORCE_ROOT": "1"}
+    # Celery is to set no title for its process, and granian's must not overwrite the environment.
+    variables |= {"NOSETPS": "1", "SPT_NOENV": "1"}
     # No node migrates, so none needs the owner role's password.
     variables.pop("A2A_MIGRATION_DATABASE_URL", None)
     variables.pop("A2A_BACKUP_PASSPHRASE", None)  # No node takes a backup either.

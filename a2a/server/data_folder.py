@@ -109,6 +109,7 @@ class DataFolder:
                     f"a2a-server is already running on {self.path}, at {self.last_address()}. "
                     "Stop it first, or give another --data-dir."
                 ) from None
+            os.register_at_fork(after_in_child=lock.close)  # A fork would hold the lock too.
             for private in (self.logs, self.sockets):
                 _make_private(private)
             yield

@@ -14,9 +14,9 @@ from django.core.management import call_command
 from django.db import connections
 
 from a2a import environment as env
-from a2a.server import command_lines, ports
+from a2a.server import command_lines, ports, web
 from a2a.server.data_folder import DEFAULT_BACKUP_DAYS, DataFolder
-from a2a.server.embedded import https, log_rotation, stores
+from a2a.server.embedded import forking, https, log_rotation, stores
 from a2a.server.embedded.supervisor import Child, Supervisor, report
 from access.one_time_links import Link
 from core import redis
@@ -70,13 +70,15 @@ def run(host: str, port: int, site: https.Site | None = None) -> None:
         setup_link = _prepare()
         back_up_if_due = _schedule_backups(supervisor)
         connections.close_all()
+        redis.client().connection_pool.disconnect()
 
+        if forking.CAN_FORK:
+            web.load()
         command_lines.allow_many_connections()
-        web = _node("web", command_lines.web(address, port))
-        supervisor.start(web)
-        supervisor.start(_node("worker", command_lines.WORKER))
-        supervisor.start(_node("scheduler", command_lines.SCHEDULER))
-        supervisor.wait_until(lambda: _is_ready(local, port), web)
+        web_server = _node("web", command_lines.web(address, port))
+        supervisor.start(web_server)
+        supervisor.start(_node("worker", command_lines.WORKER_WITH_SCHEDULER))
+        supervisor.wait_until(lambda: _is_ready(local, port), web_server)
         notes = https.start(site, upstream, folder, supervisor) if site else []
         _print_banner(folder, setup_link, notes)
         _supervise(folder, supervisor, back_up_if_due)
@@ -134,7 +136,7 @@ def _schedule_backups(supervisor: Supervisor) -> Callable[[], None]:
 def _node(name: str, command: list[str]) -> Child:
     # A node imports from its working folder, so that must be a folder without code.
     options = {"env": command_lines.environment(), "cwd": settings.A2A_DATA_FOLDER.logs}
-    return Child(name, command, options)
+    return Child(name, command, options, is_forked=forking.CAN_FORK)
 
 
 def _is_ready(host: str, port: int) -> bool:

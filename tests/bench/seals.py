@@ -124,7 +124,7 @@ def cost_to_senders(instance):
             work.result()
         return time.perf_counter() - started
 
-    worker = instance.child("--pool")
+    worker = instance.child("a2a.server.worker")
     with servant(instance.environment) as order, ThreadPoolExecutor(SENDERS + 1) as threads:
         worker.suspend()
         try:

@@ -16,7 +16,7 @@ from tests.support.instance import has_ended
 # Each fault that kills, and a word from its target's command line.
 KILLS = {
     "kill web": "granian",
-    "kill worker": "--pool",
+    "kill worker": "a2a.server.worker",
     "kill redis": "redis.sock",
     "kill postgresql": "bin/postgres",
 }

@@ -15,6 +15,7 @@ from typing import Any
 import psutil
 
 from a2a.server.data_folder import DataFolder
+from a2a.server.embedded.forking import Fork
 from core.refusals import SetupError
 
 START_SECONDS = 120  # PostgreSQL may have a long write-ahead log to replay.
@@ -31,10 +32,11 @@ class Child:
     options: dict[str, Any] = field(default_factory=dict)  # These go to `subprocess.Popen`.
     stop_signal: int = signal.SIGTERM
     is_store: bool = False
+    is_forked: bool = False  # Its command is then `python -m`, and its options are those of `Fork`.
     is_restarted: bool = True  # If not, whoever started it must `forget` it once it has ended.
     before_start: Callable[[], None] = lambda: None
 
-    process: "subprocess.Popen[bytes] | None" = None
+    process: "subprocess.Popen[bytes] | Fork | None" = None
     started_at: float = 0
     pause: float = 0
     restart_at: float | None = None
@@ -111,14 +113,17 @@ class Supervisor:
     def _spawn(self, child: Child) -> None:
         child.before_start()
         with self._log(child).open("ab") as log:
-            child.process = subprocess.Popen(
-                child.command,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-                **child.options,
-            )
+            if child.is_forked:
+                child.process = Fork(child.command, log.fileno(), **child.options)
+            else:
+                child.process = subprocess.Popen(
+                    child.command,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    start_new_session=True,
+                    **child.options,
+                )
         child.started_at, child.restart_at = time.monotonic(), None
         self._is_recorded = False
 

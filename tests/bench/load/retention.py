@@ -50,7 +50,7 @@ def _with_a_past(messages):
     ):
         history.add_agents(instance)
         # The past would count as backdated beside any seal that a worker has seen.
-        worker = instance.child("--pool")
+        worker = instance.child("a2a.server.worker")
         instance.pause_launcher()
         worker.kill()
         tamper(instance, "TRUNCATE audit_entry, audit_seal")

@@ -9,6 +9,7 @@ from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
 from threading import Event
+from types import SimpleNamespace
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
@@ -109,7 +110,11 @@ class TestUpWithADomain:
         assert {str(each["address"]) for each in public.audit("contract_id", contract)} == {
             "127.0.0.1"
         }
-        assert public.child("granian").environ()["A2A_TRUSTED_PROXIES"] == "127.0.0.1"
+        # The web server believes the address that Caddy names, as it does from anyone on loopback.
+        web_process = public.child("granian").children()[0]
+        past_caddy = SimpleNamespace(url="http://{}:{}".format(*listeners(web_process).pop()))
+        ok(alpha.at(past_caddy).send(contract))
+        assert str(public.audit("contract_id", contract)[-1]["address"]).startswith("2001:db8:")
 
     def test_a_person_signs_in_and_other_commands_know_the_address(self, public):
         link = re.search(r"First admin +(\S+)", public.banner)[1]

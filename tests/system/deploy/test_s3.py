@@ -102,7 +102,7 @@ def test_bytes_with_another_digest_never_reach_the_bucket(site, agents):
 
 def test_a_command_redacts_in_the_bucket_that_up_was_given(site, agents, contract):
     message = send_file(agents[0], contract, data := some_bytes())
-    name, worker = name_of(site, data), site.up.child("--pool")
+    name, worker = name_of(site, data), site.up.child("a2a.server.worker")
 
     worker.suspend()  # So that the command itself must delete it.
     try:

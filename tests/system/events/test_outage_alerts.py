@@ -14,7 +14,7 @@ from tests.support.browser import PASSWORD, Browser
 from tests.support.instance import SETTINGS, Instance, eventually, has_ended
 from tests.support.receiver import Receiver
 
-WORKER = "--pool=threads"
+WORKER = "a2a.server.worker"
 
 
 @pytest.fixture(scope="module")

@@ -300,7 +300,7 @@ def test_killing_the_worker_in_mid_delivery_and_emptying_redis_loses_nothing(tmp
         contracts = {alpha.propose(beta) for _ in range(10)}
         cut_off = receiver.next()
 
-        worker = own.child("--pool=threads")
+        worker = own.child("a2a.server.worker")
         worker.kill()
         eventually(lambda: has_ended(worker))
         own.redis.flushall()

@@ -417,7 +417,7 @@ def test_a_dump_verifies_in_another_cluster_where_the_worker_goes_on_without_red
     shutil.copy(own.folder / "secrets.json", tmp_path)
     with running(tmp_path, 1) as other, attached_to(other):
         with not_restarting(other):
-            other.child("--pool").kill()
+            other.child("a2a.server.worker").kill()
             run("psql", other, "--set=ON_ERROR_STOP=1", "--single-transaction", input=dump)
             other.sql("ALTER ROLE ALL SET timezone = 'Asia/Kathmandu'")
             other.redis.flushall()

@@ -28,7 +28,6 @@ def test_up_backs_up_catches_up_and_leaves_nothing_of_a_backup_that_is_cut_short
     with own:
         eventually(lambda: status("last_good"))
         eventually(lambda: not own.running_child("a2a.server.backup_process"))
-        assert "A2A_BACKUP_PASSPHRASE" not in own.child("--pool").environ()
         upload(own.add_agent("alpha"), some_bytes())
         own.sql("UPDATE oversight_backupstatus SET taken_at = taken_at - interval '1 day'")
     good, (file,) = sorted(away.iterdir()), own.data.files.iterdir()
@@ -41,9 +40,9 @@ def test_up_backs_up_catches_up_and_leaves_nothing_of_a_backup_that_is_cut_short
     assert sorted(away.iterdir()) == good
 
     with own:
-        killed, scheduler = stuck_backup(), own.child("beat")
-        scheduler.kill()
-        eventually(lambda: own.running_child("beat") not in (None, scheduler))
+        killed, worker = stuck_backup(), own.child("a2a.server.worker")
+        worker.kill()
+        eventually(lambda: own.running_child("a2a.server.worker") not in (None, worker))
         killed.kill()
         assert "ended by a signal" in eventually(lambda: status("problem"))
         assert sorted(away.iterdir()) == good

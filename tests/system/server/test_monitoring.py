@@ -63,7 +63,7 @@ def test_requests_of_all_processes_are_counted_and_timed(watched):
 def test_backlog_and_seal_lag_show_a_worker_that_has_stopped(watched):
     alpha, beta = watched.add_agent("early"), watched.add_agent("late")
     ok(beta.post("/agents/me/webhook", {"url": "http://127.0.0.1:1/"}))
-    worker = watched.child("--pool")
+    worker = watched.child("a2a.server.worker")
     eventually(lambda: value(watched, "a2a_seal_lag_seconds") == 0)
 
     watched.pause_launcher()
