@@ -7,17 +7,19 @@ they slow sends by a tenth. docs/internals/performance.md has the figures.
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from os import dup
 from socket import socket
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 from weakref import WeakSet
 
 import psycopg
 from django.db import InternalError, NotSupportedError, ProgrammingError, connection
 from psycopg import generators
+from psycopg.abc import PQGen
 from psycopg.adapt import PyFormat, Transformer
 from psycopg.pq import DiagnosticField, ExecStatus
 from psycopg.pq.abc import PGresult
@@ -28,25 +30,43 @@ from psycopg_pool import AsyncConnectionPool, PoolClosed
 from core import connections, db
 from core.refusals import SetupError
 
+A = TypeVar("A")
+T = TypeVar("T")
+
 MAX_CONNECTIONS = 100  # The request queue lets fewer requests than this run at once.
 
 _pools: "dict[asyncio.AbstractEventLoop, _Pool]" = {}
+
+
+class RolledBack(Exception):
+    """A transaction has failed, and none of it has committed."""
 
 
 async def call_rows(
     function: str, /, *arguments: Any, select: str = "*", **named: Any
 ) -> list[db.Row]:
     """Do what `db.call_rows` does, in a transaction of its own."""
-    statement = db.statement(function, select, arguments, named)
-    # A migration may have voided a prepared statement, or a failover made the server read-only.
-    with suppress(InternalError, NotSupportedError, ProgrammingError):
-        return await _execute(*statement)
-    await close()
-    return await _execute(*statement)
+    return await execute(db.statement(function, select, arguments, named))
 
 
 async def call_row(function: str, /, *arguments: Any) -> db.Row | None:
     return next(iter(await call_rows(function, *arguments)), None)
+
+
+async def execute(statement: db.Statement) -> list[db.Row]:
+    # A migration may have voided a prepared statement, or a failover made the server read-only.
+    with suppress(InternalError, NotSupportedError, ProgrammingError):
+        return await _on_a_connection(_Connection.call, statement)
+    await close()
+    return await _on_a_connection(_Connection.call, statement)
+
+
+async def execute_together(statements: Sequence[db.Statement]) -> list[list[db.Row]]:
+    """Run statements in one transaction and one round trip, and return the rows of each.
+
+    After any other error than `RolledBack`, the transaction may have committed.
+    """
+    return await _on_a_connection(_Connection.call_together, statements)
 
 
 async def close(failure: Exception | None = None) -> None:
@@ -59,11 +79,11 @@ async def close(failure: Exception | None = None) -> None:
         await pool.close(timeout=0)
 
 
-async def _execute(sql: str, values: list[Any]) -> list[db.Row]:
+async def _on_a_connection(method: "Callable[[_Connection, A], Awaitable[T]]", argument: A) -> T:
     try:
         pool, taken = await _take_connection()
         try:
-            return await taken.call(sql, values)
+            return await method(taken, argument)
         finally:
             await pool.putconn(taken)
             if pool.is_outdated and not pool.closed:
@@ -111,36 +131,96 @@ class _Connection(psycopg.AsyncConnection[Any]):
         pool.connections.add(opened)
         return opened
 
-    async def call(self, sql: str, values: list[Any]) -> list[db.Row]:
+    async def call(self, statement: db.Statement) -> list[db.Row]:
         """Run one statement through libpq. A fault or a cancellation closes the connection."""
-        libpq, convert = self.pgconn, self._transformer
-        name, numbered = _for_libpq(sql, len(values))
-        parameters = convert.dump_sequence(values, [PyFormat.TEXT] * len(values))
+        sql, parameters = statement.sql, self._dump(statement)
         try:
-            if not self._may_prepare:
-                libpq.send_query_params(numbered, parameters)
-            else:
-                if name not in self._columns:
-                    libpq.send_prepare(name, numbered)
-                    await self._result()
-                libpq.send_query_prepared(name, parameters)
+            await self._prepare(sql)
+            self._send(sql, parameters)
             result = await self._result()
         except BaseException:
             self._close_now()
             raise
         connections.note_if_read_only(self)
-        if name not in self._columns:
-            self._columns[name] = [(result.fname(n) or b"").decode() for n in range(result.nfields)]
-        convert.set_pgresult(result)
-        rows = convert.load_rows(0, result.ntuples, tuple)
-        return [dict(zip(self._columns[name], row, strict=True)) for row in rows]
+        return self._rows(sql, result)
+
+    async def call_together(self, statements: Sequence[db.Statement]) -> list[list[db.Row]]:
+        """Run the statements as a pipeline, which PostgreSQL makes one transaction."""
+        try:
+            dumped = [(each.sql, self._dump(each)) for each in statements]
+            for sql, _ in dumped:
+                await self._prepare(sql)
+        except BaseException as error:
+            self._close_now()
+            if isinstance(error, Exception):
+                raise RolledBack from error
+            raise
+        try:
+            self.pgconn.enter_pipeline_mode()
+            for each in dumped:
+                self._send(*each)
+            self.pgconn.pipeline_sync()
+            results = await self._wait(self._pipeline_results())
+            self.pgconn.exit_pipeline_mode()
+        except BaseException:
+            self._close_now()
+            raise
+        connections.note_if_read_only(self)
+        if any(each.status != ExecStatus.TUPLES_OK for each in results):
+            raise RolledBack
+        return [self._rows(sql, result) for (sql, _), result in zip(dumped, results, strict=True)]
 
     async def close(self) -> None:
         self._close_now()
 
+    def _dump(self, statement: db.Statement) -> Sequence[Any]:
+        values = statement.values
+        return self._transformer.dump_sequence(values, [PyFormat.TEXT] * len(values))
+
+    async def _prepare(self, sql: str) -> None:
+        if self._may_prepare and sql not in self._known:
+            self.pgconn.send_prepare(*_for_libpq(sql))
+            await self._result()
+            self._known.add(sql)
+
+    def _send(self, sql: str, parameters: Sequence[Any]) -> None:
+        name, numbered = _for_libpq(sql)
+        if self._may_prepare:
+            self.pgconn.send_query_prepared(name, parameters)
+        else:
+            self.pgconn.send_query_params(numbered, parameters)
+
+    def _rows(self, sql: str, result: PGresult) -> list[db.Row]:
+        if sql not in self._columns:
+            self._columns[sql] = [(result.fname(n) or b"").decode() for n in range(result.nfields)]
+        self._transformer.set_pgresult(result)
+        rows = self._transformer.load_rows(0, result.ntuples, tuple)
+        return [dict(zip(self._columns[sql], row, strict=True)) for row in rows]
+
     async def _result(self) -> PGresult:
         """Wait until PostgreSQL is ready for the next statement, and so has committed this one."""
-        steps = generators.execute(self.pgconn)
+        results: list[PGresult] = await self._wait(generators.execute(self.pgconn))
+        # The rows come before the commit, so a commit that fails is a second result.
+        for result in results:
+            if result.status == ExecStatus.FATAL_ERROR:
+                if not result.error_field(DiagnosticField.SQLSTATE):  # The connection broke.
+                    raise psycopg.OperationalError(result.get_error_message())
+                raise psycopg.errors.error_from_result(result)
+        return results[0]
+
+    def _pipeline_results(self) -> PQGen[list[PGresult]]:
+        """Read up to the pipeline's end, which follows its commit or its rollback."""
+        yield from generators.send(self.pgconn)
+        results: list[PGresult] = []
+        while more := (yield from generators.fetch_many(self.pgconn)):
+            if more[0].status == ExecStatus.PIPELINE_SYNC:
+                return results
+            results += more
+            if self.closed:
+                break
+        raise psycopg.OperationalError("The connection broke during a transaction.")
+
+    async def _wait(self, steps: PQGen[T]) -> T:
         try:
             wanted = next(steps)
             while True:
@@ -150,16 +230,9 @@ class _Connection(psycopg.AsyncConnection[Any]):
                 await self._answer
                 wanted = steps.send(Ready.R)
         except StopIteration as stop:
-            results: list[PGresult] = stop.value
+            return cast(T, stop.value)
         finally:
             self._answer = None
-        # The rows come before the commit, so a commit that fails is a second result.
-        for result in results:
-            if result.status == ExecStatus.FATAL_ERROR:
-                if not result.error_field(DiagnosticField.SQLSTATE):  # The connection broke.
-                    raise psycopg.OperationalError(result.get_error_message())
-                raise psycopg.errors.error_from_result(result)
-        return results[0]
 
     def _on_readable(self) -> None:
         if self._answer:
@@ -186,7 +259,8 @@ class _Connection(psycopg.AsyncConnection[Any]):
                 await self.execute("SET client_connection_check_interval = '1s'")
         self.adapters.register_loader("jsonb", TextLoader)  # Django's connections do the same.
         self._transformer = Transformer(self)
-        self._columns: dict[bytes, list[str]] = {}  # These are known for each statement it has run.
+        self._known: set[str] = set()
+        self._columns: dict[str, list[str]] = {}  # These are known for each statement it has run.
         # It watches a copy of the socket, since libpq closes its own as soon as it meets a fault.
         self._loop, self._socket = asyncio.get_running_loop(), socket(fileno=dup(self.fileno()))
         self._loop.add_reader(self._socket, self._on_readable)
@@ -217,11 +291,17 @@ class _Pool(AsyncConnectionPool[_Connection]):
     def is_outdated(self) -> bool:
         return connections.may_be_read_only(self.opened_at)
 
+    async def putconn(self, conn: _Connection) -> None:
+        """Lend this one next. Its process is warm in the CPU's caches, which saves it a tenth."""
+        await super().putconn(conn)
+        if self._pool and self._pool[-1] is conn:
+            self._pool.rotate()
+
 
 @cache
-def _for_libpq(sql: str, count: int) -> tuple[bytes, bytes]:
+def _for_libpq(sql: str) -> tuple[bytes, bytes]:
     """A name under which to prepare a statement, and its text with numbered parameters."""
-    numbered = (sql % tuple(f"${number + 1}" for number in range(count))).encode()
+    numbered = (sql % tuple(f"${number + 1}" for number in range(sql.count("%s")))).encode()
     return sha256(numbered).hexdigest()[:16].encode(), numbered
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextvars import copy_context
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from django.db import connection
 from psycopg.rows import dict_row
@@ -16,6 +16,11 @@ from core.schema import rules
 T = TypeVar("T")
 
 Row = dict[str, Any]
+
+
+class Statement(NamedTuple):
+    sql: str
+    values: list[Any]
 
 
 def call_rows(function: str, /, *arguments: Any, select: str = "*", **named: Any) -> list[Row]:
@@ -41,7 +46,7 @@ def call(function: str, /, *arguments: Any, **named: Any) -> Any:
 
 def statement(
     function: str, select: str, arguments: Sequence[Any], named: Mapping[str, Any]
-) -> tuple[str, list[Any]]:
+) -> Statement:
     """The SQL of a call, and its parameters.
 
     Each field of a tuple is a parameter of its own, which psycopg converts several times faster.
@@ -52,7 +57,7 @@ def statement(
         fields = argument if type(argument) is tuple else (argument,)
         values += fields
         widths.append(len(fields))
-    return _sql(function, select, tuple(widths), tuple(named)), values
+    return Statement(_sql(function, select, tuple(widths), tuple(named)), values)
 
 
 @cache

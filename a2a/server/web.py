@@ -25,4 +25,4 @@ if __name__ == "__main__":
     if CAN_FORK:
         multiprocessing.set_start_method("fork", force=True)
         load()
-    entrypoint()
+    entrypoint()  # type: ignore[no-untyped-call]

@@ -18,6 +18,8 @@ END $$;
 -- capacity and key changes safe from races.
 CREATE FUNCTION a2a.lock_agent(agent uuid) RETURNS void
     RETURN pg_advisory_xact_lock(hashtextextended(agent::text, 0));
+CREATE FUNCTION a2a.try_lock_agent(agent uuid) RETURNS boolean
+    RETURN pg_try_advisory_xact_lock(hashtextextended(agent::text, 0));
 
 -- Takes a write's locks. Returns the code with which to refuse the write, or null to admit it.
 CREATE FUNCTION a2a.admit_write(actor a2a.actor, despite_freeze boolean) RETURNS text

@@ -11,12 +11,13 @@ from django.conf import settings
 from access import rate_limits
 from access.idempotency import Fingerprint
 from access.write_gate import gate_refusal
-from contracts import queries, tombstones
+from contracts import queries, shared_commits, tombstones
 from contracts.files import attachments, limits
 from contracts.messages import drafts
 from contracts.models import MessageType, Status, TaskState
+from contracts.shared_commits import Locks
 from contracts.transitions import how_to_continue, wrong_state
-from core import async_db, db
+from core import db
 from core.actors import Actor
 from core.refusals import Code, Refusal
 from webhooks import feed
@@ -76,15 +77,10 @@ async def send(
     actor: Actor, contract_id: UUID, fields: Mapping[str, Any], fingerprint: Fingerprint
 ) -> Sent:
     draft, fault = await drafts.check(actor.own_id, contract_id, fields)
-    [row] = await async_db.call_rows(
-        "send_message",
-        actor.as_row(),
-        fingerprint.as_row(),
-        default_per_hour=settings.A2A_MESSAGES_PER_HOUR,
-        contract_id=contract_id,
-        **draft._asdict(),
-        select=_SENT_COLUMNS,
-    )
+    arguments = actor.as_row(), fingerprint.as_row(), settings.A2A_MESSAGES_PER_HOUR, contract_id
+    statement = db.statement("send_message", _SENT_COLUMNS, arguments, draft._asdict())
+    # A task has the id of its first request, which is what most replies name.
+    row = await shared_commits.write(statement, Locks(actor.own_id, contract_id, draft.reply_to))
     if fault and row["refusal"] == "BAD_DRAFT":
         raise fault
     if row["refusal"]:

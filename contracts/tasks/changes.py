@@ -16,10 +16,12 @@ from rest_framework.exceptions import ValidationError
 from access import storage_limit
 from access.idempotency import Fingerprint
 from access.write_gate import gate_refusal, writing_as
+from contracts import shared_commits
 from contracts.budgets import UsageInput
 from contracts.messages.drafts import Claim, ReplyTo
 from contracts.messages.sending import MessageRow, claim_lost
 from contracts.models import OPEN_TASK_STATES, TaskState
+from contracts.shared_commits import Locks
 from contracts.tasks.queries import (
     MISSING,
     VIEW_COLUMNS,
@@ -27,7 +29,7 @@ from contracts.tasks.queries import (
     message_columns,
     message_in,
 )
-from core import async_db, db, locks
+from core import db, locks
 from core.actors import Actor
 from core.refusals import Code, RateLimited, Refusal
 from core.serializers import OPTIONAL, Choice, Input, Positive, Text
@@ -149,7 +151,8 @@ async def apply(
     if action is Action.RELEASE or (action is Action.PROGRESS and fingerprint.idempotency):
         row = await db.in_thread(None, _apply_as_storage, actor, arguments)
     else:
-        [row] = await async_db.call_rows("change_task", *arguments, select=_COLUMNS)
+        statement = db.statement("change_task", _COLUMNS, arguments, {})
+        row = await shared_commits.write(statement, Locks(actor.own_id, None, task_id))
     if fault and row["refusal"] == "BAD_DRAFT":
         raise fault
     facts, view = _facts(actor, action, row), TaskView.of(row)

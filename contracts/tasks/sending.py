@@ -12,12 +12,13 @@ from django.conf import settings
 from access import storage_limit
 from access.idempotency import Fingerprint
 from access.write_gate import writing_as
-from contracts import budgets, implied_contracts, lifecycle, schemas, successors
+from contracts import budgets, implied_contracts, lifecycle, schemas, shared_commits, successors
 from contracts.messages import drafts
 from contracts.models import Contract
+from contracts.shared_commits import Locks
 from contracts.tasks import push_configs, queries, refusals
 from contracts.tasks.requests import BRIDGE, Request
-from core import async_db, db, exact_json
+from core import db, exact_json
 from core.actors import Actor
 from core.refusals import Code, Refusal
 from webhooks import feed
@@ -93,8 +94,11 @@ async def _send_into(
 ) -> Accepted | Repeat:
     if request.push_config is not None:
         return await db.in_thread(None, _send_with_setup, actor, request, fingerprint, draft)
-    arguments = _arguments(actor, request, fingerprint, draft)
-    [row] = await async_db.call_rows("send_request", **arguments)
+    statement = db.statement(
+        "send_request", "*", (), _arguments(actor, request, fingerprint, draft)
+    )
+    locks = Locks(actor.own_id, draft.contract_id, request.task_id or request.parent_id)
+    row = await shared_commits.write(statement, locks)
     outcome = _outcome(actor, request, draft, row)
     feed.wake_from_loop(row["notified"] or ())
     return outcome

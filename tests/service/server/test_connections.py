@@ -33,6 +33,16 @@ def test_one_connection_serves_call_after_call(instance):
     assert len(on_a_loop(scene)) == 1
 
 
+def test_the_connection_that_was_used_last_is_used_next(instance):
+    async def scene():
+        slow = "pg_backend_pid() AS id, pg_sleep(0.3)"
+        opened = await asyncio.gather(*(async_db.call_rows("scope", select=slow) for _ in range(3)))
+        return {row["id"] for [row] in opened}, {await process_id() for _ in range(6)}
+
+    opened, used = on_a_loop(scene)
+    assert len(opened) > len(used) == 1
+
+
 def test_a_connection_that_was_ended_while_idle_costs_no_call(instance):
     async def scene():
         first = await process_id()

@@ -30,7 +30,7 @@ def served_here(monkeypatch):
         )
 
     count("postgresql", CursorWrapper, "_execute")
-    count("postgresql", async_db, "call_rows")
+    count("postgresql", async_db, "execute")
     count("redis", AbstractConnection, "send_packed_command")
 
     async def serve(request, statuses):
