@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import cast
 
 from django.conf import settings
 from redis import RedisError
 
-from core import redis
+from core import async_redis, redis
 from core.actors import Actor
 from core.refusals import RateLimited
 
@@ -41,12 +40,12 @@ end
 """
 
 
-def take(actor: Actor, seconds: int) -> None:
+async def take(actor: Actor, seconds: int) -> None:
     """Take a slot or refuse. Its first lease lasts until the wait begins; `renew` extends it."""
     limit = settings.A2A_MAX_WAITERS
     lease = min(seconds, max(settings.A2A_ANSWER_SECONDS, LEASE_SECONDS))
-    answer = redis.client().eval(_TAKE, 1, _key(actor), actor.request_id or "", lease, limit)
-    if wait := cast(int, answer):
+    arguments = _key(actor), actor.request_id or "", lease, limit
+    if wait := await async_redis.ask("EVAL", _TAKE, 1, *arguments):
         raise RateLimited("waiting requests", limit, wait - 1)
 
 
@@ -57,8 +56,7 @@ def renew(actors: Iterable[Actor]) -> None:
 
 
 def give_back(actor: Actor) -> None:
-    with suppress(RedisError):
-        redis.client().zrem(_key(actor), actor.request_id or "")
+    async_redis.tell("ZREM", _key(actor), actor.request_id or "")
 
 
 def _key(actor: Actor) -> str:

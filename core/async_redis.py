@@ -35,7 +35,7 @@ def tell(*command: str | bytes) -> None:
 
 def _log_failure(sent: "asyncio.Future[Any]") -> None:
     if isinstance(error := sent.result(), RedisError):
-        log.warning("A wake-up was not sent: %s", error)
+        log.warning("A command did not reach Redis: %s", error)
 
 
 class _Batcher:

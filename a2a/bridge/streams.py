@@ -1,6 +1,6 @@
 """Streams and blocking sends, which wait for their task to change."""
 
-import asyncio
+import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from contextlib import aclosing
 from dataclasses import replace
@@ -34,12 +34,17 @@ class BlockingSend:
 
     keep_alive = b"\n"
     waiting_states: tuple[str, ...] = IN_PROGRESS_STATES
+    shows_progress = False
 
     def __init__(self, actor: Actor, binding: Binding, history: int | None = None) -> None:
         self.actor, self.binding, self.history = actor, binding, history
-        seconds, leave = settings.A2A_BRIDGE_WAIT_SECONDS, partial(wait_slots.give_back, actor)
         self._waiter = Waiter[list[Body]](
-            actor, seen=-1, seconds=seconds, look=self._look, leave=leave
+            actor,
+            seen=-1,
+            since=time.monotonic(),
+            seconds=settings.A2A_BRIDGE_WAIT_SECONDS,
+            look=self._look,
+            wants_progress=self.shows_progress,
         )
 
     @property
@@ -48,7 +53,7 @@ class BlockingSend:
 
     async def respond(self, begin: Callable[[], Awaitable[TaskSnapshot]]) -> Reply:
         """Run `begin` and reply. The wait slot is taken first, so no refusal follows a write."""
-        await asyncio.to_thread(wait_slots.take, self.actor, self._waiter.seconds)
+        await wait_slots.take(self.actor, self._waiter.seconds)
         self.is_over = True
         try:
             self.snapshot = await begin()
@@ -56,7 +61,7 @@ class BlockingSend:
             self.is_over = self.snapshot.task.state not in self.waiting_states
         finally:
             if self.is_over:
-                await asyncio.to_thread(self._waiter.leave)
+                wait_slots.give_back(self.actor)
         body = chunks.concatenated(self.opening(), self.closing()) if self.is_over else b""
         live = None if self.is_over else self._body
         return Reply(body, self.content_type, headers={"X-Accel-Buffering": "no"}, live=live)
@@ -146,8 +151,7 @@ class BlockingSend:
                 body = await db.in_thread(None, self._follow_change, actor, known)
         except Exception as error:
             about = {"via": "bridge", "task_id": str(known.id)}
-            record = partial(pipeline.refusal_while_waiting, actor, error, **about)
-            refusal = await db.in_thread(None, record)
+            refusal = await pipeline.refusal_while_waiting(actor, error, **about)
             if refusal.code is Code.UNAVAILABLE:
                 self._waiter.seen = -1  # This makes it look again once the database is back.
                 return None
@@ -164,6 +168,7 @@ class Stream(BlockingSend):
     """A stream of the task and then each update, until the task needs its caller or ends."""
 
     keep_alive = b": keep-alive\n\n"
+    shows_progress = True
     is_send = True
     _needs_final = True
 

@@ -49,12 +49,12 @@ async def answer(door: Door, step: Awaitable[Reply]) -> Reply:
     return reply
 
 
-def refusal_while_waiting(actor: Actor, error: Exception, **details: Any) -> Refusal:
-    """Record what ended a request that was admitted earlier and has waited since, in a thread."""
+async def refusal_while_waiting(actor: Actor, error: Exception, **details: Any) -> Refusal:
+    """Record what ended a request that was admitted earlier and has waited since."""
     refusal = errors.as_refusal(error, actor.request_id)
     if refusal.code is not Code.UNAVAILABLE:
         with suppress(DatabaseError):
-            refusals.record(actor, refusal.code, **details)
+            await db.in_thread(None, partial(refusals.record, actor, refusal.code, **details))
     return refusal
 
 

@@ -5,17 +5,19 @@ waiter whose wake-up was lost or whose key has stopped working.
 """
 
 import asyncio
+import math
 import signal
+import time
 from collections import defaultdict
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
-from inspect import iscoroutinefunction
 from types import FrameType
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar
 from uuid import UUID
 
+from django.conf import settings
 from django.db import Error as DatabaseError
 
 from access import wait_slots
@@ -27,6 +29,7 @@ from webhooks.feed import CHANNEL_PREFIX, TASK_CHANNEL_PREFIX
 
 CHECK_SECONDS = 1
 MAX_LOOKS = 4  # However many waiters are woken, this many query from the event loop at a time.
+LINGER_SECONDS = 30  # A feed is listened to for this long after a wait, as most clients come back.
 
 T = TypeVar("T")
 
@@ -37,24 +40,32 @@ class Waiter(Generic[T]):
 
     actor: Actor
     seen: int  # This is the last seq that the caller has, or the last version of the task.
+    since: float  # This is a time on the monotonic clock before the request first looked.
     seconds: int
-    # It returns None if there is no news. It runs in a thread, unless it is `async`.
-    look: Callable[[], T | None] | Callable[[], Awaitable[T | None]]
-    leave: Callable[[], None]
+    look: Callable[[], Awaitable[T | None]]  # It returns None if there is no news.
     task_id: UUID | None = None
+    wants_progress: bool = True  # Claims and progress change a task without an event.
     has_news: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def feed_channel(self) -> str:
+        return f"{CHANNEL_PREFIX}{self.actor.id}"
 
     @property
     def channels(self) -> list[str]:
         """Most changes of a task also make an event, so its waiter listens to the feed too."""
-        of_task = [f"{TASK_CHANNEL_PREFIX}{self.task_id}"] if self.task_id else []
-        return [f"{CHANNEL_PREFIX}{self.actor.id}", *of_task]
+        if self.task_id and self.wants_progress:
+            return [self.feed_channel, f"{TASK_CHANNEL_PREFIX}{self.task_id}"]
+        return [self.feed_channel]
 
 
 class WaitingRoom:
     def __init__(self, threads: Executor) -> None:
         self._threads = threads
         self._waiters: dict[str, set[Waiter[Any]]] = defaultdict(set)
+        # For each channel, these hold when it last woke anyone and when a waiter last left it.
+        self._woken_at: dict[str, float] = {}
+        self._left_at: dict[str, float] = {}
         self._wake_ups = redis.Subscriptions(self._wake, always=CHANNEL_PREFIX)
         self._looks = asyncio.Semaphore(MAX_LOOKS)
         self._is_closing = False
@@ -82,10 +93,16 @@ class WaitingRoom:
 
     @contextmanager
     def admitted(self, waiter: Waiter[Any]) -> Iterator[None]:
-        """Register a waiter. It must look only afterwards, so that it can miss no event."""
+        """Register a waiter that has a wait slot, and give that slot back afterwards.
+
+        It misses nothing since its first look. Either a wake-up has come since then, or the channel
+        was quiet, or listening has yet to begin, which counts as a wake-up.
+        """
         for channel in waiter.channels:
             self._waiters[channel].add(waiter)
             self._wake_ups.add(channel)
+            if self._woken_at.get(channel, -math.inf) >= waiter.since:
+                waiter.has_news.set()
         try:
             yield
         finally:
@@ -93,7 +110,8 @@ class WaitingRoom:
                 self._waiters[channel].remove(waiter)
                 if not self._waiters[channel]:
                     del self._waiters[channel]
-            self._threads.submit(waiter.leave)
+            self._left_at[waiter.feed_channel] = time.monotonic()
+            wait_slots.give_back(waiter.actor)
 
     async def findings(self, waiter: Waiter[T], pause: float) -> AsyncGenerator[T | None, None]:
         """Yield all that an admitted waiter finds, and None after each `pause` without any."""
@@ -115,40 +133,40 @@ class WaitingRoom:
 
     async def _find(self, waiter: Waiter[T]) -> T | None:
         while not self._is_closing:
-            waiter.has_news.clear()
-            if found := await self._look(waiter):
-                return found
-            await waiter.has_news.wait()
-        return None
-
-    async def _look(self, waiter: Waiter[T]) -> T | None:
-        found: Any
-        if iscoroutinefunction(waiter.look):
+            if not waiter.has_news.is_set():
+                await waiter.has_news.wait()
+                continue
             async with self._looks:
+                waiter.has_news.clear()
                 # A query that is cancelled loses its connection, so this one is left to finish.
-                found = await asyncio.shield(waiter.look())
-        else:
-            found = await db.in_thread(self._threads, waiter.look)
-        return cast("T | None", found)
+                if found := await asyncio.shield(waiter.look()):
+                    return found
+        return None
 
     def _all(self) -> list[Waiter[Any]]:
         return list(set().union(*self._waiters.values()))
 
     def _wake(self, channel: str) -> None:
+        self._woken_at[channel] = time.monotonic()
         for waiter in self._waiters.get(channel, ()):
             waiter.has_news.set()
 
     async def _keep_checking(self) -> None:
         while True:
             await asyncio.sleep(CHECK_SECONDS)
-            # Unsubscribing waits until now, because most clients come straight back.
-            self._wake_ups.keep_only(self._waiters)
+            self._forget_quiet_channels()
             if not (waiters := self._all()):
                 continue
             # If the database is down they go on waiting, and their next request is told so.
             with suppress(DatabaseError, SetupError):
                 for waiter in await db.in_thread(self._threads, _with_news, waiters):
                     waiter.has_news.set()
+
+    def _forget_quiet_channels(self) -> None:
+        self._left_at = _younger_than(LINGER_SECONDS, self._left_at)
+        # No request takes longer than this from its first look until it waits.
+        self._woken_at = _younger_than(settings.A2A_ANSWER_SECONDS, self._woken_at)
+        self._wake_ups.keep_only([*self._waiters, *self._left_at])
 
     async def _keep_renewing(self) -> None:
         """Renew wait slots and presence, in a loop of its own so that a hung database ends none."""
@@ -176,6 +194,11 @@ class WaitingRoom:
 
             if callable(theirs):
                 signal.signal(number, handle)
+
+
+def _younger_than(seconds: float, times: dict[str, float]) -> dict[str, float]:
+    oldest = time.monotonic() - seconds
+    return {channel: at for channel, at in times.items() if at > oldest}
 
 
 def _with_news(waiters: list[Waiter[Any]]) -> list[Waiter[Any]]:

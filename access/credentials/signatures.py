@@ -24,7 +24,7 @@ CACHE_SECONDS = 1
 _LEADING_INTEGER = re.compile(r"\s*([-+]?[0-9]{1,30})")
 _KEY_ID = re.compile(r"[a-z0-9_-]{1,128}")
 _secret_of = lru_cache(maxsize=1024)(keys.decrypt_secret)
-# These are the keys of busy senders. The cache never admits a write, since `a2a.admit_write` reads
+# These are the keys of busy agents. The cache admits nothing, since the request's SQL call reads
 # the key again. All that can lag is a change to the agent's limit of requests a minute.
 _cached_keys: dict[str, KnownCredential] = {}
 _cached_until = 0.0
@@ -52,8 +52,8 @@ async def look_up(key_id: str) -> KnownCredential | None:
 async def verify(request: SignedRequest, visitor: Actor, *, may_use_cache: bool = False) -> Caller:
     """Return who signed the request. Nothing is spent yet, so a forgery costs the agent nothing.
 
-    The key is read for every request, so that a revocation holds at once. Only a send may use a
-    cached key, since it checks the key again under its locks.
+    The key is read for every request, so that a revocation holds at once. A request may use a
+    cached key only if its own SQL call checks the key again.
     """
     _require_headers(request)
     valid_for = _check_timestamp(request.timestamp)

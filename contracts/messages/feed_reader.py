@@ -8,7 +8,7 @@ from django.conf import settings
 
 from access.write_gate import gate_refusal
 from contracts.messages.sending import MESSAGE_COLUMNS, MessageRow
-from core import db
+from core import async_db, db
 from core.actors import Actor
 from core.refusals import Code, Refusal
 from webhooks import feed
@@ -37,9 +37,9 @@ class Batch:
     epoch: UUID
 
 
-def read(actor: Actor, after: int | None, limit: int) -> Batch:
+async def read(actor: Actor, after: int | None, limit: int) -> Batch:
     """Return the events that follow the cursor, or without a cursor the oldest that are kept."""
-    rows, epoch, oldest, latest = _rows(actor, min(after or 0, _PAST_ANY_SEQ), limit)
+    rows, epoch, oldest, latest = await _rows(actor, min(after or 0, _PAST_ANY_SEQ), limit)
     if after is None:
         after = oldest - 1
     elif not oldest - 1 <= after <= latest:
@@ -60,18 +60,19 @@ def read(actor: Actor, after: int | None, limit: int) -> Batch:
     return Batch(items, items[-1].seq if items else after, epoch)
 
 
-def from_now(actor: Actor) -> Batch:
+async def from_now(actor: Actor) -> Batch:
     """Return an empty batch, with the cursor after which new events will come."""
-    _, epoch, _, latest = _rows(actor, 0, 0)
+    _, epoch, _, latest = await _rows(actor, 0, 0)
     return Batch([], latest, epoch)
 
 
-def _rows(actor: Actor, after: int, limit: int) -> tuple[list[db.Row], UUID, int, int]:
+async def _rows(actor: Actor, after: int, limit: int) -> tuple[list[db.Row], UUID, int, int]:
     """Return the page's rows, and the feed's epoch, oldest seq and latest seq."""
-    rows = db.call_rows("read_feed", actor.own_id, actor.key_id, after, limit, select=_COLUMNS)
+    arguments = actor.own_id, actor.key_id, after, limit
+    rows = await async_db.call_rows("read_feed", *arguments, select=_COLUMNS)
     first = rows[0]
     if first["fault"]:
-        raise gate_refusal(first["fault"])
+        raise gate_refusal(first["fault"], actor.key_id)
     return rows, first["epoch"], first["oldest"] or first["latest"] + 1, first["latest"]
 
 

@@ -1,5 +1,6 @@
 """Reading the feed, with long-polling."""
 
+import time
 from functools import partial
 from typing import Any
 
@@ -48,37 +49,38 @@ class EventQuery(query.Query):
 
 
 class Events(Signed):
-    reading = Operation(Effect.READ, is_feed=True)
+    reading = Operation(Effect.READ, is_feed=True, may_use_cached_key=True)
 
     @described("read_events", outputs.EventPage, query=EventQuery)
-    def get(self) -> Reply:
+    async def get(self) -> Reply:
         """The caller's events after a cursor, in order, waiting for one if asked to."""
         after, seconds, limit = self.query.get("after"), self.query["wait"], self.query["limit"]
+        since = time.monotonic()
         if after == LATEST:
-            batch = feed_reader.from_now(self.actor)
+            batch = await feed_reader.from_now(self.actor)
         else:
-            batch = feed_reader.read(self.actor, int(after) if after else None, limit)
+            batch = await feed_reader.read(self.actor, int(after) if after else None, limit)
 
         reply = _page(batch)
         if seconds and not batch.items:
-            wait_slots.take(self.actor, seconds)
+            await wait_slots.take(self.actor, seconds)
             # The waiter holds only the actor, so that the request's memory is freed.
             reply.waiter = Waiter(
                 self.actor,
                 seen=batch.next,
+                since=since,
                 seconds=seconds,
                 look=partial(_look_again, self.actor, batch.next, limit),
-                leave=partial(wait_slots.give_back, self.actor),
             )
         return reply
 
 
-def _look_again(actor: Actor, after: int, limit: int) -> Reply | None:
+async def _look_again(actor: Actor, after: int, limit: int) -> Reply | None:
     try:
-        batch = feed_reader.read(actor, after, limit)
+        batch = await feed_reader.read(actor, after, limit)
     except Exception as error:
         where = {"method": "GET", "path": "/api/v1/events"}
-        return errors.render(pipeline.refusal_while_waiting(actor, error, **where))
+        return errors.render(await pipeline.refusal_while_waiting(actor, error, **where))
     return _page(batch) if batch.items else None
 
 

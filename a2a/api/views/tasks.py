@@ -1,5 +1,6 @@
 """Tasks: asking an agent for work, following it, and doing it."""
 
+import time
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -19,7 +20,6 @@ from contracts.messages import drafts
 from contracts.models import OPEN_TASK_STATES, TaskState
 from contracts.tasks import changes, queries, requests, sending
 from contracts.tasks.changes import Action, Changed
-from core import db
 from core.actors import Actor
 from core.refusals import Refusal
 from core.serializers import parse_uuid
@@ -86,22 +86,23 @@ class Tasks(Signed):
 
 
 class OneTask(Signed):
-    reading = Operation(Effect.READ, is_feed=True)
+    reading = Operation(Effect.READ, is_feed=True, may_use_cached_key=True)
 
     @described("get_task", outputs.Task, query=TaskQuery)
     async def get(self, task_id: UUID) -> Reply:
         """One task, for either of its sides, waiting for a change if asked to."""
+        since = time.monotonic()
         view, seconds = await queries.get(self.actor, task_id), self.query["wait"]
         reply = self.reply(outputs.task(self.actor, view))
         if seconds and not _has_news(view, self.query["after"]):
-            await db.in_thread(None, wait_slots.take, self.actor, seconds)
+            await wait_slots.take(self.actor, seconds)
             reply.waiter = Waiter(
                 self.actor,
                 task_id=task_id,
                 seen=view.task.version,
+                since=since,
                 seconds=seconds,
                 look=partial(_look_again, self.actor, task_id, self.query["after"]),
-                leave=partial(wait_slots.give_back, self.actor),
             )
         return reply
 
@@ -115,8 +116,7 @@ async def _look_again(actor: Actor, task_id: UUID, after: int) -> Reply | None:
         view = await queries.get(actor, task_id)
     except Exception as error:
         where = {"method": "GET", "path": f"/api/v1/tasks/{task_id}"}
-        record = partial(pipeline.refusal_while_waiting, actor, error, **where)
-        return errors.render(await db.in_thread(None, record))
+        return errors.render(await pipeline.refusal_while_waiting(actor, error, **where))
     return Reply.json(outputs.task(actor, view)) if _has_news(view, after) else None
 
 
