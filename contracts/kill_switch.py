@@ -6,7 +6,7 @@ from audit import trail
 from audit.actions import Action
 from contracts.models import CloseCause
 from contracts.terms import required_reason
-from contracts.transitions import BATCH, Move, end_all, open_ids
+from contracts.transitions import Move, end_all, open_ids
 from core import locks
 from core.actors import Actor, Kind
 from core.refusals import Code, Refusal
@@ -15,6 +15,7 @@ from webhooks import feed
 from webhooks.feed import EventName
 
 CLOSE_REASON = "System kill switch activated"
+BATCH = 1_000  # While the switch is on, no agent's write waits for the locks of so many.
 
 
 def open_contracts(actor: Actor) -> int:

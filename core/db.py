@@ -47,26 +47,43 @@ def call(function: str, /, *arguments: Any, **named: Any) -> Any:
 def statement(
     function: str, select: str, arguments: Sequence[Any], named: Mapping[str, Any]
 ) -> Statement:
-    """The SQL of a call, and its parameters.
+    """The SQL of a call, and its parameters."""
+    widths, values = _flattened([*arguments, *named.values()])
+    return Statement(_sql(function, select, _slots(widths, tuple(named))), values)
 
-    Each field of a tuple is a parameter of its own, which psycopg converts several times faster.
-    """
+
+def bulk_statement(
+    function: str, select: str, row_type: str, rows: Sequence[Sequence[Any]]
+) -> Statement:
+    """The same for a function whose one argument is an array of rows of `a2a.<row_type>`."""
+    flat = [_flattened(row) for row in rows]
+    listed = ", ".join(f"ROW({_slots(widths, ())})::a2a.{row_type}" for widths, _ in flat)
+    values = [value for _, of_row in flat for value in of_row]
+    return Statement(_sql(function, select, f"ARRAY[{listed}]"), values)
+
+
+def _flattened(arguments: Sequence[Any]) -> tuple[tuple[int, ...], list[Any]]:
+    """Make each field of a tuple a parameter of its own, which psycopg converts much faster."""
     values: list[Any] = []
     widths = []
-    for argument in (*arguments, *named.values()):
+    for argument in arguments:
         fields = argument if type(argument) is tuple else (argument,)
         values += fields
         widths.append(len(fields))
-    return Statement(_sql(function, select, tuple(widths), tuple(named)), values)
+    return tuple(widths), values
 
 
 @cache
-def _sql(function: str, select: str, widths: tuple[int, ...], names: tuple[str, ...]) -> str:
+def _slots(widths: tuple[int, ...], names: tuple[str, ...]) -> str:
     labels = [""] * (len(widths) - len(names)) + [f"{name} => " for name in names]
     slots = (f"({', '.join(['%s'] * width)})" for width in widths)
-    listed = ", ".join(map(str.__add__, labels, slots))
+    return ", ".join(map(str.__add__, labels, slots))
+
+
+@cache
+def _sql(function: str, select: str, slots: str) -> str:
     # Naming the release's view makes the call wait for a migration, and fail after a later one.
-    return f"SELECT {select} FROM {rules.release_view()}, a2a.{function}({listed})"  # noqa: S608
+    return f"SELECT {select} FROM {rules.release_view()}, a2a.{function}({slots})"  # noqa: S608
 
 
 async def in_thread(threads: Executor | None, function: Callable[..., T], *arguments: Any) -> T:

@@ -18,7 +18,7 @@ from core import db
 from core.refusals import Code, Refusal
 
 DASHBOARD_THREADS = 3  # One person can use two, so a slow page still leaves them the kill switch.
-PLACES_WITHOUT_THREAD = 4  # A send needs no thread, and sends cost less when several run together.
+PLACES_WITHOUT_THREAD = 12  # A send needs no thread, and those that wait together share a commit.
 PROBE_THREADS = 2
 
 

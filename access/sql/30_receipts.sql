@@ -1,6 +1,11 @@
 CREATE TYPE a2a.fingerprint AS (nonce bytea, idempotency bytea, body bytea);
 
--- Stores a write's receipt. It is kept for 24 hours with an idempotency key, and else 15 minutes.
+-- A receipt is kept for 24 hours with an idempotency key. Otherwise it must outlast its signed
+-- timestamp, which is valid for ten minutes in all. Five more allow for clock skew.
+CREATE FUNCTION a2a.receipt_expiry(idempotency bytea) RETURNS timestamptz
+    RETURN clock_timestamp()
+         + CASE WHEN idempotency IS NULL THEN interval '15 minutes' ELSE interval '24 hours' END;
+
 CREATE FUNCTION a2a.keep_receipt(actor a2a.actor, fingerprint a2a.fingerprint, answer text) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -8,10 +13,19 @@ BEGIN
     VALUES (
         fingerprint.nonce, fingerprint.idempotency, fingerprint.body, actor.id, actor.key_id,
         CASE WHEN fingerprint.idempotency IS NOT NULL THEN answer END,
-        -- A signed timestamp is valid for ten minutes in all. Five more allow for clock skew.
-        clock_timestamp() + CASE WHEN fingerprint.idempotency IS NULL
-                                 THEN interval '15 minutes' ELSE interval '24 hours' END
+        a2a.receipt_expiry(fingerprint.idempotency)
     );
+END $$;
+
+-- Does what `a2a.keep_receipt` does for each place in these arrays, in one statement.
+CREATE FUNCTION a2a.keep_receipts(actors a2a.actor[], fingerprints a2a.fingerprint[], answers text[])
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO access_receipt (nonce, idempotency, body, agent_id, key_id, answer, expires_at)
+    SELECT nonce, idempotency, body, id, key_id, CASE WHEN idempotency IS NOT NULL THEN answer END,
+           a2a.receipt_expiry(idempotency)
+    FROM ROWS FROM (unnest(actors), unnest(fingerprints), unnest(answers))
+         given (kind, name, id, address, request_id, key_id, nonce, idempotency, body, answer);
 END $$;
 
 CREATE FUNCTION a2a.keep_refused(actor a2a.actor, fingerprint a2a.fingerprint) RETURNS void

@@ -48,6 +48,20 @@ BEGIN
     );
 END $$;
 
+-- Does what `a2a.audit` does for each place in these arrays, in one statement.
+CREATE FUNCTION a2a.audit_many(actors a2a.actor[], action text, contracts uuid[], details jsonb[])
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO audit_entry (
+        at, action, actor_kind, actor_name, actor_id, key_id, address, request_id,
+        agent_id, contract_id, details
+    )
+    SELECT clock_timestamp(), action, kind, name, id, key_id, address, request_id,
+           CASE WHEN kind = 'agent' THEN id END, contract, facts
+    FROM unnest(actors, contracts, details)
+         given (kind, name, id, address, request_id, key_id, contract, facts);
+END $$;
+
 -- Counts a refusal, and stores it as an entry unless the minute's limit or a daily one is used up.
 -- Each code is counted apart, so that a flood with one code cannot crowd out another.
 CREATE FUNCTION a2a.audit_refusal(

@@ -15,7 +15,7 @@ from contracts import queries, shared_commits, tombstones
 from contracts.files import attachments, limits
 from contracts.messages import drafts
 from contracts.models import MessageType, Status, TaskState
-from contracts.shared_commits import Locks
+from contracts.shared_commits import Call, Locks
 from contracts.transitions import how_to_continue, wrong_state
 from core import db
 from core.actors import Actor
@@ -78,9 +78,9 @@ async def send(
 ) -> Sent:
     draft, fault = await drafts.check(actor.own_id, contract_id, fields)
     arguments = actor.as_row(), fingerprint.as_row(), settings.A2A_MESSAGES_PER_HOUR, contract_id
-    statement = db.statement("send_message", _SENT_COLUMNS, arguments, draft._asdict())
+    call = Call("send_message", _SENT_COLUMNS, (*arguments, *draft))
     # A task has the id of its first request, which is what most replies name.
-    row = await shared_commits.write(statement, Locks(actor.own_id, contract_id, draft.reply_to))
+    row = await shared_commits.write(call, Locks(actor.own_id, contract_id, draft.reply_to))
     if fault and row["refusal"] == "BAD_DRAFT":
         raise fault
     if row["refusal"]:

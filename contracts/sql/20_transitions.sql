@@ -22,77 +22,91 @@ CREATE FUNCTION a2a.is_overdue(
 CREATE FUNCTION a2a.platform_during(actor a2a.actor) RETURNS a2a.actor IMMUTABLE
     RETURN ('system', 'system', NULL, NULL, (actor).request_id, NULL)::a2a.actor;
 
--- Changes the status, records it, tells every party and updates the contract's tasks. Returns false
--- if the table has no such move. Without a `cause`, the cause of an end is whoever is acting.
-CREATE FUNCTION a2a.move_contract(
-    actor a2a.actor, contract_id uuid, wanted text, reason text, cause text DEFAULT NULL
-) RETURNS boolean LANGUAGE plpgsql AS $$
+-- Changes the status of locked contracts, records it, tells every party and updates their tasks.
+-- Returns false if the table has no such move for any of them. Without a `cause`, the cause of an end
+-- is whoever is acting. Each step is one statement for all, since the kill switch may end many.
+CREATE FUNCTION a2a.move_contracts(actor a2a.actor, ids uuid[], wanted text, reason text, cause text)
+RETURNS boolean LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
-    contract record;
     step record;
+    moved record;
+    has_moved boolean := false;
+    why text;
     facts jsonb;
+    size integer[];
 BEGIN
-    SELECT status, party_ids INTO STRICT contract
-    FROM contracts_contract WHERE id = contract_id FOR NO KEY UPDATE;
-    SELECT * INTO step FROM a2a.transitions WHERE move = wanted AND from_status = contract.status;
-    IF NOT FOUND THEN
-        RETURN false;
-    END IF;
-
-    reason := coalesce(reason, format(step.reason, actor.name));
     IF wanted <> 'accept' THEN
         cause := coalesce(cause, CASE actor.kind WHEN 'agent' THEN 'party' ELSE 'person' END);
     END IF;
-    UPDATE contracts_contract SET
-        status = step.to_status,
-        close_cause = cause,
-        close_reason = reason,
-        closed_at = CASE WHEN wanted = 'expire' THEN expires_at
-                         WHEN wanted <> 'accept' THEN least(clock_timestamp(), expires_at) END,
-        updated_at = clock_timestamp()
-    WHERE id = contract_id;
+    FOR step IN SELECT * FROM a2a.transitions WHERE move = wanted LOOP
+        why := coalesce(reason, format(step.reason, actor.name));
+        WITH changed AS (
+            UPDATE contracts_contract SET
+                status = step.to_status,
+                close_cause = cause,
+                close_reason = why,
+                closed_at = CASE WHEN wanted = 'expire' THEN expires_at
+                                 WHEN wanted <> 'accept' THEN least(clock_timestamp(), expires_at) END,
+                updated_at = clock_timestamp()
+            -- IS TRUE makes the planner find the rows by their keys, and not by their status.
+            WHERE id = ANY (ids) AND (status = step.from_status) IS TRUE
+            RETURNING id, party_ids, kept_turns, created_at
+        )
+        SELECT array_agg(id) FILTER (WHERE place = 1) AS ids,
+               array_agg(id) FILTER (WHERE place = 1 AND kept_turns > 0) AS with_tasks,
+               array_agg(id) AS contracts, array_agg(party) AS parties
+        INTO moved FROM (
+            SELECT * FROM changed, unnest(party_ids) WITH ORDINALITY listed (party, place)
+            ORDER BY created_at
+        ) seats;
+        CONTINUE WHEN moved.ids IS NULL;
+        has_moved := true;
 
-    facts := jsonb_strip_nulls(jsonb_build_object('status', step.to_status, 'reason', reason));
-    PERFORM a2a.audit(actor, step.name, NULL, contract_id, facts);
-    IF step.by_field IS NOT NULL THEN
-        facts := facts || jsonb_build_object(step.by_field, actor.name);
-    END IF;
-    PERFORM a2a.publish(
-        actor, step.name, contract_id, facts, contract.party_ids,
-        despite_freeze => cause IS NOT DISTINCT FROM 'kill_switch'
-    );
-    IF wanted = 'accept' THEN
-        PERFORM a2a.post_held_requests(actor, contract_id);
-    ELSE
-        PERFORM a2a.end_tasks(actor, contract_id, contract.party_ids, wanted, reason);
-    END IF;
-    RETURN true;
+        facts := jsonb_strip_nulls(jsonb_build_object('status', step.to_status, 'reason', why));
+        size := ARRAY[cardinality(moved.ids)];
+        PERFORM a2a.audit_many(array_fill(actor, size), step.name, moved.ids, array_fill(facts, size));
+        IF step.by_field IS NOT NULL THEN
+            facts := facts || jsonb_build_object(step.by_field, actor.name);
+        END IF;
+        size := ARRAY[cardinality(moved.parties)];
+        PERFORM a2a.publish_many(
+            array_fill(actor.request_id, size), step.name, moved.contracts, array_fill(facts, size),
+            moved.parties, despite_freeze => cause IS NOT DISTINCT FROM 'kill_switch'
+        );
+        IF wanted = 'accept' THEN
+            PERFORM a2a.post_held_requests(actor, id) FROM unnest(moved.ids) id;
+        ELSE
+            PERFORM a2a.end_tasks(actor, id, wanted, why) FROM unnest(moved.with_tasks) id;
+        END IF;
+    END LOOP;
+    RETURN has_moved;
 END $$;
+
+CREATE FUNCTION a2a.move_contract(
+    actor a2a.actor, contract_id uuid, wanted text, reason text, cause text DEFAULT NULL
+) RETURNS boolean
+    RETURN a2a.move_contracts(actor, ARRAY[contract_id], wanted, reason, cause);
 
 -- Ends those of the contracts that are still open, and returns the agents who were told. An overdue
 -- contract has in effect ended already, so it expires whatever the move.
 CREATE FUNCTION a2a.end_contracts(actor a2a.actor, ids uuid[], wanted text, reason text, cause text)
-RETURNS uuid[] LANGUAGE plpgsql AS $$
+RETURNS uuid[] LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
-    contract record;
     parties uuid[];
+    overdue uuid[];
 BEGIN
-    ids := ARRAY(
-        SELECT id FROM contracts_contract WHERE id = ANY (ids) AND closed_at IS NULL
-        ORDER BY id FOR NO KEY UPDATE
-    );
-    parties := ARRAY(SELECT DISTINCT unnest(party_ids) FROM contracts_contract WHERE id = ANY (ids));
+    WITH locked AS (
+        SELECT id, party_ids, status, expires_at FROM contracts_contract
+        WHERE id = ANY (ids) AND (closed_at IS NULL) IS TRUE ORDER BY id FOR NO KEY UPDATE
+    )
+    SELECT ARRAY(SELECT DISTINCT unnest(party_ids) FROM locked),
+           ARRAY(SELECT id FROM locked WHERE wanted = 'expire' OR a2a.is_overdue(status, expires_at))
+    INTO parties, overdue;
     PERFORM a2a.lock_feeds(parties);
-
-    FOR contract IN
-        SELECT id, status, expires_at FROM contracts_contract WHERE id = ANY (ids) ORDER BY created_at
-    LOOP
-        IF wanted = 'expire' OR a2a.is_overdue(contract.status, contract.expires_at) THEN
-            PERFORM a2a.move_contract(a2a.platform_during(actor), contract.id, 'expire', NULL, 'deadline');
-        ELSE
-            PERFORM a2a.move_contract(actor, contract.id, wanted, reason, cause);
-        END IF;
-    END LOOP;
+    PERFORM a2a.move_contracts(a2a.platform_during(actor), overdue, 'expire', NULL, 'deadline');
+    PERFORM a2a.move_contracts(actor, ids, wanted, reason, cause);
     RETURN parties;
 END $$;
 

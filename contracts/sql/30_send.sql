@@ -14,7 +14,8 @@ END $$;
 -- This is a send's result. Either `refusal` is set, with `facts` for its wording, or the rest is.
 CREATE TYPE a2a.sent AS (
     refusal text, facts jsonb, replayed boolean, notified uuid[], sender_display_name text,
-    turns_remaining integer, message contracts_message
+    turns_remaining integer, message contracts_message,
+    place integer  -- Only `a2a.send_messages` sets this.
 );
 
 -- A null content stands for a draft that the caller found faulty. The checks whose refusals take
@@ -49,16 +50,16 @@ CREATE FUNCTION a2a.admit_send(
     OUT refusal text, OUT facts jsonb, OUT earlier text, OUT sender_display_name text
 ) LANGUAGE plpgsql AS $$
 DECLARE
+    done text := a2a.lock_write(actor);
     receipt record;
     per_hour integer;
     wait float8;
 BEGIN
-    refusal := a2a.admit_write(actor, despite_freeze => false);
+    SELECT gate.refusal, display_name, coalesce(messages_per_hour, default_per_hour)
+    INTO STRICT refusal, sender_display_name, per_hour FROM a2a.gate(actor, despite_freeze => false);
     IF refusal IS NOT NULL THEN
         RETURN;
     END IF;
-    SELECT display_name, coalesce(messages_per_hour, default_per_hour)
-    INTO STRICT sender_display_name, per_hour FROM access_agent WHERE id = actor.id;
 
     receipt := a2a.find_receipt(actor, fingerprint);
     refusal := receipt.refusal;
@@ -176,6 +177,21 @@ BEGIN
     RETURN sent;
 END $$;
 
+-- Returns what the audit entry of any message says.
+CREATE FUNCTION a2a.message_details(message contracts_message) RETURNS jsonb STABLE
+    RETURN jsonb_build_object(
+        'message_id', (message).id, 'turn', (message).turn_number, 'hash', (message).hash
+    );
+
+-- Returns what the event of a message says.
+CREATE FUNCTION a2a.message_facts(message contracts_message, sender text, max_turns integer)
+RETURNS jsonb STABLE
+    RETURN jsonb_build_object(
+        'message_id', (message).id, 'sender', sender, 'message_type', (message).message_type,
+        'turn', (message).turn_number, 'turns_remaining', max_turns - (message).turn_number,
+        'max_turns', max_turns
+    );
+
 -- Makes `message` the next turn of a locked contract, and fills in what follows from that.
 CREATE FUNCTION a2a.post_message(
     actor a2a.actor, contract a2a.contract_state, message contracts_message, via text
@@ -198,9 +214,7 @@ BEGIN
     WHERE id = contract.id;
 
     -- The audit entry and the events commit with the message.
-    details := jsonb_build_object(
-        'message_id', message.id, 'turn', message.turn_number, 'hash', message.hash
-    );
+    details := a2a.message_details(message);
     sent.turns_remaining := contract.max_turns - message.turn_number;
     sent.notified := array_remove(contract.party_ids, actor.id);
     IF message.task_id IS NOT NULL THEN
@@ -218,11 +232,10 @@ BEGIN
     IF ends_task OR sent.turns_remaining = 0 THEN
         done := a2a.lock_feeds(contract.party_ids);
     END IF;
-    done := a2a.publish(actor, 'message', contract.id, jsonb_build_object(
-        'message_id', message.id, 'sender', actor.name, 'message_type', message.message_type,
-        'turn', message.turn_number, 'turns_remaining', sent.turns_remaining,
-        'max_turns', contract.max_turns
-    ), sent.notified);
+    done := a2a.publish(
+        actor, 'message', contract.id, a2a.message_facts(message, actor.name, contract.max_turns),
+        sent.notified
+    );
     IF message.task_id IS NOT NULL AND message.id <> message.task_id THEN
         -- The sender may itself be waiting on the task that this message changes.
         sent.notified := contract.party_ids;

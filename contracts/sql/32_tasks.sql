@@ -144,10 +144,11 @@ BEGIN
 END $$;
 
 -- Ends a contract's open tasks as it ends by the move `wanted`.
-CREATE FUNCTION a2a.end_tasks(actor a2a.actor, target uuid, parties uuid[], wanted text, reason text)
+CREATE FUNCTION a2a.end_tasks(actor a2a.actor, target uuid, wanted text, reason text)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     previous text := a2a.enter('system');
+    parties uuid[] := (SELECT party_ids FROM contracts_contract WHERE id = target);
     task contracts_task;
 BEGIN
     FOR task IN

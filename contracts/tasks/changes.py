@@ -21,7 +21,7 @@ from contracts.budgets import UsageInput
 from contracts.messages.drafts import Claim, ReplyTo
 from contracts.messages.sending import MessageRow, claim_lost
 from contracts.models import OPEN_TASK_STATES, TaskState
-from contracts.shared_commits import Locks
+from contracts.shared_commits import Call, Locks
 from contracts.tasks.queries import (
     MISSING,
     VIEW_COLUMNS,
@@ -151,8 +151,8 @@ async def apply(
     if action is Action.RELEASE or (action is Action.PROGRESS and fingerprint.idempotency):
         row = await db.in_thread(None, _apply_as_storage, actor, arguments)
     else:
-        statement = db.statement("change_task", _COLUMNS, arguments, {})
-        row = await shared_commits.write(statement, Locks(actor.own_id, None, task_id))
+        call = Call("change_task", _COLUMNS, arguments)
+        row = await shared_commits.write(call, Locks(actor.own_id, None, task_id))
     if fault and row["refusal"] == "BAD_DRAFT":
         raise fault
     facts, view = _facts(actor, action, row), TaskView.of(row)

@@ -15,7 +15,7 @@ from access.write_gate import writing_as
 from contracts import budgets, implied_contracts, lifecycle, schemas, shared_commits, successors
 from contracts.messages import drafts
 from contracts.models import Contract
-from contracts.shared_commits import Locks
+from contracts.shared_commits import Call, Locks
 from contracts.tasks import push_configs, queries, refusals
 from contracts.tasks.requests import BRIDGE, Request
 from core import db, exact_json
@@ -94,11 +94,9 @@ async def _send_into(
 ) -> Accepted | Repeat:
     if request.push_config is not None:
         return await db.in_thread(None, _send_with_setup, actor, request, fingerprint, draft)
-    statement = db.statement(
-        "send_request", "*", (), _arguments(actor, request, fingerprint, draft)
-    )
+    call = Call("send_request", "send_request.*", _arguments(actor, request, fingerprint, draft))
     locks = Locks(actor.own_id, draft.contract_id, request.task_id or request.parent_id)
-    row = await shared_commits.write(statement, locks)
+    row = await shared_commits.write(call, locks)
     outcome = _outcome(actor, request, draft, row)
     feed.wake_from_loop(row["notified"] or ())
     return outcome
@@ -119,7 +117,7 @@ def _send_with_setup(
     """Send a request that needs a contract or a push address, all in one transaction."""
 
     def attempt(draft: _Draft) -> db.Row:
-        return db.call_rows("send_request", **_arguments(actor, request, fingerprint, draft))[0]
+        return db.call_rows("send_request", *_arguments(actor, request, fingerprint, draft))[0]
 
     with writing_as(actor):
         if draft:
@@ -208,22 +206,22 @@ def _envelope(request: Request, *, has_schema: bool) -> _Envelope:
 
 def _arguments(
     actor: Actor, request: Request, fingerprint: Fingerprint, draft: _Draft
-) -> dict[str, Any]:
+) -> tuple[Any, ...]:
     envelope, is_withheld = draft.envelope
     options = request.to.id, request.expires_in_seconds, request.via, is_withheld
-    return {
-        "actor": actor.as_row(),
-        "fingerprint": fingerprint.as_row(),
-        "default_per_hour": settings.A2A_MESSAGES_PER_HOUR,
-        "options": (*options, request.parent_id, *request.budget),
-        "contract_id": draft.contract_id,
-        "id": request.id,
-        "task_id": request.task_id or request.id,
-        "content": draft.payload.content,
-        "files": draft.payload.files,
-        "extras": draft.payload.extras,
-        "envelope": envelope,
-    }
+    return (
+        actor.as_row(),
+        fingerprint.as_row(),
+        settings.A2A_MESSAGES_PER_HOUR,
+        (*options, request.parent_id, *request.budget),
+        draft.contract_id,
+        request.id,
+        request.task_id or request.id,
+        draft.payload.content,
+        draft.payload.files,
+        draft.payload.extras,
+        envelope,
+    )
 
 
 def _outcome(actor: Actor, request: Request, draft: _Draft, row: db.Row) -> Accepted | Repeat:

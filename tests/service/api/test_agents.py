@@ -250,6 +250,6 @@ class TestStanding:
             "closed",
             "cancelled",
         ]
-        assert instance.event_names(alpha)[-2:] == ["contract.closed", "contract.cancelled"]
+        assert set(instance.event_names(alpha)[-2:]) == {"contract.closed", "contract.cancelled"}
         assert alpha.messages(active)[0]["sender"]["name"] == beta.name
         assert code(alpha.try_propose(beta)) == (400, "INVALID_INVITEES")

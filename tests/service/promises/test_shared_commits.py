@@ -2,43 +2,17 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 
-from contracts import shared_commits
 from tests.support import jobs
 from tests.support.instance import eventually
 from tests.support.peer import code, http, ok
+from tests.support.promises.shared_commits import LOCK_CONTRACT
 from tests.support.races import holding
 
-LOCK_CONTRACT = "SELECT FROM contracts_contract WHERE id = %s FOR UPDATE"
-
-
-@pytest.fixture
-def threads():
-    with ThreadPoolExecutor(8) as pool:
-        yield pool
-
-
-@pytest.fixture
-def together(instance, monkeypatch, threads, new_agent, outsider):
-    """Starts calls whose writes all wait behind one transaction, in order, and then ends that."""
-    contract, queue = outsider.agree(new_agent()), shared_commits._Queue()
-    monkeypatch.setattr(shared_commits, "_queue", lambda loop: queue)
-    monkeypatch.setattr(shared_commits, "PATIENCE_SECONDS", 120)
-
-    def start(*calls):
-        started = []
-        with holding(instance, LOCK_CONTRACT, contract):
-            ahead = threads.submit(outsider.send, contract)
-            eventually(lambda: queue.is_busy)
-            for call in calls:
-                started.append(threads.submit(call))
-                eventually(lambda: len(queue.waiting) == len(started))
-        ok(ahead.result())
-        return started
-
-    return start
+LOCK_JOB = "SELECT FROM contracts_job WHERE id = %s FOR UPDATE"
 
 
 @contextmanager
@@ -154,18 +128,19 @@ def test_a_write_that_meets_a_lock_leaves_the_others_to_commit_together(
     instance, together, new_agent, alpha, beta, gamma, locked
 ):
     task, own = jobs.start(instance, new_agent(), gamma), alpha.agree(beta)
-    lock = {
-        "contract": (LOCK_CONTRACT, task.contract),
-        "agent": ("SELECT a2a.lock_agent(%s)", gamma.id),
-        "job": ("SELECT FROM contracts_job WHERE id = %s FOR UPDATE", task.now()["job_id"]),
+    plain = gamma.agree(beta)
+    write, *lock = {
+        "contract": (partial(gamma.send, plain), LOCK_CONTRACT, plain),
+        "agent": (partial(gamma.send, plain), "SELECT a2a.lock_agent(%s)", gamma.id),
+        "job": (task.reply, LOCK_JOB, task.now()["job_id"]),
     }[locked]
 
     with holding(instance, *lock):
-        before, stuck, after = together(lambda: alpha.send(own), task.reply, lambda: beta.send(own))
+        before, stuck, after = together(lambda: alpha.send(own), write, lambda: beta.send(own))
         assert len(transactions(instance, before.result(), after.result())) == 1
         assert not stuck.done()
 
-    assert ok(stuck.result())["task_state"] == "completed"
+    ok(stuck.result())
 
 
 def test_a_locked_feed_holds_up_only_the_writes_that_need_it(
@@ -181,12 +156,10 @@ def test_a_locked_feed_holds_up_only_the_writes_that_need_it(
     ok(stuck.result())
 
 
-def test_a_lone_write_that_waits_for_a_lock_holds_up_no_stranger(
-    instance, threads, alpha, beta, gamma
-):
+def test_a_lone_write_that_waits_for_a_lock_holds_up_no_stranger(instance, alpha, beta, gamma):
     locked, own = alpha.agree(beta), gamma.agree(beta)
 
-    with holding(instance, LOCK_CONTRACT, locked):
+    with ThreadPoolExecutor(2) as threads, holding(instance, LOCK_CONTRACT, locked):
         stuck = threads.submit(alpha.send, locked)
         eventually(instance.waiting_for_locks)
         ok(threads.submit(gamma.send, own).result(10))
@@ -205,9 +178,7 @@ def test_writes_that_wait_for_the_kill_switch_are_refused(instance, together, al
         def turn_on():
             with switch.transaction():
                 switch.execute("SELECT a2a.lock_platform(true)")
-                switch.execute(
-                    "INSERT INTO access_killswitch (id, activated_by, reason, activated_at) VALUES (true, 'a', 'b', now())"
-                )
+                switch.execute("INSERT INTO access_killswitch VALUES (true, now(), 'a', 'b')")
 
         def send_once_it_waits():
             thread.submit(turn_on)

@@ -12,7 +12,7 @@ from tests.support.browser import PASSWORD, Browser
 from tests.support.instance import SETTINGS, Instance, eventually
 from tests.support.peer import API, code, http, new_address, ok
 
-THREADS, PLACES, QUEUE, FLOOD = 3, 7, 4, 16
+THREADS, PLACES, QUEUE, FLOOD = 3, 15, 4, 24
 
 
 @pytest.fixture(scope="module")
@@ -129,7 +129,7 @@ def test_a_migration_that_loses_to_the_writes_holds_them_back_and_succeeds(small
 
 
 def test_probes_and_the_kill_switch_answer_while_every_place_is_taken(small):
-    *senders, peer = (small.add_agent(f"stuck-{number}") for number in range(5))
+    *senders, peer = (small.add_agent(f"stuck-{number}") for number in range(9))
     small.server("operator", "add", "admin", "--admin", "--password-stdin", stdin=PASSWORD)
     pairs = [(each, each.agree(peer)) for each in senders]
 
