@@ -27,6 +27,7 @@ from tests.bench import (
     transcripts,
 )
 from tests.bench.load import (
+    disk,
     freezing,
     growth,
     overload,
@@ -37,7 +38,7 @@ from tests.bench.load import (
     waiters,
 )
 from tests.support.instance import Instance
-from tests.support.programs.releases import RELEASED, ROOT
+from tests.support.programs.releases import RELEASED, ROOT, Released
 
 SETTINGS = {
     "A2A_REQUESTS_PER_MINUTE": "1000000",
@@ -51,6 +52,16 @@ SETTINGS = {
 def on_an_instance(*measures):
     with tempfile.TemporaryDirectory() as folder, Instance(Path(folder), SETTINGS) as instance:
         return {name: value for each in measures for name, value in each(instance).items()}
+
+
+def beside_the_release(*measures):
+    with (
+        tempfile.TemporaryDirectory() as one,
+        tempfile.TemporaryDirectory() as other,
+        Instance(Path(one), SETTINGS) as today,
+        Released(Path(other), SETTINGS) as released,
+    ):
+        return {name: value for each in measures for name, value in each(today, released).items()}
 
 
 def hash_of(revision):
@@ -75,12 +86,13 @@ PARTS = {
     "waiters": waiters.with_and_without,
     "growth": growth.large_and_small,
     "overload": overload.crowd_and_flood,
-    "switch": freezing.under_load,
+    "switch": freezing.against_the_release,
+    "footprint": lambda: (
+        beside_the_release(sending.latency, footprint.idle_memory) | disk.for_each_message()
+    ),
     "requests": lambda: on_an_instance(
         footprint.warm_start,
-        footprint.idle_memory,
         footprint.status_command,
-        sending.latency,
         events.delays,
         events.beside_trouble,
         events.waiter_memory,
@@ -121,6 +133,9 @@ def main():
         parser.error(f"--against applies only to {', '.join(COMPARING)}")
 
     allow_many_connections()
+    os.environ.pop(
+        "PYTHONDONTWRITEBYTECODE", None
+    )  # Compiling at each start costs time and memory.
     # With --json the table is still shown, as progress.
     say = partial(print, file=sys.stderr if given.json else sys.stdout, flush=True)
     say(f"{os.cpu_count()} cores, {platform.system()}, Python {platform.python_version()}")

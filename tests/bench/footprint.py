@@ -18,12 +18,27 @@ def warm_start(instance):
     return {"warm_start_seconds": median(taken)}
 
 
-def idle_memory(instance):
-    """PSS of the launcher and all below it, once the worker has had time to start."""
+def idle_memory(today, released):
+    """PSS of each launcher and all below it, once the workers have had time to start.
+
+    Both are started anew, as a user's are on any day but the first. One is stopped while the other
+    is measured, or each would count only half of the programs' pages that they share.
+    """
+    if not hasattr(psutil.Process().memory_full_info(), "pss"):
+        return {"idle_pss_megabytes": None, "idle_memory_vs_release": None}
+    for each in (today, released):
+        each.stop()
+    ours, theirs = map(_idle_pss, (today, released))
+    return {"idle_pss_megabytes": ours / 1e6, "idle_memory_vs_release": ours / theirs}
+
+
+def _idle_pss(instance):
+    instance.start()
     time.sleep(10)
     processes = [psutil.Process(instance.process.pid), *instance.processes()]
-    shares = [getattr(process.memory_full_info(), "pss", None) for process in processes]
-    return {"idle_pss_megabytes": None if None in shares else sum(shares) / 1e6}
+    total = sum(process.memory_full_info().pss for process in processes)
+    instance.stop()
+    return total
 
 
 def status_command(instance):

@@ -62,7 +62,6 @@ def costs(instance):
         each.mkdir()
         (each / "guard.toml").write_text(POLICY)
     environment = os.environ | {"A2A_CONFIG_DIR": str(instance.folder / "client")}
-    environment.pop("PYTHONDONTWRITEBYTECODE", None)
 
     def running(*command):
         return lambda: subprocess.run(command, cwd=folder, env=environment, check=True)

@@ -1,5 +1,7 @@
 """Agents and their past, written straight into an instance's tables."""
 
+from tests.support.programs.releases import Released
+
 AGENTS = 40
 SIZES = (10_000, 1_000_000)
 
@@ -67,11 +69,11 @@ _OPEN_CONTRACTS = """
 WITH added AS (
     INSERT INTO contracts_contract (
         id, title, proposer_id, party_ids, max_turns, created_at, expires_at, terms_hash, status,
-        current_turns, chain_head, updated_at, conversation_id
+        current_turns, chain_head, updated_at {column}
     ) SELECT md5('open' || n)::uuid, 'Job number ' || n, md5('agent' || n % 40)::uuid,
              ARRAY[md5('agent' || n % 40)::uuid, md5('agent' || (n + 1) % 40)::uuid], 50, now(),
-             now() + interval '7 days' + n * interval '1 second', '', 'active', 0, '', now(),
-             md5('open' || n)::uuid
+             now() + interval '7 days' + n * interval '1 second', '', 'active', 0, '', now()
+             {value}
     FROM generate_series(1, {count}) n RETURNING id, proposer_id, party_ids
 )
 INSERT INTO contracts_participant (contract_id, agent_id, role, status)
@@ -109,7 +111,10 @@ def add_agents(instance, count=AGENTS):
 
 
 def add_open_contracts(instance, count):
-    instance.sql(_OPEN_CONTRACTS.format(count=count))
+    """This also works on the release, whose contracts have no conversation."""
+    is_today = not isinstance(instance, Released)
+    column, value = (", conversation_id", ", md5('open' || n)::uuid") if is_today else ("", "")
+    instance.sql(_OPEN_CONTRACTS.format(count=count, column=column, value=value))
     instance.sql("VACUUM ANALYZE")
 
 

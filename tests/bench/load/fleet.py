@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tests.bench import history
 from tests.bench.load import wrk
-from tests.support.instance import Instance
+from tests.support.instance import Instance, eventually
 from tests.support.peer import API, Peer, sign
 
 CONTRACTS = 200
@@ -93,9 +93,26 @@ class Fleet:
         server = self.instance.child("granian")
         return [server, *server.children(recursive=True)]
 
+    def stores(self):
+        postgresql = self.instance.child("postgres")
+        return [*postgresql.children(), postgresql, self.instance.child("unixsocket")]
+
+    def worker(self):
+        return [self.instance.child("a2a.server.worker")]
+
+    def wait_for_indexing(self):
+        """Indexing lags by a second, and would otherwise slow whatever is measured next."""
+        if self.instance.sql(
+            "SELECT 1 FROM pg_tables WHERE tablename = 'oversight_searchprogress'"
+        ):
+            [last] = self.instance.column("SELECT max(id) FROM audit_entry")
+            done = "SELECT 1 FROM oversight_searchprogress WHERE until >= %s"
+            eventually(lambda: self.instance.sql(done, last))
+
     def warm_up(self):
         self.send_for(5)
         self.instance.sql("ANALYZE")  # as autovacuum would within its first minute
+        self.wait_for_indexing()
 
 
 @contextmanager

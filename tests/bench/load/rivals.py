@@ -48,16 +48,21 @@ def send_message(configuration=None, **message):
 class Bridge:
     """Our own other door: a non-blocking `SendMessage` with a token, into the same contracts."""
 
-    def __init__(self, fleet):
-        self._fleet, self.stored, self.web = fleet, fleet.stored, fleet.web
+    configuration = {"returnImmediately": True}
+
+    def __init__(self, fleet, seats=None):
+        self._fleet, self._seats, self.web = fleet, seats or fleet.seats, fleet.web
         self._tokens = {
             each: ok(each.post("/agents/me/tokens", {}))["token"] for each in fleet.agents
         }
 
+    def stored(self):
+        return self._fleet.stored()
+
     def _sends(self):
-        for agent, contract, other in itertools.cycle(self._fleet.seats):
+        for agent, contract, other in itertools.cycle(self._seats):
             headers = VERSION | {"Authorization": f"Bearer {self._tokens[agent]}"}
-            body = send_message({"returnImmediately": True}, contextId=contract)
+            body = send_message(self.configuration, contextId=contract)
             yield wrk.raw("POST", f"/a2a/{other.name}/rpc", headers, body)
 
     def send_for(self, seconds):
@@ -115,12 +120,13 @@ def official(instance, workers):
             listener = socket.create_server(("127.0.0.1", port), reuse_port=True)
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             port, descriptor = stack.enter_context(listener).getsockname()[1], listener.fileno()
+            peer.url = environment["PEER_URL"] = f"http://127.0.0.1:{port}"
             worker = psutil.Popen(
                 [*command, f"--fd={descriptor}"], env=environment, pass_fds=[descriptor]
             )
             stack.enter_context(worker)
             stack.callback(worker.terminate)
-            peer.url, peer.workers = f"http://127.0.0.1:{port}", [*peer.workers, worker]
+            peer.workers.append(worker)
             peer.check()  # so the first makes the table alone
         yield peer
 

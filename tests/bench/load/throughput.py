@@ -1,11 +1,13 @@
-"""Sends at 16 connections: through both our doors, the official server and the floor, side by side."""
+"""Sends and whole tasks at 16 connections, beside the official server and the floor."""
 
-from contextlib import suppress
+from collections import Counter
+from contextlib import ExitStack, suppress
 from functools import partial
 
 import psutil
 
-from tests.bench.load import fleet, rivals, wrk
+from tests.bench import history
+from tests.bench.load import fleet, questions, rivals, whole_tasks, wrk
 from tests.support.instance import Instance
 from tests.support.programs.releases import RELEASED, Released
 
@@ -34,16 +36,17 @@ def _cpu_seconds(processes):
 
 
 class _Runner:
-    def __init__(self, door, stores):
-        self.door, self._stores = door, stores
-        self.slices, self.web_seconds, self.store_seconds = [], 0, 0
+    def __init__(self, door, ours):
+        self.door, self._ours = door, ours
+        self.slices, self.seconds = [], Counter()
 
     def run(self):
-        rows, web, stores = self.door.stored(), self.door.web(), self._stores
-        before = _cpu_seconds(web), _cpu_seconds(stores())
+        parts = {"web": self.door.web, "store": self._ours.stores, "worker": self._ours.worker}
+        rows = self.door.stored()
+        self.seconds.subtract({part: _cpu_seconds(of()) for part, of in parts.items()})
         self.slices.append(self.door.send_for(SECONDS))
-        self.web_seconds += _cpu_seconds(web) - before[0]
-        self.store_seconds += _cpu_seconds(stores()) - before[1]
+        self._ours.wait_for_indexing()
+        self.seconds.update({part: _cpu_seconds(of()) for part, of in parts.items()})
         assert self.door.stored() - rows == self.slices[-1].done, "stored rows and answers differ"
 
     def figures(self, name):
@@ -52,50 +55,54 @@ class _Runner:
             "per_second": wrk.middle(self.slices),
             "p50_ms": wrk.middle(self.slices, "p50") * 1000,
             "p99_ms": wrk.middle(self.slices, "p99") * 1000,
-            "store_cpu_ms": self.store_seconds / count * 1000,
+            **{f"{part}_cpu_ms": each / count * 1000 for part, each in self.seconds.items()},
             "stored_and_answered": count,
         }
         if web := self.door.web():
-            figures |= {"web_cpu_ms": self.web_seconds / count * 1000, "web_megabytes": memory(web)}
+            figures["web_megabytes"] = memory(web)
         return {f"{name}_{figure}": value for figure, value in figures.items()}
 
 
 def side_by_side():
-    with fleet.running() as ours, rivals.official(ours.instance, workers_of(ours)) as peer:
-        instance = ours.instance
+    with ExitStack() as stack:
+        # The agents that answer are not the fleet's, so that its sends wake nobody.
+        ours = stack.enter_context(fleet.running(idle_agents=history.AGENTS + 2))
+        instance, (fronted, sole, *many) = ours.instance, ours.idle
         assert instance.column("SHOW synchronous_commit") == instance.column("SHOW fsync") == ["on"]
-
-        def stores():
-            postgresql = instance.child("postgres")
-            return [*postgresql.children(), postgresql, instance.child("unixsocket")]
-
+        peer = stack.enter_context(rivals.official(instance, workers_of(ours)))
         doors = {
             "floor": rivals.Floor(ours),
+            "tasks": stack.enter_context(whole_tasks.served_by(ours, [sole])),
             "peer": peer,
             "send": ours,
             "bridge": rivals.Bridge(ours),
             "patterned": rivals.Patterned(ours),
+            "spread_tasks": stack.enter_context(whole_tasks.served_by(ours, many)),
         }
-        ours.warm_up()
         for door in doors.values():
             door.send_for(SECONDS)
-        runners = {name: _Runner(door, stores) for name, door in doors.items()}
+        ours.warm_up()
+        runners = {name: _Runner(door, ours) for name, door in doors.items()}
         for number in range(ROUNDS):
             # Back and forth, so that no door always inherits the same one's unfinished work.
             for runner in [*runners.values()][:: 1 if number % 2 else -1]:
                 runner.run()
 
-        floor, peer, send, bridge, patterned = (runner.slices for runner in runners.values())
+        def ratio(one, other, figure="rate"):
+            return wrk.paired(runners[one].slices, runners[other].slices, figure)
+
         figures = {
-            "send_vs_peer": wrk.paired(send, peer),
-            "p99_vs_peer": wrk.paired(send, peer, "p99"),
-            "send_vs_floor": wrk.paired(send, floor),
-            "bridge_vs_send": wrk.paired(bridge, send),
-            "patterned_vs_send": wrk.paired(patterned, send),
+            "send_vs_peer": ratio("send", "peer"),
+            "p99_vs_peer": ratio("send", "peer", "p99"),
+            "tasks_vs_peer": ratio("tasks", "peer"),
+            "spread_tasks_vs_peer": ratio("spread_tasks", "peer"),
+            "send_vs_floor": ratio("send", "floor"),
+            "bridge_vs_send": ratio("bridge", "send"),
+            "patterned_vs_send": ratio("patterned", "send"),
         }
         for name, runner in runners.items():
             figures |= runner.figures(name)
-        return figures
+        return figures | questions.latency(ours.agents[0], fronted, peer)
 
 
 def against(commit):
@@ -109,6 +116,7 @@ def against(commit):
                 for each in [first, second][:: 1 if number % 2 else -1]:
                     slices = earlier if isinstance(each.instance, Released) else today
                     slices.append(each.send_for(SECONDS))
+                    each.wait_for_indexing()
     name = "release" if commit == RELEASED else commit[:7]
     return {
         f"send_vs_{name}": wrk.paired(today, earlier),
