@@ -6,7 +6,9 @@ RETURNS TABLE (
     fault text, epoch uuid, oldest bigint, latest bigint,
     seq bigint, event_id uuid, event text, event_contract_id uuid, data jsonb,
     occurred_at timestamptz, sender_name text, sender_display_name text, message contracts_message
-) LANGUAGE plpgsql AS $$
+) LANGUAGE plpgsql
+-- In a large history, PostgreSQL would otherwise plan the query again for each call.
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     previous text := a2a.enter('agent:' || agent);
 BEGIN
@@ -24,7 +26,9 @@ BEGIN
     -- With LIMIT, each is a look-up by key whatever the planner believes about the tables' sizes.
     LEFT JOIN LATERAL (
         SELECT m AS message_row, m.sender_id FROM contracts_message m
-        WHERE page.name = 'message' AND m.id = (page.data ->> 'message_id')::uuid LIMIT 1
+        -- A contract's turns lie side by side in their index, while ids are spread all over theirs.
+        WHERE page.name = 'message' AND m.contract_id = page.contract_id
+          AND m.turn_number = (page.data ->> 'turn')::integer LIMIT 1
     ) announced ON true
     LEFT JOIN LATERAL (
         SELECT * FROM access_agent a WHERE a.id = announced.sender_id LIMIT 1
