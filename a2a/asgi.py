@@ -96,10 +96,14 @@ async def _lifespan(receive: Receive, send: Send) -> None:
     await send({"type": "lifespan.shutdown.complete"})
 
 
+def load_views() -> None:
+    __import__(settings.ROOT_URLCONF)
+    gc.freeze()  # A collection would visit every object, and so copy each page that forks share.
+
+
 def _warm_up() -> None:
     """Load the views, and refuse to start under an unsafe role. A store may still be down."""
-    __import__(settings.ROOT_URLCONF)
-    gc.freeze()
+    load_views()
     try:
         connection.ensure_connection()
     except OperationalError:

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import orjson
 
-# This is read from the environment, because granian's main process never loads the settings.
+# This is read from the environment, because granian's main process may never load the settings.
 _IS_JSON = os.environ.get("A2A_LOG_FORMAT", "").strip().lower() == "json"
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)

@@ -3,20 +3,15 @@
 They then share that memory, where each would load a copy of its own.
 """
 
-import gc
 import multiprocessing
 from importlib import import_module
-
-from django.conf import settings
 
 from a2a.server.embedded.forking import CAN_FORK
 
 
 def load() -> None:
     """Import all that serves requests."""
-    import_module("a2a.asgi")
-    import_module(settings.ROOT_URLCONF)
-    gc.freeze()  # A collection would write to every object, and so copy each shared page.
+    import_module("a2a.asgi").load_views()
 
 
 if __name__ == "__main__":
