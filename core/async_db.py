@@ -166,8 +166,11 @@ class _Connection(psycopg.AsyncConnection[Any]):
             self._close_now()
             raise
         connections.note_if_read_only(self)
-        if any(each.status != ExecStatus.TUPLES_OK for each in results):
-            raise RolledBack
+        if failed := next((each for each in results if each.status != ExecStatus.TUPLES_OK), None):
+            error = psycopg.errors.error_from_result(failed)
+            if not isinstance(error, psycopg.errors.LockNotAvailable):
+                self._close_now()  # A migration may have voided its prepared statements.
+            raise RolledBack from error
         return [self._rows(sql, result) for (sql, _), result in zip(dumped, results, strict=True)]
 
     async def close(self) -> None:

@@ -1,4 +1,5 @@
--- Sending a message is the hot path. It is one call, outside any transaction, and one round trip.
+-- Sending a message is the hot path. It is one call and one round trip. 38_bulk_sends.sql checks and
+-- stores plain sends in the same way, so a change here may need one there.
 
 -- Returns a contract's schema, which may be null. An agent that is no party gets no row.
 CREATE FUNCTION a2a.schema_of(agent uuid, contract_id uuid)

@@ -1,5 +1,5 @@
--- Several writes in one transaction. contracts/shared_commits.py calls the first function, and then
--- each write's own function on the condition of the second.
+-- Several writes in one transaction. contracts/shared_commits.py calls `a2a.lock_writes`, and then
+-- makes each write on the condition of `a2a.has_locks`.
 
 -- Takes the locks of all the writes, in the one order. Each has an agent, and a contract, a task or
 -- both. A write is left out if its agent, its contract or its job is locked, so it holds up no other.
