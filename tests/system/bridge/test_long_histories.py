@@ -82,6 +82,7 @@ def test_a_blocking_send_ends_with_all_of_it(alpha, beta):
 def live_body(live, story):
     async def read(room):
         response = await live.respond(lambda: asyncio.sleep(0, story))
+        live._waiter.has_news.set()  # This room is not open, so no wake-up reaches it.
         parts = ([part] if isinstance(part, bytes) else part async for part in response.live(room))
         return b"".join([await asyncio.to_thread(b"".join, part) async for part in parts])
 

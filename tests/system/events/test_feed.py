@@ -1,5 +1,6 @@
 """Every event reaches its agent, and a cursor skips none."""
 
+import asyncio
 import socket
 from collections import Counter
 from urllib.parse import urlsplit
@@ -77,7 +78,7 @@ def test_a_slot_is_a_short_lease_that_only_a_waiting_process_renews(
     answer = start_waiting(beta)
     (waiting,) = leases()
     # This process renews nothing, like a web process that was killed during a stream.
-    slots.take(Actor(Kind.AGENT, beta.name, beta.id, request_id="killed"), 600)
+    asyncio.run(slots.take(Actor(Kind.AGENT, beta.name, beta.id, request_id="killed"), 600))
     killed = leases()[b"killed"]
 
     for _ in range(2):
