@@ -35,14 +35,16 @@ BEGIN
 END $$;
 
 -- Selects the plain sends that `a2a.admit_send` would admit even if all were of one agent, each with
--- its contract, which has no open task.
+-- its contract, unless a task there could take the message for its answer.
 CREATE FUNCTION a2a.plain_sends(sends a2a.send[])
 RETURNS TABLE (send a2a.send, display_name text, contract a2a.contract_state) STABLE LANGUAGE sql AS $$
     -- With LIMIT and scalar sub-selects, each row is looked up by its key.
     SELECT send, gate.display_name, (
         SELECT (id, status, party_ids, current_turns, max_turns, expires_at, chain_head,
                 format_version, kept_turns, NULL, NULL, NULL)::a2a.contract_state
-        FROM contracts_contract WHERE id = send.contract_id AND kept_turns = 0
+        FROM contracts_contract
+        WHERE id = send.contract_id
+          AND (kept_turns = 0 OR num_nonnulls(sole_task_id, ends_with_task_id) = 0)
     )
     FROM unnest(sends) send, a2a.gate(send.actor, false) gate,
          LATERAL (
@@ -97,7 +99,7 @@ BEGIN
         CONTINUE WHEN (
             (send.actor).id = ANY (contract.party_ids)
             AND a2a.state_at(contract, message.created_at) = 'active'
-            AND contract.current_turns + 1 < contract.max_turns
+            AND contract.current_turns + 1 < contract.max_turns AND a2a.spare_turns(contract) > 0
         ) IS NOT TRUE;
         -- A repeat may be here beside its first try, whose receipt is not stored yet.
         CONTINUE WHEN digests && ARRAY[(send.fingerprint).nonce, (send.fingerprint).idempotency];

@@ -156,3 +156,14 @@ def test_a_send_that_answers_a_task_or_is_faulty_is_not_taken_for_plain(
         "EMPTY_MESSAGE",
         "VALIDATION_ERROR",
     ]
+
+
+def test_beside_an_open_task_they_leave_it_and_its_turn_alone(instance, together, alpha, beta):
+    contract = alpha.agree(beta, max_turns=5)
+    tasks = [jobs.start(instance, alpha, beta, contract_id=contract)]
+    ok(jobs.try_ask(beta, alpha, contract_id=contract))
+
+    taken, kept = (each.result() for each in together(*[partial(beta.send, contract)] * 2))
+
+    assert (ok(taken)["turn_number"], code(kept)) == (3, (409, "MAX_TURNS"))
+    assert jobs.stored_states(*tasks) == ["working"]
