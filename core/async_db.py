@@ -167,10 +167,10 @@ class _Connection(psycopg.AsyncConnection[Any]):
             raise
         connections.note_if_read_only(self)
         if failed := next((each for each in results if each.status != ExecStatus.TUPLES_OK), None):
-            error = psycopg.errors.error_from_result(failed)
-            if not isinstance(error, psycopg.errors.LockNotAvailable):
+            fault = psycopg.errors.error_from_result(failed)
+            if not isinstance(fault, psycopg.errors.LockNotAvailable):
                 self._close_now()  # A migration may have voided its prepared statements.
-            raise RolledBack from error
+            raise RolledBack from fault
         return [self._rows(sql, result) for (sql, _), result in zip(dumped, results, strict=True)]
 
     async def close(self) -> None:
