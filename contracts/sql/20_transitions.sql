@@ -105,8 +105,12 @@ BEGIN
            ARRAY(SELECT id FROM locked WHERE wanted = 'expire' OR a2a.is_overdue(status, expires_at))
     INTO parties, overdue;
     PERFORM a2a.lock_feeds(parties);
-    PERFORM a2a.move_contracts(a2a.platform_during(actor), overdue, 'expire', NULL, 'deadline');
-    PERFORM a2a.move_contracts(actor, ids, wanted, reason, cause);
+    IF cardinality(overdue) > 0 THEN
+        PERFORM a2a.move_contracts(a2a.platform_during(actor), overdue, 'expire', NULL, 'deadline');
+    END IF;
+    IF wanted <> 'expire' THEN
+        PERFORM a2a.move_contracts(actor, ids, wanted, reason, cause);
+    END IF;
     RETURN parties;
 END $$;
 
