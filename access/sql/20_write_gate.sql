@@ -14,12 +14,15 @@ BEGIN
     END IF;
 END $$;
 
+CREATE FUNCTION a2a.agent_lock_key(agent uuid) RETURNS bigint IMMUTABLE
+    RETURN hashtextextended(agent::text, 0);
+
 -- One agent's writes happen one at a time. That alone makes its idempotency keys, hourly limits,
 -- capacity and key changes safe from races.
 CREATE FUNCTION a2a.lock_agent(agent uuid) RETURNS void
-    RETURN pg_advisory_xact_lock(hashtextextended(agent::text, 0));
+    RETURN pg_advisory_xact_lock(a2a.agent_lock_key(agent));
 CREATE FUNCTION a2a.try_lock_agent(agent uuid) RETURNS boolean
-    RETURN pg_try_advisory_xact_lock(hashtextextended(agent::text, 0));
+    RETURN pg_try_advisory_xact_lock(a2a.agent_lock_key(agent));
 
 -- Returns the code with which to refuse an agent's write, or null, and what a send needs of the agent.
 -- Read this only once the write has its locks. PostgreSQL inlines this function.
